@@ -1,0 +1,1 @@
+"""Random programs, valid by construction, drawn from a source of choices."""

@@ -1,0 +1,1 @@
+"""Random tt-lang operations, and smaller versions of a given one."""

@@ -1,0 +1,14 @@
+"""What a campaign asks of a generator."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Steering:
+    # Features that the compiler lacks: never generated.
+    missing: frozenset[str] = frozenset()
+    # Triggers of known bugs: a program should not have all the features of any one.
+    avoid: tuple[frozenset[str], ...] = ()
+
+    def allows(self, features: frozenset[str]) -> bool:
+        return not features & self.missing and not any(t <= features for t in self.avoid)

@@ -1,0 +1,1 @@
+"""Everything that touches a compiler, a device, a file or a terminal."""

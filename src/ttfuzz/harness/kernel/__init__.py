@@ -1,0 +1,1 @@
+"""The kernel target: tt-lang compilers and the backends that run their output."""

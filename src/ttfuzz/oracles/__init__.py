@@ -1,0 +1,1 @@
+"""Expected and observed in, a judgement out. Pure functions."""

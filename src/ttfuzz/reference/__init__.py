@@ -1,0 +1,1 @@
+"""What programs are and what they mean. Imports nothing else of ttfuzz."""

@@ -1,0 +1,1 @@
+"""tt-lang operations: the model, its source form, legality and the executor."""

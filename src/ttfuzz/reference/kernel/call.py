@@ -1,0 +1,76 @@
+"""One call of an operation in a user's script, as captured while the script ran."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class TensorArgument:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    memory: Literal["DRAM", "L1"] = "DRAM"
+
+
+@dataclass(frozen=True)
+class BoundTensor:
+    """The operation's tensor argument at this position."""
+
+    position: int
+
+
+@dataclass(frozen=True)
+class BoundBuffer:
+    index: int
+    shape: tuple[int, ...]
+    block_count: int
+    dtype: str
+
+
+@dataclass(frozen=True)
+class BoundPipe:
+    """A pipe to the rectangle from `first` to `last`, both included."""
+
+    source: tuple[int, int]
+    first: tuple[int, int]
+    last: tuple[int, int]
+    multicast: bool
+
+
+@dataclass(frozen=True)
+class BoundNet:
+    # The same for every name of one net.
+    identity: int
+    pipes: tuple[BoundPipe, ...]
+
+
+@dataclass(frozen=True)
+class BoundDtype:
+    dtype: str
+
+
+Binding: TypeAlias = (
+    bool | int | float | str | BoundTensor | BoundBuffer | BoundPipe | BoundNet | BoundDtype
+)
+
+
+@dataclass(frozen=True)
+class ThreadSource:
+    kind: Literal["compute", "datamovement"]
+    file: str
+    # The function's text as it stands in the file, decorators included, and its first line.
+    text: str
+    first_line: int
+    # The closure variables and globals that the function names, where they are one of the above.
+    bindings: dict[str, Binding]
+
+
+@dataclass(frozen=True)
+class OperationCall:
+    name: str
+    grid: tuple[int, int]
+    tensors: tuple[TensorArgument, ...]
+    threads: tuple[ThreadSource, ...]
+    options: str = ""
+    fp32_dest_acc_en: bool | None = None
+    dst_full_sync_en: bool | None = None
