@@ -1,0 +1,100 @@
+"""JSON messages between processes, and forked children that may die or hang at any time."""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+Message = dict[str, Any]
+
+# Opens every message, since a wrapper or a site hook may print before we own standard output.
+MARK = b"\x1ettfuzz "
+_PR_SET_PDEATHSIG = 1
+
+
+class Abandoned(BaseException):
+    """The harness has gone."""
+
+
+class Channel:
+    def __init__(self, incoming: int, outgoing: int) -> None:
+        self.incoming, self.outgoing = incoming, outgoing
+        self._unread = bytearray()
+
+    def send(self, message: Message) -> None:
+        rest = memoryview(MARK + json.dumps(message).encode() + b"\n")
+        while rest:
+            rest = rest[os.write(self.outgoing, rest) :]
+
+    def receive(self, timeout: float | None = None, lifeline: int | None = None) -> Message:
+        """Raises EOFError, TimeoutError, or Abandoned once `lifeline` is closed."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        watched = [self.incoming] if lifeline is None else [self.incoming, lifeline]
+        while (end := self._unread.find(b"\n")) < 0:
+            left = None if deadline is None else max(0.0, deadline - time.monotonic())
+            ready = select.select(watched, [], [], left)[0]
+            if not ready:
+                raise TimeoutError
+            if lifeline in ready:
+                raise Abandoned
+            if not (data := os.read(self.incoming, 1 << 16)):
+                raise EOFError
+            self._unread += data
+        message: Message = json.loads(self._unread[len(MARK) : end])
+        del self._unread[: end + 1]
+        return message
+
+    def close(self) -> None:
+        os.close(self.incoming)
+        os.close(self.outgoing)
+
+
+def take_standard_streams() -> Channel:
+    """Keep standard input and output for messages, and give everyone else the null device."""
+    channel = Channel(os.dup(0), os.dup(1))
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    os.close(null)
+    return channel
+
+
+class Child:
+    """A fork that runs `body`, in a process group of its own, and dies with its parent."""
+
+    def __init__(self, body: Callable[[Channel], None], parent: Channel) -> None:
+        (requests, to_child), (from_child, replies) = os.pipe(), os.pipe()
+        self.channel, inside = Channel(from_child, to_child), Channel(requests, replies)
+        self._pid = os.fork()
+        if self._pid:
+            inside.close()
+            return
+        try:
+            os.setpgid(0, 0)
+            if sys.platform == "linux":
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            self.channel.close()
+            parent.close()
+            body(inside)
+        except EOFError:
+            pass
+        except BaseException:
+            # Our own failure must never read as the compiler's.
+            inside.send({"worker_error": traceback.format_exc()})
+        finally:
+            os._exit(0)
+
+    def stop(self) -> int:
+        """Kill it and whatever it started. Returns its exit status, or minus its signal."""
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                kill(self._pid, signal.SIGKILL)
+        self.channel.close()
+        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])

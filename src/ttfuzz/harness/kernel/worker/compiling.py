@@ -1,0 +1,22 @@
+"""Compile a generated script: host tensors and one call."""
+
+from pathlib import Path
+
+from . import failures, scripts
+from .channel import Message
+from .launch import launch
+
+
+def compile_script(request: Message, folder: Path) -> Message:
+    kernels: list[Message] = []
+
+    def handle(call: scripts.Call) -> None:
+        kernels.append(launch(call.operation, call.arguments, call.keywords, folder))
+
+    try:
+        scripts.run(scripts.save(request["source"], folder), handle)
+    except (Exception, SystemExit) as error:
+        return failures.from_exception(error)
+    if len(kernels) != 1:
+        return failures.failure("unreadable", f"the script makes {len(kernels)} calls, not one")
+    return kernels[0]

@@ -1,0 +1,111 @@
+"""Why there is no kernel, as the fields of a `CompileFailure`."""
+
+import dis
+import errno
+import os
+import re
+import signal
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+
+from .channel import Message
+
+_LOG_LIMIT = 20_000
+_DELIBERATE = (ValueError, TypeError, NotImplementedError)
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+_LOCATED = re.compile(r"^\s*--> .*:\d+:\d+$", re.MULTILINE)
+_HEADLINE = re.compile(r"^(?:.*?:\d+:\d+: )?(?:error|\w+Error): (.*\S)", re.MULTILINE)
+_IR = re.compile(r'^unknown: |: (%\S+ = )?"\w+\.[\w.]+"\(.*')
+_LAST_WORDS = re.compile(
+    r"(Assertion .* failed|LLVM ERROR.*|UNREACHABLE executed|what\(\):.*|Fatal Python error.*)"
+)
+_FOLDERS = re.compile(r"(?<![\w)\]])(?:\.\.)?(?:/[^\s/:'\"]+)+/")
+
+
+class Unreadable(Exception):
+    """The compiler produced something that the harness has no words for."""
+
+
+def failure(kind: str, message: str, log: str = "") -> Message:
+    return {"kind": kind, "message": _FOLDERS.sub("", message)[:400], "log": log[-_LOG_LIMIT:]}
+
+
+def from_exception(error: BaseException) -> Message:
+    causes = list(_causes(error))
+    for cause in causes:
+        if isinstance(cause, OSError) and cause.errno in _MACHINE_FAULTS:
+            raise cause
+    if isinstance(error, Unreadable):
+        return failure("unreadable", str(error))
+    text = str(error).strip()
+    first_line = text.partition("\n")[0]
+    if _is_diagnostic(causes):
+        headline = _HEADLINE.search(text)
+        return failure("diagnostic", _IR.sub("", headline[1]) if headline else first_line, text)
+    log = "".join(traceback.format_exception(error))
+    message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
+    if _is_in_runner(error):
+        # The runner may have asked the stand-in device for something that it lacks.
+        return failure("unreadable", f"cannot be launched on the stand-in device: {message}", log)
+    return failure("traceback", message, log)
+
+
+def from_death(status: int, stderr: str) -> Message:
+    if words := _LAST_WORDS.search(stderr):
+        return failure("abort", " ".join(words[1].split()), stderr)
+    if status < 0:
+        return failure("abort", f"killed by {signal.Signals(-status).name}", stderr)
+    return failure("abort", f"exited with status {status}", stderr)
+
+
+def from_timeout(seconds: float, stderr: str) -> Message:
+    return failure("timeout", f"no answer within {seconds:g} s", stderr)
+
+
+def innermost(error: BaseException) -> TracebackType | None:
+    place = error.__traceback__
+    while place and place.tb_next:
+        place = place.tb_next
+    return place
+
+
+def clear_stderr() -> None:
+    """Standard error is a file that the harness opened for appending."""
+    os.ftruncate(2, 0)
+
+
+def read_stderr(scratch: Path) -> str:
+    return (scratch / "stderr").read_text(encoding="utf-8", errors="replace")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    # tt-lang re-raises `from None`, which hides the context but keeps it.
+    while error:
+        yield error
+        error = error.__context__
+
+
+def _is_diagnostic(causes: list[BaseException]) -> bool:
+    error = causes[0]
+    if isinstance(error, (AssertionError, AttributeError, LookupError, NameError)):
+        return False
+    if {"MLIRError", "TTLangCompileError"} & {type(cause).__name__ for cause in causes}:
+        return True
+    if _LOCATED.search(str(error)):
+        return True
+    # A ValueError from a `raise` is a refusal; one from a failed unpacking is an accident.
+    place = innermost(error)
+    return (
+        isinstance(error, _DELIBERATE)
+        and place is not None
+        and dis.opname[place.tb_frame.f_code.co_code[place.tb_lasti]] == "RAISE_VARARGS"
+    )
+
+
+def _is_in_runner(error: BaseException) -> bool:
+    return any(
+        frame.f_globals.get("__name__") in ("ttl.kernel_runner", f"{__package__}.standin")
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )

@@ -1,0 +1,102 @@
+"""Run a script as `__main__`, with each call of an operation handed to a function of ours."""
+
+import contextlib
+import functools
+import linecache
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import ttl
+from ttl._src import ttl_ast
+
+from .channel import Message
+
+
+@dataclass
+class Call:
+    # The function as written, the same once tt-lang has decorated it, and the decorator's arguments.
+    function: Callable[..., Any]
+    operation: Callable[..., Any]
+    settings: Message
+    arguments: tuple[Any, ...]
+    keywords: Message
+
+
+_handlers: list[Callable[[Call], Any]] = []
+
+
+def replace_everywhere(original: Any, replacement: Any) -> None:
+    """Under each name by which tt-lang's modules export it."""
+    for name in ("ttl", "ttl.ttl", "ttl.ttl_api"):
+        for attribute, value in list(getattr(sys.modules.get(name), "__dict__", {}).items()):
+            if value is original:
+                setattr(sys.modules[name], attribute, replacement)
+
+
+def intercept_operations() -> None:
+    """Wrap the public decorator from outside, so that all of the compiler's own code still runs."""
+    original = ttl.operation
+
+    @functools.wraps(original)
+    def operation(*positional: Any, **settings: Any) -> Any:
+        decorator = original(*positional, **settings)
+        if positional:
+            settings["grid"] = positional[0]
+
+        def decorate(function: Callable[..., Any]) -> Any:
+            decorated = decorator(function)
+
+            @functools.wraps(decorated)
+            def call(*arguments: Any, **keywords: Any) -> Any:
+                return _handlers[-1](Call(function, decorated, settings, arguments, keywords))
+
+            return call
+
+        return decorate
+
+    replace_everywhere(original, operation)
+
+
+def run(code: CodeType, handler: Callable[[Call], Any], **names: Any) -> None:
+    module = ModuleType("__main__")
+    vars(module).update(names, __file__=code.co_filename)
+    previous, sys.modules["__main__"] = sys.modules["__main__"], module
+    sys.argv[:] = [code.co_filename]
+    _handlers.append(handler)
+    try:
+        with _undoing_changes(code.co_filename):
+            exec(code, vars(module))
+    finally:
+        _handlers.pop()
+        sys.modules["__main__"] = previous
+
+
+def save(source: str, folder: Path) -> CodeType:
+    """tt-lang reads a thread's source back from its file."""
+    path = folder / "kernel.py"
+    path.write_text(source, encoding="utf-8")
+    return compile(source, str(path), "exec", dont_inherit=True)
+
+
+@contextlib.contextmanager
+def _undoing_changes(file: str) -> Iterator[None]:
+    """Undo what generated scripts change. A user's script gets a process of its own."""
+    calls = getattr(ttl_ast.TTLGenericCompiler, "_syntax", {})
+    calls_before = dict(calls)
+    options = os.environ.get("TTLANG_COMPILER_OPTIONS")
+    try:
+        yield
+    finally:
+        linecache.cache.pop(file, None)
+        if calls != calls_before:
+            for name in [n for n, f in calls.items() if getattr(f, "__module__", "") == "__main__"]:
+                del calls[name]
+            calls.update(calls_before)
+        os.environ.pop("TTLANG_COMPILER_OPTIONS", None)
+        if options is not None:
+            os.environ["TTLANG_COMPILER_OPTIONS"] = options

@@ -1,0 +1,36 @@
+"""The script handed to the compiler's interpreter: `start.py MODULE SCRATCH [FLAG...]`.
+
+Loads this folder as a package with a name of its own, so that its modules cannot be mistaken for
+those of a user's script, and runs MODULE's `main`.
+"""
+
+import importlib
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import ModuleType
+
+
+def main() -> None:
+    module, scratch, *flags = sys.argv[1:]
+    del sys.argv[1:]  # tt-lang reads compiler options from here.
+    here = Path(__file__).parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here.resolve()]
+    package = sys.modules["ttfuzz_worker"] = ModuleType("ttfuzz_worker")
+    package.__path__ = [str(here)]
+    try:
+        channel = importlib.import_module("ttfuzz_worker.channel").take_standard_streams()
+        os.chdir(scratch)
+        os.environ["TMPDIR"] = scratch
+        # tt-lang writes its C++ to /tmp/$USER, whatever TMPDIR says.
+        os.environ["USER"] = "../" * 16 + scratch.lstrip("/")
+        importlib.import_module(f"ttfuzz_worker.{module}").main(channel, Path(scratch), flags)
+    finally:
+        # The harness may have been killed, and then nobody else will.
+        shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)  # Unloading torch and ttnn takes a second.
+
+
+if __name__ == "__main__":
+    main()
