@@ -11,6 +11,11 @@ class CompiledThread:
     cpp: str
     # The tensors whose addresses open this thread's common runtime arguments.
     tensor_indices: tuple[int, ...]
+    # The buffers whose base addresses come next, before the scratch area and global semaphores.
+    buffer_addresses: tuple[int, ...] = ()
+    # What get_compile_time_arg_val reads. None stands for the usual list: every buffer's index,
+    # then in data movement two words for each tensor (2 for DRAM or 0 for L1, and its page size).
+    compile_args: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class CompiledBuffer:
     index: int
     pages: int
     dtype: str
+    # The buffer of lowest index whose memory this one reuses, if it has none of its own.
+    shares_memory_with: int | None = None
 
 
 @dataclass(frozen=True)
