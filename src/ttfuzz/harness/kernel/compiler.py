@@ -1,5 +1,6 @@
 """A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,15 +9,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.connection import Connection
+from ttfuzz.harness.kernel.dumps import Dump, PassDumps
 from ttfuzz.harness.kernel.toolchain import Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.observation import Tiles
 from ttfuzz.reference.kernel.call import OperationCall
 
-# A first import also writes the bytecode of torch and ttnn, on a machine that may be busy.
-_START_SECONDS = 300.0
 # How much longer each process waits than the one below it, so that the lowest gives up first.
 _GRACE_SECONDS = 10.0
 _KERNEL = TypeAdapter(CompiledKernel)
+_DUMP = TypeAdapter(Dump)
 _CALL = TypeAdapter(OperationCall)
 
 
@@ -39,7 +41,7 @@ class Compiler:
 
     def compile(self, source: str) -> Compilation:
         """Compile a script that makes host tensors and calls one operation."""
-        reply = self._ask("compile", source=source)[-1]
+        reply = self._ask("compile", source=source, warm=True)[-1]
         return _compilation(reply.get("failure") or reply["result"])
 
     def capture(self, path: Path, max_tiles: int | None = None) -> Capture:
@@ -61,6 +63,33 @@ class Compiler:
             )
         return Capture(calls, last["result"])
 
+    def run_python_simulator(self, source: str, inputs: Sequence[Tiles]) -> list[Tiles] | str:
+        """Every tensor after tt-lang's own `ttl.sim` has run the script, or why it would not."""
+        connection = self._connection or self._start()
+        connection.put_tensors(inputs)
+        reply = self._ask("simulate", may_retry=False, source=source)[-1]
+        refusal: str = reply["failure"]["message"] if "failure" in reply else reply["result"]
+        return refusal or connection.take_tensors()
+
+    def pass_dumps(self, source: str) -> PassDumps:
+        """The IR as the front end made it, and after each pass that ran to its end."""
+        *notes, last = self._ask("dump", source=source)
+        if not notes:
+            return PassDumps((), (), (0, 0))
+        failure = last.get("failure") or last["result"]
+        return PassDumps(
+            tuple(notes[0]["note"]["passes"]),
+            tuple(_DUMP.validate_python(note["note"]) for note in notes[1:]),
+            (notes[0]["note"]["grid"][0], notes[0]["note"]["grid"][1]),
+            CompileFailure(**failure) if failure else None,
+        )
+
+    def run_passes(self, ir: str, pipeline: str) -> str | CompileFailure:
+        """What `ttlang-opt --pass-pipeline` would print; the wheels do not have that tool."""
+        reply = self._ask("optimise", ir=ir, pipeline=pipeline)[-1]
+        result = reply.get("failure") or reply["result"]
+        return result if isinstance(result, str) else CompileFailure(**result)
+
     def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
@@ -74,18 +103,8 @@ class Compiler:
 
     def _start(self) -> Connection:
         flags = ["plain"] if self._plain else []
-        connection = Connection(self.toolchain, "server", *flags, in_memory=True)
-        try:
-            self.version = connection.receive(_START_SECONDS)["result"]
-        except BaseException as error:
-            said = connection.stderr().strip().splitlines()
-            connection.close(patience=0)
-            if not isinstance(error, EOFError | TimeoutError):
-                raise
-            raise SetupError(
-                f"{self.toolchain.python} is not a Python that can import ttl, ttnn and torch: "
-                + (said[-1] if said else "it gave no answer")
-            ) from None
+        connection = Connection(self.toolchain, "on_host", *flags, in_memory=True)
+        self.version = connection.greeting()
         self._connection = connection
         return connection
 

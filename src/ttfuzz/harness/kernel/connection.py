@@ -13,15 +13,20 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.toolchain import Toolchain
+from ttfuzz.oracles.observation import Tiles
 
 _MARK = b"\x1ettfuzz "
 _START = Path(__file__).with_name("worker") / "start.py"
+# A first import also writes the bytecode of torch and ttnn, on a machine that may be busy.
+_START_SECONDS = 300.0
 _MEMORY_DISK = Path("/dev/shm")
 # Threads gain nothing on tensors this small, and a process that has them cannot fork safely.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -41,6 +46,7 @@ class Connection:
         self.scratch = Path(
             tempfile.mkdtemp(prefix="ttfuzz-", dir=_MEMORY_DISK if in_memory else None)
         ).absolute()
+        self._python = toolchain.python
         self._unread = bytearray()
         try:
             with (self.scratch / "stderr").open("ab") as stderr:
@@ -84,6 +90,28 @@ class Connection:
             if not (data := os.read(self._replies.fileno(), 1 << 16)):
                 raise EOFError
             self._unread += data
+
+    def put_tensors(self, tensors: Sequence[Tiles]) -> None:
+        np.savez(self.scratch / "tensors.npz", *tensors)
+
+    def take_tensors(self) -> list[Tiles]:
+        with np.load(self.scratch / "tensors.npz") as stored:
+            return list(stored.values())
+
+    def greeting(self) -> str:
+        """Wait for the imports, and return tt-lang's version. Closes if that fails."""
+        try:
+            version: str = self.receive(_START_SECONDS)["result"]
+        except BaseException as error:
+            said = self.stderr().strip().splitlines()
+            self.close(patience=0)
+            if not isinstance(error, EOFError | TimeoutError):
+                raise
+            raise SetupError(
+                f"{self._python} is not a Python that can import ttl, ttnn and torch: "
+                + (said[-1] if said else "it gave no answer")
+            ) from None
+        return version
 
     def stderr(self) -> str:
         self._stderr.seek(0)

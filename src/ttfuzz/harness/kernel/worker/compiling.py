@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from . import failures, scripts
-from .channel import Message
+from .channel import Channel, Message
 from .launch import launch
 
 
-def compile_script(request: Message, folder: Path) -> Message:
+def compile_script(request: Message, folder: Path, _: Channel) -> Message:
     kernels: list[Message] = []
 
     def handle(call: scripts.Call) -> None:

@@ -1,7 +1,8 @@
 """The fork server: imports the compiler once, and lets forks of itself take every risk.
 
-A request is answered by any number of notes, then by one message with "result". Generated scripts
-share a warm fork, replaced when it dies or has served its turn; the rest get a fork each.
+A request is answered by any number of notes, then by one message with "result" or "failure".
+Requests marked "warm" share a fork, replaced when it dies or has served its turn; others get one
+each, and may change anything in it.
 """
 
 import contextlib
@@ -10,29 +11,30 @@ import os
 import resource
 import shutil
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import ttl
-import ttnn
 
-from . import capture, compiling, failures, scripts, standin
+from . import failures
 from .channel import Abandoned, Channel, Child, Message
 
-# MLIR and tt-lang's registries keep a little of every kernel.
-REQUESTS_PER_FORK = 500
-_SHARED = "compile"
+# Given the request, the scratch folder, and the channel for notes.
+Handler = Callable[[Message, Path, Channel], object]
+
+# MLIR's context and tt-lang's registries keep a little of every kernel.
+_REQUESTS_PER_FORK = 1000
+# What outlives a request in the scratch folder.
+_KEPT = ("stderr", "tensors.npz", "cache")
 
 
-def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
+def serve(harness: Channel, scratch: Path, handlers: Mapping[str, Handler]) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # Pytest's workers would each move tt-lang's files into a subfolder.
+    # Under pytest-xdist, tt-lang would move its files into a subfolder.
     os.environ.pop("PYTEST_XDIST_WORKER", None)
-    real_from_torch = ttnn.from_torch
-    standin.install()
-    scripts.intercept_operations()
     gc.freeze()  # Or a fork's first collection copies every page.
-    server = _Server(harness, scratch)
+    gc.enable()
+    server = _Server(harness, scratch, handlers)
     with contextlib.suppress(EOFError, BrokenPipeError, Abandoned):
         try:
             harness.send({"result": str(getattr(ttl, "__version__", "unknown"))})
@@ -43,14 +45,14 @@ def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
 
 
 class _Server:
-    def __init__(self, harness: Channel, scratch: Path) -> None:
-        self._harness, self._scratch = harness, scratch
+    def __init__(self, harness: Channel, scratch: Path, handlers: Mapping[str, Handler]) -> None:
+        self._harness, self._scratch, self._handlers = harness, scratch, handlers
         self._child: Child | None = None
         self._served = 0
 
     def answer(self, request: Message, may_retry: bool = True) -> None:
-        shared = request["do"] == _SHARED
-        if not shared or self._served >= REQUESTS_PER_FORK:
+        warm = request.get("warm", False)
+        if not warm or self._served >= _REQUESTS_PER_FORK:
             self.retire()
         child = self._child = self._child or Child(self._serve, self._harness)
         self._served += 1
@@ -69,10 +71,10 @@ class _Server:
         except (EOFError, BrokenPipeError):
             status = self.retire()
             # A SIGKILL comes from outside, as a rule: from a user or from a lack of memory.
-            if status == -signal.SIGKILL and shared and may_retry:
+            if status == -signal.SIGKILL and warm and may_retry:
                 return self.answer(request, may_retry=False)
             reply = {"failure": failures.from_death(status, failures.read_stderr(self._scratch))}
-        if not shared or "worker_error" in reply:
+        if not warm or "worker_error" in reply:
             self.retire()
         return self._harness.send(reply)
 
@@ -81,18 +83,16 @@ class _Server:
         return child.stop() if child else 0
 
     def _serve(self, server: Channel) -> None:
-        handlers: dict[str, Callable[[Message, Path], object]] = {
-            "compile": compiling.compile_script,
-            "capture": lambda request, _: capture.capture(request, self._scratch, server),
-        }
         while True:
             request = server.receive()
             self._sweep()
-            server.send({"result": handlers[request["do"]](request, self._scratch)})
+            server.send({"result": self._handlers[request["do"]](request, self._scratch, server)})
 
     def _sweep(self) -> None:
         for entry in os.scandir(self._scratch):
+            if entry.name in _KEPT:
+                continue
             if entry.is_dir(follow_symlinks=False):
                 shutil.rmtree(entry, ignore_errors=True)
-            elif entry.name != "stderr":
-                Path(entry).unlink()
+            else:
+                os.unlink(entry)  # noqa: PTH108

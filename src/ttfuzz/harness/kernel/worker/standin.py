@@ -72,7 +72,7 @@ class _Tile:
         self.transpose_within_face = self.transpose_of_faces = False
 
     def get_tile_size(self, dtype: Any) -> int:
-        return _tile_bytes(dtype)
+        return tile_bytes(dtype)
 
 
 class Tensor:
@@ -103,6 +103,9 @@ class Tensor:
 
     def is_sharded(self) -> bool:
         return bool(self._memory.is_sharded())
+
+    def is_per_core_allocated(self) -> bool:
+        return False
 
     def is_allocated(self) -> bool:
         return True
@@ -139,7 +142,7 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).rpartition(".")[2].lower()
 
 
-def _tile_bytes(dtype: Any) -> int:
+def tile_bytes(dtype: Any) -> int:
     return _TILE_BYTES.get(dtype_name(dtype), 4096)
 
 
@@ -161,7 +164,7 @@ def _create_global_semaphore(device: Any, cores: Any, value: int, *_: Any, **__:
 
 def _accessor_arguments(tensor: Tensor) -> Any:
     # tt-metal's words for an interleaved tensor: its flags, of which 2 is DRAM, and its page size.
-    words = [2 if tensor.memory == "DRAM" else 0, _tile_bytes(tensor.dtype)]
+    words = [2 if tensor.memory == "DRAM" else 0, tile_bytes(tensor.dtype)]
     return SimpleNamespace(get_compile_time_args=lambda: words)
 
 
@@ -174,20 +177,43 @@ def _semaphore_descriptor(id: int, **fields: Any) -> Any:
     return SimpleNamespace(id=id, **fields)
 
 
+def _buffer_from_tensor(index: int, tensor: Tensor, address_offset: int = 0, **fields: Any) -> Any:
+    if address_offset or tensor not in allocations:
+        raise Unreadable("a buffer that lives inside a tensor")
+    form = SimpleNamespace(
+        buffer_index=index, data_format=tensor.dtype, page_size=tile_bytes(tensor.dtype)
+    )
+    return _Descriptor(format_descriptors=[form], backing=tensor, **fields)
+
+
 class _Descriptor(SimpleNamespace):
     SourceType = ttnn.KernelDescriptor.SourceType
+    backing: Tensor | None = None
+
+    def set_buffer_from_cb(self, other: "_Descriptor") -> None:
+        self.backing = other.backing
 
 
-def install() -> None:
+def install(make_host_tensors: bool = False) -> None:
+    """`make_host_tensors` spends the time that a script run alone spends on its tensors."""
+    real_tensor, real_from_torch = ttnn.Tensor, ttnn.from_torch
+
+    def at_full_cost(tensor: Any, dtype: Any = None, **placement: Any) -> Tensor:
+        ttnn.Tensor = real_tensor
+        real_from_torch(tensor, dtype, layout=placement.get("layout"))
+        ttnn.Tensor = Tensor
+        return from_torch(tensor, dtype, **placement)
+
     ttnn.Tensor = Tensor
     ttnn.Tile = _Tile
     ttnn.TileDescriptor = lambda tile: tile
-    ttnn.tile_size = _tile_bytes
-    ttnn.from_torch = from_torch
+    ttnn.tile_size = tile_bytes
+    ttnn.from_torch = at_full_cost if make_host_tensors else from_torch
     ttnn.empty = ttnn.zeros = _allocate
     ttnn.create_global_semaphore = _create_global_semaphore
     ttnn.get_global_semaphore_address = lambda semaphore: semaphore.address
     ttnn.TensorAccessorArgs = _accessor_arguments
+    ttnn.cb_descriptor_from_sharded_tensor = _buffer_from_tensor
     ttnn.generic_op = _generic_op
     ttnn.synchronize_device = lambda *_, **__: None
     ttnn.get_allocator_base_address = lambda *_: 0

@@ -4,6 +4,7 @@ Loads this folder as a package with a name of its own, so that its modules canno
 those of a user's script, and runs MODULE's `main`.
 """
 
+import gc
 import importlib
 import os
 import shutil
@@ -22,6 +23,7 @@ def main() -> None:
     try:
         channel = importlib.import_module("ttfuzz_worker.channel").take_standard_streams()
         os.chdir(scratch)
+        gc.disable()  # Until the imports are done: collecting among them takes a second.
         os.environ["TMPDIR"] = scratch
         # tt-lang writes its C++ to /tmp/$USER, whatever TMPDIR says.
         os.environ["USER"] = "../" * 16 + scratch.lstrip("/")

@@ -1,0 +1,69 @@
+"""The worker that owns a real device, or ttsim. Nothing here stands in for anything."""
+
+import contextlib
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import ttnn
+from ttl import ttl_api
+
+from . import failures, scripts, server, tiling
+from .channel import Channel, Message
+
+_DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
+
+
+def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
+    # tt-metal keeps megabytes of binaries for each kernel, which would fill the user's home.
+    os.environ["TT_METAL_CACHE"] = str(scratch / "cache")
+    os.dup2(2, 1)  # ttsim and tt-metal say what went wrong on standard output.
+    sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
+    scripts.intercept_operations()
+    handlers: dict[str, server.Handler] = {
+        "runtime_root": lambda *_: os.environ.get("TT_METAL_RUNTIME_ROOT", ""),
+        "open": _open,
+        "run": _run,
+        "close": lambda request, *_: ttnn.close_device(_device(request["device"])),
+    }
+    server.serve(harness, scratch, handlers)
+
+
+@functools.cache
+def _device(number: int) -> Any:
+    return ttnn.open_device(device_id=number)
+
+
+def _open(request: Message, *_: object) -> Message:
+    device = _device(request["device"])
+    grid = device.compute_with_storage_grid_size()
+    return {"architecture": device.arch().name.lower(), "grid": [grid.x, grid.y]}
+
+
+def _run(request: Message, scratch: Path, _: Channel) -> Message | None:
+    """Returns the failure, or nothing once the tensors are stored."""
+    device = _device(request["device"])
+    tensors: list[Any] = []
+
+    def handle(call: scripts.Call) -> None:
+        values = tiling.load(scratch, [tuple(blank.shape) for blank in call.arguments])
+        for value, blank in zip(values, call.arguments, strict=True):
+            placement = {"device": device, "memory_config": blank.memory_config()}
+            tensors.append(ttnn.from_torch(value, blank.dtype, layout=blank.layout, **placement))
+        # The script names an architecture and asks only to be compiled.
+        ttl_api._device_target_arch = _DETECT_ARCHITECTURE
+        os.environ["TTLANG_COMPILE_ONLY"] = "0"
+        call.operation(*tensors, **call.keywords)
+        tiling.store(scratch, [ttnn.to_torch(tensor) for tensor in tensors])
+
+    try:
+        scripts.run(scripts.save(request["source"], scratch), handle)
+    except Exception as error:
+        return failures.from_exception(error) | {"log": str(error)}
+    finally:
+        for tensor in tensors:
+            with contextlib.suppress(RuntimeError):
+                ttnn.deallocate(tensor)
+    return None if tensors else failures.failure("unreadable", "the script calls no operation")
