@@ -1,0 +1,1 @@
+"""Random MLIR functions, and smaller versions of them."""

@@ -1,0 +1,251 @@
+"""Random TOSA functions of nested `cond_if` and `while_loop`, and smaller versions of them.
+
+Each is valid and ends by construction. Some then get one operand swapped for a value from outside
+its region, which is the only thing wrong with them.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.mlir import shrinking
+from ttfuzz.generators.mlir.sampling import steered
+from ttfuzz.generators.steering import Steering
+from ttfuzz.reference.mlir import ir, tosa
+from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
+from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, WHILE, Shape, parts, tensor_type
+
+_CONDITION, _COUNTER = "tensor<i1>", "tensor<i32>"
+_SHAPES: tuple[Shape, ...] = ((), (3,), (1,), (2, 2), (2, 1, 3))
+_MAX_TRIPS = 3
+
+
+def generate(choices: Choices, steering: Steering) -> Function:
+    def attempt() -> Function | None:
+        function = _Builder(choices).function()
+        if choices.chance(0.4):
+            function = _with_capture(function, choices)
+        function = ir.renumber(ir.without_unused_arguments(function))
+        return function if tosa.captures(function) or tosa.examples(function) else None
+
+    return steered(attempt, tosa.features, steering)
+
+
+class _Builder:
+    def __init__(self, choices: Choices) -> None:
+        self._choices, self._values = choices, ir.Values()
+        self._depth = choices.integer(1, 3)
+        self._length = choices.integer(1, 4)
+        self._controls = choices.pick([(IF,), (WHILE,), (IF, WHILE), (WHILE, IF)])
+        self._controls_left = choices.integer(1, 6)
+        self._names = [name for name in (*ELEMENTWISE, "select", "cast") if choices.chance(0.5)]
+        self._elements = choices.pick([("i32",), ("f32",), ("i32", "f32")])
+        self._shapes = [(), choices.pick(_SHAPES)]
+        # The block being built.
+        self._ops: list[Op] = []
+        self._scope: list[Value] = []
+
+    def function(self) -> Function:
+        types = [_CONDITION, *(self._type() for _ in range(self._choices.integer(1, 4)))]
+        arguments = [self._values.new(type_) for type_ in types]
+        self._scope = list(arguments)
+        self._statements(0)
+        if not any(op.regions for op in self._ops):
+            self._control(0)
+        # Nearly every result is returned, so that a wrong one shows.
+        needed = ir.used((Block((), tuple(self._ops)),))
+        loose = [value for op in self._ops for value in op.results if value not in needed]
+        end = Op("func.return", operands=tuple(loose[-6:]))
+        return Function("func.func", "main", (Block(tuple(arguments), (*self._ops, end)),))
+
+    def _type(self) -> str:
+        element = "i1" if self._choices.chance(0.15) else self._choices.pick(self._elements)
+        return tensor_type(self._choices.pick(self._shapes), element)
+
+    def _add(self, op: Op) -> Value:
+        self._ops.append(op)
+        self._scope += op.results
+        return op.results[0]
+
+    def _emit(self, name: str, type_: str, *operands: Value) -> Value:
+        return self._add(Op(f"tosa.{name}", (self._values.new(type_),), operands))
+
+    def _number(self, number: int) -> Value:
+        return self._add(tosa.filled(self._values.new(_COUNTER), number))
+
+    def _value(self, type_: str) -> Value:
+        """A value in scope, more likely a recent one, or a new constant."""
+        alike = [value for value in reversed(self._scope) if value.type == type_]
+        if alike and not self._choices.chance(0.15):
+            return self._choices.pick(alike[: self._choices.integer(1, len(alike))])
+        tensor = tosa.draw_tensor(type_, self._choices.integer)
+        return self._add(tosa.constant(self._values.new(type_), tensor))
+
+    def _statements(self, depth: int) -> None:
+        for _ in range(self._choices.integer(0, self._length)):
+            if depth < self._depth and self._controls_left > 0 and self._choices.chance(0.45):
+                self._control(depth)
+            else:
+                self._arithmetic()
+
+    def _arithmetic(self) -> None:
+        first = self._choices.pick(self._scope) if self._scope else self._value(self._type())
+        shape, element = parts(first.type)
+        casts = [to for of, to in tosa.CASTS if of == element and to in (*self._elements, "i1")]
+        options = [
+            name
+            for name in self._names
+            if name == "select"
+            or (casts if name == "cast" else element in ELEMENTWISE[name].elements)
+        ]
+        name = self._choices.pick(options or ["identity"])
+        if name == "cast":
+            self._emit(name, tensor_type(shape, self._choices.pick(casts)), first)
+        elif name == "select":
+            mask = self._value(tensor_type(shape, "i1"))
+            self._emit(name, first.type, mask, first, self._value(first.type))
+        else:
+            rule, operands = ELEMENTWISE[name], [first]
+            if rule.arity == 2:
+                other = tuple(1 if self._choices.chance(0.2) else extent for extent in shape)
+                second = self._value(tensor_type(other, element))
+                operands = self._choices.shuffled([first, second])
+            self._emit(name, tensor_type(shape, "i1" if rule.is_comparison else element), *operands)
+
+    def _condition(self) -> Value:
+        if self._choices.chance(0.5):
+            type_ = tensor_type((), self._choices.pick(self._elements))
+            return self._emit("greater", _CONDITION, self._value(type_), self._value(type_))
+        return self._value(_CONDITION)
+
+    def _control(self, depth: int) -> None:
+        self._controls_left -= 1
+        inputs = [
+            self._choices.pick(self._scope) if self._scope else self._value(self._type())
+            for _ in range(self._choices.integer(0, 3))
+        ]
+        if self._choices.pick(self._controls) == IF:
+            self._if(inputs, depth + 1)
+        else:
+            self._while(inputs, depth + 1)
+
+    def _enter(self, inputs: Sequence[Value]) -> tuple[Value, ...]:
+        self._ops, self._scope = [], [self._values.new(value.type) for value in inputs]
+        return tuple(self._scope)
+
+    def _leave(self, arguments: tuple[Value, ...], yielded: Sequence[Value]) -> Region:
+        return (Block(arguments, (*self._ops, Op("tosa.yield", operands=tuple(yielded)))),)
+
+    def _if(self, inputs: list[Value], depth: int) -> None:
+        condition = self._condition()
+        outer, regions = (self._ops, self._scope), []
+        types: list[str] = []
+        for _ in range(2):
+            arguments = self._enter(inputs)
+            self._statements(depth)
+            recent = self._scope[-self._choices.integer(1, 3) :]
+            types = types or [value.type for value in recent] or [self._type()]
+            regions.append(self._leave(arguments, [self._value(type_) for type_ in types]))
+        self._ops, self._scope = outer
+        results = tuple(map(self._values.new, types))
+        self._add(Op(IF, results, (condition, *inputs), regions=tuple(regions)))
+
+    def _while(self, inputs: list[Value], depth: int) -> None:
+        """Counts up to a limit, which is a constant in `cond` or is carried along unchanged."""
+        start = self._choices.integer(0, 2)
+        limit = start + self._choices.pick([2, 1, 0, _MAX_TRIPS])
+        counter = self._choices.integer(0, len(inputs))
+        inputs.insert(counter, self._number(start))
+        carries_limit = self._choices.chance(0.4)
+        if carries_limit:
+            inputs.append(self._number(limit))
+        outer = self._ops, self._scope
+
+        arguments = self._enter(inputs)
+        bound = arguments[-1] if carries_limit else self._number(limit)
+        goes_on = self._emit("greater", _CONDITION, bound, arguments[counter])
+        if self._choices.chance(0.25):
+            self._statements(depth)
+            goes_on = self._emit("logical_and", _CONDITION, goes_on, self._condition())
+        cond = self._leave(arguments, [goes_on])
+
+        arguments = self._enter(inputs)
+        self._statements(depth)
+        yielded = [self._value(value.type) for value in inputs]
+        yielded[counter] = self._emit("add", _COUNTER, arguments[counter], self._number(1))
+        if carries_limit:
+            yielded[-1] = arguments[-1]
+        body = self._leave(arguments, yielded)
+
+        self._ops, self._scope = outer
+        results = tuple(self._values.new(value.type) for value in inputs)
+        self._add(Op(WHILE, results, tuple(inputs), regions=(cond, body)))
+
+
+def _capture_sites(block: Block, outer: tuple[Value, ...]) -> Iterator[tuple[Op, int, list[Value]]]:
+    visible = outer + block.arguments
+    for op in block.ops:
+        for position, operand in enumerate(op.operands):
+            if alike := [value for value in outer if value.type == operand.type]:
+                yield op, position, alike
+        for region in op.regions:
+            yield from _capture_sites(region[0], visible)
+        visible += op.results
+
+
+def _with_capture(function: Function, choices: Choices) -> Function:
+    sites = list(_capture_sites(function.body[0], ()))
+    if not sites:
+        return function
+    op, position, values = choices.pick(sites)
+    operands = (*op.operands[:position], choices.pick(values), *op.operands[position + 1 :])
+    return shrinking.replaced(function, op, [replace(op, operands=operands)])
+
+
+def smaller(function: Function) -> Iterator[Function]:
+    is_isolated = not tosa.captures(function)
+
+    def keeps_class(candidate: Function) -> bool:
+        if tosa.captures(candidate) or not is_isolated:
+            return bool(tosa.captures(candidate)) and not is_isolated
+        try:
+            tosa.check_types(candidate)
+            return bool(tosa.examples(candidate))
+        except Invalid:
+            return False
+        except Unsupported:  # A user's function, which only the validator can be tried on.
+            return True
+
+    rules = shrinking.Rules(_constant, True, _simplify, _complexity, keeps_class)
+    return shrinking.smaller(function, rules)
+
+
+def _constant(value: Value, number: int) -> Op | None:
+    with suppress(Unsupported):
+        return tosa.filled(value, number)
+    return None
+
+
+def _complexity(function: Function) -> int:
+    return sum(v.type.count("x") + v.type.count("f32") for v in ir.defined(function.body))
+
+
+def _simplify(function: Function) -> Iterator[Function]:
+    """With scalars for all tensors, and with integers for all floats."""
+    with suppress(Unsupported):
+        tosa.check_types(function)
+        types = {value: parts(value.type) for value in ir.defined(function.body)}
+        scalars = {v: tensor_type((), element) for v, (_, element) in types.items()}
+        for new_types in (scalars, {v: v.type.replace("f32", "i32") for v in types}):
+            values = {old: Value(old.number, type_) for old, type_ in new_types.items()}
+            simpler = ir.rewrite(ir.substitute(function, values), _retyped_constant)
+            with suppress(Unsupported):
+                tosa.check_types(simpler)
+                yield simpler
+
+
+def _retyped_constant(op: Op) -> list[Op] | None:
+    if op.name != "tosa.const" or op.attribute("values").endswith(op.results[0].type):
+        return None
+    return [tosa.filled(op.results[0], 1)]

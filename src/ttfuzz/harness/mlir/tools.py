@@ -1,0 +1,97 @@
+"""Finds, installs and runs opt-style programs and their companions."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness.environments import Environment
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Progress
+from ttfuzz.oracles.mlir.outcome import Outcome
+
+MLIR_RELEASES = ("mlir:17.0.6", "mlir:19.1.7", "mlir:20.1.8", "mlir:21.1.8")
+NEWEST_MLIR = MLIR_RELEASES[-1]
+TOSA_TOOLS = "tosa-tools:2026.11.0"
+GENERIC = "--mlir-print-op-generic"
+
+
+def _release(spec: str) -> tuple[Environment, Path] | None:
+    match = re.fullmatch(r"(mlir|tosa-tools):(\d[\w.]*)", spec)
+    if not match:
+        return None
+    name, requirement = f"{match[1]}-{match[2]}", f"{match[1]}=={match[2]}"
+    if match[1] == "mlir":
+        environment = Environment(name, conda=(requirement,))
+        return environment, environment.path / "bin" / "mlir-opt"
+    # Only the wheel's programs are used, and they need none of its Python dependencies.
+    environment = Environment(name, pypi=(requirement,), pypi_options=("--no-deps",))
+    return environment, environment.site / "tosa_tools" / "bin" / "tosa-opt"
+
+
+def locate(spec: str, progress: Progress = lambda _: None) -> Path:
+    """The opt-style program that a SPEC names, installed first if it is a release."""
+    if release := _release(spec):
+        release[0].install(progress)
+        return release[1]
+    if found := shutil.which(Path(spec).expanduser()):
+        return Path(found).absolute()
+    if Path(spec).is_file():
+        return Path(spec).absolute()  # Running it will say what is wrong with it.
+    raise SetupError(
+        f"There is no program {spec!r}. --compiler takes the path of an opt-style program, "
+        f"or a release such as {NEWEST_MLIR} or {TOSA_TOOLS}."
+    )
+
+
+def beside(program: Path, *names: str) -> Path | None:
+    """A companion from the same build."""
+    candidates = (
+        folder / n for folder in (program.parent, program.resolve().parent) for n in names
+    )
+    return next((path for path in candidates if path.is_file()), None)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs programs with a time limit, on files in a folder of its own."""
+
+    folder: Path
+    timeout: float
+
+    def on_text(self, program: Path, arguments: Sequence[str], text: str) -> Outcome:
+        path = self.folder / "input.mlir"
+        path.write_text(text, encoding="utf-8")
+        return self.run(program, [*arguments, str(path)])
+
+    def run(self, program: Path, arguments: Sequence[str], **environment: str) -> Outcome:
+        try:
+            process = subprocess.Popen(
+                [program, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+                # Symbolising a crash's stack takes seconds.
+                env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **environment},
+                process_group=0,
+            )
+        except OSError as error:
+            raise SetupError(f"{program} cannot be run: {error.strerror}.") from error
+        with process:
+            try:
+                stdout, stderr = process.communicate(timeout=self.timeout)
+            except subprocess.TimeoutExpired:
+                return Outcome(None, "", "")
+            finally:
+                if process.returncode is None:
+                    # The whole group, since the program may be a wrapper.
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        return Outcome(process.returncode, stdout, stderr.replace(f"{self.folder}/", ""))

@@ -1,0 +1,70 @@
+"""How one run of a tool ended, and the judgements that follow from that alone."""
+
+import re
+from dataclasses import dataclass
+
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+
+_ABORT = re.compile(
+    r"^(Stack dump:|Traceback \(most recent call last\):|LLVM ERROR:)", re.MULTILINE
+)
+_MAX_LISTING = 20_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # None after the time limit; negative after a signal.
+    status: int | None
+    stdout: str
+    stderr: str
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == 0
+
+    @property
+    def errors(self) -> list[str]:
+        return re.findall(r"\berror: (.*)", self.stderr)
+
+    @property
+    def message(self) -> str:
+        lines = self.errors or re.findall(r"Assertion .*|LLVM ERROR.*", self.stderr)
+        lines = lines or self.stderr.strip().splitlines()[-1:]
+        return lines[0].strip() if lines else f"exit status {self.status} and no message"
+
+    @property
+    def listings(self) -> tuple[Listing, ...]:
+        return (Listing("diagnostics", "text", self.stderr[:_MAX_LISTING]),) if self.stderr else ()
+
+
+def symptom_of(message: str) -> str:
+    """A diagnostic without what changes while a program shrinks."""
+    return re.sub(r"(tensor|memref)<[^>]*>|\S*/\S+|[%@][\w#]+|\b(0x)?\d\w*", "_", message)[:160]
+
+
+def abnormal_end(outcome: Outcome, stage: str) -> Judgement | None:
+    if outcome.status is None:
+        return Judgement(Verdict.HANG, f"{stage} ran past the time limit", f"{stage} does not end")
+    # A shell wrapper reports a signal as 128 and its number.
+    if not 0 <= outcome.status < 128 or _ABORT.search(outcome.stderr):
+        cause = re.search(r"Assertion .*|LLVM ERROR.*|^\w+Error\b.*", outcome.stderr, re.MULTILINE)
+        detail = f"{stage} crashed: {cause[0] if cause else f'exit status {outcome.status}'}"
+        symptom = f"{stage} crashed" + (f": {symptom_of(cause[0])}" if cause else "")
+        return Judgement(Verdict.CRASH, detail, symptom, listings=outcome.listings)
+    return None
+
+
+def failure(outcome: Outcome, stage: str) -> Judgement | None:
+    """What is wrong, if a stage that had to accept its input did not."""
+    if outcome.succeeded:
+        return None
+    return abnormal_end(outcome, stage) or Judgement(
+        Verdict.WRONG_REJECT,
+        f"{stage} rejected a valid program: {outcome.message}",
+        f"{stage} rejected: {symptom_of(outcome.message)}",
+        listings=outcome.listings,
+    )
+
+
+def not_judged(error: ValueError, verdict: Verdict = Verdict.UNSUPPORTED) -> Judgement:
+    return Judgement(verdict, str(error), symptom_of(str(error)))

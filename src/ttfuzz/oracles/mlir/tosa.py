@@ -1,0 +1,84 @@
+"""A validator must reject a captured value, for that reason; a valid program must compute right."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.mlir.printer import show
+from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
+
+RIGHTLY_REJECTED = Judgement(Verdict.PASS, "rightly rejected")
+_ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
+_NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
+
+
+def errors_by_line(diagnostics: str) -> Iterator[tuple[int, str]]:
+    """The errors about a split file, whose lines some versions count from the start of the part."""
+    pattern = r"(?m)^(?:within split at .*?:(\d+) offset )?.*?:(\d+):\d+: error: (.*)"
+    for part, line, message in re.findall(pattern, diagnostics):
+        yield int(part or 1) + int(line) - 1, message
+
+
+def is_about_isolation(message: str) -> bool:
+    return bool(_ABOUT_ISOLATION.search(message))
+
+
+def blames(messages: Sequence[str], captures: Sequence[Capture]) -> bool:
+    """Whether a message is about isolation, and names no operation or region that is innocent."""
+    return any(
+        {name for name in _NAMES if f"'{name}'" in message} <= {capture.owner.name, capture.region}
+        for message in filter(is_about_isolation, messages)
+        for capture in captures
+    )
+
+
+def judge_capture(captures: Sequence[Capture], outcome: Outcome) -> Judgement | None:
+    """None if it was rejected for another reason, which only its isolated twin can explain."""
+    if abnormal := abnormal_end(outcome, "validation"):
+        return abnormal
+    if outcome.succeeded:
+        owner, region, user, value = captures[-1]
+        return Judgement(
+            Verdict.WRONG_ACCEPT,
+            f"validation accepted a {owner.name} whose '{region}' region is not isolated: "
+            f"`{show(user)}` uses %{value.number}, which is defined outside it",
+            "accepted a region that is not isolated",
+            listings=outcome.listings,
+        )
+    return RIGHTLY_REJECTED if blames(outcome.errors, captures) else None
+
+
+def judge_other_reason(outcome: Outcome, twin: Outcome) -> Judgement:
+    if not twin.succeeded:
+        return Judgement(
+            Verdict.UNSUPPORTED,
+            f"it is rejected even without the captured value: {twin.message}",
+            "another rejection hides the capture",
+        )
+    return Judgement(
+        Verdict.WRONG_REJECT,
+        f"a captured value is rejected without naming the region that is not isolated: "
+        f"{outcome.message}",
+        "rejected a capture for another reason",
+        listings=outcome.listings,
+    )
+
+
+def judge_values(
+    examples: Sequence[Example], observed: Sequence[Sequence[Tensor]], executor: str
+) -> Judgement:
+    for example, results in zip(examples, observed, strict=True):
+        for position, (want, got) in enumerate(zip(example.results, results, strict=True)):
+            if want.size != got.size or not np.array_equal(want.ravel(), got.ravel()):
+                inputs = ", ".join(str(tensor.tolist()) for tensor in example.inputs)
+                return Judgement(
+                    Verdict.WRONG_VALUE,
+                    f"on ({inputs}), result {position} is {got.ravel().tolist()} on {executor}; "
+                    f"expected {want.ravel().tolist()}",
+                    "wrong result",
+                    compared=True,
+                )
+    return Judgement(Verdict.PASS, compared=True)

@@ -1,0 +1,145 @@
+"""Memory accesses and fences, the same whether the LLVM or the dataflow dialect spells them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from ttfuzz.reference.mlir.ir import Attributes, Function, Invalid, Op, attributes, walk
+
+# By their numbers in the LLVM dialect. The empty ordering is that of a non-atomic access.
+LLVM_ORDERINGS = ("", "unordered", "monotonic", "?", "acquire", "release", "acq_rel", "seq_cst")
+LLVM_UPDATES = ("xchg", "add", "sub", "_and", "nand", "_or", "_xor", "max", "min", "umax", "umin")
+UPDATES = tuple(name.lstrip("_") for name in LLVM_UPDATES)
+
+# The orderings that each kind may have, weakest first.
+ORDERINGS = {
+    "load": ("", "unordered", "monotonic", "acquire", "seq_cst"),
+    "store": ("", "unordered", "monotonic", "release", "seq_cst"),
+    "rmw": ("monotonic", "acquire", "release", "acq_rel", "seq_cst"),
+    "cmpxchg": ("monotonic", "acquire", "release", "acq_rel", "seq_cst"),
+    "fence": ("acquire", "release", "acq_rel", "seq_cst"),
+}
+FAILURE_ORDERINGS = ("monotonic", "acquire", "seq_cst")
+OP_NAMES = {
+    "llvm": {kind: f"llvm.{kind}" for kind in ORDERINGS} | {"rmw": "llvm.atomicrmw"},
+    "dataflow": {kind: f"dataflow.{kind}" for kind in ORDERINGS} | {"rmw": "dataflow.atomic_rmw"},
+    "memref": {"load": "memref.load", "store": "memref.store"},
+}
+KINDS = {name: kind for names in OP_NAMES.values() for kind, name in names.items()}
+_CONTROL = {"scf.if": "if", "scf.for": "for", "scf.while": "while"}
+
+
+class Access(NamedTuple):
+    kind: str
+    ordering: str = ""
+    volatile: bool = False
+    # What a read-modify-write does, and the ordering of a compare-exchange that fails.
+    update: str = ""
+    failure: str = ""
+    single_thread: bool = False
+
+    @property
+    def reads(self) -> bool:
+        return self.kind in ("load", "rmw", "cmpxchg")
+
+    @property
+    def may_write(self) -> bool:
+        return self.kind in ("store", "rmw", "cmpxchg")
+
+    def has(self, *orderings: str) -> bool:
+        return self.ordering in orderings or self.failure in orderings
+
+    def __str__(self) -> str:
+        words = ["volatile"] * self.volatile + [self.ordering] * bool(self.ordering)
+        return " ".join([*(words or ["plain"]), self.kind])
+
+
+def access_of(op: Op) -> Access | None:
+    return _access(op.name, op.attributes) if op.name in KINDS else None
+
+
+@lru_cache(maxsize=4096)
+def _access(name: str, texts: Attributes) -> Access:
+    op, kind = Op(name, attributes=texts), KINDS[name]
+    if name.startswith("llvm."):
+        number = op.integer("bin_op")
+        access = Access(
+            kind,
+            LLVM_ORDERINGS[op.integer("ordering", op.integer("success_ordering")) % 8],
+            bool(op.attribute("volatile_")),
+            "" if kind != "rmw" else UPDATES[number] if number < len(UPDATES) else f"#{number}",
+            LLVM_ORDERINGS[op.integer("failure_ordering") % 8],
+            op.attribute("syncscope") == '"singlethread"',
+        )
+    else:
+        fields = dict(re.findall(r"(\w+)\s*=\s*<?(\w+)\s*(?=[,>])", op.attribute("contract")))
+        access = Access(
+            kind,
+            fields.get("ordering", fields.get("success_ordering", "")),
+            fields.get("is_volatile") == "true",
+            fields.get("kind", ""),
+            fields.get("failure_ordering", ""),
+            fields.get("sync_scope") == "single_thread",
+        )
+    if access.ordering not in ORDERINGS[kind]:
+        raise Invalid(f"{name} cannot have the ordering '{access.ordering}'")
+    return access
+
+
+def llvm_attributes(access: Access, alignment: int) -> Attributes:
+    def ordering(name: str) -> str:
+        return f"{LLVM_ORDERINGS.index(name)} : i64" if name else ""
+
+    return attributes(
+        alignment=f"{alignment} : i64" if access.ordering and access.kind != "fence" else "",
+        bin_op=f"{UPDATES.index(access.update)} : i64" if access.update else "",
+        syncscope='"singlethread"' * access.single_thread,
+        volatile_="unit" * access.volatile,
+        failure_ordering=ordering(access.failure),
+        **{"success_ordering" if access.failure else "ordering": ordering(access.ordering)},
+    )
+
+
+def dataflow_attributes(access: Access, alignment: int) -> Attributes:
+    if not access.ordering:
+        return attributes(contract="#dataflow.plain_access<is_volatile = true>" * access.volatile)
+    fields = f"ordering = {access.ordering}"
+    if access.failure:
+        fields = f"success_{fields}, failure_ordering = {access.failure}"
+    fields += f", sync_scope = <{'single_thread' if access.single_thread else 'system'}>"
+    if access.kind != "fence":
+        fields += f", source_alignment_bytes = {alignment}"
+    fields += ", is_volatile = true" * access.volatile
+    if access.kind == "rmw":
+        fields = f"kind = {access.update}, access = <{fields}>"
+    name = "atomic_access" if access.kind in ("load", "store") else f"{access.kind}_contract"
+    return attributes(contract=f"#dataflow.{name}<{fields}>")
+
+
+def _access_features(access: Access) -> Iterator[str]:
+    if access.volatile:
+        yield f"volatile-{access.kind}"
+    if access.ordering or not access.volatile:
+        yield f"{access.ordering or 'plain'}-{access.kind}"
+    if access.single_thread:
+        yield "single-thread"
+
+
+def features(function: Function) -> frozenset[str]:
+    found = {"noalias"} if function.noalias else set()
+    for op in walk(function.body):
+        if access := access_of(op):
+            found.update(_access_features(access))
+        elif op.name in _CONTROL:
+            found.add(_CONTROL[op.name])
+            if any(inner.regions for inner in walk(*op.regions)):
+                found.add("nested")
+    return frozenset(found)
+
+
+ALL_FEATURES = frozenset(
+    {"noalias", "nested", "single-thread", *_CONTROL.values()}
+    | {f"volatile-{kind}" for kind in ORDERINGS if kind != "fence"}
+    | {f"{ordering or 'plain'}-{kind}" for kind in ORDERINGS for ordering in ORDERINGS[kind]}
+)

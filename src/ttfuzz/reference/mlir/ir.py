@@ -1,0 +1,172 @@
+"""An immutable MLIR function: the program of every MLIR target, and what its compiler returns.
+
+Types and attributes are kept as their text. A value's number is unique in its function, so an
+operation can move between regions without renaming.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+
+class Unsupported(ValueError):
+    """The program uses a construct that the reference has no meaning for; names the construct."""
+
+
+class Invalid(ValueError):
+    """The program is at fault."""
+
+
+class Undefined(Exception):
+    """On these inputs the program has no defined result, or does not end."""
+
+
+class Value(NamedTuple):
+    number: int
+    type: str
+
+
+Attributes: TypeAlias = tuple[tuple[str, str], ...]
+Region: TypeAlias = tuple["Block", ...]
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    results: tuple[Value, ...] = ()
+    operands: tuple[Value, ...] = ()
+    attributes: Attributes = ()
+    regions: tuple[Region, ...] = ()
+    # Positions of blocks in the enclosing region.
+    successors: tuple[int, ...] = ()
+    # Where the reader found it; 0 if it was never text.
+    line: int = field(default=0, compare=False)
+
+    def attribute(self, name: str, default: str = "") -> str:
+        return next((text for key, text in self.attributes if key == name), default)
+
+    def integer(self, name: str, default: int = 0) -> int:
+        return int(self.attribute(name, str(default)).partition(":")[0])
+
+
+@dataclass(frozen=True)
+class Block:
+    arguments: tuple[Value, ...]
+    ops: tuple[Op, ...]
+
+
+@dataclass(frozen=True)
+class Function:
+    # func.func, llvm.func or dataflow.graph.
+    kind: str
+    name: str
+    body: Region
+    noalias: frozenset[Value] = frozenset()
+
+    @property
+    def arguments(self) -> tuple[Value, ...]:
+        return self.body[0].arguments
+
+    @property
+    def returned(self) -> tuple[Value, ...]:
+        ends = (block.ops[-1] for block in self.body)
+        return next((op.operands for op in ends if op.name.endswith(".return")), ())
+
+
+def attributes(**texts: str) -> Attributes:
+    return tuple(sorted((key, text) for key, text in texts.items() if text))
+
+
+def walk(*regions: Region) -> Iterator[Op]:
+    """Every operation in the order of the text."""
+    for region in regions:
+        for block in region:
+            for op in block.ops:
+                yield op
+                if op.regions:
+                    yield from walk(*op.regions)
+
+
+def blocks(*regions: Region) -> Iterator[Block]:
+    for region in regions:
+        for block in region:
+            yield block
+            for op in block.ops:
+                yield from blocks(*op.regions)
+
+
+def defined(*regions: Region) -> set[Value]:
+    values = {value for block in blocks(*regions) for value in block.arguments}
+    return values.union(*(op.results for op in walk(*regions)))
+
+
+def used(*regions: Region) -> set[Value]:
+    return {value for op in walk(*regions) for value in op.operands}
+
+
+def size(function: Function) -> int:
+    """The number of operations, without terminators."""
+    return sum(len(block.ops) - 1 for block in blocks(function.body))
+
+
+class Values:
+    """Hands out values that a function does not have yet."""
+
+    def __init__(self, function: Function | None = None) -> None:
+        self._numbers = count(max(defined(function.body), default=(0,))[0] + 1 if function else 0)
+
+    def new(self, type_: str) -> Value:
+        return Value(next(self._numbers), type_)
+
+
+def rewrite(function: Function, change: Callable[[Op], Iterable[Op] | None]) -> Function:
+    """Replace each operation by what `change` returns for it; None keeps it and looks inside."""
+
+    def in_region(region: Region) -> Region:
+        return tuple(
+            Block(block.arguments, tuple(new for op in block.ops for new in in_op(op)))
+            for block in region
+        )
+
+    def in_op(op: Op) -> Iterable[Op]:
+        if (changed := change(op)) is not None:
+            return changed
+        return [replace(op, regions=tuple(map(in_region, op.regions))) if op.regions else op]
+
+    return replace(function, body=in_region(function.body))
+
+
+def _map_values(function: Function, new: Callable[[Value], Value]) -> Function:
+    def in_region(region: Region) -> Region:
+        return tuple(
+            Block(tuple(map(new, block.arguments)), tuple(map(in_op, block.ops)))
+            for block in region
+        )
+
+    def in_op(op: Op) -> Op:
+        results, operands = tuple(map(new, op.results)), tuple(map(new, op.operands))
+        regions = tuple(map(in_region, op.regions))
+        return Op(op.name, results, operands, op.attributes, regions, op.successors, op.line)
+
+    body = in_region(function.body)
+    return replace(function, body=body, noalias=frozenset(map(new, function.noalias)))
+
+
+def substitute(function: Function, values: Mapping[Value, Value]) -> Function:
+    return _map_values(function, lambda value: values.get(value, value))
+
+
+def renumber(function: Function, first: int = 0) -> Function:
+    """Number the values in the order of the text, so that equal programs compare equal."""
+    seen: dict[Value, Value] = {}
+    return _map_values(
+        function, lambda value: seen.setdefault(value, Value(first + len(seen), value.type))
+    )
+
+
+def without_unused_arguments(function: Function) -> Function:
+    needed = used(function.body)
+    kept = tuple(value for value in function.arguments if value in needed)
+    body = (Block(kept, function.body[0].ops), *function.body[1:])
+    return replace(function, body=body, noalias=function.noalias & needed)

@@ -1,0 +1,211 @@
+"""Reads MLIR text into functions, with xDSL's parser.
+
+The generic form of any dialect can be read, and the custom syntax of the dialects that xDSL or
+`syntax` knows. Nothing is verified beyond the scopes and types of values.
+"""
+
+import re
+from bisect import bisect
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+from xdsl.context import Context
+from xdsl.dialects import builtin, get_all_dialects
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Region as ParsedRegion
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.lexer import Span
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from ttfuzz.reference.mlir import syntax
+from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
+
+SPLIT_MARKER = "// -----"
+_FUNCTIONS = ("func.func", "llvm.func", "dataflow.graph")
+_DIALECTS_WITH_CUSTOM_SYNTAX = ("arith", "cf", "func", "llvm", "memref", "scf")
+# Some versions print these defaults and others do not know them.
+_DEFAULT = re.compile(r'#\w+\.(overflow|fastmath)<none>|#tosa\.nan_mode<PROPAGATE>|"PROPAGATE"')
+_MAX_TAILS = 10_000
+
+
+def split(text: str) -> list[str]:
+    """The parts between split markers that hold anything, padded to keep their line numbers."""
+    parts, lines_before = [], 0
+    for part in re.split(rf"(?m)^[ \t]*{SPLIT_MARKER}[ \t]*$", text):
+        if re.search(r"(?m)^[ \t]*(?!//)\S", part):
+            parts.append("\n" * lines_before + part)
+        lines_before += part.count("\n")
+    return parts
+
+
+def read(text: str) -> list[Function]:
+    """Every function that has a body. Raises Invalid or Unsupported with the cause."""
+    try:
+        parser = _Parser(_context(custom_syntax='"builtin.module"' not in text), text)
+        return _functions(parser.parse_module(), parser.lines)
+    except ParseError as error:
+        line = text.count("\n", 0, error.span.start) + 1
+        raise Invalid(f"line {line}: {error.msg}") from error
+    except (DiagnosticException, NotImplementedError, RecursionError) as error:
+        raise Unsupported(f"text that xDSL cannot read ({type(error).__name__})") from error
+
+
+def read_one(text: str) -> Function:
+    functions = read(text)
+    if len(functions) != 1:
+        raise Invalid(f"expected one function, found {len(functions)}")
+    return functions[0]
+
+
+@lru_cache(maxsize=4096)
+def dense_elements(text: str) -> Sequence[float]:
+    attribute = Parser(_context(custom_syntax=False), text).parse_attribute()
+    if not isinstance(attribute, builtin.DenseIntOrFPElementsAttr):
+        raise Unsupported("a constant that is not dense")
+    return attribute.get_values()
+
+
+@lru_cache(maxsize=4096)
+def canonical(attribute: str) -> str:
+    """An attribute as the reader spells it."""
+    return str(Parser(_context(custom_syntax=False), attribute).parse_attribute())
+
+
+@cache
+def _context(*, custom_syntax: bool) -> Context:
+    context = Context(allow_unregistered=True)
+    context.load_dialect(builtin.Builtin)
+    if custom_syntax:
+        for name in _DIALECTS_WITH_CUSTOM_SYNTAX:
+            context.register_dialect(name, get_all_dialects()[name])
+    return context
+
+
+_Tail = tuple[dict[str, Attribute], Sequence[Attribute], Sequence[Attribute]]
+_tails: dict[tuple[int, str], _Tail] = {}
+
+
+class _Parser(Parser):
+    """Adds line numbers, our custom syntax, and a memory of what follows generic operands.
+
+    A compiler's output repeats a few dozen such line endings, and parsing them again and again
+    would be most of a campaign's time.
+    """
+
+    def __init__(self, context: Context, text: str) -> None:
+        super().__init__(context, text)
+        self.lines: dict[Operation, int] = {}
+        self._text = text
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._is_generic = False
+
+    def parse_operation(self) -> Operation:
+        line = bisect(self._line_starts, self.pos)
+        op = super().parse_operation()
+        self.lines[op] = line
+        return op
+
+    def _parse_op_result_list(self) -> list[tuple[Span, int]]:
+        results = super()._parse_op_result_list()
+        self._is_generic = self._current_token.kind is MLIRTokenKind.STRING_LIT
+        return results
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        if self._is_generic and name != "builtin.module":
+            return syntax.op_type(name)
+        if syntax.parser_for(name):
+            return syntax.op_type(name)
+        op_type = super()._get_op_by_name(name)
+        if issubclass(op_type, builtin.UnregisteredOp):
+            raise Unsupported(f"the custom syntax of {name}")
+        return op_type
+
+    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
+        start = self.pos
+        tail_start, end = self._text.find(")", start) + 1, self._text.find("\n", start)
+        key = (id(self.ctx), self._text[tail_start:end])
+        if known := _tails.get(key):
+            attributes, inputs, outputs = known
+            operands = self.resolve_operands(self.parse_op_args_list(), inputs, start)
+            self._resume_from(end)
+            return op_type.create(operands=operands, result_types=outputs, attributes=attributes)
+        op = super()._parse_generic_operation(op_type)
+        ends_its_line = 0 < tail_start < end < self.pos and not self._text[end : self.pos].strip()
+        # What an alias means differs from file to file.
+        has_alias = re.search(r"[#!][\w$]+(?![\w$.])", key[1])
+        if ends_its_line and not (op.regions or op.successors or has_alias):
+            if len(_tails) >= _MAX_TAILS:
+                _tails.clear()
+            _tails[key] = ({**op.properties, **op.attributes}, op.operand_types, op.result_types)
+        return op
+
+
+def _name(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, builtin.UnregisteredOp) else op.name
+
+
+def _functions(module: Operation, lines: dict[Operation, int]) -> list[Function]:
+    functions = []
+    for op in (op for block in module.regions[0].blocks for op in block.ops):
+        if _name(op) == "builtin.module":
+            functions += _functions(op, lines)
+        elif _name(op) in _FUNCTIONS and op.regions and op.regions[0].blocks:
+            functions.append(_function(op, lines))
+    return functions
+
+
+@lru_cache(maxsize=4096)
+def _text(attribute: Attribute) -> str:
+    return str(attribute)
+
+
+def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
+    values: dict[SSAValue, Value] = {}
+
+    def convert(items: Sequence[SSAValue]) -> tuple[Value, ...]:
+        for item in items:
+            if item not in values:
+                values[item] = Value(len(values), _text(item.type))
+        return tuple(values[item] for item in items)
+
+    def convert_op(op: Operation, region: ParsedRegion) -> Op:
+        name = _name(op)
+        texts = {key: _text(a) for key, a in (op.properties | op.attributes).items()}
+        texts.pop("op_name__", None)
+        if name == "tosa.const" and "value" in texts:  # Its name up to MLIR 20.
+            texts.setdefault("values", texts.pop("value"))
+        return Op(
+            name,
+            convert(op.results),
+            convert(op.operands),
+            tuple(sorted(item for item in texts.items() if not _DEFAULT.fullmatch(item[1]))),
+            tuple(map(convert_region, op.regions)),
+            tuple(region.get_block_index(block) for block in op.successors),
+            lines.get(op, 0),
+        )
+
+    def convert_region(region: ParsedRegion) -> Region:
+        if any(block.is_empty for block in region.blocks):
+            raise Invalid(f"line {lines.get(parsed, 0)}: a block has no terminator")
+        return tuple(
+            Block(convert(block.args), tuple(convert_op(op, region) for op in block.ops))
+            for block in region.blocks
+        )
+
+    kind, body = _name(parsed), convert_region(parsed.regions[0])
+    properties = parsed.properties | parsed.attributes
+    symbol, segments = properties.get("sym_name"), properties.get("input_segments")
+    if not isinstance(symbol, builtin.StringAttr):
+        raise Invalid(f"line {lines.get(parsed, 0)}: a function has no name")
+    if segments and not re.search(r": \d+, 0,", str(segments)):
+        raise Unsupported("a graph with stream inputs")
+    marks = properties.get("arg_attrs")
+    # From the end, as a graph's list may leave out the start token.
+    pairs = zip(
+        reversed(body[0].arguments),
+        reversed(marks.data if isinstance(marks, builtin.ArrayAttr) else ()),
+        strict=False,
+    )
+    noalias = frozenset(value for value, mark in pairs if "llvm.noalias" in str(mark))
+    return Function(kind, symbol.data, body, noalias)
