@@ -1,0 +1,177 @@
+"""Builds emitted C++ with g++: many threads to a library, cached by content.
+
+The text of a thread is not edited. It goes into a namespace of its own, and its #include lines are
+resolved here as the preprocessor would: tt-metal's headers to ours, the program's to their text.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.simulator.calls import generated_cpp
+from ttfuzz.harness.simulator.diagnosis import blamed_units, diagnose
+from ttfuzz.oracles.observation import Fault
+
+KEPT_LIBRARIES = 48
+BUILD_SECONDS = 120
+# Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
+_HEADER_LINE = 1 << 24
+_COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti")
+_KERNEL_FLAGS = (
+    *("-O0", "-fPIC", "-shared", "-nostdlib", "-nostdinc", "-fwrapv", "-Wno-narrowing"),
+    *("-fvisibility-inlines-hidden", "-fno-asynchronous-unwind-tables", "-fno-stack-protector"),
+    *("-fcf-protection=none", "-fno-threadsafe-statics", "-ftrack-macro-expansion=0"),
+    *("-fdiagnostics-plain-output", "-fno-use-linker-plugin", "-Wl,-z,lazy", "-s"),
+)
+_ROLE_MACROS = {
+    "compute": "COMPILE_FOR_TRISC",
+    "reader": "COMPILE_FOR_NCRISC",
+    "writer": "COMPILE_FOR_BRISC",
+}
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
+_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
+
+
+class Unit(NamedTuple):
+    """Everything that decides one thread's machine code."""
+
+    cpp: str
+    role: str
+    headers: tuple[tuple[str, str], ...]
+    compile_args: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    library: Path
+    number: int
+
+
+def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str:
+    def resolve(match: re.Match[str]) -> str:
+        header = unread.pop(match[1], None)
+        if header is None:
+            return ""
+        following = first_line + text.count("\n", 0, match.start()) + 1
+        header = _with_headers(header, unread, _HEADER_LINE)
+        return f"#line {_HEADER_LINE}\n{header}\n#line {following}"
+
+    return _INCLUDE.sub(resolve, text)
+
+
+def _wrap(number: int, unit: Unit) -> str:
+    text, role = _with_headers(unit.cpp, dict(unit.headers)), _ROLE_MACROS[unit.role]
+    argument = "(index)"
+    if unit.compile_args is not None:
+        argument = f"ttfuzz::CompileArgs<{', '.join(map(str, unit.compile_args))}>::values[index]"
+    # Include guards must not outlive the thread, or the next one would lose its helpers.
+    forget = "".join(
+        f"#undef {name}\n" for name in (role, "get_compile_time_arg_val", *_DEFINE.findall(text))
+    )
+    return (
+        f"namespace unit{number} {{ namespace experimental {{ using namespace ::experimental; }}\n"
+        f"#define get_compile_time_arg_val(index) {argument}\n"
+        f'extern "C" void entry{number}();\n'
+        f'#define {role} 0\n#define kernel_main entry{number}\n#line 1 "unit{number}"\n{text}\n'
+        f"static_assert(true);\n}}\n#undef kernel_main\n{forget}"
+    )
+
+
+class Builder:
+    def __init__(self) -> None:
+        compiler = shutil.which("g++")
+        if compiler is None:
+            raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
+        self._compiler = compiler
+        self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-sim-")
+        self._folder = Path(self._temporary.name)
+        self._names = count()
+        self._entries: dict[Unit, Entry] = {}
+        self._libraries: OrderedDict[Path, Sequence[Unit]] = OrderedDict()
+
+    def close(self) -> None:
+        self._temporary.cleanup()
+
+    def runner(self) -> Path:
+        """The program that loads the libraries, built on first use along with the headers."""
+        program = self._folder / "runner"
+        if not program.exists():
+            native = files("ttfuzz.harness.simulator") / "native"
+            for name, text in zip(("generated.h", "generated.cpp"), generated_cpp(), strict=True):
+                (self._folder / name).write_text(text)
+            (self._folder / "ttmetal.h").write_bytes((native / "ttmetal.h").read_bytes())
+            source = (native / "runner.cpp").read_text()
+            flags = ("-O0", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
+            if errors := self._gxx(source, program, flags):
+                raise SetupError(f"g++ 11 or later must build the simulator, but:\n{errors}")
+        return program
+
+    def build(self, units: Iterable[Unit]) -> dict[Unit, Entry | Fault]:
+        """Each unit's entry point, or why it has none. Entries last until the next call."""
+        self.runner()
+        while len(self._libraries) > KEPT_LIBRARIES:
+            library, evicted = self._libraries.popitem(last=False)
+            library.unlink()
+            for unit in evicted:
+                del self._entries[unit]
+        results: dict[Unit, Entry | Fault] = {}
+        missing = []
+        for unit in dict.fromkeys(units):
+            if entry := self._entries.get(unit):
+                results[unit] = entry
+                self._libraries.move_to_end(entry.library)
+            else:
+                missing.append(unit)
+        return results | self._build(missing)
+
+    def _build(self, units: Sequence[Unit]) -> dict[Unit, Entry | Fault]:
+        if not units:
+            return {}
+        library = self._folder / f"{next(self._names)}.so"
+        source = '#include "ttmetal.h"\n' + "".join(map(_wrap, count(), units))
+        errors = self._gxx(source, library, _KERNEL_FLAGS)
+        if not errors:
+            entries = {unit: Entry(library, number) for number, unit in enumerate(units)}
+            self._libraries[library] = units
+            self._entries |= entries
+            return {**entries}
+        if len(units) == 1:
+            return {units[0]: diagnose(errors, units[0].cpp, units[0].headers)}
+        # One unit's error can spill into the next, so a unit is judged only when built alone.
+        blamed = blamed_units(errors)
+        groups = [[unit] for number, unit in enumerate(units) if number in blamed]
+        rest = [unit for number, unit in enumerate(units) if number not in blamed]
+        groups += [rest] if groups else [rest[::2], rest[1::2]]
+        return {unit: result for group in groups for unit, result in self._build(group).items()}
+
+    def _gxx(self, source: str, output: Path, flags: Sequence[str]) -> str:
+        """The errors, or nothing if it built."""
+        command = [self._compiler, *_COMMON, "-I.", "-xc++", "-", "-o", output.name, *flags]
+        try:
+            done = subprocess.run(
+                command,
+                input=source,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                cwd=self._folder,
+                env=os.environ | {"LC_ALL": "C", "TMPDIR": str(self._folder)},
+                timeout=BUILD_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return f"g++ did not finish in {BUILD_SECONDS} s"
+        if done.returncode == 0:
+            return ""
+        output.unlink(missing_ok=True)
+        return done.stderr or f"g++ ended with status {done.returncode}"

@@ -1,0 +1,34 @@
+"""Addresses and limits that the native side and the machine model agree on.
+
+Regions lie far apart, unlike on the chip, so that an address names its owner and an access past
+the end of one region never lands in the next. Every constant here also exists in C++.
+"""
+
+SEMAPHORE_BASE = 0x1000
+SEMAPHORE_STRIDE = 16
+GLOBAL_SEMAPHORE_BASE = 0x10000
+SCRATCH_BASE = 0x100000
+# Buffer i starts at (i + 1) strides.
+BUFFER_STRIDE = 0x400000
+TENSOR_BASE = 0x40000000
+TENSOR_STRIDE = 0x100000
+
+# The NoC's coordinates of node (0, 0). They are not zero, so a missing translation shows.
+FIRST_COLUMN = 1
+FIRST_ROW = 2
+
+UNICAST = 0
+MULTICAST = 1
+LOOPBACK = 2
+
+# What a load gives for 16 bits of poison: a NaN that no arithmetic produces.
+POISON_HALF = 0xFFA5
+
+MAX_BUFFERS = 64
+MAX_ARGUMENTS = 512
+MAX_NODES = 256
+# Three threads a node, and one for dry runs.
+MAX_THREADS = 3 * MAX_NODES + 1
+MAX_LIBRARIES = 256
+# Set on a request after which the runner must send its replies.
+FLUSH = 4

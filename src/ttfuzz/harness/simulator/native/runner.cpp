@@ -1,0 +1,376 @@
+// The process that executes emitted code, so that nothing it does can harm the caller.
+//
+// Each thread of each node is a coroutine. It runs ahead of the machine model and records its
+// calls, until it ends, fills a chunk, or needs a value from L1. runner.py speaks the other half of
+// the protocol: a request is [command, length, words], and a reply [finished, length, records].
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define TTFUZZ_RUNNER
+#include "ttmetal.h"
+
+using ttfuzz::Line;
+using ttfuzz::record;
+
+uint8_t noc_index, my_x[2], my_y[2];
+uint8_t worker_logical_col_to_virtual_col[64], worker_logical_row_to_virtual_row[64];
+long ttfuzz::fuel;
+
+namespace {
+using namespace ttfuzz;
+
+enum Command { OPEN, JOB, START, RESUME };
+constexpr uint32_t CHUNK_WORDS = 16000, STACK_BYTES = 1 << 18, GUARD_BYTES = 1 << 16;
+
+struct Thread {
+  ucontext_t context;
+  char* stack;
+  void (*entry)();
+  long fuel;
+  // A dry run records nothing: it only counts the calls, to learn whether the thread ends.
+  bool dry, spinning;
+  uint32_t x, y, noc, line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
+  // Buffer pointers are private to a thread, so the model need not be asked for them.
+  uint32_t write_offset[MAX_BUFFERS], read_offset[MAX_BUFFERS];
+};
+
+Thread threads[MAX_THREADS], *volatile current;
+ucontext_t server;
+void* libraries[MAX_LIBRARIES];
+long job_fuel;
+uint32_t page_bytes[MAX_BUFFERS], page_count[MAX_BUFFERS];
+uint32_t reply[CHUNK_WORDS + 64], used;
+volatile long turns;
+
+void pause_thread() { swapcontext(&current->context, &server); }
+
+[[noreturn]] void finish() {
+  reply[0] = 1;
+  setcontext(&server);
+  _exit(1);
+}
+
+[[noreturn]] void finish_with(uint32_t call, uint32_t value) {
+  const uint32_t words[] = {call, -current->line, 1, value};
+  memcpy(reply + used, words, sizeof words);
+  used += 4;
+  finish();
+}
+
+void run_thread() {
+  current->entry();
+  if (current->dry) finish_with(counted, current->calls);
+  finish();
+}
+
+void on_signal(int number) {
+  if (!current) _exit(128 + number);
+  finish_with(crashed, number);
+}
+
+// A loop made with goto burns no fuel. Two ticks of CPU time with no progress give it away.
+void on_tick(int) {
+  static long last_fuel, last_turns;
+  if (current && last_fuel == fuel && last_turns == turns) finish_with(runaway, 0);
+  last_fuel = fuel;
+  last_turns = turns;
+}
+
+void resume(Thread& thread) {
+  noc_index = thread.noc;
+  my_x[0] = my_x[1] = thread.x + FIRST_COLUMN;
+  my_y[0] = my_y[1] = thread.y + FIRST_ROW;
+  fuel = thread.fuel;
+  reply[0] = 0;
+  used = 2;
+  turns = turns + 1;
+  current = &thread;
+  swapcontext(&server, &thread.context);
+  current = nullptr;
+  thread.fuel = fuel;
+  reply[1] = used - 2;
+  fwrite(reply, 4, used, stdout);
+}
+
+void start(const uint32_t* words, uint32_t length) {
+  Thread& thread = threads[words[0]];
+  char* stack = thread.stack;
+  if (!stack) {
+    stack = (char*)mmap(0, STACK_BYTES + GUARD_BYTES, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stack == MAP_FAILED) _exit(1);
+    mprotect(stack += GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE);
+  }
+  char name[32];
+  snprintf(name, sizeof name, "entry%u", words[2]);
+  thread = {.stack = stack, .entry = (void (*)())dlsym(libraries[words[1]], name),
+            .fuel = job_fuel, .dry = words[3] != 0, .x = words[4], .y = words[5], .noc = words[6],
+            .line = 1, .argument_count = length - 7};
+  if (!thread.entry) _exit(1);
+  memcpy(thread.arguments, words + 7, 4 * thread.argument_count);
+  getcontext(&thread.context);
+  thread.context.uc_stack = {.ss_sp = stack, .ss_size = STACK_BYTES};
+  makecontext(&thread.context, run_thread, 0);
+  resume(thread);
+}
+
+void advance(uint32_t* offsets, uint32_t cb, uint32_t pages) {
+  if (cb < MAX_BUFFERS && (offsets[cb] += pages) == page_count[cb]) offsets[cb] = 0;
+}
+
+uint32_t pointer(const uint32_t* offsets, uint32_t cb) {
+  return cb < MAX_BUFFERS ? (cb + 1) * BUFFER_STRIDE + offsets[cb] * page_bytes[cb] : 0;
+}
+
+// An address made from a 32-bit integer is in L1; the host keeps its own data far above.
+bool in_l1(const volatile void* at) { return uint64_t(at) + (1L << 34) < 1L << 35; }
+uint32_t high(uint64_t address) { return address >> 32; }
+uint32_t low(uint64_t address) { return address; }
+}  // namespace
+
+int main() {
+  static char signal_stack[1 << 17];
+  const stack_t alternate = {.ss_sp = signal_stack, .ss_size = sizeof signal_stack};
+  sigaltstack(&alternate, nullptr);
+  struct sigaction action = {};
+  action.sa_flags = SA_ONSTACK | SA_RESTART;
+  action.sa_handler = on_signal;
+  for (int number : (int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
+    sigaction(number, &action, nullptr);
+  action.sa_handler = on_tick;
+  sigaction(SIGVTALRM, &action, nullptr);
+  const itimerval period = {{0, 200000}, {0, 200000}};
+  setitimer(ITIMER_VIRTUAL, &period, nullptr);
+  for (int i = 0; i < 64; i++) {
+    worker_logical_col_to_virtual_col[i] = i + FIRST_COLUMN;
+    worker_logical_row_to_virtual_row[i] = i + FIRST_ROW;
+  }
+
+  static char output[1 << 16];
+  setvbuf(stdout, output, _IOFBF, sizeof output);
+  static uint32_t head[2], words[4096];
+  while (fread(head, 4, 2, stdin) == 2 && fread(words, 4, head[1], stdin) == head[1]) {
+    switch (head[0] & 3) {
+      case OPEN:
+        if (!(libraries[words[0]] = dlopen((char*)(words + 1), RTLD_LAZY))) return 1;
+        break;
+      case JOB:
+        job_fuel = words[0];
+        memcpy(page_bytes, words + 1, sizeof page_bytes);
+        memcpy(page_count, words + 1 + MAX_BUFFERS, sizeof page_count);
+        break;
+      case START:
+        start(words, head[1]);
+        break;
+      case RESUME:
+        threads[words[0]].loaded = words[1];
+        resume(threads[words[0]]);
+    }
+    if (head[0] & FLUSH) fflush(stdout);
+  }
+}
+
+void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
+  Thread& thread = *current;
+  if (line < IN_HELPER) thread.line = uint32_t(line);
+  thread.spinning = false;
+  if (--fuel < 0) exhausted();
+  if (thread.dry) return void(thread.calls++);
+  if (used > CHUNK_WORDS) pause_thread();
+  reply[used++] = call;
+  reply[used++] = line < IN_HELPER ? thread.line : -thread.line;
+  reply[used++] = count;
+  va_list arguments;
+  va_start(arguments, count);
+  while (count--) reply[used++] = va_arg(arguments, uint32_t);
+  va_end(arguments);
+}
+
+bool ttfuzz::exhausted() { finish_with(runaway, 0); }
+
+bool ttfuzz::repeat(bool condition) {
+  if (--fuel < 0) exhausted();
+  return current->spinning = condition;
+}
+
+uint32_t ttfuzz::bits(float value) { return __builtin_bit_cast(uint32_t, value); }
+
+uint32_t ttfuzz::load(const volatile void* at, uint32_t size, Line line) {
+  uint32_t value = 0;
+  if (!in_l1(at)) return memcpy(&value, (void*)at, size), value;
+  if (current->dry) finish();
+  record(load_word, line, 3, low(uint64_t(at)), size, current->spinning);
+  pause_thread();
+  return current->loaded;
+}
+
+void ttfuzz::store(volatile void* at, uint32_t size, uint32_t value, Line line) {
+  if (in_l1(at)) record(store_word, line, 3, low(uint64_t(at)), size, value);
+  else memcpy((void*)at, &value, size);
+}
+
+uint32_t ttfuzz::common_argument(uint32_t index, Line line) {
+  if (line < IN_HELPER) current->line = uint32_t(line);
+  if (index >= current->argument_count) finish_with(missing_argument, index);
+  return current->arguments[index];
+}
+
+uint32_t get_absolute_logical_x() { return current->x; }
+uint32_t get_absolute_logical_y() { return current->y; }
+
+void cb_reserve_back(uint32_t cb, uint32_t n, Line line) { record(reserve, line, 2, cb, n); }
+void cb_wait_front(uint32_t cb, uint32_t n, Line line) { record(ttfuzz::wait, line, 2, cb, n); }
+void cb_push_back(uint32_t cb, uint32_t n, Line line) {
+  record(push, line, 2, cb, n);
+  advance(current->write_offset, cb, n);
+}
+void cb_pop_front(uint32_t cb, uint32_t n, Line line) {
+  record(pop, line, 2, cb, n);
+  advance(current->read_offset, cb, n);
+}
+uint32_t get_write_ptr(uint32_t cb) { return pointer(current->write_offset, cb); }
+uint32_t get_read_ptr(uint32_t cb) { return pointer(current->read_offset, cb); }
+uint32_t get_tile_size(uint32_t cb) { return page_bytes[cb % MAX_BUFFERS]; }
+DataFormat get_dataformat(uint32_t cb) {
+  return get_tile_size(cb) == 4096 ? DataFormat::Float32 : DataFormat::Float16_b;
+}
+
+CircularBuffer::CircularBuffer(uint32_t cb) : id(cb) {}
+void CircularBuffer::reserve_back(uint32_t n, Line line) const { cb_reserve_back(id, n, line); }
+void CircularBuffer::push_back(uint32_t n, Line line) const { cb_push_back(id, n, line); }
+void CircularBuffer::wait_front(uint32_t n, Line line) const { cb_wait_front(id, n, line); }
+void CircularBuffer::pop_front(uint32_t n, Line line) const { cb_pop_front(id, n, line); }
+uint32_t CircularBuffer::get_write_ptr() const { return ::get_write_ptr(id); }
+uint32_t CircularBuffer::get_read_ptr() const { return ::get_read_ptr(id); }
+uint32_t CircularBuffer::get_tile_size() const { return ::get_tile_size(id); }
+uint32_t CircularBuffer::get_cb_id() const { return id; }
+uint32_t TensorAccessor::get_aligned_page_size() const { return page_size; }
+
+// The high half of a NoC address holds two corners, a byte for each coordinate.
+uint64_t get_noc_multicast_addr_of(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1, uint32_t at) {
+  return uint64_t(uint8_t(x0) | uint8_t(y0) << 8 | uint8_t(x1) << 16 | uint8_t(y1) << 24) << 32 | at;
+}
+uint64_t get_noc_multicast_addr(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1, uint32_t at,
+                                uint8_t) {
+  return get_noc_multicast_addr_of(x0, y0, x1, y1, at);
+}
+uint64_t get_noc_addr(uint32_t x, uint32_t y, uint32_t at, uint8_t) {
+  return get_noc_multicast_addr_of(x, y, x, y, at);
+}
+uint64_t get_noc_addr(uint32_t at, uint8_t) { return get_noc_addr(my_x[0], my_y[0], at, 0); }
+uint64_t UnicastEndpoint::get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t at, uint8_t) const {
+  return get_noc_addr(x, y, at, 0);
+}
+
+static void transfer(uint32_t call, Line line, uint32_t noc, const TensorAccessor& tensor,
+                     uint32_t page, uint32_t offset, uint32_t local, uint32_t size) {
+  record(call, line, 8, noc, tensor.layout, tensor.address, tensor.page_size, page, offset, local,
+         size);
+}
+void noc_async_read_tile(uint32_t page, const TensorAccessor& tensor, uint32_t to, uint32_t offset,
+                         uint8_t noc, Line line) {
+  transfer(read_tensor, line, noc, tensor, page, offset, to, tensor.page_size);
+}
+void noc_async_write_tile(uint32_t page, const TensorAccessor& tensor, uint32_t from, uint32_t size,
+                          uint32_t offset, uint8_t noc, Line line) {
+  transfer(write_tensor, line, noc, tensor, page, offset, from, size ? size : tensor.page_size);
+}
+void noc_async_read(uint64_t from, uint32_t to, uint32_t size, uint8_t noc, Line line) {
+  record(read_node, line, 5, noc, high(from), low(from), to, size);
+}
+void noc_async_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line line) {
+  record(write_nodes, line, 7, noc, UNICAST, high(to), 1, low(to), from, size);
+}
+void noc_async_write_multicast(uint32_t from, uint64_t to, uint32_t size, uint32_t count, bool,
+                               uint8_t noc, Line line) {
+  record(write_nodes, line, 7, noc, MULTICAST, high(to), count, low(to), from, size);
+}
+void noc_async_write_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t size,
+                                            uint32_t count, bool, uint8_t noc, Line line) {
+  record(write_nodes, line, 7, noc, LOOPBACK, high(to), count, low(to), from, size);
+}
+void noc_async_read_barrier(uint8_t noc, Line line) { record(read_barrier, line, 1, noc); }
+void noc_async_write_barrier(uint8_t noc, Line line) { record(write_barrier, line, 1, noc); }
+void noc_async_writes_flushed(uint8_t noc, Line line) { record(writes_flushed, line, 1, noc); }
+void noc_async_atomic_barrier(uint8_t noc, Line line) { record(atomic_barrier, line, 1, noc); }
+void noc_async_full_barrier(uint8_t noc, Line line) {
+  noc_async_read_barrier(noc, line);
+  noc_async_write_barrier(noc, line);
+  noc_async_atomic_barrier(noc, line);
+}
+
+void invalidate_l1_cache() {}
+uint32_t get_semaphore(uint32_t id, Line line) {
+  if (line < IN_HELPER) current->line = uint32_t(line);
+  return SEMAPHORE_BASE + SEMAPHORE_STRIDE * id;
+}
+void noc_semaphore_set(volatile void* word, uint32_t value, Line line) {
+  store(word, 4, value, line);
+}
+void noc_semaphore_wait(volatile void* word, uint32_t value, Line line) {
+  while (repeat(load(word, 4, line) != value)) {}
+}
+void noc_semaphore_wait_min(volatile void* word, uint32_t value, Line line) {
+  while (repeat(load(word, 4, line) < value)) {}
+}
+void noc_semaphore_inc(uint64_t to, uint32_t amount, uint8_t noc, Line line) {
+  record(increment, line, 6, noc, UNICAST, high(to), 1, low(to), amount);
+}
+void noc_semaphore_inc_multicast(uint64_t to, uint32_t amount, uint32_t count, uint8_t noc,
+                                 Line line) {
+  record(increment, line, 6, noc, MULTICAST, high(to), count, low(to), amount);
+}
+void noc_semaphore_set_remote(uint32_t from, uint64_t to, uint8_t noc, Line line) {
+  noc_async_write(from, to, 4, noc, line);
+}
+void noc_semaphore_set_multicast(uint32_t from, uint64_t to, uint32_t count, bool linked,
+                                 uint8_t noc, Line line) {
+  noc_async_write_multicast(from, to, 4, count, linked, noc, line);
+}
+void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t count,
+                                              bool linked, uint8_t noc, Line line) {
+  noc_async_write_multicast_loopback_src(from, to, 4, count, linked, noc, line);
+}
+
+Noc::Noc(uint8_t noc) : id(noc) {}
+uint8_t Noc::get_noc_id() const { return id; }
+void Noc::async_read(const TensorAccessor& tensor, Local to, uint32_t size, PageArgs from, Nothing,
+                     Line line) const {
+  transfer(read_tensor, line, id, tensor, from.page_id, from.offset_bytes, to.address, size);
+}
+void Noc::async_write(Local from, const TensorAccessor& tensor, uint32_t size, Nothing, PageArgs to,
+                      Line line) const {
+  transfer(write_tensor, line, id, tensor, to.page_id, to.offset_bytes, from.address, size);
+}
+void Noc::async_read(UnicastEndpoint, Local to, uint32_t size, NodeArgs from, Nothing,
+                     Line line) const {
+  noc_async_read(get_noc_addr(from.noc_x, from.noc_y, from.addr), to.address, size, id, line);
+}
+void Noc::async_write(Local from, UnicastEndpoint, uint32_t size, Nothing, NodeArgs to,
+                      Line line) const {
+  noc_async_write(from.address, get_noc_addr(to.noc_x, to.noc_y, to.addr), size, id, line);
+}
+void Noc::async_writes_flushed(Line line) const { noc_async_writes_flushed(id, line); }
+void Noc::async_atomic_barrier(Line line) const { noc_async_atomic_barrier(id, line); }
+void Noc::async_full_barrier(Line line) const { noc_async_full_barrier(id, line); }
+
+// A load of poison gives a marked value, which may be stored again but must decide nothing.
+bool bfloat16_greater(uint16_t a, uint16_t b, Line line) {
+  if (a == POISON_HALF || b == POISON_HALF) record(poison_decides, line, 0);
+  // tt-metal orders the bit patterns, so here +0 is greater than -0.
+  auto rank = [](uint16_t x) { return x & 0x8000 ? 0x7fff - x : x; };
+  return rank(a) > rank(b);
+}
+bool float32_greater(uint32_t a, uint32_t b, Line line) {
+  if (a >> 16 == POISON_HALF || b >> 16 == POISON_HALF) record(poison_decides, line, 0);
+  return __builtin_bit_cast(float, a) > __builtin_bit_cast(float, b);
+}
+
+#include "generated.cpp"
