@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.kernel.toolchain import Toolchain
+from ttfuzz.harness.kernel.toolchain import RELEASES, Toolchain
 from ttfuzz.oracles.observation import Tiles
 
 _MARK = b"\x1ettfuzz "
@@ -46,6 +46,10 @@ class Connection:
         self.scratch = Path(
             tempfile.mkdtemp(prefix="ttfuzz-", dir=_MEMORY_DISK if in_memory else None)
         ).absolute()
+        variables = {**os.environ, **_ONE_THREAD, **environment}
+        if toolchain.spec in RELEASES:
+            # The cache is ours, and compiling its modules afresh doubles every start.
+            variables.pop("PYTHONDONTWRITEBYTECODE", None)
         self._python = toolchain.python
         self._unread = bytearray()
         try:
@@ -55,7 +59,7 @@ class Connection:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=stderr,
-                    env={**os.environ, **_ONE_THREAD, **environment},
+                    env=variables,
                     # Ctrl-C is ours to handle: in the compiler it would read as an abort.
                     start_new_session=True,
                 )

@@ -4,7 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from ttfuzz.harness.kernel.buffer_walk import Misuse, UnsureError, Walk, walk
+from ttfuzz.harness.kernel.buffer_walk import ACQUIRES, Misuse, UnsureError, Walk, walk
 from ttfuzz.harness.kernel.dumps import PassDumps
 
 
@@ -49,7 +49,7 @@ def _walks(dumps: PassDumps) -> list[Walk]:
     for position, dump in enumerate(dumps.dumps):
         if position and dump.text == dumps.dumps[position - 1].text:
             walks.append(walks[-1])
-        elif "emitc.call_opaque" in dump.text:
+        elif not any(name in dump.text for name in ACQUIRES):
             break
         else:
             try:

@@ -36,6 +36,7 @@ def capture(request: Message, scratch: Path, server: Channel) -> str:
     path = Path(request["path"])
     recorder = _Recorder(request, scratch, server)
     sys.path.insert(0, str(path.resolve().parent))
+    sys.dont_write_bytecode = True  # Leave nothing beside the user's files.
     try:
         os.chdir(request["cwd"])
         hosting.run(path, recorder.handle, lambda: recorder.has_seen_a_call)
@@ -72,6 +73,12 @@ class _Recorder:
 
     def handle(self, call: scripts.Call) -> Any:
         tensors = [argument for argument in call.arguments if isinstance(argument, Tensor)]
+        if not tensors or any("TILE" not in str(tensor.layout) for tensor in tensors):
+            raise _Refused(f"{_place(call.function)}: it needs ttnn tensors in TILE_LAYOUT")
+        if len(tensors) < len(call.arguments) or any(
+            isinstance(value, Tensor) for value in call.keywords.values()
+        ):
+            raise _Refused(f"{_place(call.function)}: its tensors must be all that is positional")
         tiles, limit = sum(tensor.tiles for tensor in tensors), self._request["max_tiles"]
         if limit is not None and tiles > limit:
             raise _Refused(
@@ -84,24 +91,13 @@ class _Recorder:
         if key not in self._compiled:
             self._compiled.add(key)
             self._compile(call)
-        return tensors[-1] if tensors else None
+        hosting.let_checks_succeed()
+        return tensors[-1]
 
     def _compile(self, call: scripts.Call) -> None:
-        failures.clear_stderr()
-        child = Child(functools.partial(self._compile_in_fork, call), self._server)
-        timeout, reply = self._request["timeout"], {}
-        try:
-            while not reply.keys() - {"call"}:
-                reply |= child.channel.receive(timeout)
-                if reply.get("call") in self._noted:
-                    break
-            child.stop()
-        except TimeoutError:
-            child.stop()
-            reply["compilation"] = failures.from_timeout(timeout, "")
-        except EOFError:
-            status = child.stop()
-            reply["compilation"] = failures.from_death(status, failures.read_stderr(self._scratch))
+        reply = self._in_fork(functools.partial(_compile_and_describe, call))
+        if reply.keys() == {"compilation"}:
+            reply = self._in_fork(functools.partial(_describe_only, call)) | reply
         if problem := reply.get("script_error") or reply.get("worker_error"):
             raise _Refused(problem)
         if "call" not in reply:
@@ -112,28 +108,57 @@ class _Recorder:
             self._noted.append(reply["call"])
             self._server.send({"note": reply})
 
-    def _compile_in_fork(self, call: scripts.Call, script: Channel) -> None:
-        threads = _record_threads()
-        body = inspect.unwrap(call.function).__code__
-
-        def watch(frame: FrameType, event: str, _: Any) -> None:
-            # The threads' closures are complete once the body ends, and no pass has run yet.
-            if event == "return" and frame.f_code is body:
-                sys.setprofile(None)
-                script.send({"call": _describe(call, threads)})
-
-        beside = Path(body.co_filename).parent
-        sys.setprofile(watch)
+    def _in_fork(self, body: Callable[[Channel], None]) -> Message:
+        failures.clear_stderr()
+        child, timeout = Child(body, self._server), self._request["timeout"]
+        reply: Message = {}
         try:
-            script.send(
-                {"compilation": launch(call.operation, call.arguments, call.keywords, beside)}
-            )
-        except Exception as error:
+            while reply.keys() <= {"call"} and reply.get("call") not in self._noted:
+                reply |= child.channel.receive(timeout)
+            child.stop()
+        except TimeoutError:
+            child.stop()
+            reply["compilation"] = failures.from_timeout(timeout, "")
+        except EOFError:
+            status = child.stop()
+            reply["compilation"] = failures.from_death(status, failures.read_stderr(self._scratch))
+        return reply
+
+
+def _compile_and_describe(call: scripts.Call, script: Channel) -> None:
+    threads = _record_threads()
+    body = inspect.unwrap(call.function).__code__
+
+    def watch(frame: FrameType, event: str, _: Any) -> None:
+        # The threads' closures are complete once the body ends, and no pass has run yet.
+        if event == "return" and frame.f_code is body:
             sys.setprofile(None)
-            if any(frame.f_code is body for frame, _ in traceback.walk_tb(error.__traceback__)):
-                script.send({"script_error": _ending(error, Path(body.co_filename))})
-            else:
-                script.send({"compilation": failures.from_exception(error)})
+            try:
+                script.send({"call": _describe(call, threads)})
+            except Exception as error:
+                script.send({"script_error": f"{_place(call.function)}: cannot be read: {error}"})
+
+    sys.setprofile(watch)
+    try:
+        kernel = launch(
+            call.operation, call.arguments, call.keywords, Path(body.co_filename).parent
+        )
+        script.send({"compilation": kernel})
+    except Exception as error:
+        sys.setprofile(None)
+        if any(frame.f_code is body for frame, _ in traceback.walk_tb(error.__traceback__)):
+            script.send({"script_error": _ending(error, Path(body.co_filename))})
+        else:
+            script.send({"compilation": failures.from_exception(error)})
+
+
+def _describe_only(call: scripts.Call, script: Channel) -> None:
+    """For a compiler that failed before it ran the body: run that ourselves."""
+    threads, grid = _record_threads(), tuple(_grid(call))
+    ttl.grid_size = lambda *, dims=2: grid if dims == 2 else math.prod(grid)
+    with contextlib.suppress(Exception):
+        call.function(*call.arguments, **{k: v for k, v in call.keywords.items() if k != "options"})
+        script.send({"call": _describe(call, threads)})
 
 
 def _place(function: Callable[..., Any]) -> str:

@@ -29,19 +29,20 @@ class Unreadable(Exception):
 
 
 def failure(kind: str, message: str, log: str = "") -> Message:
+    log = log.replace(f"{os.environ['TMPDIR']}/", "")
     return {"kind": kind, "message": _FOLDERS.sub("", message)[:400], "log": log[-_LOG_LIMIT:]}
 
 
 def from_exception(error: BaseException) -> Message:
-    causes = list(_causes(error))
-    for cause in causes:
+    chain = list(causes(error))
+    for cause in chain:
         if isinstance(cause, OSError) and cause.errno in _MACHINE_FAULTS:
             raise cause
     if isinstance(error, Unreadable):
         return failure("unreadable", str(error))
     text = str(error).strip()
     first_line = text.partition("\n")[0]
-    if _is_diagnostic(causes):
+    if _is_diagnostic(chain):
         headline = _HEADLINE.search(text)
         return failure("diagnostic", _IR.sub("", headline[1]) if headline else first_line, text)
     log = "".join(traceback.format_exception(error))
@@ -64,7 +65,7 @@ def from_timeout(seconds: float, stderr: str) -> Message:
     return failure("timeout", f"no answer within {seconds:g} s", stderr)
 
 
-def innermost(error: BaseException) -> TracebackType | None:
+def _innermost(error: BaseException) -> TracebackType | None:
     place = error.__traceback__
     while place and place.tb_next:
         place = place.tb_next
@@ -80,23 +81,23 @@ def read_stderr(scratch: Path) -> str:
     return (scratch / "stderr").read_text(encoding="utf-8", errors="replace")
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     # tt-lang re-raises `from None`, which hides the context but keeps it.
     while error:
         yield error
         error = error.__context__
 
 
-def _is_diagnostic(causes: list[BaseException]) -> bool:
-    error = causes[0]
+def _is_diagnostic(chain: list[BaseException]) -> bool:
+    error = chain[0]
     if isinstance(error, (AssertionError, AttributeError, LookupError, NameError)):
         return False
-    if {"MLIRError", "TTLangCompileError"} & {type(cause).__name__ for cause in causes}:
+    if {"MLIRError", "TTLangCompileError"} & {type(cause).__name__ for cause in chain}:
         return True
     if _LOCATED.search(str(error)):
         return True
     # A ValueError from a `raise` is a refusal; one from a failed unpacking is an accident.
-    place = innermost(error)
+    place = _innermost(error)
     return (
         isinstance(error, _DELIBERATE)
         and place is not None

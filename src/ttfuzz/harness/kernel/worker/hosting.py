@@ -7,13 +7,13 @@ are passed over once an operation has been called. Only ever used in a fork that
 import ast
 import contextlib
 import functools
-import importlib
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
-import numpy.testing
 import torch
 import ttl
 import ttnn
@@ -30,6 +30,7 @@ _WITHOUT_EFFECT = (
     *("SetDefaultDevice", "ReadDeviceProfiler", "copy_host_to_device_tensor"),
     *("ShardTensorToMesh", "ReplicateTensorToMesh", "ConcatMeshToTensor"),
 )
+_CHECKING_MODULES = ("torch.testing", "numpy.testing", "ttl.utils", "ttl.utils.correctness")
 _EXCUSE = "__ttfuzz_excuses_assertions__"
 
 # Told the kind and the function of each thread as it is decorated.
@@ -45,7 +46,6 @@ def run(path: Path, handler: Callable[[scripts.Call], Any], excuse: Callable[[],
     code = compile(ast.fix_missing_locations(tree), str(path), "exec", dont_inherit=True)
     _stand_in_for_operations()
     _stand_in_for_devices()
-    _let_comparisons_succeed()
     for kind in ("compute", "datamovement"):
         _listen_to(kind)
     with _WithoutHugeData():
@@ -147,15 +147,14 @@ def _shaped_result(name: str, *arguments: Any, **keywords: Any) -> Tensor:
     )
 
 
-def _let_comparisons_succeed() -> None:
-    modules = [torch.testing, numpy.testing]
-    for name in ("ttl.utils", "ttl.utils.correctness"):
-        with contextlib.suppress(ImportError):
-            modules.append(importlib.import_module(name))
-    for module in modules:
-        for name in dir(module):
-            if name.startswith("assert_"):
-                setattr(module, name, _nothing)
+def let_checks_succeed() -> None:
+    """The libraries' assert_* helpers, also under the names that the script has imported."""
+    for module_name in (*_CHECKING_MODULES, "__main__"):
+        names = getattr(sys.modules.get(module_name), "__dict__", {})
+        for name, value in list(names.items()):
+            is_check = isinstance(value, FunctionType) and value.__name__.startswith("assert_")
+            if is_check and value.__module__.startswith(_CHECKING_MODULES):
+                names[name] = _nothing
 
 
 class _WithoutHugeData(torch.overrides.TorchFunctionMode):

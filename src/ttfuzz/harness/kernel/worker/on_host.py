@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import numpy.testing  # noqa: F401 (here once, and not in every fork that captures)
-import torch.testing  # noqa: F401
-
 from . import capture, compiling, passes, python_simulator, scripts, server, speedups, standin
 from .channel import Channel
 

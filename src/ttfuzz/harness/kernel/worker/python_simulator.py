@@ -10,7 +10,7 @@ from . import failures, scripts, tiling
 from .channel import Channel, Message
 
 
-def simulate(request: Message, scratch: Path, _: Channel) -> str:
+def simulate(request: Message, scratch: Path, _server: Channel) -> str:
     """Returns why the simulator refused, or nothing once the tensors are stored."""
     calls = []
     try:
@@ -33,7 +33,8 @@ def simulate(request: Message, scratch: Path, _: Channel) -> str:
         original(grid=grid)(function)(*tensors)
         tiling.store(scratch, [sim.ttnn.to_torch(tensor) for tensor in tensors])
     except Exception as error:
-        first = error.__cause__ or error
+        # The wheels' simulator fails again while reporting a refusal.
+        *_, first = failures.causes(error)
         line = str(first).strip().partition("\n")[0]
         return str(failures.failure("", f"{type(first).__name__}: {line}")["message"])
     return ""

@@ -19,7 +19,7 @@ from .channel import Message
 
 @dataclass
 class Call:
-    # The function as written, the same once tt-lang has decorated it, and the decorator's arguments.
+    # The function as written, the same as tt-lang decorated it, and the decorator's arguments.
     function: Callable[..., Any]
     operation: Callable[..., Any]
     settings: Message

@@ -1,0 +1,108 @@
+import re
+
+from ttfuzz.harness.kernel.compiler import Compiler
+from ttfuzz.harness.kernel.dumps import PassDumps
+from ttfuzz.harness.kernel.locate import Location, locate
+from ttfuzz.harness.kernel.passes import first_bad_pass, pass_name
+from ttfuzz.harness.kernel.regression import checks_hold
+from ttfuzz.harness.kernel.toolchain import resolve
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+USED_AFTER_POP = """
+with dst.reserve() as o:
+    a = src.wait()
+    value = ttl.math.neg(a)
+    a.pop()
+    o.store(value)
+"""
+TWO_HELD = """
+a = src.wait()
+b = src.wait()
+with dst.reserve() as o:
+    o.store(ttl.math.abs(a) - ttl.math.abs(b))
+"""
+POPPED_TWICE = "a = src.wait()\nwith dst.reserve() as o:\n    o.store(a)\na.pop()\na.pop()"
+STORED_IN_BOTH = """
+x, y = ttl.node(dims=2)
+with src.wait() as a, dst.reserve() as o:
+    value = ttl.math.exp(a)
+    if x == 0:
+        o.store(value)
+    else:
+        o.store(value)
+"""
+POPPED_IN_BOTH = """
+x, y = ttl.node(dims=2)
+a = src.wait()
+with dst.reserve() as o:
+    o.store(a)
+if x == 0:
+    a.pop()
+else:
+    a.pop()
+"""
+WRONG = Judgement(Verdict.WRONG_VALUE)
+
+
+def passes_on(compiler, test):
+    result = compiler.run_passes(test, re.search(r"--pass-pipeline='(.*?)'", test)[1])
+    return isinstance(result, str) and checks_hold(test, result)
+
+
+def test_a_test_from_a_faulty_release_fails_there_and_passes_on_a_mended_one(published, script):
+    with Compiler(resolve("1.0.4", print)) as old:
+        location = locate(old, script(TWO_HELD, tiles=2), WRONG)
+        assert (location.first_bad_pass, location.suffix) == ("ttl-insert-cb-sync", ".mlir")
+        assert not passes_on(old, location.regression_test)
+    assert passes_on(published, location.regression_test)
+
+
+def test_a_read_that_is_moved_past_its_pop_is_pinned_on_the_pass_that_moved_it(published, script):
+    location = locate(published, script(USED_AFTER_POP), WRONG)
+    assert location.first_bad_pass == "convert-ttl-to-compute"
+    assert "CHECK-NOT: ttl.cb_pop" in location.regression_test
+
+
+def test_a_planted_release_is_pinned_on_its_pass(published, script):
+    right = published.pass_dumps(script(POPPED_IN_BOTH, grid="(2, 1)"))
+    extra = published.pass_dumps(script(POPPED_TWICE, grid="(2, 1)"))
+    assert first_bad_pass(right) is None
+    bad = first_bad_pass(PassDumps(right.passes, right.dumps[:5] + extra.dumps[5:], right.grid))
+    assert (bad.position, bad.misuse.rule) == (4, "extra-release")
+
+
+def test_a_dropped_release_is_pinned_on_its_pass(published, script):
+    right = published.pass_dumps(script(TWO_HELD, tiles=2))
+    bad = first_bad_pass(PassDumps(right.passes, right.dumps[:7] + right.dumps[:1], right.grid))
+    assert pass_name(right.passes[bad.position]) == "convert-ttl-to-compute"
+
+
+def test_an_abort_gets_a_test_of_the_pass_that_died(published, script):
+    location = locate(published, script(STORED_IN_BOTH), Judgement(Verdict.CRASH))
+    assert location.first_bad_pass == "convert-ttl-to-compute"
+    assert not passes_on(published, location.regression_test)
+
+
+def test_an_accepted_illegal_program_gets_an_expected_error(published, script):
+    location = locate(published, script(POPPED_TWICE), Judgement(Verdict.WRONG_ACCEPT))
+    assert location.first_bad_pass == ""
+    assert re.search(
+        r"cb_pop.*\n *// expected-error @below.*\n *ttl.cb_pop", location.regression_test
+    )
+
+
+def test_with_no_pass_to_blame_the_test_is_on_the_script(published, script):
+    body = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"
+    location = locate(published, script(body, tiles=2), WRONG)
+    assert (location.first_bad_pass, location.suffix) == ("", ".py")
+
+    def is_matched(source):
+        threads = published.compile(source).threads
+        return checks_hold(location.regression_test, "\n".join(t.cpp for t in threads))
+
+    assert is_matched(location.regression_test)
+    assert not is_matched(script(TWO_HELD, tiles=2))
+
+
+def test_a_pass_is_not_located(published, script):
+    assert locate(published, script(), Judgement(Verdict.PASS)) == Location()
