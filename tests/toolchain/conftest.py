@@ -57,11 +57,13 @@ FAULTS = """\
 import os
 import time
 
+import ttnn
 from ttl import kernel_runner, ttl_api
 
 print("a site hook may print, and need not end its line", end="", flush=True)
 compile_kernel, write = ttl_api._compile_kernel, ttl_api._write_kernel_to_tmp
 describe_buffers = kernel_runner.build_cb_descriptors
+describe_kernels = kernel_runner.build_kernel_descriptors
 name = ""
 
 
@@ -91,11 +93,27 @@ def faulty_buffers(**arguments):
         buffers[0].total_size //= 2
     if name == "shares":
         buffers[0].format_descriptors += buffers.pop().format_descriptors
+    if name == "backs":
+        buffers[1].set_buffer_from_cb(ttnn.cb_descriptor_from_sharded_tensor(1, backing))
     return buffers
+
+
+def faulty_kernels(**arguments):
+    global backing
+    kernels = describe_kernels(**arguments)
+    if name == "backs":
+        backing = ttnn.empty((1, 1024), dtype=ttnn.float32)
+        kernels[1].common_runtime_args.append(backing.buffer_address())
+    if name == "adds_argument":
+        kernels[1].common_runtime_args.append(7)
+    if name == "asks_device":
+        arguments["tensors"][0].device().num_dram_channels()
+    return kernels
 
 
 ttl_api._compile_kernel, ttl_api._write_kernel_to_tmp = faulty_compile, faulty_write
 kernel_runner.build_cb_descriptors = faulty_buffers
+kernel_runner.build_kernel_descriptors = faulty_kernels
 """
 
 

@@ -110,6 +110,19 @@ def test_faults_in_the_file_and_in_the_runner_reach_the_description(faulty, scri
     assert [buffer.shares_memory_with for buffer in shared] == [None, 0]
 
 
+def test_a_newer_runners_launch_is_described_or_called_unreadable(faulty, script):
+    backed = faulty.compile(script(name="backs"))
+    assert (backed.threads[1].buffer_addresses, backed.scratch_bytes) == ((1,), 0)
+    assert faulty.compile(script(name="adds_argument")).kind == "unreadable"
+    assert faulty.compile(script(name="asks_device")).kind == "unreadable"
+
+
+def test_a_grid_too_big_for_the_chip_is_no_verdict_on_the_compiler(published, script):
+    failure = published.compile(script(grid="(20, 1)"))
+    assert failure.kind == "unreadable"
+    assert "exceeds device compute grid" in failure.message
+
+
 def test_a_python_without_the_compiler_is_a_setup_error():
     with pytest.raises(SetupError, match="No module named"):
         Compiler(resolve(sys.executable, print))

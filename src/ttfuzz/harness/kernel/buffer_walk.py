@@ -112,7 +112,8 @@ def walk(module: Operation, grid: tuple[int, int]) -> Walk:
     """Raises UnsureError."""
     result, steps = Walk(), itertools.count()
     threads = [op for op in module.blocks[0].operations if op.name == "func.func"]
-    for (number, thread), x, y in itertools.product(enumerate(threads), *map(range, grid)):
+    columns, rows = range(grid[0]), range(grid[1])
+    for (number, thread), x, y in itertools.product(enumerate(threads), columns, rows):
         walker = _Walker(thread, (x, y), steps.__next__)
         walker.run(thread.blocks[0], [])
         result.misuses += walker.misuses[:1]

@@ -175,7 +175,8 @@ def _script_test(compiler: Compiler, source: str, judgement: Judgement) -> str |
         lines = ["RUN: not %python %s 2>&1 | FileCheck %s", "This program is illegal."]
         lines += ["CHECK: error"]
     elif isinstance(compiled, CompileFailure):
-        if compiled.kind == "unreadable":
+        # The script only compiles, so it would not show a failure at launch.
+        if compiled.kind == "unreadable" or compiled.message.startswith("at launch"):
             return None
         if compiled.kind == "diagnostic":
             lines = ["RUN: %python %s | FileCheck %s", "This program must compile."]

@@ -13,6 +13,8 @@ from types import TracebackType
 from .channel import Message
 
 _LOG_LIMIT = 20_000
+_AT_LAUNCH = "at launch: "
+_STAND_IN = f"{__package__}.standin"
 _DELIBERATE = (ValueError, TypeError, NotImplementedError)
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 _LOCATED = re.compile(r"^\s*--> .*:\d+:\d+$", re.MULTILINE)
@@ -42,14 +44,21 @@ def from_exception(error: BaseException) -> Message:
         return failure("unreadable", str(error))
     text = str(error).strip()
     first_line = text.partition("\n")[0]
+    at_launch = _is_at_launch(error)
     if _is_diagnostic(chain):
         headline = _HEADLINE.search(text)
-        return failure("diagnostic", _IR.sub("", headline[1]) if headline else first_line, text)
+        message = _IR.sub("", headline[1]) if headline else first_line
+        if not at_launch:
+            return failure("diagnostic", message, text)
+        # That a kernel is too big for the stand-in device says nothing about the compiler.
+        return failure(
+            "unreadable" if "exceeds" in text else "diagnostic", _AT_LAUNCH + message, text
+        )
     log = "".join(traceback.format_exception(error))
     message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
-    if _is_in_runner(error):
+    if at_launch:
         # The runner may have asked the stand-in device for something that it lacks.
-        return failure("unreadable", f"cannot be launched on the stand-in device: {message}", log)
+        return failure("unreadable", _AT_LAUNCH + message, log)
     return failure("traceback", message, log)
 
 
@@ -105,8 +114,11 @@ def _is_diagnostic(chain: list[BaseException]) -> bool:
     )
 
 
-def _is_in_runner(error: BaseException) -> bool:
-    return any(
-        frame.f_globals.get("__name__") in ("ttl.kernel_runner", f"{__package__}.standin")
+def _is_at_launch(error: BaseException) -> bool:
+    """Whether it comes from code that only runs with a device."""
+    lacking = type(getattr(error, "obj", None))  # Whose attribute an AttributeError misses.
+    return lacking.__module__ == _STAND_IN or any(
+        frame.f_globals.get("__name__") in ("ttl.kernel_runner", _STAND_IN)
+        or type(frame.f_locals.get("self")).__name__ == "CompiledTTNNKernel"
         for frame, _ in traceback.walk_tb(error.__traceback__)
     )

@@ -27,7 +27,7 @@ def apply() -> None:
 
 
 class _Discard(io.TextIOBase):
-    write = staticmethod(len)  # type: ignore[assignment]
+    write = staticmethod(len)
 
 
 def _stack(context: int = 1) -> list[inspect.FrameInfo]:

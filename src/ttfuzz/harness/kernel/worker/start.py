@@ -26,7 +26,7 @@ def main() -> None:
         gc.disable()  # Until the imports are done: collecting among them takes a second.
         os.environ["TMPDIR"] = scratch
         # tt-lang writes its C++ to /tmp/$USER, whatever TMPDIR says.
-        os.environ["USER"] = "../" * 16 + scratch.lstrip("/")
+        os.environ["USER"] = "../" * len(Path(scratch).resolve().parts) + scratch.lstrip("/")
         importlib.import_module(f"ttfuzz_worker.{module}").main(channel, Path(scratch), flags)
     finally:
         # The harness may have been killed, and then nobody else will.
