@@ -77,6 +77,12 @@ def test_a_registered_call_does_not_reach_the_next_script(published, script):
     assert "flip" in published.compile(script(USES_THE_CALL)).message
 
 
+def test_a_script_is_not_mixed_up_with_a_failed_one_before_it(published, script):
+    expected = published.compile(script())
+    assert published.compile(script(USES_THE_CALL)).kind == "traceback"
+    assert published.compile(script()) == expected
+
+
 def test_a_located_error_is_a_diagnostic(published, script):
     failure = published.compile(script(BODIES[-1]))
     assert (failure.kind, failure.message) == ("diagnostic", "'nonesuch' not found in scope")

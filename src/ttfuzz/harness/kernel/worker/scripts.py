@@ -69,7 +69,7 @@ def run(code: CodeType, handler: Callable[[Call], Any], **names: Any) -> None:
     sys.argv[:] = [code.co_filename]
     _handlers.append(handler)
     try:
-        with _undoing_changes(code.co_filename):
+        with _undoing_changes():
             exec(code, vars(module))
     finally:
         _handlers.pop()
@@ -80,11 +80,12 @@ def save(source: str, folder: Path) -> CodeType:
     """tt-lang reads a thread's source back from its file."""
     path = folder / "kernel.py"
     path.write_text(source, encoding="utf-8")
+    linecache.cache.pop(str(path), None)
     return compile(source, str(path), "exec", dont_inherit=True)
 
 
 @contextlib.contextmanager
-def _undoing_changes(file: str) -> Iterator[None]:
+def _undoing_changes() -> Iterator[None]:
     """Undo what generated scripts change. A user's script gets a process of its own."""
     calls = getattr(ttl_ast.TTLGenericCompiler, "_syntax", {})
     calls_before = dict(calls)
@@ -92,7 +93,6 @@ def _undoing_changes(file: str) -> Iterator[None]:
     try:
         yield
     finally:
-        linecache.cache.pop(file, None)
         if calls != calls_before:
             for name in [n for n, f in calls.items() if getattr(f, "__module__", "") == "__main__"]:
                 del calls[name]
