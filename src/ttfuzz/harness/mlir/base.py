@@ -73,7 +73,7 @@ class MlirSession(Session[Function]):
 
     @abstractmethod
     def _judge_together(self, functions: Sequence[Function], text: str) -> Sequence[Judgement]:
-        """Judge the functions that the text holds. Raises Unsupported or Invalid for all of them."""
+        """Judge the functions in the text. May raise Unsupported or Invalid for all of them."""
 
     def close(self) -> None:
         self._folder.cleanup()

@@ -115,6 +115,8 @@ def _meaning(
     dialect, name = full_name.partition(".")[0], full_name.rpartition(".")[2]
     if dialect not in ("arith", "llvm", "math") and full_name != "dataflow.constant":
         return None
+    if name in ("undef", "poison", "zero") and result.startswith("!llvm.struct"):
+        return lambda: (0,) * (result.count(",") + 1)
     if name in ("constant", "undef", "poison", "zero"):
         text = op.attribute("value", op.attribute("const_value", "0")).partition(" :")[0]
         text = {"true": "1", "false": "0"}.get(text, text)
@@ -127,8 +129,13 @@ def _meaning(
         return lambda *_: constant
     if name == "select":
         return lambda condition, a, b: a if condition else b
-    if name == "extractvalue":
-        return operator.itemgetter(*array(op.attribute("position")))
+    if name in ("extractvalue", "insertvalue"):
+        field, *deeper = array(op.attribute("position"))
+        if deeper:
+            raise Unsupported("a nested aggregate")
+        if name == "extractvalue":
+            return operator.itemgetter(field)
+        return lambda struct, value: (*struct[:field], value, *struct[field + 1 :])
     if name == "getelementptr":
         return _address(op, operand)
     if name in ("cmpi", "icmp"):

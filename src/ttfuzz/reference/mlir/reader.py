@@ -8,12 +8,14 @@ import re
 from bisect import bisect
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import islice
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, get_all_dialects
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Block as ParsedBlock
 from xdsl.ir import Region as ParsedRegion
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
@@ -83,7 +85,11 @@ def _context(*, custom_syntax: bool) -> Context:
 
 
 _Tail = tuple[dict[str, Attribute], Sequence[Attribute], Sequence[Attribute]]
-_tails: dict[tuple[int, str], _Tail] = {}
+_tails: dict[tuple[int, str, str], _Tail] = {}
+_GENERIC = re.compile(
+    r'(?P<results>(?:%[%\w:, ]+ = )?)"(?P<name>[\w.]+)"\((?P<operands>[%\w#, ]*)\)(?P<tail>.*)'
+)
+_VALUE = re.compile(r"%\w+(?:[:#](\d+))?")
 
 
 class _Parser(Parser):
@@ -101,9 +107,47 @@ class _Parser(Parser):
         self._is_generic = False
 
     def parse_operation(self) -> Operation:
-        line = bisect(self._line_starts, self.pos)
-        op = super().parse_operation()
-        self.lines[op] = line
+        number, line = bisect(self._line_starts, self.pos), _GENERIC.match(self._text, self.pos)
+        key = (id(self.ctx), line["name"], line["tail"]) if line else None
+        op = self._recall(line, _tails[key]) if line and key in _tails else None
+        if op is None:
+            op = super().parse_operation()
+            if line and key and self._stands_alone(op, line):
+                if len(_tails) >= _MAX_TAILS:
+                    _tails.clear()
+                _tails[key] = (op.properties | op.attributes, op.operand_types, op.result_types)
+        self.lines[op] = number
+        return op
+
+    def _stands_alone(self, op: Operation, line: re.Match[str]) -> bool:
+        """Whether the line says all there is to the operation; an alias depends on its file."""
+        is_whole = line.end() < self.pos and not self._text[line.end() : self.pos].strip()
+        has_alias = re.search(r"[#!][\w$]+(?![\w$.])", line["tail"])
+        return is_whole and not (op.regions or op.successors or has_alias)
+
+    def _recall(self, line: re.Match[str], tail: _Tail) -> Operation | None:
+        attributes, inputs, outputs = tail
+        results, operands = (
+            list(_VALUE.finditer(self._text, *line.span(part))) for part in ("results", "operands")
+        )
+        counts = [int(result[1] or 1) for result in results]
+        if sum(counts) != len(outputs):
+            return None
+
+        def name(value: re.Match[str]) -> Span:
+            end = value.start(1) - 1 if value[1] else value.end()
+            return Span(value.start(), end, self.lexer.input)
+
+        uses = [UnresolvedOperand(name(use), int(use[1] or 0)) for use in operands]
+        op = syntax.op_type(line["name"]).create(
+            operands=self.resolve_operands(uses, inputs, self.pos),
+            result_types=outputs,
+            attributes=attributes,
+        )
+        values = iter(op.results)
+        for span, count in zip(map(name, results), counts, strict=True):
+            self._register_ssa_definition(span.text[1:], list(islice(values, count)), span)
+        self._resume_from(line.end())
         return op
 
     def _parse_op_result_list(self) -> list[tuple[Span, int]]:
@@ -120,25 +164,6 @@ class _Parser(Parser):
         if issubclass(op_type, builtin.UnregisteredOp):
             raise Unsupported(f"the custom syntax of {name}")
         return op_type
-
-    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
-        start = self.pos
-        tail_start, end = self._text.find(")", start) + 1, self._text.find("\n", start)
-        key = (id(self.ctx), self._text[tail_start:end])
-        if known := _tails.get(key):
-            attributes, inputs, outputs = known
-            operands = self.resolve_operands(self.parse_op_args_list(), inputs, start)
-            self._resume_from(end)
-            return op_type.create(operands=operands, result_types=outputs, attributes=attributes)
-        op = super()._parse_generic_operation(op_type)
-        ends_its_line = 0 < tail_start < end < self.pos and not self._text[end : self.pos].strip()
-        # What an alias means differs from file to file.
-        has_alias = re.search(r"[#!][\w$]+(?![\w$.])", key[1])
-        if ends_its_line and not (op.regions or op.successors or has_alias):
-            if len(_tails) >= _MAX_TAILS:
-                _tails.clear()
-            _tails[key] = ({**op.properties, **op.attributes}, op.operand_types, op.result_types)
-        return op
 
 
 def _name(op: Operation) -> str:
@@ -185,13 +210,17 @@ def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
             lines.get(op, 0),
         )
 
-    def convert_region(region: ParsedRegion) -> Region:
-        if any(block.is_empty for block in region.blocks):
+    def convert_block(block: ParsedBlock, region: ParsedRegion) -> Block:
+        arguments, ops = convert(block.args), [convert_op(op, region) for op in block.ops]
+        is_implied = region.parent and _name(region.parent) in ("scf.if", "scf.for")
+        if is_implied and not (ops and ops[-1].name == "scf.yield"):
+            ops.append(Op("scf.yield"))
+        if not ops:
             raise Invalid(f"line {lines.get(parsed, 0)}: a block has no terminator")
-        return tuple(
-            Block(convert(block.args), tuple(convert_op(op, region) for op in block.ops))
-            for block in region.blocks
-        )
+        return Block(arguments, tuple(ops))
+
+    def convert_region(region: ParsedRegion) -> Region:
+        return tuple(convert_block(block, region) for block in region.blocks)
 
     kind, body = _name(parsed), convert_region(parsed.regions[0])
     properties = parsed.properties | parsed.attributes

@@ -1,0 +1,293 @@
+"""Random functions of plain, volatile and atomic accesses under ifs and loops, and smaller ones.
+
+The same rules give a `func.func` on pointers in the LLVM dialect, or a `dataflow.graph` on memrefs.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.mlir import shrinking
+from ttfuzz.generators.mlir.sampling import steered
+from ttfuzz.generators.steering import Steering
+from ttfuzz.reference.mlir import accesses, integers, ir, sequencing
+from ttfuzz.reference.mlir.accesses import FAILURE_ORDERINGS, ORDERINGS, UPDATES, Access, access_of
+from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
+
+Dialect: TypeAlias = Literal["llvm", "dataflow"]
+
+_DATA, _COUNTER, _POINTER, _MEMREF = "i32", "i64", "!llvm.ptr", "memref<16xi32>"
+_ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
+
+
+def generate(choices: Choices, steering: Steering, dialect: Dialect) -> Function:
+    def attempt() -> Function:
+        return ir.renumber(ir.without_unused_arguments(_Builder(choices, dialect).function()))
+
+    features = accesses.features if dialect == "llvm" else sequencing.features
+    return steered(attempt, features, steering)
+
+
+def _constant(value: Value, number: int) -> Op | None:
+    if value.type == "i1":
+        text = "true" if number else "false"
+    elif value.type in ("i8", "i16", "i32", "i64", "index"):
+        text = f"{number} : {value.type}"
+    else:
+        return None
+    return Op("arith.constant", (value,), attributes=ir.attributes(value=text))
+
+
+def _access_op(
+    access: Access,
+    address: Sequence[Value],
+    data: Sequence[Value],
+    start: Value | None,
+    element: str,
+    new: Callable[[str], Value],
+) -> Op:
+    """In the dataflow dialect if there is a start token, which the lowering has to replace."""
+    operands = [] if access.kind == "fence" else [*address, *data]
+    types, size = [element] * access.reads, integers.width(element) // 8
+    if start:
+        types += ["i1"] * (access.kind == "cmpxchg") + ["none"]
+        operands.append(start)
+        attributes = accesses.dataflow_attributes(access, size)
+    else:
+        if access.kind == "cmpxchg":
+            types = [f"!llvm.struct<({element}, i1)>"]
+        if access.kind == "store":
+            operands.reverse()
+        attributes = accesses.llvm_attributes(access, size)
+    name = accesses.OP_NAMES["dataflow" if start else "llvm"][access.kind]
+    return Op(name, tuple(map(new, types)), tuple(operands), attributes)
+
+
+class _Builder:
+    def __init__(self, choices: Choices, dialect: Dialect) -> None:
+        self._choices, self._new = choices, ir.Values().new
+        self._start = self._new("none") if dialect == "dataflow" else None
+        self._weights = {kind: choices.integer(0, 2) for kind in ORDERINGS}
+        self._weights["load"] += 1
+        self._orderings = [name for name in _ALL_ORDERINGS if choices.chance(0.45)]
+        self._volatile = choices.pick([0, 0.25, 0.6])
+        self._plain = choices.pick([0.7, 0.4, 0.15])
+        self._single_thread = choices.pick([0, 0, 0, 0.3])
+        self._controls = [name for name in ("if", "for", "while") if choices.chance(0.5)]
+        self._left = choices.integer(2, 10)
+        self._ops: list[Op] = []
+        self._scope = [self._new(type_) for type_ in ("i1", "i1", _COUNTER, _DATA, _DATA)]
+        self._scope += [self._new("index") for _ in range(2 if self._start else 0)]
+        memory = _MEMREF if self._start else _POINTER
+        self._memories = [self._new(memory) for _ in range(choices.integer(1, 3))]
+        self._trips = self._scope[2]
+
+    def function(self) -> Function:
+        start = (self._start,) if self._start else ()
+        arguments = (*start, *self._scope, *self._memories)
+        # Only with noalias does Loom have several partitions, and only the six rules cross them.
+        likelihood = self._choices.pick([0, 0.8] if self._start else [0, 0, 0, 0.5])
+        noalias = frozenset(m for m in self._memories if self._choices.chance(likelihood))
+        while self._left > 0:
+            self._statement(0)
+        if self._start:
+            kind, end = "dataflow.graph", Op("dataflow.graph.return", operands=start)
+        else:
+            data = [value for op in self._ops if op.operands for value in op.results]
+            kept = (v for v in data if v.type == _DATA and not self._choices.chance(0.3))
+            kind, end = "func.func", Op("func.return", operands=tuple(kept))
+        return Function(kind, "main", (Block(arguments, (*self._ops, end)),), noalias)
+
+    def _add(self, op: Op) -> tuple[Value, ...]:
+        self._ops.append(op)
+        self._scope += op.results
+        return op.results
+
+    def _emit(self, name: str, type_: str, *operands: Value, **attributes: str) -> Value:
+        return self._add(Op(name, (self._new(type_),), operands, ir.attributes(**attributes)))[0]
+
+    def _number(self, number: int, type_: str) -> Value:
+        op = _constant(self._new(type_), number)
+        assert op
+        self._ops.append(op)
+        return op.results[0]
+
+    def _value(self, type_: str) -> Value:
+        alike = [value for value in reversed(self._scope) if value.type == type_]
+        return self._choices.pick(alike[: self._choices.integer(1, len(alike))])
+
+    def _data(self) -> Value:
+        form = self._choices.integer(0, 5)
+        if form < 3:
+            return self._value(_DATA)
+        if form < 5:
+            return self._number(self._choices.integer(0, 9), _DATA)
+        name = self._choices.pick(["arith.addi", "arith.xori", "arith.subi"])
+        return self._emit(name, _DATA, self._value(_DATA), self._value(_DATA))
+
+    def _compare(self, predicate: str, one: Value, other: Value) -> Value:
+        number = integers.PREDICATES.index(predicate)
+        return self._emit("arith.cmpi", "i1", one, other, predicate=f"{number} : i64")
+
+    def _address(self) -> list[Value]:
+        memory, counter = self._choices.pick(self._memories), self._value(_COUNTER)
+        by_counter = counter != self._trips and self._choices.chance(0.4)
+        if self._start:
+            if by_counter:
+                return [memory, self._emit("arith.index_cast", "index", counter)]
+            return [memory, self._value("index")]
+        if not by_counter and not self._choices.chance(0.2):
+            return [memory]
+        indices = f"array<i32: {integers.DYNAMIC_INDEX if by_counter else 1}>"
+        operands = [memory, counter] if by_counter else [memory]
+        name = "llvm.getelementptr"
+        return [self._emit(name, _POINTER, *operands, elem_type=_DATA, rawConstantIndices=indices)]
+
+    def _access(self) -> None:
+        choices, kind = self._choices, self._choices.weighted(self._weights)
+        orderings = [name for name in ORDERINGS[kind] if name in self._orderings]
+        if kind in ("load", "store") and choices.chance(self._plain):
+            orderings = []
+        ordering = choices.pick(orderings or ORDERINGS[kind][:1])
+        access = Access(
+            kind,
+            ordering,
+            kind != "fence" and choices.chance(self._volatile),
+            choices.pick(UPDATES) if kind == "rmw" else "",
+            choices.pick(FAILURE_ORDERINGS[: choices.integer(1, 3)]) if kind == "cmpxchg" else "",
+            bool(ordering) and choices.chance(self._single_thread),
+        )
+        data = [self._data() for _ in range(access.may_write + (kind == "cmpxchg"))]
+        address = [] if kind == "fence" else self._address()
+        results = self._add(_access_op(access, address, data, self._start, _DATA, self._new))
+        if kind == "cmpxchg" and not self._start:
+            for k, type_ in enumerate((_DATA, "i1")):
+                self._emit("llvm.extractvalue", type_, *results, position=f"array<i64: {k}>")
+
+    def _statement(self, depth: int) -> None:
+        if depth < 3 and self._controls and self._choices.chance(0.3):
+            build = {"if": self._if, "for": self._for, "while": self._while}
+            build[self._choices.pick(self._controls)](depth + 1)
+        else:
+            self._left -= 1
+            self._access()
+
+    def _region(
+        self, depth: int, types: Sequence[str], least: int, end: Callable[[tuple[Value, ...]], Op]
+    ) -> Region:
+        outer = self._ops, self._scope
+        arguments = tuple(map(self._new, types))
+        self._ops, self._scope = [], [*self._scope, *arguments]
+        for _ in range(self._choices.integer(least, max(least, min(3, self._left)))):
+            self._statement(depth)
+        terminator = end(arguments)
+        block = Block(arguments, (*self._ops, terminator))
+        self._ops, self._scope = outer
+        return (block,)
+
+    def _yield(self, types: Sequence[str]) -> Callable[[tuple[Value, ...]], Op]:
+        return lambda _: Op("scf.yield", operands=tuple(map(self._value, types)))
+
+    def _if(self, depth: int) -> None:
+        condition = self._value("i1")
+        if self._choices.chance(0.3):
+            predicate = self._choices.pick(["ne", "eq", "slt"])
+            condition = self._compare(predicate, self._value(_DATA), self._number(1, _DATA))
+        types = [_DATA] * self._choices.chance(0.4)
+        then = self._region(depth, [], 1, self._yield(types))
+        has_else = types or self._choices.chance(0.5)
+        otherwise = self._region(depth, [], 0, self._yield(types)) if has_else else ()
+        self._add(Op("scf.if", tuple(map(self._new, types)), (condition,), (), (then, otherwise)))
+
+    def _limit(self) -> Value:
+        if self._choices.chance(0.5):
+            return self._trips
+        return self._number(self._choices.pick([2, 3, 1, 0]), _COUNTER)
+
+    def _for(self, depth: int) -> None:
+        bounds = self._number(0, _COUNTER), self._limit(), self._number(1, _COUNTER)
+        types = [_DATA] * self._choices.chance(0.5)
+        operands = (*bounds, *map(self._value, types))
+        body = self._region(depth, [_COUNTER, *types], 1, self._yield(types))
+        self._add(Op("scf.for", tuple(map(self._new, types)), operands, (), (body,)))
+
+    def _while(self, depth: int) -> None:
+        def test(counter: tuple[Value, ...]) -> Op:
+            goes_on = self._compare("slt", counter[0], self._limit())
+            return Op("scf.condition", operands=(goes_on, *counter))
+
+        def advance(counter: tuple[Value, ...]) -> Op:
+            following = self._emit("arith.addi", _COUNTER, counter[0], self._number(1, _COUNTER))
+            return Op("scf.yield", operands=(following,))
+
+        first = self._number(0, _COUNTER)
+        regions = (
+            self._region(depth, [_COUNTER], 0, test),
+            self._region(depth, [_COUNTER], 1, advance),
+        )
+        self._ops.append(Op("scf.while", (self._new(_COUNTER),), (first,), (), regions))
+
+
+def smaller(function: Function, is_defined: Callable[[Function], object]) -> Iterator[Function]:
+    """`is_defined` raises Unsupported or Invalid for a function that cannot be judged."""
+
+    def keeps_class(candidate: Function) -> bool:
+        with suppress(Unsupported, Invalid):
+            is_defined(candidate)
+            return True
+        return False
+
+    rules = shrinking.Rules(_constant, False, _simplify, _complexity, keeps_class)
+    return shrinking.smaller(function, rules)
+
+
+def _complexity(function: Function) -> int:
+    found = [access for op in ir.walk(function.body) if (access := access_of(op))]
+    return len(function.noalias) + sum(
+        20 * list(ORDERINGS).index(access.kind)
+        + 2 * ("", *_ALL_ORDERINGS).index(access.ordering)
+        + ("", *FAILURE_ORDERINGS).index(access.failure)
+        + access.volatile
+        + access.single_thread
+        + (access.update not in ("", "xchg"))
+        for access in found
+    )
+
+
+def _weaker(access: Access) -> Iterator[Access]:
+    """Towards a plain load, so that one bug ends in one form whichever access first showed it."""
+    for kind in ("load", "store"):
+        if kind != access.kind:
+            orderings = [o for o in ORDERINGS[kind] if access.ordering and o != "unordered"]
+            yield from (Access(kind, ordering, access.volatile) for ordering in orderings or [""])
+    yield from (access._replace(ordering=ordering) for ordering in ORDERINGS[access.kind])
+    yield access._replace(volatile=False)
+    yield access._replace(single_thread=False)
+    yield access._replace(update=access.update and "xchg", failure=access.failure and "monotonic")
+
+
+def _simplify(function: Function) -> Iterator[Function]:
+    for memory in sorted(function.noalias):
+        yield replace(function, noalias=function.noalias - {memory})
+    new, needed = ir.Values(function).new, ir.used(function.body)
+    for op in ir.walk(function.body):
+        access = access_of(op)
+        if not access or op.name.startswith("memref."):
+            continue
+        start = op.operands[-1] if op.name.startswith("dataflow.") else None
+        operands = [value for value in op.operands if value != start]
+        if access.kind == "store" and not start:
+            operands.reverse()
+        address, data = operands[: 2 if start else 1], operands[2 if start else 1 :]
+        element = (*data, *op.results, Value(0, _DATA))[0].type if address else _DATA
+        for weaker in _weaker(access):
+            if weaker.kind == access.kind:
+                changed = _access_op(weaker, address, data, start, element, new)
+                yield shrinking.replaced(function, op, [replace(changed, results=op.results)])
+            elif address and (data or weaker.kind == "load"):
+                stored = data[-1:] if weaker.kind == "store" else []
+                changed = _access_op(weaker, address, stored, start, element, new)
+                lost = [_constant(value, 0) for value in op.results if value in needed]
+                yield shrinking.replaced(function, op, [*filter(None, lost), changed])

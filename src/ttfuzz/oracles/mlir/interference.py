@@ -1,0 +1,109 @@
+"""Plays another thread that uses memory while the function has handed it over, free of races.
+
+A plain access may move into a critical section, be merged or vanish, so its place proves nothing.
+What counts is that a thread which reads after a release, or writes before an acquire, cannot tell.
+Memory is the other thread's from a release (or the start) to the next acquire that can have heard
+from it (or the end), if the source does not touch it in between.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ttfuzz.reference.mlir.shared_memory import BUFFER, Event
+
+
+@dataclass
+class OtherThread:
+    """Reads and then changes some bytes, once that many events have happened."""
+
+    moment: int
+    cells: Sequence[int]
+    saw: list[int] = field(default_factory=list)
+
+    def __call__(self, events: int, memory: bytearray) -> None:
+        if events == self.moment:
+            self.saw = [memory[cell] for cell in self.cells]
+            for cell in self.cells:
+                # Low bytes only, so that numbers used as indices stay small.
+                memory[cell] ^= 0 if cell % 4 else 5
+
+
+class Handover(NamedTuple):
+    source_moment: int
+    output_moment: int
+    cells: list[int]
+    symptom: str
+    detail: str
+
+    def other_threads(self) -> tuple[OtherThread, OtherThread]:
+        moments = self.source_moment, self.output_moment
+        return OtherThread(moments[0], self.cells), OtherThread(moments[1], self.cells)
+
+
+def _first(events: Sequence[Event], positions: range, test: Callable[[Event], bool]) -> int | None:
+    return next((k for k in positions if test(events[k])), None)
+
+
+def _acquire_from(events: Sequence[Event], read: int) -> int | None:
+    """Where the atomic read at this position, or one before the start, takes effect."""
+    if read >= 0 and events[read].acquires:
+        return read
+    return _first(events, range(read + 1, len(events)), lambda e: e.acquires and not e.cells)
+
+
+def _release_for(events: Sequence[Event], write: int) -> int | None:
+    """What the atomic write at this position, or one after the end, publishes."""
+    if write < len(events) and events[write].releases:
+        return write
+    return _first(events, range(write - 1, -1, -1), lambda e: e.releases and not e.cells)
+
+
+def _touched(events: Sequence[Event]) -> set[int]:
+    return {cell for event in events for cell in event.cells}
+
+
+def handovers(
+    before: Sequence[Event], after: Sequence[Event], place: dict[int, int], private: set[int]
+) -> Iterator[Handover]:
+    """`place` says where in the output the source's atomic accesses are."""
+    shared = {cell for cell in _touched([*before, *after]) if cell // BUFFER not in private}
+    if not any(event.acquires or event.releases for event in before):
+        return
+    place = {-1: -1, **place, len(before): len(after)}
+    atomics = [k for k, event in enumerate(before) if event.is_atomic and event.cells]
+    reads = [k for k in atomics if before[k].access.reads]
+    writes = [k for k in atomics if before[k].written is not None]
+
+    for read in (k for k in (-1, *reads) if k in place):
+        old, new = _acquire_from(before, read), _acquire_from(after, place[read])
+        if old is None or new is None:
+            continue
+        # Since the latest release that the other thread can have seen before it answered.
+        seen = [w for w in writes if w < read and place.get(w, len(after)) < place[read]]
+        release = _release_for(before, seen[-1]) if seen else None
+        cells = shared - _touched(before[release or 0 : old])
+        cells |= _only_atomic(before, after, old, new) & shared
+        if cells:
+            detail = f"another thread's write before the {before[old]} is not seen after it"
+            yield Handover(old, new, sorted(cells), "moved above an acquire", detail)
+
+    for write in (k for k in (*writes, len(before)) if k in place):
+        old, new = _release_for(before, write), _release_for(after, place[write])
+        if old is None or new is None:
+            continue
+        answers = [r for r in reads if r > write and place.get(r, -1) > place[write]]
+        acquire = _acquire_from(before, answers[0]) if answers else None
+        if cells := shared - _touched(before[old:acquire]):
+            detail = (
+                f"another thread that hears of the {before[old]} finds earlier accesses unfinished"
+            )
+            yield Handover(old + 1, new + 1, sorted(cells), "moved below a release", detail)
+
+
+def _only_atomic(before: Sequence[Event], after: Sequence[Event], old: int, new: int) -> set[int]:
+    """Bytes that so far were accessed only atomically, and alike: another thread may write them."""
+    earlier = [[e.cells for e in events if e.is_atomic] for events in (before[:old], after[:new])]
+    alike = (cells for cells in earlier[0] if earlier[0].count(cells) == earlier[1].count(cells))
+    plain = _touched([event for event in before[:old] if not event.is_atomic])
+    return {cell for cells in alike for cell in cells} - plain

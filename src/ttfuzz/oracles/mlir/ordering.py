@@ -1,0 +1,234 @@
+"""What an optimiser owes volatile and atomic accesses, and no more than that.
+
+Source and output run on the same inputs. They must give the same results and memory, and the same
+volatile accesses in order. Atomic accesses and fences may merge or grow stronger, but not vanish,
+weaken or cross. Plain accesses may move freely short of a synchronisation; `interference` tests that.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations, zip_longest
+from typing import NamedTuple
+
+from ttfuzz.oracles.mlir import interference
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.mlir import execution, shared_memory
+from ttfuzz.reference.mlir.execution import Executable
+from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported
+from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Inputs, Run
+
+_PATHS = 4
+_HANDOVERS_A_PATH = 3
+
+
+class _Fault(NamedTuple):
+    verdict: Verdict
+    symptom: str
+    detail: str
+
+
+def judge(source: Function, optimised: Function) -> Judgement:
+    original, changed = Executable(source), Executable(optimised)
+    if [v.type for v in source.arguments] != [v.type for v in optimised.arguments]:
+        raise Unsupported("the passes changed the function's arguments")
+    private = shared_memory.private_buffers(source)
+    for turn, (inputs, expected) in enumerate(paths(source)):
+        for fault in _faults(original, changed, inputs, expected, private, turn):
+            arguments = ", ".join(
+                f"%{number // BUFFER}" if execution.is_memory(value) else str(number)
+                for value, number in zip(source.arguments, inputs.arguments, strict=True)
+            )
+            detail = f"{fault.detail} (arguments {arguments or 'none'})"
+            return Judgement(fault.verdict, detail, fault.symptom, compared=True)
+    return Judgement(Verdict.PASS, compared=True)
+
+
+def paths(source: Function) -> list[tuple[Inputs, Run]]:
+    """The longest few runs that differ in their accesses, and the shortest."""
+    executable = Executable(source)
+    found: dict[object, tuple[Inputs, Run]] = {}
+    for attempt, inputs in enumerate(shared_memory.inputs_for(source)):
+        try:
+            run = shared_memory.run(executable, inputs)
+        except Undefined:
+            continue
+        shape = tuple((id(e.op), e.cells.start, e.written is None) for e in run.events)
+        found.setdefault((shape, attempt == 0), (inputs, run))
+    if not found:
+        raise Unsupported("it is undefined or does not end on every input that we tried")
+    ranked = sorted(found.values(), key=lambda pair: -len(pair[1].events))
+    return ranked[: _PATHS - 1] + ranked[_PATHS - 1 :][-1:]
+
+
+def _run_output(output: Executable, inputs: Inputs, others: Environment | None = None) -> Run:
+    # Optimised code may take more steps than its source.
+    return shared_memory.run(output, inputs, others, 10 * execution.MAX_STEPS)
+
+
+def _faults(
+    original: Executable,
+    changed: Executable,
+    inputs: Inputs,
+    expected: Run,
+    private: set[int],
+    turn: int,
+) -> Iterator[_Fault]:
+    try:
+        observed = _run_output(changed, inputs)
+    except Undefined as error:
+        yield _Fault(Verdict.HANG, "no defined result", f"after the passes {error}")
+        return
+    yield from _differences(expected, observed)
+    before, after = expected.events, observed.events
+    place: dict[int, int] = {}
+    yield from _pair_atomics(before, after, private, place)
+    yield from _crossings(before, after, place)
+    yield from _lost_fences(before, after, place)
+
+    handovers = list(interference.handovers(before, after, place, private))
+    stride = max(1, -(-len(handovers) // _HANDOVERS_A_PATH))
+    for handover in handovers[turn % stride :: stride]:
+        in_source, in_output = handover.other_threads()
+        try:
+            wanted = shared_memory.run(original, inputs, in_source)
+        except Undefined:
+            continue
+        try:
+            differs = any(_differences(wanted, _run_output(changed, inputs, in_output)))
+        except Undefined:
+            differs = True
+        if differs or in_source.saw != in_output.saw:
+            yield _Fault(Verdict.RACE, handover.symptom, handover.detail)
+
+
+def _differences(expected: Run, observed: Run) -> Iterator[_Fault]:
+    before, after = ([e for e in run.events if e.access.volatile] for run in (expected, observed))
+    for position, (old, new) in enumerate(zip_longest(before, after), 1):
+        if not (old and new and _is_same_access(old, new)):
+            yield _Fault(
+                Verdict.WRONG_VALUE,
+                "volatile accesses changed",
+                f"volatile access {position} is {f'the {old}' if old else 'absent'} in the source "
+                f"and {f'the {new}' if new else 'absent'} after the passes",
+            )
+    if expected.results != observed.results:
+        detail = f"it returns {observed.results}; expected {expected.results}"
+        yield _Fault(Verdict.WRONG_VALUE, "wrong result", detail)
+    if expected.memory != observed.memory:
+        pairs = enumerate(zip(expected.memory, observed.memory, strict=True))
+        cell, (want, got) = next(item for item in pairs if item[1][0] != item[1][1])
+        where = f"%{cell // BUFFER}{cell % BUFFER - BUFFER // 2:+}"
+        detail = f"the byte at {where} ends as {got}; expected {want}"
+        yield _Fault(Verdict.WRONG_VALUE, "wrong memory", detail)
+
+
+def _is_same_access(old: Event, new: Event) -> bool:
+    same_effect = (old.cells, old.written) == (new.cells, new.written)
+    return same_effect and old.access.reads == new.access.reads
+
+
+def _is_as_strong(new: Event, old: Event) -> bool:
+    return (
+        new.acquires >= old.acquires
+        and new.releases >= old.releases
+        and new.is_atomic >= old.is_atomic
+        and (old.access.ordering != "seq_cst" or new.access.ordering == "seq_cst")
+        and (not old.is_atomic or new.access.single_thread <= old.access.single_thread)
+    )
+
+
+def _by_location(events: Sequence[Event], private: set[int]) -> dict[range, list[int]]:
+    groups = defaultdict(list)
+    for position, event in enumerate(events):
+        if event.is_atomic and event.cells and event.cells.start // BUFFER not in private:
+            groups[event.cells].append(position)
+    return groups
+
+
+def _pair_atomics(
+    before: Sequence[Event], after: Sequence[Event], private: set[int], place: dict[int, int]
+) -> Iterator[_Fault]:
+    """Fill `place` with where each access went, for those that cannot be mistaken for another."""
+    volatile = ([k for k, e in enumerate(run) if e.access.volatile] for run in (before, after))
+    for old, new in zip(*volatile, strict=True):
+        if before[old].cells.start // BUFFER not in private:
+            place[old] = new
+    plain = [Counter(e.cells for e in run if not e.is_atomic) for run in (before, after)]
+    kept = _by_location(after, private)
+    for cells, group in _by_location(before, private).items():
+        if len(group) == len(kept[cells]):
+            place.update(zip(group, kept[cells], strict=True))
+            continue
+        needed = [k for k in group if not _may_go(before, group, k)]
+        remaining = (after[k] for k in kept[cells])
+        lost = [k for k in needed if not any(_is_as_strong(new, before[k]) for new in remaining)]
+        made_plain = len(kept[cells]) < len(group) and plain[1][cells] > plain[0][cells]
+        if lost or made_plain:
+            what = "is no longer atomic" if made_plain else "is gone"
+            detail = f"the {before[(lost or group)[0]]} {what}"
+            yield _Fault(Verdict.RACE, "atomic access lost", detail)
+    for old, new in place.items():
+        was, now = before[old], after[new]
+        if not _is_as_strong(now, was):
+            yield _Fault(Verdict.RACE, "ordering weakened", f"the {was} became the {now}")
+        if None not in (was.written, now.written) and was.written != now.written:
+            yield _Fault(Verdict.WRONG_VALUE, "wrong atomic write", f"the {was} became the {now}")
+
+
+def _may_go(events: Sequence[Event], group: list[int], position: int) -> bool:
+    """Whether an atomic access can be unused, or be merged with a neighbour at its location."""
+    event, rank = events[position], group.index(position)
+    if event.access.kind == "load":
+        if not event.acquires:
+            return True
+        others = group[:rank][-1:]
+    elif event.access.kind == "store":
+        others = group[rank + 1 :][:1]
+    else:
+        return False
+    for other in others:
+        between = events[min(position, other) + 1 : max(position, other)]
+        if not any(e.acquires or e.releases for e in between):
+            forwards = other < position and events[other].written is not None
+            overwrites = other < position or events[other].access.kind == "store"
+            return forwards or (overwrites and _is_as_strong(events[other], event))
+    return False
+
+
+def _must_precede(earlier: Event, later: Event) -> bool:
+    if earlier.acquires or later.releases:
+        return True
+    if earlier.access.ordering == later.access.ordering == "seq_cst":
+        return True
+    # A fence synchronises through the atomic accesses on its other side.
+    if later.access.kind == "fence" and later.acquires:
+        return earlier.is_atomic and earlier.access.reads
+    is_release_fence = earlier.access.kind == "fence" and earlier.releases
+    return is_release_fence and later.is_atomic and later.written is not None
+
+
+def _crossings(
+    before: Sequence[Event], after: Sequence[Event], place: dict[int, int]
+) -> Iterator[_Fault]:
+    for first, second in combinations(sorted(place), 2):
+        if place[first] > place[second] and _must_precede(before[first], before[second]):
+            detail = f"the {before[second]} moved above the {before[first]}"
+            yield _Fault(Verdict.RACE, "accesses crossed", detail)
+
+
+def _lost_fences(
+    before: Sequence[Event], after: Sequence[Event], place: dict[int, int]
+) -> Iterator[_Fault]:
+    """Each fence needs one as strong between the same accesses; several may share it."""
+    fences = [k for k, event in enumerate(after) if event.access.kind == "fence"]
+    for position, fence in enumerate(before):
+        if fence.access.kind == "fence":
+            above = [
+                n for k, n in place.items() if k < position and _must_precede(before[k], fence)
+            ]
+            below = [
+                n for k, n in place.items() if k > position and _must_precede(fence, before[k])
+            ]
+            span = range(max(above, default=0), min(below, default=len(after)))
+            if not any(k in span and _is_as_strong(after[k], fence) for k in fences):
+                yield _Fault(Verdict.RACE, "fence lost", f"the {fence} is gone, weaker or moved")

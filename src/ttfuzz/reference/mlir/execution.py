@@ -1,0 +1,145 @@
+"""Runs a function of scalar operations, in program order, and leaves its accesses to the caller.
+
+It takes structured control flow as we generate it, and branches as optimisers leave them.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ttfuzz.reference.mlir import integers, ir, reader
+from ttfuzz.reference.mlir.accesses import Access, access_of
+from ttfuzz.reference.mlir.ir import Function, Op, Region, Undefined, Unsupported, Value
+
+# Carries out one access on its operands, and returns its results.
+Perform: TypeAlias = Callable[[Op, Access, list[Any]], Sequence[Any]]
+
+MAX_STEPS = 4000
+_EXITS = ("func.return", "llvm.return", "dataflow.graph.return", "scf.yield", "scf.condition")
+_BRANCHES = ("cf.br", "cf.cond_br", "llvm.br", "llvm.cond_br", "llvm.switch")
+_STRUCTURED = ("scf.if", "scf.for", "scf.while")
+_HINTS = ("llvm.intr.assume", "llvm.intr.experimental.noalias.scope.decl")
+
+
+class _Step(NamedTuple):
+    op: Op
+    operands: list[int]
+    results: list[int]
+    scalar: integers.Scalar | None
+    access: Access | None
+    regions: list["_Region"]
+
+
+_Region: TypeAlias = list[tuple[list[int], list[_Step]]]
+
+
+class Executable:
+    """Raises Unsupported at once for an operation that it could not run on some path."""
+
+    def __init__(self, function: Function, *, uninterpreted: bool = False) -> None:
+        self._uninterpreted = uninterpreted
+        self._body = self._prepare(function.body)
+        self._values: dict[int, Any] = {}
+        self._steps = 0
+
+    def _prepare(self, region: Region) -> _Region:
+        return [
+            (
+                _numbers(block.arguments),
+                [self._step(op) for op in block.ops if op.name not in _HINTS],
+            )
+            for block in region
+        ]
+
+    def _step(self, op: Op) -> _Step:
+        access, scalar = access_of(op), None
+        if op.name in _STRUCTURED and op.attributes:
+            raise Unsupported(f"{op.name} with {op.attributes[0][0]}")
+        if not access and op.name not in (*_EXITS, *_BRANCHES, *_STRUCTURED, "llvm.unreachable"):
+            scalar = integers.meaning(op, uninterpreted=self._uninterpreted)
+        regions = [self._prepare(region) for region in op.regions]
+        return _Step(op, _numbers(op.operands), _numbers(op.results), scalar, access, regions)
+
+    def run(self, arguments: Sequence[Any], perform: Perform, steps: int = MAX_STEPS) -> list[Any]:
+        self._steps = steps
+        try:
+            return self._run(self._body, arguments, perform)
+        except ZeroDivisionError as error:
+            raise Undefined("a division by zero") from error
+
+    def _run(self, region: _Region, arguments: Sequence[Any], perform: Perform) -> list[Any]:
+        values, position = self._values, 0
+        while region:
+            names, steps = region[position]
+            self._steps -= len(steps)
+            if self._steps < 0:
+                raise Undefined("it does not end")
+            values.update(zip(names, arguments, strict=True))
+            for op, operands, results, scalar, access, regions in steps:
+                inputs = [values[number] for number in operands]
+                if scalar:
+                    values[results[0]] = scalar(*inputs)
+                elif access:
+                    values.update(zip(results, perform(op, access, inputs), strict=True))
+                elif regions:
+                    outputs = self._structured(op, regions, inputs, perform)
+                    values.update(zip(results, outputs, strict=True))
+                elif op.successors:
+                    position, arguments = _branch(op, inputs, region)
+                elif op.name == "llvm.unreachable":
+                    raise Undefined("it reaches llvm.unreachable")
+                else:
+                    return inputs
+        return []
+
+    def _structured(
+        self, op: Op, regions: list[_Region], inputs: list[Any], perform: Perform
+    ) -> list[Any]:
+        if op.name == "scf.if":
+            return self._run(regions[0 if inputs[0] else 1], [], perform)
+        if op.name == "scf.for":
+            bits = integers.width(op.operands[0].type)
+            low, high, step = (integers.signed(value, bits) for value in inputs[:3])
+            if step <= 0:
+                raise Undefined("a loop's step is not positive")
+            carried = inputs[3:]
+            for index in range(low, high, step):
+                carried = self._run(regions[0], [index % (1 << bits), *carried], perform)
+            return carried
+        while True:
+            goes_on, *passed = self._run(regions[0], inputs, perform)
+            if not goes_on:
+                return passed
+            inputs = self._run(regions[1], passed, perform)
+
+
+def _numbers(values: Sequence[Value]) -> list[int]:
+    return [value.number for value in values]
+
+
+def _branch(op: Op, inputs: list[Any], region: _Region) -> tuple[int, list[Any]]:
+    taken, start = 0, int(len(op.successors) > 1 or op.name == "llvm.switch")
+    if op.name == "llvm.switch":
+        modulus = 1 << integers.width(op.operands[0].type)
+        cases = [int(case) % modulus for case in reader.dense_elements(op.attribute("case_values"))]
+        taken = cases.index(inputs[0]) + 1 if inputs[0] in cases else 0
+    elif start:
+        taken = 0 if inputs[0] else 1
+    counts = [len(region[successor][0]) for successor in op.successors]
+    start += sum(counts[:taken])
+    return op.successors[taken], inputs[start : start + counts[taken]]
+
+
+def is_memory(value: Value) -> bool:
+    return value.type.startswith(("memref<", "!llvm.ptr"))
+
+
+def scalar_arguments(function: Function) -> Iterator[list[int]]:
+    """Small numbers for every argument, the same on each call: enough to take most paths."""
+    stream = random.Random(0).random
+    has_paths = len(function.body) > 1 or any(op.regions for op in ir.walk(function.body))
+    for attempt in range(12 if has_paths else 4):
+        yield [
+            (1 if attempt == 0 else int(stream() * 4)) % (2 if value.type == "i1" else 4)
+            for value in function.arguments
+        ]
