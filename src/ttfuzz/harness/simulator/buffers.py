@@ -9,15 +9,17 @@ from __future__ import annotations
 from ttfuzz.harness.simulator.memory import Access, Page
 from ttfuzz.harness.simulator.streams import Stream, Violation
 from ttfuzz.harness.simulator.tiles import POISON, Tainted, Tile
-from ttfuzz.oracles.observation import BufferEvent, Node
+from ttfuzz.oracles.observation import BufferEvent
 
 
 class Buffer:
-    def __init__(self, node: Node, index: int, capacity: int, page_size: int) -> None:
+    def __init__(self, index: int, pages: list[Page]) -> None:
         self.index = index
-        self.capacity = capacity
-        self.page_size = page_size
-        self.pages = [Page(node, index, page, page_size) for page in range(capacity)]
+        self.capacity = len(pages)
+        self.page_size = pages[0].size
+        self.pages = pages
+        # The clock of each page's last push or pop.
+        self.clocks = [0] * len(pages)
         self.front = self.back = 0
         self.full = 0
         # The sizes of the two windows.
@@ -122,7 +124,7 @@ def reserve(stream: Stream, index: int, count: int) -> bool | None:
         return stream.block(buffer.sleepers, lambda: buffer.awaited(count, "reserve"))
     if count > buffer.reserved:
         buffer.reserved = count
-        stream.observe(buffer.pages[(buffer.back + count - 1) % buffer.capacity].clock)
+        stream.observe(buffer.clocks[(buffer.back + count - 1) % buffer.capacity])
     buffer.log(stream, "reserve")
     return None
 
@@ -135,7 +137,7 @@ def wait(stream: Stream, index: int, count: int) -> bool | None:
         return stream.block(buffer.sleepers, lambda: buffer.awaited(count, "read"))
     if count > buffer.held:
         buffer.held = count
-        stream.observe(buffer.pages[(buffer.front + count - 1) % buffer.capacity].clock)
+        stream.observe(buffer.clocks[(buffer.front + count - 1) % buffer.capacity])
     buffer.log(stream, "wait")
     return None
 
@@ -147,9 +149,7 @@ def push(stream: Stream, index: int, count: int) -> None:
         stream is not buffer.producer or count > buffer.reserved or end > buffer.capacity
     ):
         raise buffer.bad_release(stream, count, "push")
-    clock = stream.publish()
-    for page in buffer.pages[buffer.back : end]:
-        page.clock = clock
+    buffer.clocks[buffer.back : end] = [stream.publish()] * count
     buffer.back = end % buffer.capacity
     buffer.reserved -= count
     buffer.full += count
@@ -164,9 +164,8 @@ def pop(stream: Stream, index: int, count: int) -> None:
     end = buffer.front + count
     if count and (stream is not buffer.consumer or count > buffer.held or end > buffer.capacity):
         raise buffer.bad_release(stream, count, "pop")
-    clock = stream.publish()
+    buffer.clocks[buffer.front : end] = [stream.publish()] * count
     for page in buffer.pages[buffer.front : end]:
-        page.clock = clock
         if page.early:
             page.early = False
         else:

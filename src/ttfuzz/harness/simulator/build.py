@@ -20,6 +20,7 @@ from typing import NamedTuple
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.simulator.calls import generated_cpp
 from ttfuzz.harness.simulator.diagnosis import blamed_units, diagnose
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault
 
 KEPT_LIBRARIES = 48
@@ -39,6 +40,7 @@ _ROLE_MACROS = {
     "writer": "COMPILE_FOR_BRISC",
 }
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
+_ARGUMENT = re.compile(r"get_compile_time_arg_val\(([^)]*)")
 _DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
 
 
@@ -69,22 +71,41 @@ def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str
     return _INCLUDE.sub(resolve, text)
 
 
+def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
+    """Compile-time arguments are left out when each one used is its own index, as is usual."""
+    table = thread.compile_args
+    if table is not None and not kernel.headers:
+        own = {str(index) for index, value in enumerate(table) if index == value}
+        if own.issuperset(_ARGUMENT.findall(thread.cpp)):
+            table = None
+    return Unit(thread.cpp, thread.role, kernel.headers, table)
+
+
 def _wrap(number: int, unit: Unit) -> str:
-    text, role = _with_headers(unit.cpp, dict(unit.headers)), _ROLE_MACROS[unit.role]
+    text = _with_headers(unit.cpp, dict(unit.headers))
     argument = "(index)"
     if unit.compile_args is not None:
         argument = f"ttfuzz::CompileArgs<{', '.join(map(str, unit.compile_args))}>::values[index]"
-    # Include guards must not outlive the thread, or the next one would lose its helpers.
-    forget = "".join(
-        f"#undef {name}\n" for name in (role, "get_compile_time_arg_val", *_DEFINE.findall(text))
+    # The thread's own helpers must answer to `::experimental::name` too, hence the alias.
+    helpers = f"experimental{number}"
+    macros = {
+        _ROLE_MACROS[unit.role]: " 0",
+        "get_compile_time_arg_val": f"(index) {argument}",
+        "kernel_main": f" entry{number}",
+        "experimental": f" {helpers}",
+    }
+    lines = (
+        f"namespace unit{number}::{helpers} {{ using namespace ::experimental; }}",
+        f"namespace {helpers} = unit{number}::{helpers};",
+        *(f"#define {name}{value}" for name, value in macros.items()),
+        f'namespace unit{number} {{ extern "C" void kernel_main();',
+        f'#line 1 "unit{number}"',
+        text,
+        "static_assert(true); }",
+        # Include guards must not outlive the thread, or the next one would lose its helpers.
+        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(text))),
     )
-    return (
-        f"namespace unit{number} {{ namespace experimental {{ using namespace ::experimental; }}\n"
-        f"#define get_compile_time_arg_val(index) {argument}\n"
-        f'extern "C" void entry{number}();\n'
-        f'#define {role} 0\n#define kernel_main entry{number}\n#line 1 "unit{number}"\n{text}\n'
-        f"static_assert(true);\n}}\n#undef kernel_main\n{forget}"
-    )
+    return "\n".join(lines) + "\n"
 
 
 class Builder:
@@ -93,6 +114,8 @@ class Builder:
         if compiler is None:
             raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
         self._compiler = compiler
+        # Of binutils' two linkers, gold starts sooner.
+        self._linker = ("-fuse-ld=gold",) if shutil.which("ld.gold") else ()
         self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-sim-")
         self._folder = Path(self._temporary.name)
         self._names = count()
@@ -139,7 +162,7 @@ class Builder:
             return {}
         library = self._folder / f"{next(self._names)}.so"
         source = '#include "ttmetal.h"\n' + "".join(map(_wrap, count(), units))
-        errors = self._gxx(source, library, _KERNEL_FLAGS)
+        errors = self._gxx(source, library, _KERNEL_FLAGS + self._linker)
         if not errors:
             entries = {unit: Entry(library, number) for number, unit in enumerate(units)}
             self._libraries[library] = units

@@ -40,6 +40,10 @@ class Lowering:
         self.call = ""
         # Inside UNPACK(), MATH() or PACK(), the other streams' halves of a call vanish.
         self.streams = 7
+        # The buffers that this thread has reserved, and those that it has waited on whole.
+        self.reserved: set[int] = set()
+        self.held_whole: set[int] = set()
+        self._capacities = {buffer.index: buffer.pages for buffer in kernel.buffers}
         self._formats = formats
         self._config = Configuration()
         self._fp32 = kernel.fp32_dest_acc_en
@@ -50,6 +54,12 @@ class Lowering:
     def emit(self, stream: int, handler: Handler, *arguments: object) -> None:
         if self.streams >> stream & 1:
             self.steps[stream].append((handler, self.line, arguments))
+
+    def note_acquire(self, call: str, cb: int, count: int) -> None:
+        if call == "reserve":
+            self.reserved.add(cb)
+        elif count == self._capacities.get(cb):
+            self.held_whole.add(cb)
 
     def _format(self, cb: int) -> int:
         if cb not in self._formats:
@@ -109,6 +119,10 @@ class Lowering:
             self._require(
                 PACK, check_format(self.call, "the packer", config.packer, cb, needed), cb
             )
+        if cb in self.held_whole and cb not in self.reserved:
+            # A block replaced in place. Nothing that we model orders its later reads.
+            text = f"packs into buffer {cb} while it waits on all of it"
+            self.emit(PACK, fail, "unsupported", "pack-in-place", text, cb)
         self.emit(PACK, dst.pack, slot, cb, offset, config.accumulates, config.reduce_mask)
 
     def _count(self, count: int) -> range:
@@ -349,6 +363,25 @@ class ComputeCalls(Lowering):
     def fill_tile(self, slot: int, value: FloatBits) -> None:
         tile = np.full((32, 32), tiles.from_bits(value))
         self._sfpu("fill_tile", lambda: tile, (), slot)
+
+    def exp_tile_init(self, approximate: int = 0, scale: int = 0, clamping: int = 0, /) -> None:
+        self._config.init_sfpu("exp_tile_init")
+
+    def exp_tile(
+        self,
+        approximate: int = 0,
+        scaled: int = 0,
+        clamping: int = 0,
+        rows: int = 8,
+        /,
+        slot: int = 0,
+        faces: int = 4,
+        scale: int = 0x3F80,
+    ) -> None:
+        if approximate or (rows, faces) != (8, 4):
+            raise unsupported("exp-options", "only an accurate exp of a whole tile is modelled")
+        exp, factor = sfpu.UNARY["exp_tile"], tiles.from_bits((scale & 0xFFFF) << 16)
+        self._sfpu("exp_tile", (lambda tile: exp(tile * factor)) if scaled else exp, (slot,), slot)
 
     def copy_dest_values(self, data_format: int = 0, /, source: int = 0, slot: int = 0) -> None:
         self._sfpu("copy_dest_values", np.asarray, (source,), slot)

@@ -56,6 +56,7 @@ class Core:
             address: Semaphore(f"global semaphore {number} of node {node}")
             for number, address in enumerate(global_semaphores(kernel))
         }
+        self._memory: dict[int, list[Page]] = {}
         self._scratch: dict[int, Page] = {}
 
     def create_buffer(self, stream: Stream, index: int) -> Buffer:
@@ -63,8 +64,12 @@ class Core:
         if index not in machine.formats:
             text = f"uses buffer {index}, which is not allocated"
             raise stream.error("protocol", "unallocated-buffer", text)
-        buffer = Buffer(self.node, index, machine.capacities[index], machine.formats[index])
-        self.buffers[index] = buffer
+        described = machine.buffers[index]
+        owner = index if described.shares_memory_with is None else described.shares_memory_with
+        # Buffers that share memory share pages, so overlapping lifetimes show as races.
+        pages, size = self._memory.setdefault(owner, []), machine.formats[index]
+        pages += [Page(self.node, owner, at, size) for at in range(len(pages), described.pages)]
+        buffer = self.buffers[index] = Buffer(index, pages[: described.pages])
         return buffer
 
     def scratch_word(self, address: int) -> Page | None:
@@ -83,7 +88,7 @@ class Machine:
     ) -> None:
         self.kernel = kernel = program.kernel
         self.formats = program.formats
-        self.capacities = {buffer.index: buffer.pages for buffer in kernel.buffers}
+        self.buffers = {buffer.index: buffer for buffer in kernel.buffers}
         self.tensors = Tensors(kernel, contents)
         self.timeline: list[BufferEvent] | None = [] if timeline else None
         self.warnings: dict[str, str] = {}

@@ -56,7 +56,6 @@ class Page:
     """One tile of a buffer or of a tensor, or one word of scratch memory."""
 
     __slots__ = (
-        "clock",
         "data",
         "early",
         "index",
@@ -81,8 +80,6 @@ class Page:
         # Unordered writes of the same data as the writer's: any one of them will do for a reader.
         self.twins: tuple[Access, ...] = ()
         self.readers: dict[object, Access] = {}
-        # The clock of the page's last push or pop.
-        self.clock = 0
         # Whether another node wrote the next contents before the present ones were popped.
         self.early = False
 

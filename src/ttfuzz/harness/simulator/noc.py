@@ -267,10 +267,11 @@ def _signal(
         raise stream.error("protocol", "unallocated-semaphore", text)
     channel = port.channels[mode != layout.UNICAST]
     for arrival, core in port.arrivals:
-        if arrival.time == IN_FLIGHT and arrival.channel is channel and core in cores:
+        if arrival.channel is channel and core in cores:
             # The signal follows the data down one channel. That holds in practice, unpromised.
             arrival.time = stream.time
             stream.warn("signal-before-barrier", "signals with no write barrier after its data")
+    port.arrivals = [entry for entry in port.arrivals if entry[0].time == IN_FLIGHT]
     access = Access(stream, "the increment" if adds else "the remote store", None, channel)
     traffic = port.increments if adds else port.stores
     traffic.count += 1
@@ -301,14 +302,13 @@ def write_barrier(stream: Stream, noc: int) -> bool | None:
         return True
     arrivals = stream.ports[noc].arrivals
     for access, _ in arrivals:
-        access.time = min(access.time, stream.time)
+        access.time = stream.time
     arrivals.clear()
     return None
 
 
 def atomic_barrier(stream: Stream, noc: int) -> bool | None:
-    port = _port(stream, noc)
-    return port.increments.drain(stream)
+    return _port(stream, noc).increments.drain(stream)
 
 
 def check_exit(stream: Stream) -> None:

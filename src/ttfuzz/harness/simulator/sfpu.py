@@ -90,7 +90,9 @@ INIT_OF = (
 PLAIN_INITS = frozenset(
     {
         "abs_tile_init",
+        "acos_tile_init",
         "add_binary_tile_init",
+        "asin_tile_init",
         "binop_with_scalar_tile_init",
         "copy_dest_values_init",
         "fill_tile_init",
@@ -101,5 +103,6 @@ PLAIN_INITS = frozenset(
         "sign_tile_init",
         "square_tile_init",
         "sub_binary_tile_init",
+        *(f"{test}_binary_tile_init" for test in ("eq", "ne", "gt", "lt", "ge", "le")),
     }
 )

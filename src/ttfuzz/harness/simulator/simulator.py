@@ -1,13 +1,14 @@
 """Runs the C++ that tt-lang emits on a model of the chip. See docs/simulator.md."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from ttfuzz.harness.simulator import layout
-from ttfuzz.harness.simulator.build import Builder, Entry, Unit
+from ttfuzz.harness.simulator.build import Builder, Entry, unit_of
 from ttfuzz.harness.simulator.calls import MODELLED_CALLS, emitted_calls
 from ttfuzz.harness.simulator.machine import SCHEDULES, Machine
 from ttfuzz.harness.simulator.runner import Runner
@@ -34,13 +35,14 @@ class Simulator:
         self, jobs: Sequence[tuple[CompiledKernel, Sequence[Tiles]]], *, timeline: bool = False
     ) -> list[Observation]:
         """Run each kernel on the given contents of its tensors. One g++ call serves them all."""
-        built = self._builder.build(unit for kernel, _ in jobs for unit in _units(kernel))
+        units = [[unit_of(thread, kernel) for thread in kernel.threads] for kernel, _ in jobs]
+        built = self._builder.build(chain.from_iterable(units))
         runner = self._runner = self._runner or Runner(self._builder.runner())
         observations = []
-        for kernel, contents in jobs:
+        for (kernel, contents), own in zip(jobs, units, strict=True):
             try:
                 _check_limits(kernel)
-                entries = _entries(kernel, built)
+                entries = _entries(kernel, [built[unit] for unit in own])
                 observations.append(_simulate(runner, kernel, entries, contents, timeline))
             except Violation as violation:
                 observations.append(Observation(fault=violation.fault))
@@ -54,13 +56,6 @@ class Simulator:
         if self._runner:
             self._runner.close()
         self._builder.close()
-
-
-def _units(kernel: CompiledKernel) -> list[Unit]:
-    return [
-        Unit(thread.cpp, thread.role, kernel.headers, thread.compile_args)
-        for thread in kernel.threads
-    ]
 
 
 def _check_limits(kernel: CompiledKernel) -> None:
@@ -78,17 +73,20 @@ def _check_limits(kernel: CompiledKernel) -> None:
         size = buffer.pages * FORMATS[buffer.dtype.lower()]
         if buffer.index >= layout.MAX_BUFFERS or not 0 < size <= layout.BUFFER_STRIDE // 2:
             raise unsupported("size-limit", f"buffer {buffer.index} does not fit the chip")
+        owner = buffer.shares_memory_with
+        if owner is not None and not any(
+            (other.index, other.dtype) == (owner, buffer.dtype) for other in kernel.buffers
+        ):
+            raise unsupported("shared-memory", "buffers of different formats share their memory")
     texts = [t.cpp for t in kernel.threads if t.role == "compute"] + [h for _, h in kernel.headers]
     for text in texts:
-        if "#if" in text and ("TRISC" in text or "UCK" in text):
-            if match := _PER_STREAM_CODE.search(text):
-                raise unsupported("per-stream-code", f"the C++ depends on {match[0]}")
+        if ("TRISC" in text or "UCK" in text) and (match := _PER_STREAM_CODE.search(text)):
+            raise unsupported("per-stream-code", f"the C++ depends on {match[0]}")
 
 
-def _entries(kernel: CompiledKernel, built: Mapping[Unit, Entry | Fault]) -> list[Entry]:
+def _entries(kernel: CompiledKernel, built: Sequence[Entry | Fault]) -> list[Entry]:
     entries, faults = [], []
-    for thread, unit in zip(kernel.threads, _units(kernel), strict=True):
-        result = built[unit]
+    for thread, result in zip(kernel.threads, built, strict=True):
         if isinstance(result, Entry):
             entries.append(result)
         else:

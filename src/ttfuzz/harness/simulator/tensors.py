@@ -11,6 +11,15 @@ from ttfuzz.harness.simulator.tiles import FORMATS, Tainted, poison_reached
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Tiles
 
+_MEMORY_WORDS = {"DRAM": 2, "L1": 0}
+
+
+def usual_compile_args(kernel: CompiledKernel) -> tuple[int, ...]:
+    words = list(range(len(kernel.buffers)))
+    for tensor in kernel.tensors:
+        words += (_MEMORY_WORDS[tensor.memory], FORMATS[tensor.dtype.lower()])
+    return tuple(words)
+
 
 def address_of(tensor: int) -> int:
     return layout.TENSOR_BASE + tensor * layout.TENSOR_STRIDE
@@ -21,16 +30,16 @@ class Tensors:
         self._kernel = kernel
         self._contents = contents
         self._pages: list[dict[int, Page]] = [{} for _ in contents]
-        self._accessors: dict[tuple[int, int, int], int] = {}
+        self._accessors: dict[tuple[str, int, int, int], int] = {}
 
     def page(
         self, stream: Stream, arguments: int, base: int, stride: int, tile: int, end: int
     ) -> Page:
         """The page that a transfer names, which reaches up to byte `end` of it."""
-        tensor = self._accessors.get((arguments, base, stride))
+        tensor = self._accessors.get((stream.name, arguments, base, stride))
         if tensor is None:
             tensor = self._check_accessor(stream, arguments, base, stride)
-            self._accessors[arguments, base, stride] = tensor
+            self._accessors[stream.name, arguments, base, stride] = tensor
         if end > stride:
             text = f"transfers up to byte {end} of a tile of tensor {tensor}, which has {stride}"
             raise stream.error("protocol", "transfer-past-page", text)
@@ -53,19 +62,15 @@ class Tensors:
         if stride != size:
             text = f"takes the {size}-byte tiles of tensor {tensor} to have {stride} bytes"
             raise stream.error("protocol", "accessor-page-size", text)
-        # The layout arguments follow the buffers' indices. Another tensor's do no harm if equal.
-        if arguments >> 20 and stream.trace.thread.compile_args is None:
-            first, described = divmod(arguments & 0xFFFFF, 1 << 10)
-            if (
-                first != len(self._kernel.buffers)
-                or described >= len(tensors)
-                or tensors[described].memory != tensors[tensor].memory
-            ):
-                text = (
-                    f"reads the layout of tensor {tensor} from the arguments of tensor "
-                    f"{described}, counted from {first} with {len(self._kernel.buffers)} buffers"
-                )
-                raise stream.error("protocol", "accessor-arguments", text)
+        # Another tensor's layout arguments do no harm if they are equal.
+        words = stream.trace.thread.compile_args or usual_compile_args(self._kernel)
+        memory = tensors[tensor].memory
+        if arguments + 2 > len(words) or words[arguments] != _MEMORY_WORDS[memory]:
+            text = (
+                f"takes the layout of tensor {tensor} from compile-time argument {arguments}, "
+                f"which does not describe a tensor in {memory}"
+            )
+            raise stream.error("protocol", "accessor-arguments", text)
         return tensor
 
     def results(self) -> tuple[Tiles, ...]:

@@ -67,7 +67,8 @@ def round_bf16(values: Array) -> Array:
 
 def round_bf16_even(values: Array) -> Array:
     bits = values.view(np.uint32)
-    rounded = (bits + np.uint32(0x7FFF) + (bits >> np.uint32(16) & np.uint32(1))) & _KEEP_BF16
+    odd = bits >> np.uint32(16) & np.uint32(1)
+    rounded: NDArray[np.uint32] = (bits + np.uint32(0x7FFF) + odd) & _KEEP_BF16
     return rounded.view(np.float32)
 
 

@@ -182,7 +182,9 @@ class Trace:
             elif name == "only":
                 lowering.streams = arguments[0]
             elif name in _COMPUTE_BUFFER_CALLS:
-                if name in _ENDINGS:
+                if name in ("reserve", "wait"):
+                    lowering.note_acquire(name, *arguments)
+                elif name in _ENDINGS:
                     lowering.streams = 7
                 lowering.emit(*_COMPUTE_BUFFER_CALLS[name], *arguments)
             else:

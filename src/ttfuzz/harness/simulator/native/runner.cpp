@@ -40,6 +40,7 @@ struct Thread {
   uint32_t x, y, noc, line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
   // Buffer pointers are private to a thread, so the model need not be asked for them.
   uint32_t write_offset[MAX_BUFFERS], read_offset[MAX_BUFFERS];
+  WriteState write_states[2];
 };
 
 Thread threads[MAX_THREADS], *volatile current;
@@ -251,6 +252,8 @@ uint32_t CircularBuffer::get_write_ptr() const { return ::get_write_ptr(id); }
 uint32_t CircularBuffer::get_read_ptr() const { return ::get_read_ptr(id); }
 uint32_t CircularBuffer::get_tile_size() const { return ::get_tile_size(id); }
 uint32_t CircularBuffer::get_cb_id() const { return id; }
+TensorAccessor::TensorAccessor(Layout offset, uint32_t at, uint32_t size)
+    : layout(uint32_t(offset)), address(at), page_size(size) {}
 uint32_t TensorAccessor::get_aligned_page_size() const { return page_size; }
 
 // The high half of a NoC address holds two corners, a byte for each coordinate.
@@ -296,6 +299,7 @@ void noc_async_write_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t
                                             uint32_t count, bool, uint8_t noc, Line line) {
   record(write_nodes, line, 7, noc, LOOPBACK, high(to), count, low(to), from, size);
 }
+ttfuzz::WriteState& ttfuzz::write_state(uint8_t noc) { return current->write_states[noc & 1]; }
 void noc_async_read_barrier(uint8_t noc, Line line) { record(read_barrier, line, 1, noc); }
 void noc_async_write_barrier(uint8_t noc, Line line) { record(write_barrier, line, 1, noc); }
 void noc_async_writes_flushed(uint8_t noc, Line line) { record(writes_flushed, line, 1, noc); }
@@ -357,7 +361,6 @@ void Noc::async_write(Local from, UnicastEndpoint, uint32_t size, Nothing, NodeA
                       Line line) const {
   noc_async_write(from.address, get_noc_addr(to.noc_x, to.noc_y, to.addr), size, id, line);
 }
-void Noc::async_writes_flushed(Line line) const { noc_async_writes_flushed(id, line); }
 void Noc::async_atomic_barrier(Line line) const { noc_async_atomic_barrier(id, line); }
 void Noc::async_full_barrier(Line line) const { noc_async_full_barrier(id, line); }
 

@@ -68,16 +68,18 @@ enum EltwiseBinaryType { ELWADD, ELWSUB, ELWMUL };
 enum class EltwiseBinaryReuseDestType { NONE, DEST_TO_SRCA, DEST_TO_SRCB };
 enum class SrcOrder { Regular, Reverse };
 enum class InputClamping { None, ClampToNegative };
-enum class VectorMode { None, R, C, RC = 4 };
+namespace VectorMode {
+enum { None, R, C, RC = 4 };
+}
 }  // namespace ckernel
 using namespace ckernel;
 #include "generated.h"
 
-#define TTFUZZ_ONLY(streams, ...)                           \
-  {                                                         \
+#define TTFUZZ_ONLY(streams, ...)                                \
+  {                                                              \
     ttfuzz::record(ttfuzz::only, ttfuzz::IN_HELPER, 1, streams); \
-    __VA_ARGS__;                                            \
-    ttfuzz::record(ttfuzz::only, ttfuzz::IN_HELPER, 1, 7);  \
+    __VA_ARGS__;                                                 \
+    ttfuzz::record(ttfuzz::only, ttfuzz::IN_HELPER, 1, 7);       \
   }
 #define UNPACK(...) TTFUZZ_ONLY(1, __VA_ARGS__)
 #define MATH(...) TTFUZZ_ONLY(2, __VA_ARGS__)
@@ -124,20 +126,19 @@ struct CircularBuffer {
   uint32_t get_cb_id() const;
 };
 
-// Tensors. An offset into the compile-time arguments is kept as the two numbers that gave it.
+// Tensors. Each has two compile-time arguments, and its accessor keeps the offset of the first.
 namespace tensor_accessor::detail {
 template <uint32_t Tensor, uint32_t First>
-constexpr uint32_t get_tensor_accessor_args_cta_offset() { return 1 << 20 | First << 10 | Tensor; }
+constexpr uint32_t get_tensor_accessor_args_cta_offset() { return First + 2 * Tensor; }
+}
+namespace ttfuzz {
+enum class Layout : uint32_t {};
 }
 template <uint32_t Offset, uint32_t RuntimeOffset = 0>
-struct TensorAccessorArgs {
-  enum Layout : uint32_t {} layout = Layout(Offset);
-};
+consteval ttfuzz::Layout TensorAccessorArgs() { return ttfuzz::Layout(Offset); }
 struct TensorAccessor {
   uint32_t layout, address, page_size;
-  template <class Args>
-  TensorAccessor(Args args, uint32_t at, uint32_t size)
-      : layout(args.layout), address(at), page_size(size) {}
+  TensorAccessor(ttfuzz::Layout, uint32_t at, uint32_t size);
   uint32_t get_aligned_page_size() const;
 };
 
@@ -172,6 +173,18 @@ template <InlineWriteDst = InlineWriteDst::DEFAULT>
 void noc_inline_dw_write(uint64_t to, uint32_t value, uint8_t bytes = 15, TTFUZZ_NOC) {
   ttfuzz::record(ttfuzz::write_word, line, 5, noc, uint32_t(to >> 32), uint32_t(to), value, bytes);
 }
+namespace ttfuzz {
+struct WriteState { uint64_t to; uint32_t size; };
+WriteState& write_state(uint8_t noc);
+}
+template <bool Posted = false>
+void noc_async_write_one_packet_set_state(uint64_t to, uint32_t size, uint8_t noc = noc_index) {
+  ttfuzz::write_state(noc) = {to >> 32 << 32, size};
+}
+template <bool Posted = false>
+void noc_async_write_one_packet_with_state(uint32_t from, uint32_t to, TTFUZZ_NOC) {
+  noc_async_write(from, ttfuzz::write_state(noc).to | to, ttfuzz::write_state(noc).size, noc, line);
+}
 
 // Semaphores.
 void invalidate_l1_cache();
@@ -188,7 +201,8 @@ void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32
                                               bool linked = false, TTFUZZ_NOC);
 
 // The NoC, as objects.
-enum class NocOptions { DEFAULT, MCAST_INCL_SRC, INLINE_L1 };
+enum class NocOptions { DEFAULT, MCAST_INCL_SRC, INLINE_L1, POSTED = 4 };
+consteval NocOptions operator|(NocOptions a, NocOptions b) { return NocOptions(int(a) | int(b)); }
 namespace ttfuzz {
 struct Local { uint32_t address; };
 struct Nothing {};
@@ -220,10 +234,15 @@ struct Noc {
                   TTFUZZ_LINE) const;
   void async_write(Local, UnicastEndpoint, uint32_t size, Nothing, ttfuzz::NodeArgs,
                    TTFUZZ_LINE) const;
-  template <auto Loopback = 0, uint32_t MaxSize = 0>
+  template <NocOptions, uint32_t MaxSize = 0>
+  void async_write(Local from, UnicastEndpoint node, uint32_t size, Nothing, ttfuzz::NodeArgs to,
+                   TTFUZZ_LINE) const {
+    async_write(from, node, size, {}, to, line);
+  }
+  template <auto Options = 0, uint32_t MaxSize = 0>
   void async_write_multicast(Local from, MulticastEndpoint, uint32_t size, uint32_t count, Nothing,
                              ttfuzz::RangeArgs to, bool linked = false, TTFUZZ_LINE) const {
-    (int(Loopback) ? noc_async_write_multicast_loopback_src : noc_async_write_multicast)(
+    (int(Options) & 1 ? noc_async_write_multicast_loopback_src : noc_async_write_multicast)(
         from.address,
         get_noc_multicast_addr(to.noc_x_start, to.noc_y_start, to.noc_x_end, to.noc_y_end, to.addr),
         size, count, linked, id, line);
@@ -237,7 +256,8 @@ struct Noc {
   void async_read_barrier(TTFUZZ_LINE) const { noc_async_read_barrier(id, line); }
   template <BarrierMode = BarrierMode::FULL>
   void async_write_barrier(TTFUZZ_LINE) const { noc_async_write_barrier(id, line); }
-  void async_writes_flushed(TTFUZZ_LINE) const;
+  template <NocOptions = NocOptions::DEFAULT>
+  void async_writes_flushed(TTFUZZ_LINE) const { noc_async_writes_flushed(id, line); }
   void async_atomic_barrier(TTFUZZ_LINE) const;
   void async_full_barrier(TTFUZZ_LINE) const;
 };
