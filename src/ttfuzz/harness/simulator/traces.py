@@ -37,6 +37,9 @@ _HELPER_CALL = re.compile(r"^ +(?:experimental::)?(\w+)[<(]")
 
 
 def _crashed(stream: Stream, number: int) -> None:
+    if not number:
+        text = "accesses L1 through a pointer that is not marked tt_l1_ptr"
+        raise stream.error("unsupported", "plain-l1-pointer", text)
     rule, text = _SIGNALS.get(number, ("trap", f"stops with {signal.Signals(number).name}"))
     raise stream.error("crash", rule, f"{text}, at or after that line")
 

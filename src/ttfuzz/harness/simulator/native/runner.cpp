@@ -72,8 +72,11 @@ void run_thread() {
   finish();
 }
 
-void on_signal(int number) {
+void on_signal(int number, siginfo_t* about, void*) {
   if (!current) _exit(128 + number);
+  // A plain pointer into L1 would work on the chip. Signal 0 stands for that.
+  const uint64_t at = uint64_t(about->si_addr);
+  if (number == SIGSEGV && at >= SEMAPHORE_BASE && at < TENSOR_BASE) number = 0;
   finish_with(crashed, number);
 }
 
@@ -141,10 +144,11 @@ int main() {
   const stack_t alternate = {.ss_sp = signal_stack, .ss_size = sizeof signal_stack};
   sigaltstack(&alternate, nullptr);
   struct sigaction action = {};
-  action.sa_flags = SA_ONSTACK | SA_RESTART;
-  action.sa_handler = on_signal;
+  action.sa_flags = SA_ONSTACK | SA_SIGINFO;
+  action.sa_sigaction = on_signal;
   for (int number : (int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
     sigaction(number, &action, nullptr);
+  action.sa_flags = SA_ONSTACK | SA_RESTART;
   action.sa_handler = on_tick;
   sigaction(SIGVTALRM, &action, nullptr);
   const itimerval period = {{0, 200000}, {0, 200000}};

@@ -44,6 +44,8 @@ struct Word {
   Word(const volatile Word& from, TTFUZZ_LINE) : local(load(&from, sizeof(T), line)) {}
   operator T() const volatile { return load(this, sizeof(T), IN_HELPER); }
   void operator=(Stored stored) volatile { store(this, sizeof(T), stored.value, stored.at); }
+  // Keeps the implicit assignment, which would touch host memory, from being declared.
+  void operator=(const Word&) && = delete;
   void operator+=(Stored more) volatile { store(this, sizeof(T), *this + more.value, more.at); }
 };
 using uint8_t = Word<::uint8_t>;

@@ -1,0 +1,88 @@
+"""Whatever emitted code does is its own job's fault, and costs nothing else."""
+
+import tempfile
+from dataclasses import replace
+
+import pytest
+
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.simulator import build, traces
+from ttfuzz.harness.simulator.simulator import Simulator
+from ttfuzz.oracles.compilation import CompiledBuffer
+from ttfuzz.oracles.observation import Place
+
+CYCLE = "cb_reserve_back(0, 1); cb_push_back(0, 1); cb_wait_front(0, 1); cb_pop_front(0, 1);"
+HOSTILE = {
+    "for (size_t i = 0; i < x - 1; i++) {}": ("hang", "runaway-loop"),
+    f"for (size_t i = 0; i < x - 1; i++) {{ {CYCLE} }}": ("hang", "runaway-loop"),
+    "while (true) {}": ("hang", "runaway-loop"),
+    "again: goto again;": ("hang", "runaway-loop"),
+    "*reinterpret_cast<volatile int*>(8) = 1;": ("crash", "wild-pointer"),
+    "kernel_main();": ("crash", "wild-pointer"),
+    "cb_reserve_back(0, 4 / x);": ("crash", "division-by-zero"),
+    "__builtin_trap();": ("crash", "trap"),
+    "cb_reserve_back(0, v12);": ("crash", "invalid-cpp"),
+    "int v1; int v1;": ("crash", "invalid-cpp"),
+    "if (x) {": ("crash", "invalid-cpp"),
+    "tile_regs_acquire();": ("crash", "wrong-thread"),
+    "*reinterpret_cast<int*>(get_write_ptr(0)) = 1;": ("unsupported", "plain-l1-pointer"),
+    "NewThing v3; v3.use();": ("unsupported", "unbuildable"),
+    "void elsewhere(); elsewhere();": ("unsupported", "runner-lost"),
+}
+
+
+def test_each_bad_job_costs_only_itself(simulator, by_hand, contents):
+    kernels = [by_hand(reader=body) for bad in HOSTILE for body in (bad, CYCLE)]
+    faults = [seen.fault for seen in simulator.run([(k, contents(k)) for k in kernels])]
+    assert [(fault.kind, fault.rule) for fault in faults[::2]] == list(HOSTILE.values())
+    assert faults[1::2] == [None] * len(HOSTILE)
+
+
+def test_every_unmodelled_call_is_named(by_hand, run):
+    kernel = by_hand(
+        compute="topk_init();\ntopk<true>(0);\ntopk_init();\nexperimental::tilize(0);",
+        reader="Noc noc0(0); noc0.async_teleport(1);",
+    )
+    fault = run(kernel).fault
+    assert (fault.kind, fault.rule) == ("unsupported", "unmodelled-call")
+    assert fault.message == "topk_init, topk, tilize, async_teleport"
+    assert fault.places[0] == Place("compute", 2)
+
+
+def test_a_long_loop_that_ends_is_no_hang(by_hand, run, monkeypatch):
+    kernel = by_hand(reader=f"for (int i = 0; i < 5000; i++) {{ {CYCLE} }}")
+    assert run(kernel).fault is None
+    monkeypatch.setattr(traces, "MAX_CALLS", 15_000)
+    assert (run(kernel).fault.kind, run(kernel).fault.rule) == ("unsupported", "step-limit")
+
+
+def test_what_is_not_modelled_is_unsupported(by_hand, run):
+    kernel = by_hand()
+    for rule, changed in {
+        "dtype": replace(kernel, buffers=(CompiledBuffer(0, 2, "bfloat8_b"),)),
+        "size-limit": replace(kernel, grid=(100, 100)),
+        "per-stream-code": by_hand(compute="#ifdef TRISC_PACK\n#endif"),
+        "pack-in-place": by_hand(compute="init_sfpu(0, 0); cb_wait_front(0, 4); pack_tile(0, 0);"),
+    }.items():
+        fault = run(changed).fault
+        assert (fault.kind, fault.rule) == ("unsupported", rule)
+
+
+def test_libraries_are_reused_then_deleted(by_hand, contents, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(build, "KEPT_LIBRARIES", 1)
+    simulator, libraries = Simulator(), []
+    for pages in (1, 1, 2, 3, 4, 1):
+        kernel = by_hand(reader=f"cb_reserve_back(0, {pages}); cb_push_back(0, {pages});")
+        assert simulator.run([(kernel, contents(kernel))])[0].leftovers == {((0, 0), 0): pages}
+        libraries.append(sorted(tmp_path.rglob("*.so")))
+    simulator.close()
+    assert libraries[0] == libraries[1]
+    assert max(map(len, libraries)) <= 3
+    assert not list(tmp_path.iterdir())
+
+
+def test_no_gxx_is_a_setup_error(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SetupError, match="needs g"):
+        Simulator()
