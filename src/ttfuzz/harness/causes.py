@@ -1,0 +1,41 @@
+"""When two failures may be the same bug: they are of one kind, and share a trigger."""
+
+from dataclasses import dataclass
+
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+
+def kind_of(verdict: Verdict, symptom: str) -> str:
+    """What stays the same about a bug from one program to the next."""
+    return "miscompile" if verdict.is_miscompile else f"{verdict}: {symptom}"
+
+
+def same_kind(one: Judgement, other: Judgement) -> bool:
+    return kind_of(one.verdict, one.symptom) == kind_of(other.verdict, other.symptom)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A known entry or an earlier finding, as far as it can explain a failure."""
+
+    id: str
+    verdict: Verdict
+    symptom: str
+    triggers: tuple[frozenset[str], ...]
+    known: bool
+
+    def could_give(self, judgement: Judgement) -> bool:
+        if not all(self.triggers):
+            # An empty trigger is in every program, so only the symptom is left to go by.
+            return (self.verdict, self.symptom) == (judgement.verdict, judgement.symptom)
+        return kind_of(self.verdict, self.symptom) == kind_of(judgement.verdict, judgement.symptom)
+
+    def triggered_by(self, features: frozenset[str]) -> bool:
+        return any(trigger <= features for trigger in self.triggers)
+
+    def explains(self, features: frozenset[str], judgement: Judgement) -> bool:
+        return self.triggered_by(features) and self.could_give(judgement)
+
+    def likeness(self, features: frozenset[str]) -> float:
+        """The largest share of any one trigger that the features hold."""
+        return max(len(t & features) / len(t) if t else 1.0 for t in self.triggers)

@@ -1,0 +1,111 @@
+"""`fuzz` and `gate`."""
+
+import contextlib
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from ttfuzz.harness.cli import options
+from ttfuzz.harness.errors import SetupError
+
+
+@click.command()
+@options.target
+@options.compiler
+@options.backend
+@options.time("How long to run, such as 90s or 8h. Default: 10m.")
+@options.count
+@options.seed
+@options.jobs
+@options.shard
+@options.out
+@options.corpus
+@options.known
+@options.no_known
+@options.passes
+@options.config
+@options.as_json
+def fuzz(**given: Any) -> None:
+    """Test random programs, and reduce each new failure.
+
+    An interrupted run goes on when the command is given again.
+    """
+    _run("fuzz", **given)
+
+
+@click.command()
+@options.compiler
+@options.baseline
+@options.target
+@options.backend
+@options.time("How long the whole gate may take. Default: 5m.")
+@options.count
+@options.seed
+@options.jobs
+@options.out
+@options.corpus
+@options.known
+@options.no_known
+@options.passes
+@options.config
+@options.as_json
+def gate(**given: Any) -> None:
+    """Fail if the compiler gets wrong what a baseline gets right.
+
+    Without a baseline, fail for any bug that is not in the known list.
+    """
+    _run("gate", **given)
+
+
+def _run(
+    command: Literal["fuzz", "gate"],
+    seconds: float | None,
+    count: int | None,
+    seed: int | None,
+    as_json: bool,
+    shard: tuple[int, int] = (1, 1),
+    baseline: str | None = None,
+    **given: Any,
+) -> None:
+    settings = options.resolve(**given)
+
+    from ttfuzz.harness import storage
+    from ttfuzz.harness.engine.campaign import run_campaign
+    from ttfuzz.harness.engine.plan import Plan
+    from ttfuzz.harness.reports import ci, terminal
+
+    if command == "gate":
+        baseline = baseline or settings.gate.baseline
+    if seconds is None and count is None:
+        seconds = settings.gate.time if command == "gate" else settings.fuzz.time
+    try:
+        with options.gentle_interrupts() as interrupted, terminal.Display() as display:
+            use_known = not given["no_known"]
+            plan = Plan(
+                command, settings, seconds, count, seed, shard, baseline, use_known, interrupted
+            )
+            run = display.follow(run_campaign(plan))
+    except (SetupError, OSError) as error:
+        # An earlier run's green report must not stand in for this one.
+        with contextlib.suppress(OSError):
+            storage.write_file(settings.out / "junit.xml", ci.junit_for_error(command, str(error)))
+            _add_step_summary(ci.step_summary_for_error(command, str(error)))
+        raise
+    storage.write_file(settings.out / "junit.xml", ci.junit(run))
+    _add_step_summary(ci.step_summary(run))
+    if as_json:
+        terminal.print_problems(run)
+        click.echo(json.dumps(run.summary()))
+    else:
+        terminal.print_run(run)
+    sys.exit(run.status)
+
+
+def _add_step_summary(text: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(text)

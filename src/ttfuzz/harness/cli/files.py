@@ -1,0 +1,163 @@
+"""`check`, `reduce` and `bisect`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ttfuzz.harness.cli import options
+from ttfuzz.harness.settings import Settings
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+
+def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
+    """Where neither an option nor the settings name a target, the files do."""
+    settings = options.resolve(**given)
+    if "target" in settings.model_fields_set:
+        return settings
+
+    from ttfuzz.harness.engine.files import target_of
+
+    return settings.overridden(target=target_of(paths))
+
+
+def _print_verdict(label: str, judgement: Judgement, as_json: bool) -> None:
+    from ttfuzz.harness.reports.terminal import say
+
+    verdict = judgement.verdict
+    if as_json:
+        fields = {"file": label, "verdict": verdict, "detail": judgement.detail}
+        more = {"compared": judgement.compared, "warnings": judgement.warnings}
+        click.echo(json.dumps(fields | {"symptom": judgement.symptom} | more))
+        return
+    style = "red" if verdict.is_bug else "green" if verdict is Verdict.PASS else "yellow"
+    say(f"{label}: {verdict}", style)
+    for line in [*judgement.detail.splitlines(), *(f"warning: {w}" for w in judgement.warnings)]:
+        say(f"    {line}")
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@options.target
+@options.compiler
+@options.backend
+@options.jobs
+@options.passes
+@options.config
+@options.as_json
+def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+    """Give a verdict on each file. A tt-lang script is executed."""
+    settings = _settings_for(paths, given)
+
+    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.reports.terminal import Display
+
+    verdicts = []
+    with Display() as display, closing(files.check(settings, paths)) as events:
+        for event in events:
+            if isinstance(event, files.Checked):
+                verdicts.append(event.judgement.verdict)
+                with display.paused():
+                    _print_verdict(str(event.path), event.judgement, as_json)
+            else:
+                display.show(event)
+    sys.exit(files.status_of(verdicts))
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=options.FILE)
+@options.target
+@options.compiler
+@options.backend
+@options.time("Stop reducing after this long. Default: no limit.")
+@options.out
+@options.known
+@options.no_known
+@options.passes
+@options.config
+@options.as_json
+def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> None:
+    """Shrink a failing file, and write it up as an issue."""
+    settings = _settings_for([path], given)
+
+    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.reports import terminal
+    from ttfuzz.harness.store import Store
+
+    with options.gentle_interrupts() as interrupted, terminal.Display() as display:
+        events = files.reduce(settings, path, not given["no_known"], seconds, interrupted)
+        result = display.follow(events)
+    if isinstance(result, Judgement):
+        _print_verdict(str(path), result, as_json)
+        terminal.say("There is no bug to reduce.", stderr=True)
+        sys.exit(files.status_of([result.verdict]))
+    line = Store(settings.out).line(result)
+    if as_json:
+        more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
+        click.echo(json.dumps(line.model_dump() | result.model_dump(include=more)))
+    else:
+        for text, style in terminal.finding_lines(line.model_copy(update={"known": False})):
+            terminal.say(text, style)
+        terminal.say(f"Size {result.size}, from {result.original_size}. issue.md is beside it.")
+        if result.known_as:
+            terminal.say(f"It has the trigger of the known bug {result.known_as}.")
+    sys.exit(1)
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=options.FILE)
+@options.target
+@click.option(
+    "--release",
+    "releases",
+    multiple=True,
+    metavar="SPEC",
+    help="Try only these compilers, oldest first. Repeatable.",
+)
+@options.jobs
+@options.passes
+@options.config
+@options.as_json
+def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Give a file's verdict on every release.
+
+    For a finding's reproducer, the result is added to its report.
+    """
+    from ttfuzz.harness import storage, store
+    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.reports.terminal import Display, say
+
+    finding = None
+    if path.stem == "reproducer" and path.with_name("finding.json").exists():
+        finding = store.read_finding(path.parent)
+    settings = _settings_for([path], given)
+    with Display() as display:
+        results = display.follow(files.bisect(settings, path, releases))
+    verdicts = {release: judgement.verdict for release, judgement in results.items()}
+    if finding and finding.source == storage.read_text(path):
+        store.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
+
+    judged = {r: v.is_bug for r, v in verdicts.items() if v.is_bug or v is Verdict.PASS}
+    steps = list(pairwise(judged))
+    broken = [new for old, new in steps if judged[new] and not judged[old]]
+    fixed = [new for old, new in steps if judged[old] and not judged[new]]
+    if as_json:
+        details = {release: judgement.detail for release, judgement in results.items()}
+        answer = {"file": str(path), "releases": verdicts, "details": details}
+        click.echo(json.dumps(answer | {"broken_in": broken, "fixed_in": fixed}))
+    else:
+        width = max(map(len, results))
+        for release, judgement in results.items():
+            remark = (
+                "broken here" if release in broken else "fixed here" if release in fixed else ""
+            )
+            detail = ": ".join(filter(None, (remark, judgement.detail.partition("\n")[0])))
+            line = f"{release:{width}}  {judgement.verdict:12}  {detail}".rstrip()
+            say(line, "red" if judgement.verdict.is_bug else "")
+    not_set_up = any(j.symptom in files.UNANSWERED for j in results.values())
+    sys.exit(1 if any(judged.values()) else 2 if not_set_up or not judged else 0)

@@ -1,0 +1,99 @@
+"""The options that commands share, and how they turn into settings."""
+
+import re
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ttfuzz.harness import settings, targets
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    # CI systems count their jobs from 0 or from 1, and either way the streams differ.
+    match = re.fullmatch(r"(\d+)/([1-9]\d*)", text)
+    if not match or int(match[1]) > int(match[2]):
+        raise ValueError(f"{text!r} is not a shard such as 2/8, the second of eight")
+    return int(match[1]), int(match[2])
+
+
+def _spec(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+target = click.option(
+    "--target", metavar=f"[{'|'.join(targets.BUILT_IN)}]", help="What kind of program to test with."
+)
+compiler = click.option(
+    "--compiler",
+    type=_spec,
+    metavar="SPEC",
+    help="A tt-lang release, a Python that can import ttl, mlir:VERSION, tosa-tools:VERSION, "
+    "or an opt-style program.",
+)
+baseline = click.option(
+    "--baseline", type=_spec, metavar="SPEC", help="The compiler to compare with."
+)
+backend = click.option(
+    "--backend", type=click.Choice(["sim", "device"]), help="What runs the compiler's output."
+)
+passes = click.option(
+    "--pass", "passes", multiple=True, metavar="NAME", help="A pass to test (ordering). Repeatable."
+)
+count = click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after N cases.")
+seed = click.option("--seed", type=int, help="Repeat a run's programs. Default: a fresh seed.")
+jobs = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Workers. Default: one for each core."
+)
+shard = click.option(
+    "--shard", type=_shard, default="1/1", metavar="I/N", help="This machine's part of the run."
+)
+out = click.option(
+    "--out", type=FOLDER, metavar="DIR", help="Where results go. Default: ttfuzz-out."
+)
+corpus = click.option(
+    "--corpus", type=FOLDER, metavar="DIR", help="The corpus. Default: corpus/ in the output."
+)
+known = click.option(
+    "--known", type=FILE, help="A list of known bugs, in place of the shipped one."
+)
+no_known = click.option("--no-known", is_flag=True, help="Use an empty list of known bugs.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+config = click.option("--config", type=FILE, help=f"Settings. Default: ./{settings.FILE_NAME}.")
+
+
+def time(text: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--time", "seconds", type=settings.parse_duration, metavar="DURATION", help=text
+    )
+
+
+def resolve(config: Path | None, no_known: bool = False, **given: Any) -> settings.Settings:
+    if no_known and given.get("known"):
+        raise click.UsageError("--known and --no-known exclude each other.")
+    resolved = settings.load(config).overridden(**given)
+    targets.validate_name(resolved.target)
+    return resolved
+
+
+@contextmanager
+def gentle_interrupts() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C and SIGTERM only raise a flag, so that work stops where it can be resumed."""
+    flag = threading.Event()
+    signals = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: flag.set()) for number in signals]
+    try:
+        yield flag.is_set
+    finally:
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)

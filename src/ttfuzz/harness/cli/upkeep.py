@@ -1,0 +1,124 @@
+"""The commands around a run: `report`, `known`, `confirm` and `doctor`."""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ttfuzz.harness.cli import options
+from ttfuzz.harness.errors import SetupError
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=options.EXISTING)
+@click.option(
+    "--out", type=options.FOLDER, default="ttfuzz-report", metavar="DIR", help="Where it goes."
+)
+def report(folders: tuple[Path, ...], out: Path) -> None:
+    """Merge runs, drop duplicate findings, and write one HTML page."""
+    from ttfuzz.harness.reports import page, words
+    from ttfuzz.harness.reports.merged import collect
+
+    merged = collect(folders)
+    path = page.write(merged, out)
+    runs, findings = len(merged.runs), len(merged.findings)
+    click.echo(f"{words.counted(findings, 'finding')} from {words.counted(runs, 'run')}: {path}")
+
+
+@click.group()
+def known() -> None:
+    """Keep a list of known bugs."""
+
+
+@known.command()
+@click.argument("finding_path", metavar="FINDING", type=options.EXISTING)
+@click.option(
+    "--known",
+    "list_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The list to add to, which is made if need be. Default: the one in the settings.",
+)
+@click.option("--id", "name", help="A short name. Default: the finding's id.")
+@click.option("--title", help="Default: the finding's title.")
+@click.option("--link", default="", help="The upstream issue.")
+@click.option(
+    "--trigger",
+    multiple=True,
+    metavar="FEATURE",
+    help="A feature of the trigger. Repeatable. Default: the finding's trigger.",
+)
+@options.config
+def add(
+    finding_path: Path,
+    list_path: Path | None,
+    name: str | None,
+    title: str | None,
+    link: str,
+    trigger: tuple[str, ...],
+    config: Path | None,
+) -> None:
+    """Turn a finding (its folder, or a file in it) into an entry."""
+    from ttfuzz.harness import known_bugs, store
+
+    list_path = list_path or options.resolve(config).known
+    if list_path is None:
+        raise SetupError("Name the list to add to: --known FILE, or `known` in the settings.")
+    finding = store.read_finding(finding_path if finding_path.is_dir() else finding_path.parent)
+    trigger = trigger or finding.trigger
+    entry = known_bugs.add(
+        list_path, finding, name or finding.id, title or finding.title, link, trigger
+    )
+    click.echo(f"Added {entry.id} to {list_path}, triggered by {', '.join(sorted(trigger))}.")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=options.EXISTING)
+@options.target
+@options.compiler
+@options.config
+@options.as_json
+def confirm(folder: Path, as_json: bool, **given: Any) -> None:
+    """Run a run's findings on the device, and note the results in them."""
+    settings = options.resolve(backend="device", **given)
+
+    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.reports.terminal import Display, say
+    from ttfuzz.harness.store import Store
+
+    store = Store(folder)
+    if store.run() is None and not store.findings():
+        raise SetupError(f"{folder} holds no run of ttfuzz.")
+    with Display() as display:
+        results = display.follow(files.confirm(settings, store))
+    for finding, judgement in results:
+        if as_json:
+            answer = {"id": finding.id, "verdict": finding.verdict, "device": judgement.verdict}
+            click.echo(json.dumps(answer | {"detail": judgement.detail}))
+        else:
+            say(f"{finding.id}  {finding.verdict}; on the device: {finding.on_device}")
+    if not results:
+        say(f"{folder} has no finding for the {settings.target} target.", stderr=True)
+    sys.exit(files.status_of([judgement.verdict for _, judgement in results]))
+
+
+@click.command()
+@options.as_json
+def doctor(as_json: bool) -> None:
+    """Say what this machine lacks, and how to get it."""
+    from ttfuzz.harness.kernel.doctor import diagnose
+    from ttfuzz.harness.reports.terminal import say
+
+    checks = list(diagnose())
+    for check in checks:
+        if as_json:
+            click.echo(json.dumps(dataclasses.asdict(check)))
+        elif check.ok:
+            say(f"ok       {check.name}: {check.detail}")
+        else:
+            label, style = ("MISSING", "red") if check.required else ("absent ", "yellow")
+            say(f"{label}  {check.name}: {check.detail}", style)
+            say(f"         {check.remedy}")
+    sys.exit(2 if any(check.required and not check.ok for check in checks) else 0)

@@ -1,0 +1,103 @@
+"""Failures that wait for triage, and the order to take them in.
+
+One that no cause explains is also on disk until it is settled, so no way of dying loses it.
+"""
+
+from collections import Counter, deque
+from pathlib import Path
+
+from ttfuzz.harness import storage
+from ttfuzz.harness.causes import Cause, kind_of
+from ttfuzz.harness.corpus import Stored
+from ttfuzz.harness.engine.cases import Case
+
+# A shallow bug repeats faster than its repeats can be checked. The oldest are then only counted.
+_MOST_REPEATS = 256
+
+Group = tuple[str, str]
+
+
+def group_of(case: Case) -> Group:
+    judgement = case.judgement
+    return kind_of(judgement.verdict, judgement.symptom), judgement.symptom
+
+
+class Backlog:
+    def __init__(self, folder: Path, suffix: str, known: list[Cause]) -> None:
+        self.causes = list(known)
+        self.unexplained: list[Case] = []
+        self.repeats: deque[Case] = deque()
+        self.overflowed = 0
+        self.confirmed: set[Case] = set()
+        self._folder, self._suffix = folder, suffix
+        self._reductions: Counter[Group] = Counter()
+
+    def __len__(self) -> int:
+        return len(self.unexplained) + len(self.repeats)
+
+    def left_by_earlier_runs(self) -> list[Stored]:
+        paths = sorted(self._folder.glob(f"*{self._suffix}"))
+        return [Stored(path, storage.read_text(path)) for path in paths]
+
+    def cause_of(self, case: Case) -> Cause | None:
+        """A known entry before a finding, and then the one with the most particular trigger."""
+        return max(
+            (cause for cause in self.causes if cause.explains(case.features, case.judgement)),
+            key=lambda c: (c.known, max(len(t) for t in c.triggers if t <= case.features)),
+            default=None,
+        )
+
+    def add(self, case: Case) -> None:
+        if self.cause_of(case):
+            self.settle(case)
+            self.repeats.append(case)
+            if len(self.repeats) > _MOST_REPEATS:
+                self.repeats.popleft()
+                self.overflowed += 1
+        else:
+            if not self._path(case).exists():
+                storage.write_file(self._path(case), case.source)
+            self.unexplained.append(case)
+
+    def settle(self, case: Case) -> None:
+        self.confirmed.discard(case)
+        self._path(case).unlink(missing_ok=True)
+
+    def learn(self, cause: Cause, replacing: str = "") -> None:
+        self.causes = [c for c in self.causes if c.id not in (cause.id, replacing)] + [cause]
+        waiting, self.unexplained = self.unexplained, []
+        for case in waiting:
+            if cause.explains(case.features, case.judgement):
+                self.add(case)
+            else:
+                self.unexplained.append(case)
+
+    def groups(self) -> dict[Group, list[Case]]:
+        """The unexplained failures by symptom, smallest first."""
+        groups: dict[Group, list[Case]] = {}
+        for case in sorted(self.unexplained, key=lambda case: case.size):
+            groups.setdefault(group_of(case), []).append(case)
+        return groups
+
+    def take_unconfirmed(self, in_hand: set[Group]) -> Case | None:
+        """Each symptom needs one failure that was rerun, in case time runs out on all of them."""
+        for group, cases in self.groups().items():
+            if group not in in_hand and self.confirmed.isdisjoint(cases):
+                self.unexplained.remove(cases[0])
+                return cases[0]
+        return None
+
+    def take_strangest(self) -> Case:
+        """The failure least like any seen so far; of those, the one quickest to reduce."""
+
+        def familiarity(case: Case) -> tuple[int, int, int]:
+            alike = (c.likeness(case.features) for c in self.causes if c.could_give(case.judgement))
+            return self._reductions[group_of(case)], round(2 * max(alike, default=0)), case.size
+
+        case = min(self.unexplained, key=familiarity)
+        self.unexplained.remove(case)
+        self._reductions[group_of(case)] += 1
+        return case
+
+    def _path(self, case: Case) -> Path:
+        return self._folder / (storage.short_hash(case.source) + self._suffix)

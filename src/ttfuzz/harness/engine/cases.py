@@ -1,0 +1,147 @@
+"""Which program each case is, and the jobs that make and judge a batch of them.
+
+A case's program depends on the recipe and the case's number alone: not on the number of workers,
+the order of batches or anything that the run has found.
+"""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ttfuzz.generators.choices import Choices, SeededChoices
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.causes import Cause
+from ttfuzz.harness.corpus import Stored
+from ttfuzz.harness.engine.bench import Assessment, Bench, internal_error
+from ttfuzz.harness.target import Target
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+# Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
+_LANES = {"all": 90, "all but one": 8, "none": 2}
+_MUTATED_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int
+    shard: int
+    missing: frozenset[str] = frozenset()
+    known: tuple[Cause, ...] = ()
+    # The corpus as it stood at the start.
+    parents: tuple[str, ...] = ()
+
+    def steering(self, choices: Choices) -> Steering:
+        avoided = list(self.known)
+        lane = choices.weighted(_LANES)
+        if lane == "none":
+            avoided = []
+        elif lane == "all but one" and avoided:
+            avoided.remove(choices.pick(avoided))
+        return Steering(self.missing, tuple(t for cause in avoided for t in cause.triggers))
+
+    def program(self, target: Target[Any], index: int) -> tuple[Any, bool]:
+        """The case's program, and whether it is a mutant."""
+        aside = SeededChoices(self.seed, self.shard, index, "lane")
+        steering = self.steering(aside)
+        if self.parents and aside.chance(_MUTATED_SHARE):
+            parent = _load(target, aside.pick(self.parents))
+            mutant = None if parent is None else target.mutate(parent, aside, steering)
+            if mutant is not None:
+                return mutant, True
+        return target.generate(SeededChoices(self.seed, self.shard, index), steering), False
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A judged program, in a form that the parent can hold."""
+
+    origin: str
+    assessment: Assessment
+    source: str = ""
+    features: frozenset[str] = frozenset()
+    size: int = 0
+    # Only failures carry their program.
+    pickled: bytes = b""
+    # A generated case has a number, a replayed one a file.
+    index: int | None = None
+    path: Path | None = None
+    mutated: bool = False
+
+    @property
+    def judgement(self) -> Judgement:
+        return self.assessment.judgement
+
+    def program(self) -> Any:
+        return pickle.loads(self.pickled)
+
+
+def describe(target: Target[Any], program: Any, origin: str, assessment: Assessment) -> Case:
+    pickled = b""
+    if assessment.is_failure:
+        pickled = pickle.dumps(program)
+    else:
+        assessment = replace(assessment, judgement=replace(assessment.judgement, listings=()))
+    source, features = target.dumps(program), target.features(program)
+    return Case(origin, assessment, source, features, target.size(program), pickled)
+
+
+def origin_of(recipe: Recipe, item: int | Stored) -> str:
+    if isinstance(item, Stored):
+        return str(item.path)
+    return f"seed {recipe.seed}, shard {recipe.shard}, case {item}"
+
+
+def unjudged(recipe: Recipe, item: int | Stored, judgement: Judgement) -> Case:
+    """A case that has no program to show."""
+    return _placed(Case(origin_of(recipe, item), Assessment(judgement)), item)
+
+
+def run_batch(
+    bench: Bench, recipe: Recipe, items: Sequence[int | Stored], fatal: Judgement | None = None
+) -> list[Case]:
+    """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
+    target, cases, made = bench.target, [], []
+    for item in items:
+        try:
+            if isinstance(item, Stored):
+                made.append((item, target.loads(item.source), False))
+            else:
+                made.append((item, *recipe.program(target, item)))
+        except Exception as error:
+            judgement = internal_error(error)
+            if isinstance(item, Stored) and isinstance(error, ValueError):
+                judgement = Judgement(Verdict.UNSUPPORTED, str(error), "unreadable file")
+            cases.append(unjudged(recipe, item, judgement))
+
+    def in_doubt(judgement: Judgement) -> bool:
+        if judgement.verdict is Verdict.UNSUPPORTED:
+            return not is_waived(judgement, bench.settings.waived_calls)
+        return judgement.verdict.is_bug
+
+    programs = [program for _, program, _ in made]
+    judgements = [fatal] * len(programs) if fatal else bench.judge(programs)
+    assessments = bench.consult_baseline(programs, judgements, in_doubt)
+    for (item, program, mutated), assessment in zip(made, assessments, strict=True):
+        case = describe(target, program, origin_of(recipe, item), assessment)
+        cases.append(replace(_placed(case, item), mutated=mutated))
+    return cases
+
+
+def is_waived(judgement: Judgement, waived_calls: frozenset[str]) -> bool:
+    """Sessions say so by opening the symptom with this word."""
+    return bool(waived_calls) and judgement.symptom.startswith("waived")
+
+
+def _placed(case: Case, item: int | Stored) -> Case:
+    return replace(case, path=item.path) if isinstance(item, Stored) else replace(case, index=item)
+
+
+@lru_cache(maxsize=512)
+def _load(target: Target[Any], source: str) -> Any:
+    try:
+        return target.loads(source)
+    except ValueError:
+        return None

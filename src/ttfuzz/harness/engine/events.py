@@ -1,0 +1,41 @@
+"""What the engine tells whoever runs it."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ttfuzz.harness.runs import FindingLine, Run
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+@dataclass(frozen=True)
+class Started:
+    run: Run
+    resumed: bool
+
+
+@dataclass(frozen=True)
+class Advanced:
+    run: Run
+    # How much of the time or the count is used, from 0 to 1.
+    share_done: float
+    findings: int
+    waiting: int
+    reducing: int
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    size: int
+    original_size: int
+
+
+@dataclass(frozen=True)
+class Found:
+    finding: FindingLine
+
+
+Event: TypeAlias = Note | Started | Advanced | Shrunk | Found

@@ -1,0 +1,229 @@
+"""The commands that start from a user's files: check, reduce, bisect and confirm."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ttfuzz.harness import known_bugs, storage, targets
+from ttfuzz.harness.engine import survey, triage
+from ttfuzz.harness.engine.bench import Assessment, Bench
+from ttfuzz.harness.engine.cases import Case, describe
+from ttfuzz.harness.engine.events import Event, Note, Shrunk
+from ttfuzz.harness.engine.pool import Pool, default_size
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.findings import Finding
+from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.store import Store
+from ttfuzz.harness.target import Session
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+# Each worker starts a compiler of its own, which pays off only over this many files.
+_FILES_A_WORKER = 8
+# The symptoms of a file that was never put to the compiler.
+UNANSWERED = _WE_FAILED, _SET_UP_FAILED = "ttfuzz failed", "set-up failed"
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: Path
+    judgement: Judgement
+
+
+def worst_in(session: Session[Any], path: Path) -> tuple[Any, Judgement]:
+    """A bug before a program that was not judged, and that before a pass."""
+    nothing = Judgement(Verdict.UNSUPPORTED, f"{path} holds no program.", "no program")
+    return max(
+        session.check(path),
+        key=lambda r: (r[1].verdict.is_bug, r[1].verdict is not Verdict.PASS, r[0] is not None),
+        default=(None, nothing),
+    )
+
+
+def status_of(verdicts: Sequence[Verdict]) -> int:
+    if any(verdict.is_bug for verdict in verdicts):
+        return 1
+    return 0 if all(verdict is Verdict.PASS for verdict in verdicts) else 2
+
+
+def target_of(paths: Sequence[Path]) -> str:
+    """The built-in target that the files belong to, for when the user names none."""
+    names = {_target_of(path) for path in paths}
+    if len(names) > 1:
+        listed = " and ".join(sorted(names))
+        raise SetupError(f"These files are for different targets, {listed}: check them apart.")
+    return names.pop()
+
+
+def _target_of(path: Path) -> str:
+    if path.suffix != ".mlir":
+        return targets.DEFAULT
+    source, reasons = storage.read_text(path), []
+    for name in sorted(targets.BUILT_IN.keys() - {targets.DEFAULT}, reverse=True):
+        try:
+            targets.load(name).loads(source)
+        except ValueError as error:
+            reasons.append(f"  as {name}: {error}")
+        else:
+            return name
+    raise SetupError("\n".join([f"Name the --target of {path}. It cannot be read", *reasons]))
+
+
+def _check(bench: Bench, path: Path) -> Judgement:
+    return worst_in(bench.session(), path)[1]
+
+
+def _unanswered(why: str) -> Judgement:
+    return Judgement(Verdict.UNSUPPORTED, why, _WE_FAILED)
+
+
+def check(settings: Settings, paths: Sequence[Path]) -> Generator[Event | Checked, None, None]:
+    """Each file's worst verdict, in the order given."""
+    size = min(default_size(settings), math.ceil(len(paths) / _FILES_A_WORKER))
+    with Pool(settings, size) as pool:
+        yield from pool.gather([survey.prepare])
+        results: dict[int, Judgement] = {}
+        told = 0
+        for message in pool.stream([partial(_check, path=path) for path in paths]):
+            done = message.kind == "done"
+            results[message.tag] = message.value if done else _unanswered(message.value)
+            while told in results:
+                yield Checked(paths[told], results.pop(told))
+                told += 1
+
+
+def _read_failure(bench: Bench, path: Path) -> Case:
+    program, judgement = worst_in(bench.session(), path)
+    if program is None:
+        return Case(str(path), Assessment(judgement))
+    return describe(bench.target, program, str(path), Assessment(judgement))
+
+
+def reduce(
+    settings: Settings,
+    path: Path,
+    use_known: bool,
+    seconds: float | None,
+    interrupted: Callable[[], bool],
+) -> Generator[Event, None, Finding | Judgement]:
+    """The file's bug as a stored finding, or the judgement that says why it has none."""
+    bugs = known_bugs.load(settings.target, settings.known) if use_known else []
+    store = Store(settings.out)
+    store.folder.mkdir(parents=True, exist_ok=True)
+
+    def check_in() -> None:
+        if interrupted():
+            raise InterruptedError("Interrupted before the reduction began.")
+
+    with Pool(settings, 1) as pool:
+        (facts,) = yield from pool.gather([survey.prepare], check_in)
+        (case,) = yield from pool.gather([partial(_read_failure, path=path)], check_in)
+        if not case.assessment.is_failure:
+            return case.judgement
+        found = yield from survey.survey(pool, bugs, False, check_in)
+        subject = triage.Subject(settings.target, facts.suffix, facts.compiler, found.version)
+        as_written = triage.unreduced(subject, replace(case, source=storage.read_text(path)))
+        best = as_written.model_copy(update={"id": storage.short_hash(subject, as_written.source)})
+        store.save(best)
+
+        def keep(finding: Finding) -> Finding:
+            features = frozenset(finding.features)
+            known = [c.id for c in found.live if c.explains(features, case.judgement)]
+            # One folder holds the best so far, whatever ends the reduction.
+            finding = finding.model_copy(update={"id": best.id, "known_as": next(iter(known), "")})
+            store.save(finding)
+            return finding
+
+        job = partial(
+            triage.investigate,
+            subject=subject,
+            case=case,
+            causes=found.live,
+            earlier=(),
+            seconds=seconds or math.inf,
+        )
+        try:
+            for message in pool.stream([job] if case.pickled else [], check_in):
+                if message.kind == "failed":
+                    yield Note(f"The reduction broke off: {message.value}")
+                elif message.value is not None:
+                    best = keep(message.value)
+                    yield Shrunk(best.size, best.original_size)
+        except InterruptedError:
+            yield Note("Interrupted: the best result so far is kept.")
+        else:
+            if best.reduction == "none":
+                yield Note("The file is kept as it is: ttfuzz's own form of it did not fail again.")
+        return best
+
+
+def _releases(bench: Bench) -> tuple[str, ...]:
+    return bench.target.releases
+
+
+def _check_on(bench: Bench, release: str, path: Path) -> Judgement:
+    setup = bench.setup(release)
+    try:
+        bench.target.prepare(setup, bench.report)
+        with closing(bench.target.open(setup)) as session:
+            program, judgement = worst_in(session, path)
+            if program is None or judgement.verdict is Verdict.PASS:
+                return judgement
+            lacking = bench.target.features(program) & session.missing_features()
+    except SetupError as error:
+        return Judgement(Verdict.UNSUPPORTED, str(error), _SET_UP_FAILED)
+    if lacking:
+        detail = f"This release lacks {', '.join(sorted(lacking))}."
+        return Judgement(Verdict.UNSUPPORTED, detail, "missing feature")
+    return judgement
+
+
+def bisect(
+    settings: Settings, path: Path, releases: Sequence[str]
+) -> Generator[Event, None, dict[str, Judgement]]:
+    """The file's verdict on every release, since bugs come, go and come back."""
+    with Pool(settings, min(default_size(settings), 4)) as pool:
+        if not releases:
+            (releases,) = yield from pool.gather([_releases])
+        if not releases:
+            raise SetupError("This target has no releases: name each compiler with --release.")
+        results = {}
+        for message in pool.stream([partial(_check_on, release=r, path=path) for r in releases]):
+            release = releases[message.tag]
+            if message.kind == "report":
+                yield Note(message.value)
+                continue
+            done = message.kind == "done"
+            results[release] = message.value if done else _unanswered(message.value)
+            yield Note(f"Checked {release} ({len(results)} of {len(releases)}).")
+    return {release: results[release] for release in releases}
+
+
+def confirm(
+    settings: Settings, store: Store
+) -> Generator[Event, None, list[tuple[Finding, Judgement]]]:
+    """Each finding's verdict on the device, under the compiler that it was found with."""
+    results = []
+    with store.locked():
+        findings = [finding for finding in store.findings() if finding.target == settings.target]
+        for compiler in sorted({finding.compiler for finding in findings}):
+            by_path = {
+                store.folder_of(finding) / finding.reproducer_name: finding
+                for finding in findings
+                if finding.compiler == compiler
+            }
+            for event in check(
+                settings.overridden(compiler=settings.compiler or compiler), [*by_path]
+            ):
+                if not isinstance(event, Checked):
+                    yield event
+                    continue
+                judgement = event.judgement
+                on_device = ": ".join(filter(None, (judgement.verdict, judgement.detail)))
+                finding = by_path[event.path].model_copy(update={"on_device": on_device})
+                store.save(finding)
+                results.append((finding, judgement))
+    return results

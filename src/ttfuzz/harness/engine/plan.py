@@ -1,0 +1,66 @@
+"""What a campaign is asked to do, and the clock that holds it to its time."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ttfuzz.harness.settings import Settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    command: Literal["fuzz", "gate"]
+    settings: Settings
+    # Whichever of the two limits comes first ends generation.
+    seconds: float | None = None
+    count: int | None = None
+    seed: int | None = None
+    shard: tuple[int, int] = (1, 1)
+    baseline: str | None = None
+    use_known: bool = True
+    # Asked at every tick; True ends the run early and leaves it ready to resume.
+    interrupted: Callable[[], bool] = field(default=lambda: False, compare=False)
+
+    @property
+    def is_gate(self) -> bool:
+        return self.command == "gate"
+
+    @property
+    def least_compared(self) -> int:
+        table = self.settings.gate if self.is_gate else self.settings.fuzz
+        if "min_compared" in table.model_fields_set:
+            return table.min_compared
+        if self.settings.backend == "device":
+            return 1
+        # Whoever asks for a few cases knows that they are few.
+        return (
+            min(table.min_compared, max(1, self.count // 4)) if self.count else table.min_compared
+        )
+
+
+class Clock:
+    # Work that is under way when the time for new work ends gets this long to finish.
+    _GRACE = 5.0
+
+    def __init__(self, limit: float | None) -> None:
+        self._began = time.monotonic()
+        self.limit = limit or math.inf
+        self._last_start = self.limit - min(8.0, self.limit / 15)
+
+    def discount(self, seconds: float) -> None:
+        self._began += seconds
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def left(self) -> float:
+        """Seconds in which new work may still start."""
+        return self._last_start - self.elapsed
+
+    @property
+    def overdue(self) -> bool:
+        return self.left < -self._GRACE

@@ -1,0 +1,107 @@
+"""What a free worker does next. Generation and triage share the time, and neither starves."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import Literal
+
+from ttfuzz.harness.corpus import Stored
+from ttfuzz.harness.engine.backlog import Backlog, group_of
+from ttfuzz.harness.engine.cases import Case
+from ttfuzz.harness.engine.plan import Clock, Plan
+from ttfuzz.harness.findings import Finding
+from ttfuzz.harness.runs import Run
+from ttfuzz.oracles.verdict import Judgement
+
+_LARGEST_BATCH, _FIRST_BATCH = 16, 4
+# The most of all worker time that reductions, and checks of repeats, take from generation.
+_REDUCTION_SHARE, _REPEAT_SHARE, _REPEAT_SHARE_UNDER_LOAD = 0.75, 0.4, 0.05
+# In this last part of the time, what has been found goes before finding more.
+_CLOSING_SHARE = 0.1
+# A reduction with less time than this would only yield a misleading trigger.
+_SHORTEST_REDUCTION = 3.0
+# What a reduction leaves for trying the options and for the explanation.
+_DESCRIBING_SECONDS = 1.0
+
+
+@dataclass
+class Batch:
+    items: list[int | Stored]
+    # Set once the batch's only case has killed a worker.
+    fatal: Judgement | None = None
+
+
+@dataclass
+class Inquiry:
+    step: Literal["rerun", "reduce", "check repeat"]
+    case: Case
+    seconds: float = 0.0
+    best: Finding | None = None
+
+
+class Schedule:
+    def __init__(self, plan: Plan, clock: Clock, run: Run, backlog: Backlog, workers: int) -> None:
+        self._plan, self._clock, self._run, self._backlog = plan, clock, run, backlog
+        self._workers = workers
+        self.queued: deque[Batch] = deque()
+        self._spent: Counter[str] = Counter()
+        self._seconds_a_case: float | None = None
+
+    def queue(self, items: list[int | Stored], size: int = _LARGEST_BATCH) -> None:
+        self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
+
+    def charge(self, task: Batch | Inquiry, seconds: float) -> None:
+        self._spent[_account(task)] += round(1000 * seconds)
+        if isinstance(task, Batch):
+            self._seconds_a_case = seconds / len(task.items)
+
+    def next(self, running: list[tuple[Batch | Inquiry, float]]) -> Batch | Inquiry | None:
+        backlog, left = self._backlog, self._clock.left
+        inquiries = [task for task, _ in running if isinstance(task, Inquiry)]
+        in_hand = {group_of(task.case) for task in inquiries if task.step == "rerun"}
+        if case := backlog.take_unconfirmed(in_hand):
+            return Inquiry("rerun", case)
+        if left <= 0:
+            return None
+
+        spent = self._spent.copy()
+        for task, seconds in running:
+            spent[_account(task)] += round(1000 * seconds)
+        total = spent.total() or 1
+        closing = not self._has_cases() or left < _CLOSING_SHARE * self._clock.limit < float("inf")
+        reducing = any(task.step == "reduce" for task in inquiries)
+
+        repeat_share = _REPEAT_SHARE_UNDER_LOAD if backlog.unexplained else _REPEAT_SHARE
+        if backlog.repeats and spent["check repeat"] / total < repeat_share:
+            return Inquiry("check repeat", backlog.repeats.pop())
+        if backlog.unexplained and left > _SHORTEST_REDUCTION:
+            # A gate needs one reproducer, and needs it soon.
+            due = closing or spent["reduce"] / total < _REDUCTION_SHARE
+            if not reducing if self._plan.is_gate else due:
+                return Inquiry("reduce", backlog.take_strangest(), self._reduction_seconds())
+        if backlog.repeats and closing:
+            return Inquiry("check repeat", backlog.repeats.pop())
+        return self._batch() if self._has_cases() else None
+
+    def _reduction_seconds(self) -> float:
+        # A short run should not spend itself on its first failure.
+        allowance = 120.0 if self._plan.is_gate else min(120.0, max(30.0, self._clock.limit / 5))
+        return min(allowance, self._clock.left - _DESCRIBING_SECONDS)
+
+    def _has_cases(self) -> bool:
+        count = self._plan.count
+        return bool(self.queued) or count is None or self._run.next_case < count
+
+    def _batch(self) -> Batch:
+        if self.queued:
+            return self.queued.popleft()
+        size, first = _FIRST_BATCH, self._run.next_case
+        if self._seconds_a_case:
+            size = int(min(_LARGEST_BATCH, self._clock.left / self._seconds_a_case))
+        if self._plan.count is not None:
+            size = min(size, -((first - self._plan.count) // self._workers))
+        self._run.next_case += max(size, 1)
+        return Batch(list(range(first, self._run.next_case)))
+
+
+def _account(task: Batch | Inquiry) -> str:
+    return "generate" if isinstance(task, Batch) else task.step

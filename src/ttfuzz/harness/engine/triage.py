@@ -1,0 +1,187 @@
+"""The jobs that decide what a failure is: a fluke, a repeat, or a finding."""
+
+import difflib
+import heapq
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ttfuzz.harness import storage
+from ttfuzz.harness.causes import Cause, kind_of, same_kind
+from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.engine.cases import Case, describe
+from ttfuzz.harness.engine.reducer import Reducer
+from ttfuzz.harness.findings import Finding, Twin
+from ttfuzz.harness.target import Explanation, Target
+from ttfuzz.oracles.verdict import Verdict
+
+# The check for a hidden bug runs on every repeat, so it has to stay cheap.
+_VARIANTS, _CANDIDATES_A_STEP, _STEPS = 3, 200, 6
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What was under test, as each finding records it."""
+
+    target: str
+    suffix: str
+    compiler: str
+    version: str
+    baseline: str | None = None
+
+
+def unreduced(subject: Subject, case: Case) -> Finding:
+    judgement = case.judgement
+    kind = kind_of(judgement.verdict, judgement.symptom)
+    name = storage.short_hash(
+        subject.target, subject.compiler, subject.baseline, kind, judgement.symptom
+    )
+    return Finding(
+        id=f"unreduced-{name}",
+        target=subject.target,
+        compiler=subject.compiler,
+        compiler_version=subject.version,
+        baseline=subject.baseline,
+        verdict=judgement.verdict,
+        symptom=judgement.symptom,
+        detail=judgement.detail,
+        explanation=Explanation(": ".join(filter(None, (judgement.verdict, judgement.symptom)))),
+        source=case.source,
+        suffix=subject.suffix,
+        listings=judgement.listings,
+        features=tuple(sorted(case.features)),
+        reduction="none",
+        size=case.size,
+        original_size=case.size,
+        origin=case.origin,
+    )
+
+
+def fails_again(bench: Bench, case: Case) -> bool:
+    (again,) = bench.assess([case.program()])
+    return again.is_failure and same_kind(again.judgement, case.judgement)
+
+
+def find_hidden(bench: Bench, case: Case, causes: Sequence[Cause]) -> Case | None:
+    """A large part of a failing program that has lost its excuse and still fails."""
+    excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
+    variants = _without_triggers(bench.target, case.program(), excuses)
+    for variant, assessment in zip(variants, bench.assess(variants), strict=True):
+        if assessment.is_failure:
+            hidden = describe(bench.target, variant, case.origin, assessment)
+            if not any(cause.explains(hidden.features, hidden.judgement) for cause in causes):
+                return hidden
+    return None
+
+
+def _without_triggers(
+    target: Target[Any], program: Any, triggers: Sequence[frozenset[str]]
+) -> list[Any]:
+    def count(candidate: Any) -> int:
+        features = target.features(candidate)
+        return sum(trigger <= features for trigger in triggers)
+
+    left = count(program)
+    for _ in range(_STEPS if left else 0):
+        candidates = list(islice(target.smaller(program), _CANDIDATES_A_STEP))
+        counts = {candidate: count(candidate) for candidate in candidates}
+        if free := [candidate for candidate in counts if not counts[candidate]]:
+            # The largest ones tend to make the same cut, so the other features must differ too.
+            by_features = {target.features(c): c for c in sorted(free, key=target.size)}
+            return heapq.nlargest(_VARIANTS, by_features.values(), key=target.size)
+        if fewer := [candidate for candidate in counts if counts[candidate] < left]:
+            program = max(fewer, key=target.size)
+        elif candidates:
+            # The trigger is there more than once: cut about a third away and look again.
+            aim = target.size(program) * 2 / 3
+            program = min(candidates, key=lambda candidate: abs(target.size(candidate) - aim))
+        else:
+            break
+        left = counts[program]
+    return []
+
+
+def investigate(
+    bench: Bench,
+    subject: Subject,
+    case: Case,
+    causes: Sequence[Cause],
+    earlier: Sequence[Finding],
+    seconds: float,
+) -> Finding | None:
+    """Rerun, reduce and describe a failure, reporting the best finding so far at each step.
+
+    None means that it did not fail again.
+    """
+    began, target = time.monotonic(), bench.target
+    if not fails_again(bench, case):
+        return None
+    triggers = [trigger for cause in causes for trigger in cause.triggers]
+    reducer = Reducer(bench, case.program(), case.judgement, triggers, began + seconds)
+    bench.report(unreduced(subject, case))
+
+    def draft(program: Any, cures: tuple[str, ...] | None = None) -> Finding:
+        best = describe(
+            target, program, case.origin, reducer.assessed.get(program, case.assessment)
+        )
+        finding, trigger = unreduced(subject, best), tuple(sorted(target.trigger(program)))
+        identity = (subject.target, subject.compiler, subject.baseline, finding.kind, trigger)
+        return finding.model_copy(
+            update={
+                "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
+                "trigger": trigger,
+                "cures": cures,
+                "reduction": "complete" if reducer.complete else "partial",
+                "original_size": case.size,
+                "reduction_seconds": round(time.monotonic() - began, 1),
+                "reduction_judgements": len(reducer.assessed),
+            }
+        )
+
+    for _ in reducer.steps():
+        bench.report(draft(reducer.best))
+    if reducer.best not in reducer.assessed and not reducer.complete:
+        return unreduced(subject, case)
+
+    # The last rerun is of the very program that the report will show.
+    program = target.tidy(reducer.best)
+    (tidied,) = bench.assess([program])
+    if reducer.keeps_failure(tidied):
+        reducer.assessed[program] = tidied
+    else:
+        program = reducer.best
+        if not reducer.keeps_failure(bench.assess([program])[0]):
+            return unreduced(subject, case)
+
+    variants = target.option_variants(program)
+    verdicts = [judgement.verdict for judgement in bench.judge(list(variants.values()))]
+    cures = {o: variants[o] for o, v in zip(variants, verdicts, strict=True) if v is Verdict.PASS}
+    finding = draft(program, tuple(sorted(cures)))
+    if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
+        return finding
+    finding = finding.model_copy(update={"twin": _twin(target, reducer, finding.source, cures)})
+    bench.report(finding)
+    judgement = reducer.assessed.get(program, case.assessment).judgement
+    return finding.model_copy(update={"explanation": bench.session().explain(program, judgement)})
+
+
+def _twin(
+    target: Target[Any], reducer: Reducer, source: str, cures: Mapping[str, Any]
+) -> Twin | None:
+    """Of the neighbours that were seen to pass, the one that reads most like the reproducer."""
+    passing = [
+        (not assessment.judgement.compared, target.dumps(target.tidy(candidate)))
+        for candidate in islice(target.smaller(reducer.best), _CANDIDATES_A_STEP)
+        if (assessment := reducer.assessed.get(candidate))
+        and assessment.judgement.verdict is Verdict.PASS
+    ]
+    if passing:
+
+        def distance(neighbour: tuple[bool, str]) -> tuple[bool, float]:
+            lines = neighbour[1].splitlines()
+            return neighbour[0], -difflib.SequenceMatcher(None, source.splitlines(), lines).ratio()
+
+        return Twin(source=min(passing, key=distance)[1])
+    return next((Twin(source=target.dumps(p), option=o) for o, p in cures.items()), None)

@@ -1,0 +1,54 @@
+"""A worker process: runs each job that the pool sends, and ends when the pool's process does."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+
+from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.errors import SetupError
+
+
+def serve(connection: Connection) -> None:
+    settings, baseline, slot = connection.recv()
+    bench = Bench(settings, baseline, slot, lambda value: connection.send(("report", value)))
+    try:
+        while job := connection.recv():
+            try:
+                connection.send(("done", job(bench)))
+            except (SetupError, OSError) as error:
+                connection.send(("refused", str(error)))
+            except Exception:
+                connection.send(("failed", traceback.format_exc()))
+    finally:
+        bench.close()
+
+
+def _die_with_parent(lifeline: int, scratch: str) -> None:
+    # Nothing is ever written to the lifeline: it closes when the parent is killed.
+    os.read(lifeline, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    channel, lifeline, scratch = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
+    for descriptor in (channel, lifeline):
+        os.set_inheritable(descriptor, False)
+    watcher = threading.Thread(target=_die_with_parent, args=(lifeline, scratch), daemon=True)
+    watcher.start()
+    # As an exception, so that the sessions are closed and their compilers stopped.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        serve(Connection(channel))
+    except (EOFError, ConnectionError):
+        watcher.join()
+    # Tearing torch down takes most of a second and achieves nothing.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

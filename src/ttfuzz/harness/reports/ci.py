@@ -1,0 +1,91 @@
+"""What CI systems read: JUnit XML and GitHub's step summary."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+from ttfuzz.harness import storage
+from ttfuzz.harness.reports import words
+from ttfuzz.harness.reports.markdown import cell, fenced, inline
+from ttfuzz.harness.runs import FindingLine, Run
+
+# XML 1.0 has no way to write these, and compilers colour their messages with one of them.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# GitHub refuses a summary above 1 MiB.
+_REPRODUCERS_IN_SUMMARY, _LONGEST_REPRODUCER = 10, 50_000
+
+
+def junit(run: Run) -> str:
+    """The run is one test, and so is each finding and each known bug that was hit or fixed."""
+    suite = ElementTree.Element("testsuite", name=f"ttfuzz {run.command}", time=str(run.seconds))
+
+    def add(name: str, outcome: str = "", message: str = "", text: str = "") -> ElementTree.Element:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=f"ttfuzz.{run.target}", name=name
+        )
+        if outcome:
+            ElementTree.SubElement(case, outcome, message=message).text = text
+        return case
+
+    whole = add(
+        "enough cases were compared", "error" if run.problems else "", " ".join(run.problems)
+    )
+    ElementTree.SubElement(whole, "system-out").text = "\n".join(words.facts(run))
+    for finding in run.findings:
+        if finding.known:
+            add(f"known {finding.id}", "skipped", finding.title)
+        else:
+            issue = storage.read_text(Path(finding.reproducer).with_name("issue.md"))
+            add(f"{finding.verdict} {finding.id}", "failure", finding.title, issue)
+    for entry in run.known:
+        if entry.state == "fixed":
+            add(f"fixed {entry.id}")
+    return _document(suite)
+
+
+def junit_for_error(command: str, message: str) -> str:
+    suite = ElementTree.Element("testsuite", name=f"ttfuzz {command}")
+    case = ElementTree.SubElement(suite, "testcase", classname="ttfuzz", name="set-up")
+    ElementTree.SubElement(case, "error", message=message)
+    return _document(suite)
+
+
+def _document(suite: ElementTree.Element) -> str:
+    suite.set("tests", str(len(suite)))
+    for count, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"
+
+
+def step_summary(run: Run) -> str:
+    return "\n\n".join(_summary_blocks(run)) + "\n"
+
+
+def step_summary_for_error(command: str, message: str) -> str:
+    return f"## ttfuzz {command}: No answer.\n\n{fenced(message)}\n"
+
+
+def _summary_blocks(run: Run) -> Iterator[str]:
+    yield f"## ttfuzz {run.command}: {words.outcome(run)}"
+    yield inline(words.subject(run))
+    yield from (f"**{inline(problem)}**" for problem in run.problems)
+    yield "\n".join(f"- {inline(fact)}" for fact in words.facts(run))
+    rows = [_row(finding) for finding in run.findings]
+    rows += [
+        f"| fixed | {e.verdict} | {cell(e.title)} | |" for e in run.known if e.state == "fixed"
+    ]
+    if rows:
+        yield "\n".join(["| State | Verdict | Title | Hits |", "|---|---|---|--:|", *rows])
+    for finding in run.new_findings[:_REPRODUCERS_IN_SUMMARY]:
+        yield f"### {inline(finding.title)}"
+        yield fenced(storage.read_text(Path(finding.reproducer))[:_LONGEST_REPRODUCER])
+
+
+def _row(finding: FindingLine) -> str:
+    state = "known" if finding.known else "**new**"
+    return f"| {state} | {finding.verdict} | {cell(finding.title)} | {finding.hits} |"

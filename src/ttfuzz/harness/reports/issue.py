@@ -1,0 +1,104 @@
+"""`issue.md`: a finding as a report that can be filed upstream as it stands."""
+
+import difflib
+from collections.abc import Iterator
+from itertools import groupby
+
+from ttfuzz.harness.findings import Finding
+from ttfuzz.harness.reports.markdown import fenced, inline
+from ttfuzz.oracles.verdict import Listing
+
+_CONTEXT_LINES = 6
+_LONGEST_UNMARKED = 60
+_LANGUAGES = {".py": "python", ".mlir": "mlir"}
+
+
+def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
+    """The numbered lines around the marked ones, with None for each stretch left out."""
+    lines = list(enumerate(listing.text.splitlines(), 1))
+
+    def shown(line: tuple[int, str]) -> bool:
+        if not listing.marked:
+            return line[0] > len(lines) - _LONGEST_UNMARKED
+        return any(abs(line[0] - mark) <= _CONTEXT_LINES for mark in listing.marked)
+
+    kept: list[tuple[int, str] | None] = []
+    for is_shown, stretch in groupby(lines, shown):
+        kept += stretch if is_shown else [None]
+    return kept
+
+
+def listings_that_matter(finding: Finding) -> list[Listing]:
+    return [listing for listing in finding.listings if listing.marked] or list(finding.listings)
+
+
+def twin_diff(finding: Finding) -> str:
+    assert finding.twin is not None
+    lines = difflib.unified_diff(
+        finding.source.splitlines(),
+        finding.twin.source.splitlines(),
+        finding.reproducer_name,
+        f"twin{finding.suffix}",
+        lineterm="",
+        n=2,
+    )
+    return "\n".join(lines)
+
+
+def command_of(finding: Finding) -> str:
+    return finding.explanation.command.replace("{file}", finding.reproducer_name)
+
+
+def releases_by_verdict(finding: Finding) -> str:
+    stretches = groupby(finding.releases, finding.releases.get)
+    return "; ".join(f"{verdict} on {', '.join(releases)}" for verdict, releases in stretches)
+
+
+def issue_text(finding: Finding) -> str:
+    return "\n\n".join(_paragraphs(finding)) + "\n"
+
+
+def _paragraphs(finding: Finding) -> Iterator[str]:
+    explanation = finding.explanation
+    yield f"# {inline(finding.title)}"
+    first_line, _, rest = finding.detail.strip().partition("\n")
+    yield inline(first_line)
+    if rest:
+        yield fenced(rest)
+    if explanation.first_bad_pass:
+        yield f"The IR is first wrong after {inline(explanation.first_bad_pass)}."
+
+    yield "## To Reproduce"
+    if finding.reduction != "complete":
+        yield f"This program is {'not' if finding.reduction == 'none' else 'only partly'} reduced."
+    yield fenced(finding.source, _LANGUAGES.get(finding.suffix, ""))
+    if explanation.command:
+        yield fenced(command_of(finding), "sh")
+
+    yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}."
+    for listing in listings_that_matter(finding):
+        yield f"{inline(listing.name)}:"
+        yield fenced("\n".join(_marked_lines(listing)), listing.language)
+    if explanation.expected:
+        yield f"**Expected:** {inline(explanation.expected)}"
+
+    if finding.twin and not finding.twin.option:
+        yield "With this change the compiler gets it right:"
+        yield fenced(twin_diff(finding), "diff")
+    if finding.cures:
+        yield f"It passes under {inline(', '.join(f'`{cure}`' for cure in finding.cures))}."
+    if finding.baseline:
+        yield f"It passes on the baseline, {inline(finding.baseline)}."
+    if finding.releases:
+        yield f"Releases: {inline(releases_by_verdict(finding))}."
+    if finding.on_device:
+        yield f"On the device: {inline(finding.on_device)}"
+    yield f"Found by ttfuzz ({inline(finding.origin)})."
+
+
+def _marked_lines(listing: Listing) -> Iterator[str]:
+    for line in excerpt(listing):
+        if line is None:
+            yield "..."
+        else:
+            yield line[1] + ("  // <-- at fault" if line[0] in listing.marked else "")

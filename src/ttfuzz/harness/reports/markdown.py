@@ -1,0 +1,22 @@
+"""Putting any text into Markdown without letting it become markup."""
+
+import re
+
+_CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n]+`(?!`))")
+_MARKUP = re.compile(r"[\\`*<&~$]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|^[#>+=-]|(?<=^\d)[.)]")
+
+
+def inline(text: str) -> str:
+    """One line of prose, in which only code spans keep their meaning."""
+    parts = _CODE_SPAN.split(" ".join(text.split()))
+    parts[::2] = [_MARKUP.sub(r"\\\g<0>", prose) for prose in parts[::2]]
+    return "".join(parts)
+
+
+def cell(text: str) -> str:
+    return inline(text).replace("|", r"\|")
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

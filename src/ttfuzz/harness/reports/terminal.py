@@ -1,0 +1,131 @@
+"""A live bar on a terminal, and plain lines in a log.
+
+Progress goes to standard error and results to standard output.
+"""
+
+import sys
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
+from ttfuzz.harness.reports import words
+from ttfuzz.harness.runs import FindingLine, Run
+
+T = TypeVar("T")
+
+_SECONDS_BETWEEN_LOG_LINES = 15.0
+_STATUS_STYLES = ("bold green", "bold red", "bold yellow")
+
+
+def say(text: str, style: str = "", *, stderr: bool = False) -> None:
+    Console(stderr=stderr, soft_wrap=True).print(Text(text, style))
+
+
+class Display:
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._bar = Progress(
+            TimeElapsedColumn(),
+            BarColumn(bar_width=16),
+            TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True, soft_wrap=True),
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("starting the compiler", total=None)
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Take the bar away while a result is printed."""
+        self.__exit__()
+        yield
+        self.__enter__()
+
+    def follow(self, events: Generator[Event, None, T]) -> T:
+        """Show each event, and return what the generator returns."""
+        try:
+            while True:
+                self.show(next(events))
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        finally:
+            events.close()
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Note(text):
+                self._line(text)
+            case Started(run, resumed):
+                self._line(f"{'Resuming' if resumed else 'Testing'} {words.subject(run)}")
+                if run.known:
+                    live = sum(entry.state == "live" for entry in run.known)
+                    self._line(f"Steering around {live} of {len(run.known)} known bugs.")
+            case Found(finding):
+                self._line(f"Found {finding.id}, {finding.verdict}: {finding.title}", "red")
+            case Shrunk(size, original_size):
+                self._status(f"reducing: size {size}, from {original_size}", None)
+            case Advanced(run, share_done, findings, waiting, reducing):
+                text = f"{run.cases:,} cases, {run.compared:,} compared, {findings} found"
+                if waiting or reducing:
+                    text += f", {reducing} reducing, {waiting} waiting"
+                self._status(text, share_done)
+
+    def _line(self, text: str, style: str = "") -> None:
+        self._bar.console.print(Text(text, style))
+
+    def _status(self, text: str, share_done: float | None) -> None:
+        total = None if share_done is None else 1.0
+        self._bar.update(self._task, description=text, total=total, completed=share_done)
+        if not self._live and time.monotonic() - self._logged >= _SECONDS_BETWEEN_LOG_LINES:
+            self._logged = time.monotonic()
+            self._line(text if share_done is None else f"{share_done:4.0%}  {text}")
+
+
+def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
+    remarks = [f"{finding.hits} hits"] if finding.hits > 1 else []
+    remarks += {"none": ["not reduced"], "partial": ["partly reduced"]}.get(finding.reduction, [])
+    tail = f" ({', '.join(remarks)})" if remarks else ""
+    if finding.known:
+        yield f"known  {finding.id}: {finding.title}{tail}", "dim"
+    else:
+        yield f"{finding.verdict}  {finding.title}{tail}", "red"
+        yield f"    {finding.reproducer}", ""
+
+
+def print_run(run: Run) -> None:
+    for fact in words.facts(run):
+        say(fact)
+    for entry in run.known:
+        if entry.state == "fixed":
+            say(f"fixed  {entry.id}: {entry.title}", "green")
+    for finding in sorted(run.findings, key=lambda finding: not finding.known):
+        for text, style in finding_lines(finding):
+            say(text, style)
+    print_problems(run)
+    say(words.outcome(run), _STATUS_STYLES[run.status])
+
+
+def print_problems(run: Run) -> None:
+    for problem in run.problems:
+        say(problem, "yellow", stderr=True)
+    unjudged = [r for r, _ in run.not_compared.most_common() if r.startswith(("unsup", "invalid"))]
+    if run.problems and unjudged:
+        say(f"For example, {run.examples[unjudged[0]]}", stderr=True)

@@ -1,0 +1,68 @@
+"""The sentences that sum a run up, shared by the terminal, the step summary and the page."""
+
+from collections.abc import Iterator, Sequence
+
+from ttfuzz.harness.runs import Run
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def subject(run: Run) -> str:
+    against = f" against {run.baseline}" if run.baseline else ""
+    shard = f", shard {run.shard[0]}/{run.shard[1]}" if run.shard != (1, 1) else ""
+    device = ", on the device" if run.backend == "device" else ""
+    return f"{run.compiler_version}{against} ({run.target}{device}, seed {run.seed}{shard})"
+
+
+def outcome(run: Run) -> str:
+    noun = "regression" if run.baseline else "new finding"
+    if run.new_findings:
+        return f"{counted(len(run.new_findings), noun)}."
+    return "No answer." if run.problems else f"No {noun}s."
+
+
+def facts(run: Run) -> Iterator[str]:
+    yield (
+        f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
+        f"{run.distinct:,} distinct, {run.compared:,} compared."
+    )
+    if run.cases:
+        yield "Verdicts: " + ", ".join(f"{n:,} {v}" for v, n in run.verdicts.items() if n) + "."
+    if reasons := [f"{n:,} {reason}" for reason, n in run.not_compared.most_common()]:
+        yield f"Not compared: {some(reasons)}."
+    if run.replayed:
+        yield f"Replayed {counted(run.replayed, 'stored program')}."
+    reachable = len(run.reachable_features)
+    yield (
+        f"Reached {len(run.features)} of {reachable} features, "
+        f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
+    )
+    if run.never_reached:
+        yield f"Never reached: {some(run.never_reached)}."
+    if run.never_emitted:
+        yield f"Never emitted: {some(run.never_emitted)}."
+    if run.missing_features:
+        yield f"Not generated, as the compiler lacks them: {some(run.missing_features)}."
+    if run.also_on_baseline:
+        yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
+    if run.flaky:
+        yield f"{counted(run.flaky, 'failure')} did not come back when run again."
+    if run.untriaged:
+        yield f"{counted(run.untriaged, 'failure')} left untriaged."
+    if run.unfinished:
+        yield f"{counted(len(run.unfinished), 'case')} cut off by the end of the run, not counted."

@@ -1,0 +1,149 @@
+"""The record of one run, stored as `run.json`: its counts, its result and where to resume it."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+# Reasons are meant to be few. This keeps the record small when a target's are not.
+_MOST_REASONS = 100
+
+
+class KnownState(BaseModel):
+    """What became of one known entry on the compiler under test.
+
+    live: its reproducer fails (on the baseline too), so it is avoided and excuses failures.
+    fixed: its reproducer passes.
+    absent: it passes on the baseline as well, so there was nothing to fix.
+    new: it fails here and passes on the baseline, so it excuses nothing.
+    skipped: its reproducer needs a missing feature, or could not be judged.
+    """
+
+    id: str
+    title: str
+    link: str = ""
+    verdict: Verdict
+    reproducer: str
+    state: Literal["live", "fixed", "absent", "new", "skipped"]
+    hits: int = 0
+
+
+class FindingLine(BaseModel):
+    id: str
+    verdict: Verdict
+    title: str
+    known: bool
+    reproducer: str
+    hits: int
+    reduction: str
+
+
+class Run(BaseModel):
+    version: Literal[1] = 1
+    command: Literal["fuzz", "gate"]
+    target: str
+    compiler: str
+    compiler_version: str = ""
+    baseline: str | None = None
+    backend: str
+    seed: int
+    shard: tuple[int, int]
+
+    finished: bool = False
+    # Every case below `next_case` has been counted, but for those in `unfinished`.
+    next_case: int = 0
+    unfinished: list[int] = []
+
+    seconds: float = 0.0
+    cases: int = 0
+    compared: int = 0
+    # Cases that tested nothing: unsupported, invalid or waived.
+    unjudged: int = 0
+    verdicts: dict[Verdict, int] = Field(default_factory=lambda: dict.fromkeys(Verdict, 0))
+    not_compared: Counter[str] = Counter()
+    # One message for each reason, and the case that gave it.
+    examples: dict[str, str] = {}
+    distinct: int = 0
+    digest: str = ""
+    mutated: int = 0
+    replayed: int = 0
+
+    # Failures that passed when run again, that the baseline shares, and that time ran out on.
+    flaky: int = 0
+    also_on_baseline: int = 0
+    untriaged: int = 0
+    # Why cases that the baseline could be judged on could not be judged here.
+    lost: Counter[str] = Counter()
+
+    features: Counter[str] = Counter()
+    # For each feature, those that it shared a compared case with.
+    partners: dict[str, set[str]] = {}
+    all_features: list[str] = []
+    missing_features: list[str] = []
+    emitted: set[str] = set()
+    all_emitted: list[str] = []
+
+    known: list[KnownState] = []
+    findings: list[FindingLine] = []
+    # Why the run cannot vouch for the compiler.
+    problems: list[str] = []
+
+    def count(self, origin: str, features: frozenset[str], judgement: Judgement) -> None:
+        self.cases += 1
+        self.verdicts[judgement.verdict] += 1
+        self.emitted |= judgement.emitted
+        if judgement.compared:
+            self.compared += 1
+            self.features.update(features)
+            for feature in features:
+                self.partners.setdefault(feature, set()).update(features)
+            return
+        reason = ": ".join(filter(None, (judgement.verdict, judgement.symptom)))
+        if reason not in self.not_compared and len(self.not_compared) >= _MOST_REASONS:
+            reason = f"{judgement.verdict}: other"
+        self.not_compared[reason] += 1
+        self.examples.setdefault(reason, f"{origin}: {judgement.detail}"[:2000])
+
+    @property
+    def new_findings(self) -> list[FindingLine]:
+        return [finding for finding in self.findings if not finding.known]
+
+    @property
+    def status(self) -> int:
+        return 1 if self.new_findings else 2 if self.problems else 0
+
+    @property
+    def pairs(self) -> int:
+        return sum(len(others) - 1 for others in self.partners.values()) // 2
+
+    @property
+    def reachable_features(self) -> list[str]:
+        return sorted({*self.all_features, *self.features} - set(self.missing_features))
+
+    @property
+    def possible_pairs(self) -> int:
+        """An upper bound: some features exclude each other."""
+        count = len(self.reachable_features)
+        return count * (count - 1) // 2
+
+    @property
+    def never_reached(self) -> list[str]:
+        return [feature for feature in self.reachable_features if feature not in self.features]
+
+    @property
+    def never_emitted(self) -> list[str]:
+        return sorted(set(self.all_emitted) - self.emitted)
+
+    def summary(self) -> dict[str, object]:
+        """What `--json` prints."""
+        internal = {"next_case", "unfinished", "partners", "all_features", "all_emitted", "emitted"}
+        return self.model_dump(mode="json", exclude=internal) | {
+            "status": self.status,
+            "fixed": [entry.id for entry in self.known if entry.state == "fixed"],
+            "pairs": self.pairs,
+            "possible_pairs": self.possible_pairs,
+            "never_reached": self.never_reached,
+            "never_emitted": self.never_emitted,
+        }

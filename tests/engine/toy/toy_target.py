@@ -1,0 +1,148 @@
+"""A target whose programs are lists of words, with compilers whose bugs are chosen by name.
+
+A compiler's SPEC is a comma-separated list of the faults in `ToySession._judge`, or `good`.
+"""
+
+import os
+import signal
+import time
+
+from ttfuzz.generators.choices import strategy
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Explanation, Session, Target
+from ttfuzz.oracles.observation import BufferEvent, Place
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+
+WORDS = ("add", "sub", "mul", "loop", "if", "pop", "push", "wait", "copy", "pipe", "fill", "exp")
+PAIR_FAULTS = {
+    "sub-loop": ({"sub", "loop"}, Verdict.WRONG_VALUE, "values differ"),
+    "pop-if": ({"pop", "if"}, Verdict.PROTOCOL, "pop without wait"),
+    "deep": ({"sub", "pipe", "exp"}, Verdict.WRONG_VALUE, "values differ"),
+    "abort": ({"mul", "fill"}, Verdict.CRASH, "assertion <b>failed</b> \x1b[0m```"),
+    "new-call": ({"copy", "wait"}, Verdict.UNSUPPORTED, "unmodelled call noc_magic"),
+    "no-pipe": ({"pipe"}, Verdict.WRONG_REJECT, "unknown word"),
+    "all-unsupported": (set(), Verdict.UNSUPPORTED, "unmodelled call"),
+}
+
+
+class ToySession(Session):
+    def __init__(self, target, setup):
+        self.target, self.setup = target, setup
+        self.faults = setup.compiler.split(",")
+        self.seen = set()
+
+    @property
+    def version(self):
+        return f"toy {self.setup.compiler}"
+
+    def missing_features(self):
+        return frozenset({"pipe"} if "no-pipe" in self.faults else ())
+
+    def judge(self, programs):
+        return [self._judge(program) for program in programs]
+
+    def _judge(self, program):
+        words = set(program)
+        if "slow" in self.faults:
+            time.sleep(0.01)
+        if "segv" in self.faults and {"push", "exp", "add"} <= words:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if "raises" in self.faults and {"push", "exp", "add"} <= words:
+            raise KeyError("a fault of the harness")
+        if "flaky" in self.faults and "pipe" in words and program not in self.seen:
+            self.seen.add(program)
+            return Judgement(Verdict.HANG, "it hung", "hang", compared=True)
+        for name, (needs, verdict, symptom) in PAIR_FAULTS.items():
+            if name in self.faults and needs <= words and "--safe" not in words:
+                if verdict is Verdict.UNSUPPORTED and "noc_magic" in self.setup.waived_calls:
+                    symptom = "waived call noc_magic"
+                marked = tuple(i for i, word in enumerate(program, 1) if word in needs)
+                listing = Listing("out.cpp", "cpp", "".join(f"{w}();\n" for w in program), marked)
+                detail = f"{symptom} on {self.setup.backend} {self.setup.device_id}"
+                return Judgement(
+                    verdict, detail, symptom, verdict.is_miscompile, listings=(listing,)
+                )
+        return Judgement(Verdict.PASS, compared=True, emitted=frozenset(words))
+
+    def check(self, path):
+        results = []
+        for text in filter(str.strip, path.read_text().split("---")):
+            try:
+                program = self.target.loads(text)
+            except ValueError as error:
+                results.append((None, Judgement(Verdict.UNSUPPORTED, str(error), "unreadable")))
+            else:
+                results.append((program, self._judge(program)))
+        return results
+
+    def explain(self, program, judgement):
+        event = BufferEvent((0, 0), 0, "unpack", "pop", Place("out.cpp", 1), "hf.")
+        return Explanation(
+            f"[toy] {' with '.join(sorted(program))}: {judgement.symptom}",
+            expected="the right values",
+            command="toyc {file}",
+            regression_test="// CHECK: right\n",
+            timeline=(event,),
+        )
+
+    def close(self):
+        pass
+
+
+class ToyTarget(Target):
+    name = "toy"
+    suffix = ".toy"
+    default_compiler = "good"
+    releases = ("good", "sub-loop", "sub-loop,pop-if", "pop-if")
+    all_features = frozenset(WORDS)
+    all_emitted = frozenset({*WORDS, "never"})
+
+    def prepare(self, setup, progress):
+        if setup.compiler == "absent":
+            raise SetupError("There is no such toy.")
+
+    def open(self, setup):
+        return ToySession(self, setup)
+
+    def generate(self, choices, steering):
+        palette = [word for word in WORDS if choices.chance(0.5)] or ["add"]
+        program = ()
+        for _ in range(choices.integer(1, 24)):
+            longer = (*program, choices.pick(palette))
+            if steering.allows(self.features(longer)):
+                program = longer
+        return program
+
+    def mutate(self, program, choices, steering):
+        mutant = (*program, choices.pick(WORDS))
+        return mutant if steering.allows(self.features(mutant)) else None
+
+    def dumps(self, program):
+        return "".join(f"{word}\n" for word in program)
+
+    def loads(self, text):
+        for word in set(text.split()) - {*WORDS, "--safe"}:
+            raise ValueError(f"{word} is no word")
+        return tuple(text.split())
+
+    def features(self, program):
+        return frozenset(program) & self.all_features
+
+    trigger = features
+
+    def smaller(self, program):
+        for word in dict.fromkeys(program):
+            yield tuple(other for other in program if other != word)
+        for position in range(len(program)):
+            yield program[:position] + program[position + 1 :]
+
+    def size(self, program):
+        return len(program)
+
+    def option_variants(self, program):
+        return {"--safe": (*program, "--safe")}
+
+
+def toys():
+    return strategy(lambda choices: ToyTarget().generate(choices, Steering()))
