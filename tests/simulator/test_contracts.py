@@ -42,6 +42,7 @@ def two_nodes(first, second):
     return {"grid": (2, 1), "reader": f"if (x == 0) {{ {first} }} else {{ {second} }}"}
 
 
+TO_A = "EltwiseBinaryReuseDestType::DEST_TO_SRCA"
 COPY = "copy_tile(0, 0, 0);"
 SIGNAL = "noc_semaphore_inc(at(1, get_semaphore(0)), 1);"
 DATA = (
@@ -163,10 +164,10 @@ FINE = {
     },
     "operands from DST": computing(
         section(
-            f"{COPY} binary_dest_reuse_tiles_init<ELWADD, {(A := 'EltwiseBinaryReuseDestType::DEST_TO_SRCA')}>(0);"
-            f"binary_dest_reuse_tiles<ELWADD, {A}>(0, 0, 0);"
-            f"binary_dest_reuse_tiles_init<ELWSUB, {A}>(0);"
-            f"binary_dest_reuse_tiles<ELWSUB, {A}>(0, 0, 0);"
+            f"{COPY} binary_dest_reuse_tiles_init<ELWADD, {TO_A}>(0);"
+            f"binary_dest_reuse_tiles<ELWADD, {TO_A}>(0, 0, 0);"
+            f"binary_dest_reuse_tiles_init<ELWSUB, {TO_A}>(0);"
+            f"binary_dest_reuse_tiles<ELWSUB, {TO_A}>(0, 0, 0);"
         )
     ),
     "a tile moved in halves": {
@@ -224,6 +225,13 @@ def test_harmless_breaches_are_warnings(seen):
         ("a signal behind its data on one channel", "signal-before-barrier"),
     ):
         assert any(warning.startswith(rule) for warning in seen[name].warnings)
+
+
+def test_matmul_takes_its_transpose_from_the_init(by_hand, simulator):
+    math = "matmul_block_init(0, 0, 1); matmul_block(0, 0, 0, 0, 0, 1, 1, 1, 1);"
+    given = np.random.default_rng(0).integers(0, 2, (8, 32, 32)).astype(np.float32)
+    (result,) = simulator.run([(by_hand(**computing(section(math))), [given, given])])
+    assert np.array_equal(result.tensors[1][0], given[0] @ given[0].T)
 
 
 def test_leftovers_are_reported_and_not_judged(by_hand, run):

@@ -6,8 +6,6 @@ The exceptions are listed here and explained in docs/simulator.md.
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
 
 # A whole statement that synchronises or configures, whatever object it is called on.
@@ -69,14 +67,15 @@ def test_each_kind_of_deletion(tt_lang, simulator, contents):
     for kernel, seen in zip(originals, right, strict=True):
         for kind in {name for t in kernel.threads for name in STATEMENT.findall(t.cpp)}:
             users.setdefault(kind, []).append((kernel, seen))
-    # The first and the last kernel that use a kind are enough to try.
-    trials = [(kind, *found[end]) for kind, found in users.items() for end in (0, -1)]
-    jobs = [(without(kernel, kind), contents(kernel)) for kind, kernel, _ in trials]
     caught = set()
-    for (kind, _, before), after in zip(trials, simulator.run(jobs), strict=True):
-        assert not after.fault or after.fault.kind in ("protocol", "race", "hang"), kind
-        if after.fault or not np.array_equal(before.tensors[2], after.tensors[2], equal_nan=True):
-            caught.add(kind)
+    # Most kinds show in the first kernel that uses them. The others get every kernel.
+    for tried in (slice(1), slice(1, None)):
+        trials = [(kind, *user) for kind in users.keys() - caught for user in users[kind][tried]]
+        jobs = [(without(kernel, kind), contents(kernel)) for kind, kernel, _ in trials]
+        for (kind, _, before), after in zip(trials, simulator.run(jobs), strict=True):
+            assert not after.fault or after.fault.kind in ("protocol", "race", "hang"), kind
+            if after.fault or before.tensors[2].tobytes() != after.tensors[2].tobytes():
+                caught.add(kind)
     assert users.keys() - caught == HARMLESS
     inits = {name for name in MODELLED_CALLS if name.endswith("_init")}
     assert inits - users.keys() <= {"copy_dest_values_init"}

@@ -34,11 +34,12 @@ EXACT = {
     "o.store(ttl.math.eq(x, y))": torch.eq,
     "o.store(ttl.math.ne(x, y))": torch.ne,
     "o.store(ttl.block.transpose(x))": lambda x, y: x.mT,
-    "o.store(ttl.block.fill(-1.5, shape=(2, 2)))": lambda x, y: torch.full_like(x, -1.5),
+    "o.store(ttl.block.fill(-1.5, shape=(2, 2), dtype=DTYPE))": lambda x, y: torch.full_like(
+        x, -1.5
+    ),
     "o.store(x)\nfor k in range(3):\n    o += y": lambda x, y: x + 3 * y,
     "o.store(x @ y)": torch.matmul,
     "o.store(x @ y + x)": lambda x, y: x @ y + x,
-    "o.store(ttl.math.matmul(x, y, transpose_rhs=True))": lambda x, y: x @ y.mT,
     widened("reduce_sum", [0]): lambda x, y: spread(x.sum(1, keepdim=True)),
     widened("reduce_sum", [1]): lambda x, y: spread(x.sum(2, keepdim=True)),
     widened("reduce_max", [0, 1]): lambda x, y: spread(x.amax((1, 2), keepdim=True)),
@@ -78,7 +79,8 @@ def check(simulator, jobs, expectations, tolerance=0.0):
     ],
 )
 def test_exact_operations(tt_lang, simulator, contents, details):
-    kernels = [tt_lang.streaming(statements, **details) for statements in EXACT]
+    dtype = "ttnn.float32" if "dtypes" in details else "ttnn.bfloat16"
+    kernels = [tt_lang.streaming(text.replace("DTYPE", dtype), **details) for text in EXACT]
     check(simulator, [(kernel, contents(kernel)) for kernel in kernels], EXACT.items())
 
 
