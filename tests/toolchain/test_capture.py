@@ -126,3 +126,4 @@ def test_the_wheels_tutorials_are_captured_or_refused_for_their_size(published, 
     assert [type(kernel) for _, kernel in small.calls] == [CompiledKernel]
     huge = published.capture(tutorials / "matmul/step_3_multinode.py", 16384)
     assert "262144 tiles, and the limit is 16384" in huge.error
+    assert (small.incomplete, huge.incomplete) == (False, True)

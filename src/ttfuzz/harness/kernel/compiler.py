@@ -28,6 +28,8 @@ class Capture:
     calls: list[tuple[OperationCall, Compilation]]
     # How the script ended, if badly: its exception with file and line, or the limit it passed.
     error: str = ""
+    # Whether we stopped it, so that it has calls, or may have, that are not among `calls`.
+    incomplete: bool = False
 
 
 class Compiler:
@@ -57,11 +59,10 @@ class Compiler:
             (_CALL.validate_python(note["note"]["call"]), _compilation(note["note"]["compilation"]))
             for note in notes
         ]
-        if "failure" in last:
-            return Capture(
-                calls, f"{path}: the script did not finish: {last['failure']['message']}"
-            )
-        return Capture(calls, last["result"])
+        if failure := last.get("failure"):
+            error = f"{path}: the script did not finish: {failure['message']}"
+            return Capture(calls, error, incomplete=failure["kind"] == "timeout")
+        return Capture(calls, **last["result"])
 
     def run_python_simulator(self, source: str, inputs: Sequence[Tiles]) -> list[Tiles] | str:
         """Every tensor after tt-lang's own `ttl.sim` has run the script, or why it would not."""

@@ -70,6 +70,9 @@ double(blank(), blank())
 """
 
 
+_holders: dict[int, "Device"] = {}
+
+
 class Device:
     def __init__(self, toolchain: Toolchain, setup: Setup) -> None:
         device_setup.require_device(toolchain)
@@ -82,6 +85,10 @@ class Device:
         self._needs_reset = False
         self.architecture, self.grid = "", (0, 0)
         self._prepare()
+
+    @property
+    def description(self) -> str:
+        return f"{self.architecture}{' (ttsim)' * self._is_simulated}"
 
     def run(self, source: str, inputs: Sequence[Tiles]) -> Observation:
         """`inputs` fills every tensor of the script's one call: give outputs a sentinel."""
@@ -109,6 +116,11 @@ class Device:
 
     def _prepare(self) -> None:
         """Open the device and prove it healthy."""
+        if not self._is_simulated:
+            # A chip admits one process at a time, and a gate has two compilers.
+            if (holder := _holders.get(self._number, self)) is not self:
+                holder.close()
+            _holders[self._number] = self
         try:
             if not self._connection:
                 connection = Connection(

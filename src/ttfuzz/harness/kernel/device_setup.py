@@ -42,8 +42,8 @@ def find_sfpi(runtime_root: Path) -> Path | None:
 
 def sfpi_remedy(python: Path, runtime_root: Path) -> str:
     return (
-        f"Run `{shlex.quote(str(python))} -m ttl._setup.sfpi`, which is tt-lang-setup-sfpi and "
-        f"downloads it from GitHub, or unpack it into {runtime_root / 'runtime/sfpi'}."
+        f"Run `{shlex.quote(str(python))} -m ttl._setup.sfpi` (tt-lang-setup-sfpi, from 1.1.3), "
+        f"which downloads it from GitHub, or unpack it into {runtime_root / 'runtime/sfpi'}."
     )
 
 

@@ -31,8 +31,8 @@ class _Refused(BaseException):
     """Ends the script; no `except Exception` of the script's stops it."""
 
 
-def capture(request: Message, scratch: Path, server: Channel) -> str:
-    """Returns how the script ended, if badly."""
+def capture(request: Message, scratch: Path, server: Channel) -> Message:
+    """Returns how the script ended, if badly, as the fields of a `Capture`."""
     path = Path(request["path"])
     recorder = _Recorder(request, scratch, server)
     sys.path.insert(0, str(path.resolve().parent))
@@ -41,12 +41,12 @@ def capture(request: Message, scratch: Path, server: Channel) -> str:
         os.chdir(request["cwd"])
         hosting.run(path, recorder.handle, lambda: recorder.has_seen_a_call)
     except _Refused as refusal:
-        return str(refusal)
+        return {"error": str(refusal), "incomplete": True}
     except SystemExit as error:
-        return f"{path}: the script exited with {error.code!r}" if error.code else ""
+        return {"error": f"{path}: the script exited with {error.code!r}"} if error.code else {}
     except BaseException as error:
-        return _ending(error, path)
-    return ""
+        return {"error": _ending(error, path), "incomplete": isinstance(error, failures.Unreadable)}
+    return {}
 
 
 def _ending(error: BaseException, path: Path) -> str:
