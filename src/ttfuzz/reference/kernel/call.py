@@ -25,6 +25,8 @@ class BoundBuffer:
     shape: tuple[int, ...]
     block_count: int
     dtype: str
+    # The name of the tensor that it was made like, where that is known.
+    like: str = ""
 
 
 @dataclass(frozen=True)

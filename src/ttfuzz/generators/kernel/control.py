@@ -1,0 +1,261 @@
+"""Index expressions, conditions, branches and loops."""
+
+from collections.abc import Callable
+
+from ttfuzz.generators.kernel.draft import (
+    COMPUTE,
+    THREADS,
+    Build,
+    Draft,
+    Point,
+    evaluate,
+    op,
+    plus,
+    times,
+)
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.operations import COMPARISONS
+
+# Tiles that one statement may touch, over all nodes and iterations.
+_MOST_WORK = 48
+_TRIES = 6
+
+Bounds = tuple[m.Expr, m.Expr, m.Expr]
+
+
+def _values(draft: Draft, expr: m.Expr) -> list[int]:
+    return [evaluate(expr, point) for point in draft.points] or [0]
+
+
+def _variable(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
+    names = [n for n in draft.indices if not (same_on_all_nodes and n in draft.node_dependent)]
+    varying = [n for n in names if len({point[n] for point in draft.points}) > 1]
+    if varying and not draft.choices.chance(0.1):
+        names = varying
+    return m.Name(draft.choices.pick(names)) if names else constant(draft, 1)
+
+
+def constant(draft: Draft, value: int) -> m.Expr:
+    """A literal, or a name from the operation's body: the compiler types them differently."""
+    if value < 0 or not draft.may("captured-constant", 0.4):
+        return m.Const(value)
+    draft.constants[f"n{value}"] = value
+    return m.Name(f"n{value}")
+
+
+def index(draft: Draft, same_on_all_nodes: bool = False) -> m.Expr:
+    choices, expr = draft.choices, _variable(draft, same_on_all_nodes)
+    while draft.may("index-arithmetic", 0.4):
+        name = choices.pick(("+", "-", "*", "%", "//", "%", "&", "|", "^", "<<", ">>"))
+        right: m.Expr = m.Const(choices.integer(2, 3) if name in "%//*" else choices.integer(1, 2))
+        if name in "+-*" and choices.chance(0.5):
+            right = _variable(draft, same_on_all_nodes)
+        lowest = min(_values(draft, expr))
+        if name in "%//" and "negative-division" in draft.policy:
+            expr = plus(expr, -max(lowest + 1, 0))
+        elif name in "%//<<>>" and lowest < 0:
+            expr = plus(expr, -lowest)
+        expr = op(name, expr, right)
+    return expr
+
+
+def _comparison(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
+    choices = draft.choices
+    # Where there are pipes, the compiler has to be able to tell which nodes take a branch.
+    plain = "pipe" in draft.policy and not same_on_all_nodes
+    if plain and choices.chance(0.5):
+        left: m.Expr = m.Name(choices.pick(("x", "y")))
+    else:
+        left = index(draft, same_on_all_nodes or plain)
+    if not plain and choices.chance(0.15):
+        return op(choices.pick(COMPARISONS), left, _variable(draft, same_on_all_nodes))
+    return op(choices.pick(COMPARISONS), left, constant(draft, choices.pick(_values(draft, left))))
+
+
+def condition(draft: Draft, same_on_all_nodes: bool = False, always: bool = False) -> m.Expr:
+    """Mostly one that holds at some points and not at others."""
+    for _ in range(_TRIES):
+        test = _comparison(draft, same_on_all_nodes)
+        if "pipe" not in draft.policy and draft.may("boolean-operator", 0.35):
+            name = draft.choices.pick(("and", "or", "not"))
+            operands = [test] if name == "not" else [test, _comparison(draft, same_on_all_nodes)]
+            test = op(name, *operands)
+        outcomes = set(_values(draft, test))
+        if outcomes == {True} and (always or len(draft.points) == 1 or draft.choices.chance(0.2)):
+            return test
+        if not always and (len(outcomes) == 2 or draft.choices.chance(0.15)):
+            return test
+    return op(">=", "x", 0) if always else test
+
+
+def _depends_on_node(draft: Draft, *exprs: m.Expr) -> bool:
+    parts = (part for expr in exprs for part in tree.subexpressions(expr))
+    return any(
+        isinstance(part, m.NetTest)
+        or (isinstance(part, m.Name) and part.id in draft.node_dependent)
+        for part in parts
+    )
+
+
+def _inside(
+    draft: Draft, kind: str, points: list[Point], uniform: bool, build: Build
+) -> list[m.Body]:
+    outer = draft.points, draft.indices, draft.uniform
+    draft.points, draft.indices = points, list(draft.indices)
+    draft.uniform &= uniform
+    draft.regions.append(kind)
+    bodies = draft.collect(build)
+    draft.regions.pop()
+    draft.points, draft.indices, draft.uniform = outer
+    return bodies
+
+
+def branch(
+    draft: Draft,
+    test: m.Expr,
+    then: Build,
+    otherwise: Build = lambda: None,
+    holds: Callable[[Point], bool] | None = None,
+) -> None:
+    """`holds` stands in for a condition that is no arithmetic."""
+    taken = [holds(point) if holds else evaluate(test, point) for point in draft.points]
+    uniform = not _depends_on_node(draft, test)
+    arms = [
+        _inside(
+            draft,
+            "if",
+            [dict(p) for p, outcome in zip(draft.points, taken, strict=True) if outcome == arm],
+            uniform,
+            build,
+        )
+        for arm, build in ((True, then), (False, otherwise))
+    ]
+    for thread, first, second in zip(THREADS, *arms, strict=True):
+        own_form = thread != COMPUTE and draft.may("unmatched-control-flow", 0.4)
+        if second and (own_form or not first) and (opposite := _opposite(test)):
+            draft.emit(thread, m.If(opposite, second, first))
+        elif first or second:
+            draft.emit(thread, m.If(test, first, second))
+
+
+def _opposite(test: m.Expr) -> m.Expr | None:
+    opposites = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+    if isinstance(test, m.Op) and test.name in opposites:
+        return m.Op(opposites[test.name], test.args)
+    return None
+
+
+def _trips(bounds: Bounds, point: Point) -> range:
+    return range(*(evaluate(bound, point) for bound in bounds))
+
+
+def _draw_bounds(draft: Draft, same_on_all_nodes: bool) -> Bounds:
+    choices = draft.choices
+    step = choices.integer(2, 3) if draft.may("loop-step", 0.5) else 1
+    trips = 0 if draft.may("zero-trips", 0.15) else choices.pick((1, 2, 2, 3, 3, 4, 5))
+    length = max(trips * step - choices.integer(0, step - 1), 0)
+    start = choices.integer(1, 4) if draft.may("loop-start", 0.5) else 0
+    if draft.may("negative-bound", 0.35):
+        start = -trips * step - choices.integer(1, 3)
+    if draft.may("loop-crosses-zero", 0.6):
+        start = -choices.integer(1, 2)
+    if draft.may("negative-step", 0.5):
+        return m.Const(start + length), m.Const(start), m.Const(-step)
+    ends = [constant(draft, start), constant(draft, start + length)]
+    outer = [name for name in draft.loop_indices if name not in draft.node_dependent]
+    names = outer * ("outer-index-bound" in draft.policy)
+    if "node-bound" in draft.policy and not same_on_all_nodes:
+        names += ["x", "y"]
+    if names and choices.chance(0.55):
+        variable = m.Name(choices.pick(names))
+        from_zero = -min(_values(draft, variable))
+        for end in choices.pick(((1,), (0,), (0, 1))):
+            offset = (start, start + choices.integer(0, length))[end]
+            ends[end] = plus(variable, from_zero + offset)
+    return ends[0], ends[1], m.Const(step)
+
+
+def bounds(draft: Draft, same_on_all_nodes: bool = False, never_empty: bool = False) -> Bounds:
+    tiles = draft.policy.shape[0] * draft.policy.shape[1]
+    for _ in range(_TRIES):
+        drawn = _draw_bounds(draft, same_on_all_nodes)
+        ranges = [_trips(drawn, point) for point in draft.points]
+        crosses = any(
+            len({r.start < 0, r.stop < 0, r.start + len(r) * r.step < 0}) > 1 for r in ranges
+        )
+        if (
+            sum(map(len, ranges)) <= max(_MOST_WORK // tiles, 2 * len(ranges) * (not draft.regions))
+            and (all(ranges) or not never_empty)
+            and (not crosses or "loop-crosses-zero" in draft.policy)
+        ):
+            return drawn
+    return m.Const(0), m.Const(1), m.Const(1)
+
+
+def loop(draft: Draft, limits: Bounds, build: Build) -> None:
+    name = draft.name("i")
+    points = [point | {name: i} for point in draft.points for i in _trips(limits, point)]
+    uniform = not _depends_on_node(draft, *limits)
+    if not uniform:
+        draft.node_dependent.add(name)
+
+    def body() -> None:
+        draft.indices.append(name)
+        draft.loop_indices.append(name)
+        build()
+        draft.loop_indices.pop()
+
+    for thread, inner in enumerate(_inside(draft, "for", points, uniform, body)):
+        if not inner:
+            continue
+        fixed = all(isinstance(limit, m.Const) for limit in limits)
+        if thread != COMPUTE and fixed and draft.may("unmatched-control-flow", 0.5):
+            draft.emit(thread, _recounted(draft, name, _trips(limits, {}), inner))
+        else:
+            draft.emit(thread, m.For(name, *limits, inner))
+
+
+def _recounted(draft: Draft, name: str, trips: range, body: m.Body) -> m.For:
+    """The same iterations, counted another way."""
+    counter, first = draft.name("j"), draft.choices.integer(0, 2)
+    value = plus(times(m.Name(counter), trips.step), trips.start - first * trips.step)
+    limits = m.Const(first), m.Const(first + len(trips)), m.Const(1)
+    return m.For(counter, *limits, (m.Assign(name, value), *body))
+
+
+def define_index(draft: Draft) -> None:
+    """Give every thread a new index, perhaps rebound in a branch or a loop."""
+    name, first, other = draft.name("k"), index(draft), index(draft)
+    form = draft.choices.weighted(
+        {
+            "plain": 1,
+            "if": 3 * ("index-rebound-in-if" in draft.policy),
+            "both": 6 * ("name-first-bound-in-both-branches" in draft.policy),
+            "for": 3 * ("index-rebound-in-loop" in draft.policy),
+        }
+    )
+    statements: list[m.Statement] = [m.Assign(name, first)]
+    if form == "for":
+        counter, limits = draft.name("i"), bounds(draft)
+        forgets = draft.may("rebound-in-loop-without-reading", 0.8)
+        update = op("+", counter, 1) if forgets else op("+", name, draft.choices.pick((1, counter)))
+        statements.append(m.For(counter, *limits, (m.Assign(name, update),)))
+        for point in draft.points:
+            point[name] = evaluate(first, point)
+            for i in _trips(limits, point):
+                point[name] = evaluate(update, point | {counter: i})
+    else:
+        test = op("==", 0, 1) if form == "plain" else condition(draft)
+        if form == "both":
+            statements = [m.If(test, (m.Assign(name, other),), tuple(statements))]
+        elif form == "if":
+            statements.append(m.If(test, (m.Assign(name, other),)))
+        for point in draft.points:
+            point[name] = evaluate(other if evaluate(test, point) else first, point)
+    parts = (e for s in tree.statements(tuple(statements)) for e in tree.expressions(s))
+    if _depends_on_node(draft, *parts):
+        draft.node_dependent.add(name)
+    draft.indices.append(name)
+    for thread in THREADS:
+        draft.emit(thread, *statements)

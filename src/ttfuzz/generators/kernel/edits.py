@@ -1,0 +1,266 @@
+"""Edits that may make a kernel simpler. They need not keep it valid: shrinking.py sees to that."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import product
+
+from ttfuzz.generators.kernel.places import Place
+from ttfuzz.generators.kernel.repair import with_slices_fitted, without_acquisitions
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    BLOCK_OPERATORS,
+    SCALAR_OPERATORS,
+    UNARY,
+)
+
+ZERO, ONE, TWO = map(m.Const, range(3))
+
+
+def _each_body(kernel: m.Kernel, change: Callable[[m.Body], m.Body]) -> m.Kernel:
+    return replace(kernel, threads=tuple(replace(t, body=change(t.body)) for t in kernel.threads))
+
+
+def _each_expression(kernel: m.Kernel, change: Callable[[m.Expr], m.Expr]) -> m.Kernel:
+    def in_statement(statement: m.Statement) -> m.Body:
+        return (tree.map_expressions(statement, lambda expr: tree.transform(expr, change)),)
+
+    return tree.rewrite_kernel(kernel, in_statement)
+
+
+def _fold(expr: m.Expr) -> m.Expr:
+    match expr:
+        case m.Op(name, (m.Const(int(left)), m.Const(int(right)))) if name in SCALAR_OPERATORS:
+            if right > 0 or name not in ("//", "%", "<<", ">>"):
+                return m.Const(int(SCALAR_OPERATORS[name](left, right)))
+        case m.Op("+" | "-", (same, m.Const(0))) | m.Op("+", (m.Const(0), same)):
+            return same
+    return expr
+
+
+def folded(kernel: m.Kernel) -> m.Kernel:
+    """Works out constant arithmetic, and takes the branches that it decides."""
+
+    def decide(statement: m.Statement) -> m.Body:
+        if isinstance(statement, m.If) and isinstance(statement.condition, m.Const):
+            return statement.then if statement.condition.value else statement.otherwise
+        return (statement,)
+
+    return tree.rewrite_kernel(_each_expression(kernel, _fold), decide)
+
+
+def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
+    """The nodes of one column or row, which take the way that they took before."""
+
+    def pin(body: m.Body) -> m.Body:
+        for statement in tree.statements(body):
+            if isinstance(statement, m.Coordinates):
+                body = tree.substitute(body, (statement.x, statement.y)[axis], m.Const(line))
+        return body
+
+    grid = (1, kernel.grid[1]) if axis == 0 else (kernel.grid[0], 1)
+    return replace(_each_body(kernel, pin), grid=grid)
+
+
+def smaller_grids(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    columns, rows = kernel.grid
+    if kernel.grid != (1, 1) and not kernel.nets:
+        yield replace(kernel, grid=(1, 1))
+        for x, y in kernel.nodes[:6]:
+            yield folded(_on_one_line(_on_one_line(kernel, 0, x), 1, y))
+    for grid in product(range(1, min(columns, 4) + 1), range(1, min(rows, 4) + 1)):
+        if grid != kernel.grid and (kernel.nets or grid[0] * grid[1] == 2):
+            yield replace(kernel, grid=grid)
+
+
+def fewer_settings(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    yield replace(kernel, options=(), fp32_dest_acc_en=None, dst_full_sync_en=None)
+    for option in kernel.options:
+        yield replace(kernel, options=tuple(o for o in kernel.options if o != option))
+    yield replace(kernel, fp32_dest_acc_en=None)
+    yield replace(kernel, dst_full_sync_en=None)
+
+
+def _reshaped(kernel: m.Kernel, change: Callable[[m.Shape], m.Shape]) -> m.Kernel:
+    def in_expression(expr: m.Expr) -> m.Expr:
+        has_shape = isinstance(expr, m.Op) and expr.shape
+        return (
+            replace(expr, shape=change(expr.shape))
+            if isinstance(expr, m.Op) and has_shape
+            else expr
+        )
+
+    buffers = tuple(replace(buffer, shape=change(buffer.shape)) for buffer in kernel.buffers)
+    return with_slices_fitted(replace(_each_expression(kernel, in_expression), buffers=buffers))
+
+
+def smaller_shapes(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    sizes = sorted({size for buffer in kernel.buffers for size in buffer.shape} - {1})
+    changes: list[Callable[[m.Shape], m.Shape]] = [
+        lambda shape: (1,) * len(shape),
+        lambda shape: (1, *shape[1:]),
+        lambda shape: (*shape[:-1], 1),
+        lambda shape: tuple(min(size, 2) for size in shape),
+    ]
+    changes += [lambda s, old=old: tuple(n - (n == old) for n in s) for old in sizes]  # type: ignore[misc]
+    if sizes:
+        yield from (_reshaped(kernel, change) for change in changes)
+
+
+def plainer_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    def uncast(expr: m.Expr) -> m.Expr:
+        if isinstance(expr, m.Op) and expr.dtype:
+            return expr.args[0] if expr.name == "typecast" else replace(expr, dtype="")
+        return expr
+
+    def unbatch(statement: m.Statement) -> m.Body:
+        if not isinstance(statement, m.Copy):
+            return (statement,)
+        source, destination = (
+            end if isinstance(end, str) else m.Slice(end.tensor, end.starts[-2:], end.stops[-2:])
+            for end in (statement.source, statement.destination)
+        )
+        return (replace(statement, source=source, destination=destination),)
+
+    tensors = kernel.tensors
+    if any(tensor.dtype != "bfloat16" for tensor in tensors):
+        plain = tuple(replace(tensor, dtype="bfloat16") for tensor in tensors)
+        yield replace(_each_expression(kernel, uncast), tensors=plain)
+    yield replace(kernel, tensors=tuple(replace(tensor, memory="DRAM") for tensor in tensors))
+    if any(len(tensor.shape) > 2 for tensor in tensors):
+        flat = tuple(replace(tensor, shape=tensor.shape[-2:]) for tensor in tensors)
+        yield replace(tree.rewrite_kernel(kernel, unbatch), tensors=flat)
+
+
+def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    values = {m.Name(name): m.Const(value) for name, value in kernel.constants}
+    local = {name for s in tree.all_statements(kernel) for name in tree.names_bound(s)}
+    if values and local.isdisjoint(dict(kernel.constants)):
+        yield folded(
+            _each_expression(kernel, lambda e: values.get(e, e) if isinstance(e, m.Name) else e)
+        )
+    yield folded(kernel)
+
+
+def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    for buffer in kernel.buffers:
+        yield _each_body(kernel, lambda body: without_acquisitions(body, set(), {buffer.name}))  # noqa: B023
+
+
+def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    for net in kernel.nets:
+        yield tree.rewrite_kernel(
+            kernel,
+            lambda s: () if isinstance(s, m.OnPipes) and s.net == net.name else (s,),  # noqa: B023
+        )
+        for position in range(len(net.pipes) * (len(net.pipes) > 1)):
+            fewer = replace(net, pipes=net.pipes[:position] + net.pipes[position + 1 :])
+            yield replace(kernel, nets=tuple(fewer if n is net else n for n in kernel.nets))
+
+
+def usual_block_counts(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    yield replace(kernel, buffers=tuple(replace(b, blocks=2) for b in kernel.buffers))
+    for buffer, blocks in product(kernel.buffers, (2, 3, 4)):
+        buffers = (replace(b, blocks=blocks) if b is buffer else b for b in kernel.buffers)
+        if buffer.blocks > blocks or (buffer.blocks, blocks) == (1, 2):
+            yield replace(kernel, buffers=tuple(buffers))
+
+
+def deletions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    length = len(place.siblings)
+    if length > 3 and place.position in (0, length // 2):
+        yield place.replaced(kernel, count=(length + bool(place.position)) // 2)
+    yield place.replaced(kernel)
+    if isinstance(place.statement, m.With):
+        for item in place.statement.items:
+            yield place.replaced(
+                kernel, *without_acquisitions((place.statement,), {item.name}, set())
+            )
+
+
+def _flattenings(statement: m.Statement) -> list[m.Body]:
+    match statement:
+        case m.If(condition, then, otherwise):
+            arms: list[m.Body] = [(m.If(condition, then),), (m.If(condition, otherwise),)]
+            return [then, otherwise, *arms] if otherwise else [then, ()]
+        case m.For(index, start, _, _, body):
+            return [
+                tree.substitute(body, index, start),
+                (m.For(index, ZERO, TWO, ONE, body),),
+                (m.For(index, ZERO, ONE, ONE, body),),
+                (m.For(index, ZERO, m.Const(3), ONE, body),),
+                (),
+            ]
+    return []
+
+
+def flatter_regions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """In one thread, and in all threads that have the same branch or loop."""
+    header = tree.expressions(place.statement)
+
+    def twins(statement: m.Statement, form: int) -> m.Body:
+        same = type(statement) is type(place.statement) and tree.expressions(statement) == header
+        forms = _flattenings(statement) if same else [(statement,)]
+        return forms[min(form, len(forms) - 1)]
+
+    for form, body in enumerate(_flattenings(place.statement)):
+        alone = place.replaced(kernel, *body)
+        yield alone
+        if place.thread == 0 or kernel.nets:
+            together = tree.rewrite_kernel(kernel, lambda s: twins(s, form))  # noqa: B023
+            if together != alone:
+                yield together
+
+
+def plainer_statements(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    rest = place.siblings[place.position + 1 :]
+    match place.statement:
+        case m.Assign(name, value):
+            yield place.replaced(kernel, *tree.substitute(rest, name, value), count=len(rest) + 1)
+        case m.Update(name, operator, value):
+            yield place.replaced(kernel, m.Store(name, value))
+            yield place.replaced(kernel, m.Assign(name, m.Op(operator, (m.Name(name), value))))
+        case m.Copy(source, destination, False):
+            yield place.replaced(kernel, m.Copy(source, destination))
+        case m.With(items, (m.With(more, body),)):
+            yield place.replaced(kernel, m.With(items + more, body))
+        case m.Acquire(name) as item:
+            uses = [
+                i
+                for i, s in enumerate(rest, 1)
+                if any(name in tree.names_read(p) for p in tree.statements((s,)))
+            ]
+            for end in {max(uses, default=0), len(rest)}:
+                body = tree.rewrite(
+                    rest[:end],
+                    lambda s: () if isinstance(s, m.Release) and s.block == name else (s,),
+                )
+                yield place.replaced(kernel, m.With((item,), body), count=end + 1)
+
+
+def _simpler(expr: m.Expr) -> Iterator[m.Expr]:
+    if isinstance(expr, m.Const) and isinstance(expr.value, int):
+        yield from (m.Const(n) for n in (0, 1, -1, 2, expr.value // 2) if abs(n) < abs(expr.value))
+    elif isinstance(expr, m.Op):
+        yield from expr.args
+        if expr.name in (*UNARY, "transpose", "broadcast", "reduce_sum", "reduce_max"):
+            yield m.Op("neg", expr.args)
+        elif expr.name in (*BINARY, *BLOCK_OPERATORS, "matmul_transposed"):
+            yield from (m.Op(name, expr.args) for name in ("+", "-", "@"))
+        for position, arg in enumerate(expr.args):
+            for new in _simpler(arg):
+                yield replace(expr, args=(*expr.args[:position], new, *expr.args[position + 1 :]))
+
+
+def simpler_expressions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    statement = place.statement
+    copying = isinstance(statement, m.Copy)
+    starts = [start for tiles in tree.slices(statement) for start in tiles.starts]
+    for old in starts if copying else tree.expressions(statement):
+        for new in (
+            (ZERO, *_simpler(old)) if copying or isinstance(statement, m.For) else _simpler(old)
+        ):
+            changed = tree.map_expressions(statement, lambda e: new if e is old else e)  # noqa: B023
+            edited = place.replaced(kernel, changed)
+            yield with_slices_fitted(edited) if copying else edited

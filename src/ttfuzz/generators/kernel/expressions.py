@@ -1,0 +1,154 @@
+"""Block expressions of a given type, kept small enough to stay exact in bfloat16."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ttfuzz.generators.kernel.draft import Draft, op
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    BLOCK_OPERATORS,
+    EXACT_UNARY,
+    INEXACT_UNARY,
+    MATMULS,
+    REDUCTIONS,
+)
+from ttfuzz.reference.kernel.shapes import BlockType
+
+INPUT_SIZE = 3
+# Products above this become sums; it leaves room below 256 for a few accumulations.
+_LARGEST_PRODUCT = 30
+_SPELLING = {function: operator for operator, function in BLOCK_OPERATORS.items()}
+_STRUCTURAL = (*MATMULS, *REDUCTIONS, "transpose", "broadcast")
+
+
+@dataclass(frozen=True)
+class Operand:
+    expr: m.Expr
+    # About the largest magnitude of an element.
+    size: float = INPUT_SIZE
+
+
+# Supplies a block or a named value. With `apart`, one from another buffer than that operand's.
+Leaf = Callable[[BlockType, Operand | None], Operand]
+
+
+class Expressions:
+    def __init__(self, draft: Draft, leaf: Leaf) -> None:
+        self._draft = draft
+        self._choices = draft.choices
+        self._leaf = leaf
+        self._matmuls = 0
+
+    def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
+        """`under` is the function that the result is an argument of."""
+        function = self._function(wanted, under) if depth > 0 else ""
+        rows, columns = wanted.shape
+        if not function:
+            return self._leaf(wanted, None)
+        if function in BINARY:
+            return self._binary(function, wanted, depth)
+        if function in MATMULS:
+            self._matmuls += 1
+            inner = self._choices.pick((1, 1, 2, columns if columns < 4 else 3))
+            other = (inner, columns) if function == "matmul" else (columns, inner)
+            left, right = (
+                self._argument(wanted, s, depth, function) for s in ((rows, inner), other)
+            )
+            return Operand(self._call(function, left, right), 40 * inner)
+        if function in REDUCTIONS:
+            dims = self._unit_dims(wanted)
+            shape = tuple(
+                self._choices.integer(1, 3) if d in dims else n for d, n in enumerate(wanted.shape)
+            )
+            operand = self._argument(wanted, shape, depth, function)
+            size = operand.size if function == "reduce_max" else 40
+            return Operand(m.Op(function, (operand.expr,), self._spelt(dims)), size)
+        if function == "broadcast":
+            dims = self._choices.pick(((0,), (1,), (0, 1)))
+            shape = tuple(1 if d in dims else n for d, n in enumerate(wanted.shape))
+            operand = self._argument(wanted, shape, depth, function)
+            return replace(
+                operand, expr=m.Op(function, (operand.expr,), self._spelt(dims), wanted.shape)
+            )
+        if function == "transpose":
+            operand = self._argument(wanted, (columns, rows), depth, function)
+            return replace(operand, expr=op(function, operand.expr))
+        if function == "fill":
+            value = self._choices.pick((1.0, -2.0, 0.0, 0.5, 3))
+            dtype = wanted.dtype if wanted.dtype != "bfloat16" or self._choices.chance(0.3) else ""
+            return Operand(m.Op(function, (m.Const(value),), shape=wanted.shape, dtype=dtype))
+        if function == "typecast":
+            other_dtype = "float32" if wanted.dtype == "bfloat16" else "bfloat16"
+            operand = self.draw(BlockType(wanted.shape, other_dtype), depth - 1, function)
+            return replace(operand, expr=m.Op(function, (operand.expr,), dtype=wanted.dtype))
+        return self._unary(function, self.draw(wanted, depth - 1, function))
+
+    def _function(self, wanted: BlockType, under: str) -> str:
+        policy = self._draft.policy
+        weights = {"": 2 if not under else 10, **dict.fromkeys((*BINARY, "scale", "fill"), 3)}
+        weights |= dict.fromkeys(EXACT_UNARY, 3) | dict.fromkeys((*INEXACT_UNARY, *_STRUCTURAL), 6)
+        weights["typecast"] = 10 * ("mixed-dtypes" in policy)
+        barred: list[str] = [] if 1 in wanted.shape else [*REDUCTIONS]
+        if under and under not in _STRUCTURAL:
+            if "unstored-buffer-result" not in policy:
+                barred += (*REDUCTIONS, "transpose")
+            if "fused-matmul" not in policy:
+                barred += MATMULS
+        if self._matmuls and "two-matmuls-in-one-store" not in policy:
+            barred += MATMULS
+        allowed = {
+            name: weight
+            for name, weight in weights.items()
+            if not name or (f"op:{name}" in policy and name not in barred)
+        }
+        return self._choices.weighted(allowed)
+
+    def _argument(self, result: BlockType, shape: m.Shape, depth: int, under: str) -> Operand:
+        """These functions read from a buffer, so a computed argument needs a hidden one."""
+        computed = self._draft.may("hidden-buffer", 0.5)
+        return self.draw(BlockType(shape, result.dtype), min(depth, 1) * computed, under)
+
+    def _unit_dims(self, wanted: BlockType) -> tuple[int, ...]:
+        options = [d for d in ((0,), (1,), (0, 1)) if all(wanted.shape[axis] == 1 for axis in d)]
+        return self._choices.pick(options)
+
+    def _spelt(self, dims: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(dim - 2 for dim in dims) if self._choices.chance(0.3) else dims
+
+    def _call(self, function: str, left: Operand, right: Operand) -> m.Expr:
+        by_name = function not in _SPELLING or (function != "matmul" and self._choices.chance(0.1))
+        return op(function if by_name else _SPELLING[function], left.expr, right.expr)
+
+    def _binary(self, function: str, wanted: BlockType, depth: int) -> Operand:
+        left = self.draw(wanted, depth - 1, function)
+        if function == "div" or self._choices.chance(0.6):
+            arithmetic = function in ("add", "sub", "mul")
+            right = self._leaf(wanted, left if arithmetic else None)
+        else:
+            right = self.draw(wanted, depth - 1, function)
+        if function != "div" and self._choices.chance(0.3):
+            left, right = right, left
+        if function == "mul" and left.size * right.size > _LARGEST_PRODUCT:
+            function = "sub"
+        sizes = {"add": left.size + right.size, "mul": left.size * right.size}
+        size = sizes.get("add" if function == "sub" else function, max(left.size, right.size))
+        return Operand(self._call(function, left, right), size)
+
+    def _unary(self, function: str, operand: Operand) -> Operand:
+        expr, size = operand.expr, operand.size
+        policy = self._draft.policy
+        if function == "scale":
+            factor = m.Const(self._choices.pick((2.0, -1.0, 0.5, 3, -0.25)))
+            scaled = op("*", factor, expr) if self._choices.chance(0.3) else op("*", expr, factor)
+            return Operand(scaled, size * max(abs(factor.value), 1))
+        if function == "square" and size * size > _LARGEST_PRODUCT:
+            function = "abs"
+        # Elements outside a function's domain are not compared, so keep most of them inside.
+        if function in ("log", "sqrt", "rsqrt") and self._choices.chance(0.7):
+            expr = op("abs", expr)
+        fractional = function in ("floor", "ceil", "trunc", "frac", "asin", "acos")
+        if fractional and "op:scale" not in policy.barred:
+            expr = op("*", expr, m.Const(0.25))
+        grows = {"square": size * size, "exp": 30, "expm1": 30, "exp2": 10}
+        return Operand(op(function, expr), grows.get(function, size))

@@ -1,0 +1,130 @@
+"""Whole random operations."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel import pipes, remainders
+from ttfuzz.generators.kernel.compute import Compute
+from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
+from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
+from ttfuzz.generators.kernel.policy import Policy, draw_policy
+from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.steering import Steering
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning
+from ttfuzz.reference.kernel.printer import has_partial_releases
+
+_NEAR_MISS_SHARE = 0.04
+_EDITS_TRIED = 12
+_MOST_ATTEMPTS = 300
+_MOST_BUFFERS = 16
+
+
+def understood(kernel: m.Kernel) -> Meaning | None:
+    try:
+        return meaning(kernel)
+    except (Undefined, Unsupported):
+        return None
+
+
+def generate(
+    choices: Choices, steering: Steering, wanted: frozenset[str] = frozenset()
+) -> m.Kernel:
+    """A kernel that the steering allows and that has all the `wanted` features.
+
+    Construction keeps to the rules and to the policy's switches. The few kernels that meet an
+    avoided trigger by accident, or write nothing at all, are drawn again.
+    """
+    violation = next((f.removeprefix("illegal:") for f in wanted if f.startswith("illegal:")), "")
+    if not wanted and choices.chance(_NEAR_MISS_SHARE):
+        allowed = [v for v in VIOLATIONS if _allows_violation(steering, v)]
+        violation = choices.pick(allowed) if allowed else ""
+    for attempt in range(_MOST_ATTEMPTS):
+        if attempt == _MOST_ATTEMPTS // 10 and not wanted:
+            violation = ""
+        policy = draw_policy(choices, steering, wanted.union(NEEDS.get(violation, ())))
+        kernel = construct(choices, policy)
+        found = understood(kernel)
+        if not found or not is_worth_running(found) or not steering.allows(found.features):
+            continue
+        candidates = near_misses(kernel, violation, choices) if violation else iter([kernel])
+        for candidate in islice(candidates, _EDITS_TRIED):
+            candidate = with_release_route(candidate, policy.barred)
+            found = understood(candidate)
+            # Whatever else an illegal kernel contains, it is never run: no trigger matters.
+            usable = found and wanted <= found.features and not found.features & steering.missing
+            if found and usable and found.violation == violation:
+                return candidate
+    raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
+
+
+def _allows_violation(steering: Steering, violation: str) -> bool:
+    return steering.allows(frozenset({f"illegal:{violation}", *NEEDS.get(violation, ())}))
+
+
+def is_worth_running(found: Meaning) -> bool:
+    return (
+        found.legality != Legality.ILLEGAL
+        and len(found.run.kernel.buffers) <= _MOST_BUFFERS
+        and "over-memory-budget" not in found.features
+        and any(tensor.written for tensor in found.run.tensors.values())
+    )
+
+
+def construct(choices: Choices, policy: Policy) -> m.Kernel:
+    draft = Draft(choices, policy)
+    compute = Compute(draft)
+    exchange = partial(pipes.exchange, compute)
+    compute.extra_steps[exchange] = partial(pipes.exchange_weight, draft)
+    required = [exchange] * ("pipe" in policy) * (1 + draft.may("several-nets", 0.6))
+    if remainders.fits(draft):
+        required.append(partial(remainders.leave_remainder, compute))
+    compute.body(*required, steps=choices.integer(not required, min(policy.steps, 3)))
+    buffers = tuple(_buffer(draft, buffer) for buffer in draft.buffers)
+    kinds = (("compute", "compute"), ("reader", "datamovement"), ("writer", "datamovement"))
+    threads = [
+        m.Thread(name, "compute" if kind == "compute" else "datamovement", (*opening, *body))
+        for (name, kind), opening, body in zip(kinds, draft.openings, draft.bodies, strict=True)
+    ]
+    fp32_dest_acc_en, dst_full_sync_en = (
+        next((state for state in (True, False) if f"{setting}={state}" in policy), None)
+        for setting in SETTINGS
+    )
+    kernel = m.Kernel(
+        grid=policy.grid,
+        tensors=tuple(map(_tensor, (*draft.inputs, *draft.outputs))),
+        buffers=buffers,
+        threads=tuple(choices.shuffled(threads) if choices.chance(0.15) else threads),
+        nets=tuple(draft.nets),
+        constants=tuple(draft.constants.items()),
+        options=tuple(option for option in OPTIONS if f"option:{option}" in policy),
+        fp32_dest_acc_en=fp32_dest_acc_en,
+        dst_full_sync_en=dst_full_sync_en,
+    )
+    return with_release_route(pruned(kernel), policy.barred)
+
+
+def with_release_route(kernel: m.Kernel, barred: frozenset[str]) -> m.Kernel:
+    extern = "ir-release" in barred and has_partial_releases(kernel)
+    return replace(kernel, extern_releases=extern)
+
+
+def _buffer(draft: Draft, buffer: BufferDraft) -> m.Buffer:
+    choices, needed, dtype = draft.choices, buffer.needed, buffer.type.dtype
+    most = 8 if "deep-buffer" in draft.policy and buffer.type.tiles <= 6 else 3
+    blocks = max(choices.pick((2, choices.integer(1, most), choices.integer(1, most))), needed)
+    if needed > 1 and "held-blocks-straddle-end" not in draft.policy:
+        blocks = needed * max(blocks // needed, 1)
+    fitting = (tensor for tensor in (*draft.inputs, *draft.outputs) if tensor.dtype == dtype)
+    like = buffer.tensor or next(fitting, None) or draft.tensor(dtype, output=False)
+    return m.Buffer(buffer.name, like.name, buffer.type.shape, blocks)
+
+
+def _tensor(tensor: TensorDraft) -> m.Tensor:
+    shape = (2,) * tensor.batched + (tensor.rows * m.TILE, tensor.columns * m.TILE)
+    return m.Tensor(tensor.name, shape, tensor.dtype, "L1" if tensor.in_l1 else "DRAM")

@@ -1,0 +1,181 @@
+"""Data movement: filling buffers from tensors and draining them into tensors."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ttfuzz.generators.kernel import control, releasing
+from ttfuzz.generators.kernel.draft import (
+    BufferDraft,
+    Draft,
+    TensorDraft,
+    block_slice,
+    evaluate,
+    node_number,
+    op,
+    plus,
+    times,
+    total,
+)
+from ttfuzz.reference.kernel import model as m
+
+_INPUT_COLUMNS = (5, 7, 11)
+
+
+def _placed(
+    draft: Draft, tensor: TensorDraft, row: m.Expr, column: m.Expr, shape: m.Shape
+) -> m.Slice:
+    for point in draft.points or [None]:
+        tensor.rows = max(tensor.rows, (evaluate(row, point) if point else 0) + shape[0])
+        if not tensor.counter:
+            last = (evaluate(column, point) if point else 0) + shape[1]
+            tensor.columns = max(tensor.columns, last)
+    found = block_slice(tensor.name, row, column, shape)
+    if tensor.batched:
+        return m.Slice(tensor.name, (m.Const(1), *found.starts), (None, *found.stops))
+    return found
+
+
+def _iteration_number(draft: Draft) -> m.Expr:
+    """Differs between any two iterations on one node, and is never negative."""
+    terms, stride, offset = [], 1, 0
+    for name in reversed(draft.loop_indices):
+        values = [point[name] for point in draft.points]
+        if len(set(values)) > 1:
+            terms.append(times(m.Name(name), stride))
+            offset -= min(values) * stride
+            stride *= max(values) - min(values) + 1
+    return plus(total(terms[::-1]), offset)
+
+
+def source(draft: Draft, buffer: BufferDraft) -> m.Slice:
+    choices, dtype = draft.choices, buffer.type.dtype
+    fitting = [tensor for tensor in draft.inputs if tensor.dtype == dtype]
+    if not fitting or (len(fitting) < 3 and choices.chance(0.15)):
+        fitting = [draft.tensor(dtype, output=False)]
+    tensor, width = choices.pick(fitting), choices.pick(_INPUT_COLUMNS)
+    buffer.tensor = buffer.tensor or tensor
+    column = plus(_iteration_number(draft), choices.integer(0, width - 1))
+    if len(draft.indices) > 2 and choices.chance(0.5):
+        extra = control.index(draft)
+        lowest = min((evaluate(extra, point) for point in draft.points), default=0)
+        column = op("+", column, plus(extra, -lowest))
+    if any(evaluate(column, point) >= width for point in draft.points):
+        column = op("%", column, width)
+    row = plus(node_number(draft.policy.grid), choices.integer(0, 1))
+    return _placed(draft, tensor, row, column, buffer.type.shape)
+
+
+def _destination(draft: Draft, buffer: BufferDraft) -> tuple[m.Slice, m.Body]:
+    """Tiles that nothing else writes, and the statements that follow the copy."""
+    rows, columns = shape = buffer.type.shape
+    if not buffer.tensor or buffer.tensor not in draft.outputs:
+        buffer.tensor = draft.tensor(buffer.type.dtype, output=True)
+        if draft.may("index-rebound-in-loop", 0.6):
+            buffer.tensor.counter = draft.name("column")
+            draft.openings[buffer.consumer].append(m.Assign(buffer.tensor.counter, m.Const(0)))
+    tensor, row = buffer.tensor, times(node_number(draft.policy.grid), rows)
+    nodes = [(point["x"], point["y"]) for point in draft.points]
+    count = max(Counter(nodes).values(), default=1)
+    if tensor.counter:
+        tensor.columns = tensor.free_column = tensor.free_column + count * columns
+        advance = m.Assign(tensor.counter, op("+", tensor.counter, columns))
+        return _placed(draft, tensor, row, m.Name(tensor.counter), shape), (advance,)
+    number = _iteration_number(draft)
+    numbers = [evaluate(number, point) for point in draft.points]
+    while len({(node, n % count) for node, n in zip(nodes, numbers, strict=True)}) < len(nodes):
+        count += 1
+    if any(n >= count for n in numbers):
+        number = op("%", number, count)
+    column = plus(times(number, columns), tensor.free_column)
+    tensor.free_column += count * columns
+    return _placed(draft, tensor, row, column, shape), ()
+
+
+def _element(draft: Draft, buffer: BufferDraft) -> tuple[m.Expr, ...]:
+    """Any face of any tile, by a constant or by an index."""
+    position: list[m.Expr] = []
+    for tiles in buffer.type.shape:
+        place: m.Expr = m.Const(draft.choices.integer(0, tiles * m.TILE - 1))
+        if draft.choices.chance(0.3):
+            place = op("%", op("+", times(_iteration_number(draft), 7), place), tiles * m.TILE)
+        position.append(place)
+    return tuple(position)
+
+
+def _raw_access(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
+    def read() -> m.Expr:
+        return m.Op("raw_element_read", (m.Name(slot), *_element(draft, buffer)))
+
+    number = m.Const(draft.choices.pick((4.0, -5.0, 0.5, 0.0)))
+    reads = "raw-read" in draft.policy
+    value = read() if reads and draft.choices.chance(0.5) else number
+    write = m.RawWrite(slot, _element(draft, buffer), value)
+    if not reads or draft.choices.chance(0.3):
+        return (write,)
+    name = draft.name("element")
+    test = op(draft.choices.pick("<>"), name, read())
+    return (m.Assign(name, read()), m.If(test, (write,)))
+
+
+def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple[m.Body, m.Body]:
+    """The statements that start a block's copy, and those that finish it."""
+    after: m.Body = ()
+    raw = side == "reserve" and (draft.may("raw-read", 0.6) or draft.may("raw-write", 0.6))
+    if side == "reserve":
+        ends: tuple[str | m.Slice, str | m.Slice] = (source(draft, buffer), slot)
+        after = _raw_access(draft, slot, buffer) if raw else ()
+    else:
+        tiles, after = _destination(draft, buffer)
+        ends = (slot, tiles)
+    if side == "reserve" and draft.may("unmatched-control-flow", 0.2):
+        other = m.Copy(source(draft, buffer), slot)
+        return (m.If(control.condition(draft), (m.Copy(*ends),), (other,)),), after
+    handle = draft.name("tx")
+    started = (m.Copy(*ends, waited=False, handle=handle),)
+    if not raw and draft.may("copy-waited-in-region", 0.5):
+        return started, (m.If(control.condition(draft), (m.Await(handle),)), *after)
+    if not raw and draft.may("copy-never-waited", 0.5):
+        return (m.Copy(*ends, waited=False),), after
+    if draft.may("copy-handle", 0.6):
+        return started, (m.Await(handle), *after)
+    return (m.Copy(*ends),), after
+
+
+def transfer(draft: Draft, buffers: Sequence[BufferDraft], side: m.Side) -> None:
+    """Fill, or drain, one block of each buffer, in order."""
+    pending = list(buffers)
+    while pending:
+        thread = pending[0].producer if side == "reserve" else pending[0].consumer
+        group = [pending.pop(0)]
+        while (
+            pending
+            and (pending[0].producer if side == "reserve" else pending[0].consumer) == thread
+            and (pending[0] not in group or "two-blocks-in-data-movement" in draft.policy)
+            and draft.choices.chance(0.6)
+        ):
+            group.append(pending.pop(0))
+        draft.emit(thread, *_detour(draft, _together(draft, group, side)))
+
+
+def _together(draft: Draft, buffers: list[BufferDraft], side: m.Side) -> m.Body:
+    items = [m.Acquire(draft.name("slot"), buffer.name, side) for buffer in buffers]
+    pairs = list(zip(items, buffers, strict=True))
+    copies = [_copies(draft, item.name, buffer, side) for item, buffer in pairs]
+    body = [statement for start, _ in copies for statement in start]
+    body += [statement for _, end in draft.choices.shuffled(copies) for statement in end]
+    if releasing.prefers_with(draft):
+        return (m.With(tuple(items), tuple(body)),)
+    for item, buffer in pairs:
+        body += releasing.release(draft, item.name, buffer, side, buffers.count(buffer) > 1)
+    return (*items, *body)
+
+
+def _detour(draft: Draft, body: m.Body) -> m.Body:
+    """Control flow that compute does not share, and that runs the body exactly once."""
+    if not draft.may("unmatched-control-flow", 0.12):
+        return body
+    if draft.choices.chance(0.5):
+        return (m.If(control.condition(draft, always=True), body),)
+    name, trips = draft.name("j"), draft.choices.integer(2, 3)
+    once = m.If(op("==", name, draft.choices.integer(0, trips - 1)), body)
+    return (m.For(name, m.Const(0), m.Const(trips), m.Const(1), (once,)),)

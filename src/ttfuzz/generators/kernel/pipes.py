@@ -1,0 +1,144 @@
+"""Exchanges between nodes: a net, the threads that send and receive, and what uses the data."""
+
+from collections import Counter
+from functools import partial
+
+from ttfuzz.generators.kernel import control, movement
+from ttfuzz.generators.kernel.compute import Compute
+from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Draft, on_nodes
+from ttfuzz.reference.kernel import model as m
+
+
+def exchange_weight(draft: Draft) -> int:
+    """Every node has to come this way, or a send would find no receiver."""
+    policy = draft.policy
+    fits = (
+        "pipe" in policy
+        and draft.uniform
+        and len(draft.nets) < (3 if "several-nets" in policy else 1)
+        and ("for" not in draft.regions or "pipe-in-loop" in policy)
+        and ("if" not in draft.regions or "pipe-in-if" in policy)
+    )
+    return 10 * fits
+
+
+def _unicast(source: m.Node, destination: m.Node) -> m.Pipe:
+    return m.Pipe(source, destination, destination, multicast=False)
+
+
+def _topology(draft: Draft) -> list[m.Pipe]:
+    choices, (columns, rows) = draft.choices, draft.policy.grid
+    nodes = choices.shuffled([(x, y) for y in range(rows) for x in range(columns)])
+    nodes = nodes[: choices.integer(2, min(len(nodes), 4))]
+    kinds = ("unicast", "gather", "multicast", "loopback", "ring")
+    match choices.pick([kind for kind in kinds if kind in draft.policy] or ["unicast"]):
+        case "gather":
+            return [_unicast(node, nodes[0]) for node in nodes[1:]]
+        case "ring":
+            return [_unicast(node, nodes[i - 1]) for i, node in enumerate(nodes)]
+        case "multicast" | "loopback" as kind:
+            return _multicasts(draft, loopback=kind == "loopback")
+    if choices.chance(0.3):
+        return [_unicast(nodes[0], node) for node in nodes[1:]]
+    return [_unicast(*pair) for pair in zip(nodes[::2], nodes[1::2], strict=False)]
+
+
+def _multicasts(draft: Draft, loopback: bool) -> list[m.Pipe]:
+    """One pipe along each of some rows or columns, or one to a whole rectangle."""
+    choices, grid = draft.choices, draft.policy.grid
+    axis = choices.pick([axis for axis in (0, 1) if grid[axis] > 1])
+    length, lines = grid[axis], choices.integer(1, grid[1 - axis])
+    source = choices.integer(0, length - 1) if loopback else choices.pick((0, length - 1))
+    first, last = (
+        (0, length - 1) if loopback else (1, length - 1) if source == 0 else (0, length - 2)
+    )
+
+    def node(along: int, line: int) -> m.Node:
+        return (along, line) if axis == 0 else (line, along)
+
+    if choices.chance(0.4):
+        return [m.Pipe(node(source, 0), node(first, 0), node(last, lines - 1), multicast=True)]
+    return [m.Pipe(node(source, n), node(first, n), node(last, n), True) for n in range(lines)]
+
+
+def exchange(compute: Compute) -> None:
+    draft, choices = compute.draft, compute.draft.choices
+    net = m.Net(draft.name("net"), tuple(_topology(draft)))
+    draft.nets.append(net)
+    arrivals = Counter(node for pipe in net.pipes for node in m.receivers(pipe))
+    sources = [pipe.source for pipe in net.pipes]
+    both_roles = not arrivals.keys().isdisjoint(sources)
+    sender = choices.pick((READER, WRITER))
+    receiver = READER + WRITER - sender if choices.chance(0.6 if both_roles else 0.3) else sender
+    staged = draft.buffer(compute.type, sender, sender)
+    landed = draft.buffer(compute.type, receiver, choices.pick((COMPUTE, COMPUTE, COMPUTE, sender)))
+    staged.private = landed.private = True
+    landed.needed = max(arrivals.values())
+
+    def round_trip() -> None:
+        _transfer(draft, net, staged, landed, nested=both_roles and sender == receiver)
+        control.branch(
+            draft,
+            m.NetTest(net.name, "is_dst")
+            if "net-test" in draft.policy
+            else on_nodes(sorted(arrivals)),
+            partial(_consume, compute, landed, max(arrivals.values())),
+            holds=lambda point: (point["x"], point["y"]) in arrivals,
+        )
+
+    if draft.may("pipe-in-loop", 0.6):
+        control.loop(draft, control.bounds(draft, same_on_all_nodes=True), round_trip)
+    elif draft.may("pipe-in-if", 0.5):
+        control.branch(draft, control.condition(draft, True, always=True), round_trip)
+    else:
+        round_trip()
+
+
+def _transfer(
+    draft: Draft, net: m.Net, staged: BufferDraft, landed: BufferDraft, nested: bool
+) -> None:
+    filled, ready, slot = (draft.name("slot") for _ in range(3))
+    outgoing, incoming = draft.name("pipe"), draft.name("pipe")
+    load = m.Copy(movement.source(draft, staged), filled)
+    send = m.OnPipes(
+        net.name,
+        "if_src",
+        outgoing,
+        (
+            m.With((m.Acquire(filled, staged.name, "reserve"),), (load,)),
+            m.With((m.Acquire(ready, staged.name, "wait"),), (m.Copy(ready, outgoing),)),
+        ),
+    )
+    waiting: m.Body = (m.Copy(incoming, slot),)
+    if nested:
+        # A node that sends and receives in one thread has to post its receive first.
+        handle = draft.name("tx")
+        waiting = (m.Copy(incoming, slot, False, handle), send, m.Await(handle))
+    else:
+        draft.emit(staged.producer, send)
+    acquire = m.Acquire(slot, landed.name, "reserve")
+    body: m.Body = (m.With((acquire,), waiting),)
+    if draft.may("explicit-release", 0.3):
+        body = (acquire, *waiting, m.Release(slot, "push"))
+    draft.emit(landed.producer, m.OnPipes(net.name, "if_dst", incoming, body))
+
+
+def _consume(compute: Compute, landed: BufferDraft, count: int) -> None:
+    draft = compute.draft
+
+    def one() -> None:
+        if landed.consumer == COMPUTE:
+            compute.body(lambda: compute.combine(compute.lease(landed, "wait")), steps=0)
+        else:
+            movement.transfer(draft, [landed], "wait")
+
+    if (
+        landed.consumer == COMPUTE
+        and "accumulate" not in draft.policy.barred
+        and draft.choices.chance(0.4)
+    ):
+        compute.body(partial(compute.sum_of, landed, count), steps=0)
+    elif count == 1:
+        one()
+    else:
+        control.loop(draft, (m.Const(0), m.Const(count), m.Const(1)), one)

@@ -1,0 +1,159 @@
+"""Which features one kernel may have, and how large it is.
+
+Features suppress each other's bugs, so each kernel switches most of them off (swarm testing).
+"""
+
+from dataclasses import dataclass
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.steering import Steering
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import operations
+from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.legality import VIOLATIONS
+
+# How many kernels in a hundred have each switch on. A switch is named after the feature that it
+# lets in, which is how steering finds it.
+_SWITCHES = {
+    "if": 70,
+    "for": 80,
+    "nested-4": 22,
+    "multi-node": 55,
+    "multi-tile": 45,
+    "deep-buffer": 30,
+    "loop-start": 40,
+    "loop-step": 35,
+    "zero-trips": 30,
+    "negative-bound": 25,
+    "node-bound": 40,
+    "outer-index-bound": 50,
+    "boolean-operator": 35,
+    "index-arithmetic": 50,
+    "captured-constant": 20,
+    "index-rebound-in-if": 15,
+    "index-rebound-in-loop": 15,
+    "unmatched-control-flow": 50,
+    "explicit-release": 65,
+    "omitted-release": 60,
+    "per-branch-release": 40,
+    "release-on-one-branch": 20,
+    "held-blocks": 35,
+    "named-value": 35,
+    "value-stored-twice": 25,
+    "value-rebound-in-if": 10,
+    "value-rebound-in-loop": 15,
+    "accumulate": 40,
+    "overwrite": 15,
+    "local-buffer": 20,
+    "transit-buffer": 12,
+    "hidden-buffer": 45,
+    "fused-matmul": 60,
+    "copy-handle": 40,
+    "copy-never-waited": 20,
+    "raw-read": 9,
+    "raw-write": 9,
+    "float32": 20,
+    "mixed-dtypes": 10,
+    "l1-tensor": 15,
+    "batched-tensor": 8,
+    "partial-pop": 10,
+    "partial-push": 8,
+    "remainder": 40,
+    "pipe": 16,
+    "unicast": 100,
+    "multicast": 100,
+    "gather": 100,
+    "loopback": 100,
+    "ring": 100,
+    "net-test": 60,
+    "pipe-in-loop": 60,
+    "pipe-in-if": 50,
+    "several-nets": 40,
+    **{f"op:{name}": 75 for name in ("add", "sub", "mul")},
+    **{f"op:{name}": 12 for name in ("div", "max", "min", "eq", "ne", "gt", "lt", "scale", "fill")},
+    **{f"op:{name}": 12 for name in operations.EXACT_UNARY},
+    **{f"op:{name}": 4 for name in operations.INEXACT_UNARY},
+    **{f"op:{name}": 9 for name in (*operations.REDUCTIONS, "matmul_transposed")},
+    **{f"op:{name}": 14 for name in ("matmul", "broadcast", "transpose")},
+    "op:typecast": 100,
+    **{f"option:{option}": 7 for option in OPTIONS},
+    **{f"{setting}={state}": 8 for setting in SETTINGS for state in (True, False)},
+    # Hard shapes are rare, so that most kernels have at most one.
+    "operation-on-two-held-blocks": 25,
+    "unmerged-held-blocks": 12,
+    "held-blocks-straddle-end": 15,
+    "held-across-reacquisition": 4,
+    "two-blocks-in-data-movement": 3,
+    "accumulation-outside-loop": 10,
+    "conditional-accumulation": 4,
+    "store-in-accumulation-loop": 8,
+    "seed-outside-branch": 8,
+    "conditional-seed": 8,
+    "value-used-after-release": 12,
+    "value-stored-in-two-regions": 25,
+    "unstored-buffer-result": 15,
+    "two-matmuls-in-one-store": 20,
+    "name-first-bound-in-both-branches": 2,
+    "name-escapes-region": 1,
+    "rebound-in-loop-without-reading": 10,
+    "copy-waited-in-region": 4,
+    "partial-release-in-region": 25,
+    "remainder-reacquired": 20,
+    "loop-crosses-zero": 3,
+    "negative-step": 2,
+    "negative-division": 3,
+    **{f"illegal:{violation}": 100 for violation in VIOLATIONS},
+}
+_SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
+_GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))
+_PIPE_GRIDS = (*_GRIDS, (4, 1), (1, 4), (2, 3), (3, 3), (4, 2), (4, 4))
+
+
+@dataclass(frozen=True)
+class Policy:
+    switches: frozenset[str]
+    # Features that must not appear, whether or not they have a switch.
+    barred: frozenset[str]
+    grid: tuple[int, int]
+    # Most blocks have this shape and dtype, so that they can meet in expressions.
+    shape: m.Shape
+    dtype: str
+    depth: int
+    steps: int
+
+    def __contains__(self, feature: str) -> bool:
+        return feature in self.switches
+
+
+def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) -> Policy:
+    """`wanted` are switches to turn on for certain."""
+    on = {
+        name for name, share in _SWITCHES.items() if name in wanted or choices.chance(share / 100)
+    }
+    barred = set(steering.missing).union(*(t for t in steering.avoid if len(t) == 1))
+    on -= barred
+    for trigger in steering.avoid:
+        if trigger <= on:
+            on.remove(choices.pick(sorted(trigger - wanted or trigger)))
+    if "pipe" in on:
+        grid = _favouring_first(choices, _PIPE_GRIDS)
+    else:
+        grid = _favouring_first(choices, _GRIDS) if "multi-node" in on else (1, 1)
+    several_tiles = on & {"multi-tile", "partial-pop", "partial-push"}
+    shape = _favouring_first(choices, _SHAPES) if several_tiles else (1, 1)
+    if "held-blocks" in on and "unmerged-held-blocks" not in on:
+        shape = (1, max(shape))
+    return Policy(
+        frozenset(on),
+        frozenset(barred),
+        grid,
+        shape,
+        "float32" if "float32" in on else "bfloat16",
+        depth=4 if "nested-4" in on else choices.integer(1, 3),
+        steps=choices.integer(1, 7),
+    )
+
+
+def _favouring_first(choices: Choices, options: tuple[tuple[int, int], ...]) -> tuple[int, int]:
+    last = len(options) - 1
+    return options[min(choices.integer(0, last), choices.integer(0, last))]

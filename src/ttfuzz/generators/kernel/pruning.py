@@ -1,0 +1,58 @@
+"""Removes what an edit has left without a purpose."""
+
+from dataclasses import replace
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+
+
+def without_unread_names(body: m.Body) -> m.Body:
+    """Drops assignments that nothing depends on, and the regions that this leaves empty."""
+    while True:
+        read = {
+            name
+            for statement in tree.statements(body)
+            for name in tree.names_read(statement)
+            if not (isinstance(statement, m.Assign) and statement.name == name)
+        }
+
+        def keep(statement: m.Statement, read: set[str] = read) -> m.Body:
+            if isinstance(statement, m.Assign | m.Coordinates):
+                return () if read.isdisjoint(tree.names_bound(statement)) else (statement,)
+            if isinstance(statement, m.If | m.For | m.OnPipes) and not any(tree.bodies(statement)):
+                return ()
+            return (statement,)
+
+        pruned = tree.rewrite(body, keep)
+        if pruned == body:
+            return body
+        body = pruned
+
+
+def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
+    used: set[str] = set()
+    for statement in tree.all_statements(kernel):
+        used.update(item.buffer for item in tree.acquisitions(statement))
+        used.update(end.tensor for end in tree.slices(statement))
+        used.update(tree.names_read(statement))
+        parts = (part for expr in tree.expressions(statement) for part in tree.subexpressions(expr))
+        used.update(p.net for p in (statement, *parts) if isinstance(p, m.OnPipes | m.NetTest))
+    copied = {t.dtype: t.name for t in reversed(kernel.tensors) if t.name in used}
+    buffers = tuple(
+        b if b.like in used else replace(b, like=copied.get(kernel.dtype_of(b), b.like))
+        for b in kernel.buffers
+        if b.name in used
+    )
+    used.update(buffer.like for buffer in buffers)
+    return replace(
+        kernel,
+        tensors=tuple(t for t in kernel.tensors if t.name in used) or kernel.tensors[:1],
+        buffers=buffers,
+        nets=tuple(net for net in kernel.nets if net.name in used),
+        constants=tuple(constant for constant in kernel.constants if constant[0] in used),
+    )
+
+
+def pruned(kernel: m.Kernel) -> m.Kernel:
+    threads = tuple(replace(t, body=without_unread_names(t.body)) for t in kernel.threads)
+    return without_unused_declarations(replace(kernel, threads=threads))

@@ -1,0 +1,55 @@
+"""The ways to give up a block that was acquired without `with`."""
+
+from ttfuzz.generators.kernel import control
+from ttfuzz.generators.kernel.draft import BufferDraft, Draft
+from ttfuzz.reference.kernel import model as m
+
+
+def prefers_with(draft: Draft) -> bool:
+    bare = ("explicit-release", "omitted-release", "per-branch-release", "partial-pop")
+    return not any(style in draft.policy for style in bare) or not draft.choices.chance(0.7)
+
+
+def release(draft: Draft, block: str, buffer: BufferDraft, side: m.Side, plain: bool) -> m.Body:
+    """`plain` is for a block that is held together with others of its buffer."""
+    action, policy = m.RELEASE_OF[side], draft.policy
+    whole = (m.Release(block, action),)
+    divisible = f"partial-{action}" in policy and buffer.type.tiles > 1
+    style = draft.choices.weighted(
+        {
+            "explicit": 1 + 3 * ("explicit-release" in policy),
+            "omitted": 4 * ("omitted-release" in policy),
+            "both": 4 * ("per-branch-release" in policy and not plain),
+            "one": 3 * ("release-on-one-branch" in policy and not plain),
+            "parts": 12 * (divisible and not plain),
+        }
+    )
+    match style:
+        case "omitted":
+            return ()
+        case "both":
+            deeper = (m.If(control.condition(draft), whole, whole),)
+            return (
+                m.If(
+                    control.condition(draft), deeper if draft.choices.chance(0.15) else whole, whole
+                ),
+            )
+        case "one":
+            return (m.If(control.condition(draft), whole),)
+        case "parts":
+            return _in_parts(draft, block, action, buffer.type.tiles)
+    return whole
+
+
+def _in_parts(draft: Draft, block: str, action: m.Action, tiles: int) -> m.Body:
+    first = draft.choices.integer(1, tiles - 1)
+    second = draft.choices.integer(1, tiles - first)
+    opening, *rest = (
+        m.Release(block, action, n) for n in (first, second, tiles - first - second) if n
+    )
+    if draft.may("partial-release-in-region", 0.6):
+        if draft.choices.chance(0.5):
+            return (opening, m.If(control.condition(draft), tuple(rest), tuple(rest)))
+        limits = m.Const(0), m.Const(tiles - first), m.Const(1)
+        return (opening, m.For(draft.name("i"), *limits, (m.Release(block, action, 1),)))
+    return (opening, *rest)

@@ -1,0 +1,142 @@
+"""Valid kernels that are simpler than a given one, for the reducer.
+
+An edit to one thread usually upsets the others, which then feed or drain too much or too little.
+Such an edit is offered with those threads written anew.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
+
+from ttfuzz.generators.kernel import edits
+from ttfuzz.generators.kernel.feeding import refed
+from ttfuzz.generators.kernel.generator import understood
+from ttfuzz.generators.kernel.places import places
+from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.repair import without_dangling_uses, without_idle_blocks
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning
+
+_PLAINEST = {"+": 0, "neg": 0, "-": 1, "@": 2}
+
+
+def complexity(kernel: m.Kernel) -> tuple[int, ...]:
+    """Simpler means lower, compared from the left."""
+    statements = list(tree.all_statements(kernel))
+    parts = [p for s in statements for e in tree.expressions(s) for p in tree.subexpressions(e)]
+    settings = (kernel.fp32_dest_acc_en, kernel.dst_full_sync_en)
+    return (
+        len(statements) + sum(len(tree.acquisitions(s)) for s in statements),
+        prod(kernel.grid) + sum(len(net.pipes) for net in kernel.nets),
+        sum(prod(buffer.shape) for buffer in kernel.buffers),
+        len(parts) + len(kernel.constants),
+        len(kernel.options) + sum(setting is not None for setting in settings),
+        sum((t.dtype != "bfloat16") + (t.memory != "DRAM") + len(t.shape) for t in kernel.tensors),
+        sum(isinstance(s, m.Acquire | m.Update) or _is_unwaited(s) for s in statements),
+        sum(_PLAINEST.get(part.name, 3) for part in parts if isinstance(part, m.Op)),
+        sum(int(abs(part.value)) for part in parts if isinstance(part, m.Const)),
+        sum(abs(buffer.blocks - 2) for buffer in kernel.buffers),
+        sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors),
+    )
+
+
+def _is_unwaited(statement: m.Statement) -> bool:
+    return isinstance(statement, m.Copy) and not statement.waited
+
+
+def smaller(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    if original := understood(kernel):
+        yield from _Shrinker(kernel, original).candidates()
+
+
+class _Shrinker:
+    def __init__(self, kernel: m.Kernel, original: Meaning) -> None:
+        self._kernel = kernel
+        self._original = original
+        self._limit = complexity(kernel)
+        self._seen = {kernel}
+        self._compute = next(i for i, t in enumerate(kernel.threads) if t.kind == "compute")
+
+    def candidates(self) -> Iterator[m.Kernel]:
+        kernel = self._kernel
+        for position, thread in enumerate(kernel.threads):
+            if thread.body:
+                yield from self._first_valid(refed(kernel, {position}))
+        for edit in (edits.smaller_grids, edits.smaller_shapes, edits.fewer_settings):
+            for edited in edit(kernel):
+                yield from self._mended(edited, None)
+        for edited in edits.fewer_pipes(kernel):
+            yield from self._mended(edited, self._compute)
+        spots = list(places(kernel))
+        # Where compute has work, the others mostly just serve it, and go when it shrinks.
+        spots.sort(key=lambda place: place.thread != self._compute)
+        for local in (edits.deletions, edits.flatter_regions):
+            for place in spots:
+                for edited in local(kernel, place):
+                    yield from self._mended(edited, place.thread)
+        for edit in (edits.fewer_buffers, edits.plainer_tensors, edits.inlined_constants):
+            for edited in edit(kernel):
+                yield from self._mended(edited, self._compute)
+        for local in (edits.plainer_statements, edits.simpler_expressions):
+            for place in spots:
+                for edited in local(kernel, place):
+                    yield from self._mended(edited, place.thread)
+        yield from self._first_valid(iter([self._with_least_tensors(kernel)]))
+        for edited in edits.usual_block_counts(kernel):
+            yield from self._first_valid(iter([edited]))
+
+    def _mended(self, edited: m.Kernel, thread: int | None) -> Iterator[m.Kernel]:
+        """With the blocks that the edit left idle swept away, and then with them in place."""
+        if edited == self._kernel:
+            return
+        constants = set(dict(edited.constants))
+        whole = [without_dangling_uses(t.body, set(constants)) for t in edited.threads]
+        swept = [without_idle_blocks(body, constants) for body in whole]
+        for bodies in [swept, whole] if swept != whole else [whole]:
+            threads = (replace(t, body=b) for t, b in zip(edited.threads, bodies, strict=True))
+            yield from self._first_valid(
+                self._fed(pruned(replace(edited, threads=tuple(threads))), thread)
+            )
+
+    def _fed(self, kernel: m.Kernel, thread: int | None) -> Iterator[m.Kernel]:
+        if kernel in self._seen:
+            return
+        yield kernel
+        self._seen.add(kernel)
+        if thread is not None and (
+            thread == self._compute or not kernel.threads[self._compute].body
+        ):
+            with_pipes = {
+                position
+                for position, each in enumerate(kernel.threads)
+                if any(isinstance(s, m.OnPipes) for s in tree.statements(each.body))
+            }
+            yield from refed(kernel, {thread, *with_pipes})
+
+    def _first_valid(self, variants: Iterator[m.Kernel]) -> Iterator[m.Kernel]:
+        for variant in variants:
+            if (
+                variant not in self._seen
+                and complexity(variant) < self._limit
+                and self._fits(variant)
+            ):
+                self._seen.add(variant)
+                yield variant
+                return
+
+    def _fits(self, kernel: m.Kernel) -> bool:
+        """Legal stays legal, and illegal breaks the same rule. Nothing new is left in a buffer."""
+        found, original = understood(kernel), self._original
+        if not found or found.violation != original.violation:
+            return False
+        if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
+            return False
+        return bool(found.violation or original.leftovers() or not found.leftovers())
+
+    def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
+        tensors = []
+        for state in meaning(kernel).run.tensors.values():
+            *batch, rows, columns = state.extent
+            tensors.append(replace(state.tensor, shape=(*batch, rows * m.TILE, columns * m.TILE)))
+        return replace(kernel, tensors=tuple(tensors))

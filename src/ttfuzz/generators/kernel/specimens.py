@@ -1,0 +1,86 @@
+"""The simplest kernel with each feature that some compiler lacks."""
+
+from dataclasses import replace
+from functools import cache
+
+from ttfuzz.generators.kernel.draft import block_slice, op
+from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import operations
+from ttfuzz.reference.kernel.features import OPTIONS
+
+_ZERO = m.Const(0)
+
+
+def _kernel(
+    value: m.Expr = m.Name("a"),  # noqa: B008 - it is immutable
+    *,
+    shape: m.Shape = (1, 1),
+    result: str = "bfloat16",
+    after_store: m.Body = (),
+    after_load: m.Body = (),
+) -> m.Kernel:
+    """Stores `value`, computed from the blocks `a` and `b`."""
+
+    def move(buffer: str, side: m.Side, tensor: str, column: int, then: m.Body = ()) -> m.With:
+        tiles = block_slice(tensor, _ZERO, m.Const(column), shape)
+        copy = m.Copy(tiles, "slot") if side == "reserve" else m.Copy("slot", tiles)
+        return m.With((m.Acquire("slot", buffer, side),), (copy, *then))
+
+    compute = (
+        m.Acquire("a", "left", "wait"),
+        m.Acquire("b", "right", "wait"),
+        m.With((m.Acquire("o", "dst", "reserve"),), (m.Store("o", value),)),
+        *after_store,
+    )
+    reader = (move("left", "reserve", "inp", 0, after_load), move("right", "reserve", "inp", 1))
+    return m.Kernel(
+        grid=(1, 1),
+        tensors=(m.Tensor("inp", (32, 96), "bfloat16"), m.Tensor("out", (32, 64), result)),
+        buffers=tuple(
+            m.Buffer(name, like, shape, 2)
+            for name, like in (("left", "inp"), ("right", "inp"), ("dst", "out"))
+        ),
+        threads=(
+            m.Thread("compute", "compute", compute),
+            m.Thread("reader", "datamovement", reader),
+            m.Thread("writer", "datamovement", (move("dst", "wait", "out", 0),)),
+        ),
+    )
+
+
+def _with_net_test() -> m.Kernel:
+    plain = _kernel()
+    guarded = tuple(
+        replace(thread, body=(m.If(m.NetTest("net", "is_dst"), thread.body),))
+        for thread in plain.threads
+    )
+    net = m.Net("net", (m.Pipe((0, 0), (1, 0), (1, 0), multicast=False),))
+    return pruned(replace(plain, grid=(2, 1), threads=guarded, nets=(net,)))
+
+
+@cache
+def specimens() -> dict[str, m.Kernel]:
+    a = m.Name("a")
+    values: dict[str, m.Expr] = {
+        **{name: op(name, a) for name in (*operations.UNARY, "transpose")},
+        **{name: op(name, a, "b") for name in (*operations.BINARY, "matmul_transposed")},
+        **{name: m.Op(name, (a,), dims=(1,)) for name in operations.REDUCTIONS},
+        "matmul": op("@", a, "b"),
+        "scale": op("*", a, m.Const(2.0)),
+        "fill": m.Op("fill", (m.Const(1.0),), shape=(1, 1)),
+        "broadcast": m.Op("broadcast", (a,), dims=(1,), shape=(1, 1)),
+    }
+    in_parts = _kernel(shape=(1, 2), after_store=(m.Release("a", "pop", 1),) * 2)
+    element = op("raw_element_read", "slot", 0, 1)
+    return {
+        "store": _kernel(),
+        **{f"op:{name}": _kernel(value) for name, value in values.items()},
+        "op:typecast": _kernel(m.Op("typecast", (a,), dtype="float32"), result="float32"),
+        **{f"option:{option}": replace(_kernel(), options=(option,)) for option in OPTIONS},
+        "raw-read": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), element),)),
+        "raw-write": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),
+        "net-test": _with_net_test(),
+        "ir-release": in_parts,
+        "extern-release": replace(in_parts, extern_releases=True),
+    }

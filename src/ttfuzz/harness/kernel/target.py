@@ -1,0 +1,82 @@
+"""tt-lang kernels, as the engine sees them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel import shrinking
+from ttfuzz.generators.kernel.generator import generate, understood
+from ttfuzz.generators.kernel.mutation import mutate
+from ttfuzz.generators.kernel.naming import with_plain_names
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, RELEASES, resolve
+from ttfuzz.harness.simulator.calls import MODELLED_CALLS
+from ttfuzz.harness.target import Progress, Session, Setup, Target
+from ttfuzz.reference.kernel import printer, reader, tree
+from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS, distinguishing
+from ttfuzz.reference.kernel.model import Kernel
+
+
+class KernelTarget(Target[Kernel]):
+    name = "kernel"
+    suffix = ".py"
+    default_compiler = DEFAULT_RELEASE
+    releases = RELEASES
+    all_features = ALL_FEATURES
+    all_emitted = MODELLED_CALLS
+
+    def prepare(self, setup: Setup, progress: Progress) -> None:
+        resolve(setup.compiler, progress)
+
+    def open(self, setup: Setup) -> Session[Kernel]:
+        # Sessions bring in torch, which a process that only directs the others can do without.
+        from ttfuzz.harness.kernel.session import KernelSession
+
+        toolchain = resolve(setup.compiler, lambda _: None)
+        session = KernelSession(toolchain, setup)
+        if setup.backend == "device":
+            from ttfuzz.harness.kernel.device_session import DeviceSession
+
+            return DeviceSession(session, toolchain, setup)
+        return session
+
+    def generate(self, choices: Choices, steering: Steering) -> Kernel:
+        return generate(choices, steering)
+
+    def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
+        return mutate(program, choices, steering)
+
+    def dumps(self, program: Kernel) -> str:
+        return printer.script(program)
+
+    def loads(self, text: str) -> Kernel:
+        return reader.from_script(text)
+
+    def features(self, program: Kernel) -> frozenset[str]:
+        found = understood(program)
+        return found.features if found else frozenset()
+
+    def trigger(self, program: Kernel) -> frozenset[str]:
+        return distinguishing(self.features(program))
+
+    def smaller(self, program: Kernel) -> Iterator[Kernel]:
+        return shrinking.smaller(program)
+
+    def size(self, program: Kernel) -> int:
+        return sum(1 for _ in tree.all_statements(program))
+
+    def tidy(self, program: Kernel) -> Kernel:
+        return with_plain_names(program)
+
+    def option_variants(self, program: Kernel) -> Mapping[str, Kernel]:
+        variants = {}
+        for option in OPTIONS:
+            if option in program.options:
+                rest = tuple(other for other in program.options if other != option)
+                variants[f"without {option}"] = replace(program, options=rest)
+            else:
+                variants[option] = replace(program, options=(*program.options, option))
+        for setting in SETTINGS:
+            state = not getattr(program, setting)
+            variants[f"{setting}={state}"] = replace(program, **{setting: state})  # type: ignore[arg-type]
+        return variants

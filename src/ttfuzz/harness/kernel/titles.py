@@ -1,0 +1,53 @@
+"""The words of a report: a title in upstream's style, and what should have happened."""
+
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.features import distinguishing
+from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.meaning import Legality, meaning
+from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.terms import formula
+
+_OUTCOMES = {
+    Verdict.WRONG_VALUE: "Wrong result",
+    Verdict.HANG: "Hang",
+    Verdict.PROTOCOL: "Broken contract",
+    Verdict.RACE: "Race",
+    Verdict.CRASH: "Compiler crash",
+    Verdict.WRONG_REJECT: "Wrong rejection",
+}
+_SHOWN = 4
+
+
+def title(kernel: Kernel, judgement: Judgement) -> str:
+    found = meaning(kernel)
+    area = "pipes" if kernel.nets else "dfb" if judgement.verdict.is_miscompile else "compiler"
+    tags = f"[ttl][{'dfb' if found.violation else area}]"
+    if "ir-release" in found.features:
+        tags += "[IR-level]"
+    if judgement.verdict == Verdict.WRONG_ACCEPT:
+        return f"{tags} No diagnostic when {VIOLATIONS[found.violation]}"
+    outcome = _OUTCOMES.get(judgement.verdict, str(judgement.verdict))
+    if judgement.verdict == Verdict.PROTOCOL:
+        outcome += f" ({judgement.symptom})"
+    causes = sorted(distinguishing(found.features))
+    words = [c if "--" in c else c.replace("-", " ") for c in causes[:_SHOWN]]
+    names = ", ".join(word.split(":")[-1] for word in words)
+    return f"{tags} {outcome} with {names or 'a plain store'}"
+
+
+def expectation(kernel: Kernel, judgement: Judgement) -> str:
+    found = meaning(kernel)
+    if found.legality == Legality.ILLEGAL:
+        return f"A diagnostic that says that {VIOLATIONS[found.violation]}."
+    names = [tensor.name for tensor in kernel.tensors]
+    results = [
+        f"{name}[{', '.join(map(str, tile))}] = {formula(term, names)}"
+        for name, tensor in found.run.tensors.items()
+        for tile, (term, index) in tensor.written.items()
+        if index == 0
+    ]
+    shown = "; ".join(results[:_SHOWN]) + ("; and so on" if len(results) > _SHOWN else "")
+    text = "The kernel compiles, and runs to its end with every buffer released in order"
+    if found.legality == Legality.DECLINABLE:
+        text = "Either a diagnostic, or a kernel that runs to its end"
+    return f"{text}. Its blocks, each by its first tile: {shown}." if results else f"{text}."

@@ -1,0 +1,233 @@
+"""The language's functions on torch, each with a bound on how far a chip may be from the result.
+
+Options decide whether an intermediate result is held in bfloat16 or in float32, so the bounds
+assume bfloat16 everywhere. An element has a bound of 0, and is compared exactly, as long as every
+step to it is exact in bfloat16. An element with no defined result has an infinite bound.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, pi
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ttfuzz.reference.kernel.model import TILE
+
+# The most that cutting to bfloat16 loses, relative to the value: the chip truncates in places.
+ULP = 2.0**-7
+# Integers up to here are exact in bfloat16.
+EXACT_UP_TO = 256
+# The matrix unit rounds once for each 16 terms and each of its four fidelity phases.
+ROUNDINGS_PER_TILE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    value: Tensor
+    # None where every element is exact.
+    error: Tensor | None = None
+    # For a sum of many terms, the largest partial sum in any order, and how often it is rounded.
+    # A compiler may fold a later addition into that sum.
+    swing: Tensor | None = None
+    roundings: int = 1
+
+    @property
+    def bound(self) -> Tensor:
+        return torch.zeros_like(self.value) if self.error is None else self.error
+
+    def rearranged(self, move: Callable[[Tensor], Tensor]) -> "Estimate":
+        return Estimate(move(self.value), None if self.error is None else move(self.error))
+
+
+def rounded(value: Tensor, error: Tensor | None, scale: Tensor | None = None) -> Estimate:
+    """Add one rounding, relative to `scale`, wherever the value is not known to be exact."""
+    cut = value.to(torch.bfloat16).to(value.dtype)
+    if error is None and torch.equal(cut, value) and float(value.abs().max()) < 2.0**100:
+        return Estimate(value)
+    error = torch.zeros_like(value) if error is None else error
+    size = value.abs() if scale is None else scale
+    # The last term is for results that the chip flushes to zero.
+    error = torch.where((cut != value) | (error != 0), error + ULP * (size + error) + 2.0**-100, 0)
+    unknown = ~(value.abs() + error < 2.0**100)
+    return Estimate(value.masked_fill(unknown, 0), error.masked_fill(unknown, inf))
+
+
+def _sum_of_errors(*estimates: Estimate) -> Tensor | None:
+    errors = [estimate.error for estimate in estimates if estimate.error is not None]
+    return sum(errors[1:], errors[0]) if errors else None
+
+
+def _add(left: Estimate, right: Estimate, sign: int = 1) -> Estimate:
+    value, error = torch.add(left.value, right.value, alpha=sign), _sum_of_errors(left, right)
+    swing = sum(
+        (e.value.abs() if e.swing is None else e.swing for e in (left, right)), torch.zeros(())
+    )
+    if left.swing is None and right.swing is None:
+        # The adder rounds while it aligns its terms, so the error goes by them, not by the sum.
+        return rounded(value, error, swing)
+    whole = _is_integer(left.value) & _is_integer(right.value)
+    return _long_sum(value, error, swing, whole, left.roundings + right.roundings)
+
+
+def _is_integer(value: Tensor) -> Tensor:
+    return value == value.round()
+
+
+def _long_sum(
+    value: Tensor, error: Tensor | None, swing: Tensor, whole: Tensor, roundings: int
+) -> Estimate:
+    exact = whole & (swing <= EXACT_UP_TO)
+    if error is None and bool(exact.all()):
+        return Estimate(value, None, swing, roundings)
+    error = torch.zeros_like(value) if error is None else error
+    lost = roundings * ULP / 2 * (swing + error)
+    result = rounded(value, torch.where(exact & (error == 0), 0, error + lost))
+    return Estimate(result.value, result.error, swing, roundings)
+
+
+def _product_error(
+    left: Estimate, right: Estimate, times: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor | None:
+    if left.error is None and right.error is None:
+        return None
+    right_size = right.value.abs() + right.bound
+    return times(left.bound, right_size) + times(left.value.abs(), right.bound)
+
+
+def _multiply(left: Estimate, right: Estimate) -> Estimate:
+    result = rounded(left.value * right.value, _product_error(left, right, torch.mul))
+    # The matrix unit adds up a product in phases, and rounds after each.
+    return result if result.error is None else rounded(result.value, result.error)
+
+
+def matmul(left: Estimate, right: Estimate) -> Estimate:
+    value = left.value @ right.value
+    swing = (left.value.abs() @ right.value.abs() + value.abs()) / 2
+    whole = _is_integer(left.value).all(1, keepdim=True) & _is_integer(right.value).all(0)
+    roundings = ROUNDINGS_PER_TILE * left.value.shape[1] // TILE
+    return _long_sum(value, _product_error(left, right, torch.matmul), swing, whole, roundings)
+
+
+def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
+    """The result lies in the first row, column or element of its tiles; the rest is zero."""
+    value, error = operand.value, operand.error
+    if function == "reduce_max":
+        result = operand.rearranged(lambda part: part.amax(dims, keepdim=True))
+    else:
+        total = value.sum(dims, keepdim=True)
+        size = value.abs().sum(dims, keepdim=True)
+        if len(dims) == 2:
+            # Strips of 16 are summed first, along either axis.
+            strips = [part.reshape(-1, 16) for part in (value, value.T)]
+            size = torch.stack([s.sum(1).abs().sum() + s.abs().sum(1).max() for s in strips]).max()
+        whole = _is_integer(value).all(tuple(dims), keepdim=True)
+        roundings = ROUNDINGS_PER_TILE * value.numel() // total.numel() // TILE ** len(dims)
+        error = None if error is None else error.sum(dims, keepdim=True)
+        result = _long_sum(total, error, (size + total.abs()) / 2, whole, roundings * len(dims))
+    padding = (0, (TILE - 1) * (1 in dims), 0, (TILE - 1) * (0 in dims))
+    return result.rearranged(lambda part: functional.pad(part, padding))
+
+
+def _compare(test: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Estimate) -> Estimate:
+    value, error = test(left.value, right.value).to(left.value.dtype), _sum_of_errors(left, right)
+    if error is None:
+        return Estimate(value)
+    close = (error > 0) & ~((left.value - right.value).abs() > 2 * error)
+    return Estimate(value, torch.zeros_like(value).masked_fill(close, inf))
+
+
+def binary(function: str, left: Estimate, right: Estimate) -> Estimate:
+    match function:
+        case "add" | "sub":
+            return _add(left, right, 1 if function == "add" else -1)
+        case "mul":
+            return _multiply(left, right)
+        case "div":
+            return _multiply(left, unary("recip", right))
+        case "max" | "min":
+            pick = torch.maximum if function == "max" else torch.minimum
+            return Estimate(pick(left.value, right.value), _sum_of_errors(left, right))
+    return _compare(getattr(torch, function), left, right)
+
+
+@dataclass(frozen=True)
+class _Curve:
+    compute: Callable[[Tensor], Tensor]
+    # The chip's approximation error, as a part of the result and as an amount.
+    relative: float = 0.0
+    absolute: float = 0.0
+    # A bound on the slope, for a function that is not monotonic.
+    slope: float | None = None
+    # Given both ends of an argument's range, whether the chip's result is defined all over it.
+    defined: Callable[[Tensor, Tensor], Tensor] | None = None
+
+
+def _inside(limit: float) -> Callable[[Tensor, Tensor], Tensor]:
+    return lambda low, high: (low >= -limit) & (high <= limit)
+
+
+def _off_zero(low: Tensor, high: Tensor) -> Tensor:
+    return (low > 0) | (high < 0)
+
+
+def _between_poles(low: Tensor, high: Tensor) -> Tensor:
+    margin = 1 / 16
+    same_branch = ((low - margin) / pi).round() == ((high + margin) / pi).round()
+    return same_branch & _inside(64)(low, high)
+
+
+_CURVES = {
+    "neg": _Curve(torch.neg, slope=1),
+    "abs": _Curve(torch.abs, slope=1),
+    "relu": _Curve(torch.relu, slope=1),
+    "sign": _Curve(torch.sign),
+    # A zero may carry either sign.
+    "signbit": _Curve(lambda x: (x < 0).to(x.dtype), defined=_off_zero),
+    "floor": _Curve(torch.floor),
+    "ceil": _Curve(torch.ceil),
+    "trunc": _Curve(torch.trunc),
+    "frac": _Curve(torch.frac, slope=1, defined=lambda low, high: low.trunc() == high.trunc()),
+    "exp": _Curve(torch.exp, 2 * ULP, defined=_inside(64)),
+    "exp2": _Curve(torch.exp2, 2 * ULP, defined=_inside(64)),
+    "expm1": _Curve(torch.expm1, 2 * ULP, ULP, defined=_inside(64)),
+    "log": _Curve(torch.log, 2 * ULP, ULP),
+    "sqrt": _Curve(torch.sqrt, ULP),
+    "rsqrt": _Curve(torch.rsqrt, ULP),
+    "recip": _Curve(torch.reciprocal, ULP, defined=_off_zero),
+    "tanh": _Curve(torch.tanh, 2 * ULP, ULP / 2),
+    "sigmoid": _Curve(torch.sigmoid, 2 * ULP, ULP / 2),
+    "hardsigmoid": _Curve(functional.hardsigmoid, ULP, ULP / 2),
+    "softsign": _Curve(functional.softsign, 2 * ULP),
+    "silu": _Curve(functional.silu, 2 * ULP, ULP / 2, slope=1.1),
+    "gelu": _Curve(functional.gelu, 2 * ULP, 4 * ULP, slope=1.13),
+    "sin": _Curve(torch.sin, ULP, ULP, slope=1, defined=_inside(64)),
+    "cos": _Curve(torch.cos, ULP, ULP, slope=1, defined=_inside(64)),
+    "tan": _Curve(torch.tan, 2 * ULP, ULP, defined=_between_poles),
+    "asin": _Curve(torch.asin, 2 * ULP, ULP),
+    "acos": _Curve(torch.acos, 2 * ULP, ULP),
+    "atan": _Curve(torch.atan, 2 * ULP, ULP),
+}
+
+
+def unary(function: str, operand: Estimate) -> Estimate:
+    if function == "square":
+        return _multiply(operand, operand)
+    curve = _CURVES[function]
+    value = curve.compute(operand.value)
+    if operand.error is None and not curve.relative and function != "signbit":
+        return Estimate(value)
+    low, high = operand.value - operand.bound, operand.value + operand.bound
+    if curve.slope is None:
+        error = torch.maximum(
+            (curve.compute(low) - value).abs(), (curve.compute(high) - value).abs()
+        )
+    else:
+        error = curve.slope * operand.bound
+    if curve.relative:
+        error = error + curve.relative * (value.abs() + error) + curve.absolute + 2.0**-100
+    defined = high < inf
+    if curve.defined:
+        defined &= curve.defined(low, high)
+    return rounded(value, error.masked_fill(~defined, inf))

@@ -1,0 +1,365 @@
+"""Runs a kernel by the language's rules: every thread of every node, until all end or block.
+
+Buffers have one producer and one consumer, so the order in which threads take turns cannot change
+the result.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.operations import BLOCK_OPERATORS, SCALAR_OPERATORS
+from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.queues import Held, Queue, Transfer
+from ttfuzz.reference.kernel.run import Blocked, Peek, PipeId, Run
+from ttfuzz.reference.kernel.shapes import BlockType, result_type
+from ttfuzz.reference.kernel.tensors import TensorState
+from ttfuzz.reference.kernel.terms import Term
+
+
+def execute(kernel: m.Kernel, outlines: Sequence[Outline], peek: Peek, draft: bool = False) -> Run:
+    """A draft has tensors of any size, and may lack a buffer's producer or consumer."""
+    run = Run(
+        kernel,
+        {t.name: TensorState(i, t, bounded=not draft) for i, t in enumerate(kernel.tensors)},
+        {(node, b.name): Queue(b) for node in kernel.nodes for b in kernel.buffers},
+        peek,
+    )
+    if draft:
+        ends = {(block.buffer.name, block.side) for o in outlines for block in o.blocks}
+        run.open_ends = {
+            name: side for name, side in ends if {(name, "wait"), (name, "reserve")} - ends
+        }
+    running = {
+        (node, each.thread.name): _Thread(run, node, each.thread.name).body(each.body)
+        for node in kernel.nodes
+        for each in outlines
+    }
+    moved = True
+    while moved:
+        moved = False
+        for key, thread in list(running.items()):
+            if key not in run.stuck or run.stuck[key].until():
+                moved = True
+                if blocked := next(thread, None):
+                    run.stuck[key] = blocked
+                else:
+                    del running[key]
+                    run.stuck.pop(key, None)
+    if any(run.posted.values()):
+        run.spoil("a receive with no send")
+    if len({tuple(run.paths[node]) for node in kernel.nodes}) > 1:
+        run.features.add("divergent-nodes")
+    if any(queue.pushed > queue.capacity for queue in run.queues.values()):
+        run.features.add("buffer-wraps")
+    return run
+
+
+class _Thread:
+    def __init__(self, run: Run, node: m.Node, name: str) -> None:
+        self._run = run
+        self._node = node
+        self._name = name
+        self._nets = {net.name: net for net in run.kernel.nets}
+        self._names: dict[str, Any] = dict(run.kernel.constants)
+        self._sites: dict[int, Held] = {}
+        self._region = object()
+
+    def body(self, body: m.Body) -> Iterator[Blocked]:
+        self._run.spend(len(body) + 1)
+        names = self._names
+        for statement in body:
+            match statement:
+                case m.Acquire():
+                    yield from self._acquire(statement)
+                    self._sites[statement.site] = names[statement.name]
+                case m.With(items, inner):
+                    blocks = []
+                    for item in items:
+                        yield from self._acquire(item)
+                        blocks.append(names[item.name])
+                    yield from self.body(inner)
+                    for held in reversed(blocks):
+                        yield from self._release(held, m.RELEASE_OF[held.side], None)
+                case m.Release(block, action, tiles):
+                    yield from self._release(self._lookup(block), action, tiles)
+                case m.Settle(site):
+                    if (due := self._sites.pop(site, None)) and not due.released:
+                        yield from self._give_up(due, due.queue.block_tiles, "compiler")
+                case m.Copy():
+                    yield from self._copy(statement)
+                case m.Await(handle):
+                    yield from self._await(self._lookup(handle))
+                case m.If(condition, then, otherwise):
+                    taken = bool(self._evaluate(condition))
+                    self._run.paths[self._node].append(taken)
+                    yield from self._nested(then if taken else otherwise)
+                case m.For(index, _, _, _, inner):
+                    for names[index] in self._range(statement):
+                        yield from self._nested(inner)
+                case m.OnPipes(net, role, pipe, inner):
+                    for position in m.pipes_at(self._nets[net], role, self._node):
+                        outer = dict(names)
+                        names[pipe] = (net, position)
+                        yield from self._nested(inner)
+                        names.update(outer)
+                case _:
+                    self._unblocking(statement)
+
+    def _unblocking(self, statement: m.Statement) -> None:
+        match statement:
+            case m.Coordinates(x, y):
+                self._names[x], self._names[y] = self._node
+            case m.Assign(name, value):
+                self._names[name] = self._evaluate(value)
+            case m.Store(block, value):
+                self._write(self._lookup(block), self._term(self._evaluate(value)))
+            case m.Update(name, "+", value) if isinstance(held := self._lookup(name), Held):
+                term = self._term(self._evaluate(value))
+                self._write(
+                    held, Term("add", (held.content, term), term.shape) if held.content else term
+                )
+            case m.Update(name, operator, value):
+                self._names[name] = self._evaluate(m.Op(operator, (m.Name(name), value)))
+            case m.RawWrite(block, position, value):
+                held = self._lookup(block)
+                if held.content is None:
+                    raise Unsupported("a raw write into a block that nothing has filled")
+                poke = (self._position(held, position), self._evaluate(value))
+                self._write(held, Term("poke", (held.content,), held.content.shape, poke))
+
+    def _nested(self, body: m.Body) -> Iterator[Blocked]:
+        outer, self._region = self._region, object()
+        yield from self.body(body)
+        self._region = outer
+
+    def _range(self, loop: m.For) -> range:
+        start, stop, step = map(self._evaluate, (loop.start, loop.stop, loop.step))
+        if step == 0:
+            raise Undefined("a loop with a step of 0")
+        trips = range(start, stop, step)
+        self._run.paths[self._node].append(len(trips))
+        facts = {
+            "zero-trips": not trips,
+            "negative-bound": min(start, stop) < 0,
+            "negative-step": step < 0,
+            # Also the step that ends the loop may be the one to cross.
+            "loop-crosses-zero": len({start < 0, stop < 0, start + len(trips) * step < 0}) > 1,
+        }
+        self._run.features.update(name for name, holds in facts.items() if holds)
+        return trips
+
+    def _acquire(self, acquire: m.Acquire) -> Iterator[Blocked]:
+        run, side = self._run, acquire.side
+        queue = run.queues[self._node, acquire.buffer]
+        queue.threads[side].add(self._name)
+        if len(queue.threads[side]) > 1:
+            run.violations.append("two-consumers" if side == "wait" else "two-producers")
+        if queue.return_remainder(side):
+            run.features.add("remainder-reacquired")
+        if run.open_ends.get(acquire.buffer) == "wait":
+            while not queue.can_acquire("wait") and queue.can_acquire("reserve"):
+                self._serve(queue, "reserve")
+        if not queue.can_acquire(side):
+            yield Blocked(
+                lambda: queue.can_acquire(side), f"{acquire.buffer}.{side}()", queue, side
+            )
+        if queue.next_start(side) + queue.block_tiles > queue.capacity:
+            run.spoil("a block that crosses the end of its buffer", f"`{acquire.buffer}`")
+        if queue.held[side] and queue.next_start(side) == 0:
+            run.features.add("held-blocks-straddle-end")
+        self._names[acquire.name] = queue.acquire(side, self._region)
+
+    def _serve(self, queue: Queue, side: m.Side) -> None:
+        held = queue.acquire(side, None)
+        held.content = Term("fill", (), queue.buffer.shape, 1.0)
+        queue.release(held, queue.block_tiles)
+        self._run.served[self._node].append(queue.buffer.name)
+
+    def _release(self, held: Held, action: m.Action, tiles: int | None) -> Iterator[Blocked]:
+        tiles = tiles or held.queue.block_tiles
+        beside = held.region is self._region
+        if action != m.RELEASE_OF[held.side]:
+            self._run.violations.append("wrong-release-kind")
+            yield from self._give_up(held, held.queue.block_tiles - held.released, "beside")
+        elif held.remainder_taken:
+            self._run.spoil("a release of tiles that a later block has taken")
+        elif held.released + tiles > held.queue.block_tiles:
+            self._misuse(held, "double-release", sure=beside)
+        else:
+            for older in held.queue.held[held.side]:
+                if older is held:
+                    break
+                older.overtaken |= older.region is held.region
+            yield from self._give_up(held, tiles, "beside" if beside else "nested")
+
+    def _give_up(self, held: Held, tiles: int, how: str) -> Iterator[Blocked]:
+        for transfer in held.copies_in_flight:
+            yield from self._arrival(transfer)
+        held.copies_in_flight.clear()
+        held.released_by = how
+        queue = held.queue
+        queue.release(held, tiles)
+        if self._run.open_ends.get(queue.buffer.name) == "reserve":
+            while queue.can_acquire("wait"):
+                self._serve(queue, "wait")
+
+    def _misuse(self, held: Held, rule: str, sure: bool = True) -> None:
+        """A compiler may move a nested release, and then the rule is not broken after all."""
+        if held.released_by == "compiler":
+            raise Unsupported("a block that is carried out of the loop that acquired it")
+        if sure and held.released_by == "beside":
+            self._run.violations.append(rule)
+        else:
+            self._run.spoil(f"{rule} around a nested release", f"`{held.queue.buffer.name}`")
+
+    def _touch(self, held: Held, writing: bool) -> None:
+        if held.remainder_taken and not writing:
+            self._misuse(held, "read-after-partial-pop")
+        elif held.released:
+            self._misuse(held, "write-after-release" if writing else "read-after-release")
+        elif held.overtaken:
+            reason = "a block used after a later block's release freed its slot"
+            self._run.spoil(reason, f"`{held.queue.buffer.name}`")
+        if any(writing or copy.fills_block for copy in held.copies_in_flight):
+            self._run.spoil("a block used during a copy", f"`{held.queue.buffer.name}`")
+
+    def _write(self, held: Held, content: Term | None) -> None:
+        self._touch(held, writing=True)
+        self._run.spend(held.queue.block_tiles)
+        held.content = content
+
+    def _read(self, held: Held) -> Term:
+        self._touch(held, writing=False)
+        if held.content is None:
+            self._run.spoil("a read of a block that nothing wrote", f"`{held.queue.buffer.name}`")
+        return held.content or Term("fill", (), held.queue.buffer.shape, 0.0)
+
+    def _copy(self, copy: m.Copy) -> Iterator[Blocked]:
+        source, destination = (
+            self._lookup(end) if isinstance(end, str) else end
+            for end in (copy.source, copy.destination)
+        )
+        outgoing = isinstance(source, Held)
+        held, far = (source, destination) if outgoing else (destination, source)
+        assert isinstance(held, Held)
+        transfer, buffer = Transfer(held, fills_block=not outgoing), held.queue.buffer
+        if isinstance(far, m.Slice):
+            tensor = self._run.tensors[far.tensor]
+            if tensor.tensor.dtype != self._run.kernel.dtype_of(buffer):
+                raise Undefined("a copy between two dtypes", f"`{far.tensor}`, `{buffer.name}`")
+            starts = [self._evaluate(start) for start in far.starts]
+            stops = [stop and self._evaluate(stop) for stop in far.stops]
+            tiles = tensor.tiles(starts, stops, buffer.shape)
+            if outgoing:
+                tensor.save(tiles, self._read(held), self, transfer)
+            else:
+                self._write(held, tensor.load(tiles, buffer.shape, self, transfer))
+        elif outgoing:
+            yield from self._send(far, held)
+        else:
+            self._write(held, None)
+            transfer.arrived = False
+            self._run.posted[far, self._node].append(transfer)
+        held.copies_in_flight.append(transfer)
+        if copy.handle:
+            self._names[copy.handle] = transfer
+        elif copy.waited:
+            yield from self._await(transfer)
+
+    def _send(self, pipe: PipeId, held: Held) -> Iterator[Blocked]:
+        """A rendezvous: the data moves once every receiver has named a block for it."""
+        net, position = pipe
+        nodes = m.receivers(self._nets[net].pipes[position])
+        slots = [self._run.posted[pipe, node] for node in nodes]
+        if not all(slots):
+            yield Blocked(lambda: all(slots), f"the receivers of `{net}`")
+        sent, kernel = held.queue.buffer, self._run.kernel
+        content = self._read(held)
+        for transfer in (slot.popleft() for slot in slots):
+            into = transfer.block.queue.buffer
+            if (into.shape, kernel.dtype_of(into)) != (sent.shape, kernel.dtype_of(sent)):
+                raise Undefined("a pipe between blocks of two types", f"`{net}`")
+            transfer.block.content, transfer.arrived = content, True
+
+    def _arrival(self, transfer: Transfer) -> Iterator[Blocked]:
+        if not transfer.arrived:
+            yield Blocked(lambda: transfer.arrived, "a pipe's sender")
+
+    def _await(self, transfer: Transfer) -> Iterator[Blocked]:
+        if transfer.waited:
+            self._run.spoil("a copy that is waited twice")
+        elif transfer.block.released:
+            self._misuse(transfer.block, "release-before-copy-ends")
+        else:
+            yield from self._arrival(transfer)
+            transfer.block.copies_in_flight.remove(transfer)
+        transfer.waited = True
+
+    def _lookup(self, name: str) -> Any:
+        if name not in self._names:
+            raise Undefined("a name with no value on this path", f"`{name}`")
+        return self._names[name]
+
+    def _term(self, value: Held | Term) -> Term:
+        if isinstance(value, Term):
+            return value
+        if value.side == "reserve":
+            raise Unsupported("a reserved block as an operand", f"`{value.queue.buffer.name}`")
+        return self._read(value)
+
+    def _position(self, held: Held, position: Sequence[m.Expr]) -> list[int]:
+        indices = [self._evaluate(index) for index in position]
+        *batch, rows, columns = held.queue.buffer.shape
+        sizes = (*batch, rows * m.TILE, columns * m.TILE)
+        if len(indices) != len(sizes) or any(
+            not 0 <= index < size for index, size in zip(indices, sizes, strict=True)
+        ):
+            raise Undefined("an element outside its block", f"`{held.queue.buffer.name}`")
+        return indices
+
+    def _evaluate(self, expr: m.Expr) -> Any:
+        match expr:
+            case m.Name(name):
+                return self._lookup(name)
+            case m.Const(value):
+                return value
+            case m.NetTest(net, test):
+                sends = bool(m.pipes_at(self._nets[net], "if_src", self._node))
+                receives = bool(m.pipes_at(self._nets[net], "if_dst", self._node))
+                return {"is_src": sends, "is_dst": receives, "is_active": sends or receives}[test]
+        if expr.name == "raw_element_read":
+            held = self._evaluate(expr.args[0])
+            return self._run.peek(self._read(held), self._position(held, expr.args[1:]))
+        args = [self._evaluate(arg) for arg in expr.args]
+        if expr.name == "fill" or any(isinstance(arg, Held | Term) for arg in args):
+            return self._block_operation(expr, args)
+        return self._scalar_operation(expr.name, args)
+
+    def _scalar_operation(self, name: str, args: list[Any]) -> Any:
+        if name in ("//", "%"):
+            if args[1] == 0:
+                raise Undefined("a division by zero")
+            if min(args) < 0:
+                self._run.features.add("negative-division")
+        if name in ("<<", ">>") and not 0 <= args[1] < 31:
+            raise Undefined("a shift by a negative or huge amount")
+        result = SCALAR_OPERATORS[name](*args)
+        if abs(result) >= 2**31:
+            raise Undefined("an index that overflows 32 bits")
+        return result
+
+    def _block_operation(self, op: m.Op, args: list[Any]) -> Term:
+        terms = tuple(self._term(arg) for arg in args if isinstance(arg, Held | Term))
+        scalars = [arg for arg in args if not isinstance(arg, Held | Term)]
+        if scalars:
+            function = "scale" if terms else "fill"
+            return Term(function, terms, terms[0].shape if terms else op.shape, float(scalars[0]))
+        # Dtypes were checked in the outline; only the shape matters here.
+        result = result_type(op, [BlockType(term.shape, "") for term in terms])
+        assert result
+        function = BLOCK_OPERATORS.get(op.name, op.name)
+        self._run.spend(prod(result.shape) * (terms[0].shape[-1] if "matmul" in function else 1))
+        return Term(function, terms, result.shape, op.dims)

@@ -1,0 +1,252 @@
+"""The names of what a kernel contains. Coverage, steering and known bugs' triggers use them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import prod
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import operations
+from ttfuzz.reference.kernel.hazards import HAZARDS, KERNEL_HAZARDS, RUN_HAZARDS, overlapping
+from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
+
+OPTIONS = (
+    "--no-ttl-maximize-dst",
+    "--no-ttl-fpu-binary-ops",
+    "--no-ttl-block-matmul",
+    "--ttl-subblock-sync",
+    "--no-ttl-combine-pack-tiles",
+    "--no-ttl-reduce-full-fp32",
+    "--no-ttl-matmul-full-fp32",
+    "--ttl-strict-f32-acc",
+    "--no-ttl-compiler-dfbs",
+)
+SETTINGS = ("fp32_dest_acc_en", "dst_full_sync_en")
+FUNCTIONS = (
+    *operations.UNARY,
+    *operations.BINARY,
+    *operations.REDUCTIONS,
+    *operations.MATMULS,
+    *("scale", "fill", "typecast", "broadcast", "transpose"),
+)
+
+# In nearly any kernel, however far it is reduced: they say nothing about a bug.
+ORDINARY = frozenset(
+    {"store", "with", "explicit-release", "omitted-release", "several-buffers", "several-tensors"}
+    | {"single-block-buffer", "control-flow-in-data-movement", "control-flow-in-every-thread"}
+    | {"index-arithmetic", "buffer-wraps", "divergent-nodes", "node-condition", "index-condition"}
+    | {"copy-handle", "unmatched-control-flow", "elementwise"}
+)
+CONSTRUCTS = ORDINARY | {
+    *("if", "else", "for", "loop-start", "loop-step", "zero-trips", "negative-bound"),
+    *("node-bound", "outer-index-bound", "nested-2", "nested-3", "nested-4", "boolean-operator"),
+    *("multi-node", "multi-tile", "deep-buffer", "local-buffer", "transit-buffer"),
+    *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
+    *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
+    *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
+    *("value-rebound-in-if", "value-rebound-in-loop", "value-stored-twice"),
+    *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
+    *("float32", "mixed-dtypes", "l1-tensor", "batched-tensor"),
+    *("partial-pop", "partial-push", "remainder", "release-before-region"),
+    *("ir-release", "extern-release"),
+    *("pipe", "unicast", "gather", "multicast", "loopback", "ring", "several-nets", "net-test"),
+    *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation"),
+}
+# The shapes that compilers are known to find hard, or may decline.
+HARD = frozenset({*HAZARDS, *KERNEL_HAZARDS, *RUN_HAZARDS})
+ALL_FEATURES = frozenset(
+    CONSTRUCTS
+    | HARD
+    | {f"op:{function}" for function in FUNCTIONS}
+    | {f"option:{option}" for option in OPTIONS}
+    | {f"{setting}={state}" for setting in SETTINGS for state in (True, False)}
+    | {f"illegal:{violation}" for violation in VIOLATIONS}
+)
+
+_READS_FROM_BUFFER = (*operations.REDUCTIONS, *operations.MATMULS, "broadcast", "transpose")
+
+
+def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
+    found = {*_of_declarations(kernel), *_of_nets(kernel), *_across_threads(kernel, outlines)}
+    found.update(name for name, holds in KERNEL_HAZARDS.items() if holds(kernel, outlines))
+    for outline in outlines:
+        found.update(_of_blocks(outline))
+        found.update(name for name, holds in HAZARDS.items() if holds(outline))
+        for event in outline.events:
+            found.update(_of_event(event))
+        for value in outline.values:
+            found.update(_of_value(value))
+    if found & {"partial-pop", "partial-push"}:
+        found.add("extern-release" if kernel.extern_releases else "ir-release")
+    return frozenset(found)
+
+
+def distinguishing(found: frozenset[str]) -> frozenset[str]:
+    """Of a reduced kernel's features, those that most likely set off its bug."""
+    illegal = {name for name in found if name.startswith("illegal:")}
+    return frozenset(illegal or found & HARD or found - ORDINARY or found)
+
+
+def _holding(facts: dict[str, object]) -> Iterator[str]:
+    return (name for name, holds in facts.items() if holds)
+
+
+def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
+    dtypes = {kernel.dtype_of(buffer) for buffer in kernel.buffers}
+    yield from (f"option:{option}" for option in kernel.options if option in OPTIONS)
+    yield from (f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None)
+    yield from _holding(
+        {
+            "multi-node": kernel.grid != (1, 1),
+            "several-buffers": len(kernel.buffers) > 2,
+            "several-tensors": len(kernel.tensors) > 2,
+            "multi-tile": any(prod(buffer.shape) > 1 for buffer in kernel.buffers),
+            "single-block-buffer": any(buffer.blocks == 1 for buffer in kernel.buffers),
+            "deep-buffer": any(buffer.blocks > 4 for buffer in kernel.buffers),
+            "float32": "float32" in dtypes,
+            "mixed-dtypes": len(dtypes) > 1,
+            "l1-tensor": any(tensor.memory == "L1" for tensor in kernel.tensors),
+            "batched-tensor": any(len(tensor.shape) > 2 for tensor in kernel.tensors),
+            "several-nets": len(kernel.nets) > 1,
+        }
+    )
+
+
+def _of_nets(kernel: m.Kernel) -> Iterator[str]:
+    for net in kernel.nets:
+        arrivals = Counter(node for pipe in net.pipes for node in m.receivers(pipe))
+        sources = {pipe.source for pipe in net.pipes}
+        multicast = any(pipe.multicast for pipe in net.pipes)
+        yield from _holding(
+            {
+                "pipe": True,
+                "multicast" if multicast else "unicast": True,
+                "gather": max(arrivals.values()) > 1,
+                "loopback": any(pipe.source in m.receivers(pipe) for pipe in net.pipes),
+                "ring": not multicast and len(sources) > 1 and sources == set(arrivals),
+            }
+        )
+
+
+def _across_threads(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
+    headers = [
+        [(event.kind, event.values[0].expr) for event in outline.of("if", "for")]
+        for outline in outlines
+    ]
+    moving = [h for h, o in zip(headers, outlines, strict=True) if o.thread.kind != "compute"]
+    computing = [h for h, o in zip(headers, outlines, strict=True) if o.thread.kind == "compute"]
+    kinds = {(b.buffer.name, b.side): o.thread.kind for o in outlines for b in o.blocks}
+    ends = {(kinds.get((b.name, "reserve")), kinds.get((b.name, "wait"))) for b in kernel.buffers}
+    received = {e.block.buffer for o in outlines for e in o.of("receive") if e.block}
+    summed = [b for o in outlines for e in o.of("accumulate") for b in e.values[0].blocks()]
+    yield from _holding(
+        {
+            "control-flow-in-data-movement": any(moving),
+            "control-flow-in-every-thread": all(headers),
+            "unmatched-control-flow": any(set(h) - set(computing[0]) for h in moving),
+            "local-buffer": ("compute", "compute") in ends,
+            "transit-buffer": ("datamovement", "datamovement") in ends and not kernel.nets,
+            "pipe-feeds-accumulation": any(block.buffer in received for block in summed),
+        }
+    )
+
+
+def _of_blocks(outline: Outline) -> Iterator[str]:
+    regions = outline.of("if", "for")
+    for block in outline.blocks:
+        releases = [e for e in block.events if isinstance(e.statement, m.Release)]
+        nested = [event for event in releases if event.path != block.path]
+        parts = [e for e in releases if isinstance(e.statement, m.Release) and e.statement.tiles]
+        tiles = sum(e.statement.tiles or 0 for e in parts if isinstance(e.statement, m.Release))
+        in_both = len(nested) > 1 and exclusive(nested[0].path, nested[-1].path)
+        yield from _holding(
+            {
+                "with": block.in_with,
+                "omitted-release": not block.in_with and not releases,
+                "explicit-release": len(releases) > len(nested),
+                "per-branch-release": in_both,
+                "release-on-one-branch": nested and not in_both,
+                "partial-pop" if block.side == "wait" else "partial-push": parts,
+                "remainder": 0 < tiles < block.type.tiles,
+                "release-before-region": parts
+                and any(parts[0].at < region.at < parts[-1].at for region in regions),
+                "overwrite": any(e.kind == "store" for e in block.events[2:]),
+            }
+        )
+    stored = Counter(e.values[0] for e in outline.of("store", "accumulate"))
+    if any(count > 1 and value.op != "block" for value, count in stored.items()):
+        yield "value-stored-twice"
+    for older, newer in overlapping(outline):
+        yield "held-blocks"
+        reads = [b for e in outline.of("store", "accumulate") for b in _leaves(e.values[0])]
+        if older in reads and newer in reads[: reads.index(older)]:
+            yield "used-out-of-order"
+    for copy in outline.of("load", "save"):
+        assert copy.block and isinstance(copy.statement, m.Copy)
+        waits = [e for e in copy.block.events if e.kind == "await" and e.at > copy.at]
+        yield from _holding(
+            {
+                "copy-handle": waits,
+                "copy-waited-late": waits and waits[0].at > copy.at + 1,
+                "copy-never-waited": not waits and not copy.statement.waited,
+            }
+        )
+
+
+def _leaves(value: Value) -> list[object]:
+    if value.op.endswith("merge") or not value.args:
+        return [value.block]
+    return [leaf for arg in value.args for leaf in _leaves(arg)]
+
+
+def _of_event(event: Event) -> Iterator[str]:
+    statement = event.statement
+    if event.kind in ("store", "accumulate", "raw-write"):
+        yield event.kind
+    elif event.kind == "assign" and event.values[0].kind == "tiles":
+        yield "named-value"
+    elif event.kind in ("send", "receive"):
+        kinds = {region.kind for region in event.path}
+        yield from _holding(
+            {"pipe-in-loop": "for" in kinds, "pipe-in-if": kinds & {"then", "else"}}
+        )
+    elif isinstance(statement, m.If | m.For):
+        used = {value.op for bound in event.values for value in bound.graph()}
+        depth = 1 + sum(region.kind in ("for", "then", "else") for region in event.path)
+        yield from (f"nested-{level}" for level in range(2, min(depth, 4) + 1))
+        yield event.kind
+        if isinstance(statement, m.If):
+            facts: dict[str, object] = {
+                "else": statement.otherwise,
+                "node-condition": "node" in used,
+                "index-condition": "index" in used,
+                "raw-condition": "raw_element_read" in used,
+            }
+        else:
+            facts = {
+                "loop-start": statement.start != m.Const(0),
+                "loop-step": statement.step != m.Const(1),
+                "node-bound": "node" in used,
+                "outer-index-bound": "index" in used,
+            }
+        yield from _holding(facts)
+
+
+def _of_value(value: Value) -> Iterator[str]:
+    op = value.op
+    if op in ("if-merge", "loop-merge") and value.kind in ("int", "tiles"):
+        yield f"{'index' if value.kind == 'int' else 'value'}-rebound-in-{op.split('-')[0]}"
+    elif value.kind == "tiles" and op in FUNCTIONS:
+        yield f"op:{op}"
+        if op in operations.UNARY or op in operations.BINARY:
+            yield "elementwise"
+            if any(arg.op in operations.MATMULS for arg in value.args):
+                yield "fused-matmul"
+        if op in _READS_FROM_BUFFER and any(arg.op != "block" for arg in value.args):
+            yield "hidden-buffer"
+    elif op in ("and", "or", "not"):
+        yield "boolean-operator"
+    elif op in operations.SCALAR_OPERATORS and op not in operations.COMPARISONS:
+        yield "index-arithmetic"
+    elif op in ("captured", "raw_element_read", "net-test"):
+        yield {"captured": "captured-constant", "raw_element_read": "raw-read"}.get(op, op)

@@ -1,0 +1,95 @@
+"""Which kernels a compiler must reject, and which it may. No rule here depends on a version."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.outline import Block, Outline
+from ttfuzz.reference.kernel.run import Run
+
+# What each illegal kernel does.
+VIOLATIONS = {
+    "two-consumers": "two threads wait on one buffer",
+    "two-producers": "two threads reserve one buffer",
+    "double-release": "a block is released twice",
+    "wrong-release-kind": "a waited block is pushed, or a reserved block is popped",
+    "write-after-release": "a block is written after its release",
+    "read-after-release": "a block is read after its release",
+    "read-after-partial-pop": (
+        "a block is read after part of it was popped and its buffer was acquired again"
+    ),
+    "release-before-copy-ends": "a block is released before its copy is waited",
+    "wait-without-producer": "a thread waits on a buffer that no thread fills",
+    "bystander-waits": "a node that no pipe reaches waits on the buffer that the pipes fill",
+    "more-waits-than-pushes": "a buffer is provably waited on more often than it is pushed",
+    "run-exceeds-capacity": "a run of acquisitions holds more blocks than the buffer has",
+}
+
+# Features that have a meaning, but that some compiler documents as rejected.
+_DECLINABLE = frozenset(
+    {
+        "held-across-reacquisition",
+        "unmerged-held-blocks",
+        "two-blocks-in-data-movement",
+        "conditional-accumulation",
+        "store-in-accumulation-loop",
+        "conditional-seed",
+        "reserved-inside-accumulation-loop",
+        "copy-waited-in-region",
+        "name-escapes-region",
+        "store-into-waited-block",
+        "misuse-in-dead-code",
+        "index-updated-in-place",
+        "float-equality",
+        "partial-release-in-region",
+        "remainder-reacquired",
+        "opaque-pipe-guard",
+        "gather-exceeds-buffer",
+        "over-memory-budget",
+        "option:--no-ttl-compiler-dfbs",
+        "option:--ttl-strict-f32-acc",
+    }
+)
+
+
+def may_be_declined(features: frozenset[str]) -> bool:
+    return not features.isdisjoint(_DECLINABLE)
+
+
+def violation(outlines: Sequence[Outline], run: Run) -> str:
+    """The rule that the run broke, or "". A deadlock counts only if a compiler can prove it."""
+    if run.violations:
+        return run.violations[0]
+    for (node, thread), blocked in run.stuck.items():
+        if not (queue := blocked.queue):
+            continue
+        blocks = [(o, b) for o in outlines for b in o.blocks if b.buffer == queue.buffer]
+        own = [b for o, b in blocks if o.thread.name == thread and b.side == blocked.side]
+        if len(queue.held[blocked.side or "wait"]) == queue.buffer.blocks and _is_run(own):
+            return "run-exceeds-capacity"
+        if blocked.side != "wait":
+            continue
+        producers = [(o, b) for o, b in blocks if b.side == "reserve"]
+        if not producers:
+            return "wait-without-producer"
+        if any((node, o.thread.name) in run.stuck for o, _ in producers):
+            continue
+        if not queue.pushed and all(b.path and b.path[-1].kind == "if_dst" for _, b in producers):
+            return "bystander-waits"
+        if all(_runs_a_fixed_number_of_times(b) for _, b in blocks):
+            return "more-waits-than-pushes"
+    return ""
+
+
+def _is_run(blocks: list[Block]) -> bool:
+    adjacent = all(later.at == earlier.at + 1 for earlier, later in pairwise(blocks))
+    return adjacent and len(blocks) > blocks[0].buffer.blocks and blocks[0].type.shape[0] == 1
+
+
+def _runs_a_fixed_number_of_times(block: Block) -> bool:
+    loops = [region.statement for region in block.path]
+    return all(
+        isinstance(loop, m.For)
+        and all(isinstance(bound, m.Const) for bound in (loop.start, loop.stop, loop.step))
+        for loop in loops
+    )

@@ -1,0 +1,98 @@
+"""What a kernel means: its class, its features, and the results that it must give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache, lru_cache
+from math import prod
+from typing import TYPE_CHECKING
+
+from ttfuzz.reference.kernel import legality
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.executor import execute
+from ttfuzz.reference.kernel.features import features
+from ttfuzz.reference.kernel.outline import Outline, outline
+from ttfuzz.reference.kernel.run import Run
+from ttfuzz.reference.kernel.terms import Term
+
+if TYPE_CHECKING:
+    from ttfuzz.reference.kernel.evaluation import Evaluator, ExpectedTensor
+
+# All tensors of one call together: eight of 2048x2048.
+MAX_TILES = 32_768
+
+
+class Legality(StrEnum):
+    LEGAL = "legal"
+    DECLINABLE = "may be declined"
+    ILLEGAL = "illegal"
+
+
+@dataclass(frozen=True)
+class Meaning:
+    legality: Legality
+    # The rule that an illegal kernel breaks, or "".
+    violation: str
+    features: frozenset[str]
+    run: Run
+
+    def tensors(self) -> list["ExpectedTensor"]:
+        evaluator = _evaluator()
+        states = self.run.tensors.values()
+        return [evaluator.expected(position, state) for position, state in enumerate(states)]
+
+    def carried(self, node: m.Node, buffer: str) -> list[Term | None]:
+        """The blocks that a buffer must carry on a node, in order."""
+        return self.run.queues[node, buffer].carried
+
+    def leftovers(self) -> dict[tuple[m.Node, str], int]:
+        """The tiles that are pushed and never popped."""
+        queues = self.run.queues.items()
+        return {key: q.pushed - q.popped for key, q in queues if q.pushed != q.popped}
+
+
+def _evaluator() -> "Evaluator":
+    # Importing torch takes seconds, and a process that only reads or generates never needs it.
+    from ttfuzz.reference.kernel.evaluation import Evaluator
+
+    return Evaluator()
+
+
+def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Run]:
+    evaluator = cache(_evaluator)
+
+    def peek(term: Term, position: Sequence[int]) -> float:
+        return evaluator().element(term, position)
+
+    outlines = [outline(kernel, thread) for thread in kernel.threads]
+    return outlines, execute(kernel, outlines, peek, draft)
+
+
+@lru_cache(maxsize=64)
+def meaning(kernel: m.Kernel) -> Meaning:
+    """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
+    _check_declarations(kernel)
+    outlines, run = run_kernel(kernel)
+    found = features(kernel, outlines) | run.features
+    if violation := legality.violation(outlines, run):
+        return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, run)
+    if run.undefined:
+        raise run.undefined
+    if run.stuck:
+        waits = (f"`{name}` on {node} waits for {on.on}" for (node, name), on in run.stuck.items())
+        raise Undefined("a deadlock", "; ".join(list(waits)[:4]))
+    declinable = legality.may_be_declined(found)
+    return Meaning(Legality.DECLINABLE if declinable else Legality.LEGAL, "", found, run)
+
+
+def _check_declarations(kernel: m.Kernel) -> None:
+    tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
+    if tiles > MAX_TILES:
+        raise Unsupported(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+    if sorted(thread.kind for thread in kernel.threads) != ["compute", *["datamovement"] * 2]:
+        raise Unsupported("other threads than one for compute and two for data movement")
+    nodes = set(kernel.nodes)
+    for net in kernel.nets:
+        if any(not nodes >= {pipe.source, *m.receivers(pipe)} for pipe in net.pipes):
+            raise Undefined("a pipe that leaves the grid", f"`{net.name}`")

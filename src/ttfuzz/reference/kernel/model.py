@@ -1,0 +1,246 @@
+"""A tt-lang operation as immutable data, one class for each construct of the source."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ttfuzz.reference.kernel.call import BoundPipe, TensorArgument
+
+TILE = 32
+
+Node: TypeAlias = tuple[int, int]
+Shape: TypeAlias = tuple[int, ...]
+Side: TypeAlias = Literal["wait", "reserve"]
+Action: TypeAlias = Literal["pop", "push"]
+Role: TypeAlias = Literal["if_src", "if_dst"]
+Tensor: TypeAlias = TensorArgument
+Pipe: TypeAlias = BoundPipe
+
+RELEASE_OF: dict[Side, Action] = {"wait": "pop", "reserve": "push"}
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    value: int | float
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """An operator, by its Python spelling, or a function of `ttl`, by its name."""
+
+    name: str
+    args: tuple["Expr", ...]
+    dims: tuple[int, ...] = ()
+    shape: Shape = ()
+    dtype: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class NetTest:
+    net: str
+    test: Literal["is_src", "is_dst", "is_active"]
+
+
+Expr: TypeAlias = Const | Name | Op | NetTest
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """Tiles of a tensor. A dimension without a stop is a single index."""
+
+    tensor: str
+    starts: tuple[Expr, ...]
+    stops: tuple[Expr | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Coordinates:
+    x: str
+    y: str
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """`name += value` and its kin: accumulates into a reserved block, and rebinds all else."""
+
+    name: str
+    operator: str
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Acquire:
+    name: str
+    buffer: str
+    side: Side
+    # Numbered only once the omitted releases have been placed.
+    site: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class With:
+    items: tuple[Acquire, ...]
+    body: "Body"
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """A push or pop of a whole block, or of so many of its tiles."""
+
+    block: str
+    action: Action
+    tiles: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    block: str
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class RawWrite:
+    block: str
+    position: tuple[Expr, ...]
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """A copy that is waited at once, bound to a handle, or neither. Names are blocks or pipes."""
+
+    source: str | Slice
+    destination: str | Slice
+    waited: bool = True
+    handle: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Await:
+    handle: str
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expr
+    then: "Body"
+    otherwise: "Body" = ()
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    index: str
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: "Body"
+
+
+@dataclass(frozen=True, slots=True)
+class OnPipes:
+    """A callback that runs for each pipe of a net that starts, or ends, at this node."""
+
+    net: str
+    role: Role
+    pipe: str
+    body: "Body"
+
+
+@dataclass(frozen=True, slots=True)
+class Settle:
+    """Never in source: releases what `Acquire.site` acquired, unless the program has done so."""
+
+    site: int
+
+
+Statement: TypeAlias = (
+    Coordinates
+    | Assign
+    | Update
+    | Acquire
+    | With
+    | Release
+    | Store
+    | RawWrite
+    | Copy
+    | Await
+    | If
+    | For
+    | OnPipes
+    | Settle
+)
+Body: TypeAlias = tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    name: str
+    like: str
+    shape: Shape
+    blocks: int
+
+
+@dataclass(frozen=True, slots=True)
+class Net:
+    name: str
+    pipes: tuple[Pipe, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    name: str
+    kind: Literal["compute", "datamovement"]
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """A whole operation, with the tensors and options that it is called with."""
+
+    grid: tuple[int, int]
+    tensors: tuple[Tensor, ...]
+    buffers: tuple[Buffer, ...]
+    threads: tuple[Thread, ...]
+    nets: tuple[Net, ...] = ()
+    constants: tuple[tuple[str, int | float], ...] = ()
+    options: tuple[str, ...] = ()
+    fp32_dest_acc_en: bool | None = None
+    dst_full_sync_en: bool | None = None
+    # Partial releases are calls of external C++ where the compiler has those, and IR otherwise.
+    extern_releases: bool = False
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [(x, y) for y in range(self.grid[1]) for x in range(self.grid[0])]
+
+    def dtype_of(self, buffer: Buffer) -> str:
+        return next(tensor.dtype for tensor in self.tensors if tensor.name == buffer.like)
+
+
+def tile_shape(tensor: Tensor) -> Shape:
+    *batch, rows, columns = tensor.shape
+    return (*batch, -(-rows // TILE), -(-columns // TILE))
+
+
+def receivers(pipe: Pipe) -> list[Node]:
+    (left, top), (right, bottom) = pipe.first, pipe.last
+    return [(x, y) for y in range(top, bottom + 1) for x in range(left, right + 1)]
+
+
+def pipes_at(net: Net, role: Role, node: Node) -> list[int]:
+    """The positions in the net of the pipes for which this node runs the callback."""
+    return [
+        position
+        for position, pipe in enumerate(net.pipes)
+        if (pipe.source == node if role == "if_src" else node in receivers(pipe))
+    ]

@@ -1,0 +1,57 @@
+"""The operators and functions of the language, and what the scalar ones compute."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+EXACT_UNARY = ("neg", "abs", "relu", "sign", "signbit", "square", "floor", "ceil", "trunc", "frac")
+INEXACT_UNARY = (
+    *("exp", "exp2", "expm1", "log", "sqrt", "rsqrt", "recip", "tanh", "sigmoid", "hardsigmoid"),
+    *("softsign", "silu", "gelu", "sin", "cos", "tan", "asin", "acos", "atan"),
+)
+UNARY = EXACT_UNARY + INEXACT_UNARY
+BINARY = ("add", "sub", "mul", "div", "max", "min", "eq", "ne", "gt", "lt")
+REDUCTIONS = ("reduce_sum", "reduce_max")
+MATMULS = ("matmul", "matmul_transposed")
+
+# The function that each operator stands for between blocks.
+BLOCK_OPERATORS = {
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "div",
+    "==": "eq",
+    "!=": "ne",
+    ">": "gt",
+    "<": "lt",
+    "@": "matmul",
+}
+
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+# Scalars mean what they mean in Python, which is also how the language's own simulator runs them.
+SCALAR_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "and": lambda left, right: bool(left and right),
+    "or": lambda left, right: bool(left or right),
+    "not": operator.not_,
+    "minus": operator.neg,
+    "~": operator.invert,
+}
+
+DTYPES = ("bfloat16", "float32")

@@ -1,0 +1,321 @@
+"""Reads one thread function into the model. Anything else is Unsupported, with its line."""
+
+import ast
+from dataclasses import dataclass, field
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.operations import BINARY, DTYPES, REDUCTIONS, UNARY
+from ttfuzz.reference.kernel.shapes import BlockType, result_type
+
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.MatMult: "@",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Not: "not",
+    ast.USub: "minus",
+    ast.Invert: "~",
+}
+_NAMESPACES = ("ttl", "ttl.math", "ttl.block")
+
+
+@dataclass
+class Surroundings:
+    """What a thread's free names stand for: the name of each in the kernel, or its value."""
+
+    file: str
+    grid: tuple[int, int]
+    tensors: dict[str, m.Tensor] = field(default_factory=dict)
+    buffers: dict[str, tuple[str, BlockType]] = field(default_factory=dict)
+    nets: dict[str, str] = field(default_factory=dict)
+    constants: dict[str, int | float] = field(default_factory=dict)
+    dtypes: dict[str, str] = field(default_factory=dict)
+
+
+class ThreadParser:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.uses_extern_releases = False
+        self._outside = surroundings
+        self._types: dict[str, BlockType | None] = {}
+        self._shapes: dict[str, m.Shape] = {}
+        self._latest: dict[tuple[str, m.Action], str] = {}
+        self._callbacks: dict[str, ast.FunctionDef] = {}
+
+    def body(self, nodes: list[ast.stmt]) -> m.Body:
+        return tuple(statement for node in nodes for statement in self._statement(node))
+
+    def _refusal(self, node: ast.stmt | ast.expr) -> Unsupported:
+        construct = ast.unparse(node).splitlines()[0]
+        return Unsupported(f"cannot read `{construct}`", f"{self._outside.file}:{node.lineno}")
+
+    def _statement(self, node: ast.stmt) -> m.Body:
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()) | ast.Expr(ast.Call(ast.Name("print"))):
+                return ()
+            case ast.FunctionDef(name):
+                self._callbacks[name] = node
+                return ()
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
+                return self._assignment(name, value)
+            case ast.Assign([ast.Tuple([ast.Name(x), ast.Name(y)])], ast.Call() as call):
+                if _ttl_function(call) == "node":
+                    return (m.Coordinates(x, y),)
+                if _ttl_function(call) == "grid_size":
+                    columns, rows = self._outside.grid
+                    return (m.Assign(x, m.Const(columns)), m.Assign(y, m.Const(rows)))
+            case ast.AugAssign(ast.Name(name), op, value) if type(op) in _OPERATORS:
+                return (m.Update(name, _OPERATORS[type(op)], self._expression(value)),)
+            case ast.Expr(ast.Call() as call):
+                return (self._call_statement(call),)
+            case ast.If(test, then, otherwise):
+                return (m.If(self._expression(test), self.body(then), self.body(otherwise)),)
+            case ast.For(ast.Name(index), ast.Call(ast.Name("range"), args, []), body, []) if (
+                1 <= len(args) <= 3
+            ):
+                bounds = [m.Const(0)] * (len(args) == 1) + [self._expression(a) for a in args]
+                start, stop, step = [*bounds, m.Const(1)][:3]
+                return (m.For(index, start, stop, step, self.body(body)),)
+            case ast.With([ast.withitem(ast.Call() as call)], body) if (
+                _ttl_function(call) == "signpost"
+            ):
+                return self.body(body)
+            case ast.With(items, body):
+                acquired = tuple(self._with_item(item) for item in items)
+                return (m.With(acquired, self.body(body)),)
+        raise self._refusal(node)
+
+    def _with_item(self, item: ast.withitem) -> m.Acquire:
+        name = item.optional_vars.id if isinstance(item.optional_vars, ast.Name) else "_"
+        if acquisition := self._acquisition(name, item.context_expr):
+            return acquisition
+        raise self._refusal(item.context_expr)
+
+    def _acquisition(self, name: str, node: ast.expr) -> m.Acquire | None:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(owner), "wait" | "reserve" as method), [], []) if (
+                owner in self._outside.buffers
+            ):
+                side: m.Side = "wait" if method == "wait" else "reserve"
+                buffer, self._types[name] = self._outside.buffers[owner]
+                self._latest[buffer, m.RELEASE_OF[side]] = name
+                return m.Acquire(name, buffer, side)
+        return None
+
+    def _assignment(self, name: str, node: ast.expr) -> m.Body:
+        if acquisition := self._acquisition(name, node):
+            return (acquisition,)
+        match node:
+            case ast.Call() if _ttl_function(node) == "copy":
+                return (self._copy(node, waited=False, handle=name),)
+            case ast.Tuple() | ast.Attribute(_, "shape"):
+                self._shapes[name] = self._integers(node)
+                return ()
+        value = self._expression(node)
+        self._types[name] = self._type_of(value)
+        return (m.Assign(name, value),)
+
+    def _call_statement(self, call: ast.Call) -> m.Statement:
+        if acquisition := self._acquisition("_", call):
+            return acquisition
+        match _ttl_function(call), call.args:
+            case "copy", _:
+                return self._copy(call, waited=False)
+            case "raw_element_write", [ast.Name(block), *position, value]:
+                indices = tuple(map(self._expression, position))
+                return m.RawWrite(block, indices, self._expression(value))
+            case "pop_tiles" | "push_tiles" as name, [ast.Name(block), tiles]:
+                return m.Release(block, _action(name), self._integer(tiles))
+            case "call_extern_func", _:
+                return self._extern_release(call)
+        match call:
+            case ast.Call(ast.Attribute(ast.Call() as copy, "wait"), [], []) if (
+                _ttl_function(copy) == "copy"
+            ):
+                return self._copy(copy, waited=True)
+            case ast.Call(ast.Attribute(ast.Name(owner), "wait"), [], []):
+                return m.Await(owner)
+            case ast.Call(ast.Attribute(ast.Name(owner), "pop" | "push" as method), [], []):
+                return m.Release(owner, _action(method))
+            case ast.Call(ast.Attribute(ast.Name(owner), "store"), [value], []):
+                return m.Store(owner, self._expression(value))
+            case ast.Call(
+                ast.Attribute(ast.Name(owner), "if_src" | "if_dst" as method), [callback], []
+            ) if owner in self._outside.nets:
+                role: m.Role = "if_src" if method == "if_src" else "if_dst"
+                return m.OnPipes(self._outside.nets[owner], role, *self._callback(callback))
+        raise self._refusal(call)
+
+    def _callback(self, node: ast.expr) -> tuple[str, m.Body]:
+        function = self._callbacks.get(node.id) if isinstance(node, ast.Name) else node
+        match function:
+            case ast.FunctionDef(_, ast.arguments(args=[ast.arg(pipe)]), body):
+                return pipe, self.body(body)
+            case ast.Lambda(ast.arguments(args=[ast.arg(pipe)]), result):
+                parts = result.elts if isinstance(result, ast.Tuple) else [result]
+                return pipe, self.body([ast.copy_location(ast.Expr(p), p) for p in parts])
+        raise self._refusal(node)
+
+    def _extern_release(self, call: ast.Call) -> m.Release:
+        """An external call is readable when all that it declares is one partial release."""
+        effects = next((k.value for k in call.keywords if k.arg == "dfb_effects"), None)
+        match effects:
+            case ast.List(
+                [ast.Call(ast.Attribute(_, "pop" | "push" as method), [ast.Name(owner)], [tiles])]
+            ) if owner in self._outside.buffers:
+                block = self._latest.get((self._outside.buffers[owner][0], _action(method)))
+                if block:
+                    self.uses_extern_releases = True
+                    return m.Release(block, _action(method), self._integer(tiles.value))
+        raise self._refusal(call)
+
+    def _copy(self, call: ast.Call, waited: bool, handle: str | None = None) -> m.Copy:
+        source, destination = map(self._copy_end, self._arguments(call, "src", "dst"))
+        return m.Copy(source, destination, waited, handle)
+
+    def _copy_end(self, node: ast.expr) -> str | m.Slice:
+        match node:
+            case ast.Name(name):
+                return name
+            case ast.Subscript(ast.Name(name), ast.Tuple(indices)) if name in self._outside.tensors:
+                starts, stops = zip(*map(self._index, indices), strict=True)
+                return m.Slice(self._outside.tensors[name].name, starts, stops)
+        raise self._refusal(node)
+
+    def _index(self, node: ast.expr) -> tuple[m.Expr, m.Expr | None]:
+        match node:
+            case ast.Slice(ast.expr() as start, ast.expr() as stop, None):
+                return self._expression(start), self._expression(stop)
+        return self._expression(node), None
+
+    def _expression(self, node: ast.expr) -> m.Expr:
+        match node:
+            case ast.Constant(int(value) | float(value)):
+                return m.Const(value)
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
+                return m.Const(-value)
+            case ast.Name(name):
+                return m.Name(name)
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return m.Op(_OPERATORS[type(op)], (self._expression(operand),))
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op) in _OPERATORS
+            ):
+                return m.Op(_OPERATORS[type(op)], (self._expression(left), self._expression(right)))
+            case ast.BoolOp(op, operands):
+                result, *rest = map(self._expression, operands)
+                for operand_value in rest:
+                    result = m.Op(_OPERATORS[type(op)], (result, operand_value))
+                return result
+            case ast.Call(ast.Attribute(ast.Name(net), test), [], []) if net in self._outside.nets:
+                if test == "is_src" or test == "is_dst" or test == "is_active":
+                    return m.NetTest(self._outside.nets[net], test)
+            case ast.Call():
+                return self._function(node)
+        raise self._refusal(node)
+
+    def _function(self, call: ast.Call) -> m.Op:
+        name = _ttl_function(call)
+        given = {keyword.arg for keyword in call.keywords}
+        if name in UNARY or name == "transpose":
+            return m.Op(name, tuple(map(self._expression, self._arguments(call, "input"))))
+        if name in BINARY or (name == "matmul" and "transpose_rhs" not in given):
+            return m.Op(name, tuple(map(self._expression, self._arguments(call, "lhs", "rhs"))))
+        if name == "matmul":
+            *operands, flag = self._arguments(call, "lhs", "rhs", "transpose_rhs")
+            name = "matmul_transposed" if self._integer(flag) else name
+            return m.Op(name, tuple(map(self._expression, operands)))
+        if name in REDUCTIONS:
+            operand, dims = self._arguments(call, "input", "dims")
+            return m.Op(name, (self._expression(operand),), self._integers(dims))
+        if name == "broadcast":
+            operand, dims, shape = self._arguments(call, "input", "dims", "shape")
+            arguments = (self._expression(operand),)
+            return m.Op(name, arguments, self._integers(dims), self._integers(shape))
+        if name == "typecast":
+            operand, dtype = self._arguments(call, "input", "dtype")
+            return m.Op(name, (self._expression(operand),), dtype=self._dtype(dtype))
+        if name == "fill":
+            value, shape, *rest = self._arguments(call, "value", "shape", *given & {"dtype"})
+            arguments, chosen = (self._expression(value),), self._dtype(rest[0]) if rest else ""
+            return m.Op(name, arguments, shape=self._integers(shape), dtype=chosen)
+        if name == "raw_element_read" and not given:
+            return m.Op(name, tuple(map(self._expression, call.args)))
+        raise self._refusal(call)
+
+    def _arguments(self, call: ast.Call, *parameters: str | None) -> list[ast.expr]:
+        bound = dict(zip(parameters, call.args, strict=False))
+        bound.update((keyword.arg, keyword.value) for keyword in call.keywords)
+        if set(bound) != set(parameters) or len(call.args) + len(call.keywords) != len(bound):
+            raise self._refusal(call)
+        return [bound[parameter] for parameter in parameters]
+
+    def _integer(self, node: ast.expr) -> int:
+        match self._expression(node):
+            case m.Const(int(value)):
+                return value
+            case m.Name(name) if isinstance(known := self._outside.constants.get(name), int):
+                return known
+        raise self._refusal(node)
+
+    def _integers(self, node: ast.expr) -> tuple[int, ...]:
+        match node:
+            case ast.Tuple(parts) | ast.List(parts):
+                return tuple(map(self._integer, parts))
+            case ast.Name(name) if name in self._shapes:
+                return self._shapes[name]
+            case ast.Attribute(owner, "shape") if known := self._type_of(self._expression(owner)):
+                return known.shape
+        raise self._refusal(node)
+
+    def _dtype(self, node: ast.expr) -> str:
+        match node:
+            case ast.Attribute(_, dtype) if dtype in DTYPES:
+                return dtype
+            case ast.Name(name) if self._outside.dtypes.get(name) in DTYPES:
+                return self._outside.dtypes[name]
+            case ast.Attribute(ast.Name(name), "dtype") if name in self._outside.tensors:
+                return self._outside.tensors[name].dtype
+            case ast.Attribute(owner, "dtype") if known := self._type_of(self._expression(owner)):
+                return known.dtype
+        raise self._refusal(node)
+
+    def _type_of(self, expr: m.Expr) -> BlockType | None:
+        if isinstance(expr, m.Op):
+            try:
+                return result_type(expr, [self._type_of(arg) for arg in expr.args])
+            except (Undefined, Unsupported):
+                return None  # The outline reports it, once the whole kernel is read.
+        return self._types.get(expr.id) if isinstance(expr, m.Name) else None
+
+
+def _ttl_function(call: ast.Call) -> str:
+    """The name of the `ttl` function called, or "". The compiler also takes bare names."""
+    match call.func:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(owner, name) if ast.unparse(owner) in _NAMESPACES:
+            return name
+    return ""
+
+
+def _action(name: str) -> m.Action:
+    return "pop" if name.startswith("pop") else "push"

@@ -1,0 +1,222 @@
+"""Kernels from captured calls, and from scripts in the stored form, which are not executed."""
+
+import ast
+import re
+from math import isfinite
+from typing import Any
+
+from ttfuzz.reference.kernel import call as c
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.errors import Unsupported
+from ttfuzz.reference.kernel.operations import DTYPES
+from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
+from ttfuzz.reference.kernel.printer import FORMAT_MARK, FORMAT_VERSION
+from ttfuzz.reference.kernel.shapes import BlockType
+
+
+def from_call(call: c.OperationCall) -> m.Kernel:
+    return _assemble(call, [_function(thread) for thread in call.threads])
+
+
+def _function(thread: c.ThreadSource) -> ast.FunctionDef:
+    # An `if` around the text takes any indentation, even with comments or strings left of it.
+    indented = thread.text[:1].isspace()
+    module = ast.parse("if True:\n" * indented + thread.text)
+    ast.increment_lineno(module, thread.first_line - 1 - indented)
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef):
+            return node
+    raise Unsupported("a thread that is no plain function", f"{thread.file}:{thread.first_line}")
+
+
+def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kernel:
+    for tensor in call.tensors:
+        if tensor.dtype not in DTYPES:
+            raise Unsupported(f"a tensor of dtype {tensor.dtype}", call.name)
+    declared = _Declarations(call)
+    threads, extern_releases = [], False
+    for source, function in zip(call.threads, functions, strict=True):
+        outside = declared.surroundings(source)
+        parser = ThreadParser(outside)
+        body = parser.body(function.body)
+        for name, value in outside.constants.items():
+            if declared.constants[name] != value:
+                body = tree.substitute(body, name, m.Const(value))
+        threads.append(m.Thread(function.name, source.kind, body))
+        extern_releases |= parser.uses_extern_releases
+    return m.Kernel(
+        grid=call.grid,
+        tensors=call.tensors,
+        buffers=tuple(buffer for _, buffer in sorted(declared.buffers.items())),
+        threads=tuple(threads),
+        nets=tuple(declared.nets.values()),
+        constants=tuple(declared.constants.items()),
+        options=tuple(call.options.split()),
+        fp32_dest_acc_en=call.fp32_dest_acc_en,
+        dst_full_sync_en=call.dst_full_sync_en,
+        extern_releases=extern_releases,
+    )
+
+
+class _Declarations:
+    """The buffers, nets and constants of an operation, each once, whatever threads call them."""
+
+    def __init__(self, call: c.OperationCall) -> None:
+        self._call = call
+        self.buffers: dict[int, m.Buffer] = {}
+        self.nets: dict[int, m.Net] = {}
+        self.constants: dict[str, int | float] = {}
+
+    def surroundings(self, source: c.ThreadSource) -> Surroundings:
+        outside = Surroundings(source.file, self._call.grid)
+        for name, binding in source.bindings.items():
+            match binding:
+                case c.BoundTensor(position):
+                    outside.tensors[name] = self._call.tensors[position]
+                case c.BoundBuffer(index, shape, blocks, dtype):
+                    new = m.Buffer(self._unused(name), self._like(binding), shape, blocks)
+                    buffer = self.buffers.setdefault(index, new)
+                    outside.buffers[name] = (buffer.name, BlockType(shape, dtype))
+                case c.BoundNet(identity, pipes):
+                    net = self.nets.setdefault(identity, m.Net(self._unused(name), pipes))
+                    outside.nets[name] = net.name
+                case c.BoundDtype(dtype):
+                    outside.dtypes[name] = dtype
+                case int() | float() if isfinite(binding):
+                    outside.constants[name] = binding
+                    self.constants.setdefault(name, binding)
+                case c.BoundPipe() | float():
+                    where = f"{source.file}:{source.first_line}"
+                    kind = "a pipe outside a PipeNet" if type(binding) is not float else binding
+                    raise Unsupported(f"`{name}` is {kind}", where)
+        return outside
+
+    def _unused(self, name: str) -> str:
+        taken = {b.name for b in self.buffers.values()} | {n.name for n in self.nets.values()}
+        return f"{name}_{len(taken)}" if name in taken else name
+
+    def _like(self, buffer: c.BoundBuffer) -> str:
+        fitting = [tensor.name for tensor in self._call.tensors if tensor.dtype == buffer.dtype]
+        if not fitting:
+            raise Unsupported(f"a {buffer.dtype} buffer with no such tensor", self._call.name)
+        return buffer.like if buffer.like in fitting else fitting[0]
+
+
+def from_script(text: str) -> m.Kernel:
+    """The inverse of `printer.script`. Raises ValueError for a script of another form."""
+    mark = re.search(rf"^\W*{FORMAT_MARK} (\d+)", text, re.MULTILINE)
+    if mark and int(mark[1]) > FORMAT_VERSION:
+        raise ValueError(f"kernel format {mark[1]} is newer than this ttfuzz; upgrade it")
+    try:
+        module = ast.parse(text.encode())
+    except SyntaxError as error:
+        raise ValueError(f"line {error.lineno}: {error.msg}") from error
+    operation, settings = _find_operation(module)
+    tensors = _find_tensors(module, operation)
+    bindings: dict[str, c.Binding] = {t.name: c.BoundTensor(i) for i, t in enumerate(tensors)}
+    sources, functions = [], []
+    for position, node in enumerate(operation.body):
+        match node:
+            case ast.Assign([ast.Name(name)], value):
+                bindings[name] = _binding(value, position, tensors)
+            case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, kind))]) if (
+                kind == "compute" or kind == "datamovement"
+            ):
+                sources.append(c.ThreadSource(kind, "line", "", node.lineno, bindings))
+                functions.append(node)
+            case ast.Expr(ast.Constant()):
+                pass
+            case _:
+                raise _not_stored(node)
+    call = c.OperationCall(
+        operation.name,
+        settings["grid"],
+        tensors,
+        tuple(sources),
+        settings.get("options", ""),
+        settings.get("fp32_dest_acc_en"),
+        settings.get("dst_full_sync_en"),
+    )
+    return _assemble(call, functions)
+
+
+def _not_stored(node: ast.stmt | ast.expr) -> ValueError:
+    return ValueError(
+        f"line {node.lineno}: `{ast.unparse(node).splitlines()[0]}` needs the script to be run; "
+        "`ttfuzz reduce` turns any script into the stored form"
+    )
+
+
+def _literal(node: ast.expr) -> Any:
+    try:
+        return ast.literal_eval(node)
+    except ValueError as error:
+        raise _not_stored(node) from error
+
+
+def _keywords(call: ast.Call) -> dict[str | None, Any]:
+    return {keyword.arg: _literal(keyword.value) for keyword in call.keywords}
+
+
+def _find_operation(module: ast.Module) -> tuple[ast.FunctionDef, dict[str | None, Any]]:
+    for node in module.body:
+        match node:
+            case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, "operation")) as call]):
+                settings = _keywords(call)
+                if not isinstance(settings.get("grid"), tuple):
+                    raise _not_stored(call)
+                return node, settings
+    raise ValueError("no @ttl.operation at the top level")
+
+
+def _find_tensors(module: ast.Module, operation: ast.FunctionDef) -> tuple[m.Tensor, ...]:
+    names = [parameter.arg for parameter in operation.args.args]
+    for node in module.body:
+        match node:
+            case ast.Expr(ast.Call(ast.Name(operation.name), args, [])) if len(args) == len(names):
+                return tuple(map(_tensor, names, args))
+    raise ValueError(f"no plain call of `{operation.name}` at the top level")
+
+
+def _tensor(name: str, node: ast.expr) -> m.Tensor:
+    match node:
+        case ast.Call(ast.Attribute(_, "from_torch"), [ast.Call(_, sizes, [])], keywords):
+            given = {k.arg: k.value.attr for k in keywords if isinstance(k.value, ast.Attribute)}
+            shape = tuple(map(_literal, sizes))
+            if "dtype" in given and len(shape) >= 2:
+                in_l1 = given.get("memory_config") == "L1_MEMORY_CONFIG"
+                return m.Tensor(name, shape, given["dtype"], "L1" if in_l1 else "DRAM")
+    raise _not_stored(node)
+
+
+def _binding(node: ast.expr, position: int, tensors: tuple[m.Tensor, ...]) -> c.Binding:
+    dtypes = {tensor.name: tensor.dtype for tensor in tensors}
+    match node:
+        case ast.Call(ast.Attribute(_, "make_dataflow_buffer_like"), [ast.Name(like)]) if (
+            like in dtypes and "shape" in (given := _keywords(node))
+        ):
+            blocks = given.get("block_count", 2)
+            return c.BoundBuffer(position, given["shape"], blocks, dtypes[like], like)
+        case ast.Call(ast.Attribute(_, "PipeNet"), [ast.List(pipes)]):
+            return c.BoundNet(position, tuple(map(_pipe, pipes)))
+    value = _literal(node)
+    if not isinstance(value, int | float):
+        raise _not_stored(node)
+    return value
+
+
+def _pipe(node: ast.expr) -> m.Pipe:
+    match node:
+        case ast.Call(_, [], [ast.keyword("src", source), ast.keyword("dst", ast.Tuple([x, y]))]):
+            (left, right), (top, bottom) = _extent(x), _extent(y)
+            multicast = isinstance(x, ast.Call) or isinstance(y, ast.Call)
+            return m.Pipe(_literal(source), (left, top), (right, bottom), multicast)
+    raise _not_stored(node)
+
+
+def _extent(node: ast.expr) -> tuple[int, int]:
+    match node:
+        case ast.Call(ast.Name("slice"), [start, stop]):
+            return _literal(start), _literal(stop) - 1
+    return _literal(node), _literal(node)

@@ -1,0 +1,68 @@
+"""The shape and dtype of a block expression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS, UNARY
+
+
+@dataclass(frozen=True, slots=True)
+class BlockType:
+    shape: m.Shape
+    dtype: str
+
+    @property
+    def tiles(self) -> int:
+        return prod(self.shape)
+
+
+def function_of(op: m.Op, arguments: Sequence[BlockType | None]) -> str:
+    """The function that an operation on blocks stands for. None marks a scalar argument."""
+    if op.name == "*" and None in arguments:
+        return "scale"
+    return BLOCK_OPERATORS.get(op.name, op.name)
+
+
+def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | None:
+    """None for a scalar result."""
+    blocks = [argument for argument in arguments if argument]
+    if op.name == "fill":
+        return BlockType(op.shape, op.dtype or "bfloat16")
+    if not blocks or op.name == "raw_element_read":
+        return None
+    function, first = function_of(op, arguments), blocks[0]
+    if function == "scale" or function in UNARY:
+        return first
+    if len(blocks) != len(arguments):
+        raise Unsupported(f"`{op.name}` between a block and a scalar")
+    if function in BINARY:
+        _require(first == blocks[1], op)
+        return first
+    if function == "typecast":
+        return BlockType(first.shape, op.dtype)
+    dims = {dim % len(first.shape) for dim in op.dims}
+    if function == "broadcast":
+        _require(first.shape == _collapsed(op.shape, dims), op)
+        return BlockType(op.shape, first.dtype)
+    if function not in (*REDUCTIONS, *MATMULS, "transpose"):
+        raise Unsupported(f"`{op.name}` on a block")
+    _require(all(len(block.shape) == 2 for block in blocks), op)
+    if function in REDUCTIONS:
+        return BlockType(_collapsed(first.shape, dims), first.dtype)
+    if function == "transpose":
+        return BlockType(first.shape[::-1], first.dtype)
+    depth, columns = blocks[1].shape[:: 1 if function == "matmul" else -1]
+    _require(depth == first.shape[1] and first.dtype == blocks[1].dtype, op)
+    return BlockType((first.shape[0], columns), first.dtype)
+
+
+def _collapsed(shape: m.Shape, dims: set[int]) -> m.Shape:
+    return tuple(1 if dim in dims else size for dim, size in enumerate(shape))
+
+
+def _require(fits: bool, op: m.Op) -> None:
+    if not fits:
+        raise Undefined("operands of the wrong shape or dtype", f"`{op.name}`")

@@ -1,0 +1,153 @@
+"""Walking and rewriting statements without a case for each."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from ttfuzz.reference.kernel import model as m
+
+
+def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
+    if isinstance(statement, m.If):
+        return (statement.then, statement.otherwise)
+    if isinstance(statement, m.With | m.For | m.OnPipes):
+        return (statement.body,)
+    return ()
+
+
+def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
+    if isinstance(statement, m.If):
+        return m.If(statement.condition, *new)
+    if isinstance(statement, m.With | m.For | m.OnPipes):
+        return replace(statement, body=new[0])
+    return statement
+
+
+def statements(body: m.Body) -> Iterator[m.Statement]:
+    """Every statement, in source order, at any depth."""
+    for statement in body:
+        yield statement
+        for inner in bodies(statement):
+            yield from statements(inner)
+
+
+def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
+    """Replace each statement, innermost first, with what `change` returns for it."""
+    return tuple(
+        new
+        for statement in body
+        for new in change(
+            with_bodies(statement, *(rewrite(inner, change) for inner in bodies(statement)))
+        )
+    )
+
+
+def rewrite_kernel(kernel: m.Kernel, change: Callable[[m.Statement], m.Body]) -> m.Kernel:
+    threads = tuple(replace(t, body=rewrite(t.body, change)) for t in kernel.threads)
+    return replace(kernel, threads=threads)
+
+
+def with_thread(kernel: m.Kernel, position: int, body: m.Body) -> m.Kernel:
+    threads = list(kernel.threads)
+    threads[position] = replace(threads[position], body=body)
+    return replace(kernel, threads=tuple(threads))
+
+
+def all_statements(kernel: m.Kernel) -> Iterator[m.Statement]:
+    for thread in kernel.threads:
+        yield from statements(thread.body)
+
+
+def acquisitions(statement: m.Statement) -> tuple[m.Acquire, ...]:
+    if isinstance(statement, m.With):
+        return statement.items
+    return (statement,) if isinstance(statement, m.Acquire) else ()
+
+
+def slices(statement: m.Statement) -> list[m.Slice]:
+    if not isinstance(statement, m.Copy):
+        return []
+    return [end for end in (statement.source, statement.destination) if isinstance(end, m.Slice)]
+
+
+def expressions(statement: m.Statement) -> tuple[m.Expr, ...]:
+    """The statement's own expressions, without those of its bodies."""
+    match statement:
+        case m.Assign() | m.Update() | m.Store():
+            return (statement.value,)
+        case m.RawWrite():
+            return (*statement.position, statement.value)
+        case m.If():
+            return (statement.condition,)
+        case m.For():
+            return (statement.start, statement.stop, statement.step)
+    return tuple(e for s in slices(statement) for e in (*s.starts, *s.stops) if e is not None)
+
+
+def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) -> m.Statement:
+    def end(old: str | m.Slice) -> str | m.Slice:
+        if isinstance(old, str):
+            return old
+        starts = tuple(map(change, old.starts))
+        return m.Slice(old.tensor, starts, tuple(s and change(s) for s in old.stops))
+
+    match statement:
+        case m.Assign() | m.Update() | m.Store():
+            return replace(statement, value=change(statement.value))
+        case m.RawWrite(block, position, value):
+            return m.RawWrite(block, tuple(map(change, position)), change(value))
+        case m.If(condition, then, otherwise):
+            return m.If(change(condition), then, otherwise)
+        case m.For(index, start, stop, step, body):
+            return m.For(index, change(start), change(stop), change(step), body)
+        case m.Copy(source, destination, waited, handle):
+            return m.Copy(end(source), end(destination), waited, handle)
+    return statement
+
+
+def subexpressions(expr: m.Expr) -> Iterator[m.Expr]:
+    yield expr
+    if isinstance(expr, m.Op):
+        for arg in expr.args:
+            yield from subexpressions(arg)
+
+
+def transform(expr: m.Expr, change: Callable[[m.Expr], m.Expr]) -> m.Expr:
+    """Apply `change` to each subexpression, innermost first."""
+    if isinstance(expr, m.Op):
+        args = tuple(transform(arg, change) for arg in expr.args)
+        expr = m.Op(expr.name, args, expr.dims, expr.shape, expr.dtype)
+    return change(expr)
+
+
+def substitute(body: m.Body, name: str, value: m.Expr) -> m.Body:
+    def in_expression(expr: m.Expr) -> m.Expr:
+        return transform(expr, lambda e: value if e == m.Name(name) else e)
+
+    return rewrite(body, lambda statement: (map_expressions(statement, in_expression),))
+
+
+def names_read(statement: m.Statement) -> set[str]:
+    """The thread's own names that the statement reads, without those of its bodies."""
+    names = {
+        part.id
+        for expr in expressions(statement)
+        for part in subexpressions(expr)
+        if isinstance(part, m.Name)
+    }
+    match statement:
+        case m.Store(name) | m.Release(name) | m.RawWrite(name) | m.Update(name) | m.Await(name):
+            names.add(name)
+        case m.Copy(source, destination):
+            names.update(end for end in (source, destination) if isinstance(end, str))
+    return names
+
+
+def names_bound(statement: m.Statement) -> tuple[str, ...]:
+    match statement:
+        case m.Assign(name) | m.Update(name) | m.For(name) | m.OnPipes(pipe=name):
+            return (name,)
+        case m.Copy(handle=str(handle)):
+            return (handle,)
+        case m.Coordinates(x, y):
+            return (x, y)
+    return tuple(item.name for item in acquisitions(statement))
