@@ -28,7 +28,8 @@ class Setup:
     backend: Literal["sim", "device"] = "sim"
     # Seconds that one program may spend in the compiler.
     compile_timeout: float = 60.0
-    # Emitted calls that may stay unmodelled; cases that use one count as not compared.
+    # Emitted calls that may stay unmodelled; cases that use one count as not compared:
+    # they are `unsupported`, with a symptom that starts with "waived".
     waived_calls: frozenset[str] = frozenset()
     # The optimiser passes under test, for targets that let the user choose them.
     passes: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from ttfuzz.harness.engine import survey, triage
 from ttfuzz.harness.engine.bench import Assessment, Bench
 from ttfuzz.harness.engine.cases import Case, describe
 from ttfuzz.harness.engine.events import Event, Note, Shrunk
-from ttfuzz.harness.engine.pool import Pool, default_size
+from ttfuzz.harness.engine.pool import Message, Pool, default_size
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.findings import Finding
 from ttfuzz.harness.settings import Settings
@@ -72,12 +72,15 @@ def _target_of(path: Path) -> str:
     raise SetupError("\n".join([f"Name the --target of {path}. It cannot be read", *reasons]))
 
 
-def _check(bench: Bench, path: Path) -> Judgement:
+def check_file(bench: Bench, path: Path) -> Judgement:
     return worst_in(bench.session(), path)[1]
 
 
-def _unanswered(why: str) -> Judgement:
-    return Judgement(Verdict.UNSUPPORTED, why, _WE_FAILED)
+def answer_in(message: Message) -> Judgement:
+    if message.kind == "failed":
+        return Judgement(Verdict.UNSUPPORTED, message.value, _WE_FAILED)
+    judgement: Judgement = message.value
+    return judgement
 
 
 def check(settings: Settings, paths: Sequence[Path]) -> Generator[Event | Checked, None, None]:
@@ -87,9 +90,8 @@ def check(settings: Settings, paths: Sequence[Path]) -> Generator[Event | Checke
         yield from pool.gather([survey.prepare])
         results: dict[int, Judgement] = {}
         told = 0
-        for message in pool.stream([partial(_check, path=path) for path in paths]):
-            done = message.kind == "done"
-            results[message.tag] = message.value if done else _unanswered(message.value)
+        for message in pool.stream([partial(check_file, path=path) for path in paths]):
+            results[message.tag] = answer_in(message)
             while told in results:
                 yield Checked(paths[told], results.pop(told))
                 told += 1
@@ -196,8 +198,7 @@ def bisect(
             if message.kind == "report":
                 yield Note(message.value)
                 continue
-            done = message.kind == "done"
-            results[release] = message.value if done else _unanswered(message.value)
+            results[release] = answer_in(message)
             yield Note(f"Checked {release} ({len(results)} of {len(releases)}).")
     return {release: results[release] for release in releases}
 

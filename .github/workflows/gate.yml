@@ -1,0 +1,51 @@
+name: gate
+
+on:
+  workflow_dispatch:
+    inputs:
+      compiler:
+        description: The compiler under test
+        required: true
+      baseline:
+        description: The compiler that it must be no worse than
+        default: "1.1.6"
+
+permissions:
+  contents: read
+
+env:
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+  COMPILER: ${{ inputs.compiler }}
+  BASELINE: ${{ inputs.baseline }}
+
+jobs:
+  gate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/cache/restore@v4
+        id: toolchains
+        with:
+          path: ~/.cache/ttfuzz
+          key: toolchains-${{ inputs.compiler }}-${{ inputs.baseline }}-${{ hashFiles('src/ttfuzz/harness/**/*requirements.txt') }}
+      - name: Restore the nightly run's corpus
+        uses: actions/cache/restore@v4
+        with:
+          path: corpus
+          key: corpus-1-${{ github.run_id }}
+          restore-keys: corpus-1-
+      - run: pipx run tox -e gate -- --compiler "$COMPILER" --baseline "$BASELINE" --corpus corpus
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() && steps.toolchains.outputs.cache-hit != 'true' }}
+        with:
+          path: ~/.cache/ttfuzz
+          key: ${{ steps.toolchains.outputs.cache-primary-key }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: gate
+          path: ttfuzz-out

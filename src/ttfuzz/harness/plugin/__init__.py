@@ -1,0 +1,187 @@
+"""The pytest plugin: the `compiler` fixture, a corpus as tests, and shards as tests.
+
+pytest loads this in every project of the environment, so at import it needs only pytest.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from ttfuzz.harness.errors import SetupError
+
+if TYPE_CHECKING:
+    from ttfuzz.harness.plugin.compiler import Compiler
+    from ttfuzz.harness.settings import Settings
+
+_COMPILER: "pytest.StashKey[Compiler]" = pytest.StashKey()
+# The phase named in a report that only carries a shard's results.
+_PARCEL: Any = "ttfuzz-parcel"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("ttfuzz").addoption
+    add("--ttfuzz-compiler", metavar="SPEC", help="the compiler under test")
+    add("--ttfuzz-target", metavar="NAME", help="the target that the compiler is for")
+    add("--ttfuzz-backend", choices=("sim", "device"), help="what runs the compiler's output")
+    add("--ttfuzz-config", type=Path, metavar="FILE", help="default: ttfuzz.toml in the rootdir")
+    add("--ttfuzz-corpus", type=Path, metavar="DIR", help="test each program under this folder")
+    add("--ttfuzz-shards", type=int, default=0, metavar="N", help="add a campaign, as N tests")
+    add("--ttfuzz-time", metavar="DURATION", help="how long each shard runs")
+    add("--ttfuzz-count", type=int, metavar="N", help="how many cases each shard runs")
+    add("--ttfuzz-seed", type=int, metavar="N", help="the shards' seed")
+    add("--ttfuzz-out", type=Path, metavar="DIR", help="where the shards' results go")
+
+
+def _settings(config: pytest.Config) -> "Settings":
+    from ttfuzz.harness import settings
+
+    given = {
+        key: config.getoption(f"ttfuzz_{key}") for key in ("compiler", "target", "backend", "out")
+    }
+    return settings.load(config.getoption("ttfuzz_config"), config.rootpath).overridden(**given)
+
+
+def _seconds(config: pytest.Config) -> float | None:
+    from ttfuzz.harness.settings import parse_duration
+
+    text = config.getoption("ttfuzz_time")
+    return parse_duration(text) if text else None
+
+
+def _compiler(config: pytest.Config) -> "Compiler":
+    if _COMPILER not in config.stash:
+        from ttfuzz.harness.plugin.compiler import Compiler
+
+        config.stash[_COMPILER] = Compiler(_settings(config))
+        config.add_cleanup(config.stash[_COMPILER].close)
+    return config.stash[_COMPILER]
+
+
+@pytest.fixture(scope="session", name="compiler")
+def _compiler_fixture(pytestconfig: pytest.Config) -> "Compiler":
+    """The compiler under test, warm for the whole session: see ttfuzz.testing.Compiler."""
+    return _compiler(pytestconfig)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("ttfuzz_shards"):
+        try:
+            _seconds(config)
+            config.pluginmanager.register(_ShardResults(config, _settings(config).out))
+        except (SetupError, ValueError) as error:
+            raise pytest.UsageError(str(error)) from error
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
+    for item in items:
+        if isinstance(item, pytest.Function) and "compiler" in item.fixturenames:
+            _lift_deadline(item)
+    items += _corpus_items(session)
+    shards = session.config.getoption("ttfuzz_shards")
+    for number in range(1, shards + 1):
+        name = f"shard-{number}-of-{shards}"
+        shard = (number, shards)
+        items.append(_Shard.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", shard=shard))
+
+
+def _lift_deadline(item: pytest.Function) -> None:
+    """Hypothesis allows an example 200 ms, and a compiler takes seconds to start."""
+    import hypothesis
+    from hypothesis import HealthCheck
+
+    if hypothesis.is_hypothesis_test(item.function):
+        slow = [HealthCheck.too_slow, HealthCheck.data_too_large, HealthCheck.large_base_example]
+        # A test with settings of its own keeps them.
+        with contextlib.suppress(hypothesis.errors.InvalidArgument):
+            hypothesis.settings(deadline=None, suppress_health_check=slow)(item.function)
+
+
+def _corpus_items(session: pytest.Session) -> Iterator[pytest.Item]:
+    folder = session.config.getoption("ttfuzz_corpus")
+    if folder is None:
+        return
+    suffixes = {".py", ".mlir"}
+    if target := session.config.getoption("ttfuzz_target"):
+        from ttfuzz.harness import targets
+
+        suffixes = {targets.load(target).suffix}
+    paths = sorted(path for path in folder.rglob("*") if path.suffix in suffixes)
+    if not paths:
+        raise pytest.UsageError(f"There is no program in {folder}.")
+    for path in paths:
+        name = path.relative_to(folder).as_posix()
+        yield _Stored.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", program=path)
+
+
+class _Item(pytest.Item):
+    def reportinfo(self) -> tuple[Path, None, str]:
+        return self.path, None, self.name
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, AssertionError | SetupError):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+
+class _Stored(_Item):
+    def __init__(self, *, program: Path, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._program = program.absolute()
+
+    def runtest(self) -> None:
+        _compiler(self.config).assert_correct(self._program)
+
+
+class _Shard(_Item):
+    def __init__(self, *, shard: tuple[int, int], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._shard = shard
+
+    def runtest(self) -> None:
+        from ttfuzz.harness.plugin.shards import run_shard
+
+        config = self.config
+        count, seed = config.getoption("ttfuzz_count"), config.getoption("ttfuzz_seed")
+        run = run_shard(_settings(config), self._shard, _seconds(config), count, seed, self._send)
+        if run.status:
+            lines = [f"{f.verdict} {f.id}: {f.title}" for f in run.new_findings]
+            raise AssertionError("\n".join([*lines, *run.problems]))
+
+    def _send(self, parcel: str) -> None:
+        report = pytest.TestReport(
+            self.nodeid, self.location, {}, "passed", None, _PARCEL, parcel=parcel
+        )
+        self.ihook.pytest_runtest_logreport(report=report)
+
+
+class _ShardResults:
+    """Stores what shards send, and gives a shard whose worker died one more try."""
+
+    def __init__(self, config: pytest.Config, out: Path) -> None:
+        self._is_worker = hasattr(config, "workerinput")
+        self._out = out.absolute()
+        self._retried: set[str] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == _PARCEL and not self._is_worker:
+            from ttfuzz.harness.plugin.shards import receive
+
+            receive(report.parcel, self._out)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        return ("", "", "") if report.when == _PARCEL else None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, sched: Any) -> None:
+        # The crash stays a failure in the report: the second try only saves the shard's work.
+        if crashitem.startswith("ttfuzz::shard-") and crashitem not in self._retried:
+            self._retried.add(crashitem)
+            sched.mark_test_pending(crashitem)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.line(f"Merge the shards' findings with: ttfuzz report {self._out}")

@@ -1,0 +1,66 @@
+"""The compiler as a test sees it. It runs in a worker, so nothing that it does ends pytest."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import hypothesis
+
+from ttfuzz.harness.engine import files, survey
+from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.engine.pool import Pool
+from ttfuzz.harness.plugin.strategies import Program
+from ttfuzz.harness.settings import Settings
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+
+class Compiler:
+    """The settings' compiler for the settings' target, and the default one for any other."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._pools: dict[str, Pool] = {}
+        self._stack = ExitStack()
+
+    def judge(self, program: Program | Path) -> Judgement:
+        """The verdict on a generated program, or the worst on those in a file."""
+        if isinstance(program, Program):
+            return self._ask(program.target, partial(_judge, model=program.model))
+        named = "target" in self._settings.model_fields_set
+        target = self._settings.target if named else files.target_of([program])
+        return self._ask(target, partial(files.check_file, path=program.absolute()))
+
+    def assert_correct(self, program: Program | Path) -> None:
+        """Fail on anything but a pass. Under `@given`, what cannot be judged is discarded."""
+        __tracebackhide__ = True
+        judgement = self.judge(program)
+        if judgement.verdict is Verdict.PASS:
+            return
+        if not judgement.verdict.is_bug and hypothesis.currently_in_test_context():
+            hypothesis.event(f"{judgement.verdict}: {judgement.symptom}")
+            hypothesis.reject()
+        raise AssertionError(f"{judgement.verdict}: {judgement.detail}")
+
+    def close(self) -> None:
+        self._pools.clear()
+        self._stack.close()
+
+    def _ask(self, target: str, job: Callable[[Bench], Judgement]) -> Judgement:
+        if target not in self._pools:
+            settings = self._settings
+            if target != settings.target:
+                settings = settings.model_copy(update={"target": target, "compiler": None})
+            pool = self._stack.enter_context(Pool(settings, 1))
+            list(pool.gather([survey.prepare]))
+            self._pools[target] = pool
+        (message,) = self._pools[target].stream([job])
+        return files.answer_in(message)
+
+
+def _judge(bench: Bench, model: Any) -> Judgement:
+    if lacking := bench.target.features(model) & bench.session().missing_features():
+        detail = f"The compiler lacks {', '.join(sorted(lacking))}."
+        return Judgement(Verdict.UNSUPPORTED, detail, "missing feature")
+    return bench.judge([model])[0]

@@ -1,0 +1,58 @@
+"""A campaign's shard as a test. Its results travel in test reports, so no disk is shared."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ttfuzz.harness.engine.campaign import run_campaign
+from ttfuzz.harness.engine.events import Found
+from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.findings import Finding
+from ttfuzz.harness.runs import Run
+from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.store import Store
+
+
+class _Parcel(BaseModel):
+    version: Literal[1] = 1
+    shard: int
+    findings: list[Finding]
+    run: Run | None = None
+
+
+def run_shard(
+    settings: Settings,
+    shard: tuple[int, int],
+    seconds: float | None,
+    count: int | None,
+    seed: int | None,
+    send: Callable[[str], None],
+) -> Run:
+    """Each finding is sent at once, so a worker that is killed later does not take it along."""
+    with tempfile.TemporaryDirectory(prefix="ttfuzz-shard-") as folder:
+        store = Store(Path(folder))
+        settings = settings.overridden(out=store.folder, jobs=settings.jobs or 1)
+        seconds = seconds or (None if count else settings.fuzz.time)
+        events = run_campaign(Plan("fuzz", settings, seconds, count, seed, shard))
+        try:
+            while True:
+                if isinstance(next(events), Found):
+                    send(_Parcel(shard=shard[0], findings=store.findings()).model_dump_json())
+        except StopIteration as end:
+            run: Run = end.value
+        send(_Parcel(shard=shard[0], findings=store.findings(), run=run).model_dump_json())
+        return run
+
+
+def receive(text: str, out: Path) -> None:
+    parcel = _Parcel.model_validate_json(text)
+    store = Store(out / f"shard-{parcel.shard}")
+    for finding in parcel.findings:
+        store.save(finding)
+    if parcel.run:
+        known = [line for line in parcel.run.findings if line.known]
+        parcel.run.findings = [*map(store.line, parcel.findings), *known]
+        store.save_run(parcel.run)

@@ -1,0 +1,62 @@
+"""Each target's generator as a Hypothesis strategy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hypothesis import strategies as st
+
+from ttfuzz.generators.choices import Choices, strategy
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness import known_bugs, storage, targets
+
+
+@dataclass(frozen=True, repr=False)
+class Program:
+    """A generated program. It prints as its source, which runs with nothing of ttfuzz."""
+
+    target: str
+    source: str
+    features: frozenset[str]
+    model: Any
+
+    def __repr__(self) -> str:
+        return f'"""\n{self.source}"""'
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(repr(self))
+
+
+def programs(
+    target: str,
+    *,
+    having: Iterable[str] = (),
+    without: Iterable[str] = (),
+    known: bool | str | Path = True,
+) -> st.SearchStrategy[Program]:
+    """Programs with all the features in `having` and none in `without`.
+
+    They avoid the triggers of known bugs: the shipped list, the one in a file, or none for False.
+    """
+    loaded, wanted, unwanted = targets.load(target), frozenset(having), frozenset(without)
+    for feature in sorted((wanted | unwanted) - loaded.all_features):
+        hint = storage.suggestion(feature, loaded.all_features)
+        raise ValueError(f"{loaded.name} has no feature {feature!r}{hint}")
+    bugs = known_bugs.load(target, None if known is True else Path(known)) if known else []
+    steering = Steering(unwanted, tuple(t for bug in bugs for t in bug.entry.triggers))
+    if not steering.allows(wanted):
+        raise ValueError("`having` asks for what `without` or a known bug's trigger rules out")
+
+    def generate(choices: Choices) -> Program:
+        model = loaded.generate(choices, steering)
+        return Program(target, loaded.dumps(model), loaded.features(model), model)
+
+    return strategy(generate).filter(lambda p: wanted <= p.features and steering.allows(p.features))
+
+
+kernels = partial(programs, "kernel")
+tosa_programs = partial(programs, "tosa")
+ordering_programs = partial(programs, "ordering")
+loom_graphs = partial(programs, "loom")

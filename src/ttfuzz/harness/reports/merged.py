@@ -1,0 +1,33 @@
+"""Several output folders as one: their runs, and one finding for each cause among them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness import findings
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.findings import Finding
+from ttfuzz.harness.runs import Run
+from ttfuzz.harness.store import Store
+
+
+@dataclass(frozen=True)
+class Merged:
+    runs: list[Run]
+    findings: list[Finding]
+
+
+def collect(folders: Sequence[Path]) -> Merged:
+    """Each folder is an output folder, or has some directly inside it, as shards do."""
+    stores: dict[Path, Store] = {}
+    for folder in folders:
+        inside = [
+            candidate
+            for candidate in (folder, *sorted(folder.glob("*/")))
+            if (candidate / "run.json").exists() or (candidate / "findings").is_dir()
+        ]
+        if not inside:
+            raise SetupError(f"{folder} holds no output of ttfuzz.")
+        stores |= {candidate.resolve(): Store(candidate) for candidate in inside}
+    runs = [run for store in stores.values() if (run := store.run())]
+    return Merged(runs, findings.merge(f for store in stores.values() for f in store.findings()))

@@ -1,0 +1,53 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from ttfuzz.harness.cli import main
+
+TOY_FOLDER = Path(__file__).parent / "toy"
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """An empty working folder in which the toy target can be named. Gives that name."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(TOY_FOLDER)
+    monkeypatch.setenv("PYTHONPATH", str(TOY_FOLDER), prepend=os.pathsep)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+    return "toy_target:ToyTarget"
+
+
+@pytest.fixture
+def ttfuzz(toy):
+    def run(line, status):
+        result = CliRunner().invoke(main, line.replace("TOY", f"--target {toy}").split())
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def campaign(ttfuzz):
+    def run(line, status):
+        command, _, rest = line.partition(" ")
+        return json.loads(ttfuzz(f"{command} TOY --json --jobs 1 --seed 1 {rest}", status).stdout)
+
+    return run
+
+
+@pytest.fixture
+def known_list(toy):
+    def write(**bugs):
+        text = "version = 1\n"
+        for name, words in bugs.items():
+            Path(f"{name}.toy").write_text(words)
+            text += f'[[bug]]\nid = "{name}"\ntitle = "{name}"\nverdict = "wrong-value"\n'
+            text += f'reproducer = "{name}.toy"\ntriggers = [{json.dumps(words.split())}]\n'
+        Path("known.toml").write_text(text)
+        return "--known known.toml"
+
+    return write
