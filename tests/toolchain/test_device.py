@@ -9,9 +9,11 @@ from ttfuzz.harness.kernel.device import Device, device_count
 from ttfuzz.harness.kernel.toolchain import resolve
 from ttfuzz.harness.target import Setup
 
-# A chip that doubles its input, and after a hang gives zeros until its file is removed.
+# A chip for one process at a time. It doubles its input, and after a hang gives zeros
+# until its file is removed.
 MOCK_STACK = {
     "ttnn.py": """
+import fcntl
 from types import SimpleNamespace as Thing
 
 bfloat16 = TILE_LAYOUT = None
@@ -24,6 +26,8 @@ def from_torch(value, dtype, layout, **_):
 
 
 def open_device(device_id):
+    global lock
+    fcntl.flock(lock := open(__file__), fcntl.LOCK_EX | fcntl.LOCK_NB)
     grid = Thing(x=8, y=7)
     return Thing(arch=lambda: Thing(name="MOCK"), compute_with_storage_grid_size=lambda: grid)
 """,
@@ -99,6 +103,12 @@ def test_a_reset_that_fails_stops_the_run(chip, script):
     device = chip("sh", "-c", "echo no board >&2; exit 1")
     with pytest.raises(SetupError, match=r"reset command.*no board"):
         device.run(script(name="hangs"), INPUTS)
+
+
+def test_two_compilers_take_turns_at_one_chip(chip, script):
+    first, second = chip(), chip()
+    for device in (first, second):
+        assert np.array_equal(device.run(script(), INPUTS).tensors[1], 2 * TILE)
 
 
 def test_no_device_is_said_at_once(chip, tmp_path):

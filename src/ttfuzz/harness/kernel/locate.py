@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ttfuzz.harness.kernel.compiler import Compiler
 from ttfuzz.harness.kernel.passes import BadPass, first_bad_pass, pass_name
 from ttfuzz.harness.kernel.regression import regression_test
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,11 @@ def locate(compiler: Compiler, source: str, judgement: Judgement) -> Location:
         return Location()
     dumps = compiler.pass_dumps(source)
     bad = None
-    if judgement.verdict.is_miscompile and not dumps.failure:
-        bad = first_bad_pass(dumps)
-    # A pass that refuses IR may only be the first to notice; one that dies on it is at fault.
-    elif (
-        judgement.verdict is Verdict.CRASH and dumps.failure and dumps.failure.kind != "diagnostic"
-    ):
-        bad = BadPass(len(dumps.dumps) - 1) if dumps.dumps else None
+    if not dumps.failure:
+        bad = first_bad_pass(dumps) if judgement.verdict.is_miscompile else None
+    elif dumps.failure.kind in ("abort", "timeout") and dumps.dumps:
+        # A pass that refuses IR may only be the first to notice; one that dies on it is at fault.
+        bad = BadPass(len(dumps.dumps) - 1)
     name = pass_name(dumps.passes[bad.position]) if bad else ""
     test = regression_test(compiler, source, judgement, dumps, bad)
     return Location(name, test.text, test.suffix) if test else Location(name)

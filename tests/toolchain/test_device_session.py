@@ -1,0 +1,91 @@
+import pytest
+
+from ttfuzz.harness.kernel import device_session
+from ttfuzz.harness.kernel.device_session import (
+    DISAGREEMENT,
+    NOT_SENT,
+    NOT_SHOWN,
+    DeviceSession,
+    three_way,
+)
+from ttfuzz.harness.kernel.session import KernelSession
+from ttfuzz.harness.target import Setup
+from ttfuzz.oracles.observation import Fault, Observation
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.reader import from_call
+
+RIGHT = Judgement(Verdict.PASS, compared=True)
+WRONG = Judgement(Verdict.WRONG_VALUE, "a tile is off", "wrong-value", compared=True)
+RACE = Judgement(Verdict.RACE, "no barrier", "read-race", compared=True)
+UNABLE = Judgement(Verdict.UNSUPPORTED, "no such call", "unmodelled")
+
+
+@pytest.mark.parametrize(
+    ("simulated", "runs", "verdict", "symptom"),
+    [
+        (RIGHT, [RIGHT], Verdict.PASS, ""),
+        (RACE, [WRONG, RIGHT, WRONG], Verdict.RACE, "read-race"),
+        (RIGHT, [WRONG] * 3, Verdict.UNSUPPORTED, DISAGREEMENT),
+        (WRONG, [RIGHT] * 3, Verdict.UNSUPPORTED, DISAGREEMENT),
+        (RACE, [RIGHT] * 3, Verdict.UNSUPPORTED, NOT_SHOWN),
+        (RIGHT, [UNABLE], Verdict.UNSUPPORTED, "unmodelled"),
+        (UNABLE, [WRONG] * 3, Verdict.WRONG_VALUE, "wrong-value"),
+        (UNABLE, [RIGHT], Verdict.PASS, ""),
+    ],
+)
+def test_only_what_no_backend_contradicts_is_a_bug(simulated, runs, verdict, symptom):
+    judgement = three_way(simulated, runs)
+    assert (judgement.verdict, judgement.symptom) == (verdict, symptom)
+
+
+class DeviceThatDoesNothing:
+    def __init__(self, *_):
+        self.sources = []
+
+    def run(self, source, inputs):
+        self.sources.append(source)
+        return Observation(tuple(inputs))
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(scope="module")
+def host(release):
+    session = KernelSession(release, Setup(release.spec))
+    yield session
+    session.close()
+
+
+@pytest.fixture
+def bench(host, release, script, tmp_path, monkeypatch):
+    device = DeviceThatDoesNothing()
+    monkeypatch.setattr(device_session, "Device", lambda *_: device)
+
+    def kernel(*body):
+        (path := tmp_path / "kernel.py").write_text(script(*body))
+        return from_call(host.compiler.capture(path).calls[0][0])
+
+    return lambda: DeviceSession(host, release, Setup(release.spec, "device")), device, kernel
+
+
+def test_new_features_are_sent_first_and_a_failure_is_run_again(bench):
+    session, device, kernel = bench
+    usual = kernel()
+    novel = kernel("with src.wait() as a, dst.reserve() as o:\n    o.store(a @ a)")
+    judgements = session().judge([usual, usual, usual, novel])
+    assert [j.symptom for j in judgements] == [DISAGREEMENT, NOT_SENT, NOT_SENT, DISAGREEMENT]
+    assert "in 3 of 3 runs" in judgements[0].detail
+    assert not any(j.compared for j in judgements)
+    assert len(device.sources) == 6
+
+
+def test_a_kernel_that_will_hang_is_sent_only_on_request(bench, host, monkeypatch):
+    session, device, kernel = bench
+    hang = Observation(fault=Fault("hang", "deadlock", "all wait"))
+    monkeypatch.setattr(host.simulator, "run", lambda jobs: [hang] * len(jobs))
+    assert session().judge([kernel()])[0].verdict is Verdict.HANG
+    assert device.sources == []
+    monkeypatch.setenv("TTFUZZ_SEND_HANGS", "1")
+    session().judge([kernel()])
+    assert device.sources
