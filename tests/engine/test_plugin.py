@@ -17,18 +17,18 @@ from hypothesis import given, seed
 from ttfuzz.testing import programs
 
 @seed(1)
-@given(programs("{toy}"))
+@given(programs("{toy}", having=["sub"]))
 def test_all(compiler, program):
     compiler.assert_correct(program)
 
-@given(programs("{toy}", without=["pipe"]))
-def test_without_pipes(compiler, program):
+@given(programs("{toy}", without=["loop"]))
+def test_without_loops(compiler, program):
     compiler.assert_correct(program)
 """)
     Path("corpus").mkdir()
-    for name, text in {"good": "add", "bad": "sub pipe exp", "odd": "what"}.items():
+    for name, text in {"good": "add", "bad": "sub loop", "odd": "what"}.items():
         Path(f"corpus/{name}.toy").write_text(text)
-    output = run_pytest(toy, "--ttfuzz-compiler=deep", "--ttfuzz-corpus=corpus")
+    output = run_pytest(toy, "--ttfuzz-compiler=sub-loop", "--ttfuzz-corpus=corpus")
     assert "3 failed, 2 passed" in output, output
     assert "AssertionError: wrong-value" in output
     assert 'program="""' in output

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import filelock
 import numpy as np
+from numpy.typing import NDArray
 
 from ttfuzz.harness import storage
 from ttfuzz.harness.errors import SetupError
@@ -112,8 +113,8 @@ class Store:
         finally:
             os.close(descriptor)
 
-    def program_hashes(self) -> "np.ndarray[tuple[int, ...], np.dtype[np.uint64]]":
+    def program_hashes(self) -> NDArray[np.uint64]:
         if not self._programs.exists():
             return np.zeros(0, dtype=np.uint64)
         hashes = np.fromfile(self._programs, dtype=np.uint64, offset=len(_PROGRAMS_HEADER))
-        return hashes[hashes != 0]
+        return hashes.take(np.flatnonzero(hashes))

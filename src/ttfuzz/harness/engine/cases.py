@@ -103,7 +103,8 @@ def run_batch(
     bench: Bench, recipe: Recipe, items: Sequence[int | Stored], fatal: Judgement | None = None
 ) -> list[Case]:
     """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
-    target, cases, made = bench.target, [], []
+    target, cases = bench.target, []
+    made: list[tuple[int | Stored, Any, bool]] = []
     for item in items:
         try:
             if isinstance(item, Stored):
