@@ -183,7 +183,8 @@ def by_hand():
         "uint32_t x = get_absolute_logical_x(); "
         "auto flag = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(0)); "
         "auto at = [](uint32_t node, uint32_t address) { return get_noc_addr("
-        "worker_logical_col_to_virtual_col[node], worker_logical_row_to_virtual_row[0], address); };"
+        "worker_logical_col_to_virtual_col[node], "
+        "worker_logical_row_to_virtual_row[0], address); };"
     )
 
     def make(reader="", compute="", writer="", prelude="", **fields):

@@ -14,7 +14,7 @@ STATEMENT = re.compile(
     r"|reconfig|dw_write)\w*)[<(].*;$",
     re.MULTILINE,
 )
-HARMLESS = {"async_atomic_barrier", "reduce_uninit"}
+HARMLESS = {"async_atomic_barrier", "copy_dest_values_init", "reduce_uninit"}
 UNARY = (
     *("abs", "acos", "asin", "atan", "cos", "exp", "exp2", "expm1", "floor", "gelu"),
     *("hardsigmoid", "log", "neg", "recip", "relu", "rsqrt", "sigmoid", "sign", "signbit"),
@@ -46,6 +46,7 @@ def correct_kernels(tt_lang):
             "o.store(ttl.math.typecast(x, ttnn.float32))",
             dtypes=("bfloat16", "bfloat16", "float32"),
         ),
+        tt_lang.streaming("v = ttl.math.abs(x)\no.store(ttl.math.neg(v) * ttl.math.abs(v) + v)"),
         tt_lang.pipe(1),
         tt_lang.pipe(2),
     ]
@@ -78,7 +79,7 @@ def test_each_kind_of_deletion(tt_lang, simulator, contents):
                 caught.add(kind)
     assert users.keys() - caught == HARMLESS
     inits = {name for name in MODELLED_CALLS if name.endswith("_init")}
-    assert inits - users.keys() <= {"copy_dest_values_init"}
+    assert inits <= users.keys()
 
 
 def test_a_race_names_both_lines_and_the_missing_edge(tt_lang, run):

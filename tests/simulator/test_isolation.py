@@ -62,6 +62,7 @@ def test_what_is_not_modelled_is_unsupported(by_hand, run):
         "dtype": replace(kernel, buffers=(CompiledBuffer(0, 2, "bfloat8_b"),)),
         "size-limit": replace(kernel, grid=(100, 100)),
         "per-stream-code": by_hand(compute="#ifdef TRISC_PACK\n#endif"),
+        "simulator-error": by_hand(compute="reduce_init<SUM, 9>(0, 0, 0);"),
         "pack-in-place": by_hand(compute="init_sfpu(0, 0); cb_wait_front(0, 4); pack_tile(0, 0);"),
     }.items():
         fault = run(changed).fault

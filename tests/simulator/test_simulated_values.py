@@ -20,7 +20,8 @@ def spread(reduced):
 
 
 def widened(reduction, dims):
-    return f"o.store(ttl.block.broadcast(ttl.math.{reduction}(x, dims={dims}), dims={dims}, shape=(2, 2)))"
+    reduced = f"ttl.math.{reduction}(x, dims={dims})"
+    return f"o.store(ttl.block.broadcast({reduced}, dims={dims}, shape=(2, 2)))"
 
 
 EXACT = {

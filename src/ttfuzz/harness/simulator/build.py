@@ -4,6 +4,7 @@ The text of a thread is not edited. It goes into a namespace of its own, and its
 resolved here as the preprocessor would: tt-metal's headers to ours, the program's to their text.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -24,7 +25,7 @@ from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault
 
 KEPT_LIBRARIES = 48
-BUILD_SECONDS = 120
+BUILD_SECONDS = 60
 # Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
 _HEADER_LINE = 1 << 24
 _COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti")
@@ -197,4 +198,6 @@ class Builder:
         if done.returncode == 0:
             return ""
         output.unlink(missing_ok=True)
+        if os.strerror(errno.ENOSPC) in done.stderr:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._folder))
         return done.stderr or f"g++ ended with status {done.returncode}"

@@ -83,10 +83,9 @@ MODELLED_CALLS: frozenset[str] = _DATAFLOW.union(
     (f"tile_regs_{step}" for step in ("acquire", "commit", "wait", "release")),
     (f"{kind}_tiles{suffix}" for kind in ("add", "sub", "mul") for suffix in ("", "_init")),
     ("init_sfpu", "binary_op_init_common", "compute_kernel_hw_startup"),
-    ("copy_tile", "copy_tile_init", "binary_dest_reuse_tiles", "binary_dest_reuse_tiles_init"),
     ("matmul_block", "matmul_block_init", "reduce_init", "reduce_tile", "reduce_uninit"),
     ("transpose_wh_init", "transpose_wh_tile", "unary_bcast", "unary_bcast_init"),
-    ("pack_tile", "pack_tile_block", "pack_reconfig_l1_acc", "pack_reconfig_data_format"),
+    ("pack_tile", "pack_tile_block", "pack_reconfig_l1_acc", "copy_tile", "copy_tile_init"),
 )
 
 _SPELLINGS = {

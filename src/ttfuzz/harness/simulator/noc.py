@@ -364,7 +364,7 @@ def _store(access: Access, core: Core, address: int, size: int, value: int, *, l
         return
     blame = access.stream.loaded_poison
     source: Tile
-    if blame and value >> 8 * size - 16 & 0xFFFF == layout.POISON_HALF:
+    if blame and size > 1 and value >> 8 * size - 16 & 0xFFFF == layout.POISON_HALF:
         source = Tainted(blame)
     else:
         source = np.full((32, 32), value, np.uint32).view(np.float32)

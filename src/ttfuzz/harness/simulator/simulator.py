@@ -46,6 +46,11 @@ class Simulator:
                 observations.append(_simulate(runner, kernel, entries, contents, timeline))
             except Violation as violation:
                 observations.append(Observation(fault=violation.fault))
+            except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                # Arguments that the model did not foresee: our shortcoming, and this job's alone.
+                runner.close()
+                fault = Fault("unsupported", "simulator-error", repr(error))
+                observations.append(Observation(fault=fault))
             except BaseException:
                 # An interrupt may have left half a conversation in the pipes.
                 runner.close()

@@ -29,6 +29,7 @@ LONG_THREAD = 5_000
 # A thread that loads from L1 cannot be run dry. It may make this many calls, and more per tile.
 LOADING_THREAD, CALLS_PER_TILE = 40_000, 4_000
 
+_SHORT_CHUNK_BYTES = 2048
 _SIGNALS: dict[int, tuple[str, str]] = {
     signal.SIGFPE: ("division-by-zero", "divides by zero"),
     signal.SIGSEGV: ("wild-pointer", "follows a wild pointer or overflows its stack"),
@@ -124,6 +125,10 @@ class Trace:
                 return False
             self._check_budget(stream)
             self.receive(self.program.runner.resume(self.launch.slot, stream.loaded))
+        if stream.chunk:
+            # Steps that have run are dropped, so a long thread needs no more memory than a short.
+            parts = enumerate(self.chunks[stream.chunk - 1])
+            self.chunks[stream.chunk - 1] = [() if at == stream.part else s for at, s in parts]
         stream.steps, stream.position = self.chunks[stream.chunk][stream.part], 0
         stream.chunk += 1
         return True
@@ -132,7 +137,9 @@ class Trace:
         self.finished = reply.finished
         # Nodes often do the same, and so does one node under each schedule.
         key = (self.thread.role, reply.records)
-        reusable = self.thread.role != "compute" or (reply.finished and not self.chunks)
+        reusable = (reply.finished and not self.chunks) or (
+            self.thread.role != "compute" and len(reply.records) < _SHORT_CHUNK_BYTES
+        )
         known = self.program.decoded.get(key) if reusable else None
         if known is None:
             records = _parse(reply.records)

@@ -22,7 +22,6 @@ using ttfuzz::record;
 
 uint8_t noc_index, my_x[2], my_y[2];
 uint8_t worker_logical_col_to_virtual_col[64], worker_logical_row_to_virtual_row[64];
-long ttfuzz::fuel;
 
 namespace {
 using namespace ttfuzz;
@@ -47,6 +46,7 @@ Thread threads[MAX_THREADS], *volatile current;
 ucontext_t server;
 void* libraries[MAX_LIBRARIES];
 long job_fuel;
+volatile long fuel;
 uint32_t page_bytes[MAX_BUFFERS], page_count[MAX_BUFFERS];
 uint32_t reply[CHUNK_WORDS + 64], used;
 volatile long turns;
@@ -186,7 +186,7 @@ void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   Thread& thread = *current;
   if (line < IN_HELPER) thread.line = uint32_t(line);
   thread.spinning = false;
-  if (--fuel < 0) exhausted();
+  burn();
   if (thread.dry) return void(thread.calls++);
   if (used > CHUNK_WORDS) pause_thread();
   reply[used++] = call;
@@ -198,10 +198,13 @@ void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   va_end(arguments);
 }
 
-bool ttfuzz::exhausted() { finish_with(runaway, 0); }
+void ttfuzz::burn() {
+  fuel = fuel - 1;
+  if (fuel < 0) finish_with(runaway, 0);
+}
 
 bool ttfuzz::repeat(bool condition) {
-  if (--fuel < 0) exhausted();
+  burn();
   return current->spinning = condition;
 }
 

@@ -17,9 +17,8 @@ namespace ttfuzz {
 enum class Line : int {};
 // For code that cannot name its line: it runs somewhere after the last line that was recorded.
 constexpr Line IN_HELPER = Line(1 << 24);
-extern long fuel;
 void record(uint32_t call, Line, uint32_t count, ...);
-bool exhausted();
+void burn();
 bool repeat(bool condition);
 uint32_t bits(float);
 uint32_t load(const volatile void*, uint32_t size, Line);
@@ -314,6 +313,6 @@ inline LocalCBInterface get_local_cb_interface(uint32_t) { return {}; }
 #define dbg_read_dest_acc_row(...)
 
 // Every trip of a loop costs fuel, so a loop with no call in it ends too.
-#define for(...) for (__VA_ARGS__) if (--ttfuzz::fuel < 0) ttfuzz::exhausted(); else
+#define for(...) for (__VA_ARGS__) if (ttfuzz::burn(); false) {} else
 #define while(...) while (ttfuzz::repeat(__VA_ARGS__))
 #endif
