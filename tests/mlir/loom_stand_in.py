@@ -2,7 +2,7 @@
 """A stand-in for `loom-raise-opt --loom-lower-graph-memory`, for tests. It is NOT Loom.
 
 It lowers graphs as Loom's specification describes, and shares no code with ttfuzz. Each
-`--omit=RULE` leaves out one rule of OMISSIONS. It reads one operation a line, as ttfuzz prints them.
+`--omit=RULE` leaves out one rule of OMISSIONS. It reads one operation a line.
 """
 
 import itertools

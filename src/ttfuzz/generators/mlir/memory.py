@@ -4,7 +4,6 @@ The same rules give a `func.func` on pointers in the LLVM dialect, or a `dataflo
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
@@ -12,9 +11,9 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import shrinking
 from ttfuzz.generators.mlir.sampling import steered
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.mlir import accesses, integers, ir, sequencing
+from ttfuzz.reference.mlir import accesses, execution, integers, ir, sequencing
 from ttfuzz.reference.mlir.accesses import FAILURE_ORDERINGS, ORDERINGS, UPDATES, Access, access_of
-from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
+from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 
 Dialect: TypeAlias = Literal["llvm", "dataflow"]
 
@@ -230,17 +229,22 @@ class _Builder:
         self._ops.append(Op("scf.while", (self._new(_COUNTER),), (first,), (), regions))
 
 
-def smaller(function: Function, is_defined: Callable[[Function], object]) -> Iterator[Function]:
-    """`is_defined` raises Unsupported or Invalid for a function that cannot be judged."""
+def smaller(function: Function) -> Iterator[Function]:
+    doubtful = _doubtful_steps(function)
 
     def keeps_class(candidate: Function) -> bool:
-        with suppress(Unsupported, Invalid):
-            is_defined(candidate)
-            return True
-        return False
+        return _doubtful_steps(candidate) <= doubtful and execution.ends(candidate)
 
     rules = shrinking.Rules(_constant, False, _simplify, _complexity, keeps_class)
     return shrinking.smaller(function, rules)
+
+
+def _doubtful_steps(function: Function) -> int:
+    """A loop whose step is not positive is invalid, even where it never runs."""
+    ops = list(ir.walk(function.body))
+    constants = (op for op in ops if op.name == "arith.constant")
+    positive = {op.results[0] for op in constants if op.attribute("value")[0] in "123456789"}
+    return sum(op.name == "scf.for" and op.operands[2] not in positive for op in ops)
 
 
 def _complexity(function: Function) -> int:

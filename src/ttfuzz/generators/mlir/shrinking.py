@@ -72,17 +72,13 @@ def _is_pure(op: Op) -> bool:
 
 def _without_newly_dead(function: Function, dead_before: set[Value]) -> Function:
     """An unused operation may be what shows the bug, so only those that an edit orphaned go."""
-    while True:
-        needed = ir.used(function.body) | dead_before
-        dead = {id(op) for op in ir.walk(function.body) if _is_pure(op)}
-        dead -= {id(op) for op in ir.walk(function.body) if not needed.isdisjoint(op.results)}
-        if not dead:
-            return function
-        function = _without(function, dead)
-
-
-def _without(function: Function, identities: set[int]) -> Function:
-    return ir.rewrite(function, lambda op: [] if id(op) in identities else None)
+    needed, dead = {value.number for value in dead_before}, set()
+    for op in reversed(list(ir.walk(function.body))):
+        if _is_pure(op) and not any(value.number in needed for value in op.results):
+            dead.add(id(op))
+        else:
+            needed.update(value.number for value in op.operands)
+    return ir.rewrite(function, lambda op: [] if id(op) in dead else None) if dead else function
 
 
 class _Slot(NamedTuple):

@@ -17,8 +17,11 @@ from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsup
 from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, WHILE, Shape, parts, tensor_type
 
 _CONDITION, _COUNTER = "tensor<i1>", "tensor<i32>"
+_IDENTITY = "tosa.identity"
 _SHAPES: tuple[Shape, ...] = ((), (3,), (1,), (2, 2), (2, 1, 3))
 _MAX_TRIPS = 3
+# Many edits break a loop's counter. After this many trips, a candidate is taken not to end.
+_PATIENCE = 10
 
 
 def generate(choices: Choices, steering: Steering) -> Function:
@@ -206,12 +209,18 @@ def _with_capture(function: Function, choices: Choices) -> Function:
 def smaller(function: Function) -> Iterator[Function]:
     is_isolated = not tosa.captures(function)
 
+    def idle(candidate: Function) -> int:
+        return sum(not op.results for op in ir.walk(candidate.body) if op.regions)
+
     def keeps_class(candidate: Function) -> bool:
+        # Control flow with no result is a corner of its own, which a reproducer should not add.
+        if idle(candidate) > idle(function):
+            return False
         if tosa.captures(candidate) or not is_isolated:
             return bool(tosa.captures(candidate)) and not is_isolated
         try:
             tosa.check_types(candidate)
-            return bool(tosa.examples(candidate))
+            return bool(tosa.examples(candidate, _PATIENCE, 1))
         except Invalid:
             return False
         except Unsupported:  # A user's function, which only the validator can be tried on.
@@ -227,12 +236,25 @@ def _constant(value: Value, number: int) -> Op | None:
     return None
 
 
+def _is_arithmetic(op: Op) -> bool:
+    return len(op.results) == 1 and bool(op.operands) and not op.regions and op.name != _IDENTITY
+
+
 def _complexity(function: Function) -> int:
-    return sum(v.type.count("x") + v.type.count("f32") for v in ir.defined(function.body))
+    types = sum(v.type.count("x") + v.type.count("f32") for v in ir.defined(function.body))
+    return types + sum(map(_is_arithmetic, ir.walk(function.body)))
 
 
 def _simplify(function: Function) -> Iterator[Function]:
-    """With scalars for all tensors, and with integers for all floats."""
+    """With an identity for an operation, scalars for all tensors, or integers for all floats."""
+    for op in filter(_is_arithmetic, ir.walk(function.body)):
+        type_ = op.results[0].type
+        for value in (value for value in op.operands if value.type == type_):
+            yield shrinking.replaced(function, op, [Op(_IDENTITY, op.results, (value,))])
+        if source := _constant(ir.Values(function).new(type_), 0):
+            yield shrinking.replaced(
+                function, op, [source, Op(_IDENTITY, op.results, source.results)]
+            )
     with suppress(Unsupported):
         tosa.check_types(function)
         types = {value: parts(value.type) for value in ir.defined(function.body)}

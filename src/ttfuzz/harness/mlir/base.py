@@ -4,7 +4,7 @@ import shlex
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,8 @@ from ttfuzz.harness import storage
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir import tools
 from ttfuzz.harness.target import Progress, Session, Setup, Target
-from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, not_judged
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, refusal
+from ttfuzz.oracles.verdict import Judgement
 from ttfuzz.reference.mlir import ir, printer, reader
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
@@ -22,6 +22,7 @@ EMPTY_FUNCTION = "func.func @main() {\n  return\n}\n"
 MAX_FILE_BYTES = 1_000_000
 
 Checked = tuple[Function | None, Judgement]
+Judged = Sequence[Judgement | None]
 
 
 class MlirTarget(Target[Function]):
@@ -72,8 +73,11 @@ class MlirSession(Session[Function]):
         """Raise SetupError if the compiler cannot be driven. No probe holds a judged construct."""
 
     @abstractmethod
-    def _judge_together(self, functions: Sequence[Function], text: str) -> Sequence[Judgement]:
-        """Judge the functions in the text. May raise Unsupported or Invalid for all of them."""
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
+        """Judge the functions in the text. With several, None is for those that need a run alone.
+
+        May raise Unsupported or Invalid for all of them.
+        """
 
     def close(self) -> None:
         self._folder.cleanup()
@@ -101,15 +105,15 @@ class MlirSession(Session[Function]):
             raise SetupError(f"{self._setup.compiler} cannot {purpose}: {cause}")
 
     def judge(self, programs: Sequence[Function]) -> list[Judgement]:
-        """A batch can only pass programs: any other verdict comes from a run of that one alone."""
-        passed: dict[int, Judgement] = {}
+        """A failure of a whole batch, such as a crash, is pinned down by running each alone."""
+        judged: dict[int, Judgement | None] = {}
         for positions in self._batches(programs):
             if len(positions) > 1:
                 batch = [replace(programs[k], name=f"case{k}_") for k in positions]
-                judged = self._attempt(batch, self._joined(batch))
-                pairs = zip(positions, judged, strict=True)
-                passed |= {k: j for k, j in pairs if j.verdict is Verdict.PASS}
-        return [passed.get(k) or self._alone(program) for k, program in enumerate(programs)]
+                with suppress(Unsupported, Invalid):
+                    judgements = self._judge_together(batch, self._joined(batch))
+                    judged.update(zip(positions, judgements, strict=True))
+        return [judged.get(k) or self._alone(program) for k, program in enumerate(programs)]
 
     def _batches(self, programs: Sequence[Function]) -> list[list[int]]:
         return [list(range(len(programs)))]
@@ -118,13 +122,12 @@ class MlirSession(Session[Function]):
         return "".join(map(printer.dumps, functions))
 
     def _alone(self, function: Function, text: str = "") -> Judgement:
-        return self._attempt([function], text or printer.dumps(function))[0]
-
-    def _attempt(self, functions: Sequence[Function], text: str) -> Sequence[Judgement]:
         try:
-            return self._judge_together(functions, text)
+            (judgement,) = self._judge_together([function], text or printer.dumps(function))
         except (Unsupported, Invalid) as error:
-            return [_refusal(error)] * len(functions)
+            return refusal(error)
+        assert judgement
+        return judgement
 
     def check(self, path: Path) -> list[Checked]:
         try:
@@ -132,7 +135,7 @@ class MlirSession(Session[Function]):
                 raise Unsupported(f"a file of more than {MAX_FILE_BYTES:,} bytes")
             parts = reader.split(self._source(path))
         except (Unsupported, Invalid) as error:
-            return [(None, _refusal(error))]
+            return [(None, refusal(error))]
         return [checked for part in parts for checked in self._check_part(part)]
 
     def _source(self, path: Path) -> str:
@@ -146,7 +149,7 @@ class MlirSession(Session[Function]):
         try:
             functions, warnings = self._read_part(text, parsed)
         except (Unsupported, Invalid) as error:
-            yield None, abnormal_end(parsed, "parsing") or _refusal(error)
+            yield None, abnormal_end(parsed, "parsing") or refusal(error)
             return
         for function in functions:
             judgement = self._check_function(function, text if len(functions) == 1 else "", parsed)
@@ -167,7 +170,7 @@ class MlirSession(Session[Function]):
 
     def _check_function(self, function: Function, text: str, parsed: Outcome) -> Judgement:
         if not self._target.claims(function):
-            return not_judged(Unsupported(f"not a program of the {self._target.name} target"))
+            return refusal(Unsupported(f"not a program of the {self._target.name} target"))
         if parsed.succeeded:
             return self._alone(function, text)
         if text and (crash := abnormal_end(parsed, "parsing")):
@@ -179,13 +182,14 @@ class MlirSession(Session[Function]):
             ours = parsed
         if not ours.succeeded:
             invalid = Invalid(f"the compiler cannot parse it: {ours.message}")
-            return abnormal_end(ours, "parsing") or _refusal(invalid)
+            return abnormal_end(ours, "parsing") or refusal(invalid)
         warning = f"judged as ttfuzz prints it; as written it does not parse: {parsed.message}"
         return replace(self._alone(function), warnings=(warning,))
 
 
-def _refusal(error: Unsupported | Invalid) -> Judgement:
-    return not_judged(error, Verdict.INVALID if isinstance(error, Invalid) else Verdict.UNSUPPORTED)
+def for_all(functions: Sequence[Function], judgement: Judgement) -> Judged:
+    """A judgement on a whole run is a function's only if it was the only one."""
+    return [judgement if len(functions) == 1 else None] * len(functions)
 
 
 def outputs(functions: Sequence[Function], text: str) -> list[Function]:

@@ -1,5 +1,6 @@
 """The loom target: does `--loom-lower-graph-memory` add every edge that its specification wants?"""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir import lit, tools
-from ttfuzz.harness.mlir.base import MlirSession, MlirTarget, emitted, outputs
+from ttfuzz.harness.mlir.base import Judged, MlirSession, MlirTarget, emitted, for_all, outputs
 from ttfuzz.harness.target import Explanation, Progress, Setup
 from ttfuzz.oracles.mlir import loom as oracle
 from ttfuzz.oracles.mlir.outcome import abnormal_end, failure
@@ -50,7 +51,7 @@ class LoomTarget(MlirTarget):
         return rules | (found & _CONTROL) if rules else found
 
     def smaller(self, program: Function) -> Iterator[Function]:
-        return memory.smaller(program, sequencing.paths)
+        return memory.smaller(program)
 
 
 class _Session(MlirSession):
@@ -65,19 +66,18 @@ class _Session(MlirSession):
     def _printing(self) -> list[str]:
         return self._generic_flag
 
-    def _judge_together(self, functions: Sequence[Function], text: str) -> Sequence[Judgement]:
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
         outcome = self._opt([f"--{PASS}", *self._printing], text)
         if failed := failure(outcome, "the lowering"):
             if len(functions) == 1 and failed.verdict is Verdict.WRONG_REJECT:
                 self._require_parse(text)
                 sequencing.paths(functions[0])  # Only a graph that we understand is surely valid.
-            return [failed] * len(functions)
+            return for_all(functions, failed)
         judgements = []
         for source, lowered in zip(functions, outputs(functions, outcome.stdout), strict=True):
             judgement, ops = oracle.judge(source, lowered)
             if judgement.verdict.is_bug:
-                lines = tuple(sorted({op.line for op in ops}))
-                listing = Listing("lowered graph", "mlir", outcome.stdout, lines)
+                listing = _listing(outcome.stdout, lowered, ops)
                 judgement = replace(judgement, listings=(listing,))
             judgements.append(replace(judgement, emitted=emitted(lowered)))
         return judgements
@@ -108,6 +108,14 @@ class _Session(MlirSession):
             PASS,
             test,
         )
+
+
+def _listing(output: str, lowered: Function, ops: Sequence[Op]) -> Listing:
+    """One graph's operations, as the compiler printed them."""
+    lines = [op.line for op in ir.walk(lowered.body)]
+    text = textwrap.dedent("\n".join(output.split("\n")[min(lines) - 1 : max(lines)]))
+    marked = tuple(sorted({op.line - min(lines) + 1 for op in ops}))
+    return Listing("lowered graph", "mlir", text + "\n", marked)
 
 
 def _checks(graph: Function) -> list[str]:

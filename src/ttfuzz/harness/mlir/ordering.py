@@ -13,10 +13,18 @@ from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir import lit, tools
-from ttfuzz.harness.mlir.base import EMPTY_FUNCTION, MlirSession, MlirTarget, emitted, outputs
+from ttfuzz.harness.mlir.base import (
+    EMPTY_FUNCTION,
+    Judged,
+    MlirSession,
+    MlirTarget,
+    emitted,
+    for_all,
+    outputs,
+)
 from ttfuzz.harness.target import Explanation, Progress, Setup
 from ttfuzz.oracles.mlir import ordering as oracle
-from ttfuzz.oracles.mlir.outcome import Outcome, failure, not_judged
+from ttfuzz.oracles.mlir.outcome import Outcome, failure, refusal
 from ttfuzz.oracles.verdict import Judgement, Listing
 from ttfuzz.reference.mlir import accesses, ir, printer
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
@@ -52,7 +60,7 @@ class OrderingTarget(MlirTarget):
         return accesses.features(program)
 
     def smaller(self, program: Function) -> Iterator[Function]:
-        return memory.smaller(program, oracle.paths)
+        return memory.smaller(program)
 
 
 class _Session(MlirSession):
@@ -98,21 +106,21 @@ class _Session(MlirSession):
                 outcome = self._runner.on_text(self._companion(name), arguments, outcome.stdout)
         return outcome
 
-    def _judge_together(self, functions: Sequence[Function], text: str) -> Sequence[Judgement]:
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
         return self._judge_passes(self._passes, functions, text)
 
     def _judge_passes(
         self, passes: Sequence[str], functions: Sequence[Function], text: str
-    ) -> list[Judgement]:
+    ) -> Judged:
         outcome = self._optimise(passes, text)
         if failed := failure(outcome, "the optimiser"):
-            return [failed] * len(functions)
+            return for_all(functions, failed)
         judgements = []
         for source, output in zip(functions, outputs(functions, outcome.stdout), strict=True):
             try:
                 judgement = replace(oracle.judge(source, output), emitted=emitted(output))
             except Unsupported as error:
-                judgement = not_judged(error)
+                judgement = refusal(error)
             if judgement.verdict.is_bug:
                 listing = Listing("after the passes", "mlir", printer.dumps(output))
                 judgement = replace(judgement, listings=(listing,))
@@ -159,7 +167,8 @@ class _Session(MlirSession):
         passes = self._passes
         for subset in [(name,) for name in passes] + [passes[:k] for k in range(2, len(passes))]:
             with suppress(Unsupported, Invalid):
-                if self._judge_passes(subset, [program], text)[0].verdict.is_bug:
+                (judgement,) = self._judge_passes(subset, [program], text)
+                if judgement and judgement.verdict.is_bug:
                     return subset
         return passes
 

@@ -10,7 +10,14 @@ from ttfuzz.generators.mlir import tosa as generator
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir import tools
-from ttfuzz.harness.mlir.base import EMPTY_FUNCTION, MlirSession, MlirTarget, emitted, outputs
+from ttfuzz.harness.mlir.base import (
+    EMPTY_FUNCTION,
+    Judged,
+    MlirSession,
+    MlirTarget,
+    emitted,
+    outputs,
+)
 from ttfuzz.harness.mlir.tosa_executors import (
     LOWERINGS,
     RUNNER_NAMES,
@@ -21,10 +28,10 @@ from ttfuzz.harness.mlir.tosa_executors import (
 )
 from ttfuzz.harness.target import Explanation, Progress, Setup
 from ttfuzz.oracles.mlir import tosa as oracle
-from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import printer, reader, tosa
-from ttfuzz.reference.mlir.ir import Function, Unsupported
+from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 _STRICT = "strict-op-spec-alignment"
 # How to ask for strict validation of the integer and float profiles, newest spelling first.
@@ -38,7 +45,6 @@ _VALIDATIONS = (
     (f"--tosa-validate=profile=mi {_STRICT}",),
     ("--tosa-validate",),
 )
-_UNDECIDED = Judgement(Verdict.UNSUPPORTED, "only a run of its own can tell")
 
 
 class TosaTarget(MlirTarget):
@@ -67,7 +73,7 @@ class TosaTarget(MlirTarget):
         if found & tosa.CAPTURED:
             return found & (tosa.CAPTURED | tosa.NESTING)
         control = found & tosa.NESTING or found & tosa.CONTROL
-        arithmetic = found & tosa.ARITHMETIC
+        arithmetic = (found & tosa.ARITHMETIC) - {"identity"}
         # No loop ends without its counter, so these say nothing about a bug in a loop.
         return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
 
@@ -114,66 +120,50 @@ class _Session(MlirSession):
     def _validate(self, text: str, *flags: str) -> Outcome:
         return self._opt([*self._validation, tools.GENERIC, *flags], text)
 
-    def _judge_together(self, functions: Sequence[Function], text: str) -> Sequence[Judgement]:
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
         if len(functions) == 1:
-            return [self._judge_one(functions[0], self._validate(text))]
-        outcome = self._validate(text, "--split-input-file")
-        if abnormal_end(outcome, "validation"):
-            return [_UNDECIDED] * len(functions)
+            whole = self._validate(text)
+            outcomes = [whole]
+        else:
+            whole = self._validate(text, "--split-input-file")
+            outcomes = list(_split(functions, whole))
+            if abnormal_end(whole, "validation") or not _is_consistent(whole, outcomes):
+                return [None] * len(functions)
+        pairs = list(zip(functions, outcomes, strict=True))
         if tosa.captures(functions[0]):
-            return list(_rejections(functions, outcome))
-        # A rejected neighbour makes the status fail; with no such neighbour, the status is suspect.
-        accepted = [function for function in functions if function.name in outcome.stdout]
-        if not accepted or outcome.succeeded != (len(accepted) == len(functions)):
-            return [_UNDECIDED] * len(functions)
-        judged = self._execute(accepted, outputs(accepted, outcome.stdout))
-        by_name = {function.name: j for function, j in zip(accepted, judged, strict=True)}
-        return [by_name.get(function.name, _UNDECIDED) for function in functions]
+            return [self._judge_captures(*pair) for pair in pairs]
+        accepted = [function for function, outcome in pairs if outcome.succeeded]
+        built = {f.name: f for f in outputs(accepted, whole.stdout)} if accepted else {}
+        ran = self._execute(functions, [built.get(f.name, f) for f in functions])
+        return list(map(oracle.judge_isolated, outcomes, ran))
 
-    def _judge_one(self, function: Function, outcome: Outcome) -> Judgement:
-        if captures := tosa.captures(function):
-            return oracle.judge_capture(captures, outcome) or oracle.judge_other_reason(
-                outcome, self._validate(printer.dumps(tosa.without_captures(function)))
-            )
-        rejection = failure(outcome, "validation")
-        if not rejection:
-            return self._execute([function], outputs([function], outcome.stdout))[0]
-        try:
-            (ran,) = self._execute([function], [function])
-        except Unsupported:
-            # We cannot vouch for the rest of it, but we know that its regions are isolated.
-            if rejection.verdict is Verdict.WRONG_REJECT and not oracle.is_about_isolation(
-                outcome.message
-            ):
-                raise
-            return rejection
-        # A validator that rejects too much must not hide what the later stages get wrong.
-        return ran if ran.verdict.is_bug else rejection
+    def _judge_captures(self, function: Function, outcome: Outcome) -> Judgement:
+        return oracle.judge_capture(tosa.captures(function), outcome) or oracle.judge_other_reason(
+            outcome, self._validate(printer.dumps(tosa.without_captures(function)))
+        )
 
     def _execute(self, sources: Sequence[Function], built: Sequence[Function]) -> list[Judgement]:
         """Hold what the validator passed on against the meaning of what it was given."""
-        calls = []
-        for source, function in zip(sources, built, strict=True):
-            tosa.check_types(source)
-            if source.returned and not tosa.examples(source):
-                raise Unsupported("it overflows or does not end on every input that we tried")
-            if _signature(source) != _signature(function):
-                changed = "validation changed the signature"
-                return [Judgement(Verdict.WRONG_VALUE, changed, changed)] * len(sources)
-            calls += [Call(function, example.inputs) for example in _examples(source)]
+        obstacles = list(map(_obstacle, sources, built))
+        calls = [
+            Call(function, example.inputs)
+            for source, function, obstacle in zip(sources, built, obstacles, strict=True)
+            for example in (() if obstacle else tosa.examples(source))
+        ]
         observed = self._executor.run(calls) if calls else []
         if isinstance(observed, Judgement):
-            return [observed] * len(sources)
-        results, judgements = iter(observed), []
-        for source, function in zip(sources, built, strict=True):
-            examples = _examples(source)
-            judgement = oracle.judge_values(
-                examples, [next(results) for _ in examples], self._executor.name
-            )
-            judgements.append(
-                replace(judgement, compared=bool(examples), emitted=emitted(function))
-            )
-        return judgements
+            if len(sources) == 1:
+                return [observed]
+            return [self._execute([s], [b])[0] for s, b in zip(sources, built, strict=True)]
+        results = iter(observed)
+
+        def compare(source: Function, function: Function) -> Judgement:
+            examples = tosa.examples(source)
+            own = [next(results) for _ in examples]
+            judgement = oracle.judge_values(examples, own, self._executor.name)
+            return replace(judgement, emitted=emitted(function))
+
+        return [o or compare(s, b) for o, s, b in zip(obstacles, sources, built, strict=True)]
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
         command, found = self._command(self._validation), tosa.features(program)
@@ -219,19 +209,32 @@ def _signature(function: Function) -> list[list[str]]:
     return [[value.type for value in values] for values in (function.arguments, function.returned)]
 
 
-def _examples(function: Function) -> Sequence[tosa.Example]:
-    return tosa.examples(function) if function.returned else ()
+def _obstacle(source: Function, built: Function) -> Judgement | None:
+    """The judgement on a function that is not to be run."""
+    try:
+        tosa.check_types(source)
+        if not source.returned:
+            return Judgement(Verdict.PASS, "valid, with no result to compare")
+        if not tosa.examples(source):
+            raise Unsupported("it overflows or does not end on every input that we tried")
+    except (Unsupported, Invalid) as error:
+        return refusal(error)
+    if _signature(source) != _signature(built):
+        changed = "validation changed the signature"
+        return Judgement(Verdict.WRONG_VALUE, changed, changed)
+    return None
 
 
-def _rejections(functions: Sequence[Function], outcome: Outcome) -> Iterator[Judgement]:
-    """Sort a batch's diagnostics by the lines of the file that each function takes up."""
-    errors, first_line = list(oracle.errors_by_line(outcome.stderr)), 1
+def _split(functions: Sequence[Function], whole: Outcome) -> Iterator[Outcome]:
+    """Each function's share of a run on a split file: it is printed only if it was accepted."""
+    errors, first_line = list(oracle.errors_by_line(whole.stderr)), 1
     for function in functions:
         end = first_line + printer.dumps(function).count("\n") + 1
-        own = [message for line, message in errors if first_line <= line < end]
-        is_rejected = not outcome.succeeded and function.name not in outcome.stdout
-        if is_rejected and oracle.blames(own, tosa.captures(function)):
-            yield oracle.RIGHTLY_REJECTED
-        else:
-            yield _UNDECIDED
+        own = "".join(f"error: {text}\n" for line, text in errors if first_line <= line < end)
+        yield Outcome(int(function.name not in whole.stdout), "", own)
         first_line = end
+
+
+def _is_consistent(whole: Outcome, parts: Sequence[Outcome]) -> bool:
+    explained = all(part.succeeded != bool(part.errors) for part in parts)
+    return explained and whole.succeeded == all(part.succeeded for part in parts)

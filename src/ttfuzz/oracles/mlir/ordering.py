@@ -2,7 +2,7 @@
 
 Source and output run on the same inputs. They must give the same results and memory, and the same
 volatile accesses in order. Atomic accesses and fences may merge or grow stronger, but not vanish,
-weaken or cross. Plain accesses may move freely short of a synchronisation; `interference` tests that.
+weaken or cross. Plain accesses may move up to a synchronisation, which `interference` tests.
 """
 
 from collections import Counter, defaultdict
@@ -17,7 +17,6 @@ from ttfuzz.reference.mlir.execution import Executable
 from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported
 from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Inputs, Run
 
-_PATHS = 4
 _HANDOVERS_A_PATH = 3
 
 
@@ -32,7 +31,7 @@ def judge(source: Function, optimised: Function) -> Judgement:
     if [v.type for v in source.arguments] != [v.type for v in optimised.arguments]:
         raise Unsupported("the passes changed the function's arguments")
     private = shared_memory.private_buffers(source)
-    for turn, (inputs, expected) in enumerate(paths(source)):
+    for turn, (inputs, expected) in enumerate(_paths(source, original)):
         for fault in _faults(original, changed, inputs, expected, private, turn):
             arguments = ", ".join(
                 f"%{number // BUFFER}" if execution.is_memory(value) else str(number)
@@ -43,9 +42,8 @@ def judge(source: Function, optimised: Function) -> Judgement:
     return Judgement(Verdict.PASS, compared=True)
 
 
-def paths(source: Function) -> list[tuple[Inputs, Run]]:
-    """The longest few runs that differ in their accesses, and the shortest."""
-    executable = Executable(source)
+def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]:
+    """A few runs that differ in their accesses."""
     found: dict[object, tuple[Inputs, Run]] = {}
     for attempt, inputs in enumerate(shared_memory.inputs_for(source)):
         try:
@@ -56,8 +54,7 @@ def paths(source: Function) -> list[tuple[Inputs, Run]]:
         found.setdefault((shape, attempt == 0), (inputs, run))
     if not found:
         raise Unsupported("it is undefined or does not end on every input that we tried")
-    ranked = sorted(found.values(), key=lambda pair: -len(pair[1].events))
-    return ranked[: _PATHS - 1] + ranked[_PATHS - 1 :][-1:]
+    return execution.most_telling([*found.values()], lambda pair: len(pair[1].events))
 
 
 def _run_output(output: Executable, inputs: Inputs, others: Environment | None = None) -> Run:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.reference.mlir.ir import Invalid, Unsupported
 
 _ABORT = re.compile(
     r"^(Stack dump:|Traceback \(most recent call last\):|LLVM ERROR:)", re.MULTILINE
@@ -66,5 +67,6 @@ def failure(outcome: Outcome, stage: str) -> Judgement | None:
     )
 
 
-def not_judged(error: ValueError, verdict: Verdict = Verdict.UNSUPPORTED) -> Judgement:
+def refusal(error: Unsupported | Invalid) -> Judgement:
+    verdict = Verdict.INVALID if isinstance(error, Invalid) else Verdict.UNSUPPORTED
     return Judgement(verdict, str(error), symptom_of(str(error)))

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir.printer import show
 from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
 
-RIGHTLY_REJECTED = Judgement(Verdict.PASS, "rightly rejected")
+_RIGHTLY_REJECTED = Judgement(Verdict.PASS, "rightly rejected")
 _ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
 _NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
 
@@ -22,15 +22,15 @@ def errors_by_line(diagnostics: str) -> Iterator[tuple[int, str]]:
         yield int(part or 1) + int(line) - 1, message
 
 
-def is_about_isolation(message: str) -> bool:
+def _is_about_isolation(message: str) -> bool:
     return bool(_ABOUT_ISOLATION.search(message))
 
 
-def blames(messages: Sequence[str], captures: Sequence[Capture]) -> bool:
+def _blames(messages: Sequence[str], captures: Sequence[Capture]) -> bool:
     """Whether a message is about isolation, and names no operation or region that is innocent."""
     return any(
         {name for name in _NAMES if f"'{name}'" in message} <= {capture.owner.name, capture.region}
-        for message in filter(is_about_isolation, messages)
+        for message in filter(_is_about_isolation, messages)
         for capture in captures
     )
 
@@ -48,7 +48,7 @@ def judge_capture(captures: Sequence[Capture], outcome: Outcome) -> Judgement | 
             "accepted a region that is not isolated",
             listings=outcome.listings,
         )
-    return RIGHTLY_REJECTED if blames(outcome.errors, captures) else None
+    return _RIGHTLY_REJECTED if _blames(outcome.errors, captures) else None
 
 
 def judge_other_reason(outcome: Outcome, twin: Outcome) -> Judgement:
@@ -65,6 +65,17 @@ def judge_other_reason(outcome: Outcome, twin: Outcome) -> Judgement:
         "rejected a capture for another reason",
         listings=outcome.listings,
     )
+
+
+def judge_isolated(outcome: Outcome, ran: Judgement) -> Judgement:
+    """The judgement on a function with isolated regions, from its validation and its run."""
+    rejection = failure(outcome, "validation")
+    # A validator that rejects too much must not hide what the later stages get wrong.
+    if not rejection or ran.verdict.is_bug:
+        return abnormal_end(outcome, "validation") or ran
+    # Of a function that we cannot run, we know only that it is isolated.
+    is_sure = ran.verdict is Verdict.PASS or rejection.verdict is not Verdict.WRONG_REJECT
+    return rejection if is_sure or _is_about_isolation(outcome.message) else ran
 
 
 def judge_values(

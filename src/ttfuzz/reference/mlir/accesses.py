@@ -27,6 +27,11 @@ OP_NAMES = {
     "memref": {"load": "memref.load", "store": "memref.store"},
 }
 KINDS = {name: kind for names in OP_NAMES.values() for kind, name in names.items()}
+_QUALITIES = {
+    "read": ("plain", "volatile", "atomic", "monotonic", "acquire", "seq_cst"),
+    "write": ("plain", "volatile", "atomic", "monotonic", "release", "seq_cst"),
+    "fence": ("acquire", "release", "seq_cst"),
+}
 _CONTROL = {"scf.if": "if", "scf.for": "for", "scf.while": "while"}
 
 
@@ -118,10 +123,21 @@ def dataflow_attributes(access: Access, alignment: int) -> Attributes:
 
 
 def _access_features(access: Access) -> Iterator[str]:
-    if access.volatile:
-        yield f"volatile-{access.kind}"
-    if access.ordering or not access.volatile:
-        yield f"{access.ordering or 'plain'}-{access.kind}"
+    """A stronger access has the features of a weaker one, and so the triggers of its bugs."""
+    sides = ["read"] * access.reads + ["write"] * access.may_write or ["fence"]
+    for side in sides:
+        qualities = {
+            "plain": not (access.volatile or access.ordering),
+            "volatile": access.volatile,
+            "atomic": access.ordering,
+            "monotonic": access.ordering not in ("", "unordered"),
+            "acquire": access.has("acquire", "acq_rel", "seq_cst"),
+            "release": access.has("release", "acq_rel", "seq_cst"),
+            "seq_cst": access.has("seq_cst"),
+        }
+        yield from (f"{name}-{side}" for name in _QUALITIES[side] if qualities[name])
+    if len(sides) == 2:
+        yield from ("rmw", access.kind)
     if access.single_thread:
         yield "single-thread"
 
@@ -139,7 +155,6 @@ def features(function: Function) -> frozenset[str]:
 
 
 ALL_FEATURES = frozenset(
-    {"noalias", "nested", "single-thread", *_CONTROL.values()}
-    | {f"volatile-{kind}" for kind in ORDERINGS if kind != "fence"}
-    | {f"{ordering or 'plain'}-{kind}" for kind in ORDERINGS for ordering in ORDERINGS[kind]}
+    {"noalias", "nested", "single-thread", "rmw", "cmpxchg", *_CONTROL.values()}
+    | {f"{name}-{side}" for side, names in _QUALITIES.items() for name in names}
 )

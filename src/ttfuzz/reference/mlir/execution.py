@@ -5,7 +5,9 @@ It takes structured control flow as we generate it, and branches as optimisers l
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ttfuzz.reference.mlir import integers, ir, reader
 from ttfuzz.reference.mlir.accesses import Access, access_of
@@ -13,6 +15,8 @@ from ttfuzz.reference.mlir.ir import Function, Op, Region, Undefined, Unsupporte
 
 # Carries out one access on its operands, and returns its results.
 Perform: TypeAlias = Callable[[Op, Access, list[Any]], Sequence[Any]]
+
+T = TypeVar("T")
 
 MAX_STEPS = 4000
 _EXITS = ("func.return", "llvm.return", "dataflow.graph.return", "scf.yield", "scf.condition")
@@ -130,16 +134,41 @@ def _branch(op: Op, inputs: list[Any], region: _Region) -> tuple[int, list[Any]]
     return op.successors[taken], inputs[start : start + counts[taken]]
 
 
+def ends(function: Function) -> bool:
+    """A quick test that a function's loops end, on some input and with memory all zero."""
+    if len(function.body) == 1 and not any(op.name == "scf.while" for op in ir.walk(function.body)):
+        return True
+
+    def perform(op: Op, *_: object) -> list[Any]:
+        return [(0, 1) if value.type.startswith("!llvm.struct") else 0 for value in op.results]
+
+    with suppress(Unsupported):
+        executable = Executable(function, uninterpreted=True)
+        for arguments in islice(scalar_arguments(function), 2):
+            with suppress(Undefined):
+                executable.run(arguments, perform, MAX_STEPS // 8)
+                return True
+    return False
+
+
 def is_memory(value: Value) -> bool:
     return value.type.startswith(("memref<", "!llvm.ptr"))
 
 
 def scalar_arguments(function: Function) -> Iterator[list[int]]:
-    """Small numbers for every argument, the same on each call: enough to take most paths."""
+    """Small numbers for every argument, the same on each call: enough to take most paths.
+
+    The first time, conditions are true and numbers of one type all differ.
+    """
+    types = [value.type for value in function.arguments]
+    yield [1 if type_ == "i1" else 2 + types[:k].count(type_) for k, type_ in enumerate(types)]
     stream = random.Random(0).random
     has_paths = len(function.body) > 1 or any(op.regions for op in ir.walk(function.body))
-    for attempt in range(12 if has_paths else 4):
-        yield [
-            (1 if attempt == 0 else int(stream() * 4)) % (2 if value.type == "i1" else 4)
-            for value in function.arguments
-        ]
+    for _ in range(11 if has_paths else 3):
+        yield [int(stream() * (2 if type_ == "i1" else 4)) for type_ in types]
+
+
+def most_telling(runs: Sequence[T], length: Callable[[T], int]) -> list[T]:
+    """The first run, the two longest of the others, and the shortest."""
+    others = sorted(runs[1:], key=length, reverse=True)
+    return [runs[0], *others[:2], *others[2:][-1:]]

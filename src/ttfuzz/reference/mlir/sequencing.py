@@ -27,7 +27,6 @@ RULES = {
 }
 ALL_FEATURES = accesses.ALL_FEATURES | {f"needs-{rule}" for rule in RULES}
 MAX_EFFECTS = 300
-_PATHS = 4
 
 
 @lru_cache(maxsize=65536)
@@ -90,7 +89,7 @@ class Path(NamedTuple):
 
 
 def paths(graph: Function) -> list[Path]:
-    """Runs of the graph in program order: the longest few distinct ones, and the shortest."""
+    """A few runs of the graph in program order, which differ in their conditions or accesses."""
     executable = execution.Executable(graph, uninterpreted=True)
     if any(map(execution.is_memory, ir.defined(graph.body) - set(graph.arguments))):
         raise Unsupported("memory that is not an argument of the graph")
@@ -101,11 +100,13 @@ def paths(graph: Function) -> list[Path]:
                 arguments[position] = position
         path = _path(executable, arguments)
         if path and len(path.effects) <= MAX_EFFECTS:
-            found.setdefault(tuple(map(id, path.ops)), path)
+            conditions = (
+                n for n, v in zip(arguments, graph.arguments, strict=True) if v.type == "i1"
+            )
+            found.setdefault((*conditions, *map(id, path.ops)), path)
     if not found:
         raise Unsupported(f"no input that we tried ends it within {MAX_EFFECTS} accesses")
-    ranked = sorted(found.values(), key=lambda path: -len(path.effects))
-    return ranked[: _PATHS - 1] + ranked[_PATHS - 1 :][-1:]
+    return execution.most_telling([*found.values()], lambda path: len(path.effects))
 
 
 def _path(executable: execution.Executable, arguments: list[int]) -> Path | None:
@@ -151,6 +152,7 @@ def features(graph: Function) -> frozenset[str]:
     pairs = set(combinations(sites(ir.walk(graph.body)), 2))
     for loop in ir.walk(graph.body):
         if loop.name in ("scf.for", "scf.while"):
-            pairs.update(product(sites(ir.walk(*loop.regions)), repeat=2))
+            repeated = sites(ir.walk(*loop.regions))
+            pairs.update(product(repeated, repeated))
     rules = {rule_for(a, b, may_alias(graph, one, other)) for (a, one), (b, other) in pairs}
     return accesses.features(graph) | {f"needs-{rule}" for rule in rules if rule}

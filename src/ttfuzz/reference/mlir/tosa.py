@@ -184,7 +184,7 @@ def _regions_match(op: Op) -> bool:
     )
 
 
-def evaluate(function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
+def evaluate(function: Function, inputs: Sequence[Tensor], max_trips: int) -> list[Tensor]:
     """The results of a well-typed function. Raises Undefined on overflow or an endless loop."""
     values: dict[Value, Tensor] = {}
     steps = 0
@@ -200,7 +200,10 @@ def evaluate(function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
             if op.name == IF:
                 tensors = run(op.regions[0 if tensors[0].item() else 1][0], tensors[1:])
             elif op.name == WHILE:
+                trips = 0
                 while run(op.regions[0][0], tensors)[0].item():
+                    if (trips := trips + 1) > max_trips:
+                        raise Undefined("a loop does not end")
                     tensors = run(op.regions[1][0], tensors)
             else:
                 tensors = [_compute(op, tensors)]
@@ -244,8 +247,10 @@ def draw_tensor(type_: str, integer: Callable[[int, int], int]) -> Tensor:
 
 
 @lru_cache(maxsize=64)
-def examples(function: Function) -> tuple[Example, ...]:
-    """Up to two runs with defined results, whose boolean inputs are opposite where they can be."""
+def examples(
+    function: Function, max_trips: int = _MAX_STEPS, wanted: int = 2
+) -> tuple[Example, ...]:
+    """Runs with defined results, whose boolean inputs are opposite where they can be."""
     found: list[Example] = []
     stream = random.Random(0).random
     for _ in range(_INPUT_TRIES if function.arguments else 1):
@@ -257,10 +262,10 @@ def examples(function: Function) -> tuple[Example, ...]:
             pairs = zip(found[0].inputs, inputs, strict=True)
             inputs = [np.asarray(~old) if old.dtype == np.bool_ else new for old, new in pairs]
         try:
-            found.append(Example(inputs, evaluate(function, inputs)))
+            found.append(Example(inputs, evaluate(function, inputs, max_trips)))
         except Undefined:
             continue
-        if len(found) == 2:
+        if len(found) == wanted:
             break
     return tuple(found)
 
@@ -305,9 +310,9 @@ def _op_features(op: Op) -> Iterator[str]:
         yield "several-results"
     if op.name == IF and len(op.operands) == 1:
         yield "if-without-inputs"
-    elif op.name == IF and any(_uses_no_result(region) for region in op.regions):
+    elif op.name == IF and any(_computes_nothing(region) for region in op.regions):
         yield "pass-through-branch"
 
 
-def _uses_no_result(region: ir.Region) -> bool:
-    return ir.used(region).isdisjoint(value for op in ir.walk(region) for value in op.results)
+def _computes_nothing(region: ir.Region) -> bool:
+    return all(op.name in ("tosa.const", "tosa.yield") for op in ir.walk(region))
