@@ -45,7 +45,7 @@ class ToySession(Session):
     def _judge(self, program):
         words = set(program)
         if "slow" in self.faults:
-            time.sleep(0.01)
+            time.sleep(0.003)
         if "segv" in self.faults and {"push", "exp", "add"} <= words:
             os.kill(os.getpid(), signal.SIGKILL)
         if "raises" in self.faults and {"push", "exp", "add"} <= words:

@@ -13,6 +13,8 @@ from ttfuzz.harness.engine.cases import Case
 
 # A shallow bug repeats faster than its repeats can be checked. The oldest are then only counted.
 _MOST_REPEATS = 256
+# A failure larger by this much waits as long as one whose symptom was reduced once more.
+_USUAL_SIZE = 30
 
 Group = tuple[str, str]
 
@@ -88,11 +90,14 @@ class Backlog:
         return None
 
     def take_strangest(self) -> Case:
-        """The failure least like any seen so far; of those, the one quickest to reduce."""
+        """The failure that is least like any seen so far, and quick to reduce."""
 
-        def familiarity(case: Case) -> tuple[int, int, int]:
+        def familiarity(case: Case) -> float:
             alike = (c.likeness(case.features) for c in self.causes if c.could_give(case.judgement))
-            return self._reductions[group_of(case)], round(2 * max(alike, default=0)), case.size
+            tried = self._reductions[group_of(case)]
+            # One kind of miscompile covers many bugs; a message mostly belongs to one.
+            seen = tried if case.judgement.verdict.is_miscompile else 1 + 3 * tried
+            return seen + 2 * max(alike, default=0.0) + case.size / _USUAL_SIZE
 
         case = min(self.unexplained, key=familiarity)
         self.unexplained.remove(case)

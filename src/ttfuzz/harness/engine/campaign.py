@@ -144,7 +144,7 @@ class _Campaign:
             elif not case.assessment.is_failure or (cause and cause.known):
                 store.retire(finding)
                 yield Note(f"The earlier finding {finding.id} is now fixed or known: retired.")
-            elif finding.reduction == "none" or not finding.as_cause().could_give(judgement):
+            elif finding.reduction != "complete" or not finding.as_cause().could_give(judgement):
                 self._backlog.add(case)
                 self._outdated.append(finding)
             else:

@@ -15,6 +15,8 @@ from ttfuzz.oracles.verdict import Judgement
 _LARGEST_BATCH, _FIRST_BATCH = 16, 4
 # The most of all worker time that reductions, and checks of repeats, take from generation.
 _REDUCTION_SHARE, _REPEAT_SHARE, _REPEAT_SHARE_UNDER_LOAD = 0.75, 0.4, 0.05
+# Reductions wait for this many cases, or a fifth of the time, so as to start on a small failure.
+_CASES_FIRST = 96
 # In this last part of the time, what has been found goes before finding more.
 _CLOSING_SHARE = 0.1
 # A reduction with less time than this would only yield a misleading trigger.
@@ -75,7 +77,8 @@ class Schedule:
             return Inquiry("check repeat", backlog.repeats.pop())
         if backlog.unexplained and left > _SHORTEST_REDUCTION:
             # A gate needs one reproducer, and needs it soon.
-            due = closing or spent["reduce"] / total < _REDUCTION_SHARE
+            has_choice = self._run.cases >= _CASES_FIRST or left < 0.8 * self._clock.limit
+            due = closing or (has_choice and spent["reduce"] / total < _REDUCTION_SHARE)
             if not reducing if self._plan.is_gate else due:
                 return Inquiry("reduce", backlog.take_strangest(), self._reduction_seconds())
         if backlog.repeats and closing:
@@ -84,7 +87,7 @@ class Schedule:
 
     def _reduction_seconds(self) -> float:
         # A short run should not spend itself on its first failure.
-        allowance = 120.0 if self._plan.is_gate else min(120.0, max(30.0, self._clock.limit / 5))
+        allowance = 120.0 if self._plan.is_gate else min(120.0, max(20.0, self._clock.limit / 6))
         return min(allowance, self._clock.left - _DESCRIBING_SECONDS)
 
     def _has_cases(self) -> bool:

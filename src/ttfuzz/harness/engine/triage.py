@@ -2,6 +2,7 @@
 
 import difflib
 import heapq
+import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,10 +16,10 @@ from ttfuzz.harness.engine.cases import Case, describe
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.findings import Finding, Twin
 from ttfuzz.harness.target import Explanation, Target
-from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # The check for a hidden bug runs on every repeat, so it has to stay cheap.
-_VARIANTS, _CANDIDATES_A_STEP, _STEPS = 3, 200, 6
+_VARIANTS, _CANDIDATES_A_STEP, _SECONDS_A_STEP, _STEPS = 3, 200, 0.6, 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def unreduced(subject: Subject, case: Case) -> Finding:
     name = storage.short_hash(
         subject.target, subject.compiler, subject.baseline, kind, judgement.symptom
     )
+    first_line = judgement.detail.strip().partition("\n")[0]
     return Finding(
         id=f"unreduced-{name}",
         target=subject.target,
@@ -47,7 +49,7 @@ def unreduced(subject: Subject, case: Case) -> Finding:
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
-        explanation=Explanation(": ".join(filter(None, (judgement.verdict, judgement.symptom)))),
+        explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
         source=case.source,
         suffix=subject.suffix,
         listings=judgement.listings,
@@ -85,18 +87,21 @@ def _without_triggers(
 
     left = count(program)
     for _ in range(_STEPS if left else 0):
-        candidates = list(islice(target.smaller(program), _CANDIDATES_A_STEP))
-        counts = {candidate: count(candidate) for candidate in candidates}
+        counts, deadline = {}, time.monotonic() + _SECONDS_A_STEP
+        for candidate in islice(target.smaller(program), _CANDIDATES_A_STEP):
+            counts[candidate] = count(candidate)
+            if time.monotonic() > deadline:
+                break
         if free := [candidate for candidate in counts if not counts[candidate]]:
             # The largest ones tend to make the same cut, so the other features must differ too.
             by_features = {target.features(c): c for c in sorted(free, key=target.size)}
             return heapq.nlargest(_VARIANTS, by_features.values(), key=target.size)
         if fewer := [candidate for candidate in counts if counts[candidate] < left]:
             program = max(fewer, key=target.size)
-        elif candidates:
+        elif counts:
             # The trigger is there more than once: cut about a third away and look again.
             aim = target.size(program) * 2 / 3
-            program = min(candidates, key=lambda candidate: abs(target.size(candidate) - aim))
+            program = min(counts, key=lambda candidate: abs(target.size(candidate) - aim))
         else:
             break
         left = counts[program]
@@ -126,7 +131,7 @@ def investigate(
         best = describe(
             target, program, case.origin, reducer.assessed.get(program, case.assessment)
         )
-        finding, trigger = unreduced(subject, best), tuple(sorted(target.trigger(program)))
+        finding, trigger = unreduced(subject, best), _trigger(target, program, case)
         identity = (subject.target, subject.compiler, subject.baseline, finding.kind, trigger)
         return finding.model_copy(
             update={
@@ -156,8 +161,8 @@ def investigate(
             return unreduced(subject, case)
 
     variants = target.option_variants(program)
-    verdicts = [judgement.verdict for judgement in bench.judge(list(variants.values()))]
-    cures = {o: variants[o] for o, v in zip(variants, verdicts, strict=True) if v is Verdict.PASS}
+    judged = zip(variants, bench.judge(list(variants.values())), strict=True)
+    cures = {option: variants[option] for option, j in judged if _is_right(j, case.judgement)}
     finding = draft(program, tuple(sorted(cures)))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
@@ -167,21 +172,34 @@ def investigate(
     return finding.model_copy(update={"explanation": bench.session().explain(program, judgement)})
 
 
+def _is_right(neighbour: Judgement, failure: Judgement) -> bool:
+    """Declining a program mends nothing, unless the bug is that it was accepted."""
+    did_its_job = neighbour.compared or failure.verdict is Verdict.WRONG_ACCEPT
+    return neighbour.verdict is Verdict.PASS and did_its_job
+
+
+def _trigger(target: Target[Any], reduced: Any, case: Case) -> tuple[str, ...]:
+    trigger = target.trigger(reduced)
+    if not case.judgement.verdict.is_miscompile:
+        # The symptom says that it is still the same bug, so it needs nothing that was gained.
+        trigger = trigger & case.features or trigger
+    return tuple(sorted(trigger))
+
+
 def _twin(
     target: Target[Any], reducer: Reducer, source: str, cures: Mapping[str, Any]
 ) -> Twin | None:
     """Of the neighbours that were seen to pass, the one that reads most like the reproducer."""
     passing = [
-        (not assessment.judgement.compared, target.dumps(target.tidy(candidate)))
+        target.dumps(target.tidy(candidate))
         for candidate in islice(target.smaller(reducer.best), _CANDIDATES_A_STEP)
         if (assessment := reducer.assessed.get(candidate))
-        and assessment.judgement.verdict is Verdict.PASS
+        and _is_right(assessment.judgement, reducer.judgement)
     ]
+
+    def likeness(neighbour: str) -> float:
+        return difflib.SequenceMatcher(None, source.splitlines(), neighbour.splitlines()).ratio()
+
     if passing:
-
-        def distance(neighbour: tuple[bool, str]) -> tuple[bool, float]:
-            lines = neighbour[1].splitlines()
-            return neighbour[0], -difflib.SequenceMatcher(None, source.splitlines(), lines).ratio()
-
-        return Twin(source=min(passing, key=distance)[1])
+        return Twin(source=max(passing, key=likeness))
     return next((Twin(source=target.dumps(p), option=o) for o, p in cures.items()), None)

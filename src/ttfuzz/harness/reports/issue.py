@@ -19,7 +19,9 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
 
     def shown(line: tuple[int, str]) -> bool:
         if not listing.marked:
-            return line[0] > len(lines) - _LONGEST_UNMARKED
+            # C++ opens with includes and helpers; diagnostics say most at their start.
+            distance = len(lines) - line[0] if listing.language == "cpp" else line[0] - 1
+            return distance < _LONGEST_UNMARKED
         return any(abs(line[0] - mark) <= _CONTEXT_LINES for mark in listing.marked)
 
     kept: list[tuple[int, str] | None] = []

@@ -1,8 +1,11 @@
 """The sentences that sum a run up, shared by the terminal, the step summary and the page."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from ttfuzz.harness.runs import Run
+
+_REASONS_SHOWN = 6
 
 
 def counted(number: int, noun: str) -> str:
@@ -43,8 +46,11 @@ def facts(run: Run) -> Iterator[str]:
     )
     if run.cases:
         yield "Verdicts: " + ", ".join(f"{n:,} {v}" for v, n in run.verdicts.items() if n) + "."
-    if reasons := [f"{n:,} {reason}" for reason, n in run.not_compared.most_common()]:
-        yield f"Not compared: {some(reasons)}."
+    reasons = run.not_compared.most_common()
+    for reason, count in reasons[:_REASONS_SHOWN]:
+        yield f"Not compared: {count:,} {textwrap.shorten(reason, 80, placeholder=' ...')}"
+    if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
+        yield f"Not compared: {others:,} for other reasons"
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
     reachable = len(run.reachable_features)

@@ -1,0 +1,14 @@
+import json
+from pathlib import Path
+
+
+def test_random_kernels_give_reduced_findings_that_check_agrees_with(ttfuzz):
+    run = json.loads(ttfuzz("fuzz --no-known --count 16 --seed 1 --jobs 1 --json", 1).stdout)
+    assert run["compared"] >= 8
+    assert any(finding["reduction"] == "complete" for finding in run["findings"])
+    reproducers = [finding["reproducer"] for finding in run["findings"]]
+    lines = ttfuzz(f"check --json {' '.join(reproducers)}", 1).stdout.splitlines()
+    assert [json.loads(line)["verdict"] for line in lines] == [
+        f["verdict"] for f in run["findings"]
+    ]
+    assert "import ttl" in Path(reproducers[0]).with_name("issue.md").read_text()
