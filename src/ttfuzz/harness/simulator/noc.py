@@ -134,38 +134,22 @@ def _check_alignment(stream: Stream, first: int, second: int) -> None:
         raise stream.error("protocol", "misaligned-transfer", text)
 
 
-def read_tensor(
-    stream: Stream,
-    noc: int,
-    arguments: int,
-    base: int,
-    stride: int,
-    tile: int,
-    offset: int,
-    local: int,
-    size: int,
-) -> None:
-    port = _port(stream, noc)
-    page = stream.core.machine.tensors.page(stream, arguments, base, stride, tile, offset + size)
+def _tensor_page(
+    stream: Stream, local: int, size: int, offset: int, where: tuple[int, ...]
+) -> Page:
+    """`where` is a tensor accessor's three words, then a tile's number."""
     _check_alignment(stream, offset, local)
+    return stream.core.machine.tensors.page(stream, offset + size, *where)
+
+
+def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
+    port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
     piece = (page.read(port.start_request(stream)), page.size, offset, size)
     _scatter(port.start_read(stream), stream.core, local, size, [piece], local=True)
 
 
-def write_tensor(
-    stream: Stream,
-    noc: int,
-    arguments: int,
-    base: int,
-    stride: int,
-    tile: int,
-    offset: int,
-    local: int,
-    size: int,
-) -> None:
-    port = _port(stream, noc)
-    page = stream.core.machine.tensors.page(stream, arguments, base, stride, tile, offset + size)
-    _check_alignment(stream, offset, local)
+def write_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
+    port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
     if pieces := _gather(port.start_source(stream), stream.core, local, size, local=True):
         access = port.start_arrival(stream, layout.UNICAST, None)
         page.write(access, _overlay(page, offset, size, pieces, 0))

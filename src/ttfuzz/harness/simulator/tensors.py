@@ -33,7 +33,7 @@ class Tensors:
         self._accessors: dict[tuple[str, int, int, int], int] = {}
 
     def page(
-        self, stream: Stream, arguments: int, base: int, stride: int, tile: int, end: int
+        self, stream: Stream, end: int, arguments: int, base: int, stride: int, tile: int
     ) -> Page:
         """The page that a transfer names, which reaches up to byte `end` of it."""
         tensor = self._accessors.get((stream.name, arguments, base, stride))

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from ttfuzz.harness.simulator import buffers, compute, dst, layout, noc, tensors
 from ttfuzz.harness.simulator.build import Entry
 from ttfuzz.harness.simulator.calls import CONTROL, RECORDS
-from ttfuzz.harness.simulator.compute import MATH, PACK, UNPACK, ComputeCalls
+from ttfuzz.harness.simulator.compute import ComputeCalls
+from ttfuzz.harness.simulator.lowering import MATH, PACK, UNPACK, UnknownBuffer
 from ttfuzz.harness.simulator.runner import Launch, Reply, Runner
 from ttfuzz.harness.simulator.streams import Handler, Step, Stream, unsupported
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
@@ -187,7 +188,7 @@ class Trace:
             if call := compute.CALLS.get(name):
                 try:
                     call(lowering, *arguments)
-                except compute.UnknownBuffer as unknown:
+                except UnknownBuffer as unknown:
                     lowering.emit(UNPACK, _unknown_buffer, *unknown.args)
             elif name == "only":
                 lowering.streams = arguments[0]

@@ -281,8 +281,8 @@ uint64_t UnicastEndpoint::get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t 
 
 static void transfer(uint32_t call, Line line, uint32_t noc, const TensorAccessor& tensor,
                      uint32_t page, uint32_t offset, uint32_t local, uint32_t size) {
-  record(call, line, 8, noc, tensor.layout, tensor.address, tensor.page_size, page, offset, local,
-         size);
+  record(call, line, 8, noc, local, size, offset, tensor.layout, tensor.address, tensor.page_size,
+         page);
 }
 void noc_async_read_tile(uint32_t page, const TensorAccessor& tensor, uint32_t to, uint32_t offset,
                          uint8_t noc, Line line) {
