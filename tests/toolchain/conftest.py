@@ -154,3 +154,17 @@ def faulty(release, tmp_path_factory):
     python.chmod(0o755)
     with Compiler(resolve(str(python), print), timeout=5) as compiler:
         yield compiler
+
+
+@pytest.fixture
+def aborting_body():
+    """1.1.6 fails an assertion on this."""
+    return """
+x, y = ttl.node(dims=2)
+with src.wait() as a, dst.reserve() as o:
+    value = ttl.math.exp(a)
+    if x == 0:
+        o.store(value)
+    else:
+        o.store(value)
+"""

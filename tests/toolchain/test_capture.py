@@ -68,17 +68,10 @@ def test_a_file_as_an_editor_saved_it_gives_the_same_kernel(published, script, s
     assert kernel == published.compile(script())
 
 
-def test_a_call_is_kept_when_the_compiler_aborts_on_it_and_so_is_the_next(faulty, script, saved):
-    stored_twice = """
-x, y = ttl.node(dims=2)
-with src.wait() as a, dst.reserve() as o:
-    value = ttl.math.exp(a)
-    if x == 0:
-        o.store(value)
-    else:
-        o.store(value)
-"""
-    capture = faulty.capture(saved(script(stored_twice) + script(name="later")))
+def test_a_call_is_kept_when_the_compiler_aborts_on_it_and_so_is_the_next(
+    faulty, script, saved, aborting_body
+):
+    capture = faulty.capture(saved(script(aborting_body) + script(name="later")))
     (_, abort), (_, kernel) = capture.calls
     assert abort.kind == "abort"
     assert abort.message.startswith("Assertion `")

@@ -148,6 +148,7 @@ def test_nothing_outlives_a_killed_harness(release, script, tmp_path):
     harness = subprocess.Popen([sys.executable, "-c", code, release.spec, source], env=environment)
     with pipe.open() as held:
         (server,) = Path(f"/proc/{harness.pid}/task/{harness.pid}/children").read_text().split()
+        (child,) = Path(f"/proc/{server}/task/{server}/children").read_text().split()
         ended = os.pidfd_open(int(server))
         harness.kill()
         harness.wait()
@@ -155,6 +156,7 @@ def test_nothing_outlives_a_killed_harness(release, script, tmp_path):
         assert held.read() == ""
     os.close(ended)
     assert list(temporary.iterdir()) == []
+    assert not [file for pid in (server, child) for file in Path("/dev/shm").glob(f"*_{pid}_*")]
 
 
 def test_the_python_simulator_gives_tensors_or_its_reason(published, script):

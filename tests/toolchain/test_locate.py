@@ -6,7 +6,7 @@ from ttfuzz.harness.kernel.locate import Location, locate
 from ttfuzz.harness.kernel.passes import first_bad_pass, pass_name
 from ttfuzz.harness.kernel.regression import checks_hold
 from ttfuzz.harness.kernel.toolchain import resolve
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 
 USED_AFTER_POP = """
 with dst.reserve() as o:
@@ -22,15 +22,6 @@ with dst.reserve() as o:
     o.store(ttl.math.abs(a) - ttl.math.abs(b))
 """
 POPPED_TWICE = "a = src.wait()\nwith dst.reserve() as o:\n    o.store(a)\na.pop()\na.pop()"
-STORED_IN_BOTH = """
-x, y = ttl.node(dims=2)
-with src.wait() as a, dst.reserve() as o:
-    value = ttl.math.exp(a)
-    if x == 0:
-        o.store(value)
-    else:
-        o.store(value)
-"""
 POPPED_IN_BOTH = """
 x, y = ttl.node(dims=2)
 a = src.wait()
@@ -77,8 +68,8 @@ def test_a_dropped_release_is_pinned_on_its_pass(published, script):
     assert pass_name(right.passes[bad.position]) == "convert-ttl-to-compute"
 
 
-def test_an_abort_gets_a_test_of_the_pass_that_died(published, script):
-    location = locate(published, script(STORED_IN_BOTH), Judgement(Verdict.CRASH))
+def test_an_abort_gets_a_test_of_the_pass_that_died(published, script, aborting_body):
+    location = locate(published, script(aborting_body), Judgement(Verdict.CRASH))
     assert location.first_bad_pass == "convert-ttl-to-compute"
     assert not passes_on(published, location.regression_test)
 
@@ -94,6 +85,12 @@ def test_an_accepted_illegal_program_gets_an_expected_error(published, script):
 def test_with_no_pass_to_blame_the_test_is_on_the_script(published, script):
     body = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"
     location = locate(published, script(body, tiles=2), WRONG)
+    writer = published.compile(script(body, tiles=2)).threads[2]
+    in_writer = Judgement(Verdict.RACE, listings=(Listing("writer", "cpp", writer.cpp, (9,)),))
+    assert "sub_tiles" not in (
+        other := locate(published, script(body, tiles=2), in_writer).regression_test
+    )
+    assert "async_write" in other
     assert (location.first_bad_pass, location.suffix) == ("", ".py")
 
     def is_matched(source):
@@ -102,6 +99,12 @@ def test_with_no_pass_to_blame_the_test_is_on_the_script(published, script):
 
     assert is_matched(location.regression_test)
     assert not is_matched(script(TWO_HELD, tiles=2))
+
+
+def test_ir_from_late_in_the_pipeline_can_be_run_again(published, script):
+    dumps = published.pass_dumps(script(TWO_HELD, tiles=2))
+    assert "tensor.extract" in dumps.dumps[12].text
+    assert published.run_passes(dumps.dumps[12].text, dumps.passes[12]) == dumps.dumps[13].text
 
 
 def test_a_pass_is_not_located(published, script):

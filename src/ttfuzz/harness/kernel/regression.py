@@ -200,8 +200,11 @@ def _fingerprint(compiled: CompiledKernel, judgement: Judgement) -> list[str]:
     """Checks that match the faulty threads' code, with nothing added, removed or moved."""
     marked = {listing.text for listing in judgement.listings if listing.marked}
     checks = []
-    for thread in [t for t in compiled.threads if t.cpp in marked] or compiled.threads:
+    faulty = [thread for thread in compiled.threads if thread.cpp in marked] or compiled.threads
+    for thread in compiled.threads:
         checks.append("CHECK: void kernel_main() {")
+        if thread not in faulty:
+            continue
         adjacent = True
         for line in map(str.strip, thread.cpp.partition("void kernel_main() {\n")[2].splitlines()):
             if usable := bool(line) and not any(mark in line for mark in ("[[", "{{", "//")):

@@ -10,6 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 Message = dict[str, Any]
@@ -97,4 +98,12 @@ class Child:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 kill(self._pid, signal.SIGKILL)
         self.channel.close()
-        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        status = os.waitpid(self._pid, 0)[1]
+        remove_openmp_file(self._pid)
+        return os.waitstatus_to_exitcode(status)
+
+
+def remove_openmp_file(pid: int) -> None:
+    """torch's OpenMP makes one for each process, and removes it only on an orderly exit."""
+    with contextlib.suppress(OSError):
+        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}").unlink()

@@ -1,5 +1,6 @@
 """Run tt-lang's passes one at a time, through `ttl.passmanager`."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ from ttl.passmanager import PassManager
 from . import failures, scripts
 from .channel import Channel, Message
 from .launch import launch
+
+_LOADS_DIALECTS = "builtin.module(func.func(convert-ttl-to-compute))"
 
 
 class _PipelineReached(BaseException):
@@ -53,6 +56,9 @@ def dump(request: Message, scratch: Path, server: Channel) -> Message | None:
 
 def optimise(request: Message, *_: object) -> str | Message:
     with ir.Context():
+        # The tensor dialect is not registered, and is loaded only by a pass that depends on it.
+        with contextlib.suppress(ValueError, ir.MLIRError):
+            PassManager.parse(_LOADS_DIALECTS).run(ir.Module.parse("").operation)
         try:
             module = ir.Module.parse(request["ir"])
         except ir.MLIRError as error:

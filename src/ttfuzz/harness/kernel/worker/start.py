@@ -20,8 +20,9 @@ def main() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here.resolve()]
     package = sys.modules["ttfuzz_worker"] = ModuleType("ttfuzz_worker")
     package.__path__ = [str(here)]
+    processes = importlib.import_module("ttfuzz_worker.channel")
     try:
-        channel = importlib.import_module("ttfuzz_worker.channel").take_standard_streams()
+        channel = processes.take_standard_streams()
         os.chdir(scratch)
         gc.disable()  # Until the imports are done: collecting among them takes a second.
         os.environ["TMPDIR"] = scratch
@@ -31,6 +32,7 @@ def main() -> None:
     finally:
         # The harness may have been killed, and then nobody else will.
         shutil.rmtree(scratch, ignore_errors=True)
+        processes.remove_openmp_file(os.getpid())
     os._exit(0)  # Unloading torch and ttnn takes a second.
 
 
