@@ -36,7 +36,6 @@ def capture(request: Message, scratch: Path, server: Channel) -> Message:
     path = Path(request["path"])
     recorder = _Recorder(request, scratch, server)
     sys.path.insert(0, str(path.resolve().parent))
-    sys.dont_write_bytecode = True  # Leave nothing beside the user's files.
     try:
         os.chdir(request["cwd"])
         hosting.run(path, recorder.handle, lambda: recorder.has_seen_a_call)

@@ -10,6 +10,7 @@ import functools
 import math
 import sys
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -48,8 +49,20 @@ def run(path: Path, handler: Callable[[scripts.Call], Any], excuse: Callable[[],
     _stand_in_for_devices()
     for kind in ("compute", "datamovement"):
         _listen_to(kind)
+    _write_no_bytecode_under(path.resolve().parent)
     with _WithoutHugeData():
         scripts.run(code, handler, **{_EXCUSE: excuse})
+
+
+def _write_no_bytecode_under(folder: Path) -> None:
+    """Leave nothing beside the user's files. The libraries still need theirs, to load quickly."""
+    write = SourceFileLoader.set_data
+
+    def set_data(loader: Any, path: str, *arguments: Any, **keywords: Any) -> None:
+        if not Path(path).is_relative_to(folder):
+            write(loader, path, *arguments, **keywords)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[assignment, method-assign]
 
 
 def _listen_to(kind: str) -> None:
