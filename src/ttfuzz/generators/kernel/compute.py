@@ -85,6 +85,10 @@ class Compute:
     def _may_nest(self) -> bool:
         return len(self.draft.regions) < self._policy.depth and not self._is_full()
 
+    def _may_overwrite(self) -> bool:
+        fits = self.type.tiles == 1 or "multi-tile-overwrite" in self._policy
+        return fits and "overwrite" in self._policy
+
     def _may_store(self) -> bool:
         return not self._accumulating or "store-in-accumulation-loop" in self._policy
 
@@ -106,7 +110,7 @@ class Compute:
             lambda: self._rebind(self._choices.pick(outer)): 12
             * bool(outer and rebinds and stores),
             lambda: self.write(self._choices.pick(filled)): 4
-            * bool(filled and stores and "overwrite" in policy),
+            * bool(filled and stores and self._may_overwrite()),
             lambda: self._add_into(self._choices.pick(filled)): 4
             * bool(filled and "accumulate" in policy and self._may_add_here()),
             self._transit: 1 + 4 * ("transit-buffer" in policy)
@@ -247,7 +251,7 @@ class Compute:
         held = [lease for lease in (*self._live, *group) if lease.side == "wait"]
         beside = next((h for h in held if apart and apart.expr == m.Name(h.name)), None)
         barred = ""
-        if beside and "operation-on-two-held-blocks" not in self._policy:
+        if beside and "operation-on-held-blocks" not in self._policy:
             barred = beside.buffer.name
         named = [n for n in self._named if n.type == wanted]
         if named and self._choices.chance(0.5):
@@ -319,7 +323,7 @@ class Compute:
             lambda: control.branch(draft, control.condition(draft), inner, inner): branches,
             lambda: control.branch(draft, control.condition(draft, always=True), inner): branches,
             lambda: control.loop(draft, control.bounds(draft, never_empty=True), inner): nests
-            * ("overwrite" in policy),
+            * self._may_overwrite(),
             lambda: self._accumulate(target): 8 * ("accumulate" in policy),
         }
         self._choices.weighted(ways)()
@@ -353,7 +357,7 @@ class Compute:
         draft = self.draft
 
         def contribute() -> None:
-            if self._may_nest() and self._choices.chance(0.15):
+            if draft.may("nested-accumulation-loops", 0.6) and self._may_nest():
                 self._accumulation_loop(target, never_empty)
             elif not never_empty and draft.may("conditional-accumulation", 0.7):
                 add = partial(self.body, partial(self.write, target, True), steps=0)
@@ -361,8 +365,11 @@ class Compute:
             else:
                 self.write(target, accumulate=True)
 
+        twice = (
+            draft.may("two-first-contributions", 0.7) if never_empty else self._choices.chance(0.12)
+        )
         outer, self._accumulating = self._accumulating, True
-        parts: list[Build] = [contribute] * (1 + self._choices.chance(0.12))
+        parts: list[Build] = [contribute] * (1 + twice)
         if draft.may("store-in-accumulation-loop", 0.8):
             parts.insert(self._choices.integer(0, 1), self.produce)
         limits = control.bounds(draft, never_empty=never_empty)
@@ -410,11 +417,19 @@ class Compute:
             self.body(partial(self._store_named, named), self.produce, steps=0)
 
     def _store_named(self, named: Named) -> None:
+        target = None
+        if (
+            "value-stored-twice" in self._policy
+            and "value-stored-twice-in-one-buffer" not in self._policy
+        ):
+            buffer = self.draft.buffer(named.type, COMPUTE, WRITER)
+            buffer.usual = "value-stored-in-unlike-buffers" not in self._policy
+            target = self.lease(buffer, "reserve")
         named.stores += 1
-        self.body(partial(self.store, named.operand.expr, named.type), steps=0)
+        self.body(partial(self.store, named.operand.expr, named.type, target), steps=0)
 
-    def store(self, value: m.Expr, value_type: BlockType) -> None:
-        target = self._new_lease(value_type, "reserve", [])
+    def store(self, value: m.Expr, value_type: BlockType, target: Lease | None = None) -> None:
+        target = target or self._new_lease(value_type, "reserve", [])
         self.holding([target], lambda: self._put(target, value))
 
     def _rebind(self, named: Named) -> None:

@@ -38,16 +38,20 @@ def _variable(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
 
 def constant(draft: Draft, value: int) -> m.Expr:
     """A literal, or a name from the operation's body: the compiler types them differently."""
-    if value < 0 or not draft.may("captured-constant", 0.4):
-        return m.Const(value)
-    draft.constants[f"n{value}"] = value
-    return m.Name(f"n{value}")
+    if draft.may("captured-constant", 0.4):
+        name = f"n{value}".replace("-", "_")
+        draft.constants[name] = value
+        return m.Name(name)
+    if value < 0 and "negative-literal" not in draft.policy:
+        return op("-", 0, -value)
+    return m.Const(value)
 
 
 def index(draft: Draft, same_on_all_nodes: bool = False) -> m.Expr:
     choices, expr = draft.choices, _variable(draft, same_on_all_nodes)
     while draft.may("index-arithmetic", 0.4):
-        name = choices.pick(("+", "-", "*", "%", "//", "%", "&", "|", "^", "<<", ">>"))
+        name = choices.pick(("+", "-", "*", "%", "//", "%", "<<", ">>"))
+        name = choices.pick("&|^") if draft.may("bitwise-index", 0.5) else name
         right: m.Expr = m.Const(choices.integer(2, 3) if name in "%//*" else choices.integer(1, 2))
         if name in "+-*" and choices.chance(0.5):
             right = _variable(draft, same_on_all_nodes)
@@ -161,7 +165,7 @@ def _draw_bounds(draft: Draft, same_on_all_nodes: bool) -> Bounds:
     if draft.may("loop-crosses-zero", 0.6):
         start = -choices.integer(1, 2)
     if draft.may("negative-step", 0.5):
-        return m.Const(start + length), m.Const(start), m.Const(-step)
+        return constant(draft, start + length), constant(draft, start), constant(draft, -step)
     ends = [constant(draft, start), constant(draft, start + length)]
     outer = [name for name in draft.loop_indices if name not in draft.node_dependent]
     names = outer * ("outer-index-bound" in draft.policy)

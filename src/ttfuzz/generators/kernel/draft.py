@@ -37,6 +37,10 @@ class BufferDraft:
     needed: int = 1
     # Set aside for one use, such as a pipe.
     private: bool = False
+    # Has the usual two blocks, whatever the policy.
+    usual: bool = False
+    # Whether the blocks that are held together are released by the program or by the compiler.
+    explicit: bool | None = None
     tensor: "TensorDraft | None" = None
 
     def take(self) -> None:
@@ -63,7 +67,7 @@ def evaluate(expr: m.Expr, point: Mapping[str, int]) -> Any:
         return SCALAR_OPERATORS[expr.name](*(evaluate(arg, point) for arg in expr.args))
     if isinstance(expr, m.Name):
         # A captured constant is named after its value.
-        return point[expr.id] if expr.id in point else int(expr.id.removeprefix("n"))
+        return point[expr.id] if expr.id in point else int(expr.id[1:].replace("_", "-"))
     assert isinstance(expr, m.Const)
     return expr.value
 

@@ -51,6 +51,8 @@ class Expressions:
         if function in MATMULS:
             self._matmuls += 1
             inner = self._choices.pick((1, 1, 2, columns if columns < 4 else 3))
+            if function != "matmul" and "wide-transposed-matmul" not in self._draft.policy:
+                inner = inner if columns == 1 else 1
             other = (inner, columns) if function == "matmul" else (columns, inner)
             left, right = (
                 self._argument(wanted, s, depth, function) for s in ((rows, inner), other)
@@ -80,7 +82,11 @@ class Expressions:
             return Operand(m.Op(function, (m.Const(value),), shape=wanted.shape, dtype=dtype))
         if function == "typecast":
             other_dtype = "float32" if wanted.dtype == "bfloat16" else "bfloat16"
-            operand = self.draw(BlockType(wanted.shape, other_dtype), depth - 1, function)
+            operand = self.draw(
+                BlockType(wanted.shape, other_dtype),
+                (depth - 1) * ("fused-typecast" in self._draft.policy),
+                function,
+            )
             return replace(operand, expr=m.Op(function, (operand.expr,), dtype=wanted.dtype))
         return self._unary(function, self.draw(wanted, depth - 1, function))
 
@@ -88,7 +94,9 @@ class Expressions:
         policy = self._draft.policy
         weights = {"": 2 if not under else 10, **dict.fromkeys((*BINARY, "scale", "fill"), 3)}
         weights |= dict.fromkeys(EXACT_UNARY, 3) | dict.fromkeys((*INEXACT_UNARY, *_STRUCTURAL), 6)
-        weights["typecast"] = 10 * ("mixed-dtypes" in policy)
+        weights["typecast"] = (
+            10 * ("mixed-dtypes" in policy) * (not under or "fused-typecast" in policy)
+        )
         barred: list[str] = [] if 1 in wanted.shape else [*REDUCTIONS]
         if under and under not in _STRUCTURAL:
             if "unstored-buffer-result" not in policy:
@@ -118,6 +126,8 @@ class Expressions:
 
     def _call(self, function: str, left: Operand, right: Operand) -> m.Expr:
         by_name = function not in _SPELLING or (function != "matmul" and self._choices.chance(0.1))
+        if function in ("eq", "ne", "gt", "lt"):
+            by_name = "comparison-operator-on-blocks" not in self._draft.policy
         return op(function if by_name else _SPELLING[function], left.expr, right.expr)
 
     def _binary(self, function: str, wanted: BlockType, depth: int) -> Operand:

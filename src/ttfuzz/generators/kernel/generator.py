@@ -118,6 +118,7 @@ def _buffer(draft: Draft, buffer: BufferDraft) -> m.Buffer:
     choices, needed, dtype = draft.choices, buffer.needed, buffer.type.dtype
     most = 8 if "deep-buffer" in draft.policy and buffer.type.tiles <= 6 else 3
     blocks = max(choices.pick((2, choices.integer(1, most), choices.integer(1, most))), needed)
+    blocks = max(2, needed) if buffer.usual else blocks
     if needed > 1 and "held-blocks-straddle-end" not in draft.policy:
         blocks = needed * max(blocks // needed, 1)
     fitting = (tensor for tensor in (*draft.inputs, *draft.outputs) if tensor.dtype == dtype)

@@ -102,32 +102,43 @@ def _element(draft: Draft, buffer: BufferDraft) -> tuple[m.Expr, ...]:
     return tuple(position)
 
 
-def _raw_access(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
-    def read() -> m.Expr:
-        return m.Op("raw_element_read", (m.Name(slot), *_element(draft, buffer)))
+def _raw_read(draft: Draft, block: str, buffer: BufferDraft) -> m.Expr:
+    return m.Op("raw_element_read", (m.Name(block), *_element(draft, buffer)))
 
+
+def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
+    """Sets an element to a constant, or as some elements of another block decide."""
     number = m.Const(draft.choices.pick((4.0, -5.0, 0.5, 0.0)))
-    reads = "raw-read" in draft.policy
-    value = read() if reads and draft.choices.chance(0.5) else number
-    write = m.RawWrite(slot, _element(draft, buffer), value)
-    if not reads or draft.choices.chance(0.3):
-        return (write,)
-    name = draft.name("element")
-    test = op(draft.choices.pick("<>"), name, read())
-    return (m.Assign(name, read()), m.If(test, (write,)))
+    if "raw-read" not in draft.policy:
+        return (m.RawWrite(slot, _element(draft, buffer), number),)
+    # Only a waited block can be read, so the thread passes one to itself.
+    scratch = draft.buffer(buffer.type, buffer.producer, buffer.producer)
+    scratch.private = True
+    filled, ready, name = draft.name("slot"), draft.name("slot"), draft.name("element")
+    write: m.Statement = m.RawWrite(slot, _element(draft, buffer), m.Name(name))
+    if draft.choices.chance(0.6):
+        test = op(draft.choices.pick("<>"), name, _raw_read(draft, ready, scratch))
+        otherwise = (m.RawWrite(slot, _element(draft, buffer), number),)
+        write = m.If(test, (write,), otherwise * draft.choices.chance(0.5))
+    read = m.Assign(name, _raw_read(draft, ready, scratch))
+    load = m.Copy(source(draft, scratch), filled)
+    return (
+        m.With((m.Acquire(filled, scratch.name, "reserve"),), (load,)),
+        m.With((m.Acquire(ready, scratch.name, "wait"),), (read, write)),
+    )
 
 
 def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple[m.Body, m.Body]:
     """The statements that start a block's copy, and those that finish it."""
     after: m.Body = ()
-    raw = side == "reserve" and (draft.may("raw-read", 0.6) or draft.may("raw-write", 0.6))
+    raw = side == "reserve" and (draft.may("raw-read", 0.4) or draft.may("raw-write", 0.5))
     if side == "reserve":
         ends: tuple[str | m.Slice, str | m.Slice] = (source(draft, buffer), slot)
-        after = _raw_access(draft, slot, buffer) if raw else ()
+        after = _raw_writes(draft, slot, buffer) if raw else ()
     else:
         tiles, after = _destination(draft, buffer)
         ends = (slot, tiles)
-    if side == "reserve" and draft.may("unmatched-control-flow", 0.2):
+    if side == "reserve" and draft.may("unmatched-control-flow", 0.15):
         other = m.Copy(source(draft, buffer), slot)
         return (m.If(control.condition(draft), (m.Copy(*ends),), (other,)),), after
     handle = draft.name("tx")

@@ -118,7 +118,9 @@ def _transfer(
         draft.emit(staged.producer, send)
     acquire = m.Acquire(slot, landed.name, "reserve")
     body: m.Body = (m.With((acquire,), waiting),)
-    if draft.may("explicit-release", 0.3):
+    # The compiler takes a `with` around a callback for work of that callback's nodes alone.
+    lopsided = nested and len(net.pipes) < sum(len(m.receivers(pipe)) for pipe in net.pipes)
+    if lopsided or draft.may("explicit-release", 0.3):
         body = (acquire, *waiting, m.Release(slot, "push"))
     draft.emit(landed.producer, m.OnPipes(net.name, "if_dst", incoming, body))
 

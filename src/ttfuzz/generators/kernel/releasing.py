@@ -24,6 +24,9 @@ def release(draft: Draft, block: str, buffer: BufferDraft, side: m.Side, plain: 
             "parts": 12 * (divisible and not plain),
         }
     )
+    if plain and "mixed-releases-of-held-blocks" not in policy:
+        buffer.explicit = style == "explicit" if buffer.explicit is None else buffer.explicit
+        style = "explicit" if buffer.explicit else "omitted"
     match style:
         case "omitted":
             return ()

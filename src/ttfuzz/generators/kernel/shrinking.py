@@ -16,6 +16,7 @@ from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.repair import without_dangling_uses, without_idle_blocks
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.features import HARD
 from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning
 
 _PLAINEST = {"+": 0, "neg": 0, "-": 1, "@": 2}
@@ -129,6 +130,9 @@ class _Shrinker:
         """Legal stays legal, and illegal breaks the same rule. Nothing new is left in a buffer."""
         found, original = understood(kernel), self._original
         if not found or found.violation != original.violation:
+            return False
+        # A hard shape that was not there would invite another bug than the one being reduced.
+        if (found.features & HARD) - original.features:
             return False
         if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
             return False

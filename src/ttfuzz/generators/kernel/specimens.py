@@ -19,6 +19,7 @@ def _kernel(
     result: str = "bfloat16",
     after_store: m.Body = (),
     after_load: m.Body = (),
+    after_save: m.Body = (),
 ) -> m.Kernel:
     """Stores `value`, computed from the blocks `a` and `b`."""
 
@@ -44,19 +45,20 @@ def _kernel(
         threads=(
             m.Thread("compute", "compute", compute),
             m.Thread("reader", "datamovement", reader),
-            m.Thread("writer", "datamovement", (move("dst", "wait", "out", 0),)),
+            m.Thread("writer", "datamovement", (move("dst", "wait", "out", 0, after_save),)),
         ),
     )
 
 
 def _with_net_test() -> m.Kernel:
-    plain = _kernel()
-    guarded = tuple(
-        replace(thread, body=(m.If(m.NetTest("net", "is_dst"), thread.body),))
-        for thread in plain.threads
+    plain, guard = _kernel(), m.NetTest("net", "is_dst")
+    callback = m.OnPipes("net", "if_dst", "pipe", ())
+    guarded = (replace(t, body=(m.If(guard, t.body),)) for t in plain.threads)
+    threads = tuple(
+        replace(t, body=(callback, *t.body)) if t.name == "reader" else t for t in guarded
     )
     net = m.Net("net", (m.Pipe((0, 0), (1, 0), (1, 0), multicast=False),))
-    return pruned(replace(plain, grid=(2, 1), threads=guarded, nets=(net,)))
+    return replace(plain, grid=(2, 1), threads=threads, nets=(net,))
 
 
 @cache
@@ -72,13 +74,13 @@ def specimens() -> dict[str, m.Kernel]:
         "broadcast": m.Op("broadcast", (a,), dims=(1,), shape=(1, 1)),
     }
     in_parts = _kernel(shape=(1, 2), after_store=(m.Release("a", "pop", 1),) * 2)
-    element = op("raw_element_read", "slot", 0, 1)
+    element = m.Assign("element", op("raw_element_read", "slot", 0, 1))
     return {
         "store": _kernel(),
         **{f"op:{name}": _kernel(value) for name, value in values.items()},
         "op:typecast": _kernel(m.Op("typecast", (a,), dtype="float32"), result="float32"),
         **{f"option:{option}": replace(_kernel(), options=(option,)) for option in OPTIONS},
-        "raw-read": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), element),)),
+        "raw-read": _kernel(after_save=(element,)),
         "raw-write": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),
         "net-test": _with_net_test(),
         "ir-release": in_parts,

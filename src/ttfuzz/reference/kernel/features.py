@@ -6,7 +6,13 @@ from math import prod
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
-from ttfuzz.reference.kernel.hazards import HAZARDS, KERNEL_HAZARDS, RUN_HAZARDS, overlapping
+from ttfuzz.reference.kernel.hazards import (
+    HAZARDS,
+    KERNEL_HAZARDS,
+    RUN_HAZARDS,
+    needs_hidden_buffer,
+    overlapping,
+)
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
 
@@ -35,10 +41,18 @@ ORDINARY = frozenset(
     {"store", "with", "explicit-release", "omitted-release", "several-buffers", "several-tensors"}
     | {"single-block-buffer", "control-flow-in-data-movement", "control-flow-in-every-thread"}
     | {"index-arithmetic", "buffer-wraps", "divergent-nodes", "node-condition", "index-condition"}
-    | {"copy-handle", "unmatched-control-flow", "elementwise"}
+    | {"if", "for", "copy-handle", "unmatched-control-flow", "elementwise"}
 )
 CONSTRUCTS = ORDINARY | {
-    *("if", "else", "for", "loop-start", "loop-step", "zero-trips", "negative-bound"),
+    *(
+        "branch-in-compute",
+        "else",
+        "loop-in-compute",
+        "loop-start",
+        "loop-step",
+        "zero-trips",
+        "negative-bound",
+    ),
     *("node-bound", "outer-index-bound", "nested-2", "nested-3", "nested-4", "boolean-operator"),
     *("multi-node", "multi-tile", "deep-buffer", "local-buffer", "transit-buffer"),
     *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
@@ -62,8 +76,6 @@ ALL_FEATURES = frozenset(
     | {f"{setting}={state}" for setting in SETTINGS for state in (True, False)}
     | {f"illegal:{violation}" for violation in VIOLATIONS}
 )
-
-_READS_FROM_BUFFER = (*operations.REDUCTIONS, *operations.MATMULS, "broadcast", "transpose")
 
 
 def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
@@ -141,6 +153,8 @@ def _across_threads(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[s
     summed = [b for o in outlines for e in o.of("accumulate") for b in e.values[0].blocks()]
     yield from _holding(
         {
+            "branch-in-compute": any(kind == "if" for kind, _ in computing[0]),
+            "loop-in-compute": any(kind == "for" for kind, _ in computing[0]),
             "control-flow-in-data-movement": any(moving),
             "control-flow-in-every-thread": all(headers),
             "unmatched-control-flow": any(set(h) - set(computing[0]) for h in moving),
@@ -242,7 +256,7 @@ def _of_value(value: Value) -> Iterator[str]:
             yield "elementwise"
             if any(arg.op in operations.MATMULS for arg in value.args):
                 yield "fused-matmul"
-        if op in _READS_FROM_BUFFER and any(arg.op != "block" for arg in value.args):
+        if needs_hidden_buffer(value):
             yield "hidden-buffer"
     elif op in ("and", "or", "not"):
         yield "boolean-operator"

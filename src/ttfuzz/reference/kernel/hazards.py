@@ -10,8 +10,8 @@ from itertools import combinations
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.operations import MATMULS, REDUCTIONS
-from ttfuzz.reference.kernel.outline import Block, Event, Outline, Path, exclusive, within
+from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, COMPARISONS, MATMULS, REDUCTIONS
+from ttfuzz.reference.kernel.outline import Block, Event, Outline, Path, Value, exclusive, within
 
 ThreadHazard = Callable[[Outline], bool]
 KernelHazard = Callable[[m.Kernel, Sequence[Outline]], bool]
@@ -88,11 +88,13 @@ def unmerged_held_blocks(outline: Outline) -> bool:
 
 
 @hazard
-def operation_on_two_held_blocks(outline: Outline) -> bool:
+def operation_on_held_blocks(outline: Outline) -> bool:
+    """`+`, `-` or `*` straight on two blocks that lie at different depths in their buffers."""
+    depth = Counter(newer for older, newer in overlapping(outline) if older.path == newer.path)
     for value in outline.values:
-        if value.op in ("add", "sub", "mul") and value.kind == "tiles":
+        if value.op in ("add", "sub", "mul"):
             left, right = (arg.block for arg in value.args)
-            if left and right and left is not right and left.buffer is right.buffer:
+            if left and right and depth[left] != depth[right]:
                 return True
     return False
 
@@ -237,6 +239,215 @@ def partial_release_in_region(outline: Outline) -> bool:
     return any(
         isinstance(event.statement, m.Release) and event.statement.tiles and _beyond(event)
         for event in outline.of("release")
+    )
+
+
+@hazard
+def negative_literal(outline: Outline) -> bool:
+    """One that stands alone or is compared, not one that takes part in arithmetic."""
+    alone = [value for event in outline.events for value in event.values]
+    alone += [arg for value in outline.values if value.op in COMPARISONS for arg in value.args]
+    return any(v.kind == "int" and isinstance(v.expr, m.Const) and v.expr.value < 0 for v in alone)
+
+
+@hazard
+def bitwise_index(outline: Outline) -> bool:
+    return any(value.op in ("&", "|", "^") for value in outline.values)
+
+
+@hazard
+def comparison_operator_on_blocks(outline: Outline) -> bool:
+    return any(
+        value.kind == "tiles" and isinstance(value.expr, m.Op) and value.expr.name in COMPARISONS
+        for value in outline.values
+    )
+
+
+@hazard
+def wide_transposed_matmul(outline: Outline) -> bool:
+    operands = (v.args[1].type for v in outline.values if v.op == "matmul_transposed")
+    return any(operand and min(operand.shape) > 1 for operand in operands)
+
+
+@hazard
+def fused_typecast(outline: Outline) -> bool:
+    return any(
+        arg.op == "typecast" or (value.op == "typecast" and arg.op != "block")
+        for value in outline.values
+        for arg in value.args
+    )
+
+
+def _on_matrix_unit(value: Value) -> bool:
+    if value.op in ("add", "sub", "mul"):
+        return all(arg.op in ("block", "loop-merge") for arg in value.args)
+    return value.op in BUFFER_FUNCTIONS
+
+
+@hazard
+def float32_buffer_read_two_ways(outline: Outline) -> bool:
+    """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
+    reads = [(arg, _on_matrix_unit(value)) for value in outline.values for arg in value.args]
+    reads += [(event.values[0], False) for event in outline.of("store", "accumulate")]
+    # A value that a loop carries has a hidden buffer of its own.
+    carried = {
+        (v, way)
+        for v, way in reads
+        if v.op == "loop-merge" and v.type and v.type.dtype == "float32"
+    }
+    ways: set[tuple[object, bool]] = {*carried}
+    ways |= {
+        (v.block.buffer, way) for v, way in reads if v.block and v.block.type.dtype == "float32"
+    }
+    return len(ways) > len({buffer for buffer, _ in ways})
+
+
+def needs_hidden_buffer(value: Value) -> bool:
+    """Some functions read only from a buffer, and a product can be fused only into a sum."""
+    if value.op in BUFFER_FUNCTIONS:
+        return any(arg.op != "block" for arg in value.args) or value.op in REDUCTIONS
+    return value.op != "add" and any(arg.op in MATMULS for arg in value.args)
+
+
+@hazard
+def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
+    hidden = [value for value in outline.values if needs_hidden_buffer(value)]
+    return any(within(v.path, loop) for _, loop in _accumulation_loops(outline) for v in hidden)
+
+
+@hazard
+def unused_held_block(outline: Outline) -> bool:
+    used = {
+        block
+        for event in outline.of("store", "accumulate")
+        for block in (event.block, *event.values[0].blocks())
+    }
+    return outline.thread.kind == "compute" and any(
+        not used.issuperset(pair) for pair in overlapping(outline)
+    )
+
+
+@hazard
+def raw_access_on_the_other_side(outline: Outline) -> bool:
+    """A read of a reserved block, or a write into a waited one."""
+    read = (value.args[0].block for value in outline.values if value.op == "raw_element_read")
+    return any(block and block.side == "reserve" for block in read) or any(
+        event.block and event.block.side == "wait" for event in outline.of("raw-write")
+    )
+
+
+@hazard
+def nested_accumulation_loops(outline: Outline) -> bool:
+    return any(_beyond(event).count("for") > 1 for event in outline.of("accumulate"))
+
+
+def _stored_twice(outline: Outline) -> Iterator[tuple[Block, Block]]:
+    """The blocks that receive one computed value, or values with a computed part in common."""
+    stores = [event for event in outline.of("store", "accumulate") if event.values[0].op != "block"]
+    for one, other in combinations(stores, 2):
+        if one.values[0] is other.values[0] and one.block and other.block:
+            yield one.block, other.block
+
+
+@hazard
+def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
+    return any(one.buffer is other.buffer for one, other in _stored_twice(outline))
+
+
+@hazard
+def value_stored_in_unlike_buffers(outline: Outline) -> bool:
+    return any(one.buffer.blocks != other.buffer.blocks for one, other in _stored_twice(outline))
+
+
+@hazard
+def multi_tile_overwrite(outline: Outline) -> bool:
+    for block in outline.blocks:
+        stores = [event for event in block.events if event.kind == "store"]
+        if block.type.tiles > 1 and (
+            any("for" in _beyond(store) for store in stores)
+            or any(not exclusive(one.path, other.path) for one, other in combinations(stores, 2))
+        ):
+            return True
+    return False
+
+
+@hazard
+def accumulation_into_held_blocks(outline: Outline) -> bool:
+    summed = {event.block for event in outline.of("accumulate")}
+    return any(not summed.isdisjoint(pair) for pair in overlapping(outline))
+
+
+@hazard
+def mixed_releases_of_held_blocks(outline: Outline) -> bool:
+    def omitted(block: Block) -> bool:
+        return isinstance(outline.events[block.end].statement, m.Settle)
+
+    return any(omitted(older) != omitted(newer) for older, newer in overlapping(outline))
+
+
+@hazard
+def broadcast_across_reduction(outline: Outline) -> bool:
+    """Along other dimensions than were reduced, which spreads the zeros around the result."""
+
+    def dims(value: Value) -> set[int]:
+        return {dim % 2 for dim in value.expr.dims} if isinstance(value.expr, m.Op) else set()
+
+    return any(
+        source.op in REDUCTIONS and dims(source) != dims(value)
+        for value in outline.values
+        if value.op == "broadcast"
+        for source in value.graph()
+    )
+
+
+@kernel_hazard
+def callback_inside_with(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """The verifier wants such a `with` on the callback's own nodes only, which a ring ensures."""
+    ends = (
+        ({pipe.source for pipe in net.pipes}, {n for pipe in net.pipes for n in m.receivers(pipe)})
+        for net in kernel.nets
+    )
+    rings = {
+        net.name
+        for net, (sources, receivers) in zip(kernel.nets, ends, strict=True)
+        if sources == receivers
+    }
+    return any(
+        block.in_with
+        and block.at < event.at < block.end
+        and not (block.path and event.statement.net in rings)
+        for outline in outlines
+        for event in outline.of("pipes")
+        if isinstance(event.statement, m.OnPipes)
+        for block in outline.blocks
+    )
+
+
+@hazard
+def two_first_contributions(outline: Outline) -> bool:
+    """Two `+=` in the loop that is the first to write their block."""
+    for block in outline.blocks:
+        first, second = [
+            *(e for e in block.events if e.kind in ("store", "accumulate")),
+            None,
+            None,
+        ][:2]
+        if first and second and first.kind == "accumulate" and first.path == second.path:
+            return True
+    return False
+
+
+@hazard
+def transpose_in_accumulation_loop(outline: Outline) -> bool:
+    return any(event.values[0].op == "transpose" for event in outline.of("accumulate"))
+
+
+@hazard
+def value_stored_again_after_partial_push(outline: Outline) -> bool:
+    return any(
+        isinstance(event.statement, m.Release) and event.statement.tiles
+        for earlier, _ in _stored_twice(outline)
+        for event in earlier.events
     )
 
 

@@ -13,6 +13,8 @@ UNARY = EXACT_UNARY + INEXACT_UNARY
 BINARY = ("add", "sub", "mul", "div", "max", "min", "eq", "ne", "gt", "lt")
 REDUCTIONS = ("reduce_sum", "reduce_max")
 MATMULS = ("matmul", "matmul_transposed")
+# These read their operands from buffers, never from registers.
+BUFFER_FUNCTIONS = (*REDUCTIONS, *MATMULS, "broadcast", "transpose")
 
 # The function that each operator stands for between blocks.
 BLOCK_OPERATORS = {
