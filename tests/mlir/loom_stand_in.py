@@ -298,15 +298,18 @@ def main(arguments):
         sys.exit(f"error: --omit takes one of {', '.join(OMISSIONS)}")
     with open(arguments[-1], encoding="utf-8") as file:  # noqa: PTH123 (pathlib slows each start)
         source = file.read()
-    if "--loom-lower-graph-memory" not in arguments:
-        return print(source)
     generic = "--mlir-print-op-generic" in arguments
     lines = filter(None, (line.partition("//")[0].strip() for line in source.splitlines()))
     output = ['"builtin.module"() ({' if generic else "module {"]
     for header in lines:
-        while not header.endswith("{"):
-            header += " " * (not header.endswith("(")) + next(lines)
-        output += printed(lower_graph(header, lines, omitted), generic)
+        try:
+            while not header.endswith("{"):
+                header += " " * (not header.endswith("(")) + next(lines)
+            output += printed(lower_graph(header, lines, omitted), generic)
+        except (AttributeError, LookupError, StopIteration, TypeError, ValueError):
+            sys.exit("error: the stand-in cannot read this graph")
+    if "--loom-lower-graph-memory" not in arguments:
+        return print(source)
     return print(*output, "}) : () -> ()" if generic else "}", sep="\n")
 
 

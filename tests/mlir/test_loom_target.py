@@ -97,3 +97,13 @@ ONE_LANE = (
 def test_equal_loads_are_told_apart_by_their_tokens(lines, symptom):
     judgement, _ = loom.judge(SOURCE, graph(*lines, returning("%bd")))
     assert judgement.symptom == symptom
+
+
+def test_distinct_elements_of_one_memory_need_no_order():
+    def stores(index):
+        lines = (f"%k = arith.addi %i, {index} : index", "%x = dataflow.store %m[%i] %v %s")
+        constants = ("%zero = arith.constant 0 : index", "%one = arith.constant 1 : index")
+        return graph(*constants, *lines, "%y = dataflow.store %m[%k] %v %s", returning("%s"))
+
+    assert loom.judge(stores("%one"), stores("%one")).judgement.verdict == "pass"
+    assert loom.judge(stores("%zero"), stores("%zero")).judgement.symptom == "write-after-write"

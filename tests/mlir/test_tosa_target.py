@@ -110,6 +110,13 @@ def test_a_capture_needs_a_failing_status_and_its_reason(
     assert {judgement.verdict for judgement in session.judge(captures)} == {verdict}
 
 
+def test_a_wrapper_is_run_through_its_own_lowering(open_session, wrapper, cases):
+    session = open_session("tosa", wrapper(NEWEST_MLIR, after="s/llvm.sub /llvm.add /"))
+    ((_, judgement),) = session.check(cases / "tosa_if_ok.mlir")
+    assert judgement.verdict == "wrong-value"
+    assert session.version.endswith("run on mlir-runner")
+
+
 def test_a_crash_is_pinned_on_its_program(open_session, script, programs):
     crash = 'for last; do :; done; grep -qs tosa.while_loop "$last" && kill -ABRT $$'
     session = open_session("tosa", script(f'{crash}\nexec {locate(TOSA_TOOLS)} "$@"'))

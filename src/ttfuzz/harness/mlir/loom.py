@@ -125,9 +125,9 @@ def _checks(graph: Function) -> list[str]:
     """
     if any(op.regions for op in ir.walk(graph.body)):
         return []
-    path = sequencing.paths(graph)[0]
-    waiting = {later for _, later, _ in sequencing.required_order(graph, path)}
-    if len(waiting) != len(path.effects) - 1:
+    paths = sequencing.paths(graph)
+    waiting = {later for path in paths for _, later, _ in sequencing.required_order(graph, path)}
+    if len(waiting) != len(paths[0].effects) - 1:
         return []
     takes_start = "dataflow.{{(load|store|atomic_rmw|cmpxchg|fence).*}} %[[START]] {{[{:]}}"
     return [

@@ -98,16 +98,25 @@ class _Session(MlirSession):
         """The compiler's own companions if it has any, and otherwise those of a release."""
         if model := ReferenceModel.beside(self._runner, self._program):
             return model
-        for lowering in LOWERINGS:
-            if self._opt([lowering], EMPTY_FUNCTION).succeeded:
-                jit = tools.beside(self._program, *RUNNER_NAMES) or tools.beside(
-                    tools.locate(tools.NEWEST_MLIR, self._progress), *RUNNER_NAMES
-                )
-                assert jit
-                return Jit(self._runner, self._program, lowering, jit)
+        if lowering := next(filter(self._lowers, LOWERINGS), None):
+            if own := tools.beside(self._program, *RUNNER_NAMES):
+                return Jit(self._runner, self._program, lowering, own)
+            borrowed = tools.locate(tools.NEWEST_MLIR, self._progress).with_name(RUNNER_NAMES[0])
+            jit = Jit(self._runner, self._program, lowering, borrowed)
+            if jit.reads_the_lowered_dialect():
+                return jit
         model = ReferenceModel.beside(self._runner, tools.locate(tools.TOSA_TOOLS, self._progress))
         assert model
         return model
+
+    def _lowers(self, lowering: str) -> bool:
+        """A pipeline that dies of a signal is there, and its crashes are findings."""
+        outcome = self._opt([lowering], EMPTY_FUNCTION)
+        return "llvm.func" in outcome.stdout or outcome.status not in range(128)
+
+    @property
+    def version(self) -> str:
+        return f"{super().version}, run on {self._executor.name}"
 
     def _batches(self, programs: Sequence[Function]) -> list[list[int]]:
         """Apart, so that the exit status of a batch still says something."""

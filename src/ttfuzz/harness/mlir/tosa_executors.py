@@ -129,6 +129,13 @@ class Jit(Executor):
     jit: Path
     name = "mlir-runner"
 
+    def reads_the_lowered_dialect(self) -> bool:
+        """False if the runner is of another version, and rejects what an identity lowers to."""
+        value = (Value(0, "tensor<2xi32>"),)
+        identity = Function("func.func", "main", (Block(value, (Op("func.return", (), value),)),))
+        ran = self.run([Call(identity, [np.arange(2)])])
+        return not (isinstance(ran, Judgement) and ran.symptom.startswith(f"{self.name} rejected"))
+
     def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
         lowered = self.runner.on_text(self.program, [self.lowering], _printing_module(calls))
         if failed := failure(lowered, "lowering"):

@@ -144,7 +144,7 @@ def ends(function: Function) -> bool:
 
     with suppress(Unsupported):
         executable = Executable(function, uninterpreted=True)
-        for arguments in islice(scalar_arguments(function), 2):
+        for arguments in islice(scalar_arguments(function), 1, 3):
             with suppress(Undefined):
                 executable.run(arguments, perform, MAX_STEPS // 8)
                 return True
@@ -158,17 +158,20 @@ def is_memory(value: Value) -> bool:
 def scalar_arguments(function: Function) -> Iterator[list[int]]:
     """Small numbers for every argument, the same on each call: enough to take most paths.
 
-    The first time, conditions are true and numbers of one type all differ.
+    The first time, conditions are true and numbers of one type all differ; the second time,
+    indices are the same.
     """
     types = [value.type for value in function.arguments]
-    yield [1 if type_ == "i1" else 2 + types[:k].count(type_) for k, type_ in enumerate(types)]
+    for ones in (("i1",), ("i1", "index")):
+        yield [1 if type_ in ones else 2 + types[:k].count(type_) for k, type_ in enumerate(types)]
     stream = random.Random(0).random
-    has_paths = len(function.body) > 1 or any(op.regions for op in ir.walk(function.body))
-    for _ in range(11 if has_paths else 3):
+    has_regions = any(op.regions for op in ir.walk(function.body))
+    has_paths = has_regions or len(function.body) > 1 or "i1" in types
+    for _ in range(10 if has_paths else 2):
         yield [int(stream() * (2 if type_ == "i1" else 4)) for type_ in types]
 
 
 def most_telling(runs: Sequence[T], length: Callable[[T], int]) -> list[T]:
-    """The first run, the two longest of the others, and the shortest."""
-    others = sorted(runs[1:], key=length, reverse=True)
-    return [runs[0], *others[:2], *others[2:][-1:]]
+    """The first two runs, and the longest and the shortest of the others."""
+    others = sorted(runs[2:], key=length, reverse=True)
+    return [*runs[:2], *others[:1], *others[1:][-1:]]

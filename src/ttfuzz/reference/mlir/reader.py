@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir import Block as ParsedBlock
 from xdsl.ir import Region as ParsedRegion
 from xdsl.parser import Parser, UnresolvedOperand
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
@@ -34,7 +34,7 @@ _MAX_TAILS = 10_000
 def split(text: str) -> list[str]:
     """The parts between split markers that hold anything, padded to keep their line numbers."""
     parts, lines_before = [], 0
-    for part in re.split(rf"(?m)^[ \t]*{SPLIT_MARKER}[ \t]*$", text):
+    for part in re.split(rf"(?m)^[ \t]*(?:{SPLIT_MARKER}[ \t]*|//--- .*)$", text):
         if re.search(r"(?m)^[ \t]*(?!//)\S", part):
             parts.append("\n" * lines_before + part)
         lines_before += part.count("\n")
@@ -49,7 +49,9 @@ def read(text: str) -> list[Function]:
     except ParseError as error:
         line = text.count("\n", 0, error.span.start) + 1
         raise Invalid(f"line {line}: {error.msg}") from error
-    except (DiagnosticException, NotImplementedError, RecursionError) as error:
+    except (Invalid, Unsupported):
+        raise
+    except Exception as error:  # xDSL's dialects raise all kinds on what they do not expect.
         raise Unsupported(f"text that xDSL cannot read ({type(error).__name__})") from error
 
 

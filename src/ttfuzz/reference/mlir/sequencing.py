@@ -103,7 +103,8 @@ def paths(graph: Function) -> list[Path]:
             conditions = (
                 n for n, v in zip(arguments, graph.arguments, strict=True) if v.type == "i1"
             )
-            found.setdefault((*conditions, *map(id, path.ops)), path)
+            places = [effect.operands[:1] for effect in path.effects]
+            found.setdefault((*conditions, *map(id, path.ops), *map(places.index, places)), path)
     if not found:
         raise Unsupported(f"no input that we tried ends it within {MAX_EFFECTS} accesses")
     return execution.most_telling([*found.values()], lambda path: len(path.effects))
@@ -136,8 +137,11 @@ def required_order(graph: Function, path: Path) -> Iterator[tuple[int, int, str]
     aliases = {pair: may_alias(graph, *pair) for pair in product(set(memories), repeat=2)}
     for later, effect in enumerate(path.effects):
         for earlier in reversed(range(later)):
-            alias = aliases[memories[earlier], memories[later]]
-            if rule := rule_for(path.effects[earlier].access, effect.access, alias):
+            other, alias = path.effects[earlier], aliases[memories[earlier], memories[later]]
+            # Loom lets independent iterations overlap, so distinct elements are no hazard.
+            if other.memory == effect.memory and other.operands[:1] != effect.operands[:1]:
+                alias = False
+            if rule := rule_for(other.access, effect.access, alias):
                 yield earlier, later, rule
 
 

@@ -166,11 +166,7 @@ class Network:
 
     def _count(self, actor: _Actor, index: int, limit: int, step: int) -> None:
         op, bits = actor.op, integers.width(actor.op.results[0].type)
-        if (
-            not (op.attribute("predicate") + op.attribute("step_kind"))
-            .replace(" : i", "")
-            .isdigit()
-        ):
+        if not all(op.attribute(name, "0")[0].isdigit() for name in ("predicate", "step_kind")):
             raise Unsupported("dataflow.stream with attributes that we do not know")
         goes_on = integers.comparison(op.integer("predicate", 2), bits)
         advance = integers.arithmetic(integers.STREAM_STEPS[op.integer("step_kind")], bits, bits)

@@ -122,7 +122,7 @@ def _localise(function: Function, capture: Capture, local: Value) -> Function:
 
 def check_types(function: Function) -> None:
     """Returns only if the operations are ones that we know, typed as the base profiles allow."""
-    for value in ir.defined(function.body):
+    for value in sorted(ir.defined(function.body)):
         parts(value.type)
     if len(function.body) != 1:
         raise Unsupported("a function of several blocks")
