@@ -305,7 +305,7 @@ class _Campaign:
                     f"It is kept in {self._store.folder / 'pending'} for the next run."
                 )
         run.untriaged += len(backlog) + backlog.overflowed
-        self._ledger.close(self._outdated)
+        self._ledger.close([] if self._stopped or run.problems else self._outdated)
 
         hashes = self._store.program_hashes()
         run.distinct = len(np.unique(hashes))
