@@ -9,6 +9,8 @@ class Steering:
     missing: frozenset[str] = frozenset()
     # Triggers of known bugs: a program should not have all the features of any one.
     avoid: tuple[frozenset[str], ...] = ()
+    # Features to aim for. A generator may ignore them: whoever asks still checks.
+    wanted: frozenset[str] = frozenset()
 
     def allows(self, features: frozenset[str]) -> bool:
         return not features & self.missing and not any(t <= features for t in self.avoid)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,22 +14,20 @@ from ttfuzz.harness.cli import options
 from ttfuzz.harness.errors import SetupError
 
 
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    limits = (options.count, options.seed, options.jobs)
+    subject = (options.target, options.backend, options.passes)
+    folders = (options.out, options.corpus, options.known, options.no_known, options.config)
+    for option in reversed((*limits, *subject, *folders, options.as_json)):
+        command = option(command)
+    return command
+
+
 @click.command()
-@options.target
 @options.compiler
-@options.backend
 @options.time("How long to run, such as 90s or 8h. Default: 10m.")
-@options.count
-@options.seed
-@options.jobs
 @options.shard
-@options.out
-@options.corpus
-@options.known
-@options.no_known
-@options.passes
-@options.config
-@options.as_json
+@_shared_options
 def fuzz(**given: Any) -> None:
     """Test random programs, and reduce each new failure.
 
@@ -40,19 +39,8 @@ def fuzz(**given: Any) -> None:
 @click.command()
 @options.compiler
 @options.baseline
-@options.target
-@options.backend
 @options.time("How long the whole gate may take. Default: 5m.")
-@options.count
-@options.seed
-@options.jobs
-@options.out
-@options.corpus
-@options.known
-@options.no_known
-@options.passes
-@options.config
-@options.as_json
+@_shared_options
 def gate(**given: Any) -> None:
     """Fail if the compiler gets wrong what a baseline gets right.
 
