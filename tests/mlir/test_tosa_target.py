@@ -111,7 +111,9 @@ def test_a_capture_needs_a_failing_status_and_its_reason(
 
 
 def test_a_wrapper_is_run_through_its_own_lowering(open_session, wrapper, cases):
-    session = open_session("tosa", wrapper(NEWEST_MLIR, after="s/llvm.sub /llvm.add /"))
+    session = open_session(
+        "tosa", wrapper(NEWEST_MLIR, after=r"s/llvm.sub (.* : i32)/llvm.add \1/")
+    )
     ((_, judgement),) = session.check(cases / "tosa_if_ok.mlir")
     assert judgement.verdict == "wrong-value"
     assert session.version.endswith("run on mlir-runner")

@@ -1,10 +1,11 @@
 """What the three MLIR targets share: the stored form, batching, and reading a user's file."""
 
+import gc
 import shlex
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -110,7 +111,7 @@ class MlirSession(Session[Function]):
         for positions in self._batches(programs):
             if len(positions) > 1:
                 batch = [replace(programs[k], name=f"case{k}_") for k in positions]
-                with suppress(Unsupported, Invalid):
+                with suppress(Unsupported, Invalid), _collector_paused():
                     judgements = self._judge_together(batch, self._joined(batch))
                     judged.update(zip(positions, judgements, strict=True))
         return [judged.get(k) or self._alone(program) for k, program in enumerate(programs)]
@@ -185,6 +186,18 @@ class MlirSession(Session[Function]):
             return abnormal_end(ours, "parsing") or refusal(invalid)
         warning = f"judged as ttfuzz prints it; as written it does not parse: {parsed.message}"
         return replace(self._alone(function), warnings=(warning,))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A parsed batch is many cyclic objects: tracing them while they live is slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def for_all(functions: Sequence[Function], judgement: Judgement) -> Judged:

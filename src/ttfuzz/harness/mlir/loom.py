@@ -45,10 +45,12 @@ class LoomTarget(MlirTarget):
         return sequencing.features(program)
 
     def trigger(self, program: Function) -> frozenset[str]:
-        """A missing edge goes with its rule, whichever accesses happen to show it."""
+        """A missing edge goes with its rule; if it takes control flow to show, with that."""
         found = sequencing.features(program)
-        rules = found - accesses.ALL_FEATURES
-        return rules | (found & _CONTROL) if rules else found
+        control, groups = found & _CONTROL, found & sequencing.GROUPS
+        if not groups:
+            return found
+        return control | groups if control else found - accesses.ALL_FEATURES - groups
 
     def smaller(self, program: Function) -> Iterator[Function]:
         return memory.smaller(program)

@@ -175,8 +175,8 @@ class _Session(MlirSession):
         return [o or compare(s, b) for o, s, b in zip(obstacles, sources, built, strict=True)]
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
-        command, found = self._command(self._validation), tosa.features(program)
-        shape = ", ".join(sorted(found & tosa.NESTING or found & {"if", "while"})) or "arithmetic"
+        command = self._command(self._validation)
+        shape = ", ".join(sorted(self._target.trigger(program))) or "no control flow"
         if captures := tosa.captures(program):
             owner, region, _, _ = captures[-1]
             accepts = judgement.verdict is Verdict.WRONG_ACCEPT
@@ -223,7 +223,7 @@ def _obstacle(source: Function, built: Function) -> Judgement | None:
     try:
         tosa.check_types(source)
         if not source.returned:
-            return Judgement(Verdict.PASS, "valid, with no result to compare")
+            return Judgement(Verdict.PASS, "valid, with no result to compare", "no result")
         if not tosa.examples(source):
             raise Unsupported("it overflows or does not end on every input that we tried")
     except (Unsupported, Invalid) as error:

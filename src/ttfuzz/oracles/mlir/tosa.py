@@ -10,7 +10,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir.printer import show
 from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
 
-_RIGHTLY_REJECTED = Judgement(Verdict.PASS, "rightly rejected")
+_RIGHTLY_REJECTED = Judgement(Verdict.PASS, "rightly rejected", "rightly rejected")
 _ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
 _NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
 

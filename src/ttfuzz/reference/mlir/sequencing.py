@@ -25,7 +25,9 @@ RULES = {
     "acquire": "all later memory effects wait for an acquire",
     "both-directions": "acq_rel and seq_cst are both a release and an acquire",
 }
-ALL_FEATURES = accesses.ALL_FEATURES | {f"needs-{rule}" for rule in RULES}
+# Whether any alias hazard applies, and any of the six rules.
+GROUPS = frozenset({"needs-hazards", "needs-sequencing"})
+ALL_FEATURES = accesses.ALL_FEATURES | GROUPS | {f"needs-{rule}" for rule in RULES}
 MAX_EFFECTS = 300
 
 
@@ -159,4 +161,5 @@ def features(graph: Function) -> frozenset[str]:
             repeated = sites(ir.walk(*loop.regions))
             pairs.update(product(repeated, repeated))
     rules = {rule_for(a, b, may_alias(graph, one, other)) for (a, one), (b, other) in pairs}
-    return accesses.features(graph) | {f"needs-{rule}" for rule in rules if rule}
+    groups = {"hazards" if "-after-" in rule else "sequencing" for rule in rules if rule}
+    return accesses.features(graph) | {f"needs-{name}" for name in rules | groups if name}
