@@ -11,6 +11,8 @@ class Steering:
     avoid: tuple[frozenset[str], ...] = ()
     # Features to aim for. A generator may ignore them: whoever asks still checks.
     wanted: frozenset[str] = frozenset()
+    # Features to make likely, at no extra cost: a program may well lack them.
+    favoured: frozenset[str] = frozenset()
 
     def allows(self, features: frozenset[str]) -> bool:
         return not features & self.missing and not any(t <= features for t in self.avoid)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
+# For a bug whose message depends on the program around it.
+ANY_SYMPTOM = "*"
+
 
 def kind_of(verdict: Verdict, symptom: str) -> str:
     """What stays the same about a bug from one program to the next."""
@@ -25,6 +28,8 @@ class Cause:
     known: bool
 
     def could_give(self, judgement: Judgement) -> bool:
+        if self.symptom == ANY_SYMPTOM and not self.verdict.is_miscompile:
+            return self.verdict == judgement.verdict
         if not all(self.triggers):
             # An empty trigger is in every program, so only the symptom is left to go by.
             return (self.verdict, self.symptom) == (judgement.verdict, judgement.symptom)

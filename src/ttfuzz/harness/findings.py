@@ -77,7 +77,9 @@ class Finding(BaseModel):
 
     def same_cause(self, other: "Finding") -> bool:
         """One's trigger holds the other's, and no option or release tells the two apart."""
-        if (self.target, self.kind) != (other.target, other.kind):
+        # One cause can give several messages: a name that is lost fails wherever it is used.
+        twins = self.trigger and (self.trigger, self.verdict) == (other.trigger, other.verdict)
+        if self.target != other.target or not (twins or self.kind == other.kind):
             return False
         if "none" in (self.reduction, other.reduction):
             return self.reduction == other.reduction and self.symptom == other.symptom

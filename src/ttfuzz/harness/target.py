@@ -6,6 +6,7 @@ Programs are immutable, hashable and picklable; the engine never looks inside on
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Generic, Literal, TypeAlias, TypeVar
 
@@ -127,6 +128,10 @@ class Target(ABC, Generic[P]):
     @abstractmethod
     def smaller(self, program: P) -> Iterator[P]:
         """Strictly simpler programs of the same class, boldest first, all of them valid."""
+
+    def smaller_from(self, program: P, start: int) -> Iterator[tuple[int, P]]:
+        """`smaller`, numbered in rising order, from a number on. Override it to skip cheaply."""
+        return islice(enumerate(self.smaller(program)), start, None)
 
     @abstractmethod
     def size(self, program: P) -> int:

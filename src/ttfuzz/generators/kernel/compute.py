@@ -269,7 +269,9 @@ class Compute:
 
     def _expression(self, wanted: BlockType, group: list[Lease], least_depth: int = 0) -> Operand:
         depth = max(self._choices.pick((0, 1, 1, 1, 2, 2, 3)), least_depth)
-        return Expressions(self.draft, partial(self._leaf, group)).draw(wanted, depth)
+        return Expressions(self.draft, partial(self._leaf, group), self._accumulating).draw(
+            wanted, depth
+        )
 
     def _put(self, target: Lease, value: m.Expr, accumulate: bool = False) -> None:
         statement = m.Update(target.name, "+", value) if accumulate else m.Store(target.name, value)
@@ -293,7 +295,8 @@ class Compute:
     def produce(self) -> None:
         wanted, group = self._output_type(), list[Lease]()
         self._new_lease(wanted, "reserve", group)
-        if self.draft.may("held-blocks", 0.15):
+        summed = "accumulate" in self._policy
+        if self.draft.may("accumulation-into-held-blocks" if summed else "held-blocks", 0.3):
             self._new_lease(wanted, "reserve", group)
         self._produce(group)
 
@@ -404,7 +407,12 @@ class Compute:
             elif draft.may("value-rebound-in-if", 0.8):
                 rebind = partial(self.body, partial(self._rebind, named), steps=0)
                 control.branch(draft, control.condition(draft), rebind)
-            elif draft.may("value-stored-in-two-regions", 0.3):
+            elif draft.may("stored-value-also-buffered", 0.8):
+                flipped = BlockType(named.type.shape[::-1], named.type.dtype)
+                transposed = partial(self.store, op("transpose", name), flipped)
+                parts = [partial(self.body, transposed, steps=0), partial(self._store_named, named)]
+                self.body(*self._choices.shuffled(parts))
+            elif draft.may("value-stored-in-two-regions", 0.8):
                 store = partial(self.body, partial(self._store_named, named), steps=0)
                 control.branch(draft, control.condition(draft), store, store)
             elif draft.may("value-stored-twice", 0.7):

@@ -94,12 +94,8 @@ def condition(draft: Draft, same_on_all_nodes: bool = False, always: bool = Fals
 
 
 def _depends_on_node(draft: Draft, *exprs: m.Expr) -> bool:
-    parts = (part for expr in exprs for part in tree.subexpressions(expr))
-    return any(
-        isinstance(part, m.NetTest)
-        or (isinstance(part, m.Name) and part.id in draft.node_dependent)
-        for part in parts
-    )
+    tests_net = any(isinstance(expr, m.NetTest) for expr in exprs)
+    return tests_net or not draft.node_dependent.isdisjoint(tree.names_in(*exprs))
 
 
 def _inside(
@@ -242,8 +238,9 @@ def define_index(draft: Draft) -> None:
     statements: list[m.Statement] = [m.Assign(name, first)]
     if form == "for":
         counter, limits = draft.name("i"), bounds(draft)
+        amount = m.Name(counter) if draft.choices.chance(0.5) else m.Const(1)
         forgets = draft.may("rebound-in-loop-without-reading", 0.8)
-        update = op("+", counter, 1) if forgets else op("+", name, draft.choices.pick((1, counter)))
+        update = op("+", counter, 1) if forgets else op("+", name, amount)
         statements.append(m.For(counter, *limits, (m.Assign(name, update),)))
         for point in draft.points:
             point[name] = evaluate(first, point)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 from ttfuzz.generators.kernel.places import Place
@@ -95,6 +96,10 @@ def _reshaped(kernel: m.Kernel, change: Callable[[m.Shape], m.Shape]) -> m.Kerne
     return with_slices_fitted(replace(_each_expression(kernel, in_expression), buffers=buffers))
 
 
+def _one_less(size: int, shape: m.Shape) -> m.Shape:
+    return tuple(n - (n == size) for n in shape)
+
+
 def smaller_shapes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     sizes = sorted({size for buffer in kernel.buffers for size in buffer.shape} - {1})
     changes: list[Callable[[m.Shape], m.Shape]] = [
@@ -103,7 +108,7 @@ def smaller_shapes(kernel: m.Kernel) -> Iterator[m.Kernel]:
         lambda shape: (*shape[:-1], 1),
         lambda shape: tuple(min(size, 2) for size in shape),
     ]
-    changes += [lambda s, old=old: tuple(n - (n == old) for n in s) for old in sizes]  # type: ignore[misc]
+    changes += [partial(_one_less, size) for size in sizes]
     if sizes:
         yield from (_reshaped(kernel, change) for change in changes)
 

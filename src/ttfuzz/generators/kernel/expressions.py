@@ -34,11 +34,12 @@ Leaf = Callable[[BlockType, Operand | None], Operand]
 
 
 class Expressions:
-    def __init__(self, draft: Draft, leaf: Leaf) -> None:
+    def __init__(self, draft: Draft, leaf: Leaf, accumulating: bool) -> None:
         self._draft = draft
         self._choices = draft.choices
         self._leaf = leaf
         self._matmuls = 0
+        self._accumulating = accumulating
 
     def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
         """`under` is the function that the result is an argument of."""
@@ -103,6 +104,10 @@ class Expressions:
                 barred += (*REDUCTIONS, "transpose")
             if "fused-matmul" not in policy:
                 barred += MATMULS
+        if self._accumulating and "rearrangement-in-accumulation-loop" not in policy:
+            barred += ("transpose", "broadcast")
+        if self._accumulating and "hidden-buffer-in-accumulation-loop" not in policy:
+            barred += (*REDUCTIONS, *(MATMULS if under else ()))
         if self._matmuls and "two-matmuls-in-one-store" not in policy:
             barred += MATMULS
         allowed = {
@@ -132,7 +137,8 @@ class Expressions:
 
     def _binary(self, function: str, wanted: BlockType, depth: int) -> Operand:
         left = self.draw(wanted, depth - 1, function)
-        if function == "div" or self._choices.chance(0.6):
+        plain_addend = self._matmuls and "matmul-added-to-computed-value" not in self._draft.policy
+        if function == "div" or plain_addend or self._choices.chance(0.6):
             arithmetic = function in ("add", "sub", "mul")
             right = self._leaf(wanted, left if arithmetic else None)
         else:

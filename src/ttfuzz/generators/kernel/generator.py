@@ -21,7 +21,7 @@ from ttfuzz.reference.kernel.printer import has_partial_releases
 
 _NEAR_MISS_SHARE = 0.04
 _EDITS_TRIED = 12
-_MOST_ATTEMPTS = 300
+_FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
 _MOST_BUFFERS = 16
 
 
@@ -32,22 +32,23 @@ def understood(kernel: m.Kernel) -> Meaning | None:
         return None
 
 
-def generate(
-    choices: Choices, steering: Steering, wanted: frozenset[str] = frozenset()
-) -> m.Kernel:
-    """A kernel that the steering allows and that has all the `wanted` features.
+def generate(choices: Choices, steering: Steering) -> m.Kernel:
+    """A kernel that the steering allows, with all the features that it wants.
 
     Construction keeps to the rules and to the policy's switches. The few kernels that meet an
     avoided trigger by accident, or write nothing at all, are drawn again.
     """
-    violation = next((f.removeprefix("illegal:") for f in wanted if f.startswith("illegal:")), "")
-    if not wanted and choices.chance(_NEAR_MISS_SHARE):
-        allowed = [v for v in VIOLATIONS if _allows_violation(steering, v)]
-        violation = choices.pick(allowed) if allowed else ""
+    wanted = steering.wanted
+    aims = wanted | steering.favoured
+    violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
+    if not aims and choices.chance(_NEAR_MISS_SHARE):
+        violation = choices.pick(list(VIOLATIONS))
     for attempt in range(_MOST_ATTEMPTS):
-        if attempt == _MOST_ATTEMPTS // 10 and not wanted:
+        if attempt == _FAVOURED_ATTEMPTS:
+            aims = wanted
+        if not wanted and (attempt == _FAVOURED_ATTEMPTS or not _allows(steering, violation)):
             violation = ""
-        policy = draw_policy(choices, steering, wanted.union(NEEDS.get(violation, ())))
+        policy = draw_policy(choices, steering, aims.union(NEEDS.get(violation, ())))
         kernel = construct(choices, policy)
         found = understood(kernel)
         if not found or not is_worth_running(found) or not steering.allows(found.features):
@@ -57,13 +58,13 @@ def generate(
             candidate = with_release_route(candidate, policy.barred)
             found = understood(candidate)
             # Whatever else an illegal kernel contains, it is never run: no trigger matters.
-            usable = found and wanted <= found.features and not found.features & steering.missing
+            usable = found and aims <= found.features and not found.features & steering.missing
             if found and usable and found.violation == violation:
                 return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
 
 
-def _allows_violation(steering: Steering, violation: str) -> bool:
+def _allows(steering: Steering, violation: str) -> bool:
     return steering.allows(frozenset({f"illegal:{violation}", *NEEDS.get(violation, ())}))
 
 

@@ -24,11 +24,12 @@ _INPUT_COLUMNS = (5, 7, 11)
 def _placed(
     draft: Draft, tensor: TensorDraft, row: m.Expr, column: m.Expr, shape: m.Shape
 ) -> m.Slice:
-    for point in draft.points or [None]:
-        tensor.rows = max(tensor.rows, (evaluate(row, point) if point else 0) + shape[0])
-        if not tensor.counter:
-            last = (evaluate(column, point) if point else 0) + shape[1]
-            tensor.columns = max(tensor.columns, last)
+    def furthest(index: m.Expr) -> int:
+        return max((evaluate(index, point) for point in draft.points), default=0)
+
+    tensor.rows = max(tensor.rows, furthest(row) + shape[0])
+    if not tensor.counter:
+        tensor.columns = max(tensor.columns, furthest(column) + shape[1])
     found = block_slice(tensor.name, row, column, shape)
     if tensor.batched:
         return m.Slice(tensor.name, (m.Const(1), *found.starts), (None, *found.stops))

@@ -40,7 +40,6 @@ _SWITCHES = {
     "held-blocks": 35,
     "named-value": 35,
     "value-stored-twice": 25,
-    "value-rebound-in-if": 10,
     "value-rebound-in-loop": 15,
     "accumulate": 40,
     "overwrite": 15,
@@ -78,45 +77,56 @@ _SWITCHES = {
     "op:typecast": 100,
     **{f"option:{option}": 7 for option in OPTIONS},
     **{f"{setting}={state}": 8 for setting in SETTINGS for state in (True, False)},
-    # Hard shapes are rare, so that most kernels have at most one.
-    "operation-on-held-blocks": 25,
-    "unmerged-held-blocks": 12,
-    "held-blocks-straddle-end": 15,
-    "held-across-reacquisition": 4,
-    "two-blocks-in-data-movement": 3,
-    "accumulation-outside-loop": 10,
-    "conditional-accumulation": 4,
-    "store-in-accumulation-loop": 8,
-    "seed-outside-branch": 8,
-    "conditional-seed": 8,
-    "value-used-after-release": 12,
-    "value-stored-in-two-regions": 25,
-    "unstored-buffer-result": 15,
-    "two-matmuls-in-one-store": 20,
-    "name-first-bound-in-both-branches": 2,
-    "name-escapes-region": 1,
-    "rebound-in-loop-without-reading": 10,
-    "copy-waited-in-region": 4,
-    "partial-release-in-region": 25,
-    "remainder-reacquired": 20,
-    "loop-crosses-zero": 3,
-    "negative-step": 2,
-    "two-first-contributions": 15,
-    "transpose-in-accumulation-loop": 30,
-    "negative-literal": 8,
-    "bitwise-index": 4,
-    "nested-accumulation-loops": 10,
-    "value-stored-twice-in-one-buffer": 20,
-    "value-stored-in-unlike-buffers": 20,
-    "multi-tile-overwrite": 25,
-    "mixed-releases-of-held-blocks": 15,
-    "comparison-operator-on-blocks": 8,
-    "wide-transposed-matmul": 25,
-    "fused-typecast": 25,
-    "float32-buffer-read-two-ways": 15,
-    "hidden-buffer-in-accumulation-loop": 25,
-    "negative-division": 3,
     **{f"illegal:{violation}": 100 for violation in VIOLATIONS},
+}
+
+# The hard shapes, each with the switches that it turns on as well. They are rare, so that most
+# kernels have at most one.
+_HARD_SHARE = 2
+_HARD_SWITCHES = {
+    "operation-on-held-blocks": "held-blocks op:sub",
+    "unmerged-held-blocks": "held-blocks",
+    "held-blocks-straddle-end": "held-blocks for",
+    "mixed-releases-of-held-blocks": "held-blocks explicit-release omitted-release",
+    "held-block-in-large-expression": "held-blocks multi-tile",
+    "held-across-reacquisition": "for if",
+    "two-blocks-in-data-movement": "held-blocks",
+    "multi-tile-overwrite": "overwrite multi-tile",
+    "copy-waited-in-region": "multi-node",
+    "partial-release-in-region": "partial-pop partial-push",
+    "remainder-reacquired": "partial-pop remainder",
+    "accumulation-outside-loop": "accumulate",
+    "conditional-accumulation": "accumulate",
+    "store-in-accumulation-loop": "accumulate",
+    "hidden-buffer-in-accumulation-loop": "accumulate hidden-buffer op:matmul op:reduce_sum",
+    "rearrangement-in-accumulation-loop": "accumulate op:transpose op:broadcast",
+    "seed-outside-branch": "accumulate",
+    "conditional-seed": "accumulate",
+    "nested-accumulation-loops": "accumulate",
+    "two-first-contributions": "accumulate",
+    "accumulation-into-held-blocks": "accumulate held-blocks",
+    "mixed-formats-in-accumulation-loop": "accumulate mixed-dtypes",
+    "fill-stored-twice": "named-value value-stored-twice op:fill",
+    "value-stored-again-after-partial-push": "named-value value-stored-twice partial-push",
+    "value-used-after-release": "named-value",
+    "value-stored-in-two-regions": "named-value",
+    "value-stored-twice-in-one-buffer": "named-value value-stored-twice",
+    "value-stored-in-unlike-buffers": "named-value value-stored-twice",
+    "stored-value-also-buffered": "named-value op:transpose",
+    "value-rebound-in-if": "named-value",
+    "unstored-buffer-result": "op:transpose op:reduce_max",
+    "two-matmuls-in-one-store": "op:matmul op:add fused-matmul",
+    "matmul-added-to-computed-value": "op:matmul op:add fused-matmul",
+    "wide-transposed-matmul": "op:matmul_transposed multi-tile",
+    "comparison-operator-on-blocks": "op:gt op:eq",
+    "fused-typecast": "mixed-dtypes",
+    "name-first-bound-in-both-branches": "index-rebound-in-if",
+    "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",
+    "negative-literal": "for negative-bound",
+    "bitwise-index": "index-arithmetic",
+    "loop-crosses-zero": "for",
+    "negative-step": "for",
+    "negative-division": "index-arithmetic if",
 }
 _SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
 _GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))
@@ -145,6 +155,9 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         name for name, share in _SWITCHES.items() if name in wanted or choices.chance(share / 100)
     }
     barred = set(steering.missing).union(*(t for t in steering.avoid if len(t) == 1))
+    for name, needs in _HARD_SWITCHES.items():
+        if name in wanted or (name not in barred and choices.chance(_HARD_SHARE / 100)):
+            on.update((name, *needs.split()))
     on -= barred
     for trigger in steering.avoid:
         if trigger <= on:

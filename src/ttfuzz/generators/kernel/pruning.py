@@ -24,7 +24,7 @@ def without_unread_names(body: m.Body) -> m.Body:
             return (statement,)
 
         pruned = tree.rewrite(body, keep)
-        if pruned == body:
+        if pruned is body:
             return body
         body = pruned
 
@@ -35,8 +35,11 @@ def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
         used.update(item.buffer for item in tree.acquisitions(statement))
         used.update(end.tensor for end in tree.slices(statement))
         used.update(tree.names_read(statement))
-        parts = (part for expr in tree.expressions(statement) for part in tree.subexpressions(expr))
-        used.update(p.net for p in (statement, *parts) if isinstance(p, m.OnPipes | m.NetTest))
+        if isinstance(statement, m.OnPipes):
+            used.add(statement.net)
+        elif kernel.nets:
+            parts = (p for expr in tree.expressions(statement) for p in tree.subexpressions(expr))
+            used.update(part.net for part in parts if isinstance(part, m.NetTest))
     copied = {t.dtype: t.name for t in reversed(kernel.tensors) if t.name in used}
     buffers = tuple(
         b if b.like in used else replace(b, like=copied.get(kernel.dtype_of(b), b.like))

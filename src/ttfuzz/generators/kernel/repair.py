@@ -39,15 +39,11 @@ def without_dangling_uses(body: m.Body, bound: set[str]) -> m.Body:
 def _narrowed(expr: m.Expr, bound: set[str]) -> m.Expr:
     def narrow(part: m.Expr) -> m.Expr:
         if isinstance(part, m.Op) and part.name in _EITHER_OPERAND_FITS:
-            whole = [arg for arg in part.args if _names(arg) <= bound]
-            return whole[0] if len(whole) == 1 and _names(whole[0]) else part
+            whole = [arg for arg in part.args if tree.names_in(arg) <= bound]
+            return whole[0] if len(whole) == 1 and tree.names_in(whole[0]) else part
         return part
 
     return tree.transform(expr, narrow)
-
-
-def _names(expr: m.Expr) -> set[str]:
-    return {part.id for part in tree.subexpressions(expr) if isinstance(part, m.Name)}
 
 
 def without_idle_blocks(body: m.Body, constants: set[str]) -> m.Body:

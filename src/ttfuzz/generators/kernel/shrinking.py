@@ -6,6 +6,7 @@ Such an edit is offered with those threads written anew.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from math import prod
 
 from ttfuzz.generators.kernel import edits
@@ -46,9 +47,11 @@ def _is_unwaited(statement: m.Statement) -> bool:
     return isinstance(statement, m.Copy) and not statement.waited
 
 
-def smaller(kernel: m.Kernel) -> Iterator[m.Kernel]:
+def smaller(kernel: m.Kernel, start: int = 0) -> Iterator[tuple[int, m.Kernel]]:
+    """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
     if original := understood(kernel):
-        yield from _Shrinker(kernel, original).candidates()
+        for number, results in islice(enumerate(_Shrinker(kernel, original).edits()), start, None):
+            yield from ((number, result) for result in results)
 
 
 class _Shrinker:
@@ -59,35 +62,33 @@ class _Shrinker:
         self._seen = {kernel}
         self._compute = next(i for i, t in enumerate(kernel.threads) if t.kind == "compute")
 
-    def candidates(self) -> Iterator[m.Kernel]:
-        kernel = self._kernel
+    def edits(self) -> Iterator[Iterator[m.Kernel]]:
+        """For each edit, boldest first, the valid kernels that come of it."""
+        kernel, compute = self._kernel, self._compute
         for position, thread in enumerate(kernel.threads):
-            if thread.body:
-                yield from self._first_valid(refed(kernel, {position}))
-        for edit in (edits.smaller_grids, edits.smaller_shapes, edits.fewer_settings):
-            for edited in edit(kernel):
-                yield from self._mended(edited, None)
-        for edited in edits.fewer_pipes(kernel):
-            yield from self._mended(edited, self._compute)
-        spots = list(places(kernel))
+            yield self._first_valid(refed(kernel, {position}) if thread.body else iter(()))
+        yield self._mended(tree.with_thread(kernel, compute, ()), compute)
+        for edit in (
+            edits.fewer_pipes,
+            edits.smaller_grids,
+            edits.smaller_shapes,
+            edits.fewer_settings,
+        ):
+            yield from (self._mended(edited, compute) for edited in edit(kernel))
         # Where compute has work, the others mostly just serve it, and go when it shrinks.
-        spots.sort(key=lambda place: place.thread != self._compute)
-        for local in (edits.deletions, edits.flatter_regions):
-            for place in spots:
-                for edited in local(kernel, place):
-                    yield from self._mended(edited, place.thread)
+        spots = sorted(places(kernel), key=lambda place: place.thread != compute)
+        for place in spots:
+            for local in (edits.deletions, edits.flatter_regions):
+                yield from (self._mended(edited, place.thread) for edited in local(kernel, place))
         for edit in (edits.fewer_buffers, edits.plainer_tensors, edits.inlined_constants):
-            for edited in edit(kernel):
-                yield from self._mended(edited, self._compute)
-        for local in (edits.plainer_statements, edits.simpler_expressions):
-            for place in spots:
-                for edited in local(kernel, place):
-                    yield from self._mended(edited, place.thread)
-        yield from self._first_valid(iter([self._with_least_tensors(kernel)]))
-        for edited in edits.usual_block_counts(kernel):
-            yield from self._first_valid(iter([edited]))
+            yield from (self._mended(edited, compute) for edited in edit(kernel))
+        for place in spots:
+            for local in (edits.plainer_statements, edits.simpler_expressions):
+                yield from (self._mended(edited, place.thread) for edited in local(kernel, place))
+        yield self._first_valid(iter([self._with_least_tensors(kernel)]))
+        yield from (self._first_valid(iter([e])) for e in edits.usual_block_counts(kernel))
 
-    def _mended(self, edited: m.Kernel, thread: int | None) -> Iterator[m.Kernel]:
+    def _mended(self, edited: m.Kernel, thread: int) -> Iterator[m.Kernel]:
         """With the blocks that the edit left idle swept away, and then with them in place."""
         if edited == self._kernel:
             return
@@ -100,14 +101,12 @@ class _Shrinker:
                 self._fed(pruned(replace(edited, threads=tuple(threads))), thread)
             )
 
-    def _fed(self, kernel: m.Kernel, thread: int | None) -> Iterator[m.Kernel]:
+    def _fed(self, kernel: m.Kernel, thread: int) -> Iterator[m.Kernel]:
         if kernel in self._seen:
             return
         yield kernel
         self._seen.add(kernel)
-        if thread is not None and (
-            thread == self._compute or not kernel.threads[self._compute].body
-        ):
+        if thread == self._compute or not kernel.threads[self._compute].body:
             with_pipes = {
                 position
                 for position, each in enumerate(kernel.threads)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cache
 
 from ttfuzz.generators.kernel.draft import block_slice, op
-from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
 from ttfuzz.reference.kernel.features import OPTIONS

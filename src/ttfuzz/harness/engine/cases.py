@@ -34,13 +34,16 @@ class Recipe:
     parents: tuple[str, ...] = ()
 
     def steering(self, choices: Choices) -> Steering:
-        avoided = list(self.known)
+        avoided, favoured = list(self.known), frozenset[str]()
         lane = choices.weighted(_LANES)
         if lane == "none":
             avoided = []
         elif lane == "all but one" and avoided:
-            avoided.remove(choices.pick(avoided))
-        return Steering(self.missing, tuple(t for cause in avoided for t in cause.triggers))
+            sampled = choices.pick(avoided)
+            avoided.remove(sampled)
+            favoured = choices.pick(sampled.triggers)
+        triggers = tuple(trigger for cause in avoided for trigger in cause.triggers)
+        return Steering(self.missing, triggers, favoured=favoured)
 
     def program(self, target: Target[Any], index: int) -> tuple[Any, bool]:
         """The case's program, and whether it is a mutant."""

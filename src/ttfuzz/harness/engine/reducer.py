@@ -86,7 +86,7 @@ class Reducer:
         target = self._bench.target
         features = target.features(self.best)
         absent = [trigger for trigger in self._triggers if not trigger <= features]
-        for position, candidate in islice(enumerate(target.smaller(self.best)), start, None):
+        for position, candidate in target.smaller_from(self.best, start):
             if time.monotonic() >= self._deadline:
                 return
             if candidate in self.assessed and not self.keeps_failure(self.assessed[candidate]):

@@ -105,9 +105,9 @@ class KernelSession(Session[Kernel]):
             else:
                 (judgement,) = self.finish([self.prepare(kernel, compilation)])
                 results.append((kernel, self._excusing_lacks(kernel, judgement)))
-        if not results:
+        if not results or capture.incomplete:
             detail = capture.error or f"{path}: the script calls no operation"
-            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, "no operation called")))
+            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, "unread script")))
         return results
 
     def _excusing_lacks(self, kernel: Kernel, judgement: Judgement) -> Judgement:

@@ -9,6 +9,7 @@ from ttfuzz.generators.kernel.generator import generate, understood
 from ttfuzz.generators.kernel.mutation import mutate
 from ttfuzz.generators.kernel.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.kernel.device_setup import require_device
 from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, RELEASES, resolve
 from ttfuzz.harness.simulator.calls import MODELLED_CALLS
 from ttfuzz.harness.target import Progress, Session, Setup, Target
@@ -26,7 +27,9 @@ class KernelTarget(Target[Kernel]):
     all_emitted = MODELLED_CALLS
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
-        resolve(setup.compiler, progress)
+        toolchain = resolve(setup.compiler, progress)
+        if setup.backend == "device":
+            require_device(toolchain)
 
     def open(self, setup: Setup) -> Session[Kernel]:
         # Sessions bring in torch, which a process that only directs the others can do without.
@@ -60,7 +63,10 @@ class KernelTarget(Target[Kernel]):
         return distinguishing(self.features(program))
 
     def smaller(self, program: Kernel) -> Iterator[Kernel]:
-        return shrinking.smaller(program)
+        return (candidate for _, candidate in shrinking.smaller(program))
+
+    def smaller_from(self, program: Kernel, start: int) -> Iterator[tuple[int, Kernel]]:
+        return shrinking.smaller(program, start)
 
     def size(self, program: Kernel) -> int:
         return sum(1 for _ in tree.all_statements(program))

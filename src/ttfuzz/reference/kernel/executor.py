@@ -18,6 +18,8 @@ from ttfuzz.reference.kernel.shapes import BlockType, result_type
 from ttfuzz.reference.kernel.tensors import TensorState
 from ttfuzz.reference.kernel.terms import Term
 
+_BLOCKS = (Held, Term)
+
 
 def execute(kernel: m.Kernel, outlines: Sequence[Outline], peek: Peek, draft: bool = False) -> Run:
     """A draft has tensors of any size, and may lack a buffer's producer or consumer."""
@@ -251,7 +253,7 @@ class _Thread:
             if tensor.tensor.dtype != self._run.kernel.dtype_of(buffer):
                 raise Undefined("a copy between two dtypes", f"`{far.tensor}`, `{buffer.name}`")
             starts = [self._evaluate(start) for start in far.starts]
-            stops = [stop and self._evaluate(stop) for stop in far.stops]
+            stops = [self._evaluate(stop) if stop else None for stop in far.stops]
             tiles = tensor.tiles(starts, stops, buffer.shape)
             if outgoing:
                 tensor.save(tiles, self._read(held), self, transfer)
@@ -321,20 +323,19 @@ class _Thread:
         return indices
 
     def _evaluate(self, expr: m.Expr) -> Any:
-        match expr:
-            case m.Name(name):
-                return self._lookup(name)
-            case m.Const(value):
-                return value
-            case m.NetTest(net, test):
-                sends = bool(m.pipes_at(self._nets[net], "if_src", self._node))
-                receives = bool(m.pipes_at(self._nets[net], "if_dst", self._node))
-                return {"is_src": sends, "is_dst": receives, "is_active": sends or receives}[test]
+        if isinstance(expr, m.Name):
+            return self._lookup(expr.id)
+        if isinstance(expr, m.Const):
+            return expr.value
+        if isinstance(expr, m.NetTest):
+            sends = bool(m.pipes_at(self._nets[expr.net], "if_src", self._node))
+            receives = bool(m.pipes_at(self._nets[expr.net], "if_dst", self._node))
+            return {"is_src": sends, "is_dst": receives, "is_active": sends or receives}[expr.test]
         if expr.name == "raw_element_read":
             held = self._evaluate(expr.args[0])
             return self._run.peek(self._read(held), self._position(held, expr.args[1:]))
-        args = [self._evaluate(arg) for arg in expr.args]
-        if expr.name == "fill" or any(isinstance(arg, Held | Term) for arg in args):
+        args = list(map(self._evaluate, expr.args))
+        if expr.name == "fill" or isinstance(args[0], _BLOCKS) or isinstance(args[-1], _BLOCKS):
             return self._block_operation(expr, args)
         return self._scalar_operation(expr.name, args)
 
@@ -352,8 +353,8 @@ class _Thread:
         return result
 
     def _block_operation(self, op: m.Op, args: list[Any]) -> Term:
-        terms = tuple(self._term(arg) for arg in args if isinstance(arg, Held | Term))
-        scalars = [arg for arg in args if not isinstance(arg, Held | Term)]
+        terms = tuple(self._term(arg) for arg in args if isinstance(arg, _BLOCKS))
+        scalars = [arg for arg in args if not isinstance(arg, _BLOCKS)]
         if scalars:
             function = "scale" if terms else "fill"
             return Term(function, terms, terms[0].shape if terms else op.shape, float(scalars[0]))

@@ -6,13 +6,9 @@ from math import prod
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
-from ttfuzz.reference.kernel.hazards import (
-    HAZARDS,
-    KERNEL_HAZARDS,
-    RUN_HAZARDS,
-    needs_hidden_buffer,
-    overlapping,
-)
+from ttfuzz.reference.kernel.hazards import HAZARDS, KERNEL_HAZARDS, RUN_HAZARDS
+from ttfuzz.reference.kernel.hazards.blocks import overlapping
+from ttfuzz.reference.kernel.hazards.values import needs_hidden_buffer
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
 
@@ -58,7 +54,7 @@ CONSTRUCTS = ORDINARY | {
     *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
     *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
-    *("value-rebound-in-if", "value-rebound-in-loop", "value-stored-twice"),
+    *("value-rebound-in-loop", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
     *("float32", "mixed-dtypes", "l1-tensor", "batched-tensor"),
     *("partial-pop", "partial-push", "remainder", "release-before-region"),

@@ -34,4 +34,5 @@ def pattern(tensor: int, tiles: Sequence[tuple[int, ...]]) -> NDArray[np.float32
     """These tiles of the tensor at this position, as an array of shape (tiles, 32, 32)."""
     strides = np.resize(_STRIDES, len(tiles[0]))[::-1]
     starts = (np.array(tiles) @ strides + tensor * 50_021) % _WINDOWS
-    return _windows()[starts].reshape(-1, TILE, TILE)
+    rows: NDArray[np.float32] = _windows()[starts]
+    return rows.reshape(-1, TILE, TILE)

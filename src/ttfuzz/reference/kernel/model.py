@@ -12,6 +12,8 @@ Shape: TypeAlias = tuple[int, ...]
 Side: TypeAlias = Literal["wait", "reserve"]
 Action: TypeAlias = Literal["pop", "push"]
 Role: TypeAlias = Literal["if_src", "if_dst"]
+Test: TypeAlias = Literal["is_src", "is_dst", "is_active"]
+ThreadKind: TypeAlias = Literal["compute", "datamovement"]
 Tensor: TypeAlias = TensorArgument
 Pipe: TypeAlias = BoundPipe
 
@@ -42,7 +44,7 @@ class Op:
 @dataclass(frozen=True, slots=True)
 class NetTest:
     net: str
-    test: Literal["is_src", "is_dst", "is_active"]
+    test: Test
 
 
 Expr: TypeAlias = Const | Name | Op | NetTest
@@ -199,7 +201,7 @@ class Net:
 @dataclass(frozen=True, slots=True)
 class Thread:
     name: str
-    kind: Literal["compute", "datamovement"]
+    kind: ThreadKind
     body: Body
 
 

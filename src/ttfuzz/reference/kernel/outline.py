@@ -5,7 +5,7 @@ names and types.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from ttfuzz.reference.kernel import model as m
@@ -16,16 +16,14 @@ from ttfuzz.reference.kernel.releases import settled
 from ttfuzz.reference.kernel.shapes import BlockType, function_of, result_type
 
 Kind: TypeAlias = Literal["int", "float", "tiles", "handle", "pipe", "conflict"]
-MERGES = ("if-merge", "loop-merge")
 
 
 @dataclass(eq=False, slots=True)
 class Region:
     kind: Literal["for", "then", "else", "if_src", "if_dst"]
     statement: m.Statement
-    # The event that opens it, which both arms of an `if` share, and the last one inside.
+    # The event that opens it, which both arms of an `if` share.
     opening: "Event"
-    end: int = 0
 
 
 Path: TypeAlias = tuple[Region, ...]
@@ -98,6 +96,11 @@ class Event:
     values: tuple[Value, ...] = ()
     block: Block | None = None
 
+    def regions_since_acquisition(self) -> list[str]:
+        """The kinds of region around this event that are not around its block's acquisition."""
+        assert self.block
+        return [region.kind for region in self.path[len(self.block.path) :]]
+
 
 @dataclass(eq=False)
 class Outline:
@@ -111,8 +114,12 @@ class Outline:
     # Values read outside the region that made them.
     escaped: list[Value] = field(default_factory=list)
 
+    _by_kind: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
+
     def of(self, *kinds: EventKind) -> list[Event]:
-        return [event for event in self.events if event.kind in kinds]
+        if kinds not in self._by_kind:
+            self._by_kind[kinds] = [event for event in self.events if event.kind in kinds]
+        return self._by_kind[kinds]
 
 
 def within(inner: Path, outer: Path) -> bool:
@@ -260,25 +267,27 @@ class _Walker:
             handle.block = block
         self._event(kind, copy, *values, block=block)
 
-    def _inside(self, region: Region, body: m.Body) -> None:
+    def _inside(self, region: Region, body: m.Body, before: dict[str, Value]) -> None:
         self._path += (region,)
         self._body(body)
+        for name in self._names.keys() - before.keys():
+            # A new name belongs to this region, even if its value is an older one.
+            if not within(self._names[name].path, self._path):
+                self._names[name] = replace(self._names[name], path=self._path)
         self._path = self._path[:-1]
-        region.end = self._now() - 1
 
     def _branches(self, statement: m.If) -> None:
         opening = self._event("if", statement, self._typed(statement.condition, "int"))
         before = self._names
         self._names = then = dict(before)
-        self._inside(Region("then", statement, opening), statement.then)
+        self._inside(Region("then", statement, opening), statement.then, before)
         self._names = dict(before)
-        self._inside(Region("else", statement, opening), statement.otherwise)
+        self._inside(Region("else", statement, opening), statement.otherwise, before)
         for name, value in then.items():
             other = self._names.setdefault(name, value)
             if other is not value:
-                merge = self._names[name] = self._merge("if-merge", value, other)
-                if name not in before:
-                    merge.op = "first-merge"
+                merge = "if-merge" if name in before else "first-merge"
+                self._names[name] = self._merge(merge, value, other)
 
     def _repeated(self, region: Region, name: str, bound: Value) -> None:
         (body,) = tree.bodies(region.statement)
@@ -292,7 +301,7 @@ class _Walker:
         before = dict(self._names)
         bound.path += (region,)
         self._names.update(carried | {name: bound})
-        self._inside(region, body)
+        self._inside(region, body, before)
         if region.kind != "for":
             # A callback is a function: what it binds stays inside.
             self._names = before

@@ -33,6 +33,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.USub: "minus",
     ast.Invert: "~",
 }
+_NET_TESTS: tuple[m.Test, ...] = ("is_src", "is_dst", "is_active")
 _NAMESPACES = ("ttl", "ttl.math", "ttl.block")
 
 
@@ -226,8 +227,9 @@ class ThreadParser:
                     result = m.Op(_OPERATORS[type(op)], (result, operand_value))
                 return result
             case ast.Call(ast.Attribute(ast.Name(net), test), [], []) if net in self._outside.nets:
-                if test == "is_src" or test == "is_dst" or test == "is_active":
-                    return m.NetTest(self._outside.nets[net], test)
+                for known in _NET_TESTS:
+                    if test == known:
+                        return m.NetTest(self._outside.nets[net], known)
             case ast.Call():
                 return self._function(node)
         raise self._refusal(node)

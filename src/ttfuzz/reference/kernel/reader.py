@@ -14,6 +14,8 @@ from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
 from ttfuzz.reference.kernel.printer import FORMAT_MARK, FORMAT_VERSION
 from ttfuzz.reference.kernel.shapes import BlockType
 
+_THREAD_KINDS: dict[str, m.ThreadKind] = {"compute": "compute", "datamovement": "datamovement"}
+
 
 def from_call(call: c.OperationCall) -> m.Kernel:
     return _assemble(call, [_function(thread) for thread in call.threads])
@@ -121,9 +123,11 @@ def from_script(text: str) -> m.Kernel:
             case ast.Assign([ast.Name(name)], value):
                 bindings[name] = _binding(value, position, tensors)
             case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, kind))]) if (
-                kind == "compute" or kind == "datamovement"
+                kind in _THREAD_KINDS
             ):
-                sources.append(c.ThreadSource(kind, "line", "", node.lineno, bindings))
+                sources.append(
+                    c.ThreadSource(_THREAD_KINDS[kind], "line", "", node.lineno, bindings)
+                )
                 functions.append(node)
             case ast.Expr(ast.Constant()):
                 pass

@@ -5,7 +5,6 @@ from it. A use inside a loop or a branch puts the release after that whole state
 block is released at once.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -15,65 +14,79 @@ from ttfuzz.reference.kernel import tree
 
 def settled(body: m.Body) -> m.Body:
     """The body with each bare acquisition numbered, and a Settle for it."""
-    return _place(body, (), count(1))[0]
+    return _Placer().place(body, ())[0]
 
 
-def _place(body: m.Body, after: m.Body, sites: Iterator[int]) -> tuple[m.Body, list[m.Acquire]]:
-    """Also returns the acquisitions that `after`, which follows this branch, still names."""
-    placed: list[m.Statement] = []
-    due: dict[int, list[m.Statement]] = {}
-    escaping = []
-    for position, statement in enumerate(body):
-        rest = body[position + 1 :]
-        acquired = []
-        if isinstance(statement, m.Acquire):
-            statement = replace(statement, site=next(sites))
-            acquired.append(statement)
-        elif inner := tree.bodies(statement):
-            following = rest + after if isinstance(statement, m.If | m.With) else ()
-            results = [_place(each, following, sites) for each in inner]
-            statement = tree.with_bodies(statement, *(new for new, _ in results))
-            acquired = [acquire for _, escaped in results for acquire in escaped]
-        for acquire in acquired:
-            if _still_named(acquire.name, rest, after):
-                escaping.append(acquire)
-            else:
-                last = position + _last_use(rest, {acquire.name})
-                due.setdefault(last, []).append(m.Settle(acquire.site))
-        placed += [statement, *due.pop(position, ())]
-    return tuple(placed), escaping
+class _Placer:
+    def __init__(self) -> None:
+        self._sites = count(1)
+        self._mentions: dict[int, set[str]] = {}
 
+    def place(self, body: m.Body, after: m.Body) -> tuple[m.Body, list[m.Acquire]]:
+        """Also returns the acquisitions that `after`, which follows this branch, still names."""
+        placed: list[m.Statement] = []
+        due: dict[int, list[m.Statement]] = {}
+        escaping = []
+        for position, statement in enumerate(body):
+            rest = body[position + 1 :]
+            acquired = []
+            if isinstance(statement, m.Acquire):
+                statement = replace(statement, site=next(self._sites))
+                acquired.append(statement)
+            elif inner := tree.bodies(statement):
+                following = rest + after if isinstance(statement, m.If | m.With) else ()
+                results = [self.place(each, following) for each in inner]
+                statement = tree.with_bodies(statement, *(new for new, _ in results))
+                acquired = [acquire for _, escaped in results for acquire in escaped]
+            for acquire in acquired:
+                if self._still_named(acquire.name, rest, after):
+                    escaping.append(acquire)
+                else:
+                    last = position + self._last_use(rest, {acquire.name})
+                    due.setdefault(last, []).append(m.Settle(acquire.site))
+            placed += [statement, *due.pop(position, ())]
+        return tuple(placed), escaping
 
-def _still_named(name: str, rest: m.Body, after: m.Body) -> bool:
-    if not after or any(name in _rebound(statement) for statement in rest):
-        return False
-    for statement in tree.statements(after):
-        if name in tree.names_read(statement):
-            return True
-        if name in tree.names_bound(statement):
+    def _mentioned(self, statement: m.Statement) -> set[str]:
+        """Every name in the statement, at any depth. Most statements are skipped by this."""
+        if id(statement) not in self._mentions:
+            names = tree.names_read(statement).union(tree.names_bound(statement))
+            inner = (self._mentioned(each) for body in tree.bodies(statement) for each in body)
+            self._mentions[id(statement)] = names.union(*inner)
+        return self._mentions[id(statement)]
+
+    def _still_named(self, name: str, rest: m.Body, after: m.Body) -> bool:
+        naming = tuple(statement for statement in after if name in self._mentioned(statement))
+        if not naming or any(name in _rebound(statement) for statement in rest):
             return False
-    return False
+        for statement in tree.statements(naming):
+            if name in tree.names_read(statement):
+                return True
+            if name in tree.names_bound(statement):
+                break
+        return False
+
+    def _last_use(self, body: m.Body, derived: set[str]) -> int:
+        """How many statements run up to the last use of `derived`, which follows assignments."""
+        last = 0
+        for position, statement in enumerate(body, 1):
+            if derived.isdisjoint(self._mentioned(statement)):
+                continue
+            used = not derived.isdisjoint(tree.names_read(statement))
+            if used and isinstance(statement, m.Assign | m.Copy):
+                derived.update(tree.names_bound(statement))
+            else:
+                derived.difference_update(_rebound(statement))
+            if isinstance(statement, m.With):
+                used |= self._last_use(statement.body, derived) > 0
+            elif inner := tree.bodies(statement):
+                outcomes = [set(derived) for _ in inner]
+                used |= sum(map(self._last_use, inner, outcomes)) > 0
+                derived.update(*outcomes)
+            if used:
+                last = position
+        return last
 
 
 def _rebound(statement: m.Statement) -> tuple[str, ...]:
     return () if isinstance(statement, m.Update) else tree.names_bound(statement)
-
-
-def _last_use(body: m.Body, derived: set[str]) -> int:
-    """How many statements run up to the last use of `derived`, which follows the assignments."""
-    last = 0
-    for position, statement in enumerate(body, 1):
-        used = not derived.isdisjoint(tree.names_read(statement))
-        if used and isinstance(statement, m.Assign | m.Copy):
-            derived.update(tree.names_bound(statement))
-        else:
-            derived.difference_update(_rebound(statement))
-        if isinstance(statement, m.With):
-            used |= _last_use(statement.body, derived) > 0
-        elif inner := tree.bodies(statement):
-            outcomes = [set(derived) for _ in inner]
-            used |= sum(map(_last_use, inner, outcomes)) > 0
-            derived.update(*outcomes)
-        if used:
-            last = position
-    return last

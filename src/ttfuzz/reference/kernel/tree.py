@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import is_
 
 from ttfuzz.reference.kernel import model as m
+
+_WITH_ONE_BODY = (m.With, m.For, m.OnPipes)
+_READING_NOTHING = (m.With, m.Acquire, m.Coordinates, m.OnPipes)
 
 
 def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
     if isinstance(statement, m.If):
         return (statement.then, statement.otherwise)
-    if isinstance(statement, m.With | m.For | m.OnPipes):
-        return (statement.body,)
-    return ()
+    return (statement.body,) if isinstance(statement, _WITH_ONE_BODY) else ()
 
 
 def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
+    if all(map(is_, new, bodies(statement))):
+        return statement
     if isinstance(statement, m.If):
         return m.If(statement.condition, *new)
-    if isinstance(statement, m.With | m.For | m.OnPipes):
-        return replace(statement, body=new[0])
-    return statement
+    assert isinstance(statement, _WITH_ONE_BODY)
+    return replace(statement, body=new[0])
 
 
 def statements(body: m.Body) -> Iterator[m.Statement]:
@@ -32,13 +35,13 @@ def statements(body: m.Body) -> Iterator[m.Statement]:
 
 def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
     """Replace each statement, innermost first, with what `change` returns for it."""
-    return tuple(
-        new
-        for statement in body
-        for new in change(
-            with_bodies(statement, *(rewrite(inner, change) for inner in bodies(statement)))
-        )
-    )
+    new: list[m.Statement] = []
+    for statement in body:
+        if inner := bodies(statement):
+            statement = with_bodies(statement, *[rewrite(each, change) for each in inner])
+        new += change(statement)
+    # What did not change is shared, which makes it quick to compare.
+    return body if len(new) == len(body) and all(map(is_, new, body)) else tuple(new)
 
 
 def rewrite_kernel(kernel: m.Kernel, change: Callable[[m.Statement], m.Body]) -> m.Kernel:
@@ -126,19 +129,26 @@ def substitute(body: m.Body, name: str, value: m.Expr) -> m.Body:
     return rewrite(body, lambda statement: (map_expressions(statement, in_expression),))
 
 
+def names_in(*exprs: m.Expr) -> set[str]:
+    names, pending = set(), list(exprs)
+    for expr in pending:
+        if isinstance(expr, m.Op):
+            pending += expr.args
+        elif isinstance(expr, m.Name):
+            names.add(expr.id)
+    return names
+
+
 def names_read(statement: m.Statement) -> set[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
-    names = {
-        part.id
-        for expr in expressions(statement)
-        for part in subexpressions(expr)
-        if isinstance(part, m.Name)
-    }
+    if isinstance(statement, _READING_NOTHING):
+        return set()
+    names = names_in(*expressions(statement))
     match statement:
-        case m.Store(name) | m.Release(name) | m.RawWrite(name) | m.Update(name) | m.Await(name):
-            names.add(name)
         case m.Copy(source, destination):
             names.update(end for end in (source, destination) if isinstance(end, str))
+        case m.Store(name) | m.Release(name) | m.RawWrite(name) | m.Update(name) | m.Await(name):
+            names.add(name)
     return names
 
 

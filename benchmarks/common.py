@@ -1,0 +1,33 @@
+"""What the measuring scripts share: a session, and kernels that avoid the known bugs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+
+import torch
+
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness import known_bugs
+from ttfuzz.harness.kernel.session import KernelSession
+from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.harness.target import Setup
+from ttfuzz.reference.kernel.model import Kernel
+
+
+def open_session(compiler: str = DEFAULT_RELEASE) -> KernelSession:
+    torch.set_num_threads(1)
+    return KernelSession(resolve(compiler, print), Setup(compiler))
+
+
+def around_known_bugs(session: KernelSession) -> Steering:
+    triggers = [t for bug in known_bugs.load("kernel", None) for t in bug.entry.triggers]
+    return Steering(session.missing_features(), tuple(triggers))
+
+
+def kernels(seed: int, steering: Steering, *wanted: frozenset[str]) -> Iterator[Kernel]:
+    """An endless stream, which takes the sets of wanted features in turn."""
+    for index in count():
+        features = wanted[index % len(wanted)] if wanted else frozenset()
+        yield generate(SeededChoices(seed, index), replace(steering, wanted=features))

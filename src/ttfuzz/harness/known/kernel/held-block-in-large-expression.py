@@ -1,0 +1,45 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(1, 1))
+def kernel(inp, out):
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 4), block_count=2)
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 4), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with dst.reserve() as o, src.wait() as a:
+            b = src2.wait()
+            c = src2.wait()
+            o.store(ttl.block.broadcast(a, dims=[1], shape=(1, 4)) + b + c)
+
+    @ttl.datamovement()
+    def reader():
+        with src.reserve() as slot:
+            ttl.copy(inp[0, 0], slot).wait()
+        for i in range(2):
+            with src2.reserve() as slot:
+                ttl.copy(inp[0, i:i + 4], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        with dst.wait() as slot2:
+            ttl.copy(slot2, out[0, 0:4]).wait()
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(32, 160), dtype=ttnn.float32, layout=ttnn.TILE_LAYOUT),
+    ttnn.from_torch(torch.zeros(32, 128), dtype=ttnn.float32, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")

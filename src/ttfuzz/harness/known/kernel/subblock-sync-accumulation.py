@@ -1,0 +1,41 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(1, 1), options='--ttl-subblock-sync')
+def kernel(inp):
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(3, 3), block_count=2)
+    src = ttl.make_dataflow_buffer_like(inp, shape=(3, 3), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with dst.reserve() as o:
+            for i in range(2):
+                with src.wait() as a:
+                    o += a
+
+    @ttl.datamovement()
+    def reader():
+        for j in range(2):
+            with src.reserve() as slot:
+                ttl.copy(inp[0:3, 0:3], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        with dst.wait() as slot2:
+            pass
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(96, 96), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")

@@ -1,0 +1,45 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(2, 1))
+def kernel(inp, out):
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    dst = ttl.make_dataflow_buffer_like(out, shape=(1, 1), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        cx, cy = ttl.node(dims=2)
+        with src.wait() as t, dst.reserve() as o:
+            val = ttl.math.abs(t)
+            if cx == 1:
+                val = ttl.math.neg(val)
+            o.store(val)
+
+    @ttl.datamovement()
+    def reader():
+        cx, cy = ttl.node(dims=2)
+        with src.reserve() as slot:
+            ttl.copy(inp[0, cx], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        cx, cy = ttl.node(dims=2)
+        with dst.wait() as done:
+            ttl.copy(done, out[0, cx]).wait()
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+    ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")

@@ -1,0 +1,177 @@
+"""Hazards in block expressions, and in how their values are stored."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.hazards.registry import hazard
+from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, COMPARISONS, MATMULS, REDUCTIONS
+from ttfuzz.reference.kernel.outline import Block, Outline, Value
+
+
+def needs_hidden_buffer(value: Value) -> bool:
+    """Some functions read only from a buffer, and a product can be fused only into a sum."""
+    if value.op in BUFFER_FUNCTIONS:
+        return any(arg.op != "block" for arg in value.args) or value.op in REDUCTIONS
+    return value.op != "add" and any(arg.op in MATMULS for arg in value.args)
+
+
+def _stored_twice(outline: Outline) -> Iterator[tuple[Block, Block]]:
+    """The blocks that receive one computed value, or values with a computed part in common."""
+    stores = [event for event in outline.of("store", "accumulate") if event.values[0].op != "block"]
+    for one, other in combinations(stores, 2):
+        if one.values[0] is other.values[0] and one.block and other.block:
+            yield one.block, other.block
+
+
+def _on_matrix_unit(value: Value) -> bool:
+    if value.op in ("add", "sub", "mul"):
+        return all(arg.op in ("block", "loop-merge") for arg in value.args)
+    return value.op in BUFFER_FUNCTIONS
+
+
+@hazard
+def value_used_after_release(outline: Outline) -> bool:
+    return any(
+        block.end < event.at
+        for event in outline.of("store", "accumulate")
+        for block in event.values[0].blocks()
+        if not any(v.op.endswith("merge") for v in event.values[0].graph())
+    )
+
+
+@hazard
+def value_stored_in_two_regions(outline: Outline) -> bool:
+    stores = [e for e in outline.of("store", "accumulate") if e.values[0].op != "block"]
+    return any(
+        one.values[0] is other.values[0] and one.path != other.path
+        for one, other in combinations(stores, 2)
+    )
+
+
+@hazard
+def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
+    return any(one.buffer is other.buffer for one, other in _stored_twice(outline))
+
+
+@hazard
+def value_stored_in_unlike_buffers(outline: Outline) -> bool:
+    return any(one.buffer.blocks != other.buffer.blocks for one, other in _stored_twice(outline))
+
+
+@hazard
+def value_stored_again_after_partial_push(outline: Outline) -> bool:
+    return any(
+        isinstance(event.statement, m.Release) and event.statement.tiles
+        for earlier, _ in _stored_twice(outline)
+        for event in earlier.events
+    )
+
+
+@hazard
+def unstored_buffer_result(outline: Outline) -> bool:
+    """The result of a transpose or a reduction goes straight into elementwise arithmetic."""
+    return any(
+        arg.op in (*REDUCTIONS, "transpose")
+        for value in outline.values
+        if value.op not in (*REDUCTIONS, *MATMULS, "transpose", "broadcast")
+        for arg in value.args
+    )
+
+
+@hazard
+def two_matmuls_in_one_store(outline: Outline) -> bool:
+    return any(
+        sum(value.op in MATMULS for value in event.values[0].graph()) > 1
+        for event in outline.of("store", "accumulate")
+    )
+
+
+@hazard
+def matmul_added_to_computed_value(outline: Outline) -> bool:
+    for value in outline.values:
+        if value.op == "add":
+            others = [arg for arg in value.args if arg.op not in MATMULS]
+            if len(others) == 1 and others[0].op != "block":
+                return True
+    return False
+
+
+@hazard
+def wide_transposed_matmul(outline: Outline) -> bool:
+    operands = (v.args[1].type for v in outline.values if v.op == "matmul_transposed")
+    return any(operand and min(operand.shape) > 1 for operand in operands)
+
+
+@hazard
+def comparison_operator_on_blocks(outline: Outline) -> bool:
+    return any(
+        value.kind == "tiles" and isinstance(value.expr, m.Op) and value.expr.name in COMPARISONS
+        for value in outline.values
+    )
+
+
+@hazard
+def fused_typecast(outline: Outline) -> bool:
+    return any(
+        arg.op == "typecast" or (value.op == "typecast" and arg.op != "block")
+        for value in outline.values
+        for arg in value.args
+    )
+
+
+@hazard
+def float32_buffer_read_two_ways(outline: Outline) -> bool:
+    """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
+    reads = [(arg, _on_matrix_unit(value)) for value in outline.values for arg in value.args]
+    reads += [(event.values[0], False) for event in outline.of("store", "accumulate")]
+    # A value that a loop carries has a hidden buffer of its own.
+    carried = {
+        (v, way)
+        for v, way in reads
+        if v.op == "loop-merge" and v.type and v.type.dtype == "float32"
+    }
+    ways: set[tuple[object, bool]] = {*carried}
+    ways |= {
+        (v.block.buffer, way) for v, way in reads if v.block and v.block.type.dtype == "float32"
+    }
+    return len(ways) > len({buffer for buffer, _ in ways})
+
+
+@hazard
+def broadcast_across_reduction(outline: Outline) -> bool:
+    """Along other dimensions than were reduced, which spreads the zeros around the result."""
+
+    def dims(value: Value) -> set[int]:
+        return {dim % 2 for dim in value.expr.dims} if isinstance(value.expr, m.Op) else set()
+
+    return any(
+        source.op in REDUCTIONS and dims(source) != dims(value)
+        for value in outline.values
+        if value.op == "broadcast"
+        for source in value.graph()
+    )
+
+
+@hazard
+def stored_value_also_buffered(outline: Outline) -> bool:
+    """A computed value is stored, and also goes into a function that reads from a buffer."""
+    stored = {event.values[0] for event in outline.of("store", "accumulate")}
+    return any(
+        arg in stored and arg.op != "block"
+        for value in outline.values
+        if value.op in BUFFER_FUNCTIONS
+        for arg in value.args
+    )
+
+
+@hazard
+def value_rebound_in_if(outline: Outline) -> bool:
+    return any(value.op == "if-merge" and value.kind == "tiles" for value in outline.values)
+
+
+@hazard
+def fill_stored_twice(outline: Outline) -> bool:
+    stored = Counter(event.values[0] for event in outline.of("store", "accumulate"))
+    return any(value.op == "fill" and count > 1 for value, count in stored.items())
