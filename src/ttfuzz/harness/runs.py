@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
 _MOST_REASONS = 100
@@ -94,11 +94,17 @@ class Run(BaseModel):
         self.cases += 1
         self.verdicts[judgement.verdict] += 1
         self.emitted |= judgement.emitted
-        if judgement.compared:
-            self.compared += 1
+        # What a compiler must reject has been tested once it did, or failed to.
+        if (
+            judgement.compared
+            or judgement.verdict is Verdict.WRONG_ACCEPT
+            or judgement.symptom == RIGHTLY_REJECTED
+        ):
             self.features.update(features)
             for feature in features:
                 self.partners.setdefault(feature, set()).update(features)
+        if judgement.compared:
+            self.compared += 1
             return
         reason = ": ".join(filter(None, (judgement.verdict, judgement.symptom)))
         if reason not in self.not_compared and len(self.not_compared) >= _MOST_REASONS:

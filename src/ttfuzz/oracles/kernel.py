@@ -9,7 +9,7 @@ import numpy as np
 
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.observation import Fault, Node, Observation, Place, Tiles
-from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Listing, Verdict
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning
 
@@ -53,7 +53,7 @@ def _judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
     if meaning.legality == Legality.LEGAL:
         detail = f"a legal kernel was rejected: {failure.message}"
         return Judgement(Verdict.WRONG_REJECT, detail, symptom, listings=log)
-    reason = "rightly rejected" if meaning.legality == Legality.ILLEGAL else "declined"
+    reason = RIGHTLY_REJECTED if meaning.legality == Legality.ILLEGAL else "declined"
     return Judgement(Verdict.PASS, f"{reason}: {failure.message}", reason)
 
 

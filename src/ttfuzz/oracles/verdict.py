@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+# The symptom of a pass that an illegal program earns by being refused.
+RIGHTLY_REJECTED = "rightly rejected"
+
 
 class Verdict(StrEnum):
     PASS = "pass"

@@ -153,10 +153,19 @@ class Compute:
             and (buffer.producer == COMPUTE, buffer.consumer == COMPUTE)
             == (producer == COMPUTE, consumer == COMPUTE)
         ]
-        if idle and not self._choices.chance(0.25 / len(idle)):
+        if (
+            idle
+            and self._may_share(wanted, consumer)
+            and not self._choices.chance(0.25 / len(idle))
+        ):
             return self._choices.pick(idle)
         ends = (end if end == COMPUTE else self.draft.mover(end) for end in (producer, consumer))
         return self.draft.buffer(wanted, *ends)
+
+    def _may_share(self, wanted: BlockType, consumer: int = COMPUTE) -> bool:
+        """Most kernels that use a float32 buffer in two places are declined, and test little."""
+        free = wanted.dtype != "float32" or consumer != COMPUTE
+        return free or "float32-buffer-read-two-ways" in self._policy or self._choices.chance(0.15)
 
     def lease(self, buffer: BufferDraft, side: m.Side) -> Lease:
         buffer.take()
@@ -258,7 +267,11 @@ class Compute:
             return self._choices.pick(named).operand
         fitting = [h for h in held if h.buffer.type == wanted and h.buffer.name != barred]
         fitting = [h for h in fitting if h not in group or self._choices.chance(0.25)]
-        if fitting and self._choices.chance(0.6 if len(group) < 3 else 0.95):
+        if (
+            fitting
+            and self._may_share(wanted)
+            and self._choices.chance(0.6 if len(group) < 3 else 0.95)
+        ):
             return Operand(m.Name(self._choices.pick(fitting).name))
         if self._may_store() and not group and self.draft.may("local-buffer", 0.25):
             buffer = self._buffer(wanted, COMPUTE, COMPUTE)

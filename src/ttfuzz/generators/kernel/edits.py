@@ -266,6 +266,8 @@ def simpler_expressions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
         for new in (
             (ZERO, *_simpler(old)) if copying or isinstance(statement, m.For) else _simpler(old)
         ):
+            if isinstance(statement, m.If) and not tree.names_in(new):
+                continue  # A branch that a constant decides makes a poor report.
             changed = tree.map_expressions(statement, lambda e: new if e is old else e)  # noqa: B023
             edited = place.replaced(kernel, changed)
             yield with_slices_fitted(edited) if copying else edited

@@ -83,7 +83,7 @@ _SWITCHES = {
 # The hard shapes, each with the switches that it turns on as well. They are rare, so that most
 # kernels have at most one.
 _HARD_SHARE = 2
-_HARD_SWITCHES = {
+HARD_SWITCHES = {
     "operation-on-held-blocks": "held-blocks op:sub",
     "unmerged-held-blocks": "held-blocks",
     "held-blocks-straddle-end": "held-blocks for",
@@ -119,6 +119,9 @@ _HARD_SWITCHES = {
     "matmul-added-to-computed-value": "op:matmul op:add fused-matmul",
     "wide-transposed-matmul": "op:matmul_transposed multi-tile",
     "comparison-operator-on-blocks": "op:gt op:eq",
+    "reduction-stored-twice": "named-value value-stored-twice op:reduce_sum",
+    "subblock-sync-of-shared-block": "option:--ttl-subblock-sync multi-tile accumulate",
+    "float32-buffer-read-two-ways": "float32",
     "fused-typecast": "mixed-dtypes",
     "name-first-bound-in-both-branches": "index-rebound-in-if",
     "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",
@@ -155,7 +158,7 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         name for name, share in _SWITCHES.items() if name in wanted or choices.chance(share / 100)
     }
     barred = set(steering.missing).union(*(t for t in steering.avoid if len(t) == 1))
-    for name, needs in _HARD_SWITCHES.items():
+    for name, needs in HARD_SWITCHES.items():
         if name in wanted or (name not in barred and choices.chance(_HARD_SHARE / 100)):
             on.update((name, *needs.split()))
     on -= barred

@@ -47,6 +47,10 @@ def _is_unwaited(statement: m.Statement) -> bool:
     return isinstance(statement, m.Copy) and not statement.waited
 
 
+def _is_drained(found: Meaning) -> bool:
+    return all(queue.pushed == queue.popped for queue in found.run.queues.values())
+
+
 def smaller(kernel: m.Kernel, start: int = 0) -> Iterator[tuple[int, m.Kernel]]:
     """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
     if original := understood(kernel):
@@ -135,7 +139,7 @@ class _Shrinker:
             return False
         if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
             return False
-        return bool(found.violation or original.leftovers() or not found.leftovers())
+        return bool(found.violation or not _is_drained(original) or _is_drained(found))
 
     def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
         tensors = []

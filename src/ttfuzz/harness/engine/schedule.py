@@ -14,7 +14,7 @@ from ttfuzz.oracles.verdict import Judgement
 
 _LARGEST_BATCH, _FIRST_BATCH = 16, 4
 # The most of all worker time that reductions, and checks of repeats, take from generation.
-_REDUCTION_SHARE, _REPEAT_SHARE, _REPEAT_SHARE_UNDER_LOAD = 0.75, 0.4, 0.05
+_REDUCTION_SHARE, _REPEAT_SHARE, _REPEAT_SHARE_UNDER_LOAD = 0.75, 0.2, 0.05
 # Reductions wait for this many cases, or a fifth of the time, so as to start on a small failure.
 _CASES_FIRST = 96
 # In this last part of the time, what has been found goes before finding more.

@@ -19,7 +19,7 @@ from ttfuzz.harness.target import Explanation, Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # The check for a hidden bug runs on every repeat, so it has to stay cheap.
-_VARIANTS, _CANDIDATES_A_STEP, _SECONDS_A_STEP, _STEPS = 3, 200, 0.6, 5
+_VARIANTS, _FREE_ENOUGH, _CANDIDATES_A_STEP, _SECONDS_A_STEP, _STEPS = 3, 6, 200, 0.4, 4
 
 
 @dataclass(frozen=True)
@@ -81,21 +81,23 @@ def find_hidden(bench: Bench, case: Case, causes: Sequence[Cause]) -> Case | Non
 def _without_triggers(
     target: Target[Any], program: Any, triggers: Sequence[frozenset[str]]
 ) -> list[Any]:
-    def count(candidate: Any) -> int:
-        features = target.features(candidate)
+    def count(features: frozenset[str]) -> int:
         return sum(trigger <= features for trigger in triggers)
 
-    left = count(program)
+    left = count(target.features(program))
     for _ in range(_STEPS if left else 0):
         counts, deadline = {}, time.monotonic() + _SECONDS_A_STEP
+        # The largest ones tend to make the same cut, so the other features must differ too.
+        free: dict[frozenset[str], Any] = {}
         for candidate in islice(target.smaller(program), _CANDIDATES_A_STEP):
-            counts[candidate] = count(candidate)
-            if time.monotonic() > deadline:
+            features = target.features(candidate)
+            counts[candidate] = count(features)
+            if not counts[candidate]:
+                free[features] = max(free.get(features, candidate), candidate, key=target.size)
+            if len(free) == _FREE_ENOUGH or time.monotonic() > deadline:
                 break
-        if free := [candidate for candidate in counts if not counts[candidate]]:
-            # The largest ones tend to make the same cut, so the other features must differ too.
-            by_features = {target.features(c): c for c in sorted(free, key=target.size)}
-            return heapq.nlargest(_VARIANTS, by_features.values(), key=target.size)
+        if free:
+            return heapq.nlargest(_VARIANTS, free.values(), key=target.size)
         if fewer := [candidate for candidate in counts if counts[candidate] < left]:
             program = max(fewer, key=target.size)
         elif counts:

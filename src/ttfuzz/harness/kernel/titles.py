@@ -1,5 +1,8 @@
 """The words of a report: a title in upstream's style, and what should have happened."""
 
+from collections.abc import Sized
+from itertools import product
+
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features import distinguishing
 from ttfuzz.reference.kernel.legality import VIOLATIONS
@@ -39,15 +42,20 @@ def expectation(kernel: Kernel, judgement: Judgement) -> str:
     found = meaning(kernel)
     if found.legality == Legality.ILLEGAL:
         return f"A diagnostic that says that {VIOLATIONS[found.violation]}."
-    names = [tensor.name for tensor in kernel.tensors]
-    results = [
-        f"{name}[{', '.join(map(str, tile))}] = {formula(term, names)}"
-        for name, tensor in found.run.tensors.items()
-        for tile, (term, index) in tensor.written.items()
-        if index == 0
-    ]
-    shown = "; ".join(results[:_SHOWN]) + ("; and so on" if len(results) > _SHOWN else "")
-    text = "The kernel compiles, and runs to its end with every buffer released in order"
+    text = "The kernel compiles, and runs to its end with every buffer released in order."
     if found.legality == Legality.DECLINABLE:
-        text = "Either a diagnostic, or a kernel that runs to its end"
-    return f"{text}. Its blocks, each by its first tile: {shown}." if results else f"{text}."
+        text = "Either a diagnostic, or a kernel that runs to its end."
+    names, carried = [tensor.name for tensor in kernel.tensors], []
+    for node, buffer in product(kernel.nodes, kernel.buffers):
+        if blocks := found.carried(node, buffer.name):
+            shown = (formula(block, names) if block else "anything" for block in blocks[:_SHOWN])
+            place = f" on node {node}" * (len(kernel.nodes) > 1)
+            carried.append(f"{buffer.name}{place} carries {', '.join(shown)}{_more(blocks)}")
+    if not carried:
+        return text
+    listed = "; ".join(carried[:_SHOWN]) + _more(carried)
+    return f"{text} Naming each block by its first tile, {listed}."
+
+
+def _more(items: Sized) -> str:
+    return f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""

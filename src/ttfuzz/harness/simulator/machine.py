@@ -134,7 +134,8 @@ class Machine:
             (core.node, index): buffer.full
             for core in self.cores.values()
             for index, buffer in sorted(core.buffers.items())
-            if buffer.full
+            # Pages that nothing on the node ever waits for cannot change a result.
+            if buffer.full and buffer.consumer
         }
         warnings, timeline = tuple(self.warnings.values()), tuple(self.timeline or ())
         return Observation(tensors, fault, leftovers, warnings, timeline)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.mlir.printer import show
 from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
 
-_RIGHTLY_REJECTED = Judgement(Verdict.PASS, "rightly rejected", "rightly rejected")
+_RIGHTLY_REJECTED = Judgement(Verdict.PASS, RIGHTLY_REJECTED, RIGHTLY_REJECTED)
 _ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
 _NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
 

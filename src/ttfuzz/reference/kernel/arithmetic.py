@@ -111,7 +111,7 @@ def matmul(left: Estimate, right: Estimate) -> Estimate:
 
 
 def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
-    """The result lies in the first row, column or element of its tiles; the rest is zero."""
+    """The result lies in the first row, column or element of its tiles; the rest is undefined."""
     value, error = operand.value, operand.error
     if function == "reduce_max":
         result = operand.rearranged(lambda part: part.amax(dims, keepdim=True))
@@ -127,7 +127,9 @@ def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
         error = None if error is None else error.sum(dims, keepdim=True)
         result = _long_sum(total, error, (size + total.abs()) / 2, whole, roundings * len(dims))
     padding = (0, (TILE - 1) * (1 in dims), 0, (TILE - 1) * (0 in dims))
-    return result.rearranged(lambda part: functional.pad(part, padding))
+    return Estimate(
+        functional.pad(result.value, padding), functional.pad(result.bound, padding, value=inf)
+    )
 
 
 def _compare(test: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Estimate) -> Estimate:

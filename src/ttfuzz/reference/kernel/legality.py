@@ -41,6 +41,7 @@ _DECLINABLE = frozenset(
         "misuse-in-dead-code",
         "index-updated-in-place",
         "float-equality",
+        "matmul-exceeds-registers",
         "broadcast-across-reduction",
         "callback-inside-with",
         "float32-buffer-read-two-ways",

@@ -47,9 +47,13 @@ class Meaning:
         return self.run.queues[node, buffer].carried
 
     def leftovers(self) -> dict[tuple[m.Node, str], int]:
-        """The tiles that are pushed and never popped."""
+        """The tiles that are pushed and never popped, by a node that does wait on their buffer."""
         queues = self.run.queues.items()
-        return {key: q.pushed - q.popped for key, q in queues if q.pushed != q.popped}
+        return {
+            key: q.pushed - q.popped
+            for key, q in queues
+            if q.pushed != q.popped and q.threads["wait"]
+        }
 
 
 def _evaluator() -> "Evaluator":

@@ -210,6 +210,8 @@ class _Walker:
             case m.If():
                 self._branches(statement)
             case m.For(index, start, stop, step):
+                if step == m.Const(0):
+                    raise Undefined("a loop with a step of 0")
                 bounds = [self._typed(bound, "int") for bound in (start, stop, step)]
                 region = Region("for", statement, self._event("for", statement, *bounds))
                 self._repeated(region, index, self._value("int", "index", *bounds))
@@ -288,6 +290,9 @@ class _Walker:
             if other is not value:
                 merge = "if-merge" if name in before else "first-merge"
                 self._names[name] = self._merge(merge, value, other)
+                if value.kind == "tiles" and name in before:
+                    # A compiler carries it out of the branch whether or not it is read again.
+                    self._read[self._names[name]] = None
 
     def _repeated(self, region: Region, name: str, bound: Value) -> None:
         (body,) = tree.bodies(region.statement)

@@ -19,29 +19,31 @@ def kernel(inp, out):
 
     @ttl.datamovement()
     def reader():
-        with src.reserve() as slot:
-            ttl.copy(inp[0, 0], slot).wait()
-        with src2.reserve() as slot:
-            ttl.copy(inp[0, 0], slot).wait()
+        for i in range(2):
+            with src.reserve() as slot:
+                ttl.copy(inp[0, 0], slot).wait()
+            with src2.reserve() as slot:
+                ttl.copy(inp[0, 0], slot).wait()
 
     @ttl.compute()
     def compute():
-        with dst.reserve() as o, dst.reserve() as o2:
-            with src.wait() as a:
-                o2.store(a)
-            for i in range(1):
-                with src2.wait() as b:
-                    o += b
+        for i in range(2):
+            with dst.reserve() as o, dst.reserve() as o2:
+                with src.wait() as a:
+                    o2.store(a)
+                for j in range(1):
+                    with src2.wait() as b:
+                        o += b
 
     @ttl.datamovement()
     def writer():
-        for j in range(2):
+        for k in range(4):
             with dst.wait() as slot2:
-                ttl.copy(slot2, out[0, j]).wait()
+                ttl.copy(slot2, out[0, k]).wait()
 
 
 kernel(
     ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
-    ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+    ttnn.from_torch(torch.zeros(32, 128), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")

@@ -12,7 +12,7 @@ ttl_api._device_target_arch = lambda _: "blackhole"
 
 
 @ttl.operation(grid=(1, 1))
-def kernel(inp):
+def kernel(inp, out):
     dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
 
@@ -36,10 +36,11 @@ def kernel(inp):
     @ttl.datamovement()
     def writer():
         with dst.wait() as slot2:
-            pass
+            ttl.copy(slot2, out[0, 0]).wait()
 
 
 kernel(
     ttnn.from_torch(torch.zeros(32, 96), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+    ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")

@@ -12,31 +12,34 @@ ttl_api._device_target_arch = lambda _: "blackhole"
 
 
 @ttl.operation(grid=(1, 1))
-def kernel(inp):
+def kernel(inp, out):
     dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
 
     @ttl.compute()
     def compute():
-        with dst.reserve() as o:
-            a = src.wait()
-            b = src.wait()
-            o.store(a @ b)
-        b.pop()
+        for i in range(2):
+            with dst.reserve() as o:
+                a = src.wait()
+                b = src.wait()
+                o.store(ttl.math.max(a, b))
+            b.pop()
 
     @ttl.datamovement()
     def reader():
-        for i in range(2):
+        for i in range(4):
             with src.reserve() as slot:
                 ttl.copy(inp[0, i], slot).wait()
 
     @ttl.datamovement()
     def writer():
-        with dst.wait() as slot2:
-            pass
+        for i in range(2):
+            with dst.wait() as slot2:
+                ttl.copy(slot2, out[0, i]).wait()
 
 
 kernel(
+    ttnn.from_torch(torch.zeros(32, 128), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
     ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")

@@ -12,7 +12,7 @@ ttl_api._device_target_arch = lambda _: "blackhole"
 
 
 @ttl.operation(grid=(1, 1))
-def kernel(inp):
+def kernel(inp, out):
     dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 2), block_count=2)
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 2), block_count=2)
     src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 2), block_count=2)
@@ -22,7 +22,7 @@ def kernel(inp):
         with src.reserve() as slot:
             ttl.copy(inp[0, 0:2], slot).wait()
         with src2.reserve() as slot:
-            ttl.copy(inp[0, 0:2], slot).wait()
+            ttl.copy(inp[0, 2:4], slot).wait()
 
     @ttl.compute()
     def compute():
@@ -35,10 +35,11 @@ def kernel(inp):
     @ttl.datamovement()
     def reader():
         with dst.wait() as slot2:
-            pass
+            ttl.copy(slot2, out[0, 0:2]).wait()
 
 
 kernel(
+    ttnn.from_torch(torch.zeros(32, 128), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
     ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")

@@ -19,18 +19,17 @@ def kernel(inp, out):
 
     @ttl.compute()
     def compute():
-        with src.wait() as a:
-            v = a
-        for i in range(1):
-            with src2.wait() as b:
+        with src.wait() as a, src2.wait() as b:
+            v = ttl.math.abs(a)
+            for i in range(1):
                 v = ttl.math.neg(b)
-        with dst.reserve() as o:
-            o.store(v)
+            with dst.reserve() as o:
+                o.store(v)
 
     @ttl.datamovement()
     def reader():
         with src.reserve() as slot:
-            pass
+            ttl.copy(inp[0, 0], slot).wait()
         with src2.reserve() as slot:
             ttl.copy(inp[0, 0], slot).wait()
 

@@ -12,26 +12,31 @@ ttl_api._device_target_arch = lambda _: "blackhole"
 
 
 @ttl.operation(grid=(1, 1))
-def kernel(inp):
-    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+def kernel(inp, out):
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=4)
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
 
     @ttl.compute()
     def compute():
         with src.wait() as a, src.wait() as b:
             pass
+        with dst.reserve() as o, src.wait() as c:
+            o.store(c)
 
     @ttl.datamovement()
     def reader():
-        for i in range(2):
+        for i in range(3):
             with src.reserve() as slot:
-                pass
+                ttl.copy(inp[0, i], slot).wait()
 
     @ttl.datamovement()
     def writer():
-        pass
+        with dst.wait() as slot2:
+            ttl.copy(slot2, out[0, 0]).wait()
 
 
 kernel(
+    ttnn.from_torch(torch.zeros(32, 96), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
     ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")

@@ -27,7 +27,7 @@ def push_tiles(block, tiles):
 
 
 @ttl.operation(grid=(1, 1))
-def kernel(inp):
+def kernel(inp, out):
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 2), block_count=2)
     src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 2), block_count=2)
     dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 2), block_count=2)
@@ -54,12 +54,13 @@ def kernel(inp):
     @ttl.datamovement()
     def writer():
         with dst.wait() as slot2:
-            pass
+            ttl.copy(slot2, out[0, 0:2]).wait()
         with dst2.wait() as slot2:
             pass
 
 
 kernel(
+    ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
     ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")

@@ -175,3 +175,19 @@ def over_memory_budget(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
         for buffer in kernel.buffers
     )
     return size > 1_100_000 or len(kernel.buffers) > 24
+
+
+@kernel_hazard
+def subblock_sync_of_shared_block(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """The compiler pushes the parts of a block as one store packs them, but that is not all."""
+    if "--ttl-subblock-sync" not in kernel.options:
+        return False
+    for outline in outlines:
+        together = {block for pair in overlapping(outline) for block in pair}
+        for event in outline.of("store", "accumulate"):
+            block = event.block
+            assert block
+            plain = len(block.events) == 3 and event.path == block.path and block not in together
+            if block.type.tiles > 1 and not plain:
+                return True
+    return False

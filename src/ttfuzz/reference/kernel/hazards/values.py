@@ -1,11 +1,11 @@
 """Hazards in block expressions, and in how their values are stored."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.hazards.registry import hazard
+from ttfuzz.reference.kernel.hazards.registry import hazard, kernel_hazard
 from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, COMPARISONS, MATMULS, REDUCTIONS
 from ttfuzz.reference.kernel.outline import Block, Outline, Value
 
@@ -52,7 +52,14 @@ def value_stored_in_two_regions(outline: Outline) -> bool:
 
 @hazard
 def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
-    return any(one.buffer is other.buffer for one, other in _stored_twice(outline))
+    """Or stored again after the first store's buffer has been reserved once more."""
+    stores = [event for event in outline.of("store", "accumulate") if event.values[0].op != "block"]
+    return any(
+        one.block and block.buffer is one.block.buffer and one.block.at < block.at < other.at
+        for one, other in combinations(stores, 2)
+        if one.values[0] is other.values[0]
+        for block in outline.blocks
+    )
 
 
 @hazard
@@ -141,7 +148,7 @@ def float32_buffer_read_two_ways(outline: Outline) -> bool:
 
 @hazard
 def broadcast_across_reduction(outline: Outline) -> bool:
-    """Along other dimensions than were reduced, which spreads the zeros around the result."""
+    """Along other dimensions than were reduced, which spreads what lies around the result."""
 
     def dims(value: Value) -> set[int]:
         return {dim % 2 for dim in value.expr.dims} if isinstance(value.expr, m.Op) else set()
@@ -171,7 +178,23 @@ def value_rebound_in_if(outline: Outline) -> bool:
     return any(value.op == "if-merge" and value.kind == "tiles" for value in outline.values)
 
 
+def _functions_stored_twice(outline: Outline) -> set[str]:
+    stored = Counter(event.values[0] for event in outline.of("store", "accumulate"))
+    return {value.op for value, count in stored.items() if count > 1}
+
+
 @hazard
 def fill_stored_twice(outline: Outline) -> bool:
-    stored = Counter(event.values[0] for event in outline.of("store", "accumulate"))
-    return any(value.op == "fill" and count > 1 for value, count in stored.items())
+    return "fill" in _functions_stored_twice(outline)
+
+
+@hazard
+def reduction_stored_twice(outline: Outline) -> bool:
+    return not _functions_stored_twice(outline).isdisjoint(REDUCTIONS)
+
+
+@kernel_hazard
+def matmul_exceeds_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """With the option off that would split it."""
+    products = (v.type for outline in outlines for v in outline.values if v.op in MATMULS)
+    return "--no-ttl-maximize-dst" in kernel.options and any(p and p.tiles > 1 for p in products)

@@ -1,0 +1,101 @@
+"""Scripts as people write and save them."""
+
+import subprocess
+
+import pytest
+
+from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.printer import FORMAT_MARK
+from ttfuzz.reference.kernel.printer import script as stored_form
+from ttfuzz.reference.kernel.reader import from_script
+
+BODY = """
+with src.wait() as a, dst.reserve() as o:  # the only block, né `a`
+    o.store(ttl.math.neg(a))
+"""
+SAVED_AS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "tabs": lambda text: text.replace("    ", "\t"),
+    "another name for torch": lambda text: text.replace("torch\n", "torch as t\n").replace(
+        "(torch.", "(t."
+    ),
+}
+
+
+@pytest.fixture
+def check(session, tmp_path):
+    def run(text, using=session):
+        path = tmp_path / "kernel.py"
+        path.write_bytes(text.encode())
+        (result,) = using.check(path)
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_how_a_file_is_saved_does_not_matter(check, script, form):
+    text = SAVED_AS[form](script(BODY))
+    kernel, judgement = check(text)
+    assert (judgement.verdict, judgement.compared) == (Verdict.PASS, True)
+    assert kernel.threads == from_script(text).threads == from_script(script(BODY)).threads
+
+
+def test_what_cannot_be_read_is_named_with_its_line(check, script):
+    text = script("while True:\n    pass")
+    _, judgement = check(text)
+    line = text.splitlines().index("        while True:") + 1
+    assert judgement.verdict == Verdict.UNSUPPORTED
+    assert f"kernel.py:{line}: cannot read `while True:`" in judgement.detail
+
+
+def test_a_script_that_calls_no_operation_is_unsupported(check):
+    _, judgement = check("print('nothing to see')")
+    assert judgement.verdict == Verdict.UNSUPPORTED
+    assert "calls no operation" in judgement.detail
+
+
+def test_a_kernel_at_fault_is_invalid(check, script):
+    _, judgement = check(script("with dst.reserve() as o:\n    a = src.wait()"))
+    assert judgement.verdict == Verdict.INVALID
+
+
+def test_a_function_that_the_release_lacks_is_unsupported(check, script, session_of):
+    text = script(BODY.replace("neg(a)", "typecast(a, ttnn.bfloat16)"))
+    _, judgement = check(text, using=session_of("1.0.4"))
+    assert judgement.verdict == Verdict.UNSUPPORTED
+    assert "lacks op:typecast" in judgement.detail
+
+
+def test_a_newer_stored_format_is_refused(kernel):
+    text = stored_form(kernel(BODY)).replace(f"{FORMAT_MARK} 1", f"{FORMAT_MARK} 2")
+    with pytest.raises(ValueError, match="upgrade"):
+        from_script(text)
+
+
+def test_the_stored_form_runs_with_nothing_of_ours(session, kernel, tmp_path):
+    path = tmp_path / "reproducer.py"
+    path.write_text(stored_form(kernel(BODY)))
+    command = [session.compiler.toolchain.python, path]
+    assert "COMPILED" in subprocess.check_output(command, cwd=tmp_path, text=True)
+
+
+@pytest.fixture(scope="module")
+def tutorials(session):
+    return next(session.compiler.toolchain.python.parent.rglob("tutorials"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["elementwise/step_4_multinode_grid_full", "broadcast/single_node_broadcast_multitile_blocks"],
+)
+def test_a_tutorial_passes_unedited(session, tutorials, name):
+    ((_, judgement),) = session.check(tutorials / f"{name}.py")
+    assert (judgement.verdict, judgement.compared) == (Verdict.PASS, True)
+
+
+def test_a_tutorial_over_the_limit_is_refused_by_name(session, tutorials):
+    ((_, judgement),) = session.check(tutorials / "matmul/step_2_single_node_multitile_block.py")
+    assert judgement.verdict == Verdict.UNSUPPORTED
+    assert "the limit is 32768" in judgement.detail

@@ -1,0 +1,48 @@
+"""Kernels whose results on the published releases are known.
+
+cases/expected.json is model-labelled, from the C++ that each release emits.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.reader import from_script
+
+CASES = Path(__file__).parent / "cases"
+BUG_ON = json.loads((CASES / "expected.json").read_text())
+KINDS = {"crash": "crash", "wrong-reject": "rejected", "wrong-accept": "accepted_illegal"}
+
+
+# One release for each generation of the emitted C++, and of pipes.
+@pytest.mark.parametrize("release", ["1.0.4", "1.1.1", "1.1.6"])
+def test_check_agrees_with_the_table(session_of, release):
+    found = {}
+    for name in BUG_ON:
+        ((_, judgement),) = session_of(release).check(CASES / f"{name}.py")
+        verdict = judgement.verdict
+        found[name] = "miscompiled" if verdict.is_miscompile else KINDS.get(verdict, verdict)
+    assert found == {name: bug_on.get(release, "pass") for name, bug_on in BUG_ON.items()}
+
+
+def test_each_shipped_bug_has_its_trigger_and_shows_on_some_release(session_of, bugs):
+    for bug in bugs:
+        kernel = from_script(bug.source)
+        assert script(kernel) == bug.source
+        assert any(trigger <= meaning(kernel).features for trigger in bug.entry.triggers)
+        verdicts = (
+            session_of(release).judge([kernel])[0].verdict for release in ("1.1.6", "1.0.4")
+        )
+        verdict, expected = next((v for v in verdicts if v.is_bug), None), bug.entry.verdict
+        assert verdict, bug.entry.id
+        assert verdict == expected or (verdict.is_miscompile and expected.is_miscompile)
+
+
+def test_what_a_release_lacks_is_found_by_probing(session_of):
+    assert session_of("1.1.6").missing_features() == {"extern-release"}
+    lacking = session_of("1.0.4").missing_features()
+    assert {"op:typecast", "raw-read"} <= lacking
+    assert not {"op:add", "op:matmul", "op:transpose"} & lacking

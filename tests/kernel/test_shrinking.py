@@ -1,0 +1,62 @@
+from itertools import islice
+
+import pytest
+
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.kernel.naming import with_plain_names
+from ttfuzz.generators.kernel.shrinking import complexity, smaller
+from ttfuzz.generators.steering import Steering
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.features import HARD
+from ttfuzz.reference.kernel.meaning import Legality, meaning
+from ttfuzz.reference.kernel.printer import operation
+
+
+def having(feature, seed=0):
+    return generate(SeededChoices(feature, seed), Steering(wanted=frozenset({feature})))
+
+
+def shrink(kernel, feature):
+    """The smallest kernel that still has the feature, and the number of candidates tried."""
+    tried = 0
+    while True:
+        for _, candidate in smaller(kernel):
+            tried += 1
+            if feature in meaning(candidate).features:
+                kernel = candidate
+                break
+        else:
+            return with_plain_names(kernel), tried
+
+
+@pytest.mark.parametrize("feature", ["accumulate", "pipe", "illegal:double-release", "nested-3"])
+def test_candidates_are_simpler_and_stay_in_their_class(feature):
+    kernel = having(feature)
+    original = meaning(kernel)
+    candidates = [candidate for _, candidate in islice(smaller(kernel), 25)]
+    assert len(candidates) > 5
+    for candidate in candidates:
+        found = meaning(candidate)
+        assert complexity(candidate) < complexity(kernel)
+        assert found.violation == original.violation
+        assert found.legality in (original.legality, Legality.LEGAL)
+        assert found.features & HARD <= original.features
+
+
+@pytest.mark.parametrize(
+    ("feature", "most"),
+    [("operation-on-held-blocks", 9), ("op:matmul", 9), ("gather", 16), ("raw-write", 6)],
+)
+def test_feeding_threads_shrink_with_the_thread_that_matters(feature, most):
+    kernel, tried = shrink(having(feature), feature)
+    assert len(list(tree.all_statements(kernel))) <= most, operation(kernel)
+    assert tried < 500
+
+
+def test_plain_names_change_nothing_else():
+    kernel = having("pipe")
+    renamed = with_plain_names(kernel)
+    assert renamed.tensors[0].name == "inp"
+    assert meaning(renamed).features == meaning(kernel).features
+    assert complexity(renamed) == complexity(kernel)
