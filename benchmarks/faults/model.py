@@ -1,0 +1,39 @@
+"""A fault, and what it may look at."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The stage decides what `change` is given.
+
+    source: a thread's syntax tree, before the front end reads it, and the thread.
+    pipeline: the text of the pass pipeline.
+    cpp: a thread's emitted C++, and the thread.
+    buffers: the launch's buffer descriptors, and the buffers that they were made from.
+    config: the launch's compute settings.
+    """
+
+    name: str
+    kind: Literal["output", "shape", "front end"]
+    stage: Literal["source", "pipeline", "cpp", "buffers", "config"]
+    witness: str
+    change: Callable[..., Any]
+
+
+@dataclass
+class Operation:
+    tensors: Sequence[Any]
+    grid: tuple[int, ...]
+    threads: dict[str, "Thread"] = field(default_factory=dict)
+
+
+@dataclass
+class Thread:
+    tree: ast.FunctionDef
+    is_compute: bool
+    captures: dict[str, Any]
+    operation: Operation
