@@ -1,8 +1,9 @@
 """Which planted faults does the gate catch, and how soon?
 
 Each fault is a compiler of its own, gated against the release that it was planted in, with an empty
-corpus. It counts as caught only if the gate exits 1. `--witnesses` runs no gate: it shows that each
-fault breaks a hand-written kernel that the release gets right.
+corpus. It counts as caught only if the gate exits 1. Seconds run to the end of the gate, so they
+include start-up and reduction. `--witnesses` runs no gate: it judges, with and without each fault,
+a hand-written kernel that the fault breaks.
 """
 
 import argparse
@@ -58,8 +59,13 @@ def show_witnesses(names: Sequence[str], folder: Path) -> int:
     for name, without, planted in witness_verdicts(names, folder):
         row(name, FAULTS[name].kind, FAULTS[name].witness, without, planted)
         real += without == Verdict.PASS and planted.is_bug
-    print(f"\n{real} of {len(names)} faults break their witness.")
+    print(f"\n{real} of {len(names)} faults are seen in their witness.")
     return int(real < len(names))
+
+
+def first_case(origin: str) -> str:
+    """A generated case by its number, a replayed one by its file's name."""
+    return Path(origin).name.rpartition(", ")[2]
 
 
 def gate(name: str, folder: Path, options: argparse.Namespace) -> bool:
@@ -77,9 +83,9 @@ def gate(name: str, folder: Path, options: argparse.Namespace) -> bool:
     caught = done.returncode == 1 and first is not None
     if done.returncode and not caught:
         print(f"{name}: {result.get('problems') or done.stderr[-2000:]}", file=sys.stderr)
-    outcome = ("missed", "", "", "")
+    outcome = ("missed", "", "")
     if caught:
-        outcome = (first["verdict"], f"{first['found_after']:.0f}", first["origin"], first["size"])
+        outcome = (first["verdict"], first_case(first["origin"]), first["size"])
     row(
         name,
         FAULTS[name].kind,
@@ -93,8 +99,8 @@ def gate(name: str, folder: Path, options: argparse.Namespace) -> bool:
 
 def show_gates(names: Sequence[str], folder: Path, options: argparse.Namespace) -> int:
     heading(
-        *("Fault", "Kind", "Exit status", "Verdict", "Found after (s)", "Found in"),
-        *("Statements", "Gate ended (s)", "Cases by then"),
+        *("Fault", "Kind", "Exit status", "Verdict", "Found in"),
+        *("Statements", "Seconds", "Cases generated"),
     )
     caught = 0
     for name in names:

@@ -2,7 +2,7 @@
 
 A kernel can grow in three ways: more trips of its loop, more nodes, and more statements. Linear
 growth is a ratio of 10 or less. Times are medians of rounds that take the kernels in turn, with the
-library already built; g++ is timed once. Memory is the peak that the model allocates, by tracemalloc.
+library already built. Memory is the model's peak, by tracemalloc.
 """
 
 import argparse
@@ -71,18 +71,18 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     sizes = {"Usual": USUAL} | {f"10 x {way}": USUAL | {way: 10 * n} for way, n in USUAL.items()}
     with closing(open_session()) as session:
-        seconds_to_run(session, prepare(session, source(1, 1, 1)))
         jobs = [prepare(session, source(**size)) for size in sizes.values()]
-        first = [seconds_to_run(session, job) for job in jobs]
+        for job in jobs:
+            seconds_to_run(session, job)
         samples = [[seconds_to_run(session, job) for job in jobs] for _ in range(rounds)]
         peaks = [peak_bytes(session, job) for job in jobs]
     times = [median(column) for column in zip(*samples, strict=True)]
-    print("| Kernel | Lines of C++ | g++ (ms) | Simulation (ms) | Ratio | Peak (MB) | Ratio |")
-    print("|---|---|---|---|---|---|---|")
-    for name, job, cold, warm, peak in zip(sizes, jobs, first, times, peaks, strict=True):
+    print("| Kernel | Lines of C++ | Simulation (ms) | Ratio | Peak (MB) | Ratio |")
+    print("|---|---|---|---|---|---|")
+    for name, job, warm, peak in zip(sizes, jobs, times, peaks, strict=True):
         lines = sum(thread.cpp.count("\n") for thread in job.compiled.threads)
         print(
-            f"| {name} | {lines} | {1000 * (cold - warm):.0f} | {1000 * warm:.1f} "
+            f"| {name} | {lines} | {1000 * warm:.1f} "
             f"| {warm / times[0]:.1f} | {peak / 1e6:.2f} | {peak / peaks[0]:.1f} |"
         )
 

@@ -205,7 +205,8 @@ WITNESSES = {
     "floor": kernel(value="ttl.math.floor(ttl.math.exp(p)) + q"),
     "matmul": kernel(shape=(2, 2), value="p @ q"),
     "reduce": kernel(value="ttl.math.reduce_max(p, dims=[0])"),
-    "float32": kernel(dtype="float32", value="ttl.math.exp(p)"),
+    # 3 to the 8th is exact in float32, and not in bfloat16.
+    "float32": kernel(dtype="float32", value="ttl.math.square(" * 3 + "p)))"),
     "float32 in L1": kernel(dtype="float32", memory="L1"),
     "full sync": kernel(
         shape=(4, 4), loop="range(1)", value="ttl.math.neg(p)", settings=", dst_full_sync_en=True"

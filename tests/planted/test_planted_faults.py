@@ -1,0 +1,20 @@
+"""A fault in each stage of the real compiler reaches the oracles."""
+
+from ttfuzz.oracles.verdict import Verdict
+
+EXPECTED = {
+    "or-in-loop-becomes-and": Verdict.WRONG_VALUE,
+    "two-consumers-not-diagnosed": Verdict.WRONG_ACCEPT,
+    "read-barrier-dropped": Verdict.RACE,
+    "buffers-capped-at-two-blocks": Verdict.HANG,
+    "full-sync-not-passed-on": Verdict.PROTOCOL,
+    "abort-on-matmul-under-if": Verdict.CRASH,
+    "long-expression-refused": Verdict.WRONG_REJECT,
+}
+
+
+def test_a_witness_passes_without_its_fault_and_fails_with_it(tmp_path):
+    from power import witness_verdicts
+
+    seen = list(witness_verdicts(list(EXPECTED), tmp_path))
+    assert seen == [(name, Verdict.PASS, verdict) for name, verdict in EXPECTED.items()]
