@@ -10,20 +10,27 @@ from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.generator import generate
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness import known_bugs
+from ttfuzz.harness.engine.worker import collect_rarely
 from ttfuzz.harness.kernel.session import KernelSession
 from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.harness.target import Setup
 from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.reader import from_script
 
 
 def open_session(compiler: str = DEFAULT_RELEASE) -> KernelSession:
     torch.set_num_threads(1)
+    collect_rarely()
     return KernelSession(resolve(compiler, print), Setup(compiler))
 
 
 def around_known_bugs(session: KernelSession) -> Steering:
-    triggers = [t for bug in known_bugs.load("kernel", None) for t in bug.entry.triggers]
-    return Steering(session.missing_features(), tuple(triggers))
+    """Only the bugs that this compiler still has."""
+    bugs = known_bugs.load("kernel", None)
+    judgements = session.judge([from_script(bug.source) for bug in bugs])
+    live = [bug for bug, seen in zip(bugs, judgements, strict=True) if seen.verdict.is_bug]
+    triggers = tuple(trigger for bug in live for trigger in bug.entry.triggers)
+    return Steering(session.missing_features(), triggers)
 
 
 def kernels(seed: int, steering: Steering, *wanted: frozenset[str]) -> Iterator[Kernel]:

@@ -7,9 +7,11 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.steering import Steering
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.kernel import judge_compilation
 from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.features import HARD
 from ttfuzz.reference.kernel.meaning import meaning
 
 BODY = """
@@ -92,3 +94,11 @@ def test_no_false_alarm_around_the_known_bugs(session, around_known_bugs):
     judgements = session.judge(kernels)
     assert [j.detail for j in judgements if j.verdict.is_bug] == []
     assert sum(judgement.compared for judgement in judgements) > 0.9 * len(kernels)
+
+
+def test_a_change_of_output_format_is_a_warning(session):
+    mixed = Steering(wanted=frozenset({"mixed-dtypes"}), avoid=tuple(frozenset({h}) for h in HARD))
+    kernels = [generate(SeededChoices(index), mixed) for index in range(24)]
+    warned = [j for j in session.judge(kernels) if "format-changed" in "".join(j.warnings)]
+    assert 0 < len(warned) < len(kernels)
+    assert {judgement.verdict for judgement in warned} == {Verdict.PASS}

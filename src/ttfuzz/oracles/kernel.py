@@ -81,8 +81,7 @@ def judge_run(
     warnings = observation.warnings
     if fault := observation.fault:
         return _judge_fault(fault, kernel, warnings)
-    pairs = zip(tensors, observation.tensors, strict=True)
-    if difference := next(filter(None, (_difference(*pair) for pair in pairs)), ""):
+    if difference := first_difference(tensors, observation.tensors):
         verdict, detail, symptom = Verdict.WRONG_VALUE, difference, "wrong-value"
     elif unbalanced := _unbalanced(leftovers, observation.leftovers):
         verdict, detail, symptom = Verdict.PROTOCOL, unbalanced, "leftovers"
@@ -101,6 +100,12 @@ def _judge_fault(fault: Fault, kernel: CompiledKernel, warnings: tuple[str, ...]
         detail = symptom = f"unmodelled call: {fault.message}"
     shown = listings(kernel, fault.places)
     return Judgement(verdict, detail, symptom, verdict.is_bug, listings=shown, warnings=warnings)
+
+
+def first_difference(expected: Sequence["ExpectedTensor"], observed: Sequence[Tiles]) -> str:
+    """In words, or "" if the tensors are as they must be."""
+    pairs = zip(expected, observed, strict=True)
+    return next(filter(None, (_difference(*pair) for pair in pairs)), "")
 
 
 def _difference(expected: "ExpectedTensor", observed: Tiles) -> str:

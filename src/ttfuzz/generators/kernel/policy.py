@@ -58,7 +58,7 @@ _SWITCHES = {
     "partial-pop": 10,
     "partial-push": 8,
     "remainder": 40,
-    "pipe": 16,
+    "pipe": 18,
     "unicast": 100,
     "multicast": 100,
     "gather": 100,
@@ -122,6 +122,8 @@ HARD_SWITCHES = {
     "reduction-stored-twice": "named-value value-stored-twice op:reduce_sum",
     "subblock-sync-of-shared-block": "option:--ttl-subblock-sync multi-tile accumulate",
     "float32-buffer-read-two-ways": "float32",
+    "product-after-register-operation": "op:add op:mul op:gt op:eq",
+    "broadcast-stored-twice": "named-value value-stored-twice op:broadcast",
     "fused-typecast": "mixed-dtypes",
     "name-first-bound-in-both-branches": "index-rebound-in-if",
     "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",
@@ -180,7 +182,7 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         shape,
         "float32" if "float32" in on else "bfloat16",
         depth=4 if "nested-4" in on else choices.integer(1, 3),
-        steps=choices.integer(1, 7),
+        steps=min(choices.integer(1, 7), choices.integer(1, 7)),
     )
 
 

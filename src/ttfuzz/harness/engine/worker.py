@@ -1,5 +1,6 @@
 """A worker process: runs each job that the pool sends, and ends when the pool's process does."""
 
+import gc
 import os
 import shutil
 import signal
@@ -34,7 +35,13 @@ def _die_with_parent(lifeline: int, scratch: str) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def collect_rarely() -> None:
+    """Programs are many small objects with few cycles: the usual rate costs a quarter more."""
+    gc.set_threshold(50_000)
+
+
 def main() -> None:
+    collect_rarely()
     channel, lifeline, scratch = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
     for descriptor in (channel, lifeline):
         os.set_inheritable(descriptor, False)

@@ -1,8 +1,7 @@
 """The language's functions on torch, each with a bound on how far a chip may be from the result.
 
-Options decide whether an intermediate result is held in bfloat16 or in float32, so the bounds
-assume bfloat16 everywhere. An element has a bound of 0, and is compared exactly, as long as every
-step to it is exact in bfloat16. An element with no defined result has an infinite bound.
+An element has a bound of 0, and is compared exactly, as long as every step to it is exact at the
+kernel's precision. An element with no defined result has an infinite bound.
 """
 
 from collections.abc import Callable
@@ -15,10 +14,10 @@ from torch.nn import functional
 
 from ttfuzz.reference.kernel.model import TILE
 
-# The most that cutting to bfloat16 loses, relative to the value: the chip truncates in places.
+# Significant bits. The matrix unit cuts float32 to tf32, so no more than that can be relied on.
+BFLOAT16, TF32 = 8, 11
+# The unit of the functions' own errors, which are no smaller in float32.
 ULP = 2.0**-7
-# Integers up to here are exact in bfloat16.
-EXACT_UP_TO = 256
 # The matrix unit rounds once for each 16 terms and each of its four fidelity phases.
 ROUNDINGS_PER_TILE = 8
 
@@ -26,6 +25,7 @@ ROUNDINGS_PER_TILE = 8
 @dataclass(frozen=True, slots=True)
 class Estimate:
     value: Tensor
+    bits: int
     # None where every element is exact.
     error: Tensor | None = None
     # For a sum of many terms, the largest partial sum in any order, and how often it is rounded.
@@ -38,20 +38,25 @@ class Estimate:
         return torch.zeros_like(self.value) if self.error is None else self.error
 
     def rearranged(self, move: Callable[[Tensor], Tensor]) -> "Estimate":
-        return Estimate(move(self.value), None if self.error is None else move(self.error))
+        return Estimate(
+            move(self.value), self.bits, None if self.error is None else move(self.error)
+        )
 
 
-def rounded(value: Tensor, error: Tensor | None, scale: Tensor | None = None) -> Estimate:
+def rounded(
+    value: Tensor, bits: int, error: Tensor | None, scale: Tensor | None = None
+) -> Estimate:
     """Add one rounding, relative to `scale`, wherever the value is not known to be exact."""
-    cut = value.to(torch.bfloat16).to(value.dtype)
+    cut = (value.view(torch.int32) & -(1 << 24 - bits)).view(torch.float32)
     if error is None and torch.equal(cut, value) and float(value.abs().max()) < 2.0**100:
-        return Estimate(value)
+        return Estimate(value, bits)
     error = torch.zeros_like(value) if error is None else error
     size = value.abs() if scale is None else scale
-    # The last term is for results that the chip flushes to zero.
-    error = torch.where((cut != value) | (error != 0), error + ULP * (size + error) + 2.0**-100, 0)
+    # The chip truncates in places, and flushes tiny results to zero.
+    lost = 2.0 ** (1 - bits) * (size + error) + 2.0**-100
+    error = torch.where((cut != value) | (error != 0), error + lost, 0)
     unknown = ~(value.abs() + error < 2.0**100)
-    return Estimate(value.masked_fill(unknown, 0), error.masked_fill(unknown, inf))
+    return Estimate(value.masked_fill(unknown, 0), bits, error.masked_fill(unknown, inf))
 
 
 def _sum_of_errors(*estimates: Estimate) -> Tensor | None:
@@ -66,9 +71,9 @@ def _add(left: Estimate, right: Estimate, sign: int = 1) -> Estimate:
     )
     if left.swing is None and right.swing is None:
         # The adder rounds while it aligns its terms, so the error goes by them, not by the sum.
-        return rounded(value, error, swing)
+        return rounded(value, left.bits, error, swing)
     whole = _is_integer(left.value) & _is_integer(right.value)
-    return _long_sum(value, error, swing, whole, left.roundings + right.roundings)
+    return _long_sum(value, left.bits, error, swing, whole, left.roundings + right.roundings)
 
 
 def _is_integer(value: Tensor) -> Tensor:
@@ -76,15 +81,15 @@ def _is_integer(value: Tensor) -> Tensor:
 
 
 def _long_sum(
-    value: Tensor, error: Tensor | None, swing: Tensor, whole: Tensor, roundings: int
+    value: Tensor, bits: int, error: Tensor | None, swing: Tensor, whole: Tensor, roundings: int
 ) -> Estimate:
-    exact = whole & (swing <= EXACT_UP_TO)
+    exact = whole & (swing <= 2**bits)
     if error is None and bool(exact.all()):
-        return Estimate(value, None, swing, roundings)
+        return Estimate(value, bits, None, swing, roundings)
     error = torch.zeros_like(value) if error is None else error
-    lost = roundings * ULP / 2 * (swing + error)
-    result = rounded(value, torch.where(exact & (error == 0), 0, error + lost))
-    return Estimate(result.value, result.error, swing, roundings)
+    lost = roundings * 2.0**-bits * (swing + error)
+    result = rounded(value, bits, torch.where(exact & (error == 0), 0, error + lost))
+    return Estimate(result.value, bits, result.error, swing, roundings)
 
 
 def _product_error(
@@ -97,9 +102,9 @@ def _product_error(
 
 
 def _multiply(left: Estimate, right: Estimate) -> Estimate:
-    result = rounded(left.value * right.value, _product_error(left, right, torch.mul))
+    result = rounded(left.value * right.value, left.bits, _product_error(left, right, torch.mul))
     # The matrix unit adds up a product in phases, and rounds after each.
-    return result if result.error is None else rounded(result.value, result.error)
+    return result if result.error is None else rounded(result.value, left.bits, result.error)
 
 
 def matmul(left: Estimate, right: Estimate) -> Estimate:
@@ -107,7 +112,9 @@ def matmul(left: Estimate, right: Estimate) -> Estimate:
     swing = (left.value.abs() @ right.value.abs() + value.abs()) / 2
     whole = _is_integer(left.value).all(1, keepdim=True) & _is_integer(right.value).all(0)
     roundings = ROUNDINGS_PER_TILE * left.value.shape[1] // TILE
-    return _long_sum(value, _product_error(left, right, torch.matmul), swing, whole, roundings)
+    return _long_sum(
+        value, left.bits, _product_error(left, right, torch.matmul), swing, whole, roundings
+    )
 
 
 def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
@@ -125,19 +132,23 @@ def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
         whole = _is_integer(value).all(tuple(dims), keepdim=True)
         roundings = ROUNDINGS_PER_TILE * value.numel() // total.numel() // TILE ** len(dims)
         error = None if error is None else error.sum(dims, keepdim=True)
-        result = _long_sum(total, error, (size + total.abs()) / 2, whole, roundings * len(dims))
+        result = _long_sum(
+            total, operand.bits, error, (size + total.abs()) / 2, whole, roundings * len(dims)
+        )
     padding = (0, (TILE - 1) * (1 in dims), 0, (TILE - 1) * (0 in dims))
     return Estimate(
-        functional.pad(result.value, padding), functional.pad(result.bound, padding, value=inf)
+        functional.pad(result.value, padding),
+        operand.bits,
+        functional.pad(result.bound, padding, value=inf),
     )
 
 
 def _compare(test: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Estimate) -> Estimate:
     value, error = test(left.value, right.value).to(left.value.dtype), _sum_of_errors(left, right)
     if error is None:
-        return Estimate(value)
+        return Estimate(value, left.bits)
     close = (error > 0) & ~((left.value - right.value).abs() > 2 * error)
-    return Estimate(value, torch.zeros_like(value).masked_fill(close, inf))
+    return Estimate(value, left.bits, torch.zeros_like(value).masked_fill(close, inf))
 
 
 def binary(function: str, left: Estimate, right: Estimate) -> Estimate:
@@ -150,7 +161,7 @@ def binary(function: str, left: Estimate, right: Estimate) -> Estimate:
             return _multiply(left, unary("recip", right))
         case "max" | "min":
             pick = torch.maximum if function == "max" else torch.minimum
-            return Estimate(pick(left.value, right.value), _sum_of_errors(left, right))
+            return Estimate(pick(left.value, right.value), left.bits, _sum_of_errors(left, right))
     return _compare(getattr(torch, function), left, right)
 
 
@@ -184,8 +195,8 @@ _CURVES = {
     "neg": _Curve(torch.neg, slope=1),
     "abs": _Curve(torch.abs, slope=1),
     "relu": _Curve(torch.relu, slope=1),
-    "sign": _Curve(torch.sign),
-    # A zero may carry either sign.
+    # A zero may carry either sign, and the chip's functions see it.
+    "sign": _Curve(torch.sign, defined=_off_zero),
     "signbit": _Curve(lambda x: (x < 0).to(x.dtype), defined=_off_zero),
     "floor": _Curve(torch.floor),
     "ceil": _Curve(torch.ceil),
@@ -218,8 +229,8 @@ def unary(function: str, operand: Estimate) -> Estimate:
         return _multiply(operand, operand)
     curve = _CURVES[function]
     value = curve.compute(operand.value)
-    if operand.error is None and not curve.relative and function != "signbit":
-        return Estimate(value)
+    if operand.error is None and not curve.relative and function not in ("sign", "signbit"):
+        return Estimate(value, operand.bits)
     low, high = operand.value - operand.bound, operand.value + operand.bound
     if curve.slope is None:
         error = torch.maximum(
@@ -232,4 +243,4 @@ def unary(function: str, operand: Estimate) -> Estimate:
     defined = high < inf
     if curve.defined:
         defined &= curve.defined(low, high)
-    return rounded(value, error.masked_fill(~defined, inf))
+    return rounded(value, operand.bits, error.masked_fill(~defined, inf))

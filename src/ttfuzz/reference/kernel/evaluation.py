@@ -47,7 +47,9 @@ def _elements(shape: m.Shape) -> m.Shape:
 
 
 class Evaluator:
-    def __init__(self) -> None:
+    def __init__(self, wide: bool) -> None:
+        """A `wide` kernel is owed float32 precision, and gets inputs that show its loss."""
+        self._wide = wide
         self._known: dict[Term, Estimate] = {}
 
     def estimate(self, term: Term) -> Estimate:
@@ -58,7 +60,7 @@ class Evaluator:
             if missing:
                 pending += missing
             elif (ready := pending.pop()) not in self._known:
-                self._known[ready] = _apply(ready, [self._known[arg] for arg in ready.args])
+                self._known[ready] = _apply(ready, [self._known[a] for a in ready.args], self._wide)
         return self._known[term]
 
     def element(self, term: Term, position: Sequence[int]) -> float:
@@ -71,7 +73,7 @@ class Evaluator:
     def expected(self, position: int, state: TensorState) -> ExpectedTensor:
         shape = m.tile_shape(state.tensor)
         if state.is_read or not state.written:
-            before = inputs.pattern(position, list(product(*map(range, shape))))
+            before = inputs.pattern(position, list(product(*map(range, shape))), self._wide)
         else:
             before = np.full((prod(shape), m.TILE, m.TILE), inputs.SENTINEL, dtype=np.float32)
         if not state.written:
@@ -97,21 +99,28 @@ def _gather(tiles: list[tuple[Estimate, int]]) -> Estimate:
         stacked = torch.cat([_as_tiles(part) for part in parts])
         return stacked if chosen == list(range(total)) else stacked[chosen]
 
+    bits = tiles[0][0].bits
     value = stack([block.value for block in blocks.values()])
     if all(block.error is None for block in blocks.values()):
-        return Estimate(value)
-    return Estimate(value, stack([block.bound for block in blocks.values()]))
+        return Estimate(value, bits)
+    return Estimate(value, bits, stack([block.bound for block in blocks.values()]))
 
 
-def _constant(value: float, shape: m.Shape) -> Estimate:
-    return arithmetic.rounded(torch.full(_elements(shape), value), None)
+def _constant(value: float, shape: m.Shape, bits: int) -> Estimate:
+    return arithmetic.rounded(torch.full(_elements(shape), value), bits, None)
 
 
-def _apply(term: Term, args: list[Estimate]) -> Estimate:
+def _apply(term: Term, args: list[Estimate], wide: bool) -> Estimate:
     function, shape = term.function, term.shape
+    bits = arithmetic.TF32 if wide else arithmetic.BFLOAT16
     match function:
         case "input":
-            return Estimate(_as_block(torch.from_numpy(inputs.pattern(*term.detail)), shape))
+            return Estimate(
+                _as_block(
+                    torch.from_numpy(inputs.pattern(term.detail[0], term.detail[1], wide)), shape
+                ),
+                bits,
+            )
         case "tiles":
             tiles = _gather(list(zip(args, term.detail, strict=True)))
             return tiles.rearranged(lambda part: _as_block(part, shape))
@@ -119,13 +128,13 @@ def _apply(term: Term, args: list[Estimate]) -> Estimate:
             position, number = term.detail
             value, error = args[0].value.clone(), args[0].bound.clone()
             value[tuple(position)], error[tuple(position)] = number, 0
-            return arithmetic.rounded(value, None if args[0].error is None else error)
+            return arithmetic.rounded(value, bits, None if args[0].error is None else error)
         case "fill":
-            return _constant(term.detail, shape)
+            return _constant(term.detail, shape, bits)
         case "scale":
-            return arithmetic.binary("mul", args[0], _constant(term.detail, shape))
+            return arithmetic.binary("mul", args[0], _constant(term.detail, shape, bits))
         case "typecast":
-            return arithmetic.rounded(args[0].value, args[0].error)
+            return arithmetic.rounded(args[0].value, bits, args[0].error)
         case "transpose":
             return args[0].rearranged(torch.t)
         case "matmul":

@@ -19,6 +19,8 @@ SENTINEL = -(2.0**40)
 
 # No zeros, which would leave the domain of division and hide the other factor of a product.
 _VALUES = np.array([1, 1, 1, 1, 2, 2, 3, 3, -1, -1, -1, -1, -2, -2, -3, -3], dtype=np.float32)
+# Scales the last element of a float32 tile, which a detour through bfloat16 then changes.
+_NOT_IN_BFLOAT16 = 257
 _WINDOWS = 262_139
 _STRIDES = (1_009, 30_011, 77_773, 123_457, 180_001)
 
@@ -30,9 +32,11 @@ def _windows() -> NDArray[np.float32]:
     return np.lib.stride_tricks.sliding_window_view(values, TILE * TILE)
 
 
-def pattern(tensor: int, tiles: Sequence[tuple[int, ...]]) -> NDArray[np.float32]:
+def pattern(tensor: int, tiles: Sequence[tuple[int, ...]], wide: bool) -> NDArray[np.float32]:
     """These tiles of the tensor at this position, as an array of shape (tiles, 32, 32)."""
     strides = np.resize(_STRIDES, len(tiles[0]))[::-1]
     starts = (np.array(tiles) @ strides + tensor * 50_021) % _WINDOWS
     rows: NDArray[np.float32] = _windows()[starts]
+    if wide:
+        rows[:, -1] *= _NOT_IN_BFLOAT16
     return rows.reshape(-1, TILE, TILE)

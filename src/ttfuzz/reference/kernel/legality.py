@@ -41,6 +41,7 @@ _DECLINABLE = frozenset(
         "misuse-in-dead-code",
         "index-updated-in-place",
         "float-equality",
+        "net-without-callback",
         "matmul-exceeds-registers",
         "broadcast-across-reduction",
         "callback-inside-with",
@@ -52,6 +53,7 @@ _DECLINABLE = frozenset(
         "opaque-pipe-guard",
         "gather-exceeds-buffer",
         "over-memory-budget",
+        "matmul-without-block-matmul",
         "option:--no-ttl-compiler-dfbs",
         "option:--ttl-strict-f32-acc",
     }

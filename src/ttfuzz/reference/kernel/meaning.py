@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -35,10 +35,11 @@ class Meaning:
     # The rule that an illegal kernel breaks, or "".
     violation: str
     features: frozenset[str]
+    outlines: Sequence[Outline]
     run: Run
 
     def tensors(self) -> list["ExpectedTensor"]:
-        evaluator = _evaluator()
+        evaluator = _evaluator(self.run.kernel, self.outlines)
         states = self.run.tensors.values()
         return [evaluator.expected(position, state) for position, state in enumerate(states)]
 
@@ -56,20 +57,23 @@ class Meaning:
         }
 
 
-def _evaluator() -> "Evaluator":
+def _evaluator(kernel: m.Kernel, outlines: Sequence[Outline]) -> "Evaluator":
     # Importing torch takes seconds, and a process that only reads or generates never needs it.
     from ttfuzz.reference.kernel.evaluation import Evaluator
 
-    return Evaluator()
+    types = {value.type.dtype for each in outlines for value in each.values if value.type}
+    narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
+    wide = types.union(tensor.dtype for tensor in kernel.tensors) == {"float32"}
+    return Evaluator(wide and not narrowed)
 
 
 def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Run]:
-    evaluator = cache(_evaluator)
+    outlines = [outline(kernel, thread) for thread in kernel.threads]
+    evaluator = cache(partial(_evaluator, kernel, outlines))
 
     def peek(term: Term, position: Sequence[int]) -> float:
         return evaluator().element(term, position)
 
-    outlines = [outline(kernel, thread) for thread in kernel.threads]
     return outlines, execute(kernel, outlines, peek, draft)
 
 
@@ -80,14 +84,14 @@ def meaning(kernel: m.Kernel) -> Meaning:
     outlines, run = run_kernel(kernel)
     found = features(kernel, outlines) | run.features
     if violation := legality.violation(outlines, run):
-        return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, run)
+        return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, outlines, run)
     if run.undefined:
         raise run.undefined
     if run.stuck:
         waits = (f"`{name}` on {node} waits for {on.on}" for (node, name), on in run.stuck.items())
         raise Undefined("a deadlock", "; ".join(list(waits)[:4]))
     declinable = legality.may_be_declined(found)
-    return Meaning(Legality.DECLINABLE if declinable else Legality.LEGAL, "", found, run)
+    return Meaning(Legality.DECLINABLE if declinable else Legality.LEGAL, "", found, outlines, run)
 
 
 def _check_declarations(kernel: m.Kernel) -> None:

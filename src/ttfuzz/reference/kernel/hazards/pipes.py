@@ -69,3 +69,11 @@ def gather_exceeds_buffer(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool
             if max(arrivals.values()) > event.block.buffer.blocks:
                 return True
     return False
+
+
+@kernel_hazard
+def net_without_callback(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """The compiler learns of a net from its callbacks, so it cannot test one that has none."""
+    callbacks = (event.statement for outline in outlines for event in outline.of("pipes"))
+    used = {callback.net for callback in callbacks if isinstance(callback, m.OnPipes)}
+    return any(net.name not in used for net in kernel.nets)

@@ -6,7 +6,13 @@ from itertools import combinations
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.hazards.registry import hazard, kernel_hazard
-from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, COMPARISONS, MATMULS, REDUCTIONS
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    BUFFER_FUNCTIONS,
+    COMPARISONS,
+    MATMULS,
+    REDUCTIONS,
+)
 from ttfuzz.reference.kernel.outline import Block, Outline, Value
 
 
@@ -198,3 +204,29 @@ def matmul_exceeds_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> b
     """With the option off that would split it."""
     products = (v.type for outline in outlines for v in outline.values if v.op in MATMULS)
     return "--no-ttl-maximize-dst" in kernel.options and any(p and p.tiles > 1 for p in products)
+
+
+@kernel_hazard
+def product_after_register_operation(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """A product of two blocks may get the register that another operand has just left."""
+    unscheduled = "--no-ttl-maximize-dst" in kernel.options
+    freeing = BINARY if unscheduled else ("eq", "ne", "gt", "lt")
+    for outline in outlines:
+        for event in outline.of("store", "accumulate"):
+            values = list(event.values[0].graph())
+            products = [v for v in values if v.op == "mul" and _on_matrix_unit(v)]
+            others = [v for v in values if v.op in freeing and not _on_matrix_unit(v)]
+            if any(product not in other.graph() for product in products for other in others):
+                return True
+    return False
+
+
+@kernel_hazard
+def matmul_without_block_matmul(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    multiplies = any(value.op in MATMULS for outline in outlines for value in outline.values)
+    return multiplies and "--no-ttl-block-matmul" in kernel.options
+
+
+@hazard
+def broadcast_stored_twice(outline: Outline) -> bool:
+    return "broadcast" in _functions_stored_twice(outline)

@@ -11,31 +11,32 @@ from ttl import ttl_api
 ttl_api._device_target_arch = lambda _: "blackhole"
 
 
-@ttl.operation(grid=(1, 1), options='--no-ttl-block-matmul')
-def kernel(inp):
-    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+@ttl.operation(grid=(1, 1))
+def kernel(inp, out):
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
     src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
 
     @ttl.compute()
     def compute():
-        with src.wait() as a, src2.wait() as b, dst.reserve() as o:
-            o.store(a @ b)
+        with src2.wait() as a, dst.reserve() as o, src.wait() as b:
+            o.store(ttl.math.eq(a, b) + a * b)
 
     @ttl.datamovement()
     def reader():
-        with src.reserve() as slot:
-            ttl.copy(inp[0, 0], slot).wait()
         with src2.reserve() as slot:
+            ttl.copy(inp[0, 0], slot).wait()
+        with src.reserve() as slot:
             ttl.copy(inp[0, 0], slot).wait()
 
     @ttl.datamovement()
     def writer():
         with dst.wait() as slot2:
-            pass
+            ttl.copy(slot2, out[0, 0]).wait()
 
 
 kernel(
+    ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
     ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
 )
 print("COMPILED")
