@@ -23,6 +23,8 @@ class Entry(BaseModel):
     id: Name
     title: str
     link: str = ""
+    # A note that newer compilers are free of it. Runs find that out from the reproducer instead.
+    fixed_in: str = ""
     verdict: Verdict
     # Left out, it is the symptom that the reproducer shows on the compiler under test.
     symptom: str | None = None

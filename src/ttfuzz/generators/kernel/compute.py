@@ -103,7 +103,7 @@ class Compute:
             self.produce: 6 * stores,
             self._branch: nesting * ("if" in policy),
             self._loop: nesting * ("for" in policy),
-            self._hold_inputs: 3 * stores * (not self._is_full()),
+            self._hold_inputs: (3 + 4 * ("held-blocks" in policy)) * stores * (not self._is_full()),
             self._name: 4 * ("named-value" in policy) * stores,
             self._carry_value: 5 * ("value-rebound-in-loop" in policy) * bool(nesting),
             self._carry_in_buffer: 2 * ("local-buffer" in policy) * bool(nesting),
@@ -150,6 +150,7 @@ class Compute:
             for buffer in self.draft.buffers
             if buffer.type == wanted
             and not (buffer.outstanding or buffer.private)
+            and (buffer.needed == 1 or "held-blocks-straddle-end" in self._policy)
             and (buffer.producer == COMPUTE, buffer.consumer == COMPUTE)
             == (producer == COMPUTE, consumer == COMPUTE)
         ]
@@ -191,6 +192,10 @@ class Compute:
             and lease.buffer.outstanding < _MOST_HELD
             and lease.buffer.producer != lease.buffer.consumer
             and not lease.buffer.private
+            and (
+                lease.buffer.taken == lease.buffer.outstanding
+                or "held-blocks-straddle-end" in policy
+            )
             and lease.buffer.name != apart
         ]
         if partners and (
@@ -398,7 +403,18 @@ class Compute:
         group: list[Lease] = []
         for _ in range(self._choices.integer(1, 3 if "held-blocks" in self._policy else 2)):
             self._new_lease(self.type, "wait", group)
-        self.holding(group, lambda: self.body(self.produce))
+        together = [m.Name(lease.name) for lease in self._choices.shuffled(group) if lease.shared]
+        uses = [
+            partial(self.body, partial(self.store, name, self.type), steps=0) for name in together
+        ]
+        if len(together) == 2 and self._choices.chance(0.5):
+            either = op(self._choices.pick(("max", "min")), together[0], op("neg", together[1]))
+            uses = (
+                [partial(self.store, either, self.type)]
+                if "op:max" not in self._policy.barred
+                else uses
+            )
+        self.holding(group, lambda: self.body(*uses or [self.produce]))
 
     def _sources(self, value: m.Expr, group: list[Lease]) -> set[Lease]:
         parts = set(tree.subexpressions(value))

@@ -35,6 +35,7 @@ class BufferDraft:
     # Blocks in use now, and the most at any time.
     outstanding: int = 0
     needed: int = 1
+    taken: int = 0
     # Set aside for one use, such as a pipe.
     private: bool = False
     # Has the usual two blocks, whatever the policy.
@@ -45,6 +46,7 @@ class BufferDraft:
 
     def take(self) -> None:
         self.outstanding += 1
+        self.taken += 1
         self.needed = max(self.needed, self.outstanding)
 
 

@@ -47,18 +47,14 @@ class Expressions:
         rows, columns = wanted.shape
         if not function:
             return self._leaf(wanted, None)
+        if function in MATMULS and not under and self._draft.may("fused-matmul", 0.5):
+            product, addend = self._matmul(function, wanted, 0), self._leaf(wanted, None)
+            left, right = self._choices.shuffled([product, addend])
+            return Operand(op("+", left.expr, right.expr), product.size + addend.size)
         if function in BINARY:
             return self._binary(function, wanted, depth)
         if function in MATMULS:
-            self._matmuls += 1
-            inner = self._choices.pick((1, 1, 2, columns if columns < 4 else 3))
-            if function != "matmul" and "wide-transposed-matmul" not in self._draft.policy:
-                inner = inner if columns == 1 else 1
-            other = (inner, columns) if function == "matmul" else (columns, inner)
-            left, right = (
-                self._argument(wanted, s, depth, function) for s in ((rows, inner), other)
-            )
-            return Operand(self._call(function, left, right), 40 * inner)
+            return self._matmul(function, wanted, depth)
         if function in REDUCTIONS:
             dims = self._unit_dims(wanted)
             shape = tuple(
@@ -90,6 +86,16 @@ class Expressions:
             )
             return replace(operand, expr=m.Op(function, (operand.expr,), dtype=wanted.dtype))
         return self._unary(function, self.draw(wanted, depth - 1, function))
+
+    def _matmul(self, function: str, wanted: BlockType, depth: int) -> Operand:
+        rows, columns = wanted.shape
+        self._matmuls += 1
+        inner = self._choices.pick((1, 1, 2, columns if columns < 4 else 3))
+        if function != "matmul" and "wide-transposed-matmul" not in self._draft.policy:
+            inner = inner if columns == 1 else 1
+        other = (inner, columns) if function == "matmul" else (columns, inner)
+        left, right = (self._argument(wanted, s, depth, function) for s in ((rows, inner), other))
+        return Operand(self._call(function, left, right), 40 * inner)
 
     def _function(self, wanted: BlockType, under: str) -> str:
         policy = self._draft.policy

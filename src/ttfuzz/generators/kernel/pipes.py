@@ -30,7 +30,7 @@ def _topology(draft: Draft) -> list[m.Pipe]:
     choices, (columns, rows) = draft.choices, draft.policy.grid
     nodes = choices.shuffled([(x, y) for y in range(rows) for x in range(columns)])
     nodes = nodes[: choices.integer(2, min(len(nodes), 4))]
-    kinds = ("unicast", "gather", "multicast", "loopback", "ring")
+    kinds = ("unicast", "gather", "gather", "multicast", "loopback", "ring")
     match choices.pick([kind for kind in kinds if kind in draft.policy] or ["unicast"]):
         case "gather":
             return [_unicast(node, nodes[0]) for node in nodes[1:]]

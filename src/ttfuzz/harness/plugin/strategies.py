@@ -45,7 +45,9 @@ def programs(
         hint = storage.suggestion(feature, loaded.all_features)
         raise ValueError(f"{loaded.name} has no feature {feature!r}{hint}")
     bugs = known_bugs.load(target, None if known is True else Path(known)) if known else []
-    steering = Steering(unwanted, tuple(t for bug in bugs for t in bug.entry.triggers), wanted)
+    # A strategy has no compiler to try the reproducers on, so it goes by the list's own word.
+    triggers = tuple(t for bug in bugs if not bug.entry.fixed_in for t in bug.entry.triggers)
+    steering = Steering(unwanted, triggers, wanted)
     if not steering.allows(wanted):
         raise ValueError("`having` asks for what `without` or a known bug's trigger rules out")
 

@@ -1,7 +1,7 @@
 """Hazards in block expressions, and in how their values are stored."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from ttfuzz.reference.kernel import model as m
@@ -206,19 +206,24 @@ def matmul_exceeds_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> b
     return "--no-ttl-maximize-dst" in kernel.options and any(p and p.tiles > 1 for p in products)
 
 
-@kernel_hazard
-def product_after_register_operation(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
-    """A product of two blocks may get the register that another operand has just left."""
-    unscheduled = "--no-ttl-maximize-dst" in kernel.options
-    freeing = BINARY if unscheduled else ("eq", "ne", "gt", "lt")
-    for outline in outlines:
-        for event in outline.of("store", "accumulate"):
-            values = list(event.values[0].graph())
-            products = [v for v in values if v.op == "mul" and _on_matrix_unit(v)]
-            others = [v for v in values if v.op in freeing and not _on_matrix_unit(v)]
-            if any(product not in other.graph() for product in products for other in others):
-                return True
+def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], bool]) -> bool:
+    """Whether a chosen value may get the register that another part of its expression has left."""
+    for event in outline.of("store", "accumulate"):
+        values = list(event.values[0].graph())
+        freeing = [v for v in values if v.op in BINARY and not _on_matrix_unit(v)]
+        if any(value not in other.graph() for value in filter(chosen, values) for other in freeing):
+            return True
     return False
+
+
+@hazard
+def product_after_register_operation(outline: Outline) -> bool:
+    return _may_reuse_a_register(outline, lambda v: v.op == "mul" and _on_matrix_unit(v))
+
+
+@hazard
+def fill_after_register_operation(outline: Outline) -> bool:
+    return _may_reuse_a_register(outline, lambda value: value.op == "fill")
 
 
 @kernel_hazard
