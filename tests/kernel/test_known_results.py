@@ -46,3 +46,13 @@ def test_what_a_release_lacks_is_found_by_probing(session_of):
     lacking = session_of("1.0.4").missing_features()
     assert {"op:typecast", "raw-read"} <= lacking
     assert not {"op:add", "op:matmul", "op:transpose"} & lacking
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [("fpu_op_on_two_held_blocks", "sub_tiles("), ("accumulate_without_loop", "pack_tile")],
+)
+def test_the_line_behind_a_wrong_value_is_found(session, name, call):
+    ((kernel, judgement),) = session.check(CASES / f"{name}.py")
+    (line,) = dict(session.explain(kernel, judgement).marked)["compute"]
+    assert call in judgement.listings[0].text.splitlines()[line - 1]

@@ -191,17 +191,21 @@ def _trigger(target: Target[Any], reduced: Any, case: Case) -> tuple[str, ...]:
 def _twin(
     target: Target[Any], reducer: Reducer, source: str, cures: Mapping[str, Any]
 ) -> Twin | None:
-    """Of the neighbours that were seen to pass, the one that reads most like the reproducer."""
-    passing = [
-        target.dumps(target.tidy(candidate))
+    """Of the neighbours that were seen to pass, the one that reads most like the reproducer.
+
+    One with a statement less comes last: it mostly passes because it no longer does the work.
+    """
+    passing = {
+        target.dumps(target.tidy(candidate)): target.size(candidate) == target.size(reducer.best)
         for candidate in islice(target.smaller(reducer.best), _CANDIDATES_A_STEP)
         if (assessment := reducer.assessed.get(candidate))
         and _is_right(assessment.judgement, reducer.judgement)
-    ]
+    }
 
-    def likeness(neighbour: str) -> float:
-        return difflib.SequenceMatcher(None, source.splitlines(), neighbour.splitlines()).ratio()
+    def likeness(neighbour: str) -> tuple[bool, float]:
+        lines = difflib.SequenceMatcher(None, source.splitlines(), neighbour.splitlines())
+        return passing[neighbour], lines.ratio()
 
-    if passing:
-        return Twin(source=max(passing, key=likeness))
-    return next((Twin(source=target.dumps(p), option=o) for o, p in cures.items()), None)
+    if cures and not any(passing.values()):
+        return next(Twin(source=target.dumps(p), option=option) for option, p in cures.items())
+    return Twin(source=max(passing, key=likeness)) if passing else None

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.kernel.blame import line_at_fault
 from ttfuzz.harness.kernel.compiler import Compiler
 from ttfuzz.harness.kernel.locate import locate
 from ttfuzz.harness.kernel.probes import Probes
@@ -13,7 +15,7 @@ from ttfuzz.harness.kernel.toolchain import Toolchain
 from ttfuzz.harness.simulator.simulator import Simulator, emitted_calls
 from ttfuzz.harness.target import Explanation, Session, Setup
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel
-from ttfuzz.oracles.kernel import judge_compilation, judge_run
+from ttfuzz.oracles.kernel import judge_compilation, judge_run, listings
 from ttfuzz.oracles.observation import Observation, Tiles
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
@@ -120,18 +122,28 @@ class KernelSession(Session[Kernel]):
         return judgement
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
-        location = locate(self.compiler, script(program), judgement)
         job = self.prepare(program) if judgement.verdict.is_miscompile else None
+        if isinstance(job, Job) and judgement.verdict == Verdict.WRONG_VALUE:
+            place = line_at_fault(job.compiled, partial(self._are_right, job))
+            judgement = replace(
+                judgement, listings=listings(job.compiled, [place] if place else [])
+            )
+        location = locate(self.compiler, script(program), judgement)
         runs = [(job.compiled, job.inputs)] if isinstance(job, Job) else []
         return Explanation(
             title=title(program, judgement),
             expected=expectation(program, judgement),
             command="python {file}",
+            marked=tuple((listing.name, listing.marked) for listing in judgement.listings),
             first_bad_pass=location.first_bad_pass,
             regression_test=location.regression_test,
             regression_test_suffix=location.suffix,
             timeline=self.simulator.run(runs, timeline=True)[0].timeline if runs else (),
         )
+
+    def _are_right(self, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
+        judgements = self.finish([replace(job, compiled=variant) for variant in variants])
+        return [judgement.verdict == Verdict.PASS for judgement in judgements]
 
     def close(self) -> None:
         self.compiler.close()

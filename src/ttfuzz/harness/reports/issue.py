@@ -1,7 +1,9 @@
 """`issue.md`: a finding as a report that can be filed upstream as it stands."""
 
 import difflib
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from ttfuzz.harness.findings import Finding
@@ -10,19 +12,25 @@ from ttfuzz.oracles.verdict import Listing
 
 _CONTEXT_LINES = 6
 _LONGEST_UNMARKED = 60
+_CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
 
 
 def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
     """The numbered lines around the marked ones, with None for each stretch left out."""
     lines = list(enumerate(listing.text.splitlines(), 1))
+    # C++ opens with includes and helpers; diagnostics say most at their start.
+    first = next((number for number, text in lines if text.startswith("void kernel_main")), 1)
+    mentioned = {
+        word for n, text in lines if n in listing.marked for word in re.findall(r"\w+", text)
+    }
 
     def shown(line: tuple[int, str]) -> bool:
         if not listing.marked:
-            # C++ opens with includes and helpers; diagnostics say most at their start.
-            distance = len(lines) - line[0] if listing.language == "cpp" else line[0] - 1
-            return distance < _LONGEST_UNMARKED
-        return any(abs(line[0] - mark) <= _CONTEXT_LINES for mark in listing.marked)
+            return 0 <= line[0] - first < _LONGEST_UNMARKED
+        near = any(abs(line[0] - mark) <= _CONTEXT_LINES for mark in listing.marked)
+        constant = _CONSTANT.fullmatch(line[1])
+        return near or bool(constant and constant[1] in mentioned)
 
     kept: list[tuple[int, str] | None] = []
     for is_shown, stretch in groupby(lines, shown):
@@ -31,7 +39,11 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
 
 
 def listings_that_matter(finding: Finding) -> list[Listing]:
-    return [listing for listing in finding.listings if listing.marked] or list(finding.listings)
+    found = dict(finding.explanation.marked)
+    listings = [
+        replace(each, marked=each.marked or found.get(each.name, ())) for each in finding.listings
+    ]
+    return [listing for listing in listings if listing.marked] or listings
 
 
 def twin_diff(finding: Finding) -> str:

@@ -1,9 +1,10 @@
-"""Hazards in scalar expressions, and in the scope of names."""
+"""Hazards in scalar expressions, in the scope of names, and in how a call is spelt."""
 
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.hazards.registry import hazard
-from ttfuzz.reference.kernel.operations import COMPARISONS
-from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.operations import COMPARISONS, REDUCTIONS, TEMPLATE_POSITION
+from ttfuzz.reference.kernel.outline import Outline, Value
 
 
 @hazard
@@ -49,3 +50,37 @@ def negative_literal(outline: Outline) -> bool:
 @hazard
 def bitwise_index(outline: Outline) -> bool:
     return any(value.op in ("&", "|", "^") for value in outline.values)
+
+
+@hazard
+def index_as_condition(outline: Outline) -> bool:
+    """`if x % 2:`, where the front end asks for a comparison."""
+    tested = [event.values[0] for event in outline.of("if")]
+    tested += [arg for value in outline.values if value.op in ("and", "or") for arg in value.args]
+    return not all(map(_is_truth_value, tested))
+
+
+def _is_truth_value(value: Value) -> bool:
+    tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
+    return value.op in tests or (
+        value.op.endswith("merge") and any(v.op in COMPARISONS for v in value.graph())
+    )
+
+
+@hazard
+def grid_size_in_thread(outline: Outline) -> bool:
+    statements = tree.statements(outline.body)
+    return any(isinstance(each, m.Coordinates) and each.of == "grid_size" for each in statements)
+
+
+@hazard
+def store_changes_dtype(outline: Outline) -> bool:
+    stores = outline.of("store", "accumulate")
+    return any(event.block and event.values[0].type != event.block.type for event in stores)
+
+
+@hazard
+def older_signature(outline: Outline) -> bool:
+    """A reduction's scaler, or the output block of a broadcast or a fill: gone in tt-lang 1.1.3."""
+    calls = (v.expr for v in outline.values if v.op in (*REDUCTIONS, *TEMPLATE_POSITION))
+    return any(isinstance(call, m.Op) and len(call.args) == 2 for call in calls)

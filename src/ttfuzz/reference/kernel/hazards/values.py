@@ -235,3 +235,13 @@ def matmul_without_block_matmul(kernel: m.Kernel, outlines: Sequence[Outline]) -
 @hazard
 def broadcast_stored_twice(outline: Outline) -> bool:
     return "broadcast" in _functions_stored_twice(outline)
+
+
+@hazard
+def value_stored_again_after_other_work(outline: Outline) -> bool:
+    """A third block is acquired between the two stores, and may have to wait for the first."""
+    return any(
+        one.at < block.at < other.at
+        for one, other in _stored_twice(outline)
+        for block in outline.blocks
+    )

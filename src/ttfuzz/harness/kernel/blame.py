@@ -1,0 +1,50 @@
+"""Finds the line of C++ behind a wrong value, by looking for one small edit that mends it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.observation import Place
+
+_MOST_EDITS, _BATCH = 96, 24
+_CALL = re.compile(r"\s*(?:PACK\(\()?[\w.:]+(?:<.*>)?\(.*\);$")
+_VARIABLE = re.compile(r"\bv\d+\b")
+_ACCUMULATE = "PACK((llk_pack_reconfig_l1_acc({})));"
+
+
+def _edits_of(line: str) -> Iterator[str]:
+    if "pack_tile" in line:
+        yield from (f"{_ACCUMULATE.format(on)}{line}{_ACCUMULATE.format(0)}" for on in (1, 0))
+    if "l1_acc" in line or "_init" in line:
+        yield ""
+    if "_init" not in line and ("_tile" in line or "_block" in line):
+        for found in _VARIABLE.finditer(line):
+            for value in (f"{found[0]} + 1", "0"):
+                yield line[: found.start()] + value + line[found.end() :]
+
+
+def _variants(kernel: CompiledKernel) -> Iterator[tuple[Place, CompiledKernel]]:
+    for thread in kernel.threads:
+        lines = thread.cpp.splitlines()
+        start = next((i for i, line in enumerate(lines) if "kernel_main" in line), 0)
+        # The last of several lines that would do is the nearest to the wrong result.
+        for number in reversed(range(start, len(lines))):
+            for edit in _edits_of(lines[number]) if _CALL.match(lines[number]) else ():
+                cpp = "\n".join([*lines[:number], edit, *lines[number + 1 :]])
+                threads = (replace(t, cpp=cpp) if t is thread else t for t in kernel.threads)
+                yield Place(thread.name, number + 1), replace(kernel, threads=tuple(threads))
+
+
+def line_at_fault(
+    kernel: CompiledKernel, are_right: Callable[[Sequence[CompiledKernel]], Sequence[bool]]
+) -> Place | None:
+    variants = islice(_variants(kernel), _MOST_EDITS)
+    while batch := list(islice(variants, _BATCH)):
+        for (place, _), right in zip(
+            batch, are_right([edited for _, edited in batch]), strict=True
+        ):
+            if right:
+                return place
+    return None
