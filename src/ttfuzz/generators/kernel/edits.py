@@ -64,12 +64,29 @@ def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
     return replace(_each_body(kernel, pin), grid=grid)
 
 
+def _without_pipes(kernel: m.Kernel, node: m.Node) -> m.Kernel:
+    """With each test of a net answered as it is on this node."""
+    nets = {net.name: net for net in kernel.nets}
+
+    def answer(expr: m.Expr) -> m.Expr:
+        if not isinstance(expr, m.NetTest):
+            return expr
+        sends, receives = (
+            bool(m.pipes_at(nets[expr.net], role, node)) for role in ("if_src", "if_dst")
+        )
+        return m.Const(int({"is_src": sends, "is_dst": receives}.get(expr.test, sends or receives)))
+
+    bare = tree.rewrite_kernel(kernel, lambda s: () if isinstance(s, m.OnPipes) else (s,))
+    return _each_expression(bare, answer)
+
+
 def smaller_grids(kernel: m.Kernel) -> Iterator[m.Kernel]:
     columns, rows = kernel.grid
-    if kernel.grid != (1, 1) and not kernel.nets:
+    if kernel.grid != (1, 1):
         yield replace(kernel, grid=(1, 1))
         for x, y in kernel.nodes[:6]:
-            yield folded(_on_one_line(_on_one_line(kernel, 0, x), 1, y))
+            alone = _without_pipes(kernel, (x, y))
+            yield folded(_on_one_line(_on_one_line(alone, 0, x), 1, y))
     for grid in product(range(1, min(columns, 4) + 1), range(1, min(rows, 4) + 1)):
         if grid != kernel.grid and (kernel.nets or grid[0] * grid[1] == 2):
             yield replace(kernel, grid=grid)

@@ -26,7 +26,9 @@ def refed(kernel: m.Kernel, keep: Collection[int]) -> Iterator[m.Kernel]:
         return
     if not spare or any(len(buffer.shape) != 2 for buffer in kernel.buffers):
         return
-    for terse in (True, False):
+    # Serving one buffer after another is as safe as the run's own order if none ever fills up.
+    roomy = all(queue.pushed <= queue.capacity for queue in run.queues.values())
+    for terse in (True, False) if roomy else (False,):
         feeder = _Feeder(kept, run.open_ends)
         result = kept
         for position in spare:

@@ -128,6 +128,7 @@ HARD_SWITCHES = {
     "product-after-register-operation": "op:add op:mul op:gt op:eq",
     "broadcast-stored-twice": "named-value value-stored-twice op:broadcast",
     "fill-after-register-operation": "op:add op:max op:fill",
+    "unscheduled-broadcast": "option:--no-ttl-maximize-dst op:add op:broadcast multi-tile",
     "fused-typecast": "mixed-dtypes",
     "name-first-bound-in-both-branches": "index-rebound-in-if",
     "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",

@@ -5,7 +5,7 @@ from functools import cache
 
 from ttfuzz.generators.kernel.draft import block_slice, op
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import operations
+from ttfuzz.reference.kernel import operations, tree
 from ttfuzz.reference.kernel.features import OPTIONS
 
 _ZERO = m.Const(0)
@@ -49,6 +49,23 @@ def _kernel(
     )
 
 
+def _with_batched_tensors() -> m.Kernel:
+    def batched(statement: m.Statement) -> m.Body:
+        if not isinstance(statement, m.Copy):
+            return (statement,)
+        source, destination = (
+            end
+            if isinstance(end, str)
+            else m.Slice(end.tensor, (_ZERO, *end.starts), (None, *end.stops))
+            for end in (statement.source, statement.destination)
+        )
+        return (m.Copy(source, destination),)
+
+    plain = _kernel()
+    tensors = tuple(replace(tensor, shape=(2, *tensor.shape)) for tensor in plain.tensors)
+    return replace(tree.rewrite_kernel(plain, batched), tensors=tensors)
+
+
 def _with_net_test() -> m.Kernel:
     plain, guard = _kernel(), m.NetTest("net", "is_dst")
     callback = m.OnPipes("net", "if_dst", "pipe", ())
@@ -81,6 +98,7 @@ def specimens() -> dict[str, m.Kernel]:
         **{f"option:{option}": replace(_kernel(), options=(option,)) for option in OPTIONS},
         "raw-read": _kernel(after_save=(element,)),
         "raw-write": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),
+        "batched-tensor": _with_batched_tensors(),
         "net-test": _with_net_test(),
         "ir-release": in_parts,
         "extern-release": replace(in_parts, extern_releases=True),

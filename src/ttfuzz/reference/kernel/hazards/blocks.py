@@ -97,7 +97,12 @@ def mixed_releases_of_held_blocks(outline: Outline) -> bool:
     def omitted(block: Block) -> bool:
         return isinstance(outline.events[block.end].statement, m.Settle)
 
-    return any(omitted(older) != omitted(newer) for older, newer in overlapping(outline))
+    return any(
+        omitted(older) != omitted(other)
+        for older, _ in overlapping(outline)
+        for other in outline.blocks
+        if other.buffer is older.buffer and other.side == older.side and other.at > older.at
+    )
 
 
 @hazard

@@ -245,3 +245,10 @@ def value_stored_again_after_other_work(outline: Outline) -> bool:
         for one, other in _stored_twice(outline)
         for block in outline.blocks
     )
+
+
+@kernel_hazard
+def unscheduled_broadcast(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """As an operand, with the option off that would move it to the front of its expression."""
+    operands = (arg for outline in outlines for value in outline.values for arg in value.args)
+    return "--no-ttl-maximize-dst" in kernel.options and any(v.op == "broadcast" for v in operands)
