@@ -20,6 +20,8 @@ BFLOAT16, TF32 = 8, 11
 ULP = 2.0**-7
 # The matrix unit rounds once for each 16 terms and each of its four fidelity phases.
 ROUNDINGS_PER_TILE = 8
+# A lead by which one operand of a maximum or minimum wins, whatever the chip does to the other.
+_FAR = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +153,16 @@ def _compare(test: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Es
     return Estimate(value, left.bits, torch.zeros_like(value).masked_fill(close, inf))
 
 
+def _extreme(pick: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Estimate) -> Estimate:
+    value, error = pick(left.value, right.value), _sum_of_errors(left, right)
+    if error is not None:
+        # A running maximum starts from the likes of -1e30, whose rounding would excuse anything.
+        beaten = (left.value - right.value).abs() > 2 * error + _FAR
+        winners = torch.where(value == left.value, left.bound, right.bound)
+        error = torch.where(beaten, winners, error)
+    return Estimate(value, left.bits, error)
+
+
 def binary(function: str, left: Estimate, right: Estimate) -> Estimate:
     match function:
         case "add" | "sub":
@@ -160,8 +172,7 @@ def binary(function: str, left: Estimate, right: Estimate) -> Estimate:
         case "div":
             return _multiply(left, unary("recip", right))
         case "max" | "min":
-            pick = torch.maximum if function == "max" else torch.minimum
-            return Estimate(pick(left.value, right.value), left.bits, _sum_of_errors(left, right))
+            return _extreme(torch.maximum if function == "max" else torch.minimum, left, right)
     return _compare(getattr(torch, function), left, right)
 
 

@@ -1,9 +1,9 @@
 """Turns terms into numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import prod
+from math import inf, prod
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.arithmetic import Estimate
 from ttfuzz.reference.kernel.errors import Unsupported
 from ttfuzz.reference.kernel.operations import BINARY, REDUCTIONS
-from ttfuzz.reference.kernel.tensors import TensorState
+from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
 
 
@@ -47,10 +47,24 @@ def _elements(shape: m.Shape) -> m.Shape:
 
 
 class Evaluator:
-    def __init__(self, wide: bool) -> None:
+    def __init__(self, wide: bool, ones: Collection[tuple[int, TileIndex]] = ()) -> None:
         """A `wide` kernel is owed float32 precision, and gets inputs that show its loss."""
         self._wide = wide
+        self._ones = ones
         self._known: dict[Term, Estimate] = {}
+
+    def _inputs(self, position: int, tiles: Sequence[TileIndex]) -> NDArray[np.float32]:
+        values = inputs.pattern(position, tiles, self._wide)
+        if self._ones:
+            values[[(position, tile) in self._ones for tile in tiles]] = 1
+        return values
+
+    def _compute(self, term: Term) -> Estimate:
+        bits = arithmetic.TF32 if self._wide else arithmetic.BFLOAT16
+        if term.function == "input":
+            tiles = torch.from_numpy(self._inputs(*term.detail))
+            return Estimate(_as_block(tiles, term.shape), bits)
+        return _apply(term, [self._known[arg] for arg in term.args], bits)
 
     def estimate(self, term: Term) -> Estimate:
         # No recursion: an accumulation is a chain as long as its loop.
@@ -60,7 +74,7 @@ class Evaluator:
             if missing:
                 pending += missing
             elif (ready := pending.pop()) not in self._known:
-                self._known[ready] = _apply(ready, [self._known[a] for a in ready.args], self._wide)
+                self._known[ready] = self._compute(ready)
         return self._known[term]
 
     def element(self, term: Term, position: Sequence[int]) -> float:
@@ -73,7 +87,7 @@ class Evaluator:
     def expected(self, position: int, state: TensorState) -> ExpectedTensor:
         shape = m.tile_shape(state.tensor)
         if state.is_read or not state.written:
-            before = inputs.pattern(position, list(product(*map(range, shape))), self._wide)
+            before = self._inputs(position, list(product(*map(range, shape))))
         else:
             before = np.full((prod(shape), m.TILE, m.TILE), inputs.SENTINEL, dtype=np.float32)
         if not state.written:
@@ -110,17 +124,20 @@ def _constant(value: float, shape: m.Shape, bits: int) -> Estimate:
     return arithmetic.rounded(torch.full(_elements(shape), value), bits, None)
 
 
-def _apply(term: Term, args: list[Estimate], wide: bool) -> Estimate:
+def _spread(block: Tensor, dims: set[int]) -> Tensor:
+    """Each tile's first row or column, all over that tile, or ready to expand if it is the only."""
+    for dim in dims:
+        size = block.shape[dim]
+        firsts = torch.arange(size if size > m.TILE else 1) // m.TILE * m.TILE
+        block = block.index_select(dim, firsts)
+    return block
+
+
+def _apply(term: Term, args: list[Estimate], bits: int) -> Estimate:
     function, shape = term.function, term.shape
-    bits = arithmetic.TF32 if wide else arithmetic.BFLOAT16
     match function:
-        case "input":
-            return Estimate(
-                _as_block(
-                    torch.from_numpy(inputs.pattern(term.detail[0], term.detail[1], wide)), shape
-                ),
-                bits,
-            )
+        case "garbage":
+            return Estimate(torch.zeros(_elements(shape)), bits, torch.full(_elements(shape), inf))
         case "tiles":
             tiles = _gather(list(zip(args, term.detail, strict=True)))
             return tiles.rearranged(lambda part: _as_block(part, shape))
@@ -143,8 +160,7 @@ def _apply(term: Term, args: list[Estimate], wide: bool) -> Estimate:
             return arithmetic.matmul(args[0], args[1].rearranged(torch.t))
         case "broadcast":
             spread = {dim % len(shape) for dim in term.detail}
-            first = tuple(slice(1 if dim in spread else None) for dim in range(len(shape)))
-            return args[0].rearranged(lambda part: part[first].expand(_elements(shape)))
+            return args[0].rearranged(lambda part: _spread(part, spread).expand(_elements(shape)))
     if function in REDUCTIONS:
         return arithmetic.reduce(function, args[0], sorted({dim % 2 for dim in term.detail}))
     if function in BINARY:

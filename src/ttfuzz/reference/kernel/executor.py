@@ -5,16 +5,15 @@ the result.
 """
 
 from collections.abc import Iterator, Sequence
-from math import prod
 from typing import Any
 
+from ttfuzz.reference.kernel import applying
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import BLOCK_OPERATORS, SCALAR_OPERATORS
+from ttfuzz.reference.kernel.operations import TEMPLATE_POSITION
 from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.queues import Held, Queue, Transfer
 from ttfuzz.reference.kernel.run import Blocked, Peek, PipeId, Run
-from ttfuzz.reference.kernel.shapes import BlockType, result_type
 from ttfuzz.reference.kernel.tensors import TensorState
 from ttfuzz.reference.kernel.terms import Term
 
@@ -50,7 +49,7 @@ def execute(kernel: m.Kernel, outlines: Sequence[Outline], peek: Peek, draft: bo
                 else:
                     del running[key]
                     run.stuck.pop(key, None)
-    if any(run.posted.values()):
+    if any(run.posted.values()) and not any(b.sending for b in run.stuck.values()):
         run.spoil("a receive with no send")
     if len({tuple(run.paths[node]) for node in kernel.nodes}) > 1:
         run.features.add("divergent-nodes")
@@ -112,8 +111,9 @@ class _Thread:
 
     def _unblocking(self, statement: m.Statement) -> None:
         match statement:
-            case m.Coordinates(x, y):
-                self._names[x], self._names[y] = self._node
+            case m.Coordinates(x, y, of):
+                pair = self._node if of == "node" else self._run.kernel.grid
+                self._names[x], self._names[y] = pair
             case m.Assign(name, value):
                 self._names[name] = self._evaluate(value)
             case m.Store(block, value):
@@ -127,10 +127,10 @@ class _Thread:
                 self._names[name] = self._evaluate(m.Op(operator, (m.Name(name), value)))
             case m.RawWrite(block, position, value):
                 held = self._lookup(block)
-                if held.content is None:
-                    raise Unsupported("a raw write into a block that nothing has filled")
+                before = held.content or _unread(held)
+                self._run.writes_into_garbage |= held.content is None
                 poke = (self._position(held, position), self._evaluate(value))
-                self._write(held, Term("poke", (held.content,), held.content.shape, poke))
+                self._write(held, Term("poke", (before,), before.shape, poke))
 
     def _nested(self, body: m.Body) -> Iterator[Blocked]:
         outer, self._region = self._region, object()
@@ -277,7 +277,7 @@ class _Thread:
         nodes = m.receivers(self._nets[net].pipes[position])
         slots = [self._run.posted[pipe, node] for node in nodes]
         if not all(slots):
-            yield Blocked(lambda: all(slots), f"the receivers of `{net}`")
+            yield Blocked(lambda: all(slots), f"the receivers of `{net}`", sending=True)
         sent, kernel = held.queue.buffer, self._run.kernel
         content = self._read(held)
         for transfer in (slot.popleft() for slot in slots):
@@ -336,31 +336,14 @@ class _Thread:
             return self._run.peek(self._read(held), self._position(held, expr.args[1:]))
         args = list(map(self._evaluate, expr.args))
         if expr.name == "fill" or isinstance(args[0], _BLOCKS) or isinstance(args[-1], _BLOCKS):
-            return self._block_operation(expr, args)
-        return self._scalar_operation(expr.name, args)
+            if len(args) == 2 and (lender := TEMPLATE_POSITION.get(expr.name)) is not None:
+                args[lender] = _unread(args[lender])
+            terms = tuple(self._term(arg) for arg in args if isinstance(arg, _BLOCKS))
+            scalars = [arg for arg in args if not isinstance(arg, _BLOCKS)]
+            return applying.on_blocks(self._run, expr, terms, scalars)
+        return applying.on_scalars(self._run, expr.name, args)
 
-    def _scalar_operation(self, name: str, args: list[Any]) -> Any:
-        if name in ("//", "%"):
-            if args[1] == 0:
-                raise Undefined("a division by zero")
-            if min(args) < 0:
-                self._run.features.add("negative-division")
-        if name in ("<<", ">>") and not 0 <= args[1] < 31:
-            raise Undefined("a shift by a negative or huge amount")
-        result = SCALAR_OPERATORS[name](*args)
-        if abs(result) >= 2**31:
-            raise Undefined("an index that overflows 32 bits")
-        return result
 
-    def _block_operation(self, op: m.Op, args: list[Any]) -> Term:
-        terms = tuple(self._term(arg) for arg in args if isinstance(arg, _BLOCKS))
-        scalars = [arg for arg in args if not isinstance(arg, _BLOCKS)]
-        if scalars:
-            function = "scale" if terms else "fill"
-            return Term(function, terms, terms[0].shape if terms else op.shape, float(scalars[0]))
-        # Dtypes were checked in the outline; only the shape matters here.
-        result = result_type(op, [BlockType(term.shape, "") for term in terms])
-        assert result
-        function = BLOCK_OPERATORS.get(op.name, op.name)
-        self._run.spend(prod(result.shape) * (terms[0].shape[-1] if "matmul" in function else 1))
-        return Term(function, terms, result.shape, op.dims)
+def _unread(block: Held | Term) -> Term:
+    """Stands for a block of which only the shape counts."""
+    return block if isinstance(block, Term) else Term("garbage", (), block.queue.buffer.shape)

@@ -54,7 +54,7 @@ CONSTRUCTS = ORDINARY | {
     *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
     *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
-    *("value-rebound-in-loop", "value-stored-twice"),
+    *("value-rebound-in-loop", "value-updated-in-place", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
     *("float32", "mixed-dtypes", "l1-tensor", "batched-tensor"),
     *("partial-pop", "partial-push", "remainder", "release-before-region"),
@@ -215,6 +215,8 @@ def _of_event(event: Event) -> Iterator[str]:
         yield event.kind
     elif event.kind == "assign" and event.values[0].kind == "tiles":
         yield "named-value"
+        if isinstance(statement, m.Update):
+            yield "value-updated-in-place"
     elif event.kind in ("send", "receive"):
         kinds = {region.kind for region in event.path}
         yield from _holding(

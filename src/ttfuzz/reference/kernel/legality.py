@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.outline import Block, Outline
 from ttfuzz.reference.kernel.run import Run
 
@@ -41,6 +40,11 @@ _DECLINABLE = frozenset(
         "misuse-in-dead-code",
         "index-updated-in-place",
         "float-equality",
+        "index-as-condition",
+        "grid-size-in-thread",
+        "store-changes-dtype",
+        "older-signature",
+        "dtype-of-block",
         "net-without-callback",
         "matmul-exceeds-registers",
         "broadcast-across-reduction",
@@ -95,9 +99,7 @@ def _is_run(blocks: list[Block]) -> bool:
 
 
 def _runs_a_fixed_number_of_times(block: Block) -> bool:
-    loops = [region.statement for region in block.path]
-    return all(
-        isinstance(loop, m.For)
-        and all(isinstance(bound, m.Const) for bound in (loop.start, loop.stop, loop.step))
-        for loop in loops
+    bounds = (v for region in block.path for bound in region.opening.values for v in bound.graph())
+    return all(region.kind == "for" for region in block.path) and all(
+        value.op in ("literal", "captured", "+", "-", "*", "//") for value in bounds
     )

@@ -1,10 +1,10 @@
 """What a kernel means: its class, its features, and the results that it must give."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, lru_cache, partial
-from math import prod
+from math import inf, prod
 from typing import TYPE_CHECKING
 
 from ttfuzz.reference.kernel import legality
@@ -14,6 +14,7 @@ from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
 from ttfuzz.reference.kernel.outline import Outline, outline
 from ttfuzz.reference.kernel.run import Run
+from ttfuzz.reference.kernel.tensors import TileIndex
 from ttfuzz.reference.kernel.terms import Term
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Meaning:
     run: Run
 
     def tensors(self) -> list["ExpectedTensor"]:
-        evaluator = _evaluator(self.run.kernel, self.outlines)
+        evaluator = _evaluator(self.run.kernel, self.outlines, self.run.scalers)
         states = self.run.tensors.values()
         return [evaluator.expected(position, state) for position, state in enumerate(states)]
 
@@ -57,14 +58,16 @@ class Meaning:
         }
 
 
-def _evaluator(kernel: m.Kernel, outlines: Sequence[Outline]) -> "Evaluator":
+def _evaluator(
+    kernel: m.Kernel, outlines: Sequence[Outline], ones: Collection[tuple[int, TileIndex]] = ()
+) -> "Evaluator":
     # Importing torch takes seconds, and a process that only reads or generates never needs it.
     from ttfuzz.reference.kernel.evaluation import Evaluator
 
     types = {value.type.dtype for each in outlines for value in each.values if value.type}
     narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
     wide = types.union(tensor.dtype for tensor in kernel.tensors) == {"float32"}
-    return Evaluator(wide and not narrowed)
+    return Evaluator(wide and not narrowed, ones)
 
 
 def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Run]:
@@ -74,7 +77,10 @@ def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Ru
     def peek(term: Term, position: Sequence[int]) -> float:
         return evaluator().element(term, position)
 
-    return outlines, execute(kernel, outlines, peek, draft)
+    run = execute(kernel, outlines, peek, draft)
+    if run.scalers and evaluator.cache_info().currsize:
+        raise Unsupported("raw reads in a kernel that takes a reduction's scaler from a tensor")
+    return outlines, run
 
 
 @lru_cache(maxsize=64)
@@ -90,8 +96,14 @@ def meaning(kernel: m.Kernel) -> Meaning:
     if run.stuck:
         waits = (f"`{name}` on {node} waits for {on.on}" for (node, name), on in run.stuck.items())
         raise Undefined("a deadlock", "; ".join(list(waits)[:4]))
-    declinable = legality.may_be_declined(found)
-    return Meaning(Legality.DECLINABLE if declinable else Legality.LEGAL, "", found, outlines, run)
+    kind = Legality.DECLINABLE if legality.may_be_declined(found) else Legality.LEGAL
+    result = Meaning(kind, "", found, outlines, run)
+    if run.writes_into_garbage and any(
+        tensor.bound is not None and (tensor.bound == inf).any() for tensor in result.tensors()
+    ):
+        # A backend takes unwritten memory in a tensor for the compiler's fault.
+        raise Unsupported("a block that raw writes fill only in part, and that reaches a tensor")
+    return result
 
 
 def _check_declarations(kernel: m.Kernel) -> None:

@@ -39,6 +39,8 @@ class Op:
     dims: tuple[int, ...] = ()
     shape: Shape = ()
     dtype: str = ""
+    # The block whose `.dtype` the source names, if that is how it gives `dtype`.
+    dtype_of: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,7 @@ class Slice:
 class Coordinates:
     x: str
     y: str
+    of: Literal["node", "grid_size"] = "node"
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,9 @@ MATMULS = ("matmul", "matmul_transposed")
 # These read their operands from buffers, never from registers.
 BUFFER_FUNCTIONS = (*REDUCTIONS, *MATMULS, "broadcast", "transpose")
 
+# Up to tt-lang 1.1.1 these take two arguments, and the block at this position only lends its type.
+TEMPLATE_POSITION = {"fill": 0, "broadcast": 1}
+
 # The function that each operator stands for between blocks.
 BLOCK_OPERATORS = {
     "+": "add",

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS
+from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS, TEMPLATE_POSITION
 from ttfuzz.reference.kernel.releases import settled
 from ttfuzz.reference.kernel.shapes import BlockType, function_of, result_type
 
@@ -175,8 +175,8 @@ class _Walker:
 
     def _statement(self, statement: m.Statement) -> None:
         match statement:
-            case m.Coordinates(x, y):
-                self._names.update({x: self._value("int", "node"), y: self._value("int", "node")})
+            case m.Coordinates(x, y, of):
+                self._names.update({x: self._value("int", of), y: self._value("int", of)})
             case m.Assign(name, expr):
                 self._assign(statement, name, expr)
             case m.Update(name, operator, expr):
@@ -370,8 +370,11 @@ class _Walker:
         types = [arg.type for arg in args]
         if block_type := result_type(op, types):
             self._require_thread("compute", "block arithmetic")
-            scalars = [v for arg in args if not arg.type for v in arg.graph()]
-            if any(not v.args and v.op not in ("literal", "captured") for v in scalars):
+            if op.dtype_of and getattr(self._lookup(op.dtype_of).type, "dtype", "") != op.dtype:
+                raise Unsupported(f"the dtype of `{op.dtype_of}`", self.result.thread.name)
+            if len(args) == 2 and op.name in TEMPLATE_POSITION:
+                del args[TEMPLATE_POSITION[op.name]]
+            if any(not arg.type and arg.op not in ("literal", "captured") for arg in args):
                 raise Unsupported(f"`{op.name}` with a scalar that is no constant")
             value = self._value("tiles", function_of(op, types), *args)
             value.type = block_type

@@ -1,40 +1,16 @@
 """Reads one thread function into the model. Anything else is Unsupported, with its line."""
 
 import ast
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.operations import BINARY, DTYPES, REDUCTIONS, UNARY
 from ttfuzz.reference.kernel.shapes import BlockType, result_type
+from ttfuzz.reference.kernel.spelling import OPERATORS, folded, older_parameter, ttl_function
 
-_OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.MatMult: "@",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.And: "and",
-    ast.Or: "or",
-    ast.Not: "not",
-    ast.USub: "minus",
-    ast.Invert: "~",
-}
 _NET_TESTS: tuple[m.Test, ...] = ("is_src", "is_dst", "is_active")
-_NAMESPACES = ("ttl", "ttl.math", "ttl.block")
 
 
 @dataclass
@@ -58,9 +34,23 @@ class ThreadParser:
         self._shapes: dict[str, m.Shape] = {}
         self._latest: dict[tuple[str, m.Action], str] = {}
         self._callbacks: dict[str, ast.FunctionDef] = {}
+        self._constants = dict(surroundings.constants)
+        # Blocks acquired in the middle of the current statement, which get a statement before it.
+        self._unnamed: list[m.Acquire] = []
+        self._serials = count(1)
 
     def body(self, nodes: list[ast.stmt]) -> m.Body:
-        return tuple(statement for node in nodes for statement in self._statement(node))
+        statements: list[m.Statement] = []
+        outer = self._unnamed
+        for node in nodes:
+            self._unnamed = []
+            read = self._statement(node)
+            statements += (*self._unnamed, *read)
+        self._unnamed = outer
+        return tuple(statements)
+
+    def _fresh_name(self) -> str:
+        return f"_unnamed_{next(self._serials)}"
 
     def _refusal(self, node: ast.stmt | ast.expr) -> Unsupported:
         construct = ast.unparse(node).splitlines()[0]
@@ -77,14 +67,17 @@ class ThreadParser:
                 ast.Name(name), _, ast.expr() as value
             ):
                 return self._assignment(name, value)
-            case ast.Assign([ast.Tuple([ast.Name(x), ast.Name(y)])], ast.Call() as call):
-                if _ttl_function(call) == "node":
-                    return (m.Coordinates(x, y),)
-                if _ttl_function(call) == "grid_size":
-                    columns, rows = self._outside.grid
-                    return (m.Assign(x, m.Const(columns)), m.Assign(y, m.Const(rows)))
-            case ast.AugAssign(ast.Name(name), op, value) if type(op) in _OPERATORS:
-                return (m.Update(name, _OPERATORS[type(op)], self._expression(value)),)
+            case ast.Assign([ast.Tuple([ast.Name(x), ast.Name(y)])], ast.Call() as call) if (
+                of := ttl_function(call)
+            ) in ("node", "grid_size"):
+                return (m.Coordinates(x, y, "node" if of == "node" else "grid_size"),)
+            case ast.Assign([ast.Tuple(targets)], value):
+                return self._unpacking(node, targets, value)
+            case ast.Assign([ast.Name() as first, *rest], value):
+                steps = [ast.Assign([first], value), *(ast.Assign([t], first) for t in rest)]
+                return self.body([ast.copy_location(step, node) for step in steps])
+            case ast.AugAssign(ast.Name(name), op, value) if type(op) in OPERATORS:
+                return (m.Update(name, OPERATORS[type(op)], self._expression(value)),)
             case ast.Expr(ast.Call() as call):
                 return (self._call_statement(call),)
             case ast.If(test, then, otherwise):
@@ -96,12 +89,36 @@ class ThreadParser:
                 start, stop, step = [*bounds, m.Const(1)][:3]
                 return (m.For(index, start, stop, step, self.body(body)),)
             case ast.With([ast.withitem(ast.Call() as call)], body) if (
-                _ttl_function(call) == "signpost"
+                ttl_function(call) == "signpost"
             ):
                 return self.body(body)
             case ast.With(items, body):
                 acquired = tuple(self._with_item(item) for item in items)
                 return (m.With(acquired, self.body(body)),)
+        raise self._refusal(node)
+
+    def _unpacking(self, node: ast.stmt, targets: list[ast.expr], source: ast.expr) -> m.Body:
+        values: list[ast.expr]
+        if isinstance(source, ast.Tuple):
+            values = source.elts
+        else:
+            values = [ast.Constant(size) for size in self._integers(source)]
+        names = [target.id for target in targets if isinstance(target, ast.Name)]
+        if not len(names) == len(targets) == len(values):
+            raise self._refusal(node)
+        pairs = list(zip(names, values, strict=True))
+        if any(isinstance(each, ast.Name) and each.id in names for each in ast.walk(source)):
+            # As in a swap, every value is taken before any name is bound.
+            spare = [ast.Name(self._fresh_name()) for _ in names]
+            pairs = [(name.id, value) for name, value in zip(spare, values, strict=True)]
+            pairs += zip(names, spare, strict=True)
+        steps = [ast.Assign([ast.Name(name)], value) for name, value in pairs]
+        return self.body([ast.fix_missing_locations(ast.copy_location(s, node)) for s in steps])
+
+    def _block(self, node: ast.expr) -> str:
+        match self._expression(node):
+            case m.Name(name):
+                return name
         raise self._refusal(node)
 
     def _with_item(self, item: ast.withitem) -> m.Acquire:
@@ -125,19 +142,23 @@ class ThreadParser:
         if acquisition := self._acquisition(name, node):
             return (acquisition,)
         match node:
-            case ast.Call() if _ttl_function(node) == "copy":
+            case ast.Call() if ttl_function(node) == "copy":
                 return (self._copy(node, waited=False, handle=name),)
             case ast.Tuple() | ast.Attribute(_, "shape"):
                 self._shapes[name] = self._integers(node)
                 return ()
         value = self._expression(node)
         self._types[name] = self._type_of(value)
+        if isinstance(value, m.Const):
+            self._constants[name] = value.value
+        else:
+            self._constants.pop(name, None)
         return (m.Assign(name, value),)
 
     def _call_statement(self, call: ast.Call) -> m.Statement:
         if acquisition := self._acquisition("_", call):
             return acquisition
-        match _ttl_function(call), call.args:
+        match ttl_function(call), call.args:
             case "copy", _:
                 return self._copy(call, waited=False)
             case "raw_element_write", [ast.Name(block), *position, value]:
@@ -149,15 +170,15 @@ class ThreadParser:
                 return self._extern_release(call)
         match call:
             case ast.Call(ast.Attribute(ast.Call() as copy, "wait"), [], []) if (
-                _ttl_function(copy) == "copy"
+                ttl_function(copy) == "copy"
             ):
                 return self._copy(copy, waited=True)
             case ast.Call(ast.Attribute(ast.Name(owner), "wait"), [], []):
                 return m.Await(owner)
-            case ast.Call(ast.Attribute(ast.Name(owner), "pop" | "push" as method), [], []):
-                return m.Release(owner, _action(method))
-            case ast.Call(ast.Attribute(ast.Name(owner), "store"), [value], []):
-                return m.Store(owner, self._expression(value))
+            case ast.Call(ast.Attribute(target, "pop" | "push" as method), [], []):
+                return m.Release(self._block(target), _action(method))
+            case ast.Call(ast.Attribute(target, "store"), [value], []):
+                return m.Store(self._block(target), self._expression(value))
             case ast.Call(
                 ast.Attribute(ast.Name(owner), "if_src" | "if_dst" as method), [callback], []
             ) if owner in self._outside.nets:
@@ -199,6 +220,8 @@ class ThreadParser:
             case ast.Subscript(ast.Name(name), ast.Tuple(indices)) if name in self._outside.tensors:
                 starts, stops = zip(*map(self._index, indices), strict=True)
                 return m.Slice(self._outside.tensors[name].name, starts, stops)
+            case ast.Call():
+                return self._block(node)
         raise self._refusal(node)
 
     def _index(self, node: ast.expr) -> tuple[m.Expr, m.Expr | None]:
@@ -215,27 +238,34 @@ class ThreadParser:
                 return m.Const(-value)
             case ast.Name(name):
                 return m.Name(name)
-            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-                return m.Op(_OPERATORS[type(op)], (self._expression(operand),))
+            case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
+                return m.Op(OPERATORS[type(op)], (self._expression(operand),))
+            case ast.BinOp(left, ast.Mult(), right) if folded(node) is None:
+                factors = (folded(side) or self._expression(side) for side in (left, right))
+                return m.Op("*", tuple(factors))
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-                type(op) in _OPERATORS
+                type(op) in OPERATORS
             ):
-                return m.Op(_OPERATORS[type(op)], (self._expression(left), self._expression(right)))
+                return m.Op(OPERATORS[type(op)], (self._expression(left), self._expression(right)))
             case ast.BoolOp(op, operands):
                 result, *rest = map(self._expression, operands)
                 for operand_value in rest:
-                    result = m.Op(_OPERATORS[type(op)], (result, operand_value))
+                    result = m.Op(OPERATORS[type(op)], (result, operand_value))
                 return result
             case ast.Call(ast.Attribute(ast.Name(net), test), [], []) if net in self._outside.nets:
                 for known in _NET_TESTS:
                     if test == known:
                         return m.NetTest(self._outside.nets[net], known)
+            case ast.Call(ast.Attribute(_, "wait" | "reserve")):
+                if acquisition := self._acquisition(self._fresh_name(), node):
+                    self._unnamed.append(acquisition)
+                    return m.Name(acquisition.name)
             case ast.Call():
                 return self._function(node)
         raise self._refusal(node)
 
     def _function(self, call: ast.Call) -> m.Op:
-        name = _ttl_function(call)
+        name = ttl_function(call)
         given = {keyword.arg for keyword in call.keywords}
         if name in UNARY or name == "transpose":
             return m.Op(name, tuple(map(self._expression, self._arguments(call, "input"))))
@@ -245,20 +275,32 @@ class ThreadParser:
             *operands, flag = self._arguments(call, "lhs", "rhs", "transpose_rhs")
             name = "matmul_transposed" if self._integer(flag) else name
             return m.Op(name, tuple(map(self._expression, operands)))
+        if second := older_parameter(name, call):
+            if name == "fill":
+                return m.Op(
+                    name, tuple(map(self._expression, self._arguments(call, second, "value")))
+                )
+            *operands, dims = self._arguments(call, "input", second, "dims")
+            return m.Op(name, tuple(map(self._expression, operands)), self._literals(dims))
+        if name in ("fill", "broadcast") and ast.unparse(call.func) not in (
+            name,
+            f"ttl.block.{name}",
+        ):
+            raise self._refusal(call)
         if name in REDUCTIONS:
             operand, dims = self._arguments(call, "input", "dims")
-            return m.Op(name, (self._expression(operand),), self._integers(dims))
+            return m.Op(name, (self._expression(operand),), self._literals(dims))
         if name == "broadcast":
             operand, dims, shape = self._arguments(call, "input", "dims", "shape")
             arguments = (self._expression(operand),)
-            return m.Op(name, arguments, self._integers(dims), self._integers(shape))
+            return m.Op(name, arguments, self._literals(dims), self._integers(shape))
         if name == "typecast":
             operand, dtype = self._arguments(call, "input", "dtype")
-            return m.Op(name, (self._expression(operand),), dtype=self._dtype(dtype))
+            return self._with_dtype(m.Op(name, (self._expression(operand),)), dtype)
         if name == "fill":
             value, shape, *rest = self._arguments(call, "value", "shape", *given & {"dtype"})
-            arguments, chosen = (self._expression(value),), self._dtype(rest[0]) if rest else ""
-            return m.Op(name, arguments, shape=self._integers(shape), dtype=chosen)
+            fill = m.Op(name, (self._expression(value),), shape=self._integers(shape))
+            return self._with_dtype(fill, rest[0]) if rest else fill
         if name == "raw_element_read" and not given:
             return m.Op(name, tuple(map(self._expression, call.args)))
         raise self._refusal(call)
@@ -274,19 +316,33 @@ class ThreadParser:
         match self._expression(node):
             case m.Const(int(value)):
                 return value
-            case m.Name(name) if isinstance(known := self._outside.constants.get(name), int):
+            case m.Name(name) if isinstance(known := self._constants.get(name), int):
                 return known
         raise self._refusal(node)
 
     def _integers(self, node: ast.expr) -> tuple[int, ...]:
         match node:
-            case ast.Tuple(parts) | ast.List(parts):
+            case ast.Tuple(parts):
                 return tuple(map(self._integer, parts))
+            case ast.List():
+                return self._literals(node)
             case ast.Name(name) if name in self._shapes:
                 return self._shapes[name]
             case ast.Attribute(owner, "shape") if known := self._type_of(self._expression(owner)):
                 return known.shape
         raise self._refusal(node)
+
+    def _literals(self, node: ast.expr) -> tuple[int, ...]:
+        """The language has lists only of literals, and takes `dims` only as a list."""
+        if isinstance(node, ast.List) and not any(isinstance(e, ast.Name) for e in node.elts):
+            return tuple(map(self._integer, node.elts))
+        raise self._refusal(node)
+
+    def _with_dtype(self, op: m.Op, node: ast.expr) -> m.Op:
+        match node:
+            case ast.Attribute(ast.Name(block), "dtype") if self._types.get(block):
+                op = replace(op, dtype_of=block)
+        return replace(op, dtype=self._dtype(node))
 
     def _dtype(self, node: ast.expr) -> str:
         match node:
@@ -307,16 +363,6 @@ class ThreadParser:
             except (Undefined, Unsupported):
                 return None  # The outline reports it, once the whole kernel is read.
         return self._types.get(expr.id) if isinstance(expr, m.Name) else None
-
-
-def _ttl_function(call: ast.Call) -> str:
-    """The name of the `ttl` function called, or "". The compiler also takes bare names."""
-    match call.func:
-        case ast.Name(name):
-            return name
-        case ast.Attribute(owner, name) if ast.unparse(owner) in _NAMESPACES:
-            return name
-    return ""
 
 
 def _action(name: str) -> m.Action:

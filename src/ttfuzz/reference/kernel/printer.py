@@ -93,13 +93,13 @@ def _call(op: m.Op) -> str:
     if op.shape:
         arguments.append(f"shape={op.shape}")
     if op.dtype:
-        arguments.append(f"dtype=ttnn.{op.dtype}")
+        arguments.append(f"dtype={op.dtype_of}.dtype" if op.dtype_of else f"dtype=ttnn.{op.dtype}")
     match op.name:
         case "matmul_transposed":
             return f"ttl.matmul({', '.join(arguments)}, transpose_rhs=True)"
         case "matmul" | "raw_element_read":
             module = "ttl"
-        case "fill" | "broadcast":
+        case "fill" | "broadcast" if op.shape:
             module = "ttl.block"
         case _:
             module = "ttl.math"
@@ -131,8 +131,8 @@ class _ThreadPrinter:
 
     def _lines(self, statement: m.Statement) -> Iterator[str]:
         match statement:
-            case m.Coordinates(x, y):
-                yield f"{x}, {y} = ttl.node(dims=2)"
+            case m.Coordinates(x, y, of):
+                yield f"{x}, {y} = ttl.{of}(dims=2)"
             case m.Assign(name, value):
                 yield f"{name} = {expression(value)}"
             case m.Update(name, operator, value):

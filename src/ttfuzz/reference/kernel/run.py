@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.queues import Queue, Transfer
-from ttfuzz.reference.kernel.tensors import TensorState
+from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
 
 # Statements and tile operations in one run; a 2048x2048 elementwise kernel takes a tenth of it.
@@ -25,6 +25,7 @@ class Blocked:
     on: str
     queue: Queue | None = None
     side: m.Side | None = None
+    sending: bool = False
 
 
 @dataclass
@@ -39,6 +40,9 @@ class Run:
     posted: dict[tuple[PipeId, m.Node], deque[Transfer]] = field(
         default_factory=lambda: defaultdict(deque)
     )
+    # The input tiles that scale a reduction, each with its tensor's position.
+    scalers: set[tuple[int, TileIndex]] = field(default_factory=set)
+    writes_into_garbage: bool = False
     # What only running shows: features, broken rules, and what left the result undefined.
     features: set[str] = field(default_factory=set)
     violations: list[str] = field(default_factory=list)

@@ -30,7 +30,10 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     """None for a scalar result."""
     blocks = [argument for argument in arguments if argument]
     if op.name == "fill":
-        return BlockType(op.shape, op.dtype or "bfloat16")
+        if len(arguments) == 1:
+            return BlockType(op.shape, op.dtype or "bfloat16")
+        _require(bool(arguments[0]) and not arguments[1], op)
+        return arguments[0]
     if not blocks or op.name == "raw_element_read":
         return None
     function, first = function_of(op, arguments), blocks[0]
@@ -44,6 +47,10 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     if function == "typecast":
         return BlockType(first.shape, op.dtype)
     dims = {dim % len(first.shape) for dim in op.dims}
+    if function == "broadcast" and len(blocks) == 2:
+        # With an output block, an operand of full size is spread within each of its tiles.
+        _require(first.shape in (blocks[1].shape, _collapsed(blocks[1].shape, dims)), op)
+        return blocks[1]
     if function == "broadcast":
         _require(first.shape == _collapsed(op.shape, dims), op)
         return BlockType(op.shape, first.dtype)
@@ -51,6 +58,7 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
         raise Unsupported(f"`{op.name}` on a block")
     _require(all(len(block.shape) == 2 for block in blocks), op)
     if function in REDUCTIONS:
+        _require(all(scaler.tiles == 1 for scaler in blocks[1:]), op)
         return BlockType(_collapsed(first.shape, dims), first.dtype)
     if function == "transpose":
         return BlockType(first.shape[::-1], first.dtype)

@@ -16,6 +16,7 @@ class Term:
 
     input: `detail` is the tensor's position and the index of each tile in it.
     tiles: tile `detail[i]` of `args[i]`, for each i.
+    garbage: a reserved block before anything has written it.
     poke: `args[0]` with one element replaced; `detail` is its position and value.
     """
 

@@ -118,7 +118,7 @@ def transform(expr: m.Expr, change: Callable[[m.Expr], m.Expr]) -> m.Expr:
     """Apply `change` to each subexpression, innermost first."""
     if isinstance(expr, m.Op):
         args = tuple(transform(arg, change) for arg in expr.args)
-        expr = m.Op(expr.name, args, expr.dims, expr.shape, expr.dtype)
+        expr = m.Op(expr.name, args, expr.dims, expr.shape, expr.dtype, expr.dtype_of)
     return change(expr)
 
 

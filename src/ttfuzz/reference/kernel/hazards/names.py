@@ -84,3 +84,9 @@ def older_signature(outline: Outline) -> bool:
     """A reduction's scaler, or the output block of a broadcast or a fill: gone in tt-lang 1.1.3."""
     calls = (v.expr for v in outline.values if v.op in (*REDUCTIONS, *TEMPLATE_POSITION))
     return any(isinstance(call, m.Op) and len(call.args) == 2 for call in calls)
+
+
+@hazard
+def dtype_of_block(outline: Outline) -> bool:
+    """`dtype=block.dtype`, which is new in tt-lang 1.1.6."""
+    return any(isinstance(value.expr, m.Op) and value.expr.dtype_of for value in outline.values)
