@@ -44,7 +44,7 @@ def test_each_shipped_bug_has_its_trigger_and_shows_on_some_release(session_of, 
 def test_what_a_release_lacks_is_found_by_probing(session_of):
     assert session_of("1.1.6").missing_features() == {"extern-release"}
     lacking = session_of("1.0.4").missing_features()
-    assert {"op:typecast", "raw-read"} <= lacking
+    assert {"op:typecast", "raw-read", "batched-tensor", "value-updated-in-place"} <= lacking
     assert not {"op:add", "op:matmul", "op:transpose"} & lacking
 
 

@@ -193,3 +193,8 @@ def test_two_nodes_writing_one_tile_are_not_judged(kernel):
 def test_endless_work_is_refused(kernel):
     with pytest.raises(Unsupported, match="limit"):
         meaning(kernel("for i in range(2000000000):\n    pass"))
+
+
+def test_an_omitted_pop_waits_for_a_value_that_the_block_was_added_to(kernel):
+    body = "a = src.wait()\nb = src.wait()\nv = a * a\nv += b\n" + USE.replace("(a)", "(v)")
+    assert "value-used-after-release" not in meaning(kernel(body, reads=2)).features

@@ -48,13 +48,13 @@ class Explanation:
     expected: str = ""
     # The command that shows the bug, with {file} for the reproducer's name.
     command: str = ""
-    # The lines at fault in each listing, by its name, where it took a search to find them.
-    marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
     first_bad_pass: str = ""
     # A test for upstream's suite, which was seen to fail on this compiler.
     regression_test: str = ""
     regression_test_suffix: str = ".mlir"
     timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
+    # The lines at fault in each listing, by its name, where it took a search to find them.
+    marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
 
 
 class Session(ABC, Generic[P]):

@@ -1,86 +1,22 @@
 """The compute thread, step by step, with the data movement that each step needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
-from ttfuzz.generators.kernel import control, movement, releasing
+from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft, op
-from ttfuzz.generators.kernel.expressions import Expressions, Operand
+from ttfuzz.generators.kernel.holding import Holder, Lease, Named
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.shapes import BlockType
 
-_MOST_HELD = 3
-_LEASES_A_STEP = 2
 
-
-@dataclass(eq=False)
-class Lease:
-    """A block that compute holds, or is about to."""
-
-    name: str
-    buffer: BufferDraft
-    side: m.Side
-    # Whether another block of its buffer is held at the same time.
-    shared: bool = False
-    written: bool = False
-    # The number of regions around its acquisition.
-    depth: int = 0
-
-
-@dataclass(eq=False)
-class Named:
-    operand: Operand
-    type: BlockType
-    sources: set[Lease] = field(default_factory=set)
-    depth: int = 0
-    stores: int = 0
-    # False for another name of a block, where `+=` would store into it.
-    computed: bool = True
-
-
-class Compute:
+class Compute(Holder):
     def __init__(self, draft: Draft) -> None:
-        self.draft = draft
-        self.type = BlockType(draft.policy.shape, draft.policy.dtype)
-        self._choices = draft.choices
-        self._policy = draft.policy
-        self._steps_left = draft.policy.steps
-        self._leases = 0
-        self._live: list[Lease] = []
-        self._named: list[Named] = []
-        # The blocks that the present list of statements has yet to release.
-        self._open: list[Lease] = []
-        self._accumulating = False
+        super().__init__(draft)
         # Further kinds of step, each with a function that gives its weight here.
         self.extra_steps: dict[Build, Callable[[], int]] = {}
-
-    def body(self, *required: Build, steps: int | None = None) -> None:
-        """One list of statements: the required parts, in order, among some random steps."""
-        outer, self._open, known = self._open, [], list(self._named)
-        if steps is None:
-            steps = self._choices.integer(0, 1) + (not required)
-        parts = list(required)
-        for _ in range(steps):
-            if (self._steps_left > 0 and not self._is_full()) or not parts:
-                self._steps_left -= 1
-                parts.insert(self._choices.integer(0, len(parts)), self._step)
-        for part in parts:
-            if part == self._step and self._is_full() and (required or part is not parts[0]):
-                continue
-            part()
-            while self._open and not self._choices.chance(0.4):
-                self._close(self._choices.pick(self._open))
-        for named in [n for n in self._named if n not in known and not n.stores]:
-            self._store_named(named)
-        while self._open:
-            self._close(self._choices.pick(self._open))
-        self._open, self._named = outer, [named for named in self._named if named in known]
-
-    def _is_full(self) -> bool:
-        """Small kernels find more in a minute, and a bug in one has less to hide behind."""
-        return self._leases >= _LEASES_A_STEP * self._policy.steps
 
     def _may_nest(self) -> bool:
         return len(self.draft.regions) < self._policy.depth and not self._is_full()
@@ -88,9 +24,6 @@ class Compute:
     def _may_overwrite(self) -> bool:
         fits = self.type.tiles == 1 or "multi-tile-overwrite" in self._policy
         return fits and "overwrite" in self._policy
-
-    def _may_store(self) -> bool:
-        return not self._accumulating or "store-in-accumulation-loop" in self._policy
 
     def _step(self) -> None:
         policy, stores = self._policy, self._may_store()
@@ -113,9 +46,7 @@ class Compute:
             * bool(filled and stores and self._may_overwrite()),
             lambda: self._add_into(self._choices.pick(filled)): 4
             * bool(filled and "accumulate" in policy and self._may_add_here()),
-            self._transit: 1 + 4 * ("transit-buffer" in policy)
-            if not stores or "transit-buffer" in policy
-            else 0,
+            self._transit: 5 if "transit-buffer" in policy else int(not stores),
             self._index: 1 + 3 * any(f"index-rebound-in-{r}" in policy for r in ("if", "loop")),
         }
         steps.update((step, weight() * stores) for step, weight in self.extra_steps.items())
@@ -143,164 +74,6 @@ class Compute:
         buffer = self._buffer(self.type, READER, WRITER)
         movement.transfer(self.draft, [buffer], "reserve")
         movement.transfer(self.draft, [buffer], "wait")
-
-    def _buffer(self, wanted: BlockType, producer: int, consumer: int) -> BufferDraft:
-        idle = [
-            buffer
-            for buffer in self.draft.buffers
-            if buffer.type == wanted
-            and not (buffer.outstanding or buffer.private)
-            and (buffer.needed == 1 or "held-blocks-straddle-end" in self._policy)
-            and (buffer.producer == COMPUTE, buffer.consumer == COMPUTE)
-            == (producer == COMPUTE, consumer == COMPUTE)
-        ]
-        if (
-            idle
-            and self._may_share(wanted, consumer)
-            and not self._choices.chance(0.25 / len(idle))
-        ):
-            return self._choices.pick(idle)
-        ends = (end if end == COMPUTE else self.draft.mover(end) for end in (producer, consumer))
-        return self.draft.buffer(wanted, *ends)
-
-    def _may_share(self, wanted: BlockType, consumer: int = COMPUTE) -> bool:
-        """Most kernels that use a float32 buffer in two places are declined, and test little."""
-        free = wanted.dtype != "float32" or consumer != COMPUTE
-        return free or "float32-buffer-read-two-ways" in self._policy or self._choices.chance(0.15)
-
-    def lease(self, buffer: BufferDraft, side: m.Side) -> Lease:
-        buffer.take()
-        self._leases += 1
-        name = self.draft.name("a" if side == "wait" else "o")
-        return Lease(name, buffer, side, depth=len(self.draft.regions))
-
-    def _new_lease(
-        self, wanted: BlockType, side: m.Side, group: list[Lease], apart: str = ""
-    ) -> Lease:
-        """From a buffer that is idle, or from one that compute already holds blocks of."""
-        policy, partners = self._policy, list(group)
-        if "unmerged-held-blocks" in policy:
-            partners += self._open
-        elif wanted.shape[0] > 1:
-            partners = []
-        if "held-across-reacquisition" in policy:
-            partners += [lease for lease in self._live if lease.depth < len(self.draft.regions)]
-        partners = [
-            lease
-            for lease in partners
-            if (lease.buffer.type, lease.side) == (wanted, side)
-            and lease.buffer.outstanding < _MOST_HELD
-            and lease.buffer.producer != lease.buffer.consumer
-            and not lease.buffer.private
-            and (
-                lease.buffer.taken == lease.buffer.outstanding
-                or "held-blocks-straddle-end" in policy
-            )
-            and lease.buffer.name != apart
-        ]
-        if partners and (
-            "held-across-reacquisition" in policy or self.draft.may("held-blocks", 0.7)
-        ):
-            partner = self._choices.pick(partners)
-            group.append(self.lease(partner.buffer, side))
-            partner.shared = group[-1].shared = True
-        else:
-            ends = (READER, COMPUTE) if side == "wait" else (COMPUTE, WRITER)
-            group.append(self.lease(self._buffer(wanted, *ends), side))
-        return group[-1]
-
-    def holding(self, group: list[Lease], build: Build) -> None:
-        """Acquire the blocks, build, and release them now or before the present list ends."""
-        draft, group = self.draft, self._choices.shuffled(group)
-        fed = [lease.buffer for lease in group if lease.side == "wait"]
-        movement.transfer(
-            draft, [b for b in fed if b.producer != COMPUTE and not b.private], "reserve"
-        )
-        items = tuple(m.Acquire(lease.name, lease.buffer.name, lease.side) for lease in group)
-        behind_older = any(old.buffer is new.buffer for old in self._open for new in group)
-        self._live += group
-        if group and not behind_older and releasing.prefers_with(draft):
-            own, *others = draft.collect(partial(self.body, build, steps=0))
-            draft.emit(COMPUTE, m.With(items, own))
-            for thread, statements in zip((READER, WRITER), others, strict=True):
-                draft.emit(thread, *statements)
-            self._retire(group)
-        else:
-            draft.emit(COMPUTE, *items)
-            build()
-            self._open += group
-
-    def _close(self, lease: Lease) -> None:
-        # A release frees the oldest slot, whichever block it names.
-        oldest = next(
-            old for old in self._open if (old.buffer, old.side) == (lease.buffer, lease.side)
-        )
-        self._store_values_of([oldest])
-        if oldest in self._open:
-            self._open.remove(oldest)
-            statements = releasing.release(
-                self.draft, oldest.name, oldest.buffer, oldest.side, oldest.shared
-            )
-            self.draft.emit(COMPUTE, *statements)
-            self._retire([oldest])
-
-    def _store_values_of(self, leases: list[Lease]) -> None:
-        if "value-used-after-release" not in self._policy:
-            for named in [
-                n for n in self._named if n.sources.intersection(leases) and not n.stores
-            ]:
-                self._store_named(named)
-
-    def _retire(self, leases: list[Lease]) -> None:
-        for lease in leases:
-            self._live.remove(lease)
-            lease.buffer.outstanding -= 1
-        if "value-used-after-release" not in self._policy:
-            self._named = [named for named in self._named if not named.sources.intersection(leases)]
-        pushed = [lease.buffer for lease in leases if lease.side == "reserve"]
-        drained = [b for b in pushed if b.consumer != COMPUTE and not b.private]
-        movement.transfer(self.draft, drained, "wait")
-
-    def _leaf(self, group: list[Lease], wanted: BlockType, apart: Operand | None) -> Operand:
-        held = [lease for lease in (*self._live, *group) if lease.side == "wait"]
-        beside = next((h for h in held if apart and apart.expr == m.Name(h.name)), None)
-        barred = ""
-        if beside and "operation-on-held-blocks" not in self._policy:
-            barred = beside.buffer.name
-        named = [n for n in self._named if n.type == wanted]
-        if named and self._choices.chance(0.5):
-            return self._choices.pick(named).operand
-        fitting = [h for h in held if h.buffer.type == wanted and h.buffer.name != barred]
-        fitting = [h for h in fitting if h not in group or self._choices.chance(0.25)]
-        if (
-            fitting
-            and self._may_share(wanted)
-            and self._choices.chance(0.6 if len(group) < 3 else 0.95)
-        ):
-            return Operand(m.Name(self._choices.pick(fitting).name))
-        if self._may_store() and not group and self.draft.may("local-buffer", 0.25):
-            buffer = self._buffer(wanted, COMPUTE, COMPUTE)
-            self.body(lambda: self.produce_into(buffer), steps=0)
-            group.append(self.lease(buffer, "wait"))
-            return Operand(m.Name(group[-1].name), 9)
-        return Operand(m.Name(self._new_lease(wanted, "wait", group, barred).name))
-
-    def _expression(self, wanted: BlockType, group: list[Lease], least_depth: int = 0) -> Operand:
-        depth = max(self._choices.pick((0, 1, 1, 1, 2, 2, 3)), least_depth)
-        return Expressions(self.draft, partial(self._leaf, group), self._accumulating).draw(
-            wanted, depth
-        )
-
-    def _put(self, target: Lease, value: m.Expr, accumulate: bool = False) -> None:
-        statement = m.Update(target.name, "+", value) if accumulate else m.Store(target.name, value)
-        self.draft.emit(COMPUTE, statement)
-        for named in self._named:
-            named.stores += named.operand.expr in tree.subexpressions(value)
-
-    def write(self, target: Lease, accumulate: bool = False, acquiring: bool = False) -> None:
-        group: list[Lease] = []
-        value = self._expression(target.buffer.type, group).expr
-        self.holding(group + [target] * acquiring, lambda: self._put(target, value, accumulate))
 
     def _output_type(self) -> BlockType:
         shape, dtype = self.type.shape, self.type.dtype
@@ -404,7 +177,7 @@ class Compute:
         for _ in range(self._choices.integer(1, 3 if "held-blocks" in self._policy else 2)):
             self._new_lease(self.type, "wait", group)
         together = [m.Name(lease.name) for lease in self._choices.shuffled(group) if lease.shared]
-        uses = [
+        uses: list[Build] = [
             partial(self.body, partial(self.store, name, self.type), steps=0) for name in together
         ]
         if len(together) == 2 and self._choices.chance(0.5):
@@ -452,22 +225,6 @@ class Compute:
         if outlives:
             self._named += [named] * (named not in self._named)
             self.body(partial(self._store_named, named), self.produce, steps=0)
-
-    def _store_named(self, named: Named) -> None:
-        target = None
-        if (
-            "value-stored-twice" in self._policy
-            and "value-stored-twice-in-one-buffer" not in self._policy
-        ):
-            buffer = self.draft.buffer(named.type, COMPUTE, WRITER)
-            buffer.usual = "value-stored-in-unlike-buffers" not in self._policy
-            target = self.lease(buffer, "reserve")
-        named.stores += 1
-        self.body(partial(self.store, named.operand.expr, named.type, target), steps=0)
-
-    def store(self, value: m.Expr, value_type: BlockType, target: Lease | None = None) -> None:
-        target = target or self._new_lease(value_type, "reserve", [])
-        self.holding([target], lambda: self._put(target, value))
 
     def _rebind(self, named: Named) -> None:
         group, name = list[Lease](), named.operand.expr

@@ -129,6 +129,7 @@ HARD_SWITCHES = {
     "broadcast-stored-twice": "named-value value-stored-twice op:broadcast",
     "fill-after-register-operation": "op:add op:max op:fill",
     "unscheduled-broadcast": "option:--no-ttl-maximize-dst op:add op:broadcast multi-tile",
+    "float32-in-narrow-registers": "float32 fp32_dest_acc_en=False",
     "fused-typecast": "mixed-dtypes",
     "name-first-bound-in-both-branches": "index-rebound-in-if",
     "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",

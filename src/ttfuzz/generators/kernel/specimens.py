@@ -16,6 +16,7 @@ def _kernel(
     *,
     shape: m.Shape = (1, 1),
     result: str = "bfloat16",
+    before_store: m.Body = (),
     after_store: m.Body = (),
     after_load: m.Body = (),
     after_save: m.Body = (),
@@ -30,6 +31,7 @@ def _kernel(
     compute = (
         m.Acquire("a", "left", "wait"),
         m.Acquire("b", "right", "wait"),
+        *before_store,
         m.With((m.Acquire("o", "dst", "reserve"),), (m.Store("o", value),)),
         *after_store,
     )
@@ -98,6 +100,10 @@ def specimens() -> dict[str, m.Kernel]:
         **{f"option:{option}": replace(_kernel(), options=(option,)) for option in OPTIONS},
         "raw-read": _kernel(after_save=(element,)),
         "raw-write": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),
+        "value-updated-in-place": _kernel(
+            m.Name("v"),
+            before_store=(m.Assign("v", op("*", a, a)), m.Update("v", "+", m.Name("b"))),
+        ),
         "batched-tensor": _with_batched_tensors(),
         "net-test": _with_net_test(),
         "ir-release": in_parts,

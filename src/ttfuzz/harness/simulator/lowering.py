@@ -38,9 +38,7 @@ class Lowering:
         self._config = Configuration()
         self._packed_as: int | None = None
         self._fp32 = kernel.fp32_dest_acc_en
-        self._to_dest = {
-            cb for cb in kernel.unpack_to_dest if self._fp32 and formats.get(cb) == FP32
-        }
+        self._to_dest = {cb for cb in kernel.unpack_to_dest if formats.get(cb) == FP32}
 
     def emit(self, stream: int, handler: Handler, *arguments: object) -> None:
         if self.streams >> stream & 1:
@@ -76,6 +74,9 @@ class Lowering:
         held = config.source_a if side == "SrcA" else config.source_b
         if held != needed:
             self._require(UNPACK, check_format(self.call, side, held, cb, needed), cb)
+        if direct and cb in self._to_dest and not self._fp32:
+            text = f"unpacks the float32 of buffer {cb} straight into a 16-bit DST"
+            self._require(UNPACK, ("wrong-format", text), cb)
         if needed == BF16 or (direct and cb in self._to_dest):
             return None
         return tiles.truncate_tf32 if self._fp32 else tiles.truncate_bf16

@@ -14,11 +14,15 @@ from ttfuzz.reference.kernel import tree
 
 def settled(body: m.Body) -> m.Body:
     """The body with each bare acquisition numbered, and a Settle for it."""
-    return _Placer().place(body, ())[0]
+    reserved = {
+        a.name for s in tree.statements(body) for a in tree.acquisitions(s) if a.side == "reserve"
+    }
+    return _Placer(reserved).place(body, ())[0]
 
 
 class _Placer:
-    def __init__(self) -> None:
+    def __init__(self, reserved: set[str]) -> None:
+        self._reserved = reserved
         self._sites = count(1)
         self._mentions: dict[int, set[str]] = {}
 
@@ -73,7 +77,9 @@ class _Placer:
             if derived.isdisjoint(self._mentioned(statement)):
                 continue
             used = not derived.isdisjoint(tree.names_read(statement))
-            if used and isinstance(statement, m.Assign | m.Copy):
+            # `+=` stores into a reserved block at once, but makes any other name a computed value.
+            updates = isinstance(statement, m.Update) and statement.name not in self._reserved
+            if used and (updates or isinstance(statement, m.Assign | m.Copy)):
                 derived.update(tree.names_bound(statement))
             else:
                 derived.difference_update(_rebound(statement))

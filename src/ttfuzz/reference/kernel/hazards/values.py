@@ -134,11 +134,16 @@ def fused_typecast(outline: Outline) -> bool:
     )
 
 
+def _reads(outline: Outline) -> list[tuple[Value, bool]]:
+    """Each use of a value, and whether the matrix unit makes it."""
+    reads = [(arg, _on_matrix_unit(value)) for value in outline.values for arg in value.args]
+    return reads + [(event.values[0], False) for event in outline.of("store", "accumulate")]
+
+
 @hazard
 def float32_buffer_read_two_ways(outline: Outline) -> bool:
     """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
-    reads = [(arg, _on_matrix_unit(value)) for value in outline.values for arg in value.args]
-    reads += [(event.values[0], False) for event in outline.of("store", "accumulate")]
+    reads = _reads(outline)
     # A value that a loop carries has a hidden buffer of its own.
     carried = {
         (v, way)
@@ -252,3 +257,16 @@ def unscheduled_broadcast(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool
     """As an operand, with the option off that would move it to the front of its expression."""
     operands = (arg for outline in outlines for value in outline.values for arg in value.args)
     return "--no-ttl-maximize-dst" in kernel.options and any(v.op == "broadcast" for v in operands)
+
+
+@kernel_hazard
+def float32_in_narrow_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """A float32 value goes to the vector unit, although `fp32_dest_acc_en` is off."""
+    return kernel.fp32_dest_acc_en is False and any(
+        value.type
+        and value.type.dtype == "float32"
+        and not by_matrix_unit
+        and value.op not in ("add", "sub", "mul")
+        for outline in outlines
+        for value, by_matrix_unit in _reads(outline)
+    )
