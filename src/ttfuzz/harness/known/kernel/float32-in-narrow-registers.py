@@ -11,7 +11,7 @@ from ttl import ttl_api
 ttl_api._device_target_arch = lambda _: "blackhole"
 
 
-@ttl.operation(grid=(1, 1))
+@ttl.operation(grid=(1, 1), fp32_dest_acc_en=False)
 def kernel(inp, out):
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
     dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
