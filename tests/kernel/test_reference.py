@@ -198,3 +198,18 @@ def test_endless_work_is_refused(kernel):
 def test_an_omitted_pop_waits_for_a_value_that_the_block_was_added_to(kernel):
     body = "a = src.wait()\nb = src.wait()\nv = a * a\nv += b\n" + USE.replace("(a)", "(v)")
     assert "value-used-after-release" not in meaning(kernel(body, reads=2)).features
+
+
+def test_a_kernel_that_needs_one_of_two_held_blocks_freed_early_is_at_fault(kernel):
+    body = "o = dst.reserve()\np = dst.reserve()\na = src.wait()\no.store(a)\np.store(a)\n"
+    body += "a.pop()\no.push()\nb = src.wait()\np.push()"
+    reader = """
+    with src.reserve() as first:
+        ttl.copy(inp[0, 0], first).wait()
+    with dst.wait() as done:
+        ttl.copy(done, out[0, 0]).wait()
+    with src.reserve() as second:
+        ttl.copy(inp[0, 1], second).wait()
+    """
+    with pytest.raises(Undefined, match="released together"):
+        meaning(kernel(body, reader=reader, writer="pass"))

@@ -42,7 +42,7 @@ class Recipe:
             sampled = choices.pick(avoided)
             avoided.remove(sampled)
             favoured = choices.pick(sampled.triggers)
-        triggers = tuple(trigger for cause in avoided for trigger in cause.triggers)
+        triggers = tuple(t for cause in avoided for t in cause.triggers if t != favoured)
         return Steering(self.missing, triggers, favoured=favoured)
 
     def program(self, target: Target[Any], index: int) -> tuple[Any, bool]:

@@ -20,12 +20,14 @@ from ttfuzz.reference.kernel.terms import Term
 _BLOCKS = (Held, Term)
 
 
-def execute(kernel: m.Kernel, outlines: Sequence[Outline], peek: Peek, draft: bool = False) -> Run:
+def execute(
+    kernel: m.Kernel, outlines: Sequence[Outline], peek: Peek, draft: bool, merging: bool
+) -> Run:
     """A draft has tensors of any size, and may lack a buffer's producer or consumer."""
     run = Run(
         kernel,
         {t.name: TensorState(i, t, bounded=not draft) for i, t in enumerate(kernel.tensors)},
-        {(node, b.name): Queue(b) for node in kernel.nodes for b in kernel.buffers},
+        {(node, b.name): Queue(b, merging) for node in kernel.nodes for b in kernel.buffers},
         peek,
     )
     if draft:

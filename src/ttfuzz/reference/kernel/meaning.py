@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # All tensors of one call together: eight of 2048x2048.
 MAX_TILES = 32_768
+_NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
 
 
 class Legality(StrEnum):
@@ -70,14 +71,16 @@ def _evaluator(
     return Evaluator(wide and not narrowed, ones)
 
 
-def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Run]:
+def run_kernel(
+    kernel: m.Kernel, draft: bool = False, merging: bool = False
+) -> tuple[list[Outline], Run]:
     outlines = [outline(kernel, thread) for thread in kernel.threads]
     evaluator = cache(partial(_evaluator, kernel, outlines))
 
     def peek(term: Term, position: Sequence[int]) -> float:
         return evaluator().element(term, position)
 
-    run = execute(kernel, outlines, peek, draft)
+    run = execute(kernel, outlines, peek, draft, merging)
     if run.scalers and evaluator.cache_info().currsize:
         raise Unsupported("raw reads in a kernel that takes a reduction's scaler from a tensor")
     return outlines, run
@@ -96,6 +99,10 @@ def meaning(kernel: m.Kernel) -> Meaning:
     if run.stuck:
         waits = (f"`{name}` on {node} waits for {on.on}" for (node, name), on in run.stuck.items())
         raise Undefined("a deadlock", "; ".join(list(waits)[:4]))
+    # Compilers document that they merge a run of acquisitions, and then free none of it early.
+    merged = "held-blocks" in found and found.isdisjoint(_NEVER_MERGED)
+    if merged and run_kernel(kernel, merging=True)[1].stuck:
+        raise Undefined("a deadlock once the blocks that are held together are released together")
     kind = Legality.DECLINABLE if legality.may_be_declined(found) else Legality.LEGAL
     result = Meaning(kind, "", found, outlines, run)
     if run.writes_into_garbage and any(

@@ -39,7 +39,9 @@ class Transfer:
 
 
 class Queue:
-    def __init__(self, buffer: m.Buffer) -> None:
+    def __init__(self, buffer: m.Buffer, merging: bool) -> None:
+        """When `merging`, blocks that are held together leave together, at the last release."""
+        self._merging = merging
         self.buffer = buffer
         self.block_tiles = prod(buffer.shape)
         self.capacity = self.block_tiles * buffer.blocks
@@ -89,6 +91,8 @@ class Queue:
         """Slots leave in order, so a block that is given up early waits for the older ones."""
         held.released += tiles
         blocks = self.held[held.side]
+        if self._merging and len(blocks) > 1 and not all(block.released for block in blocks):
+            return
         while blocks:
             front = blocks[0]
             leaving = range(front.passed_on, front.released)

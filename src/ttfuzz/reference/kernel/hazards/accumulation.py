@@ -57,13 +57,20 @@ def conditional_accumulation(outline: Outline) -> bool:
 @hazard
 def store_in_accumulation_loop(outline: Outline) -> bool:
     stores = outline.of("store")
-    return any(within(s.path, loop) for _, loop in _accumulation_loops(outline) for s in stores)
+    loops = [loop for _, loop in _accumulation_loops(outline)]
+    # A `+=` loop for another block, nested in this one, begins with a store too.
+    paths = [store.path for store in stores] + [loop[:-1] for loop in loops]
+    return any(within(path, loop) for loop in loops for path in paths)
 
 
 @hazard
 def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
     hidden = [value for value in outline.values if needs_hidden_buffer(value)]
-    return any(within(v.path, loop) for _, loop in _accumulation_loops(outline) for v in hidden)
+    return any(
+        within(value.path, loop) or value in event.values[0].graph()
+        for event, loop in _accumulation_loops(outline)
+        for value in hidden
+    )
 
 
 @hazard

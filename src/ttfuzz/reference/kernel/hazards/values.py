@@ -179,7 +179,7 @@ def stored_value_also_buffered(outline: Outline) -> bool:
     return any(
         arg in stored and arg.op != "block"
         for value in outline.values
-        if value.op in BUFFER_FUNCTIONS
+        if needs_hidden_buffer(value)
         for arg in value.args
     )
 
