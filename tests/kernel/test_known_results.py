@@ -56,3 +56,9 @@ def test_the_line_behind_a_wrong_value_is_found(session, name, call):
     ((kernel, judgement),) = session.check(CASES / f"{name}.py")
     (line,) = dict(session.explain(kernel, judgement).marked)["compute"]
     assert call in judgement.listings[0].text.splitlines()[line - 1]
+
+
+@pytest.mark.parametrize("path", sorted((CASES / "declined").glob("*.py")), ids=lambda p: p.stem)
+def test_a_documented_rejection_is_no_finding(session, path):
+    (judgement,) = session.judge([from_script(path.read_text())])
+    assert (judgement.verdict, judgement.symptom) == ("pass", "declined")

@@ -57,6 +57,12 @@ def execute(
         run.features.add("divergent-nodes")
     if any(queue.pushed > queue.capacity for queue in run.queues.values()):
         run.features.add("buffer-wraps")
+    never_pushed = any(
+        not any(run.queues[n, b.name].pushed for n in kernel.nodes) for b in kernel.buffers
+    )
+    if kernel.nets and (never_pushed or "zero-trips" in run.features):
+        # The verifier of pipe kernels may take a wait for live and its push for dead.
+        run.features.add("dead-code-beside-pipes")
     return run
 
 

@@ -40,6 +40,7 @@ _DECLINABLE = frozenset(
         "misuse-in-dead-code",
         "index-updated-in-place",
         "float-equality",
+        "dead-code-beside-pipes",
         "index-as-condition",
         "grid-size-in-thread",
         "store-changes-dtype",

@@ -17,6 +17,7 @@ RUN_HAZARDS = (
     "negative-division",
     "held-blocks-straddle-end",
     "remainder-reacquired",
+    "dead-code-beside-pipes",
 )
 
 

@@ -1,6 +1,6 @@
 """Hazards in block expressions, and in how their values are stored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
@@ -134,27 +134,23 @@ def fused_typecast(outline: Outline) -> bool:
     )
 
 
-def _reads(outline: Outline) -> list[tuple[Value, bool]]:
-    """Each use of a value, and whether the matrix unit makes it."""
-    reads = [(arg, _on_matrix_unit(value)) for value in outline.values for arg in value.args]
-    return reads + [(event.values[0], False) for event in outline.of("store", "accumulate")]
+def _reads(outline: Outline) -> list[tuple[Value, Value | None]]:
+    """Each use of a value, and the operation that makes it. None stands for a store."""
+    stored = [(event.values[0], None) for event in outline.of("store", "accumulate")]
+    return [*((arg, value) for value in outline.values for arg in value.args), *stored]
 
 
 @hazard
 def float32_buffer_read_two_ways(outline: Outline) -> bool:
     """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
-    reads = _reads(outline)
-    # A value that a loop carries has a hidden buffer of its own.
-    carried = {
-        (v, way)
-        for v, way in reads
-        if v.op == "loop-merge" and v.type and v.type.dtype == "float32"
-    }
-    ways: set[tuple[object, bool]] = {*carried}
-    ways |= {
-        (v.block.buffer, way) for v, way in reads if v.block and v.block.type.dtype == "float32"
-    }
-    return len(ways) > len({buffer for buffer, _ in ways})
+    ways: dict[object, set[object]] = defaultdict(set)
+    for value, user in _reads(outline):
+        # A value that a loop carries has a hidden buffer of its own.
+        buffer = value.block.buffer if value.block else value if value.op == "loop-merge" else None
+        if buffer and value.type and value.type.dtype == "float32":
+            # Which unit gets an operation is the compiler's choice, so any difference counts.
+            ways[buffer].add(user and (user.op, *(arg.op == "block" for arg in user.args)))
+    return any(len(each) > 1 for each in ways.values())
 
 
 @hazard
@@ -164,11 +160,19 @@ def broadcast_across_reduction(outline: Outline) -> bool:
     def dims(value: Value) -> set[int]:
         return {dim % 2 for dim in value.expr.dims} if isinstance(value.expr, m.Op) else set()
 
+    def origins(value: Value) -> list[Value]:
+        """The compiler also looks back through a buffer that this thread fills."""
+        buffers = {block.buffer for block in value.blocks()}
+        stores = (
+            e for e in outline.of("store", "accumulate") if e.block and e.block.buffer in buffers
+        )
+        return [*value.graph(), *(part for event in stores for part in event.values[0].graph())]
+
     return any(
         source.op in REDUCTIONS and dims(source) != dims(value)
         for value in outline.values
         if value.op == "broadcast"
-        for source in value.graph()
+        for source in origins(value)
     )
 
 
@@ -265,8 +269,16 @@ def float32_in_narrow_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -
     return kernel.fp32_dest_acc_en is False and any(
         value.type
         and value.type.dtype == "float32"
-        and not by_matrix_unit
+        and not (user and _on_matrix_unit(user))
         and value.op not in ("add", "sub", "mul")
         for outline in outlines
-        for value, by_matrix_unit in _reads(outline)
+        for value, user in _reads(outline)
     )
+
+
+@hazard
+def unstored_buffer_function(outline: Outline) -> bool:
+    """A function that reads from a buffer, in a value that is never stored."""
+    functions = {value for value in outline.values if value.op in BUFFER_FUNCTIONS}
+    stores = outline.of("store", "accumulate") if functions else []
+    return bool(functions.difference(*(event.values[0].graph() for event in stores)))
