@@ -13,23 +13,20 @@ ttl_api._device_target_arch = lambda _: "blackhole"
 
 @ttl.operation(grid=(1, 1))
 def kernel(inp, out):
-    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
     src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
     src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
-    src3 = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
 
     @ttl.compute()
     def compute():
-        with dst.reserve() as o, src2.wait() as a, src.wait() as b, src3.wait() as c:
-            o.store(ttl.math.max(a, c) + b * a)
+        with src.wait() as a, dst.reserve() as o, src2.wait() as b:
+            o.store(b + (a + a) + ttl.block.fill(0.5, shape=(1, 1), dtype=ttnn.bfloat16))
 
     @ttl.datamovement()
     def reader():
-        with src2.reserve() as slot:
-            ttl.copy(inp[0, 0], slot).wait()
         with src.reserve() as slot:
             ttl.copy(inp[0, 0], slot).wait()
-        with src3.reserve() as slot:
+        with src2.reserve() as slot:
             ttl.copy(inp[0, 0], slot).wait()
 
     @ttl.datamovement()
