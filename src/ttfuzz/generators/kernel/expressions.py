@@ -40,9 +40,14 @@ class Expressions:
         self._leaf = leaf
         self._matmuls = 0
         self._accumulating = accumulating
+        # Registers are reused only where both operands of an operation are computed.
+        self._bushy = any(
+            f"{n}-after-register-operation" in draft.policy for n in ("product", "fill")
+        )
 
     def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
         """`under` is the function that the result is an argument of."""
+        depth = max(depth, 2) if self._bushy and not under else depth
         function = self._function(wanted, under) if depth > 0 else ""
         rows, columns = wanted.shape
         if not function:
@@ -99,7 +104,10 @@ class Expressions:
 
     def _function(self, wanted: BlockType, under: str) -> str:
         policy = self._draft.policy
-        weights = {"": 2 if not under else 10, **dict.fromkeys((*BINARY, "scale", "fill"), 3)}
+        weights = {
+            "": 2 if self._bushy or not under else 10,
+            **dict.fromkeys((*BINARY, "scale", "fill"), 3),
+        }
         weights |= dict.fromkeys(EXACT_UNARY, 3) | dict.fromkeys((*INEXACT_UNARY, *_STRUCTURAL), 6)
         weights["typecast"] = (
             10 * ("mixed-dtypes" in policy) * (not under or "fused-typecast" in policy)
@@ -144,7 +152,7 @@ class Expressions:
     def _binary(self, function: str, wanted: BlockType, depth: int) -> Operand:
         left = self.draw(wanted, depth - 1, function)
         plain_addend = self._matmuls and "matmul-added-to-computed-value" not in self._draft.policy
-        if function == "div" or plain_addend or self._choices.chance(0.6):
+        if function == "div" or plain_addend or self._choices.chance(0.1 if self._bushy else 0.6):
             arithmetic = function in ("add", "sub", "mul")
             right = self._leaf(wanted, left if arithmetic else None)
         else:
