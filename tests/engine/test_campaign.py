@@ -25,7 +25,7 @@ def test_each_planted_bug_gives_one_minimal_finding(campaign):
     assert run["never_emitted"] == ["never"]
     for finding in Store(Path("ttfuzz-out")).findings():
         assert finding.cures == ("--safe",)
-        assert len(finding.twin.source.split()) == finding.size - 1
+        assert finding.twin.source.split() == [*finding.source.split(), "--safe"]
         assert finding.reduction_judgements < 40
     assert not list(Path("ttfuzz-out/pending").rglob("*.toy"))
 

@@ -74,7 +74,8 @@ def test_libraries_are_reused_then_deleted(by_hand, contents, monkeypatch, tmp_p
     monkeypatch.setattr(build, "KEPT_LIBRARIES", 1)
     simulator, libraries = Simulator(), []
     for pages in (1, 1, 2, 3, 4, 1):
-        kernel = by_hand(reader=f"cb_reserve_back(0, {pages}); cb_push_back(0, {pages});")
+        pushes = f"cb_reserve_back(0, {pages}); cb_push_back(0, {pages});"
+        kernel = by_hand(reader=pushes, writer="cb_wait_front(0, 1);")
         assert simulator.run([(kernel, contents(kernel))])[0].leftovers == {((0, 0), 0): pages}
         libraries.append(sorted(tmp_path.rglob("*.so")))
     simulator.close()

@@ -170,8 +170,20 @@ def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
         yield _each_body(kernel, lambda body: without_acquisitions(body, set(), {buffer.name}))  # noqa: B023
 
 
+def _without_net(kernel: m.Kernel, net: m.Net) -> m.Kernel:
+    """Also without the buffers that its callbacks fill, wherever else they are used."""
+    callbacks = [
+        s for s in tree.all_statements(kernel) if isinstance(s, m.OnPipes) and s.net == net.name
+    ]
+    inside = tree.statements(tuple(callbacks))
+    buffers = {item.buffer for statement in inside for item in tree.acquisitions(statement)}
+    bare = tree.rewrite_kernel(kernel, lambda s: () if s in callbacks else (s,))
+    return _each_body(bare, lambda body: without_acquisitions(body, set(), buffers))
+
+
 def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     for net in kernel.nets:
+        yield _without_net(kernel, net)
         yield tree.rewrite_kernel(
             kernel,
             lambda s: () if isinstance(s, m.OnPipes) and s.net == net.name else (s,),  # noqa: B023
