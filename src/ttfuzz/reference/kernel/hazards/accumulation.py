@@ -1,6 +1,7 @@
 """Hazards around `+=` on a reserved block."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from ttfuzz.reference.kernel.hazards.blocks import overlapping
 from ttfuzz.reference.kernel.hazards.registry import hazard
@@ -127,3 +128,14 @@ def mixed_formats_in_accumulation_loop(outline: Outline) -> bool:
         if len({value.type.dtype for value in values if value.type}) > 1:
             return True
     return False
+
+
+@hazard
+def work_between_accumulation_loops(outline: Outline) -> bool:
+    """Another block is reserved between two `+=` of one block."""
+    reserved = [block for block in outline.blocks if block.side == "reserve"]
+    return any(
+        one.block is other.block and one.at < block.at < other.at
+        for one, other in combinations(outline.of("accumulate"), 2)
+        for block in reserved
+    )

@@ -266,11 +266,13 @@ def unscheduled_broadcast(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool
 @kernel_hazard
 def float32_in_narrow_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
     """A float32 value goes to the vector unit, although `fp32_dest_acc_en` is off."""
+    avoidable = "--no-ttl-fpu-binary-ops" not in kernel.options
     return kernel.fp32_dest_acc_en is False and any(
         value.type
         and value.type.dtype == "float32"
-        and not (user and _on_matrix_unit(user))
-        and value.op not in ("add", "sub", "mul")
+        and not (
+            avoidable and (_on_matrix_unit(user or value) or value.op in ("add", "sub", "mul"))
+        )
         for outline in outlines
         for value, user in _reads(outline)
     )
