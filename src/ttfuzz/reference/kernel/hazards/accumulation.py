@@ -107,7 +107,7 @@ def two_first_contributions(outline: Outline) -> bool:
             None,
             None,
         ][:2]
-        if first and second and first.kind == "accumulate" and first.path == second.path:
+        if first and second and first.kind == "accumulate" and within(second.path, first.path):
             return True
     return False
 
