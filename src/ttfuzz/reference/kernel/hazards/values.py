@@ -284,3 +284,15 @@ def unstored_buffer_function(outline: Outline) -> bool:
     functions = {value for value in outline.values if value.op in BUFFER_FUNCTIONS}
     stores = outline.of("store", "accumulate") if functions else []
     return bool(functions.difference(*(event.values[0].graph() for event in stores)))
+
+
+@hazard
+def matmul_operand_used_twice(outline: Outline) -> bool:
+    """A block of several tiles is an operand of a matmul, and again in the same expression."""
+    for event in outline.of("store", "accumulate"):
+        values = list(event.values[0].graph())
+        uses = Counter(arg for value in values for arg in value.args)
+        operands = (arg for value in values if value.op in MATMULS for arg in value.args)
+        if any(uses[arg] > 1 and arg.type and arg.type.tiles > 1 for arg in operands):
+            return True
+    return False
