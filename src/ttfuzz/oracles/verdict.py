@@ -20,8 +20,12 @@ class Verdict(StrEnum):
     INVALID = "invalid"
 
     @property
+    def is_judged(self) -> bool:
+        return self not in (Verdict.UNSUPPORTED, Verdict.INVALID)
+
+    @property
     def is_bug(self) -> bool:
-        return self not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INVALID)
+        return self.is_judged and self is not Verdict.PASS
 
     @property
     def is_miscompile(self) -> bool:

@@ -142,7 +142,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     if finding and finding.source == storage.read_text(path):
         store.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
 
-    judged = {r: v.is_bug for r, v in verdicts.items() if v.is_bug or v is Verdict.PASS}
+    judged = {r: v.is_bug for r, v in verdicts.items() if v.is_judged}
     steps = list(pairwise(judged))
     broken = [new for old, new in steps if judged[new] and not judged[old]]
     fixed = [new for old, new in steps if judged[old] and not judged[new]]

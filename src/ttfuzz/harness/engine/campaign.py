@@ -26,7 +26,6 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 _CHECKPOINT_SECONDS = 2.0
 # A compiler gets this long to start and be probed, however short the run.
 _LEAST_START_SECONDS = 120.0
-_UNJUDGED = (Verdict.UNSUPPORTED, Verdict.INVALID)
 
 
 def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
@@ -92,7 +91,8 @@ class _Campaign:
         found: survey.Survey,
     ) -> None:
         self._plan, self._clock, self._pool, self._store = plan, clock, pool, store
-        self.run, self.resumed = run, _ = _open_run(plan, store, facts.compiler)
+        run, self.resumed = _open_run(plan, store, facts.compiler)
+        self.run = run
         self._earlier_seconds = run.seconds
         self._stopped = False
         hits = {entry.id: entry.hits for entry in run.known}
@@ -131,15 +131,15 @@ class _Campaign:
         ]
         if not earlier:
             return
-        items = {Stored(store.folder_of(f), f.source): f for f in earlier}
-        by_path = {item.path: finding for item, finding in items.items()}
-        job = partial(cases.run_batch, recipe=self._recipe, items=list(items))
+        by_path = {store.folder_of(finding): finding for finding in earlier}
+        items = [Stored(path, finding.source) for path, finding in by_path.items()]
+        job = partial(cases.run_batch, recipe=self._recipe, items=items)
         (judged,) = yield from self._pool.gather([job], check_in)
         for case in judged:
             assert case.path is not None
             finding, judgement = by_path[case.path], case.judgement
             cause = self._backlog.cause_of(case)
-            if judgement.verdict in _UNJUDGED:
+            if not judgement.verdict.is_judged:
                 yield Note(f"The earlier finding {finding.id} cannot be judged: {judgement.detail}")
             elif not case.assessment.is_failure or (cause and cause.known):
                 store.retire(finding)
@@ -153,10 +153,14 @@ class _Campaign:
                 now |= {"compiler_version": run.compiler_version, "verdict": judgement.verdict}
                 yield from self._record(finding.model_copy(update=now))
 
+    @property
+    def _gate_has_failed(self) -> bool:
+        return self._plan.is_gate and bool(self._ledger.findings)
+
     def loop(self) -> Iterator[Event]:
         plan, clock, pool = self._plan, self._clock, self._pool
         checkpoint = 0.0
-        while not (clock.overdue or (plan.is_gate and self._ledger.findings)):
+        while not (clock.overdue or self._gate_has_failed):
             if plan.interrupted():
                 self._stopped = True
                 return
@@ -232,7 +236,7 @@ class _Campaign:
             judgement, baseline = case.judgement, case.assessment.baseline
             if case.index is None:
                 run.replayed += 1
-                if judgement.verdict in _UNJUDGED:
+                if not judgement.verdict.is_judged:
                     yield Note(f"{case.origin} is {judgement.verdict}: {judgement.detail}")
                 elif not case.assessment.is_failure:
                     self._backlog.settle(case)
@@ -240,14 +244,14 @@ class _Campaign:
                 run.count(case.origin, case.features, judgement)
                 run.mutated += case.mutated
                 waived = cases.is_waived(judgement, self._plan.settings.waived_calls)
-                run.unjudged += judgement.verdict in _UNJUDGED or waived
+                run.unjudged += not judgement.verdict.is_judged or waived
                 if judgement.verdict is Verdict.PASS and not self._plan.is_gate:
                     self._corpus.offer(case.source, judgement.emitted)
             if case.assessment.is_failure:
                 self._backlog.add(case)
             elif judgement.verdict.is_bug:
                 run.also_on_baseline += 1
-            elif baseline is not None and baseline not in _UNJUDGED:
+            elif baseline is not None and baseline.is_judged:
                 run.lost[judgement.symptom] += 1
 
     def _conclude(self, task: Inquiry, result: Case | Finding | bool | None) -> Iterator[Event]:
@@ -284,7 +288,7 @@ class _Campaign:
     def finish(self) -> Run:
         run, backlog = self.run, self._backlog
         # What a gate has waiting beside its regression is most likely more of the same.
-        answered = self._plan.is_gate and bool(self._ledger.findings)
+        answered = self._gate_has_failed
         for task, _ in self._pool.running:
             if not isinstance(task, Inquiry):
                 continue
