@@ -96,9 +96,13 @@ def test_no_false_alarm_around_the_known_bugs(session, around_known_bugs):
     assert sum(judgement.compared for judgement in judgements) > 0.9 * len(kernels)
 
 
-def test_a_change_of_output_format_is_a_warning(session):
-    mixed = Steering(wanted=frozenset({"mixed-dtypes"}), avoid=tuple(frozenset({h}) for h in HARD))
+def test_every_race_on_the_output_format_has_its_trigger(session):
+    others = tuple(frozenset({h}) for h in HARD if h != "output-format-changes")
+    mixed = Steering(wanted=frozenset({"mixed-dtypes"}), avoid=others)
     kernels = [generate(SeededChoices(index), mixed) for index in range(24)]
-    warned = [j for j in session.judge(kernels) if "format-changed" in "".join(j.warnings)]
-    assert 0 < len(warned) < len(kernels)
-    assert {judgement.verdict for judgement in warned} == {Verdict.PASS}
+    seen = {
+        ("output-format-changes" in meaning(kernel).features, judgement.verdict)
+        for kernel, judgement in zip(kernels, session.judge(kernels), strict=True)
+        if judgement.compared or judgement.verdict.is_bug
+    }
+    assert seen - {(True, Verdict.PASS)} == {(True, Verdict.RACE), (False, Verdict.PASS)}

@@ -131,6 +131,7 @@ HARD_SWITCHES = {
     "unscheduled-broadcast": "option:--no-ttl-maximize-dst op:add op:broadcast multi-tile",
     "float32-in-narrow-registers": "float32 fp32_dest_acc_en=False",
     "fused-typecast": "mixed-dtypes",
+    "output-format-changes": "mixed-dtypes",
     "name-first-bound-in-both-branches": "index-rebound-in-if",
     "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",
     "negative-literal": "for negative-bound",

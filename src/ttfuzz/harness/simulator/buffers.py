@@ -7,7 +7,7 @@ or a pop takes pages off the window, and what remains stays usable.
 from __future__ import annotations
 
 from ttfuzz.harness.simulator.memory import Access, Page
-from ttfuzz.harness.simulator.streams import Stream, Violation
+from ttfuzz.harness.simulator.streams import LANE_MASK, Stream, Violation
 from ttfuzz.harness.simulator.tiles import POISON, Tainted, Tile
 from ttfuzz.oracles.observation import BufferEvent
 
@@ -124,7 +124,9 @@ def reserve(stream: Stream, index: int, count: int) -> bool | None:
         return stream.block(buffer.sleepers, lambda: buffer.awaited(count, "reserve"))
     if count > buffer.reserved:
         buffer.reserved = count
-        stream.observe(buffer.clocks[(buffer.back + count - 1) % buffer.capacity])
+        popped = buffer.clocks[(buffer.back + count - 1) % buffer.capacity]
+        stream.observe(popped)
+        stream.acknowledged = max(stream.acknowledged, popped >> stream.shift & LANE_MASK)
     buffer.log(stream, "reserve")
     return None
 

@@ -8,13 +8,23 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ttfuzz.harness.simulator import buffers, tiles
 from ttfuzz.harness.simulator.memory import Access
-from ttfuzz.harness.simulator.streams import Stream
-from ttfuzz.harness.simulator.tiles import BF16, ZEROS, Array, Rounding, Tainted, Tile, apply
+from ttfuzz.harness.simulator.streams import Stream, Violation
+from ttfuzz.harness.simulator.tiles import (
+    BF16,
+    FORMAT_NAMES,
+    ZEROS,
+    Array,
+    Rounding,
+    Tainted,
+    Tile,
+    apply,
+)
 
 # SrcA and SrcB have two banks each, so unpack can finish this many operations ahead of math.
 SOURCE_BANKS = 2
@@ -35,6 +45,8 @@ class Registers:
         self.operand_clock = 0
         # The line of an init that moved the open section to the other half, if one did.
         self.moved_at: int | None = None
+        # The last pack in each format since a full init drained the packer's queue.
+        self.packs: dict[int, Access] = {}
         self.sleepers: list[Stream] = []
         self.operand_sleepers: list[Stream] = []
 
@@ -161,8 +173,24 @@ def restart_math(stream: Stream) -> bool | None:
     return None
 
 
-def restart_pack(stream: Stream) -> None:
-    stream.core.dst.pack_half = 0
+def restart_pack(stream: Stream, data_format: int) -> None:
+    """A full init stores the packer's format from the RISC-V core, and only then drains its queue.
+
+    Packs, pushes and the DST handshake are merely queued by that core. So it knows a pack to be
+    over only after a full init, or after a reserve that needed a pop which followed the pack.
+    """
+    dst = stream.core.dst
+    for packed_as, pack in dst.packs.items():
+        if packed_as != data_format and pack.time > stream.acknowledged:
+            text = (
+                f"sets the packer to {FORMAT_NAMES[data_format]} in a full init, while its "
+                f"{FORMAT_NAMES[packed_as]} pack at line {stream.place(pack.line).line} "
+                "may still be queued"
+            )
+            fault = stream.fault("race", "format-changed-while-packing", text)
+            raise Violation(replace(fault, places=(stream.place(pack.line), stream.place())))
+    dst.packs.clear()
+    dst.pack_half = 0
 
 
 def pack(
@@ -196,4 +224,5 @@ def pack(
         if narrow:
             tile = apply(tiles.round_bf16_even, tile)
     page.write(access, tile)
+    dst.packs[buffer.page_size] = access
     buffer.log(stream, "write")

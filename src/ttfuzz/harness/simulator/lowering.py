@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ttfuzz.harness.simulator import dst, fpu, sfpu, tiles
 from ttfuzz.harness.simulator.inits import Configuration, Problem, Program, check_format
-from ttfuzz.harness.simulator.streams import Handler, Step, Stream, fail
+from ttfuzz.harness.simulator.streams import Handler, Step, fail
 from ttfuzz.harness.simulator.tiles import BF16, FP32, Array, Rounding
 from ttfuzz.oracles.compilation import CompiledKernel
 
@@ -36,7 +36,6 @@ class Lowering:
         self._capacities = {buffer.index: buffer.pages for buffer in kernel.buffers}
         self._formats = formats
         self._config = Configuration()
-        self._packed_as: int | None = None
         self._fp32 = kernel.fp32_dest_acc_en
         self._to_dest = {cb for cb in kernel.unpack_to_dest if formats.get(cb) == FP32}
 
@@ -60,13 +59,9 @@ class Lowering:
             self.emit(stream, fail, "protocol", *problem, cb)
 
     def _configure(self, source_a: int, source_b: int, output: int) -> None:
-        if self._packed_as not in (None, self._format(output)):
-            # The RISC-V core writes the format at once, without waiting for the packer.
-            text = "changes the packer's format while earlier packs may be under way"
-            self.emit(PACK, Stream.warn, "format-changed-while-packing", text)
         self._config.configure(*map(self._format, (source_a, source_b, output)))
         self.emit(MATH, dst.restart_math)
-        self.emit(PACK, dst.restart_pack)
+        self.emit(PACK, dst.restart_pack, self._format(output))
 
     def _source(self, cb: int, side: str, *, direct: bool = False) -> Rounding:
         """Check that a source register is set for the buffer, and say what entering it loses."""
@@ -111,7 +106,6 @@ class Lowering:
 
     def _pack(self, slot: int, cb: int, offset: int | None) -> None:
         config, needed = self._config, self._format(cb)
-        self._packed_as = needed
         if config.packer != needed:
             self._require(
                 PACK, check_format(self.call, "the packer", config.packer, cb, needed), cb

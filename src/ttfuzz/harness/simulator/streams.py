@@ -65,6 +65,8 @@ class Stream:
         self.guards: int = core.machine.guards
         self.time = 1
         self.clock = 1 << self.shift
+        # The latest of its own times that a reserve has brought back to it through a consumer.
+        self.acknowledged = 0
         self.steps: Sequence[Step] = ()
         self.position = 0
         self.chunk = 0

@@ -13,7 +13,7 @@ from ttfuzz.reference.kernel.operations import (
     MATMULS,
     REDUCTIONS,
 )
-from ttfuzz.reference.kernel.outline import Block, Outline, Value
+from ttfuzz.reference.kernel.outline import Block, Outline, Value, exclusive
 
 
 def needs_hidden_buffer(value: Value) -> bool:
@@ -296,3 +296,19 @@ def matmul_operand_used_twice(outline: Outline) -> bool:
         if any(uses[arg] > 1 and arg.type and arg.type.tiles > 1 for arg in operands):
             return True
     return False
+
+
+@hazard
+def output_format_changes(outline: Outline) -> bool:
+    """One node may pack both dtypes, into the kernel's buffers or into hidden ones."""
+    packed = [(e.block.type, e.path) for e in outline.of("store", "accumulate") if e.block]
+    for value in outline.values:
+        if value.op == "loop-merge" or needs_hidden_buffer(value):
+            packed += [(arg.type, value.path) for arg in value.args if arg.type]
+    narrow = {path for block_type, path in packed if block_type.dtype == "bfloat16"}
+    wide = {path for block_type, path in packed if block_type.dtype != "bfloat16"}
+    return any(
+        not exclusive(one, other) or any(region.kind == "for" and region in other for region in one)
+        for one in narrow
+        for other in wide
+    )
