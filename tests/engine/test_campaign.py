@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness import storage
+from ttfuzz.harness import storage, targets
 from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.engine.cases import Recipe
 from ttfuzz.harness.store import Store
 
 
@@ -36,6 +37,21 @@ def test_programs_depend_on_seed_and_shard_but_not_on_jobs(campaign):
     assert campaign("fuzz --count 100 --shard 2/2 --out other", 0)["digest"] != first["digest"]
     next_night = campaign("fuzz --count 100 --seed 2", 0)
     assert (first["mutated"], next_night["mutated"] > 0) == (0, True)
+
+
+@pytest.mark.parametrize(("name", "count", "parents"), [("loom", 1500, ()), ("", 400, ("add",))])
+def test_shards_share_no_program_where_plain_streams_do(toy, name, count, parents):
+    target = targets.load(name or toy)
+
+    def shared(one, other):
+        first, second = (
+            {target.dumps(recipe.program(target, index)[0]) for index in range(count)}
+            for recipe in (one, other)
+        )
+        return first & second
+
+    assert not shared(Recipe(1, (1, 2), parents=parents), Recipe(1, (2, 2), parents=parents))
+    assert shared(Recipe(1, (1, 1), parents=parents), Recipe(2, (1, 1), parents=parents))
 
 
 def test_known_bugs_are_mostly_avoided_and_fixed_ones_named(campaign, known_list):

@@ -107,7 +107,7 @@ class _Campaign:
         folder = plan.settings.corpus or store.folder / "corpus"
         self._corpus = Corpus(folder / facts.name, facts.suffix, run.seed)
         parents = tuple(self._corpus.parents)
-        self._recipe = Recipe(run.seed, run.shard[0], found.missing, tuple(found.live), parents)
+        self._recipe = Recipe(run.seed, run.shard, found.missing, tuple(found.live), parents)
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(store.folder / "pending" / pending, facts.suffix, found.live)
         self._ledger = Ledger(store, run, self._backlog)

@@ -5,6 +5,7 @@ the order of batches or anything that the run has found.
 """
 
 import pickle
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -22,12 +23,16 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 # Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
 _LANES = {"all": 90, "all but one": 8, "none": 2}
 _MUTATED_SHARE = 0.15
+# Random streams meet on mutants of one parent, and on programs up to this size. Larger ones hold
+# too many choices to come up twice, which spares them a draw for every shard.
+_SMALL = 12
+_MUTANT_DRAWS, _MOST_DRAWS = 8, 1000
 
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int
-    shard: int
+    shard: tuple[int, int]
     missing: frozenset[str] = frozenset()
     known: tuple[Cause, ...] = ()
     # The corpus as it stood at the start.
@@ -47,14 +52,27 @@ class Recipe:
 
     def program(self, target: Target[Any], index: int) -> tuple[Any, bool]:
         """The case's program, and whether it is a mutant."""
-        aside = SeededChoices(self.seed, self.shard, index, "lane")
+        aside = SeededChoices(self.seed, self.shard[0], index, "lane")
         steering = self.steering(aside)
-        if self.parents and aside.chance(_MUTATED_SHARE):
+        mutating = bool(self.parents) and aside.chance(_MUTATED_SHARE)
+        for _ in range(_MUTANT_DRAWS * mutating):
             parent = _load(target, aside.pick(self.parents))
             mutant = None if parent is None else target.mutate(parent, aside, steering)
-            if mutant is not None:
+            if mutant is None:
+                break
+            if self._owns(target, mutant):
                 return mutant, True
-        return target.generate(SeededChoices(self.seed, self.shard, index), steering), False
+        choices = SeededChoices(self.seed, self.shard[0], index)
+        for _ in range(_MOST_DRAWS):
+            program = target.generate(choices, steering)
+            if target.size(program) > _SMALL or self._owns(target, program):
+                return program, False
+        raise ValueError(f"found no program that belongs to shard {self.shard[0]}")
+
+    def _owns(self, target: Target[Any], program: Any) -> bool:
+        """A program's text names the one shard that may run it."""
+        number, shards = self.shard
+        return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +112,7 @@ def describe(target: Target[Any], program: Any, origin: str, assessment: Assessm
 def origin_of(recipe: Recipe, item: int | Stored) -> str:
     if isinstance(item, Stored):
         return str(item.path)
-    return f"seed {recipe.seed}, shard {recipe.shard}, case {item}"
+    return f"seed {recipe.seed}, shard {recipe.shard[0]}, case {item}"
 
 
 def unjudged(recipe: Recipe, item: int | Stored, judgement: Judgement) -> Case:
