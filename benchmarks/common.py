@@ -1,5 +1,6 @@
 """What the measuring scripts share: a session, and kernels that avoid the known bugs."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -21,6 +22,7 @@ from ttfuzz.reference.kernel.reader import from_script
 def open_session(compiler: str = DEFAULT_RELEASE) -> KernelSession:
     torch.set_num_threads(1)
     collect_rarely()
+    gc.freeze()
     return KernelSession(resolve(compiler, print), Setup(compiler))
 
 

@@ -21,12 +21,12 @@ from typing import Any
 
 from common import around_known_bugs, kernels, open_session
 
+from ttfuzz.harness.engine.schedule import LARGEST_BATCH as BATCH
 from ttfuzz.harness.kernel.compiler import Compiler
 from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE
 from ttfuzz.reference.kernel.printer import script
 
-BATCH = 16
-WARM_UP_BATCHES = 2
+WARM_UP_BATCHES = 1
 SHORT_RUN = 64
 STAGES = ("generate", "reference", "compile", "g++", "simulate", "compare")
 

@@ -261,6 +261,18 @@ def test_launch_arguments_of_newer_runners(by_hand, run):
     assert np.array_equal(result[0], given[0])
 
 
+@pytest.mark.parametrize(("offset", "moves_the_tile"), [(0, True), (64, False)])
+def test_an_offset_into_a_page_is_not_dropped(by_hand, run, offset, moves_the_tile):
+    reader = (
+        "cb_reserve_back(0, 1); Noc noc; noc.async_read(in, CoreLocalMem<uint32_t>("
+        f"get_write_ptr(0)), 2048, {{.page_id = 3, .offset_bytes = {offset}}}, {{}}); "
+        "noc.async_read_barrier(); cb_push_back(0, 1);"
+    )
+    seen = run(by_hand(reader=reader, writer=drain()))
+    moved = not seen.fault and np.array_equal(seen.tensors[1][0], seen.tensors[0][3])
+    assert moved == moves_the_tile
+
+
 def test_calls_in_the_programs_own_header(by_hand, run):
     header = (
         "#pragma once\ninline void drop(uint32_t cb, uint32_t n) {\n  cb_pop_front(cb, n);\n}\n"

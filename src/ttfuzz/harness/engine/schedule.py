@@ -12,7 +12,8 @@ from ttfuzz.harness.findings import Finding
 from ttfuzz.harness.runs import Run
 from ttfuzz.oracles.verdict import Judgement
 
-_LARGEST_BATCH, _FIRST_BATCH = 16, 4
+# Each batch costs one start of g++.
+LARGEST_BATCH, _FIRST_BATCH = 32, 4
 # The most of all worker time that reductions, and checks of repeats, take from generation.
 _REDUCTION_SHARE, _REPEAT_SHARE, _REPEAT_SHARE_UNDER_LOAD = 0.75, 0.2, 0.05
 # Reductions wait for this many cases, or a fifth of the time, so as to start on a small failure.
@@ -48,7 +49,7 @@ class Schedule:
         self._spent: Counter[str] = Counter()
         self._seconds_a_case: float | None = None
 
-    def queue(self, items: list[int | Stored], size: int = _LARGEST_BATCH) -> None:
+    def queue(self, items: list[int | Stored], size: int = LARGEST_BATCH) -> None:
         self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
 
     def charge(self, task: Batch | Inquiry, seconds: float) -> None:
@@ -99,7 +100,7 @@ class Schedule:
             return self.queued.popleft()
         size, first = _FIRST_BATCH, self._run.next_case
         if self._seconds_a_case:
-            size = int(min(_LARGEST_BATCH, self._clock.left / self._seconds_a_case))
+            size = int(min(LARGEST_BATCH, self._clock.left / self._seconds_a_case))
         if self._plan.count is not None:
             size = min(size, -((first - self._plan.count) // self._workers))
         self._run.next_case += max(size, 1)

@@ -24,6 +24,9 @@ def serve(connection: Connection) -> None:
                 connection.send(("refused", str(error)))
             except Exception:
                 connection.send(("failed", traceback.format_exc()))
+            if not gc.get_freeze_count():
+                # The first job has loaded the target. No collection need walk torch's objects.
+                gc.freeze()
     finally:
         bench.close()
 
@@ -36,8 +39,8 @@ def _die_with_parent(lifeline: int, scratch: str) -> None:
 
 
 def collect_rarely() -> None:
-    """Programs are many small objects with few cycles: the usual rate costs a quarter more."""
-    gc.set_threshold(50_000)
+    """Programs are many small objects that live for one batch: collect about once a batch."""
+    gc.set_threshold(300_000)
 
 
 def main() -> None:

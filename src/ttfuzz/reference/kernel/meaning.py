@@ -71,10 +71,12 @@ def _evaluator(
     return Evaluator(wide and not narrowed, ones)
 
 
-def run_kernel(
-    kernel: m.Kernel, draft: bool = False, merging: bool = False
-) -> tuple[list[Outline], Run]:
+def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Run]:
     outlines = [outline(kernel, thread) for thread in kernel.threads]
+    return outlines, _run(kernel, outlines, draft, merging=False)
+
+
+def _run(kernel: m.Kernel, outlines: Sequence[Outline], draft: bool, merging: bool) -> Run:
     evaluator = cache(partial(_evaluator, kernel, outlines))
 
     def peek(term: Term, position: Sequence[int]) -> float:
@@ -83,10 +85,10 @@ def run_kernel(
     run = execute(kernel, outlines, peek, draft, merging)
     if run.scalers and evaluator.cache_info().currsize:
         raise Unsupported("raw reads in a kernel that takes a reduction's scaler from a tensor")
-    return outlines, run
+    return run
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=96)
 def meaning(kernel: m.Kernel) -> Meaning:
     """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
     _check_declarations(kernel)
@@ -101,7 +103,7 @@ def meaning(kernel: m.Kernel) -> Meaning:
         raise Undefined("a deadlock", "; ".join(list(waits)[:4]))
     # Compilers document that they merge a run of acquisitions, and then free none of it early.
     merged = "held-blocks" in found and found.isdisjoint(_NEVER_MERGED)
-    if merged and run_kernel(kernel, merging=True)[1].stuck:
+    if merged and _run(kernel, outlines, draft=False, merging=True).stuck:
         raise Undefined("a deadlock once the blocks that are held together are released together")
     kind = Legality.DECLINABLE if legality.may_be_declined(found) else Legality.LEGAL
     result = Meaning(kind, "", found, outlines, run)

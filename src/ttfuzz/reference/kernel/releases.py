@@ -14,9 +14,10 @@ from ttfuzz.reference.kernel import tree
 
 def settled(body: m.Body) -> m.Body:
     """The body with each bare acquisition numbered, and a Settle for it."""
-    reserved = {
-        a.name for s in tree.statements(body) for a in tree.acquisitions(s) if a.side == "reserve"
-    }
+    every = list(tree.statements(body))
+    if not any(isinstance(statement, m.Acquire) for statement in every):
+        return body
+    reserved = {a.name for s in every for a in tree.acquisitions(s) if a.side == "reserve"}
     return _Placer(reserved).place(body, ())[0]
 
 

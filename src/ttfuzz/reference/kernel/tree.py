@@ -27,10 +27,14 @@ def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
 
 def statements(body: m.Body) -> Iterator[m.Statement]:
     """Every statement, in source order, at any depth."""
-    for statement in body:
+    pending = list(body[::-1])
+    while pending:
+        statement = pending.pop()
         yield statement
-        for inner in bodies(statement):
-            yield from statements(inner)
+        if isinstance(statement, m.If):
+            pending += (statement.then + statement.otherwise)[::-1]
+        elif isinstance(statement, _WITH_ONE_BODY):
+            pending += statement.body[::-1]
 
 
 def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:

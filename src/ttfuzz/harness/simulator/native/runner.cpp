@@ -250,7 +250,6 @@ DataFormat get_dataformat(uint32_t cb) {
   return get_tile_size(cb) == 4096 ? DataFormat::Float32 : DataFormat::Float16_b;
 }
 
-CircularBuffer::CircularBuffer(uint32_t cb) : id(cb) {}
 void CircularBuffer::reserve_back(uint32_t n, Line line) const { cb_reserve_back(id, n, line); }
 void CircularBuffer::push_back(uint32_t n, Line line) const { cb_push_back(id, n, line); }
 void CircularBuffer::wait_front(uint32_t n, Line line) const { cb_wait_front(id, n, line); }
@@ -261,7 +260,6 @@ uint32_t CircularBuffer::get_tile_size() const { return ::get_tile_size(id); }
 uint32_t CircularBuffer::get_cb_id() const { return id; }
 TensorAccessor::TensorAccessor(Layout offset, uint32_t at, uint32_t size)
     : layout(uint32_t(offset)), address(at), page_size(size) {}
-uint32_t TensorAccessor::get_aligned_page_size() const { return page_size; }
 
 // The high half of a NoC address holds two corners, a byte for each coordinate.
 uint64_t get_noc_multicast_addr_of(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1, uint32_t at) {
@@ -352,21 +350,29 @@ void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32
 
 Noc::Noc(uint8_t noc) : id(noc) {}
 uint8_t Noc::get_noc_id() const { return id; }
+void Noc::async_read(const TensorAccessor& tensor, Local to, uint32_t size, WholePage from, Nothing,
+                     Line line) const {
+  async_read(tensor, to, size, PageArgs{from.page_id, 0}, {}, line);
+}
+void Noc::async_write(Local from, const TensorAccessor& tensor, uint32_t size, Nothing,
+                      WholePage to, Line line) const {
+  async_write(from, tensor, size, {}, PageArgs{to.page_id, 0}, line);
+}
 void Noc::async_read(const TensorAccessor& tensor, Local to, uint32_t size, PageArgs from, Nothing,
                      Line line) const {
-  transfer(read_tensor, line, id, tensor, from.page_id, from.offset_bytes, to.address, size);
+  transfer(read_tensor, line, id, tensor, from.page_id, from.offset_bytes.bytes, uint32_t(to), size);
 }
 void Noc::async_write(Local from, const TensorAccessor& tensor, uint32_t size, Nothing, PageArgs to,
                       Line line) const {
-  transfer(write_tensor, line, id, tensor, to.page_id, to.offset_bytes, from.address, size);
+  transfer(write_tensor, line, id, tensor, to.page_id, to.offset_bytes.bytes, uint32_t(from), size);
 }
 void Noc::async_read(UnicastEndpoint, Local to, uint32_t size, NodeArgs from, Nothing,
                      Line line) const {
-  noc_async_read(get_noc_addr(from.noc_x, from.noc_y, from.addr), to.address, size, id, line);
+  noc_async_read(get_noc_addr(from.noc_x, from.noc_y, from.addr), uint32_t(to), size, id, line);
 }
 void Noc::async_write(Local from, UnicastEndpoint, uint32_t size, Nothing, NodeArgs to,
                       Line line) const {
-  noc_async_write(from.address, get_noc_addr(to.noc_x, to.noc_y, to.addr), size, id, line);
+  noc_async_write(uint32_t(from), get_noc_addr(to.noc_x, to.noc_y, to.addr), size, id, line);
 }
 void Noc::async_atomic_barrier(Line line) const { noc_async_atomic_barrier(id, line); }
 void Noc::async_full_barrier(Line line) const { noc_async_full_barrier(id, line); }

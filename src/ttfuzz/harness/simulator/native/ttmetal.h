@@ -2,7 +2,8 @@
 // trace, and the machine model in Python gives the record its meaning.
 //
 // g++ reads this file once a batch, so it holds declarations; runner.cpp has the bodies. The
-// compute calls and the numbers of the records are generated, by calls.py.
+// compute calls and the numbers of the records are generated, by calls.py. g++'s time goes by the
+// instructions that it emits, so the most frequent helpers are aggregates and casts, not calls.
 
 typedef signed char int8_t;
 typedef unsigned char uint8_t;
@@ -116,7 +117,6 @@ using ::cb_pop_front, ::cb_push_back, ::cb_reserve_back, ::cb_wait_front;
 }
 struct CircularBuffer {
   uint32_t id;
-  explicit CircularBuffer(uint32_t cb);
   void reserve_back(uint32_t pages, TTFUZZ_LINE) const;
   void push_back(uint32_t pages, TTFUZZ_LINE) const;
   void wait_front(uint32_t pages, TTFUZZ_LINE) const;
@@ -140,8 +140,8 @@ consteval ttfuzz::Layout TensorAccessorArgs() { return ttfuzz::Layout(Offset); }
 struct TensorAccessor {
   uint32_t layout, address, page_size;
   TensorAccessor(ttfuzz::Layout, uint32_t at, uint32_t size);
-  uint32_t get_aligned_page_size() const;
 };
+#define get_aligned_page_size() page_size
 
 // The NoC, as free functions.
 #define TTFUZZ_NOC uint8_t noc = noc_index, TTFUZZ_LINE
@@ -205,14 +205,17 @@ void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32
 enum class NocOptions { DEFAULT, MCAST_INCL_SRC, INLINE_L1, POSTED = 4 };
 consteval NocOptions operator|(NocOptions a, NocOptions b) { return NocOptions(int(a) | int(b)); }
 namespace ttfuzz {
-struct Local { uint32_t address; };
+enum class Local : uint32_t {};
 struct Nothing {};
-struct PageArgs { uint32_t page_id, offset_bytes; };
+struct WholePage { uint32_t page_id; };
+// With no default, so that arguments which give no offset fit WholePage alone.
+struct Offset { uint32_t bytes; Offset(uint32_t given) : bytes(given) {} };
+struct PageArgs { uint32_t page_id; Offset offset_bytes; };
 struct NodeArgs { uint32_t noc_x, noc_y, addr; };
 struct RangeArgs { uint32_t noc_x_start, noc_y_start, noc_x_end, noc_y_end, addr; };
 }  // namespace ttfuzz
 template <class T>
-ttfuzz::Local CoreLocalMem(uint32_t address) { return {address}; }
+using CoreLocalMem = ttfuzz::Local;
 struct UnicastEndpoint {
   uint64_t get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t at, uint8_t noc) const;
 };
@@ -227,6 +230,10 @@ struct Noc {
   uint8_t id;
   explicit Noc(uint8_t noc = noc_index);
   uint8_t get_noc_id() const;
+  void async_read(const TensorAccessor&, Local, uint32_t size, ttfuzz::WholePage, Nothing,
+                  TTFUZZ_LINE) const;
+  void async_write(Local, const TensorAccessor&, uint32_t size, Nothing, ttfuzz::WholePage,
+                   TTFUZZ_LINE) const;
   void async_read(const TensorAccessor&, Local, uint32_t size, ttfuzz::PageArgs, Nothing,
                   TTFUZZ_LINE) const;
   void async_write(Local, const TensorAccessor&, uint32_t size, Nothing, ttfuzz::PageArgs,
@@ -244,7 +251,7 @@ struct Noc {
   void async_write_multicast(Local from, MulticastEndpoint, uint32_t size, uint32_t count, Nothing,
                              ttfuzz::RangeArgs to, bool linked = false, TTFUZZ_LINE) const {
     (int(Options) & 1 ? noc_async_write_multicast_loopback_src : noc_async_write_multicast)(
-        from.address,
+        uint32_t(from),
         get_noc_multicast_addr(to.noc_x_start, to.noc_y_start, to.noc_x_end, to.noc_y_end, to.addr),
         size, count, linked, id, line);
   }
