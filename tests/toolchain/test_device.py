@@ -15,13 +15,17 @@ MOCK_STACK = {
     "ttnn.py": """
 import fcntl
 from types import SimpleNamespace as Thing
+from unittest.mock import Mock
 
 bfloat16 = TILE_LAYOUT = None
 close_device = deallocate = lambda _: None
 to_torch = lambda tensor: tensor.value
+get_memory_view = lambda *_: Thing(largest_contiguous_bytes_free_per_bank=8192)
+int32 = BufferType = ShardOrientation = TensorMemoryLayout = Mock()
+CoreCoord = CoreRange = CoreRangeSet = ShardSpec = MemoryConfig = Mock()
 
 
-def from_torch(value, dtype, layout, **_):
+def from_torch(value, dtype, layout=None, **_):
     return Thing(value=value, shape=value.shape, dtype=0, layout=0, memory_config=lambda: 0)
 
 

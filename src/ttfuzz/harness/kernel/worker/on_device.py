@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import torch
 import ttnn
 from ttl import ttl_api
 
@@ -14,6 +15,9 @@ from . import failures, scripts, server, tiling
 from .channel import Channel, Message
 
 _DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
+# Both as one float32 and as two bfloat16 this is about 6e8, which no input holds.
+_FILLER = 0x4E0F4E0F
+_PAGE_WORDS = 1024
 
 
 def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
@@ -42,12 +46,29 @@ def _open(request: Message, *_: object) -> Message:
     return {"architecture": device.arch().name.lower(), "grid": [grid.x, grid.y]}
 
 
+def _scrub(device: Any, grid: object) -> None:
+    """Kernels share their inputs, so a page that is never written might hold the right tile."""
+    whole = device.compute_with_storage_grid_size()
+    columns, rows = grid if isinstance(grid, tuple) else (whole.x, whole.y)
+    columns, rows = min(columns, whole.x), min(rows, whole.y)
+    free = ttnn.get_memory_view(device, ttnn.BufferType.L1).largest_contiguous_bytes_free_per_bank
+    pages = free // (4 * _PAGE_WORDS)
+    nodes = ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))
+    shard = ttnn.ShardSpec(
+        ttnn.CoreRangeSet([nodes]), (pages, _PAGE_WORDS), ttnn.ShardOrientation.ROW_MAJOR
+    )
+    memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.HEIGHT_SHARDED, ttnn.BufferType.L1, shard)
+    filler = torch.full((columns * rows * pages, _PAGE_WORDS), _FILLER, dtype=torch.int32)
+    ttnn.deallocate(ttnn.from_torch(filler, ttnn.int32, device=device, memory_config=memory))
+
+
 def _run(request: Message, scratch: Path, _: Channel) -> Message | None:
     """Returns the failure, or nothing once the tensors are stored."""
     device = _device(request["device"])
     tensors: list[Any] = []
 
     def handle(call: scripts.Call) -> None:
+        _scrub(device, call.settings.get("grid"))
         values = tiling.load(scratch, [tuple(blank.shape) for blank in call.arguments])
         for value, blank in zip(values, call.arguments, strict=True):
             placement = {"device": device, "memory_config": blank.memory_config()}
