@@ -38,12 +38,23 @@ def computing(*sections, **fields):
     return {"reader": fill(1), "compute": body, "writer": drain(cb=1), **fields}
 
 
+def after_float32(between="", **fields):
+    """Packs tile 0 as float32, and after `between` copies it to the output as bfloat16."""
+    wide = section(COPY, "pack_tile(0, 2);")
+    body = (
+        f"cb_wait_front(0, 1); cb_reserve_back(2, 1); init_sfpu(0, 2); {wide} cb_push_back(2, 1);"
+    )
+    parts = computing(section(COPY), **fields)
+    return parts | {"compute": body + between + parts["compute"]}
+
+
 def two_nodes(first, second):
     return {"grid": (2, 1), "reader": f"if (x == 0) {{ {first} }} else {{ {second} }}"}
 
 
 TO_A = "EltwiseBinaryReuseDestType::DEST_TO_SRCA"
 COPY = "copy_tile(0, 0, 0);"
+TAKE_FLOAT32 = "cb_wait_front(2, 1); cb_pop_front(2, 1);"
 SIGNAL = "noc_semaphore_inc(at(1, get_semaphore(0)), 1);"
 DATA = (
     f"{fill(1)} cb_wait_front(0, 1); noc_async_write(get_read_ptr(0), at(1, get_write_ptr(1)), 2048"
@@ -122,6 +133,19 @@ BROKEN = {
         section(f"{COPY} exp_tile_init(); log_tile_init(); exp_tile(0);")
     ),
     "wrong-format": computing("init_sfpu(2, 1);", section(COPY)),
+    "format-changed-while-packing": after_float32(),
+    "format-changed-while-packing after a wait, which only unpack makes": after_float32(
+        "cb_wait_front(2, 1);"
+    ),
+    "format-changed-while-packing after a reserve that needs no pop": after_float32(
+        "cb_reserve_back(2, 3);", writer=TAKE_FLOAT32 + drain(cb=1)
+    ),
+    "format-changed-while-packing after the pop of an earlier page": after_float32(
+        "cb_reserve_back(2, 3);"
+        + section(COPY, "pack_tile(0, 2);")
+        + "cb_push_back(2, 3); cb_reserve_back(2, 1);",
+        writer=TAKE_FLOAT32 + drain(cb=1),
+    ),
     "wrong-format after a wrong old buffer": computing(
         "init_sfpu(0, 2); pack_reconfig_data_format(0, 1);", section(COPY)
     ),
@@ -153,6 +177,10 @@ FINE = {
         "init_sfpu(2, 2); reconfig_data_format(0, 0); pack_reconfig_data_format(2, 1);",
         section(COPY),
     ),
+    "a new format after a reserve that needs the pack's pop": after_float32(
+        "cb_reserve_back(2, 4);", writer=TAKE_FLOAT32 + drain(cb=1)
+    ),
+    "a new format after a full init with the old one": after_float32("init_sfpu(0, 2);"),
     "all of DST in full sync": computing(
         section("copy_tile(0, 0, 15);", "pack_tile(15, 1);"), dst_full_sync_en=True
     ),

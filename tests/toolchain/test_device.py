@@ -51,6 +51,11 @@ def operation(grid):
         if name.endswith(("Functionality", "Behavior")):
             os.write(1, f"[9] ERROR: {name}: noc_cmd: multicast\\n".encode())
             os._exit(1)
+        if name.startswith("unwritten"):
+            _, face, row = name.split("_")
+            text = f"clear_zero_flags=1: dst={face} row={row}: dst_row_valid not already set"
+            os.write(1, f"[9] ERROR: UndefinedBehavior: tensix_zeroacc: 16 rows: {text}".encode())
+            os._exit(1)
         out.value = inp.value * (0 if WEDGED.exists() else 2)
 
     return lambda function: lambda inp, out: run(function.__name__, inp, out)
@@ -96,6 +101,15 @@ def test_after_a_hang_the_chip_is_reset_and_goes_on(chip, script, tmp_path):
     assert device.run(script(name="UndefinedBehavior"), INPUTS).fault.kind == "crash"
 
 
+def test_only_a_partly_unpacked_tile_is_put_down_to_tt_metal(chip, script):
+    device = chip()
+    kinds = {
+        place: device.run(script(name=f"unwritten_{place}"), INPUTS).fault.kind
+        for place in ("0_1", "5_0", "4_0")
+    }
+    assert kinds == {"0_1": "unsupported", "5_0": "unsupported", "4_0": "crash"}
+
+
 def test_a_chip_that_stays_unwell_is_blamed_and_not_the_next_case(chip, script):
     device = chip()
     device.run(script(name="hangs"), INPUTS)
@@ -139,5 +153,8 @@ def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script
         assert np.array_equal(device.run(script(), INPUTS).tensors[1], -TILE)
         # 1.1.6 reads the first block twice.
         assert not device.run(script(held, tiles=2), [two, TILE]).tensors[1].any()
+        # Nothing stores to the block, whose page held zeros a moment ago.
+        unwritten = script("with src.wait() as a, dst.reserve() as o:\n    pass")
+        assert (device.run(unwritten, INPUTS).tensors[1] > 1e8).all()
     finally:
         device.close()
