@@ -9,7 +9,7 @@ from ttfuzz.generators.kernel.generator import construct, generate, understood
 from ttfuzz.generators.kernel.mutation import mutate
 from ttfuzz.generators.kernel.policy import HARD_SWITCHES, draw_policy
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.kernel.features import ALL_FEATURES, HARD
+from ttfuzz.reference.kernel.features import ALL_FEATURES, CONSTRUCTS, HARD
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
@@ -35,6 +35,12 @@ def test_every_hard_shape_and_near_miss_is_reached(feature):
     found = meaning(from_script(script(kernel)))
     assert feature in found.features
     assert (found.legality == Legality.ILLEGAL) == (feature in ILLEGAL)
+
+
+def test_every_construct_can_be_asked_for():
+    for feature in sorted(CONSTRUCTS - {"extern-release"}):
+        kernel = generate(SeededChoices(feature), Steering(wanted=frozenset({feature})))
+        assert feature in meaning(kernel).features
 
 
 def test_kernels_are_valid_by_construction():

@@ -61,9 +61,11 @@ class Compute(Holder):
         if self._may_store():
             self._step()
 
-    def _branch(self) -> None:
+    def _branch(self, arms: int = 4) -> None:
         test = control.condition(self.draft, "pipe" in self._policy and self._choices.chance(0.7))
-        otherwise = self.body if self._choices.chance(0.45) else lambda: None
+        otherwise: Build = self.body if self._choices.chance(0.45) else lambda: None
+        if arms > 2 and self.draft.may("else-if", 0.5):
+            otherwise = partial(self._branch, arms - 1)
         control.branch(self.draft, test, self.body, otherwise)
 
     def _loop(self) -> None:
@@ -174,7 +176,7 @@ class Compute(Holder):
 
     def _hold_inputs(self) -> None:
         group: list[Lease] = []
-        for _ in range(self._choices.integer(1, 3 if "held-blocks" in self._policy else 2)):
+        for _ in range(self._choices.integer(1, 4 if "held-blocks" in self._policy else 2)):
             self._new_lease(self.type, "wait", group)
         together = [m.Name(lease.name) for lease in self._choices.shuffled(group) if lease.shared]
         uses: list[Build] = [
@@ -238,7 +240,7 @@ class Compute(Holder):
         named.stores = 0
         in_place = isinstance(value, m.Op) and value.args[0] == name and value.name == "+"
         statement: m.Statement = m.Assign(name.id, value)
-        if in_place and isinstance(value, m.Op) and named.computed and self._choices.chance(0.3):
+        if in_place and isinstance(value, m.Op) and named.computed and self._choices.chance(0.7):
             statement = m.Update(name.id, "+", value.args[1])
         self.holding(group, lambda: self.draft.emit(COMPUTE, statement))
 

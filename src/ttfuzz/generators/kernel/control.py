@@ -121,17 +121,18 @@ def branch(
     """`holds` stands in for a condition that is no arithmetic."""
     taken = [holds(point) if holds else evaluate(test, point) for point in draft.points]
     uniform = not _depends_on_node(draft, test)
-    arms = [
-        _inside(
+    # The arm that is built first uses up the kernel's size, so either may be.
+    arms = {
+        arm: _inside(
             draft,
             "if",
             [dict(p) for p, outcome in zip(draft.points, taken, strict=True) if outcome == arm],
             uniform,
             build,
         )
-        for arm, build in ((True, then), (False, otherwise))
-    ]
-    for thread, first, second in zip(THREADS, *arms, strict=True):
+        for arm, build in draft.choices.shuffled(((True, then), (False, otherwise)))
+    }
+    for thread, first, second in zip(THREADS, arms[True], arms[False], strict=True):
         own_form = thread != COMPUTE and draft.may("unmatched-control-flow", 0.4)
         if second and (own_form or not first) and (opposite := _opposite(test)):
             draft.emit(thread, m.If(opposite, second, first))
@@ -152,10 +153,14 @@ def _trips(bounds: Bounds, point: Point) -> range:
 
 def _draw_bounds(draft: Draft, same_on_all_nodes: bool) -> Bounds:
     choices = draft.choices
-    step = choices.integer(2, 3) if draft.may("loop-step", 0.5) else 1
+    step = choices.pick((2, 2, 2, 3, 3, 3, 4, 5, 8)) if draft.may("loop-step", 0.5) else 1
     trips = 0 if draft.may("zero-trips", 0.15) else choices.pick((1, 2, 2, 3, 3, 4, 5))
+    if trips and draft.may("nested-4", 0.7):
+        trips = 2  # Leaves work for the loops inside to run more than once.
+    elif draft.may("long-loop", 0.7):
+        trips = choices.pick((6, 7, 8, 9, 9, 12, 16, 17, 33))
     length = max(trips * step - choices.integer(0, step - 1), 0)
-    start = choices.integer(1, 4) if draft.may("loop-start", 0.5) else 0
+    start = choices.pick((1, 1, 2, 2, 3, 3, 4, 5, 8, 17)) if draft.may("loop-start", 0.5) else 0
     if draft.may("negative-bound", 0.35):
         start = -trips * step - choices.integer(1, 3)
     if draft.may("loop-crosses-zero", 0.6):
@@ -190,7 +195,7 @@ def bounds(draft: Draft, same_on_all_nodes: bool = False, never_empty: bool = Fa
             and (not crosses or "loop-crosses-zero" in draft.policy)
         ):
             return drawn
-    return m.Const(0), m.Const(1), m.Const(1)
+    return m.Const(0), m.Const(1 + (len(draft.points) * tiles <= _MOST_WORK)), m.Const(1)
 
 
 def loop(draft: Draft, limits: Bounds, build: Build) -> None:

@@ -16,6 +16,8 @@ from ttfuzz.reference.kernel.operations import (
 from ttfuzz.reference.kernel.shapes import BlockType
 
 INPUT_SIZE = 3
+# Above this depth an expression is a chain of binary operations, which does not end early.
+LONG = 3
 # Products above this become sums; it leaves room below 256 for a few accumulations.
 _LARGEST_PRODUCT = 30
 _SPELLING = {function: operator for operator, function in BLOCK_OPERATORS.items()}
@@ -49,6 +51,8 @@ class Expressions:
         """`under` is the function that the result is an argument of."""
         depth = max(depth, 2) if self._bushy and not under else depth
         function = self._function(wanted, under) if depth > 0 else ""
+        if depth > LONG and (links := [f for f in BINARY if f"op:{f}" in self._draft.policy]):
+            function = self._choices.pick(links)
         rows, columns = wanted.shape
         if not function:
             return self._leaf(wanted, None)
@@ -63,7 +67,7 @@ class Expressions:
         if function in REDUCTIONS:
             dims = self._unit_dims(wanted)
             shape = tuple(
-                self._choices.integer(1, 3) if d in dims else n for d, n in enumerate(wanted.shape)
+                self._choices.integer(1, 4) if d in dims else n for d, n in enumerate(wanted.shape)
             )
             operand = self._argument(wanted, shape, depth, function)
             size = operand.size if function == "reduce_max" else 40
@@ -95,7 +99,7 @@ class Expressions:
     def _matmul(self, function: str, wanted: BlockType, depth: int) -> Operand:
         rows, columns = wanted.shape
         self._matmuls += 1
-        inner = self._choices.pick((1, 1, 2, columns if columns < 4 else 3))
+        inner = self._choices.pick((1, 1, 2, 2, 3, 4, min(columns, 5)))
         if function != "matmul" and "wide-transposed-matmul" not in self._draft.policy:
             inner = inner if columns == 1 else 1
         other = (inner, columns) if function == "matmul" else (columns, inner)
@@ -156,7 +160,7 @@ class Expressions:
             arithmetic = function in ("add", "sub", "mul")
             right = self._leaf(wanted, left if arithmetic else None)
         else:
-            right = self.draw(wanted, depth - 1, function)
+            right = self.draw(wanted, 1 if depth > LONG else depth - 1, function)
         if function != "div" and self._choices.chance(0.3):
             left, right = right, left
         if function == "mul" and left.size * right.size > _LARGEST_PRODUCT:

@@ -22,7 +22,8 @@ from ttfuzz.reference.kernel.printer import has_partial_releases
 _NEAR_MISS_SHARE = 0.04
 _EDITS_TRIED = 12
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
-_MOST_BUFFERS = 16
+# Of the 32 that a node has; the compiler needs some for itself.
+_MOST_BUFFERS = 24
 
 
 def understood(kernel: m.Kernel) -> Meaning | None:
@@ -85,7 +86,8 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
     required = [exchange] * ("pipe" in policy) * (1 + draft.may("several-nets", 0.6))
     if remainders.fits(draft):
         required.append(partial(remainders.leave_remainder, compute))
-    compute.body(*required, steps=choices.integer(not required, min(policy.steps, 3)))
+    steps = choices.integer(not required, min(policy.steps, 3))
+    compute.body(*required, steps=policy.steps if "many-buffers" in policy else steps)
     buffers = tuple(_buffer(draft, buffer) for buffer in draft.buffers)
     kinds = (("compute", "compute"), ("reader", "datamovement"), ("writer", "datamovement"))
     threads = [
@@ -117,7 +119,9 @@ def with_release_route(kernel: m.Kernel, barred: frozenset[str]) -> m.Kernel:
 
 def _buffer(draft: Draft, buffer: BufferDraft) -> m.Buffer:
     choices, needed, dtype = draft.choices, buffer.needed, buffer.type.dtype
-    most = 8 if "deep-buffer" in draft.policy and buffer.type.tiles <= 6 else 3
+    most = 3
+    if "deep-buffer" in draft.policy and buffer.type.tiles <= 6:
+        most = 17 if choices.chance(0.2) else 8
     blocks = max(choices.pick((2, choices.integer(1, most), choices.integer(1, most))), needed)
     blocks = max(2, needed) if buffer.usual else blocks
     if needed > 1 and "held-blocks-straddle-end" not in draft.policy:

@@ -6,12 +6,12 @@ from functools import partial
 
 from ttfuzz.generators.kernel import movement, releasing
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft
-from ttfuzz.generators.kernel.expressions import Expressions, Operand
+from ttfuzz.generators.kernel.expressions import LONG, Expressions, Operand
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.shapes import BlockType
 
-_MOST_HELD = 3
+_MOST_HELD = 4
 _LEASES_A_STEP = 2
 
 
@@ -95,6 +95,7 @@ class Holder(ABC):
         ]
         if (
             idle
+            and "many-buffers" not in self._policy
             and self._may_share(wanted, consumer)
             and not self._choices.chance(0.25 / len(idle))
         ):
@@ -226,6 +227,8 @@ class Holder(ABC):
 
     def _expression(self, wanted: BlockType, group: list[Lease], least_depth: int = 0) -> Operand:
         depth = max(self._choices.pick((0, 1, 1, 1, 2, 2, 3)), least_depth)
+        if self.draft.may("long-expression", 0.5):
+            depth = LONG + self._choices.integer(3, 6)
         return Expressions(self.draft, partial(self._leaf, group), self._accumulating).draw(
             wanted, depth
         )

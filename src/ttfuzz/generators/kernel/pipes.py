@@ -48,13 +48,14 @@ def _multicasts(draft: Draft, loopback: bool) -> list[m.Pipe]:
     choices, grid = draft.choices, draft.policy.grid
     axis = choices.pick([axis for axis in (0, 1) if grid[axis] > 1])
     length, lines = grid[axis], choices.integer(1, grid[1 - axis])
+    skipped = choices.integer(0, grid[1 - axis] - lines)
     source = choices.integer(0, length - 1) if loopback else choices.pick((0, length - 1))
     first, last = (
         (0, length - 1) if loopback else (1, length - 1) if source == 0 else (0, length - 2)
     )
 
     def node(along: int, line: int) -> m.Node:
-        return (along, line) if axis == 0 else (line, along)
+        return (along, skipped + line) if axis == 0 else (skipped + line, along)
 
     if choices.chance(0.4):
         return [m.Pipe(node(source, 0), node(first, 0), node(last, lines - 1), multicast=True)]

@@ -18,9 +18,16 @@ _SWITCHES = {
     "if": 70,
     "for": 80,
     "nested-4": 22,
+    "else-if": 25,
     "multi-node": 55,
     "multi-tile": 45,
     "deep-buffer": 30,
+    # Sizes past the usual, where a mask, a cap or a fixed table would first show.
+    "wide-grid": 7,
+    "large-block": 6,
+    "long-loop": 14,
+    "long-expression": 12,
+    "many-buffers": 3,
     "loop-start": 40,
     "loop-step": 35,
     "zero-trips": 30,
@@ -74,9 +81,10 @@ _SWITCHES = {
     **{f"op:{name}": 12 for name in ("div", "max", "min", "eq", "ne", "gt", "lt", "scale", "fill")},
     **{f"op:{name}": 12 for name in operations.EXACT_UNARY},
     **{f"op:{name}": 4 for name in operations.INEXACT_UNARY},
-    **{f"op:{name}": 9 for name in (*operations.REDUCTIONS, "matmul_transposed")},
+    **{f"op:{name}": 14 for name in operations.REDUCTIONS},
     **{f"op:{name}": 14 for name in ("broadcast", "transpose")},
     "op:matmul": 22,
+    "op:matmul_transposed": 9,
     "op:typecast": 100,
     **{f"option:{option}": 7 for option in OPTIONS},
     **{f"{setting}={state}": 8 for setting in SETTINGS for state in (True, False)},
@@ -140,8 +148,18 @@ HARD_SWITCHES = {
     "negative-step": "for",
     "negative-division": "index-arithmetic if",
 }
+# What a construct needs beside its own switch, if it has one, when it is asked for by name.
+_NEEDS = {
+    **dict.fromkeys(("unicast", "multicast", "gather", "loopback", "ring", "net-test"), "pipe"),
+    **dict.fromkeys(("pipe-in-loop", "pipe-in-if", "several-nets"), "pipe"),
+    "pipe-feeds-accumulation": "pipe accumulate",
+    "raw-condition": "raw-read",
+    "value-updated-in-place": "named-value value-rebound-in-loop",
+}
 _SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
 _GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))
+_LARGE_SHAPES = ((1, 8), (8, 1), (1, 9), (5, 1), (3, 4), (2, 8), (6, 3), (5, 5))
+_WIDE_GRIDS = ((5, 1), (1, 5), (6, 1), (8, 1), (1, 9), (10, 1), (5, 2), (2, 7))
 _PIPE_GRIDS = (*_GRIDS, (4, 1), (1, 4), (2, 3), (3, 3), (4, 2), (4, 4))
 
 
@@ -163,6 +181,7 @@ class Policy:
 
 def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) -> Policy:
     """`wanted` are switches to turn on for certain."""
+    wanted = wanted.union(*(_NEEDS.get(name, "").split() for name in wanted))
     on = {
         name for name, share in _SWITCHES.items() if name in wanted or choices.chance(share / 100)
     }
@@ -174,13 +193,17 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
     for trigger in steering.avoid:
         if trigger <= on:
             on.remove(choices.pick(sorted(trigger - wanted or trigger)))
-    if "pipe" in on:
+    if "wide-grid" in on:
+        grid = _favouring_first(choices, _WIDE_GRIDS)
+    elif "pipe" in on:
         grid = _favouring_first(choices, _PIPE_GRIDS)
     else:
         grid = _favouring_first(choices, _GRIDS) if "multi-node" in on else (1, 1)
     several_tiles = on & {"multi-tile", "partial-pop", "partial-push"}
     shape = _favouring_first(choices, _SHAPES) if several_tiles else (1, 1)
-    if "held-blocks" in on and "unmerged-held-blocks" not in on:
+    if "large-block" in on:
+        shape = choices.pick(_LARGE_SHAPES)
+    elif "held-blocks" in on and "unmerged-held-blocks" not in on:
         shape = (1, max(shape))
     return Policy(
         frozenset(on),
@@ -188,8 +211,8 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         grid,
         shape,
         "float32" if "float32" in on else "bfloat16",
-        depth=4 if "nested-4" in on else choices.integer(1, 3),
-        steps=min(choices.integer(1, 7), choices.integer(1, 7)),
+        depth=choices.integer(4, 5) if "nested-4" in on else choices.integer(1, 3),
+        steps=10 if "many-buffers" in on else min(choices.integer(1, 7), choices.integer(1, 7)),
     )
 
 

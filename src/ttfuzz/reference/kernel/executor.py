@@ -153,6 +153,7 @@ class _Thread:
         self._run.paths[self._node].append(len(trips))
         facts = {
             "zero-trips": not trips,
+            "long-loop": len(trips) > 5,
             "negative-bound": min(start, stop) < 0,
             "negative-step": step < 0,
             # Also the step that ends the loop may be the one to cross.

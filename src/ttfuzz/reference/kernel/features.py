@@ -50,6 +50,7 @@ CONSTRUCTS = ORDINARY | {
         "negative-bound",
     ),
     *("node-bound", "outer-index-bound", "nested-2", "nested-3", "nested-4", "boolean-operator"),
+    *("else-if", "wide-grid", "large-block", "long-loop", "long-expression", "many-buffers"),
     *("multi-node", "multi-tile", "deep-buffer", "local-buffer", "transit-buffer"),
     *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
     *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
@@ -106,7 +107,10 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
     yield from _holding(
         {
             "multi-node": kernel.grid != (1, 1),
+            "wide-grid": max(kernel.grid) > 4,
             "several-buffers": len(kernel.buffers) > 2,
+            "many-buffers": len(kernel.buffers) > 16,
+            "large-block": any(prod(b.shape) > 16 or max(b.shape) > 5 for b in kernel.buffers),
             "several-tensors": len(kernel.tensors) > 2,
             "multi-tile": any(prod(buffer.shape) > 1 for buffer in kernel.buffers),
             "single-block-buffer": any(buffer.blocks == 1 for buffer in kernel.buffers),
@@ -213,6 +217,8 @@ def _of_event(event: Event) -> Iterator[str]:
     statement = event.statement
     if event.kind in ("store", "accumulate", "raw-write"):
         yield event.kind
+        if sum(value.op in operations.BINARY for value in event.values[0].graph()) > 4:
+            yield "long-expression"
     elif event.kind == "assign" and event.values[0].kind == "tiles":
         yield "named-value"
         if isinstance(statement, m.Update):
@@ -230,6 +236,7 @@ def _of_event(event: Event) -> Iterator[str]:
         if isinstance(statement, m.If):
             facts: dict[str, object] = {
                 "else": statement.otherwise,
+                "else-if": [type(inner) for inner in statement.otherwise] == [m.If],
                 "node-condition": "node" in used,
                 "index-condition": "index" in used,
                 "raw-condition": "raw_element_read" in used,

@@ -178,12 +178,12 @@ def broadcast_across_reduction(outline: Outline) -> bool:
 
 @hazard
 def stored_value_also_buffered(outline: Outline) -> bool:
-    """A computed value is stored, and also goes into a function that reads from a buffer."""
+    """A computed value is stored, and a function or a loop also takes it through a buffer."""
     stored = {event.values[0] for event in outline.of("store", "accumulate")}
     return any(
         arg in stored and arg.op != "block"
         for value in outline.values
-        if needs_hidden_buffer(value)
+        if needs_hidden_buffer(value) or value.op == "loop-merge"
         for arg in value.args
     )
 
