@@ -8,28 +8,11 @@ import ast
 import os
 import re
 
-from faults import shapes
-from faults.model import Fault
+from faults import held_out, shapes
+from faults.registry import Registry
 
-FAULTS: dict[str, Fault] = {}
-
-
-def _fault(kind, stage, witness):
-    def register(change):
-        name = change.__name__.replace("_", "-")
-        FAULTS[name] = Fault(name, kind, stage, witness, change)
-        return change
-
-    return register
-
-
-def _rewrite(name, witness, pattern, replacement="", *, kind="output", when=lambda thread: True):
-    def change(cpp, thread):
-        # The helpers that come first are the compiler's fixed text.
-        start = cpp.index("void kernel_main")
-        return cpp[:start] + re.sub(pattern, replacement, cpp[start:]) if when(thread) else cpp
-
-    FAULTS[name] = Fault(name, kind, "cpp", witness, change)
+FAULTS = Registry()
+_fault, _rewrite = FAULTS.fault, FAULTS.rewrite
 
 
 def _in_compute(thread):
@@ -233,3 +216,6 @@ def long_expression_refused(tree, thread):
 @_fault("front end", "pipeline", "two consumers")
 def two_consumers_not_diagnosed(pipeline):
     return re.sub(r"ttl-verify-dfb-spsc,\s*", "", pipeline)
+
+
+FAULTS.update(held_out.FAULTS)

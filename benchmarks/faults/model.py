@@ -12,6 +12,7 @@ class Fault:
 
     source: a thread's syntax tree, before the front end reads it, and the thread.
     pipeline: the text of the pass pipeline.
+    diagnostic: the text of an MLIR error, before it is formatted.
     cpp: a thread's emitted C++, and the thread.
     buffers: the launch's buffer descriptors, and the buffers that they were made from.
     config: the launch's compute settings.
@@ -19,7 +20,7 @@ class Fault:
 
     name: str
     kind: Literal["output", "shape", "front end"]
-    stage: Literal["source", "pipeline", "cpp", "buffers", "config"]
+    stage: Literal["source", "pipeline", "diagnostic", "cpp", "buffers", "config"]
     witness: str
     change: Callable[..., Any]
 

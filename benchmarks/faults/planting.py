@@ -60,6 +60,7 @@ def _patch():
     visit, pass_manager = ttl_api.TTLGenericCompiler.visit, ttl_api.PassManager
     describe_buffers = kernel_runner.build_cb_descriptors
     describe_kernels = kernel_runner.build_kernel_descriptors
+    format_error = ttl_api.format_mlir_error
     operation = None
 
     def compile_operation(function, tensors, keywords, grid, *rest, **options):
@@ -89,6 +90,9 @@ def _patch():
     ttl_api.TTLGenericCompiler.visit = visit_thread
     ttl_api.PassManager = SimpleNamespace(
         parse=lambda text: pass_manager.parse(_through("pipeline", text))
+    )
+    ttl_api.format_mlir_error = lambda message, *rest: format_error(
+        _through("diagnostic", message), *rest
     )
     ttl_api.ttkernel_to_cpp_by_name = lambda module, name: _through(
         "cpp", emit(module, name), operation.threads[name]

@@ -18,6 +18,20 @@ def names(node):
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
+def bodies(tree):
+    """Each list of statements."""
+    arms = (getattr(node, arm, None) for node in ast.walk(tree) for arm in ("body", "orelse"))
+    return [arm for arm in arms if isinstance(arm, list)]
+
+
+def bound(statement):
+    """The `x` of `x = ...` or `x += ...`."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(target=ast.Name(id=name)):
+            return name
+    return None
+
+
 def receiver(node, method):
     """The `x` of `x.method(...)`, whether that is an expression, a statement or assigned."""
     match node.value if isinstance(node, ast.Expr | ast.Assign) else node:

@@ -192,6 +192,42 @@ for i in range(3):
 """
 _ONE_SUM = _DRAIN.format("0, 0")
 _SECOND_CONSUMER = "with a.wait() as extra:\n    ttl.copy(extra, out[1, 0]).wait()\n"
+_IN_FLIGHT = """
+for i in range(2):
+    with a.reserve() as left, b.reserve() as right:
+        first = ttl.copy(inp[0, i], left)
+        second = ttl.copy(inp[1, i], right)
+        second.wait()
+        first.wait()
+"""
+_REBOUND = """
+for i in range(2):
+    with a.wait() as p, b.wait() as q, c.reserve() as o:
+        v = p - q
+        w = ttl.math.abs(v)
+        v = v * q
+        o.store(w + ttl.math.abs(v))
+"""
+_UNRELEASED_IN_ELSE = """
+for i in range(3):
+    with b.wait() as q, c.reserve() as o:
+        if i == 0:
+            with a.wait() as p:
+                o.store(p + q)
+        else:
+            r = a.wait()
+            o.store(r - q)
+"""
+_CURSOR = """
+at = 0
+for j in range(2):
+    for k in range(2):
+        with c.wait() as done:
+            ttl.copy(done, out[0, at]).wait()
+        at = at + 1
+"""
+_NO_SUBBLOCKS = ', options="--no-ttl-maximize-dst"'
+_BACKWARDS = ("src=(0, 0), dst=(1, 0)", "src=(1, 1), dst=(0, 0)")
 
 WITNESSES = {
     "plain": kernel(),
@@ -229,4 +265,20 @@ WITNESSES = {
     "multicast": _piped("(slice(1, 3), 0)", grid=(3, 1)),
     "two nets": _piped("(1, 0)", "(1, 0)", grid=(2, 1), trips=2),
     "two consumers": kernel(writer=_SECOND_CONSUMER + dedent(_ONE_SUM)),
+    "halo": kernel(_CONDITION.format("i - 1 >= 0"), loop="range(3)"),
+    "float32 spilled": kernel(
+        dtype="float32", value="ttl.math.transpose(ttl.math.abs(p) * 1.00390625)"
+    ),
+    "float32 scaled": kernel(dtype="float32", value="p * 1.00390625"),
+    "idle nodes": kernel(loop="range(x, 2)", grid=(3, 1)),
+    "copies in flight": kernel(reader=_IN_FLIGHT),
+    "rebound value": kernel(_REBOUND),
+    "unreleased in else": kernel(_UNRELEASED_IN_ELSE, loop="range(3)"),
+    "cursor": kernel(loop="range(4)", writer=_CURSOR),
+    "oblong transpose": kernel(
+        shape=(2, 3), result=(3, 2), value="ttl.math.transpose(p)", settings=_NO_SUBBLOCKS
+    ),
+    "pipe backwards": _piped("(1, 0)", grid=(2, 2))
+    .replace(*_BACKWARDS)
+    .replace("if x > 0", "if x + y == 0"),
 }
