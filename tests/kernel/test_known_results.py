@@ -62,3 +62,55 @@ def test_the_line_behind_a_wrong_value_is_found(session, name, call):
 def test_a_documented_rejection_is_no_finding(session, path):
     (judgement,) = session.judge([from_script(path.read_text())])
     assert (judgement.verdict, judgement.symptom) == ("pass", "declined")
+
+
+@pytest.mark.parametrize(
+    ("trigger", "body"),
+    [
+        (
+            "operation-on-held-blocks",
+            """
+            a = src.wait()
+            b = src.wait()
+            v = a
+            for i in range(1):
+                v = v + b
+            with dst.reserve() as o:
+                o.store(v)
+            """,
+        ),
+        (
+            "value-used-after-release",
+            """
+            v = ttl.block.fill(-2.0, shape=(1, 1))
+            for i in range(2):
+                v = v
+                with src.wait() as a:
+                    v2 = a + v
+                if i == 1:
+                    with dst.reserve() as o:
+                        o.store(v2)
+            """,
+        ),
+        (
+            "stored-value-also-buffered",
+            """
+            with src.wait() as a:
+                v = a + a
+                v2 = v
+                for i in range(1):
+                    v2 = v2 + v2
+                with dst.reserve() as o:
+                    o.store(v)
+            with src.wait() as b:
+                pass
+            """,
+        ),
+    ],
+)
+def test_a_known_bug_reached_through_a_carried_value_has_its_trigger(
+    session, kernel, trigger, body
+):
+    program = kernel(body, reads=2)
+    assert session.judge([program])[0].verdict.is_miscompile
+    assert trigger in meaning(program).features

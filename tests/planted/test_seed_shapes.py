@@ -42,8 +42,9 @@ def test_random_generation_finds_the_extra_pop(tmp_path):
                 # The fault leaves other kernels alone, so compiling them would show nothing.
                 if has_shape(script(kernel)):
                     (judgement,) = faulty.judge([kernel])
-                    if judgement.verdict.is_miscompile:
-                        assert real.judge([kernel])[0].verdict == Verdict.PASS
+                    (without,) = real.judge([kernel])
+                    assert not without.verdict.is_bug
+                    if judgement.verdict.is_miscompile and without.verdict == Verdict.PASS:
                         print(f"seed {seed}: {judgement.verdict} in case {case}")
                         break
             else:

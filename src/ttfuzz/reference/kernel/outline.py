@@ -55,18 +55,20 @@ class Value:
     block: Block | None = None
     expr: m.Expr | None = None
 
-    def graph(self) -> Iterator["Value"]:
+    def graph(self, through_merges: bool = True) -> Iterator["Value"]:
         """This value and all that it is computed from, each once."""
         seen, pending = {self}, [self]
         while pending:
             value = pending.pop()
             yield value
+            if not through_merges and value.op.endswith("merge"):
+                continue
             fresh = [arg for arg in dict.fromkeys(value.args) if arg not in seen]
             seen.update(fresh)
             pending += fresh
 
-    def blocks(self) -> list[Block]:
-        return [value.block for value in self.graph() if value.op == "block" and value.block]
+    def blocks(self, through_merges: bool = True) -> list[Block]:
+        return [v.block for v in self.graph(through_merges) if v.op == "block" and v.block]
 
 
 EventKind: TypeAlias = Literal[

@@ -113,7 +113,7 @@ def from_script(text: str) -> m.Kernel:
     try:
         module = ast.parse(text.encode())
     except SyntaxError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg}") from error
+        raise ValueError(f"line {error.lineno or 1}: {error.msg}") from error
     operation, settings = _find_operation(module)
     tensors = _find_tensors(module, operation)
     bindings: dict[str, c.Binding] = {t.name: c.BoundTensor(i) for i, t in enumerate(tensors)}

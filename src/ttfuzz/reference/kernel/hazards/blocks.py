@@ -58,8 +58,9 @@ def operation_on_held_blocks(outline: Outline) -> bool:
     depth = Counter(newer for older, newer in overlapping(outline) if older.path == newer.path)
     for value in outline.values:
         if value.op in ("add", "sub", "mul"):
-            left, right = (arg.block for arg in value.args)
-            if left and right and depth[left] != depth[right]:
+            # A value that a loop carries lies at the front of a hidden buffer.
+            in_buffers = [arg for arg in value.args if arg.block or arg.op == "loop-merge"]
+            if len({depth[arg.block] if arg.block else 0 for arg in in_buffers}) == 2:
                 return True
     return False
 

@@ -42,8 +42,7 @@ def value_used_after_release(outline: Outline) -> bool:
     return any(
         block.end < event.at
         for event in outline.of("store", "accumulate")
-        for block in event.values[0].blocks()
-        if not any(v.op.endswith("merge") for v in event.values[0].graph())
+        for block in event.values[0].blocks(through_merges=False)
     )
 
 
