@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pytest
 
+from ttfuzz.harness import known_bugs
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel import device_setup
 from ttfuzz.harness.kernel.device import Device, device_count
@@ -51,9 +52,8 @@ def operation(grid):
         if name.endswith(("Functionality", "Behavior")):
             os.write(1, f"[9] ERROR: {name}: noc_cmd: multicast\\n".encode())
             os._exit(1)
-        if name.startswith("unwritten"):
-            _, face, row = name.split("_")
-            text = f"clear_zero_flags=1: dst={face} row={row}: dst_row_valid not already set"
+        if name == "marks_rows":
+            text = "clear_zero_flags=1: dst=0 row=1: dst_row_valid not already set"
             os.write(1, f"[9] ERROR: UndefinedBehavior: tensix_zeroacc: 16 rows: {text}".encode())
             os._exit(1)
         out.value = inp.value * (0 if WEDGED.exists() else 2)
@@ -101,13 +101,8 @@ def test_after_a_hang_the_chip_is_reset_and_goes_on(chip, script, tmp_path):
     assert device.run(script(name="UndefinedBehavior"), INPUTS).fault.kind == "crash"
 
 
-def test_only_a_partly_unpacked_tile_is_put_down_to_tt_metal(chip, script):
-    device = chip()
-    kinds = {
-        place: device.run(script(name=f"unwritten_{place}"), INPUTS).fault.kind
-        for place in ("0_1", "5_0", "4_0")
-    }
-    assert kinds == {"0_1": "unsupported", "5_0": "unsupported", "4_0": "crash"}
+def test_a_workaround_of_tt_metal_that_ttsim_refuses_is_no_crash(chip, script):
+    assert chip().run(script(name="marks_rows"), INPUTS).fault.kind == "unsupported"
 
 
 def test_a_chip_that_stays_unwell_is_blamed_and_not_the_next_case(chip, script):
@@ -153,8 +148,9 @@ def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script
         assert np.array_equal(device.run(script(), INPUTS).tensors[1], -TILE)
         # 1.1.6 reads the first block twice.
         assert not device.run(script(held, tiles=2), [two, TILE]).tensors[1].any()
-        # Nothing stores to the block, whose page held zeros a moment ago.
-        unwritten = script("with src.wait() as a, dst.reserve() as o:\n    pass")
-        assert (device.run(unwritten, INPUTS).tensors[1] > 1e8).all()
+        # This one reads the first page of L1 without writing it, where TILE lay a moment ago.
+        bugs = {bug.entry.id: bug for bug in known_bugs.load("kernel", None)}
+        seen = device.run(bugs["two-blocks-in-data-movement"].source, [two, two])
+        assert (seen.tensors[1][0] < -1e8).all()
     finally:
         device.close()

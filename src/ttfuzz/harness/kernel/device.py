@@ -31,9 +31,9 @@ _GRACE_SECONDS = 10.0
 _RUNS_PER_PROCESS = 200
 _TTSIM_ERROR = re.compile(r"ERROR: (\w+): (.*)")
 _NOT_IN_TTSIM = re.compile(r"Un(implemented|supported|tested)Functionality|MissingSpecification")
-# tt-metal's float32 broadcast unpacks part of a tile into DST and then marks all of it as written,
-# which ttsim refuses: at row 1 for a row or a scalar, and at a tile's second face for a column.
-_PARTLY_UNPACKED = re.compile(r"tensix_zeroacc: .* dst=(\d+) row=(\d+): dst_row_valid not already")
+# After unpacking into DST, tt-metal marks a tile as written to get round a hardware bug. It marks
+# rows that were not written in a broadcast, and for slots 4 to 7, and ttsim refuses that.
+_REFUSED_WORKAROUND = re.compile(r"tensix_zeroacc: .*clear_zero_flags=1: .* not already set")
 _TOO_BIG = re.compile(r"exceeds device compute grid|Out of Memory|exceeds L1 budget|clash with L1")
 _BUILD_ERROR = re.compile(r"error: .*")
 _RESET_ADVICE = "It may need a reset: set a reset command, such as `tt-smi -r`."
@@ -210,8 +210,8 @@ def _fault(failure: dict[str, str]) -> Fault:
     if found := _TTSIM_ERROR.search(log):
         if _NOT_IN_TTSIM.fullmatch(found[1]):
             return Fault("unsupported", "not-in-ttsim", f"ttsim does not implement {found[2]}")
-        if (part := _PARTLY_UNPACKED.match(found[2])) and (int(part[1]) % 4 or int(part[2])):
-            text = f"ttsim refuses tt-metal's own broadcast of float32 in DST: {found[2]}"
+        if _REFUSED_WORKAROUND.match(found[2]):
+            text = f"ttsim refuses tt-metal's own way of unpacking float32 into DST: {found[2]}"
             return Fault("unsupported", "not-in-ttsim", text)
         return Fault("crash", "ttsim-error", f"ttsim stopped with {found[1]}: {found[2]}")
     if _TOO_BIG.search(log):

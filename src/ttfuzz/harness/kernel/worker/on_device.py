@@ -17,7 +17,6 @@ from .channel import Channel, Message
 _DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
 # Both as one float32 and as two bfloat16 this is about 6e8, which no input holds.
 _FILLER = 0x4E0F4E0F
-_PAGE_WORDS = 1024
 
 
 def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
@@ -52,13 +51,12 @@ def _scrub(device: Any, grid: object) -> None:
     columns, rows = grid if isinstance(grid, tuple) else (whole.x, whole.y)
     columns, rows = min(columns, whole.x), min(rows, whole.y)
     free = ttnn.get_memory_view(device, ttnn.BufferType.L1).largest_contiguous_bytes_free_per_bank
-    pages = free // (4 * _PAGE_WORDS)
+    # One page a node: tensors are placed from the top, so any remainder would spare buffer 0.
+    words = free // 4
     nodes = ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))
-    shard = ttnn.ShardSpec(
-        ttnn.CoreRangeSet([nodes]), (pages, _PAGE_WORDS), ttnn.ShardOrientation.ROW_MAJOR
-    )
+    shard = ttnn.ShardSpec(ttnn.CoreRangeSet([nodes]), (1, words), ttnn.ShardOrientation.ROW_MAJOR)
     memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.HEIGHT_SHARDED, ttnn.BufferType.L1, shard)
-    filler = torch.full((columns * rows * pages, _PAGE_WORDS), _FILLER, dtype=torch.int32)
+    filler = torch.full((columns * rows, words), _FILLER, dtype=torch.int32)
     ttnn.deallocate(ttnn.from_torch(filler, ttnn.int32, device=device, memory_config=memory))
 
 
