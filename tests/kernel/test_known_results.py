@@ -4,11 +4,12 @@ cases/expected.json is model-labelled, from the C++ that each release emits.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
 
@@ -114,3 +115,28 @@ def test_a_known_bug_reached_through_a_carried_value_has_its_trigger(
     program = kernel(body, reads=2)
     assert session.judge([program])[0].verdict.is_miscompile
     assert trigger in meaning(program).features
+
+
+@pytest.mark.parametrize(("wide", "symptom"), [(True, "declined"), (False, "")])
+def test_an_expression_may_be_declined_only_if_it_can_exceed_the_registers(
+    session, kernel, wide, symptom
+):
+    body = """
+    with src.wait() as a, dst.reserve() as o:
+        o.store((a + a) + ((a + a) + ((a - a) + ((a + a) - (a + a)))))
+    """
+    program = replace(kernel(body), fp32_dest_acc_en=wide, dst_full_sync_en=not wide)
+    (judgement,) = session.judge([program])
+    assert (judgement.verdict, judgement.symptom) == ("pass", symptom)
+    assert (meaning(program).legality == Legality.DECLINABLE) == wide
+
+
+@pytest.mark.parametrize(("first", "is_bug"), [("a * 0.25", False), ("a + a * 0.25", True)])
+def test_a_broadcast_goes_wrong_late_in_a_large_expression(session, kernel, first, is_bug):
+    body = f"""
+    with src.wait() as a, dst.reserve() as o:
+        o.store({first} + ttl.block.broadcast(a, dims=[0], shape=(1, 5)))
+    """
+    program = kernel(body, width=5)
+    assert session.judge([program])[0].verdict.is_miscompile == is_bug
+    assert ("unscheduled-broadcast" in meaning(program).features) == is_bug

@@ -48,6 +48,7 @@ _DECLINABLE = frozenset(
         "dtype-of-block",
         "net-without-callback",
         "matmul-exceeds-registers",
+        "expression-exceeds-registers",
         "broadcast-across-reduction",
         "callback-inside-with",
         "float32-buffer-read-two-ways",

@@ -56,6 +56,19 @@ def conditional_accumulation(outline: Outline) -> bool:
 
 
 @hazard
+def conditional_beside_plain_contribution(outline: Outline) -> bool:
+    """One `+=` of a block stands in a loop, and another under an `if` in that loop."""
+    sums = outline.of("accumulate")
+    return any(
+        within(guarded.path, plain.path) and guarded.path[-1].kind != "for"
+        for plain in sums
+        if plain.path and plain.path[-1].kind == "for"
+        for guarded in sums
+        if guarded.block is plain.block
+    )
+
+
+@hazard
 def store_in_accumulation_loop(outline: Outline) -> bool:
     stores = outline.of("store")
     loops = [loop for _, loop in _accumulation_loops(outline)]

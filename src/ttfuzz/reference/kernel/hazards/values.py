@@ -214,6 +214,25 @@ def matmul_exceeds_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> b
     return "--no-ttl-maximize-dst" in kernel.options and any(p and p.tiles > 1 for p in products)
 
 
+def _fewest_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> int:
+    """DST holds 8 tiles, half as many in float32, and twice as many under full sync."""
+    widened = kernel.fp32_dest_acc_en or any(
+        value.op in (*MATMULS, *REDUCTIONS) or (value.type and value.type.dtype == "float32")
+        for outline in outlines
+        for value in outline.values
+    )
+    return (4 if widened else 8) * (2 if kernel.dst_full_sync_en else 1)
+
+
+@kernel_hazard
+def expression_exceeds_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
+    """Compilers say that they do not spill. A register for each operand is always enough."""
+    events = (event for each in outlines for event in each.of("store", "accumulate", "assign"))
+    graphs = (event.values[0].graph(through_merges=False) for event in events)
+    operands = max((1 + sum(part.op in BINARY for part in graph) for graph in graphs), default=0)
+    return operands > 4 and operands > _fewest_registers(kernel, outlines)
+
+
 def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], bool]) -> bool:
     """Whether a chosen value may get the register that another part of its expression has left."""
     for event in outline.of("store", "accumulate"):
@@ -257,9 +276,19 @@ def value_stored_again_after_other_work(outline: Outline) -> bool:
 
 @kernel_hazard
 def unscheduled_broadcast(kernel: m.Kernel, outlines: Sequence[Outline]) -> bool:
-    """As an operand, with the option off that would move it to the front of its expression."""
+    """As an operand that is not moved to the front of its expression.
+
+    The option for that is off, or the block may be too large and other operands come first.
+    """
+
+    def is_large_broadcast(value: Value) -> bool:
+        return value.op == "broadcast" and value.type is not None and value.type.tiles > 1
+
     operands = (arg for outline in outlines for value in outline.values for arg in value.args)
-    return "--no-ttl-maximize-dst" in kernel.options and any(v.op == "broadcast" for v in operands)
+    return any(operand.op == "broadcast" for operand in operands) and (
+        "--no-ttl-maximize-dst" in kernel.options
+        or any(_may_reuse_a_register(each, is_large_broadcast) for each in outlines)
+    )
 
 
 @kernel_hazard
