@@ -71,7 +71,7 @@ def side_by_side(options: argparse.Namespace) -> float:
     ):
         stream = kernels(options.seed, around_known_bugs(session))
         generate = watch.timed("generate", lambda: list(islice(stream, BATCH)))
-        watch.watch("reference", session, "prepare")
+        watch.watch("reference", session, "judge")
         watch.watch("compile", session.compiler, "compile")
         watch.watch("g++", session.simulator._builder, "build")
         watch.watch("simulate", session.simulator, "run")

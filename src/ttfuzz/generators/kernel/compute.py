@@ -17,6 +17,7 @@ class Compute(Holder):
         super().__init__(draft)
         # Further kinds of step, each with a function that gives its weight here.
         self.extra_steps: dict[Build, Callable[[], int]] = {}
+        self._converts_all = draft.may("mixed-dtypes", 0.4)
 
     def _may_nest(self) -> bool:
         return len(self.draft.regions) < self._policy.depth and not self._is_full()
@@ -79,9 +80,10 @@ class Compute(Holder):
 
     def _output_type(self) -> BlockType:
         shape, dtype = self.type.shape, self.type.dtype
+        one_format = "output-format-changes" in self._policy.barred
         if shape != (1, 1) and self._choices.chance(0.15):
             shape = self._choices.pick(((1, 1), (shape[0], 1), (1, shape[1]), shape[::-1]))
-        if self.draft.may("mixed-dtypes", 0.4):
+        if self._converts_all if one_format else self.draft.may("mixed-dtypes", 0.4):
             dtype = "float32" if dtype == "bfloat16" else "bfloat16"
         return BlockType(shape, dtype)
 

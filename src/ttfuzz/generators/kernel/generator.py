@@ -16,7 +16,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
 from ttfuzz.reference.kernel.legality import VIOLATIONS
-from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, as_written, meaning
 from ttfuzz.reference.kernel.printer import has_partial_releases
 
 _NEAR_MISS_SHARE = 0.04
@@ -51,18 +51,28 @@ def generate(choices: Choices, steering: Steering) -> m.Kernel:
             violation = ""
         policy = draw_policy(choices, steering, aims.union(NEEDS.get(violation, ())))
         kernel = construct(choices, policy)
-        found = understood(kernel)
-        if not found or not is_worth_running(found) or not steering.allows(found.features):
+        if not _is_usable(kernel, steering):
             continue
         candidates = near_misses(kernel, violation, choices) if violation else iter([kernel])
         for candidate in islice(candidates, _EDITS_TRIED):
-            candidate = with_release_route(candidate, policy.barred)
+            candidate = with_release_route(candidate, policy.barred) if violation else kernel
             found = understood(candidate)
             # Whatever else an illegal kernel contains, it is never run: no trigger matters.
             usable = found and aims <= found.features and not found.features & steering.missing
             if found and usable and found.violation == violation:
                 return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
+
+
+def _is_usable(kernel: m.Kernel, steering: Steering) -> bool:
+    try:
+        # Most triggers show in the text, which spares the run.
+        if not steering.allows(as_written(kernel)[1]):
+            return False
+        found = meaning(kernel)
+    except (Undefined, Unsupported):
+        return False
+    return is_worth_running(found) and steering.allows(found.features)
 
 
 def _allows(steering: Steering, violation: str) -> bool:

@@ -1,11 +1,11 @@
 """The blocks and values that compute holds: acquiring them, using them, and letting them go."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ttfuzz.generators.kernel import movement, releasing
-from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft
+from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft, op
 from ttfuzz.generators.kernel.expressions import LONG, Expressions, Operand
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
@@ -25,6 +25,8 @@ class Lease:
     # Whether another block of its buffer is held at the same time.
     shared: bool = False
     written: bool = False
+    # Kept from sharing its buffer, as a direct operand of `+`, `-` or `*`.
+    alone: bool = False
     # The number of regions around its acquisition.
     depth: int = 0
 
@@ -131,7 +133,7 @@ class Holder(ABC):
             if (lease.buffer.type, lease.side) == (wanted, side)
             and lease.buffer.outstanding < _MOST_HELD
             and lease.buffer.producer != lease.buffer.consumer
-            and not lease.buffer.private
+            and not (lease.buffer.private or lease.alone)
             and (
                 lease.buffer.taken == lease.buffer.outstanding
                 or "held-blocks-straddle-end" in policy
@@ -202,6 +204,19 @@ class Holder(ABC):
         movement.transfer(self.draft, drained, "wait")
 
     def _leaf(self, group: list[Lease], wanted: BlockType, apart: Operand | None) -> Operand:
+        operand = self._any_leaf(group, wanted, apart)
+        if not apart or "operation-on-held-blocks" not in self._policy.barred:
+            return operand
+        leases = [h for h in (*self._live, *group) if m.Name(h.name) in (operand.expr, apart.expr)]
+        # Now and then leave it to chance, since blocks at one depth are no trigger.
+        if len(leases) == 2 and self._choices.chance(0.9):
+            if any(lease.shared for lease in leases):
+                return replace(operand, expr=op("neg", operand.expr))
+            for lease in leases:
+                lease.alone = True
+        return operand
+
+    def _any_leaf(self, group: list[Lease], wanted: BlockType, apart: Operand | None) -> Operand:
         held = [lease for lease in (*self._live, *group) if lease.side == "wait"]
         beside = next((h for h in held if apart and apart.expr == m.Name(h.name)), None)
         barred = ""

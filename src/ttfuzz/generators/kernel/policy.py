@@ -156,6 +156,10 @@ _NEEDS = {
     "raw-condition": "raw-read",
     "value-updated-in-place": "named-value value-rebound-in-loop",
 }
+# With these, so long a kernel nearly always outgrows L1 or meets a known bug, and is drawn again.
+_TOO_MUCH_FOR_MANY_BUFFERS = frozenset(
+    {"large-block", "deep-buffer", "long-expression", "held-blocks", "mixed-dtypes", "nested-4"}
+)
 _SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
 _GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))
 _LARGE_SHAPES = ((1, 8), (8, 1), (1, 9), (5, 1), (3, 4), (2, 8), (6, 3), (5, 5))
@@ -190,6 +194,8 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         if name in wanted or (name not in barred and choices.chance(_HARD_SHARE / 100)):
             on.update((name, *needs.split()))
     on -= barred
+    if "many-buffers" in on:
+        on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
     for trigger in steering.avoid:
         if trigger <= on:
             on.remove(choices.pick(sorted(trigger - wanted or trigger)))
@@ -212,7 +218,7 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         shape,
         "float32" if "float32" in on else "bfloat16",
         depth=choices.integer(4, 5) if "nested-4" in on else choices.integer(1, 3),
-        steps=10 if "many-buffers" in on else min(choices.integer(1, 7), choices.integer(1, 7)),
+        steps=9 if "many-buffers" in on else min(choices.integer(1, 7), choices.integer(1, 7)),
     )
 
 

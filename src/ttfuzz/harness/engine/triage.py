@@ -68,6 +68,8 @@ def fails_again(bench: Bench, case: Case) -> bool:
 
 def find_hidden(bench: Bench, case: Case, causes: Sequence[Cause]) -> Case | None:
     """A large part of a failing program that has lost its excuse and still fails."""
+    if case.judgement.verdict is Verdict.WRONG_ACCEPT:
+        return None  # It breaks one rule, and was never run.
     excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
     variants = _without_triggers(bench.target, case.program(), excuses)
     for variant, assessment in zip(variants, bench.assess(variants), strict=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from ttfuzz.generators.kernel.generator import understood
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.blame import line_at_fault
 from ttfuzz.harness.kernel.compiler import Compiler
@@ -77,7 +78,10 @@ class KernelSession(Session[Kernel]):
         return Job(found, compilation, found.tensors())
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
-        return self.finish([self.prepare(kernel) for kernel in programs])
+        # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
+        sources = [understood(kernel) and script(kernel) for kernel in programs]
+        compilations = [self.compiler.compile(source) if source else None for source in sources]
+        return self.finish(list(map(self.prepare, programs, compilations)))
 
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
         jobs = [(job.compiled, job.inputs) for job in prepared if isinstance(job, Job)]

@@ -34,6 +34,10 @@ _KERNEL_FLAGS = (
     *("-fvisibility-inlines-hidden", "-fno-asynchronous-unwind-tables", "-fno-stack-protector"),
     *("-fcf-protection=none", "-fno-threadsafe-statics", "-ftrack-macro-expansion=0"),
     *("-fdiagnostics-plain-output", "-fno-use-linker-plugin", "-Wl,-z,lazy", "-s"),
+    # Emitted code is mostly constants and casts. Folding them leaves g++ less to allocate and
+    # emit, where -Og would spend the gain on its other passes.
+    *("-fenable-tree-early_optimizations", "-ftree-ccp", "-ftree-dce", "-ftree-ter"),
+    "-ftree-coalesce-vars",
 )
 _ROLE_MACROS = {
     "compute": "COMPILE_FOR_TRISC",

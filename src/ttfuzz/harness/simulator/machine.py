@@ -138,6 +138,9 @@ class Machine:
             if buffer.full and buffer.consumer
         }
         warnings, timeline = tuple(self.warnings.values()), tuple(self.timeline or ())
+        # Every cycle among pages and accesses runs through these. Whole, they are slow to free.
+        for part in (*self._streams, *self.cores.values()):
+            vars(part).clear()
         return Observation(tensors, fault, leftovers, warnings, timeline)
 
     def _run_streams(self) -> None:

@@ -77,6 +77,7 @@ class Evaluator:
                 self._known[ready] = self._compute(ready)
         return self._known[term]
 
+    @torch.inference_mode()
     def element(self, term: Term, position: Sequence[int]) -> float:
         estimate = self.estimate(term)
         value = float(estimate.value[tuple(position)])
@@ -84,6 +85,7 @@ class Evaluator:
             raise Unsupported("a raw read of an element that is not exact")
         return value
 
+    @torch.inference_mode()
     def expected(self, position: int, state: TensorState) -> ExpectedTensor:
         shape = m.tile_shape(state.tensor)
         if state.is_read or not state.written:

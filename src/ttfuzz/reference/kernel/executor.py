@@ -75,6 +75,8 @@ class _Thread:
         self._names: dict[str, Any] = dict(run.kernel.constants)
         self._sites: dict[int, Held] = {}
         self._region = object()
+        # Tensors remember who used them. Not by the thread itself, which would make a cycle.
+        self._identity = object()
 
     def body(self, body: m.Body) -> Iterator[Blocked]:
         self._run.spend(len(body) + 1)
@@ -265,9 +267,9 @@ class _Thread:
             stops = [self._evaluate(stop) if stop else None for stop in far.stops]
             tiles = tensor.tiles(starts, stops, buffer.shape)
             if outgoing:
-                tensor.save(tiles, self._read(held), self, transfer)
+                tensor.save(tiles, self._read(held), self._identity, transfer)
             else:
-                self._write(held, tensor.load(tiles, buffer.shape, self, transfer))
+                self._write(held, tensor.load(tiles, buffer.shape, self._identity, transfer))
         elif outgoing:
             yield from self._send(far, held)
         else:

@@ -88,12 +88,20 @@ def _run(kernel: m.Kernel, outlines: Sequence[Outline], draft: bool, merging: bo
     return run
 
 
+@lru_cache(maxsize=1)
+def as_written(kernel: m.Kernel) -> tuple[list[Outline], frozenset[str]]:
+    """The outlines, and the features that show without a run. Raises as `meaning` does."""
+    _check_declarations(kernel)
+    outlines = [outline(kernel, thread) for thread in kernel.threads]
+    return outlines, features(kernel, outlines)
+
+
 @lru_cache(maxsize=96)
 def meaning(kernel: m.Kernel) -> Meaning:
     """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
-    _check_declarations(kernel)
-    outlines, run = run_kernel(kernel)
-    found = features(kernel, outlines) | run.features
+    outlines, written = as_written(kernel)
+    run = _run(kernel, outlines, draft=False, merging=False)
+    found = written | run.features
     if violation := legality.violation(outlines, run):
         return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, outlines, run)
     if run.undefined:

@@ -123,6 +123,11 @@ class Outline:
             self._by_kind[kinds] = [event for event in self.events if event.kind in kinds]
         return self._by_kind[kinds]
 
+    def __del__(self) -> None:
+        # Blocks and events name each other. Collecting such cycles took a sixth of generation.
+        for block in self.blocks:
+            block.events.clear()
+
 
 def within(inner: Path, outer: Path) -> bool:
     return inner[: len(outer)] == outer

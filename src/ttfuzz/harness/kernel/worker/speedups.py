@@ -1,9 +1,10 @@
 """Spare tt-lang the work that it repeats for every kernel, with no change to what it emits.
 
-Each of these replaces something that the compiler calls (Python's `inspect`, MLIR's context,
-`print`), and none replaces a function of the compiler's own.
+Each of these replaces something that the compiler calls (Python's `inspect` and `ast`, MLIR's
+context and crash notes, `print`), and none replaces a function that has a part in its output.
 """
 
+import ast
 import functools
 import gc
 import inspect
@@ -20,14 +21,27 @@ def apply() -> None:
     inspect.stack = _stack
     inspect.getsourcelines = functools.partial(_source_lines, inspect.getsourcelines)
     inspect.signature = functools.partial(_signature, inspect.signature, {})
+    ast.NodeVisitor.generic_visit = _visit_children  # type: ignore[assignment]
     sys.stdout = _Discard()
     gc.set_threshold(50_000)
     if getattr(ttl_api, "Context", None) is ir.Context:
         ttl_api.Context = _shared_context
+    if native := sys.modules.get("ttl._mlir_libs._ttlang"):
+        # It makes a note before each pass, for a crash. We find that pass by running them singly.
+        vars(native)["enable_pretty_stack_traces"] = lambda _: None
 
 
 class _Discard(io.TextIOBase):
     write = staticmethod(len)
+
+
+def _visit_children(visitor: ast.NodeVisitor, node: ast.AST) -> None:
+    """As the standard one, without its generator: each region is walked once for each around it."""
+    for name in node._fields:
+        field = getattr(node, name, None)
+        for child in field if isinstance(field, list) else (field,):
+            if isinstance(child, ast.AST):
+                visitor.visit(child)
 
 
 def _stack(context: int = 1) -> list[inspect.FrameInfo]:
