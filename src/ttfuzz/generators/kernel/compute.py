@@ -11,6 +11,8 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.shapes import BlockType
 
+_INDEX_FORMS = ("index-rebound-in-if", "index-rebound-in-loop", "recomputed-index")
+
 
 class Compute(Holder):
     def __init__(self, draft: Draft) -> None:
@@ -48,7 +50,7 @@ class Compute(Holder):
             lambda: self._add_into(self._choices.pick(filled)): 4
             * bool(filled and "accumulate" in policy and self._may_add_here()),
             self._transit: 5 if "transit-buffer" in policy else int(not stores),
-            self._index: 1 + 3 * any(f"index-rebound-in-{r}" in policy for r in ("if", "loop")),
+            self._index: 1 + 3 * any(form in policy for form in _INDEX_FORMS),
         }
         steps.update((step, weight() * stores) for step, weight in self.extra_steps.items())
         self._choices.weighted(steps)()

@@ -229,12 +229,29 @@ def _recounted(draft: Draft, name: str, trips: range, body: m.Body) -> m.For:
     return m.For(counter, *limits, (m.Assign(name, value), *body))
 
 
+def _recomputed(draft: Draft, name: str, first: m.Expr) -> list[m.Statement]:
+    """One expression twice, with its operand rebound in between: the two are not the same value."""
+    operand, before, choices = draft.name("k"), draft.name("k"), draft.choices
+    twice = op(choices.pick("+*"), operand, choices.integer(2, 3))
+    steps = [
+        (operand, first),
+        (before, twice),
+        (operand, op("+", operand, choices.integer(1, 3))),
+        (name, op("+", before, twice)),
+    ]
+    for point in draft.points:
+        for target, value in steps:
+            point[target] = evaluate(value, point)
+    return [m.Assign(*step) for step in steps]
+
+
 def define_index(draft: Draft) -> None:
     """Give every thread a new index, perhaps rebound in a branch or a loop."""
     name, first, other = draft.name("k"), index(draft), index(draft)
     form = draft.choices.weighted(
         {
             "plain": 1,
+            "recomputed": 6 * ("recomputed-index" in draft.policy),
             "if": 3 * ("index-rebound-in-if" in draft.policy),
             "both": 6 * ("name-first-bound-in-both-branches" in draft.policy),
             "for": 3 * ("index-rebound-in-loop" in draft.policy),
@@ -251,6 +268,8 @@ def define_index(draft: Draft) -> None:
             point[name] = evaluate(first, point)
             for i in _trips(limits, point):
                 point[name] = evaluate(update, point | {counter: i})
+    elif form == "recomputed":
+        statements = _recomputed(draft, name, first)
     else:
         test = op("==", 0, 1) if form == "plain" else condition(draft)
         if form == "both":

@@ -171,6 +171,11 @@ class Draft:
         tensors.append(TensorDraft(name, dtype, *flags))
         return tensors[-1]
 
+    def number(self, dtype: str, usual: tuple[float, ...]) -> m.Const:
+        """In float32, often one that a detour through bfloat16 would change."""
+        fine = dtype == "float32" and self.choices.chance(0.5)
+        return m.Const(self.choices.pick((257 / 256, -259 / 512) if fine else usual))
+
     def mover(self, usual: int) -> int:
         """Either data-movement thread can read and write."""
         return READER + WRITER - usual if self.choices.chance(0.12) else usual

@@ -83,9 +83,9 @@ class Expressions:
             operand = self._argument(wanted, (columns, rows), depth, function)
             return replace(operand, expr=op(function, operand.expr))
         if function == "fill":
-            value = self._choices.pick((1.0, -2.0, 0.0, 0.5, 3))
+            value = self._draft.number(wanted.dtype, (1.0, -2.0, 0.0, 0.5, 3))
             dtype = wanted.dtype if wanted.dtype != "bfloat16" or self._choices.chance(0.3) else ""
-            return Operand(m.Op(function, (m.Const(value),), shape=wanted.shape, dtype=dtype))
+            return Operand(m.Op(function, (value,), shape=wanted.shape, dtype=dtype))
         if function == "typecast":
             other_dtype = "float32" if wanted.dtype == "bfloat16" else "bfloat16"
             operand = self.draw(
@@ -94,7 +94,7 @@ class Expressions:
                 function,
             )
             return replace(operand, expr=m.Op(function, (operand.expr,), dtype=wanted.dtype))
-        return self._unary(function, self.draw(wanted, depth - 1, function))
+        return self._unary(function, self.draw(wanted, depth - 1, function), wanted.dtype)
 
     def _matmul(self, function: str, wanted: BlockType, depth: int) -> Operand:
         rows, columns = wanted.shape
@@ -169,11 +169,11 @@ class Expressions:
         size = sizes.get("add" if function == "sub" else function, max(left.size, right.size))
         return Operand(self._call(function, left, right), size)
 
-    def _unary(self, function: str, operand: Operand) -> Operand:
+    def _unary(self, function: str, operand: Operand, dtype: str) -> Operand:
         expr, size = operand.expr, operand.size
         policy = self._draft.policy
         if function == "scale":
-            factor = m.Const(self._choices.pick((2.0, -1.0, 0.5, 3, -0.25)))
+            factor = self._draft.number(dtype, (2.0, -1.0, 0.5, 3, -0.25))
             scaled = op("*", factor, expr) if self._choices.chance(0.3) else op("*", expr, factor)
             return Operand(scaled, size * max(abs(factor.value), 1))
         if function == "square" and size * size > _LARGEST_PRODUCT:

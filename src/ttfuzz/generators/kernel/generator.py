@@ -11,6 +11,7 @@ from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
 from ttfuzz.generators.kernel.policy import Policy, draw_policy
 from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.reuse import with_reused_names
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
@@ -119,7 +120,11 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         fp32_dest_acc_en=fp32_dest_acc_en,
         dst_full_sync_en=dst_full_sync_en,
     )
-    return with_release_route(pruned(kernel), policy.barred)
+    kernel = pruned(kernel)
+    if "reused-name" in policy:
+        reusing = (replace(t, body=with_reused_names(t.body)) for t in kernel.threads)
+        kernel = replace(kernel, threads=tuple(reusing))
+    return with_release_route(kernel, policy.barred)
 
 
 def with_release_route(kernel: m.Kernel, barred: frozenset[str]) -> m.Kernel:

@@ -109,7 +109,7 @@ def _raw_read(draft: Draft, block: str, buffer: BufferDraft) -> m.Expr:
 
 def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
     """Sets an element to a constant, or as some elements of another block decide."""
-    number = m.Const(draft.choices.pick((4.0, -5.0, 0.5, 0.0)))
+    number = draft.number(buffer.type.dtype, (4.0, -5.0, 0.5, 0.0))
     if "raw-read" not in draft.policy:
         return (m.RawWrite(slot, _element(draft, buffer), number),)
     # Only a waited block can be read, so the thread passes one to itself.

@@ -37,6 +37,8 @@ _SWITCHES = {
     "boolean-operator": 35,
     "index-arithmetic": 50,
     "captured-constant": 20,
+    "reused-name": 18,
+    "recomputed-index": 20,
     "index-rebound-in-if": 28,
     "index-rebound-in-loop": 15,
     "unmatched-control-flow": 50,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
@@ -37,7 +38,7 @@ ORDINARY = frozenset(
     {"store", "with", "explicit-release", "omitted-release", "several-buffers", "several-tensors"}
     | {"single-block-buffer", "control-flow-in-data-movement", "control-flow-in-every-thread"}
     | {"index-arithmetic", "buffer-wraps", "divergent-nodes", "node-condition", "index-condition"}
-    | {"if", "for", "copy-handle", "unmatched-control-flow", "elementwise"}
+    | {"if", "for", "copy-handle", "unmatched-control-flow", "elementwise", "reused-name"}
 )
 CONSTRUCTS = ORDINARY | {
     *(
@@ -54,6 +55,7 @@ CONSTRUCTS = ORDINARY | {
     *("multi-node", "multi-tile", "deep-buffer", "local-buffer", "transit-buffer"),
     *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
     *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
+    "recomputed-index",
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
     *("value-rebound-in-loop", "value-updated-in-place", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
@@ -79,7 +81,7 @@ def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
     found = {*_of_declarations(kernel), *_of_nets(kernel), *_across_threads(kernel, outlines)}
     found.update(name for name, holds in KERNEL_HAZARDS.items() if holds(kernel, outlines))
     for outline in outlines:
-        found.update(_of_blocks(outline))
+        found.update(_of_blocks(outline), _of_names(outline))
         found.update(name for name, holds in HAZARDS.items() if holds(outline))
         for event in outline.events:
             found.update(_of_event(event))
@@ -205,6 +207,21 @@ def _of_blocks(outline: Outline) -> Iterator[str]:
                 "copy-never-waited": not waits and not copy.statement.waited,
             }
         )
+
+
+def _of_names(outline: Outline) -> Iterator[str]:
+    opened = [e.statement.name for e in outline.of("acquire") if isinstance(e.statement, m.Acquire)]
+    opened += [e.statement.index for e in outline.of("for") if isinstance(e.statement, m.For)]
+    if len(set(opened)) < len(opened):
+        yield "reused-name"
+    named = [e.values[0] for e in outline.of("assign") if e.values[0].kind == "int"]
+    if any(
+        part.expr == earlier.expr and part.args[0] in named and part.args[0] is not earlier.args[0]
+        for earlier, later in combinations(named, 2)
+        for part in later.args
+        if part.args and earlier.args
+    ):
+        yield "recomputed-index"
 
 
 def _leaves(value: Value) -> list[object]:
