@@ -24,15 +24,16 @@ from ttfuzz.reference.kernel.printer import script
 @click.command(help=__doc__)
 @click.option("--count", default=300)
 @click.option("--seed", default=1)
-@click.option("--having", help="A feature that every kernel must have.")
+@click.option("--having", multiple=True, help="Features to demand, as a,b. Several take turns.")
 @click.option("--record", type=click.Path(path_type=Path))
-def main(count: int, seed: int, having: str | None, record: Path | None) -> None:
+def main(count: int, seed: int, having: tuple[str, ...], record: Path | None) -> None:
     outcomes, reached = Counter(), set()
     with closing(open_session()) as session:
         steering = around_known_bugs(session)
         functions = [frozenset({f"op:{name}"}) for name in FUNCTIONS]
         each_function = [*functions, *[frozenset()] * (2 * len(functions))]
-        stream = kernels(seed, steering, *([frozenset({having})] if having else each_function))
+        wanted = [frozenset(features.split(",")) for features in having]
+        stream = kernels(seed, steering, *wanted or each_function)
         setup = Setup(session.compiler.version, "device", device_timeout=90)
         with closing(Device(session.compiler.toolchain, setup)) as device:
             for index, kernel in enumerate(stream):

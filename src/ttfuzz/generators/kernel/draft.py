@@ -66,7 +66,7 @@ class TensorDraft:
 
 def evaluate(expr: m.Expr, point: Mapping[str, int]) -> Any:
     if isinstance(expr, m.Op):
-        return SCALAR_OPERATORS[expr.name](*(evaluate(arg, point) for arg in expr.args))
+        return SCALAR_OPERATORS[expr.name](*[evaluate(arg, point) for arg in expr.args])
     if isinstance(expr, m.Name):
         # A captured constant is named after its value.
         return point[expr.id] if expr.id in point else int(expr.id[1:].replace("_", "-"))

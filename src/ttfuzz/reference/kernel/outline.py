@@ -63,9 +63,10 @@ class Value:
             yield value
             if not through_merges and value.op.endswith("merge"):
                 continue
-            fresh = [arg for arg in dict.fromkeys(value.args) if arg not in seen]
-            seen.update(fresh)
-            pending += fresh
+            for arg in value.args:
+                if arg not in seen:
+                    seen.add(arg)
+                    pending.append(arg)
 
     def blocks(self, through_merges: bool = True) -> list[Block]:
         return [v.block for v in self.graph(through_merges) if v.op == "block" and v.block]

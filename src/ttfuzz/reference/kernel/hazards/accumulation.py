@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from ttfuzz.reference.kernel.hazards.blocks import overlapping
-from ttfuzz.reference.kernel.hazards.registry import hazard
+from ttfuzz.reference.kernel.hazards.registry import compute_hazard
 from ttfuzz.reference.kernel.hazards.values import needs_hidden_buffer
 from ttfuzz.reference.kernel.outline import Event, Outline, Path, exclusive, within
 
@@ -31,12 +31,12 @@ def _seeds(outline: Outline) -> Iterator[tuple[Path, Path]]:
                 yield (write.path[:-1] if write.kind == "accumulate" else write.path), loop[:-1]
 
 
-@hazard
+@compute_hazard
 def accumulation_outside_loop(outline: Outline) -> bool:
     return any(not _loops(event.path) for event in outline.of("accumulate"))
 
 
-@hazard
+@compute_hazard
 def reserved_inside_accumulation_loop(outline: Outline) -> bool:
     return any(
         _loops(e.path) and "for" not in e.regions_since_acquisition()
@@ -44,7 +44,7 @@ def reserved_inside_accumulation_loop(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def conditional_accumulation(outline: Outline) -> bool:
     for event in outline.of("accumulate"):
         kinds = event.regions_since_acquisition()
@@ -55,7 +55,7 @@ def conditional_accumulation(outline: Outline) -> bool:
     return False
 
 
-@hazard
+@compute_hazard
 def conditional_beside_plain_contribution(outline: Outline) -> bool:
     """One `+=` of a block stands in a loop, and another under an `if` in that loop."""
     sums = outline.of("accumulate")
@@ -68,7 +68,7 @@ def conditional_beside_plain_contribution(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def store_in_accumulation_loop(outline: Outline) -> bool:
     stores = outline.of("store")
     loops = [loop for _, loop in _accumulation_loops(outline)]
@@ -77,7 +77,7 @@ def store_in_accumulation_loop(outline: Outline) -> bool:
     return any(within(path, loop) for loop in loops for path in paths)
 
 
-@hazard
+@compute_hazard
 def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
     hidden = [value for value in outline.values if needs_hidden_buffer(value)]
     return any(
@@ -87,31 +87,31 @@ def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def rearrangement_in_accumulation_loop(outline: Outline) -> bool:
     """A transpose or a broadcast, whose init configures the packer anew."""
     summed = (value for event in outline.of("accumulate") for value in event.values[0].graph())
     return any(value.op in ("transpose", "broadcast") for value in summed)
 
 
-@hazard
+@compute_hazard
 def seed_outside_branch(outline: Outline) -> bool:
     return any(not within(seed, loop) for seed, loop in _seeds(outline))
 
 
-@hazard
+@compute_hazard
 def conditional_seed(outline: Outline) -> bool:
     return any(not within(loop, seed) for seed, loop in _seeds(outline))
 
 
-@hazard
+@compute_hazard
 def nested_accumulation_loops(outline: Outline) -> bool:
     return any(
         event.regions_since_acquisition().count("for") > 1 for event in outline.of("accumulate")
     )
 
 
-@hazard
+@compute_hazard
 def two_first_contributions(outline: Outline) -> bool:
     """Two `+=` in the loop that is the first to write their block."""
     for block in outline.blocks:
@@ -125,13 +125,13 @@ def two_first_contributions(outline: Outline) -> bool:
     return False
 
 
-@hazard
+@compute_hazard
 def accumulation_into_held_blocks(outline: Outline) -> bool:
     summed = {event.block for event in outline.of("accumulate")}
     return any(not summed.isdisjoint(pair) for pair in overlapping(outline))
 
 
-@hazard
+@compute_hazard
 def mixed_formats_in_accumulation_loop(outline: Outline) -> bool:
     writes = outline.of("store", "accumulate")
     for _, loop in _accumulation_loops(outline):
@@ -143,7 +143,7 @@ def mixed_formats_in_accumulation_loop(outline: Outline) -> bool:
     return False
 
 
-@hazard
+@compute_hazard
 def work_between_accumulation_loops(outline: Outline) -> bool:
     """Another block is reserved between two `+=` of one block."""
     reserved = [block for block in outline.blocks if block.side == "reserve"]

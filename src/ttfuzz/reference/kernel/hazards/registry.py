@@ -1,6 +1,7 @@
 """The tables of hazards. A predicate's name, with hyphens, is the name of its feature."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.outline import Outline
@@ -23,6 +24,12 @@ RUN_HAZARDS = (
 
 def hazard(holds: ThreadHazard) -> ThreadHazard:
     HAZARDS[holds.__name__.replace("_", "-")] = holds
+    return holds
+
+
+def compute_hazard(holds: ThreadHazard) -> ThreadHazard:
+    """One about block values, which spares it the many indices of data movement."""
+    hazard(wraps(holds)(lambda outline: outline.thread.kind == "compute" and holds(outline)))
     return holds
 
 

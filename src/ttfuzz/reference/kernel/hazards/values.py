@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.hazards.registry import hazard, kernel_hazard
+from ttfuzz.reference.kernel.hazards.registry import compute_hazard, kernel_hazard
 from ttfuzz.reference.kernel.operations import (
     BINARY,
     BUFFER_FUNCTIONS,
@@ -20,7 +20,7 @@ def needs_hidden_buffer(value: Value) -> bool:
     """Some functions read only from a buffer, and a product can be fused only into a sum."""
     if value.op in BUFFER_FUNCTIONS:
         return any(arg.op != "block" for arg in value.args) or value.op in REDUCTIONS
-    return value.op != "add" and any(arg.op in MATMULS for arg in value.args)
+    return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
 
 
 def _stored_twice(outline: Outline) -> Iterator[tuple[Block, Block]]:
@@ -37,7 +37,7 @@ def _on_matrix_unit(value: Value) -> bool:
     return value.op in BUFFER_FUNCTIONS
 
 
-@hazard
+@compute_hazard
 def value_used_after_release(outline: Outline) -> bool:
     return any(
         block.end < event.at
@@ -46,7 +46,7 @@ def value_used_after_release(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def value_stored_in_two_regions(outline: Outline) -> bool:
     stores = [e for e in outline.of("store", "accumulate") if e.values[0].op != "block"]
     return any(
@@ -55,7 +55,7 @@ def value_stored_in_two_regions(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
     """Or stored again after the first store's buffer has been reserved once more."""
     stores = [event for event in outline.of("store", "accumulate") if event.values[0].op != "block"]
@@ -67,12 +67,12 @@ def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def value_stored_in_unlike_buffers(outline: Outline) -> bool:
     return any(one.buffer.blocks != other.buffer.blocks for one, other in _stored_twice(outline))
 
 
-@hazard
+@compute_hazard
 def value_stored_again_after_partial_push(outline: Outline) -> bool:
     return any(
         isinstance(event.statement, m.Release) and event.statement.tiles
@@ -81,7 +81,7 @@ def value_stored_again_after_partial_push(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def unstored_buffer_result(outline: Outline) -> bool:
     """The result of a transpose or a reduction goes straight into elementwise arithmetic."""
     return any(
@@ -92,7 +92,7 @@ def unstored_buffer_result(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def two_matmuls_in_one_store(outline: Outline) -> bool:
     return any(
         sum(value.op in MATMULS for value in event.values[0].graph()) > 1
@@ -100,7 +100,7 @@ def two_matmuls_in_one_store(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def matmul_added_to_computed_value(outline: Outline) -> bool:
     for value in outline.values:
         if value.op == "add":
@@ -110,13 +110,13 @@ def matmul_added_to_computed_value(outline: Outline) -> bool:
     return False
 
 
-@hazard
+@compute_hazard
 def wide_transposed_matmul(outline: Outline) -> bool:
     operands = (v.args[1].type for v in outline.values if v.op == "matmul_transposed")
     return any(operand and min(operand.shape) > 1 for operand in operands)
 
 
-@hazard
+@compute_hazard
 def comparison_operator_on_blocks(outline: Outline) -> bool:
     return any(
         value.kind == "tiles" and isinstance(value.expr, m.Op) and value.expr.name in COMPARISONS
@@ -124,7 +124,7 @@ def comparison_operator_on_blocks(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def fused_typecast(outline: Outline) -> bool:
     return any(
         arg.op == "typecast" or (value.op == "typecast" and arg.op != "block")
@@ -139,7 +139,7 @@ def _reads(outline: Outline) -> list[tuple[Value, Value | None]]:
     return [*((arg, value) for value in outline.values for arg in value.args), *stored]
 
 
-@hazard
+@compute_hazard
 def float32_buffer_read_two_ways(outline: Outline) -> bool:
     """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
     ways: dict[object, set[object]] = defaultdict(set)
@@ -152,7 +152,7 @@ def float32_buffer_read_two_ways(outline: Outline) -> bool:
     return any(len(each) > 1 for each in ways.values())
 
 
-@hazard
+@compute_hazard
 def broadcast_across_reduction(outline: Outline) -> bool:
     """Along other dimensions than were reduced, which spreads what lies around the result."""
 
@@ -175,7 +175,7 @@ def broadcast_across_reduction(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def stored_value_also_buffered(outline: Outline) -> bool:
     """A computed value is stored, and a function or a loop also takes it through a buffer."""
     stored = {event.values[0] for event in outline.of("store", "accumulate")}
@@ -187,7 +187,7 @@ def stored_value_also_buffered(outline: Outline) -> bool:
     )
 
 
-@hazard
+@compute_hazard
 def value_rebound_in_if(outline: Outline) -> bool:
     return any(value.op == "if-merge" and value.kind == "tiles" for value in outline.values)
 
@@ -197,12 +197,12 @@ def _functions_stored_twice(outline: Outline) -> set[str]:
     return {value.op for value, count in stored.items() if count > 1}
 
 
-@hazard
+@compute_hazard
 def fill_stored_twice(outline: Outline) -> bool:
     return "fill" in _functions_stored_twice(outline)
 
 
-@hazard
+@compute_hazard
 def reduction_stored_twice(outline: Outline) -> bool:
     return not _functions_stored_twice(outline).isdisjoint(REDUCTIONS)
 
@@ -243,12 +243,12 @@ def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], bool]) -> 
     return False
 
 
-@hazard
+@compute_hazard
 def product_after_register_operation(outline: Outline) -> bool:
     return _may_reuse_a_register(outline, lambda v: v.op == "mul" and _on_matrix_unit(v))
 
 
-@hazard
+@compute_hazard
 def fill_after_register_operation(outline: Outline) -> bool:
     return _may_reuse_a_register(outline, lambda value: value.op == "fill")
 
@@ -259,12 +259,12 @@ def matmul_without_block_matmul(kernel: m.Kernel, outlines: Sequence[Outline]) -
     return multiplies and "--no-ttl-block-matmul" in kernel.options
 
 
-@hazard
+@compute_hazard
 def broadcast_stored_twice(outline: Outline) -> bool:
     return "broadcast" in _functions_stored_twice(outline)
 
 
-@hazard
+@compute_hazard
 def value_stored_again_after_other_work(outline: Outline) -> bool:
     """A third block is acquired between the two stores, and may have to wait for the first."""
     return any(
@@ -306,7 +306,7 @@ def float32_in_narrow_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -
     )
 
 
-@hazard
+@compute_hazard
 def unstored_buffer_function(outline: Outline) -> bool:
     """A function that reads from a buffer, in a value that is never stored."""
     functions = {value for value in outline.values if value.op in BUFFER_FUNCTIONS}
@@ -314,7 +314,7 @@ def unstored_buffer_function(outline: Outline) -> bool:
     return bool(functions.difference(*(event.values[0].graph() for event in stores)))
 
 
-@hazard
+@compute_hazard
 def matmul_operand_used_twice(outline: Outline) -> bool:
     """A block of several tiles is an operand of a matmul, and again in the same expression."""
     for event in outline.of("store", "accumulate"):
@@ -326,7 +326,7 @@ def matmul_operand_used_twice(outline: Outline) -> bool:
     return False
 
 
-@hazard
+@compute_hazard
 def output_format_changes(outline: Outline) -> bool:
     """One node may pack both dtypes, into the kernel's buffers or into hidden ones."""
     packed = [(e.block.type, e.path) for e in outline.of("store", "accumulate") if e.block]
