@@ -119,8 +119,6 @@ class Builder:
         if compiler is None:
             raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
         self._compiler = compiler
-        # Of binutils' two linkers, gold starts sooner.
-        self._linker = ("-fuse-ld=gold",) if shutil.which("ld.gold") else ()
         self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-sim-")
         self._folder = Path(self._temporary.name)
         self._names = count()
@@ -167,7 +165,7 @@ class Builder:
             return {}
         library = self._folder / f"{next(self._names)}.so"
         source = '#include "ttmetal.h"\n' + "".join(map(_wrap, count(), units))
-        errors = self._gxx(source, library, _KERNEL_FLAGS + self._linker)
+        errors = self._gxx(source, library, _KERNEL_FLAGS)
         if not errors:
             entries = {unit: Entry(library, number) for number, unit in enumerate(units)}
             self._libraries[library] = units
