@@ -9,7 +9,7 @@ from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.meaning import run_kernel
+from ttfuzz.reference.kernel.meaning import run_draft
 from ttfuzz.reference.kernel.operations import SCALAR_OPERATORS
 
 _LONGEST_PERIOD = 6
@@ -21,7 +21,7 @@ def refed(kernel: m.Kernel, keep: Collection[int]) -> Iterator[m.Kernel]:
     threads = (t if i in keep else replace(t, body=()) for i, t in enumerate(kernel.threads))
     kept = replace(kernel, threads=tuple(threads))
     try:
-        _, run = run_kernel(kept, draft=True)
+        run = run_draft(kept)
     except (Undefined, Unsupported):
         return
     if not spare or any(len(buffer.shape) != 2 for buffer in kernel.buffers):

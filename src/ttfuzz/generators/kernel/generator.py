@@ -23,8 +23,6 @@ from ttfuzz.reference.kernel.printer import has_partial_releases
 _NEAR_MISS_SHARE = 0.04
 _EDITS_TRIED = 12
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
-# Of the 32 that a node has; the compiler needs some for itself.
-_MOST_BUFFERS = 24
 
 
 def understood(kernel: m.Kernel) -> Meaning | None:
@@ -83,7 +81,6 @@ def _allows(steering: Steering, violation: str) -> bool:
 def is_worth_running(found: Meaning) -> bool:
     return (
         found.legality != Legality.ILLEGAL
-        and len(found.run.kernel.buffers) <= _MOST_BUFFERS
         and "over-memory-budget" not in found.features
         and any(tensor.written for tensor in found.run.tensors.values())
     )

@@ -71,9 +71,9 @@ def _evaluator(
     return Evaluator(wide and not narrowed, ones)
 
 
-def run_kernel(kernel: m.Kernel, draft: bool = False) -> tuple[list[Outline], Run]:
+def run_draft(kernel: m.Kernel) -> Run:
     outlines = [outline(kernel, thread) for thread in kernel.threads]
-    return outlines, _run(kernel, outlines, draft, merging=False)
+    return _run(kernel, outlines, draft=True, merging=False)
 
 
 def _run(kernel: m.Kernel, outlines: Sequence[Outline], draft: bool, merging: bool) -> Run:

@@ -10,7 +10,7 @@ from ttfuzz.reference.kernel.hazards.registry import hazard, kernel_hazard
 from ttfuzz.reference.kernel.outline import Block, Outline, exclusive
 
 # With float32 in the registers, and half of them in use for packing.
-_FEWEST_REGISTERS = 4
+FEWEST_REGISTERS = 4
 
 
 def overlapping(outline: Outline) -> Iterator[tuple[Block, Block]]:
@@ -72,11 +72,7 @@ def held_block_in_large_expression(outline: Outline) -> bool:
     for event in outline.of("store", "accumulate"):
         assert event.block
         blocks, tiles = event.values[0].blocks(), event.block.type.tiles
-        if (
-            tiles > 1
-            and tiles * len(blocks) > _FEWEST_REGISTERS
-            and behind & {event.block, *blocks}
-        ):
+        if tiles > 1 and tiles * len(blocks) > FEWEST_REGISTERS and behind & {event.block, *blocks}:
             return True
     return False
 

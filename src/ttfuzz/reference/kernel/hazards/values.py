@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.hazards.blocks import FEWEST_REGISTERS
 from ttfuzz.reference.kernel.hazards.registry import compute_hazard, kernel_hazard
 from ttfuzz.reference.kernel.operations import (
     BINARY,
@@ -221,7 +222,7 @@ def _fewest_registers(kernel: m.Kernel, outlines: Sequence[Outline]) -> int:
         for outline in outlines
         for value in outline.values
     )
-    return (4 if widened else 8) * (2 if kernel.dst_full_sync_en else 1)
+    return FEWEST_REGISTERS * (1 if widened else 2) * (2 if kernel.dst_full_sync_en else 1)
 
 
 @kernel_hazard
@@ -230,7 +231,7 @@ def expression_exceeds_registers(kernel: m.Kernel, outlines: Sequence[Outline]) 
     events = (event for each in outlines for event in each.of("store", "accumulate", "assign"))
     graphs = (event.values[0].graph(through_merges=False) for event in events)
     operands = max((1 + sum(part.op in BINARY for part in graph) for graph in graphs), default=0)
-    return operands > 4 and operands > _fewest_registers(kernel, outlines)
+    return operands > FEWEST_REGISTERS and operands > _fewest_registers(kernel, outlines)
 
 
 def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], bool]) -> bool:
