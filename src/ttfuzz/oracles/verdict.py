@@ -1,10 +1,16 @@
 """What an oracle can conclude about one program."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Literal, TypeAlias
 
 # The symptom of a pass that an illegal program earns by being refused.
 RIGHTLY_REJECTED = "rightly rejected"
+# The symptom of a pass that is a refusal of a program that may be declined.
+DECLINED = "declined"
+NO_EVIDENCE = "no evidence for a pass"
+
+Blame: TypeAlias = Literal["compiler", "kernel", "unknown"]
 
 
 class Verdict(StrEnum):
@@ -57,3 +63,36 @@ class Judgement:
     emitted: frozenset[str] = frozenset()
     listings: tuple[Listing, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = ()
+    # What a pass rests on: the values that were compared, or why a refusal was due.
+    evidence: str = ""
+    # The compiler's diagnostic, if it refused the program.
+    refusal: str = ""
+    # A digest of what the compiler made of the program, to tell whether it does so every time.
+    output: str = ""
+    # Whether a failure may be the program's own, because the reference cannot read the program.
+    cause_unknown: bool = False
+
+    @property
+    def blame(self) -> Blame | None:
+        if self.verdict is Verdict.PASS:
+            return None
+        if self.verdict is Verdict.INVALID:
+            return "kernel"
+        return "compiler" if self.verdict.is_bug and not self.cause_unknown else "unknown"
+
+
+def on_evidence(judgement: Judgement) -> Judgement:
+    """The one rule for a pass: it names its evidence. Every judgement goes through here."""
+    if judgement.verdict is not Verdict.PASS or judgement.evidence:
+        return judgement
+    if judgement.compared:
+        # A target written by a user need not say more than this.
+        return replace(judgement, evidence="its output was compared with the reference")
+    if judgement.symptom == RIGHTLY_REJECTED and judgement.detail:
+        return replace(judgement, evidence=judgement.detail)
+    return replace(
+        judgement,
+        verdict=Verdict.UNSUPPORTED,
+        detail=judgement.detail or "nothing was compared, and no refusal was shown to be due",
+        symptom=judgement.symptom or NO_EVIDENCE,
+    )
