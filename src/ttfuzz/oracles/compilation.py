@@ -14,7 +14,7 @@ class CompiledThread:
     # The buffers whose base addresses come next, before the scratch area and global semaphores.
     buffer_addresses: tuple[int, ...] = ()
     # What get_compile_time_arg_val reads. None stands for the usual list: every buffer's index,
-    # then in data movement two words for each tensor (2 for DRAM or 0 for L1, and its page size).
+    # then in data movement the words that describe each tensor to its accessor.
     compile_args: tuple[int, ...] | None = None
 
 
@@ -27,13 +27,28 @@ class CompiledBuffer:
     dtype: str
     # The buffer of lowest index whose memory this one reuses, if it has none of its own.
     shares_memory_with: int | None = None
+    # The next two are as the launch states them, right or wrong. None is one tile's bytes.
+    page_bytes: int | None = None
+    tile: tuple[int, int] = (32, 32)
 
 
 @dataclass(frozen=True)
 class CompiledTensor:
+    """A tensor as numbered pages, in row-major order of its padded shape, sharded or not."""
+
+    # The number of pages, whatever the layout.
     tiles: int
     dtype: str
     memory: Literal["DRAM", "L1"]
+    layout: Literal["tile", "row-major"] = "tile"
+    # The rows and columns of a page: a tile, or in row-major layout one row of the tensor. Where
+    # shards cut the rows of a row-major tensor, a page is one row of a shard.
+    page_shape: tuple[int, int] = (32, 32)
+    sharding: Literal["interleaved", "height", "width", "block", "nd"] = "interleaved"
+    # The most pages that one node or bank holds, if the tensor is sharded.
+    shard_pages: int = 0
+    # The first position at which this very tensor is passed, if that is an earlier one.
+    same_as: int | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,7 @@ class CompiledKernel:
     """Everything that the runtime would hand to the chip. Dtypes are ttnn's names."""
 
     grid: tuple[int, int]
+    # At most one of each role.
     threads: tuple[CompiledThread, ...]
     buffers: tuple[CompiledBuffer, ...]
     tensors: tuple[CompiledTensor, ...]
@@ -52,6 +68,10 @@ class CompiledKernel:
     scratch_bytes: int = 0
     # Name and text of each header that the program itself supplies.
     headers: tuple[tuple[str, str], ...] = ()
+    math_fidelity: Literal["LoFi", "HiFi2", "HiFi3", "HiFi4"] = "HiFi4"
+    math_approx_mode: bool = False
+    # Packs to a format with shared exponents round once, rather than twice.
+    bfp8_pack_precise: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,19 @@
 """What a backend saw when it ran a compiled kernel. Plain data, free of the reference."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 # A tensor as float32 of shape (tiles, 32, 32), its tiles in row-major order.
 Tiles: TypeAlias = NDArray[np.float32]
+# A tensor of any format, of shape (pages, rows, columns), its padding included.
+# - int32, uint32, uint16 and uint8 have the numpy type of that name.
+# - Every float format may be float32, which holds values that the format can represent.
+# - bfloat16, bfloat8_b and bfloat4_b may instead be uint16: the high halves of those float32 words.
+# A backend returns each tensor in the form that it was given.
+Contents: TypeAlias = NDArray[Any]
 Node: TypeAlias = tuple[int, int]
 
 
@@ -21,7 +27,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Fault:
-    """The broken contract that ended a run, or the reason that it could not be run."""
+    """The first contract that a run broke, or the reason that it could not be run."""
 
     kind: Literal["protocol", "race", "hang", "crash", "unsupported"]
     # A stable slug, such as "pop-without-wait".
@@ -47,8 +53,8 @@ class BufferEvent:
 
 @dataclass(frozen=True)
 class Observation:
-    # Every tensor after the run; empty after a fault.
-    tensors: tuple[Tiles, ...] = field(default=(), repr=False)
+    # Every tensor after the run; empty after a fault that ended it.
+    tensors: tuple[Contents, ...] = field(default=(), repr=False)
     fault: Fault | None = None
     # Pages pushed and never popped, by node and buffer index. None where a backend cannot tell.
     leftovers: dict[tuple[Node, int], int] | None = None
@@ -56,3 +62,5 @@ class Observation:
     warnings: tuple[str, ...] = ()
     # Recorded only on request.
     timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
+    # What the kernel printed, in lines that each start with their node and stream.
+    printed: str = ""
