@@ -11,7 +11,7 @@ from ttfuzz.generators.kernel.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.kernel.device_setup import require_device
 from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, RELEASES, resolve
-from ttfuzz.harness.simulator.calls import MODELLED_CALLS
+from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
 from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.reference.kernel import printer, reader, tree
 from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS, distinguishing
