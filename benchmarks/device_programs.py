@@ -1,0 +1,184 @@
+"""The tt-lang programs that virtual_device.py times. Each asserts its own result.
+
+The environment names the program, its size and a log. The log gets a JSON line before and after
+each launch, so it says something of a run that was stopped, and a last line if all went well.
+"""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import torch
+import ttl
+import ttnn
+
+TILE = 32
+ELEMENT_BYTES = {"bfloat16": 2, "float32": 4}
+
+
+def add_on(nodes):
+    @ttl.operation(grid=(nodes, nodes))
+    def add(a, b, out):
+        share = out.shape[0] // TILE // nodes
+        block = min(share, 4)
+        blocks = share // block
+        lefts = ttl.make_dataflow_buffer_like(a, shape=(block, block), block_count=2)
+        rights = ttl.make_dataflow_buffer_like(b, shape=(block, block), block_count=2)
+        sums = ttl.make_dataflow_buffer_like(out, shape=(block, block), block_count=2)
+
+        @ttl.compute()
+        def compute():
+            for _ in range(blocks * blocks):
+                with lefts.wait() as left, rights.wait() as right, sums.reserve() as total:
+                    total.store(left + right)
+
+        @ttl.datamovement()
+        def read():
+            x, y = ttl.node(dims=2)
+            for i in range(blocks):
+                for j in range(blocks):
+                    row = y * share + i * block
+                    col = x * share + j * block
+                    with lefts.reserve() as left, rights.reserve() as right:
+                        ttl.copy(a[row : row + block, col : col + block], left).wait()
+                        ttl.copy(b[row : row + block, col : col + block], right).wait()
+
+        @ttl.datamovement()
+        def write():
+            x, y = ttl.node(dims=2)
+            for i in range(blocks):
+                for j in range(blocks):
+                    row = y * share + i * block
+                    col = x * share + j * block
+                    with sums.wait() as total:
+                        ttl.copy(total, out[row : row + block, col : col + block]).wait()
+
+    return add
+
+
+def matmul_on(nodes):
+    @ttl.operation(grid=(nodes, nodes))
+    def matmul(a, b, out):
+        block = out.shape[0] // TILE // nodes
+        lefts = ttl.make_dataflow_buffer_like(a, shape=(block, block), block_count=2)
+        rights = ttl.make_dataflow_buffer_like(b, shape=(block, block), block_count=2)
+        sums = ttl.make_dataflow_buffer_like(out, shape=(block, block), block_count=2)
+        # As in tt-lang's tutorial, since ttl.sim refuses `+=` on a reserved block.
+        partials = ttl.make_dataflow_buffer_like(out, shape=(block, block), block_count=2)
+
+        @ttl.compute()
+        def compute():
+            with partials.reserve() as first:
+                first.store(ttl.block.fill(0, shape=first.shape))
+            for _ in range(nodes):
+                with (
+                    lefts.wait() as left,
+                    rights.wait() as right,
+                    partials.wait() as before,
+                    partials.reserve() as after,
+                ):
+                    after.store(before + left @ right)
+            with partials.wait() as last, sums.reserve() as total:
+                total.store(last)
+
+        @ttl.datamovement()
+        def read():
+            x, y = ttl.node(dims=2)
+            row = y * block
+            col = x * block
+            for step in range(nodes):
+                inner = step * block
+                with lefts.reserve() as left, rights.reserve() as right:
+                    ttl.copy(a[row : row + block, inner : inner + block], left).wait()
+                    ttl.copy(b[inner : inner + block, col : col + block], right).wait()
+
+        @ttl.datamovement()
+        def write():
+            x, y = ttl.node(dims=2)
+            row = y * block
+            col = x * block
+            with sums.wait() as total:
+                ttl.copy(total, out[row : row + block, col : col + block]).wait()
+
+    return matmul
+
+
+@ttl.operation(grid=(1, 1))
+def distance(a, b, out):
+    lefts = ttl.make_dataflow_buffer_like(a, shape=(2, 2), block_count=2)
+    rights = ttl.make_dataflow_buffer_like(b, shape=(2, 2), block_count=2)
+    results = ttl.make_dataflow_buffer_like(out, shape=(2, 2), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with lefts.wait() as left, rights.wait() as right, results.reserve() as result:
+            result.store(ttl.math.abs(left - right))
+
+    @ttl.datamovement()
+    def read():
+        with lefts.reserve() as left, rights.reserve() as right:
+            ttl.copy(a[0:2, 0:2], left).wait()
+            ttl.copy(b[0:2, 0:2], right).wait()
+
+    @ttl.datamovement()
+    def write():
+        with results.wait() as result:
+            ttl.copy(result, out[0:2, 0:2]).wait()
+
+
+def log(**entry):
+    with Path(os.environ["BENCHMARK_LOG"]).open("a") as file:
+        print(json.dumps(entry), file=file)
+
+
+def check(device, operation, expect, size, dtype="bfloat16", limit=100):
+    """The inputs are integers up to `limit`, so that sums and products are exact."""
+    shape, kind = (size, size), getattr(torch, dtype)
+    a, b = (torch.randint(-limit, limit + 1, shape, dtype=kind) for _ in range(2))
+    tensors = [
+        ttnn.from_torch(values, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT, device=device)
+        for values in (a, b, torch.zeros_like(a))
+    ]
+    log(started=time.monotonic(), tensor_bytes=3 * size * size * ELEMENT_BYTES[dtype])
+    operation(*tensors)
+    ttnn.synchronize_device(device)
+    log(ended=time.monotonic())
+    # In strips, so that the comparison adds little to the peak of memory.
+    for strip, got in enumerate(ttnn.to_torch(tensors[2]).split(256)):
+        rows = slice(256 * strip, 256 * strip + 256)
+        assert torch.equal(got.float(), expect(a, b, rows))
+
+
+def added(a, b, rows):
+    return a[rows].float() + b[rows].float()
+
+
+def multiplied(a, b, rows):
+    return a[rows].float() @ b.float()
+
+
+def distances(a, b, rows):
+    return (a[rows].float() - b[rows].float()).abs()
+
+
+def main():
+    program, size = os.environ["BENCHMARK_PROGRAM"], int(os.environ["BENCHMARK_SIZE"])
+    torch.manual_seed(0)
+    device = ttnn.open_device(device_id=0)
+    if program == "small":
+        check(device, add_on(1), added, 32)
+        check(device, add_on(2), added, 128, "float32")
+        check(device, matmul_on(1), multiplied, 64, limit=1)
+        check(device, matmul_on(2), multiplied, 128, limit=1)
+        check(device, distance, distances, 64)
+    elif program == "add":
+        check(device, add_on(8), added, size)
+    elif program == "matmul":
+        check(device, matmul_on(8), multiplied, size, limit=1)
+    ttnn.close_device(device)
+    log(passed=True)
+
+
+if __name__ == "__main__":
+    main()
