@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ttfuzz.harness.cli import campaigns, files, upkeep
+from ttfuzz.harness.cli import campaigns, files, run, upkeep
 from ttfuzz.harness.errors import SetupError
 
 
@@ -38,6 +38,7 @@ class _Commands(click.Group):
     commands=[
         campaigns.fuzz,
         files.check,
+        run.run,
         files.reduce,
         files.bisect,
         campaigns.gate,

@@ -38,6 +38,16 @@ RUNTIME = Environment(
     ),
     pypi_options=_WHEEL_OPTIONS,
 )
+# For `ttfuzz run`, in a Python that has no pytest. tt-lang's own tests use the last two plugins.
+PYTEST = Environment(
+    "pytest",
+    pypi=(
+        *("pytest==9.2.0", "pytest-xdist==3.9.0", "execnet==2.1.2", "iniconfig==2.3.1"),
+        *("pluggy==1.7.0", "pygments==2.21.1", "packaging==26.4"),
+        *("pytest-timeout==2.4.0", "pytest-order==1.5.0"),
+    ),
+    pypi_options=("--no-deps", "--only-binary", ":all:"),
+)
 
 
 @dataclass(frozen=True)

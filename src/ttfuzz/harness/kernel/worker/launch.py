@@ -1,4 +1,4 @@
-"""Call an operation on the stand-in device, and describe the launch as a `CompiledKernel`."""
+"""What arrives at `ttnn.generic_op`, as the fields of a `CompiledKernel`."""
 
 import os
 import re
@@ -8,10 +8,12 @@ from typing import Any
 
 import ttnn
 
-from . import standin
 from .channel import Message
 from .failures import Unreadable
-from .standin import Tensor, dtype_name
+from .virtual_ttnn import memory, programs
+from .virtual_ttnn.device import DEVICE
+from .virtual_ttnn.formats import TILE, dtype_name, tile_bytes
+from .virtual_ttnn.tensor import Tensor
 
 _INCLUDE = re.compile(r'#include "([^"]+)"')
 _ROLES = {
@@ -24,42 +26,47 @@ _ROLES = {
 def launch(
     operation: Callable[..., Any], arguments: Sequence[Any], keywords: Message, beside: Path
 ) -> Message:
-    """Headers that the C++ includes are looked for in the folder `beside`."""
+    """Call the operation, with host tensors too, and describe its one launch without running it."""
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
     for tensor in tensors:
-        tensor.placed_on = standin.DEVICE
-    standin.allocations.clear()
-    standin.launches.clear()
+        tensor.placed_on = DEVICE
+    launches: list[Message] = []
     os.environ["TTLANG_COMPILE_ONLY"] = "0"
-    operation(*arguments, **keywords)
+    programs.receivers.append(
+        lambda _, program: launches.append(describe(program, tensors, beside))
+    )
     try:
-        return _describe(tensors, beside)
+        operation(*arguments, **keywords)
+    finally:
+        programs.receivers.pop()
+    if len(launches) != 1:
+        raise Unreadable(f"{len(launches)} launches for one call")
+    return launches[0]
+
+
+def describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
+    """Headers that the C++ includes are looked for in the folder `beside`."""
+    try:
+        return _describe(program, tensors, beside)
     except (AttributeError, LookupError, TypeError, ValueError, FileNotFoundError) as error:
         raise Unreadable(f"a launch of unknown form: {type(error).__name__}: {error}") from error
 
 
-def _describe(tensors: list[Tensor], beside: Path) -> Message:
-    if len(standin.launches) != 1:
-        raise Unreadable(f"{len(standin.launches)} launches for one call")
-    if any(tensor.is_sharded() for tensor in tensors):
-        raise Unreadable("a sharded tensor")
-    program = standin.launches[0]
-    if sorted(_role(kernel.config) for kernel in program.kernels) != sorted(_ROLES.values()):
-        raise Unreadable("a launch that is not one compute, one reader and one writer kernel")
-    config = next(k.config for k in program.kernels if _role(k.config) == "compute")
+def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
+    configs = {_role(kernel.config): kernel.config for kernel in program.kernels}
+    if len(configs) != len(program.kernels):
+        raise Unreadable("a launch with several compute, reader or writer kernels")
+    config = configs.get("compute") or ttnn.ComputeConfigDescriptor()
     semaphores = getattr(program, "semaphores", ())
     if [(s.id, s.initial_value) for s in semaphores] != [(i, 0) for i in range(len(semaphores))]:
         raise Unreadable("semaphores that are not numbered from 0 and set to 0")
-    addresses = _Addresses(tensors, program.cbs)
+    addresses = _Addresses(tensors, program)
     threads = [_thread(kernel, addresses) for kernel in program.kernels]
     return {
         "grid": _grid(program.kernels),
         "threads": threads,
         "buffers": _buffers(program.cbs),
-        "tensors": [
-            {"tiles": tensor.tiles, "dtype": dtype_name(tensor.dtype), "memory": tensor.memory}
-            for tensor in tensors
-        ],
+        "tensors": [_tensor(tensor, tensors[:position]) for position, tensor in enumerate(tensors)],
         "fp32_dest_acc_en": config.fp32_dest_acc_en,
         "dst_full_sync_en": config.dst_full_sync_en,
         "unpack_to_dest": [
@@ -69,31 +76,55 @@ def _describe(tensors: list[Tensor], beside: Path) -> Message:
         ],
         "semaphores": len(semaphores),
         "global_semaphores": len(addresses.semaphores),
-        "scratch_bytes": sum(4 * tensor.shape[-1] for tensor in addresses.scratch),
+        "scratch_bytes": sum(buffer.paging.page_bytes for buffer in addresses.scratch),
         "headers": _headers(threads, beside),
+        "math_fidelity": config.math_fidelity.name,
+        "math_approx_mode": config.math_approx_mode,
+        "bfp8_pack_precise": config.bfp8_pack_precise,
+    }
+
+
+def _tensor(tensor: Tensor, earlier: list[Tensor]) -> Message:
+    paging = tensor.paging
+    return {
+        "tiles": paging.pages,
+        "dtype": dtype_name(paging.dtype),
+        "memory": paging.memory,
+        "layout": "tile" if paging.is_tiled else "row-major",
+        "page_shape": paging.page_shape,
+        "sharding": paging.sharding,
+        "shard_pages": paging.shard_pages,
+        "same_as": next((i for i, one in enumerate(earlier) if one.buffer is tensor.buffer), None),
     }
 
 
 class _Addresses:
-    """What each address that the runner can pass to a kernel stands for."""
+    """What each address that the runner passes to a kernel stands for."""
 
-    def __init__(self, tensors: list[Tensor], buffers: Sequence[Any]) -> None:
-        self.tensors = {tensor.buffer_address(): index for index, tensor in enumerate(tensors)}
+    def __init__(self, tensors: list[Tensor], program: Any) -> None:
+        self.tensors = {tensor.buffer.address: index for index, tensor in enumerate(tensors)}
         self.buffers = {
-            buffer.backing.buffer_address(): buffer.format_descriptors[0].buffer_index
-            for buffer in buffers
+            buffer.backing.buffer.address: buffer.format_descriptors[0].buffer_index
+            for buffer in program.cbs
             if buffer.backing
         }
-        allocated = [item for item in standin.allocations if isinstance(item, Tensor)]
-        self.scratch = [t for t in allocated if t.buffer_address() not in self.buffers]
-        self.semaphores = [item for item in standin.allocations if not isinstance(item, Tensor)]
+        if self.tensors.keys() & self.buffers.keys():
+            raise Unreadable("a buffer that lives inside a tensor")
+        words = [word for kernel in program.kernels for word in _common_arguments(kernel)]
+        others = [
+            memory.live.get(word)
+            for word in dict.fromkeys(words)
+            if word not in self.tensors and word not in self.buffers
+        ]
+        self.scratch = [item for item in others if isinstance(item, memory.Buffer)]
+        self.semaphores = [item for item in others if isinstance(item, memory.GlobalSemaphore)]
         if len(self.scratch) > 1 or any(semaphore.value for semaphore in self.semaphores):
             raise Unreadable("memory set aside for an unknown purpose")
 
     def describe(self, words: Sequence[int]) -> Message:
         tensors = [word for word in words if word in self.tensors]
         buffers = [word for word in words if word in self.buffers]
-        shared = [tensor.buffer_address() for tensor in self.scratch]
+        shared = [buffer.address for buffer in self.scratch]
         shared += [semaphore.address for semaphore in self.semaphores]
         if list(words) != tensors + buffers + shared:
             raise Unreadable("runtime arguments in an unknown layout")
@@ -101,6 +132,10 @@ class _Addresses:
             "tensor_indices": [self.tensors[word] for word in tensors],
             "buffer_addresses": [self.buffers[word] for word in buffers],
         }
+
+
+def _common_arguments(kernel: Any) -> Sequence[int]:
+    return getattr(kernel, "common_runtime_args", ())
 
 
 def _role(config: Any) -> str:
@@ -119,7 +154,7 @@ def _thread(kernel: Any, addresses: _Addresses) -> Message:
         "role": _role(kernel.config),
         "cpp": path.read_text(encoding="utf-8"),
         "compile_args": list(kernel.compile_time_args),
-        **addresses.describe(kernel.common_runtime_args),
+        **addresses.describe(_common_arguments(kernel)),
     }
 
 
@@ -129,13 +164,15 @@ def _buffers(descriptors: Sequence[Any]) -> list[Message]:
     for descriptor in descriptors:
         first = min(form.buffer_index for form in descriptor.format_descriptors)
         for form in descriptor.format_descriptors:
-            if form.page_size != standin.tile_bytes(form.data_format):
-                raise Unreadable("a buffer whose page is not one tile")
+            tile = tuple(form.tile.tile_shape) if getattr(form, "tile", None) else (TILE, TILE)
+            is_one_tile = form.page_size == tile_bytes(form.data_format, tile)
             buffer = {
                 "index": form.buffer_index,
                 "pages": descriptor.total_size // form.page_size,
                 "dtype": dtype_name(form.data_format),
                 "shares_memory_with": None if form.buffer_index == first else first,
+                "page_bytes": None if is_one_tile else form.page_size,
+                "tile": tile,
             }
             if buffers.setdefault(form.buffer_index, buffer) != buffer:
                 raise Unreadable("a buffer that differs from node to node")

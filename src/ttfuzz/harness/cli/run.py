@@ -1,0 +1,74 @@
+"""`ttfuzz run`: a program on the virtual Blackhole."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ttfuzz.harness.cli import options
+
+_NO_LAUNCH = "ttfuzz: the program ran no kernel, so nothing was tested."
+_COMPILE_ONLY = (
+    "It called an operation with TTLANG_COMPILE_ONLY=1, which makes tt-lang stop before the "
+    "launch. Use `ttfuzz check` for such a script, or TTLANG_HAS_DEVICE=1 for tt-lang's own tests."
+)
+
+
+def _say(text: str) -> None:
+    click.echo(text, err=True)
+
+
+# Python's own -m and -c are left among the arguments, and end our options as a script does.
+@click.command(
+    context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True},
+    add_help_option=False,
+    epilog="Exit status: the program's own, or 2 if that is 0 and it ran no kernel.",
+)
+@click.help_option("--help")
+@options.compiler
+@click.option(
+    "--faults",
+    type=click.Choice(["raise", "warn"]),
+    default="raise",
+    help="Whether a fault is raised in the program, or only reported at the end.",
+)
+@click.option("--keep", type=options.FOLDER, metavar="DIR", help="Where to write launches.jsonl.")
+@options.config
+@click.argument(
+    "program",
+    nargs=-1,
+    required=True,
+    type=click.UNPROCESSED,
+    metavar="(SCRIPT | -m MODULE | -c CODE) [ARG]...",
+)
+def run(
+    compiler: str | None,
+    faults: str,
+    keep: Path | None,
+    config: Path | None,
+    program: tuple[str, ...],
+) -> None:
+    """Run a tt-lang program, or its tests, on a virtual Blackhole."""
+    from ttfuzz.harness.kernel import toolchain
+    from ttfuzz.harness.virtual import journal, signals
+    from ttfuzz.harness.virtual.program import run as run_program
+
+    if program[0] == "-h":
+        _say(click.get_current_context().get_help())
+        return
+    if program[0].startswith("--"):
+        raise click.NoSuchOption(program[0])
+    settings = options.resolve(config, compiler=compiler)
+    from_settings = settings.compiler if compiler or settings.target == "kernel" else None
+    python = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say).python
+    toolchain.PYTEST.install(_say)
+    ending = run_program(python, program, toolchain.PYTEST.site, keep, faults == "raise")
+    status = ending.status
+    if ending.entries:
+        _say("\n".join(journal.summary(ending.entries)))
+    if status == 0 and not any(entry.ran for entry in ending.entries):
+        _say(f"{_NO_LAUNCH} {_COMPILE_ONLY}" if ending.was_compile_only else _NO_LAUNCH)
+        status = 2
+    if status < 0:
+        signals.die_of(-status)
+    sys.exit(status)

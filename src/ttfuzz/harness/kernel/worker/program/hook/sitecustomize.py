@@ -1,0 +1,70 @@
+"""Python imports this at start-up. It costs nothing until ttnn or ttl is imported."""
+
+import importlib
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
+from typing import Any
+
+# pathlib would double the time that Python takes to start.
+_HERE = os.path.dirname(__file__)  # noqa: PTH120
+_WORKER = os.path.normpath(f"{_HERE}/../..")
+_ADAPTERS = {"ttnn": ("standin", "install_for_programs"), "ttl": ("program.calls", "install")}
+
+
+def _adapt(name: str) -> None:
+    if name not in _ADAPTERS:
+        return
+    if "ttfuzz_worker" not in sys.modules:
+        package = sys.modules["ttfuzz_worker"] = ModuleType("ttfuzz_worker")
+        package.__path__ = [_WORKER]
+    module, function = _ADAPTERS.pop(name)
+    getattr(importlib.import_module(f"ttfuzz_worker.{module}"), function)()
+    if name == "ttnn":
+        importlib.import_module("ttfuzz_worker.program.launching").install()
+
+
+class _Finder:
+    """Lets the other finders find a package, and adapts it once it has loaded."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name not in _ADAPTERS:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_adapt(module: ModuleType) -> None:
+                execute(module)
+                _adapt(name)
+
+            spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
+        return spec
+
+
+def _run_the_hidden_hook() -> None:
+    spec = PathFinder.find_spec("sitecustomize", sys.path)
+    if spec and spec.loader:
+        module = sys.modules["sitecustomize"] = module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+def _start() -> None:
+    sys.path.remove(_HERE)
+    sys.executable = f"{os.environ['TTFUZZ_RUN']}/bin/python"
+    if not find_spec("pytest"):
+        sys.path.append(os.environ["TTFUZZ_RUN_TOOLS"])
+    try:
+        _run_the_hidden_hook()
+    finally:
+        # In front of any finder that the other hook added, and after anything that it imported.
+        sys.meta_path.insert(0, _Finder())
+        for name in [name for name in _ADAPTERS if name in sys.modules]:
+            _adapt(name)
+
+
+if __name__ == "sitecustomize" and "TTFUZZ_RUN" in os.environ:
+    _start()

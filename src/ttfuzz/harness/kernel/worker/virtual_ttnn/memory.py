@@ -1,0 +1,102 @@
+"""The chip's memory: what is allocated, at which address, and whether there is room.
+
+The sizes are those that ttnn 0.74 gives for a Blackhole. Fragmentation is not modelled.
+"""
+
+import itertools
+import math
+import weakref
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import ttnn
+
+from .paging import Paging
+
+GRID = (13, 10)
+BANKS = {"DRAM": 8, "L1": GRID[0] * GRID[1]}
+L1_SIZE = 1_572_864
+L1_BASE = 111_360
+MOST_UNRESERVED_L1 = 1_532_160
+# Bytes in each bank. Opening a device sets L1's.
+capacity = {"DRAM": 4_277_141_376, "L1": L1_SIZE - L1_BASE}
+
+# Far from any count or index, so that an address can be told from a number among the arguments.
+_addresses = itertools.cycle(range(0x4000_0000, 0x5000_0000, 0x100))
+# Every buffer and global semaphore that is in use, by its address.
+live: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+_used = {"DRAM": 0, "L1": 0}
+
+
+def _address_for(owner: object) -> int:
+    address = next(address for address in _addresses if address not in live)
+    live[address] = owner
+    return address
+
+
+class GlobalSemaphore:
+    def __init__(self, device: Any, cores: Any, initial_value: int, *_: Any, **__: Any) -> None:
+        self.value = initial_value
+        self.address = _address_for(self)
+
+
+class Buffer:
+    """The storage of a tensor and of its views."""
+
+    def __init__(self, paging: Paging, on_device: bool) -> None:
+        self.paging = paging
+        # None is zeros that nobody has read. Pages are replaced, never changed, so may be shared.
+        self.pages: torch.Tensor | None = None
+        self.is_allocated = True
+        self.bytes_per_bank = 0
+        if on_device:
+            self._allocate()
+        self.address = _address_for(self)
+
+    def _allocate(self) -> None:
+        paging, memory = self.paging, self.paging.memory
+        if memory == "L1" and any(x >= GRID[0] or y >= GRID[1] for x, y in paging.nodes):
+            raise RuntimeError(f"a shard lies outside the device's {GRID[0]}x{GRID[1]} nodes")
+        # As in tt-metal, a buffer takes the same range of addresses in every bank.
+        pages = paging.shard_pages or math.ceil(paging.pages / BANKS[memory])
+        wanted = pages * paging.aligned_page_bytes
+        if wanted > free(memory):
+            raise RuntimeError(
+                f"Out of Memory: a tensor of shape {paging.shape} needs {wanted} B in each bank "
+                f"of {memory}, where {free(memory)} B of {capacity[memory]} B are free"
+            )
+        self.bytes_per_bank = wanted
+        _used[memory] += wanted
+
+    def release(self, used: dict[str, int] = _used) -> None:
+        used[self.paging.memory] -= self.bytes_per_bank
+        self.pages, self.is_allocated, self.bytes_per_bank = None, False, 0
+
+    __del__ = release
+
+
+def free(memory: str) -> int:
+    return capacity[memory] - _used[memory]
+
+
+def allocated() -> list[Buffer]:
+    return [item for item in live.values() if isinstance(item, Buffer) and item.bytes_per_bank]
+
+
+def l1_pages() -> Iterator[SimpleNamespace]:
+    everywhere = [(x, y) for y in range(GRID[1]) for x in range(GRID[0])]
+    for buffer in allocated() if _used["L1"] else ():
+        paging = buffer.paging
+        for index in range(paging.pages if paging.memory == "L1" else 0):
+            nodes = paging.nodes or everywhere
+            x, y = nodes[index // (paging.shard_pages or 1) % len(nodes)]
+            yield SimpleNamespace(
+                address=buffer.address,
+                buffer_type=ttnn.BufferType.L1,
+                core_x=x,
+                core_y=y,
+                page_index=index,
+                page_size=paging.page_bytes,
+            )

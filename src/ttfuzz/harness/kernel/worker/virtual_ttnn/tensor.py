@@ -1,0 +1,231 @@
+"""A tensor, on the host or on the device."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+import ttnn
+
+from .formats import is_block_float, nearest_dtype
+from .memory import Buffer
+from .paging import Paging
+from .patching import AttributeNotModelled, NotModelled, refuse_options
+
+
+class Tensor:
+    def __init__(
+        self,
+        shape: Any,
+        dtype: Any = None,
+        layout: Any = None,
+        device: Any = None,
+        memory_config: Any = None,
+        tile: Any = None,
+        **options: Any,
+    ) -> None:
+        """Zeros, which cost nothing until they are read."""
+        refuse_options("a new tensor", options)
+        dtype = ttnn.bfloat16 if dtype is None else dtype
+        if layout is None:
+            layout = ttnn.TILE_LAYOUT if is_block_float(dtype) else ttnn.ROW_MAJOR_LAYOUT
+        memory_config = ttnn.DRAM_MEMORY_CONFIG if memory_config is None else memory_config
+        self.paging = Paging(shape, dtype, layout, tile, memory_config)
+        self.placed_on = device
+        self.buffer = Buffer(self.paging, on_device=device is not None)
+
+    @classmethod
+    def of(cls, values: torch.Tensor, dtype: Any = None, pad_value: Any = 0, **form: Any) -> Any:
+        tensor = Tensor(
+            values.shape, nearest_dtype(values.dtype) if dtype is None else dtype, **form
+        )
+        tensor.write(values, pad_value or 0)
+        return tensor
+
+    def but(self, **changes: Any) -> "Tensor":
+        """Zeros in a tensor like this one. A change to None is no change."""
+        same = {"shape": self.shape, "dtype": self.dtype, "layout": self.layout, "tile": self.tile}
+        same |= {"device": self.placed_on, "memory_config": self.memory_config()}
+        return Tensor(**same | {key: new for key, new in changes.items() if new is not None})
+
+    @property
+    def pages(self) -> torch.Tensor | None:
+        """Of shape (pages, rows, columns), or None for zeros."""
+        self.require_allocated()
+        return self.buffer.pages
+
+    def require_allocated(self) -> None:
+        if not self.buffer.is_allocated:
+            raise RuntimeError("the tensor has been deallocated, or its device closed")
+
+    def read(self, with_padding: bool = False) -> torch.Tensor:
+        paging = self.paging
+        if (pages := self.pages) is None:
+            return torch.zeros(
+                paging.padded if with_padding else paging.shape, dtype=paging.held_as
+            )
+        return paging.join(pages, with_padding)
+
+    def write(self, values: torch.Tensor, padding: float = 0) -> None:
+        self.require_allocated()
+        values = values.detach().contiguous()
+        # numpy stops at the first byte that is set, and is quicker to call than torch.
+        is_blank = not (padding or values.reshape(-1).view(torch.uint8).numpy().any())
+        self.buffer.pages = None if is_blank else self.paging.cut(values, padding)
+
+    def copy_into(self, other: "Tensor") -> "Tensor":
+        mine, theirs = self.paging, other.paging
+        if mine.shape != theirs.shape:
+            raise RuntimeError(f"a tensor of shape {mine.shape} cannot fill one of {theirs.shape}")
+        if (mine.dtype, mine.page_shape) == (theirs.dtype, theirs.page_shape):
+            other.require_allocated()
+            other.buffer.pages = self.pages
+        else:
+            other.write(self.read())
+        return other
+
+    def view_as(self, shape: Any) -> "Tensor | None":
+        """A tensor on the same buffer, if that shape has the same pages."""
+        old = self.paging
+        new = Paging(shape, old.dtype, old.layout, self.tile, old.memory_config)
+        rows = {(1, 1, *paging.shape)[-2] for paging in (old, new)}
+        are_rows_kept = len(rows) == 1 or not any(count % old.page_shape[0] for count in rows)
+        if old.shape[-1:] != new.shape[-1:] or not are_rows_kept:
+            return None
+        view = copy.copy(self)
+        view.paging = new
+        return view
+
+    @property
+    def tiles(self) -> int:
+        return self.paging.pages
+
+    @property
+    def memory(self) -> str:
+        return self.paging.memory
+
+    # From here on, the names are ttnn's.
+
+    @property
+    def shape(self) -> Any:
+        return ttnn.Shape(self.paging.shape)
+
+    @property
+    def padded_shape(self) -> Any:
+        return ttnn.Shape(self.paging.padded)
+
+    @property
+    def spec(self) -> Any:
+        config = self.memory_config()
+        sharding = (config.memory_layout, config.shard_spec)
+        return ttnn.TensorSpec(
+            self.shape, self.dtype, self.layout, *sharding, config.buffer_type, self.tile
+        )
+
+    def get_dtype(self) -> Any:
+        return self.paging.dtype
+
+    def get_layout(self) -> Any:
+        return self.paging.layout
+
+    def get_tile(self) -> Any:
+        return ttnn.Tile(self.paging.tile)
+
+    dtype, layout, tile = property(get_dtype), property(get_layout), property(get_tile)
+
+    def device(self) -> Any:
+        return self.placed_on
+
+    def storage_type(self) -> Any:
+        return ttnn.StorageType.DEVICE if self.placed_on else ttnn.StorageType.HOST
+
+    def memory_config(self) -> Any:
+        return self.paging.memory_config
+
+    def is_sharded(self) -> bool:
+        return self.paging.sharding != "interleaved"
+
+    def is_per_core_allocated(self) -> bool:
+        return False
+
+    def is_allocated(self) -> bool:
+        return self.buffer.is_allocated
+
+    def deallocate(self, force: bool = True) -> None:
+        if self.placed_on:
+            self.buffer.release()
+
+    def buffer_address(self) -> int:
+        self.require_allocated()
+        return self.buffer.address
+
+    def buffer_num_pages(self) -> int:
+        return self.paging.pages
+
+    def buffer_page_size(self) -> int:
+        return self.paging.page_bytes
+
+    def buffer_aligned_page_size(self) -> int:
+        return self.paging.aligned_page_bytes
+
+    def element_size(self) -> int:
+        return int(ttnn.element_size(self.dtype))
+
+    def volume(self) -> int:
+        return math.prod(self.paging.padded)
+
+    def logical_volume(self) -> int:
+        return math.prod(self.paging.shape)
+
+    def to_torch(self, mesh_composer: None = None) -> torch.Tensor:
+        return self.read().float() if is_block_float(self.dtype) else self.read()
+
+    def to_torch_with_padded_shape(self) -> torch.Tensor:
+        values = self.read(with_padding=True)
+        return values.float() if is_block_float(self.dtype) else values
+
+    def to_list(self) -> Any:
+        return self.read().tolist()
+
+    def to_numpy(self) -> Any:
+        return self.to_torch().numpy()
+
+    def item(self) -> Any:
+        return self.read().item()
+
+    def cpu(self, blocking: bool = True, cq_id: Any = None) -> "Tensor":
+        form = (self.dtype, self.layout, None, self.memory_config(), self.tile)
+        return self.copy_into(Tensor(self.shape, *form))
+
+    def to(self, target: Any, memory_config: Any = None, cq_id: Any = None) -> Any:
+        if isinstance(target, ttnn.Layout):
+            return ttnn.to_layout(self, target)
+        return ttnn.to_device(self, target, memory_config)
+
+    def __repr__(self) -> str:
+        values = str(self.read()) if self.is_allocated() else "<deallocated>"
+        return (
+            f"ttnn.Tensor({values}, shape={self.shape}, dtype={self.dtype}, layout={self.layout})"
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeNotModelled(f"a tensor's {name}")
+
+
+class _Constructor(type):
+    def __instancecheck__(cls, thing: object) -> bool:
+        return isinstance(thing, Tensor)
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(Tensor, name)
+
+    def __call__(cls, tensor: Any, data_type: Any = None, *rest: Any, **options: Any) -> Any:
+        if rest or not isinstance(tensor, torch.Tensor):
+            raise NotModelled("this form of ttnn.Tensor(...); ttnn.from_torch is")
+        return Tensor.of(
+            tensor, data_type, memory_config=options.pop("mem_config", None), **options
+        )
+
+
+# What programs see as ttnn.Tensor, whose constructor takes values where ours takes a shape.
+PublicTensor = _Constructor("Tensor", (), {"__module__": "ttnn"})

@@ -1,0 +1,65 @@
+"""A line of JSON for each launch, and the summary of a run."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ttfuzz.oracles.verdict import Blame, Verdict
+
+FILE_NAME = "launches.jsonl"
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    operation: str
+    verdict: Verdict
+    detail: str
+    blame: Blame | None
+    line: str | None = None
+    node: tuple[int, int] | None = None
+    thread: str | None = None
+    # The pytest test that was running.
+    test: str | None = None
+    # Whether the kernel ran, to its end or to a fault.
+    ran: bool = False
+    version: int = 1
+
+    def __str__(self) -> str:
+        place = [f"node ({self.node[0]}, {self.node[1]})"] if self.node else []
+        place += [f"thread {self.thread}"] if self.thread else []
+        where = "".join(f", {part}" for part in place)
+        start = f"{self.line}: " if self.line else ""
+        return (
+            f"{start}{self.verdict} in {self.operation}{where} (blame: {self.blame}): {self.detail}"
+        )
+
+
+def append(path: Path, entry: Entry) -> None:
+    # One write, so that the lines of several processes do not mix.
+    with path.open("ab", buffering=0) as file:
+        file.write(json.dumps(asdict(entry)).encode() + b"\n")
+
+
+def read(path: Path) -> list[Entry]:
+    lines = map(json.loads, path.read_bytes().splitlines())
+    return [Entry(**fields | {"verdict": Verdict(fields["verdict"])}) for fields in lines]
+
+
+def summary(entries: Sequence[Entry]) -> Iterator[str]:
+    verdicts = Counter(entry.verdict for entry in entries)
+    counts = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common())
+    yield f"ttfuzz: {len(entries)} launch{'es' * (len(entries) != 1)}: {counts}"
+    kinds: dict[object, list[Entry]] = {}
+    for entry in entries:
+        if entry.verdict is not Verdict.PASS:
+            kind = (entry.operation, entry.verdict, entry.line or entry.detail)
+            kinds.setdefault(kind, []).append(entry)
+    # What could not be judged must not crowd out a fault.
+    groups = sorted(kinds.values(), key=lambda group: not group[0].verdict.is_judged)
+    for first, *others in groups[:_MOST_LISTED]:
+        yield f"  {first}" + f" [and {len(others)} more like it]" * bool(others)
+    if rest := groups[_MOST_LISTED:]:
+        yield f"  and {len(rest)} other kinds; --keep DIR lists every launch"

@@ -1,0 +1,123 @@
+"""Serves the launches of one of the program's processes."""
+
+import functools
+import json
+import math
+import mmap
+import os
+import traceback
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.simulator.simulator import Simulator
+from ttfuzz.harness.virtual import journal
+from ttfuzz.harness.virtual.judging import Launch, Outcome, judge
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledTensor
+from ttfuzz.oracles.observation import Contents, Place
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+from ttfuzz.reference.kernel.call import OperationCall
+
+_KERNEL = TypeAdapter(CompiledKernel)
+_CALL = TypeAdapter(OperationCall)
+
+
+@dataclass
+class Server:
+    simulator: Simulator
+    journal_path: Path
+    # Whether a fault is raised in the program even if it could go on.
+    raises: bool
+
+    def serve(self, client: Connection) -> None:
+        """Returns when the client has gone."""
+        try:
+            while True:
+                self._answer(client, json.loads(client.recv_bytes()))
+        except (EOFError, ConnectionError):
+            return
+
+    def _answer(self, client: Connection, request: dict[str, Any]) -> None:
+        descriptor = recv_handle(client)
+        try:
+            outcome = self._outcome(client, request, mmap.mmap(descriptor, 0))
+        finally:
+            os.close(descriptor)
+        judgement = on_evidence(outcome.judgement)
+        entry = journal.Entry(
+            request["operation"],
+            judgement.verdict,
+            judgement.detail or judgement.evidence,
+            judgement.blame,
+            outcome.line,
+            outcome.node,
+            outcome.thread,
+            request["test"],
+            ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
+        )
+        journal.append(self.journal_path, entry)
+        is_fault = judgement.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED)
+        stops = not outcome.has_values or (is_fault and self.raises)
+        reply = {
+            "has_values": outcome.has_values,
+            "printed": outcome.printed,
+            "error": str(entry) if stops else "",
+            "is_unsupported": not is_fault,
+        }
+        client.send_bytes(json.dumps(reply).encode())
+
+    def _outcome(self, client: Connection, request: dict[str, Any], memory: mmap.mmap) -> Outcome:
+        if "unreadable" in request:
+            return _unsupported(request["unreadable"])
+        try:
+            kernel = _KERNEL.validate_python(request["kernel"])
+        except ValidationError:
+            return _unsupported("a launch of unknown form")
+        arrays: dict[int, Contents] = {}
+        tensors = [
+            arrays.setdefault(offset, _array(memory, offset, tensor))
+            for tensor, offset in zip(kernel.tensors, request["places"], strict=True)
+        ]
+
+        @functools.cache
+        def lines_of(name: str) -> dict[str, str]:
+            cpp = next((thread.cpp for thread in kernel.threads if thread.name == name), "")
+            client.send_bytes(json.dumps({"thread": name, "cpp": cpp}).encode())
+            lines: dict[str, str] = json.loads(client.recv_bytes())
+            return lines
+
+        def source_of(place: Place) -> str | None:
+            return lines_of(place.thread).get(str(place.line))
+
+        try:
+            return judge(Launch(_call(request["call"]), kernel, tensors, source_of), self.simulator)
+        except (EOFError, ConnectionError):
+            raise
+        except (SetupError, OSError, MemoryError) as error:
+            return _unsupported(str(error) or "ttfuzz ran out of memory")
+        except Exception as error:
+            traceback.print_exc()
+            return _unsupported(f"a fault in ttfuzz, not in the compiler: {error!r}")
+
+
+def _unsupported(cause: str) -> Outcome:
+    return Outcome(Judgement(Verdict.UNSUPPORTED, cause, cause))
+
+
+def _call(fields: dict[str, Any] | None) -> OperationCall | None:
+    try:
+        return _CALL.validate_python(fields)
+    except ValidationError:
+        return None
+
+
+def _array(memory: mmap.mmap, offset: int, tensor: CompiledTensor) -> Contents:
+    shape = (tensor.tiles, *tensor.page_shape)
+    dtype = "uint16" if tensor.dtype.startswith("bfloat") else tensor.dtype
+    return np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)
