@@ -31,6 +31,9 @@ class Suite:
         """The exit status, the output, and the launches."""
         command = [*RUN, "--compiler", self.options.compiler, "--keep", str(self.out), *arguments]
         variables = os.environ | {"TTLANG_HAS_DEVICE": "1", "OMP_NUM_THREADS": "1"}
+        # As a build's activate script has it.
+        folders = [str(self.options.checkout.absolute() / name) for name in ("python", "test")]
+        variables["PYTHONPATH"] = ":".join([*filter(None, [os.getenv("PYTHONPATH")]), *folders])
         log = self.out / "last.log"
         with log.open("w") as file:
             status = subprocess.call(

@@ -68,7 +68,8 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
     origin = current.origin or Origin("ttnn.generic_op", tiled, Path.cwd())
     if not all(tensor.placed_on for tensor in origin.tensors):
         raise RuntimeError(f"the tensors of {origin.operation} must all be on the device")
-    request = {"operation": origin.operation, "test": os.environ.get("PYTEST_CURRENT_TEST")}
+    test = os.environ.get("PYTEST_CURRENT_TEST")
+    request: Message = {"operation": origin.operation, "test": test}
     try:
         request |= {"kernel": describe(program, origin.tensors, origin.folder)}
     except Unreadable as error:

@@ -62,7 +62,7 @@ def rounded(values: torch.Tensor, dtype: Any) -> torch.Tensor:
     held = held_as(dtype)
     if bits := BLOCK_FLOATS.get(dtype_name(dtype)):
         # In slices, since the work takes several words an element.
-        blocks = values.reshape(-1, _SHARING).split(1 << 16)
+        blocks = torch.split(values.reshape(-1, _SHARING), 1 << 16)
         parts = [_sharing_exponents(part.float(), bits).to(held) for part in blocks]
         return torch.cat(parts).reshape(values.shape)
     if held.is_floating_point or values.dtype == held:

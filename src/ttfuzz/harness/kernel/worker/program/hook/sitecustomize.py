@@ -29,11 +29,17 @@ def _adapt(name: str) -> None:
 class _Finder:
     """Lets the other finders find a package, and adapts it once it has loaded."""
 
+    def __init__(self) -> None:
+        # The compiler under test is the one that was named, even if the program puts another
+        # first: pytest's settings in a checkout of tt-lang do, with its unbuilt sources.
+        self._first_path = list(sys.path)
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name not in _ADAPTERS:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        others = [finder for finder in sys.meta_path if finder is not self]
+        specs = (f.find_spec(name, at, target) for at in (self._first_path, path) for f in others)
+        spec = next(filter(None, specs), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
