@@ -16,7 +16,7 @@ class Buffer:
     def __init__(self, index: int, pages: list[Page]) -> None:
         self.index = index
         self.capacity = len(pages)
-        self.page_size = pages[0].size
+        self.format = pages[0].format
         self.pages = pages
         # The clock of each page's last push or pop.
         self.clocks = [0] * len(pages)

@@ -11,14 +11,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.simulator import dst, fpu, sfpu, tiles
+from ttfuzz.harness.simulator import dst, formats, fpu, sfpu, tiles
 from ttfuzz.harness.simulator.lowering import ABSENT, BINARY_NAMES, MATH, PACK, UNPACK, Lowering
 from ttfuzz.harness.simulator.streams import unsupported
-from ttfuzz.harness.simulator.tiles import BF16, FP32
 
 # Declared as a float, and received as its bits.
 FloatBits: TypeAlias = int
-_DATA_FORMATS = {0: FP32, 5: BF16}
 
 
 class ComputeCalls(Lowering):
@@ -155,7 +153,7 @@ class ComputeCalls(Lowering):
         self._expect((f"{BINARY_NAMES[kind]} with DST", side))
         rounding = self._source(cb, "SrcB" if side == fpu.DEST_TO_SRCA else "SrcA")
         self.emit(UNPACK, dst.unpack, ((cb, tile, rounding),))
-        held = tiles.truncate_tf32 if self._fp32 else None
+        held = formats.truncate_tf32 if self._fp32 else None
         self.emit(MATH, dst.fpu, fpu.reuse, slot, slot, kind, side, held)
 
     # Matmul, whose first operand goes to SrcB.
@@ -275,10 +273,9 @@ class ComputeCalls(Lowering):
         self._config.init_sfpu("typecast_tile_init")
 
     def typecast_tile(self, source: int, target: int, /, slot: int) -> None:
-        if source not in _DATA_FORMATS or target not in _DATA_FORMATS:
-            raise unsupported("dtype", "a typecast names a format other than bfloat16 and float32")
-        function = tiles.round_bf16_even if _DATA_FORMATS[target] == BF16 else np.asarray
-        self._sfpu("typecast_tile", function, (slot,), slot)
+        if not {source, target} <= formats.BY_CODE.keys():
+            raise unsupported("dtype", "a typecast names a format that is not modelled")
+        self._sfpu("typecast_tile", formats.BY_CODE[target].converted or np.asarray, (slot,), slot)
 
 
 def _sfpu_call(name: str) -> Callable[..., None]:

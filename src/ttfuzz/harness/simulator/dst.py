@@ -12,19 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ttfuzz.harness.simulator import buffers, tiles
+from ttfuzz.harness.simulator import buffers, formats
+from ttfuzz.harness.simulator.formats import Array, Format, Rounding
 from ttfuzz.harness.simulator.memory import Access
 from ttfuzz.harness.simulator.streams import Stream, Violation
-from ttfuzz.harness.simulator.tiles import (
-    BF16,
-    FORMAT_NAMES,
-    ZEROS,
-    Array,
-    Rounding,
-    Tainted,
-    Tile,
-    apply,
-)
+from ttfuzz.harness.simulator.tiles import ZEROS, Tainted, Tile, apply
 
 # SrcA and SrcB have two banks each, so unpack can finish this many operations ahead of math.
 SOURCE_BANKS = 2
@@ -46,7 +38,7 @@ class Registers:
         # The line of an init that moved the open section to the other half, if one did.
         self.moved_at: int | None = None
         # The last pack in each format since a full init drained the packer's queue.
-        self.packs: dict[int, Access] = {}
+        self.packs: dict[Format, Access] = {}
         self.sleepers: list[Stream] = []
         self.operand_sleepers: list[Stream] = []
 
@@ -63,7 +55,7 @@ class Registers:
             raise stream.error("protocol", "dst-capacity", text)
 
     def rounded(self, tile: Tile) -> Tile:
-        return tile if self.fp32 else apply(tiles.round_bf16, tile)
+        return tile if self.fp32 else apply(formats.round_bf16, tile)
 
     def undefined(self, stream: Stream, slot: int) -> Tainted:
         line, rule = stream.line, "dst-undefined"
@@ -173,7 +165,7 @@ def restart_math(stream: Stream) -> bool | None:
     return None
 
 
-def restart_pack(stream: Stream, data_format: int) -> None:
+def restart_pack(stream: Stream, data_format: Format) -> None:
     """A full init stores the packer's format from the RISC-V core, and only then drains its queue.
 
     Packs, pushes and the DST handshake are merely queued by that core. So it knows a pack to be
@@ -183,8 +175,8 @@ def restart_pack(stream: Stream, data_format: int) -> None:
     for packed_as, pack in dst.packs.items():
         if packed_as != data_format and pack.time > stream.acknowledged:
             text = (
-                f"sets the packer to {FORMAT_NAMES[data_format]} in a full init, while its "
-                f"{FORMAT_NAMES[packed_as]} pack at line {stream.place(pack.line).line} "
+                f"sets the packer to {data_format.name} in a full init, while its "
+                f"{packed_as.name} pack at line {stream.place(pack.line).line} "
                 "may still be queued"
             )
             fault = stream.fault("race", "format-changed-while-packing", text)
@@ -214,15 +206,14 @@ def pack(
             return np.where(keep, values, ZEROS)
 
         tile = apply(mask, tile, spread=mask)
-    narrow = buffer.page_size == BF16
-    if narrow and dst.fp32:
-        tile = apply(tiles.round_bf16, tile)
+    if dst.fp32 and buffer.format.packed:
+        tile = apply(buffer.format.packed, tile)
     page, access = buffer.pages[position], Access(stream, "the pack")
     if accumulate:
         access.what = "the accumulating pack"
         tile = apply(np.add, page.read(access), tile)
-        if narrow:
-            tile = apply(tiles.round_bf16_even, tile)
+        if buffer.format.converted:
+            tile = apply(buffer.format.converted, tile)
     page.write(access, tile)
-    dst.packs[buffer.page_size] = access
+    dst.packs[buffer.format] = access
     buffer.log(stream, "write")

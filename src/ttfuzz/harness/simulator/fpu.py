@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ttfuzz.harness.simulator.dst import Registers
+from ttfuzz.harness.simulator.formats import Array, Rounding
 from ttfuzz.harness.simulator.streams import unsupported
-from ttfuzz.harness.simulator.tiles import ZEROS, Array, Rounding, Tainted, Tile, apply
+from ttfuzz.harness.simulator.tiles import ZEROS, Tainted, Tile, apply
 
 Slots = dict[int, Tile]
 Operands = Sequence[Tile]

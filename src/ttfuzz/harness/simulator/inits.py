@@ -7,8 +7,8 @@ from the trace alone. A check returns the rule and text of a fault, or None.
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ttfuzz.harness.simulator.formats import Array, Format
 from ttfuzz.harness.simulator.sfpu import INIT_OF, PLAIN_INITS
-from ttfuzz.harness.simulator.tiles import FORMAT_NAMES, Array
 
 Problem: TypeAlias = tuple[str, str] | None
 # The name of an operation, then the parameters that it was set up with.
@@ -23,9 +23,9 @@ def _spell(program: Program) -> str:
 @dataclass
 class Configuration:
     # Formats belong to the units, not to the calls.
-    source_a: int | None = None
-    source_b: int | None = None
-    packer: int | None = None
+    source_a: Format | None = None
+    source_b: Format | None = None
+    packer: Format | None = None
     unpack_program: Program | None = None
     math_program: Program | None = None
     # Options that an operation takes from its init rather than from its own call.
@@ -36,7 +36,7 @@ class Configuration:
     accumulates: bool = False
     reduce_mask: Array | None = None
 
-    def configure(self, source_a: int, source_b: int, packer: int) -> None:
+    def configure(self, source_a: Format, source_b: Format, packer: Format) -> None:
         """A full init. Configuring the packer also ends L1 accumulation and the reduce mask."""
         self.source_a, self.source_b, self.packer = source_a, source_b, packer
         self.accumulates, self.reduce_mask = False, None
@@ -70,12 +70,12 @@ class Configuration:
         return None
 
 
-def check_format(call: str, unit: str, held: int | None, buffer: int, needed: int) -> Problem:
+def check_format(call: str, unit: str, held: Format | None, buffer: int, needed: Format) -> Problem:
     if held is None:
         return "missing-init", f"calls {call} before any init has configured {unit}"
     if held != needed:
         return "wrong-format", (
-            f"calls {call} on buffer {buffer}, which holds {FORMAT_NAMES[needed]}, "
-            f"with {unit} configured for {FORMAT_NAMES[held]}"
+            f"calls {call} on buffer {buffer}, which holds {needed.name}, "
+            f"with {unit} configured for {held.name}"
         )
     return None

@@ -2,8 +2,8 @@
 
 import re
 
-from ttfuzz.harness.simulator import layout
-from ttfuzz.harness.simulator.tiles import FORMATS
+from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator.formats import FORMATS, format_of
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Fault
 
@@ -35,8 +35,8 @@ def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
         text = f"the launch has {kernel.semaphores} semaphores, and a node has {MAX_SEMAPHORES}"
         return Fault("protocol", "too-many-semaphores", text)
     last = max((buffer.index for buffer in kernel.buffers), default=0)
-    if last >= layout.MAX_BUFFERS:
-        text = f"the launch has a buffer {last}, and a node has 0 to {layout.MAX_BUFFERS - 1}"
+    if last >= addresses.MAX_BUFFERS:
+        text = f"the launch has a buffer {last}, and a node has 0 to {addresses.MAX_BUFFERS - 1}"
         return Fault("protocol", "too-many-buffers", text, buffer=last)
     return None
 
@@ -44,7 +44,7 @@ def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
 def _unknown_format(kernel: CompiledKernel) -> Fault | None:
     dtypes = {buffer.dtype for buffer in kernel.buffers} | {t.dtype for t in kernel.tensors}
     if unknown := sorted(dtype for dtype in dtypes if dtype.lower() not in FORMATS):
-        text = f"only bfloat16 and float32 are modelled, not {unknown[0]}"
+        text = f"only {' and '.join(sorted(FORMATS))} are modelled, not {unknown[0]}"
         return Fault("unsupported", "dtype", text)
     return None
 
@@ -53,17 +53,19 @@ def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
     memories: dict[int, int] = {}
     for buffer in kernel.buffers:
         owner = buffer.index if buffer.shares_memory_with is None else buffer.shares_memory_with
-        memories[owner] = max(memories.get(owner, 0), buffer.pages * FORMATS[buffer.dtype.lower()])
+        memories[owner] = max(
+            memories.get(owner, 0), buffer.pages * format_of(buffer.dtype).tile_bytes
+        )
     buffers = sum(memories.values())
     # A tensor is dealt out over every node of the chip. One that no thread names may be another
     # position of a tensor that is passed twice.
     named = {index for thread in kernel.threads for index in thread.tensor_indices}
     tensors = sum(
-        -(-tensor.tiles // (COLUMNS * ROWS)) * FORMATS[tensor.dtype.lower()]
+        -(-tensor.tiles // (COLUMNS * ROWS)) * format_of(tensor.dtype).tile_bytes
         for index, tensor in enumerate(kernel.tensors)
         if tensor.memory == "L1" and index in named
     )
-    scratch = kernel.scratch_bytes + layout.SEMAPHORE_STRIDE * kernel.global_semaphores
+    scratch = kernel.scratch_bytes + addresses.SEMAPHORE_STRIDE * kernel.global_semaphores
     if buffers + tensors + scratch > L1_BYTES:
         text = (
             f"the launch needs {buffers + tensors + scratch:,} bytes of L1 on a node, which has "
@@ -79,8 +81,8 @@ def _beyond_model(kernel: CompiledKernel) -> Fault | None:
     if len(set(roles)) < len(roles):
         text = "a node has one compute, one reader and one writer thread"
         return Fault("unsupported", "threads", text)
-    if len(kernel.tensors) + kernel.global_semaphores >= layout.MAX_ARGUMENTS:
-        text = f"a thread may have {layout.MAX_ARGUMENTS} arguments"
+    if len(kernel.tensors) + kernel.global_semaphores >= addresses.MAX_ARGUMENTS:
+        text = f"a thread may have {addresses.MAX_ARGUMENTS} arguments"
         return Fault("unsupported", "size-limit", text)
     dtypes = {buffer.index: buffer.dtype for buffer in kernel.buffers}
     for buffer in kernel.buffers:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ttfuzz.harness.simulator import dst, fpu, sfpu, tiles
+from ttfuzz.harness.simulator import dst, fpu, sfpu
+from ttfuzz.harness.simulator.formats import Array, Format, Rounding, truncate_bf16, truncate_tf32
 from ttfuzz.harness.simulator.inits import Configuration, Problem, Program, check_format
 from ttfuzz.harness.simulator.streams import Handler, Step, fail
-from ttfuzz.harness.simulator.tiles import BF16, FP32, Array, Rounding
 from ttfuzz.oracles.compilation import CompiledKernel
 
 UNPACK, MATH, PACK = range(3)
@@ -24,7 +24,7 @@ class UnknownBuffer(Exception):
 class Lowering:
     """The state that one compute thread's calls are lowered in."""
 
-    def __init__(self, kernel: CompiledKernel, formats: Mapping[int, int]) -> None:
+    def __init__(self, kernel: CompiledKernel, formats: Mapping[int, Format]) -> None:
         self.steps: tuple[list[Step], ...] = ([], [], [])
         self.line = 1
         self.call = ""
@@ -37,7 +37,9 @@ class Lowering:
         self._formats = formats
         self._config = Configuration()
         self._fp32 = kernel.fp32_dest_acc_en
-        self._to_dest = {cb for cb in kernel.unpack_to_dest if formats.get(cb) == FP32}
+        self._to_dest = {
+            cb for cb in kernel.unpack_to_dest if cb in formats and formats[cb].bits > 16
+        }
 
     def emit(self, stream: int, handler: Handler, *arguments: object) -> None:
         if self.streams >> stream & 1:
@@ -49,7 +51,7 @@ class Lowering:
         elif count == self._capacities.get(cb):
             self.held_whole.add(cb)
 
-    def _format(self, cb: int) -> int:
+    def _format(self, cb: int) -> Format:
         if cb not in self._formats:
             raise UnknownBuffer(cb)
         return self._formats[cb]
@@ -70,14 +72,14 @@ class Lowering:
         if held != needed:
             self._require(UNPACK, check_format(self.call, side, held, cb, needed), cb)
         if direct and cb in self._to_dest and not self._fp32:
-            text = f"unpacks the float32 of buffer {cb} straight into a 16-bit DST"
+            text = f"unpacks the {needed.name} of buffer {cb} straight into a 16-bit DST"
             self._require(UNPACK, ("wrong-format", text), cb)
         if not direct and cb in self._to_dest:
             text = f"calls {self.call} on buffer {cb}, which unpacks straight to DST, not to {side}"
             self._require(UNPACK, ("wrong-format", text), cb)
-        if needed == BF16 or (direct and cb in self._to_dest):
+        if needed.bits <= 16 or (direct and cb in self._to_dest):
             return None
-        return tiles.truncate_tf32 if self._fp32 else tiles.truncate_bf16
+        return truncate_tf32 if self._fp32 else truncate_bf16
 
     def _expect(self, unpack: Program, math: Program | None = None) -> None:
         config = self._config
@@ -123,7 +125,7 @@ class Lowering:
         """No call can handle more tiles than DST holds, so a huge count fails early."""
         return range(min(count, _MAX_TILES))
 
-    def _reconfigured(self, held: int | None, old: int, new: int) -> int | None:
+    def _reconfigured(self, held: Format | None, old: int, new: int) -> Format | None:
         """The (old, new) forms trust `old`: if the two agree, nothing changes."""
         if new == ABSENT:
             return self._format(old)

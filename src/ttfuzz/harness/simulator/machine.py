@@ -7,14 +7,15 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ttfuzz.harness.simulator import layout, noc
+from ttfuzz.harness.simulator import addresses, noc
 from ttfuzz.harness.simulator.buffers import Buffer
 from ttfuzz.harness.simulator.dst import Registers
+from ttfuzz.harness.simulator.formats import WORDS
 from ttfuzz.harness.simulator.memory import Page
 from ttfuzz.harness.simulator.semaphores import Semaphore, Signal
 from ttfuzz.harness.simulator.streams import Stream, Violation, lane_guards
 from ttfuzz.harness.simulator.tensors import Tensors
-from ttfuzz.harness.simulator.traces import Program, global_semaphores
+from ttfuzz.harness.simulator.traces import BuiltKernel, global_semaphores
 from ttfuzz.oracles.observation import BufferEvent, Fault, Node, Observation, Tiles
 
 _HANG_LINES = 12
@@ -48,7 +49,7 @@ class Core:
         self.buffers: dict[int, Buffer] = {}
         self.dst = Registers(fp32=kernel.fp32_dest_acc_en, full_sync=kernel.dst_full_sync_en)
         self.semaphores = {
-            layout.SEMAPHORE_BASE + layout.SEMAPHORE_STRIDE * number: Semaphore(
+            addresses.SEMAPHORE_BASE + addresses.SEMAPHORE_STRIDE * number: Semaphore(
                 f"semaphore {number} of node {node}"
             )
             for number in range(kernel.semaphores)
@@ -67,24 +68,24 @@ class Core:
         described = machine.buffers[index]
         owner = index if described.shares_memory_with is None else described.shares_memory_with
         # Buffers that share memory share pages, so overlapping lifetimes show as races.
-        pages, size = self._memory.setdefault(owner, []), machine.formats[index]
-        pages += [Page(self.node, owner, at, size) for at in range(len(pages), described.pages)]
+        pages, held_as = self._memory.setdefault(owner, []), machine.formats[index]
+        pages += [Page(self.node, owner, at, held_as) for at in range(len(pages), described.pages)]
         buffer = self.buffers[index] = Buffer(index, pages[: described.pages])
         return buffer
 
     def scratch_word(self, address: int) -> Page | None:
-        index, misaligned = divmod(address - layout.SCRATCH_BASE, 4)
+        index, misaligned = divmod(address - addresses.SCRATCH_BASE, 4)
         # The runtime rounds the allocation up to 32 bytes.
         if misaligned or not 0 <= index < -(-self.machine.kernel.scratch_bytes // 32) * 8:
             return None
         if index not in self._scratch:
-            self._scratch[index] = Page(self.node, None, index, 4)
+            self._scratch[index] = Page(self.node, None, index, WORDS)
         return self._scratch[index]
 
 
 class Machine:
     def __init__(
-        self, program: Program, contents: Sequence[Tiles], schedule: Schedule, *, timeline: bool
+        self, program: BuiltKernel, contents: Sequence[Tiles], schedule: Schedule, *, timeline: bool
     ) -> None:
         self.kernel = kernel = program.kernel
         self.formats = program.formats
@@ -108,7 +109,7 @@ class Machine:
             for part, name in enumerate(
                 ("unpack", "math", "pack") if role == "compute" else (role,)
             ):
-                core = self.cores[trace.launch.node]
+                core = self.cores[trace.start.node]
                 self._streams.append(Stream(core, name, len(self._streams), trace, part))
         self.ready: deque[Stream] = deque(self._streams[:: -1 if schedule.late else 1])
 

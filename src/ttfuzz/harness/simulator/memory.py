@@ -7,6 +7,7 @@ data can therefore move at issue: whoever could tell the difference is reported 
 
 from __future__ import annotations
 
+from ttfuzz.harness.simulator.formats import Format
 from ttfuzz.harness.simulator.streams import IN_FLIGHT, LANE_MASK, Stream, Violation
 from ttfuzz.harness.simulator.tiles import POISON, Tainted, Tile, same
 from ttfuzz.oracles.observation import Fault, Node
@@ -55,26 +56,16 @@ def race(rule: str, name: str, first: Access, second: Access, buffer: int | None
 class Page:
     """One tile of a buffer or of a tensor, or one word of scratch memory."""
 
-    __slots__ = (
-        "data",
-        "early",
-        "index",
-        "node",
-        "owner",
-        "readers",
-        "size",
-        "twins",
-        "writer",
-    )
+    __slots__ = ("data", "early", "format", "index", "node", "owner", "readers", "twins", "writer")
 
     def __init__(
-        self, node: Node | None, owner: int | None, index: int, size: int, data: Tile = POISON
+        self, node: Node | None, owner: int | None, index: int, held_as: Format, data: Tile = POISON
     ) -> None:
         # A tensor's page has no node, and a word of scratch memory no owner.
         self.node = node
         self.owner = owner
         self.index = index
-        self.size = size
+        self.format = held_as
         self.data = data
         self.writer: Access | None = None
         # Unordered writes of the same data as the writer's: any one of them will do for a reader.

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.simulator import buffers, layout, tiles
+from ttfuzz.harness.simulator import addresses, buffers, tiles
 from ttfuzz.harness.simulator.buffers import Buffer
+from ttfuzz.harness.simulator.formats import WORDS, Format
 from ttfuzz.harness.simulator.memory import Access, Page
 from ttfuzz.harness.simulator.semaphores import Semaphore, Signal, Traffic
 from ttfuzz.harness.simulator.streams import IN_FLIGHT, Stream, Violation
@@ -17,8 +18,8 @@ from ttfuzz.harness.simulator.tiles import Tainted, Tile
 if TYPE_CHECKING:
     from ttfuzz.harness.simulator.machine import Core
 
-# Some bytes of one page: its data, its size, and the offset and length of the part.
-Piece: TypeAlias = tuple[Tile, int, int, int]
+# Some bytes of one page: its data, its format, and the offset and length of the part.
+Piece: TypeAlias = tuple[Tile, Format, int, int]
 
 
 class Port:
@@ -51,7 +52,7 @@ class Port:
         return access
 
     def start_arrival(self, stream: Stream, mode: int, target: Core | None) -> Access:
-        channel = self.channels[mode != layout.UNICAST]
+        channel = self.channels[mode != addresses.UNICAST]
         access = Access(stream, "the NoC write", "write barrier", channel)
         self.arrivals.append((access, target))
         return access
@@ -70,7 +71,7 @@ def _pages(
     stream: Stream, core: Core, address: int, size: int
 ) -> Iterator[tuple[Buffer, int, int, int]]:
     """The buffer, page, offset and length of each part of a range of L1."""
-    region, start = divmod(address, layout.BUFFER_STRIDE)
+    region, start = divmod(address, addresses.BUFFER_STRIDE)
     if region - 1 not in core.machine.formats:
         text = f"uses address {address:#x} on node {core.node}, where nothing is allocated"
         raise stream.error("protocol", "wild-address", text)
@@ -78,8 +79,8 @@ def _pages(
         raise stream.error("unsupported", "byte-access", "accesses single bytes of a tile")
     buffer = core.buffers.get(region - 1) or core.create_buffer(stream, region - 1)
     while size:
-        page, offset = divmod(start, buffer.page_size)
-        length = min(size, buffer.page_size - offset)
+        page, offset = divmod(start, buffer.format.tile_bytes)
+        length = min(size, buffer.format.tile_bytes - offset)
         yield buffer, page, offset, length
         start, size = start + length, size - length
 
@@ -93,22 +94,23 @@ def _gather(access: Access, core: Core, address: int, size: int, *, local: bool)
             data = buffer.stray_read(stream, page)
         else:
             data = buffer.pages[page].read(access)
-        pieces.append((data, buffer.page_size, offset, length))
+        pieces.append((data, buffer.format, offset, length))
     return pieces
 
 
 def _overlay(page: Page, at: int, size: int, pieces: list[Piece], skip: int) -> Tile:
     """The page with `size` bytes at `at` replaced by the pieces' bytes from `skip` on."""
-    data, source_size, _, length = pieces[min(skip // page.size, len(pieces) - 1)]
-    if size == length == source_size == page.size == pieces[0][3] and not skip % size:
+    whole = page.format.tile_bytes
+    data, held_as, _, length = pieces[min(skip // whole, len(pieces) - 1)]
+    if held_as is page.format and size == length == whole == pieces[0][3] and not skip % size:
         return data
     # Part of a page, or another format: the chip moves bytes, whatever they meant.
-    parts = [(tiles.to_l1(t, whole), slice(a // 2, (a + n) // 2)) for t, whole, a, n in pieces]
+    parts = [(tiles.to_l1(t, held), slice(a // 2, (a + n) // 2)) for t, held, a, n in pieces]
     span = slice(skip // 2, (skip + size) // 2)
     halves = np.concatenate([words[part] for (words, _), part in parts])[span]
     poison = np.concatenate([mask[part] for (_, mask), part in parts])[span]
     culprit = next((piece[0] for piece in pieces if isinstance(piece[0], Tainted)), None)
-    return tiles.splice(page.data, page.size, at, halves, poison, culprit)
+    return tiles.splice(page.data, page.format, at, halves, poison, culprit)
 
 
 def _scatter(
@@ -153,14 +155,14 @@ def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *w
     if (offset - local) % 64 and stream.core.machine.tensors.in_dram(page):
         text = "starts a read from DRAM whose two addresses differ modulo 64"
         raise stream.error("protocol", "misaligned-dram-read", text)
-    piece = (page.read(port.start_request(stream)), page.size, offset, size)
+    piece = (page.read(port.start_request(stream)), page.format, offset, size)
     _scatter(port.start_read(stream), stream.core, local, size, [piece], local=True)
 
 
 def write_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
     port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
     if pieces := _gather(port.start_source(stream), stream.core, local, size, local=True):
-        access = port.start_arrival(stream, layout.UNICAST, None)
+        access = port.start_arrival(stream, addresses.UNICAST, None)
         page.write(access, _overlay(page, offset, size, pieces, 0))
 
 
@@ -172,13 +174,13 @@ def _receivers(stream: Stream, noc: int, mode: int, corners: int, count: int) ->
         text = f"gives a multicast's corners in the wrong order for NoC {noc}"
         raise stream.error("protocol", "multicast-corners", text)
     cores = []
-    for y in range(y0 - layout.FIRST_ROW, y1 - layout.FIRST_ROW + 1):
-        for x in range(x0 - layout.FIRST_COLUMN, x1 - layout.FIRST_COLUMN + 1):
+    for y in range(y0 - addresses.FIRST_ROW, y1 - addresses.FIRST_ROW + 1):
+        for x in range(x0 - addresses.FIRST_COLUMN, x1 - addresses.FIRST_COLUMN + 1):
             core = stream.core.machine.cores.get((x, y))
             if core is None:
                 text = f"addresses node {(x, y)}, which is outside the grid"
                 raise stream.error("protocol", "node-outside-grid", text)
-            if mode != layout.MULTICAST or core is not stream.core:
+            if mode != addresses.MULTICAST or core is not stream.core:
                 cores.append(core)
     if count != len(cores):
         text = (
@@ -193,7 +195,7 @@ def _receivers(stream: Stream, noc: int, mode: int, corners: int, count: int) ->
 
 def read_node(stream: Stream, noc: int, corners: int, source: int, local: int, size: int) -> None:
     port = _port(stream, noc)
-    (core,) = _receivers(stream, noc, layout.UNICAST, corners, 1)
+    (core,) = _receivers(stream, noc, addresses.UNICAST, corners, 1)
     _check_alignment(stream, source, local)
     pieces = _gather(port.start_request(stream), core, source, size, local=False)
     _scatter(port.start_read(stream), stream.core, local, size, pieces, local=True)
@@ -225,14 +227,14 @@ def write_nodes(
 
 def write_word(stream: Stream, noc: int, corners: int, target: int, value: int, lanes: int) -> None:
     port = _port(stream, noc)
-    (core,) = _receivers(stream, noc, layout.UNICAST, corners, 1)
+    (core,) = _receivers(stream, noc, addresses.UNICAST, corners, 1)
     if lanes != 15:
         raise stream.error("unsupported", "byte-access", "writes part of a word inline")
     if target in core.semaphores:
-        _signal(stream, port, layout.UNICAST, [core], target, value, adds=False)
+        _signal(stream, port, addresses.UNICAST, [core], target, value, adds=False)
     else:
         _store(
-            port.start_arrival(stream, layout.UNICAST, core), core, target, 4, value, local=False
+            port.start_arrival(stream, addresses.UNICAST, core), core, target, 4, value, local=False
         )
 
 
@@ -258,7 +260,7 @@ def _signal(
             raise stream.error("unsupported", "scratch-signal", "signals through scratch memory")
         text = f"signals address {target:#x}, where no semaphore is allocated"
         raise stream.error("protocol", "unallocated-semaphore", text)
-    channel = port.channels[mode != layout.UNICAST]
+    channel = port.channels[mode != addresses.UNICAST]
     for arrival, core in port.arrivals:
         if arrival.channel is channel and core in cores:
             # The signal follows the data down one channel. That holds in practice, unpromised.
@@ -334,11 +336,11 @@ def load_word(stream: Stream, address: int, size: int, spinning: int) -> bool | 
             raise Violation(data.blame())
         stream.loaded = int(data.view(np.uint32)[0])
         return None
-    data, page_size, offset, _ = _gather(access, core, address, size, local=True)[0]
-    halves, poison = (part[offset // 2 :][: size // 2] for part in tiles.to_l1(data, page_size))
+    data, held_as, offset, _ = _gather(access, core, address, size, local=True)[0]
+    halves, poison = (part[offset // 2 :][: size // 2] for part in tiles.to_l1(data, held_as))
     if poison.any() and isinstance(data, Tainted):
         stream.loaded_poison = data.blame
-        halves = np.full(halves.size, layout.POISON_HALF, np.uint16)
+        halves = np.full(halves.size, addresses.POISON_HALF, np.uint16)
     stream.loaded = int.from_bytes(halves.tobytes(), "little")
     return None
 
@@ -359,11 +361,11 @@ def _store(access: Access, core: Core, address: int, size: int, value: int, *, l
         return
     blame = access.stream.loaded_poison
     source: Tile
-    if blame and size > 1 and value >> 8 * size - 16 & 0xFFFF == layout.POISON_HALF:
+    if blame and size > 1 and value >> 8 * size - 16 & 0xFFFF == addresses.POISON_HALF:
         source = Tainted(blame)
     else:
         source = np.full((32, 32), value, np.uint32).view(np.float32)
-    _scatter(access, core, address, size, [(source, tiles.FP32, 0, size)], local=local)
+    _scatter(access, core, address, size, [(source, WORDS, 0, size)], local=local)
 
 
 def poison_decides(stream: Stream) -> None:

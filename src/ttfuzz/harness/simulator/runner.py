@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.simulator import layout
+from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.build import Entry
+from ttfuzz.harness.simulator.formats import Format
 from ttfuzz.harness.simulator.streams import unsupported
 
 _OPEN, _JOB, _START, _RESUME = range(4)
@@ -20,7 +21,7 @@ SILENCE_SECONDS = 30
 _REQUEST_WORDS = 512
 
 
-class Launch(NamedTuple):
+class ThreadStart(NamedTuple):
     slot: int
     entry: Entry
     node: tuple[int, int]
@@ -54,10 +55,10 @@ class Runner:
         del self._outgoing[:]
 
     def begin(
-        self, entries: Iterable[Entry], fuel: int, buffers: Mapping[int, tuple[int, int]]
+        self, entries: Iterable[Entry], fuel: int, buffers: Mapping[int, tuple[Format, int]]
     ) -> None:
-        """Prepare for one kernel. `buffers` gives each index's page size and number of pages."""
-        if len(self._libraries) > layout.MAX_LIBRARIES // 4 or (
+        """Prepare for one kernel. `buffers` gives each index's format and number of pages."""
+        if len(self._libraries) > addresses.MAX_LIBRARIES // 4 or (
             self._process and self._process.poll() is not None
         ):
             self.close()
@@ -68,22 +69,24 @@ class Runner:
                 number = self._libraries[entry.library] = len(self._libraries)
                 path = os.fsencode(entry.library)
                 self._request(_OPEN, number, *array("I", path + bytes(4 - len(path) % 4)))
-        shapes = [buffers.get(index, (0, 0)) for index in range(layout.MAX_BUFFERS)]
-        self._request(_JOB, fuel, *(size for size, _ in shapes), *(pages for _, pages in shapes))
+        table = [(0, 0, 0)] * addresses.MAX_BUFFERS
+        for index, (held_as, pages) in buffers.items():
+            table[index] = (held_as.code, held_as.tile_bytes, pages)
+        self._request(_JOB, fuel, *(word for entry in table for word in entry))
 
-    def start(self, launches: Sequence[Launch], *, dry: bool = False) -> list[Reply]:
+    def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
         replies: list[Reply] = []
-        for sent, (slot, entry, node, noc, arguments) in enumerate(launches, 1):
-            last = sent == len(launches) or len(self._outgoing) > _REQUEST_WORDS
+        for sent, (slot, entry, node, noc, arguments) in enumerate(starts, 1):
+            last = sent == len(starts) or len(self._outgoing) > _REQUEST_WORDS
             library = self._libraries[entry.library]
-            command = _START | (layout.FLUSH if last else 0)
+            command = _START | (addresses.FLUSH if last else 0)
             self._request(command, slot, library, entry.number, dry, *node, noc, *arguments)
             if last:
                 replies += self._exchange(sent - len(replies))
         return replies
 
     def resume(self, slot: int, loaded: int) -> Reply:
-        self._request(_RESUME | layout.FLUSH, slot, loaded)
+        self._request(_RESUME | addresses.FLUSH, slot, loaded)
         return self._exchange(1)[0]
 
     def _spawn(self) -> None:

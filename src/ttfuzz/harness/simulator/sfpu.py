@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.simulator.tiles import ZEROS, Array
+from ttfuzz.harness.simulator.formats import Array
+from ttfuzz.harness.simulator.tiles import ZEROS
 
 Function: TypeAlias = Callable[..., Array]
 

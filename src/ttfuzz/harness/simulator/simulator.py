@@ -7,13 +7,12 @@ from itertools import chain
 import numpy as np
 
 from ttfuzz.harness.simulator.build import Builder, Entry, unit_of
-from ttfuzz.harness.simulator.calls import MODELLED_CALLS, emitted_calls
+from ttfuzz.harness.simulator.call_names import MODELLED_CALLS, emitted_calls
 from ttfuzz.harness.simulator.limits import refusal
 from ttfuzz.harness.simulator.machine import SCHEDULES, Machine
 from ttfuzz.harness.simulator.runner import Runner
 from ttfuzz.harness.simulator.streams import Violation, unsupported
-from ttfuzz.harness.simulator.tiles import FORMATS
-from ttfuzz.harness.simulator.traces import Program
+from ttfuzz.harness.simulator.traces import BuiltKernel
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Fault, Observation, Place, Tiles
 
@@ -91,9 +90,7 @@ def _simulate(
     contents = [np.ascontiguousarray(tensor, np.float32) for tensor in contents]
     if [tensor.shape for tensor in contents] != [(t.tiles, 32, 32) for t in kernel.tensors]:
         raise unsupported("tensor-shape", "the tensors given are not those of the kernel")
-    # A buffer of no pages is as good as none.
-    formats = {b.index: FORMATS[b.dtype.lower()] for b in kernel.buffers if b.pages > 0}
-    program = Program(runner, kernel, entries, formats)
+    program = BuiltKernel(runner, kernel, entries)
     try:
         with np.errstate(all="ignore"):
             return _run_schedules(program, contents, timeline)
@@ -102,7 +99,7 @@ def _simulate(
             runner.close()
 
 
-def _run_schedules(program: Program, contents: Sequence[Tiles], timeline: bool) -> Observation:
+def _run_schedules(program: BuiltKernel, contents: Sequence[Tiles], timeline: bool) -> Observation:
     """Without signals every schedule gives the same, so one is enough."""
     first = None
     for schedule in SCHEDULES:

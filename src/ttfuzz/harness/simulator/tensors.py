@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ttfuzz.harness.simulator import layout
+from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator.formats import format_of
 from ttfuzz.harness.simulator.memory import Page
 from ttfuzz.harness.simulator.streams import Stream
-from ttfuzz.harness.simulator.tiles import FORMATS, Tainted, poison_reached
+from ttfuzz.harness.simulator.tiles import Tainted, poison_reached
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Tiles
 
@@ -17,12 +18,12 @@ _MEMORY_WORDS = {"DRAM": 2, "L1": 0}
 def usual_compile_args(kernel: CompiledKernel) -> tuple[int, ...]:
     words = list(range(len(kernel.buffers)))
     for tensor in kernel.tensors:
-        words += (_MEMORY_WORDS[tensor.memory], FORMATS[tensor.dtype.lower()])
+        words += (_MEMORY_WORDS[tensor.memory], format_of(tensor.dtype).tile_bytes)
     return tuple(words)
 
 
 def address_of(tensor: int) -> int:
-    return layout.TENSOR_BASE + tensor * layout.TENSOR_STRIDE
+    return addresses.TENSOR_BASE + tensor * addresses.TENSOR_STRIDE
 
 
 class Tensors:
@@ -49,7 +50,8 @@ class Tensors:
             if tile >= len(contents):
                 text = f"addresses tile {tile} of tensor {tensor}, which has {len(contents)}"
                 raise stream.error("protocol", "tile-outside-tensor", text)
-            page = self._pages[tensor][tile] = Page(None, tensor, tile, stride, contents[tile])
+            held_as = format_of(self._kernel.tensors[tensor].dtype)
+            page = self._pages[tensor][tile] = Page(None, tensor, tile, held_as, contents[tile])
         return page
 
     def in_dram(self, page: Page) -> bool:
@@ -57,11 +59,11 @@ class Tensors:
 
     def _check_accessor(self, stream: Stream, arguments: int, base: int, stride: int) -> int:
         tensors = self._kernel.tensors
-        tensor, misplaced = divmod(base - layout.TENSOR_BASE, layout.TENSOR_STRIDE)
+        tensor, misplaced = divmod(base - addresses.TENSOR_BASE, addresses.TENSOR_STRIDE)
         if misplaced or not 0 <= tensor < len(tensors):
             text = f"builds a tensor accessor on {base:#x}, which is no tensor's address"
             raise stream.error("protocol", "wild-address", text)
-        size = FORMATS[tensors[tensor].dtype.lower()]
+        size = format_of(tensors[tensor].dtype).tile_bytes
         if stride != size:
             text = f"takes the {size}-byte tiles of tensor {tensor} to have {stride} bytes"
             raise stream.error("protocol", "accessor-page-size", text)

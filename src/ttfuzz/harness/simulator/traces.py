@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ttfuzz.harness.simulator import buffers, compute, dst, layout, noc, tensors
+from ttfuzz.harness.simulator import addresses, buffers, compute, dst, noc, tensors
 from ttfuzz.harness.simulator.build import Entry
 from ttfuzz.harness.simulator.calls import CONTROL, RECORDS
 from ttfuzz.harness.simulator.compute import ComputeCalls
+from ttfuzz.harness.simulator.formats import format_of
 from ttfuzz.harness.simulator.lowering import MATH, PACK, UNPACK, UnknownBuffer
-from ttfuzz.harness.simulator.runner import Launch, Reply, Runner
+from ttfuzz.harness.simulator.runner import Reply, Runner, ThreadStart
 from ttfuzz.harness.simulator.streams import Handler, Step, Stream, unsupported
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Node, Place
@@ -100,10 +101,10 @@ def _parse(records: bytes) -> list[tuple[int, int, list[int]]]:
 class Trace:
     """One thread on one node. Compute's three streams share it, since they run the same code."""
 
-    def __init__(self, program: Program, thread: CompiledThread, launch: Launch) -> None:
+    def __init__(self, program: BuiltKernel, thread: CompiledThread, start: ThreadStart) -> None:
         self.program = program
         self.thread = thread
-        self.launch = launch
+        self.start = start
         self.chunks: list[Chunk] = []
         self.finished = False
         self._calls = 0
@@ -125,7 +126,7 @@ class Trace:
             if self.finished:
                 return False
             self._check_budget(stream)
-            self.receive(self.program.runner.resume(self.launch.slot, stream.loaded))
+            self.receive(self.program.runner.resume(self.start.slot, stream.loaded))
         if stream.chunk:
             # Steps that have run are dropped, so a long thread needs no more memory than a short.
             parts = enumerate(self.chunks[stream.chunk - 1])
@@ -157,8 +158,8 @@ class Trace:
 
     def _check_budget(self, stream: Stream) -> None:
         if self._calls > LONG_THREAD and self._limit is None:
-            launch = self.launch._replace(slot=layout.MAX_THREADS - 1)
-            ending = _parse(self.program.runner.start([launch], dry=True)[0].records)
+            start = self.start._replace(slot=addresses.MAX_THREADS - 1)
+            ending = _parse(self.program.runner.start([start], dry=True)[0].records)
             self._limit = LOADING_THREAD + CALLS_PER_TILE * self.program.tiles
             if ending and ending[0][0] == _COUNTED:
                 self._limit = MAX_CALLS
@@ -205,19 +206,14 @@ class Trace:
         return lowering.steps
 
 
-class Program:
+class BuiltKernel:
     """A built kernel, which can be started once for each schedule."""
 
-    def __init__(
-        self,
-        runner: Runner,
-        kernel: CompiledKernel,
-        entries: Sequence[Entry],
-        formats: Mapping[int, int],
-    ) -> None:
+    def __init__(self, runner: Runner, kernel: CompiledKernel, entries: Sequence[Entry]) -> None:
         self.runner = runner
         self.kernel = kernel
-        self.formats = formats
+        # A buffer of no pages is as good as none.
+        self.formats = {b.index: format_of(b.dtype) for b in kernel.buffers if b.pages > 0}
         self.tiles = sum(tensor.tiles for tensor in kernel.tensors)
         # A matmul's work grows with its tiles to the power 1.5.
         self.fuel = min(BASE_FUEL + int(50 * self.tiles**1.5), MAX_FUEL)
@@ -227,9 +223,7 @@ class Program:
         self._entries = entries
         self._calls = 0
         self._traces: list[Trace] = []
-        shapes = {
-            b.index: (formats[b.index], b.pages) for b in kernel.buffers if b.index in formats
-        }
+        shapes = {b.index: (format_of(b.dtype), b.pages) for b in kernel.buffers if b.pages > 0}
         runner.begin(entries, self.fuel, shapes)
 
     def is_helper(self, name: str) -> bool:
@@ -245,12 +239,12 @@ class Program:
     def start(self, nodes: Sequence[Node]) -> list[Trace]:
         """A trace for each thread of each node. One that needed no answers is used again."""
         kernel, self._calls = self.kernel, 0
-        shared = [layout.SCRATCH_BASE] if kernel.scratch_bytes else []
+        shared = [addresses.SCRATCH_BASE] if kernel.scratch_bytes else []
         shared += global_semaphores(kernel)
         arguments = [
             [
                 *map(tensors.address_of, thread.tensor_indices),
-                *((index + 1) * layout.BUFFER_STRIDE for index in thread.buffer_addresses),
+                *((index + 1) * addresses.BUFFER_STRIDE for index in thread.buffer_addresses),
                 *shared,
             ]
             for thread in kernel.threads
@@ -260,15 +254,15 @@ class Program:
             for thread, entry, own in zip(kernel.threads, self._entries, arguments, strict=True):
                 slot = len(traces)
                 old = self._traces[slot] if self._traces else None
-                launch = Launch(slot, entry, node, int(thread.role == "writer"), own)
-                traces.append(old if old and len(old.chunks) == 1 else Trace(self, thread, launch))
+                start = ThreadStart(slot, entry, node, int(thread.role == "writer"), own)
+                traces.append(old if old and len(old.chunks) == 1 else Trace(self, thread, start))
         fresh = [trace for trace in traces if not trace.chunks]
-        for trace, reply in zip(fresh, self.runner.start([t.launch for t in fresh]), strict=True):
+        for trace, reply in zip(fresh, self.runner.start([t.start for t in fresh]), strict=True):
             trace.receive(reply)
         self._traces = traces
         return traces
 
 
 def global_semaphores(kernel: CompiledKernel) -> range:
-    end = layout.GLOBAL_SEMAPHORE_BASE + layout.SEMAPHORE_STRIDE * kernel.global_semaphores
-    return range(layout.GLOBAL_SEMAPHORE_BASE, end, layout.SEMAPHORE_STRIDE)
+    end = addresses.GLOBAL_SEMAPHORE_BASE + addresses.SEMAPHORE_STRIDE * kernel.global_semaphores
+    return range(addresses.GLOBAL_SEMAPHORE_BASE, end, addresses.SEMAPHORE_STRIDE)

@@ -47,7 +47,7 @@ ucontext_t server;
 void* libraries[MAX_LIBRARIES];
 long job_fuel;
 volatile long fuel;
-uint32_t page_bytes[MAX_BUFFERS], page_count[MAX_BUFFERS];
+struct { uint32_t format, page_bytes, pages; } buffers[MAX_BUFFERS];
 uint32_t reply[CHUNK_WORDS + 64], used;
 volatile long turns;
 
@@ -127,11 +127,11 @@ void start(const uint32_t* words, uint32_t length) {
 }
 
 void advance(uint32_t* offsets, uint32_t cb, uint32_t pages) {
-  if (cb < MAX_BUFFERS && (offsets[cb] += pages) == page_count[cb]) offsets[cb] = 0;
+  if (cb < MAX_BUFFERS && (offsets[cb] += pages) == buffers[cb].pages) offsets[cb] = 0;
 }
 
 uint32_t pointer(const uint32_t* offsets, uint32_t cb) {
-  return cb < MAX_BUFFERS ? (cb + 1) * BUFFER_STRIDE + offsets[cb] * page_bytes[cb] : 0;
+  return cb < MAX_BUFFERS ? (cb + 1) * BUFFER_STRIDE + offsets[cb] * buffers[cb].page_bytes : 0;
 }
 
 // An address made from a 32-bit integer is in L1; the host keeps its own data far above.
@@ -169,8 +169,7 @@ int main() {
         break;
       case JOB:
         job_fuel = words[0];
-        memcpy(page_bytes, words + 1, sizeof page_bytes);
-        memcpy(page_count, words + 1 + MAX_BUFFERS, sizeof page_count);
+        memcpy(buffers, words + 1, sizeof buffers);
         break;
       case START:
         start(words, head[1]);
@@ -246,10 +245,8 @@ void cb_pop_front(uint32_t cb, uint32_t n, Line line) {
 }
 uint32_t get_write_ptr(uint32_t cb) { return pointer(current->write_offset, cb); }
 uint32_t get_read_ptr(uint32_t cb) { return pointer(current->read_offset, cb); }
-uint32_t get_tile_size(uint32_t cb) { return page_bytes[cb % MAX_BUFFERS]; }
-DataFormat get_dataformat(uint32_t cb) {
-  return get_tile_size(cb) == 4096 ? DataFormat::Float32 : DataFormat::Float16_b;
-}
+uint32_t get_tile_size(uint32_t cb) { return buffers[cb % MAX_BUFFERS].page_bytes; }
+DataFormat get_dataformat(uint32_t cb) { return DataFormat(buffers[cb % MAX_BUFFERS].format); }
 
 void CircularBuffer::reserve_back(uint32_t n, Line line) const { cb_reserve_back(id, n, line); }
 void CircularBuffer::push_back(uint32_t n, Line line) const { cb_push_back(id, n, line); }
