@@ -14,6 +14,7 @@ from ttfuzz.harness import known_bugs
 from ttfuzz.harness.engine.worker import collect_rarely
 from ttfuzz.harness.kernel.session import KernelSession
 from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.target import Setup
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.reader import from_script
@@ -39,4 +40,4 @@ def kernels(seed: int, steering: Steering, *wanted: frozenset[str]) -> Iterator[
     """An endless stream, which takes the sets of wanted features in turn."""
     for index in count():
         features = wanted[index % len(wanted)] if wanted else frozenset()
-        yield generate(SeededChoices(seed, index), replace(steering, wanted=features))
+        yield generate(SeededChoices(seed, index), replace(steering, wanted=features), TRIGGERS)

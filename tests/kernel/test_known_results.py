@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from ttfuzz.harness.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
 
+TARGET = KernelTarget()
 CASES = Path(__file__).parent / "cases"
 BUG_ON = json.loads((CASES / "expected.json").read_text())
 KINDS = {"crash": "crash", "wrong-reject": "rejected", "wrong-accept": "accepted_illegal"}
@@ -33,7 +35,7 @@ def test_each_shipped_bug_has_its_trigger_and_shows_on_some_release(session_of, 
     for bug in bugs:
         kernel = from_script(bug.source)
         assert script(kernel) == bug.source
-        assert any(trigger <= meaning(kernel).features for trigger in bug.entry.triggers)
+        assert any(trigger <= TARGET.features(kernel) for trigger in bug.entry.triggers)
         verdicts = (
             session_of(release).judge([kernel])[0].verdict for release in ("1.1.6", "1.0.4")
         )
@@ -114,7 +116,7 @@ def test_a_known_bug_reached_through_a_carried_value_has_its_trigger(
 ):
     program = kernel(body, reads=2)
     assert session.judge([program])[0].verdict.is_miscompile
-    assert trigger in meaning(program).features
+    assert trigger in TARGET.features(program)
 
 
 @pytest.mark.parametrize(("wide", "symptom"), [(True, "declined"), (False, "")])
@@ -139,4 +141,4 @@ def test_a_broadcast_goes_wrong_late_in_a_large_expression(session, kernel, firs
     """
     program = kernel(body, width=5)
     assert session.judge([program])[0].verdict.is_miscompile == is_bug
-    assert ("unscheduled-broadcast" in meaning(program).features) == is_bug
+    assert ("unscheduled-broadcast" in TARGET.features(program)) == is_bug

@@ -6,14 +6,15 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.generator import generate
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.kernel.target import KernelTarget
+from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.kernel import judge_compilation
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.features import HARD
 from ttfuzz.reference.kernel.meaning import meaning
 
+TARGET = KernelTarget()
 BODY = """
 for i in range(2):
     with src.wait() as a, dst.reserve() as o:
@@ -90,18 +91,18 @@ def test_an_illegal_kernel_that_compiles_is_wrongly_accepted(session, kernel):
 
 
 def test_no_false_alarm_around_the_known_bugs(session, around_known_bugs):
-    kernels = [generate(SeededChoices(index), around_known_bugs) for index in range(160)]
+    kernels = [TARGET.generate(SeededChoices(index), around_known_bugs) for index in range(160)]
     judgements = session.judge(kernels)
     assert [j.detail for j in judgements if j.verdict.is_bug] == []
     assert sum(judgement.compared for judgement in judgements) > 0.9 * len(kernels)
 
 
 def test_every_race_on_the_output_format_has_its_trigger(session):
-    others = tuple(frozenset({h}) for h in HARD if h != "output-format-changes")
+    others = tuple(frozenset({h}) for h in TRIGGERS.hard if h != "output-format-changes")
     mixed = Steering(wanted=frozenset({"mixed-dtypes"}), avoid=others)
-    kernels = [generate(SeededChoices(index), mixed) for index in range(24)]
+    kernels = [TARGET.generate(SeededChoices(index), mixed) for index in range(24)]
     seen = {
-        ("output-format-changes" in meaning(kernel).features, judgement.verdict)
+        ("output-format-changes" in TARGET.features(kernel), judgement.verdict)
         for kernel, judgement in zip(kernels, session.judge(kernels), strict=True)
         if judgement.compared or judgement.verdict.is_bug
     }

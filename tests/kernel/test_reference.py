@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from ttfuzz.harness.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.terms import formula
+
+TARGET = KernelTarget()
 
 
 def results(kernel):
@@ -197,7 +200,7 @@ def test_endless_work_is_refused(kernel):
 
 def test_an_omitted_pop_waits_for_a_value_that_the_block_was_added_to(kernel):
     body = "a = src.wait()\nb = src.wait()\nv = a * a\nv += b\n" + USE.replace("(a)", "(v)")
-    assert "value-used-after-release" not in meaning(kernel(body, reads=2)).features
+    assert "value-used-after-release" not in TARGET.features(kernel(body, reads=2))
 
 
 def test_a_kernel_that_needs_one_of_two_held_blocks_freed_early_is_at_fault(kernel):

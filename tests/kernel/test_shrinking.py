@@ -3,27 +3,29 @@ from itertools import islice
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.generator import generate
 from ttfuzz.generators.kernel.naming import with_plain_names
-from ttfuzz.generators.kernel.shrinking import complexity, smaller
+from ttfuzz.generators.kernel.shrinking import complexity
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.kernel.target import KernelTarget
+from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.features import HARD
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import operation
 
+TARGET = KernelTarget()
+
 
 def having(feature, seed=0):
-    return generate(SeededChoices(feature, seed), Steering(wanted=frozenset({feature})))
+    return TARGET.generate(SeededChoices(feature, seed), Steering(wanted=frozenset({feature})))
 
 
 def shrink(kernel, feature):
     """The smallest kernel that still has the feature, and the number of candidates tried."""
     tried = 0
     while True:
-        for _, candidate in smaller(kernel):
+        for _, candidate in TARGET.smaller_from(kernel, 0):
             tried += 1
-            if feature in meaning(candidate).features:
+            if feature in TARGET.features(candidate):
                 kernel = candidate
                 break
         else:
@@ -34,14 +36,14 @@ def shrink(kernel, feature):
 def test_candidates_are_simpler_and_stay_in_their_class(feature):
     kernel = having(feature)
     original = meaning(kernel)
-    candidates = [candidate for _, candidate in islice(smaller(kernel), 25)]
+    candidates = [candidate for _, candidate in islice(TARGET.smaller_from(kernel, 0), 25)]
     assert len(candidates) > 5
     for candidate in candidates:
         found = meaning(candidate)
         assert complexity(candidate) < complexity(kernel)
         assert found.violation == original.violation
         assert found.legality in (original.legality, Legality.LEGAL)
-        assert found.features & HARD <= original.features
+        assert TRIGGERS.features(found) & TRIGGERS.hard <= TRIGGERS.features(original)
 
 
 @pytest.mark.parametrize(
@@ -58,5 +60,5 @@ def test_plain_names_change_nothing_else():
     kernel = having("pipe")
     renamed = with_plain_names(kernel)
     assert renamed.tensors[0].name == "inp"
-    assert meaning(renamed).features == meaning(kernel).features
+    assert TARGET.features(renamed) == TARGET.features(kernel)
     assert complexity(renamed) == complexity(kernel)

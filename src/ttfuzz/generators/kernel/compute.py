@@ -6,9 +6,11 @@ from functools import partial
 
 from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft, op
-from ttfuzz.generators.kernel.holding import Holder, Lease, Named
+from ttfuzz.generators.kernel.holding import Holder, Lease, NamedValue
+from ttfuzz.generators.kernel.policy import Odds, Weights
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.formats import another_dtype
 from ttfuzz.reference.kernel.shapes import BlockType
 
 _INDEX_FORMS = ("index-rebound-in-if", "index-rebound-in-loop", "recomputed-index")
@@ -19,7 +21,7 @@ class Compute(Holder):
         super().__init__(draft)
         # Further kinds of step, each with a function that gives its weight here.
         self.extra_steps: dict[Build, Callable[[], int]] = {}
-        self._converts_all = draft.may("mixed-dtypes", 0.4)
+        self._converts_all = draft.may("mixed-dtypes")
 
     def _may_nest(self) -> bool:
         return len(self.draft.regions) < self._policy.depth and not self._is_full()
@@ -30,27 +32,30 @@ class Compute(Holder):
 
     def _step(self) -> None:
         policy, stores = self._policy, self._may_store()
-        nesting = self._may_nest() * stores * (16 if "nested-4" in policy else 4)
+        nests = self._may_nest() and stores
+        nesting = nests * (Weights.deep_region if "nested-4" in policy else Weights.region)
         filled = [lease for lease in self._live if lease.written and lease.side == "reserve"]
         outer = [n for n in self._named if n.depth < len(self.draft.regions)]
         inside = self.draft.regions[-1] if self.draft.regions else ""
         rebinds = f"value-rebound-in-{'loop' if inside == 'for' else 'if'}" in policy
+        pick, holds = self._choices.pick, stores and not self._is_full()
+        inputs = Weights.many_inputs if "held-blocks" in policy else Weights.inputs
+        carries = nests and "value-rebound-in-loop" in policy
+        overwrites = bool(filled and stores and self._may_overwrite())
+        adds = bool(filled and "accumulate" in policy and self._may_add_here())
         steps: dict[Build, int] = {
-            self.produce: 6 * stores,
+            self.produce: Weights.output * stores,
             self._branch: nesting * ("if" in policy),
             self._loop: nesting * ("for" in policy),
-            self._hold_inputs: (3 + 4 * ("held-blocks" in policy)) * stores * (not self._is_full()),
-            self._name: 4 * ("named-value" in policy) * stores,
-            self._carry_value: 5 * ("value-rebound-in-loop" in policy) * bool(nesting),
-            self._carry_in_buffer: 2 * ("local-buffer" in policy) * bool(nesting),
-            lambda: self._rebind(self._choices.pick(outer)): 12
-            * bool(outer and rebinds and stores),
-            lambda: self.write(self._choices.pick(filled)): 4
-            * bool(filled and stores and self._may_overwrite()),
-            lambda: self._add_into(self._choices.pick(filled)): 4
-            * bool(filled and "accumulate" in policy and self._may_add_here()),
-            self._transit: 5 if "transit-buffer" in policy else int(not stores),
-            self._index: 1 + 3 * any(form in policy for form in _INDEX_FORMS),
+            self._hold_inputs: inputs * holds,
+            self._name: Weights.named_value * ("named-value" in policy) * stores,
+            self._carry_value: Weights.carried_value * carries,
+            self._carry_in_buffer: Weights.carried_block * ("local-buffer" in policy and nests),
+            lambda: self._rebind(pick(outer)): Weights.rebinding * bool(outer) * rebinds * stores,
+            lambda: self.write(pick(filled)): Weights.second_write * overwrites,
+            lambda: self._add_into(pick(filled)): Weights.second_write * adds,
+            self._transit: Weights.transit if "transit-buffer" in policy else int(not stores),
+            self._index: Weights.index if any(form in policy for form in _INDEX_FORMS) else 1,
         }
         steps.update((step, weight() * stores) for step, weight in self.extra_steps.items())
         self._choices.weighted(steps)()
@@ -65,9 +70,10 @@ class Compute(Holder):
             self._step()
 
     def _branch(self, arms: int = 4) -> None:
-        test = control.condition(self.draft, "pipe" in self._policy and self._choices.chance(0.7))
-        otherwise: Build = self.body if self._choices.chance(0.45) else lambda: None
-        if arms > 2 and self.draft.may("else-if", 0.5):
+        uniform = "pipe" in self._policy and self._chance(Odds.uniform_branch)
+        test = control.condition(self.draft, uniform)
+        otherwise: Build = self.body if self._chance(Odds.else_arm) else lambda: None
+        if arms > 2 and self.draft.may("else-if"):
             otherwise = partial(self._branch, arms - 1)
         control.branch(self.draft, test, self.body, otherwise)
 
@@ -83,17 +89,19 @@ class Compute(Holder):
     def _output_type(self) -> BlockType:
         shape, dtype = self.type.shape, self.type.dtype
         one_format = "output-format-changes" in self._policy.barred
-        if shape != (1, 1) and self._choices.chance(0.15):
+        if shape != (1, 1) and self._chance(Odds.other_output_shape):
             shape = self._choices.pick(((1, 1), (shape[0], 1), (1, shape[1]), shape[::-1]))
-        if self._converts_all if one_format else self.draft.may("mixed-dtypes", 0.4):
-            dtype = "float32" if dtype == "bfloat16" else "bfloat16"
+        if self._converts_all if one_format else self.draft.may("mixed-dtypes"):
+            dtype = another_dtype(dtype)
         return BlockType(shape, dtype)
 
     def produce(self) -> None:
         wanted, group = self._output_type(), list[Lease]()
         self._new_lease(wanted, "reserve", group)
         summed = "accumulate" in self._policy
-        if self.draft.may("accumulation-into-held-blocks" if summed else "held-blocks", 0.3):
+        if self.draft.may(
+            "accumulation-into-held-blocks" if summed else "held-blocks", Odds.second_output
+        ):
             self._new_lease(wanted, "reserve", group)
         self._produce(group)
 
@@ -101,9 +109,8 @@ class Compute(Holder):
         self._produce([self.lease(buffer, "reserve")])
 
     def _produce(self, targets: list[Lease]) -> None:
-        if len(targets) == 1 and not self._choices.chance(
-            0.6 if "accumulate" in self._policy else 0.35
-        ):
+        early = Odds.early_sum if "accumulate" in self._policy else Odds.early_reserve
+        if len(targets) == 1 and not self._chance(early):
             self.write(targets[0], acquiring=True)
             return
         fills = [partial(self._fill, target) for target in self._choices.shuffled(targets)]
@@ -117,34 +124,34 @@ class Compute(Holder):
     def _write_everywhere(self, target: Lease) -> None:
         draft, policy, nests = self.draft, self._policy, self._may_nest()
         inner = partial(self.body, partial(self._write_everywhere, target))
-        branches = 2 * nests * ("if" in policy)
+        branches = Weights.write_in_branch * nests * ("if" in policy)
         ways: dict[Build, int] = {
-            lambda: self.write(target): 3,
+            lambda: self.write(target): Weights.plain_write,
             lambda: control.branch(draft, control.condition(draft), inner, inner): branches,
             lambda: control.branch(draft, control.condition(draft, always=True), inner): branches,
             lambda: control.loop(draft, control.bounds(draft, never_empty=True), inner): nests
             * self._may_overwrite(),
-            lambda: self._accumulate(target): 8 * ("accumulate" in policy),
+            lambda: self._accumulate(target): Weights.sum * ("accumulate" in policy),
         }
         self._choices.weighted(ways)()
 
     def _accumulate(self, target: Lease) -> None:
-        draft, seeded = self.draft, not self._choices.chance(0.25)
+        draft, seeded = self.draft, not self._chance(Odds.unseeded_sum)
         seed = partial(self.body, partial(self.write, target), steps=0)
-        if seeded and draft.may("conditional-seed", 0.7):
+        if seeded and draft.may("conditional-seed"):
             control.branch(draft, control.condition(draft), seed, seed)
         elif seeded:
             seed()
         if not seeded:
             self._accumulation_loop(target, never_empty=True)
-        elif draft.may("seed-outside-branch", 0.7):
+        elif draft.may("seed-outside-branch"):
             control.branch(
                 draft, control.condition(draft), partial(self._accumulation_loop, target)
             )
-        elif draft.may("accumulation-outside-loop", 0.8):
+        elif draft.may("accumulation-outside-loop"):
             self.write(target, accumulate=True)
         else:
-            for _ in range(1 + self._choices.chance(0.15)):
+            for _ in range(1 + self._chance(Odds.second_sum_loop)):
                 self._accumulation_loop(target)
 
     def _add_into(self, target: Lease) -> None:
@@ -157,25 +164,23 @@ class Compute(Holder):
         draft = self.draft
 
         def contribute() -> None:
-            if draft.may("nested-accumulation-loops", 0.6) and self._may_nest():
+            if draft.may("nested-accumulation-loops") and self._may_nest():
                 self._accumulation_loop(target, never_empty)
-            elif not never_empty and draft.may("conditional-accumulation", 0.7):
+            elif not never_empty and draft.may("conditional-accumulation"):
                 add = partial(self.body, partial(self.write, target, True), steps=0)
                 control.branch(draft, control.condition(draft), add)
             else:
                 self.write(target, accumulate=True)
 
-        twice = (
-            draft.may("two-first-contributions", 0.7) if never_empty else self._choices.chance(0.12)
-        )
+        twice = never_empty and draft.may("two-first-contributions")
+        twice |= not never_empty and self._chance(Odds.second_contribution)
         outer, self._accumulating = self._accumulating, True
         parts: list[Build] = [contribute] * (1 + twice)
-        if draft.may("store-in-accumulation-loop", 0.8):
+        if draft.may("store-in-accumulation-loop"):
             parts.insert(self._choices.integer(0, 1), self.produce)
         limits = control.bounds(draft, never_empty=never_empty)
-        control.loop(
-            draft, limits, partial(self.body, *parts, steps=int(self._choices.chance(0.1)))
-        )
+        steps = int(self._chance(Odds.work_in_sum_loop))
+        control.loop(draft, limits, partial(self.body, *parts, steps=steps))
         self._accumulating = outer
 
     def _hold_inputs(self) -> None:
@@ -186,13 +191,10 @@ class Compute(Holder):
         uses: list[Build] = [
             partial(self.body, partial(self.store, name, self.type), steps=0) for name in together
         ]
-        if len(together) == 2 and self._choices.chance(0.5):
+        if len(together) == 2 and self._chance(Odds.held_in_one_expression):
             either = op(self._choices.pick(("max", "min")), together[0], op("neg", together[1]))
-            uses = (
-                [partial(self.store, either, self.type)]
-                if "op:max" not in self._policy.barred
-                else uses
-            )
+            if "op:max" not in self._policy.barred:
+                uses = [partial(self.store, either, self.type)]
         self.holding(group, lambda: self.body(*uses or [self.produce]))
 
     def _sources(self, value: m.Expr, group: list[Lease]) -> set[Lease]:
@@ -200,11 +202,11 @@ class Compute(Holder):
         sources = {lease for lease in (*self._live, *group) if m.Name(lease.name) in parts}
         return sources.union(*(n.sources for n in self._named if n.operand.expr in parts))
 
-    def _name(self, then: Callable[[Named], None] | None = None) -> None:
+    def _name(self, then: Callable[[NamedValue], None] | None = None) -> None:
         draft, group = self.draft, list[Lease]()
         value, name = self._expression(self.type, group, least_depth=not then), draft.name("v")
         sources, depth = self._sources(value.expr, group), len(draft.regions)
-        named = Named(replace(value, expr=m.Name(name)), self.type, sources, depth)
+        named = NamedValue(replace(value, expr=m.Name(name)), self.type, sources, depth)
         named.computed = isinstance(value.expr, m.Op)
 
         def define() -> None:
@@ -212,44 +214,45 @@ class Compute(Holder):
             self._named.append(named)
             if then:
                 then(named)
-            elif draft.may("value-rebound-in-if", 0.8):
+            elif draft.may("value-rebound-in-if"):
                 rebind = partial(self.body, partial(self._rebind, named), steps=0)
                 control.branch(draft, control.condition(draft), rebind)
-            elif draft.may("stored-value-also-buffered", 0.8):
+            elif draft.may("stored-value-also-buffered"):
                 flipped = BlockType(named.type.shape[::-1], named.type.dtype)
                 transposed = partial(self.store, op("transpose", name), flipped)
                 parts = [partial(self.body, transposed, steps=0), partial(self._store_named, named)]
                 self.body(*self._choices.shuffled(parts))
-            elif draft.may("value-stored-in-two-regions", 0.8):
+            elif draft.may("value-stored-in-two-regions"):
                 store = partial(self.body, partial(self._store_named, named), steps=0)
                 control.branch(draft, control.condition(draft), store, store)
-            elif draft.may("value-stored-twice", 0.7):
+            elif draft.may("value-stored-twice"):
                 self.body(*[partial(self._store_named, named)] * 2)
 
-        outlives = draft.may("value-used-after-release", 0.8)
+        outlives = draft.may("value-used-after-release")
         self.holding(group, define)
         if outlives:
             self._named += [named] * (named not in self._named)
             self.body(partial(self._store_named, named), self.produce, steps=0)
 
-    def _rebind(self, named: Named) -> None:
+    def _rebind(self, named: NamedValue) -> None:
         group, name = list[Lease](), named.operand.expr
         assert isinstance(name, m.Name)
         value = self._expression(named.type, group).expr
-        if not self.draft.may("rebound-in-loop-without-reading", 0.8):
+        if not self.draft.may("rebound-in-loop-without-reading"):
             value = op(self._choices.pick("++-"), name, value)
         named.sources |= self._sources(value, []) - {
             lease for lease in self._live if lease.depth > named.depth
         }
         named.stores = 0
-        in_place = isinstance(value, m.Op) and value.args[0] == name and value.name == "+"
         statement: m.Statement = m.Assign(name.id, value)
-        if in_place and isinstance(value, m.Op) and named.computed and self._choices.chance(0.7):
-            statement = m.Update(name.id, "+", value.args[1])
+        match value:
+            case m.Op("+", (first, addend)) if first == name and named.computed:
+                if self._chance(Odds.update_in_place):
+                    statement = m.Update(name.id, "+", addend)
         self.holding(group, lambda: self.draft.emit(COMPUTE, statement))
 
     def _carry_value(self) -> None:
-        def iterate(named: Named) -> None:
+        def iterate(named: NamedValue) -> None:
             rebind = partial(self.body, partial(self._rebind, named), steps=0)
             control.loop(self.draft, control.bounds(self.draft), rebind)
 
@@ -272,7 +275,7 @@ class Compute(Holder):
         """Use a block, perhaps with others, in a new output; or add it into a `held` one."""
         group: list[Lease] = []
         value: m.Expr = m.Name(block.name)
-        if self._choices.chance(0.6):
+        if self._chance(Odds.second_operand):
             value = op(
                 self._choices.pick("+-"), value, self._expression(block.buffer.type, group).expr
             )

@@ -13,9 +13,10 @@ from ttfuzz.generators.kernel.draft import (
     plus,
     times,
 )
+from ttfuzz.generators.kernel.policy import Menus, Odds, Weights
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.operations import COMPARISONS
+from ttfuzz.reference.kernel.operations import COMPARISONS, crosses_zero
 
 # Tiles that one statement may touch, over all nodes and iterations.
 _MOST_WORK = 48
@@ -31,14 +32,14 @@ def _values(draft: Draft, expr: m.Expr) -> list[int]:
 def _variable(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
     names = [n for n in draft.indices if not (same_on_all_nodes and n in draft.node_dependent)]
     varying = [n for n in names if len({point[n] for point in draft.points}) > 1]
-    if varying and not draft.choices.chance(0.1):
+    if varying and not draft.chance(Odds.constant_variable):
         names = varying
     return m.Name(draft.choices.pick(names)) if names else constant(draft, 1)
 
 
 def constant(draft: Draft, value: int) -> m.Expr:
     """A literal, or a name from the operation's body: the compiler types them differently."""
-    if draft.may("captured-constant", 0.4):
+    if draft.may("captured-constant"):
         name = f"n{value}".replace("-", "_")
         draft.constants[name] = value
         return m.Name(name)
@@ -49,11 +50,11 @@ def constant(draft: Draft, value: int) -> m.Expr:
 
 def index(draft: Draft, same_on_all_nodes: bool = False) -> m.Expr:
     choices, expr = draft.choices, _variable(draft, same_on_all_nodes)
-    while draft.may("index-arithmetic", 0.4):
+    while draft.may("index-arithmetic"):
         name = choices.pick(("+", "-", "*", "%", "//", "%", "<<", ">>"))
-        name = choices.pick("&|^") if draft.may("bitwise-index", 0.5) else name
+        name = choices.pick("&|^") if draft.may("bitwise-index") else name
         right: m.Expr = m.Const(choices.integer(2, 3) if name in "%//*" else choices.integer(1, 2))
-        if name in "+-*" and choices.chance(0.5):
+        if name in "+-*" and choices.chance(Odds.variable_operand):
             right = _variable(draft, same_on_all_nodes)
         lowest = min(_values(draft, expr))
         if name in "%//" and "negative-division" in draft.policy:
@@ -68,11 +69,11 @@ def _comparison(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
     choices = draft.choices
     # Where there are pipes, the compiler has to be able to tell which nodes take a branch.
     plain = "pipe" in draft.policy and not same_on_all_nodes
-    if plain and choices.chance(0.5):
+    if plain and choices.chance(Odds.coordinate_test):
         left: m.Expr = m.Name(choices.pick(("x", "y")))
     else:
         left = index(draft, same_on_all_nodes or plain)
-    if not plain and choices.chance(0.15):
+    if not plain and choices.chance(Odds.variable_compared):
         return op(choices.pick(COMPARISONS), left, _variable(draft, same_on_all_nodes))
     return op(choices.pick(COMPARISONS), left, constant(draft, choices.pick(_values(draft, left))))
 
@@ -81,14 +82,16 @@ def condition(draft: Draft, same_on_all_nodes: bool = False, always: bool = Fals
     """Mostly one that holds at some points and not at others."""
     for _ in range(_TRIES):
         test = _comparison(draft, same_on_all_nodes)
-        if "pipe" not in draft.policy and draft.may("boolean-operator", 0.35):
+        if "pipe" not in draft.policy and draft.may("boolean-operator"):
             name = draft.choices.pick(("and", "or", "not"))
             operands = [test] if name == "not" else [test, _comparison(draft, same_on_all_nodes)]
             test = op(name, *operands)
         outcomes = set(_values(draft, test))
-        if outcomes == {True} and (always or len(draft.points) == 1 or draft.choices.chance(0.2)):
+        if outcomes == {True} and (
+            always or len(draft.points) == 1 or draft.chance(Odds.always_true)
+        ):
             return test
-        if not always and (len(outcomes) == 2 or draft.choices.chance(0.15)):
+        if not always and (len(outcomes) == 2 or draft.chance(Odds.one_sided_test)):
             return test
     return op(">=", "x", 0) if always else test
 
@@ -122,18 +125,12 @@ def branch(
     taken = [holds(point) if holds else evaluate(test, point) for point in draft.points]
     uniform = not _depends_on_node(draft, test)
     # The arm that is built first uses up the kernel's size, so either may be.
-    arms = {
-        arm: _inside(
-            draft,
-            "if",
-            [dict(p) for p, outcome in zip(draft.points, taken, strict=True) if outcome == arm],
-            uniform,
-            build,
-        )
-        for arm, build in draft.choices.shuffled(((True, then), (False, otherwise)))
-    }
+    arms = {}
+    for arm, build in draft.choices.shuffled(((True, then), (False, otherwise))):
+        points = [dict(p) for p, outcome in zip(draft.points, taken, strict=True) if outcome == arm]
+        arms[arm] = _inside(draft, "if", points, uniform, build)
     for thread, first, second in zip(THREADS, arms[True], arms[False], strict=True):
-        own_form = thread != COMPUTE and draft.may("unmatched-control-flow", 0.4)
+        own_form = thread != COMPUTE and draft.may("unmatched-control-flow", Odds.inverted_branch)
         if second and (own_form or not first) and (opposite := _opposite(test)):
             draft.emit(thread, m.If(opposite, second, first))
         elif first or second:
@@ -153,26 +150,26 @@ def _trips(bounds: Bounds, point: Point) -> range:
 
 def _draw_bounds(draft: Draft, same_on_all_nodes: bool) -> Bounds:
     choices = draft.choices
-    step = choices.pick((2, 2, 2, 3, 3, 3, 4, 5, 8)) if draft.may("loop-step", 0.5) else 1
-    trips = 0 if draft.may("zero-trips", 0.15) else choices.pick((1, 2, 2, 3, 3, 4, 5))
-    if trips and draft.may("nested-4", 0.7):
+    step = choices.pick(Menus.loop_steps) if draft.may("loop-step") else 1
+    trips = 0 if draft.may("zero-trips") else choices.pick(Menus.trips)
+    if trips and draft.may("nested-4"):
         trips = 2  # Leaves work for the loops inside to run more than once.
-    elif draft.may("long-loop", 0.7):
-        trips = choices.pick((6, 7, 8, 9, 9, 12, 16, 17, 33))
+    elif draft.may("long-loop"):
+        trips = choices.pick(Menus.long_trips)
     length = max(trips * step - choices.integer(0, step - 1), 0)
-    start = choices.pick((1, 1, 2, 2, 3, 3, 4, 5, 8, 17)) if draft.may("loop-start", 0.5) else 0
-    if draft.may("negative-bound", 0.35):
+    start = choices.pick(Menus.loop_starts) if draft.may("loop-start") else 0
+    if draft.may("negative-bound"):
         start = -trips * step - choices.integer(1, 3)
-    if draft.may("loop-crosses-zero", 0.6):
+    if draft.may("loop-crosses-zero"):
         start = -choices.integer(1, 2)
-    if draft.may("negative-step", 0.5):
+    if draft.may("negative-step"):
         return constant(draft, start + length), constant(draft, start), constant(draft, -step)
     ends = [constant(draft, start), constant(draft, start + length)]
     outer = [name for name in draft.loop_indices if name not in draft.node_dependent]
     names = outer * ("outer-index-bound" in draft.policy)
     if "node-bound" in draft.policy and not same_on_all_nodes:
         names += ["x", "y"]
-    if names and choices.chance(0.55):
+    if names and choices.chance(Odds.variable_bound):
         variable = m.Name(choices.pick(names))
         from_zero = -min(_values(draft, variable))
         for end in choices.pick(((1,), (0,), (0, 1))):
@@ -186,13 +183,10 @@ def bounds(draft: Draft, same_on_all_nodes: bool = False, never_empty: bool = Fa
     for _ in range(_TRIES):
         drawn = _draw_bounds(draft, same_on_all_nodes)
         ranges = [_trips(drawn, point) for point in draft.points]
-        crosses = any(
-            len({r.start < 0, r.stop < 0, r.start + len(r) * r.step < 0}) > 1 for r in ranges
-        )
         if (
             sum(map(len, ranges)) <= max(_MOST_WORK // tiles, 2 * len(ranges) * (not draft.regions))
             and (all(ranges) or not never_empty)
-            and (not crosses or "loop-crosses-zero" in draft.policy)
+            and ("loop-crosses-zero" in draft.policy or not any(map(crosses_zero, ranges)))
         ):
             return drawn
     return m.Const(0), m.Const(1 + (len(draft.points) * tiles <= _MOST_WORK)), m.Const(1)
@@ -215,7 +209,7 @@ def loop(draft: Draft, limits: Bounds, build: Build) -> None:
         if not inner:
             continue
         fixed = all(isinstance(limit, m.Const) for limit in limits)
-        if thread != COMPUTE and fixed and draft.may("unmatched-control-flow", 0.5):
+        if thread != COMPUTE and fixed and draft.may("unmatched-control-flow", Odds.recounted_loop):
             draft.emit(thread, _recounted(draft, name, _trips(limits, {}), inner))
         else:
             draft.emit(thread, m.For(name, *limits, inner))
@@ -251,17 +245,17 @@ def define_index(draft: Draft) -> None:
     form = draft.choices.weighted(
         {
             "plain": 1,
-            "recomputed": 6 * ("recomputed-index" in draft.policy),
-            "if": 3 * ("index-rebound-in-if" in draft.policy),
-            "both": 6 * ("name-first-bound-in-both-branches" in draft.policy),
-            "for": 3 * ("index-rebound-in-loop" in draft.policy),
+            "recomputed": Weights.rare_index * ("recomputed-index" in draft.policy),
+            "if": Weights.rebound_index * ("index-rebound-in-if" in draft.policy),
+            "both": Weights.rare_index * ("name-first-bound-in-both-branches" in draft.policy),
+            "for": Weights.rebound_index * ("index-rebound-in-loop" in draft.policy),
         }
     )
     statements: list[m.Statement] = [m.Assign(name, first)]
     if form == "for":
         counter, limits = draft.name("i"), bounds(draft)
-        amount = m.Name(counter) if draft.choices.chance(0.5) else m.Const(1)
-        forgets = draft.may("rebound-in-loop-without-reading", 0.8)
+        amount = m.Name(counter) if draft.chance(Odds.step_by_counter) else m.Const(1)
+        forgets = draft.may("rebound-in-loop-without-reading")
         update = op("+", counter, 1) if forgets else op("+", name, amount)
         statements.append(m.For(counter, *limits, (m.Assign(name, update),)))
         for point in draft.points:

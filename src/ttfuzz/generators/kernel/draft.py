@@ -14,8 +14,9 @@ from functools import partial, reduce
 from typing import Any
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.policy import Policy
+from ttfuzz.generators.kernel.policy import ODDS_OF_USE, Odds, Policy
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.operations import SCALAR_OPERATORS
 from ttfuzz.reference.kernel.shapes import BlockType
 
@@ -119,7 +120,7 @@ def block_slice(tensor: str, row: m.Expr, column: m.Expr, shape: m.Shape) -> m.S
 
 class Draft:
     def __init__(self, choices: Choices, policy: Policy) -> None:
-        self.choices = choices
+        self.choices, self.chance = choices, choices.chance
         self.policy = policy
         self.buffers: list[BufferDraft] = []
         self.inputs: list[TensorDraft] = []
@@ -144,8 +145,8 @@ class Draft:
         self._names[stem] += 1
         return f"{stem}{self._names[stem] - 1}"
 
-    def may(self, feature: str, probability: float) -> bool:
-        return feature in self.policy and self.choices.chance(probability)
+    def may(self, feature: str, odds: float | None = None) -> bool:
+        return feature in self.policy and self.chance(odds or ODDS_OF_USE.get(feature, Odds.use))
 
     def emit(self, thread: int, *statements: m.Statement) -> None:
         self.bodies[thread] += statements
@@ -167,15 +168,15 @@ class Draft:
     def tensor(self, dtype: str, output: bool) -> TensorDraft:
         tensors = self.outputs if output else self.inputs
         name = self.name("out" if output else "inp")
-        flags = self.may("l1-tensor", 0.6), self.may("batched-tensor", 0.6)
+        flags = self.may("l1-tensor"), self.may("batched-tensor")
         tensors.append(TensorDraft(name, dtype, *flags))
         return tensors[-1]
 
     def number(self, dtype: str, usual: tuple[float, ...]) -> m.Const:
-        """In float32, often one that a detour through bfloat16 would change."""
-        fine = dtype == "float32" and self.choices.chance(0.5)
+        """In a wide format, often one that a detour through a narrow one would change."""
+        fine = FORMATS[dtype].wide and self.chance(Odds.fine_constant)
         return m.Const(self.choices.pick((257 / 256, -259 / 512) if fine else usual))
 
     def mover(self, usual: int) -> int:
         """Either data-movement thread can read and write."""
-        return READER + WRITER - usual if self.choices.chance(0.12) else usual
+        return READER + WRITER - usual if self.chance(Odds.other_mover) else usual

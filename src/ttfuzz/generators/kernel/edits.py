@@ -9,18 +9,10 @@ from ttfuzz.generators.kernel.places import Place
 from ttfuzz.generators.kernel.repair import with_slices_fitted, without_acquisitions
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.operations import (
-    BINARY,
-    BLOCK_OPERATORS,
-    SCALAR_OPERATORS,
-    UNARY,
-)
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
+from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, SCALAR_OPERATORS, UNARY
 
 ZERO, ONE, TWO = map(m.Const, range(3))
-
-
-def _each_body(kernel: m.Kernel, change: Callable[[m.Body], m.Body]) -> m.Kernel:
-    return replace(kernel, threads=tuple(replace(t, body=change(t.body)) for t in kernel.threads))
 
 
 def _each_expression(kernel: m.Kernel, change: Callable[[m.Expr], m.Expr]) -> m.Kernel:
@@ -61,7 +53,7 @@ def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
         return body
 
     grid = (1, kernel.grid[1]) if axis == 0 else (kernel.grid[0], 1)
-    return replace(_each_body(kernel, pin), grid=grid)
+    return replace(tree.map_threads(kernel, pin), grid=grid)
 
 
 def _without_pipes(kernel: m.Kernel, node: m.Node) -> m.Kernel:
@@ -69,12 +61,9 @@ def _without_pipes(kernel: m.Kernel, node: m.Node) -> m.Kernel:
     nets = {net.name: net for net in kernel.nets}
 
     def answer(expr: m.Expr) -> m.Expr:
-        if not isinstance(expr, m.NetTest):
-            return expr
-        sends, receives = (
-            bool(m.pipes_at(nets[expr.net], role, node)) for role in ("if_src", "if_dst")
-        )
-        return m.Const(int({"is_src": sends, "is_dst": receives}.get(expr.test, sends or receives)))
+        if isinstance(expr, m.NetTest):
+            return m.Const(int(m.passes(nets[expr.net], expr.test, node)))
+        return expr
 
     bare = tree.rewrite_kernel(kernel, lambda s: () if isinstance(s, m.OnPipes) else (s,))
     return _each_expression(bare, answer)
@@ -102,12 +91,9 @@ def fewer_settings(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
 def _reshaped(kernel: m.Kernel, change: Callable[[m.Shape], m.Shape]) -> m.Kernel:
     def in_expression(expr: m.Expr) -> m.Expr:
-        has_shape = isinstance(expr, m.Op) and expr.shape
-        return (
-            replace(expr, shape=change(expr.shape))
-            if isinstance(expr, m.Op) and has_shape
-            else expr
-        )
+        if isinstance(expr, m.Op) and expr.shape:
+            return replace(expr, shape=change(expr.shape))
+        return expr
 
     buffers = tuple(replace(buffer, shape=change(buffer.shape)) for buffer in kernel.buffers)
     return with_slices_fitted(replace(_each_expression(kernel, in_expression), buffers=buffers))
@@ -136,23 +122,19 @@ def plainer_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
             return expr.args[0] if expr.name == "typecast" else replace(expr, dtype="")
         return expr
 
-    def unbatch(statement: m.Statement) -> m.Body:
-        if not isinstance(statement, m.Copy):
-            return (statement,)
-        source, destination = (
-            end if isinstance(end, str) else m.Slice(end.tensor, end.starts[-2:], end.stops[-2:])
-            for end in (statement.source, statement.destination)
-        )
-        return (replace(statement, source=source, destination=destination),)
+    def unbatch(tiles: m.Slice) -> m.Slice:
+        return m.Slice(tiles.tensor, tiles.starts[-2:], tiles.stops[-2:])
 
     tensors = kernel.tensors
-    if any(tensor.dtype != "bfloat16" for tensor in tensors):
-        plain = tuple(replace(tensor, dtype="bfloat16") for tensor in tensors)
+    if any(tensor.dtype != DEFAULT_DTYPE for tensor in tensors):
+        plain = tuple(replace(tensor, dtype=DEFAULT_DTYPE) for tensor in tensors)
         yield replace(_each_expression(kernel, uncast), tensors=plain)
     yield replace(kernel, tensors=tuple(replace(tensor, memory="DRAM") for tensor in tensors))
     if any(len(tensor.shape) > 2 for tensor in tensors):
         flat = tuple(replace(tensor, shape=tensor.shape[-2:]) for tensor in tensors)
-        yield replace(tree.rewrite_kernel(kernel, unbatch), tensors=flat)
+        yield replace(
+            tree.rewrite_kernel(kernel, lambda s: (tree.map_slices(s, unbatch),)), tensors=flat
+        )
 
 
 def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -166,8 +148,8 @@ def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
 
 def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    for buffer in kernel.buffers:
-        yield _each_body(kernel, lambda body: without_acquisitions(body, set(), {buffer.name}))  # noqa: B023
+    for name in (buffer.name for buffer in kernel.buffers):
+        yield tree.map_threads(kernel, partial(without_acquisitions, names=set(), buffers={name}))
 
 
 def _without_net(kernel: m.Kernel, net: m.Net) -> m.Kernel:
@@ -178,7 +160,7 @@ def _without_net(kernel: m.Kernel, net: m.Net) -> m.Kernel:
     inside = tree.statements(tuple(callbacks))
     buffers = {item.buffer for statement in inside for item in tree.acquisitions(statement)}
     bare = tree.rewrite_kernel(kernel, lambda s: () if s in callbacks else (s,))
-    return _each_body(bare, lambda body: without_acquisitions(body, set(), buffers))
+    return tree.map_threads(bare, lambda body: without_acquisitions(body, set(), buffers))
 
 
 def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:

@@ -4,20 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ttfuzz.generators.kernel.draft import Draft, op
+from ttfuzz.generators.kernel.policy import FUNCTION_WEIGHTS, Odds, Weights
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.operations import (
-    BINARY,
-    BLOCK_OPERATORS,
-    EXACT_UNARY,
-    INEXACT_UNARY,
-    MATMULS,
-    REDUCTIONS,
-)
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, another_dtype
+from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS
 from ttfuzz.reference.kernel.shapes import BlockType
 
 INPUT_SIZE = 3
 # Above this depth an expression is a chain of binary operations, which does not end early.
-LONG = 3
+CHAIN_DEPTH = 3
 # Products above this become sums; it leaves room below 256 for a few accumulations.
 _LARGEST_PRODUCT = 30
 _SPELLING = {function: operator for operator, function in BLOCK_OPERATORS.items()}
@@ -38,25 +33,26 @@ Leaf = Callable[[BlockType, Operand | None], Operand]
 class Expressions:
     def __init__(self, draft: Draft, leaf: Leaf, accumulating: bool) -> None:
         self._draft = draft
-        self._choices = draft.choices
+        self._choices, self._chance = draft.choices, draft.chance
         self._leaf = leaf
         self._matmuls = 0
         self._accumulating = accumulating
         # Registers are reused only where both operands of an operation are computed.
-        self._bushy = any(
+        self._branching = any(
             f"{n}-after-register-operation" in draft.policy for n in ("product", "fill")
         )
 
     def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
         """`under` is the function that the result is an argument of."""
-        depth = max(depth, 2) if self._bushy and not under else depth
+        depth = max(depth, 2) if self._branching and not under else depth
         function = self._function(wanted, under) if depth > 0 else ""
-        if depth > LONG and (links := [f for f in BINARY if f"op:{f}" in self._draft.policy]):
-            function = self._choices.pick(links)
+        if depth > CHAIN_DEPTH:
+            links = [name for name in BINARY if f"op:{name}" in self._draft.policy]
+            function = self._choices.pick(links) if links else function
         rows, columns = wanted.shape
         if not function:
             return self._leaf(wanted, None)
-        if function in MATMULS and not under and self._draft.may("fused-matmul", 0.5):
+        if function in MATMULS and not under and self._draft.may("fused-matmul"):
             product, addend = self._matmul(function, wanted, 0), self._leaf(wanted, None)
             left, right = self._choices.shuffled([product, addend])
             return Operand(op("+", left.expr, right.expr), product.size + addend.size)
@@ -71,27 +67,26 @@ class Expressions:
             )
             operand = self._argument(wanted, shape, depth, function)
             size = operand.size if function == "reduce_max" else 40
-            return Operand(m.Op(function, (operand.expr,), self._spelt(dims)), size)
+            return Operand(m.Op(function, (operand.expr,), self._either_sign(dims)), size)
         if function == "broadcast":
             dims = self._choices.pick(((0,), (1,), (0, 1)))
             shape = tuple(1 if d in dims else n for d, n in enumerate(wanted.shape))
             operand = self._argument(wanted, shape, depth, function)
             return replace(
-                operand, expr=m.Op(function, (operand.expr,), self._spelt(dims), wanted.shape)
+                operand, expr=m.Op(function, (operand.expr,), self._either_sign(dims), wanted.shape)
             )
         if function == "transpose":
             operand = self._argument(wanted, (columns, rows), depth, function)
             return replace(operand, expr=op(function, operand.expr))
         if function == "fill":
             value = self._draft.number(wanted.dtype, (1.0, -2.0, 0.0, 0.5, 3))
-            dtype = wanted.dtype if wanted.dtype != "bfloat16" or self._choices.chance(0.3) else ""
+            explicit = wanted.dtype != DEFAULT_DTYPE or self._chance(Odds.explicit_dtype)
+            dtype = wanted.dtype if explicit else ""
             return Operand(m.Op(function, (value,), shape=wanted.shape, dtype=dtype))
         if function == "typecast":
-            other_dtype = "float32" if wanted.dtype == "bfloat16" else "bfloat16"
+            depth = (depth - 1) * ("fused-typecast" in self._draft.policy)
             operand = self.draw(
-                BlockType(wanted.shape, other_dtype),
-                (depth - 1) * ("fused-typecast" in self._draft.policy),
-                function,
+                BlockType(wanted.shape, another_dtype(wanted.dtype)), depth, function
             )
             return replace(operand, expr=m.Op(function, (operand.expr,), dtype=wanted.dtype))
         return self._unary(function, self.draw(wanted, depth - 1, function), wanted.dtype)
@@ -108,14 +103,9 @@ class Expressions:
 
     def _function(self, wanted: BlockType, under: str) -> str:
         policy = self._draft.policy
-        weights = {
-            "": 2 if self._bushy or not under else 10,
-            **dict.fromkeys((*BINARY, "scale", "fill"), 3),
-        }
-        weights |= dict.fromkeys(EXACT_UNARY, 3) | dict.fromkeys((*INEXACT_UNARY, *_STRUCTURAL), 6)
-        weights["typecast"] = (
-            10 * ("mixed-dtypes" in policy) * (not under or "fused-typecast" in policy)
-        )
+        casts = "mixed-dtypes" in policy and (not under or "fused-typecast" in policy)
+        leaf = Weights.outer_leaf if self._branching or not under else Weights.inner_leaf
+        weights = {"": leaf, **FUNCTION_WEIGHTS, "typecast": Weights.typecast * casts}
         barred: list[str] = [] if 1 in wanted.shape else [*REDUCTIONS]
         if under and under not in _STRUCTURAL:
             if "unstored-buffer-result" not in policy:
@@ -137,18 +127,20 @@ class Expressions:
 
     def _argument(self, result: BlockType, shape: m.Shape, depth: int, under: str) -> Operand:
         """These functions read from a buffer, so a computed argument needs a hidden one."""
-        computed = self._draft.may("hidden-buffer", 0.5)
+        computed = self._draft.may("hidden-buffer")
         return self.draw(BlockType(shape, result.dtype), min(depth, 1) * computed, under)
 
     def _unit_dims(self, wanted: BlockType) -> tuple[int, ...]:
         options = [d for d in ((0,), (1,), (0, 1)) if all(wanted.shape[axis] == 1 for axis in d)]
         return self._choices.pick(options)
 
-    def _spelt(self, dims: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(dim - 2 for dim in dims) if self._choices.chance(0.3) else dims
+    def _either_sign(self, dims: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(dim - 2 for dim in dims) if self._chance(Odds.negative_dims) else dims
 
     def _call(self, function: str, left: Operand, right: Operand) -> m.Expr:
-        by_name = function not in _SPELLING or (function != "matmul" and self._choices.chance(0.1))
+        by_name = function not in _SPELLING or (
+            function != "matmul" and self._chance(Odds.call_by_name)
+        )
         if function in ("eq", "ne", "gt", "lt"):
             by_name = "comparison-operator-on-blocks" not in self._draft.policy
         return op(function if by_name else _SPELLING[function], left.expr, right.expr)
@@ -156,12 +148,13 @@ class Expressions:
     def _binary(self, function: str, wanted: BlockType, depth: int) -> Operand:
         left = self.draw(wanted, depth - 1, function)
         plain_addend = self._matmuls and "matmul-added-to-computed-value" not in self._draft.policy
-        if function == "div" or plain_addend or self._choices.chance(0.1 if self._bushy else 0.6):
+        odds = Odds.branching_leaf if self._branching else Odds.leaf
+        if function == "div" or plain_addend or self._chance(odds):
             arithmetic = function in ("add", "sub", "mul")
             right = self._leaf(wanted, left if arithmetic else None)
         else:
-            right = self.draw(wanted, 1 if depth > LONG else depth - 1, function)
-        if function != "div" and self._choices.chance(0.3):
+            right = self.draw(wanted, 1 if depth > CHAIN_DEPTH else depth - 1, function)
+        if function != "div" and self._chance(Odds.swapped_operands):
             left, right = right, left
         if function == "mul" and left.size * right.size > _LARGEST_PRODUCT:
             function = "sub"
@@ -174,12 +167,13 @@ class Expressions:
         policy = self._draft.policy
         if function == "scale":
             factor = self._draft.number(dtype, (2.0, -1.0, 0.5, 3, -0.25))
-            scaled = op("*", factor, expr) if self._choices.chance(0.3) else op("*", expr, factor)
+            first = self._chance(Odds.factor_first)
+            scaled = op("*", factor, expr) if first else op("*", expr, factor)
             return Operand(scaled, size * max(abs(factor.value), 1))
         if function == "square" and size * size > _LARGEST_PRODUCT:
             function = "abs"
         # Elements outside a function's domain are not compared, so keep most of them inside.
-        if function in ("log", "sqrt", "rsqrt") and self._choices.chance(0.7):
+        if function in ("log", "sqrt", "rsqrt") and self._chance(Odds.kept_in_domain):
             expr = op("abs", expr)
         fractional = function in ("floor", "ceil", "trunc", "frac", "asin", "acos")
         if fractional and "op:scale" not in policy.barred:

@@ -15,7 +15,7 @@ from ttfuzz.reference.kernel.operations import SCALAR_OPERATORS
 _LONGEST_PERIOD = 6
 
 
-def refed(kernel: m.Kernel, keep: Collection[int]) -> Iterator[m.Kernel]:
+def with_new_data_movement(kernel: m.Kernel, keep: Collection[int]) -> Iterator[m.Kernel]:
     """The kernel with its other threads written anew: first tersely, then in the safe order."""
     spare = [i for i, t in enumerate(kernel.threads) if i not in keep and t.kind != "compute"]
     threads = (t if i in keep else replace(t, body=()) for i, t in enumerate(kernel.threads))

@@ -9,69 +9,67 @@ from ttfuzz.generators.kernel import pipes, remainders
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
-from ttfuzz.generators.kernel.policy import Policy, draw_policy
+from ttfuzz.generators.kernel.policy import Odds, Policy, draw_policy
 from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.reuse import with_reused_names
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
 from ttfuzz.reference.kernel.legality import VIOLATIONS
-from ttfuzz.reference.kernel.meaning import Legality, Meaning, as_written, meaning
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, as_written, meaning, meaning_or_none
 from ttfuzz.reference.kernel.printer import has_partial_releases
 
-_NEAR_MISS_SHARE = 0.04
 _EDITS_TRIED = 12
+_THREADS = ("compute", "reader", "writer")
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
 
 
-def understood(kernel: m.Kernel) -> Meaning | None:
-    try:
-        return meaning(kernel)
-    except (Undefined, Unsupported):
-        return None
-
-
-def generate(choices: Choices, steering: Steering) -> m.Kernel:
+def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGGERS) -> m.Kernel:
     """A kernel that the steering allows, with all the features that it wants.
 
     Construction keeps to the rules and to the policy's switches. The few kernels that meet an
-    avoided trigger by accident, or write nothing at all, are drawn again.
+    avoided trigger by accident, or write nothing at all, are drawn again. Of the features
+    that are not the language's own, it can aim at and avoid only those in `triggers`.
     """
     wanted = steering.wanted
     aims = wanted | steering.favoured
     violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
-    if not aims and choices.chance(_NEAR_MISS_SHARE):
+    if not aims and choices.chance(Odds.near_miss):
         violation = choices.pick(list(VIOLATIONS))
     for attempt in range(_MOST_ATTEMPTS):
         if attempt == _FAVOURED_ATTEMPTS:
             aims = wanted
         if not wanted and (attempt == _FAVOURED_ATTEMPTS or not _allows(steering, violation)):
             violation = ""
-        policy = draw_policy(choices, steering, aims.union(NEEDS.get(violation, ())))
+        policy = draw_policy(choices, steering, aims.union(NEEDS.get(violation, ())), triggers)
         kernel = construct(choices, policy)
-        if not _is_usable(kernel, steering):
+        if not _is_usable(kernel, steering, triggers):
             continue
         candidates = near_misses(kernel, violation, choices) if violation else iter([kernel])
         for candidate in islice(candidates, _EDITS_TRIED):
             candidate = with_release_route(candidate, policy.barred) if violation else kernel
-            found = understood(candidate)
+            found = meaning_or_none(candidate)
             # Whatever else an illegal kernel contains, it is never run: no trigger matters.
-            usable = found and aims <= found.features and not found.features & steering.missing
-            if found and usable and found.violation == violation:
-                return candidate
+            if found and found.violation == violation:
+                features = triggers.features(found)
+                if aims <= features and not features & steering.missing:
+                    return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
 
 
-def _is_usable(kernel: m.Kernel, steering: Steering) -> bool:
+def _is_usable(kernel: m.Kernel, steering: Steering, triggers: Triggers) -> bool:
     try:
+        outlines, written = as_written(kernel)
         # Most triggers show in the text, which spares the run.
-        if not steering.allows(as_written(kernel)[1]):
+        if not steering.allows(written | triggers.in_source(outlines)):
             return False
         found = meaning(kernel)
     except (Undefined, Unsupported):
         return False
-    return is_worth_running(found) and steering.allows(found.features)
+    return is_worth_running(found) and steering.allows(triggers.features(found))
 
 
 def _allows(steering: Steering, violation: str) -> bool:
@@ -91,16 +89,15 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
     compute = Compute(draft)
     exchange = partial(pipes.exchange, compute)
     compute.extra_steps[exchange] = partial(pipes.exchange_weight, draft)
-    required = [exchange] * ("pipe" in policy) * (1 + draft.may("several-nets", 0.6))
+    required = [exchange] * ("pipe" in policy) * (1 + draft.may("several-nets"))
     if remainders.fits(draft):
         required.append(partial(remainders.leave_remainder, compute))
     steps = choices.integer(not required, min(policy.steps, 3))
     compute.body(*required, steps=policy.steps if "many-buffers" in policy else steps)
     buffers = tuple(_buffer(draft, buffer) for buffer in draft.buffers)
-    kinds = (("compute", "compute"), ("reader", "datamovement"), ("writer", "datamovement"))
     threads = [
-        m.Thread(name, "compute" if kind == "compute" else "datamovement", (*opening, *body))
-        for (name, kind), opening, body in zip(kinds, draft.openings, draft.bodies, strict=True)
+        m.Thread(name, "compute" if name == "compute" else "datamovement", (*opening, *body))
+        for name, opening, body in zip(_THREADS, draft.openings, draft.bodies, strict=True)
     ]
     fp32_dest_acc_en, dst_full_sync_en = (
         next((state for state in (True, False) if f"{setting}={state}" in policy), None)
@@ -110,7 +107,9 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         grid=policy.grid,
         tensors=tuple(map(_tensor, (*draft.inputs, *draft.outputs))),
         buffers=buffers,
-        threads=tuple(choices.shuffled(threads) if choices.chance(0.15) else threads),
+        threads=tuple(
+            choices.shuffled(threads) if choices.chance(Odds.shuffled_threads) else threads
+        ),
         nets=tuple(draft.nets),
         constants=tuple(draft.constants.items()),
         options=tuple(option for option in OPTIONS if f"option:{option}" in policy),
@@ -119,8 +118,7 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
     )
     kernel = pruned(kernel)
     if "reused-name" in policy:
-        reusing = (replace(t, body=with_reused_names(t.body)) for t in kernel.threads)
-        kernel = replace(kernel, threads=tuple(reusing))
+        kernel = tree.map_threads(kernel, with_reused_names)
     return with_release_route(kernel, policy.barred)
 
 
@@ -133,7 +131,7 @@ def _buffer(draft: Draft, buffer: BufferDraft) -> m.Buffer:
     choices, needed, dtype = draft.choices, buffer.needed, buffer.type.dtype
     most = 3
     if "deep-buffer" in draft.policy and buffer.type.tiles <= 6:
-        most = 17 if choices.chance(0.2) else 8
+        most = 17 if choices.chance(Odds.deepest_buffer) else 8
     blocks = max(choices.pick((2, choices.integer(1, most), choices.integer(1, most))), needed)
     blocks = max(2, needed) if buffer.usual else blocks
     if needed > 1 and "held-blocks-straddle-end" not in draft.policy:

@@ -6,9 +6,11 @@ from functools import partial
 
 from ttfuzz.generators.kernel import movement, releasing
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft, op
-from ttfuzz.generators.kernel.expressions import LONG, Expressions, Operand
+from ttfuzz.generators.kernel.expressions import CHAIN_DEPTH, Expressions, Operand
+from ttfuzz.generators.kernel.policy import Menus, Odds
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.shapes import BlockType
 
 _MOST_HELD = 4
@@ -32,7 +34,7 @@ class Lease:
 
 
 @dataclass(eq=False)
-class Named:
+class NamedValue:
     operand: Operand
     type: BlockType
     sources: set[Lease] = field(default_factory=set)
@@ -46,12 +48,12 @@ class Holder(ABC):
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.type = BlockType(draft.policy.shape, draft.policy.dtype)
-        self._choices = draft.choices
+        self._choices, self._chance = draft.choices, draft.chance
         self._policy = draft.policy
         self._steps_left = draft.policy.steps
         self._leases = 0
         self._live: list[Lease] = []
-        self._named: list[Named] = []
+        self._named: list[NamedValue] = []
         # The blocks that the present list of statements has yet to release.
         self._open: list[Lease] = []
         self._accumulating = False
@@ -70,7 +72,7 @@ class Holder(ABC):
             if part == self._step and self._is_full() and (required or part is not parts[0]):
                 continue
             part()
-            while self._open and not self._choices.chance(0.4):
+            while self._open and not self._chance(Odds.keep_holding):
                 self._close(self._choices.pick(self._open))
         for named in [n for n in self._named if n not in known and not n.stores]:
             self._store_named(named)
@@ -99,16 +101,18 @@ class Holder(ABC):
             idle
             and "many-buffers" not in self._policy
             and self._may_share(wanted, consumer)
-            and not self._choices.chance(0.25 / len(idle))
+            and not self._chance(Odds.new_buffer / len(idle))
         ):
             return self._choices.pick(idle)
         ends = (end if end == COMPUTE else self.draft.mover(end) for end in (producer, consumer))
         return self.draft.buffer(wanted, *ends)
 
     def _may_share(self, wanted: BlockType, consumer: int = COMPUTE) -> bool:
-        """Most kernels that use a float32 buffer in two places are declined, and test little."""
-        free = wanted.dtype != "float32" or consumer != COMPUTE
-        return free or "float32-buffer-read-two-ways" in self._policy or self._choices.chance(0.15)
+        """Most kernels that use a wide buffer in two places are declined, and test little."""
+        free = not FORMATS[wanted.dtype].wide or consumer != COMPUTE
+        return (
+            free or "float32-buffer-read-two-ways" in self._policy or self._chance(Odds.shared_wide)
+        )
 
     def lease(self, buffer: BufferDraft, side: m.Side) -> Lease:
         buffer.take()
@@ -140,9 +144,7 @@ class Holder(ABC):
             )
             and lease.buffer.name != apart
         ]
-        if partners and (
-            "held-across-reacquisition" in policy or self.draft.may("held-blocks", 0.7)
-        ):
+        if partners and ("held-across-reacquisition" in policy or self.draft.may("held-blocks")):
             partner = self._choices.pick(partners)
             group.append(self.lease(partner.buffer, side))
             partner.shared = group[-1].shared = True
@@ -188,9 +190,8 @@ class Holder(ABC):
 
     def _store_values_of(self, leases: list[Lease]) -> None:
         if "value-used-after-release" not in self._policy:
-            for named in [
-                n for n in self._named if n.sources.intersection(leases) and not n.stores
-            ]:
+            unstored = (named for named in self._named if not named.stores)
+            for named in [named for named in unstored if named.sources.intersection(leases)]:
                 self._store_named(named)
 
     def _retire(self, leases: list[Lease]) -> None:
@@ -209,7 +210,7 @@ class Holder(ABC):
             return operand
         leases = [h for h in (*self._live, *group) if m.Name(h.name) in (operand.expr, apart.expr)]
         # Now and then leave it to chance, since blocks at one depth are no trigger.
-        if len(leases) == 2 and self._choices.chance(0.9):
+        if len(leases) == 2 and self._chance(Odds.avoid_held_operands):
             if any(lease.shared for lease in leases):
                 return replace(operand, expr=op("neg", operand.expr))
             for lease in leases:
@@ -223,17 +224,14 @@ class Holder(ABC):
         if beside and "operation-on-held-blocks" not in self._policy:
             barred = beside.buffer.name
         named = [n for n in self._named if n.type == wanted]
-        if named and self._choices.chance(0.5):
+        if named and self._chance(Odds.named_operand):
             return self._choices.pick(named).operand
         fitting = [h for h in held if h.buffer.type == wanted and h.buffer.name != barred]
-        fitting = [h for h in fitting if h not in group or self._choices.chance(0.25)]
-        if (
-            fitting
-            and self._may_share(wanted)
-            and self._choices.chance(0.6 if len(group) < 3 else 0.95)
-        ):
+        fitting = [h for h in fitting if h not in group or self._chance(Odds.repeated_operand)]
+        odds = Odds.held_operand if len(group) < 3 else Odds.held_if_many
+        if fitting and self._may_share(wanted) and self._chance(odds):
             return Operand(m.Name(self._choices.pick(fitting).name))
-        if self._may_store() and not group and self.draft.may("local-buffer", 0.25):
+        if self._may_store() and not group and self.draft.may("local-buffer"):
             buffer = self._buffer(wanted, COMPUTE, COMPUTE)
             self.body(lambda: self.produce_into(buffer), steps=0)
             group.append(self.lease(buffer, "wait"))
@@ -241,9 +239,9 @@ class Holder(ABC):
         return Operand(m.Name(self._new_lease(wanted, "wait", group, barred).name))
 
     def _expression(self, wanted: BlockType, group: list[Lease], least_depth: int = 0) -> Operand:
-        depth = max(self._choices.pick((0, 1, 1, 1, 2, 2, 3)), least_depth)
-        if self.draft.may("long-expression", 0.5):
-            depth = LONG + self._choices.integer(3, 6)
+        depth = max(self._choices.pick(Menus.expression_depths), least_depth)
+        if self.draft.may("long-expression"):
+            depth = CHAIN_DEPTH + self._choices.integer(3, 6)
         return Expressions(self.draft, partial(self._leaf, group), self._accumulating).draw(
             wanted, depth
         )
@@ -263,12 +261,10 @@ class Holder(ABC):
         target = target or self._new_lease(value_type, "reserve", [])
         self.holding([target], lambda: self._put(target, value))
 
-    def _store_named(self, named: Named) -> None:
+    def _store_named(self, named: NamedValue) -> None:
         target = None
-        if (
-            "value-stored-twice" in self._policy
-            and "value-stored-twice-in-one-buffer" not in self._policy
-        ):
+        apart = "value-stored-twice-in-one-buffer" not in self._policy
+        if apart and "value-stored-twice" in self._policy:
             buffer = self.draft.buffer(named.type, COMPUTE, WRITER)
             buffer.usual = "value-stored-in-unlike-buffers" not in self._policy
             target = self.lease(buffer, "reserve")

@@ -16,6 +16,7 @@ from ttfuzz.generators.kernel.draft import (
     times,
     total,
 )
+from ttfuzz.generators.kernel.policy import Odds
 from ttfuzz.reference.kernel import model as m
 
 _INPUT_COLUMNS = (5, 7, 11)
@@ -51,12 +52,12 @@ def _iteration_number(draft: Draft) -> m.Expr:
 def source(draft: Draft, buffer: BufferDraft) -> m.Slice:
     choices, dtype = draft.choices, buffer.type.dtype
     fitting = [tensor for tensor in draft.inputs if tensor.dtype == dtype]
-    if not fitting or (len(fitting) < 3 and choices.chance(0.15)):
+    if not fitting or (len(fitting) < 3 and choices.chance(Odds.new_input)):
         fitting = [draft.tensor(dtype, output=False)]
     tensor, width = choices.pick(fitting), choices.pick(_INPUT_COLUMNS)
     buffer.tensor = buffer.tensor or tensor
     column = plus(_iteration_number(draft), choices.integer(0, width - 1))
-    if len(draft.indices) > 2 and choices.chance(0.5):
+    if len(draft.indices) > 2 and choices.chance(Odds.computed_column):
         extra = control.index(draft)
         lowest = min((evaluate(extra, point) for point in draft.points), default=0)
         column = op("+", column, plus(extra, -lowest))
@@ -71,7 +72,7 @@ def _destination(draft: Draft, buffer: BufferDraft) -> tuple[m.Slice, m.Body]:
     rows, columns = shape = buffer.type.shape
     if not buffer.tensor or buffer.tensor not in draft.outputs:
         buffer.tensor = draft.tensor(buffer.type.dtype, output=True)
-        if draft.may("index-rebound-in-loop", 0.6):
+        if draft.may("index-rebound-in-loop"):
             buffer.tensor.counter = draft.name("column")
             draft.openings[buffer.consumer].append(m.Assign(buffer.tensor.counter, m.Const(0)))
     tensor, row = buffer.tensor, times(node_number(draft.policy.grid), rows)
@@ -97,7 +98,7 @@ def _element(draft: Draft, buffer: BufferDraft) -> tuple[m.Expr, ...]:
     position: list[m.Expr] = []
     for tiles in buffer.type.shape:
         place: m.Expr = m.Const(draft.choices.integer(0, tiles * m.TILE - 1))
-        if draft.choices.chance(0.3):
+        if draft.chance(Odds.computed_element):
             place = op("%", op("+", times(_iteration_number(draft), 7), place), tiles * m.TILE)
         position.append(place)
     return tuple(position)
@@ -117,10 +118,10 @@ def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
     scratch.private = True
     filled, ready, name = draft.name("slot"), draft.name("slot"), draft.name("element")
     write: m.Statement = m.RawWrite(slot, _element(draft, buffer), m.Name(name))
-    if draft.choices.chance(0.6):
+    if draft.chance(Odds.raw_condition):
         test = op(draft.choices.pick("<>"), name, _raw_read(draft, ready, scratch))
         otherwise = (m.RawWrite(slot, _element(draft, buffer), number),)
-        write = m.If(test, (write,), otherwise * draft.choices.chance(0.5))
+        write = m.If(test, (write,), otherwise * draft.chance(Odds.raw_else))
     read = m.Assign(name, _raw_read(draft, ready, scratch))
     load = m.Copy(source(draft, scratch), filled)
     return (
@@ -132,23 +133,23 @@ def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
 def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple[m.Body, m.Body]:
     """The statements that start a block's copy, and those that finish it."""
     after: m.Body = ()
-    raw = side == "reserve" and (draft.may("raw-read", 0.4) or draft.may("raw-write", 0.5))
+    raw = side == "reserve" and (draft.may("raw-read") or draft.may("raw-write"))
     if side == "reserve":
         ends: tuple[str | m.Slice, str | m.Slice] = (source(draft, buffer), slot)
         after = _raw_writes(draft, slot, buffer) if raw else ()
     else:
         tiles, after = _destination(draft, buffer)
         ends = (slot, tiles)
-    if side == "reserve" and draft.may("unmatched-control-flow", 0.15):
+    if side == "reserve" and draft.may("unmatched-control-flow", Odds.branching_copy):
         other = m.Copy(source(draft, buffer), slot)
         return (m.If(control.condition(draft), (m.Copy(*ends),), (other,)),), after
     handle = draft.name("tx")
     started = (m.Copy(*ends, waited=False, handle=handle),)
-    if not raw and draft.may("copy-waited-in-region", 0.5):
+    if not raw and draft.may("copy-waited-in-region"):
         return started, (m.If(control.condition(draft), (m.Await(handle),)), *after)
-    if not raw and draft.may("copy-never-waited", 0.5):
+    if not raw and draft.may("copy-never-waited"):
         return (m.Copy(*ends, waited=False),), after
-    if draft.may("copy-handle", 0.6):
+    if draft.may("copy-handle"):
         return started, (m.Await(handle), *after)
     return (m.Copy(*ends),), after
 
@@ -163,10 +164,10 @@ def transfer(draft: Draft, buffers: Sequence[BufferDraft], side: m.Side) -> None
             pending
             and (pending[0].producer if side == "reserve" else pending[0].consumer) == thread
             and (pending[0] not in group or "two-blocks-in-data-movement" in draft.policy)
-            and draft.choices.chance(0.6)
+            and draft.chance(Odds.copied_together)
         ):
             group.append(pending.pop(0))
-        draft.emit(thread, *_detour(draft, _together(draft, group, side)))
+        draft.emit(thread, *_in_idle_control_flow(draft, _together(draft, group, side)))
 
 
 def _together(draft: Draft, buffers: list[BufferDraft], side: m.Side) -> m.Body:
@@ -182,11 +183,11 @@ def _together(draft: Draft, buffers: list[BufferDraft], side: m.Side) -> m.Body:
     return (*items, *body)
 
 
-def _detour(draft: Draft, body: m.Body) -> m.Body:
+def _in_idle_control_flow(draft: Draft, body: m.Body) -> m.Body:
     """Control flow that compute does not share, and that runs the body exactly once."""
-    if not draft.may("unmatched-control-flow", 0.12):
+    if not draft.may("unmatched-control-flow", Odds.detour):
         return body
-    if draft.choices.chance(0.5):
+    if draft.chance(Odds.detour_by_branch):
         return (m.If(control.condition(draft, always=True), body),)
     name, trips = draft.name("j"), draft.choices.integer(2, 3)
     once = m.If(op("==", name, draft.choices.integer(0, trips - 1)), body)

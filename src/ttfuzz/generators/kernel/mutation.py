@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.draft import op
-from ttfuzz.generators.kernel.feeding import refed
-from ttfuzz.generators.kernel.generator import is_worth_running, understood
+from ttfuzz.generators.kernel.feeding import with_new_data_movement
+from ttfuzz.generators.kernel.generator import is_worth_running
 from ttfuzz.generators.kernel.places import Place, places
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.features import OPTIONS
+from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, EXACT_UNARY, UNARY
 
 _TRIES = 12
 
 
-def mutate(kernel: m.Kernel, choices: Choices, steering: Steering) -> m.Kernel | None:
+def mutate(
+    kernel: m.Kernel, choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGGERS
+) -> m.Kernel | None:
     """A few valid edits, one after another."""
     current, wanted = kernel, choices.integer(2, 4)
     for _ in range(_TRIES):
@@ -26,17 +31,12 @@ def mutate(kernel: m.Kernel, choices: Choices, steering: Steering) -> m.Kernel |
             break
         edited = choices.pick(list(_edits(current, choices.pick(spots), choices)))
         compute = {i for i, thread in enumerate(edited.threads) if thread.kind == "compute"}
-        for variant in _with_feeders(edited, compute):
-            found = understood(variant)
-            if found and is_worth_running(found) and steering.allows(found.features):
+        for variant in chain([edited], with_new_data_movement(edited, compute)):
+            found = meaning_or_none(variant)
+            if found and is_worth_running(found) and steering.allows(triggers.features(found)):
                 current, wanted = variant, wanted - 1
                 break
     return None if current == kernel else current
-
-
-def _with_feeders(kernel: m.Kernel, keep: set[int]) -> Iterator[m.Kernel]:
-    yield kernel
-    yield from refed(kernel, keep)
 
 
 def _edits(kernel: m.Kernel, place: Place, choices: Choices) -> Iterator[m.Kernel]:

@@ -1,11 +1,11 @@
 """Exchanges between nodes: a net, the threads that send and receive, and what uses the data."""
 
-from collections import Counter
 from functools import partial
 
 from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Draft, on_nodes
+from ttfuzz.generators.kernel.policy import Odds, Weights
 from ttfuzz.reference.kernel import model as m
 
 
@@ -19,7 +19,7 @@ def exchange_weight(draft: Draft) -> int:
         and ("for" not in draft.regions or "pipe-in-loop" in policy)
         and ("if" not in draft.regions or "pipe-in-if" in policy)
     )
-    return 10 * fits
+    return Weights.exchange * fits
 
 
 def _unicast(source: m.Node, destination: m.Node) -> m.Pipe:
@@ -38,7 +38,7 @@ def _topology(draft: Draft) -> list[m.Pipe]:
             return [_unicast(node, nodes[i - 1]) for i, node in enumerate(nodes)]
         case "multicast" | "loopback" as kind:
             return _multicasts(draft, loopback=kind == "loopback")
-    if choices.chance(0.3):
+    if choices.chance(Odds.scatter):
         return [_unicast(nodes[0], node) for node in nodes[1:]]
     return [_unicast(*pair) for pair in zip(nodes[::2], nodes[1::2], strict=False)]
 
@@ -57,7 +57,7 @@ def _multicasts(draft: Draft, loopback: bool) -> list[m.Pipe]:
     def node(along: int, line: int) -> m.Node:
         return (along, skipped + line) if axis == 0 else (skipped + line, along)
 
-    if choices.chance(0.4):
+    if choices.chance(Odds.rectangle):
         return [m.Pipe(node(source, 0), node(first, 0), node(last, lines - 1), multicast=True)]
     return [m.Pipe(node(source, n), node(first, n), node(last, n), True) for n in range(lines)]
 
@@ -66,11 +66,12 @@ def exchange(compute: Compute) -> None:
     draft, choices = compute.draft, compute.draft.choices
     net = m.Net(draft.name("net"), tuple(_topology(draft)))
     draft.nets.append(net)
-    arrivals = Counter(node for pipe in net.pipes for node in m.receivers(pipe))
+    arrivals = m.arrivals(net)
     sources = [pipe.source for pipe in net.pipes]
     both_roles = not arrivals.keys().isdisjoint(sources)
     sender = choices.pick((READER, WRITER))
-    receiver = READER + WRITER - sender if choices.chance(0.6 if both_roles else 0.3) else sender
+    split = choices.chance(Odds.split_both_roles if both_roles else Odds.split_roles)
+    receiver = READER + WRITER - sender if split else sender
     staged = draft.buffer(compute.type, sender, sender)
     landed = draft.buffer(compute.type, receiver, choices.pick((COMPUTE, COMPUTE, COMPUTE, sender)))
     staged.private = landed.private = True
@@ -78,18 +79,14 @@ def exchange(compute: Compute) -> None:
 
     def round_trip() -> None:
         _transfer(draft, net, staged, landed, nested=both_roles and sender == receiver)
-        control.branch(
-            draft,
-            m.NetTest(net.name, "is_dst")
-            if "net-test" in draft.policy
-            else on_nodes(sorted(arrivals)),
-            partial(_consume, compute, landed, max(arrivals.values())),
-            holds=lambda point: (point["x"], point["y"]) in arrivals,
-        )
+        by_net = "net-test" in draft.policy
+        test = m.NetTest(net.name, "is_dst") if by_net else on_nodes(sorted(arrivals))
+        consume = partial(_consume, compute, landed, max(arrivals.values()))
+        control.branch(draft, test, consume, holds=lambda at: (at["x"], at["y"]) in arrivals)
 
-    if draft.may("pipe-in-loop", 0.6):
+    if draft.may("pipe-in-loop"):
         control.loop(draft, control.bounds(draft, same_on_all_nodes=True), round_trip)
-    elif draft.may("pipe-in-if", 0.5):
+    elif draft.may("pipe-in-if"):
         control.branch(draft, control.condition(draft, True, always=True), round_trip)
     else:
         round_trip()
@@ -101,15 +98,9 @@ def _transfer(
     filled, ready, slot = (draft.name("slot") for _ in range(3))
     outgoing, incoming = draft.name("pipe"), draft.name("pipe")
     load = m.Copy(movement.source(draft, staged), filled)
-    send = m.OnPipes(
-        net.name,
-        "if_src",
-        outgoing,
-        (
-            m.With((m.Acquire(filled, staged.name, "reserve"),), (load,)),
-            m.With((m.Acquire(ready, staged.name, "wait"),), (m.Copy(ready, outgoing),)),
-        ),
-    )
+    fill = m.With((m.Acquire(filled, staged.name, "reserve"),), (load,))
+    drain = m.With((m.Acquire(ready, staged.name, "wait"),), (m.Copy(ready, outgoing),))
+    send = m.OnPipes(net.name, "if_src", outgoing, (fill, drain))
     waiting: m.Body = (m.Copy(incoming, slot),)
     if nested:
         # A node that sends and receives in one thread has to post its receive first.
@@ -120,8 +111,8 @@ def _transfer(
     acquire = m.Acquire(slot, landed.name, "reserve")
     body: m.Body = (m.With((acquire,), waiting),)
     # The compiler takes a `with` around a callback for work of that callback's nodes alone.
-    lopsided = nested and len(net.pipes) < sum(len(m.receivers(pipe)) for pipe in net.pipes)
-    if lopsided or draft.may("explicit-release", 0.3):
+    lopsided = nested and len(net.pipes) < m.arrivals(net).total()
+    if lopsided or draft.may("explicit-release"):
         body = (acquire, *waiting, m.Release(slot, "push"))
     draft.emit(landed.producer, m.OnPipes(net.name, "if_dst", incoming, body))
 
@@ -135,11 +126,8 @@ def _consume(compute: Compute, landed: BufferDraft, count: int) -> None:
         else:
             movement.transfer(draft, [landed], "wait")
 
-    if (
-        landed.consumer == COMPUTE
-        and "accumulate" not in draft.policy.barred
-        and draft.choices.chance(0.4)
-    ):
+    may_sum = landed.consumer == COMPUTE and "accumulate" not in draft.policy.barred
+    if may_sum and draft.chance(Odds.summed_arrivals):
         compute.body(partial(compute.sum_of, landed, count), steps=0)
     elif count == 1:
         one()

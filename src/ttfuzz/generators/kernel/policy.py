@@ -6,10 +6,12 @@ Features suppress each other's bugs, so each kernel switches most of them off (s
 from dataclasses import dataclass
 
 from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
 from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 
 # How many kernels in a hundred have each switch on. A switch is named after the feature that it
@@ -62,7 +64,7 @@ _SWITCHES = {
     "copy-never-waited": 20,
     "raw-read": 9,
     "raw-write": 9,
-    "float32": 20,
+    **dict.fromkeys(OTHER_DTYPES, 20),
     "mixed-dtypes": 10,
     "l1-tensor": 15,
     "batched-tensor": 8,
@@ -93,63 +95,8 @@ _SWITCHES = {
     **{f"illegal:{violation}": 100 for violation in VIOLATIONS},
 }
 
-# The hard shapes, each with the switches that it turns on as well. They are rare, so that most
-# kernels have at most one.
+# Each hard shape is rare, so that most kernels have at most one.
 _HARD_SHARE = 2
-HARD_SWITCHES = {
-    "operation-on-held-blocks": "held-blocks op:sub",
-    "unmerged-held-blocks": "held-blocks",
-    "held-blocks-straddle-end": "held-blocks for",
-    "mixed-releases-of-held-blocks": "held-blocks explicit-release omitted-release",
-    "held-block-in-large-expression": "held-blocks multi-tile",
-    "held-across-reacquisition": "for if",
-    "two-blocks-in-data-movement": "held-blocks",
-    "multi-tile-overwrite": "overwrite multi-tile",
-    "copy-waited-in-region": "multi-node",
-    "partial-release-in-region": "partial-pop partial-push",
-    "remainder-reacquired": "partial-pop remainder",
-    "accumulation-outside-loop": "accumulate",
-    "conditional-accumulation": "accumulate",
-    "store-in-accumulation-loop": "accumulate",
-    "hidden-buffer-in-accumulation-loop": "accumulate hidden-buffer op:matmul op:reduce_sum",
-    "rearrangement-in-accumulation-loop": "accumulate op:transpose op:broadcast",
-    "seed-outside-branch": "accumulate",
-    "conditional-seed": "accumulate",
-    "nested-accumulation-loops": "accumulate",
-    "two-first-contributions": "accumulate",
-    "accumulation-into-held-blocks": "accumulate held-blocks",
-    "mixed-formats-in-accumulation-loop": "accumulate mixed-dtypes",
-    "fill-stored-twice": "named-value value-stored-twice op:fill",
-    "value-stored-again-after-partial-push": "named-value value-stored-twice partial-push",
-    "value-used-after-release": "named-value",
-    "value-stored-in-two-regions": "named-value",
-    "value-stored-twice-in-one-buffer": "named-value value-stored-twice",
-    "value-stored-in-unlike-buffers": "named-value value-stored-twice",
-    "stored-value-also-buffered": "named-value op:transpose",
-    "value-rebound-in-if": "named-value",
-    "unstored-buffer-result": "op:transpose op:reduce_max",
-    "two-matmuls-in-one-store": "op:matmul op:add fused-matmul",
-    "matmul-added-to-computed-value": "op:matmul op:add fused-matmul",
-    "wide-transposed-matmul": "op:matmul_transposed multi-tile",
-    "comparison-operator-on-blocks": "op:gt op:eq",
-    "reduction-stored-twice": "named-value value-stored-twice op:reduce_sum",
-    "subblock-sync-of-shared-block": "option:--ttl-subblock-sync multi-tile accumulate",
-    "float32-buffer-read-two-ways": "float32",
-    "product-after-register-operation": "op:add op:mul op:gt op:eq",
-    "broadcast-stored-twice": "named-value value-stored-twice op:broadcast",
-    "fill-after-register-operation": "op:add op:max op:fill",
-    "unscheduled-broadcast": "option:--no-ttl-maximize-dst op:add op:broadcast multi-tile",
-    "float32-in-narrow-registers": "float32 fp32_dest_acc_en=False",
-    "fused-typecast": "mixed-dtypes",
-    "output-format-changes": "mixed-dtypes",
-    "name-first-bound-in-both-branches": "index-rebound-in-if",
-    "rebound-in-loop-without-reading": "index-rebound-in-loop value-rebound-in-loop",
-    "negative-literal": "for negative-bound",
-    "bitwise-index": "index-arithmetic",
-    "loop-crosses-zero": "for",
-    "negative-step": "for",
-    "negative-division": "index-arithmetic if",
-}
 # What a construct needs beside its own switch, if it has one, when it is asked for by name.
 _NEEDS = {
     **dict.fromkeys(("unicast", "multicast", "gather", "loopback", "ring", "net-test"), "pipe"),
@@ -185,14 +132,16 @@ class Policy:
         return feature in self.switches
 
 
-def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) -> Policy:
+def draw_policy(
+    choices: Choices, steering: Steering, wanted: frozenset[str], triggers: Triggers = NO_TRIGGERS
+) -> Policy:
     """`wanted` are switches to turn on for certain."""
     wanted = wanted.union(*(_NEEDS.get(name, "").split() for name in wanted))
     on = {
         name for name, share in _SWITCHES.items() if name in wanted or choices.chance(share / 100)
     }
     barred = set(steering.missing).union(*(t for t in steering.avoid if len(t) == 1))
-    for name, needs in HARD_SWITCHES.items():
+    for name, needs in triggers.switches.items():
         if name in wanted or (name not in barred and choices.chance(_HARD_SHARE / 100)):
             on.update((name, *needs.split()))
     on -= barred
@@ -218,7 +167,7 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
         frozenset(barred),
         grid,
         shape,
-        "float32" if "float32" in on else "bfloat16",
+        next((dtype for dtype in OTHER_DTYPES if dtype in on), DEFAULT_DTYPE),
         depth=choices.integer(4, 5) if "nested-4" in on else choices.integer(1, 3),
         steps=9 if "many-buffers" in on else min(choices.integer(1, 7), choices.integer(1, 7)),
     )
@@ -227,3 +176,80 @@ def draw_policy(choices: Choices, steering: Steering, wanted: frozenset[str]) ->
 def _favouring_first(choices: Choices, options: tuple[tuple[int, int], ...]) -> tuple[int, int]:
     last = len(options) - 1
     return options[min(choices.integer(0, last), choices.integer(0, last))]
+
+
+# How often a switch that is on is used where it could be. For all others, at `Odds.use`.
+_USES = {
+    0.15: "zero-trips",
+    0.25: "local-buffer",
+    0.3: "explicit-release",
+    0.35: "boolean-operator negative-bound",
+    0.4: "captured-constant index-arithmetic mixed-dtypes raw-read",
+    0.6: "loop-crosses-zero nested-accumulation-loops l1-tensor batched-tensor several-nets "
+    "index-rebound-in-loop copy-handle pipe-in-loop partial-release-in-region",
+    0.7: "nested-4 long-loop conditional-seed seed-outside-branch conditional-accumulation "
+    "two-first-contributions value-stored-twice held-blocks",
+    0.8: "rebound-in-loop-without-reading accumulation-outside-loop store-in-accumulation-loop "
+    "value-rebound-in-if stored-value-also-buffered value-stored-in-two-regions "
+    "value-used-after-release remainder-reacquired",
+    0.9: "remainder",
+}
+ODDS_OF_USE = {switch: odds for odds, switches in _USES.items() for switch in switches.split()}
+
+
+class Odds:
+    """The probability of each choice that no switch decides alone."""
+
+    near_miss = 0.04
+    constant_variable = work_in_sum_loop = call_by_name = branching_leaf = 0.1
+    detour = second_contribution = other_mover = 0.12
+    branching_copy = variable_compared = one_sided_test = other_output_shape = 0.15
+    second_sum_loop = shared_wide = shuffled_threads = new_input = nested_release = 0.15
+    always_true = deepest_buffer = 0.2
+    unseeded_sum = new_buffer = repeated_operand = 0.25
+    second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
+    computed_element = scatter = split_roles = 0.3
+    early_reserve = 0.35
+    inverted_branch = keep_holding = rectangle = summed_arrivals = 0.4
+    else_arm = 0.45
+    use = recounted_loop = variable_operand = coordinate_test = step_by_counter = 0.5
+    held_in_one_expression = named_operand = fine_constant = computed_column = raw_else = 0.5
+    detour_by_branch = parts_by_branch = remainder_popped_later = 0.5
+    variable_bound = 0.55
+    early_sum = second_operand = held_operand = leaf = raw_condition = 0.6
+    copied_together = split_both_roles = 0.6
+    uniform_branch = update_in_place = kept_in_domain = no_with = 0.7
+    avoid_held_operands = 0.9
+    held_if_many = 0.95
+
+
+class Weights:
+    """Among the alternatives for a step, a write, an index, a release or an operand."""
+
+    carried_block = write_in_branch = outer_leaf = 2
+    inputs = plain_write = rebound_index = explicit_release = release_in_one_arm = 3
+    region = named_value = second_write = index = omitted_release = release_in_both_arms = 4
+    carried_value = transit = 5
+    output = rare_index = 6
+    many_inputs = 7
+    sum = 8
+    exchange = inner_leaf = typecast = 10
+    rebinding = release_in_parts = 12
+    deep_region = 16
+
+
+class Menus:
+    """Numbers to pick from. One that is repeated is likelier."""
+
+    loop_steps = (2, 2, 2, 3, 3, 3, 4, 5, 8)
+    trips = (1, 2, 2, 3, 3, 4, 5)
+    long_trips = (6, 7, 8, 9, 9, 12, 16, 17, 33)
+    loop_starts = (1, 1, 2, 2, 3, 3, 4, 5, 8, 17)
+    expression_depths = (0, 1, 1, 1, 2, 2, 3)
+
+
+FUNCTION_WEIGHTS = {
+    **dict.fromkeys((*operations.BINARY, "scale", "fill", *operations.EXACT_UNARY), 3),
+    **dict.fromkeys((*operations.INEXACT_UNARY, *operations.MATMULS, *operations.REDUCTIONS), 6),
+    **dict.fromkeys(("transpose", "broadcast"), 6),
+}

@@ -57,5 +57,4 @@ def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
 
 
 def pruned(kernel: m.Kernel) -> m.Kernel:
-    threads = tuple(replace(t, body=without_unread_names(t.body)) for t in kernel.threads)
-    return without_unused_declarations(replace(kernel, threads=threads))
+    return without_unused_declarations(tree.map_threads(kernel, without_unread_names))

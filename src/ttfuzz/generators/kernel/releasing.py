@@ -2,12 +2,13 @@
 
 from ttfuzz.generators.kernel import control
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft
+from ttfuzz.generators.kernel.policy import Odds, Weights
 from ttfuzz.reference.kernel import model as m
 
 
 def prefers_with(draft: Draft) -> bool:
     bare = ("explicit-release", "omitted-release", "per-branch-release", "partial-pop")
-    return not any(style in draft.policy for style in bare) or not draft.choices.chance(0.7)
+    return not any(style in draft.policy for style in bare) or not draft.chance(Odds.no_with)
 
 
 def release(draft: Draft, block: str, buffer: BufferDraft, side: m.Side, plain: bool) -> m.Body:
@@ -17,11 +18,11 @@ def release(draft: Draft, block: str, buffer: BufferDraft, side: m.Side, plain: 
     divisible = f"partial-{action}" in policy and buffer.type.tiles > 1
     style = draft.choices.weighted(
         {
-            "explicit": 1 + 3 * ("explicit-release" in policy),
-            "omitted": 4 * ("omitted-release" in policy),
-            "both": 4 * ("per-branch-release" in policy and not plain),
-            "one": 3 * ("release-on-one-branch" in policy and not plain),
-            "parts": 12 * (divisible and not plain),
+            "explicit": 1 + Weights.explicit_release * ("explicit-release" in policy),
+            "omitted": Weights.omitted_release * ("omitted-release" in policy),
+            "both": Weights.release_in_both_arms * ("per-branch-release" in policy and not plain),
+            "one": Weights.release_in_one_arm * ("release-on-one-branch" in policy and not plain),
+            "parts": Weights.release_in_parts * (divisible and not plain),
         }
     )
     if plain and "mixed-releases-of-held-blocks" not in policy:
@@ -32,11 +33,8 @@ def release(draft: Draft, block: str, buffer: BufferDraft, side: m.Side, plain: 
             return ()
         case "both":
             deeper = (m.If(control.condition(draft), whole, whole),)
-            return (
-                m.If(
-                    control.condition(draft), deeper if draft.choices.chance(0.15) else whole, whole
-                ),
-            )
+            test = control.condition(draft)
+            return (m.If(test, deeper if draft.chance(Odds.nested_release) else whole, whole),)
         case "one":
             return (m.If(control.condition(draft), whole),)
         case "parts":
@@ -50,8 +48,8 @@ def _in_parts(draft: Draft, block: str, action: m.Action, tiles: int) -> m.Body:
     opening, *rest = (
         m.Release(block, action, n) for n in (first, second, tiles - first - second) if n
     )
-    if draft.may("partial-release-in-region", 0.6):
-        if draft.choices.chance(0.5):
+    if draft.may("partial-release-in-region"):
+        if draft.chance(Odds.parts_by_branch):
             return (opening, m.If(control.condition(draft), tuple(rest), tuple(rest)))
         limits = m.Const(0), m.Const(tiles - first), m.Const(1)
         return (opening, m.For(draft.name("i"), *limits, (m.Release(block, action, 1),)))

@@ -5,11 +5,12 @@ from functools import partial
 from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, Draft
+from ttfuzz.generators.kernel.policy import Odds
 from ttfuzz.reference.kernel import model as m
 
 
 def fits(draft: Draft) -> bool:
-    return "partial-pop" in draft.policy and draft.may("remainder", 0.9)
+    return "partial-pop" in draft.policy and draft.may("remainder")
 
 
 def leave_remainder(compute: Compute) -> None:
@@ -28,8 +29,8 @@ def leave_remainder(compute: Compute) -> None:
 
     first = choices.integer(1, tiles - 1)
     block = use_and_pop(first)
-    if draft.may("remainder-reacquired", 0.8):
+    if draft.may("remainder-reacquired"):
         use_and_pop(choices.integer(1, tiles))
-    elif choices.chance(0.5):
+    elif choices.chance(Odds.remainder_popped_later):
         control.loop(draft, control.bounds(draft), partial(compute.body, compute.produce))
         draft.emit(COMPUTE, m.Release(block, "pop", tiles - first))

@@ -78,6 +78,4 @@ def with_slices_fitted(kernel: m.Kernel) -> m.Kernel:
         stops = block_slice(tiles.tensor, row, column, shape[-2:]).stops
         return replace(tiles, stops=(*tiles.stops[: len(batch)], *stops))
 
-    return replace(
-        kernel, threads=tuple(replace(t, body=in_body(t.body, {})) for t in kernel.threads)
-    )
+    return tree.map_threads(kernel, lambda body: in_body(body, {}))

@@ -10,15 +10,15 @@ from itertools import islice
 from math import prod
 
 from ttfuzz.generators.kernel import edits
-from ttfuzz.generators.kernel.feeding import refed
-from ttfuzz.generators.kernel.generator import understood
+from ttfuzz.generators.kernel.feeding import with_new_data_movement
 from ttfuzz.generators.kernel.places import places
 from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.repair import without_dangling_uses, without_idle_blocks
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.features import HARD
-from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning, meaning_or_none
 
 _PLAINEST = {"+": 0, "neg": 0, "-": 1, "@": 2}
 
@@ -34,7 +34,7 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
         sum(prod(buffer.shape) for buffer in kernel.buffers),
         len(parts) + len(kernel.constants),
         len(kernel.options) + sum(setting is not None for setting in settings),
-        sum((t.dtype != "bfloat16") + (t.memory != "DRAM") + len(t.shape) for t in kernel.tensors),
+        sum((t.dtype != DEFAULT_DTYPE) + (t.memory == "L1") + len(t.shape) for t in kernel.tensors),
         sum(isinstance(s, m.Acquire | m.Update) or _is_unwaited(s) for s in statements),
         sum(_PLAINEST.get(part.name, 3) for part in parts if isinstance(part, m.Op)),
         sum(int(abs(part.value)) for part in parts if isinstance(part, m.Const)),
@@ -51,15 +51,19 @@ def _is_drained(found: Meaning) -> bool:
     return all(queue.pushed == queue.popped for queue in found.run.queues.values())
 
 
-def smaller(kernel: m.Kernel, start: int = 0) -> Iterator[tuple[int, m.Kernel]]:
+def smaller(
+    kernel: m.Kernel, start: int = 0, triggers: Triggers = NO_TRIGGERS
+) -> Iterator[tuple[int, m.Kernel]]:
     """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
-    if original := understood(kernel):
-        for number, results in islice(enumerate(_Shrinker(kernel, original).edits()), start, None):
+    if original := meaning_or_none(kernel):
+        shrinker = _Shrinker(kernel, original, triggers)
+        for number, results in islice(enumerate(shrinker.edits()), start, None):
             yield from ((number, result) for result in results)
 
 
 class _Shrinker:
-    def __init__(self, kernel: m.Kernel, original: Meaning) -> None:
+    def __init__(self, kernel: m.Kernel, original: Meaning, triggers: Triggers) -> None:
+        self._triggers, self._absent = triggers, triggers.hard - triggers.features(original)
         self._kernel = kernel
         self._original = original
         self._limit = complexity(kernel)
@@ -70,29 +74,31 @@ class _Shrinker:
         """For each edit, boldest first, the valid kernels that come of it."""
         kernel, compute = self._kernel, self._compute
         for position, thread in enumerate(kernel.threads):
-            yield self._first_valid(refed(kernel, {position}) if thread.body else iter(()))
-        yield self._mended(tree.with_thread(kernel, compute, ()), compute)
+            yield self._first_valid(
+                with_new_data_movement(kernel, {position}) if thread.body else iter(())
+            )
+        yield self._repaired(tree.with_thread(kernel, compute, ()), compute)
         for edit in (
             edits.fewer_pipes,
             edits.smaller_grids,
             edits.smaller_shapes,
             edits.fewer_settings,
         ):
-            yield from (self._mended(edited, compute) for edited in edit(kernel))
+            yield from (self._repaired(edited, compute) for edited in edit(kernel))
         # Where compute has work, the others mostly just serve it, and go when it shrinks.
         spots = sorted(places(kernel), key=lambda place: place.thread != compute)
         for place in spots:
             for local in (edits.deletions, edits.flatter_regions):
-                yield from (self._mended(edited, place.thread) for edited in local(kernel, place))
+                yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
         for edit in (edits.fewer_buffers, edits.plainer_tensors, edits.inlined_constants):
-            yield from (self._mended(edited, compute) for edited in edit(kernel))
+            yield from (self._repaired(edited, compute) for edited in edit(kernel))
         for place in spots:
             for local in (edits.plainer_statements, edits.simpler_expressions):
-                yield from (self._mended(edited, place.thread) for edited in local(kernel, place))
+                yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
         yield self._first_valid(iter([self._with_least_tensors(kernel)]))
         yield from (self._first_valid(iter([e])) for e in edits.usual_block_counts(kernel))
 
-    def _mended(self, edited: m.Kernel, thread: int) -> Iterator[m.Kernel]:
+    def _repaired(self, edited: m.Kernel, thread: int) -> Iterator[m.Kernel]:
         """With the blocks that the edit left idle swept away, and then with them in place."""
         if edited == self._kernel:
             return
@@ -102,10 +108,10 @@ class _Shrinker:
         for bodies in [swept, whole] if swept != whole else [whole]:
             threads = (replace(t, body=b) for t, b in zip(edited.threads, bodies, strict=True))
             yield from self._first_valid(
-                self._fed(pruned(replace(edited, threads=tuple(threads))), thread)
+                self._with_data_movement(pruned(replace(edited, threads=tuple(threads))), thread)
             )
 
-    def _fed(self, kernel: m.Kernel, thread: int) -> Iterator[m.Kernel]:
+    def _with_data_movement(self, kernel: m.Kernel, thread: int) -> Iterator[m.Kernel]:
         if kernel in self._seen:
             return
         yield kernel
@@ -116,7 +122,7 @@ class _Shrinker:
                 for position, each in enumerate(kernel.threads)
                 if any(isinstance(s, m.OnPipes) for s in tree.statements(each.body))
             }
-            yield from refed(kernel, {thread, *with_pipes})
+            yield from with_new_data_movement(kernel, {thread, *with_pipes})
 
     def _first_valid(self, variants: Iterator[m.Kernel]) -> Iterator[m.Kernel]:
         for variant in variants:
@@ -131,11 +137,11 @@ class _Shrinker:
 
     def _fits(self, kernel: m.Kernel) -> bool:
         """Legal stays legal, and illegal breaks the same rule. Nothing new is left in a buffer."""
-        found, original = understood(kernel), self._original
+        found, original = meaning_or_none(kernel), self._original
         if not found or found.violation != original.violation:
             return False
         # A hard shape that was not there would invite another bug than the one being reduced.
-        if (found.features & HARD) - original.features:
+        if self._triggers.features(found) & self._absent:
             return False
         if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
             return False

@@ -7,6 +7,7 @@ from ttfuzz.generators.kernel.draft import block_slice, op
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations, tree
 from ttfuzz.reference.kernel.features import OPTIONS
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
 
 _ZERO = m.Const(0)
 
@@ -15,7 +16,7 @@ def _kernel(
     value: m.Expr = m.Name("a"),  # noqa: B008 - it is immutable
     *,
     shape: m.Shape = (1, 1),
-    result: str = "bfloat16",
+    result: str = DEFAULT_DTYPE,
     before_store: m.Body = (),
     after_store: m.Body = (),
     after_load: m.Body = (),
@@ -38,7 +39,7 @@ def _kernel(
     reader = (move("left", "reserve", "inp", 0, after_load), move("right", "reserve", "inp", 1))
     return m.Kernel(
         grid=(1, 1),
-        tensors=(m.Tensor("inp", (32, 96), "bfloat16"), m.Tensor("out", (32, 64), result)),
+        tensors=(m.Tensor("inp", (32, 96), DEFAULT_DTYPE), m.Tensor("out", (32, 64), result)),
         buffers=tuple(
             m.Buffer(name, like, shape, 2)
             for name, like in (("left", "inp"), ("right", "inp"), ("dst", "out"))
@@ -52,20 +53,14 @@ def _kernel(
 
 
 def _with_batched_tensors() -> m.Kernel:
-    def batched(statement: m.Statement) -> m.Body:
-        if not isinstance(statement, m.Copy):
-            return (statement,)
-        source, destination = (
-            end
-            if isinstance(end, str)
-            else m.Slice(end.tensor, (_ZERO, *end.starts), (None, *end.stops))
-            for end in (statement.source, statement.destination)
-        )
-        return (m.Copy(source, destination),)
+    def batched(tiles: m.Slice) -> m.Slice:
+        return m.Slice(tiles.tensor, (_ZERO, *tiles.starts), (None, *tiles.stops))
 
     plain = _kernel()
     tensors = tuple(replace(tensor, shape=(2, *tensor.shape)) for tensor in plain.tensors)
-    return replace(tree.rewrite_kernel(plain, batched), tensors=tensors)
+    return replace(
+        tree.rewrite_kernel(plain, lambda s: (tree.map_slices(s, batched),)), tensors=tensors
+    )
 
 
 def _with_net_test() -> m.Kernel:
@@ -81,7 +76,7 @@ def _with_net_test() -> m.Kernel:
 
 @cache
 def specimens() -> dict[str, m.Kernel]:
-    a = m.Name("a")
+    a, other = m.Name("a"), OTHER_DTYPES[0]
     values: dict[str, m.Expr] = {
         **{name: op(name, a) for name in (*operations.UNARY, "transpose")},
         **{name: op(name, a, "b") for name in (*operations.BINARY, "matmul_transposed")},
@@ -96,7 +91,7 @@ def specimens() -> dict[str, m.Kernel]:
     return {
         "store": _kernel(),
         **{f"op:{name}": _kernel(value) for name, value in values.items()},
-        "op:typecast": _kernel(m.Op("typecast", (a,), dtype="float32"), result="float32"),
+        "op:typecast": _kernel(m.Op("typecast", (a,), dtype=other), result=other),
         **{f"option:{option}": replace(_kernel(), options=(option,)) for option in OPTIONS},
         "raw-read": _kernel(after_save=(element,)),
         "raw-write": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import shrinking
+from ttfuzz.generators.mlir.policy import MemoryOdds as Odds
 from ttfuzz.generators.mlir.sampling import steered
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.mlir import accesses, execution, integers, ir, sequencing
@@ -70,11 +71,13 @@ class _Builder:
         self._start = self._new("none") if dialect == "dataflow" else None
         self._weights = {kind: choices.integer(0, 2) for kind in ORDERINGS}
         self._weights["load"] += 1
-        self._orderings = [name for name in _ALL_ORDERINGS if choices.chance(0.45)]
-        self._volatile = choices.pick([0, 0.25, 0.6])
-        self._plain = choices.pick([0.7, 0.4, 0.15])
-        self._single_thread = choices.pick([0, 0, 0, 0.3])
-        self._controls = [name for name in ("if", "for", "while") if choices.chance(0.5)]
+        self._orderings = [name for name in _ALL_ORDERINGS if choices.chance(Odds.ordering_allowed)]
+        self._volatile = choices.pick(Odds.volatile)
+        self._plain = choices.pick(Odds.plain)
+        self._single_thread = choices.pick(Odds.single_thread)
+        self._controls = [
+            name for name in ("if", "for", "while") if choices.chance(Odds.control_allowed)
+        ]
         self._left = choices.integer(2, 10)
         self._ops: list[Op] = []
         self._scope = [self._new(type_) for type_ in ("i1", "i1", _COUNTER, _DATA, _DATA)]
@@ -87,7 +90,7 @@ class _Builder:
         start = (self._start,) if self._start else ()
         arguments = (*start, *self._scope, *self._memories)
         # Only with noalias does Loom have several partitions, and only the six rules cross them.
-        likelihood = self._choices.pick([0, 0.8] if self._start else [0, 0, 0, 0.5])
+        likelihood = self._choices.pick(Odds.graph_noalias if self._start else Odds.noalias)
         noalias = frozenset(m for m in self._memories if self._choices.chance(likelihood))
         while self._left > 0:
             self._statement(0)
@@ -95,7 +98,9 @@ class _Builder:
             kind, end = "dataflow.graph", Op("dataflow.graph.return", operands=start)
         else:
             data = [value for op in self._ops if op.operands for value in op.results]
-            kept = (v for v in data if v.type == _DATA and not self._choices.chance(0.3))
+            kept = (
+                v for v in data if v.type == _DATA and not self._choices.chance(Odds.result_dropped)
+            )
             kind, end = "func.func", Op("func.return", operands=tuple(kept))
         return Function(kind, "main", (Block(arguments, (*self._ops, end)),), noalias)
 
@@ -132,12 +137,12 @@ class _Builder:
 
     def _address(self) -> list[Value]:
         memory, counter = self._choices.pick(self._memories), self._value(_COUNTER)
-        by_counter = counter != self._trips and self._choices.chance(0.4)
+        by_counter = counter != self._trips and self._choices.chance(Odds.address_by_counter)
         if self._start:
             if by_counter:
                 return [memory, self._emit("arith.index_cast", "index", counter)]
             return [memory, self._value("index")]
-        if not by_counter and not self._choices.chance(0.2):
+        if not by_counter and not self._choices.chance(Odds.address_with_offset):
             return [memory]
         indices = f"array<i32: {integers.DYNAMIC_INDEX if by_counter else 1}>"
         operands = [memory, counter] if by_counter else [memory]
@@ -166,7 +171,7 @@ class _Builder:
                 self._emit("llvm.extractvalue", type_, *results, position=f"array<i64: {k}>")
 
     def _statement(self, depth: int) -> None:
-        if depth < 3 and self._controls and self._choices.chance(0.3):
+        if depth < 3 and self._controls and self._choices.chance(Odds.control):
             build = {"if": self._if, "for": self._for, "while": self._while}
             build[self._choices.pick(self._controls)](depth + 1)
         else:
@@ -191,23 +196,23 @@ class _Builder:
 
     def _if(self, depth: int) -> None:
         condition = self._value("i1")
-        if self._choices.chance(0.3):
+        if self._choices.chance(Odds.compared_data):
             predicate = self._choices.pick(["ne", "eq", "slt"])
             condition = self._compare(predicate, self._value(_DATA), self._number(1, _DATA))
-        types = [_DATA] * self._choices.chance(0.4)
+        types = [_DATA] * self._choices.chance(Odds.if_result)
         then = self._region(depth, [], 1, self._yield(types))
-        has_else = types or self._choices.chance(0.5)
+        has_else = types or self._choices.chance(Odds.else_arm)
         otherwise = self._region(depth, [], 0, self._yield(types)) if has_else else ()
         self._add(Op("scf.if", tuple(map(self._new, types)), (condition,), (), (then, otherwise)))
 
     def _limit(self) -> Value:
-        if self._choices.chance(0.5):
+        if self._choices.chance(Odds.trips_from_argument):
             return self._trips
         return self._number(self._choices.pick([2, 3, 1, 0]), _COUNTER)
 
     def _for(self, depth: int) -> None:
         bounds = self._number(0, _COUNTER), self._limit(), self._number(1, _COUNTER)
-        types = [_DATA] * self._choices.chance(0.5)
+        types = [_DATA] * self._choices.chance(Odds.loop_result)
         operands = (*bounds, *map(self._value, types))
         body = self._region(depth, [_COUNTER, *types], 1, self._yield(types))
         self._add(Op("scf.for", tuple(map(self._new, types)), operands, (), (body,)))
@@ -230,16 +235,16 @@ class _Builder:
 
 
 def smaller(function: Function) -> Iterator[Function]:
-    doubtful = _doubtful_steps(function)
+    allowed = _nonpositive_steps(function)
 
     def keeps_class(candidate: Function) -> bool:
-        return _doubtful_steps(candidate) <= doubtful and execution.ends(candidate)
+        return _nonpositive_steps(candidate) <= allowed and execution.terminates(candidate)
 
     rules = shrinking.Rules(_constant, False, _simplify, _complexity, keeps_class)
     return shrinking.smaller(function, rules)
 
 
-def _doubtful_steps(function: Function) -> int:
+def _nonpositive_steps(function: Function) -> int:
     """A loop whose step is not positive is invalid, even where it never runs."""
     ops = list(ir.walk(function.body))
     constants = (op for op in ops if op.name == "arith.constant")

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import shrinking
+from ttfuzz.generators.mlir.policy import TosaOdds as Odds
 from ttfuzz.generators.mlir.sampling import steered
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.mlir import ir, tosa
@@ -21,13 +22,13 @@ _IDENTITY = "tosa.identity"
 _SHAPES: tuple[Shape, ...] = ((), (3,), (1,), (2, 2), (2, 1, 3))
 _MAX_TRIPS = 3
 # Many edits break a loop's counter. After this many trips, a candidate is taken not to end.
-_PATIENCE = 10
+_MOST_TRIPS_TRIED = 10
 
 
 def generate(choices: Choices, steering: Steering) -> Function:
     def attempt() -> Function | None:
         function = _Builder(choices).function()
-        if choices.chance(0.4):
+        if choices.chance(Odds.capture):
             function = _with_capture(function, choices)
         function = ir.renumber(ir.without_unused_arguments(function))
         return function if tosa.captures(function) or tosa.examples(function) else None
@@ -42,7 +43,11 @@ class _Builder:
         self._length = choices.integer(1, 4)
         self._controls = choices.pick([(IF,), (WHILE,), (IF, WHILE), (WHILE, IF)])
         self._controls_left = choices.integer(1, 6)
-        self._names = [name for name in (*ELEMENTWISE, "select", "cast") if choices.chance(0.5)]
+        self._names = [
+            name
+            for name in (*ELEMENTWISE, "select", "cast")
+            if choices.chance(Odds.operation_allowed)
+        ]
         self._elements = choices.pick([("i32",), ("f32",), ("i32", "f32")])
         self._shapes = [(), choices.pick(_SHAPES)]
         # The block being built.
@@ -63,7 +68,7 @@ class _Builder:
         return Function("func.func", "main", (Block(tuple(arguments), (*self._ops, end)),))
 
     def _type(self) -> str:
-        element = "i1" if self._choices.chance(0.15) else self._choices.pick(self._elements)
+        element = "i1" if self._choices.chance(Odds.boolean) else self._choices.pick(self._elements)
         return tensor_type(self._choices.pick(self._shapes), element)
 
     def _add(self, op: Op) -> Value:
@@ -80,14 +85,18 @@ class _Builder:
     def _value(self, type_: str) -> Value:
         """A value in scope, more likely a recent one, or a new constant."""
         alike = [value for value in reversed(self._scope) if value.type == type_]
-        if alike and not self._choices.chance(0.15):
+        if alike and not self._choices.chance(Odds.new_constant):
             return self._choices.pick(alike[: self._choices.integer(1, len(alike))])
         tensor = tosa.draw_tensor(type_, self._choices.integer)
         return self._add(tosa.constant(self._values.new(type_), tensor))
 
     def _statements(self, depth: int) -> None:
         for _ in range(self._choices.integer(0, self._length)):
-            if depth < self._depth and self._controls_left > 0 and self._choices.chance(0.45):
+            if (
+                depth < self._depth
+                and self._controls_left > 0
+                and self._choices.chance(Odds.control)
+            ):
                 self._control(depth)
             else:
                 self._arithmetic()
@@ -111,13 +120,15 @@ class _Builder:
         else:
             rule, operands = ELEMENTWISE[name], [first]
             if rule.arity == 2:
-                other = tuple(1 if self._choices.chance(0.2) else extent for extent in shape)
+                other = tuple(
+                    1 if self._choices.chance(Odds.broadcast_axis) else extent for extent in shape
+                )
                 second = self._value(tensor_type(other, element))
                 operands = self._choices.shuffled([first, second])
             self._emit(name, tensor_type(shape, "i1" if rule.is_comparison else element), *operands)
 
     def _condition(self) -> Value:
-        if self._choices.chance(0.5):
+        if self._choices.chance(Odds.computed_condition):
             type_ = tensor_type((), self._choices.pick(self._elements))
             return self._emit("greater", _CONDITION, self._value(type_), self._value(type_))
         return self._value(_CONDITION)
@@ -160,7 +171,7 @@ class _Builder:
         limit = start + self._choices.pick([2, 1, 0, _MAX_TRIPS])
         counter = self._choices.integer(0, len(inputs))
         inputs.insert(counter, self._number(start))
-        carries_limit = self._choices.chance(0.4)
+        carries_limit = self._choices.chance(Odds.carried_limit)
         if carries_limit:
             inputs.append(self._number(limit))
         outer = self._ops, self._scope
@@ -168,7 +179,7 @@ class _Builder:
         arguments = self._enter(inputs)
         bound = arguments[-1] if carries_limit else self._number(limit)
         goes_on = self._emit("greater", _CONDITION, bound, arguments[counter])
-        if self._choices.chance(0.25):
+        if self._choices.chance(Odds.second_condition):
             self._statements(depth)
             goes_on = self._emit("logical_and", _CONDITION, goes_on, self._condition())
         cond = self._leave(arguments, [goes_on])
@@ -220,7 +231,7 @@ def smaller(function: Function) -> Iterator[Function]:
             return bool(tosa.captures(candidate)) and not is_isolated
         try:
             tosa.check_types(candidate)
-            return bool(tosa.examples(candidate, _PATIENCE, 1))
+            return bool(tosa.examples(candidate, _MOST_TRIPS_TRIED, 1))
         except Invalid:
             return False
         except Unsupported:  # A user's function, which only the validator can be tried on.

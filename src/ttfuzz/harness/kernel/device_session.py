@@ -14,6 +14,7 @@ from pathlib import Path
 from ttfuzz.harness.kernel.device import Device
 from ttfuzz.harness.kernel.session import Job, KernelSession
 from ttfuzz.harness.kernel.toolchain import Toolchain
+from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.target import Explanation, Session, Setup
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.model import Kernel
@@ -54,7 +55,7 @@ class DeviceSession(Session[Kernel]):
         judgements = self._host.finish(prepared)
         jobs = {place: job for place, job in enumerate(prepared) if isinstance(job, Job)}
         passing = {p: job for p, job in jobs.items() if judgements[p].verdict is Verdict.PASS}
-        left_out = self._least_novel({p: job.meaning.features for p, job in passing.items()})
+        left_out = self._least_novel({p: TRIGGERS.features(j.meaning) for p, j in passing.items()})
         for place, job in jobs.items():
             simulated = judgements[place]
             if place in left_out:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ttfuzz.generators.kernel.generator import understood
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.blame import line_at_fault
 from ttfuzz.harness.kernel.compiler import Compiler
@@ -21,7 +20,7 @@ from ttfuzz.oracles.observation import Observation, Tiles
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.evaluation import ExpectedTensor
-from ttfuzz.reference.kernel.meaning import MAX_TILES, Meaning, meaning
+from ttfuzz.reference.kernel.meaning import MAX_TILES, Meaning, meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_call
@@ -79,7 +78,7 @@ class KernelSession(Session[Kernel]):
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
-        sources = [understood(kernel) and script(kernel) for kernel in programs]
+        sources = [meaning_or_none(kernel) and script(kernel) for kernel in programs]
         compilations = [self.compiler.compile(source) if source else None for source in sources]
         return self.finish(list(map(self.prepare, programs, compilations)))
 

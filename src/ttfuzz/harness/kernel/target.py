@@ -5,16 +5,18 @@ from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import shrinking
-from ttfuzz.generators.kernel.generator import generate, understood
+from ttfuzz.generators.kernel.generator import generate
 from ttfuzz.generators.kernel.mutation import mutate
 from ttfuzz.generators.kernel.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.kernel.device_setup import require_device
 from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, RELEASES, resolve
-from ttfuzz.harness.simulator.calls import MODELLED_CALLS
+from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
+from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
 from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.reference.kernel import printer, reader, tree
-from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS, distinguishing
+from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 
 
@@ -23,7 +25,7 @@ class KernelTarget(Target[Kernel]):
     suffix = ".py"
     default_compiler = DEFAULT_RELEASE
     releases = RELEASES
-    all_features = ALL_FEATURES
+    all_features = ALL_FEATURES | TRIGGERS.names
     all_emitted = MODELLED_CALLS
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
@@ -44,10 +46,10 @@ class KernelTarget(Target[Kernel]):
         return session
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
-        return generate(choices, steering)
+        return generate(choices, steering, TRIGGERS)
 
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
-        return mutate(program, choices, steering)
+        return mutate(program, choices, steering, TRIGGERS)
 
     def dumps(self, program: Kernel) -> str:
         return printer.script(program)
@@ -56,17 +58,17 @@ class KernelTarget(Target[Kernel]):
         return reader.from_script(text)
 
     def features(self, program: Kernel) -> frozenset[str]:
-        found = understood(program)
-        return found.features if found else frozenset()
+        found = meaning_or_none(program)
+        return TRIGGERS.features(found) if found else frozenset()
 
     def trigger(self, program: Kernel) -> frozenset[str]:
         return distinguishing(self.features(program))
 
     def smaller(self, program: Kernel) -> Iterator[Kernel]:
-        return (candidate for _, candidate in shrinking.smaller(program))
+        return (candidate for _, candidate in self.smaller_from(program, 0))
 
     def smaller_from(self, program: Kernel, start: int) -> Iterator[tuple[int, Kernel]]:
-        return shrinking.smaller(program, start)
+        return shrinking.smaller(program, start, TRIGGERS)
 
     def size(self, program: Kernel) -> int:
         return sum(1 for _ in tree.all_statements(program))

@@ -3,8 +3,8 @@
 from collections.abc import Sized
 from itertools import product
 
+from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.features import distinguishing
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.model import Kernel
@@ -32,7 +32,7 @@ def title(kernel: Kernel, judgement: Judgement) -> str:
     outcome = _OUTCOMES.get(judgement.verdict, str(judgement.verdict))
     if judgement.verdict == Verdict.PROTOCOL:
         outcome += f" ({judgement.symptom})"
-    causes = sorted(distinguishing(found.features))
+    causes = sorted(distinguishing(TRIGGERS.features(found)))
     words = [c if "--" in c else c.replace("-", " ") for c in causes[:_SHOWN]]
     names = ", ".join(word.split(":")[-1] for word in words)
     return f"{tags} {outcome} with {names or 'a plain store'}"

@@ -54,7 +54,7 @@ def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]
         found.setdefault((shape, attempt == 0), (inputs, run))
     if not found:
         raise Unsupported("it is undefined or does not end on every input that we tried")
-    return execution.most_telling([*found.values()], lambda pair: len(pair[1].events))
+    return execution.representative_runs([*found.values()], lambda pair: len(pair[1].events))
 
 
 def _run_output(output: Executable, inputs: Inputs, others: Environment | None = None) -> Run:

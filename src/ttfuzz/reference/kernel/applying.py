@@ -15,8 +15,7 @@ def on_scalars(run: Run, name: str, args: list[Any]) -> Any:
     if name in ("//", "%"):
         if args[1] == 0:
             raise Undefined("a division by zero")
-        if min(args) < 0:
-            run.features.add("negative-division")
+        run.least_division_operand = min(run.least_division_operand, *args)
     if name in ("<<", ">>") and not 0 <= args[1] < 31:
         raise Undefined("a shift by a negative or huge amount")
     result = SCALAR_OPERATORS[name](*args)

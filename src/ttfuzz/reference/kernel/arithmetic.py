@@ -14,14 +14,12 @@ from torch.nn import functional
 
 from ttfuzz.reference.kernel.model import TILE
 
-# Significant bits. The matrix unit cuts float32 to tf32, so no more than that can be relied on.
-BFLOAT16, TF32 = 8, 11
 # The unit of the functions' own errors, which are no smaller in float32.
 ULP = 2.0**-7
 # The matrix unit rounds once for each 16 terms and each of its four fidelity phases.
 ROUNDINGS_PER_TILE = 8
 # A lead by which one operand of a maximum or minimum wins, whatever the chip does to the other.
-_FAR = 512
+_DECISIVE_LEAD = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +30,7 @@ class Estimate:
     error: Tensor | None = None
     # For a sum of many terms, the largest partial sum in any order, and how often it is rounded.
     # A compiler may fold a later addition into that sum.
-    swing: Tensor | None = None
+    partial_sum: Tensor | None = None
     roundings: int = 1
 
     @property
@@ -68,14 +66,15 @@ def _sum_of_errors(*estimates: Estimate) -> Tensor | None:
 
 def _add(left: Estimate, right: Estimate, sign: int = 1) -> Estimate:
     value, error = torch.add(left.value, right.value, alpha=sign), _sum_of_errors(left, right)
-    swing = sum(
-        (e.value.abs() if e.swing is None else e.swing for e in (left, right)), torch.zeros(())
+    partial_sum = sum(
+        (e.value.abs() if e.partial_sum is None else e.partial_sum for e in (left, right)),
+        torch.zeros(()),
     )
-    if left.swing is None and right.swing is None:
+    if left.partial_sum is None and right.partial_sum is None:
         # The adder rounds while it aligns its terms, so the error goes by them, not by the sum.
-        return rounded(value, left.bits, error, swing)
+        return rounded(value, left.bits, error, partial_sum)
     whole = _is_integer(left.value) & _is_integer(right.value)
-    return _long_sum(value, left.bits, error, swing, whole, left.roundings + right.roundings)
+    return _long_sum(value, left.bits, error, partial_sum, whole, left.roundings + right.roundings)
 
 
 def _is_integer(value: Tensor) -> Tensor:
@@ -83,15 +82,20 @@ def _is_integer(value: Tensor) -> Tensor:
 
 
 def _long_sum(
-    value: Tensor, bits: int, error: Tensor | None, swing: Tensor, whole: Tensor, roundings: int
+    value: Tensor,
+    bits: int,
+    error: Tensor | None,
+    partial_sum: Tensor,
+    whole: Tensor,
+    roundings: int,
 ) -> Estimate:
-    exact = whole & (swing <= 2**bits)
+    exact = whole & (partial_sum <= 2**bits)
     if error is None and bool(exact.all()):
-        return Estimate(value, bits, None, swing, roundings)
+        return Estimate(value, bits, None, partial_sum, roundings)
     error = torch.zeros_like(value) if error is None else error
-    lost = roundings * 2.0**-bits * (swing + error)
+    lost = roundings * 2.0**-bits * (partial_sum + error)
     result = rounded(value, bits, torch.where(exact & (error == 0), 0, error + lost))
-    return Estimate(result.value, bits, result.error, swing, roundings)
+    return Estimate(result.value, bits, result.error, partial_sum, roundings)
 
 
 def _product_error(
@@ -111,11 +115,11 @@ def _multiply(left: Estimate, right: Estimate) -> Estimate:
 
 def matmul(left: Estimate, right: Estimate) -> Estimate:
     value = left.value @ right.value
-    swing = (left.value.abs() @ right.value.abs() + value.abs()) / 2
+    partial_sum = (left.value.abs() @ right.value.abs() + value.abs()) / 2
     whole = _is_integer(left.value).all(1, keepdim=True) & _is_integer(right.value).all(0)
     roundings = ROUNDINGS_PER_TILE * left.value.shape[1] // TILE
     return _long_sum(
-        value, left.bits, _product_error(left, right, torch.matmul), swing, whole, roundings
+        value, left.bits, _product_error(left, right, torch.matmul), partial_sum, whole, roundings
     )
 
 
@@ -157,7 +161,7 @@ def _extreme(pick: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Es
     value, error = pick(left.value, right.value), _sum_of_errors(left, right)
     if error is not None:
         # A running maximum starts from the likes of -1e30, whose rounding would excuse anything.
-        beaten = (left.value - right.value).abs() > 2 * error + _FAR
+        beaten = (left.value - right.value).abs() > 2 * error + _DECISIVE_LEAD
         winners = torch.where(value == left.value, left.bound, right.bound)
         error = torch.where(beaten, winners, error)
     return Estimate(value, left.bits, error)

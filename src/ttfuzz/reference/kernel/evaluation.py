@@ -14,6 +14,7 @@ from ttfuzz.reference.kernel import arithmetic, inputs
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.arithmetic import Estimate
 from ttfuzz.reference.kernel.errors import Unsupported
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
 from ttfuzz.reference.kernel.operations import BINARY, REDUCTIONS
 from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
@@ -47,9 +48,9 @@ def _elements(shape: m.Shape) -> m.Shape:
 
 
 class Evaluator:
-    def __init__(self, wide: bool, ones: Collection[tuple[int, TileIndex]] = ()) -> None:
-        """A `wide` kernel is owed float32 precision, and gets inputs that show its loss."""
-        self._wide = wide
+    def __init__(self, bits: int, ones: Collection[tuple[int, TileIndex]] = ()) -> None:
+        """A kernel that is owed more `bits` than usual gets inputs that show their loss."""
+        self._bits, self._wide = bits, bits > FORMATS[DEFAULT_DTYPE].precision
         self._ones = ones
         self._known: dict[Term, Estimate] = {}
 
@@ -60,11 +61,10 @@ class Evaluator:
         return values
 
     def _compute(self, term: Term) -> Estimate:
-        bits = arithmetic.TF32 if self._wide else arithmetic.BFLOAT16
         if term.function == "input":
             tiles = torch.from_numpy(self._inputs(*term.detail))
-            return Estimate(_as_block(tiles, term.shape), bits)
-        return _apply(term, [self._known[arg] for arg in term.args], bits)
+            return Estimate(_as_block(tiles, term.shape), self._bits)
+        return _apply(term, [self._known[arg] for arg in term.args], self._bits)
 
     def estimate(self, term: Term) -> Estimate:
         # No recursion: an accumulation is a chain as long as its loop.

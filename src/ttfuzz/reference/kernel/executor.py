@@ -5,7 +5,7 @@ the result.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, assert_never
 
 from ttfuzz.reference.kernel import applying
 from ttfuzz.reference.kernel import model as m
@@ -57,12 +57,6 @@ def execute(
         run.features.add("divergent-nodes")
     if any(queue.pushed > queue.capacity for queue in run.queues.values()):
         run.features.add("buffer-wraps")
-    never_pushed = any(
-        not any(run.queues[n, b.name].pushed for n in kernel.nodes) for b in kernel.buffers
-    )
-    if kernel.nets and (never_pushed or "zero-trips" in run.features):
-        # The verifier of pipe kernels may take a wait for live and its push for dead.
-        run.features.add("dead-code-beside-pipes")
     return run
 
 
@@ -96,9 +90,9 @@ class _Thread:
                         yield from self._release(held, m.RELEASE_OF[held.side], None)
                 case m.Release(block, action, tiles):
                     yield from self._release(self._lookup(block), action, tiles)
-                case m.Settle(site):
+                case m.ImplicitRelease(site):
                     if (due := self._sites.pop(site, None)) and not due.released:
-                        yield from self._give_up(due, due.queue.block_tiles, "compiler")
+                        yield from self._free_tiles(due, due.queue.block_tiles, "compiler")
                 case m.Copy():
                     yield from self._copy(statement)
                 case m.Await(handle):
@@ -116,31 +110,29 @@ class _Thread:
                         names[pipe] = (net, position)
                         yield from self._nested(inner)
                         names.update(outer)
+                case m.Coordinates(x, y, of):
+                    pair = self._node if of == "node" else self._run.kernel.grid
+                    names[x], names[y] = pair
+                case m.Assign(name, value):
+                    names[name] = self._evaluate(value)
+                case m.Store(block, value):
+                    self._write(self._lookup(block), self._term(self._evaluate(value)))
+                case m.Update(name, "+", value) if isinstance(held := self._lookup(name), Held):
+                    term = self._term(self._evaluate(value))
+                    self._write(
+                        held,
+                        Term("add", (held.content, term), term.shape) if held.content else term,
+                    )
+                case m.Update(name, operator, value):
+                    names[name] = self._evaluate(m.Op(operator, (m.Name(name), value)))
+                case m.RawWrite(block, position, value):
+                    held = self._lookup(block)
+                    before = held.content or _unread(held)
+                    self._run.writes_into_garbage |= held.content is None
+                    poke = (self._position(held, position), self._evaluate(value))
+                    self._write(held, Term("poke", (before,), before.shape, poke))
                 case _:
-                    self._unblocking(statement)
-
-    def _unblocking(self, statement: m.Statement) -> None:
-        match statement:
-            case m.Coordinates(x, y, of):
-                pair = self._node if of == "node" else self._run.kernel.grid
-                self._names[x], self._names[y] = pair
-            case m.Assign(name, value):
-                self._names[name] = self._evaluate(value)
-            case m.Store(block, value):
-                self._write(self._lookup(block), self._term(self._evaluate(value)))
-            case m.Update(name, "+", value) if isinstance(held := self._lookup(name), Held):
-                term = self._term(self._evaluate(value))
-                self._write(
-                    held, Term("add", (held.content, term), term.shape) if held.content else term
-                )
-            case m.Update(name, operator, value):
-                self._names[name] = self._evaluate(m.Op(operator, (m.Name(name), value)))
-            case m.RawWrite(block, position, value):
-                held = self._lookup(block)
-                before = held.content or _unread(held)
-                self._run.writes_into_garbage |= held.content is None
-                poke = (self._position(held, position), self._evaluate(value))
-                self._write(held, Term("poke", (before,), before.shape, poke))
+                    assert_never(statement)
 
     def _nested(self, body: m.Body) -> Iterator[Blocked]:
         outer, self._region = self._region, object()
@@ -153,13 +145,11 @@ class _Thread:
             raise Undefined("a loop with a step of 0")
         trips = range(start, stop, step)
         self._run.paths[self._node].append(len(trips))
+        self._run.loops.add((start, stop, step))
         facts = {
             "zero-trips": not trips,
             "long-loop": len(trips) > 5,
             "negative-bound": min(start, stop) < 0,
-            "negative-step": step < 0,
-            # Also the step that ends the loop may be the one to cross.
-            "loop-crosses-zero": len({start < 0, stop < 0, start + len(trips) * step < 0}) > 1,
         }
         self._run.features.update(name for name, holds in facts.items() if holds)
         return trips
@@ -170,8 +160,7 @@ class _Thread:
         queue.threads[side].add(self._name)
         if len(queue.threads[side]) > 1:
             run.violations.append("two-consumers" if side == "wait" else "two-producers")
-        if queue.return_remainder(side):
-            run.features.add("remainder-reacquired")
+        run.remainder_reacquired |= queue.return_remainder(side)
         if run.open_ends.get(acquire.buffer) == "wait":
             while not queue.can_acquire("wait") and queue.can_acquire("reserve"):
                 self._serve(queue, "reserve")
@@ -181,8 +170,8 @@ class _Thread:
             )
         if queue.next_start(side) + queue.block_tiles > queue.capacity:
             run.spoil("a block that crosses the end of its buffer", f"`{acquire.buffer}`")
-        if queue.held[side] and queue.next_start(side) == 0:
-            run.features.add("held-blocks-straddle-end")
+        if queue.held[side]:
+            run.pages_behind_held_blocks.add(queue.next_start(side))
         self._names[acquire.name] = queue.acquire(side, self._region)
 
     def _serve(self, queue: Queue, side: m.Side) -> None:
@@ -196,7 +185,7 @@ class _Thread:
         beside = held.region is self._region
         if action != m.RELEASE_OF[held.side]:
             self._run.violations.append("wrong-release-kind")
-            yield from self._give_up(held, held.queue.block_tiles - held.released, "beside")
+            yield from self._free_tiles(held, held.queue.block_tiles - held.released, "beside")
         elif held.remainder_taken:
             self._run.spoil("a release of tiles that a later block has taken")
         elif held.released + tiles > held.queue.block_tiles:
@@ -206,9 +195,9 @@ class _Thread:
                 if older is held:
                     break
                 older.overtaken |= older.region is held.region
-            yield from self._give_up(held, tiles, "beside" if beside else "nested")
+            yield from self._free_tiles(held, tiles, "beside" if beside else "nested")
 
-    def _give_up(self, held: Held, tiles: int, how: str) -> Iterator[Blocked]:
+    def _free_tiles(self, held: Held, tiles: int, how: str) -> Iterator[Blocked]:
         for transfer in held.copies_in_flight:
             yield from self._arrival(transfer)
         held.copies_in_flight.clear()
@@ -339,9 +328,7 @@ class _Thread:
         if isinstance(expr, m.Const):
             return expr.value
         if isinstance(expr, m.NetTest):
-            sends = bool(m.pipes_at(self._nets[expr.net], "if_src", self._node))
-            receives = bool(m.pipes_at(self._nets[expr.net], "if_dst", self._node))
-            return {"is_src": sends, "is_dst": receives, "is_active": sends or receives}[expr.test]
+            return m.passes(self._nets[expr.net], expr.test, self._node)
         if expr.name == "raw_element_read":
             held = self._evaluate(expr.args[0])
             return self._run.peek(self._read(held), self._position(held, expr.args[1:]))

@@ -7,11 +7,11 @@ from math import prod
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
-from ttfuzz.reference.kernel.hazards import HAZARDS, KERNEL_HAZARDS, RUN_HAZARDS
-from ttfuzz.reference.kernel.hazards.blocks import overlapping
-from ttfuzz.reference.kernel.hazards.values import needs_hidden_buffer
+from ttfuzz.reference.kernel.declinable import DECLINABLE
+from ttfuzz.reference.kernel.formats import OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
+from ttfuzz.reference.kernel.queries import needs_hidden_buffer, overlapping
 
 OPTIONS = (
     "--no-ttl-maximize-dst",
@@ -41,35 +41,25 @@ ORDINARY = frozenset(
     | {"if", "for", "copy-handle", "unmatched-control-flow", "elementwise", "reused-name"}
 )
 CONSTRUCTS = ORDINARY | {
-    *(
-        "branch-in-compute",
-        "else",
-        "loop-in-compute",
-        "loop-start",
-        "loop-step",
-        "zero-trips",
-        "negative-bound",
-    ),
+    *("branch-in-compute", "else", "loop-in-compute", "loop-start", "loop-step", "zero-trips"),
     *("node-bound", "outer-index-bound", "nested-2", "nested-3", "nested-4", "boolean-operator"),
     *("else-if", "wide-grid", "large-block", "long-loop", "long-expression", "many-buffers"),
     *("multi-node", "multi-tile", "deep-buffer", "local-buffer", "transit-buffer"),
     *("per-branch-release", "release-on-one-branch", "held-blocks", "used-out-of-order"),
     *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
-    "recomputed-index",
+    *("recomputed-index", "negative-bound"),
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
     *("value-rebound-in-loop", "value-updated-in-place", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
-    *("float32", "mixed-dtypes", "l1-tensor", "batched-tensor"),
+    *(*OTHER_DTYPES, "mixed-dtypes", "l1-tensor", "batched-tensor"),
     *("partial-pop", "partial-push", "remainder", "release-before-region"),
     *("ir-release", "extern-release"),
     *("pipe", "unicast", "gather", "multicast", "loopback", "ring", "several-nets", "net-test"),
     *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation"),
 }
-# The shapes that compilers are known to find hard, or may decline.
-HARD = frozenset({*HAZARDS, *KERNEL_HAZARDS, *RUN_HAZARDS})
 ALL_FEATURES = frozenset(
     CONSTRUCTS
-    | HARD
+    | DECLINABLE.names
     | {f"op:{function}" for function in FUNCTIONS}
     | {f"option:{option}" for option in OPTIONS}
     | {f"{setting}={state}" for setting in SETTINGS for state in (True, False)}
@@ -79,10 +69,9 @@ ALL_FEATURES = frozenset(
 
 def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
     found = {*_of_declarations(kernel), *_of_nets(kernel), *_across_threads(kernel, outlines)}
-    found.update(name for name, holds in KERNEL_HAZARDS.items() if holds(kernel, outlines))
+    found |= DECLINABLE.in_source(outlines)
     for outline in outlines:
         found.update(_of_blocks(outline), _of_names(outline))
-        found.update(name for name, holds in HAZARDS.items() if holds(outline))
         for event in outline.events:
             found.update(_of_event(event))
         for value in outline.values:
@@ -92,18 +81,13 @@ def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
     return frozenset(found)
 
 
-def distinguishing(found: frozenset[str]) -> frozenset[str]:
-    """Of a reduced kernel's features, those that most likely set off its bug."""
-    illegal = {name for name in found if name.startswith("illegal:")}
-    return frozenset(illegal or found & HARD or found - ORDINARY or found)
-
-
 def _holding(facts: dict[str, object]) -> Iterator[str]:
     return (name for name, holds in facts.items() if holds)
 
 
 def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
     dtypes = {kernel.dtype_of(buffer) for buffer in kernel.buffers}
+    yield from dtypes.intersection(OTHER_DTYPES)
     yield from (f"option:{option}" for option in kernel.options if option in OPTIONS)
     yield from (f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None)
     yield from _holding(
@@ -117,7 +101,6 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
             "multi-tile": any(prod(buffer.shape) > 1 for buffer in kernel.buffers),
             "single-block-buffer": any(buffer.blocks == 1 for buffer in kernel.buffers),
             "deep-buffer": any(buffer.blocks > 4 for buffer in kernel.buffers),
-            "float32": "float32" in dtypes,
             "mixed-dtypes": len(dtypes) > 1,
             "l1-tensor": any(tensor.memory == "L1" for tensor in kernel.tensors),
             "batched-tensor": any(len(tensor.shape) > 2 for tensor in kernel.tensors),
@@ -128,7 +111,7 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
 
 def _of_nets(kernel: m.Kernel) -> Iterator[str]:
     for net in kernel.nets:
-        arrivals = Counter(node for pipe in net.pipes for node in m.receivers(pipe))
+        arrivals = m.arrivals(net)
         sources = {pipe.source for pipe in net.pipes}
         multicast = any(pipe.multicast for pipe in net.pipes)
         yield from _holding(
@@ -144,15 +127,15 @@ def _of_nets(kernel: m.Kernel) -> Iterator[str]:
 
 def _across_threads(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
     headers = [
-        [(event.kind, event.values[0].expr) for event in outline.of("if", "for")]
+        [(event.kind, event.value.expr) for event in outline.of("if", "for")]
         for outline in outlines
     ]
-    moving = [h for h, o in zip(headers, outlines, strict=True) if o.thread.kind != "compute"]
-    computing = [h for h, o in zip(headers, outlines, strict=True) if o.thread.kind == "compute"]
+    moving = [h for h, o in zip(headers, outlines, strict=True) if not o.computes]
+    computing = [h for h, o in zip(headers, outlines, strict=True) if o.computes]
     kinds = {(b.buffer.name, b.side): o.thread.kind for o in outlines for b in o.blocks}
     ends = {(kinds.get((b.name, "reserve")), kinds.get((b.name, "wait"))) for b in kernel.buffers}
     received = {e.block.buffer for o in outlines for e in o.of("receive") if e.block}
-    summed = [b for o in outlines for e in o.of("accumulate") for b in e.values[0].blocks()]
+    summed = [b for o in outlines for e in o.of("accumulate") for b in e.value.blocks()]
     yield from _holding(
         {
             "branch-in-compute": any(kind == "if" for kind, _ in computing[0]),
@@ -172,8 +155,8 @@ def _of_blocks(outline: Outline) -> Iterator[str]:
     for block in outline.blocks:
         releases = [e for e in block.events if isinstance(e.statement, m.Release)]
         nested = [event for event in releases if event.path != block.path]
-        parts = [e for e in releases if isinstance(e.statement, m.Release) and e.statement.tiles]
-        tiles = sum(e.statement.tiles or 0 for e in parts if isinstance(e.statement, m.Release))
+        parts = [e for e in releases if e.released_tiles]
+        tiles = sum(e.released_tiles for e in parts)
         in_both = len(nested) > 1 and exclusive(nested[0].path, nested[-1].path)
         yield from _holding(
             {
@@ -189,12 +172,12 @@ def _of_blocks(outline: Outline) -> Iterator[str]:
                 "overwrite": any(e.kind == "store" for e in block.events[2:]),
             }
         )
-    stored = Counter(e.values[0] for e in outline.of("store", "accumulate"))
+    stored = Counter(e.value for e in outline.writes)
     if any(count > 1 and value.op != "block" for value, count in stored.items()):
         yield "value-stored-twice"
     for older, newer in overlapping(outline):
         yield "held-blocks"
-        reads = [b for e in outline.of("store", "accumulate") for b in _leaves(e.values[0])]
+        reads = [b for e in outline.writes for b in _leaves(e.value)]
         if older in reads and newer in reads[: reads.index(older)]:
             yield "used-out-of-order"
     for copy in outline.of("load", "save"):
@@ -214,7 +197,7 @@ def _of_names(outline: Outline) -> Iterator[str]:
     opened += [e.statement.index for e in outline.of("for") if isinstance(e.statement, m.For)]
     if len(set(opened)) < len(opened):
         yield "reused-name"
-    named = [e.values[0] for e in outline.of("assign") if e.values[0].kind == "int"]
+    named = [e.value for e in outline.of("assign") if e.value.kind == "int"]
     if any(
         part.expr == earlier.expr and part.args[0] in named and part.args[0] is not earlier.args[0]
         for earlier, later in combinations(named, 2)
@@ -234,9 +217,9 @@ def _of_event(event: Event) -> Iterator[str]:
     statement = event.statement
     if event.kind in ("store", "accumulate", "raw-write"):
         yield event.kind
-        if sum(value.op in operations.BINARY for value in event.values[0].graph()) > 4:
+        if sum(value.op in operations.BINARY for value in event.value.graph()) > 4:
             yield "long-expression"
-    elif event.kind == "assign" and event.values[0].kind == "tiles":
+    elif event.kind == "assign" and event.value.kind == "tiles":
         yield "named-value"
         if isinstance(statement, m.Update):
             yield "value-updated-in-place"

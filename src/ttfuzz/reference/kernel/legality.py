@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ttfuzz.reference.kernel.declinable import DECLINABLE, DECLINABLE_OPTIONS
 from ttfuzz.reference.kernel.outline import Block, Outline
 from ttfuzz.reference.kernel.run import Run
 
@@ -23,47 +24,7 @@ VIOLATIONS = {
     "more-waits-than-pushes": "a buffer is provably waited on more often than it is pushed",
     "run-exceeds-capacity": "a run of acquisitions holds more blocks than the buffer has",
 }
-
-# Features that have a meaning, but that some compiler documents as rejected.
-_DECLINABLE = frozenset(
-    {
-        "held-across-reacquisition",
-        "unmerged-held-blocks",
-        "two-blocks-in-data-movement",
-        "conditional-accumulation",
-        "store-in-accumulation-loop",
-        "conditional-seed",
-        "reserved-inside-accumulation-loop",
-        "copy-waited-in-region",
-        "name-escapes-region",
-        "store-into-waited-block",
-        "misuse-in-dead-code",
-        "index-updated-in-place",
-        "float-equality",
-        "dead-code-beside-pipes",
-        "index-as-condition",
-        "grid-size-in-thread",
-        "store-changes-dtype",
-        "older-signature",
-        "dtype-of-block",
-        "net-without-callback",
-        "matmul-exceeds-registers",
-        "expression-exceeds-registers",
-        "broadcast-across-reduction",
-        "callback-inside-with",
-        "float32-buffer-read-two-ways",
-        "fused-typecast",
-        "raw-access-on-the-other-side",
-        "partial-release-in-region",
-        "remainder-reacquired",
-        "opaque-pipe-guard",
-        "gather-exceeds-buffer",
-        "over-memory-budget",
-        "matmul-without-block-matmul",
-        "option:--no-ttl-compiler-dfbs",
-        "option:--ttl-strict-f32-acc",
-    }
-)
+_DECLINABLE = DECLINABLE.names | {f"option:{option}" for option in DECLINABLE_OPTIONS}
 
 
 def may_be_declined(features: frozenset[str]) -> bool:

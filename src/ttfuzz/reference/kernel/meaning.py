@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 
 from ttfuzz.reference.kernel import legality
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
-from ttfuzz.reference.kernel.outline import Outline, outline
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
+from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.outlining import outline
 from ttfuzz.reference.kernel.run import Run
 from ttfuzz.reference.kernel.tensors import TileIndex
 from ttfuzz.reference.kernel.terms import Term
@@ -67,8 +70,8 @@ def _evaluator(
 
     types = {value.type.dtype for each in outlines for value in each.values if value.type}
     narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
-    wide = types.union(tensor.dtype for tensor in kernel.tensors) == {"float32"}
-    return Evaluator(wide and not narrowed, ones)
+    types.update((tensor.dtype for tensor in kernel.tensors), [DEFAULT_DTYPE] * narrowed)
+    return Evaluator(min((FORMATS[dtype].precision for dtype in types), default=0), ones)
 
 
 def run_draft(kernel: m.Kernel) -> Run:
@@ -101,7 +104,7 @@ def meaning(kernel: m.Kernel) -> Meaning:
     """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
     outlines, written = as_written(kernel)
     run = _run(kernel, outlines, draft=False, merging=False)
-    found = written | run.features
+    found = written | run.features | DECLINABLE.in_run(run)
     if violation := legality.violation(outlines, run):
         return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, outlines, run)
     if run.undefined:
@@ -121,6 +124,13 @@ def meaning(kernel: m.Kernel) -> Meaning:
         # A backend takes unwritten memory in a tensor for the compiler's fault.
         raise Unsupported("a block that raw writes fill only in part, and that reaches a tensor")
     return result
+
+
+def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
+    try:
+        return meaning(kernel)
+    except (Undefined, Unsupported):
+        return None
 
 
 def _check_declarations(kernel: m.Kernel) -> None:

@@ -1,5 +1,6 @@
 """A tt-lang operation as immutable data, one class for each construct of the source."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -162,7 +163,7 @@ class OnPipes:
 
 
 @dataclass(frozen=True, slots=True)
-class Settle:
+class ImplicitRelease:
     """Never in source: releases what `Acquire.site` acquired, unless the program has done so."""
 
     site: int
@@ -182,7 +183,7 @@ Statement: TypeAlias = (
     | If
     | For
     | OnPipes
-    | Settle
+    | ImplicitRelease
 )
 Body: TypeAlias = tuple[Statement, ...]
 
@@ -240,6 +241,15 @@ def tile_shape(tensor: Tensor) -> Shape:
 def receivers(pipe: Pipe) -> list[Node]:
     (left, top), (right, bottom) = pipe.first, pipe.last
     return [(x, y) for y in range(top, bottom + 1) for x in range(left, right + 1)]
+
+
+def arrivals(net: Net) -> Counter[Node]:
+    return Counter(node for pipe in net.pipes for node in receivers(pipe))
+
+
+def passes(net: Net, test: Test, node: Node) -> bool:
+    sends, receives = bool(pipes_at(net, "if_src", node)), bool(pipes_at(net, "if_dst", node))
+    return {"is_src": sends, "is_dst": receives, "is_active": sends or receives}[test]
 
 
 def pipes_at(net: Net, role: Role, node: Node) -> list[int]:

@@ -59,4 +59,7 @@ SCALAR_OPERATORS: dict[str, Callable[..., Any]] = {
     "~": operator.invert,
 }
 
-DTYPES = ("bfloat16", "float32")
+
+def crosses_zero(trips: range) -> bool:
+    """Also the step that ends the loop may be the one to cross."""
+    return len({trips.start < 0, trips.stop < 0, trips.start + len(trips) * trips.step < 0}) > 1

@@ -1,19 +1,16 @@
 """A thread as a compiler sees it: events in source order, over a typed graph of values.
 
-Code that never runs is here too, since a compiler has to translate it. Building the outline checks
-names and types.
+Code that never runs is here too, since a compiler has to translate it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS, TEMPLATE_POSITION
-from ttfuzz.reference.kernel.releases import settled
-from ttfuzz.reference.kernel.shapes import BlockType, function_of, result_type
+from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.shapes import BlockType
 
 Kind: TypeAlias = Literal["int", "float", "tiles", "handle", "pipe", "conflict"]
 
@@ -55,6 +52,10 @@ class Value:
     block: Block | None = None
     expr: m.Expr | None = None
 
+    @property
+    def wide(self) -> bool:
+        return self.type is not None and FORMATS[self.type.dtype].wide
+
     def graph(self, through_merges: bool = True) -> Iterator["Value"]:
         """This value and all that it is computed from, each once."""
         seen, pending = {self}, [self]
@@ -72,22 +73,9 @@ class Value:
         return [v.block for v in self.graph(through_merges) if v.op == "block" and v.block]
 
 
-EventKind: TypeAlias = Literal[
-    "acquire",
-    "release",
-    "store",
-    "accumulate",
-    "assign",
-    "load",
-    "save",
-    "send",
-    "receive",
-    "await",
-    "raw-write",
-    "if",
-    "for",
-    "pipes",
-]
+_CopyKind: TypeAlias = Literal["load", "save", "send", "receive", "await"]
+_WriteKind: TypeAlias = Literal["store", "accumulate", "assign", "raw-write"]
+EventKind: TypeAlias = Literal["acquire", "release", "if", "for", "pipes", _CopyKind, _WriteKind]
 
 
 @dataclass(eq=False, slots=True)
@@ -99,14 +87,29 @@ class Event:
     values: tuple[Value, ...] = ()
     block: Block | None = None
 
+    @property
+    def value(self) -> Value:
+        return self.values[0]
+
+    @property
+    def target(self) -> Block:
+        """The block, for a kind of event that always has one."""
+        assert self.block
+        return self.block
+
+    @property
+    def released_tiles(self) -> int:
+        """0 for all but a partial release."""
+        return (self.statement.tiles or 0) if isinstance(self.statement, m.Release) else 0
+
     def regions_since_acquisition(self) -> list[str]:
         """The kinds of region around this event that are not around its block's acquisition."""
-        assert self.block
-        return [region.kind for region in self.path[len(self.block.path) :]]
+        return [region.kind for region in self.path[len(self.target.path) :]]
 
 
 @dataclass(eq=False)
 class Outline:
+    kernel: m.Kernel
     thread: m.Thread
     # The thread's body with its omitted releases in place.
     body: m.Body
@@ -118,6 +121,14 @@ class Outline:
     escaped: list[Value] = field(default_factory=list)
 
     _by_kind: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
+
+    @property
+    def computes(self) -> bool:
+        return self.thread.kind == "compute"
+
+    @cached_property
+    def writes(self) -> list[Event]:
+        return self.of("store", "accumulate")
 
     def of(self, *kinds: EventKind) -> list[Event]:
         if kinds not in self._by_kind:
@@ -140,261 +151,3 @@ def exclusive(first: Path, second: Path) -> bool:
         if one is not other:
             return one.opening is other.opening
     return False
-
-
-def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
-    return _Walker(kernel, thread).result
-
-
-class _Walker:
-    def __init__(self, kernel: m.Kernel, thread: m.Thread) -> None:
-        self.result = Outline(thread, settled(thread.body))
-        self._kernel = kernel
-        self._buffers = {buffer.name: buffer for buffer in kernel.buffers}
-        self._ranks = {tensor.name: len(tensor.shape) for tensor in kernel.tensors}
-        self._path: Path = ()
-        self._sites: dict[int, Block] = {}
-        self._read: dict[Value, None] = {}
-        self._names = {
-            name: self._value("float" if isinstance(value, float) else "int", "captured")
-            for name, value in kernel.constants
-        }
-        self._body(self.result.body)
-        self.result.values = list(self._read)
-
-    def _now(self) -> int:
-        return len(self.result.events)
-
-    def _value(self, kind: Kind, op: str, *args: Value) -> Value:
-        return Value(kind, op, self._path, self._now(), args)
-
-    def _event(
-        self, kind: EventKind, statement: m.Statement, *values: Value, block: Block | None = None
-    ) -> Event:
-        event = Event(kind, statement, self._path, self._now(), values, block)
-        self.result.events.append(event)
-        if block:
-            block.events.append(event)
-        return event
-
-    def _body(self, body: m.Body) -> None:
-        for statement in body:
-            self._statement(statement)
-
-    def _statement(self, statement: m.Statement) -> None:
-        match statement:
-            case m.Coordinates(x, y, of):
-                self._names.update({x: self._value("int", of), y: self._value("int", of)})
-            case m.Assign(name, expr):
-                self._assign(statement, name, expr)
-            case m.Update(name, operator, expr):
-                target = self._lookup(name).block
-                if operator == "+" and target:
-                    self._store("accumulate", statement, target, expr)
-                else:
-                    self._assign(statement, name, m.Op(operator, (m.Name(name), expr)))
-            case m.Acquire():
-                self._sites[statement.site] = self._acquire(statement, in_with=False)
-            case m.With(items, body):
-                blocks = [self._acquire(item, in_with=True) for item in items]
-                self._body(body)
-                for block in reversed(blocks):
-                    block.end = self._event("release", statement, block=block).at
-            case m.Release(name):
-                self._event("release", statement, block=self._block(name))
-            case m.Settle(site):
-                self._settle(statement, self._sites[site])
-            case m.Store(name, expr):
-                self._store("store", statement, self._block(name), expr)
-            case m.RawWrite(name, position, expr):
-                self._require_thread("datamovement", "a raw write")
-                values = [self._typed(expr, "float"), *(self._typed(e, "int") for e in position)]
-                self._event("raw-write", statement, *values, block=self._block(name))
-            case m.Copy():
-                self._copy(statement)
-            case m.Await(name):
-                handle = self._typed(m.Name(name), "handle")
-                self._event("await", statement, handle, block=handle.block)
-            case m.If():
-                self._branches(statement)
-            case m.For(index, start, stop, step):
-                if step == m.Const(0):
-                    raise Undefined("a loop with a step of 0")
-                bounds = [self._typed(bound, "int") for bound in (start, stop, step)]
-                region = Region("for", statement, self._event("for", statement, *bounds))
-                self._repeated(region, index, self._value("int", "index", *bounds))
-            case m.OnPipes(_, role, pipe):
-                region = Region(role, statement, self._event("pipes", statement))
-                self._repeated(region, pipe, self._value("pipe", role))
-
-    def _assign(self, statement: m.Statement, name: str, expr: m.Expr) -> None:
-        self._names[name] = self._expression(expr)
-        self._event("assign", statement, self._names[name])
-
-    def _acquire(self, acquire: m.Acquire, in_with: bool) -> Block:
-        buffer = self._buffers[acquire.buffer]
-        block_type = BlockType(buffer.shape, self._kernel.dtype_of(buffer))
-        block = Block(buffer, acquire.side, block_type, self._path, self._now(), in_with)
-        value = Value("tiles", "block", self._path, self._now(), (), block_type, block)
-        self._names[acquire.name] = value
-        self.result.blocks.append(block)
-        self._event("acquire", acquire, block=block)
-        return block
-
-    def _settle(self, statement: m.Settle, block: Block) -> None:
-        own = [e for e in block.events if e.kind == "release" and e.path == block.path]
-        block.end = (own[-1] if own else self._event("release", statement, block=block)).at
-
-    def _store(self, kind: EventKind, statement: m.Statement, block: Block, expr: m.Expr) -> None:
-        self._require_thread("compute", "a store")
-        value = self._typed(expr, "tiles")
-        if not value.type or value.type.shape != block.type.shape:
-            raise Undefined("a store of the wrong shape", f"into `{block.buffer.name}`")
-        self._event(kind, statement, value, block=block)
-
-    def _copy(self, copy: m.Copy) -> None:
-        self._require_thread("datamovement", "a copy")
-        source, destination = copy.source, copy.destination
-        outgoing = isinstance(source, str) and self._lookup(source).kind != "pipe"
-        near, far = (source, destination) if outgoing else (destination, source)
-        if not isinstance(near, str):
-            raise Undefined("a copy with no block")
-        block = self._block(near)
-        kind: EventKind
-        if isinstance(far, str):
-            kind, values = "send" if outgoing else "receive", [self._typed(m.Name(far), "pipe")]
-            if values[0].op != ("if_src" if outgoing else "if_dst"):
-                raise Undefined("a pipe copy in the wrong callback")
-        else:
-            kind = "save" if outgoing else "load"
-            values = [self._typed(index, "int") for index in tree.expressions(copy)]
-            if not len(far.starts) == self._ranks[far.tensor] >= len(block.type.shape):
-                raise Undefined("a slice of the wrong rank", f"of `{far.tensor}`")
-            if outgoing != (block.side == "wait"):
-                raise Unsupported("a tensor copy that fills a waited block or drains a reserved")
-        if copy.handle:
-            handle = self._names[copy.handle] = self._value("handle", kind)
-            handle.block = block
-        self._event(kind, copy, *values, block=block)
-
-    def _inside(self, region: Region, body: m.Body, before: dict[str, Value]) -> None:
-        self._path += (region,)
-        self._body(body)
-        for name in self._names.keys() - before.keys():
-            # A new name belongs to this region, even if its value is an older one.
-            if not within(self._names[name].path, self._path):
-                self._names[name] = replace(self._names[name], path=self._path)
-        self._path = self._path[:-1]
-
-    def _branches(self, statement: m.If) -> None:
-        opening = self._event("if", statement, self._typed(statement.condition, "int"))
-        before = self._names
-        self._names = then = dict(before)
-        self._inside(Region("then", statement, opening), statement.then, before)
-        self._names = dict(before)
-        self._inside(Region("else", statement, opening), statement.otherwise, before)
-        for name, value in then.items():
-            other = self._names.setdefault(name, value)
-            if other is not value:
-                merge = "if-merge" if name in before else "first-merge"
-                self._names[name] = self._merge(merge, value, other)
-                if value.kind == "tiles" and name in before:
-                    # A compiler carries it out of the branch whether or not it is read again.
-                    self._read[self._names[name]] = None
-
-    def _repeated(self, region: Region, name: str, bound: Value) -> None:
-        (body,) = tree.bodies(region.statement)
-        carried = {
-            rebound: self._merge("loop-merge", self._names[rebound])
-            for statement in tree.statements(body)
-            for rebound in tree.names_bound(statement)
-            if rebound in self._names
-            and not (isinstance(statement, m.Update) and self._names[rebound].block)
-        }
-        before = dict(self._names)
-        bound.path += (region,)
-        self._names.update(carried | {name: bound})
-        self._inside(region, body, before)
-        if region.kind != "for":
-            # A callback is a function: what it binds stays inside.
-            self._names = before
-            return
-        for rebound, merge in carried.items():
-            merge.args += (self._names[rebound],)
-            if (merge.kind, merge.type) != (merge.args[1].kind, merge.args[1].type):
-                merge.kind = "conflict"
-            self._names[rebound] = merge
-
-    def _merge(self, op: str, *values: Value) -> Value:
-        agree = len({(value.kind, value.type) for value in values}) == 1
-        merge = self._value(values[0].kind if agree else "conflict", op, *values)
-        merge.type = values[0].type
-        return merge
-
-    def _require_thread(self, kind: str, what: str) -> None:
-        if self.result.thread.kind != kind:
-            raise Undefined(f"{what} outside a {kind} thread", f"in `{self.result.thread.name}`")
-
-    def _lookup(self, name: str) -> Value:
-        value = self._names.get(name)
-        if value is None:
-            raise Unsupported(f"`{name}`, which is no value that we know", self.result.thread.name)
-        if value.kind == "conflict":
-            raise Unsupported(f"`{name}`, whose type depends on the path", self.result.thread.name)
-        if not within(self._path, value.path):
-            self.result.escaped.append(value)
-        self._read[value] = None
-        return value
-
-    def _block(self, name: str) -> Block:
-        value = self._lookup(name)
-        if value.kind != "tiles":
-            raise Undefined("a name that is no block", f"`{name}`")
-        if value.block is None:
-            raise Unsupported(f"`{name}`, which is not one acquisition", self.result.thread.name)
-        return value.block
-
-    def _typed(self, expr: m.Expr, kind: Kind) -> Value:
-        value = self._expression(expr)
-        if value.kind != kind:
-            raise Unsupported(f"{value.kind} where {kind} belongs", self.result.thread.name)
-        return value
-
-    def _expression(self, expr: m.Expr) -> Value:
-        match expr:
-            case m.Name(name):
-                return self._lookup(name)
-            case m.Const(constant):
-                value = self._value("float" if isinstance(constant, float) else "int", "literal")
-            case m.NetTest():
-                value = self._value("int", "net-test")
-            case m.Op():
-                value = self._operation(expr, [self._expression(arg) for arg in expr.args])
-        value.expr = expr
-        self._read[value] = None
-        return value
-
-    def _operation(self, op: m.Op, args: list[Value]) -> Value:
-        types = [arg.type for arg in args]
-        if block_type := result_type(op, types):
-            self._require_thread("compute", "block arithmetic")
-            if op.dtype_of and getattr(self._lookup(op.dtype_of).type, "dtype", "") != op.dtype:
-                raise Unsupported(f"the dtype of `{op.dtype_of}`", self.result.thread.name)
-            if len(args) == 2 and op.name in TEMPLATE_POSITION:
-                del args[TEMPLATE_POSITION[op.name]]
-            if any(not arg.type and arg.op not in ("literal", "captured") for arg in args):
-                raise Unsupported(f"`{op.name}` with a scalar that is no constant")
-            value = self._value("tiles", function_of(op, types), *args)
-            value.type = block_type
-            return value
-        if op.name == "raw_element_read":
-            self._require_thread("datamovement", "a raw read")
-            if not (args and args[0].block) or any(arg.kind != "int" for arg in args[1:]):
-                raise Undefined("a raw read that names no element of a block")
-            return self._value("float", op.name, *args)
-        kinds = {arg.kind for arg in args}
-        if kinds == {"int"} and op.name in SCALAR_OPERATORS:
-            return self._value("int", op.name, *args)
-        if kinds == {"float"} and op.name in COMPARISONS:
-            return self._value("int", op.name, *args)
-        raise Unsupported(f"`{op.name}` on {' and '.join(sorted(kinds))}", self.result.thread.name)

@@ -6,7 +6,8 @@ from itertools import count
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import BINARY, DTYPES, REDUCTIONS, UNARY
+from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.operations import BINARY, REDUCTIONS, UNARY
 from ttfuzz.reference.kernel.shapes import BlockType, result_type
 from ttfuzz.reference.kernel.spelling import OPERATORS, folded, older_parameter, ttl_function
 
@@ -346,9 +347,9 @@ class ThreadParser:
 
     def _dtype(self, node: ast.expr) -> str:
         match node:
-            case ast.Attribute(_, dtype) if dtype in DTYPES:
+            case ast.Attribute(_, dtype) if dtype in FORMATS:
                 return dtype
-            case ast.Name(name) if self._outside.dtypes.get(name) in DTYPES:
+            case ast.Name(name) if self._outside.dtypes.get(name) in FORMATS:
                 return self._outside.dtypes[name]
             case ast.Attribute(ast.Name(name), "dtype") if name in self._outside.tensors:
                 return self._outside.tensors[name].dtype

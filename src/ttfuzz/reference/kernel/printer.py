@@ -1,6 +1,7 @@
 """A kernel as a plain tt-lang script that compiles it with no device and nothing of ours."""
 
 from collections.abc import Iterator
+from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
@@ -172,6 +173,10 @@ class _ThreadPrinter:
                 yield f"def {callback}({pipe}):"
                 yield from self.indented(body)
                 yield f"{net}.{role}({callback})"
+            case m.ImplicitRelease():
+                pass
+            case _:
+                assert_never(statement)
 
     def _release(self, release: m.Release) -> str:
         block, action, tiles = release.block, release.action, release.tiles

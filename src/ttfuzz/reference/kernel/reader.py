@@ -9,7 +9,7 @@ from ttfuzz.reference.kernel import call as c
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Unsupported
-from ttfuzz.reference.kernel.operations import DTYPES
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
 from ttfuzz.reference.kernel.printer import FORMAT_MARK, FORMAT_VERSION
 from ttfuzz.reference.kernel.shapes import BlockType
@@ -34,7 +34,7 @@ def _function(thread: c.ThreadSource) -> ast.FunctionDef:
 
 def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kernel:
     for tensor in call.tensors:
-        if tensor.dtype not in DTYPES:
+        if tensor.dtype not in FORMATS:
             raise Unsupported(f"a tensor of dtype {tensor.dtype}", call.name)
     declared = _Declarations(call)
     threads, extern_releases = [], False

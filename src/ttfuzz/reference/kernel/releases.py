@@ -12,8 +12,8 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 
 
-def settled(body: m.Body) -> m.Body:
-    """The body with each bare acquisition numbered, and a Settle for it."""
+def with_implicit_releases(body: m.Body) -> m.Body:
+    """The body with each bare acquisition numbered, and an ImplicitRelease for it."""
     every = list(tree.statements(body))
     if not any(isinstance(statement, m.Acquire) for statement in every):
         return body
@@ -48,7 +48,7 @@ class _Placer:
                     escaping.append(acquire)
                 else:
                     last = position + self._last_use(rest, {acquire.name})
-                    due.setdefault(last, []).append(m.Settle(acquire.site))
+                    due.setdefault(last, []).append(m.ImplicitRelease(acquire.site))
             placed += [statement, *due.pop(position, ())]
         return tuple(placed), escaping
 

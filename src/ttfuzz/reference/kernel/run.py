@@ -43,6 +43,12 @@ class Run:
     # The input tiles that scale a reduction, each with its tensor's position.
     scalers: set[tuple[int, TileIndex]] = field(default_factory=set)
     writes_into_garbage: bool = False
+    # Each loop's start, stop and step.
+    loops: set[tuple[int, int, int]] = field(default_factory=set)
+    least_division_operand: int = 0
+    # The first page of each block that was acquired while an older one was held.
+    pages_behind_held_blocks: set[int] = field(default_factory=set)
+    remainder_reacquired: bool = False
     # What only running shows: features, broken rules, and what left the result undefined.
     features: set[str] = field(default_factory=set)
     violations: list[str] = field(default_factory=list)

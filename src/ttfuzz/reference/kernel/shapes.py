@@ -6,6 +6,7 @@ from math import prod
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS, UNARY
 
 
@@ -31,7 +32,7 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     blocks = [argument for argument in arguments if argument]
     if op.name == "fill":
         if len(arguments) == 1:
-            return BlockType(op.shape, op.dtype or "bfloat16")
+            return BlockType(op.shape, op.dtype or DEFAULT_DTYPE)
         _require(bool(arguments[0]) and not arguments[1], op)
         return arguments[0]
     if not blocks or op.name == "raw_element_read":

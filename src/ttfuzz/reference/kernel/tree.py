@@ -3,17 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from operator import is_
+from typing import TypeAlias, assert_never
 
 from ttfuzz.reference.kernel import model as m
 
-_WITH_ONE_BODY = (m.With, m.For, m.OnPipes)
-_READING_NOTHING = (m.With, m.Acquire, m.Coordinates, m.OnPipes)
+# Every statement is in a group below or has a case of its own, or else mypy says so.
+_Bare: TypeAlias = m.Coordinates | m.Acquire | m.Release | m.Await | m.ImplicitRelease
+_Simple: TypeAlias = _Bare | m.Assign | m.Update | m.Store | m.RawWrite | m.Copy
+_WithoutExpressions: TypeAlias = _Bare | m.With | m.OnPipes
+_WithOneBody: TypeAlias = m.With | m.For | m.OnPipes
 
 
 def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
+    if isinstance(statement, _Simple):
+        return ()
     if isinstance(statement, m.If):
         return (statement.then, statement.otherwise)
-    return (statement.body,) if isinstance(statement, _WITH_ONE_BODY) else ()
+    return (statement.body,) if isinstance(statement, _WithOneBody) else assert_never(statement)
 
 
 def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
@@ -21,7 +27,7 @@ def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
         return statement
     if isinstance(statement, m.If):
         return m.If(statement.condition, *new)
-    assert isinstance(statement, _WITH_ONE_BODY)
+    assert isinstance(statement, _WithOneBody)
     return replace(statement, body=new[0])
 
 
@@ -31,10 +37,8 @@ def statements(body: m.Body) -> Iterator[m.Statement]:
     while pending:
         statement = pending.pop()
         yield statement
-        if isinstance(statement, m.If):
-            pending += (statement.then + statement.otherwise)[::-1]
-        elif isinstance(statement, _WITH_ONE_BODY):
-            pending += statement.body[::-1]
+        for inner in bodies(statement)[::-1]:
+            pending += inner[::-1]
 
 
 def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
@@ -48,9 +52,12 @@ def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
     return body if len(new) == len(body) and all(map(is_, new, body)) else tuple(new)
 
 
+def map_threads(kernel: m.Kernel, change: Callable[[m.Body], m.Body]) -> m.Kernel:
+    return replace(kernel, threads=tuple(replace(t, body=change(t.body)) for t in kernel.threads))
+
+
 def rewrite_kernel(kernel: m.Kernel, change: Callable[[m.Statement], m.Body]) -> m.Kernel:
-    threads = tuple(replace(t, body=rewrite(t.body, change)) for t in kernel.threads)
-    return replace(kernel, threads=threads)
+    return map_threads(kernel, lambda body: rewrite(body, change))
 
 
 def with_thread(kernel: m.Kernel, position: int, body: m.Body) -> m.Kernel:
@@ -76,27 +83,39 @@ def slices(statement: m.Statement) -> list[m.Slice]:
     return [end for end in (statement.source, statement.destination) if isinstance(end, m.Slice)]
 
 
+def map_slices(statement: m.Statement, change: Callable[[m.Slice], m.Slice]) -> m.Statement:
+    if not isinstance(statement, m.Copy):
+        return statement
+    ends = (statement.source, statement.destination)
+    source, destination = (end if isinstance(end, str) else change(end) for end in ends)
+    return m.Copy(source, destination, statement.waited, statement.handle)
+
+
 def expressions(statement: m.Statement) -> tuple[m.Expr, ...]:
     """The statement's own expressions, without those of its bodies."""
+    if isinstance(statement, _WithoutExpressions):
+        return ()
     match statement:
         case m.Assign() | m.Update() | m.Store():
             return (statement.value,)
+        case m.Copy():
+            return tuple(e for s in slices(statement) for e in (*s.starts, *s.stops) if e)
         case m.RawWrite():
             return (*statement.position, statement.value)
         case m.If():
             return (statement.condition,)
         case m.For():
             return (statement.start, statement.stop, statement.step)
-    return tuple(e for s in slices(statement) for e in (*s.starts, *s.stops) if e is not None)
+    assert_never(statement)
 
 
 def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) -> m.Statement:
-    def end(old: str | m.Slice) -> str | m.Slice:
-        if isinstance(old, str):
-            return old
+    def in_slice(old: m.Slice) -> m.Slice:
         starts = tuple(map(change, old.starts))
         return m.Slice(old.tensor, starts, tuple(s and change(s) for s in old.stops))
 
+    if isinstance(statement, _WithoutExpressions):
+        return statement
     match statement:
         case m.Assign() | m.Update() | m.Store():
             return replace(statement, value=change(statement.value))
@@ -106,9 +125,9 @@ def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) 
             return m.If(change(condition), then, otherwise)
         case m.For(index, start, stop, step, body):
             return m.For(index, change(start), change(stop), change(step), body)
-        case m.Copy(source, destination, waited, handle):
-            return m.Copy(end(source), end(destination), waited, handle)
-    return statement
+        case m.Copy():
+            return map_slices(statement, in_slice)
+    assert_never(statement)
 
 
 def subexpressions(expr: m.Expr) -> Iterator[m.Expr]:
@@ -140,28 +159,37 @@ def names_in(*exprs: m.Expr) -> set[str]:
             pending += expr.args
         elif isinstance(expr, m.Name):
             names.add(expr.id)
+        elif not isinstance(expr, (m.Const, m.NetTest)):
+            assert_never(expr)
     return names
 
 
 def names_read(statement: m.Statement) -> set[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
-    if isinstance(statement, _READING_NOTHING):
-        return set()
-    names = names_in(*expressions(statement))
     match statement:
+        case m.With() | m.Acquire() | m.Coordinates() | m.OnPipes() | m.ImplicitRelease():
+            return set()
         case m.Copy(source, destination):
-            names.update(end for end in (source, destination) if isinstance(end, str))
+            named = [end for end in (source, destination) if isinstance(end, str)]
         case m.Store(name) | m.Release(name) | m.RawWrite(name) | m.Update(name) | m.Await(name):
-            names.add(name)
-    return names
+            named = [name]
+        case m.Assign() | m.If() | m.For():
+            named = []
+        case _:
+            assert_never(statement)
+    return names_in(*expressions(statement)).union(named)
 
 
 def names_bound(statement: m.Statement) -> tuple[str, ...]:
     match statement:
+        case m.With() | m.Acquire():
+            return tuple(item.name for item in acquisitions(statement))
+        case m.Copy():
+            return (statement.handle,) if statement.handle else ()
         case m.Assign(name) | m.Update(name) | m.For(name) | m.OnPipes(pipe=name):
             return (name,)
-        case m.Copy(handle=str(handle)):
-            return (handle,)
         case m.Coordinates(x, y):
             return (x, y)
-    return tuple(item.name for item in acquisitions(statement))
+        case m.Store() | m.Release() | m.If() | m.Await() | m.RawWrite() | m.ImplicitRelease():
+            return ()
+    assert_never(statement)

@@ -134,7 +134,7 @@ def _branch(op: Op, inputs: list[Any], region: _Region) -> tuple[int, list[Any]]
     return op.successors[taken], inputs[start : start + counts[taken]]
 
 
-def ends(function: Function) -> bool:
+def terminates(function: Function) -> bool:
     """A quick test that a function's loops end, on some input and with memory all zero."""
     if len(function.body) == 1 and not any(op.name == "scf.while" for op in ir.walk(function.body)):
         return True
@@ -171,7 +171,7 @@ def scalar_arguments(function: Function) -> Iterator[list[int]]:
         yield [int(stream() * (2 if type_ == "i1" else 4)) for type_ in types]
 
 
-def most_telling(runs: Sequence[T], length: Callable[[T], int]) -> list[T]:
+def representative_runs(runs: Sequence[T], length: Callable[[T], int]) -> list[T]:
     """The first two runs, and the longest and the shortest of the others."""
     others = sorted(runs[2:], key=length, reverse=True)
     return [*runs[:2], *others[:1], *others[1:][-1:]]

@@ -18,7 +18,6 @@ from xdsl.ir import Region as ParsedRegion
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
-from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ttfuzz.reference.mlir import syntax
 from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
@@ -76,9 +75,25 @@ def canonical(attribute: str) -> str:
     return str(Parser(_context(custom_syntax=False), attribute).parse_attribute())
 
 
+class _Context(Context):
+    """Operations in the generic form, and those of our own syntax, belong to no dialect."""
+
+    is_generic = False
+
+    def get_optional_op(
+        self, name: str, *, dialect_stack: Sequence[str] = ()
+    ) -> type[Operation] | None:
+        if (self.is_generic and name != "builtin.module") or syntax.parser_for(name):
+            return syntax.op_type(name)
+        op_type = super().get_optional_op(name, dialect_stack=dialect_stack)
+        if op_type and issubclass(op_type, builtin.UnregisteredOp):
+            raise Unsupported(f"the custom syntax of {name}")
+        return op_type
+
+
 @cache
-def _context(*, custom_syntax: bool) -> Context:
-    context = Context(allow_unregistered=True)
+def _context(*, custom_syntax: bool) -> _Context:
+    context = _Context(allow_unregistered=True)
     context.load_dialect(builtin.Builtin)
     if custom_syntax:
         for name in _DIALECTS_WITH_CUSTOM_SYNTAX:
@@ -91,6 +106,7 @@ _tails: dict[tuple[int, str, str], _Tail] = {}
 _GENERIC = re.compile(
     r'(?P<results>(?:%[%\w:, ]+ = )?)"(?P<name>[\w.]+)"\((?P<operands>[%\w#, ]*)\)(?P<tail>.*)'
 )
+_QUOTED_NAME = re.compile(r'(%[^=]*=(\s|//.*\n)*)?"')
 _VALUE = re.compile(r"%\w+(?:[:#](\d+))?")
 
 
@@ -101,18 +117,18 @@ class _Parser(Parser):
     would be most of a campaign's time.
     """
 
-    def __init__(self, context: Context, text: str) -> None:
+    def __init__(self, context: _Context, text: str) -> None:
         super().__init__(context, text)
         self.lines: dict[Operation, int] = {}
-        self._text = text
+        self._dialects, self._text = context, text
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        self._is_generic = False
 
     def parse_operation(self) -> Operation:
         number, line = bisect(self._line_starts, self.pos), _GENERIC.match(self._text, self.pos)
         key = (id(self.ctx), line["name"], line["tail"]) if line else None
         op = self._recall(line, _tails[key]) if line and key in _tails else None
         if op is None:
+            self._dialects.is_generic = bool(_QUOTED_NAME.match(self._text, self.pos))
             op = super().parse_operation()
             if line and key and self._stands_alone(op, line):
                 if len(_tails) >= _MAX_TAILS:
@@ -132,8 +148,13 @@ class _Parser(Parser):
         results, operands = (
             list(_VALUE.finditer(self._text, *line.span(part))) for part in ("results", "operands")
         )
+        names = [result[0][1:].partition(":")[0] for result in results]
         counts = [int(result[1] or 1) for result in results]
-        if sum(counts) != len(outputs):
+        fresh = {
+            n for n in names if n not in self.ssa_values and n not in self.forward_ssa_references
+        }
+        used = {use[0][1:].partition("#")[0] for use in operands}
+        if sum(counts) != len(outputs) or len(fresh - used) < len(names):
             return None
 
         def name(value: re.Match[str]) -> Span:
@@ -147,25 +168,12 @@ class _Parser(Parser):
             attributes=attributes,
         )
         values = iter(op.results)
-        for span, count in zip(map(name, results), counts, strict=True):
-            self._register_ssa_definition(span.text[1:], list(islice(values, count)), span)
-        self._resume_from(line.end())
+        for result, count in zip(names, counts, strict=True):
+            self.ssa_values[result] = tuple(islice(values, count))
+        # Taking the line's first token makes the lexer read the next, from where it then stands.
+        self.lexer.pos = line.end()
+        self.parse_characters(f"%{names[0]}" if names else f'"{line["name"]}"')
         return op
-
-    def _parse_op_result_list(self) -> list[tuple[Span, int]]:
-        results = super()._parse_op_result_list()
-        self._is_generic = self._current_token.kind is MLIRTokenKind.STRING_LIT
-        return results
-
-    def _get_op_by_name(self, name: str) -> type[Operation]:
-        if self._is_generic and name != "builtin.module":
-            return syntax.op_type(name)
-        if syntax.parser_for(name):
-            return syntax.op_type(name)
-        op_type = super()._get_op_by_name(name)
-        if issubclass(op_type, builtin.UnregisteredOp):
-            raise Unsupported(f"the custom syntax of {name}")
-        return op_type
 
 
 def _name(op: Operation) -> str:

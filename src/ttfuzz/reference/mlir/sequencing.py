@@ -109,7 +109,7 @@ def paths(graph: Function) -> list[Path]:
             found.setdefault((*conditions, *map(id, path.ops), *map(places.index, places)), path)
     if not found:
         raise Unsupported(f"no input that we tried ends it within {MAX_EFFECTS} accesses")
-    return execution.most_telling([*found.values()], lambda path: len(path.effects))
+    return execution.representative_runs([*found.values()], lambda path: len(path.effects))
 
 
 def _path(executable: execution.Executable, arguments: list[int]) -> Path | None:

@@ -1,0 +1,40 @@
+"""Features that the caller adds to the language's own: shapes that compilers find hard."""
+
+from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
+
+from ttfuzz.reference.kernel.declinable import DECLINABLE
+from ttfuzz.reference.kernel.meaning import Meaning
+from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.predicates import Predicate, Predicates, Scope
+
+
+class Triggers(Predicates):
+    def __init__(self) -> None:
+        super().__init__()
+        # The features to aim at now and then, in the order drawn, and the switches for each.
+        self.switches: dict[str, str] = {}
+        self._found: WeakKeyDictionary[Outline, set[str]] = WeakKeyDictionary()
+
+    def define(self, scope: Scope, switches: str = "") -> Callable[[Predicate], None]:
+        """A decorator. A trigger with no switches arises only by accident."""
+        return lambda holds: self.aim_at(self.add(scope, holds), switches)
+
+    def aim_at(self, feature: str, switches: str) -> None:
+        if switches:
+            self.switches[feature] = switches
+
+    @property
+    def hard(self) -> set[str]:
+        return self.names | DECLINABLE.names
+
+    def in_source(self, outlines: Sequence[Outline]) -> set[str]:
+        if outlines[0] not in self._found:
+            self._found[outlines[0]] = super().in_source(outlines)
+        return self._found[outlines[0]]
+
+    def features(self, found: Meaning) -> frozenset[str]:
+        return found.features | self.in_source(found.outlines) | self.in_run(found.run)
+
+
+NO_TRIGGERS = Triggers()

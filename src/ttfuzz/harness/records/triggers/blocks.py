@@ -1,0 +1,81 @@
+"""Triggers in how blocks are held and released."""
+
+from collections import Counter
+from itertools import combinations
+
+from ttfuzz.harness.records.triggers.table import aim_at, trigger
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.outline import Block, Outline, exclusive
+from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS, overlapping
+from ttfuzz.reference.kernel.run import Run
+
+
+@trigger("compute")
+def unused_held_block(outline: Outline) -> bool:
+    used = {block for write in outline.writes for block in (write.block, *write.value.blocks())}
+    return any(not used.issuperset(pair) for pair in overlapping(outline))
+
+
+@trigger("compute", "held-blocks op:sub")
+def operation_on_held_blocks(outline: Outline) -> bool:
+    """`+`, `-` or `*` straight on two blocks that lie at different depths in their buffers."""
+    depth = Counter(newer for older, newer in overlapping(outline) if older.path == newer.path)
+    for value in (value for value in outline.values if value.op in ("add", "sub", "mul")):
+        # A value that a loop carries lies at the front of a hidden buffer.
+        in_buffers = [arg for arg in value.args if arg.block or arg.op == "loop-merge"]
+        if len({depth[arg.block] if arg.block else 0 for arg in in_buffers}) == 2:
+            return True
+    return False
+
+
+aim_at("unmerged-held-blocks", "held-blocks")
+
+
+@trigger("run", "held-blocks for")
+def held_blocks_straddle_end(run: Run) -> bool:
+    return 0 in run.pages_behind_held_blocks
+
+
+@trigger("thread", "held-blocks explicit-release omitted-release")
+def mixed_releases_of_held_blocks(outline: Outline) -> bool:
+    def omitted(block: Block) -> bool:
+        return isinstance(outline.events[block.end].statement, m.ImplicitRelease)
+
+    return any(
+        omitted(older) != omitted(other)
+        for older, _ in overlapping(outline)
+        for other in outline.blocks
+        if other.buffer is older.buffer and other.side == older.side and other.at > older.at
+    )
+
+
+@trigger("thread", "held-blocks multi-tile")
+def held_block_in_large_expression(outline: Outline) -> bool:
+    """A block behind another, in an expression that may not fit the registers in one piece."""
+    behind = {newer for _, newer in overlapping(outline)}
+    for event in outline.writes:
+        blocks, tiles = event.value.blocks(), event.target.type.tiles
+        if tiles > 1 and tiles * len(blocks) > FEWEST_REGISTERS and behind & {event.block, *blocks}:
+            return True
+    return False
+
+
+aim_at("held-across-reacquisition", "for if")
+aim_at("two-blocks-in-data-movement", "held-blocks")
+
+
+@trigger("thread", "overwrite multi-tile")
+def multi_tile_overwrite(outline: Outline) -> bool:
+    for block in outline.blocks:
+        stores = [event for event in block.events if event.kind == "store"]
+        if block.type.tiles > 1 and (
+            any("for" in store.regions_since_acquisition() for store in stores)
+            or any(not exclusive(one.path, other.path) for one, other in combinations(stores, 2))
+        ):
+            return True
+    return False
+
+
+aim_at("copy-waited-in-region", "multi-node")
+aim_at("partial-release-in-region", "partial-pop partial-push")
+aim_at("remainder-reacquired", "partial-pop remainder")

@@ -1,0 +1,228 @@
+"""Triggers in block expressions, and in how their values are stored."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+from ttfuzz.harness.records.triggers.table import aim_at, trigger
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    BUFFER_FUNCTIONS,
+    COMPARISONS,
+    MATMULS,
+    REDUCTIONS,
+)
+from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
+from ttfuzz.reference.kernel.queries import needs_hidden_buffer, overlapping, wide_reads
+
+
+def _stored_twice(outline: Outline) -> Iterator[tuple[Event, Event]]:
+    """Each pair of writes of one computed value."""
+    computed = [write for write in outline.writes if write.value.op != "block"]
+    return ((one, other) for one, other in combinations(computed, 2) if one.value is other.value)
+
+
+def _on_matrix_unit(value: Value) -> bool:
+    if value.op in ("add", "sub", "mul"):
+        return all(arg.op in ("block", "loop-merge") for arg in value.args)
+    return value.op in BUFFER_FUNCTIONS
+
+
+def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -> bool:
+    """Whether a chosen value may get the register that another part of its expression has left."""
+    for event in outline.writes:
+        values = list(event.value.graph())
+        freeing = [v for v in values if v.op in BINARY and not _on_matrix_unit(v)]
+        if any(value not in other.graph() for value in filter(chosen, values) for other in freeing):
+            return True
+    return False
+
+
+@trigger("compute")
+def value_stored_again_after_other_work(outline: Outline) -> bool:
+    """A third block is acquired between the two stores, and may have to wait for the first."""
+    pairs = _stored_twice(outline)
+    return any(a.target.at < block.at < b.target.at for a, b in pairs for block in outline.blocks)
+
+
+@trigger("compute")
+def unstored_buffer_function(outline: Outline) -> bool:
+    """A function that reads from a buffer, in a value that is never stored."""
+    functions = {value for value in outline.values if value.op in BUFFER_FUNCTIONS}
+    return bool(functions and functions.difference(*(e.value.graph() for e in outline.writes)))
+
+
+@trigger("compute")
+def matmul_operand_used_twice(outline: Outline) -> bool:
+    """A block of several tiles is an operand of a matmul, and again in the same expression."""
+    for event in outline.writes:
+        values = list(event.value.graph())
+        uses = Counter(arg for value in values for arg in value.args)
+        operands = (arg for value in values if value.op in MATMULS for arg in value.args)
+        if any(uses[arg] > 1 and arg.type and arg.type.tiles > 1 for arg in operands):
+            return True
+    return False
+
+
+@trigger("compute", "named-value value-stored-twice op:fill")
+def fill_stored_twice(outline: Outline) -> bool:
+    return any(write.value.op == "fill" for write, _ in _stored_twice(outline))
+
+
+@trigger("compute", "named-value value-stored-twice partial-push")
+def value_stored_again_after_partial_push(outline: Outline) -> bool:
+    return any(e.released_tiles for first, _ in _stored_twice(outline) for e in first.target.events)
+
+
+@trigger("compute", "named-value")
+def value_used_after_release(outline: Outline) -> bool:
+    return any(b.end < e.at for e in outline.writes for b in e.value.blocks(through_merges=False))
+
+
+@trigger("compute", "named-value")
+def value_stored_in_two_regions(outline: Outline) -> bool:
+    return any(one.path != other.path for one, other in _stored_twice(outline))
+
+
+@trigger("compute", "named-value value-stored-twice")
+def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
+    """Or stored again after the first store's buffer has been reserved once more."""
+    return any(
+        block.buffer is one.target.buffer and one.target.at < block.at < other.at
+        for one, other in _stored_twice(outline)
+        for block in outline.blocks
+    )
+
+
+@trigger("compute", "named-value value-stored-twice")
+def value_stored_in_unlike_buffers(outline: Outline) -> bool:
+    return any(a.target.buffer.blocks != b.target.buffer.blocks for a, b in _stored_twice(outline))
+
+
+@trigger("compute", "named-value op:transpose")
+def stored_value_also_buffered(outline: Outline) -> bool:
+    """A computed value is stored, and a function or a loop also takes it through a buffer."""
+    stored = {event.value for event in outline.writes}
+    return any(
+        arg in stored and arg.op != "block"
+        for value in outline.values
+        if needs_hidden_buffer(value) or value.op == "loop-merge"
+        for arg in value.args
+    )
+
+
+@trigger("compute", "named-value")
+def value_rebound_in_if(outline: Outline) -> bool:
+    return any(value.op == "if-merge" and value.kind == "tiles" for value in outline.values)
+
+
+@trigger("compute", "op:transpose op:reduce_max")
+def unstored_buffer_result(outline: Outline) -> bool:
+    """The result of a transpose or a reduction goes straight into elementwise arithmetic."""
+    return any(
+        arg.op in (*REDUCTIONS, "transpose")
+        for value in outline.values
+        if value.op not in (*REDUCTIONS, *MATMULS, "transpose", "broadcast")
+        for arg in value.args
+    )
+
+
+@trigger("compute", "op:matmul op:add fused-matmul")
+def two_matmuls_in_one_store(outline: Outline) -> bool:
+    return any(sum(v.op in MATMULS for v in write.value.graph()) > 1 for write in outline.writes)
+
+
+@trigger("compute", "op:matmul op:add fused-matmul")
+def matmul_added_to_computed_value(outline: Outline) -> bool:
+    sums = (value for value in outline.values if value.op == "add")
+    addends = ([arg.op for arg in total.args if arg.op not in MATMULS] for total in sums)
+    return any(len(others) == 1 and others != ["block"] for others in addends)
+
+
+@trigger("compute", "op:matmul_transposed multi-tile")
+def wide_transposed_matmul(outline: Outline) -> bool:
+    operands = (v.args[1].type for v in outline.values if v.op == "matmul_transposed")
+    return any(operand and min(operand.shape) > 1 for operand in operands)
+
+
+@trigger("compute", "op:gt op:eq")
+def comparison_operator_on_blocks(outline: Outline) -> bool:
+    spelt = (value.expr for value in outline.values if value.kind == "tiles")
+    return any(isinstance(expr, m.Op) and expr.name in COMPARISONS for expr in spelt)
+
+
+@trigger("compute", "named-value value-stored-twice op:reduce_sum")
+def reduction_stored_twice(outline: Outline) -> bool:
+    return any(write.value.op in REDUCTIONS for write, _ in _stored_twice(outline))
+
+
+@trigger("compute", "option:--ttl-subblock-sync multi-tile accumulate")
+def subblock_sync_of_shared_block(outline: Outline) -> bool:
+    """The compiler pushes the parts of a block as one store packs them, but that is not all."""
+    return "--ttl-subblock-sync" in outline.kernel.options and any(
+        len(block.events) != 3
+        or write.path != block.path
+        or any(block in pair for pair in overlapping(outline))
+        for write in outline.writes
+        if (block := write.target).type.tiles > 1
+    )
+
+
+aim_at("float32-buffer-read-two-ways", "float32")
+
+
+@trigger("compute", "op:add op:mul op:gt op:eq")
+def product_after_register_operation(outline: Outline) -> bool:
+    return _may_reuse_a_register(outline, lambda v: v.op == "mul" and _on_matrix_unit(v))
+
+
+@trigger("compute", "named-value value-stored-twice op:broadcast")
+def broadcast_stored_twice(outline: Outline) -> bool:
+    return any(write.value.op == "broadcast" for write, _ in _stored_twice(outline))
+
+
+@trigger("compute", "op:add op:max op:fill")
+def fill_after_register_operation(outline: Outline) -> bool:
+    return _may_reuse_a_register(outline, lambda value: value.op == "fill")
+
+
+@trigger("compute", "option:--no-ttl-maximize-dst op:add op:broadcast multi-tile")
+def unscheduled_broadcast(outline: Outline) -> bool:
+    """As an operand that is not moved to the front of its expression.
+
+    The option for that is off, or the block may be too large and other operands come first.
+    """
+    return any(arg.op == "broadcast" for value in outline.values for arg in value.args) and (
+        "--no-ttl-maximize-dst" in outline.kernel.options
+        or _may_reuse_a_register(
+            outline, lambda v: v.op == "broadcast" and v.type and v.type.tiles > 1
+        )
+    )
+
+
+@trigger("thread", "float32 fp32_dest_acc_en=False")
+def float32_in_narrow_registers(outline: Outline) -> bool:
+    """A float32 value goes to the vector unit, although `fp32_dest_acc_en` is off."""
+    avoidable = "--no-ttl-fpu-binary-ops" not in outline.kernel.options
+    return outline.kernel.fp32_dest_acc_en is False and not all(
+        avoidable and (_on_matrix_unit(user or value) or value.op in ("add", "sub", "mul"))
+        for value, user in wide_reads(outline)
+    )
+
+
+aim_at("fused-typecast", "mixed-dtypes")
+
+
+@trigger("compute", "mixed-dtypes")
+def output_format_changes(outline: Outline) -> bool:
+    """One node may pack both dtypes, into the kernel's buffers or into hidden ones."""
+    packed = {(write.target.type.dtype, write.path) for write in outline.writes}
+    for value in outline.values:
+        if value.op == "loop-merge" or needs_hidden_buffer(value):
+            packed.update((arg.type.dtype, value.path) for arg in value.args if arg.type)
+    return any(
+        not exclusive(one, other) or any(region.kind == "for" and region in other for region in one)
+        for (dtype, one), (other_dtype, other) in combinations(packed, 2)
+        if dtype != other_dtype
+    )

@@ -1,0 +1,330 @@
+"""Shapes of kernel that have a meaning, but that some compiler documents as rejected."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    COMPARISONS,
+    MATMULS,
+    REDUCTIONS,
+    TEMPLATE_POSITION,
+)
+from ttfuzz.reference.kernel.outline import Outline, Value, exclusive, within
+from ttfuzz.reference.kernel.predicates import Predicate, Predicates, Scope
+from ttfuzz.reference.kernel.queries import (
+    FEWEST_REGISTERS,
+    accumulation_loops,
+    in_loop,
+    overlapping,
+    seeds,
+    wide_reads,
+)
+from ttfuzz.reference.kernel.run import Run
+
+DECLINABLE = Predicates()
+# With these a compiler may refuse what it otherwise compiles.
+DECLINABLE_OPTIONS = ("--no-ttl-compiler-dfbs", "--ttl-strict-f32-acc")
+
+
+def declinable(scope: Scope) -> Callable[[Predicate], str]:
+    """A decorator that names a feature, and lets a compiler decline the kernels that have it."""
+    return partial(DECLINABLE.add, scope)
+
+
+@declinable("thread")
+def held_across_reacquisition(outline: Outline) -> bool:
+    return any(older.path != newer.path for older, newer in overlapping(outline))
+
+
+@declinable("thread")
+def two_blocks_in_data_movement(outline: Outline) -> bool:
+    return not outline.computes and any(a.path == b.path for a, b in overlapping(outline))
+
+
+@declinable("compute")
+def unmerged_held_blocks(outline: Outline) -> bool:
+    """Only an unbroken run of acquisitions of one-row blocks is documented to work."""
+    return any(
+        prod(older.type.shape[:-1]) > 1
+        or any(
+            event.kind in ("if", "for")
+            or (event.kind != "acquire" and event.block and event.block.buffer is older.buffer)
+            or any(b.buffer is older.buffer for v in event.values for b in v.blocks())
+            for event in outline.events[older.at : newer.at]
+        )
+        for older, newer in overlapping(outline)
+        if older.path == newer.path
+    )
+
+
+@declinable("compute")
+def store_into_waited_block(outline: Outline) -> bool:
+    return any(write.target.side == "wait" for write in outline.writes)
+
+
+@declinable("thread")
+def raw_access_on_the_other_side(outline: Outline) -> bool:
+    """A read of a reserved block, or a write into a waited one."""
+    read = (value.args[0].block for value in outline.values if value.op == "raw_element_read")
+    return any(block and block.side == "reserve" for block in read) or any(
+        event.block and event.block.side == "wait" for event in outline.of("raw-write")
+    )
+
+
+@declinable("thread")
+def copy_waited_in_region(outline: Outline) -> bool:
+    return any(event.path != event.value.path for event in outline.of("await"))
+
+
+@declinable("thread")
+def partial_release_in_region(outline: Outline) -> bool:
+    return any(e.released_tiles and e.regions_since_acquisition() for e in outline.of("release"))
+
+
+@declinable("kernel")
+def misuse_in_dead_code(outlines: Sequence[Outline]) -> bool:
+    """What would be illegal if it ran: a compiler may reject it without knowing that it won't."""
+    sides = {(b.buffer.name, b.side, o.thread.name) for o in outlines for b in o.blocks}
+    threads = Counter((buffer, side) for buffer, side, _ in sides)
+    if any(n > 1 or (s == "wait" and not threads[b, "reserve"]) for (b, s), n in threads.items()):
+        return True
+    for outline in outlines:
+        for release in outline.of("release"):
+            block, statement = release.block, release.statement
+            if not (block and isinstance(statement, m.Release)) or statement.tiles:
+                continue
+            later = [
+                event
+                for event in outline.events[release.at + 1 :]
+                if (event.block is block and not isinstance(event.statement, m.ImplicitRelease))
+                or any(value.block is block for value in event.values)
+            ]
+            wrong_kind = statement.action != m.RELEASE_OF[block.side]
+            if wrong_kind or any(not exclusive(release.path, event.path) for event in later):
+                return True
+    return False
+
+
+@declinable("kernel")
+def over_memory_budget(outlines: Sequence[Outline]) -> bool:
+    """Leaves room in the 1.4 MB of L1, and among the 32 buffers, for the compiler's own."""
+    buffers, dtype_of = outlines[0].kernel.buffers, outlines[0].kernel.dtype_of
+    size = sum(prod(b.shape) * b.blocks * FORMATS[dtype_of(b)].tile_bytes for b in buffers)
+    return size > 1_100_000 or len(buffers) > 24
+
+
+@declinable("run")
+def remainder_reacquired(run: Run) -> bool:
+    return run.remainder_reacquired
+
+
+@declinable("compute")
+def reserved_inside_accumulation_loop(outline: Outline) -> bool:
+    sums = outline.of("accumulate")
+    return any(in_loop(e) and "for" not in e.regions_since_acquisition() for e in sums)
+
+
+@declinable("compute")
+def conditional_accumulation(outline: Outline) -> bool:
+    return any(in_loop(e) and e.path[-1].kind != "for" for e in outline.of("accumulate")) or any(
+        region.kind != "for"
+        for e, loop in accumulation_loops(outline)
+        for region in e.path[len(loop) :]
+    )
+
+
+@declinable("compute")
+def store_in_accumulation_loop(outline: Outline) -> bool:
+    stores = outline.of("store")
+    loops = [loop for _, loop in accumulation_loops(outline)]
+    # A `+=` loop for another block, nested in this one, begins with a store too.
+    paths = [store.path for store in stores] + [loop[:-1] for loop in loops]
+    return any(within(path, loop) for loop in loops for path in paths)
+
+
+@declinable("compute")
+def conditional_seed(outline: Outline) -> bool:
+    return any(not within(loop, seed) for seed, loop in seeds(outline))
+
+
+@declinable("compute")
+def fused_typecast(outline: Outline) -> bool:
+    uses = ((value.op, arg.op) for value in outline.values for arg in value.args)
+    return any(
+        inner == "typecast" or (outer == "typecast" and inner != "block") for outer, inner in uses
+    )
+
+
+@declinable("compute")
+def float32_buffer_read_two_ways(outline: Outline) -> bool:
+    """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
+    ways: dict[object, set[object]] = defaultdict(set)
+    for value, user in wide_reads(outline):
+        # A value that a loop carries has a hidden buffer of its own.
+        if buffer := value.block.buffer if value.block else value.op == "loop-merge" and value:
+            # Which unit gets an operation is the compiler's choice, so any difference counts.
+            ways[buffer].add(user and (user.op, *(arg.op == "block" for arg in user.args)))
+    return any(len(each) > 1 for each in ways.values())
+
+
+@declinable("compute")
+def broadcast_across_reduction(outline: Outline) -> bool:
+    """Along other dimensions than were reduced, which spreads what lies around the result."""
+
+    def dims(value: Value) -> set[int]:
+        return {dim % 2 for dim in value.expr.dims} if isinstance(value.expr, m.Op) else set()
+
+    def origins(value: Value) -> list[Value]:
+        """The compiler also looks back through a buffer that this thread fills."""
+        buffers = {block.buffer for block in value.blocks()}
+        stores = (write for write in outline.writes if write.target.buffer in buffers)
+        return [*value.graph(), *(part for event in stores for part in event.value.graph())]
+
+    return any(
+        source.op in REDUCTIONS and dims(source) != dims(value)
+        for value in outline.values
+        if value.op == "broadcast"
+        for source in origins(value)
+    )
+
+
+@declinable("compute")
+def matmul_exceeds_registers(outline: Outline) -> bool:
+    """With the option off that would split it."""
+    products = (value.type for value in outline.values if value.op in MATMULS)
+    unsplit = "--no-ttl-maximize-dst" in outline.kernel.options
+    return unsplit and any(product and product.tiles > 1 for product in products)
+
+
+@declinable("kernel")
+def expression_exceeds_registers(outlines: Sequence[Outline]) -> bool:
+    """Compilers say that they do not spill. A register for each operand is always enough."""
+    events = (event for each in outlines for event in each.of("store", "accumulate", "assign"))
+    graphs = (event.value.graph(through_merges=False) for event in events)
+    operands = max((1 + sum(part.op in BINARY for part in graph) for graph in graphs), default=0)
+    # DST holds 8 tiles, half as many in a wide format, and twice as many under full sync.
+    kernel, values = outlines[0].kernel, (value for each in outlines for value in each.values)
+    if operands <= (fewest := FEWEST_REGISTERS * (2 if kernel.dst_full_sync_en else 1)):
+        return False
+    wide = kernel.fp32_dest_acc_en or any(v.op in (*MATMULS, *REDUCTIONS) or v.wide for v in values)
+    return wide or operands > 2 * fewest
+
+
+@declinable("compute")
+def matmul_without_block_matmul(outline: Outline) -> bool:
+    barred = "--no-ttl-block-matmul" in outline.kernel.options
+    return barred and any(value.op in MATMULS for value in outline.values)
+
+
+@declinable("thread")
+def name_escapes_region(outline: Outline) -> bool:
+    return bool(outline.escaped)
+
+
+@declinable("thread")
+def index_updated_in_place(outline: Outline) -> bool:
+    updates = (e for e in outline.of("assign") if isinstance(e.statement, m.Update))
+    return any(update.value.kind != "tiles" for update in updates)
+
+
+@declinable("thread")
+def float_equality(outline: Outline) -> bool:
+    tests = (value for value in outline.values if value.op in ("==", "!=", "<=", ">="))
+    return any(test.args[0].kind == "float" for test in tests)
+
+
+@declinable("thread")
+def index_as_condition(outline: Outline) -> bool:
+    """`if x % 2:`, where the front end asks for a comparison."""
+    tested = [event.value for event in outline.of("if")]
+    tested += [arg for value in outline.values if value.op in ("and", "or") for arg in value.args]
+    return not all(map(_is_truth_value, tested))
+
+
+@declinable("thread")
+def grid_size_in_thread(outline: Outline) -> bool:
+    statements = tree.statements(outline.body)
+    return any(isinstance(each, m.Coordinates) and each.of == "grid_size" for each in statements)
+
+
+@declinable("compute")
+def store_changes_dtype(outline: Outline) -> bool:
+    return any(write.value.type != write.target.type for write in outline.writes)
+
+
+@declinable("thread")
+def older_signature(outline: Outline) -> bool:
+    """A reduction's scaler, or the output block of a broadcast or a fill: gone in tt-lang 1.1.3."""
+    calls = (v.expr for v in outline.values if v.op in (*REDUCTIONS, *TEMPLATE_POSITION))
+    return any(isinstance(call, m.Op) and len(call.args) == 2 for call in calls)
+
+
+@declinable("thread")
+def dtype_of_block(outline: Outline) -> bool:
+    """`dtype=block.dtype`, which is new in tt-lang 1.1.6."""
+    return any(isinstance(value.expr, m.Op) and value.expr.dtype_of for value in outline.values)
+
+
+@declinable("thread")
+def callback_inside_with(outline: Outline) -> bool:
+    """The verifier wants such a `with` on the callback's own nodes only, which a ring ensures."""
+    rings = {
+        net.name
+        for net in outline.kernel.nets
+        if {p.source for p in net.pipes} == set(m.arrivals(net))
+    }
+    return any(
+        block.in_with
+        and block.at < event.at < block.end
+        and not (block.path and event.statement.net in rings)
+        for event in outline.of("pipes")
+        if isinstance(event.statement, m.OnPipes)
+        for block in outline.blocks
+    )
+
+
+@declinable("thread")
+def opaque_pipe_guard(outline: Outline) -> bool:
+    """The verifier follows only net tests, and coordinates compared with constants."""
+    plain = {"node", "literal", "captured", "net-test", "and", "or", *COMPARISONS}
+    guards = ({value.op for value in event.value.graph()} for event in outline.of("if"))
+    return bool(outline.kernel.nets) and any("node" in used and used - plain for used in guards)
+
+
+@declinable("thread")
+def gather_exceeds_buffer(outline: Outline) -> bool:
+    nets = {net.name: net for net in outline.kernel.nets}
+    return any(
+        max(m.arrivals(nets[callback.net]).values()) > event.target.buffer.blocks
+        for event in outline.of("receive")
+        if isinstance(callback := event.value.path[-1].statement, m.OnPipes)
+    )
+
+
+@declinable("kernel")
+def net_without_callback(outlines: Sequence[Outline]) -> bool:
+    """The compiler learns of a net from its callbacks, so it cannot test one that has none."""
+    callbacks = (event.statement for outline in outlines for event in outline.of("pipes"))
+    used = {callback.net for callback in callbacks if isinstance(callback, m.OnPipes)}
+    return any(net.name not in used for net in outlines[0].kernel.nets)
+
+
+@declinable("run")
+def dead_code_beside_pipes(run: Run) -> bool:
+    """The verifier of pipe kernels may take a wait for live and its push for dead."""
+    pushed = {buffer for (_, buffer), queue in run.queues.items() if queue.pushed}
+    dead = len(pushed) < len({b.name for b in run.kernel.buffers}) or "zero-trips" in run.features
+    return bool(run.kernel.nets) and dead
+
+
+def _is_truth_value(value: Value) -> bool:
+    tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
+    return value.op in tests or (
+        value.op.endswith("merge") and any(v.op in COMPARISONS for v in value.graph())
+    )

@@ -1,0 +1,51 @@
+"""Questions about an outline that several features ask."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, MATMULS, REDUCTIONS
+from ttfuzz.reference.kernel.outline import Block, Event, Outline, Path, Value, exclusive
+
+# With a wide format in the registers, and half of them in use for packing.
+FEWEST_REGISTERS = 4
+
+
+def overlapping(outline: Outline) -> Iterator[tuple[Block, Block]]:
+    """Each pair of blocks that are held at once on one side of one buffer, older first."""
+    for older, newer in combinations(outline.blocks, 2):
+        same_side = older.buffer is newer.buffer and older.side == newer.side
+        if same_side and newer.at < older.end and not exclusive(older.path, newer.path):
+            yield older, newer
+
+
+def needs_hidden_buffer(value: Value) -> bool:
+    """Some functions read only from a buffer, and a product can be fused only into a sum."""
+    if value.op in BUFFER_FUNCTIONS:
+        return any(arg.op != "block" for arg in value.args) or value.op in REDUCTIONS
+    return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
+
+
+def wide_reads(outline: Outline) -> list[tuple[Value, Value | None]]:
+    """Each use of a value of a wide format, and the operation that makes it. None is a store."""
+    operands = [(arg, value) for value in outline.values for arg in value.args if arg.wide]
+    return [*operands, *((write.value, None) for write in outline.writes if write.value.wide)]
+
+
+def in_loop(event: Event) -> bool:
+    return any(region.kind == "for" for region in event.path)
+
+
+def accumulation_loops(outline: Outline) -> Iterator[tuple[Event, Path]]:
+    """Each `+=`, and the path into the outermost loop around it that its block outlives."""
+    for event in outline.of("accumulate"):
+        if "for" in (kinds := event.regions_since_acquisition()):
+            yield event, event.path[: len(event.target.path) + kinds.index("for") + 1]
+
+
+def seeds(outline: Outline) -> Iterator[tuple[Path, Path]]:
+    """The path of each write before an accumulation loop, and of that loop's statement."""
+    for event, loop in accumulation_loops(outline):
+        for write in event.target.events:
+            before = write.kind in ("store", "accumulate") and write.at < loop[-1].opening.at
+            if before and not exclusive(write.path, loop):
+                yield (write.path[:-1] if write.kind == "accumulate" else write.path), loop[:-1]
