@@ -65,6 +65,11 @@ class Session(ABC, Generic[P]):
     def version(self) -> str:
         """For reports only: no verdict may depend on it."""
 
+    @property
+    def build(self) -> str:
+        """A digest of the compiler's content, to tell one build from the next at the same path."""
+        return ""
+
     def missing_features(self) -> frozenset[str]:
         """The features that this compiler lacks, found by probing it."""
         return frozenset()

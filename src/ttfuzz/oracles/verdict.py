@@ -8,6 +8,8 @@ from typing import Literal, TypeAlias
 RIGHTLY_REJECTED = "rightly rejected"
 # The symptom of a pass that is a refusal of a program that may be declined.
 DECLINED = "declined"
+# The symptom of a program that compiled and ran to its end, and left nothing to compare.
+NOTHING_TO_COMPARE = "nothing to compare"
 NO_EVIDENCE = "no evidence for a pass"
 
 Blame: TypeAlias = Literal["compiler", "kernel", "unknown"]
@@ -71,6 +73,13 @@ class Judgement:
     output: str = ""
     # Whether a failure may be the program's own, because the reference cannot read the program.
     cause_unknown: bool = False
+    # Which of a file's programs this is, such as "add, called at add.py:40".
+    subject: str = ""
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the compiler did no wrong, which is less than a pass: see `on_evidence`."""
+        return self.verdict is Verdict.PASS or self.symptom == NOTHING_TO_COMPARE
 
     @property
     def blame(self) -> Blame | None:
