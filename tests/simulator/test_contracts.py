@@ -94,6 +94,23 @@ BROKEN = {
         "reader": "in = TensorAccessor(TensorAccessorArgs<4>(), in.address, 2048);" + fill(1)
     },
     "wild-address": {"reader": "noc_async_read_tile(0, in, 64);"},
+    "misaligned-dram-read": {
+        "reader": "cb_reserve_back(0, 2); noc_async_read_tile(0, in, get_write_ptr(0) + 32);"
+    },
+    "misaligned-word": {
+        "reader": "cb_reserve_back(0, 1); "
+        "*reinterpret_cast<tt_l1_ptr uint32_t*>(get_write_ptr(0) + 2) = 1;"
+    },
+    "unallocated-buffer when it has no pages": {
+        "reader": fill(1),
+        "buffers": (CompiledBuffer(0, 0, "bfloat16"), *SHARED[2:]),
+    },
+    "wrong-format when the matrix unit reads a buffer that unpacks to DST": {
+        "compute": "binary_op_init_common(2, 2, 2); add_tiles_init(2, 2); tile_regs_acquire();"
+        "add_tiles(2, 2, 0, 0, 0);",
+        "fp32_dest_acc_en": True,
+        "unpack_to_dest": (2,),
+    },
     "write-at-exit": {
         "reader": fill(1),
         "writer": "cb_wait_front(0, 1); noc_async_write_tile(0, out, get_read_ptr(0));",

@@ -1,5 +1,6 @@
 """Whatever emitted code does is its own job's fault, and costs nothing else."""
 
+import resource
 import tempfile
 from dataclasses import replace
 
@@ -60,7 +61,7 @@ def test_what_is_not_modelled_is_unsupported(by_hand, run):
     kernel = by_hand()
     for rule, changed in {
         "dtype": replace(kernel, buffers=(CompiledBuffer(0, 2, "bfloat8_b"),)),
-        "size-limit": replace(kernel, grid=(100, 100)),
+        "size-limit": replace(kernel, global_semaphores=600),
         "per-stream-code": by_hand(compute="#ifdef TRISC_PACK\n#endif"),
         "simulator-error": by_hand(compute="reduce_init<SUM, 9>(0, 0, 0);"),
         "pack-in-place": by_hand(compute="init_sfpu(0, 0); cb_wait_front(0, 4); pack_tile(0, 0);"),
@@ -88,3 +89,19 @@ def test_no_gxx_is_a_setup_error(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SetupError, match="needs g"):
         Simulator()
+
+
+def test_a_file_size_limit_is_the_machines_fault(by_hand, run):
+    run(by_hand())
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="This machine stopped g"):
+            run(by_hand(reader="// Built nowhere else."))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_signal_that_is_sent_is_no_crash(by_hand, run):
+    kernel = by_hand(prelude='extern "C" int raise(int);', reader="raise(11);")
+    assert run(kernel).fault.rule == "runner-lost"

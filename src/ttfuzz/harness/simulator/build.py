@@ -4,7 +4,6 @@ The text of a thread is not edited. It goes into a namespace of its own, and its
 resolved here as the preprocessor would: tt-metal's headers to ours, the program's to their text.
 """
 
-import errno
 import os
 import re
 import shutil
@@ -20,7 +19,7 @@ from typing import NamedTuple
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.simulator.calls import generated_cpp
-from ttfuzz.harness.simulator.diagnosis import blamed_units, diagnose
+from ttfuzz.harness.simulator.diagnosis import blamed_units, diagnose, machine_trouble
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault
 
@@ -200,6 +199,6 @@ class Builder:
         if done.returncode == 0:
             return ""
         output.unlink(missing_ok=True)
-        if os.strerror(errno.ENOSPC) in done.stderr:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._folder))
+        if trouble := machine_trouble(done.stderr, done.returncode):
+            raise OSError(f"This machine stopped g++ in {self._folder}: {trouble}")
         return done.stderr or f"g++ ended with status {done.returncode}"

@@ -1,6 +1,7 @@
-"""Decides whose fault a g++ error is: the emitted code's (a crash), or ours (unsupported)."""
+"""Decides whose fault a g++ error is: the emitted code's (a crash), ours, or the machine's."""
 
 import re
+import signal
 from collections.abc import Sequence
 
 from ttfuzz.oracles.observation import Fault, Place
@@ -18,6 +19,19 @@ _BROKEN = re.compile(
     r"redeclaration of|redefinition of|conflicting declaration|at end of input"
     r"|expected declaration before '\}'|'else' without a previous"
 )
+_MACHINE = re.compile(
+    r"^(?!unit\d+:).*(?:No space left|quota exceeded|File too large|[Ff]ile size limit|Killed"
+    r"|[Oo]ut of memory|memory exhausted|Cannot allocate memory|failed to map segment"
+    r"|Too many open files|Resource temporarily unavailable|time limit exceeded).*",
+    re.MULTILINE,
+)
+
+
+def machine_trouble(errors: str, status: int) -> str:
+    """What the machine denied to g++, if anything. No other error of that run can be trusted."""
+    if status < 0:
+        return signal.strsignal(-status) or f"signal {-status}"
+    return match[0] if (match := _MACHINE.search(errors)) else ""
 
 
 def blamed_units(errors: str) -> set[int]:

@@ -26,7 +26,7 @@ POISON_HALF = 0xFFA5
 
 MAX_BUFFERS = 64
 MAX_ARGUMENTS = 512
-MAX_NODES = 256
+MAX_NODES = 130
 # Three threads a node, and one for dry runs.
 MAX_THREADS = 3 * MAX_NODES + 1
 MAX_LIBRARIES = 256

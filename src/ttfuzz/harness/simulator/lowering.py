@@ -72,6 +72,9 @@ class Lowering:
         if direct and cb in self._to_dest and not self._fp32:
             text = f"unpacks the float32 of buffer {cb} straight into a 16-bit DST"
             self._require(UNPACK, ("wrong-format", text), cb)
+        if not direct and cb in self._to_dest:
+            text = f"calls {self.call} on buffer {cb}, which unpacks straight to DST, not to {side}"
+            self._require(UNPACK, ("wrong-format", text), cb)
         if needed == BF16 or (direct and cb in self._to_dest):
             return None
         return tiles.truncate_tf32 if self._fp32 else tiles.truncate_bf16

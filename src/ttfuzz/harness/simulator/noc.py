@@ -134,6 +134,12 @@ def _check_alignment(stream: Stream, first: int, second: int) -> None:
         raise stream.error("protocol", "misaligned-transfer", text)
 
 
+def _check_word(stream: Stream, address: int, size: int) -> None:
+    if address % size:
+        text = f"accesses {size} bytes at {address:#x}, which is no multiple of {size}"
+        raise stream.error("protocol", "misaligned-word", text)
+
+
 def _tensor_page(
     stream: Stream, local: int, size: int, offset: int, where: tuple[int, ...]
 ) -> Page:
@@ -144,6 +150,9 @@ def _tensor_page(
 
 def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
     port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
+    if (offset - local) % 64 and stream.core.machine.tensors.in_dram(page):
+        text = "starts a read from DRAM whose two addresses differ modulo 64"
+        raise stream.error("protocol", "misaligned-dram-read", text)
     piece = (page.read(port.start_request(stream)), page.size, offset, size)
     _scatter(port.start_read(stream), stream.core, local, size, [piece], local=True)
 
@@ -314,6 +323,7 @@ def load_word(stream: Stream, address: int, size: int, spinning: int) -> bool | 
     core = stream.core
     if semaphore := core.semaphores.get(address):
         return semaphore.load(stream, bool(spinning))
+    _check_word(stream, address, size)
     access = Access(stream, "the load")
     if size == 4 and (word := core.scratch_word(address)):
         if spinning:
@@ -342,6 +352,7 @@ def store_word(stream: Stream, address: int, size: int, value: int) -> None:
 
 
 def _store(access: Access, core: Core, address: int, size: int, value: int, *, local: bool) -> None:
+    _check_word(access.stream, address, size)
     word = np.array([value], np.uint32)
     if size == 4 and (page := core.scratch_word(address)):
         page.write(access, word.view(np.float32))

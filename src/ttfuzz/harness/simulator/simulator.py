@@ -1,15 +1,14 @@
 """Runs the C++ that tt-lang emits on a model of the chip. See docs/simulator.md."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from ttfuzz.harness.simulator import layout
 from ttfuzz.harness.simulator.build import Builder, Entry, unit_of
 from ttfuzz.harness.simulator.calls import MODELLED_CALLS, emitted_calls
+from ttfuzz.harness.simulator.limits import refusal
 from ttfuzz.harness.simulator.machine import SCHEDULES, Machine
 from ttfuzz.harness.simulator.runner import Runner
 from ttfuzz.harness.simulator.streams import Violation, unsupported
@@ -19,9 +18,6 @@ from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Fault, Observation, Place, Tiles
 
 __all__ = ["MODELLED_CALLS", "Simulator", "emitted_calls"]
-
-# Compute is built once for its three streams, so its code must not ask which of them it is.
-_PER_STREAM_CODE = re.compile(r"TRISC_(?:UNPACK|MATH|PACK)|UCK_CHLKC|COMPILE_FOR_TRISC\s*[=!<>]")
 
 
 class Simulator:
@@ -35,13 +31,18 @@ class Simulator:
         self, jobs: Sequence[tuple[CompiledKernel, Sequence[Tiles]]], *, timeline: bool = False
     ) -> list[Observation]:
         """Run each kernel on the given contents of its tensors. One g++ call serves them all."""
-        units = [[unit_of(thread, kernel) for thread in kernel.threads] for kernel, _ in jobs]
+        refusals = [refusal(kernel) for kernel, _ in jobs]
+        units = [
+            [unit_of(thread, kernel) for thread in kernel.threads if not refused]
+            for (kernel, _), refused in zip(jobs, refusals, strict=True)
+        ]
         built = self._builder.build(chain.from_iterable(units))
         runner = self._runner = self._runner or Runner(self._builder.runner())
         observations = []
-        for (kernel, contents), own in zip(jobs, units, strict=True):
+        for (kernel, contents), own, refused in zip(jobs, units, refusals, strict=True):
             try:
-                _check_limits(kernel)
+                if refused:
+                    raise Violation(refused)
                 entries = _entries(kernel, [built[unit] for unit in own])
                 observations.append(_simulate(runner, kernel, entries, contents, timeline))
             except Violation as violation:
@@ -61,32 +62,6 @@ class Simulator:
         if self._runner:
             self._runner.close()
         self._builder.close()
-
-
-def _check_limits(kernel: CompiledKernel) -> None:
-    dtypes = {buffer.dtype for buffer in kernel.buffers} | {t.dtype for t in kernel.tensors}
-    if unknown := sorted(dtype for dtype in dtypes if dtype.lower() not in FORMATS):
-        raise unsupported("dtype", f"only bfloat16 and float32 are modelled, not {unknown[0]}")
-    if not 0 < kernel.grid[0] * kernel.grid[1] <= layout.MAX_NODES or max(kernel.grid) > 32:
-        raise unsupported("size-limit", f"a grid may have {layout.MAX_NODES} nodes, 32 to a side")
-    roles = [thread.role for thread in kernel.threads]
-    if len(set(roles)) < len(roles):
-        raise unsupported("threads", "a node has one compute, one reader and one writer thread")
-    if len(kernel.tensors) + kernel.global_semaphores >= layout.MAX_ARGUMENTS:
-        raise unsupported("size-limit", f"a thread may have {layout.MAX_ARGUMENTS} arguments")
-    for buffer in kernel.buffers:
-        size = buffer.pages * FORMATS[buffer.dtype.lower()]
-        if buffer.index >= layout.MAX_BUFFERS or not 0 < size <= layout.BUFFER_STRIDE // 2:
-            raise unsupported("size-limit", f"buffer {buffer.index} does not fit the chip")
-        owner = buffer.shares_memory_with
-        if owner is not None and not any(
-            (other.index, other.dtype) == (owner, buffer.dtype) for other in kernel.buffers
-        ):
-            raise unsupported("shared-memory", "buffers of different formats share their memory")
-    texts = [t.cpp for t in kernel.threads if t.role == "compute"] + [h for _, h in kernel.headers]
-    for text in texts:
-        if ("TRISC" in text or "UCK" in text) and (match := _PER_STREAM_CODE.search(text)):
-            raise unsupported("per-stream-code", f"the C++ depends on {match[0]}")
 
 
 def _entries(kernel: CompiledKernel, built: Sequence[Entry | Fault]) -> list[Entry]:
@@ -116,7 +91,8 @@ def _simulate(
     contents = [np.ascontiguousarray(tensor, np.float32) for tensor in contents]
     if [tensor.shape for tensor in contents] != [(t.tiles, 32, 32) for t in kernel.tensors]:
         raise unsupported("tensor-shape", "the tensors given are not those of the kernel")
-    formats = {buffer.index: FORMATS[buffer.dtype.lower()] for buffer in kernel.buffers}
+    # A buffer of no pages is as good as none.
+    formats = {b.index: FORMATS[b.dtype.lower()] for b in kernel.buffers if b.pages > 0}
     program = Program(runner, kernel, entries, formats)
     try:
         with np.errstate(all="ignore"):

@@ -52,6 +52,9 @@ class Tensors:
             page = self._pages[tensor][tile] = Page(None, tensor, tile, stride, contents[tile])
         return page
 
+    def in_dram(self, page: Page) -> bool:
+        return page.owner is not None and self._kernel.tensors[page.owner].memory == "DRAM"
+
     def _check_accessor(self, stream: Stream, arguments: int, base: int, stride: int) -> int:
         tensors = self._kernel.tensors
         tensor, misplaced = divmod(base - layout.TENSOR_BASE, layout.TENSOR_STRIDE)

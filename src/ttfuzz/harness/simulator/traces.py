@@ -227,7 +227,9 @@ class Program:
         self._entries = entries
         self._calls = 0
         self._traces: list[Trace] = []
-        shapes = {buffer.index: (formats[buffer.index], buffer.pages) for buffer in kernel.buffers}
+        shapes = {
+            b.index: (formats[b.index], b.pages) for b in kernel.buffers if b.index in formats
+        }
         runner.begin(entries, self.fuel, shapes)
 
     def is_helper(self, name: str) -> bool:

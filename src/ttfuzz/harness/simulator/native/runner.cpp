@@ -73,7 +73,8 @@ void run_thread() {
 }
 
 void on_signal(int number, siginfo_t* about, void*) {
-  if (!current) _exit(128 + number);
+  // The thread is not to blame for a signal that was sent, or for a page that the machine lacks.
+  if (!current || about->si_code <= 0 || number == SIGBUS) _exit(128 + number);
   // A plain pointer into L1 would work on the chip. Signal 0 stands for that.
   const uint64_t at = uint64_t(about->si_addr);
   if (number == SIGSEGV && at >= SEMAPHORE_BASE && at < TENSOR_BASE) number = 0;
@@ -110,7 +111,7 @@ void start(const uint32_t* words, uint32_t length) {
   if (!stack) {
     stack = (char*)mmap(0, STACK_BYTES + GUARD_BYTES, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack == MAP_FAILED) _exit(1);
-    mprotect(stack += GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE);
+    if (mprotect(stack += GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE)) _exit(1);
   }
   char name[32];
   snprintf(name, sizeof name, "entry%u", words[2]);
