@@ -1,15 +1,17 @@
 """Judges what a compiler and a backend did with a kernel, against what the kernel means."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.observation import Fault, Node, Observation, Place, Tiles
-from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Listing, Verdict
+from ttfuzz.oracles.refusals import judge_failure
+from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
+from ttfuzz.reference.kernel.errors import Unordered, Unsupported
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning
 
@@ -28,41 +30,13 @@ _FAULT_VERDICTS = {
 def judge_compilation(meaning: Meaning, compilation: Compilation) -> Judgement | None:
     """None when only running the compiled kernel can tell."""
     if isinstance(compilation, CompileFailure):
-        return _judge_failure(meaning, compilation)
+        return judge_failure(meaning, compilation)
     if meaning.legality == Legality.ILLEGAL:
         detail = f"compiled, although {VIOLATIONS[meaning.violation]}"
         return Judgement(
             Verdict.WRONG_ACCEPT, detail, meaning.violation, listings=listings(compilation)
         )
     return None
-
-
-def _judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
-    log = (Listing("compiler", "text", failure.log or failure.message),)
-    symptom = _symptom(failure.message)
-    if failure.kind == "unreadable":
-        return Judgement(Verdict.UNSUPPORTED, failure.message, "unreadable compiler output")
-    if failure.kind == "timeout":
-        return Judgement(Verdict.HANG, "the compiler did not finish", "compiler-timeout")
-    if failure.kind == "abort":
-        detail = f"the compiler aborted: {failure.message}"
-        return Judgement(Verdict.CRASH, detail, symptom, listings=log)
-    if failure.kind == "traceback":
-        detail = f"a Python traceback in place of a diagnostic: {failure.message}"
-        return Judgement(Verdict.WRONG_REJECT, detail, symptom, listings=log)
-    if meaning.legality == Legality.LEGAL:
-        detail = f"a legal kernel was rejected: {failure.message}"
-        return Judgement(Verdict.WRONG_REJECT, detail, symptom, listings=log)
-    reason = RIGHTLY_REJECTED if meaning.legality == Legality.ILLEGAL else "declined"
-    return Judgement(Verdict.PASS, f"{reason}: {failure.message}", reason)
-
-
-def _symptom(message: str) -> str:
-    """The message without what changes as a kernel shrinks: types, names and numbers."""
-    text = re.sub(r"[(<{\[].*", "", message) or message
-    text = re.sub(r"'(?!\w+\.\w)[^']*'|`[^`]*`(?=\s)", "_", text)
-    text = re.sub(r"'(\w+)\.\w+'", r"'\1._'", text)
-    return re.sub(r"\d+", "N", text).strip()[:120]
 
 
 def listings(kernel: CompiledKernel, places: Sequence[Place] = ()) -> tuple[Listing, ...]:
@@ -85,12 +59,44 @@ def judge_run(
         verdict, detail, symptom = Verdict.WRONG_VALUE, difference, "wrong-value"
     elif unbalanced := _unbalanced(leftovers, observation.leftovers):
         verdict, detail, symptom = Verdict.PROTOCOL, unbalanced, "leftovers"
-    elif _nothing_is_defined(tensors):
-        detail = "no result is defined on our inputs"
-        return Judgement(Verdict.UNSUPPORTED, detail, detail)
+    elif evidence := _elements_compared(tensors):
+        return Judgement(Verdict.PASS, compared=True, warnings=warnings, evidence=evidence)
     else:
-        return Judgement(Verdict.PASS, compared=True, warnings=warnings)
+        writes = any(len(tensor.written) for tensor in tensors)
+        why = "no result is defined on our inputs" if writes else "it writes no tensor"
+        detail = f"the kernel ran to its end, but {why}"
+        return Judgement(Verdict.UNSUPPORTED, detail, NOTHING_TO_COMPARE, warnings=warnings)
     return Judgement(verdict, detail, symptom, True, listings=listings(kernel), warnings=warnings)
+
+
+def judge_unread_run(
+    unread: Unsupported, kernel: CompiledKernel, observation: Observation
+) -> Judgement:
+    """A hang, a race or a broken contract needs no expected values, but may be the source's own."""
+    fault = observation.fault
+    # A program may move memory that nothing wrote, as long as it does not depend on it.
+    if not fault or fault.kind == "unsupported" or fault.rule == "poison-read":
+        detail = f"{unread}{'' if fault else ' (it ran to its end on the simulator)'}"
+        return Judgement(
+            Verdict.UNSUPPORTED, detail, unread.construct, warnings=observation.warnings
+        )
+    seen = _judge_fault(fault, kernel, observation.warnings)
+    if isinstance(unread, Unordered) and seen.verdict is Verdict.RACE:
+        detail = f"a race in the source: {unread}. On the simulator, {seen.detail}"
+        return Judgement(Verdict.INVALID, detail, "a race in the source")
+    doubt = f"the kernel itself may be at fault: the reference stopped at {unread}"
+    return replace(seen, detail=f"{seen.detail} [{doubt}]", compared=False, cause_unknown=True)
+
+
+def judge_twice_compiled(judgements: Sequence[Judgement]) -> Judgement:
+    """One judgement for each distinct output that the compiler gave for one call."""
+    worst = max(judgements, key=lambda judgement: judgement.verdict.is_bug)
+    if len({judgement.output for judgement in judgements}) == 1:
+        return worst
+    detail = "two compilations of this call gave different output"
+    if worst.verdict.is_bug:
+        return replace(worst, detail=f"{worst.detail} [{detail}]")
+    return Judgement(Verdict.CRASH, detail, "unstable-output")
 
 
 def _judge_fault(fault: Fault, kernel: CompiledKernel, warnings: tuple[str, ...]) -> Judgement:
@@ -139,9 +145,17 @@ def _tile_name(tensor: "ExpectedTensor", position: int) -> str:
     return f"tile {tensor.name}[{index}]"
 
 
-def _nothing_is_defined(tensors: Sequence["ExpectedTensor"]) -> bool:
-    written = [tensor for tensor in tensors if len(tensor.written)]
-    return bool(written) and all(t.bound is not None and np.isinf(t.bound).all() for t in written)
+def _elements_compared(tensors: Sequence["ExpectedTensor"]) -> str:
+    """In words, or "" if there are none."""
+    exact = bounded = 0
+    for tensor in tensors:
+        if tensor.bound is None:
+            exact += tensor.value.size
+        else:
+            exact += (equal := int(np.count_nonzero(tensor.bound == 0)))
+            bounded += int(np.count_nonzero(np.isfinite(tensor.bound))) - equal
+    counts = {"equal the reference": exact, "lie within their error bounds": bounded}
+    return ", and ".join(f"{count:,} elements {what}" for what, count in counts.items() if count)
 
 
 def _unbalanced(

@@ -75,6 +75,8 @@ class Judgement:
     cause_unknown: bool = False
     # Which of a file's programs this is, such as "add, called at add.py:40".
     subject: str = ""
+    # For a whole file: the judgement of each of its programs, of which this is the worst.
+    parts: tuple["Judgement", ...] = field(default=(), repr=False)
 
     @property
     def is_sound(self) -> bool:

@@ -7,6 +7,7 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.places import Place, places
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.operations import DTYPES
 
 Edit = Callable[[m.Kernel, Place], Iterator[m.Kernel]]
 _OTHER_ACTION: dict[m.Action, m.Action] = {"pop": "push", "push": "pop"}
@@ -80,6 +81,37 @@ def _partial_pop_then_reacquire(kernel: m.Kernel, place: Place) -> Iterator[m.Ke
                     yield place.replaced(kernel, *inserted)
 
 
+def _other_dtype(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """One copy goes to a new tensor like its old one, but for the dtype."""
+    match place.statement:
+        case m.Copy(str(), m.Slice() as tiles) as copy:
+            old = next(tensor for tensor in kernel.tensors if tensor.name == tiles.tensor)
+            new = replace(old, name="unlike", dtype=next(d for d in DTYPES if d != old.dtype))
+            moved = replace(copy, destination=replace(tiles, tensor=new.name))
+            yield replace(place.replaced(kernel, moved), tensors=(*kernel.tensors, new))
+
+
+def _one_send_more(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    match place.statement:
+        case m.OnPipes(role="if_src") as send:
+            yield place.replaced(
+                kernel, m.For("again", m.Const(0), m.Const(2), m.Const(1), (send,))
+            )
+
+
+def _send_before_receiving(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """Every node of a ring sends first, in the thread that would have received."""
+    match place.statement:
+        case m.OnPipes(net, "if_dst") as receive:
+
+            def is_send(each: m.Statement) -> bool:
+                return isinstance(each, m.OnPipes) and (each.net, each.role) == (net, "if_src")
+
+            if sends := tuple(filter(is_send, tree.statements(receive.body))):
+                alone = tree.rewrite((receive,), lambda each: () if is_send(each) else (each,))
+                yield place.replaced(kernel, *sends, *alone)
+
+
 _EDITS: dict[str, Edit] = {
     "double-release": _double_release,
     "wrong-release-kind": _wrong_release_kind,
@@ -93,6 +125,9 @@ _EDITS: dict[str, Edit] = {
     "bystander-waits": _one_wait_more,
     "run-exceeds-capacity": _one_block_fewer,
     "read-after-partial-pop": _partial_pop_then_reacquire,
+    "copy-between-dtypes": _other_dtype,
+    "pipe-count-mismatch": _one_send_more,
+    "pipe-deadlock": _send_before_receiving,
 }
 
 # The switches under which a legal kernel is likely to have a place for the edit.
@@ -100,6 +135,8 @@ NEEDS = {
     "wrong-release-kind": {"explicit-release"},
     "release-before-copy-ends": {"copy-handle"},
     "bystander-waits": {"pipe"},
+    "pipe-count-mismatch": {"pipe"},
+    "pipe-deadlock": {"pipe", "ring"},
     "run-exceeds-capacity": {"held-blocks"},
     "read-after-partial-pop": {"multi-tile", "for", "deep-buffer"},
 }

@@ -51,15 +51,19 @@ def _is_drained(found: Meaning) -> bool:
     return all(queue.pushed == queue.popped for queue in found.run.queues.values())
 
 
-def smaller(kernel: m.Kernel, start: int = 0) -> Iterator[tuple[int, m.Kernel]]:
+def smaller(
+    kernel: m.Kernel, start: int = 0, *, may_become_legal: bool = False
+) -> Iterator[tuple[int, m.Kernel]]:
     """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
     if original := understood(kernel):
-        for number, results in islice(enumerate(_Shrinker(kernel, original).edits()), start, None):
+        edited = _Shrinker(kernel, original, may_become_legal).edits()
+        for number, results in islice(enumerate(edited), start, None):
             yield from ((number, result) for result in results)
 
 
 class _Shrinker:
-    def __init__(self, kernel: m.Kernel, original: Meaning) -> None:
+    def __init__(self, kernel: m.Kernel, original: Meaning, may_become_legal: bool) -> None:
+        self._violations = {original.violation, ""} if may_become_legal else {original.violation}
         self._kernel = kernel
         self._original = original
         self._limit = complexity(kernel)
@@ -132,14 +136,14 @@ class _Shrinker:
     def _fits(self, kernel: m.Kernel) -> bool:
         """Legal stays legal, and illegal breaks the same rule. Nothing new is left in a buffer."""
         found, original = understood(kernel), self._original
-        if not found or found.violation != original.violation:
+        if not found or found.violation not in self._violations:
             return False
         # A hard shape that was not there would invite another bug than the one being reduced.
         if (found.features & HARD) - original.features:
             return False
         if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
             return False
-        return bool(found.violation or not _is_drained(original) or _is_drained(found))
+        return bool(original.violation or not _is_drained(original) or _is_drained(found))
 
     def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
         tensors = []

@@ -12,7 +12,7 @@ import click
 
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.settings import Settings
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement
 
 
 def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
@@ -27,18 +27,12 @@ def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
 
 
 def _print_verdict(label: str, judgement: Judgement, as_json: bool) -> None:
-    from ttfuzz.harness.reports.terminal import say
+    from ttfuzz.harness.reports import verdicts
 
-    verdict = judgement.verdict
     if as_json:
-        fields = {"file": label, "verdict": verdict, "detail": judgement.detail}
-        more = {"compared": judgement.compared, "warnings": judgement.warnings}
-        click.echo(json.dumps(fields | {"symptom": judgement.symptom} | more))
-        return
-    style = "red" if verdict.is_bug else "green" if verdict is Verdict.PASS else "yellow"
-    say(f"{label}: {verdict}", style)
-    for line in [*judgement.detail.splitlines(), *(f"warning: {w}" for w in judgement.warnings)]:
-        say(f"    {line}")
+        click.echo(json.dumps({"file": label} | verdicts.of_file(judgement)))
+    else:
+        verdicts.print_file(label, judgement)
 
 
 @click.command()
@@ -57,16 +51,16 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     from ttfuzz.harness.engine import files
     from ttfuzz.harness.reports.terminal import Display
 
-    verdicts = []
+    judgements = []
     with Display() as display, closing(files.check(settings, paths)) as events:
         for event in events:
             if isinstance(event, files.Checked):
-                verdicts.append(event.judgement.verdict)
+                judgements.append(event.judgement)
                 with display.paused():
                     _print_verdict(str(event.path), event.judgement, as_json)
             else:
                 display.show(event)
-    sys.exit(files.status_of(verdicts))
+    sys.exit(files.status_of(judgements))
 
 
 @click.command()
@@ -95,7 +89,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     if isinstance(result, Judgement):
         _print_verdict(str(path), result, as_json)
         terminal.say("There is no bug to reduce.", stderr=True)
-        sys.exit(files.status_of([result.verdict]))
+        sys.exit(files.status_of([result]))
     line = Store(settings.out).line(result)
     if as_json:
         more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}

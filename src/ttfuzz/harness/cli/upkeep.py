@@ -101,7 +101,7 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
             say(f"{finding.id}  {finding.verdict}; on the device: {finding.on_device}")
     if not results:
         say(f"{folder} has no finding for the {settings.target} target.", stderr=True)
-    sys.exit(files.status_of([judgement.verdict for _, judgement in results]))
+    sys.exit(files.status_of([judgement for _, judgement in results]))
 
 
 @click.command()

@@ -19,7 +19,7 @@ from ttfuzz.harness.findings import Finding
 from ttfuzz.harness.settings import Settings
 from ttfuzz.harness.store import Store
 from ttfuzz.harness.target import Session
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
 # Each worker starts a compiler of its own, which pays off only over this many files.
 _FILES_A_WORKER = 8
@@ -36,17 +36,27 @@ class Checked:
 def worst_in(session: Session[Any], path: Path) -> tuple[Any, Judgement]:
     """A bug before a program that was not judged, and that before a pass."""
     nothing = Judgement(Verdict.UNSUPPORTED, f"{path} holds no program.", "no program")
-    return max(
-        session.check(path),
-        key=lambda r: (r[1].verdict.is_bug, r[1].verdict is not Verdict.PASS, r[0] is not None),
+    results = [(program, on_evidence(judgement)) for program, judgement in session.check(path)]
+    program, worst = max(
+        results,
+        key=lambda r: (
+            r[1].blame == "compiler",
+            r[1].verdict.is_bug,
+            r[1].verdict is not Verdict.PASS,
+            r[0] is not None,
+            r[1].compared,
+        ),
         default=(None, nothing),
     )
+    parts = tuple(replace(judgement, listings=()) for _, judgement in results)
+    warnings = tuple(dict.fromkeys(warning for part in parts for warning in part.warnings))
+    return program, replace(worst, parts=parts, warnings=warnings)
 
 
-def status_of(verdicts: Sequence[Verdict]) -> int:
-    if any(verdict.is_bug for verdict in verdicts):
-        return 1
-    return 0 if all(verdict is Verdict.PASS for verdict in verdicts) else 2
+def status_of(judgements: Sequence[Judgement]) -> int:
+    """A failure that may be the program's own is no answer about the compiler."""
+    blamed = {judgement.blame for judgement in judgements}
+    return 1 if "compiler" in blamed else 0 if blamed <= {None} else 2
 
 
 def target_of(paths: Sequence[Path]) -> str:

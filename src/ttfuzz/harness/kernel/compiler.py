@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,19 +18,27 @@ from ttfuzz.reference.kernel.call import OperationCall
 
 # How much longer each process waits than the one below it, so that the lowest gives up first.
 _GRACE_SECONDS = 10.0
+_HASHING_SECONDS = 600.0
 _KERNEL = TypeAdapter(CompiledKernel)
 _DUMP = TypeAdapter(Dump)
 _CALL = TypeAdapter(OperationCall)
 
 
 @dataclass(frozen=True)
+class CapturedCall:
+    call: OperationCall
+    # The file and line of the call.
+    place: str
+    # What the compiler made of it. A call is compiled twice, and this has each distinct result.
+    compilations: tuple[Compilation, ...]
+
+
+@dataclass(frozen=True)
 class Capture:
-    # Each distinct call of an operation, in order, with what the compiler made of it.
-    calls: list[tuple[OperationCall, Compilation]]
-    # How the script ended, if badly: its exception with file and line, or the limit it passed.
+    # Each distinct call of an operation, in the script's order.
+    calls: list[CapturedCall]
+    # Why the script did not finish: its exception with file and line, or the limit that it passed.
     error: str = ""
-    # Whether we stopped it, so that it has calls, or may have, that are not among `calls`.
-    incomplete: bool = False
 
 
 class Compiler:
@@ -46,23 +55,35 @@ class Compiler:
         reply = self._ask("compile", source=source, warm=True)[-1]
         return _compilation(reply.get("failure") or reply["result"])
 
-    def capture(self, path: Path, max_tiles: int | None = None) -> Capture:
-        """Execute a user's script. It is stopped at a call with more than `max_tiles` in all."""
-        *notes, last = self._ask(
+    def identify(self) -> str:
+        """A digest of the files that the compiler consists of."""
+        digest: str = self._ask("identify", deadline=_HASHING_SECONDS)[-1]["result"]
+        return digest
+
+    def capture(
+        self, path: Path, max_tiles: int | None = None, max_grid: tuple[int, int] | None = None
+    ) -> Capture:
+        """Execute a user's script. It is stopped at a call that is past one of the limits."""
+        *replies, last = self._ask(
             "capture",
             path=str(path.absolute()),
             cwd=str(Path.cwd()),
             max_tiles=max_tiles,
+            max_grid=max_grid,
             deadline=self._timeout + _GRACE_SECONDS,
         )
-        calls = [
-            (_CALL.validate_python(note["note"]["call"]), _compilation(note["note"]["compilation"]))
-            for note in notes
-        ]
-        if failure := last.get("failure"):
-            error = f"{path}: the script did not finish: {failure['message']}"
-            return Capture(calls, error, incomplete=failure["kind"] == "timeout")
-        return Capture(calls, **last["result"])
+        notes, failure = [reply["note"] for reply in replies], last.get("failure")
+        calls: list[CapturedCall] = []
+        # A call is announced with its trial compilation, and the next note has the real one.
+        for trial, real in zip_longest(notes[::2], notes[1::2], fillvalue=failure):
+            assert trial and real
+            compilations = dict.fromkeys(map(_compilation, (real, trial["compilation"])))
+            call = _CALL.validate_python(trial["call"])
+            if all((call, (*compilations,)) != (c.call, c.compilations) for c in calls):
+                calls.append(CapturedCall(call, trial["place"], (*compilations,)))
+        if failure:
+            return Capture(calls, f"{path}: the script did not finish: {failure['message']}")
+        return Capture(calls, last["result"])
 
     def run_python_simulator(self, source: str, inputs: Sequence[Tiles]) -> list[Tiles] | str:
         """Every tensor after tt-lang's own `ttl.sim` has run the script, or why it would not."""
@@ -129,7 +150,8 @@ class Compiler:
             self.close()  # Or the late answer would be taken for the next case's.
             raise
         if problem := replies[-1].get("worker_error"):
-            raise SetupError(f"the compile worker failed: {problem.strip().splitlines()[-1]}")
+            said = problem.strip().splitlines()[-1].rpartition("MachineFault: ")[2]
+            raise SetupError(f"the compiler cannot work on this machine: {said}")
         return replies
 
 

@@ -2,26 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from zlib import crc32
 
 from ttfuzz.generators.kernel.generator import understood
+from ttfuzz.harness import storage
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.blame import line_at_fault
-from ttfuzz.harness.kernel.compiler import Compiler
+from ttfuzz.harness.kernel.compiler import CapturedCall, Compiler
 from ttfuzz.harness.kernel.locate import locate
 from ttfuzz.harness.kernel.probes import Probes
+from ttfuzz.harness.kernel.refusals import RefusalCauses
 from ttfuzz.harness.kernel.titles import expectation, title
 from ttfuzz.harness.kernel.toolchain import Toolchain
 from ttfuzz.harness.simulator.simulator import Simulator, emitted_calls
 from ttfuzz.harness.target import Explanation, Session, Setup
-from ttfuzz.oracles.compilation import Compilation, CompiledKernel
-from ttfuzz.oracles.kernel import judge_compilation, judge_run, listings
+from ttfuzz.oracles import refusals
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.kernel import (
+    judge_compilation,
+    judge_run,
+    judge_twice_compiled,
+    judge_unread_run,
+    listings,
+)
 from ttfuzz.oracles.observation import Observation, Tiles
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel import inputs
+from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.evaluation import ExpectedTensor
-from ttfuzz.reference.kernel.meaning import MAX_TILES, Meaning, meaning
+from ttfuzz.reference.kernel.legality import PIPE_HANGS
+from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, Meaning, meaning
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_call
@@ -42,7 +54,15 @@ class Job:
     def judge(self, observation: Observation) -> Judgement:
         leftovers = self.meaning.leftovers()
         judgement = judge_run(self.tensors, leftovers, self.compiled, observation)
-        return replace(judgement, emitted=emitted_calls(self.compiled))
+        emitted = emitted_calls(self.compiled)
+        return replace(judgement, emitted=emitted, output=_digest(self.compiled))
+
+
+def _digest(compilation: Compilation) -> str:
+    """Without a failure's log, whose addresses change from run to run."""
+    if isinstance(compilation, CompileFailure):
+        return storage.short_hash(refusals.signature(compilation))
+    return storage.short_hash(compilation)
 
 
 def _unjudged(error: Undefined | Unsupported) -> Judgement:
@@ -56,11 +76,19 @@ class KernelSession(Session[Kernel]):
         self.simulator = Simulator()
         self.compiler = Compiler(toolchain, setup.compile_timeout)
         self._probes = Probes(self.compiler)
+        self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
 
     @property
     def version(self) -> str:
         return f"tt-lang {self.compiler.version}"
+
+    @cached_property
+    def build(self) -> str:
+        """A wrapper that sets variables is part of the build, so the interpreter's file counts."""
+        return storage.short_hash(
+            self.compiler.identify(), crc32(self.compiler.toolchain.python.read_bytes())
+        )
 
     def missing_features(self) -> frozenset[str]:
         return self._probes.not_to_generate()
@@ -72,10 +100,31 @@ class KernelSession(Session[Kernel]):
         except (Undefined, Unsupported) as error:
             return _unjudged(error)
         compilation = compilation or self.compiler.compile(script(kernel))
-        if settled := judge_compilation(found, compilation):
-            return settled
-        assert isinstance(compilation, CompiledKernel)
-        return Job(found, compilation, found.tensors())
+        settled = judge_compilation(found, compilation)
+        if isinstance(compilation, CompileFailure):
+            assert settled
+            if settled.symptom == refusals.UNEXPLAINED:
+                settled = self._refusal_causes.judge(kernel, compilation)
+        elif not settled:
+            return Job(found, compilation, found.tensors())
+        elif found.violation in PIPE_HANGS:
+            settled = self._if_it_hangs(settled, compilation)
+        return replace(settled, output=_digest(compilation))
+
+    def _if_it_hangs(self, accepted: Judgement, compiled: CompiledKernel) -> Judgement:
+        fault = self._run_blind(compiled).fault
+        if fault and fault.kind != "unsupported":
+            return replace(accepted, detail=f"{accepted.detail}. On the simulator: {fault.message}")
+        detail = f"{accepted.detail}, and was not seen to hang"
+        return Judgement(Verdict.INVALID, detail, accepted.symptom)
+
+    def _run_blind(self, compiled: CompiledKernel) -> Observation:
+        """On inputs of our own, for a kernel of which no values are expected."""
+        contents = [
+            inputs.pattern(position, [(tile,) for tile in range(tensor.tiles)], wide=False)
+            for position, tensor in enumerate(compiled.tensors)
+        ]
+        return self.simulator.run([(compiled, contents)])[0]
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
@@ -101,29 +150,62 @@ class KernelSession(Session[Kernel]):
     def check(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
         if not path.is_file():
             raise SetupError(f"{path}: no such file")
-        capture = self.compiler.capture(path, MAX_TILES)
-        results: list[tuple[Kernel | None, Judgement]] = []
-        for call, compilation in capture.calls:
-            try:
-                kernel = from_call(call)
-            except Unsupported as error:
-                results.append((None, _unjudged(error)))
-            else:
-                (judgement,) = self.finish([self.prepare(kernel, compilation)])
-                results.append((kernel, self._excusing_lacks(kernel, judgement)))
-        if not results or capture.incomplete:
+        capture = self.compiler.capture(path, MAX_TILES, MAX_GRID)
+        results = [self._check_call(each) for each in capture.calls]
+        if capture.error or not results:
             detail = capture.error or f"{path}: the script calls no operation"
-            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, "unread script")))
+            symptom = "the script did not finish" if capture.error else "unread script"
+            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
         return results
 
-    def _excusing_lacks(self, kernel: Kernel, judgement: Judgement) -> Judgement:
+    def _check_call(self, captured: CapturedCall) -> tuple[Kernel | None, Judgement]:
+        results = [self._check_compilation(captured, each) for each in captured.compilations]
+        judgement = judge_twice_compiled([judgement for _, judgement in results])
+        subject = f"{captured.call.name}, called at {captured.place}"
+        return results[0][0], replace(judgement, subject=subject)
+
+    def _check_compilation(
+        self, captured: CapturedCall, compilation: Compilation
+    ) -> tuple[Kernel | None, Judgement]:
+        kernel = None
+        try:
+            kernel = from_call(captured.call)
+            meaning(kernel)
+        except (Undefined, Unsupported) as error:
+            # What such a kernel does can depend on its data, and the data would be ours.
+            reads_data = any("raw_element_read" in thread.text for thread in captured.call.threads)
+            judgement = self._without_reference(error, compilation, may_run=not reads_data)
+            return kernel, replace(judgement, output=_digest(compilation))
+        (judgement,) = self.finish([self.prepare(kernel, compilation)])
+        if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
+            judgement = self._if_sure_of_legality(kernel, compilation, judgement)
+        return kernel, judgement
+
+    def _without_reference(
+        self, error: Undefined | Unsupported, compilation: Compilation, may_run: bool
+    ) -> Judgement:
+        if isinstance(compilation, CompileFailure):
+            breakdown = refusals.judge_breakdown(compilation)
+            if breakdown and breakdown.verdict.is_bug:
+                return breakdown
+            detail = f"{error}. The compiler made no kernel of it: {compilation.message}"
+            return replace(_unjudged(error), detail=detail)
+        if may_run and not isinstance(error, Undefined | TooLarge):
+            return judge_unread_run(error, compilation, self._run_blind(compilation))
+        return _unjudged(error)
+
+    def _if_sure_of_legality(
+        self, kernel: Kernel, failure: CompileFailure, wrongly_refused: Judgement
+    ) -> Judgement:
         """Not in `judge`: to a gate, a feature that the new compiler has lost is a regression."""
-        if judgement.verdict == Verdict.WRONG_REJECT and (
-            lacking := self._probes.lacking(meaning(kernel).features)
-        ):
-            detail = f"this compiler lacks {', '.join(sorted(lacking))}"
-            return Judgement(Verdict.UNSUPPORTED, detail, detail)
-        return judgement
+        if lacking := self._probes.lacking(meaning(kernel).features):
+            why = f"this compiler lacks {', '.join(sorted(lacking))}"
+        elif not refusals.is_same_refusal(failure, self.compiler.compile(script(kernel))):
+            # Our own form has all that we know to be legal, so the cause lies in the rest.
+            why = "refused for something in the script that the reference does not read"
+        else:
+            return wrongly_refused
+        return replace(refusals.not_judged(failure, why), output=wrongly_refused.output)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
         job = self.prepare(program) if judgement.verdict.is_miscompile else None

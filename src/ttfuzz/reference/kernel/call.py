@@ -76,3 +76,5 @@ class OperationCall:
     options: str = ""
     fp32_dest_acc_en: bool | None = None
     dst_full_sync_en: bool | None = None
+    # Every buffer that the operation makes, whether or not a thread names it.
+    buffers: tuple[BoundBuffer, ...] = ()

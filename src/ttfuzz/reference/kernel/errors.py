@@ -1,4 +1,4 @@
-"""The two reasons for which a kernel gets no verdict."""
+"""The reasons for which a kernel gets no verdict."""
 
 
 class Unsupported(ValueError):
@@ -15,3 +15,11 @@ class Undefined(ValueError):
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
         self.reason = reason
+
+
+class TooLarge(Unsupported):
+    """Past a stated limit, so no more work is to be spent on it."""
+
+
+class Unordered(Unsupported):
+    """Two threads use one tile of a tensor, and the reference sees nothing that orders them."""

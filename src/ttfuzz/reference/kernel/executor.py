@@ -51,8 +51,6 @@ def execute(
                 else:
                     del running[key]
                     run.stuck.pop(key, None)
-    if any(run.posted.values()) and not any(b.sending for b in run.stuck.values()):
-        run.spoil("a receive with no send")
     if len({tuple(run.paths[node]) for node in kernel.nodes}) > 1:
         run.features.add("divergent-nodes")
     if any(queue.pushed > queue.capacity for queue in run.queues.values()):
@@ -262,7 +260,7 @@ class _Thread:
         if isinstance(far, m.Slice):
             tensor = self._run.tensors[far.tensor]
             if tensor.tensor.dtype != self._run.kernel.dtype_of(buffer):
-                raise Undefined("a copy between two dtypes", f"`{far.tensor}`, `{buffer.name}`")
+                self._run.violations.append("copy-between-dtypes")
             starts = [self._evaluate(start) for start in far.starts]
             stops = [self._evaluate(stop) if stop else None for stop in far.stops]
             tiles = tensor.tiles(starts, stops, buffer.shape)
@@ -274,7 +272,7 @@ class _Thread:
             yield from self._send(far, held)
         else:
             self._write(held, None)
-            transfer.arrived = False
+            transfer.awaited_from = self._nets[far[0]].pipes[far[1]].source
             self._run.posted[far, self._node].append(transfer)
         held.copies_in_flight.append(transfer)
         if copy.handle:
@@ -288,18 +286,21 @@ class _Thread:
         nodes = m.receivers(self._nets[net].pipes[position])
         slots = [self._run.posted[pipe, node] for node in nodes]
         if not all(slots):
-            yield Blocked(lambda: all(slots), f"the receivers of `{net}`", sending=True)
+            late = [node for node, slot in zip(nodes, slots, strict=True) if not slot]
+            yield Blocked(lambda: all(slots), f"the receivers of `{net}`", peers=late)
         sent, kernel = held.queue.buffer, self._run.kernel
         content = self._read(held)
         for transfer in (slot.popleft() for slot in slots):
             into = transfer.block.queue.buffer
-            if (into.shape, kernel.dtype_of(into)) != (sent.shape, kernel.dtype_of(sent)):
-                raise Undefined("a pipe between blocks of two types", f"`{net}`")
-            transfer.block.content, transfer.arrived = content, True
+            if into.shape != sent.shape:
+                raise Undefined("a pipe between blocks of two shapes", f"`{net}`")
+            if kernel.dtype_of(into) != kernel.dtype_of(sent):
+                self._run.violations.append("copy-between-dtypes")
+            transfer.block.content, transfer.awaited_from = content, None
 
     def _arrival(self, transfer: Transfer) -> Iterator[Blocked]:
-        if not transfer.arrived:
-            yield Blocked(lambda: transfer.arrived, "a pipe's sender")
+        if sender := transfer.awaited_from:
+            yield Blocked(lambda: not transfer.awaited_from, "a pipe's sender", peers=[sender])
 
     def _await(self, transfer: Transfer) -> Iterator[Blocked]:
         if transfer.waited:

@@ -22,7 +22,12 @@ VIOLATIONS = {
     "bystander-waits": "a node that no pipe reaches waits on the buffer that the pipes fill",
     "more-waits-than-pushes": "a buffer is provably waited on more often than it is pushed",
     "run-exceeds-capacity": "a run of acquisitions holds more blocks than the buffer has",
+    "copy-between-dtypes": "a copy's two ends have different dtypes",
+    "pipe-count-mismatch": "a pipe has more sends than receives, or more receives than sends",
+    "pipe-deadlock": "the two ends of a pipe can never both be reached",
 }
+# Whether these hang depends on how a compiler builds its pipes, so it has to be seen.
+PIPE_HANGS = ("pipe-count-mismatch", "pipe-deadlock")
 
 # Features that have a meaning, but that some compiler documents as rejected.
 _DECLINABLE = frozenset(
@@ -66,8 +71,8 @@ _DECLINABLE = frozenset(
 )
 
 
-def may_be_declined(features: frozenset[str]) -> bool:
-    return not features.isdisjoint(_DECLINABLE)
+def declinable(features: frozenset[str]) -> frozenset[str]:
+    return features & _DECLINABLE
 
 
 def violation(outlines: Sequence[Outline], run: Run) -> str:
@@ -92,7 +97,10 @@ def violation(outlines: Sequence[Outline], run: Run) -> str:
             return "bystander-waits"
         if all(_runs_a_fixed_number_of_times(b) for _, b in blocks):
             return "more-waits-than-pushes"
-    return ""
+    peers = {peer for blocked in run.stuck.values() for peer in blocked.peers}
+    if not peers or any(value.op == "raw_element_read" for o in outlines for value in o.values):
+        return ""
+    return "pipe-deadlock" if peers <= {node for node, _ in run.stuck} else "pipe-count-mismatch"
 
 
 def _is_run(blocks: list[Block]) -> bool:

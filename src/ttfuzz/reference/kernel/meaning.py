@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ttfuzz.reference.kernel import legality
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
 from ttfuzz.reference.kernel.outline import Outline, outline
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # All tensors of one call together: eight of 2048x2048.
 MAX_TILES = 32_768
+# An unharvested Blackhole's.
+MAX_GRID = (13, 10)
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
 
 
@@ -39,6 +41,12 @@ class Meaning:
     features: frozenset[str]
     outlines: Sequence[Outline]
     run: Run
+
+    @property
+    def excuses(self) -> tuple[str, ...]:
+        """The features for which a compiler may refuse it, the broken rule first."""
+        illegal = [f"illegal:{self.violation}"] if self.violation else []
+        return (*illegal, *sorted(legality.declinable(self.features)))
 
     def tensors(self) -> list["ExpectedTensor"]:
         evaluator = _evaluator(self.run.kernel, self.outlines, self.run.scalers)
@@ -113,7 +121,7 @@ def meaning(kernel: m.Kernel) -> Meaning:
     merged = "held-blocks" in found and found.isdisjoint(_NEVER_MERGED)
     if merged and _run(kernel, outlines, draft=False, merging=True).stuck:
         raise Undefined("a deadlock once the blocks that are held together are released together")
-    kind = Legality.DECLINABLE if legality.may_be_declined(found) else Legality.LEGAL
+    kind = Legality.DECLINABLE if legality.declinable(found) else Legality.LEGAL
     result = Meaning(kind, "", found, outlines, run)
     if run.writes_into_garbage and any(
         tensor.bound is not None and (tensor.bound == inf).any() for tensor in result.tensors()
@@ -124,12 +132,23 @@ def meaning(kernel: m.Kernel) -> Meaning:
 
 
 def _check_declarations(kernel: m.Kernel) -> None:
+    if any(len(tensor.shape) < 2 or min(tensor.shape) < 1 for tensor in kernel.tensors):
+        raise Unsupported("a tensor that is empty, or has fewer than two dimensions")
     tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
     if tiles > MAX_TILES:
-        raise Unsupported(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+        raise TooLarge(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+    if len(kernel.grid) != 2 or min(kernel.grid) < 1:
+        raise Undefined("a grid that is not two positive numbers", str(kernel.grid))
+    if any(size > most for size, most in zip(kernel.grid, MAX_GRID, strict=True)):
+        raise TooLarge("a grid over the chip's {}x{} nodes".format(*MAX_GRID))
+    for buffer in kernel.buffers:
+        if len(buffer.shape) < 2 or min(*buffer.shape, buffer.blocks) < 1:
+            raise Undefined("a buffer that holds no tiles", f"`{buffer.name}`")
+        if prod(buffer.shape) * buffer.blocks > MAX_TILES:
+            raise TooLarge(f"a buffer over the limit of {MAX_TILES:,} tiles")
     if sorted(thread.kind for thread in kernel.threads) != ["compute", *["datamovement"] * 2]:
         raise Unsupported("other threads than one for compute and two for data movement")
     nodes = set(kernel.nodes)
     for net in kernel.nets:
-        if any(not nodes >= {pipe.source, *m.receivers(pipe)} for pipe in net.pipes):
+        if any(not nodes >= {pipe.source, pipe.first, pipe.last} for pipe in net.pipes):
             raise Undefined("a pipe that leaves the grid", f"`{net.name}`")

@@ -34,7 +34,8 @@ class Held:
 class Transfer:
     block: Held
     fills_block: bool
-    arrived: bool = True
+    # The node that has yet to send it, for a receive.
+    awaited_from: m.Node | None = None
     waited: bool = False
 
 

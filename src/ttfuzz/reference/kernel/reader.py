@@ -8,11 +8,14 @@ from typing import Any
 from ttfuzz.reference.kernel import call as c
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.errors import Unsupported
+from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.operations import DTYPES
 from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
 from ttfuzz.reference.kernel.printer import FORMAT_MARK, FORMAT_VERSION
 from ttfuzz.reference.kernel.shapes import BlockType
+
+# Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
+MAX_NESTING = 100
 
 _THREAD_KINDS: dict[str, m.ThreadKind] = {"compute": "compute", "datamovement": "datamovement"}
 
@@ -24,7 +27,10 @@ def from_call(call: c.OperationCall) -> m.Kernel:
 def _function(thread: c.ThreadSource) -> ast.FunctionDef:
     # An `if` around the text takes any indentation, even with comments or strings left of it.
     indented = thread.text[:1].isspace()
-    module = ast.parse("if True:\n" * indented + thread.text)
+    try:
+        module = ast.parse("if True:\n" * indented + thread.text)
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise TooLarge("a thread that our Python cannot parse", thread.file) from error
     ast.increment_lineno(module, thread.first_line - 1 - indented)
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef):
@@ -39,6 +45,11 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
     declared = _Declarations(call)
     threads, extern_releases = [], False
     for source, function in zip(call.threads, functions, strict=True):
+        where = f"{source.file}:{function.lineno}"
+        if ast.unparse(function.args):
+            raise Unsupported("a thread with parameters", where)
+        if _depth(function) > MAX_NESTING:
+            raise TooLarge(f"code nested deeper than the limit of {MAX_NESTING}", where)
         outside = declared.surroundings(source)
         parser = ThreadParser(outside)
         body = parser.body(function.body)
@@ -47,6 +58,8 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
                 body = tree.substitute(body, name, m.Const(value))
         threads.append(m.Thread(function.name, source.kind, body))
         extern_releases |= parser.uses_extern_releases
+    for buffer in call.buffers:
+        declared.buffer("unused", buffer)
     return m.Kernel(
         grid=call.grid,
         tensors=call.tensors,
@@ -59,6 +72,14 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         dst_full_sync_en=call.dst_full_sync_en,
         extern_releases=extern_releases,
     )
+
+
+def _depth(function: ast.FunctionDef) -> int:
+    level: list[ast.AST] = [function]
+    depth = 0
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
+        depth += 1
+    return depth
 
 
 class _Declarations:
@@ -76,10 +97,8 @@ class _Declarations:
             match binding:
                 case c.BoundTensor(position):
                     outside.tensors[name] = self._call.tensors[position]
-                case c.BoundBuffer(index, shape, blocks, dtype):
-                    new = m.Buffer(self._unused(name), self._like(binding), shape, blocks)
-                    buffer = self.buffers.setdefault(index, new)
-                    outside.buffers[name] = (buffer.name, BlockType(shape, dtype))
+                case c.BoundBuffer(_, shape, _, dtype):
+                    outside.buffers[name] = self.buffer(name, binding), BlockType(shape, dtype)
                 case c.BoundNet(identity, pipes):
                     net = self.nets.setdefault(identity, m.Net(self._unused(name), pipes))
                     outside.nets[name] = net.name
@@ -93,6 +112,11 @@ class _Declarations:
                     kind = "a pipe outside a PipeNet" if type(binding) is not float else binding
                     raise Unsupported(f"`{name}` is {kind}", where)
         return outside
+
+    def buffer(self, name: str, bound: c.BoundBuffer) -> str:
+        """The name by which the kernel knows it: the first that it was given."""
+        new = m.Buffer(self._unused(name), self._like(bound), bound.shape, bound.block_count)
+        return self.buffers.setdefault(bound.index, new).name
 
     def _unused(self, name: str) -> str:
         taken = {b.name for b in self.buffers.values()} | {n.name for n in self.nets.values()}
@@ -114,6 +138,8 @@ def from_script(text: str) -> m.Kernel:
         module = ast.parse(text.encode())
     except SyntaxError as error:
         raise ValueError(f"line {error.lineno or 1}: {error.msg}") from error
+    except (RecursionError, MemoryError) as error:
+        raise TooLarge("code nested too deeply for Python to parse") from error
     operation, settings = _find_operation(module)
     tensors = _find_tensors(module, operation)
     bindings: dict[str, c.Binding] = {t.name: c.BoundTensor(i) for i, t in enumerate(tensors)}

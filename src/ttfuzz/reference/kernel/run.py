@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import TooLarge, Undefined
 from ttfuzz.reference.kernel.queues import Queue, Transfer
 from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
@@ -25,7 +25,8 @@ class Blocked:
     on: str
     queue: Queue | None = None
     side: m.Side | None = None
-    sending: bool = False
+    # The nodes at the other end of the pipe that it waits for.
+    peers: Sequence[m.Node] = ()
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Run:
     def spend(self, work: int) -> None:
         self.work += work
         if self.work > MAX_WORK:
-            raise Unsupported(f"more work than the limit of {MAX_WORK:,} statements and tiles")
+            raise TooLarge(f"more work than the limit of {MAX_WORK:,} statements and tiles")
 
     def spoil(self, reason: str, detail: str = "") -> None:
         """Go on regardless: a broken rule further on makes the kernel illegal, not undefined."""

@@ -31,6 +31,7 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     blocks = [argument for argument in arguments if argument]
     if op.name == "fill":
         if len(arguments) == 1:
+            _require(len(op.shape) >= 2 and min(op.shape) > 0, op)
             return BlockType(op.shape, op.dtype or "bfloat16")
         _require(bool(arguments[0]) and not arguments[1], op)
         return arguments[0]
@@ -46,7 +47,10 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
         return first
     if function == "typecast":
         return BlockType(first.shape, op.dtype)
-    dims = {dim % len(first.shape) for dim in op.dims}
+    rank = len(first.shape)
+    dims = {dim % rank for dim in op.dims if -rank <= dim < rank}
+    if function in (*REDUCTIONS, "broadcast") and not 0 < len(dims) == len(op.dims):
+        raise Undefined("dims that are missing, repeated or out of range", f"`{op.name}`")
     if function == "broadcast" and len(blocks) == 2:
         # With an output block, an operand of full size is spread within each of its tiles.
         _require(first.shape in (blocks[1].shape, _collapsed(blocks[1].shape, dims)), op)

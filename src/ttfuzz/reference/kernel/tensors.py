@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import Undefined, Unordered
 from ttfuzz.reference.kernel.queues import Transfer
 from ttfuzz.reference.kernel.terms import Term, derives_from, joined
 
@@ -65,5 +65,5 @@ class TensorState:
             if writer is not by or not (write.waited or write.block.released):
                 raise self._unordered(tile, f"{access} after another thread or copy wrote it")
 
-    def _unordered(self, tile: TileIndex, what: str) -> Unsupported:
-        return Unsupported(f"a tensor tile that is {what}", f"`{self.tensor.name}` at {tile}")
+    def _unordered(self, tile: TileIndex, what: str) -> Unordered:
+        return Unordered(f"a tensor tile that is {what}", f"`{self.tensor.name}` at {tile}")

@@ -4,6 +4,7 @@ import dis
 import errno
 import os
 import re
+import resource
 import signal
 import traceback
 from collections.abc import Iterator
@@ -16,7 +17,14 @@ _LOG_LIMIT = 20_000
 _AT_LAUNCH = "at launch: "
 _STAND_IN = f"{__package__}.standin"
 _DELIBERATE = (ValueError, TypeError, NotImplementedError)
-_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+_MACHINE_FAULTS = (
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.ENFILE),
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO, errno.EAGAIN),
+)
+# Sent for a limit on files or time, by a person, or for a lack of memory.
+_SENT_FROM_OUTSIDE = (signal.SIGXFSZ, signal.SIGXCPU, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+_OUT_OF_MEMORY = re.compile(r"bad_alloc|out of memory|MemoryError|annot allocate memory")
+_VARIABLE = re.compile(r"\bTT[A-Z]*_[A-Z_]+\b")
 _LOCATED = re.compile(r"^\s*--> .*:\d+:\d+$", re.MULTILINE)
 _HEADLINE = re.compile(r"^(?:.*?:\d+:\d+: )?(?:error|\w+Error): (.*\S)", re.MULTILINE)
 _IR = re.compile(r'^unknown: |: (%\S+ = )?"\w+\.[\w.]+"\(.*')
@@ -30,6 +38,10 @@ class Unreadable(Exception):
     """The compiler produced something that the harness has no words for."""
 
 
+class MachineFault(Exception):
+    """The machine or its environment is in the way, whatever the kernel."""
+
+
 def failure(kind: str, message: str, log: str = "") -> Message:
     log = log.replace(f"{os.environ['TMPDIR']}/", "")
     return {"kind": kind, "message": _FOLDERS.sub("", message)[:400], "log": log[-_LOG_LIMIT:]}
@@ -39,21 +51,20 @@ def from_exception(error: BaseException) -> Message:
     chain = list(causes(error))
     for cause in chain:
         if isinstance(cause, OSError) and cause.errno in _MACHINE_FAULTS:
-            raise cause
+            raise MachineFault(cause)
+        if isinstance(cause, MemoryError) and _memory_is_capped():
+            raise MachineFault("it ran out of the memory that it may use")
     if isinstance(error, Unreadable):
         return failure("unreadable", str(error))
     text = str(error).strip()
     first_line = text.partition("\n")[0]
+    if not _LOCATED.search(text) and set(_VARIABLE.findall(first_line)) - set(os.environ):
+        raise MachineFault(f"a variable is not set: {first_line}")
     at_launch = _is_at_launch(error)
     if _is_diagnostic(chain):
         headline = _HEADLINE.search(text)
         message = _IR.sub("", headline[1]) if headline else first_line
-        if not at_launch:
-            return failure("diagnostic", message, text)
-        # That a kernel is too big for the stand-in device says nothing about the compiler.
-        return failure(
-            "unreadable" if "exceeds" in text else "diagnostic", _AT_LAUNCH + message, text
-        )
+        return failure("diagnostic", _AT_LAUNCH * at_launch + message, text)
     log = "".join(traceback.format_exception(error))
     message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
     if at_launch:
@@ -63,6 +74,10 @@ def from_exception(error: BaseException) -> Message:
 
 
 def from_death(status: int, stderr: str) -> Message:
+    if -status in _SENT_FROM_OUTSIDE:
+        return failure("unreadable", f"killed from outside, by {signal.Signals(-status).name}")
+    if _OUT_OF_MEMORY.search(stderr) and _memory_is_capped():
+        return failure("unreadable", "it ran out of the memory that it may use", stderr)
     if words := _LAST_WORDS.search(stderr):
         return failure("abort", " ".join(words[1].split()), stderr)
     if status < 0:
@@ -72,6 +87,11 @@ def from_death(status: int, stderr: str) -> Message:
 
 def from_timeout(seconds: float, stderr: str) -> Message:
     return failure("timeout", f"no answer within {seconds:g} s", stderr)
+
+
+def _memory_is_capped() -> bool:
+    limits = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    return any(resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in limits)
 
 
 def _innermost(error: BaseException) -> TracebackType | None:

@@ -16,7 +16,6 @@ from types import FunctionType
 from typing import Any
 
 import torch
-import ttl
 import ttnn
 
 from . import scripts, standin
@@ -34,9 +33,6 @@ _WITHOUT_EFFECT = (
 _CHECKING_MODULES = ("torch.testing", "numpy.testing", "ttl.utils", "ttl.utils.correctness")
 _EXCUSE = "__ttfuzz_excuses_assertions__"
 
-# Told the kind and the function of each thread as it is decorated.
-thread_listeners: list[Callable[[str, Any], None]] = []
-
 
 def run(path: Path, handler: Callable[[scripts.Call], Any], excuse: Callable[[], bool]) -> None:
     tree = ast.parse(path.read_bytes(), str(path))
@@ -47,8 +43,6 @@ def run(path: Path, handler: Callable[[scripts.Call], Any], excuse: Callable[[],
     code = compile(ast.fix_missing_locations(tree), str(path), "exec", dont_inherit=True)
     _stand_in_for_operations()
     _stand_in_for_devices()
-    for kind in ("compute", "datamovement"):
-        _listen_to(kind)
     _write_no_bytecode_under(path.resolve().parent)
     with _WithoutHugeData():
         scripts.run(code, handler, **{_EXCUSE: excuse})
@@ -63,23 +57,6 @@ def _write_no_bytecode_under(folder: Path) -> None:
             write(loader, path, *arguments, **keywords)
 
     SourceFileLoader.set_data = set_data  # type: ignore[assignment, method-assign]
-
-
-def _listen_to(kind: str) -> None:
-    original = getattr(ttl, kind)
-
-    @functools.wraps(original)
-    def thread(*arguments: Any, **keywords: Any) -> Any:
-        decorator = original(*arguments, **keywords)
-
-        def decorate(function: Any) -> Any:
-            for listener in thread_listeners:
-                listener(kind, function)
-            return decorator(function)
-
-        return decorate
-
-    scripts.replace_everywhere(original, thread)
 
 
 def _nothing(*_: Any, **__: Any) -> None: ...

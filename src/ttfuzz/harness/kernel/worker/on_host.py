@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
-from . import capture, compiling, passes, python_simulator, scripts, server, speedups, standin
+from . import (
+    capture,
+    compiling,
+    identity,
+    passes,
+    python_simulator,
+    scripts,
+    server,
+    speedups,
+    standin,
+)
 from .channel import Channel
 
 
@@ -13,6 +23,7 @@ def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
         speedups.apply()
     handlers: dict[str, server.Handler] = {
         "compile": compiling.compile_script,
+        "identify": identity.digest,
         "capture": capture.capture,
         "simulate": python_simulator.simulate,
         "dump": passes.dump,

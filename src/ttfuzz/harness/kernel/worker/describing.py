@@ -1,0 +1,160 @@
+"""A call of an operation in a user's script, as the fields of an `OperationCall`."""
+
+import contextlib
+import functools
+import inspect
+import math
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+import torch
+import ttl
+import ttnn
+
+from . import scripts, standin
+from .channel import Message
+from .standin import Tensor, dtype_name
+
+
+@dataclass
+class Made:
+    """What an operation's body has made: each thread with its kind, and each buffer."""
+
+    threads: list[tuple[str, Any]] = field(default_factory=list)
+    buffers: list[Any] = field(default_factory=list)
+
+
+made = Made()
+
+
+def listen() -> None:
+    """Before the script runs, since it may import these functions under names of its own."""
+    for kind in ("compute", "datamovement"):
+        _listen_to_threads(kind)
+    original = ttl.make_dataflow_buffer_like
+
+    @functools.wraps(original)
+    def make_buffer(*arguments: Any, **keywords: Any) -> Any:
+        made.buffers.append(buffer := original(*arguments, **keywords))
+        return buffer
+
+    scripts.replace_everywhere(original, make_buffer)
+
+
+def forget() -> None:
+    made.threads.clear()
+    made.buffers.clear()
+
+
+def _listen_to_threads(kind: str) -> None:
+    original = getattr(ttl, kind)
+
+    @functools.wraps(original)
+    def thread(*arguments: Any, **keywords: Any) -> Any:
+        decorator = original(*arguments, **keywords)
+
+        def decorate(function: Any) -> Any:
+            made.threads.append((kind, function))
+            return decorator(function)
+
+        return decorate
+
+    scripts.replace_everywhere(original, thread)
+
+
+def grid_of(call: scripts.Call) -> list[int]:
+    grid: Any = call.settings.get("grid")
+    if callable(grid):
+        grid = grid(*call.arguments, **{k: v for k, v in call.keywords.items() if k != "options"})
+    return list(standin.GRID) if isinstance(grid, str) else [*map(int, grid), 1][:2]
+
+
+def options_of(call: scripts.Call) -> str:
+    given = call.keywords.get("options", call.settings.get("options")) or ""
+    from_argv = [word for word in sys.argv[1:] if word.startswith(("--ttl-", "--no-ttl-"))]
+    return " ".join([given, os.environ.get("TTLANG_COMPILER_OPTIONS", ""), *from_argv]).strip()
+
+
+def describe(call: scripts.Call) -> Message:
+    tensors = [argument for argument in call.arguments if isinstance(argument, Tensor)]
+    parameters = inspect.signature(call.function).parameters
+    names = [name for name, p in parameters.items() if p.kind != p.VAR_POSITIONAL]
+    names += [f"tensor{position}" for position in range(len(names), len(call.arguments))]
+    nets: list[Any] = []
+    return {
+        "name": call.function.__name__,
+        "grid": grid_of(call),
+        "tensors": [
+            {"name": name, "shape": list(t.shape), "dtype": dtype_name(t.dtype), "memory": t.memory}
+            for name, t in zip(names, call.arguments, strict=False)
+            if isinstance(t, Tensor)
+        ],
+        "threads": [_thread(kind, function, tensors, nets) for kind, function in made.threads],
+        "options": options_of(call),
+        "fp32_dest_acc_en": call.settings.get("fp32_dest_acc_en"),
+        "dst_full_sync_en": call.settings.get("dst_full_sync_en"),
+        "buffers": [_binding(buffer, tensors, nets) for buffer in made.buffers],
+    }
+
+
+def _thread(kind: str, function: Any, tensors: list[Tensor], nets: list[Any]) -> Message:
+    lines, first_line = inspect.getsourcelines(function)
+    code, known = function.__code__, function.__globals__
+    values = {name: known[name] for name in names_in(code) if name in known}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        values.pop(name, None)
+        with contextlib.suppress(ValueError):  # Never assigned.
+            values[name] = cell.cell_contents
+    bindings = {name: _binding(value, tensors, nets) for name, value in values.items()}
+    return {
+        "kind": kind,
+        "file": code.co_filename,
+        "text": "".join(lines),
+        "first_line": first_line,
+        "bindings": {name: bound for name, bound in bindings.items() if bound is not None},
+    }
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
+def _binding(value: Any, tensors: list[Tensor], nets: list[Any]) -> Any:
+    if isinstance(value, (ttnn.DataType, torch.dtype)):
+        return {"dtype": dtype_name(value)}
+    if isinstance(value, (bool, int, float, str)):
+        return None if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, Tensor):
+        # tt-lang knows a tensor that is passed twice by its last position.
+        positions = [position for position, tensor in enumerate(tensors) if tensor is value]
+        return {"position": positions[-1]} if positions else None
+    if hasattr(value, "_cb_index"):
+        return {
+            "index": value._cb_index,
+            "shape": list(value.shape),
+            "block_count": value.block_count,
+            "dtype": dtype_name(value.dtype),
+        }
+    if isinstance(value, ttl.Pipe):
+        return _pipe(value)
+    if isinstance(value, ttl.PipeNet):
+        if value not in nets:
+            nets.append(value)
+        return {"identity": nets.index(value), "pipes": [_pipe(pipe) for pipe in value.pipes]}
+    return None
+
+
+def _pipe(pipe: Any) -> Message:
+    return {
+        "source": list(pipe.src),
+        "first": list(pipe.dst_start),
+        "last": list(pipe.dst_end),
+        "multicast": any(isinstance(part, slice) for part in pipe.dst),
+    }

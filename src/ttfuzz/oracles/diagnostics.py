@@ -1,0 +1,48 @@
+"""The words in which compilers say that they refuse a kernel for a given feature.
+
+A refusal in other words may still be due, which then takes an experiment to show.
+"""
+
+import re
+
+_NEVER_FILLED = "no other thread fills|no thread pushes data to the buffer"
+_ONE_THREAD_A_SIDE = "multiple (consumer|producer) threads"
+_UNPAIRED = "one-to-one|has no (corresponding|matching) (send|receive)|static (send|receive)"
+_DOCUMENTED = {
+    "illegal:two-consumers": "multiple consumer threads",
+    "illegal:two-producers": "multiple producer threads",
+    "illegal:wait-without-producer": _NEVER_FILLED,
+    "illegal:bystander-waits": _NEVER_FILLED,
+    "illegal:more-waits-than-pushes": "capacity-unsafe",
+    "illegal:run-exceeds-capacity": "exceeds DFB capacity",
+    "illegal:read-after-partial-pop": "still acquired",
+    "illegal:write-after-release": "must follow all uses",
+    "illegal:copy-between-dtypes": "element type .*must match",
+    "illegal:pipe-count-mismatch": f"{_UNPAIRED}|wait-for cycle",
+    "illegal:pipe-deadlock": "wait-for cycle|before the receiver publishes",
+    "misuse-in-dead-code": f"{_ONE_THREAD_A_SIDE}|no other thread fills",
+    "dead-code-beside-pipes": _NEVER_FILLED,
+    "held-across-reacquisition": "still acquired|used after its release|more execution paths",
+    "remainder-reacquired": "still acquired",
+    "two-blocks-in-data-movement": "cannot hold two|two acquired blocks|first of the blocks",
+    "partial-release-in-region": "same block as its acquisition",
+    "conditional-accumulation": r"\+= inside a conditional",
+    "store-in-accumulation-loop": "#648",
+    "conditional-seed": "initial mode",
+    "store-into-waited-block": r"must be called on a block acquired from reserve|cb_reserve",
+    "float32-buffer-read-two-ways": "both FPU and SFPU|incompatible unpack modes",
+    "fused-typecast": "mixed f32 and non-f32 tile arguments",
+    "expression-exceeds-registers": "insufficient DST registers",
+    "matmul-exceeds-registers": "exceeds DST capacity",
+    "matmul-without-block-matmul": "failed to legalize operation 'ttl.tile_matmul_block'",
+    "over-memory-budget": "exceeds L1 budget|hardware (maximum|supports)|exceeds the maximum",
+    "callback-inside-with": "this region exchanges data on PipeNet",
+    "opaque-pipe-guard": "could not statically analyze|unknown launch-node domain|one-to-one",
+    "gather-exceeds-buffer": "gather pipe receiver",
+    "option:--no-ttl-compiler-dfbs": "compiler-allocated DFBs are disabled",
+    "option:--ttl-strict-f32-acc": "accumulation loop reduces precision",
+}
+
+
+def is_documented(feature: str, diagnostic: str) -> bool:
+    return feature in _DOCUMENTED and bool(re.search(_DOCUMENTED[feature], diagnostic))

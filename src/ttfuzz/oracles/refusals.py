@@ -1,0 +1,86 @@
+"""Judges a compiler that made no kernel. A refusal passes only once it is shown to be due."""
+
+import re
+from dataclasses import replace
+
+from ttfuzz.oracles.compilation import CompileFailure
+from ttfuzz.oracles.diagnostics import is_documented
+from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Listing, Verdict
+from ttfuzz.reference.kernel.doubts import doubts
+from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.meaning import Meaning
+
+# The kernel has excuses, and it takes an experiment to tell whether one of them is the cause.
+UNEXPLAINED = "a refusal that was not shown to be due"
+
+
+def judge_breakdown(failure: CompileFailure) -> Judgement | None:
+    """What is so whatever the kernel means. None for a refusal."""
+    if failure.kind == "unreadable":
+        return Judgement(Verdict.UNSUPPORTED, failure.message, "unreadable compiler output")
+    if failure.kind == "timeout":
+        detail = f"the compiler did not finish: {failure.message}"
+        return Judgement(Verdict.CRASH, detail, "compiler-timeout")
+    if failure.kind == "abort":
+        return _failed(Verdict.CRASH, "the compiler aborted", failure)
+    return None
+
+
+def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
+    if breakdown := judge_breakdown(failure):
+        return breakdown
+    if failure.kind == "diagnostic":
+        for excuse in meaning.excuses:
+            if is_documented(excuse, failure.message):
+                return due(failure, excuse, "this is its documented diagnostic")
+    if doubt := next(doubts(meaning.run.kernel, meaning.outlines), ""):
+        return not_judged(failure, f"a refused kernel with {doubt}")
+    if failure.kind == "traceback":
+        return _failed(Verdict.WRONG_REJECT, "a Python traceback in place of a diagnostic", failure)
+    if meaning.excuses:
+        return not_judged(failure, UNEXPLAINED)
+    return undue(failure, "a legal kernel was rejected")
+
+
+def due(failure: CompileFailure, excuse: str, how_we_know: str) -> Judgement:
+    violation = VIOLATIONS.get(excuse.removeprefix("illegal:"))
+    symptom = RIGHTLY_REJECTED if violation else DECLINED
+    return Judgement(
+        Verdict.PASS,
+        f"{symptom}: {failure.message}",
+        symptom,
+        evidence=f"{violation or f'the kernel has {excuse}'}, and {how_we_know}",
+        refusal=failure.message,
+    )
+
+
+def undue(failure: CompileFailure, why: str) -> Judgement:
+    return replace(_failed(Verdict.WRONG_REJECT, why, failure), refusal=failure.message)
+
+
+def not_judged(failure: CompileFailure, why: str) -> Judgement:
+    detail = f"{why}: {failure.message}"
+    return Judgement(Verdict.UNSUPPORTED, detail, why, refusal=failure.message)
+
+
+def is_same_refusal(one: CompileFailure, other: object) -> bool:
+    return isinstance(other, CompileFailure) and signature(one) == signature(other)
+
+
+def signature(failure: CompileFailure) -> tuple[str, str]:
+    return failure.kind, _symptom(failure.message)
+
+
+def _failed(verdict: Verdict, what: str, failure: CompileFailure) -> Judgement:
+    log = Listing("compiler", "text", failure.log or failure.message)
+    return Judgement(
+        verdict, f"{what}: {failure.message}", _symptom(failure.message), listings=(log,)
+    )
+
+
+def _symptom(message: str) -> str:
+    """The message without what changes as a kernel shrinks: types, names and numbers."""
+    text = re.sub(r"[(<{\[].*", "", message) or message
+    text = re.sub(r"'(?!\w+\.\w)[^']*'|`[^`]*`(?=\s)", "_", text)
+    text = re.sub(r"'(\w+)\.\w+'", r"'\1._'", text)
+    return re.sub(r"\d+", "N", text).strip()[:120]
