@@ -81,7 +81,7 @@ def test_a_compiler_that_hangs_costs_one_case(open_session, script, programs):
     compiler = script(f'{hang}\nexec {locate(NEWEST_MLIR)} "$@"')
     session = open_session("ordering", compiler, compile_timeout=3)
     program = next(p for p in programs("ordering", 9) if "llvm.load" in TARGET.dumps(p))
-    assert session.judge([program])[0].verdict == "hang"
+    assert session.judge([program])[0].verdict == "crash"
 
 
 def test_an_unknown_pass_is_a_setup_error(open_session):

@@ -1,6 +1,7 @@
 """What the three MLIR targets share: the stored form, batching, and reading a user's file."""
 
 import gc
+import re
 import shlex
 import tempfile
 from abc import abstractmethod
@@ -15,12 +16,16 @@ from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir import tools
 from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, refusal
-from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, reader
-from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
+from ttfuzz.reference.mlir.ir import Function, Invalid, TooLarge, Unsupported
 
 EMPTY_FUNCTION = "func.func @main() {\n  return\n}\n"
 MAX_FILE_BYTES = 1_000_000
+_COMMENT = "// A parser drops this line."
+# Programs that a build has beside its opt-style one, and that the targets run too.
+_COMPANIONS = ("opt", "mlir-translate", "mlir-runner", "mlir-cpu-runner")
+_COMPANIONS += ("tosa-translate", "tosa_reference_model")
 
 Checked = tuple[Function | None, Judgement]
 Judged = Sequence[Judgement | None]
@@ -93,6 +98,15 @@ class MlirSession(Session[Function]):
     def version(self) -> str:
         return self._version
 
+    @cached_property
+    def _build(self) -> str:
+        companions = (tools.beside(self._program, name) for name in _COMPANIONS)
+        return tools.content_digest([self._program, *filter(None, companions)])
+
+    @property
+    def build(self) -> str:
+        return self._build
+
     def _opt(self, arguments: Sequence[str], text: str) -> Outcome:
         return self._runner.on_text(self._program, arguments, text)
 
@@ -104,6 +118,15 @@ class MlirSession(Session[Function]):
         if not outcome.succeeded or "main" not in outcome.stdout:
             cause = "it printed no program" if outcome.succeeded else outcome.message
             raise SetupError(f"{self._setup.compiler} cannot {purpose}: {cause}")
+
+    def _unless_copied(self, judgements: Sequence[Judgement], text: str, output: str) -> Judged:
+        """A program that copies its input unread keeps every meaning, which proves nothing."""
+        if output.strip() != text.strip():
+            return judgements
+        if _COMMENT not in self._opt(self._printing, f"{text}\n{_COMMENT}\n").stdout:
+            return judgements
+        copied = refusal(Unsupported("the compiler copied its input without reading it"))
+        return [copied if j.verdict is Verdict.PASS else j for j in judgements]
 
     def judge(self, programs: Sequence[Function]) -> list[Judgement]:
         """A failure of a whole batch, such as a crash, is pinned down by running each alone."""
@@ -132,8 +155,6 @@ class MlirSession(Session[Function]):
 
     def check(self, path: Path) -> list[Checked]:
         try:
-            if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
-                raise Unsupported(f"a file of more than {MAX_FILE_BYTES:,} bytes")
             parts = reader.split(self._source(path))
         except (Unsupported, Invalid) as error:
             return [(None, refusal(error))]
@@ -141,14 +162,22 @@ class MlirSession(Session[Function]):
 
     def _source(self, path: Path) -> str:
         try:
-            return storage.read_text(path)
+            return read_source(path)
         except SetupError as error:
             raise Invalid(str(error)) from error
 
     def _check_part(self, text: str) -> Iterator[Checked]:
+        ours: list[Function] | Unsupported | Invalid
+        try:
+            ours = reader.read(text)
+        except TooLarge as error:
+            yield None, refusal(error)
+            return
+        except (Unsupported, Invalid) as error:
+            ours = error
         parsed = self._opt(self._printing, text)
         try:
-            functions, warnings = self._read_part(text, parsed)
+            functions, warnings = self._read_part(ours, parsed)
         except (Unsupported, Invalid) as error:
             yield None, abnormal_end(parsed, "parsing") or refusal(error)
             return
@@ -160,14 +189,15 @@ class MlirSession(Session[Function]):
     def _printing(self) -> list[str]:
         return [tools.GENERIC]
 
-    def _read_part(self, text: str, parsed: Outcome) -> tuple[list[Function], tuple[str, ...]]:
+    def _read_part(
+        self, ours: list[Function] | Exception, parsed: Outcome
+    ) -> tuple[list[Function], tuple[str, ...]]:
         """Our own reading comes first: the compiler's may already have lost what we look for."""
-        try:
-            return reader.read(text), ()
-        except (Unsupported, Invalid) as error:
-            if not parsed.succeeded:
-                raise Invalid(f"the compiler cannot parse it: {parsed.message}") from error
-            return reader.read(parsed.stdout), (f"read by the compiler's own parser ({error})",)
+        if isinstance(ours, list):
+            return ours, ()
+        if not parsed.succeeded:
+            raise Invalid(f"the compiler cannot parse it: {parsed.message}")
+        return reader.read(parsed.stdout), (f"read by the compiler's own parser ({ours})",)
 
     def _check_function(self, function: Function, text: str, parsed: Outcome) -> Judgement:
         if not self._target.claims(function):
@@ -186,6 +216,12 @@ class MlirSession(Session[Function]):
             return abnormal_end(ours, "parsing") or refusal(invalid)
         warning = f"judged as ttfuzz prints it; as written it does not parse: {parsed.message}"
         return replace(self._alone(function), warnings=(warning,))
+
+
+def read_source(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise TooLarge(f"a file of more than {MAX_FILE_BYTES:,} bytes")
+    return storage.read_text(path)
 
 
 @contextmanager
@@ -214,6 +250,20 @@ def outputs(functions: Sequence[Function], text: str) -> list[Function]:
     if any(function.name not in by_name for function in functions):
         raise Unsupported("the compiler's output lacks the function")
     return [by_name[function.name] for function in functions]
+
+
+def with_output(judgement: Judgement, output: Function) -> Judgement:
+    """The digest leaves out names, lines and the numbering that depends on a batch's neighbours."""
+    ops = [
+        (op.name, op.results, op.operands, op.attributes, op.successors, _lengths(op))
+        for op in ir.walk(output.body)
+    ]
+    text = re.sub(r"distinct\[\d+\]", "distinct", repr((output.arguments, ops)))
+    return replace(judgement, emitted=emitted(output), output=storage.short_hash(text))
+
+
+def _lengths(op: ir.Op) -> list[list[int]]:
+    return [[len(block.ops) for block in region] for region in op.regions]
 
 
 def emitted(function: Function) -> frozenset[str]:

@@ -10,7 +10,7 @@ from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir import lit, tools
-from ttfuzz.harness.mlir.base import Judged, MlirSession, MlirTarget, emitted, for_all, outputs
+from ttfuzz.harness.mlir.base import Judged, MlirSession, MlirTarget, for_all, outputs, with_output
 from ttfuzz.harness.target import Explanation, Progress, Setup
 from ttfuzz.oracles.mlir import loom as oracle
 from ttfuzz.oracles.mlir.outcome import abnormal_end, failure
@@ -81,7 +81,7 @@ class _Session(MlirSession):
             if judgement.verdict.is_bug:
                 listing = _listing(outcome.stdout, lowered, ops)
                 judgement = replace(judgement, listings=(listing,))
-            judgements.append(replace(judgement, emitted=emitted(lowered)))
+            judgements.append(with_output(judgement, lowered))
         return judgements
 
     def _require_parse(self, text: str) -> None:

@@ -21,11 +21,12 @@ from ttfuzz.harness.mlir.base import (
     emitted,
     for_all,
     outputs,
+    with_output,
 )
 from ttfuzz.harness.target import Explanation, Progress, Setup
 from ttfuzz.oracles.mlir import ordering as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome, failure, refusal
-from ttfuzz.oracles.verdict import Judgement, Listing
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 from ttfuzz.reference.mlir import accesses, ir, printer
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
@@ -114,22 +115,24 @@ class _Session(MlirSession):
     ) -> Judged:
         outcome = self._optimise(passes, text)
         if failed := failure(outcome, "the optimiser"):
+            if len(functions) == 1 and failed.verdict is Verdict.WRONG_REJECT:
+                oracle.require_understood(functions[0])
             return for_all(functions, failed)
         judgements = []
         for source, output in zip(functions, outputs(functions, outcome.stdout), strict=True):
             try:
-                judgement = replace(oracle.judge(source, output), emitted=emitted(output))
+                judgement = with_output(oracle.judge(source, output), output)
             except Unsupported as error:
                 judgement = refusal(error)
             if judgement.verdict.is_bug:
                 listing = Listing("after the passes", "mlir", printer.dumps(output))
                 judgement = replace(judgement, listings=(listing,))
             judgements.append(judgement)
-        return judgements
+        return self._unless_copied(judgements, text, outcome.stdout)
 
     def _source(self, path: Path) -> str:
         text = super()._source(path)
-        if path.suffix != ".ll":
+        if path.suffix.lower() != ".ll":
             return text
         translate = self._companion("mlir-translate")
         outcome = self._runner.on_text(translate, ["--import-llvm", tools.GENERIC], text)

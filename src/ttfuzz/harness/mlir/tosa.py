@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from functools import cached_property
 
 from ttfuzz.generators.choices import Choices
@@ -17,6 +17,7 @@ from ttfuzz.harness.mlir.base import (
     MlirTarget,
     emitted,
     outputs,
+    with_output,
 )
 from ttfuzz.harness.mlir.tosa_executors import (
     LOWERINGS,
@@ -28,7 +29,7 @@ from ttfuzz.harness.mlir.tosa_executors import (
 )
 from ttfuzz.harness.target import Explanation, Progress, Setup
 from ttfuzz.oracles.mlir import tosa as oracle
-from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, refusal
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, nothing_to_compare, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import printer, reader, tosa
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
@@ -129,27 +130,41 @@ class _Session(MlirSession):
     def _validate(self, text: str, *flags: str) -> Outcome:
         return self._opt([*self._validation, tools.GENERIC, *flags], text)
 
-    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
+    def _validate_each(
+        self, functions: Sequence[Function], text: str
+    ) -> tuple[Outcome, list[Outcome]]:
+        """The whole run and each function's share of it; no shares if they cannot be told apart."""
         if len(functions) == 1:
             whole = self._validate(text)
-            outcomes = [whole]
-        else:
-            whole = self._validate(text, "--split-input-file")
-            outcomes = list(_split(functions, whole))
-            if abnormal_end(whole, "validation") or not _is_consistent(whole, outcomes):
-                return [None] * len(functions)
+            return whole, [whole]
+        whole = self._validate(text, "--split-input-file")
+        outcomes = list(_split(functions, whole))
+        is_clear = not abnormal_end(whole, "validation") and _is_consistent(whole, outcomes)
+        return whole, outcomes if is_clear else []
+
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
+        whole, outcomes = self._validate_each(functions, text)
+        if not outcomes:
+            return [None] * len(functions)
         pairs = list(zip(functions, outcomes, strict=True))
         if tosa.captures(functions[0]):
-            return [self._judge_captures(*pair) for pair in pairs]
+            twins = self._validate_twins([f for f, outcome in pairs if not outcome.succeeded])
+            return [oracle.judge_capture(tosa.captures(f), o, twins.get(f.name)) for f, o in pairs]
         accepted = [function for function, outcome in pairs if outcome.succeeded]
         built = {f.name: f for f in outputs(accepted, whole.stdout)} if accepted else {}
         ran = self._execute(functions, [built.get(f.name, f) for f in functions])
-        return list(map(oracle.judge_isolated, outcomes, ran))
+        judgements = list(map(oracle.judge_isolated, outcomes, ran))
+        return self._unless_copied(judgements, text, whole.stdout)
 
-    def _judge_captures(self, function: Function, outcome: Outcome) -> Judgement:
-        return oracle.judge_capture(tosa.captures(function), outcome) or oracle.judge_other_reason(
-            outcome, self._validate(printer.dumps(tosa.without_captures(function)))
-        )
+    def _validate_twins(self, functions: Sequence[Function]) -> dict[str, Outcome]:
+        """What the validator says of each function without its captures, by name."""
+        twins = []
+        for function in functions:
+            with suppress(Unsupported):  # We cannot write a constant of every type.
+                twins.append(tosa.without_captures(function))
+        outcomes = self._validate_each(twins, self._joined(twins))[1] if twins else []
+        outcomes = outcomes or [self._validate(printer.dumps(twin)) for twin in twins]
+        return {twin.name: outcome for twin, outcome in zip(twins, outcomes, strict=True)}
 
     def _execute(self, sources: Sequence[Function], built: Sequence[Function]) -> list[Judgement]:
         """Hold what the validator passed on against the meaning of what it was given."""
@@ -170,7 +185,7 @@ class _Session(MlirSession):
             examples = tosa.examples(source)
             own = [next(results) for _ in examples]
             judgement = oracle.judge_values(examples, own, self._executor.name)
-            return replace(judgement, emitted=emitted(function))
+            return with_output(judgement, function)
 
         return [o or compare(s, b) for o, s, b in zip(obstacles, sources, built, strict=True)]
 
@@ -223,7 +238,7 @@ def _obstacle(source: Function, built: Function) -> Judgement | None:
     try:
         tosa.check_types(source)
         if not source.returned:
-            return Judgement(Verdict.PASS, "valid, with no result to compare", "no result")
+            return nothing_to_compare("it returns nothing")
         if not tosa.examples(source):
             raise Unsupported("it overflows or does not end on every input that we tried")
     except (Unsupported, Invalid) as error:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.mlir.tools import Runner, beside
 from ttfuzz.oracles.mlir.outcome import failure
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -141,7 +142,11 @@ class Jit(Executor):
         if failed := failure(lowered, "lowering"):
             return failed
         libraries = sorted(self.jit.resolve().parents[1].glob("lib/libmlir_c_runner_utils.*"))
-        arguments = ["--entry-point-result=void", *(f"--shared-libs={p}" for p in libraries[:1])]
+        if not libraries:
+            raise SetupError(
+                f"{self.jit} needs libmlir_c_runner_utils in the lib folder of its build."
+            )
+        arguments = ["--entry-point-result=void", f"--shared-libs={libraries[0]}"]
         ran = self.runner.on_text(self.jit, arguments, lowered.stdout)
         if failed := failure(ran, self.name):
             return failed

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from ttfuzz.oracles.mlir.outcome import nothing_to_compare
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import sequencing
 from ttfuzz.reference.mlir.accesses import Access
@@ -43,7 +44,14 @@ def judge(source: Function, lowered: Function) -> Fault:
             return Fault(judgement, fault.ops)
         if trace.finished_at_return != (1 << len(trace.firings)) - 1:
             warnings = ("the graph can return before every access has finished",)
-    return Fault(Judgement(Verdict.PASS, compared=True, warnings=warnings))
+    effects = [effect for path in paths for effect in path.effects]
+    if all(e.access == _PLAIN_LOAD for e in effects) and not _data(source, paths[0].results):
+        return Fault(nothing_to_compare("it returns no data, and makes no access that has to stay"))
+    evidence = (
+        "the lowered graph makes the source's accesses, in every order that a rule demands "
+        f"(inputs: {len(paths)}, accesses: {len(effects)})"
+    )
+    return Fault(Judgement(Verdict.PASS, compared=True, warnings=warnings, evidence=evidence))
 
 
 def _shown(graph: Function, path: Path) -> str:

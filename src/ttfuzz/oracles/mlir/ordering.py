@@ -11,6 +11,7 @@ from itertools import combinations, zip_longest
 from typing import NamedTuple
 
 from ttfuzz.oracles.mlir import interference
+from ttfuzz.oracles.mlir.outcome import nothing_to_compare
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import execution, shared_memory
 from ttfuzz.reference.mlir.execution import Executable
@@ -31,7 +32,8 @@ def judge(source: Function, optimised: Function) -> Judgement:
     if [v.type for v in source.arguments] != [v.type for v in optimised.arguments]:
         raise Unsupported("the passes changed the function's arguments")
     private = shared_memory.private_buffers(source)
-    for turn, (inputs, expected) in enumerate(_paths(source, original)):
+    paths = _paths(source, original)
+    for turn, (inputs, expected) in enumerate(paths):
         for fault in _faults(original, changed, inputs, expected, private, turn):
             arguments = ", ".join(
                 f"%{number // BUFFER}" if execution.is_memory(value) else str(number)
@@ -39,7 +41,26 @@ def judge(source: Function, optimised: Function) -> Judgement:
             )
             detail = f"{fault.detail} (arguments {arguments or 'none'})"
             return Judgement(fault.verdict, detail, fault.symptom, compared=True)
-    return Judgement(Verdict.PASS, compared=True)
+    runs = [run for _, run in paths]
+    if not any(map(_is_observable, runs)):
+        return nothing_to_compare("it returns nothing, and makes no access that has to stay")
+    evidence = (
+        "results, memory and the order of accesses agree before and after the passes "
+        f"(inputs: {len(runs)}, accesses: {sum(len(run.events) for run in runs)})"
+    )
+    return Judgement(Verdict.PASS, compared=True, evidence=evidence)
+
+
+def require_understood(source: Function) -> None:
+    """Only a function that we can run is surely one that the passes must accept."""
+    _paths(source, Executable(source))
+
+
+def _is_observable(run: Run) -> bool:
+    """Whether it would be a fault to put an empty function in its place."""
+    return bool(run.results) or any(
+        e.written is not None or e.access.volatile or e.acquires or e.releases for e in run.events
+    )
 
 
 def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
 from ttfuzz.reference.mlir.ir import Invalid, Unsupported
 
 _ABORT = re.compile(
@@ -45,7 +45,7 @@ def symptom_of(message: str) -> str:
 
 def abnormal_end(outcome: Outcome, stage: str) -> Judgement | None:
     if outcome.status is None:
-        return Judgement(Verdict.HANG, f"{stage} ran past the time limit", f"{stage} does not end")
+        return Judgement(Verdict.CRASH, f"{stage} ran past the time limit", f"{stage} does not end")
     # A shell wrapper reports a signal as 128 and its number.
     if not 0 <= outcome.status < 128 or _ABORT.search(outcome.stderr):
         cause = re.search(r"Assertion .*|LLVM ERROR.*|^\w+Error\b.*", outcome.stderr, re.MULTILINE)
@@ -64,6 +64,13 @@ def failure(outcome: Outcome, stage: str) -> Judgement | None:
         f"{stage} rejected a valid program: {outcome.message}",
         f"{stage} rejected: {symptom_of(outcome.message)}",
         listings=outcome.listings,
+        refusal=outcome.message,
+    )
+
+
+def nothing_to_compare(reason: str) -> Judgement:
+    return Judgement(
+        Verdict.UNSUPPORTED, f"there is nothing to compare: {reason}", NOTHING_TO_COMPARE
     )
 
 

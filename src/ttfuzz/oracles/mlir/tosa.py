@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.mlir.printer import show
 from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
 
-_RIGHTLY_REJECTED = Judgement(Verdict.PASS, RIGHTLY_REJECTED, RIGHTLY_REJECTED)
 _ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
 _NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
 
@@ -26,17 +26,16 @@ def _is_about_isolation(message: str) -> bool:
     return bool(_ABOUT_ISOLATION.search(message))
 
 
-def _blames(messages: Sequence[str], captures: Sequence[Capture]) -> bool:
-    """Whether a message is about isolation, and names no operation or region that is innocent."""
-    return any(
-        {name for name in _NAMES if f"'{name}'" in message} <= {capture.owner.name, capture.region}
-        for message in filter(_is_about_isolation, messages)
-        for capture in captures
-    )
+def _blamed(messages: Sequence[str], captures: Sequence[Capture]) -> Iterator[tuple[str, Capture]]:
+    """The messages about isolation that name no operation or region that is innocent."""
+    for message, capture in product(filter(_is_about_isolation, messages), captures):
+        named = {name for name in _NAMES if f"'{name}'" in message}
+        if named <= {capture.owner.name, capture.region}:
+            yield message, capture
 
 
-def judge_capture(captures: Sequence[Capture], outcome: Outcome) -> Judgement | None:
-    """None if it was rejected for another reason, which only its isolated twin can explain."""
+def judge_capture(captures: Sequence[Capture], outcome: Outcome, twin: Outcome | None) -> Judgement:
+    """`twin` is the validation of the same program without its captures, if there is one."""
     if abnormal := abnormal_end(outcome, "validation"):
         return abnormal
     if outcome.succeeded:
@@ -48,15 +47,26 @@ def judge_capture(captures: Sequence[Capture], outcome: Outcome) -> Judgement | 
             "accepted a region that is not isolated",
             listings=outcome.listings,
         )
-    return _RIGHTLY_REJECTED if _blames(outcome.errors, captures) else None
-
-
-def judge_other_reason(outcome: Outcome, twin: Outcome) -> Judgement:
-    if not twin.succeeded:
+    blamed = next(_blamed(outcome.errors, captures), None)
+    # A complaint that the twin gets too is not caused by the capture.
+    if blamed and not (twin and any(map(_is_about_isolation, twin.errors))):
+        message, capture = blamed
+        return Judgement(
+            Verdict.PASS,
+            f"{RIGHTLY_REJECTED}: {message}",
+            RIGHTLY_REJECTED,
+            evidence=f"the '{capture.region}' region of a {capture.owner.name} uses a value from "
+            "outside it, and the validator refused it for that",
+            refusal=message,
+        )
+    if not (twin and twin.succeeded):
         return Judgement(
             Verdict.UNSUPPORTED,
-            f"it is rejected even without the captured value: {twin.message}",
+            f"it is rejected even without the captured value: {twin.message}"
+            if twin
+            else f"it is rejected, perhaps not for the captured value: {outcome.message}",
             "another rejection hides the capture",
+            refusal=outcome.message,
         )
     return Judgement(
         Verdict.WRONG_REJECT,
@@ -64,6 +74,7 @@ def judge_other_reason(outcome: Outcome, twin: Outcome) -> Judgement:
         f"{outcome.message}",
         "rejected a capture for another reason",
         listings=outcome.listings,
+        refusal=outcome.message,
     )
 
 
@@ -74,7 +85,7 @@ def judge_isolated(outcome: Outcome, ran: Judgement) -> Judgement:
     if not rejection or ran.verdict.is_bug:
         return abnormal_end(outcome, "validation") or ran
     # Of a function that we cannot run, we know only that it is isolated.
-    is_sure = ran.verdict is Verdict.PASS or rejection.verdict is not Verdict.WRONG_REJECT
+    is_sure = ran.is_sound or rejection.verdict is not Verdict.WRONG_REJECT
     return rejection if is_sure or _is_about_isolation(outcome.message) else ran
 
 
@@ -92,4 +103,9 @@ def judge_values(
                     "wrong result",
                     compared=True,
                 )
-    return Judgement(Verdict.PASS, compared=True)
+    values = sum(result.size for example in examples for result in example.results)
+    evidence = (
+        f"the validator accepted it, and its results on {executor} equal the reference's "
+        f"(inputs: {len(examples)}, values: {values})"
+    )
+    return Judgement(Verdict.PASS, compared=True, evidence=evidence)

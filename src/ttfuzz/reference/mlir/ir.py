@@ -14,6 +14,10 @@ class Unsupported(ValueError):
     """The program uses a construct that the reference has no meaning for; names the construct."""
 
 
+class TooLarge(Unsupported):
+    """The program is past a stated limit, so no more work is to be done on it."""
+
+
 class Invalid(ValueError):
     """The program is at fault."""
 

@@ -8,7 +8,9 @@ import re
 from bisect import bisect
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import accumulate, islice
+from math import prod
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, get_all_dialects
@@ -21,7 +23,16 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ttfuzz.reference.mlir import syntax
-from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
+from ttfuzz.reference.mlir.ir import (
+    Block,
+    Function,
+    Invalid,
+    Op,
+    Region,
+    TooLarge,
+    Unsupported,
+    Value,
+)
 
 SPLIT_MARKER = "// -----"
 _FUNCTIONS = ("func.func", "llvm.func", "dataflow.graph")
@@ -29,6 +40,9 @@ _DIALECTS_WITH_CUSTOM_SYNTAX = ("arith", "cf", "func", "llvm", "memref", "scf")
 # Some versions print these defaults and others do not know them.
 _DEFAULT = re.compile(r'#\w+\.(overflow|fastmath)<none>|#tosa\.nan_mode<PROPAGATE>|"PROPAGATE"')
 _MAX_TAILS = 10_000
+MAX_NESTING = 40
+# xDSL spells out every element of a constant, even of one that is written as a single number.
+MAX_CONSTANT_ELEMENTS = 500_000
 
 
 def split(text: str) -> list[str]:
@@ -43,6 +57,9 @@ def split(text: str) -> list[str]:
 
 def read(text: str) -> list[Function]:
     """Every function that has a body. Raises Invalid or Unsupported with the cause."""
+    braces = re.findall(r'"(?:[^"\\\n]|\\.)*"?|//.*|([{}])', text)
+    if max(accumulate((1 if b == "{" else -1 for b in braces if b), initial=0)) > MAX_NESTING:
+        raise TooLarge(f"braces nested more than {MAX_NESTING} deep")
     try:
         parser = _Parser(_context(custom_syntax='"builtin.module"' not in text), text)
         return _functions(parser.parse_module(), parser.lines)
@@ -51,6 +68,8 @@ def read(text: str) -> list[Function]:
         raise Invalid(f"line {line}: {error.msg}") from error
     except (Invalid, Unsupported):
         raise
+    except RecursionError:
+        raise TooLarge("a type or an attribute that is nested too deeply") from None
     except Exception as error:  # xDSL's dialects raise all kinds on what they do not expect.
         raise Unsupported(f"text that xDSL cannot read ({type(error).__name__})") from error
 
@@ -107,6 +126,7 @@ class _Parser(Parser):
         self._text = text
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._is_generic = False
+        self._constant_elements = 0
 
     def parse_operation(self) -> Operation:
         number, line = bisect(self._line_starts, self.pos), _GENERIC.match(self._text, self.pos)
@@ -151,6 +171,13 @@ class _Parser(Parser):
             self._register_ssa_definition(span.text[1:], list(islice(values, count)), span)
         self._resume_from(line.end())
         return op
+
+    def _parse_dense_literal_type(self) -> Any:
+        type_ = super()._parse_dense_literal_type()
+        self._constant_elements += prod(type_.get_shape())
+        if self._constant_elements > MAX_CONSTANT_ELEMENTS:
+            raise TooLarge(f"constants of more than {MAX_CONSTANT_ELEMENTS:,} elements in all")
+        return type_
 
     def _parse_op_result_list(self) -> list[tuple[Span, int]]:
         results = super()._parse_op_result_list()
