@@ -1,19 +1,22 @@
 """Reading and writing stored files. What is written appears whole or not at all."""
 
-import difflib
 import hashlib
+import json
 import os
 import shutil
 import tempfile
 import tomllib
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.mistakes import described
+from ttfuzz.harness.mistakes import suggestion as suggestion
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -39,7 +42,7 @@ def write_file(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _draft_beside(path)
     try:
-        with draft.open("w", encoding="utf-8") as file:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
@@ -86,40 +89,33 @@ def require_space(out: Path) -> None:
 
 
 def read_toml(path: Path, model: type[M]) -> M:
-    try:
-        return model.model_validate(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}.") from error
-    except ValidationError as error:
-        raise SetupError(_mistakes(path, model, error)) from error
+    return _read(path, model, "TOML", tomllib.loads)
 
 
 def read_json(path: Path, model: type[M]) -> M:
+    return _read(path, model, "JSON", json.loads)
+
+
+def to_json(model: BaseModel, indent: int | None = None) -> str:
+    """Unlike pydantic's own, this can write a lone surrogate, as in a name that is not UTF-8."""
+    return json.dumps(model.model_dump(), indent=indent, default=_plain)
+
+
+def _plain(value: object) -> object:
+    return str(value) if isinstance(value, Path) else to_jsonable_python(value)
+
+
+def _read(path: Path, model: type[M], language: str, parse: Callable[[str], object]) -> M:
     try:
-        return model.model_validate_json(read_text(path))
+        content = parse(read_text(path))
+    except ValueError as error:
+        raise SetupError(f"{path} is not valid {language}: {error}.") from error
+    except RecursionError:
+        raise SetupError(f"{path} is nested too deeply to be read.") from None
+    try:
+        return model.model_validate(content)
     except ValidationError as error:
-        raise SetupError(_mistakes(path, model, error)) from error
-
-
-def suggestion(word: str, options: set[str] | frozenset[str]) -> str:
-    close = difflib.get_close_matches(word, sorted(options), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
-
-
-def _mistakes(path: Path, model: type[BaseModel], error: ValidationError) -> str:
-    schema = model.model_json_schema()
-    tables = [schema, *schema.get("$defs", {}).values()]
-    keys = {key for table in tables for key in table.get("properties", {})}
-    lines = []
-    for mistake in error.errors():
-        where = ".".join(map(str, mistake["loc"])) or "the file"
-        if mistake["type"] == "extra_forbidden":
-            key = str(mistake["loc"][-1])
-            hint = " (it belongs in another table)" if key in keys else suggestion(key, keys)
-            lines.append(f"{path}: unknown key {where!r}{hint}")
-        else:
-            lines.append(f"{path}: {where}: {mistake['msg']}")
-    return "\n".join(lines)
+        raise SetupError("\n".join(f"{path}: {m}" for m in described(model, error))) from error
 
 
 def _draft_beside(path: Path) -> Path:

@@ -34,7 +34,7 @@ def save_finding(folder: Path, finding: Finding, extras: Mapping[str, str] | Non
     if test := finding.explanation.regression_test:
         files[Path(f"regression{finding.explanation.regression_test_suffix}").name] = test
     files["issue.md"] = issue_text(finding)
-    files["finding.json"] = finding.model_dump_json(indent=2) + "\n"
+    files["finding.json"] = storage.to_json(finding, indent=2) + "\n"
     storage.write_folder(folder, files)
 
 
@@ -68,7 +68,7 @@ class Store:
         return storage.read_json(path, Run) if path.exists() else None
 
     def save_run(self, run: Run) -> None:
-        storage.write_file(self.folder / "run.json", run.model_dump_json() + "\n")
+        storage.write_file(self.folder / "run.json", storage.to_json(run) + "\n")
 
     def findings(self) -> list[Finding]:
         paths = sorted(self.folder.glob("findings/[!.]*/finding.json"))

@@ -18,12 +18,11 @@ from ttfuzz.oracles.verdict import Judgement
 def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
     """Where neither an option nor the settings name a target, the files do."""
     settings = options.resolve(**given)
-    if "target" in settings.model_fields_set:
-        return settings
+    named = settings.target if "target" in settings.model_fields_set else None
 
     from ttfuzz.harness.engine.files import target_of
 
-    return settings.overridden(target=target_of(paths))
+    return settings.overridden(target=target_of(paths, named))
 
 
 def _print_verdict(label: str, judgement: Judgement, as_json: bool) -> None:

@@ -59,8 +59,13 @@ def status_of(judgements: Sequence[Judgement]) -> int:
     return 1 if "compiler" in blamed else 0 if blamed <= {None} else 2
 
 
-def target_of(paths: Sequence[Path]) -> str:
-    """The built-in target that the files belong to, for when the user names none."""
+def target_of(paths: Sequence[Path], named: str | None = None) -> str:
+    """The target that the user named, or else the built-in one that the files belong to."""
+    for path in paths if named == targets.DEFAULT else ():
+        if path.suffix.lower() in (".mlir", ".ll"):
+            raise SetupError(f"{path} is not a Python script, and the {named} target runs those.")
+    if named:
+        return named
     names = {_target_of(path) for path in paths}
     if len(names) > 1:
         listed = " and ".join(sorted(names))
@@ -69,12 +74,23 @@ def target_of(paths: Sequence[Path]) -> str:
 
 
 def _target_of(path: Path) -> str:
-    if path.suffix != ".mlir":
-        return targets.DEFAULT
-    source, reasons = storage.read_text(path), []
+    suffix = path.suffix.lower()
+    if suffix in (".py", ".ll"):
+        return "ordering" if suffix == ".ll" else targets.DEFAULT
+    if suffix != ".mlir":
+        raise SetupError(
+            f"Name the --target of {path}, since its name does not end in .py, .mlir or .ll. "
+            f"With --target {targets.DEFAULT} it is executed as Python."
+        )
+    from ttfuzz.harness.mlir.base import read_source
+    from ttfuzz.reference.mlir.ir import TooLarge
+
+    reasons = []
     for name in sorted(targets.BUILT_IN.keys() - {targets.DEFAULT}, reverse=True):
         try:
-            targets.load(name).loads(source)
+            targets.load(name).loads(read_source(path))
+        except TooLarge as error:
+            raise SetupError(f"{path} is past a limit: {error}.") from error
         except ValueError as error:
             reasons.append(f"  as {name}: {error}")
         else:

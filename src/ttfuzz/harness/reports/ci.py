@@ -11,7 +11,7 @@ from ttfuzz.harness.reports.markdown import cell, fenced, inline
 from ttfuzz.harness.runs import FindingLine, Run
 
 # XML 1.0 has no way to write these, and compilers colour their messages with one of them.
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # GitHub refuses a summary above 1 MiB.
 _REPRODUCERS_IN_SUMMARY, _LONGEST_REPRODUCER = 10, 50_000
 
