@@ -41,8 +41,8 @@ def prepare(session: KernelSession, text: str) -> Job:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "kernel.py"
         path.write_text(text)
-        ((call, compilation),) = session.compiler.capture(path).calls
-    job = session.prepare(from_call(call), compilation)
+        (captured,) = session.compiler.capture(path).calls
+    job = session.prepare(from_call(captured.call), captured.compilations[0])
     if not isinstance(job, Job):
         raise SystemExit(f"the kernel cannot be run: {job.detail}")
     return job

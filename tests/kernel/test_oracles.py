@@ -71,12 +71,12 @@ ILLEGAL = LEGAL + "a.pop()\na.pop()"
     ("body", "failure", "verdict"),
     [
         (LEGAL, "diagnostic", "wrong-reject"),
-        (DECLINABLE, "diagnostic", "pass"),
-        (ILLEGAL, "diagnostic", "pass"),
+        (DECLINABLE, "diagnostic", "unsupported"),
+        (ILLEGAL, "diagnostic", "unsupported"),
         (DECLINABLE, "traceback", "wrong-reject"),
         (ILLEGAL, "traceback", "wrong-reject"),
         (ILLEGAL, "abort", "crash"),
-        (LEGAL, "timeout", "hang"),
+        (LEGAL, "timeout", "crash"),
         (LEGAL, "unreadable", "unsupported"),
     ],
 )

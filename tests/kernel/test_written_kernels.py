@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script as stored_form
 from ttfuzz.reference.kernel.reader import from_script
@@ -157,8 +157,7 @@ def test_a_send_ahead_of_its_own_receive_is_called_a_deadlock(script):
     """
     net = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(slice(0, 2), 0))])\n"
     text = script(COPY, reader=reader, grid=(2, 1)).replace("    src = ", net + "    src = ")
-    with pytest.raises(Undefined, match=r"deadlock.*the receivers of `net`"):
-        meaning(from_script(text))
+    assert meaning(from_script(text)).violation == "pipe-deadlock"
 
 
 def test_a_release_without_dtype_on_blocks_may_decline_it(check, script):

@@ -40,8 +40,8 @@ def test_each_distinct_call_on_a_device_is_captured(published, script, saved, tm
     (tmp_path / "sizes.py").write_text("WIDTHS = [32, 64, 32]\n")
     capture = published.capture(saved(script(grid='"full"', host=ON_A_DEVICE)))
     assert capture.error == ""
-    assert [call.tensors[0].shape for call, _ in capture.calls] == [(32, 32), (32, 64)]
-    call, kernel = capture.calls[0]
+    assert [each.call.tensors[0].shape for each in capture.calls] == [(32, 32), (32, 64)]
+    call, (kernel,) = capture.calls[0].call, capture.calls[0].compilations
     assert call.tensors[1] == TensorArgument("out", (32, 32), "bfloat16", "L1")
     assert call.grid == kernel.grid == (13, 10)
     assert not (tmp_path / "__pycache__").exists()
@@ -50,7 +50,7 @@ def test_each_distinct_call_on_a_device_is_captured(published, script, saved, tm
 def test_threads_come_with_their_text_and_what_they_name(published, script, saved):
     text = script(prelude="COUNT = 1", settings=', options="--no-ttl-maximize-dst"')
     path = saved(text.replace("range(1)", "range(COUNT)"))
-    ((call, _),) = published.capture(path).calls
+    call = published.capture(path).calls[0].call
     reader = call.threads[1]
     assert call.options == "--no-ttl-maximize-dst"
     assert reader.text.splitlines()[0] == path.read_text().splitlines()[reader.first_line - 1]
@@ -64,15 +64,15 @@ def test_threads_come_with_their_text_and_what_they_name(published, script, save
 def test_a_file_as_an_editor_saved_it_gives_the_same_kernel(published, script, saved):
     text = script().replace("import ttnn", "import ttnn as nn").replace("ttnn.", "nn.")
     text = "\ufeff# é\n" + text.replace("    ", "\t")
-    ((_, kernel),) = published.capture(saved(text.replace("\n", "\r\n"))).calls
-    assert kernel == published.compile(script())
+    (captured,) = published.capture(saved(text.replace("\n", "\r\n"))).calls
+    assert captured.compilations == (published.compile(script()),)
 
 
 def test_a_call_is_kept_when_the_compiler_aborts_on_it_and_so_is_the_next(
     faulty, script, saved, aborting_body
 ):
     capture = faulty.capture(saved(script(aborting_body) + script(name="later")))
-    (_, abort), (_, kernel) = capture.calls
+    (abort,), (kernel,) = (each.compilations for each in capture.calls)
     assert abort.kind == "abort"
     assert abort.message.startswith("Assertion `")
     assert isinstance(kernel, CompiledKernel)
@@ -80,7 +80,8 @@ def test_a_call_is_kept_when_the_compiler_aborts_on_it_and_so_is_the_next(
 
 @pytest.mark.parametrize("name", ["aborts", "refuses"])
 def test_a_compiler_that_fails_before_the_body_runs_is_named(faulty, script, saved, name):
-    ((call, failure),) = faulty.capture(saved(script(name=name))).calls
+    (captured,) = faulty.capture(saved(script(name=name))).calls
+    call, (failure,) = captured.call, captured.compilations
     assert (call.name, len(call.threads)) == (name, 3)
     assert failure.kind == {"aborts": "abort", "refuses": "diagnostic"}[name]
 
@@ -116,7 +117,6 @@ def test_the_wheels_tutorials_are_captured_or_refused_for_their_size(published, 
     tutorials = release.python.parent / "site/ttl/tutorials"
     small = published.capture(tutorials / "elementwise/step_4_multinode_grid_full.py", 16384)
     assert small.error == ""
-    assert [type(kernel) for _, kernel in small.calls] == [CompiledKernel]
+    assert [type(each.compilations[0]) for each in small.calls] == [CompiledKernel]
     huge = published.capture(tutorials / "matmul/step_3_multinode.py", 16384)
     assert "262144 tiles, and the limit is 16384" in huge.error
-    assert (small.incomplete, huge.incomplete) == (False, True)

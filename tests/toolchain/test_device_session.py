@@ -64,7 +64,7 @@ def bench(host, release, script, tmp_path, monkeypatch):
 
     def kernel(*body):
         (path := tmp_path / "kernel.py").write_text(script(*body))
-        return from_call(host.compiler.capture(path).calls[0][0])
+        return from_call(host.compiler.capture(path).calls[0].call)
 
     return lambda: DeviceSession(host, release, Setup(release.spec, "device")), device, kernel
 

@@ -7,7 +7,6 @@ import re
 
 _NEVER_FILLED = "no other thread fills|no thread pushes data to the buffer"
 _ONE_THREAD_A_SIDE = "multiple (consumer|producer) threads"
-_UNPAIRED = "one-to-one|has no (corresponding|matching) (send|receive)|static (send|receive)"
 _DOCUMENTED = {
     "illegal:two-consumers": "multiple consumer threads",
     "illegal:two-producers": "multiple producer threads",
@@ -18,7 +17,7 @@ _DOCUMENTED = {
     "illegal:read-after-partial-pop": "still acquired",
     "illegal:write-after-release": "must follow all uses",
     "illegal:copy-between-dtypes": "element type .*must match",
-    "illegal:pipe-count-mismatch": f"{_UNPAIRED}|wait-for cycle",
+    "illegal:pipe-count-mismatch": "one-to-one|wait-for cycle",
     "illegal:pipe-deadlock": "wait-for cycle|before the receiver publishes",
     "misuse-in-dead-code": f"{_ONE_THREAD_A_SIDE}|no other thread fills",
     "dead-code-beside-pipes": _NEVER_FILLED,
@@ -29,13 +28,13 @@ _DOCUMENTED = {
     "conditional-accumulation": r"\+= inside a conditional",
     "store-in-accumulation-loop": "#648",
     "conditional-seed": "initial mode",
-    "store-into-waited-block": r"must be called on a block acquired from reserve|cb_reserve",
+    "store-into-waited-block": "view must come from ttl.cb_reserve",
     "float32-buffer-read-two-ways": "both FPU and SFPU|incompatible unpack modes",
     "fused-typecast": "mixed f32 and non-f32 tile arguments",
     "expression-exceeds-registers": "insufficient DST registers",
-    "matmul-exceeds-registers": "exceeds DST capacity",
+    "matmul-exceeds-registers": "exceeds DST capacity|DST slots but DST capacity",
     "matmul-without-block-matmul": "failed to legalize operation 'ttl.tile_matmul_block'",
-    "over-memory-budget": "exceeds L1 budget|hardware (maximum|supports)|exceeds the maximum",
+    "over-memory-budget": "exceeds L1 budget|DFB indices but hardware supports",
     "callback-inside-with": "this region exchanges data on PipeNet",
     "opaque-pipe-guard": "could not statically analyze|unknown launch-node domain|one-to-one",
     "gather-exceeds-buffer": "gather pipe receiver",

@@ -1,0 +1,40 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(2, 1))
+def kernel(inp):
+    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        pass
+
+    @ttl.datamovement()
+    def reader():
+        pass
+
+    @ttl.datamovement()
+    def writer():
+        def send_1(pipe):
+            with src.reserve() as slot:
+                ttl.copy(inp[0, 0], slot).wait()
+            with src.wait() as slot2:
+                ttl.copy(slot2, pipe).wait()
+        net.if_src(send_1)
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")
