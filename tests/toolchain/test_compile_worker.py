@@ -123,9 +123,9 @@ def test_a_newer_runners_launch_is_described_or_called_unreadable(faulty, script
     assert faulty.compile(script(name="asks_device")).kind == "unreadable"
 
 
-def test_a_grid_too_big_for_the_chip_is_no_verdict_on_the_compiler(published, script):
+def test_the_runner_refuses_a_grid_too_big_for_the_chip(published, script):
     failure = published.compile(script(grid="(20, 1)"))
-    assert failure.kind == "unreadable"
+    assert failure.kind == "diagnostic"
     assert "exceeds device compute grid" in failure.message
 
 
