@@ -23,5 +23,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/ttfuzz
-          key: toolchains-ci-${{ hashFiles('src/ttfuzz/harness/**/*requirements.txt', 'src/ttfuzz/harness/environments.py') }}
-      - run: .ci/run
+          key: toolchains-ci-${{ hashFiles('src/**/*requirements.txt', 'src/**/environments.py', 'src/**/toolchain.py', 'src/**/tools.py') }}
+      - run: .ci/run -e all,floors

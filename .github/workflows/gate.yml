@@ -31,7 +31,7 @@ jobs:
         id: toolchains
         with:
           path: ~/.cache/ttfuzz
-          key: toolchains-${{ inputs.compiler }}-${{ inputs.baseline }}-${{ hashFiles('src/ttfuzz/harness/**/*requirements.txt') }}
+          key: toolchains-${{ inputs.compiler }}-${{ inputs.baseline }}-${{ hashFiles('src/**/*requirements.txt', 'src/**/environments.py', 'src/**/toolchain.py', 'src/**/tools.py') }}
       - name: Restore the nightly run's corpus
         uses: actions/cache/restore@v4
         with:

@@ -28,7 +28,7 @@ jobs:
         id: toolchains
         with:
           path: ~/.cache/ttfuzz
-          key: toolchains-nightly-${{ hashFiles('src/ttfuzz/harness/**/*requirements.txt') }}
+          key: toolchains-nightly-${{ hashFiles('src/**/*requirements.txt', 'src/**/environments.py', 'src/**/toolchain.py', 'src/**/tools.py') }}
       - uses: actions/cache/restore@v4
         id: corpus
         with:

@@ -91,3 +91,72 @@ def pytest_runtest_logreport(report):
     merged = collect([Path("ttfuzz-out")])
     assert [run.cases for run in merged.runs] == [60, 60]
     assert sorted(f.trigger for f in merged.findings) == [("if", "pop"), ("loop", "sub")]
+
+
+def test_the_deadline_is_lifted_only_for_our_fixture(toy, monkeypatch):
+    monkeypatch.delenv("CI", raising=False)
+    slow = """
+import time, pytest
+from hypothesis import given, settings, strategies as st
+
+settings.register_profile("usual", deadline=200)
+settings.load_profile("usual")
+
+@given(st.just(0))
+def test_is_fast(compiler, _):
+    time.sleep(0.3)
+"""
+    Path("test_ours.py").write_text(slow)
+    own_fixture = '@pytest.fixture(scope="session")\ndef compiler(): return "gcc"'
+    Path("test_unrelated.py").write_text(slow + own_fixture)
+    output = run_pytest(toy)
+    assert "1 failed, 1 passed" in output, output
+    assert "FAILED test_unrelated.py" in output
+
+
+def test_nothing_is_green_without_evidence(toy):
+    Path("test_mine.py").write_text("""
+from pathlib import Path
+from hypothesis import given, strategies as st
+
+@given(st.booleans())
+def test_all_discarded(compiler, judged):
+    if judged:
+        compiler.assert_correct(Path("odd.toy"))
+""")
+    Path("odd.toy").write_text("what")
+    output = run_pytest(toy)
+    assert "1 failed" in output, output
+    assert "No program could be judged" in output
+
+
+def test_a_corpus_file_that_is_not_python_is_not_executed(toy):
+    Path("corpus").mkdir()
+    Path("corpus/a.MLIR").write_text(f"open({str(Path('ran').absolute())!r}, 'w')\n")
+    Path("ttfuzz.toml").write_text('target = "kernel"')
+    command = [sys.executable, "-m", "pytest", "--ttfuzz-corpus=corpus"]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    assert "is not a Python script" in output, output
+    assert not Path("ran").exists()
+
+
+def test_an_empty_corpus_is_a_usage_error_under_xdist(toy):
+    command = [sys.executable, "-m", "pytest", "-n1", "--ttfuzz-corpus=absent"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "There is no program in absent" in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["loadfile", "loadscope", "loadgroup", "worksteal"])
+def test_a_killed_shard_is_run_again_in_every_mode(toy, mode):
+    Path("conftest.py").write_text("""
+import os, pathlib, signal
+
+def pytest_runtest_call():
+    if not pathlib.Path("killed").exists():
+        pathlib.Path("killed").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+""")
+    output = run_pytest(toy, "-n1", f"--dist={mode}", "--ttfuzz-shards=2", "--ttfuzz-count=30")
+    assert "INTERNALERROR" not in output, output
+    assert [run.cases for run in collect([Path("ttfuzz-out")]).runs] == [30, 30], output

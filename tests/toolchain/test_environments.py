@@ -91,3 +91,12 @@ def test_the_doctor_says_how_to_get_what_is_missing_and_installs_nothing(cache, 
     assert (checks["tt-lang"].ok, checks["tt-lang"].required) == (False, False)
     assert all(check.ok or check.remedy for check in checks.values())
     assert not cache.exists()
+
+
+def test_the_installers_keep_their_downloads_in_the_cache(cache, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+    Environment("example", conda=("tzdata",), pypi=("iniconfig",)).install(print)
+    assert not list(home.iterdir())
+    assert list(cache.glob("downloads/conda/tzdata-*"))
+    assert list(cache.glob("downloads/uv/*"))

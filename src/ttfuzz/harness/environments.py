@@ -32,6 +32,11 @@ def cache_folder() -> Path:
     )
 
 
+def _downloads(installer: str) -> Path:
+    """The installers would otherwise keep gigabytes in caches of their own."""
+    return cache_folder() / "downloads" / installer
+
+
 @dataclass(frozen=True)
 class Environment:
     """Conda packages go into `path` itself, and PyPI packages into `site`, for a PYTHONPATH."""
@@ -100,11 +105,16 @@ class Environment:
         async def solve_and_install() -> None:
             progress(f"{self.name}: resolving conda-forge packages")
             records = await rattler.solve(
-                ["conda-forge"], self.conda, virtual_packages=rattler.VirtualPackage.detect()
+                ["conda-forge"],
+                self.conda,
+                gateway=rattler.Gateway(cache_dir=_downloads("conda-index")),
+                virtual_packages=rattler.VirtualPackage.detect(cache_dir=_downloads("conda-index")),
             )
             megabytes = sum(record.size or 0 for record in records) // 10**6
             progress(f"{self.name}: fetching {len(records)} conda-forge packages ({megabytes} MB)")
-            await rattler.install(records, self.path, show_progress=False)
+            await rattler.install(
+                records, self.path, cache_dir=_downloads("conda"), show_progress=False
+            )
 
         try:
             asyncio.run(solve_and_install())
@@ -118,6 +128,7 @@ class Environment:
         progress(f"{self.name}: fetching {self.pypi[0]}{others} from PyPI")
         command = [find_uv_bin(), "pip", "install", "--quiet", "--system-certs"]
         command += ["--python", sys.executable, "--target", str(self.site)]
+        command += ["--cache-dir", str(_downloads("uv"))]
         # Run in the new folder, so that the uv settings of the user's project do not apply.
         result = subprocess.run(
             [*command, *self.pypi_options, *self.pypi],

@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel import pipes, remainders
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
-from ttfuzz.generators.kernel.policy import Policy, draw_policy
+from ttfuzz.generators.kernel.policy import HELPFUL, Policy, draw_policy
 from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.rarities import rarities
 from ttfuzz.generators.kernel.reuse import with_reused_names
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
@@ -23,6 +24,7 @@ from ttfuzz.reference.kernel.printer import has_partial_releases
 _NEAR_MISS_SHARE = 0.04
 _EDITS_TRIED = 12
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
+_RARE = frozenset(rarities(SeededChoices()))
 
 
 def understood(kernel: m.Kernel) -> Meaning | None:
@@ -39,6 +41,11 @@ def generate(choices: Choices, steering: Steering) -> m.Kernel:
     avoided trigger by accident, or write nothing at all, are drawn again.
     """
     wanted = steering.wanted
+    if wanted & _RARE:
+        return _rarity(choices, steering)
+    if "extern-release" in wanted:
+        steering = replace(steering, missing=steering.missing | {"ir-release"})
+    helpful = {switch for name in wanted for switch in HELPFUL.get(name, "").split()}
     aims = wanted | steering.favoured
     violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
     if not aims and choices.chance(_NEAR_MISS_SHARE):
@@ -48,7 +55,7 @@ def generate(choices: Choices, steering: Steering) -> m.Kernel:
             aims = wanted
         if not wanted and (attempt == _FAVOURED_ATTEMPTS or not _allows(steering, violation)):
             violation = ""
-        policy = draw_policy(choices, steering, aims.union(NEEDS.get(violation, ())))
+        policy = draw_policy(choices, steering, aims.union(helpful, NEEDS.get(violation, ())))
         kernel = construct(choices, policy)
         if not _is_usable(kernel, steering):
             continue
@@ -61,6 +68,14 @@ def generate(choices: Choices, steering: Steering) -> m.Kernel:
             if found and usable and found.violation == violation:
                 return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
+
+
+def _rarity(choices: Choices, steering: Steering) -> m.Kernel:
+    for kernel in map(rarities(choices).__getitem__, sorted(steering.wanted & _RARE)):
+        found = understood(kernel)
+        if found and steering.wanted <= found.features and steering.allows(found.features):
+            return kernel
+    raise ValueError(f"found no kernel with {sorted(steering.wanted)}")
 
 
 def _is_usable(kernel: m.Kernel, steering: Steering) -> bool:

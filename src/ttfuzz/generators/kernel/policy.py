@@ -158,6 +158,23 @@ _NEEDS = {
     "raw-condition": "raw-read",
     "value-updated-in-place": "named-value value-rebound-in-loop",
 }
+# Switches that make a feature likelier, for when nothing but that feature will do.
+HELPFUL = {
+    "conditional-beside-plain-contribution": "accumulate conditional-accumulation for if",
+    "dead-code-beside-pipes": "pipe if for zero-trips",
+    "expression-exceeds-registers": "long-expression float32",
+    "extern-release": "partial-pop partial-push",
+    "fused-matmul": "op:matmul op:add",
+    "matmul-operand-used-twice": "op:matmul fused-matmul named-value",
+    "matmul-without-block-matmul": "op:matmul option:--no-ttl-block-matmul",
+    "op:typecast": "mixed-dtypes",
+    "outer-index-bound": "for",
+    "release-before-region": "held-blocks explicit-release omitted-release if for",
+    "reserved-inside-accumulation-loop": "accumulate for store-in-accumulation-loop",
+    "value-stored-again-after-other-work": "named-value value-stored-twice",
+    "value-stored-twice": "named-value",
+    "work-between-accumulation-loops": "accumulate for",
+}
 # With these, so long a kernel nearly always outgrows L1 or meets a known bug, and is drawn again.
 _TOO_MUCH_FOR_MANY_BUFFERS = frozenset(
     {"large-block", "deep-buffer", "long-expression", "held-blocks", "mixed-dtypes", "nested-4"}

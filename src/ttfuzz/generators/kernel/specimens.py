@@ -11,7 +11,7 @@ from ttfuzz.reference.kernel.features import OPTIONS
 _ZERO = m.Const(0)
 
 
-def _kernel(
+def storing(
     value: m.Expr = m.Name("a"),  # noqa: B008 - it is immutable
     *,
     shape: m.Shape = (1, 1),
@@ -63,13 +63,13 @@ def _with_batched_tensors() -> m.Kernel:
         )
         return (m.Copy(source, destination),)
 
-    plain = _kernel()
+    plain = storing()
     tensors = tuple(replace(tensor, shape=(2, *tensor.shape)) for tensor in plain.tensors)
     return replace(tree.rewrite_kernel(plain, batched), tensors=tensors)
 
 
 def _with_net_test() -> m.Kernel:
-    plain, guard = _kernel(), m.NetTest("net", "is_dst")
+    plain, guard = storing(), m.NetTest("net", "is_dst")
     callback = m.OnPipes("net", "if_dst", "pipe", ())
     guarded = (replace(t, body=(m.If(guard, t.body),)) for t in plain.threads)
     threads = tuple(
@@ -91,16 +91,16 @@ def specimens() -> dict[str, m.Kernel]:
         "fill": m.Op("fill", (m.Const(1.0),), shape=(1, 1)),
         "broadcast": m.Op("broadcast", (a,), dims=(1,), shape=(1, 1)),
     }
-    in_parts = _kernel(shape=(1, 2), after_store=(m.Release("a", "pop", 1),) * 2)
+    in_parts = storing(shape=(1, 2), after_store=(m.Release("a", "pop", 1),) * 2)
     element = m.Assign("element", op("raw_element_read", "slot", 0, 1))
     return {
-        "store": _kernel(),
-        **{f"op:{name}": _kernel(value) for name, value in values.items()},
-        "op:typecast": _kernel(m.Op("typecast", (a,), dtype="float32"), result="float32"),
-        **{f"option:{option}": replace(_kernel(), options=(option,)) for option in OPTIONS},
-        "raw-read": _kernel(after_save=(element,)),
-        "raw-write": _kernel(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),
-        "value-updated-in-place": _kernel(
+        "store": storing(),
+        **{f"op:{name}": storing(value) for name, value in values.items()},
+        "op:typecast": storing(m.Op("typecast", (a,), dtype="float32"), result="float32"),
+        **{f"option:{option}": replace(storing(), options=(option,)) for option in OPTIONS},
+        "raw-read": storing(after_save=(element,)),
+        "raw-write": storing(after_load=(m.RawWrite("slot", (_ZERO, _ZERO), m.Const(4.0)),)),
+        "value-updated-in-place": storing(
             m.Name("v"),
             before_store=(m.Assign("v", op("*", a, a)), m.Update("v", "+", m.Name("b"))),
         ),

@@ -1,5 +1,7 @@
 """The `ttfuzz` command. Commands import the engine when they run, so that help is instant."""
 
+import io
+import sys
 import traceback
 from typing import Any
 
@@ -16,6 +18,15 @@ class _Unanswered(click.ClickException):
 class _Commands(click.Group):
     """Status 1 means a compiler bug, so every other way of failing has to become status 2."""
 
+    def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        # A file's name or a compiler's message may hold what the terminal's encoding cannot.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().make_context(*args, **kwargs)
+        except KeyboardInterrupt:
+            raise _Unanswered("Interrupted.") from None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -26,6 +37,9 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             raise _Unanswered("Interrupted.") from None
         except Exception as error:
+            # Python and its libraries wrap whatever breaks off an import or a class definition.
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise _Unanswered("Interrupted.") from None
             traceback.print_exc()
             raise _Unanswered("This is a fault in ttfuzz, not in the compiler.") from error
 

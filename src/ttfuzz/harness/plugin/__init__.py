@@ -4,7 +4,7 @@ pytest loads this in every project of the environment, so at import it needs onl
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +67,10 @@ def _compiler_fixture(pytestconfig: pytest.Config) -> "Compiler":
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # xdist turns a usage error in a worker into an internal error, so look here first, unless
+    # the workers are on other machines.
+    if all(spec.startswith("popen") for spec in config.getoption("tx", None) or ()):
+        _corpus(config)
     if config.getoption("ttfuzz_shards"):
         try:
             _seconds(config)
@@ -77,15 +81,28 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
-    for item in items:
-        if isinstance(item, pytest.Function) and "compiler" in item.fixturenames:
-            _lift_deadline(item)
     items += _corpus_items(session)
     shards = session.config.getoption("ttfuzz_shards")
     for number in range(1, shards + 1):
         name = f"shard-{number}-of-{shards}"
         shard = (number, shards)
         items.append(_Shard.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", shard=shard))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    # Another project's fixture may have the name of ours, so go by the value.
+    compiler = item.config.stash.get(_COMPILER, None)
+    values = item.funcargs.values() if isinstance(item, pytest.Function) else ()
+    if compiler is None or not any(value is compiler for value in values):
+        return (yield)
+    assert isinstance(item, pytest.Function)
+    _lift_deadline(item)
+    compiler.passed, compiler.discarded = 0, []
+    yield
+    if compiler.discarded and not compiler.passed:
+        pytest.fail(f"No program could be judged ({compiler.discarded[0]}).", pytrace=False)
+    return None
 
 
 def _lift_deadline(item: pytest.Function) -> None:
@@ -100,20 +117,28 @@ def _lift_deadline(item: pytest.Function) -> None:
             hypothesis.settings(deadline=None, suppress_health_check=slow)(item.function)
 
 
-def _corpus_items(session: pytest.Session) -> Iterator[pytest.Item]:
-    folder = session.config.getoption("ttfuzz_corpus")
+def _corpus(config: pytest.Config) -> list[Path]:
+    folder = config.getoption("ttfuzz_corpus")
     if folder is None:
-        return
-    suffixes = {".py", ".mlir"}
-    if target := session.config.getoption("ttfuzz_target"):
+        return []
+    suffixes = {".py", ".mlir", ".ll"}
+    if target := config.getoption("ttfuzz_target"):
         from ttfuzz.harness import targets
 
-        suffixes = {targets.load(target).suffix}
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in suffixes)
+        try:
+            suffixes = {targets.load(target).suffix, *[".ll"] * (target == "ordering")}
+        except SetupError as error:
+            raise pytest.UsageError(str(error)) from error
+    paths = sorted(p for p in folder.rglob("*") if {p.suffix, p.suffix.lower()} & suffixes)
     if not paths:
         raise pytest.UsageError(f"There is no program in {folder}.")
-    for path in paths:
-        name = path.relative_to(folder).as_posix()
+    return paths
+
+
+def _corpus_items(session: pytest.Session) -> Iterator[pytest.Item]:
+    for path in _corpus(session.config):
+        name = path.relative_to(session.config.getoption("ttfuzz_corpus")).as_posix()
+        name = name.encode(errors="backslashreplace").decode()
         yield _Stored.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", program=path)
 
 
@@ -181,7 +206,9 @@ class _ShardResults:
         # The crash stays a failure in the report: the second try only saves the shard's work.
         if crashitem.startswith("ttfuzz::shard-") and crashitem not in self._retried:
             self._retried.add(crashitem)
-            sched.mark_test_pending(crashitem)
+            # The schedulers that hand out whole groups lack this, and try again by themselves.
+            with contextlib.suppress(NotImplementedError):
+                sched.mark_test_pending(crashitem)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.line(f"Merge the shards' findings with: ttfuzz report {self._out}")

@@ -13,7 +13,7 @@ from ttfuzz.harness.engine.bench import Bench
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.plugin.strategies import Program
 from ttfuzz.harness.settings import Settings
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
 
 class Compiler:
@@ -23,13 +23,16 @@ class Compiler:
         self._settings = settings
         self._pools: dict[str, Pool] = {}
         self._stack = ExitStack()
+        # How many programs `assert_correct` has passed, and why it discarded each other one.
+        self.passed = 0
+        self.discarded: list[str] = []
 
     def judge(self, program: Program | Path) -> Judgement:
         """The verdict on a generated program, or the worst on those in a file."""
         if isinstance(program, Program):
             return self._ask(program.target, partial(_judge, model=program.model))
         named = "target" in self._settings.model_fields_set
-        target = self._settings.target if named else files.target_of([program])
+        target = files.target_of([program], self._settings.target if named else None)
         return self._ask(target, partial(files.check_file, path=program.absolute()))
 
     def assert_correct(self, program: Program | Path) -> None:
@@ -37,11 +40,14 @@ class Compiler:
         __tracebackhide__ = True
         judgement = self.judge(program)
         if judgement.verdict is Verdict.PASS:
+            self.passed += 1
             return
         if not judgement.verdict.is_bug and hypothesis.currently_in_test_context():
-            hypothesis.event(f"{judgement.verdict}: {judgement.symptom}")
+            self.discarded.append(f"{judgement.verdict}: {judgement.symptom}")
+            hypothesis.event(self.discarded[-1])
             hypothesis.reject()
-        raise AssertionError(f"{judgement.verdict}: {judgement.detail}")
+        message = f"{judgement.verdict}: {judgement.detail}"
+        raise AssertionError(message.encode(errors="backslashreplace").decode())
 
     def close(self) -> None:
         self._pools.clear()
@@ -56,7 +62,7 @@ class Compiler:
             list(pool.gather([survey.prepare]))
             self._pools[target] = pool
         (message,) = self._pools[target].stream([job])
-        return files.answer_in(message)
+        return on_evidence(files.answer_in(message))
 
 
 def _judge(bench: Bench, model: Any) -> Judgement:

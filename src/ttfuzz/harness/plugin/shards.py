@@ -1,5 +1,6 @@
 """A campaign's shard as a test. Its results travel in test reports, so no disk is shared."""
 
+import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ttfuzz.harness import storage
 from ttfuzz.harness.engine.campaign import run_campaign
 from ttfuzz.harness.engine.events import Found
 from ttfuzz.harness.engine.plan import Plan
@@ -40,15 +42,15 @@ def run_shard(
         try:
             while True:
                 if isinstance(next(events), Found):
-                    send(_Parcel(shard=shard[0], findings=store.findings()).model_dump_json())
+                    send(storage.to_json(_Parcel(shard=shard[0], findings=store.findings())))
         except StopIteration as end:
             run: Run = end.value
-        send(_Parcel(shard=shard[0], findings=store.findings(), run=run).model_dump_json())
+        send(storage.to_json(_Parcel(shard=shard[0], findings=store.findings(), run=run)))
         return run
 
 
 def receive(text: str, out: Path) -> None:
-    parcel = _Parcel.model_validate_json(text)
+    parcel = _Parcel.model_validate(json.loads(text))
     store = Store(out / f"shard-{parcel.shard}")
     for finding in parcel.findings:
         store.save(finding)

@@ -9,6 +9,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from ttfuzz.generators.choices import Choices, strategy
+from ttfuzz.generators.having import Having
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness import known_bugs, storage, targets
 
@@ -49,13 +50,31 @@ def programs(
     triggers = tuple(t for bug in bugs if not bug.entry.fixed_in for t in bug.entry.triggers)
     steering = Steering(unwanted, triggers, wanted)
     if not steering.allows(wanted):
-        raise ValueError("`having` asks for what `without` or a known bug's trigger rules out")
+        raise ValueError(
+            "`having` asks for what `without` or a known bug's trigger rules out; "
+            "known=False allows the triggers"
+        )
 
-    def generate(choices: Choices) -> Program:
-        model = loaded.generate(choices, steering)
+    def generate(choices: Choices) -> Any:
+        return loaded.generate(choices, steering)
+
+    def fits(model: Any) -> bool:
+        features = loaded.features(model)
+        return wanted <= features and steering.allows(features)
+
+    def program(model: Any) -> Program:
         return Program(target, loaded.dumps(model), loaded.features(model), model)
 
-    return strategy(generate).filter(lambda p: wanted <= p.features and steering.allows(p.features))
+    if not wanted:
+        return strategy(generate).filter(fits).map(program)
+    having_them = Having(generate, fits, loaded.smaller_from)
+    first = having_them.first()
+    if first is None:
+        raise ValueError(
+            f"the {loaded.name} generator finds no program that has {', '.join(sorted(wanted))}"
+            + (" and avoids `without` and the known bugs' triggers" * bool(unwanted or triggers))
+        )
+    return having_them.strategy([first]).map(program)
 
 
 kernels = partial(programs, "kernel")

@@ -1,0 +1,108 @@
+"""Small kernels with the features that construction never gives, for whoever asks for one.
+
+Nearly all are spellings that a compiler may decline, so a campaign would gain little from them.
+"""
+
+from dataclasses import replace
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.draft import op
+from ttfuzz.generators.kernel.specimens import specimens, storing
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import operations, tree
+
+_ZERO, _ONE, _X = m.Const(0), m.Const(1), m.Name("x")
+_NODE = m.Coordinates("x", "y")
+
+
+def rarities(choices: Choices) -> dict[str, m.Kernel]:
+    """By feature. What each computes is random."""
+    unary = op(choices.pick(operations.EXACT_UNARY), "a")
+    value = op(choices.pick(("+", "-", "*")), unary, "b")
+    plain, a = storing(value), m.Name("a")
+    unused = (m.Assign("v", op("neg", "b")),)
+    element = m.Assign("element", op("raw_element_read", "slot", 0, choices.integer(0, 31)))
+    when_equal = m.If(op("==", "element", m.Const(1.0)), (m.Assign("k", _ONE),))
+    reduced = m.Op("reduce_max", (a,), dims=(1,))
+    ones = m.Op("fill", (m.Const(1.0),), shape=(1, 1), dtype="bfloat16", dtype_of="a")
+    in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
+    product = storing(op("@", "a", "b"), shape=(2, 2))
+    return {
+        "broadcast-across-reduction": storing(
+            m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
+        ),
+        "callback-inside-with": _piped(plain, sources=1, inside_with=True),
+        "dtype-of-block": storing(op("+", ones, value)),
+        "float-equality": storing(value, after_save=(element, when_equal)),
+        "gather-exceeds-buffer": _piped(plain, sources=3),
+        "grid-size-in-thread": storing(value, after_load=(m.Coordinates("w", "h", "grid_size"),)),
+        "index-as-condition": storing(value, before_store=(_NODE, m.If(op("%", _X, 2), unused))),
+        "index-updated-in-place": storing(value, after_load=(_NODE, m.Update("x", "+", _ONE))),
+        "matmul-exceeds-registers": replace(
+            product,
+            tensors=tuple(replace(tensor, shape=(64, 96)) for tensor in product.tensors),
+            options=("--no-ttl-maximize-dst",),
+        ),
+        "misuse-in-dead-code": storing(
+            value, after_store=(_NODE, m.If(op(">", _X, 0), (m.Release("a", "pop"),) * 2))
+        ),
+        "name-escapes-region": storing(value, after_load=(in_loop, m.Assign("n", m.Name("k")))),
+        "net-without-callback": tree.rewrite_kernel(
+            specimens()["net-test"], lambda s: () if isinstance(s, m.OnPipes) else (s,)
+        ),
+        "older-signature": storing(m.Op("broadcast", (a, m.Name("o")), dims=(1,))),
+        "opaque-pipe-guard": _piped(
+            storing(value, before_store=(_NODE, m.If(op("==", op("%", _X, 2), 0), unused))),
+            sources=1,
+        ),
+        "over-memory-budget": replace(
+            plain,
+            buffers=tuple(replace(b, blocks=choices.integer(200, 400)) for b in plain.buffers),
+        ),
+        "raw-access-on-the-other-side": storing(value, after_load=(element,)),
+        "store-changes-dtype": storing(value, result="float32"),
+        "store-into-waited-block": storing(a, before_store=(m.Store("a", value),)),
+        "unstored-buffer-function": storing(
+            value, before_store=(m.Assign("v", op("transpose", a)),)
+        ),
+        "unused-held-block": tree.rewrite_kernel(storing(unary), _through_one_buffer),
+    }
+
+
+def _through_one_buffer(statement: m.Statement) -> m.Body:
+    def moved(acquire: m.Acquire) -> m.Acquire:
+        return replace(acquire, buffer="left") if acquire.buffer == "right" else acquire
+
+    if isinstance(statement, m.With):
+        return (replace(statement, items=tuple(map(moved, statement.items))),)
+    return (moved(statement) if isinstance(statement, m.Acquire) else statement,)
+
+
+def _piped(kernel: m.Kernel, sources: int, inside_with: bool = False) -> m.Kernel:
+    """On a row of nodes: the others each send a block to the first, which alone saves."""
+    compute, reader, writer = kernel.threads
+    tile = m.Slice("inp", (_ZERO, _ZERO), (None, None))
+    outgoing = (m.Acquire("sent", "outgoing", "reserve"),)
+    load, copy = m.Copy(tile, "sent"), m.Copy("sent", "pipe")
+    send: m.Statement = m.OnPipes("net", "if_src", "pipe", (m.With(outgoing, (load, copy)),))
+    if inside_with:
+        send = m.With(outgoing, (load, m.OnPipes("net", "if_src", "pipe", (copy,))))
+    take = m.With((m.Acquire("got", "incoming", "reserve"),), (m.Copy("pipe", "got"),))
+    drop = m.With((m.Acquire("dropped", "incoming", "wait"),), ())
+    first_node = op("==", "column", 0)
+    saving = (m.For("j", _ZERO, m.Const(sources), _ONE, (drop,)), *writer.body)
+    pipes = (m.Pipe((x + 1, 0), (0, 0), (0, 0), multicast=False) for x in range(sources))
+    return replace(
+        kernel,
+        grid=(sources + 1, 1),
+        nets=(m.Net("net", tuple(pipes)),),
+        buffers=(
+            *kernel.buffers,
+            *(m.Buffer(n, "inp", (1, 1), 2) for n in ("outgoing", "incoming")),
+        ),
+        threads=(
+            compute,
+            replace(reader, body=(send, m.OnPipes("net", "if_dst", "pipe", (take,)), *reader.body)),
+            replace(writer, body=(m.Coordinates("column", "row"), m.If(first_node, saving))),
+        ),
+    )

@@ -1,0 +1,67 @@
+import pytest
+from hypothesis import HealthCheck, find, given, settings
+
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.rarities import rarities
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness import targets
+from ttfuzz.testing import kernels, programs
+
+KERNEL = targets.load("kernel")
+
+
+@pytest.mark.parametrize(
+    ("target", "feature"),
+    [
+        *(("kernel", f) for f in ("if", "for", "nested-3", "accumulate", "partial-pop")),
+        *(("kernel", f) for f in ("extern-release", "float-equality")),
+        ("tosa", "capture-in-body"),
+        ("ordering", "volatile-read"),
+        ("loom", "needs-acquire"),
+    ],
+)
+def test_a_feature_passes_the_health_checks(target, feature):
+    seen = set()
+
+    # How long it takes depends on the machine; every other check is in force.
+    @settings(max_examples=15, suppress_health_check=[HealthCheck.too_slow])
+    @given(programs(target, having=[feature]))
+    def has_it(program):
+        assert feature in program.features
+        seen.add(program.source)
+
+    has_it()
+    assert len(seen) >= 4
+
+
+@pytest.mark.parametrize("name", targets.BUILT_IN)
+def test_every_feature_can_be_asked_for(name):
+    target = targets.load(name)
+    for feature in sorted(target.all_features):
+        choices, steering = SeededChoices(feature), Steering(wanted=frozenset({feature}))
+        attempts = (target.generate(choices, steering) for _ in range(400))
+        assert any(feature in target.features(program) for program in attempts), feature
+
+
+def test_rare_kernels_read_back():
+    for kernel in rarities(SeededChoices(0)).values():
+        assert KERNEL.loads(KERNEL.dumps(kernel)) == kernel
+
+
+def test_a_failure_shrinks_and_keeps_the_feature():
+    first = []
+
+    def fails(kernel):
+        first.extend([kernel] * ("multi-node" in kernel.features and not first))
+        return "multi-node" in kernel.features
+
+    least = find(kernels(having=["for"]), fails, settings=settings(max_examples=50))
+    assert "for" in least.features
+    assert KERNEL.size(least.model) <= 15 < KERNEL.size(first[0].model)
+
+
+def test_what_cannot_be_had_is_an_error_at_once():
+    with pytest.raises(ValueError, match="known=False"):
+        kernels(having=["negative-step"])
+    with pytest.raises(ValueError, match="finds no program that has float-equality, pipe"):
+        kernels(having=["float-equality", "pipe"])
