@@ -89,11 +89,6 @@ def test_a_fault_in_a_worker_costs_only_its_case(campaign, fault):
     assert run["digest"] == campaign("fuzz --count 30 --out sound", 0)["digest"]
 
 
-def test_a_failure_that_does_not_come_back_is_no_finding(campaign):
-    run = campaign("fuzz --compiler flaky --count 40", 0)
-    assert run["flaky"] == run["verdicts"]["hang"] > 0
-
-
 def test_a_run_that_tested_nothing_is_not_green(campaign):
     assert campaign("fuzz --compiler all-unsupported --count 20", 2)["compared"] == 0
 

@@ -1,17 +1,23 @@
 import pytest
 
+from ttfuzz.harness.engine import triage
+from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.engine.case import describe
 from ttfuzz.harness.kernel import device_session
 from ttfuzz.harness.kernel.device_session import (
     DISAGREEMENT,
     NOT_SENT,
     NOT_SHOWN,
+    ONLY_ON_DEVICE,
     DeviceSession,
     three_way,
 )
 from ttfuzz.harness.kernel.session import KernelSession
+from ttfuzz.harness.reports.issue import issue_text
+from ttfuzz.harness.settings import Settings
 from ttfuzz.harness.target import Setup
 from ttfuzz.oracles.observation import Fault, Observation
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.reader import from_call
 
 RIGHT = Judgement(Verdict.PASS, compared=True)
@@ -25,7 +31,7 @@ UNABLE = Judgement(Verdict.UNSUPPORTED, "no such call", "unmodelled")
     [
         (RIGHT, [RIGHT], Verdict.PASS, ""),
         (RACE, [WRONG, RIGHT, WRONG], Verdict.RACE, "read-race"),
-        (RIGHT, [WRONG] * 3, Verdict.UNSUPPORTED, DISAGREEMENT),
+        (RIGHT, [WRONG] * 3, Verdict.WRONG_VALUE, "wrong-value"),
         (WRONG, [RIGHT] * 3, Verdict.UNSUPPORTED, DISAGREEMENT),
         (RACE, [RIGHT] * 3, Verdict.UNSUPPORTED, NOT_SHOWN),
         (RIGHT, [UNABLE], Verdict.UNSUPPORTED, "unmodelled"),
@@ -33,7 +39,7 @@ UNABLE = Judgement(Verdict.UNSUPPORTED, "no such call", "unmodelled")
         (UNABLE, [RIGHT], Verdict.PASS, ""),
     ],
 )
-def test_only_what_no_backend_contradicts_is_a_bug(simulated, runs, verdict, symptom):
+def test_what_fails_on_the_device_is_a_bug(simulated, runs, verdict, symptom):
     judgement = three_way(simulated, runs)
     assert (judgement.verdict, judgement.symptom) == (verdict, symptom)
 
@@ -74,10 +80,27 @@ def test_new_features_are_sent_first_and_a_failure_is_run_again(bench):
     usual = kernel()
     novel = kernel("with src.wait() as a, dst.reserve() as o:\n    o.store(a @ a)")
     judgements = session().judge([usual, usual, usual, novel])
-    assert [j.symptom for j in judgements] == [DISAGREEMENT, NOT_SENT, NOT_SENT, DISAGREEMENT]
+    assert [j.symptom for j in judgements] == ["wrong-value", NOT_SENT, NOT_SENT, "wrong-value"]
     assert "in 3 of 3 runs" in judgements[0].detail
-    assert not any(j.compared for j in judgements)
+    assert (on_evidence(judgements[1]).verdict, judgements[1].compared) == (Verdict.PASS, False)
     assert len(device.sources) == 6
+
+
+def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(bench, monkeypatch):
+    session, _, kernel = bench
+    opened, engine = session(), Bench(Settings(backend="device"))
+    monkeypatch.setattr(engine, "session", lambda *_: opened)
+    large = kernel("with src.wait() as a, dst.reserve() as o:\n    o.store(a * a + a)")
+    small = kernel()
+    candidates = {large: [(0, small)]}
+    monkeypatch.setattr(engine.target, "smaller_from", lambda p, _: iter(candidates.get(p, ())))
+    monkeypatch.setattr(engine.target, "option_variants", lambda _: {})
+    case = describe(engine.target, large, "here", engine.assess([large])[0])
+    finding = triage.investigate(engine, triage.Subject("kernel", ".py", "", ""), case, (), (), 600)
+    assert (finding.reduction, finding.cause_unknown) == ("complete", True)
+    assert finding.source == engine.target.dumps(engine.target.tidy(small))
+    assert ONLY_ON_DEVICE in issue_text(finding)
+    assert "<-- at fault" not in issue_text(finding)
 
 
 def test_a_kernel_that_will_hang_is_sent_only_on_request(bench, host, monkeypatch):

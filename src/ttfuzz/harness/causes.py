@@ -6,6 +6,8 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # For a bug whose message depends on the program around it.
 ANY_SYMPTOM = "*"
+# The symptom of a compiler that does not always make the same of one program.
+UNSTABLE = "unstable-output"
 
 
 def kind_of(verdict: Verdict, symptom: str) -> str:
@@ -14,7 +16,8 @@ def kind_of(verdict: Verdict, symptom: str) -> str:
 
 
 def same_kind(one: Judgement, other: Judgement) -> bool:
-    return kind_of(one.verdict, one.symptom) == kind_of(other.verdict, other.symptom)
+    kinds = {(kind_of(j.verdict, j.symptom), j.cause_unknown) for j in (one, other)}
+    return len(kinds) == 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Cause:
     known: bool
 
     def could_give(self, judgement: Judgement) -> bool:
+        if judgement.symptom == UNSTABLE and self.known and self.verdict.is_miscompile:
+            # A pass that goes wrong need not do so in the same way twice.
+            return True
         if self.symptom == ANY_SYMPTOM and not self.verdict.is_miscompile:
             return self.verdict == judgement.verdict
         if not all(self.triggers):

@@ -29,10 +29,18 @@ class Finding(BaseModel):
     target: str
     compiler: str
     compiler_version: str
+    # A digest of the compiler's content, where the target gives one.
+    build: str = ""
     baseline: str | None = None
     verdict: Verdict
     symptom: str
     detail: str
+    # The diagnostic, if the bug is that the compiler refused the program.
+    refusal: str = ""
+    # Whether the fault may lie elsewhere than in the compiler.
+    cause_unknown: bool = False
+    # How many times the program failed in how many tries, as it was found.
+    repeated: tuple[int, int] | None = None
     explanation: Explanation
     source: str
     suffix: Annotated[str, Field(pattern=r"^\.\w+$")]
@@ -69,6 +77,10 @@ class Finding(BaseModel):
         return kind_of(self.verdict, self.symptom)
 
     @property
+    def is_flaky(self) -> bool:
+        return self.repeated is not None and self.repeated[0] < self.repeated[1]
+
+    @property
     def reproducer_name(self) -> str:
         return f"reproducer{self.suffix}"
 
@@ -77,6 +89,11 @@ class Finding(BaseModel):
 
     def same_cause(self, other: "Finding") -> bool:
         """One's trigger holds the other's, and no option or release tells the two apart."""
+        if self.cause_unknown != other.cause_unknown:
+            return False
+        if self.is_flaky or other.is_flaky:
+            # What is left of a program that fails at random is as much luck as trigger.
+            return len({(f.target, f.kind, f.is_flaky) for f in (self, other)}) == 1
         # One cause can give several messages: a name that is lost fails wherever it is used.
         twins = self.trigger and (self.trigger, self.verdict) == (other.trigger, other.verdict)
         if self.target != other.target or not (twins or self.kind == other.kind):
@@ -96,9 +113,9 @@ class Finding(BaseModel):
             if Verdict.PASS in (verdict, other.releases.get(release)) and release in other.releases
         )
 
-    def rank(self) -> tuple[int, bool, int]:
+    def rank(self) -> tuple[bool, int, bool, int]:
         """Of two findings with one cause, the lower makes the better report."""
-        return len(self.trigger), self.reduction != "complete", self.size
+        return self.reduction == "none", len(self.trigger), self.reduction != "complete", self.size
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

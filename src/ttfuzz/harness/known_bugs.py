@@ -28,6 +28,8 @@ class Entry(BaseModel):
     verdict: Verdict
     # Left out, it is the symptom that the reproducer shows on the compiler under test.
     symptom: str | None = None
+    # Whether the reproducer fails only at times, and so has to be tried many times.
+    flaky: bool = False
     reproducer: Path
     triggers: Annotated[tuple[_Trigger, ...], Field(min_length=1)]
 
@@ -101,6 +103,8 @@ def add(
     fields["verdict"] = finding.verdict.value
     if not finding.verdict.is_miscompile:
         fields["symptom"] = finding.symptom
+    if finding.is_flaky:
+        fields["flaky"] = True
     fields |= {"reproducer": reproducer.as_posix(), "triggers": [sorted(trigger)]}
     try:
         entry = Entry.model_validate(fields)

@@ -38,6 +38,18 @@ class FindingLine(BaseModel):
     reproducer: str
     hits: int
     reduction: str
+    # For a failure that comes only at times: how often it did, in how many tries.
+    repeated: tuple[int, int] | None = None
+
+
+class NewWarning(BaseModel):
+    """A warning about the compiler's output that the baseline's output lacks."""
+
+    rule: str
+    text: str
+    # The path of a program that shows it, and how many were seen to.
+    example: str
+    cases: int = 1
 
 
 class Run(BaseModel):
@@ -46,6 +58,9 @@ class Run(BaseModel):
     target: str
     compiler: str
     compiler_version: str = ""
+    # A digest of the compiler's content, where the target gives one.
+    build: str = ""
+    passes: tuple[str, ...] = ()
     baseline: str | None = None
     backend: str
     seed: int
@@ -59,6 +74,10 @@ class Run(BaseModel):
     seconds: float = 0.0
     cases: int = 0
     compared: int = 0
+    # The compared cases that were right: all that a run has to show for a compiler.
+    passed: int = 0
+    # Cases that were refused with a diagnostic that the settings accept.
+    accepted: int = 0
     # Cases that tested nothing: unsupported, invalid or waived.
     unjudged: int = 0
     verdicts: dict[Verdict, int] = Field(default_factory=lambda: dict.fromkeys(Verdict, 0))
@@ -70,14 +89,20 @@ class Run(BaseModel):
     mutated: int = 0
     replayed: int = 0
 
-    # Failures that passed when run again, that the baseline shares, and that time ran out on.
+    # Failures that were this machine's fault, that the baseline shares, and that time ran out on.
     flaky: int = 0
     also_on_baseline: int = 0
     untriaged: int = 0
     # Why cases that the baseline could be judged on could not be judged here.
     lost: Counter[str] = Counter()
+    # And the reverse, for cases that fail here.
+    unjudged_on_baseline: Counter[str] = Counter()
+    # Each time that this machine spoiled a case, by what showed it.
+    machine_faults: Counter[str] = Counter()
+    new_warnings: list[NewWarning] = []
 
     features: Counter[str] = Counter()
+    unjudged_features: Counter[str] = Counter()
     # For each feature, those that it shared a compared case with.
     partners: dict[str, set[str]] = {}
     all_features: list[str] = []
@@ -89,6 +114,8 @@ class Run(BaseModel):
     findings: list[FindingLine] = []
     # Why the run cannot vouch for the compiler.
     problems: list[str] = []
+    # Lines for the settings that would accept what the run objects to.
+    settings_lines: list[str] = []
 
     def count(self, origin: str, features: frozenset[str], judgement: Judgement) -> None:
         self.cases += 1
@@ -105,12 +132,15 @@ class Run(BaseModel):
                 self.partners.setdefault(feature, set()).update(features)
         if judgement.compared:
             self.compared += 1
+            self.passed += judgement.verdict is Verdict.PASS
             return
         reason = ": ".join(filter(None, (judgement.verdict, judgement.symptom)))
         if reason not in self.not_compared and len(self.not_compared) >= _MOST_REASONS:
             reason = f"{judgement.verdict}: other"
         self.not_compared[reason] += 1
-        self.examples.setdefault(reason, f"{origin}: {judgement.detail}"[:2000])
+        parts = [origin, judgement.detail or judgement.evidence]
+        parts += [judgement.refusal] if judgement.refusal not in parts[-1] else []
+        self.examples.setdefault(reason, ": ".join(filter(None, parts))[:2000])
 
     @property
     def new_findings(self) -> list[FindingLine]:
@@ -118,7 +148,7 @@ class Run(BaseModel):
 
     @property
     def status(self) -> int:
-        return 1 if self.new_findings else 2 if self.problems else 0
+        return 1 if self.new_findings else 2 if self.problems or not self.finished else 0
 
     @property
     def pairs(self) -> int:
@@ -145,6 +175,7 @@ class Run(BaseModel):
     def summary(self) -> dict[str, object]:
         """What `--json` prints."""
         internal = {"next_case", "unfinished", "partners", "all_features", "all_emitted", "emitted"}
+        internal.add("unjudged_features")
         return self.model_dump(mode="json", exclude=internal) | {
             "status": self.status,
             "fixed": [entry.id for entry in self.known if entry.state == "fixed"],

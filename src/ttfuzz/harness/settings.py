@@ -27,6 +27,10 @@ def parse_duration(value: object) -> float:
 Duration = Annotated[PositiveFloat, BeforeValidator(parse_duration)]
 
 
+# A blank one would be part of every diagnostic.
+Fragment = Annotated[str, Field(pattern=r"\S")]
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -40,6 +44,7 @@ class GateSettings(_Table):
     baseline: str | None = None
     time: Duration = 300.0
     min_compared: PositiveInt = 50
+    accepted_refusals: tuple[Fragment, ...] = ()
 
 
 class DeviceSettings(_Table):
@@ -59,6 +64,8 @@ class Settings(_Table):
     corpus: Path | None = None
     compile_timeout: Duration = 60.0
     waived_calls: frozenset[str] = frozenset()
+    waived_features: frozenset[str] = frozenset()
+    accepted_refusals: tuple[Fragment, ...] = ()
     passes: tuple[str, ...] = ()
     fuzz: FuzzSettings = FuzzSettings()
     gate: GateSettings = GateSettings()

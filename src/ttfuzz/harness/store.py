@@ -5,6 +5,7 @@ programs.bin    a version, then eight bytes of hash for each of that run's progr
 findings/ID/    reproducer, issue.md, regression test, finding.json
 pending/        failures that wait for triage
 retired/ID/     earlier findings that now pass or are known
+warnings/       a program for each warning that the baseline's output lacks
 """
 
 import hashlib
@@ -98,7 +99,15 @@ class Store:
             reproducer=str((self.folder_of(finding) / finding.reproducer_name).absolute()),
             hits=finding.hits,
             reduction=finding.reduction,
+            repeated=finding.repeated if finding.is_flaky else None,
         )
+
+    def save_warning(self, name: str, source: str) -> Path:
+        storage.write_file(self.folder / "warnings" / name, source)
+        return self.folder / "warnings" / name
+
+    def forget_warnings(self) -> None:
+        storage.remove_folder(self.folder / "warnings")
 
     def forget_programs(self) -> None:
         self._programs.write_bytes(_PROGRAMS_HEADER)

@@ -101,6 +101,8 @@ class Target(ABC, Generic[P]):
     all_features: frozenset[str]
     # The operations that a compiler is known to emit, to report those that a run never saw.
     all_emitted: frozenset[str] = frozenset()
+    # The features that a sound compiler may lack. A gate with no baseline demands all the others.
+    optional_features: frozenset[str] = frozenset()
 
     @abstractmethod
     def prepare(self, setup: Setup, progress: Progress) -> None:

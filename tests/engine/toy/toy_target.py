@@ -4,15 +4,18 @@ A compiler's SPEC is a comma-separated list of the faults in `ToySession._judge`
 """
 
 import os
+import random
 import signal
 import time
+from dataclasses import replace
+from pathlib import Path
 
 from ttfuzz.generators.choices import strategy
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Explanation, Session, Target
 from ttfuzz.oracles.observation import BufferEvent, Place
-from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.oracles.verdict import DECLINED, Judgement, Listing, Verdict
 
 WORDS = ("add", "sub", "mul", "loop", "if", "pop", "push", "wait", "copy", "pipe", "fill", "exp")
 PAIR_FAULTS = {
@@ -22,7 +25,23 @@ PAIR_FAULTS = {
     "abort": ({"mul", "fill"}, Verdict.CRASH, "assertion <b>failed</b> \x1b[0m```"),
     "new-call": ({"copy", "wait"}, Verdict.UNSUPPORTED, "unmodelled call noc_magic"),
     "no-pipe": ({"pipe"}, Verdict.WRONG_REJECT, "unknown word"),
+    "all-wrong": (set(), Verdict.WRONG_VALUE, "values differ"),
+    "unread-pipe": ({"pipe"}, Verdict.UNSUPPORTED, "unreadable compiler output"),
     "all-unsupported": (set(), Verdict.UNSUPPORTED, "unmodelled call"),
+}
+# What each of these compilers declines.
+DECLINES = {"declines": {"fill", "exp"}, "declines-sub": {"sub", "loop"}, "declines-all": set()}
+# What each of these does one time in ten.
+AT_RANDOM = {
+    "random-wrong": Judgement(Verdict.WRONG_VALUE, "off", "values differ", True, output="bad"),
+    "random-abort": Judgement(Verdict.CRASH, "it aborted", "abort"),
+    "random-output": Judgement(Verdict.PASS, compared=True, output="other"),
+}
+# And these, the first time that they see one of a few programs.
+ONCE = {
+    "busy-simulator": Judgement(Verdict.HANG, "it hung", "hang", True, output="usual"),
+    "busy-compiler": Judgement(Verdict.CRASH, "no answer", "compiler-timeout"),
+    "once-wrong": AT_RANDOM["random-wrong"],
 }
 
 
@@ -31,10 +50,15 @@ class ToySession(Session):
         self.target, self.setup = target, setup
         self.faults = setup.compiler.split(",")
         self.seen = set()
+        self.random = random.Random(setup.compiler)
 
     @property
     def version(self):
         return f"toy {self.setup.compiler}"
+
+    @property
+    def build(self):
+        return Path("build").read_text() if Path("build").exists() else ""
 
     def missing_features(self):
         return frozenset({"pipe"} if "no-pipe" in self.faults else ())
@@ -50,9 +74,17 @@ class ToySession(Session):
             os.kill(os.getpid(), signal.SIGKILL)
         if "raises" in self.faults and {"push", "exp", "add"} <= words:
             raise KeyError("a fault of the harness")
-        if "flaky" in self.faults and "pipe" in words and program not in self.seen:
-            self.seen.add(program)
-            return Judgement(Verdict.HANG, "it hung", "hang", compared=True)
+        if "no-evidence" in self.faults:
+            return Judgement(Verdict.PASS)
+        for name in self.faults:
+            once = name in ONCE and len(program) == 7 and not self.seen
+            lucky = Path("lucky").exists()
+            if not lucky and (once or (name in AT_RANDOM and self.random.random() < 0.1)):
+                self.seen.add(program)
+                return replace((ONCE | AT_RANDOM)[name], listings=(Listing("out", "cpp", name),))
+            if name in DECLINES and DECLINES[name] <= words:
+                said = f"line {len(program)}: '{min(words, default='')}' is in a \\ place\x7f, é"
+                return Judgement(Verdict.PASS, symptom=DECLINED, evidence="it may", refusal=said)
         for name, (needs, verdict, symptom) in PAIR_FAULTS.items():
             if name in self.faults and needs <= words and "--safe" not in words:
                 if verdict is Verdict.UNSUPPORTED and "noc_magic" in self.setup.waived_calls:
@@ -63,7 +95,11 @@ class ToySession(Session):
                 return Judgement(
                     verdict, detail, symptom, verdict.is_miscompile, listings=(listing,)
                 )
-        return Judgement(Verdict.PASS, compared=True, emitted=frozenset(words))
+        warnings = ("shared: in every output",)
+        if "no-barrier" in self.faults and {"pipe", "copy"} <= words:
+            warnings += ("signal-before-data: no <barrier>",)
+        right = Judgement(Verdict.PASS, compared=True, emitted=frozenset(words), output="usual")
+        return replace(right, warnings=warnings)
 
     def check(self, path):
         results = []
@@ -73,7 +109,9 @@ class ToySession(Session):
             except ValueError as error:
                 results.append((None, Judgement(Verdict.UNSUPPORTED, str(error), "unreadable")))
             else:
-                results.append((program, self._judge(program)))
+                stale = "stale-cache" in self.faults and results
+                wrong = AT_RANDOM["random-wrong"]
+                results.append((program, wrong if stale else self._judge(program)))
         return results
 
     def explain(self, program, judgement):

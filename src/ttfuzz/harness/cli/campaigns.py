@@ -70,6 +70,9 @@ def _run(
         baseline = baseline or settings.gate.baseline
     if seconds is None and count is None:
         seconds = settings.gate.time if command == "gate" else settings.fuzz.time
+    # However this run ends, an earlier one's green report must not stand in for it.
+    with contextlib.suppress(OSError):
+        (settings.out / "junit.xml").unlink()
     try:
         with options.gentle_interrupts() as interrupted, terminal.Display() as display:
             use_known = not given["no_known"]
@@ -78,7 +81,6 @@ def _run(
             )
             run = display.follow(run_campaign(plan))
     except (SetupError, OSError) as error:
-        # An earlier run's green report must not stand in for this one.
         with contextlib.suppress(OSError):
             storage.write_file(settings.out / "junit.xml", ci.junit_for_error(command, str(error)))
             _add_step_summary(ci.step_summary_for_error(command, str(error)))

@@ -1,27 +1,55 @@
 """What a job has at hand in its worker: the target, the compiler and the baseline, kept warm."""
 
 import traceback
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ttfuzz.harness import targets
+from ttfuzz.harness.engine import refusals
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.settings import Settings
 from ttfuzz.harness.target import Session, Setup, Target
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+
+# The baseline is asked about a warning until it has lacked it this often. One that it has shared
+# for this long is asked about only one time in so many.
+_LACKED_ENOUGH, _SHARED_ENOUGH, _THEN_ONE_IN = 5, 32, 4
 
 
 @dataclass(frozen=True)
 class Assessment:
     judgement: Judgement
-    # The baseline's verdict, if there is one and it was asked.
-    baseline: Verdict | None = None
+    # The baseline's judgement, if there is one and it was asked.
+    baseline: Judgement | None = None
 
     @property
     def is_failure(self) -> bool:
-        return self.judgement.verdict.is_bug and self.baseline in (None, Verdict.PASS)
+        return self.judgement.verdict.is_bug and (self.baseline is None or self.baseline.is_sound)
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.judgement.symptom == refusals.ACCEPTED
+
+
+def is_waived(judgement: Judgement, waived_calls: frozenset[str]) -> bool:
+    """Sessions say so by opening the symptom with this word."""
+    return bool(waived_calls) and judgement.symptom.startswith("waived")
+
+
+def _by_rule(judgement: Judgement) -> dict[str, str]:
+    return {warning.partition(":")[0]: warning for warning in judgement.warnings}
+
+
+def new_warnings(judgement: Judgement, baseline: Judgement) -> dict[str, str]:
+    """By rule, those that the baseline's output lacks although it ran to its end."""
+    if not refusals.ran_right(baseline):
+        return {}
+    shared = _by_rule(baseline)
+    return {rule: text for rule, text in _by_rule(judgement).items() if rule not in shared}
 
 
 def internal_error(error: Exception) -> Judgement:
@@ -43,6 +71,10 @@ class Bench:
         self.report = report
         self._slot = slot
         self._sessions: dict[bool, Session[Any]] = {}
+        self.on_device = settings.backend == "device"
+        # The kinds of failure that the baseline was seen to have at random.
+        self.unsteady_on_baseline: set[str] = set()
+        self._warnings_seen, self._warnings_lacked = Counter[str](), Counter[str]()
 
     @cached_property
     def target(self) -> Target[Any]:
@@ -83,7 +115,7 @@ class Bench:
         self.report(None)
         session = self.session(on_baseline)
         try:
-            return session.judge(programs)
+            return [on_evidence(judgement) for judgement in session.judge(programs)]
         except (SetupError, OSError):
             raise
         except Exception as error:
@@ -91,22 +123,53 @@ class Bench:
                 return [internal_error(error)]
         return [self.judge([program], on_baseline)[0] for program in programs]
 
+    def judge_all(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:
+        """A device is sent only a sample of a batch, but always a program that comes alone."""
+        batches = [[program] for program in programs] if self.on_device else [programs]
+        return [judgement for batch in batches for judgement in self.judge(batch, on_baseline)]
+
+    def check(self, path: Path, on_baseline: bool = False) -> list[tuple[Any, Judgement]]:
+        self.report(None)
+        return [(p, on_evidence(j)) for p, j in self.session(on_baseline).check(path.absolute())]
+
     def assess(self, programs: Sequence[Any]) -> list[Assessment]:
-        return self.consult_baseline(programs, self.judge(programs), lambda j: j.verdict.is_bug)
+        return self.consult_baseline(programs, self.judge_all(programs))
 
     def consult_baseline(
-        self,
-        programs: Sequence[Any],
-        judgements: Sequence[Judgement],
-        in_doubt: Callable[[Judgement], bool],
+        self, programs: Sequence[Any], judgements: Sequence[Judgement], widely: bool = False
     ) -> list[Assessment]:
-        assessments = [Assessment(judgement) for judgement in judgements]
-        if self.baseline:
-            doubts = [i for i, judgement in enumerate(judgements) if in_doubt(judgement)]
-            answers = self.judge([programs[i] for i in doubts], on_baseline=True)
-            for i, answer in zip(doubts, answers, strict=True):
-                assessments[i] = replace(assessments[i], baseline=answer.verdict)
-        return assessments
+        """Ask about what may be a regression; `widely`, also about what may be lost or new."""
+
+        def is_asked(judgement: Judgement) -> bool:
+            if widely:
+                return self.in_doubt(judgement) or self._has_doubtful_warning(judgement)
+            return judgement.verdict.is_bug or refusals.is_declined(judgement)
+
+        pairs = list(zip(programs, judgements, strict=True))
+        asked = list(dict.fromkeys(p for p, j in pairs if self.baseline and is_asked(j)))
+        answers = dict(zip(asked, self.judge_all(asked, on_baseline=True), strict=True))
+        return [self.weigh(judgement, answers.get(program)) for program, judgement in pairs]
+
+    def weigh(self, judgement: Judgement, baseline: Judgement | None) -> Assessment:
+        if baseline is not None:
+            baseline = replace(baseline, listings=())
+            self._warnings_lacked.update(new_warnings(judgement, baseline).keys())
+        accepted = self.settings.accepted_refusals
+        return Assessment(refusals.weigh(judgement, baseline, accepted), baseline)
+
+    def in_doubt(self, judgement: Judgement) -> bool:
+        if judgement.is_sound:
+            return refusals.is_declined(judgement)
+        return not is_waived(judgement, self.settings.waived_calls)
+
+    def _has_doubtful_warning(self, judgement: Judgement) -> bool:
+        seen, rules = self._warnings_seen, _by_rule(judgement).keys()
+        seen.update(rules)
+        return any(
+            self._warnings_lacked[rule] < _LACKED_ENOUGH
+            and (seen[rule] <= _SHARED_ENOUGH or seen[rule] % _THEN_ONE_IN == 0)
+            for rule in rules
+        )
 
     def close(self) -> None:
         while self._sessions:

@@ -4,21 +4,24 @@ A case's program depends on the recipe and the case's number alone: not on the n
 the order of batches or anything that the run has found.
 """
 
-import pickle
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.causes import Cause
 from ttfuzz.harness.corpus import Stored
+from ttfuzz.harness.engine import scripts, steadiness
 from ttfuzz.harness.engine.bench import Assessment, Bench, internal_error
+from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Target
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement
+
+__all__ = ["Case", "Recipe", "describe", "origin_of", "run_batch", "unjudged"]
 
 # Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
 _LANES = {"all": 90, "all but one": 8, "none": 2}
@@ -27,6 +30,8 @@ _MUTATED_SHARE = 0.15
 # too many choices to come up twice, which spares them a draw for every shard.
 _SMALL = 12
 _MUTANT_DRAWS, _MOST_DRAWS = 8, 1000
+# The first cases are compiled twice, and then one in so many, to see that the output is the same.
+_RECOMPILED_FIRST, _RECOMPILED_ONE_IN = 24, 20
 
 
 @dataclass(frozen=True)
@@ -75,40 +80,6 @@ class Recipe:
         return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    """A judged program, in a form that the parent can hold."""
-
-    origin: str
-    assessment: Assessment
-    source: str = ""
-    features: frozenset[str] = frozenset()
-    size: int = 0
-    # Only failures carry their program.
-    pickled: bytes = b""
-    # A generated case has a number, a replayed one a file.
-    index: int | None = None
-    path: Path | None = None
-    mutated: bool = False
-
-    @property
-    def judgement(self) -> Judgement:
-        return self.assessment.judgement
-
-    def program(self) -> Any:
-        return pickle.loads(self.pickled)
-
-
-def describe(target: Target[Any], program: Any, origin: str, assessment: Assessment) -> Case:
-    pickled = b""
-    if assessment.is_failure:
-        pickled = pickle.dumps(program)
-    else:
-        assessment = replace(assessment, judgement=replace(assessment.judgement, listings=()))
-    source, features = target.dumps(program), target.features(program)
-    return Case(origin, assessment, source, features, target.size(program), pickled)
-
-
 def origin_of(recipe: Recipe, item: int | Stored) -> str:
     if isinstance(item, Stored):
         return str(item.path)
@@ -128,33 +99,44 @@ def run_batch(
     made: list[tuple[int | Stored, Any, bool]] = []
     for item in items:
         try:
-            if isinstance(item, Stored):
-                made.append((item, target.loads(item.source), False))
-            else:
+            if not isinstance(item, Stored):
                 made.append((item, *recipe.program(target, item)))
+            elif (program := _stored_program(target, item)) is not None:
+                made.append((item, program, False))
+            elif fatal:
+                cases.append(unjudged(recipe, item, fatal))
+            else:
+                cases += scripts.judge_script(bench, item)
         except Exception as error:
-            judgement = internal_error(error)
-            if isinstance(item, Stored) and isinstance(error, ValueError):
-                judgement = Judgement(Verdict.UNSUPPORTED, str(error), "unreadable file")
-            cases.append(unjudged(recipe, item, judgement))
-
-    def in_doubt(judgement: Judgement) -> bool:
-        if judgement.verdict is Verdict.UNSUPPORTED:
-            return not is_waived(judgement, bench.settings.waived_calls)
-        return judgement.verdict.is_bug
+            if isinstance(error, SetupError | OSError):
+                raise
+            cases.append(unjudged(recipe, item, internal_error(error)))
 
     programs = [program for _, program, _ in made]
-    judgements = [fatal] * len(programs) if fatal else bench.judge(programs)
-    assessments = bench.consult_baseline(programs, judgements, in_doubt)
+    if fatal:
+        judgements = [fatal] * len(programs)
+    else:
+        twice = [_is_recompiled(item) for item, _, _ in made]
+        judgements = steadiness.recompile(bench, programs, bench.judge(programs), twice)
+    assessments = bench.consult_baseline(programs, judgements, widely=True)
     for (item, program, mutated), assessment in zip(made, assessments, strict=True):
+        if isinstance(item, Stored) and item.may_be_flaky and assessment.judgement.is_sound:
+            assessment = steadiness.insist(bench, program, steadiness.ROUNDS_TO_RULE_OUT)
         case = describe(target, program, origin_of(recipe, item), assessment)
         cases.append(replace(_placed(case, item), mutated=mutated))
     return cases
 
 
-def is_waived(judgement: Judgement, waived_calls: frozenset[str]) -> bool:
-    """Sessions say so by opening the symptom with this word."""
-    return bool(waived_calls) and judgement.symptom.startswith("waived")
+def _stored_program(target: Target[Any], item: Stored) -> Any:
+    """None if the file has to be run as it is written, since its program is not all of it."""
+    program = _load(target, item.source)
+    if program is not None and item.as_written and target.dumps(program) != item.source:
+        return None
+    return program
+
+
+def _is_recompiled(item: int | Stored) -> bool:
+    return isinstance(item, int) and (item < _RECOMPILED_FIRST or item % _RECOMPILED_ONE_IN == 0)
 
 
 def _placed(case: Case, item: int | Stored) -> Case:

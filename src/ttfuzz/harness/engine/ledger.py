@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ttfuzz.harness import storage
 from ttfuzz.harness.engine.backlog import Backlog
-from ttfuzz.harness.engine.cases import Case
+from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.findings import Finding, absorb
 from ttfuzz.harness.runs import FindingLine, Run
 from ttfuzz.harness.store import Store
@@ -34,7 +34,7 @@ class Ledger:
         if rival and rival.id != finding.id:
             self._store.remove(self.findings.pop(rival.id))
         self.findings[finding.id] = finding
-        if finding.reduction != "none":
+        if finding.reduction != "none" and not finding.is_flaky:
             self._backlog.learn(finding.as_cause(), replacing=rival.id if rival else "")
         return rival is None
 

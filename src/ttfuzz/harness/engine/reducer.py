@@ -6,7 +6,7 @@ way to drift is for a deletion to form the shape of a shallower one.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -26,12 +26,14 @@ class Reducer:
         judgement: Judgement,
         triggers: Iterable[frozenset[str]],
         deadline: float,
+        assess: Callable[[Sequence[Any]], list[Assessment]] | None = None,
     ) -> None:
         self.best, self.judgement = program, judgement
         # Whether no smaller candidate is left to try.
         self.complete = False
         self.assessed: dict[Any, Assessment] = {}
         self._bench, self._deadline = bench, deadline
+        self._assess = assess or bench.assess
         self._triggers = tuple(triggers)
         self._seconds_each = 0.0
 
@@ -57,7 +59,7 @@ class Reducer:
     def assess(self, programs: Sequence[Any]) -> list[Assessment]:
         if fresh := [p for p in dict.fromkeys(programs) if p not in self.assessed]:
             began = time.monotonic()
-            self.assessed.update(zip(fresh, self._bench.assess(fresh), strict=True))
+            self.assessed.update(zip(fresh, self._assess(fresh), strict=True))
             self._seconds_each = (time.monotonic() - began) / len(fresh)
         return [self.assessed[program] for program in programs]
 

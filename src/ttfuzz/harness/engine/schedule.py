@@ -6,7 +6,7 @@ from typing import Literal
 
 from ttfuzz.harness.corpus import Stored
 from ttfuzz.harness.engine.backlog import Backlog, group_of
-from ttfuzz.harness.engine.cases import Case
+from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.findings import Finding
 from ttfuzz.harness.runs import Run
@@ -29,8 +29,10 @@ _DESCRIBING_SECONDS = 1.0
 @dataclass
 class Batch:
     items: list[int | Stored]
-    # Set once the batch's only case has killed a worker.
+    # Set once the batch's only case has killed a worker twice.
     fatal: Judgement | None = None
+    # Whether it is being tried again, alone, after a worker died.
+    is_retry: bool = False
 
 
 @dataclass

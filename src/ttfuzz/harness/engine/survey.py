@@ -7,13 +7,14 @@ from functools import partial
 
 from ttfuzz.harness import storage
 from ttfuzz.harness.causes import Cause
+from ttfuzz.harness.engine import refusals, steadiness
 from ttfuzz.harness.engine.bench import Bench
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.known_bugs import KnownBug
 from ttfuzz.harness.runs import KnownState
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Facts:
     compiler: str
     all_features: frozenset[str]
     all_emitted: frozenset[str]
+    optional_features: frozenset[str]
     install_seconds: float
 
 
 @dataclass(frozen=True)
 class Probe:
     version: str
+    build: str
     missing: frozenset[str]
     # One for each known reproducer; None where it needs a missing feature.
     judgements: tuple[Judgement | None, ...]
@@ -39,6 +42,7 @@ class Probe:
 @dataclass(frozen=True)
 class Survey:
     version: str
+    build: str
     missing: frozenset[str]
     states: list[KnownState]
     live: list[Cause]
@@ -57,7 +61,13 @@ def prepare(bench: Bench) -> Facts:
         target.prepare(bench.setup(compiler), bench.report)
     seconds = time.monotonic() - began
     return Facts(
-        target.name, target.suffix, bench.compiler, target.all_features, target.all_emitted, seconds
+        target.name,
+        target.suffix,
+        bench.compiler,
+        target.all_features,
+        target.all_emitted,
+        target.optional_features,
+        seconds,
     )
 
 
@@ -80,9 +90,12 @@ def probe(bench: Bench, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
     session = bench.session(on_baseline)
     missing = session.missing_features()
     possible = [program for program in programs if not target.features(program) & missing]
-    judged = dict(zip(possible, bench.judge(possible, on_baseline), strict=True))
+    judged = dict(zip(possible, bench.judge_all(possible, on_baseline), strict=True))
+    for bug, program in zip(bugs, programs, strict=True):
+        if bug.entry.flaky and program in judged and judged[program].is_sound:
+            judged[program] = steadiness.first_bug(bench, program, on_baseline)
     judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
-    return Probe(session.version, missing, tuple(judgements))
+    return Probe(session.version, session.build, missing, tuple(judgements))
 
 
 def survey(
@@ -96,7 +109,7 @@ def survey(
     probes = [found for found in (yield from pool.gather(jobs, check_in)) if found]
     new, old = probes[0], probes[-1]
 
-    result = Survey(new.version, old.missing, [], [], [])
+    result = Survey(new.version, new.build, old.missing, [], [], [])
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
         state = KnownState(
@@ -108,17 +121,19 @@ def survey(
             state="skipped",
         )
         result.states.append(state)
-        baseline_passes = has_baseline and there is not None and there.verdict is Verdict.PASS
+        baseline_passes = has_baseline and there is not None and there.is_sound
         if baseline_passes:
             result.to_replay.append(bug)
         if here is None or there is None:
             continue
-        if here.verdict is Verdict.PASS:
+        here = refusals.weigh(here, there if has_baseline else None, ())
+        if here.is_sound:
             state.state = "absent" if baseline_passes else "fixed"
         elif here.verdict.is_bug and baseline_passes:
             state.state = "new"
-        elif here.verdict.is_bug and there.verdict.is_bug:
+        elif here.verdict.is_bug:
             state.state = "live"
-            symptom = there.symptom if entry.symptom is None else entry.symptom
+            shown = there if there.verdict.is_bug else here
+            symptom = shown.symptom if entry.symptom is None else entry.symptom
             result.live.append(Cause(entry.id, entry.verdict, symptom, entry.triggers, known=True))
     return result

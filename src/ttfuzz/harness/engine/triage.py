@@ -5,21 +5,26 @@ import heapq
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from ttfuzz.harness import storage
-from ttfuzz.harness.causes import Cause, kind_of, same_kind
+from ttfuzz.harness.causes import Cause, kind_of
+from ttfuzz.harness.engine import refusals, steadiness
 from ttfuzz.harness.engine.bench import Bench
-from ttfuzz.harness.engine.cases import Case, describe
+from ttfuzz.harness.engine.case import Case, describe
 from ttfuzz.harness.engine.reducer import Reducer
+from ttfuzz.harness.engine.steadiness import Dismissal
 from ttfuzz.harness.findings import Finding, Twin
 from ttfuzz.harness.target import Explanation, Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # The check for a hidden bug runs on every repeat, so it has to stay cheap.
 _VARIANTS, _FREE_ENOUGH, _CANDIDATES_A_STEP, _SECONDS_A_STEP, _STEPS = 3, 6, 200, 0.4, 4
+# Each step of reducing a failure that comes only at times costs many tries.
+_SECONDS_FOR_A_FLAKY_ONE = 30.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Subject:
     compiler: str
     version: str
     baseline: str | None = None
+    build: str = ""
 
 
 def unreduced(subject: Subject, case: Case) -> Finding:
@@ -39,16 +45,22 @@ def unreduced(subject: Subject, case: Case) -> Finding:
     name = storage.short_hash(
         subject.target, subject.compiler, subject.baseline, kind, judgement.symptom
     )
+    if case.repeated and case.repeated[0] < case.repeated[1]:
+        name += "-flaky"
     first_line = judgement.detail.strip().partition("\n")[0]
     return Finding(
         id=f"unreduced-{name}",
         target=subject.target,
         compiler=subject.compiler,
         compiler_version=subject.version,
+        build=subject.build,
         baseline=subject.baseline,
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
+        refusal=refusals.diagnostic(judgement),
+        cause_unknown=judgement.cause_unknown,
+        repeated=case.repeated,
         explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
         source=case.source,
         suffix=subject.suffix,
@@ -61,9 +73,18 @@ def unreduced(subject: Subject, case: Case) -> Finding:
     )
 
 
-def fails_again(bench: Bench, case: Case) -> bool:
-    (again,) = bench.assess([case.program()])
-    return again.is_failure and same_kind(again.judgement, case.judgement)
+def rerun(bench: Bench, case: Case) -> Case | Dismissal:
+    """The case with how often it fails, or why it is no finding."""
+    outcome = steadiness.measure(bench, case.program(), case.judgement)
+    return outcome if isinstance(outcome, Dismissal) else replace(case, repeated=outcome)
+
+
+def pursue(bench: Bench, case: Case, **arguments: Any) -> Finding | Dismissal | None:
+    """`investigate` for a campaign, where having failed once is evidence enough."""
+    confirmed = case if case.repeated else rerun(bench, case)
+    if isinstance(confirmed, Dismissal):
+        return confirmed
+    return investigate(bench, case=confirmed, **arguments)
 
 
 def find_hidden(bench: Bench, case: Case, causes: Sequence[Cause]) -> Case | None:
@@ -122,21 +143,35 @@ def investigate(
 ) -> Finding | None:
     """Rerun, reduce and describe a failure, reporting the best finding so far at each step.
 
-    None means that it did not fail again.
+    None means that a case that had not been rerun did not fail again.
     """
     began, target = time.monotonic(), bench.target
-    if not fails_again(bench, case):
-        return None
+    if case.repeated is None:
+        confirmed = rerun(bench, case)
+        if isinstance(confirmed, Dismissal) or (confirmed.repeated or (1,))[0] == 1:
+            return None
+        case = confirmed
+    as_found = unreduced(subject, case)
+    assess = None
+    if as_found.is_flaky and as_found.repeated:
+        if any(other.same_cause(as_found) for other in earlier):
+            return as_found
+        rate = as_found.repeated[0] / as_found.repeated[1]
+        assess = partial(steadiness.assess_insisting, bench, case.judgement, rate)
+        seconds = min(seconds, _SECONDS_FOR_A_FLAKY_ONE)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
-    reducer = Reducer(bench, case.program(), case.judgement, triggers, began + seconds)
-    bench.report(unreduced(subject, case))
+    reducer = Reducer(bench, case.program(), case.judgement, triggers, began + seconds, assess)
+    bench.report(as_found)
 
     def draft(program: Any, cures: tuple[str, ...] | None = None) -> Finding:
         best = describe(
             target, program, case.origin, reducer.assessed.get(program, case.assessment)
         )
-        finding, trigger = unreduced(subject, best), _trigger(target, program, case)
+        finding = unreduced(subject, replace(best, repeated=case.repeated))
+        trigger = _trigger(target, program, case)
+        identity: tuple[object, ...]
         identity = (subject.target, subject.compiler, subject.baseline, finding.kind, trigger)
+        identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         return finding.model_copy(
             update={
                 "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
@@ -152,7 +187,10 @@ def investigate(
     for _ in reducer.steps():
         bench.report(draft(reducer.best))
     if reducer.best not in reducer.assessed and not reducer.complete:
-        return unreduced(subject, case)
+        return as_found
+    if as_found.is_flaky:
+        # Options, twins and passes would each be tried once, and one try says nothing here.
+        return draft(reducer.best)
 
     # The last rerun is of the very program that the report will show.
     program = target.tidy(reducer.best)
@@ -162,10 +200,10 @@ def investigate(
     else:
         program = reducer.best
         if not reducer.keeps_failure(bench.assess([program])[0]):
-            return unreduced(subject, case)
+            return as_found
 
     variants = target.option_variants(program)
-    judged = zip(variants, bench.judge(list(variants.values())), strict=True)
+    judged = zip(variants, bench.judge_all(list(variants.values())), strict=True)
     cures = {option: variants[option] for option, j in judged if _is_right(j, case.judgement)}
     finding = draft(program, tuple(sorted(cures)))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):

@@ -1,7 +1,7 @@
 """Judge kernels three ways: by the reference, on the host simulator, and on a device.
 
-Device time is scarce, so the simulator goes first and decides what is worth sending. Where the two
-disagree, either may be at fault, so that is never called a compiler bug.
+Device time is scarce, so the simulator goes first and decides what is worth sending. A failure that
+only the device shows is a finding, though the compiler, the chip or the simulator may be at fault.
 """
 
 import itertools
@@ -13,13 +13,15 @@ from pathlib import Path
 
 from ttfuzz.harness.kernel.device import Device
 from ttfuzz.harness.kernel.session import Job, KernelSession
+from ttfuzz.harness.kernel.titles import expectation, title
 from ttfuzz.harness.kernel.toolchain import Toolchain
 from ttfuzz.harness.target import Explanation, Session, Setup
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 
 DISAGREEMENT = "the device and the simulator disagree"
+ONLY_ON_DEVICE = "it fails on the device, and the simulator passes it"
 NOT_SHOWN = "a race or broken protocol that the device did not show"
 NOT_SENT = "passed on the simulator, and not sent to the device"
 
@@ -46,6 +48,10 @@ class DeviceSession(Session[Kernel]):
     def version(self) -> str:
         return f"{self._host.version} on {self._device.description}"
 
+    @property
+    def build(self) -> str:
+        return self._host.build
+
     def missing_features(self) -> frozenset[str]:
         return self._host.missing_features()
 
@@ -59,7 +65,7 @@ class DeviceSession(Session[Kernel]):
             simulated = judgements[place]
             if place in left_out:
                 judgements[place] = replace(
-                    simulated, detail=NOT_SENT, symptom=NOT_SENT, compared=False
+                    on_evidence(simulated), detail=NOT_SENT, symptom=NOT_SENT, compared=False
                 )
             else:
                 judgements[place] = self._on_device(programs[place], job, simulated)
@@ -74,6 +80,10 @@ class DeviceSession(Session[Kernel]):
         return results
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
+        if judgement.detail.startswith(ONLY_ON_DEVICE):
+            # The simulator has no fault to trace to a line or a pass.
+            heading = f"{title(program, judgement)} (on the device only)"
+            return Explanation(heading, expectation(program, judgement), "python {file}")
         return self._host.explain(program, judgement)
 
     def close(self) -> None:
@@ -111,7 +121,7 @@ class DeviceSession(Session[Kernel]):
         if runs[0].verdict.is_bug or (simulated.verdict.is_bug and runs[0].compared):
             total = _RUNS_OF_A_HANG if runs[0].verdict is Verdict.HANG else _RUNS_OF_A_FAILURE
             runs += [run() for _ in range(total - 1)]
-        return three_way(simulated, runs)
+        return replace(three_way(simulated, runs), output=simulated.output)
 
 
 def three_way(simulated: Judgement, runs: Sequence[Judgement]) -> Judgement:
@@ -125,6 +135,8 @@ def three_way(simulated: Judgement, runs: Sequence[Judgement]) -> Judgement:
     on_host = ": ".join(filter(None, (simulated.verdict, simulated.detail)))
     both = f"on the device, {on_device}; on the simulator, {on_host}"
 
+    if failures and simulated.is_sound:
+        return replace(seen, detail=f"{ONLY_ON_DEVICE}: {both}", cause_unknown=True)
     if seen.verdict is Verdict.UNSUPPORTED or simulated.verdict is Verdict.UNSUPPORTED:
         return seen if seen.verdict is Verdict.PASS else replace(seen, detail=both)
     if simulated.verdict.is_bug == seen.verdict.is_bug:

@@ -25,6 +25,8 @@ class KernelTarget(Target[Kernel]):
     releases = RELEASES
     all_features = ALL_FEATURES
     all_emitted = MODELLED_CALLS
+    # Either is a way to release part of a block. To lack both is to lack `partial-pop` too.
+    optional_features = frozenset({"ir-release", "extern-release"})
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
         toolchain = resolve(setup.compiler, progress)

@@ -31,7 +31,9 @@ def junit(run: Run) -> str:
     whole = add(
         "enough cases were compared", "error" if run.problems else "", " ".join(run.problems)
     )
-    ElementTree.SubElement(whole, "system-out").text = "\n".join(words.facts(run))
+    ElementTree.SubElement(whole, "system-out").text = "\n".join(
+        [*words.facts(run), *run.settings_lines]
+    )
     for finding in run.findings:
         if finding.known:
             add(f"known {finding.id}", "skipped", finding.title)
@@ -41,6 +43,8 @@ def junit(run: Run) -> str:
     for entry in run.known:
         if entry.state == "fixed":
             add(f"fixed {entry.id}")
+    for warning in run.new_warnings:
+        add(f"new warning {warning.rule}", "skipped", words.warning(warning))
     return _document(suite)
 
 
@@ -81,6 +85,9 @@ def _summary_blocks(run: Run) -> Iterator[str]:
     ]
     if rows:
         yield "\n".join(["| State | Verdict | Title | Hits |", "|---|---|---|--:|", *rows])
+    for line in run.settings_lines:
+        yield words.invitation(line)
+        yield fenced(line, "toml")
     for finding in run.new_findings[:_REPRODUCERS_IN_SUMMARY]:
         yield f"### {inline(finding.title)}"
         yield fenced(storage.read_text(Path(finding.reproducer))[:_LONGEST_REPRODUCER])

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from ttfuzz.harness.findings import Finding
 from ttfuzz.harness.reports.markdown import fenced, inline
+from ttfuzz.harness.reports.words import how_often
 from ttfuzz.oracles.verdict import Listing
 
 _CONTEXT_LINES = 6
@@ -79,6 +80,13 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     yield inline(first_line)
     if rest:
         yield fenced(rest)
+    if finding.cause_unknown:
+        yield "It is not known that the compiler is at fault."
+    if finding.is_flaky and finding.repeated:
+        yield (
+            f"It does not fail every time: as first found, the program "
+            f"{how_often(finding.repeated)}. The output below is from a try that failed."
+        )
     if explanation.first_bad_pass:
         yield f"The IR is first wrong after {inline(explanation.first_bad_pass)}."
 

@@ -102,6 +102,7 @@ class Display:
 def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
     remarks = [f"{finding.hits} hits"] if finding.hits > 1 else []
     remarks += {"none": ["not reduced"], "partial": ["partly reduced"]}.get(finding.reduction, [])
+    remarks += [words.how_often(finding.repeated)] if finding.repeated else []
     tail = f" ({', '.join(remarks)})" if remarks else ""
     if finding.known:
         yield f"known  {finding.id}: {finding.title}{tail}", "dim"
@@ -120,6 +121,9 @@ def print_run(run: Run) -> None:
         for text, style in finding_lines(finding):
             say(text, style)
     print_problems(run)
+    for line in run.settings_lines:
+        say(words.invitation(line))
+        say(line)
     say(words.outcome(run), _STATUS_STYLES[run.status])
 
 

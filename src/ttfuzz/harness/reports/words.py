@@ -1,9 +1,10 @@
 """The sentences that sum a run up, shared by the terminal, the step summary and the page."""
 
+import json
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ttfuzz.harness.runs import Run
+from ttfuzz.harness.runs import NewWarning, Run
 
 _REASONS_SHOWN = 6
 
@@ -25,6 +26,28 @@ def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
+def setting(key: str, values: Sequence[str]) -> str:
+    """A line of TOML, whose strings are JSON's but for the one character that JSON leaves bare."""
+    return f"{key} = {json.dumps(list(values), ensure_ascii=False)}".replace("\x7f", "\\u007f")
+
+
+def invitation(line: str) -> str:
+    deliberate = line.startswith("accepted_refusals")
+    opening = "If the refusal is deliberate" if deliberate else "To waive what was not tested"
+    return f"{opening}, put this line at the top of ttfuzz.toml:"
+
+
+def how_often(repeated: tuple[int, int]) -> str:
+    return f"failed in {repeated[0]} of {repeated[1]} tries"
+
+
+def warning(new: NewWarning) -> str:
+    return (
+        f"New warning, which the baseline's output lacks, in at least "
+        f"{counted(new.cases, 'case')}: {new.text} (example: {new.example})"
+    )
+
+
 def subject(run: Run) -> str:
     against = f" against {run.baseline}" if run.baseline else ""
     shard = f", shard {run.shard[0]}/{run.shard[1]}" if run.shard != (1, 1) else ""
@@ -36,7 +59,8 @@ def outcome(run: Run) -> str:
     noun = "regression" if run.baseline else "new finding"
     if run.new_findings:
         return f"{counted(len(run.new_findings), noun)}."
-    return "No answer." if run.problems else f"No {noun}s."
+    warned = f", but {counted(len(run.new_warnings), 'new warning')}" if run.new_warnings else ""
+    return "No answer." if run.status else f"No {noun}s{warned}."
 
 
 def facts(run: Run) -> Iterator[str]:
@@ -66,8 +90,11 @@ def facts(run: Run) -> Iterator[str]:
         yield f"Not generated, as the compiler lacks them: {some(run.missing_features)}."
     if run.also_on_baseline:
         yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
-    if run.flaky:
+    for reason, count in run.machine_faults.most_common():
+        yield f"{counted(count, 'fault')} of this machine, not of the compiler: {reason}."
+    if run.flaky and not run.machine_faults:
         yield f"{counted(run.flaky, 'failure')} did not come back when run again."
+    yield from map(warning, run.new_warnings)
     if run.untriaged:
         yield f"{counted(run.untriaged, 'failure')} left untriaged."
     if run.unfinished:

@@ -1,0 +1,46 @@
+"""A judged program, as it travels between the workers and the parent."""
+
+import pickle
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ttfuzz.harness.engine.bench import Assessment
+from ttfuzz.harness.target import Target
+from ttfuzz.oracles.verdict import Judgement
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A judged program, in a form that the parent can hold."""
+
+    origin: str
+    assessment: Assessment
+    source: str = ""
+    features: frozenset[str] = frozenset()
+    size: int = 0
+    # Only failures carry their program.
+    pickled: bytes = b""
+    # A generated case has a number, a replayed one a file.
+    index: int | None = None
+    path: Path | None = None
+    mutated: bool = False
+    # How many times it failed in how many tries, once it has been rerun.
+    repeated: tuple[int, int] | None = None
+
+    @property
+    def judgement(self) -> Judgement:
+        return self.assessment.judgement
+
+    def program(self) -> Any:
+        return pickle.loads(self.pickled)
+
+
+def describe(target: Target[Any], program: Any, origin: str, assessment: Assessment) -> Case:
+    pickled = b""
+    if assessment.is_failure:
+        pickled = pickle.dumps(program)
+    else:
+        assessment = replace(assessment, judgement=replace(assessment.judgement, listings=()))
+    source, features = target.dumps(program), target.features(program)
+    return Case(origin, assessment, source, features, target.size(program), pickled)

@@ -1,0 +1,62 @@
+"""Stored files that are not in the stored form: each call is judged as the file makes it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ttfuzz.harness.causes import same_kind
+from ttfuzz.harness.corpus import Stored
+from ttfuzz.harness.engine import steadiness
+from ttfuzz.harness.engine.bench import Assessment, Bench
+from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+_NO_PROGRAM = Judgement(Verdict.UNSUPPORTED, "it holds no program", "no program")
+_NOT_REACHED = Judgement(Verdict.UNSUPPORTED, "the script stops sooner", "call not reached")
+
+
+def judge_script(bench: Bench, script: Stored) -> list[Case]:
+    """A failure that needs the script around it has no program to reduce, and is rerun here."""
+    cases, calls = [], _assess(bench, script)
+    rerun: list[tuple[Any, Assessment]] | None = None
+    for place, (program, assessment) in enumerate(calls):
+        origin = str(script.path) if len(calls) == 1 else f"{script.path}, call {place + 1}"
+        case = Case(origin, assessment)
+        if program is not None:
+            case = describe(bench.target, program, origin, assessment)
+        if assessment.is_failure and not _fails_alone(bench, program, assessment):
+            rerun = rerun or _assess(bench, script)
+            again = place < len(rerun) and _fails_alike(rerun[place][1], assessment)
+            case = replace(case, source=script.source, pickled=b"", repeated=(1 + again, 2))
+            if not again and steadiness.may_be_outside(assessment.judgement):
+                second = rerun[place][1] if place < len(rerun) else Assessment(_NOT_REACHED)
+                case = replace(case, assessment=second)
+        cases.append(replace(case, path=script.path))
+    return cases
+
+
+def _assess(bench: Bench, script: Stored) -> list[tuple[Any, Assessment]]:
+    calls = bench.check(script.path) or [(None, _NO_PROGRAM)]
+    answers: Sequence[Judgement | None] = [None] * len(calls)
+    if bench.baseline and any(bench.in_doubt(j) or j.warnings for _, j in calls):
+        theirs = [judgement for _, judgement in bench.check(script.path, on_baseline=True)]
+        answers = [*theirs, *[_NOT_REACHED] * len(calls)][: len(calls)]
+    return [
+        (program, bench.weigh(_if_ours_to_judge(judgement, answer), answer))
+        for (program, judgement), answer in zip(calls, answers, strict=True)
+    ]
+
+
+def _if_ours_to_judge(judgement: Judgement, baseline: Judgement | None) -> Judgement:
+    """With no baseline to pass it, a failure that may be the script's own is no compiler bug."""
+    if judgement.cause_unknown and not judgement.compared and baseline is None:
+        return replace(judgement, verdict=Verdict.UNSUPPORTED)
+    return judgement
+
+
+def _fails_alone(bench: Bench, program: Any, assessment: Assessment) -> bool:
+    return program is not None and _fails_alike(bench.assess([program])[0], assessment)
+
+
+def _fails_alike(one: Assessment, other: Assessment) -> bool:
+    return one.is_failure and same_kind(one.judgement, other.judgement)

@@ -1,0 +1,68 @@
+"""What each judged case adds to the run's record, apart from the failures that go to triage."""
+
+from collections.abc import Iterator
+
+from ttfuzz.harness import storage
+from ttfuzz.harness.engine.bench import is_waived, new_warnings
+from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.engine.events import Event, Note
+from ttfuzz.harness.runs import NewWarning, Run
+from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.store import Store
+
+# Each is a line of every report.
+_MOST_FILES_NAMED, _MOST_RULES = 10, 20
+
+
+class Tally:
+    def __init__(self, run: Run, store: Store, settings: Settings, suffix: str) -> None:
+        self._run, self._store, self._settings, self._suffix = run, store, settings, suffix
+        self._unjudged_files: list[str] = []
+        store.forget_warnings()
+
+    def count(self, case: Case, is_known: bool) -> Iterator[Event]:
+        run, judgement, baseline = self._run, case.judgement, case.assessment.baseline
+        waived = is_waived(judgement, self._settings.waived_calls)
+        unjudged = not (judgement.is_sound or judgement.verdict.is_bug or waived)
+        let_go = bool(case.features & self._settings.waived_features)
+        if case.index is not None:
+            run.count(case.origin, case.features, judgement)
+            run.mutated += case.mutated
+            run.unjudged += not judgement.verdict.is_judged or waived
+            run.accepted += case.assessment.is_accepted
+            if unjudged and not let_go:
+                run.unjudged_features.update(case.features)
+        else:
+            run.replayed += 1
+            if unjudged:
+                self._unjudged_files.append(f"{case.origin} cannot be judged: {judgement.detail}")
+            elif waived:
+                yield Note(f"{case.origin} is not compared: {judgement.detail}")
+        if baseline is None:
+            return
+        if judgement.verdict.is_bug and not case.assessment.is_failure:
+            if baseline.verdict.is_bug or is_known:
+                run.also_on_baseline += 1
+            elif not is_waived(baseline, self._settings.waived_calls):
+                run.unjudged_on_baseline[baseline.symptom] += 1
+        elif unjudged and baseline.verdict.is_judged and case.index is not None and not let_go:
+            run.lost[judgement.symptom] += 1
+        for rule, text in new_warnings(judgement, baseline).items():
+            self._note_warning(case, rule, text)
+
+    def _note_warning(self, case: Case, rule: str, text: str) -> None:
+        warnings = self._run.new_warnings
+        if seen := next((warning for warning in warnings if warning.rule == rule), None):
+            seen.cases += 1
+        elif len(warnings) < _MOST_RULES:
+            example = case.path or self._store.save_warning(
+                storage.short_hash(rule) + self._suffix, case.source
+            )
+            warnings.append(NewWarning(rule=rule, text=text, example=str(example.absolute())))
+
+    def problems(self) -> list[str]:
+        named, others = (
+            self._unjudged_files[:_MOST_FILES_NAMED],
+            self._unjudged_files[_MOST_FILES_NAMED:],
+        )
+        return named + [f"Nor can {len(others)} more stored programs."] * bool(others)
