@@ -5,6 +5,7 @@ programs.bin    a version, then eight bytes of hash for each of that run's progr
 findings/ID/    reproducer, issue.md, regression test, finding.json
 pending/        failures that wait for triage
 retired/ID/     earlier findings that now pass or are known
+warnings/       a program for each warning that the baseline's output lacks
 """
 
 import hashlib
@@ -34,7 +35,7 @@ def save_finding(folder: Path, finding: Finding, extras: Mapping[str, str] | Non
     if test := finding.explanation.regression_test:
         files[Path(f"regression{finding.explanation.regression_test_suffix}").name] = test
     files["issue.md"] = issue_text(finding)
-    files["finding.json"] = finding.model_dump_json(indent=2) + "\n"
+    files["finding.json"] = storage.to_json(finding, indent=2) + "\n"
     storage.write_folder(folder, files)
 
 
@@ -68,7 +69,7 @@ class Store:
         return storage.read_json(path, Run) if path.exists() else None
 
     def save_run(self, run: Run) -> None:
-        storage.write_file(self.folder / "run.json", run.model_dump_json() + "\n")
+        storage.write_file(self.folder / "run.json", storage.to_json(run) + "\n")
 
     def findings(self) -> list[Finding]:
         paths = sorted(self.folder.glob("findings/[!.]*/finding.json"))
@@ -98,7 +99,15 @@ class Store:
             reproducer=str((self.folder_of(finding) / finding.reproducer_name).absolute()),
             hits=finding.hits,
             reduction=finding.reduction,
+            repeated=finding.repeated if finding.is_flaky else None,
         )
+
+    def save_warning(self, name: str, source: str) -> Path:
+        storage.write_file(self.folder / "warnings" / name, source)
+        return self.folder / "warnings" / name
+
+    def forget_warnings(self) -> None:
+        storage.remove_folder(self.folder / "warnings")
 
     def forget_programs(self) -> None:
         self._programs.write_bytes(_PROGRAMS_HEADER)

@@ -65,6 +65,11 @@ class Session(ABC, Generic[P]):
     def version(self) -> str:
         """For reports only: no verdict may depend on it."""
 
+    @property
+    def build(self) -> str:
+        """A digest of the compiler's content, to tell one build from the next at the same path."""
+        return ""
+
     def missing_features(self) -> frozenset[str]:
         """The features that this compiler lacks, found by probing it."""
         return frozenset()
@@ -96,6 +101,8 @@ class Target(ABC, Generic[P]):
     all_features: frozenset[str]
     # The operations that a compiler is known to emit, to report those that a run never saw.
     all_emitted: frozenset[str] = frozenset()
+    # The features that a sound compiler may lack. A gate with no baseline demands all the others.
+    optional_features: frozenset[str] = frozenset()
 
     @abstractmethod
     def prepare(self, setup: Setup, progress: Progress) -> None:

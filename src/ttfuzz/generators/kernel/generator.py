@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel import pipes, remainders
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
-from ttfuzz.generators.kernel.policy import Odds, Policy, draw_policy
+from ttfuzz.generators.kernel.policy import HELPFUL, Odds, Policy, draw_policy
 from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.rarities import rarities
 from ttfuzz.generators.kernel.reuse import with_reused_names
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.generators.steering import Steering
@@ -25,6 +26,7 @@ from ttfuzz.reference.kernel.printer import has_partial_releases
 _EDITS_TRIED = 12
 _THREADS = ("compute", "reader", "writer")
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
+_RARE = frozenset(rarities(SeededChoices()))
 
 
 def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGGERS) -> m.Kernel:
@@ -35,6 +37,11 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
     that are not the language's own, it can aim at and avoid only those in `triggers`.
     """
     wanted = steering.wanted
+    if wanted & _RARE:
+        return _rarity(choices, steering, triggers)
+    if "extern-release" in wanted:
+        steering = replace(steering, missing=steering.missing | {"ir-release"})
+    helpful = {switch for name in wanted for switch in HELPFUL.get(name, "").split()}
     aims = wanted | steering.favoured
     violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
     if not aims and choices.chance(Odds.near_miss):
@@ -44,7 +51,8 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
             aims = wanted
         if not wanted and (attempt == _FAVOURED_ATTEMPTS or not _allows(steering, violation)):
             violation = ""
-        policy = draw_policy(choices, steering, aims.union(NEEDS.get(violation, ())), triggers)
+        switches = aims.union(helpful, NEEDS.get(violation, ()))
+        policy = draw_policy(choices, steering, switches, triggers)
         kernel = construct(choices, policy)
         if not _is_usable(kernel, steering, triggers):
             continue
@@ -58,6 +66,15 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
                 if aims <= features and not features & steering.missing:
                     return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
+
+
+def _rarity(choices: Choices, steering: Steering, triggers: Triggers) -> m.Kernel:
+    for kernel in map(rarities(choices).__getitem__, sorted(steering.wanted & _RARE)):
+        found = meaning_or_none(kernel)
+        features = triggers.features(found) if found else frozenset()
+        if steering.wanted <= features and steering.allows(features):
+            return kernel
+    raise ValueError(f"found no kernel with {sorted(steering.wanted)}")
 
 
 def _is_usable(kernel: m.Kernel, steering: Steering, triggers: Triggers) -> bool:

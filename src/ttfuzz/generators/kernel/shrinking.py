@@ -52,18 +52,25 @@ def _is_drained(found: Meaning) -> bool:
 
 
 def smaller(
-    kernel: m.Kernel, start: int = 0, triggers: Triggers = NO_TRIGGERS
+    kernel: m.Kernel,
+    start: int = 0,
+    triggers: Triggers = NO_TRIGGERS,
+    *,
+    may_become_legal: bool = False,
 ) -> Iterator[tuple[int, m.Kernel]]:
     """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
     if original := meaning_or_none(kernel):
-        shrinker = _Shrinker(kernel, original, triggers)
+        shrinker = _Shrinker(kernel, original, triggers, may_become_legal)
         for number, results in islice(enumerate(shrinker.edits()), start, None):
             yield from ((number, result) for result in results)
 
 
 class _Shrinker:
-    def __init__(self, kernel: m.Kernel, original: Meaning, triggers: Triggers) -> None:
+    def __init__(
+        self, kernel: m.Kernel, original: Meaning, triggers: Triggers, may_become_legal: bool
+    ) -> None:
         self._triggers, self._absent = triggers, triggers.hard - triggers.features(original)
+        self._violations = {original.violation, ""} if may_become_legal else {original.violation}
         self._kernel = kernel
         self._original = original
         self._limit = complexity(kernel)
@@ -138,14 +145,14 @@ class _Shrinker:
     def _fits(self, kernel: m.Kernel) -> bool:
         """Legal stays legal, and illegal breaks the same rule. Nothing new is left in a buffer."""
         found, original = meaning_or_none(kernel), self._original
-        if not found or found.violation != original.violation:
+        if not found or found.violation not in self._violations:
             return False
         # A hard shape that was not there would invite another bug than the one being reduced.
         if self._triggers.features(found) & self._absent:
             return False
         if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
             return False
-        return bool(found.violation or not _is_drained(original) or _is_drained(found))
+        return bool(original.violation or not _is_drained(original) or _is_drained(found))
 
     def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
         tensors = []
