@@ -5,7 +5,7 @@ the result.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, assert_never
 
 from ttfuzz.reference.kernel import applying
 from ttfuzz.reference.kernel import model as m
@@ -51,18 +51,10 @@ def execute(
                 else:
                     del running[key]
                     run.stuck.pop(key, None)
-    if any(run.posted.values()) and not any(b.sending for b in run.stuck.values()):
-        run.spoil("a receive with no send")
     if len({tuple(run.paths[node]) for node in kernel.nodes}) > 1:
         run.features.add("divergent-nodes")
     if any(queue.pushed > queue.capacity for queue in run.queues.values()):
         run.features.add("buffer-wraps")
-    never_pushed = any(
-        not any(run.queues[n, b.name].pushed for n in kernel.nodes) for b in kernel.buffers
-    )
-    if kernel.nets and (never_pushed or "zero-trips" in run.features):
-        # The verifier of pipe kernels may take a wait for live and its push for dead.
-        run.features.add("dead-code-beside-pipes")
     return run
 
 
@@ -96,9 +88,9 @@ class _Thread:
                         yield from self._release(held, m.RELEASE_OF[held.side], None)
                 case m.Release(block, action, tiles):
                     yield from self._release(self._lookup(block), action, tiles)
-                case m.Settle(site):
+                case m.ImplicitRelease(site):
                     if (due := self._sites.pop(site, None)) and not due.released:
-                        yield from self._give_up(due, due.queue.block_tiles, "compiler")
+                        yield from self._free_tiles(due, due.queue.block_tiles, "compiler")
                 case m.Copy():
                     yield from self._copy(statement)
                 case m.Await(handle):
@@ -116,31 +108,29 @@ class _Thread:
                         names[pipe] = (net, position)
                         yield from self._nested(inner)
                         names.update(outer)
+                case m.Coordinates(x, y, of):
+                    pair = self._node if of == "node" else self._run.kernel.grid
+                    names[x], names[y] = pair
+                case m.Assign(name, value):
+                    names[name] = self._evaluate(value)
+                case m.Store(block, value):
+                    self._write(self._lookup(block), self._term(self._evaluate(value)))
+                case m.Update(name, "+", value) if isinstance(held := self._lookup(name), Held):
+                    term = self._term(self._evaluate(value))
+                    self._write(
+                        held,
+                        Term("add", (held.content, term), term.shape) if held.content else term,
+                    )
+                case m.Update(name, operator, value):
+                    names[name] = self._evaluate(m.Op(operator, (m.Name(name), value)))
+                case m.RawWrite(block, position, value):
+                    held = self._lookup(block)
+                    before = held.content or _unread(held)
+                    self._run.writes_into_garbage |= held.content is None
+                    poke = (self._position(held, position), self._evaluate(value))
+                    self._write(held, Term("poke", (before,), before.shape, poke))
                 case _:
-                    self._unblocking(statement)
-
-    def _unblocking(self, statement: m.Statement) -> None:
-        match statement:
-            case m.Coordinates(x, y, of):
-                pair = self._node if of == "node" else self._run.kernel.grid
-                self._names[x], self._names[y] = pair
-            case m.Assign(name, value):
-                self._names[name] = self._evaluate(value)
-            case m.Store(block, value):
-                self._write(self._lookup(block), self._term(self._evaluate(value)))
-            case m.Update(name, "+", value) if isinstance(held := self._lookup(name), Held):
-                term = self._term(self._evaluate(value))
-                self._write(
-                    held, Term("add", (held.content, term), term.shape) if held.content else term
-                )
-            case m.Update(name, operator, value):
-                self._names[name] = self._evaluate(m.Op(operator, (m.Name(name), value)))
-            case m.RawWrite(block, position, value):
-                held = self._lookup(block)
-                before = held.content or _unread(held)
-                self._run.writes_into_garbage |= held.content is None
-                poke = (self._position(held, position), self._evaluate(value))
-                self._write(held, Term("poke", (before,), before.shape, poke))
+                    assert_never(statement)
 
     def _nested(self, body: m.Body) -> Iterator[Blocked]:
         outer, self._region = self._region, object()
@@ -153,13 +143,11 @@ class _Thread:
             raise Undefined("a loop with a step of 0")
         trips = range(start, stop, step)
         self._run.paths[self._node].append(len(trips))
+        self._run.loops.add((start, stop, step))
         facts = {
             "zero-trips": not trips,
             "long-loop": len(trips) > 5,
             "negative-bound": min(start, stop) < 0,
-            "negative-step": step < 0,
-            # Also the step that ends the loop may be the one to cross.
-            "loop-crosses-zero": len({start < 0, stop < 0, start + len(trips) * step < 0}) > 1,
         }
         self._run.features.update(name for name, holds in facts.items() if holds)
         return trips
@@ -170,8 +158,7 @@ class _Thread:
         queue.threads[side].add(self._name)
         if len(queue.threads[side]) > 1:
             run.violations.append("two-consumers" if side == "wait" else "two-producers")
-        if queue.return_remainder(side):
-            run.features.add("remainder-reacquired")
+        run.remainder_reacquired |= queue.return_remainder(side)
         if run.open_ends.get(acquire.buffer) == "wait":
             while not queue.can_acquire("wait") and queue.can_acquire("reserve"):
                 self._serve(queue, "reserve")
@@ -181,8 +168,8 @@ class _Thread:
             )
         if queue.next_start(side) + queue.block_tiles > queue.capacity:
             run.spoil("a block that crosses the end of its buffer", f"`{acquire.buffer}`")
-        if queue.held[side] and queue.next_start(side) == 0:
-            run.features.add("held-blocks-straddle-end")
+        if queue.held[side]:
+            run.pages_behind_held_blocks.add(queue.next_start(side))
         self._names[acquire.name] = queue.acquire(side, self._region)
 
     def _serve(self, queue: Queue, side: m.Side) -> None:
@@ -196,7 +183,7 @@ class _Thread:
         beside = held.region is self._region
         if action != m.RELEASE_OF[held.side]:
             self._run.violations.append("wrong-release-kind")
-            yield from self._give_up(held, held.queue.block_tiles - held.released, "beside")
+            yield from self._free_tiles(held, held.queue.block_tiles - held.released, "beside")
         elif held.remainder_taken:
             self._run.spoil("a release of tiles that a later block has taken")
         elif held.released + tiles > held.queue.block_tiles:
@@ -206,9 +193,9 @@ class _Thread:
                 if older is held:
                     break
                 older.overtaken |= older.region is held.region
-            yield from self._give_up(held, tiles, "beside" if beside else "nested")
+            yield from self._free_tiles(held, tiles, "beside" if beside else "nested")
 
-    def _give_up(self, held: Held, tiles: int, how: str) -> Iterator[Blocked]:
+    def _free_tiles(self, held: Held, tiles: int, how: str) -> Iterator[Blocked]:
         for transfer in held.copies_in_flight:
             yield from self._arrival(transfer)
         held.copies_in_flight.clear()
@@ -262,7 +249,7 @@ class _Thread:
         if isinstance(far, m.Slice):
             tensor = self._run.tensors[far.tensor]
             if tensor.tensor.dtype != self._run.kernel.dtype_of(buffer):
-                raise Undefined("a copy between two dtypes", f"`{far.tensor}`, `{buffer.name}`")
+                self._run.violations.append("copy-between-dtypes")
             starts = [self._evaluate(start) for start in far.starts]
             stops = [self._evaluate(stop) if stop else None for stop in far.stops]
             tiles = tensor.tiles(starts, stops, buffer.shape)
@@ -274,7 +261,7 @@ class _Thread:
             yield from self._send(far, held)
         else:
             self._write(held, None)
-            transfer.arrived = False
+            transfer.awaited_from = self._nets[far[0]].pipes[far[1]].source
             self._run.posted[far, self._node].append(transfer)
         held.copies_in_flight.append(transfer)
         if copy.handle:
@@ -288,18 +275,21 @@ class _Thread:
         nodes = m.receivers(self._nets[net].pipes[position])
         slots = [self._run.posted[pipe, node] for node in nodes]
         if not all(slots):
-            yield Blocked(lambda: all(slots), f"the receivers of `{net}`", sending=True)
+            late = [node for node, slot in zip(nodes, slots, strict=True) if not slot]
+            yield Blocked(lambda: all(slots), f"the receivers of `{net}`", peers=late)
         sent, kernel = held.queue.buffer, self._run.kernel
         content = self._read(held)
         for transfer in (slot.popleft() for slot in slots):
             into = transfer.block.queue.buffer
-            if (into.shape, kernel.dtype_of(into)) != (sent.shape, kernel.dtype_of(sent)):
-                raise Undefined("a pipe between blocks of two types", f"`{net}`")
-            transfer.block.content, transfer.arrived = content, True
+            if into.shape != sent.shape:
+                raise Undefined("a pipe between blocks of two shapes", f"`{net}`")
+            if kernel.dtype_of(into) != kernel.dtype_of(sent):
+                self._run.violations.append("copy-between-dtypes")
+            transfer.block.content, transfer.awaited_from = content, None
 
     def _arrival(self, transfer: Transfer) -> Iterator[Blocked]:
-        if not transfer.arrived:
-            yield Blocked(lambda: transfer.arrived, "a pipe's sender")
+        if sender := transfer.awaited_from:
+            yield Blocked(lambda: not transfer.awaited_from, "a pipe's sender", peers=[sender])
 
     def _await(self, transfer: Transfer) -> Iterator[Blocked]:
         if transfer.waited:
@@ -339,9 +329,7 @@ class _Thread:
         if isinstance(expr, m.Const):
             return expr.value
         if isinstance(expr, m.NetTest):
-            sends = bool(m.pipes_at(self._nets[expr.net], "if_src", self._node))
-            receives = bool(m.pipes_at(self._nets[expr.net], "if_dst", self._node))
-            return {"is_src": sends, "is_dst": receives, "is_active": sends or receives}[expr.test]
+            return m.passes(self._nets[expr.net], expr.test, self._node)
         if expr.name == "raw_element_read":
             held = self._evaluate(expr.args[0])
             return self._run.peek(self._read(held), self._position(held, expr.args[1:]))

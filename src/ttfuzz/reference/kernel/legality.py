@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ttfuzz.reference.kernel.declinable import DECLINABLE, DECLINABLE_OPTIONS
 from ttfuzz.reference.kernel.outline import Block, Outline
 from ttfuzz.reference.kernel.run import Run
 
@@ -22,52 +23,17 @@ VIOLATIONS = {
     "bystander-waits": "a node that no pipe reaches waits on the buffer that the pipes fill",
     "more-waits-than-pushes": "a buffer is provably waited on more often than it is pushed",
     "run-exceeds-capacity": "a run of acquisitions holds more blocks than the buffer has",
+    "copy-between-dtypes": "a copy's two ends have different dtypes",
+    "pipe-count-mismatch": "a pipe has more sends than receives, or more receives than sends",
+    "pipe-deadlock": "the two ends of a pipe can never both be reached",
 }
-
-# Features that have a meaning, but that some compiler documents as rejected.
-_DECLINABLE = frozenset(
-    {
-        "held-across-reacquisition",
-        "unmerged-held-blocks",
-        "two-blocks-in-data-movement",
-        "conditional-accumulation",
-        "store-in-accumulation-loop",
-        "conditional-seed",
-        "reserved-inside-accumulation-loop",
-        "copy-waited-in-region",
-        "name-escapes-region",
-        "store-into-waited-block",
-        "misuse-in-dead-code",
-        "index-updated-in-place",
-        "float-equality",
-        "dead-code-beside-pipes",
-        "index-as-condition",
-        "grid-size-in-thread",
-        "store-changes-dtype",
-        "older-signature",
-        "dtype-of-block",
-        "net-without-callback",
-        "matmul-exceeds-registers",
-        "expression-exceeds-registers",
-        "broadcast-across-reduction",
-        "callback-inside-with",
-        "float32-buffer-read-two-ways",
-        "fused-typecast",
-        "raw-access-on-the-other-side",
-        "partial-release-in-region",
-        "remainder-reacquired",
-        "opaque-pipe-guard",
-        "gather-exceeds-buffer",
-        "over-memory-budget",
-        "matmul-without-block-matmul",
-        "option:--no-ttl-compiler-dfbs",
-        "option:--ttl-strict-f32-acc",
-    }
-)
+# Whether these hang depends on how a compiler builds its pipes, so it has to be seen.
+PIPE_HANGS = ("pipe-count-mismatch", "pipe-deadlock")
+_DECLINABLE = DECLINABLE.names | {f"option:{option}" for option in DECLINABLE_OPTIONS}
 
 
-def may_be_declined(features: frozenset[str]) -> bool:
-    return not features.isdisjoint(_DECLINABLE)
+def declinable(features: frozenset[str]) -> frozenset[str]:
+    return features & _DECLINABLE
 
 
 def violation(outlines: Sequence[Outline], run: Run) -> str:
@@ -92,7 +58,10 @@ def violation(outlines: Sequence[Outline], run: Run) -> str:
             return "bystander-waits"
         if all(_runs_a_fixed_number_of_times(b) for _, b in blocks):
             return "more-waits-than-pushes"
-    return ""
+    peers = {peer for blocked in run.stuck.values() for peer in blocked.peers}
+    if not peers or any(value.op == "raw_element_read" for o in outlines for value in o.values):
+        return ""
+    return "pipe-deadlock" if peers <= {node for node, _ in run.stuck} else "pipe-count-mismatch"
 
 
 def _is_run(blocks: list[Block]) -> bool:

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 
 from ttfuzz.reference.kernel import legality
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.declinable import DECLINABLE
+from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
-from ttfuzz.reference.kernel.outline import Outline, outline
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
+from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.outlining import outline
 from ttfuzz.reference.kernel.run import Run
 from ttfuzz.reference.kernel.tensors import TileIndex
 from ttfuzz.reference.kernel.terms import Term
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 
 # All tensors of one call together: eight of 2048x2048.
 MAX_TILES = 32_768
+# An unharvested Blackhole's.
+MAX_GRID = (13, 10)
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
 
 
@@ -39,6 +44,12 @@ class Meaning:
     features: frozenset[str]
     outlines: Sequence[Outline]
     run: Run
+
+    @property
+    def excuses(self) -> tuple[str, ...]:
+        """The features for which a compiler may refuse it, the broken rule first."""
+        illegal = [f"illegal:{self.violation}"] if self.violation else []
+        return (*illegal, *sorted(legality.declinable(self.features)))
 
     def tensors(self) -> list["ExpectedTensor"]:
         evaluator = _evaluator(self.run.kernel, self.outlines, self.run.scalers)
@@ -67,8 +78,8 @@ def _evaluator(
 
     types = {value.type.dtype for each in outlines for value in each.values if value.type}
     narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
-    wide = types.union(tensor.dtype for tensor in kernel.tensors) == {"float32"}
-    return Evaluator(wide and not narrowed, ones)
+    types.update((tensor.dtype for tensor in kernel.tensors), [DEFAULT_DTYPE] * narrowed)
+    return Evaluator(min((FORMATS[dtype].precision for dtype in types), default=0), ones)
 
 
 def run_draft(kernel: m.Kernel) -> Run:
@@ -101,7 +112,7 @@ def meaning(kernel: m.Kernel) -> Meaning:
     """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
     outlines, written = as_written(kernel)
     run = _run(kernel, outlines, draft=False, merging=False)
-    found = written | run.features
+    found = written | run.features | DECLINABLE.in_run(run)
     if violation := legality.violation(outlines, run):
         return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, outlines, run)
     if run.undefined:
@@ -113,7 +124,7 @@ def meaning(kernel: m.Kernel) -> Meaning:
     merged = "held-blocks" in found and found.isdisjoint(_NEVER_MERGED)
     if merged and _run(kernel, outlines, draft=False, merging=True).stuck:
         raise Undefined("a deadlock once the blocks that are held together are released together")
-    kind = Legality.DECLINABLE if legality.may_be_declined(found) else Legality.LEGAL
+    kind = Legality.DECLINABLE if legality.declinable(found) else Legality.LEGAL
     result = Meaning(kind, "", found, outlines, run)
     if run.writes_into_garbage and any(
         tensor.bound is not None and (tensor.bound == inf).any() for tensor in result.tensors()
@@ -123,13 +134,31 @@ def meaning(kernel: m.Kernel) -> Meaning:
     return result
 
 
+def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
+    try:
+        return meaning(kernel)
+    except (Undefined, Unsupported):
+        return None
+
+
 def _check_declarations(kernel: m.Kernel) -> None:
+    if any(len(tensor.shape) < 2 or min(tensor.shape) < 1 for tensor in kernel.tensors):
+        raise Unsupported("a tensor that is empty, or has fewer than two dimensions")
     tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
     if tiles > MAX_TILES:
-        raise Unsupported(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+        raise TooLarge(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+    if len(kernel.grid) != 2 or min(kernel.grid) < 1:
+        raise Undefined("a grid that is not two positive numbers", str(kernel.grid))
+    if any(size > most for size, most in zip(kernel.grid, MAX_GRID, strict=True)):
+        raise TooLarge("a grid over the chip's {}x{} nodes".format(*MAX_GRID))
+    for buffer in kernel.buffers:
+        if len(buffer.shape) < 2 or min(*buffer.shape, buffer.blocks) < 1:
+            raise Undefined("a buffer that holds no tiles", f"`{buffer.name}`")
+        if prod(buffer.shape) * buffer.blocks > MAX_TILES:
+            raise TooLarge(f"a buffer over the limit of {MAX_TILES:,} tiles")
     if sorted(thread.kind for thread in kernel.threads) != ["compute", *["datamovement"] * 2]:
         raise Unsupported("other threads than one for compute and two for data movement")
     nodes = set(kernel.nodes)
     for net in kernel.nets:
-        if any(not nodes >= {pipe.source, *m.receivers(pipe)} for pipe in net.pipes):
+        if any(not nodes >= {pipe.source, pipe.first, pipe.last} for pipe in net.pipes):
             raise Undefined("a pipe that leaves the grid", f"`{net.name}`")

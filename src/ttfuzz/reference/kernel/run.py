@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import TooLarge, Undefined
 from ttfuzz.reference.kernel.queues import Queue, Transfer
 from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
@@ -25,7 +25,8 @@ class Blocked:
     on: str
     queue: Queue | None = None
     side: m.Side | None = None
-    sending: bool = False
+    # The nodes at the other end of the pipe that it waits for.
+    peers: Sequence[m.Node] = ()
 
 
 @dataclass
@@ -43,6 +44,12 @@ class Run:
     # The input tiles that scale a reduction, each with its tensor's position.
     scalers: set[tuple[int, TileIndex]] = field(default_factory=set)
     writes_into_garbage: bool = False
+    # Each loop's start, stop and step.
+    loops: set[tuple[int, int, int]] = field(default_factory=set)
+    least_division_operand: int = 0
+    # The first page of each block that was acquired while an older one was held.
+    pages_behind_held_blocks: set[int] = field(default_factory=set)
+    remainder_reacquired: bool = False
     # What only running shows: features, broken rules, and what left the result undefined.
     features: set[str] = field(default_factory=set)
     violations: list[str] = field(default_factory=list)
@@ -55,7 +62,7 @@ class Run:
     def spend(self, work: int) -> None:
         self.work += work
         if self.work > MAX_WORK:
-            raise Unsupported(f"more work than the limit of {MAX_WORK:,} statements and tiles")
+            raise TooLarge(f"more work than the limit of {MAX_WORK:,} statements and tiles")
 
     def spoil(self, reason: str, detail: str = "") -> None:
         """Go on regardless: a broken rule further on makes the kernel illegal, not undefined."""
