@@ -60,7 +60,7 @@ def test_a_long_loop_that_ends_is_no_hang(by_hand, run, monkeypatch):
 def test_what_is_not_modelled_is_unsupported(by_hand, run):
     kernel = by_hand()
     for rule, changed in {
-        "dtype": replace(kernel, buffers=(CompiledBuffer(0, 2, "bfloat8_b"),)),
+        "dtype": replace(kernel, buffers=(CompiledBuffer(0, 2, "float8_e4m3"),)),
         "size-limit": replace(kernel, global_semaphores=600),
         "per-stream-code": by_hand(compute="#ifdef TRISC_PACK\n#endif"),
         "simulator-error": by_hand(compute="reduce_init<SUM, 9>(0, 0, 0);"),

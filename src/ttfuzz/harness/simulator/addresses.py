@@ -12,6 +12,8 @@ SCRATCH_BASE = 0x100000
 BUFFER_STRIDE = 0x400000
 TENSOR_BASE = 0x40000000
 TENSOR_STRIDE = 0x100000
+# Added to an index of a compile-time argument, this skips the words that describe one tensor.
+TENSOR_SKIP = 0x10000
 
 # The NoC's coordinates of node (0, 0). They are not zero, so a missing translation shows.
 FIRST_COLUMN = 1

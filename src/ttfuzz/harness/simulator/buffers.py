@@ -6,17 +6,22 @@ or a pop takes pages off the window, and what remains stays usable.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ttfuzz.harness.simulator.memory import Access, Page
+from ttfuzz.harness.simulator.pages import FULL_TILE
 from ttfuzz.harness.simulator.streams import LANE_MASK, Stream, Violation
 from ttfuzz.harness.simulator.tiles import POISON, Tainted, Tile
 from ttfuzz.oracles.observation import BufferEvent
+
+_FLOAT32 = np.dtype(np.float32)
 
 
 class Buffer:
     def __init__(self, index: int, pages: list[Page]) -> None:
         self.index = index
         self.capacity = len(pages)
-        self.format = pages[0].format
+        self.form = pages[0].form
         self.pages = pages
         # The clock of each page's last push or pop.
         self.clocks = [0] * len(pages)
@@ -45,6 +50,12 @@ class Buffer:
         machine.suspect = machine.suspect or fault
         machine.warnings.setdefault(fault.rule, f"{fault.rule}: {fault.message}")
         return Tainted(lambda: fault)
+
+    def stray_write(self, stream: Stream, page: int) -> None:
+        violation = self.stray_access(stream, page, "write")
+        if page >= self.capacity:
+            raise violation
+        stream.report(violation.fault)
 
     def stray_access(self, stream: Stream, page: int, verb: str) -> Violation:
         text = f"{verb}s page {page} of buffer {self.index}"
@@ -186,4 +197,7 @@ def read_front(stream: Stream, index: int, offset: int) -> Tile:
     page = buffer.front + offset
     if stream is not buffer.consumer or offset >= buffer.held or page >= buffer.capacity:
         return buffer.stray_read(stream, page)
-    return buffer.pages[page].read(Access(stream, "the unpack"))
+    data = buffer.pages[page].read(Access(stream, "the unpack"))
+    if type(data) is np.ndarray and data.dtype is _FLOAT32 and data.shape == FULL_TILE:
+        return data
+    return buffer.form.unpacked(data)

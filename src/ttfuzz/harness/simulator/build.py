@@ -95,6 +95,8 @@ def _wrap(number: int, unit: Unit) -> str:
     macros = {
         _ROLE_MACROS[unit.role]: " 0",
         "get_compile_time_arg_val": f"(index) {argument}",
+        # What DPRINT_MATH and its like enclose: statements in early releases, then arguments.
+        "TTFUZZ_PRINT": "(...) __VA_ARGS__" if "DPRINT <<" in text else "(...) DPRINT(__VA_ARGS__)",
         "kernel_main": f" entry{number}",
         "experimental": f" {helpers}",
     }

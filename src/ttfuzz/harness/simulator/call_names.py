@@ -16,7 +16,7 @@ _DATAFLOW = {
 }
 # Modelled for other releases or for hand-written headers: no 1.1.6 kernel lowers to these.
 _NOT_IN_1_1_6 = {"ge_binary_tile", "le_binary_tile", "add_unary_tile", "sub_unary_tile"}
-_SFPU = sfpu.INIT_OF.keys() - _NOT_IN_1_1_6
+_SFPU = sfpu.INIT_OF.keys() - _NOT_IN_1_1_6 - sfpu.INTEGER.keys()
 MODELLED_CALLS: frozenset[str] = frozenset(_DATAFLOW).union(
     _SFPU,
     (sfpu.INIT_OF[name] for name in _SFPU),

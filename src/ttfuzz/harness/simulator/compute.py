@@ -7,6 +7,7 @@ positional-only parameters are template parameters. To model a new call, add a m
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -234,9 +235,12 @@ class ComputeCalls(Lowering):
         self._expect(("reduce", pool, dim))
         swapped = dim == fpu.REDUCE_ROW and pool != fpu.MAX
         first, second = ("SrcB", "SrcA") if swapped else ("SrcA", "SrcB")
-        sources = ((cb, i, self._source(cb, first)), (scaler, j, self._source(scaler, second)))
+        rounding = self._source(cb, first)
+        if pool == fpu.MAX:
+            rounding = self._without_margin(cb, rounding)
+        sources = ((cb, i, rounding), (scaler, j, self._source(scaler, second)))
         self.emit(UNPACK, dst.unpack, sources)
-        self.emit(MATH, dst.fpu, fpu.reduce, slot, slot, pool, dim)
+        self.emit(MATH, dst.fpu, fpu.reduce, slot, slot, pool, dim, *self._forms[scaler].shape)
 
     def reduce_uninit(self, fp32: int = 0, /, cb: int = 0) -> None:
         self._config.reduce_mask = None
@@ -246,6 +250,14 @@ class ComputeCalls(Lowering):
     def fill_tile(self, slot: int, value: FloatBits) -> None:
         tile = np.full((32, 32), tiles.from_bits(value))
         self._sfpu("fill_tile", lambda: tile, (), slot)
+
+    def fill_tile_int(self, data_format: int, /, slot: int, value: int) -> None:
+        word = value << 32 - formats.BY_CODE[data_format].bits & 0xFFFFFFFF
+        tile = np.full((32, 32), word, np.uint32).view(np.float32)
+        self._sfpu("fill_tile", lambda: tile, (), slot, rounds=False)
+
+    def mul_int_tile_init(self, data_format: int = 0, /) -> None:
+        self._config.init_sfpu("mul_int_tile_init")
 
     def exp_tile_init(self, approximate: int = 0, scale: int = 0, clamping: int = 0, /) -> None:
         self._config.init_sfpu("exp_tile_init")
@@ -267,14 +279,15 @@ class ComputeCalls(Lowering):
         self._sfpu("exp_tile", (lambda tile: exp(tile * factor)) if scaled else exp, (slot,), slot)
 
     def copy_dest_values(self, data_format: int = 0, /, source: int = 0, slot: int = 0) -> None:
-        self._sfpu("copy_dest_values", np.asarray, (source,), slot)
+        self._sfpu("copy_dest_values", np.asarray, (source,), slot, rounds=False)
 
     def typecast_tile_init(self, source: int, target: int, /) -> None:
         self._config.init_sfpu("typecast_tile_init")
 
     def typecast_tile(self, source: int, target: int, /, slot: int) -> None:
-        if not {source, target} <= formats.BY_CODE.keys():
-            raise unsupported("dtype", "a typecast names a format that is not modelled")
+        named = [formats.BY_CODE.get(code) for code in (source, target)]
+        if any(held_as is None or held_as.integer for held_as in named):
+            raise unsupported("dtype", "only a typecast between float formats is modelled")
         self._sfpu("typecast_tile", formats.BY_CODE[target].converted or np.asarray, (slot,), slot)
 
 
@@ -289,6 +302,10 @@ def _sfpu_call(name: str) -> Callable[..., None]:
         function, scalar = sfpu.WITH_SCALAR[name], tiles.from_bits(bits)
         self._sfpu(name, lambda tile: function(tile, scalar), (slot,), slot)
 
+    def integer(self: Lowering, data_format: int, /, left: int, right: int, slot: int) -> None:
+        function = partial(sfpu.INTEGER[name], formats.BY_CODE[data_format].bits)
+        self._sfpu(name, function, (left, right), slot, rounds=False)
+
     def init(self: Lowering) -> None:
         self._config.init_sfpu(name)
 
@@ -296,6 +313,8 @@ def _sfpu_call(name: str) -> Callable[..., None]:
         return unary
     if name in sfpu.BINARY:
         return binary
+    if name in sfpu.INTEGER:
+        return integer
     return with_scalar if name in sfpu.WITH_SCALAR else init
 
 

@@ -15,7 +15,8 @@ import numpy as np
 from ttfuzz.harness.simulator import buffers, formats
 from ttfuzz.harness.simulator.formats import Array, Format, Rounding
 from ttfuzz.harness.simulator.memory import Access
-from ttfuzz.harness.simulator.streams import Stream, Violation
+from ttfuzz.harness.simulator.pages import FULL_TILE
+from ttfuzz.harness.simulator.streams import Stream
 from ttfuzz.harness.simulator.tiles import ZEROS, Tainted, Tile, apply
 
 # SrcA and SrcB have two banks each, so unpack can finish this many operations ahead of math.
@@ -52,7 +53,7 @@ class Registers:
     def check_slot(self, stream: Stream, slot: int) -> None:
         if slot >= self.capacity:
             text = f"uses DST slot {slot}, but this configuration has {self.capacity}"
-            raise stream.error("protocol", "dst-capacity", text)
+            stream.breach("dst-capacity", text)
 
     def rounded(self, tile: Tile) -> Tile:
         return tile if self.fp32 else apply(formats.round_bf16, tile)
@@ -105,12 +106,17 @@ def fpu(
 
 
 def sfpu(
-    stream: Stream, function: Callable[..., Array], sources: Sequence[int], target: int
+    stream: Stream,
+    function: Callable[..., Array],
+    sources: Sequence[int],
+    target: int,
+    rounds: bool,
 ) -> None:
     dst = stream.core.dst
     slots = dst.slots(stream, target, *sources)
     operands = [slots[slot] if slot in slots else dst.undefined(stream, slot) for slot in sources]
-    slots[target] = dst.rounded(apply(function, *operands))
+    result = apply(function, *operands)
+    slots[target] = dst.rounded(result) if rounds else result
 
 
 def acquire(stream: Stream) -> bool | None:
@@ -180,13 +186,19 @@ def restart_pack(stream: Stream, data_format: Format) -> None:
                 "may still be queued"
             )
             fault = stream.fault("race", "format-changed-while-packing", text)
-            raise Violation(replace(fault, places=(stream.place(pack.line), stream.place())))
+            stream.report(replace(fault, places=(stream.place(pack.line), stream.place())))
     dst.packs.clear()
     dst.pack_half = 0
 
 
 def pack(
-    stream: Stream, slot: int, index: int, offset: int | None, accumulate: bool, keep: Array | None
+    stream: Stream,
+    slot: int,
+    index: int,
+    offset: int | None,
+    accumulate: bool,
+    keep: Array | None,
+    rounding: Rounding,
 ) -> None:
     """Without an `offset` the tile goes to the buffer's cursor. `keep` is the reduce mask."""
     dst, buffer = stream.core.dst, buffers.find(stream, index)
@@ -198,7 +210,7 @@ def pack(
         buffer.cursor += 1
     position = buffer.back + offset
     if position >= buffer.capacity or stream is not buffer.producer or offset >= buffer.reserved:
-        raise buffer.stray_access(stream, position, "write")
+        buffer.stray_write(stream, position)
     tile = dst.halves[dst.pack_half].get(slot, ZEROS)
     if keep is not None:
 
@@ -206,14 +218,14 @@ def pack(
             return np.where(keep, values, ZEROS)
 
         tile = apply(mask, tile, spread=mask)
-    if dst.fp32 and buffer.format.packed:
-        tile = apply(buffer.format.packed, tile)
-    page, access = buffer.pages[position], Access(stream, "the pack")
+    if rounding:
+        tile = apply(rounding, tile)
+    form, page, access = buffer.form, buffer.pages[position], Access(stream, "the pack")
     if accumulate:
         access.what = "the accumulating pack"
-        tile = apply(np.add, page.read(access), tile)
-        if buffer.format.converted:
-            tile = apply(buffer.format.converted, tile)
-    page.write(access, tile)
-    dst.packs[buffer.format] = access
+        tile = apply(np.add, form.unpacked(page.read(access)), tile)
+        if form.format.converted:
+            tile = apply(form.format.converted, tile)
+    page.write(access, tile if form.shape == FULL_TILE else form.cropped(tile))
+    dst.packs[form.format] = access
     buffer.log(stream, "write")

@@ -3,7 +3,9 @@
 A cleared slot reads as the operation's identity.
 """
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +17,25 @@ from ttfuzz.harness.simulator.tiles import ZEROS, Tainted, Tile, apply
 Slots = dict[int, Tile]
 Operands = Sequence[Tile]
 
+
+def _without_nan(operation: Callable[[Any, Any], Any]) -> Callable[[Array, Array], Array]:
+    """This unit takes an infinity for 2^128, so that inf - inf and 0 * inf are zero."""
+
+    def calculate(left: Array, right: Array) -> Array:
+        result: Array = operation(left, right)
+        # Cheaper than a search: a maximum is NaN if any element is.
+        if math.isnan(result.flat[result.argmax()]):
+            finite = (np.clip(tile.astype(np.float64), -_HUGE, _HUGE) for tile in (left, right))
+            result = operation(*finite).astype(np.float32)
+        return result
+
+    return calculate
+
+
+_HUGE = 2.0**128
+_add, _matmul = _without_nan(np.add), _without_nan(np.matmul)
 # Indexed by the C++ enumerations.
-BINARY: tuple[Callable[[Array, Array], Array], ...] = (np.add, np.subtract, np.multiply)
+BINARY = (_add, _without_nan(np.subtract), _without_nan(np.multiply))
 ADD, SUB, MUL = range(3)
 SUM, AVG, MAX = range(3)
 REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR = range(3)
@@ -30,9 +49,9 @@ REDUCED: tuple[Array, ...] = tuple(
 )
 BROADCASTS: tuple[Callable[[Array], Array] | None, ...] = (
     None,
-    lambda tile: tile[:, :1] * _ONES,
-    lambda tile: tile[:1] * _ONES,
-    lambda tile: tile[:1, :1] * _ONES,
+    lambda tile: tile[:, :1].repeat(32, 1),
+    lambda tile: tile[:1].repeat(32, 0),
+    lambda tile: tile[:1, :1].repeat(32, 0).repeat(32, 1),
 )
 
 
@@ -65,7 +84,7 @@ def binary(
         right = apply(shuffle, right, spread=shuffle)
     result = apply(BINARY[kind], left, right)
     if accumulate and slot in slots:
-        result = apply(np.add, slots[slot], result)
+        result = apply(_add, slots[slot], result)
     slots[slot] = dst.rounded(result)
 
 
@@ -100,20 +119,28 @@ def matmul(
     slot = first
     for left in operands[:rows]:
         for right in rights:
-            product = apply(np.matmul, left, right, spread=_matmul_spread)
+            product = apply(_matmul, left, right, spread=_matmul_spread)
             if slot in slots:
-                product = apply(np.add, slots[slot], product)
+                product = apply(_add, slots[slot], product)
             slots[slot] = dst.rounded(product)
             slot += 1
 
 
 def reduce(
-    dst: Registers, slots: Slots, operands: Operands, slot: int, pool: int, dim: int
+    dst: Registers,
+    slots: Slots,
+    operands: Operands,
+    slot: int,
+    pool: int,
+    dim: int,
+    rows: int,
+    columns: int,
 ) -> None:
+    """`rows` and `columns` are those of the scaler's tile."""
     data, scaler = operands
     axis, where = _REDUCE_AXES[dim], REDUCED[dim]
     # The chip takes its factors from the first row of each face.
-    factors = (scaler.values if isinstance(scaler, Tainted) else scaler)[::16]
+    factors = (scaler.values if isinstance(scaler, Tainted) else scaler)[:rows:16, :columns]
     factor = factors[0, 0]
     if not isinstance(scaler, Tainted) and (factors != factor).any():
         raise unsupported("reduce-scaler", "a reduction's scaler tile is not uniform")

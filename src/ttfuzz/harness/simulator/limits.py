@@ -3,7 +3,8 @@
 import re
 
 from ttfuzz.harness.simulator import addresses
-from ttfuzz.harness.simulator.formats import FORMATS, format_of
+from ttfuzz.harness.simulator.formats import FORMATS
+from ttfuzz.harness.simulator.pages import buffer_form, tensor_form
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Fault
 
@@ -21,6 +22,7 @@ def refusal(kernel: CompiledKernel) -> Fault | None:
     return (
         _beyond_chip(kernel)
         or _unknown_format(kernel)
+        or _bad_page(kernel)
         or _beyond_l1(kernel)
         or _beyond_model(kernel)
     )
@@ -44,8 +46,21 @@ def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
 def _unknown_format(kernel: CompiledKernel) -> Fault | None:
     dtypes = {buffer.dtype for buffer in kernel.buffers} | {t.dtype for t in kernel.tensors}
     if unknown := sorted(dtype for dtype in dtypes if dtype.lower() not in FORMATS):
-        text = f"only {' and '.join(sorted(FORMATS))} are modelled, not {unknown[0]}"
+        text = f"the format {unknown[0]} is not modelled"
         return Fault("unsupported", "dtype", text)
+    return None
+
+
+def _bad_page(kernel: CompiledKernel) -> Fault | None:
+    tiles = [b.tile for b in kernel.buffers]
+    tiles += [t.page_shape for t in kernel.tensors if t.layout == "tile"]
+    for rows, columns in tiles:
+        if rows not in (1, 2, 4, 8, 16, 32) or columns not in (16, 32):
+            return Fault("unsupported", "tile-shape", f"a tile of {rows}x{columns} is not modelled")
+    for buffer in kernel.buffers:
+        if (size := buffer_form(buffer).size) <= 0:
+            text = f"the launch gives buffer {buffer.index} pages of {size} bytes"
+            return Fault("protocol", "page-too-small", text, buffer=buffer.index)
     return None
 
 
@@ -53,17 +68,16 @@ def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
     memories: dict[int, int] = {}
     for buffer in kernel.buffers:
         owner = buffer.index if buffer.shares_memory_with is None else buffer.shares_memory_with
-        memories[owner] = max(
-            memories.get(owner, 0), buffer.pages * format_of(buffer.dtype).tile_bytes
-        )
+        memories[owner] = max(memories.get(owner, 0), buffer.pages * buffer_form(buffer).size)
     buffers = sum(memories.values())
-    # A tensor is dealt out over every node of the chip. One that no thread names may be another
-    # position of a tensor that is passed twice.
+    # An interleaved tensor is dealt out over every node of the chip. One that no thread names may
+    # be another position of a tensor that is passed twice.
     named = {index for thread in kernel.threads for index in thread.tensor_indices}
+    named |= {tensor.same_as for tensor in kernel.tensors if tensor.same_as is not None}
     tensors = sum(
-        -(-tensor.tiles // (COLUMNS * ROWS)) * format_of(tensor.dtype).tile_bytes
+        (tensor.shard_pages or -(-tensor.tiles // (COLUMNS * ROWS))) * tensor_form(tensor).size
         for index, tensor in enumerate(kernel.tensors)
-        if tensor.memory == "L1" and index in named
+        if tensor.memory == "L1" and index in named and tensor.same_as is None
     )
     scratch = kernel.scratch_bytes + addresses.SEMAPHORE_STRIDE * kernel.global_semaphores
     if buffers + tensors + scratch > L1_BYTES:
@@ -84,10 +98,10 @@ def _beyond_model(kernel: CompiledKernel) -> Fault | None:
     if len(kernel.tensors) + kernel.global_semaphores >= addresses.MAX_ARGUMENTS:
         text = f"a thread may have {addresses.MAX_ARGUMENTS} arguments"
         return Fault("unsupported", "size-limit", text)
-    dtypes = {buffer.index: buffer.dtype for buffer in kernel.buffers}
+    forms = {buffer.index: buffer_form(buffer) for buffer in kernel.buffers}
     for buffer in kernel.buffers:
         owner = buffer.shares_memory_with
-        if owner is not None and dtypes.get(owner) != buffer.dtype:
+        if owner is not None and forms.get(owner) is not forms[buffer.index]:
             text = "buffers of different formats share their memory"
             return Fault("unsupported", "shared-memory", text)
     texts = [t.cpp for t in kernel.threads if t.role == "compute"] + [h for _, h in kernel.headers]

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
 from ttfuzz.harness.simulator import dst, fpu, sfpu
-from ttfuzz.harness.simulator.formats import Array, Format, Rounding, truncate_bf16, truncate_tf32
+from ttfuzz.harness.simulator.formats import (
+    Array,
+    Format,
+    Rounding,
+    normalised,
+    truncate_bf16,
+    truncate_tf32,
+)
 from ttfuzz.harness.simulator.inits import Configuration, Problem, Program, check_format
+from ttfuzz.harness.simulator.pages import FULL_TILE, PageForm
 from ttfuzz.harness.simulator.streams import Handler, Step, fail
 from ttfuzz.oracles.compilation import CompiledKernel
 
@@ -17,14 +27,14 @@ BINARY_NAMES = ("add", "sub", "mul")
 _MAX_TILES = 64
 
 
-class UnknownBuffer(Exception):
-    pass
+class UnusableBuffer(Exception):
+    """Compute names a buffer that is not allocated, or whose pages cannot hold its tiles."""
 
 
 class Lowering:
     """The state that one compute thread's calls are lowered in."""
 
-    def __init__(self, kernel: CompiledKernel, formats: Mapping[int, Format]) -> None:
+    def __init__(self, kernel: CompiledKernel, forms: Mapping[int, PageForm]) -> None:
         self.steps: tuple[list[Step], ...] = ([], [], [])
         self.line = 1
         self.call = ""
@@ -34,11 +44,20 @@ class Lowering:
         self.reserved: set[int] = set()
         self.held_whole: set[int] = set()
         self._capacities = {buffer.index: buffer.pages for buffer in kernel.buffers}
-        self._formats = formats
+        self._forms = forms
         self._config = Configuration()
         self._fp32 = kernel.fp32_dest_acc_en
+        self._packings = {
+            cb: form.format.packing(from_32_bits=self._fp32, precise=kernel.bfp8_pack_precise)
+            for cb, form in forms.items()
+        }
+        # There one odd value changes its neighbours. Elsewhere it is not worth the time to mend.
+        self._shares_exponents = any(form.format.shares_exponents for form in forms.values())
+        # The source registers are too narrow for 32-bit integers.
         self._to_dest = {
-            cb for cb in kernel.unpack_to_dest if cb in formats and formats[cb].bits > 16
+            cb
+            for cb, form in forms.items()
+            if form.format.bits > 16 and (form.format.integer or cb in kernel.unpack_to_dest)
         }
 
     def emit(self, stream: int, handler: Handler, *arguments: object) -> None:
@@ -52,9 +71,10 @@ class Lowering:
             self.held_whole.add(cb)
 
     def _format(self, cb: int) -> Format:
-        if cb not in self._formats:
-            raise UnknownBuffer(cb)
-        return self._formats[cb]
+        form = self._forms.get(cb)
+        if form is None or form.size < form.used:
+            raise UnusableBuffer(cb)
+        return form.format
 
     def _require(self, stream: int, problem: Problem, cb: int | None = None) -> None:
         if problem:
@@ -71,15 +91,29 @@ class Lowering:
         held = config.source_a if side == "SrcA" else config.source_b
         if held != needed:
             self._require(UNPACK, check_format(self.call, side, held, cb, needed), cb)
-        if direct and cb in self._to_dest and not self._fp32:
+        if direct and cb in self._to_dest and not self._fp32 and not needed.integer:
             text = f"unpacks the {needed.name} of buffer {cb} straight into a 16-bit DST"
             self._require(UNPACK, ("wrong-format", text), cb)
         if not direct and cb in self._to_dest:
             text = f"calls {self.call} on buffer {cb}, which unpacks straight to DST, not to {side}"
             self._require(UNPACK, ("wrong-format", text), cb)
+        elif needed.integer and not direct:
+            text = f"calls {self.call} on the {needed.name} of buffer {cb}"
+            self.emit(UNPACK, fail, "unsupported", "integer-arithmetic", text, cb)
+        if self._shares_exponents and needed.bits <= 16 and not needed.integer:
+            return normalised
         if needed.bits <= 16 or (direct and cb in self._to_dest):
             return None
         return truncate_tf32 if self._fp32 else truncate_bf16
+
+    def _without_margin(self, cb: int, rounding: Rounding) -> Rounding:
+        """For a maximum, in which the zeros around a small tile must not take part."""
+        rows, columns = shape = self._forms[cb].shape
+        if shape == FULL_TILE:
+            return rounding
+        margin = np.full(FULL_TILE, -np.inf, np.float32)
+        margin[:rows, :columns] = 0
+        return lambda tile: (rounding(tile) if rounding else tile) + margin
 
     def _expect(self, unpack: Program, math: Program | None = None) -> None:
         config = self._config
@@ -105,9 +139,17 @@ class Lowering:
         accumulate = kind == fpu.MUL or self._config.adds_to_dst
         self.emit(MATH, dst.fpu, fpu.binary, slot, slot, kind, accumulate, broadcast)
 
-    def _sfpu(self, call: str, function: sfpu.Function, sources: Sequence[int], slot: int) -> None:
+    def _sfpu(
+        self,
+        call: str,
+        function: sfpu.Function,
+        sources: Sequence[int],
+        slot: int,
+        *,
+        rounds: bool = True,
+    ) -> None:
         self._require(MATH, self._config.check_sfpu(call))
-        self.emit(MATH, dst.sfpu, function, sources, slot)
+        self.emit(MATH, dst.sfpu, function, sources, slot, rounds)
 
     def _pack(self, slot: int, cb: int, offset: int | None) -> None:
         config, needed = self._config, self._format(cb)
@@ -119,7 +161,13 @@ class Lowering:
             # A block replaced in place. Nothing that we model orders its later reads.
             text = f"packs into buffer {cb} while it waits on all of it"
             self.emit(PACK, fail, "unsupported", "pack-in-place", text, cb)
-        self.emit(PACK, dst.pack, slot, cb, offset, config.accumulates, config.reduce_mask)
+        if config.accumulates and (needed.integer or needed.shares_exponents):
+            text = (
+                f"accumulates {needed.name} in buffer {cb}, and the rounding of that is not known"
+            )
+            self.emit(PACK, fail, "unsupported", "accumulation-format", text, cb)
+        options = (config.accumulates, config.reduce_mask, self._packings[cb])
+        self.emit(PACK, dst.pack, slot, cb, offset, *options)
 
     def _count(self, count: int) -> range:
         """No call can handle more tiles than DST holds, so a huge count fails early."""

@@ -7,16 +7,16 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ttfuzz.harness.simulator import addresses, noc
+from ttfuzz.harness.simulator import addresses, noc, printing
 from ttfuzz.harness.simulator.buffers import Buffer
 from ttfuzz.harness.simulator.dst import Registers
-from ttfuzz.harness.simulator.formats import WORDS
 from ttfuzz.harness.simulator.memory import Page
+from ttfuzz.harness.simulator.pages import WORD
 from ttfuzz.harness.simulator.semaphores import Semaphore, Signal
 from ttfuzz.harness.simulator.streams import Stream, Violation, lane_guards
-from ttfuzz.harness.simulator.tensors import Tensors
+from ttfuzz.harness.simulator.tensors import Changes, Tensors
 from ttfuzz.harness.simulator.traces import BuiltKernel, global_semaphores
-from ttfuzz.oracles.observation import BufferEvent, Fault, Node, Observation, Tiles
+from ttfuzz.oracles.observation import BufferEvent, Contents, Fault, Node, Observation
 
 _HANG_LINES = 12
 
@@ -62,14 +62,14 @@ class Core:
 
     def create_buffer(self, stream: Stream, index: int) -> Buffer:
         machine = self.machine
-        if index not in machine.formats:
+        if index not in machine.forms:
             text = f"uses buffer {index}, which is not allocated"
             raise stream.error("protocol", "unallocated-buffer", text)
         described = machine.buffers[index]
         owner = index if described.shares_memory_with is None else described.shares_memory_with
         # Buffers that share memory share pages, so overlapping lifetimes show as races.
-        pages, held_as = self._memory.setdefault(owner, []), machine.formats[index]
-        pages += [Page(self.node, owner, at, held_as) for at in range(len(pages), described.pages)]
+        pages, form = self._memory.setdefault(owner, []), machine.forms[index]
+        pages += [Page(self.node, owner, at, form) for at in range(len(pages), described.pages)]
         buffer = self.buffers[index] = Buffer(index, pages[: described.pages])
         return buffer
 
@@ -79,22 +79,30 @@ class Core:
         if misaligned or not 0 <= index < -(-self.machine.kernel.scratch_bytes // 32) * 8:
             return None
         if index not in self._scratch:
-            self._scratch[index] = Page(self.node, None, index, WORDS)
+            self._scratch[index] = Page(self.node, None, index, WORD)
         return self._scratch[index]
 
 
 class Machine:
     def __init__(
-        self, program: BuiltKernel, contents: Sequence[Tiles], schedule: Schedule, *, timeline: bool
+        self,
+        program: BuiltKernel,
+        contents: Sequence[Contents],
+        schedule: Schedule,
+        *,
+        timeline: bool,
+        keep_going: bool,
     ) -> None:
         self.kernel = kernel = program.kernel
-        self.formats = program.formats
+        self.forms = program.forms
         self.buffers = {buffer.index: buffer for buffer in kernel.buffers}
         self.tensors = Tensors(kernel, contents)
         self.timeline: list[BufferEvent] | None = [] if timeline else None
         self.warnings: dict[str, str] = {}
         # The first read outside a window. If the run then fails, that is the likely cause.
         self.suspect: Fault | None = None
+        self.keep_going = keep_going
+        self.fault: Fault | None = None
         self.signalled = False
         self._schedule = schedule
         self._random = None if schedule.seed is None else random.Random(schedule.seed)
@@ -120,17 +128,23 @@ class Machine:
         else:
             signal.deliver()
 
-    def run(self) -> Observation:
-        tensors: tuple[Tiles, ...] = ()
-        fault = None
+    def run(self) -> tuple[Observation, Changes | None]:
+        """All that was seen but the tensors, and their changes if the run came to its end."""
+        changes = None
         try:
             self._run_streams()
             self._check_finished()
-            tensors = self.tensors.results()
+            changes = self.tensors.changes()
         except Violation as violation:
-            fault = violation.fault
-            if self.suspect and fault.kind != "unsupported" and fault.rule != self.suspect.rule:
-                fault = self.suspect
+            self.fault = self.fault or violation.fault
+        fault = self.fault
+        if (
+            fault
+            and self.suspect
+            and fault.kind != "unsupported"
+            and fault.rule != self.suspect.rule
+        ):
+            fault = self.suspect
         leftovers = {
             (core.node, index): buffer.full
             for core in self.cores.values()
@@ -139,10 +153,11 @@ class Machine:
             if buffer.full and buffer.consumer
         }
         warnings, timeline = tuple(self.warnings.values()), tuple(self.timeline or ())
+        printed = printing.printed(self._streams)
         # Every cycle among pages and accesses runs through these. Whole, they are slow to free.
         for part in (*self._streams, *self.cores.values()):
             vars(part).clear()
-        return Observation(tensors, fault, leftovers, warnings, timeline)
+        return Observation((), fault, leftovers, warnings, timeline, printed), changes
 
     def _run_streams(self) -> None:
         ready, signals, chance = self.ready, self._signals, self._random

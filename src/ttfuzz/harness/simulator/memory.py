@@ -7,9 +7,13 @@ data can therefore move at issue: whoever could tell the difference is reported 
 
 from __future__ import annotations
 
-from ttfuzz.harness.simulator.formats import Format
-from ttfuzz.harness.simulator.streams import IN_FLIGHT, LANE_MASK, Stream, Violation
-from ttfuzz.harness.simulator.tiles import POISON, Tainted, Tile, same
+from dataclasses import replace
+
+import numpy as np
+
+from ttfuzz.harness.simulator.pages import Bytes, Data, PageForm
+from ttfuzz.harness.simulator.streams import IN_FLIGHT, LANE_MASK, Stream
+from ttfuzz.harness.simulator.tiles import POISON, Tainted
 from ttfuzz.oracles.observation import Fault, Node
 
 
@@ -54,23 +58,32 @@ def race(rule: str, name: str, first: Access, second: Access, buffer: int | None
 
 
 class Page:
-    """One tile of a buffer or of a tensor, or one word of scratch memory."""
+    """One page of a buffer or of a tensor, or one word of scratch memory.
 
-    __slots__ = ("data", "early", "format", "index", "node", "owner", "readers", "twins", "writer")
+    A transfer of part of a page gives its `span` of bytes, and conflicts only where spans overlap.
+    """
+
+    __slots__ = (
+        *("data", "early", "form", "index", "node", "owner"),
+        *("readers", "spans", "twins", "writer"),
+    )
 
     def __init__(
-        self, node: Node | None, owner: int | None, index: int, held_as: Format, data: Tile = POISON
+        self, node: Node | None, owner: int | None, index: int, form: PageForm, data: Data = POISON
     ) -> None:
         # A tensor's page has no node, and a word of scratch memory no owner.
         self.node = node
         self.owner = owner
         self.index = index
-        self.format = held_as
+        self.form = form
         self.data = data
         self.writer: Access | None = None
         # Unordered writes of the same data as the writer's: any one of them will do for a reader.
         self.twins: tuple[Access, ...] = ()
         self.readers: dict[object, Access] = {}
+        # The accesses to parts since the last write of the whole: by span, and None for a write
+        # or else the key that `readers` would have.
+        self.spans: dict[tuple[range, object], Access] | None = None
         # Whether another node wrote the next contents before the present ones were popped.
         self.early = False
 
@@ -85,7 +98,12 @@ class Page:
     def buffer(self) -> int | None:
         return None if self.node is None else self.owner
 
-    def read(self, access: Access) -> Tile:
+    @property
+    def last_write(self) -> Access | None:
+        parts = [access for (_, key), access in (self.spans or {}).items() if key is None]
+        return parts[-1] if parts else self.writer
+
+    def read(self, access: Access, span: range | None = None) -> Data:
         writer, clock = self.writer, access.stream.clock
         if (
             writer is not None
@@ -93,32 +111,71 @@ class Page:
             and writer.channel is not access.channel
             and not any(twin.precedes(clock) for twin in self.twins)
         ):
-            raise Violation(race("read-races-write", str(self), writer, access, self.buffer))
-        self.readers[access.channel, access.barrier] = access
+            self._race("read-races-write", writer, access)
+        if self.spans and (earlier := self._unordered_part(access, span, writes=True)):
+            self._race("read-races-write", earlier, access)
+        self._note_read(access, span, (access.channel, access.barrier))
         data = self.data
-        if type(data) is Tainted and data.blame is None:
-            return Tainted(lambda: self._poison_read(access), data.values, data.mask)
-        return data
+        if isinstance(data, np.ndarray) or data.blame:
+            return data
+        if isinstance(data, Bytes):
+            return replace(data, blame=lambda: self._poison_read(access))
+        return Tainted(lambda: self._poison_read(access), data.values, data.mask)
 
-    def write(self, access: Access, data: Tile) -> None:
+    def write(self, access: Access, data: Data, span: range | None = None) -> None:
         writer, clock = self.writer, access.stream.clock
         if writer and not writer.precedes(clock) and writer.channel is not access.channel:
-            self._conflict("write-races-write", writer, access, data)
-            return
+            return self._conflict("write-races-write", writer, access, data, span)
         for reader in self.readers.values():
             if not reader.precedes(clock):
-                self._conflict("write-races-read", reader, access, data)
-                return
-        self.readers.clear()
-        self.writer, self.twins, self.data = access, (), data
+                return self._conflict("write-races-read", reader, access, data, span)
+        if self.spans:
+            for rule, writes in (("write-races-write", True), ("write-races-read", False)):
+                if earlier := self._unordered_part(access, span, writes=writes):
+                    return self._conflict(rule, earlier, access, data, span)
+        self.data = data
+        if span is None:
+            self.readers.clear()
+            self.writer, self.twins, self.spans = access, (), None
+        else:
+            self.spans = self.spans or {}
+            self.spans[span, None] = access
+        return None
 
-    def _conflict(self, rule: str, earlier: Access, access: Access, data: Tile) -> None:
-        if not same(self.data, data):
-            raise Violation(race(rule, str(self), earlier, access, self.buffer))
+    def _note_read(self, access: Access, span: range | None, key: object) -> None:
+        if span is None:
+            self.readers[key] = access
+        else:
+            self.spans = self.spans or {}
+            self.spans[span, key] = access
+
+    def _unordered_part(self, access: Access, span: range | None, *, writes: bool) -> Access | None:
+        for (other, key), earlier in (self.spans or {}).items():
+            if (
+                (key is None) == writes
+                and (span is None or (other.start < span.stop and span.start < other.stop))
+                and not earlier.precedes(access.stream.clock)
+                and not (writes and earlier.channel is access.channel)
+            ):
+                return earlier
+        return None
+
+    def _race(self, rule: str, earlier: Access, access: Access) -> None:
+        if not access.stream.core.machine.fault:
+            access.stream.report(race(rule, str(self), earlier, access, self.buffer))
+
+    def _conflict(
+        self, rule: str, earlier: Access, access: Access, data: Data, span: range | None
+    ) -> None:
+        if not self.form.same(self.data, data):
+            self._race(rule, earlier, access)
+            self.writer, self.data = access, data
+            return
         access.stream.warn("harmless-race", f"rewrites {self} with the data that it holds")
-        self.twins = (*(twin for twin in self.twins if twin.stream is not access.stream), access)
+        if span is None:
+            self.twins = (*(t for t in self.twins if t.stream is not access.stream), access)
         # Like a read, it must be over before the page gets other data.
-        self.readers[access.channel, access.what] = access
+        self._note_read(access, span, (access.channel, access.what))
 
     def _poison_read(self, access: Access) -> Fault:
         text = f"reads {self}, which holds data that was never written or has been popped"

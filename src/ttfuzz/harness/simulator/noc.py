@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.simulator import addresses, buffers, tiles
+from ttfuzz.harness.simulator import addresses, buffers, printing, tiles
 from ttfuzz.harness.simulator.buffers import Buffer
-from ttfuzz.harness.simulator.formats import WORDS, Format
+from ttfuzz.harness.simulator.formats import widened
 from ttfuzz.harness.simulator.memory import Access, Page
+from ttfuzz.harness.simulator.pages import WORD, Bytes, Data, PageForm, joined
 from ttfuzz.harness.simulator.semaphores import Semaphore, Signal, Traffic
 from ttfuzz.harness.simulator.streams import IN_FLIGHT, Stream, Violation
-from ttfuzz.harness.simulator.tiles import Tainted, Tile
 
 if TYPE_CHECKING:
     from ttfuzz.harness.simulator.machine import Core
 
-# Some bytes of one page: its data, its format, and the offset and length of the part.
-Piece: TypeAlias = tuple[Tile, Format, int, int]
+# Some bytes of one page: its data, its form, and the offset and length of the part.
+Piece: TypeAlias = tuple[Data, PageForm, int, int]
+_DEFINED = np.zeros(4, np.bool_)
 
 
 class Port:
@@ -72,45 +73,46 @@ def _pages(
 ) -> Iterator[tuple[Buffer, int, int, int]]:
     """The buffer, page, offset and length of each part of a range of L1."""
     region, start = divmod(address, addresses.BUFFER_STRIDE)
-    if region - 1 not in core.machine.formats:
+    if region - 1 not in core.machine.forms:
         text = f"uses address {address:#x} on node {core.node}, where nothing is allocated"
         raise stream.error("protocol", "wild-address", text)
-    if (start | size) & 1:
-        raise stream.error("unsupported", "byte-access", "accesses single bytes of a tile")
     buffer = core.buffers.get(region - 1) or core.create_buffer(stream, region - 1)
     while size:
-        page, offset = divmod(start, buffer.format.tile_bytes)
-        length = min(size, buffer.format.tile_bytes - offset)
+        page, offset = divmod(start, buffer.form.size)
+        length = min(size, buffer.form.size - offset)
         yield buffer, page, offset, length
         start, size = start + length, size - length
 
 
+def _span(access: Access, page: Page, offset: int, length: int) -> range | None:
+    """Loads and stores come by the thousand, so each counts as an access to its whole page."""
+    is_part = length < page.form.size and access.barrier
+    return range(offset, offset + length) if is_part else None
+
+
 def _gather(access: Access, core: Core, address: int, size: int, *, local: bool) -> list[Piece]:
     stream, pieces = access.stream, []
-    for buffer, page, offset, length in _pages(stream, core, address, size):
-        if page >= buffer.capacity + 64:
-            raise buffer.stray_access(stream, page, "read")
-        if page >= buffer.capacity or (local and not buffer.in_window(stream, page)):
-            data = buffer.stray_read(stream, page)
+    for buffer, index, offset, length in _pages(stream, core, address, size):
+        data: Data
+        if index >= buffer.capacity + 64:
+            raise buffer.stray_access(stream, index, "read")
+        if index >= buffer.capacity or (local and not buffer.in_window(stream, index)):
+            data = buffer.stray_read(stream, index)
         else:
-            data = buffer.pages[page].read(access)
-        pieces.append((data, buffer.format, offset, length))
+            page = buffer.pages[index]
+            data = page.read(access, _span(access, page, offset, length))
+        pieces.append((data, buffer.form, offset, length))
     return pieces
 
 
-def _overlay(page: Page, at: int, size: int, pieces: list[Piece], skip: int) -> Tile:
+def _overlay(page: Page, at: int, size: int, pieces: list[Piece], skip: int) -> Data:
     """The page with `size` bytes at `at` replaced by the pieces' bytes from `skip` on."""
-    whole = page.format.tile_bytes
-    data, held_as, _, length = pieces[min(skip // whole, len(pieces) - 1)]
-    if held_as is page.format and size == length == whole == pieces[0][3] and not skip % size:
+    whole = page.form.size
+    data, form, _, length = pieces[min(skip // whole, len(pieces) - 1)]
+    if form is page.form and size == length == whole == pieces[0][3] and not skip % size:
         return data
-    # Part of a page, or another format: the chip moves bytes, whatever they meant.
-    parts = [(tiles.to_l1(t, held), slice(a // 2, (a + n) // 2)) for t, held, a, n in pieces]
-    span = slice(skip // 2, (skip + size) // 2)
-    halves = np.concatenate([words[part] for (words, _), part in parts])[span]
-    poison = np.concatenate([mask[part] for (_, mask), part in parts])[span]
-    culprit = next((piece[0] for piece in pieces if isinstance(piece[0], Tainted)), None)
-    return tiles.splice(page.data, page.format, at, halves, poison, culprit)
+    moved = joined([form.bytes_of(data)[a : a + n] for data, form, a, n in pieces])
+    return page.form.spliced(page.data, at, moved[skip : skip + size])
 
 
 def _scatter(
@@ -120,9 +122,10 @@ def _scatter(
     stream, done = access.stream, 0
     for buffer, index, offset, length in _pages(stream, core, address, size):
         if index >= buffer.capacity or (local and not buffer.in_window(stream, index)):
-            raise buffer.stray_access(stream, index, "write")
+            buffer.stray_write(stream, index)
         page = buffer.pages[index]
-        page.write(access, _overlay(page, offset, length, pieces, done))
+        data = _overlay(page, offset, length, pieces, done)
+        page.write(access, data, _span(access, page, offset, length))
         done += length
         if local:
             buffer.log(stream, "write")
@@ -133,7 +136,7 @@ def _scatter(
 def _check_alignment(stream: Stream, first: int, second: int) -> None:
     if (first - second) % 16:
         text = "starts a transfer whose two addresses differ modulo 16"
-        raise stream.error("protocol", "misaligned-transfer", text)
+        stream.breach("misaligned-transfer", text)
 
 
 def _check_word(stream: Stream, address: int, size: int) -> None:
@@ -154,8 +157,12 @@ def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *w
     port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
     if (offset - local) % 64 and stream.core.machine.tensors.in_dram(page):
         text = "starts a read from DRAM whose two addresses differ modulo 64"
-        raise stream.error("protocol", "misaligned-dram-read", text)
-    piece = (page.read(port.start_request(stream)), page.format, offset, size)
+        stream.breach("misaligned-dram-read", text)
+    request = port.start_request(stream)
+    data = page.read(request, _span(request, page, offset, size))
+    if isinstance(data, np.ndarray):
+        data = widened(data)
+    piece = (data, page.form, offset, size)
     _scatter(port.start_read(stream), stream.core, local, size, [piece], local=True)
 
 
@@ -163,7 +170,10 @@ def write_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *
     port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
     if pieces := _gather(port.start_source(stream), stream.core, local, size, local=True):
         access = port.start_arrival(stream, addresses.UNICAST, None)
-        page.write(access, _overlay(page, offset, size, pieces, 0))
+        data = _overlay(page, offset, size, pieces, 0)
+        if isinstance(data, np.ndarray):
+            data = stream.core.machine.tensors.as_given(page, data)
+        page.write(access, data, _span(access, page, offset, size))
 
 
 def _receivers(stream: Stream, noc: int, mode: int, corners: int, count: int) -> list[Core]:
@@ -187,7 +197,7 @@ def _receivers(stream: Stream, noc: int, mode: int, corners: int, count: int) ->
             f"multicasts to {len(cores)} node(s) but counts {count}, "
             "so its barrier hangs or returns early"
         )
-        raise stream.error("protocol", "multicast-count", text)
+        stream.breach("multicast-count", text)
     if not cores:
         stream.warn("empty-multicast", "multicasts to no node")
     return cores
@@ -316,7 +326,7 @@ def check_exit(stream: Stream) -> None:
                     "starts a NoC write that races with the host's read of the tensor; "
                     "no write barrier follows it before the kernel ends"
                 )
-                raise Violation(stream.fault("race", "write-at-exit", text, line=access.line))
+                stream.report(stream.fault("race", "write-at-exit", text, line=access.line))
         if port.reads or port.sources or port.stores.count or port.increments.count:
             stream.warn("traffic-at-exit", "ends with NoC traffic under way")
 
@@ -330,18 +340,20 @@ def load_word(stream: Stream, address: int, size: int, spinning: int) -> bool | 
     if size == 4 and (word := core.scratch_word(address)):
         if spinning:
             raise stream.error("unsupported", "scratch-signal", "spins on scratch memory")
-        data = word.read(access)
-        if isinstance(data, Tainted):
-            assert data.blame
-            raise Violation(data.blame())
-        stream.loaded = int(data.view(np.uint32)[0])
-        return None
-    data, held_as, offset, _ = _gather(access, core, address, size, local=True)[0]
-    halves, poison = (part[offset // 2 :][: size // 2] for part in tiles.to_l1(data, held_as))
-    if poison.any() and isinstance(data, Tainted):
-        stream.loaded_poison = data.blame
-        halves = np.full(halves.size, addresses.POISON_HALF, np.uint16)
-    stream.loaded = int.from_bytes(halves.tobytes(), "little")
+        held = word.form.bytes_of(word.read(access))
+        if held.is_tainted:
+            assert held.blame
+            raise Violation(held.blame())
+    else:
+        data, form, offset, _ = _gather(access, core, address, size, local=True)[0]
+        held = form.bytes_of(data)[offset : offset + size]
+    stream.loaded = int.from_bytes(held.data.tobytes(), "little")
+    if held.is_tainted:
+        if size == 1:
+            # One byte has no room for a mark by which to follow it.
+            raise stream.error("unsupported", "byte-access", "loads a byte that is undefined")
+        stream.loaded_poison = held.blame
+        stream.loaded = addresses.POISON_HALF * 0x10001 >> 32 - 8 * size
     return None
 
 
@@ -355,22 +367,20 @@ def store_word(stream: Stream, address: int, size: int, value: int) -> None:
 
 def _store(access: Access, core: Core, address: int, size: int, value: int, *, local: bool) -> None:
     _check_word(access.stream, address, size)
-    word = np.array([value], np.uint32)
+    word = Bytes(np.frombuffer(value.to_bytes(4, "little")[:size], np.uint8), _DEFINED[:size])
     if size == 4 and (page := core.scratch_word(address)):
-        page.write(access, word.view(np.float32))
+        page.write(access, word)
         return
     blame = access.stream.loaded_poison
-    source: Tile
     if blame and size > 1 and value >> 8 * size - 16 & 0xFFFF == addresses.POISON_HALF:
-        source = Tainted(blame)
-    else:
-        source = np.full((32, 32), value, np.uint32).view(np.float32)
-    _scatter(access, core, address, size, [(source, WORDS, 0, size)], local=local)
+        word = Bytes(word.data, ~word.mask, blame, is_padding=False)
+    _scatter(access, core, address, size, [(word, WORD, 0, size)], local=local)
 
 
 def poison_decides(stream: Stream) -> None:
     if stream.loaded_poison:
-        raise tiles.poison_reached(stream.loaded_poison, f"a comparison by {stream.describe()}")
+        where = f"a comparison by {stream.describe()}"
+        stream.report(tiles.poison_reached(stream.loaded_poison, where))
 
 
 HANDLERS = (
@@ -391,4 +401,6 @@ HANDLERS = (
     load_word,
     store_word,
     poison_decides,
+    printing.peek_word,
+    *printing.HANDLERS,
 )

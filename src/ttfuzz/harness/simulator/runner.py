@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.build import Entry
-from ttfuzz.harness.simulator.formats import Format
+from ttfuzz.harness.simulator.pages import PageForm
 from ttfuzz.harness.simulator.streams import unsupported
 
 _OPEN, _JOB, _START, _RESUME = range(4)
@@ -55,9 +55,9 @@ class Runner:
         del self._outgoing[:]
 
     def begin(
-        self, entries: Iterable[Entry], fuel: int, buffers: Mapping[int, tuple[Format, int]]
+        self, entries: Iterable[Entry], fuel: int, buffers: Mapping[int, tuple[PageForm, int]]
     ) -> None:
-        """Prepare for one kernel. `buffers` gives each index's format and number of pages."""
+        """Prepare for one kernel. `buffers` gives each index's form and number of pages."""
         if len(self._libraries) > addresses.MAX_LIBRARIES // 4 or (
             self._process and self._process.poll() is not None
         ):
@@ -70,8 +70,8 @@ class Runner:
                 path = os.fsencode(entry.library)
                 self._request(_OPEN, number, *array("I", path + bytes(4 - len(path) % 4)))
         table = [(0, 0, 0)] * addresses.MAX_BUFFERS
-        for index, (held_as, pages) in buffers.items():
-            table[index] = (held_as.code, held_as.tile_bytes, pages)
+        for index, (form, pages) in buffers.items():
+            table[index] = (form.format.code, form.size, pages)
         self._request(_JOB, fuel, *(word for entry in table for word in entry))
 
     def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ttfuzz.harness.simulator.memory import Access, race
-from ttfuzz.harness.simulator.streams import Stream, Violation, join
+from ttfuzz.harness.simulator.streams import Stream, join
 from ttfuzz.oracles.observation import Fault, Node
 
 
@@ -29,7 +29,7 @@ class Semaphore:
 
     def load(self, stream: Stream, spinning: bool) -> bool | None:
         if self._lost:
-            raise Violation(self._lost)
+            stream.report(self._lost)
         if spinning and self._seen.get(stream) == self.value:
             return stream.block(self.sleepers, lambda: (f"on {self.name}, now {self.value}", None))
         stream.loaded = self._seen[stream] = self.value

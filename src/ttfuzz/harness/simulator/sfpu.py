@@ -23,6 +23,16 @@ def _test(function: Callable[..., Any]) -> Function:
     return lambda *tiles: function(*tiles).astype(np.float32)
 
 
+def _wrapping(function: Callable[..., Any]) -> Function:
+    def on_high_bits(bits: int, *tiles: Array) -> Array:
+        shift = np.uint32(32 - bits)
+        words = function(*(tile.view(np.uint32) >> shift for tile in tiles)) << shift
+        result: Array = words.view(np.float32)
+        return result
+
+    return on_high_bits
+
+
 def _erfc(values: Any) -> Any:
     return np.fromiter(map(math.erfc, values.ravel().tolist()), np.float64).reshape(values.shape)
 
@@ -78,9 +88,15 @@ WITH_SCALAR: dict[str, Function] = {
     "sub_unary_tile": np.subtract,
     "mul_unary_tile": np.multiply,
 }
+# The first argument is the width of the integers.
+INTEGER: dict[str, Function] = {
+    "add_int_tile": _wrapping(np.add),
+    "sub_int_tile": _wrapping(np.subtract),
+    "mul_int_tile": _wrapping(np.multiply),
+}
 
 INIT_OF = (
-    {name: f"{name}_init" for name in (*UNARY, *BINARY, "fill_tile", "typecast_tile")}
+    {name: f"{name}_init" for name in (*UNARY, *BINARY, *INTEGER, "fill_tile", "typecast_tile")}
     | dict.fromkeys(("ceil_tile", "floor_tile", "frac_tile", "trunc_tile"), "rounding_op_tile_init")
     | dict.fromkeys(WITH_SCALAR, "binop_with_scalar_tile_init")
     | {"copy_dest_values": "copy_dest_values_init"}
@@ -93,6 +109,7 @@ PLAIN_INITS = frozenset(
         "abs_tile_init",
         "acos_tile_init",
         "add_binary_tile_init",
+        "add_int_tile_init",
         "asin_tile_init",
         "binop_with_scalar_tile_init",
         "copy_dest_values_init",
@@ -104,6 +121,7 @@ PLAIN_INITS = frozenset(
         "sign_tile_init",
         "square_tile_init",
         "sub_binary_tile_init",
+        "sub_int_tile_init",
         *(f"{test}_binary_tile_init" for test in ("eq", "ne", "gt", "lt", "ge", "le")),
     }
 )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,19 @@ from ttfuzz.harness.simulator.call_names import MODELLED_CALLS, emitted_calls
 from ttfuzz.harness.simulator.limits import refusal
 from ttfuzz.harness.simulator.machine import SCHEDULES, Machine
 from ttfuzz.harness.simulator.runner import Runner
-from ttfuzz.harness.simulator.streams import Violation, unsupported
+from ttfuzz.harness.simulator.streams import Violation
+from ttfuzz.harness.simulator.tensors import Changes, checked_contents, with_changes
 from ttfuzz.harness.simulator.traces import BuiltKernel
 from ttfuzz.oracles.compilation import CompiledKernel
-from ttfuzz.oracles.observation import Fault, Observation, Place, Tiles
+from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 
 __all__ = ["MODELLED_CALLS", "Simulator", "emitted_calls"]
+
+
+class _Options(NamedTuple):
+    timeline: bool
+    in_place: bool
+    keep_going: bool
 
 
 class Simulator:
@@ -27,9 +35,20 @@ class Simulator:
         self._runner: Runner | None = None
 
     def run(
-        self, jobs: Sequence[tuple[CompiledKernel, Sequence[Tiles]]], *, timeline: bool = False
+        self,
+        jobs: Sequence[tuple[CompiledKernel, Sequence[Contents]]],
+        *,
+        timeline: bool = False,
+        in_place: bool = False,
+        keep_going: bool = False,
     ) -> list[Observation]:
-        """Run each kernel on the given contents of its tensors. One g++ call serves them all."""
+        """Run each kernel on the given contents of its tensors. One g++ call serves them all.
+
+        `in_place` puts the results into the arrays given, which must be contiguous and writable.
+        With `keep_going`, a run goes on after a fault that leaves values to go on with. It then
+        gives both its first fault and its tensors.
+        """
+        options = _Options(timeline, in_place, keep_going)
         refusals = [refusal(kernel) for kernel, _ in jobs]
         units = [
             [unit_of(thread, kernel) for thread in kernel.threads if not refused]
@@ -43,7 +62,7 @@ class Simulator:
                 if refused:
                     raise Violation(refused)
                 entries = _entries(kernel, [built[unit] for unit in own])
-                observations.append(_simulate(runner, kernel, entries, contents, timeline))
+                observations.append(_simulate(runner, kernel, entries, contents, options))
             except Violation as violation:
                 observations.append(Observation(fault=violation.fault))
             except (ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -84,38 +103,45 @@ def _simulate(
     runner: Runner,
     kernel: CompiledKernel,
     entries: Sequence[Entry],
-    contents: Sequence[Tiles],
-    timeline: bool,
+    given: Sequence[Contents],
+    options: _Options,
 ) -> Observation:
-    contents = [np.ascontiguousarray(tensor, np.float32) for tensor in contents]
-    if [tensor.shape for tensor in contents] != [(t.tiles, 32, 32) for t in kernel.tensors]:
-        raise unsupported("tensor-shape", "the tensors given are not those of the kernel")
+    contents = checked_contents(kernel, given)
     program = BuiltKernel(runner, kernel, entries)
     try:
         with np.errstate(all="ignore"):
-            return _run_schedules(program, contents, timeline)
+            observation, changes = _run_schedules(program, contents, options)
     finally:
         if program.crashed:
             runner.close()
+    if changes is None or (observation.fault and not options.keep_going):
+        return observation
+    tensors = with_changes(kernel, contents, changes, in_place=options.in_place)
+    return replace(observation, tensors=tensors)
 
 
-def _run_schedules(program: BuiltKernel, contents: Sequence[Tiles], timeline: bool) -> Observation:
-    """Without signals every schedule gives the same, so one is enough."""
-    first = None
+def _run_schedules(
+    program: BuiltKernel, contents: Sequence[Contents], options: _Options
+) -> tuple[Observation, Changes | None]:
+    """Without signals every schedule gives the same, so one is enough. The first gives values."""
+    first: Observation | None = None
+    kept: Changes | None = None
     for schedule in SCHEDULES:
-        machine = Machine(program, contents, schedule, timeline=timeline)
-        observation = machine.run()
-        if not machine.signalled and first is None:
-            return observation
-        first = first or observation
-        fault = observation.fault or _difference(first, observation)
-        if fault:
+        machine = Machine(
+            program, contents, schedule, timeline=options.timeline, keep_going=options.keep_going
+        )
+        seen, changes = machine.run()
+        if first is None:
+            first, kept = seen, changes
+            if not machine.signalled:
+                break
+        if fault := seen.fault or _difference(contents, kept, changes):
             if fault.kind != "unsupported":
                 fault = replace(fault, message=f"{fault.message} [schedule: {schedule.name}]")
-            return replace(observation, tensors=(), fault=fault)
-        first = replace(first, warnings=_merged(first.warnings, observation.warnings))
+            return replace(seen, fault=fault), kept
+        first = replace(first, warnings=_merged(first.warnings, seen.warnings))
     assert first
-    return first
+    return first, kept
 
 
 def _merged(*warnings: Sequence[str]) -> tuple[str, ...]:
@@ -123,9 +149,14 @@ def _merged(*warnings: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(by_rule.values()))
 
 
-def _difference(first: Observation, other: Observation) -> Fault | None:
-    for number, (one, two) in enumerate(zip(first.tensors, other.tensors, strict=True)):
-        if one is not two and one.tobytes() != two.tobytes():
+def _difference(
+    contents: Sequence[Contents], first: Changes | None, other: Changes | None
+) -> Fault | None:
+    if first is None or other is None or first is other:
+        return None
+    for number, (before, one, two) in enumerate(zip(contents, first, other, strict=True)):
+        pairs = ((one.get(at, before[at]), two.get(at, before[at])) for at in one | two)
+        if any(left.tobytes() != right.tobytes() for left, right in pairs):
             message = f"tensor {number} differs from what the schedule '{SCHEDULES[0].name}' gave"
             return Fault("race", "schedule-dependent-result", message)
     return None

@@ -17,6 +17,7 @@ from ttfuzz.oracles.observation import Fault, Place
 if TYPE_CHECKING:
     from ttfuzz.harness.simulator.machine import Core
     from ttfuzz.harness.simulator.noc import Port
+    from ttfuzz.harness.simulator.printing import Printer
     from ttfuzz.harness.simulator.traces import Trace
 
 Kind: TypeAlias = Literal["protocol", "race", "hang", "crash", "unsupported"]
@@ -74,6 +75,7 @@ class Stream:
         self.finished = False
         self.waits_for: Callable[[], tuple[str, int | None]] | None = None
         self.ports: dict[int, Port] = {}
+        self.printer: Printer | None = None
         # The answer to this stream's last load, and what it saw last that was poison.
         self.loaded = 0
         self.loaded_poison: Callable[[], Fault] | None = None
@@ -118,6 +120,16 @@ class Stream:
     def error(self, kind: Kind, rule: str, text: str, buffer: int | None = None) -> Violation:
         return Violation(self.fault(kind, rule, text, buffer))
 
+    def report(self, fault: Fault) -> None:
+        """A fault after which values still exist. It ends the run, unless that is to keep going."""
+        machine = self.core.machine
+        if not machine.keep_going:
+            raise Violation(fault)
+        machine.fault = machine.fault or fault
+
+    def breach(self, rule: str, text: str, buffer: int | None = None) -> None:
+        self.report(self.fault("protocol", rule, text, buffer))
+
     def warn(self, rule: str, text: str, line: int | None = None) -> None:
         """Note a broken contract that cannot change a result, once for each rule."""
         warnings = self.core.machine.warnings
@@ -127,4 +139,6 @@ class Stream:
 
 def fail(stream: Stream, kind: Kind, rule: str, text: str, buffer: int | None = None) -> None:
     """The step for a fault that shows in the trace alone. It counts only if it is reached."""
-    raise stream.error(kind, rule, text, buffer)
+    if kind != "protocol":
+        raise stream.error(kind, rule, text, buffer)
+    stream.breach(rule, text, buffer)

@@ -6,12 +6,12 @@ import re
 import signal
 from collections.abc import Sequence
 
-from ttfuzz.harness.simulator import addresses, buffers, compute, dst, noc, tensors
+from ttfuzz.harness.simulator import addresses, buffers, compute, dst, noc, printing, tensors
 from ttfuzz.harness.simulator.build import Entry
 from ttfuzz.harness.simulator.calls import CONTROL, RECORDS
 from ttfuzz.harness.simulator.compute import ComputeCalls
-from ttfuzz.harness.simulator.formats import format_of
-from ttfuzz.harness.simulator.lowering import MATH, PACK, UNPACK, UnknownBuffer
+from ttfuzz.harness.simulator.lowering import MATH, PACK, UNPACK, UnusableBuffer
+from ttfuzz.harness.simulator.pages import buffer_form
 from ttfuzz.harness.simulator.runner import Reply, Runner, ThreadStart
 from ttfuzz.harness.simulator.streams import Handler, Step, Stream, unsupported
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
@@ -63,13 +63,15 @@ def _missing_argument(stream: Stream, index: int) -> None:
 
 
 def _wrong_thread(stream: Stream, name: str) -> None:
-    if name in ("load_word", "store_word"):
+    if name in ("load_word", "store_word", "peek_word"):
         raise stream.error("unsupported", "raw-access-in-compute", "accesses L1 directly")
     raise stream.error("crash", "wrong-thread", f"uses {name}, which its kind of thread lacks")
 
 
-def _unknown_buffer(stream: Stream, index: int) -> None:
-    buffers.find(stream, index)
+def _unusable_buffer(stream: Stream, index: int) -> None:
+    form = buffers.find(stream, index).form
+    text = f"computes on buffer {index}, whose tiles need {form.used} bytes and get {form.size}"
+    raise stream.error("protocol", "page-too-small", text, index)
 
 
 _ENDINGS: dict[str, Handler] = {
@@ -85,6 +87,7 @@ _COMPUTE_BUFFER_CALLS: dict[str, tuple[int, Handler]] = {
     "wait": (UNPACK, buffers.wait),
     "pop": (UNPACK, dst.pop),
 } | {name: (UNPACK, handler) for name, handler in _ENDINGS.items()}
+_PRINTS = {handler.__name__: handler for handler in printing.HANDLERS}
 _CRASHED, _COUNTED = CONTROL.index("crashed"), CONTROL.index("counted")
 
 
@@ -181,7 +184,7 @@ class Trace:
 
     def _lower_compute(self, records: list[tuple[int, int, list[int]]]) -> Chunk:
         if self._lowering is None:
-            self._lowering = ComputeCalls(self.program.kernel, self.program.formats)
+            self._lowering = ComputeCalls(self.program.kernel, self.program.forms)
         lowering = self._lowering
         lowering.steps = ([], [], [])
         for number, lowering.line, arguments in records:
@@ -189,10 +192,13 @@ class Trace:
             if call := compute.CALLS.get(name):
                 try:
                     call(lowering, *arguments)
-                except UnknownBuffer as unknown:
-                    lowering.emit(UNPACK, _unknown_buffer, *unknown.args)
+                except UnusableBuffer as unknown:
+                    lowering.emit(UNPACK, _unusable_buffer, *unknown.args)
             elif name == "only":
                 lowering.streams = arguments[0]
+            elif name in _PRINTS:
+                for part in (UNPACK, MATH, PACK):
+                    lowering.emit(part, _PRINTS[name], *arguments)
             elif name in _COMPUTE_BUFFER_CALLS:
                 if name in ("reserve", "wait"):
                     lowering.note_acquire(name, *arguments)
@@ -213,7 +219,7 @@ class BuiltKernel:
         self.runner = runner
         self.kernel = kernel
         # A buffer of no pages is as good as none.
-        self.formats = {b.index: format_of(b.dtype) for b in kernel.buffers if b.pages > 0}
+        self.forms = {b.index: buffer_form(b) for b in kernel.buffers if b.pages > 0}
         self.tiles = sum(tensor.tiles for tensor in kernel.tensors)
         # A matmul's work grows with its tiles to the power 1.5.
         self.fuel = min(BASE_FUEL + int(50 * self.tiles**1.5), MAX_FUEL)
@@ -223,7 +229,7 @@ class BuiltKernel:
         self._entries = entries
         self._calls = 0
         self._traces: list[Trace] = []
-        shapes = {b.index: (format_of(b.dtype), b.pages) for b in kernel.buffers if b.pages > 0}
+        shapes = {b.index: (buffer_form(b), b.pages) for b in kernel.buffers if b.pages > 0}
         runner.begin(entries, self.fuel, shapes)
 
     def is_helper(self, name: str) -> bool:

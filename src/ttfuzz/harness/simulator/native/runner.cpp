@@ -35,7 +35,7 @@ struct Thread {
   void (*entry)();
   long fuel;
   // A dry run records nothing: it only counts the calls, to learn whether the thread ends.
-  bool dry, spinning;
+  bool dry, spinning, printing;
   uint32_t x, y, noc, line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
   // Buffer pointers are private to a thread, so the model need not be asked for them.
   uint32_t write_offset[MAX_BUFFERS], read_offset[MAX_BUFFERS];
@@ -213,8 +213,10 @@ uint32_t ttfuzz::bits(float value) { return __builtin_bit_cast(uint32_t, value);
 uint32_t ttfuzz::load(const volatile void* at, uint32_t size, Line line) {
   uint32_t value = 0;
   if (!in_l1(at)) return memcpy(&value, (void*)at, size), value;
+  if (current->dry && current->printing) return 0;
   if (current->dry) finish();
-  record(load_word, line, 3, low(uint64_t(at)), size, current->spinning);
+  if (current->printing) record(peek_word, line, 2, low(uint64_t(at)), size);
+  else record(load_word, line, 3, low(uint64_t(at)), size, current->spinning);
   pause_thread();
   return current->loaded;
 }
@@ -228,6 +230,25 @@ uint32_t ttfuzz::common_argument(uint32_t index, Line line) {
   if (line < IN_HELPER) current->line = uint32_t(line);
   if (index >= current->argument_count) finish_with(missing_argument, index);
   return current->arguments[index];
+}
+
+void ttfuzz::begin_print() { current->printing = true; }
+void ttfuzz::show(const char* text) {
+  for (size_t at = 0, length = strlen(text); at <= length; at += 16) {
+    uint32_t words[4] = {};
+    strncpy((char*)words, text + at, sizeof words);
+    record(print_text, IN_HELPER, 4, words[0], words[1], words[2], words[3]);
+  }
+}
+void ttfuzz::end_print(const char* format) {
+  show(format);
+  record(print_formatted, IN_HELPER, 0);
+  current->printing = false;
+}
+LocalCBInterface get_local_cb_interface(uint32_t cb) {
+  const uint32_t pages = buffers[cb % MAX_BUFFERS].pages, size = pages * get_tile_size(cb);
+  return {size, (cb + 1) * BUFFER_STRIDE + size, get_tile_size(cb), pages, get_read_ptr(cb),
+          get_write_ptr(cb)};
 }
 
 uint32_t get_absolute_logical_x() { return current->x; }

@@ -30,29 +30,34 @@ void store(volatile void*, uint32_t size, uint32_t value, Line);
 
 // `tt_l1_ptr uint32_t` names this class, which turns raw loads and stores into records.
 namespace ttfuzz::l1 {
-template <class T>
+template <class T, class Bits>
 struct Word {
   struct Stored {
     uint32_t value;
     Line at;
     template <class From>
-    Stored(const From& from, TTFUZZ_LINE) : value(from), at(line) {}
+    Stored(const From& from, TTFUZZ_LINE) : value(__builtin_bit_cast(Bits, T(from))), at(line) {}
   };
   T local;
   Word() {}
   Word(T value) : local(value) {}
-  Word(const volatile Word& from, TTFUZZ_LINE) : local(load(&from, sizeof(T), line)) {}
-  operator T() const volatile { return load(this, sizeof(T), IN_HELPER); }
+  Word(const volatile Word& from, TTFUZZ_LINE) : local(from.get(line)) {}
+  T get(Line at) const volatile { return __builtin_bit_cast(T, Bits(load(this, sizeof(T), at))); }
+  operator T() const volatile { return get(IN_HELPER); }
   void operator=(Stored stored) volatile { store(this, sizeof(T), stored.value, stored.at); }
   // Keeps the implicit assignment, which would touch host memory, from being declared.
   void operator=(const Word&) && = delete;
-  void operator+=(Stored more) volatile { store(this, sizeof(T), *this + more.value, more.at); }
+  void operator+=(T more) volatile { *this = Stored(T(*this) + more, IN_HELPER); }
 };
-using uint8_t = Word<::uint8_t>;
-using uint16_t = Word<::uint16_t>;
-using uint32_t = Word<::uint32_t>;
+using uint8_t = Word<::uint8_t, ::uint8_t>;
+using uint16_t = Word<::uint16_t, ::uint16_t>;
+using uint32_t = Word<::uint32_t, ::uint32_t>;
+using int8_t = Word<::int8_t, ::uint8_t>;
+using int16_t = Word<::int16_t, ::uint16_t>;
+using int32_t = Word<::int32_t, ::uint32_t>;
+using float32_t = Word<float, ::uint32_t>;
 namespace std {
-using l1::uint16_t, l1::uint32_t, l1::uint8_t;
+using l1::int16_t, l1::int32_t, l1::int8_t, l1::uint16_t, l1::uint32_t, l1::uint8_t;
 }
 }  // namespace ttfuzz::l1
 #define tt_l1_ptr ttfuzz::l1::
@@ -127,10 +132,12 @@ struct CircularBuffer {
   uint32_t get_cb_id() const;
 };
 
-// Tensors. Each has two compile-time arguments, and its accessor keeps the offset of the first.
+// Tensors. Compile-time arguments describe each, and its accessor keeps the offset of the first.
 namespace tensor_accessor::detail {
 template <uint32_t Tensor, uint32_t First>
-constexpr uint32_t get_tensor_accessor_args_cta_offset() { return First + 2 * Tensor; }
+constexpr uint32_t get_tensor_accessor_args_cta_offset() {
+  return First + ttfuzz::TENSOR_SKIP * Tensor;
+}
 }
 namespace ttfuzz {
 enum class Layout : uint32_t {};
@@ -277,6 +284,18 @@ using ::CircularBuffer, ::Noc;
 bool bfloat16_greater(uint16_t, uint16_t, TTFUZZ_LINE);
 bool float32_greater(uint32_t, uint32_t, TTFUZZ_LINE);
 
+// Printing. A print sends its arguments, then its format. Loads on the way are only looks.
+namespace ttfuzz {
+void begin_print();
+void show(const char*);
+void end_print(const char* format);
+}
+struct LocalCBInterface {
+  uint32_t fifo_size, fifo_limit, fifo_page_size, fifo_num_pages, fifo_rd_ptr, fifo_wr_ptr,
+      fifo_wr_tile_ptr;
+};
+LocalCBInterface get_local_cb_interface(uint32_t cb);
+
 #ifndef TTFUZZ_RUNNER
 typedef unsigned size_t, uintptr_t;
 typedef int ptrdiff_t, ssize_t;
@@ -292,32 +311,61 @@ constexpr T max(T a, T b) { return a < b ? b : a; }
 }  // namespace std
 #define NAN __builtin_nanf("")
 
-// Printing and profiling do nothing. DPRINT is a stream in early releases, then a function.
-struct DebugPrinter {};
-template <class T>
-DebugPrinter operator<<(DebugPrinter printer, const T&) { return printer; }
-static DebugPrinter DPRINT;
+// DPRINT is a stream in early releases, then a function. Profiling does nothing.
 struct SliceRange { uint8_t h0, h1, hs, w0, w1, ws; };
-struct LocalCBInterface {
-  uint32_t fifo_size, fifo_limit, fifo_page_size, fifo_num_pages, fifo_rd_ptr, fifo_wr_ptr,
-      fifo_wr_tile_ptr;
-};
-inline LocalCBInterface get_local_cb_interface(uint32_t) { return {}; }
-#define DPRINT(...)
-#define DPRINT_UNPACK(...)
-#define DPRINT_MATH(...)
-#define DPRINT_PACK(...)
+enum { TSLICE_INPUT_CB, TSLICE_OUTPUT_CB, TSLICE_RD_PTR, TSLICE_WR_PTR };
+struct bf16_t { uint16_t bits; };
+namespace ttfuzz {
+struct Slice { uint32_t cb, tile; SliceRange range; };
+template <class... Options>
+Slice slice(uint32_t cb, uint32_t tile, SliceRange range, Options...) { return {cb, tile, range}; }
+template <class T>
+void show(const T& value) {
+  if constexpr (requires { value.local; })
+    show(value.get(IN_HELPER));
+  else if constexpr (requires { value.range; })
+    record(print_slice, IN_HELPER, 8, value.cb, value.tile, value.range.h0, value.range.h1,
+           value.range.hs, value.range.w0, value.range.w1, value.range.ws);
+  else if constexpr (requires { value.bits; })
+    record(print_float, IN_HELPER, 1, uint32_t(value.bits) << 16);
+  else if constexpr (requires { value % 2; })
+    record(print_integer, IN_HELPER, 2, uint32_t(value), uint32_t(int64_t(value) >> 32));
+  else if constexpr (requires { value * 2; })
+    record(print_float, IN_HELPER, 1, bits(value));
+  else
+    show("?");
+}
+template <class... Arguments>
+void print(const char* format, const Arguments&... arguments) {
+  (show(arguments), ...);
+  end_print(format);
+}
+}  // namespace ttfuzz
+static struct DebugPrinter {} DPRINT;
+template <class T>
+DebugPrinter operator<<(DebugPrinter printer, const T& value) {
+  return ttfuzz::begin_print(), ttfuzz::print("{}", value), printer;
+}
+#define DPRINT(...) (ttfuzz::begin_print(), ttfuzz::print(__VA_ARGS__))
+#define DPRINT_UNPACK(...) UNPACK(TTFUZZ_PRINT(__VA_ARGS__))
+#define DPRINT_MATH(...) MATH(TTFUZZ_PRINT(__VA_ARGS__))
+#define DPRINT_PACK(...) PACK(TTFUZZ_PRINT(__VA_ARGS__))
+#define ENDL() "\n"
+#define HEX() ""
+#define DEC() ""
+#define BF16(...) (ttfuzz::begin_print(), bf16_t(__VA_ARGS__))
+#define F32(...) (ttfuzz::begin_print(), float(__VA_ARGS__))
+#define TSLICE(...) ttfuzz::slice(__VA_ARGS__)
+#define TileSlice(...) ttfuzz::slice(__VA_ARGS__)
 #define DeviceZoneScopedN(...)
-#define ENDL() 0
-#define HEX() 0
-#define DEC() 0
-#define BF16(...) 0
-#define F32(...) 0
-#define TSLICE(...) 0
-#define TileSlice(...) 0
 #define dbg_halt()
 #define dbg_unhalt()
-#define dbg_read_dest_acc_row(...)
+// DST is not shown: each of its words reads as poison.
+#define dbg_read_dest_acc_row(row, words) for (auto& word : words) word = ttfuzz::POISON_HALF * 0x10001
+
+// A keyword cannot follow tt_l1_ptr, so `float` becomes a name.
+typedef float float32_t;
+#define float float32_t
 
 // Every trip of a loop costs fuel, so a loop with no call in it ends too.
 #define for(...) for (__VA_ARGS__) if (ttfuzz::burn(); false) {} else
