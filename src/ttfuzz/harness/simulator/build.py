@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import count
@@ -27,6 +27,7 @@ KEPT_LIBRARIES = 48
 BUILD_SECONDS = 60
 # Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
 _HEADER_LINE = 1 << 24
+_NATIVE = files(__package__) / "native"
 _COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti")
 _KERNEL_FLAGS = (
     *("-O0", "-fPIC", "-shared", "-nostdlib", "-nostdinc", "-fwrapv", "-Wno-narrowing"),
@@ -133,15 +134,24 @@ class Builder:
         """The program that loads the libraries, built on first use along with the headers."""
         program = self._folder / "runner"
         if not program.exists():
-            native = files("ttfuzz.harness.simulator") / "native"
             for name, text in zip(("generated.h", "generated.cpp"), generated_cpp(), strict=True):
                 (self._folder / name).write_text(text)
-            (self._folder / "ttmetal.h").write_bytes((native / "ttmetal.h").read_bytes())
-            source = (native / "runner.cpp").read_text()
+            (self._folder / "ttmetal.h").write_bytes((_NATIVE / "ttmetal.h").read_bytes())
+            source = (_NATIVE / "runner.cpp").read_text()
             flags = ("-O0", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
             if errors := self._gxx(source, program, flags):
                 raise SetupError(f"g++ 11 or later must build the simulator, but:\n{errors}")
         return program
+
+    def library(self, name: str, constants: Mapping[str, int]) -> Path:
+        """An optimised library from a file of native/, which may use the constants."""
+        self.runner()
+        values = ", ".join(f"{constant} = {value:d}" for constant, value in constants.items())
+        source = f"enum : unsigned {{ {values} }};\n" + (_NATIVE / f"{name}.cpp").read_text()
+        library = self._folder / f"{name}.so"
+        if errors := self._gxx(source, library, ("-O2", "-fPIC", "-shared", "-Wl,--as-needed")):
+            raise SetupError(f"g++ 11 or later must build the simulator, but:\n{errors}")
+        return library
 
     def build(self, units: Iterable[Unit]) -> dict[Unit, Entry | Fault]:
         """Each unit's entry point, or why it has none. Entries last until the next call."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -41,8 +43,8 @@ class Lowering:
         # Inside UNPACK(), MATH() or PACK(), the other streams' halves of a call vanish.
         self.streams = 7
         # The buffers that this thread has reserved, and those that it has waited on whole.
-        self.reserved: set[int] = set()
-        self.held_whole: set[int] = set()
+        self.reserved: frozenset[int] = frozenset()
+        self.held_whole: frozenset[int] = frozenset()
         self._capacities = {buffer.index: buffer.pages for buffer in kernel.buffers}
         self._forms = forms
         self._config = Configuration()
@@ -60,15 +62,25 @@ class Lowering:
             if form.format.bits > 16 and (form.format.integer or cb in kernel.unpack_to_dest)
         }
 
+    def state(self) -> Hashable:
+        """All that the calls so far have left behind for those to come."""
+        inits = (id(v) if isinstance(v, np.ndarray) else v for v in vars(self._config).values())
+        return (self.streams, self.reserved, self.held_whole, *inits)
+
+    def fork(self) -> Self:
+        other = copy(self)
+        other._config = copy(self._config)
+        return other
+
     def emit(self, stream: int, handler: Handler, *arguments: object) -> None:
         if self.streams >> stream & 1:
             self.steps[stream].append((handler, self.line, arguments))
 
     def note_acquire(self, call: str, cb: int, count: int) -> None:
         if call == "reserve":
-            self.reserved.add(cb)
+            self.reserved |= {cb}
         elif count == self._capacities.get(cb):
-            self.held_whole.add(cb)
+            self.held_whole |= {cb}
 
     def _format(self, cb: int) -> Format:
         form = self._forms.get(cb)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,7 +56,7 @@ class PageForm:
     # The distance from one page to the next. A launch may state one that does not fit the shape.
     size: int
 
-    @property
+    @cached_property
     def used(self) -> int:
         return self.format.bytes_of(self.shape[0] * self.shape[1])
 

@@ -17,6 +17,7 @@ from ttfuzz.harness.simulator.streams import unsupported
 _OPEN, _JOB, _START, _RESUME = range(4)
 # The runner stops its own runaways. This is the net under that, long enough for a busy machine.
 SILENCE_SECONDS = 30
+_FUEL_IN_SILENCE = 300_000_000
 # Requests are sent together only while they surely fit in the pipe, or both sides could block.
 _REQUEST_WORDS = 512
 
@@ -44,6 +45,7 @@ class Runner:
         self._outgoing = array("I")
         self._incoming = bytearray()
         self._poll = select.poll()
+        self._silence = SILENCE_SECONDS
 
     def close(self) -> None:
         if self._process is not None:
@@ -72,7 +74,8 @@ class Runner:
         table = [(0, 0, 0)] * addresses.MAX_BUFFERS
         for index, (form, pages) in buffers.items():
             table[index] = (form.format.code, form.size, pages)
-        self._request(_JOB, fuel, *(word for entry in table for word in entry))
+        self._silence = SILENCE_SECONDS * (1 + fuel // _FUEL_IN_SILENCE)
+        self._request(_JOB, *divmod(fuel, 1 << 32), *(word for entry in table for word in entry))
 
     def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
         replies: list[Reply] = []
@@ -85,8 +88,9 @@ class Runner:
                 replies += self._exchange(sent - len(replies))
         return replies
 
-    def resume(self, slot: int, loaded: int) -> Reply:
-        self._request(_RESUME | addresses.FLUSH, slot, loaded)
+    def resume(self, slot: int, loaded: int, *, long: bool = False) -> Reply:
+        """A `long` reply saves exchanges, but the model could not hold one for every thread."""
+        self._request(_RESUME | addresses.FLUSH, slot, loaded, long)
         return self._exchange(1)[0]
 
     def _spawn(self) -> None:
@@ -122,8 +126,8 @@ class Runner:
                 if len(incoming) >= end:
                     replies.append(Reply(bool(incoming[0]), bytes(incoming[8:end])))
                     del incoming[:end]
-                elif not self._poll.poll(SILENCE_SECONDS * 1000):
-                    raise TimeoutError(f"no answer in {SILENCE_SECONDS} s")
+                elif not self._poll.poll(self._silence * 1000):
+                    raise TimeoutError(f"no answer in {self._silence} s")
                 elif data := self._process.stdout.read(1 << 16):
                     incoming += data
                 else:

@@ -1,12 +1,14 @@
 """Runs the C++ that tt-lang emits on a model of the chip. See docs/simulator.md."""
 
 from collections.abc import Sequence
+from ctypes import CDLL
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from ttfuzz.harness.simulator import fast_path
 from ttfuzz.harness.simulator.build import Builder, Entry, unit_of
 from ttfuzz.harness.simulator.call_names import MODELLED_CALLS, emitted_calls
 from ttfuzz.harness.simulator.limits import refusal
@@ -33,6 +35,7 @@ class Simulator:
     def __init__(self) -> None:
         self._builder = Builder()
         self._runner: Runner | None = None
+        self._fast_path: CDLL | None = None
 
     def run(
         self,
@@ -62,7 +65,7 @@ class Simulator:
                 if refused:
                     raise Violation(refused)
                 entries = _entries(kernel, [built[unit] for unit in own])
-                observations.append(_simulate(runner, kernel, entries, contents, options))
+                observations.append(self._simulate(runner, kernel, entries, contents, options))
             except Violation as violation:
                 observations.append(Observation(fault=violation.fault))
             except (ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -81,6 +84,34 @@ class Simulator:
             self._runner.close()
         self._builder.close()
 
+    def _simulate(
+        self,
+        runner: Runner,
+        kernel: CompiledKernel,
+        entries: Sequence[Entry],
+        given: Sequence[Contents],
+        options: _Options,
+    ) -> Observation:
+        contents = checked_contents(kernel, given)
+        program, outcome = BuiltKernel(runner, kernel, entries), None
+        try:
+            with np.errstate(all="ignore"):
+                if not options.timeline and fast_path.suits(kernel):
+                    self._fast_path = self._fast_path or fast_path.load(self._builder)
+                    outcome = fast_path.run(self._fast_path, program, contents)
+                    if outcome is None:
+                        # A thread may have trapped, and harmed the runner's memory.
+                        runner.close()
+                        program = BuiltKernel(runner, kernel, entries)
+                observation, changes = outcome or _run_schedules(program, contents, options)
+        finally:
+            if program.crashed:
+                runner.close()
+        if changes is None or (observation.fault and not options.keep_going):
+            return observation
+        tensors = with_changes(kernel, contents, changes, in_place=options.in_place)
+        return replace(observation, tensors=tensors)
+
 
 def _entries(kernel: CompiledKernel, built: Sequence[Entry | Fault]) -> list[Entry]:
     entries, faults = [], []
@@ -97,27 +128,6 @@ def _entries(kernel: CompiledKernel, built: Sequence[Entry | Fault]) -> list[Ent
     if faults:
         raise Violation(min(faults, key=lambda fault: fault.kind != "crash"))
     return entries
-
-
-def _simulate(
-    runner: Runner,
-    kernel: CompiledKernel,
-    entries: Sequence[Entry],
-    given: Sequence[Contents],
-    options: _Options,
-) -> Observation:
-    contents = checked_contents(kernel, given)
-    program = BuiltKernel(runner, kernel, entries)
-    try:
-        with np.errstate(all="ignore"):
-            observation, changes = _run_schedules(program, contents, options)
-    finally:
-        if program.crashed:
-            runner.close()
-    if changes is None or (observation.fault and not options.keep_going):
-        return observation
-    tensors = with_changes(kernel, contents, changes, in_place=options.in_place)
-    return replace(observation, tensors=tensors)
 
 
 def _run_schedules(

@@ -22,9 +22,7 @@ Chunk = Sequence[Sequence[Step]]
 
 # A thread's loop trips and calls, for a kernel with small tensors: a tenth of a second natively.
 BASE_FUEL = 10_000_000
-# A kernel that deserves more than this cannot be told from a runaway in reasonable time.
-MAX_FUEL = 200_000_000
-# The calls that the model will execute for one kernel, on all nodes together.
+# The calls that the model will execute for such a kernel, on all nodes together.
 MAX_CALLS = 6_000_000
 # After this many calls, a thread is run dry to learn whether it ends at all.
 LONG_THREAD = 5_000
@@ -48,13 +46,7 @@ def _crashed(stream: Stream, number: int) -> None:
 
 
 def _runaway(stream: Stream, _: int = 0) -> None:
-    if stream.trace.program.fuel >= MAX_FUEL:
-        raise _too_long()
     raise stream.error("hang", "runaway-loop", "is in a loop that outlasts the step budget")
-
-
-def _too_long() -> Exception:
-    return unsupported("step-limit", f"the kernel makes more than {MAX_CALLS:,} tt-metal calls")
 
 
 def _missing_argument(stream: Stream, index: int) -> None:
@@ -99,6 +91,33 @@ def _parse(records: bytes) -> list[tuple[int, int, list[int]]]:
         parsed.append((words[at], words[at + 1], words[at + 3 : end]))
         at = end
     return parsed
+
+
+def lower_compute(lowering: ComputeCalls, records: list[tuple[int, int, list[int]]]) -> Chunk:
+    lowering.steps = ([], [], [])
+    for number, lowering.line, arguments in records:
+        name = lowering.call = RECORDS[number]
+        if call := compute.CALLS.get(name):
+            try:
+                call(lowering, *arguments)
+            except UnusableBuffer as unknown:
+                lowering.emit(UNPACK, _unusable_buffer, *unknown.args)
+        elif name == "only":
+            lowering.streams = arguments[0]
+        elif name in _PRINTS:
+            for part in (UNPACK, MATH, PACK):
+                lowering.emit(part, _PRINTS[name], *arguments)
+        elif name in _COMPUTE_BUFFER_CALLS:
+            if name in ("reserve", "wait"):
+                lowering.note_acquire(name, *arguments)
+            elif name in _ENDINGS:
+                lowering.streams = 7
+            lowering.emit(*_COMPUTE_BUFFER_CALLS[name], *arguments)
+        else:
+            lowering.streams = 7
+            for part in (UNPACK, MATH, PACK):
+                lowering.emit(part, _wrong_thread, name)
+    return lowering.steps
 
 
 class Trace:
@@ -156,7 +175,7 @@ class Trace:
                 self.program.decoded[key] = known
         self.chunks.append(known[0])
         self._calls += known[1]
-        if self._limit != MAX_CALLS:
+        if self._limit != self.program.max_calls:
             self.program.spend(known[1])
 
     def _check_budget(self, stream: Stream) -> None:
@@ -165,7 +184,7 @@ class Trace:
             ending = _parse(self.program.runner.start([start], dry=True)[0].records)
             self._limit = LOADING_THREAD + CALLS_PER_TILE * self.program.tiles
             if ending and ending[0][0] == _COUNTED:
-                self._limit = MAX_CALLS
+                self._limit = self.program.max_calls
                 self.program.spend(ending[0][2][0] - self._calls)
             elif ending and RECORDS[ending[0][0]] == "runaway":
                 _runaway(stream)
@@ -185,31 +204,7 @@ class Trace:
     def _lower_compute(self, records: list[tuple[int, int, list[int]]]) -> Chunk:
         if self._lowering is None:
             self._lowering = ComputeCalls(self.program.kernel, self.program.forms)
-        lowering = self._lowering
-        lowering.steps = ([], [], [])
-        for number, lowering.line, arguments in records:
-            name = lowering.call = RECORDS[number]
-            if call := compute.CALLS.get(name):
-                try:
-                    call(lowering, *arguments)
-                except UnusableBuffer as unknown:
-                    lowering.emit(UNPACK, _unusable_buffer, *unknown.args)
-            elif name == "only":
-                lowering.streams = arguments[0]
-            elif name in _PRINTS:
-                for part in (UNPACK, MATH, PACK):
-                    lowering.emit(part, _PRINTS[name], *arguments)
-            elif name in _COMPUTE_BUFFER_CALLS:
-                if name in ("reserve", "wait"):
-                    lowering.note_acquire(name, *arguments)
-                elif name in _ENDINGS:
-                    lowering.streams = 7
-                lowering.emit(*_COMPUTE_BUFFER_CALLS[name], *arguments)
-            else:
-                lowering.streams = 7
-                for part in (UNPACK, MATH, PACK):
-                    lowering.emit(part, _wrong_thread, name)
-        return lowering.steps
+        return lower_compute(self._lowering, records)
 
 
 class BuiltKernel:
@@ -222,11 +217,22 @@ class BuiltKernel:
         self.forms = {b.index: buffer_form(b) for b in kernel.buffers if b.pages > 0}
         self.tiles = sum(tensor.tiles for tensor in kernel.tensors)
         # A matmul's work grows with its tiles to the power 1.5.
-        self.fuel = min(BASE_FUEL + int(50 * self.tiles**1.5), MAX_FUEL)
+        work = int(50 * self.tiles**1.5)
+        self.fuel, self.max_calls = BASE_FUEL + work, MAX_CALLS + work
         self.decoded: dict[tuple[str, bytes], tuple[Chunk, int]] = {}
         # Whether a thread trapped, after which the runner's memory is not to be trusted.
         self.crashed = False
         self._entries = entries
+        shared = [addresses.SCRATCH_BASE] if kernel.scratch_bytes else []
+        self._arguments = [
+            [
+                *map(tensors.address_of, thread.tensor_indices),
+                *((index + 1) * addresses.BUFFER_STRIDE for index in thread.buffer_addresses),
+                *shared,
+                *global_semaphores(kernel),
+            ]
+            for thread in kernel.threads
+        ]
         self._calls = 0
         self._traces: list[Trace] = []
         shapes = {b.index: (buffer_form(b), b.pages) for b in kernel.buffers if b.pages > 0}
@@ -239,28 +245,27 @@ class BuiltKernel:
 
     def spend(self, calls: int) -> None:
         self._calls += calls
-        if self._calls > MAX_CALLS:
-            raise _too_long()
+        if self._calls > self.max_calls:
+            text = f"the kernel makes more than {self.max_calls:,} tt-metal calls"
+            raise unsupported("step-limit", text)
+
+    def starts(self, node: Node, first_slot: int) -> list[ThreadStart]:
+        """One for each of the kernel's threads."""
+        threads = zip(self.kernel.threads, self._entries, self._arguments, strict=True)
+        return [
+            ThreadStart(slot, entry, node, int(thread.role == "writer"), arguments)
+            for slot, (thread, entry, arguments) in enumerate(threads, first_slot)
+        ]
 
     def start(self, nodes: Sequence[Node]) -> list[Trace]:
         """A trace for each thread of each node. One that needed no answers is used again."""
-        kernel, self._calls = self.kernel, 0
-        shared = [addresses.SCRATCH_BASE] if kernel.scratch_bytes else []
-        shared += global_semaphores(kernel)
-        arguments = [
-            [
-                *map(tensors.address_of, thread.tensor_indices),
-                *((index + 1) * addresses.BUFFER_STRIDE for index in thread.buffer_addresses),
-                *shared,
-            ]
-            for thread in kernel.threads
-        ]
+        self._calls = 0
         traces: list[Trace] = []
         for node in nodes:
-            for thread, entry, own in zip(kernel.threads, self._entries, arguments, strict=True):
-                slot = len(traces)
-                old = self._traces[slot] if self._traces else None
-                start = ThreadStart(slot, entry, node, int(thread.role == "writer"), own)
+            for thread, start in zip(
+                self.kernel.threads, self.starts(node, len(traces)), strict=True
+            ):
+                old = self._traces[start.slot] if self._traces else None
                 traces.append(old if old and len(old.chunks) == 1 else Trace(self, thread, start))
         fresh = [trace for trace in traces if not trace.chunks]
         for trace, reply in zip(fresh, self.runner.start([t.start for t in fresh]), strict=True):

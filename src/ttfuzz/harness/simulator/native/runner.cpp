@@ -27,7 +27,8 @@ namespace {
 using namespace ttfuzz;
 
 enum Command { OPEN, JOB, START, RESUME };
-constexpr uint32_t CHUNK_WORDS = 16000, STACK_BYTES = 1 << 18, GUARD_BYTES = 1 << 16;
+constexpr uint32_t CHUNK_WORDS = 16000, LONG_CHUNK_WORDS = 60000;
+constexpr uint32_t STACK_BYTES = 1 << 18, GUARD_BYTES = 1 << 16;
 
 struct Thread {
   ucontext_t context;
@@ -48,7 +49,7 @@ void* libraries[MAX_LIBRARIES];
 long job_fuel;
 volatile long fuel;
 struct { uint32_t format, page_bytes, pages; } buffers[MAX_BUFFERS];
-uint32_t reply[CHUNK_WORDS + 64], used;
+uint32_t reply[LONG_CHUNK_WORDS + 64], used, chunk_words;
 volatile long turns;
 
 void pause_thread() { swapcontext(&current->context, &server); }
@@ -89,7 +90,8 @@ void on_tick(int) {
   last_turns = turns;
 }
 
-void resume(Thread& thread) {
+void resume(Thread& thread, bool is_long = false) {
+  chunk_words = is_long ? LONG_CHUNK_WORDS : CHUNK_WORDS;
   noc_index = thread.noc;
   my_x[0] = my_x[1] = thread.x + FIRST_COLUMN;
   my_y[0] = my_y[1] = thread.y + FIRST_ROW;
@@ -168,27 +170,28 @@ int main() {
         if (!(libraries[words[0]] = dlopen((char*)(words + 1), RTLD_LAZY))) return 1;
         break;
       case JOB:
-        job_fuel = words[0];
-        memcpy(buffers, words + 1, sizeof buffers);
+        job_fuel = long(words[0]) << 32 | words[1];
+        memcpy(buffers, words + 2, sizeof buffers);
         break;
       case START:
         start(words, head[1]);
         break;
       case RESUME:
         threads[words[0]].loaded = words[1];
-        resume(threads[words[0]]);
+        resume(threads[words[0]], words[2]);
     }
     if (head[0] & FLUSH) fflush(stdout);
   }
 }
 
-void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
+// The rest of this file is built for a quick start, and these two for speed.
+[[gnu::optimize(2)]] void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   Thread& thread = *current;
   if (line < IN_HELPER) thread.line = uint32_t(line);
   thread.spinning = false;
   burn();
   if (thread.dry) return void(thread.calls++);
-  if (used > CHUNK_WORDS) pause_thread();
+  if (used > chunk_words) pause_thread();
   reply[used++] = call;
   reply[used++] = line < IN_HELPER ? thread.line : -thread.line;
   reply[used++] = count;
@@ -198,7 +201,7 @@ void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   va_end(arguments);
 }
 
-void ttfuzz::burn() {
+[[gnu::optimize(2)]] void ttfuzz::burn() {
   fuel = fuel - 1;
   if (fuel < 0) finish_with(runaway, 0);
 }

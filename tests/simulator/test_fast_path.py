@@ -1,0 +1,83 @@
+"""The fast path gives what the model gives, or leaves the launch to the model."""
+
+import random
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ttfuzz.harness.simulator import fast_path
+
+STATEMENTS = (
+    "o.store((x + y) * (x - y))",
+    "o.store(x @ y + x)",
+    "o.store(ttl.math.exp(x) * ttl.block.fill(0.3, shape=(2, 2), dtype=ttnn.DTYPE))",
+    "o.store(ttl.block.transpose(x))",
+    "o.store(x)\nfor k in range(3):\n    o += y",
+    "o.store(ttl.block.broadcast(ttl.math.reduce_max(x, dims=[1]), dims=[1], shape=(2, 2)) + y)",
+)
+CALL = re.compile(r"^ +[\w.<>:]+\(.*\);$", re.MULTILINE)
+
+
+@pytest.fixture
+def both_ways(simulator, monkeypatch):
+    """Checks that the two agree on each job, and says which jobs the fast path finished."""
+
+    def compare(jobs):
+        by_model, outcomes, run = simulator.run(jobs), [], fast_path.run
+        with monkeypatch.context() as patch:
+            patch.setattr(fast_path, "MIN_TILES", 0)
+            patch.setattr(fast_path, "run", lambda *a: outcomes.append(run(*a)) or outcomes[-1])
+            for expected, seen in zip(by_model, simulator.run(jobs), strict=True):
+                assert replace(seen, tensors=()) == replace(expected, tensors=())
+                np.testing.assert_array_equal(seen.tensors, expected.tensors)
+        return [outcome is not None for outcome in outcomes]
+
+    return compare
+
+
+def compiled(tt_lang, dtype, statements=STATEMENTS):
+    return [tt_lang.streaming(s.replace("DTYPE", dtype), dtypes=(dtype,) * 3) for s in statements]
+
+
+def test_correct_kernels_finish_on_it(tt_lang, contents, both_ways):
+    kernels = [*compiled(tt_lang, "bfloat16"), *compiled(tt_lang, "float32", STATEMENTS[:5])]
+    kernels += compiled(tt_lang, "bfloat8_b", STATEMENTS[:2])
+    # Products of these need rounding, and their sums do not depend on the order.
+    jobs = [(kernel, [tensor * 4.625 for tensor in contents(kernel)]) for kernel in kernels]
+    for kernel in kernels[:2]:
+        a, b, out = contents(kernel)
+        a[:, 0], b[:, :2] = np.inf, 0
+        jobs.append((kernel, [a, b, out]))
+    assert both_ways(jobs) == [True] * len(jobs)
+
+
+def test_it_hides_no_fault_of_a_call_that_is_dropped_doubled_or_moved(tt_lang, contents, both_ways):
+    chance, jobs = random.Random(0), []
+    for kernel in compiled(tt_lang, "bfloat16") * 12:
+        threads = list(kernel.threads)
+        at = chance.randrange(3)
+        cpp = threads[at].cpp
+        call, other = chance.sample(CALL.findall(cpp[cpp.index("kernel_main") :]), 2)
+        dropped = cpp.replace(call, "", 1)
+        edits = (dropped, cpp.replace(call, call * 2, 1), dropped.replace(other, other + call, 1))
+        threads[at] = replace(threads[at], cpp=chance.choice(edits))
+        jobs.append((replace(kernel, threads=tuple(threads)), contents(kernel)))
+    finished = both_ways(jobs)
+    assert finished.count(False) > 20
+    assert finished.count(True) > 5
+
+
+def test_it_sees_who_else_touches_a_tensor(tt_lang, contents, both_ways):
+    kernel = tt_lang.streaming("o.store(x + y)")
+    aliased = replace(kernel, tensors=(*kernel.tensors[:2], replace(kernel.tensors[2], same_as=0)))
+    compute, reader, writer = aliased.threads
+    ahead = re.sub(r"(\.page_id = )(.*?)}", r"\1(\2 + 4) % 12}", writer.cpp)
+    kernels = [
+        aliased,
+        replace(aliased, threads=(compute, reader, replace(writer, cpp=ahead))),
+        replace(aliased, grid=(2, 1)),
+        replace(kernel, grid=(2, 1)),
+    ]
+    assert both_ways([(k, contents(k)) for k in kernels]) == [True, False, False, False]
