@@ -5,6 +5,8 @@ import json
 import math
 import mmap
 import os
+import select
+import threading
 import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -34,20 +36,32 @@ class Server:
     journal_path: Path
     # Whether a fault is raised in the program even if it could go on.
     raises: bool
+    _is_judging = False
 
     def serve(self, client: Connection) -> None:
-        """Returns when the client has gone."""
+        """Returns when the client has gone. If that is during a launch, the process ends."""
+        watcher = threading.Thread(target=self._leave_with, args=(client,), daemon=True)
+        watcher.start()
         try:
             while True:
                 self._answer(client, json.loads(client.recv_bytes()))
         except (EOFError, ConnectionError):
-            return
+            watcher.join()
+
+    def _leave_with(self, client: Connection) -> None:
+        poll = select.poll()
+        poll.register(client, select.POLLRDHUP)
+        poll.poll()
+        if self._is_judging:
+            os._exit(0)
 
     def _answer(self, client: Connection, request: dict[str, Any]) -> None:
         descriptor = recv_handle(client)
+        self._is_judging = True
         try:
             outcome = self._outcome(client, request, mmap.mmap(descriptor, 0))
         finally:
+            self._is_judging = False
             os.close(descriptor)
         judgement = on_evidence(outcome.judgement)
         entry = journal.Entry(

@@ -73,10 +73,12 @@ def _handle(call: scripts.Call) -> Any:
     try:
         with _compiling(call, compilation) if is_new else contextlib.nullcontext():
             return call.operation(*call.arguments, **call.keywords)
+    except BaseException:
+        if not compilation.ir:  # It will be compiled again.
+            known.pop(key, None)
+        raise
     finally:
         launching.current.origin = None
-        if not compilation.ir and not compilation.call:
-            del known[key]
 
 
 def _key(call: scripts.Call, tensors: list[Tensor]) -> str:

@@ -30,6 +30,7 @@ from ..virtual_ttnn.tensor import Tensor
 FOLDER = Path(os.environ["TTFUZZ_RUN"])
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CLOSE_ON_EXEC = 1
+_GONE = "the virtual device has gone: ttfuzz was killed, or ran out of memory"
 
 
 class DeviceFault(RuntimeError):
@@ -128,15 +129,19 @@ def _nameless_file() -> int:
 def _ask(request: Message, descriptor: int, origin: Origin) -> Message:
     try:
         server = _connection(os.getpid())
+    except OSError:
+        raise RuntimeError(_GONE) from None
+    try:
         server.send_bytes(json.dumps(request).encode())
         send_handle(server, descriptor, 0)
         while "cpp" in (reply := json.loads(server.recv_bytes())):
             server.send_bytes(json.dumps(origin.lines(reply["thread"], reply["cpp"])).encode())
     except BaseException as error:
         # Or the late answer would be taken for the next launch's.
+        server.close()
         _connection.cache_clear()
-        if isinstance(error, (EOFError, ConnectionError, FileNotFoundError)):
-            raise RuntimeError("the virtual device has gone: was ttfuzz killed?") from None
+        if isinstance(error, (EOFError, ConnectionError)):
+            raise RuntimeError(_GONE) from None
         raise
     answer: Message = reply
     return answer

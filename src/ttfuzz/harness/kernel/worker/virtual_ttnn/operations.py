@@ -27,8 +27,15 @@ _INDICES = {"argmax": "uint32", "topk": "uint16"}
 # Their golden functions want arguments in another form than the operations take.
 _UNFIT = ("bitcast", "bcast", "group_norm", "conv2d", "complex_tensor")
 _OPERATORS = {
-    "add": "add", "radd": "add", "sub": "subtract", "rsub": "rsub", "neg": "neg",
-    "mul": "multiply", "rmul": "multiply", "truediv": "divide", "rtruediv": "rdiv",
+    "add": "add",
+    "radd": "add",
+    "sub": "subtract",
+    "rsub": "rsub",
+    "neg": "neg",
+    "mul": "multiply",
+    "rmul": "multiply",
+    "truediv": "divide",
+    "rtruediv": "rdiv",
     **{name: name for name in ("matmul", "eq", "ne", "gt", "ge", "lt", "le")},
 }
 

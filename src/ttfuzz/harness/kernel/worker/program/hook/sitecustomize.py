@@ -1,5 +1,6 @@
 """Python imports this at start-up. It costs nothing until ttnn or ttl is imported."""
 
+import gc
 import importlib
 import os
 import sys
@@ -35,17 +36,26 @@ class _Finder:
         self._first_path = list(sys.path)
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name not in _ADAPTERS:
+        if name not in _ADAPTERS and name != "torch":
             return None
         others = [finder for finder in sys.meta_path if finder is not self]
-        specs = (f.find_spec(name, at, target) for at in (self._first_path, path) for f in others)
+        paths = (self._first_path, path) if name == "ttl" else (path,)
+        specs = (finder.find_spec(name, at, target) for at in paths for finder in others)
         spec = next(filter(None, specs), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
             def execute_and_adapt(module: ModuleType) -> None:
-                execute(module)
-                _adapt(name)
+                # Collecting among the objects of these imports takes a second, and again at exit.
+                was_collecting = gc.isenabled()
+                gc.disable()
+                try:
+                    execute(module)
+                    _adapt(name)
+                finally:
+                    if was_collecting:
+                        gc.freeze()
+                        gc.enable()
 
             spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
         return spec

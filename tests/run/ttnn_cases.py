@@ -1,0 +1,158 @@
+"""Tests of the virtual ttnn. They run in the compiler's Python, under `ttfuzz run`."""
+
+import pytest
+import torch
+import ttnn
+
+TILE, ROW_MAJOR = ttnn.TILE_LAYOUT, ttnn.ROW_MAJOR_LAYOUT
+
+
+@pytest.fixture
+def device():
+    torch.manual_seed(0)
+    with ttnn.manage_device(0) as opened:
+        yield opened
+
+
+@pytest.fixture
+def put(device):
+    def place(values, dtype=None, **form):
+        return ttnn.from_torch(values, dtype, **{"layout": TILE, "device": device} | form)
+
+    return place
+
+
+def not_modelled(what):
+    return pytest.raises(Exception, match=what, check=lambda e: "NotModelled" in type(e).__name__)
+
+
+def test_the_device_answers_as_a_blackhole(device):
+    grid = device.compute_with_storage_grid_size()
+    assert (grid.x, grid.y, ttnn.get_arch_name()) == (13, 10, "blackhole")
+    assert ttnn.device.is_blackhole(device)
+    assert ttnn.device.get_max_worker_l1_unreserved_size() == 1_532_160
+    assert ttnn.Tile([16, 32]).get_tile_size(ttnn.bfloat8_b) == 544
+
+
+def test_a_mesh_of_one_is_the_device(put):
+    mesh, values = ttnn.open_mesh_device(ttnn.MeshShape(1, 1)), torch.randn(32, 32)
+    tensor = put(values, device=mesh, mesh_mapper=ttnn.ShardTensorToMesh(mesh, dim=0))
+    back = ttnn.to_torch(tensor, mesh_composer=ttnn.ConcatMeshToTensor(mesh, dim=0))
+    assert torch.equal(back, values)
+
+
+@pytest.mark.parametrize("shape", [(), (5,), (40, 70), (2, 3, 33, 31), (0, 32)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32, torch.uint16])
+@pytest.mark.parametrize("form", [{}, {"layout": ROW_MAJOR}, {"tile": (16, 32)}])
+def test_values_come_back_and_are_not_shared(put, shape, dtype, form):
+    values = torch.randint(1, 200, shape).to(dtype)
+    given = values.clone()
+    tensor = put(given, **{k: ttnn.Tile(v) if k == "tile" else v for k, v in form.items()})
+    given.zero_()
+    ttnn.to_torch(tensor).zero_()
+    back = ttnn.to_torch(tensor)
+    assert (back.dtype, back.tolist()) == (dtype, values.tolist())
+
+
+def test_padding_has_the_value_asked_for(put):
+    padded = put(torch.zeros(3, 40), pad_value=-7.0).to_torch_with_padded_shape()
+    assert padded.shape == (32, 64)
+    assert (padded == -7).sum() == 32 * 64 - 3 * 40
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expected"),
+    [
+        (ttnn.bfloat8_b, [127 / 64, 0, 2 / 64, 2 / 64, -0.375]),
+        (ttnn.bfloat4_b, [1.75, 0, 0, 0, -0.5]),
+    ],
+)
+def test_block_floats_round_to_even_under_the_largest_exponent(put, dtype, expected):
+    values = torch.zeros(32, 32)
+    values[0, :5] = torch.tensor([1.999, 0.5 / 64, 1.5 / 64, 2.5 / 64, -0.375])
+    values[0, 16] = 1 / 1024
+    back = ttnn.to_torch(put(values, dtype))
+    assert (back[0, :5].tolist(), back[0, 16]) == (expected, 1 / 1024)
+
+
+def test_memory_runs_out_and_comes_back(device):
+    def most_of_l1():
+        return ttnn.empty((8192, 8192), ttnn.bfloat16, TILE, device, ttnn.L1_MEMORY_CONFIG)
+
+    first = most_of_l1()
+    with pytest.raises(RuntimeError, match="Out of Memory"):
+        most_of_l1()
+    ttnn.deallocate(first)
+    with pytest.raises(RuntimeError, match="deallocated"):
+        ttnn.to_torch(first)
+    most_of_l1()
+    most_of_l1()
+    with pytest.raises(RuntimeError, match="Out of Memory"):
+        ttnn.empty((1 << 18, 1 << 17), ttnn.bfloat16, TILE, device)
+
+
+def test_too_many_shards_are_refused(put):
+    config = ttnn.create_sharded_memory_config(
+        (32, 32), ttnn.CoreGrid(x=1, y=1), ttnn.ShardStrategy.HEIGHT
+    )
+    with pytest.raises(RuntimeError, match="2 shards"):
+        put(torch.zeros(64, 32), memory_config=config)
+
+
+SAME_IN_BOTH = [
+    lambda m, a, b: m.add(a, b),
+    lambda m, a, b: m.relu(a @ b - 1),
+    lambda m, a, b: 2 * a / (m.exp(b) + 1),
+    lambda m, a, b: 3 / m.exp(a),
+    lambda m, a, b: m.softmax(a, dim=0),
+    lambda m, a, b: m.sum(a, dim=1, keepdim=True),
+    lambda m, a, b: m.where(a > b, a, b),
+    lambda m, a, b: m.tril(a, diagonal=2),
+    lambda m, a, b: m.concat([a, m.transpose(b, 0, 1)], dim=1),
+    lambda m, a, b: m.reshape(a, (2, -1))[1, 5:40],
+    lambda m, a, b: m.permute(m.unsqueeze(a, 0), (2, 0, 1)),
+    lambda m, a, b: m.clamp(a, min=-0.5, max=0.5),
+    lambda m, a, b: m.maximum(m.pow(a, 2), m.rsqrt(m.abs(b))),
+]
+
+
+@pytest.mark.parametrize("compute", SAME_IN_BOTH)
+def test_operations_agree_with_torch(put, compute):
+    a, b = torch.randn(2, 48, 48)
+    result = compute(ttnn, put(a), put(b))
+    torch.testing.assert_close(ttnn.to_torch(result), compute(torch, a, b))
+
+
+def test_operations_whose_golden_functions_would_mislead(put):
+    a, row = torch.randn(32, 64), torch.randn(1, 64)
+    assert torch.equal(ttnn.to_torch(ttnn.max(put(a), dim=1)), a.amax(1))
+    normed = ttnn.rms_norm(put(a), weight=put(row), bias=put(row), epsilon=1e-6)
+    expected = torch.nn.functional.rms_norm(a, (64,), row[0], 1e-6) + row
+    torch.testing.assert_close(ttnn.to_torch(normed), expected)
+
+
+def test_a_result_has_the_form_asked_for(put):
+    a = put(torch.full((32, 32), 1.001))
+    result = ttnn.add(a, a, dtype=ttnn.bfloat16, memory_config=ttnn.L1_MEMORY_CONFIG)
+    assert (result.dtype, result.layout) == (ttnn.bfloat16, TILE)
+    assert result.memory_config() == ttnn.L1_MEMORY_CONFIG
+    assert ttnn.to_torch(result).unique().tolist() == [2]
+    assert ttnn.neg(result, output_tensor=a) is a
+    ttnn.multiply_(a, 3)
+    assert ttnn.to_torch(a).unique().tolist() == [-6]
+
+
+def test_what_is_not_modelled_is_named(put, device):
+    a = put(torch.ones(32, 32))
+    with not_modelled("ttnn.moreh_sum"):
+        ttnn.moreh_sum(a)
+    with not_modelled("input_tensor_a_activations of ttnn.add"):
+        ttnn.add(a, a, input_tensor_a_activations=[ttnn.UnaryOpType.RELU])
+    with not_modelled("begin_trace_capture"):
+        ttnn.begin_trace_capture(device)
+    with not_modelled("get_cluster_type"):
+        ttnn.cluster.get_cluster_type()
+    with not_modelled("create_submesh"):
+        device.create_submesh(ttnn.MeshShape(1, 1))
+    with not_modelled("a mesh of several devices"):
+        ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
