@@ -14,7 +14,7 @@ KERNEL = """\
 import torch, ttl, ttnn
 
 
-def make(extra_waits=0, stride=1):
+def make(extra_waits=0, stride=1, prints=0):
     @ttl.operation(grid=(2, 1))
     def add(a, b, out):
         lhs = ttl.make_dataflow_buffer_like(a, shape=(1, 1), block_count=2)
@@ -30,6 +30,8 @@ def make(extra_waits=0, stride=1):
         @ttl.datamovement()
         def read():
             n, _ = ttl.node(dims=2)
+            for _i in range(prints):
+                print("reading")
             with lhs.reserve() as x, rhs.reserve() as y:
                 ttl.copy(a[0, n], x).wait()
                 ttl.copy(b[0, n], y).wait()

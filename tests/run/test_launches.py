@@ -12,7 +12,15 @@ for operation in (race, race, make(extra_waits=1)):
         check(operation)
     except Exception as error:
         print("caught", type(error).__name__)
-check(make())
+check(make(prints=1))
+"""
+EDITS = r"""
+from ttl import ttl_api
+
+write = ttl_api._write_kernel_to_tmp
+ttl_api._write_kernel_to_tmp = lambda name, cpp: write(
+    name, "\n" * 7 + (cpp.replace(";", " ;") if name == "compute" else cpp)
+)
 """
 SUITE = """
 import subprocess
@@ -20,13 +28,12 @@ import subprocess
 import pytest
 from kernels import *
 
-SHARDED = ttnn.create_sharded_memory_config((32, 64), ttnn.CoreGrid(x=2, y=1), ttnn.ShardStrategy.WIDTH)
+NODES = ttnn.CoreGrid(x=2, y=1)
+SHARDED = ttnn.create_sharded_memory_config((32, 64), NODES, ttnn.ShardStrategy.WIDTH)
+DTYPES = [{"dtype": ttnn.float32}, {"dtype": ttnn.bfloat8_b}]
 
 
-@pytest.mark.parametrize(
-    "form",
-    [{"dtype": ttnn.float32}, {"dtype": ttnn.bfloat8_b}, {"memory_config": SHARDED}, {"shape": (20, 50)}],
-)
+@pytest.mark.parametrize("form", [*DTYPES, {"memory_config": SHARDED}, {"shape": (20, 50)}])
 def test_forms(form):
     check(make(), **form)
 
@@ -62,12 +69,18 @@ def test_a_fault_is_raised_with_its_place_and_reported_even_if_caught(project):
         ("add", "pass", None, None),
     ]
     assert [entry["blame"] is None for entry in launches] == [False, False, False, True]
+    assert [line.split(":")[1:] for line in done.stdout.splitlines() if "NC: " in line] == [
+        ["0-0", "NC", " reading"],
+        ["1-0", "NC", " reading"],
+    ]
     assert "4 launches: 2 race, 1 hang, 1 pass" in done.stderr
     assert f"{project.line('waits')}: hang in add, node (0, 0), thread compute" in done.stderr
 
 
-def test_warnings_go_on_wherever_there_are_values(project):
-    done = project.run("--faults", "warn", "-c", FAULTS)
+def test_warnings_go_on_and_lines_survive_a_compiler_that_edits_its_output(project):
+    done = project.run("--faults", "warn", "-c", EDITS + FAULTS)
+    lines = [entry["line"] for entry in project.launches()]
+    assert lines == [project.line("writes"), project.line("writes"), None, None]
     assert caught(done) == ["AssertionError", "AssertionError", "DeviceFault"]
     assert "2 race, 1 hang" in done.stderr
 

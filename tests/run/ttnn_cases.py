@@ -100,7 +100,8 @@ def test_too_many_shards_are_refused(put):
 
 
 SAME_IN_BOTH = [
-    lambda m, a, b: m.add(a, b),
+    lambda m, a, b: m.add(a, m.reciprocal(b)),
+    lambda m, a, b: m.topk(a, 4, dim=0)[0],
     lambda m, a, b: m.relu(a @ b - 1),
     lambda m, a, b: 2 * a / (m.exp(b) + 1),
     lambda m, a, b: 3 / m.exp(a),
@@ -126,6 +127,8 @@ def test_operations_agree_with_torch(put, compute):
 def test_operations_whose_golden_functions_would_mislead(put):
     a, row = torch.randn(32, 64), torch.randn(1, 64)
     assert torch.equal(ttnn.to_torch(ttnn.max(put(a), dim=1)), a.amax(1))
+    gated = ttnn.mul(put(a), put(row), input_tensor_a_activations=[ttnn.UnaryOpType.RELU], cq_id=0)
+    assert torch.equal(ttnn.to_torch(gated), a.relu() * row)
     normed = ttnn.rms_norm(put(a), weight=put(row), bias=put(row), epsilon=1e-6)
     expected = torch.nn.functional.rms_norm(a, (64,), row[0], 1e-6) + row
     torch.testing.assert_close(ttnn.to_torch(normed), expected)
@@ -146,8 +149,10 @@ def test_what_is_not_modelled_is_named(put, device):
     a = put(torch.ones(32, 32))
     with not_modelled("ttnn.moreh_sum"):
         ttnn.moreh_sum(a)
-    with not_modelled("input_tensor_a_activations of ttnn.add"):
-        ttnn.add(a, a, input_tensor_a_activations=[ttnn.UnaryOpType.RELU])
+    with not_modelled("beta of ttnn.softplus"):
+        ttnn.softplus(a, beta=2.0)
+    with not_modelled("an activation with a parameter"):
+        ttnn.add(a, a, activations=[ttnn.UnaryWithParam(ttnn.UnaryOpType.SOFTPLUS, 2.0, 20.0)])
     with not_modelled("begin_trace_capture"):
         ttnn.begin_trace_capture(device)
     with not_modelled("get_cluster_type"):

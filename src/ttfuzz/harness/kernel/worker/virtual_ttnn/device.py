@@ -153,6 +153,8 @@ def install() -> None:
             **dict.fromkeys(("get_arch_name", "_get_arch_name"), lambda: "blackhole"),
             "open_mesh_device": _open_mesh,
             "manage_device": _managed,
+            # Everything is done at once, so the queues need no telling apart.
+            "command_queue": lambda cq_id: contextlib.nullcontext(),
             "SetDefaultDevice": _set_default,
             "GetDefaultDevice": lambda: _default[0],
             "get_dram_alignment": lambda: ALIGNMENT["DRAM"],

@@ -5,10 +5,11 @@ import os
 from .patching import namespaces, refuser
 
 # Native code that only calculates or keeps counts.
-_HARMLESS_MODULES = ("ttnn._ttnn", "ttnn._ttnn.core", "ttnn._ttnn.graph", "ttnn._ttnn.types")
+_HARMLESS_MODULES = ("ttnn._ttnn", "ttnn._ttnn.graph", "ttnn._ttnn.types")
 _HARMLESS = {
     *("split_work_to_cores", "grid_to_cores", "corerange_to_cores", "num_cores_to_corerangeset"),
     *("num_cores_to_corerangeset_in_subcoregrids", "pad_to_tile_shape", "element_size"),
+    *("set_printoptions", "dump_stack_trace_on_segfault"),
     *("SetRootDir", "start_tracy_zone", "stop_tracy_zone", "tracy_message", "tracy_frame"),
 }
 

@@ -9,10 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import ttnn
 from torch import Tensor
 from torch.nn import functional
 
 from .patching import NotModelled
+
+_BINARY = ("add", "subtract", "multiply", "maximum", "minimum", "fmod", "remainder")
 
 
 def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -21,6 +24,30 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
     ) -> Tensor:
         dims = tuple(range(input_tensor.dim())) if dim is None else dim
         return reduce(input_tensor * scalar, dim=dims, keepdim=keepdim)
+
+    return meaning
+
+
+def _activated(values: Tensor, activations: Any) -> Tensor:
+    for activation in activations or ():
+        if not isinstance(activation, str) and "param" in repr(activation):
+            raise NotModelled(f"an activation with a parameter, {activation}")
+        values = ttnn.operations.activations.get_golden_function_for_activation(activation)(values)
+    return values
+
+
+def _binary(combine: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
+    def meaning(
+        input_tensor_a: Tensor,
+        input_tensor_b: Any,
+        *,
+        activations: Any = None,
+        input_tensor_a_activations: Any = None,
+        input_tensor_b_activations: Any = None,
+    ) -> Tensor:
+        left = _activated(input_tensor_a, input_tensor_a_activations)
+        right = _activated(torch.as_tensor(input_tensor_b), input_tensor_b_activations)
+        return _activated(combine(left, right), activations)
 
     return meaning
 
@@ -47,14 +74,12 @@ def _linear(
     activation: Any = None,
     program_config: Any = None,
 ) -> Tensor:
-    from ttnn.operations.activations import get_golden_function_for_activation
-
     left = input_tensor_a.mT if transpose_a else input_tensor_a
     result = left @ (input_tensor_b.mT if transpose_b else input_tensor_b)
     if bias is not None:
         result = result + bias
     activation = getattr(program_config, "fused_activation", None) or activation
-    return get_golden_function_for_activation(activation)(result) if activation else result
+    return _activated(result, activation and [activation])
 
 
 def _norm(
@@ -110,6 +135,18 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "mean": _reduction(torch.mean),
     "max": _reduction(torch.amax),
     "min": _reduction(torch.amin),
+    **{name: _binary(getattr(torch, name)) for name in _BINARY},
+    **{f"{name}_": _binary(getattr(torch, name)) for name in ("add", "subtract", "multiply")},
+    "reciprocal": lambda input_tensor: input_tensor.reciprocal(),
+    "acos": lambda input_tensor: input_tensor.acos(),
+    "asin": lambda input_tensor: input_tensor.asin(),
+    "leaky_relu": lambda input_tensor, negative_slope=0.01: functional.leaky_relu(
+        input_tensor, negative_slope
+    ),
+    "swiglu": lambda input_tensor, dim=-1: ttnn.swiglu.golden_function(input_tensor, dim),
+    "topk": lambda input_tensor, k, dim=-1, largest=True, sorted=True: input_tensor.topk(
+        k, dim, largest, sorted
+    ),
     "cumsum": lambda input, dim: input.cumsum(dim),
     "softmax": lambda input_tensor, dim=-1: input_tensor.softmax(dim),
     "softmax_in_place": lambda input_tensor, dim=-1: input_tensor.softmax(dim),

@@ -82,7 +82,7 @@ def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **optio
     known = _known_options(name, meaning, arguments, options)
     try:
         values = meaning(*_widened(arguments), **known)
-    except (TypeError, KeyError, AttributeError) as error:
+    except (TypeError, KeyError, AttributeError, NameError) as error:
         raise NotModelled(f"ttnn.{name} with these arguments ({error})") from error
     if output:
         if output.paging.shape != values.shape:
@@ -91,6 +91,8 @@ def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **optio
         return output
     if name in ("embedding", "where") and operands[1:]:
         form["dtype"] = form["dtype"] or operands[1].dtype
+    if name in ("matmul", "linear"):
+        form["memory_config"] = form["memory_config"] or ttnn.DRAM_MEMORY_CONFIG
     return _result(name, values, operands[0], form)
 
 

@@ -27,7 +27,7 @@ def refuser(what: str) -> Callable[..., NoReturn]:
 def refuse_options(function: str, options: Mapping[str, Any]) -> None:
     """Any that is set might change the result, so none is passed over."""
     for name, value in options.items():
-        if value is not None and value is not False and name not in ("cq_id", "queue_id"):
+        if value is not None and name not in ("cq_id", "queue_id"):
             raise NotModelled(f"the argument {name} of {function}")
 
 

@@ -27,10 +27,13 @@ def from_torch(
     spec: Any = None,
     preserve_nan_values: bool = False,
     enable_bfloat_opt: bool = False,
+    col_tilize: bool = False,
     **form: Any,
 ) -> Any:
     if tensor is None:
         return None
+    if col_tilize:
+        raise NotModelled("the argument col_tilize of ttnn.from_torch")
     if isinstance(tensor, np.ndarray):
         tensor = torch.from_numpy(tensor)
     return Tensor.of(tensor, **{"dtype": dtype} | form | (_form_of(spec) if spec else {}))
