@@ -20,6 +20,11 @@ STATEMENTS = (
 CALL = re.compile(r"^ +[\w.<>:]+\(.*\);$", re.MULTILINE)
 
 
+def summary(seen):
+    """Which of several like events a warning names depends on the schedule."""
+    return seen.fault, seen.leftovers, [warning.split(":")[0] for warning in seen.warnings]
+
+
 @pytest.fixture
 def both_ways(simulator, monkeypatch):
     """Checks that the two agree on each job, and says which jobs the fast path finished."""
@@ -30,7 +35,7 @@ def both_ways(simulator, monkeypatch):
             patch.setattr(fast_path, "MIN_TILES", 0)
             patch.setattr(fast_path, "run", lambda *a: outcomes.append(run(*a)) or outcomes[-1])
             for expected, seen in zip(by_model, simulator.run(jobs), strict=True):
-                assert replace(seen, tensors=()) == replace(expected, tensors=())
+                assert summary(seen) == summary(expected)
                 np.testing.assert_array_equal(seen.tensors, expected.tensors)
         return [outcome is not None for outcome in outcomes]
 
@@ -44,6 +49,7 @@ def compiled(tt_lang, dtype, statements=STATEMENTS):
 def test_correct_kernels_finish_on_it(tt_lang, contents, both_ways):
     kernels = [*compiled(tt_lang, "bfloat16"), *compiled(tt_lang, "float32", STATEMENTS[:5])]
     kernels += compiled(tt_lang, "bfloat8_b", STATEMENTS[:2])
+    kernels += [tt_lang.pipe(1), tt_lang.pipe(2)]
     # Products of these need rounding, and their sums do not depend on the order.
     jobs = [(kernel, [tensor * 4.625 for tensor in contents(kernel)]) for kernel in kernels]
     for kernel in kernels[:2]:
@@ -55,9 +61,9 @@ def test_correct_kernels_finish_on_it(tt_lang, contents, both_ways):
 
 def test_it_hides_no_fault_of_a_call_that_is_dropped_doubled_or_moved(tt_lang, contents, both_ways):
     chance, jobs = random.Random(0), []
-    for kernel in compiled(tt_lang, "bfloat16") * 12:
+    for kernel in compiled(tt_lang, "bfloat16") * 8 + [tt_lang.pipe(1), tt_lang.pipe(2)] * 24:
         threads = list(kernel.threads)
-        at = chance.randrange(3)
+        at = 1 if kernel.semaphores else chance.randrange(3)
         cpp = threads[at].cpp
         call, other = chance.sample(CALL.findall(cpp[cpp.index("kernel_main") :]), 2)
         dropped = cpp.replace(call, "", 1)
@@ -65,7 +71,7 @@ def test_it_hides_no_fault_of_a_call_that_is_dropped_doubled_or_moved(tt_lang, c
         threads[at] = replace(threads[at], cpp=chance.choice(edits))
         jobs.append((replace(kernel, threads=tuple(threads)), contents(kernel)))
     finished = both_ways(jobs)
-    assert finished.count(False) > 20
+    assert finished.count(False) > 40
     assert finished.count(True) > 5
 
 
@@ -81,3 +87,17 @@ def test_it_sees_who_else_touches_a_tensor(tt_lang, contents, both_ways):
         replace(kernel, grid=(2, 1)),
     ]
     assert both_ways([(k, contents(k)) for k in kernels]) == [True, False, False, False]
+
+
+def test_it_trusts_no_wait_that_another_timing_could_change(by_hand, contents, both_ways):
+    signal = "noc_semaphore_inc(at(1, get_semaphore(0)), 1); noc_async_atomic_barrier();"
+    receivers = (
+        "noc_semaphore_wait(flag, 2);",
+        "noc_semaphore_wait(flag, 1); noc_semaphore_wait(flag, 2);",
+        "noc_semaphore_set(flag, 0); noc_semaphore_wait(flag, 2);",
+    )
+    kernels = [
+        by_hand(grid=(2, 1), reader=f"if (x == 0) {{ {signal * 2} }} else {{ {receiver} }}")
+        for receiver in receivers
+    ]
+    assert both_ways([(k, contents(k)) for k in kernels]) == [True, False, False]

@@ -136,7 +136,8 @@ class Builder:
         if not program.exists():
             for name, text in zip(("generated.h", "generated.cpp"), generated_cpp(), strict=True):
                 (self._folder / name).write_text(text)
-            (self._folder / "ttmetal.h").write_bytes((_NATIVE / "ttmetal.h").read_bytes())
+            for file in _NATIVE.iterdir():
+                (self._folder / file.name).write_bytes(file.read_bytes())
             source = (_NATIVE / "runner.cpp").read_text()
             flags = ("-O0", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
             if errors := self._gxx(source, program, flags):

@@ -1,4 +1,4 @@
-"""Runs a large launch natively if it needs no signals and is plainly right. See fast_path.cpp."""
+"""Runs a large launch natively, if it is plainly right. See native/fast_path.cpp."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ctypes
 from array import array
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import product
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from ttfuzz.harness.simulator import addresses, fast_steps, formats
 from ttfuzz.harness.simulator.build import Builder
 from ttfuzz.harness.simulator.fast_steps import ROUNDING_CODES, GaveUp, NativeStep, Translator
 from ttfuzz.harness.simulator.pages import FULL_TILE, buffer_form, tensor_form
-from ttfuzz.harness.simulator.runner import ThreadStart
 from ttfuzz.harness.simulator.streams import Violation
 from ttfuzz.harness.simulator.tensors import Changes, accessed_tensor
 from ttfuzz.harness.simulator.traces import BuiltKernel
@@ -24,7 +24,7 @@ from ttfuzz.oracles.observation import Contents, Node, Observation
 MIN_TILES = 2048
 _ROLES = ("reader", "writer", "compute")
 _KEY_WORDS, _STEP_WORDS, _MAX_LESSONS = 12, 6, 1 << 16
-_NO_FORM = 0xFFFFFFFF
+_MAX_SEMAPHORES, _MAX_SCRATCH_BYTES = 64, 1024
 
 
 class Status(IntEnum):
@@ -41,7 +41,8 @@ def suits(kernel: CompiledKernel) -> bool:
     forms = [*map(buffer_form, kernel.buffers), *map(tensor_form, kernel.tensors)]
     return (
         sum(tensor.tiles for tensor in kernel.tensors) >= MIN_TILES
-        and not (kernel.semaphores or kernel.global_semaphores)
+        and kernel.semaphores + kernel.global_semaphores <= _MAX_SEMAPHORES
+        and kernel.scratch_bytes <= _MAX_SCRATCH_BYTES
         and all(buffer.shares_memory_with is None for buffer in kernel.buffers)
         and all(f.is_tiled and f.shape == FULL_TILE and f.size == f.used for f in forms)
         and all(form.format.bits >= 16 or form.format.shares_exponents for form in forms)
@@ -60,15 +61,16 @@ def load(builder: Builder) -> ctypes.CDLL:
                 "DST_TILES",
                 "MAX_OPERANDS",
                 "PACK_TILE",
-                "FIRST_PAGE",
+                "FIRST_DST",
             )
         },
+        "MAX_SEMAPHORES": _MAX_SEMAPHORES,
         "KEY_WORDS": _KEY_WORDS,
         "MAX_LESSONS": _MAX_LESSONS,
         "MAX_FORMAT_CODE": max(formats.BY_CODE) + 1,
     }
     library = ctypes.CDLL(str(builder.library("fast_path", constants)))
-    library.begin_node.restype = library.teach.restype = ctypes.c_bool
+    library.begin_nodes.restype = library.teach.restype = ctypes.c_bool
     return library
 
 
@@ -76,90 +78,110 @@ def run(
     library: ctypes.CDLL, program: BuiltKernel, contents: Sequence[Contents]
 ) -> tuple[Observation, Changes] | None:
     """None if the model must judge the launch. The contents stay as they are."""
-    columns, rows = program.kernel.grid
     launch = _Launch(library, program, contents)
     try:
-        for node in ((x, y) for y in range(rows) for x in range(columns)):
-            launch.run_node(node)
+        return launch.run(), launch.changes()
     except (GaveUp, Violation):
         return None
-    return Observation(leftovers=launch.leftovers), launch.changes()
-
-
-def _pointer(to: Contents) -> ctypes.c_void_p:
-    return ctypes.c_void_p(to.ctypes.data)
+    finally:
+        library.end_launch()
 
 
 class _Launch:
+    """Holds every array that the native side points into."""
+
     def __init__(
         self, library: ctypes.CDLL, program: BuiltKernel, contents: Sequence[Contents]
     ) -> None:
-        self.leftovers: dict[tuple[Node, int], int] = {}
+        kernel = program.kernel
         self._library, self._program = library, program
         self._question = (ctypes.c_uint32 * _KEY_WORDS).in_dll(library, "question")
+        self._starved = (ctypes.c_uint32 * (2 * addresses.MAX_THREADS)).in_dll(library, "starved")
         self._lessons = 0
-        # The native side reads the records where they are.
-        self._records = [b""] * len(_ROLES)
-        self._threads = {_ROLES.index(thread.role): thread for thread in program.kernel.threads}
+        self._records: dict[int, bytes] = {}
+        self._threads = {_ROLES.index(thread.role): thread for thread in kernel.threads}
+        columns, rows = kernel.grid
+        self._nodes = [(x, y) for y in range(rows) for x in range(columns)]
+        signals = bool(kernel.semaphores or kernel.global_semaphores)
+        self._together = len(self._nodes) if signals else 1
 
-        buffers, pages = np.zeros((addresses.MAX_BUFFERS, 4), np.uint32), 0
-        buffers[:, 0] = _NO_FORM
-        for buffer in program.kernel.buffers:
+        self._buffers, pages = np.zeros((addresses.MAX_BUFFERS, 4), np.uint32), 0
+        for buffer in kernel.buffers:
             if form := program.forms.get(buffer.index):
-                buffers[buffer.index] = (form.format.code, form.size, buffer.pages, pages)
+                self._buffers[buffer.index] = (form.format.code, form.size, buffer.pages, pages)
                 pages += buffer.pages
         # Memory is taken only as it is touched, so what no thread writes costs nothing.
         self._changed = [np.empty(given.shape, given.dtype) for given in contents]
         self._uses = [np.zeros((len(given), 5), np.uint32) for given in contents]
-        tensors = [
-            (
-                *(a.ctypes.data for a in arrays),
-                tensor_form(t).format.code,
-                t.tiles,
-                arrays[0].itemsize,
-            )
-            for t, *arrays in zip(
-                program.kernel.tensors, contents, self._changed, self._uses, strict=True
-            )
-        ]
-        table = np.array(tensors, np.uint64)
-        tiles = _aligned_tiles(fast_steps.FIRST_PAGE + pages)
-        self._translator = Translator(program.kernel, program.forms, tiles)
+        self._tensors = np.zeros((len(contents), 6), np.uint64)
+        for at, (tensor, given) in enumerate(zip(kernel.tensors, contents, strict=True)):
+            pointers = (array.ctypes.data for array in (given, self._changed[at], self._uses[at]))
+            form = tensor_form(tensor)
+            self._tensors[at] = (*pointers, form.format.code, tensor.tiles, given.itemsize)
+        tiles = _aligned_tiles(
+            fast_steps.FIRST_DST + (fast_steps.DST_TILES + pages) * self._together
+        )
+        self._translator = Translator(kernel, program.forms, tiles)
         dst = self._translator.registers
         rounding = ROUNDING_CODES[None if dst.fp32 else formats.round_bf16]
-        library.begin_launch(
-            *(_pointer(buffers), _pointer(table), len(table), _pointer(tiles), pages),
-            *(dst.sections, dst.capacity, rounding),
+        fields = (
+            *(array.ctypes.data for array in (self._buffers, self._tensors, tiles)),
+            *(pages, dst.sections, dst.capacity, rounding, columns * signals, self._together),
+            *(kernel.semaphores, kernel.global_semaphores, kernel.scratch_bytes // 4),
         )
+        library.begin_launch(array("Q", fields).tobytes())
 
-    def run_node(self, node: Node) -> None:
-        library, question, program = self._library, self._question, self._program
-        if not library.begin_node():
-            raise MemoryError
-        starts: dict[int, ThreadStart] = {}
-        for thread, start in zip(program.kernel.threads, program.starts(node, 0), strict=True):
-            starts[_ROLES.index(thread.role)] = start
-        replies = dict(zip(starts, program.runner.start(list(starts.values())), strict=True))
-        for number in range(len(_ROLES)):
-            self._give(number, *replies.get(number, (True, b"")))
+    def run(self) -> Observation:
+        leftovers = {}
+        for first in range(0, len(self._nodes), self._together):
+            if not self._library.begin_nodes(first):
+                raise MemoryError
+            nodes = self._nodes[first : first + self._together]
+            self._run_nodes(nodes)
+            for (number, node), index in product(enumerate(nodes), sorted(self._program.forms)):
+                if pages := self._library.leftover(number, index):
+                    leftovers[node, index] = pages
+        return Observation(leftovers=leftovers, warnings=self._warnings())
+
+    def _run_nodes(self, nodes: Sequence[Node]) -> None:
+        """A thread's number is its slot in the runner too."""
+        library, question, runner = self._library, self._question, self._program.runner
+        starts = [
+            start._replace(slot=len(_ROLES) * at + role)
+            for at, node in enumerate(nodes)
+            for role, start in zip(self._threads, self._program.starts(node, 0), strict=True)
+        ]
+        replies = dict(zip((start.slot for start in starts), runner.start(starts), strict=True))
+        for number in range(len(_ROLES) * len(nodes)):
+            self._give(number, *replies.pop(number, (True, b"")))
         calls = self._translator.calls
         while (status := library.run()) != Status.DONE:
             if status == Status.NEEDS_CALL:
                 question[2] = calls[question[0]](question[1], question[2])
             elif status == Status.NEEDS_RECORDS:
-                number = question[0]
-                self._give(number, *program.runner.resume(starts[number].slot, 0, long=True))
+                numbers, loaded = (self._starved[at : 2 * question[0] : 2] for at in (0, 1))
+                more = runner.resume(list(zip(numbers, loaded, strict=True)), long=len(nodes) == 1)
+                for number, reply in zip(numbers, more, strict=True):
+                    self._give(number, *reply)
             elif status == Status.GAVE_UP:
                 raise GaveUp
             else:
                 self._answer(Status(status))
-        for index in sorted(program.forms):
-            if pages := library.leftover(index):
-                self.leftovers[node, index] = pages
 
     def _give(self, number: int, finished: bool, records: bytes) -> None:
         self._records[number] = records
         self._library.give_records(number, records, len(records) // 4, finished)
+
+    def _warnings(self) -> tuple[str, ...]:
+        node, role, line, word, owner = (ctypes.c_uint32 * 5).in_dll(self._library, "rewrite")
+        if not node:
+            return ()
+        place = self._program.place(self._threads[role], line)
+        return (
+            f"harmless-race: {_ROLES[role]} on node {self._nodes[node - 1]} ({place.thread} line "
+            f"{place.line}) rewrites scratch word {word} on node {self._nodes[owner - 1]} with the "
+            "data that it holds",
+        )
 
     def _answer(self, status: Status) -> None:
         state, call, count, *words = self._question

@@ -51,10 +51,10 @@ ROUNDINGS: dict[Rounding, str] = {
 }
 ROUNDING_CODES = {rounding: code for code, rounding in enumerate(ROUNDINGS)}
 MULTIPLY_MATRICES = len(fpu.BINARY)
-# The tiles that both sides share: DST, the operands, one for a pack, then the buffers' pages.
+# The tiles that both sides share: the operands, one for a pack, each node's DST, then the pages.
 DST_TILES, MAX_OPERANDS = 32, 32
-PACK_TILE = DST_TILES + MAX_OPERANDS
-FIRST_PAGE = PACK_TILE + 1
+PACK_TILE = MAX_OPERANDS
+FIRST_DST = PACK_TILE + 1
 # States 0 and 1 stand for the data-movement threads.
 FIRST_STATE = 2
 
@@ -138,9 +138,9 @@ class Translator:
             code = ROUNDING_CODES.get(rounding, 0)
             yield Code.UNPACK_OPERAND, cb, min(offset, _NONE), code, is_copied, number
             if rounding not in ROUNDINGS:
-                yield self._changing(DST_TILES + number, rounding)
+                yield self._changing(number, rounding)
         yield Code.USE_DST, last, True
-        operands = list(self._tiles[DST_TILES : DST_TILES + len(sources)])
+        operands = list(self._tiles[: len(sources)])
 
         def calculate(half: int, written: int) -> int:
             used = range(arguments[0], last + 1)

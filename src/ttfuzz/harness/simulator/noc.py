@@ -153,6 +153,18 @@ def _tensor_page(
     return stream.core.machine.tensors.page(stream, offset + size, *where)
 
 
+def _whole_page(
+    stream: Stream, address: int, size: int, form: PageForm
+) -> tuple[Buffer, Page] | None:
+    """A short cut for the usual transfer: one acquired page, of the tensor's own form."""
+    buffer = stream.core.buffers.get(address // addresses.BUFFER_STRIDE - 1)
+    index, offset = divmod(address % addresses.BUFFER_STRIDE, form.size)
+    if buffer is None or buffer.form is not form or offset or size != form.size:
+        return None
+    is_acquired = index < buffer.capacity and buffer.in_window(stream, index)
+    return (buffer, buffer.pages[index]) if is_acquired else None
+
+
 def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
     port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
     if (offset - local) % 64 and stream.core.machine.tensors.in_dram(page):
@@ -162,18 +174,27 @@ def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *w
     data = page.read(request, _span(request, page, offset, size))
     if isinstance(data, np.ndarray):
         data = widened(data)
-    piece = (data, page.form, offset, size)
-    _scatter(port.start_read(stream), stream.core, local, size, [piece], local=True)
+    access = port.start_read(stream)
+    if whole := _whole_page(stream, local, size, page.form):
+        whole[1].write(access, data)
+        whole[0].log(stream, "write")
+    else:
+        _scatter(access, stream.core, local, size, [(data, page.form, offset, size)], local=True)
 
 
 def write_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
     port, page = _port(stream, noc), _tensor_page(stream, local, size, offset, where)
-    if pieces := _gather(port.start_source(stream), stream.core, local, size, local=True):
-        access = port.start_arrival(stream, addresses.UNICAST, None)
+    source = port.start_source(stream)
+    if whole := _whole_page(stream, local, size, page.form):
+        data = whole[1].read(source)
+    elif pieces := _gather(source, stream.core, local, size, local=True):
         data = _overlay(page, offset, size, pieces, 0)
-        if isinstance(data, np.ndarray):
-            data = stream.core.machine.tensors.as_given(page, data)
-        page.write(access, data, _span(access, page, offset, size))
+    else:
+        return
+    if isinstance(data, np.ndarray):
+        data = stream.core.machine.tensors.as_given(page, data)
+    access = port.start_arrival(stream, addresses.UNICAST, None)
+    page.write(access, data, _span(access, page, offset, size))
 
 
 def _receivers(stream: Stream, noc: int, mode: int, corners: int, count: int) -> list[Core]:

@@ -88,10 +88,11 @@ class Runner:
                 replies += self._exchange(sent - len(replies))
         return replies
 
-    def resume(self, slot: int, loaded: int, *, long: bool = False) -> Reply:
-        """A `long` reply saves exchanges, but the model could not hold one for every thread."""
-        self._request(_RESUME | addresses.FLUSH, slot, loaded, long)
-        return self._exchange(1)[0]
+    def resume(self, threads: Sequence[tuple[int, int]], *, long: bool = False) -> list[Reply]:
+        """Each is a slot and the value that it loads. A `long` reply saves exchanges."""
+        for sent, (slot, loaded) in enumerate(threads, 1):
+            self._request(_RESUME | addresses.FLUSH * (sent == len(threads)), slot, loaded, long)
+        return self._exchange(len(threads))
 
     def _spawn(self) -> None:
         try:

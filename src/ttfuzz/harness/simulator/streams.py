@@ -104,7 +104,7 @@ class Stream:
         queue.clear()
 
     def place(self, line: int | None = None) -> Place:
-        return self.trace.place(self.line if line is None else line)
+        return self.trace.program.place(self.trace.thread, self.line if line is None else line)
 
     def describe(self, line: int | None = None) -> str:
         place = self.place(line)

@@ -133,22 +133,13 @@ class Trace:
         self._limit: int | None = None
         self._lowering: ComputeCalls | None = None
 
-    def place(self, line: int) -> Place:
-        """A negated line means: inside a helper that is called somewhere after that line."""
-        if line >> 31:
-            line = (1 << 32) - line
-            for number, text in enumerate(self.thread.cpp.splitlines()[line:], line + 1):
-                if (match := _HELPER_CALL.match(text)) and self.program.is_helper(match[1]):
-                    return Place(self.thread.name, number)
-        return Place(self.thread.name, line)
-
     def advance(self, stream: Stream) -> bool:
         """Give the stream its next steps, if there are any."""
         if stream.chunk == len(self.chunks):
             if self.finished:
                 return False
             self._check_budget(stream)
-            self.receive(self.program.runner.resume(self.start.slot, stream.loaded))
+            self.receive(*self.program.runner.resume([(self.start.slot, stream.loaded)]))
         if stream.chunk:
             # Steps that have run are dropped, so a long thread needs no more memory than a short.
             parts = enumerate(self.chunks[stream.chunk - 1])
@@ -238,7 +229,16 @@ class BuiltKernel:
         shapes = {b.index: (buffer_form(b), b.pages) for b in kernel.buffers if b.pages > 0}
         runner.begin(entries, self.fuel, shapes)
 
-    def is_helper(self, name: str) -> bool:
+    def place(self, thread: CompiledThread, line: int) -> Place:
+        """A negated line means: inside a helper that is called somewhere after that line."""
+        if line >> 31:
+            line = (1 << 32) - line
+            for number, text in enumerate(thread.cpp.splitlines()[line:], line + 1):
+                if (match := _HELPER_CALL.match(text)) and self._is_helper(match[1]):
+                    return Place(thread.name, number)
+        return Place(thread.name, line)
+
+    def _is_helper(self, name: str) -> bool:
         return name.startswith("semaphore_wait") or any(
             re.search(rf"\bvoid\s+{name}\s*\(", text) for _, text in self.kernel.headers
         )

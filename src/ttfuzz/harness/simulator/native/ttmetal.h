@@ -361,7 +361,8 @@ DebugPrinter operator<<(DebugPrinter printer, const T& value) {
 #define dbg_halt()
 #define dbg_unhalt()
 // DST is not shown: each of its words reads as poison.
-#define dbg_read_dest_acc_row(row, words) for (auto& word : words) word = ttfuzz::POISON_HALF * 0x10001
+#define dbg_read_dest_acc_row(row, words) \
+  for (auto& word : words) word = ttfuzz::POISON_HALF * 0x10001
 
 // A keyword cannot follow tt_l1_ptr, so `float` becomes a name.
 typedef float float32_t;
