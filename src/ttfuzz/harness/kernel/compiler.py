@@ -1,6 +1,6 @@
 """A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -11,9 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.connection import Connection
 from ttfuzz.harness.kernel.dumps import Dump, PassDumps
+from ttfuzz.harness.kernel.shared_memory import shared_tensors
 from ttfuzz.harness.kernel.toolchain import Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
-from ttfuzz.oracles.observation import Tiles
+from ttfuzz.oracles.observation import Contents, Tiles
 from ttfuzz.reference.kernel.call import OperationCall
 
 # How much longer each process waits than the one below it, so that the lowest gives up first.
@@ -31,6 +32,16 @@ class CapturedCall:
     place: str
     # What the compiler made of it. A call is compiled twice, and this has each distinct result.
     compilations: tuple[Compilation, ...]
+
+
+@dataclass(frozen=True)
+class ScriptLaunch:
+    """A launch that a script waits for."""
+
+    call: OperationCall
+    kernel: CompiledKernel
+    # The script's own memory: what is written here is its result.
+    tensors: list[Contents]
 
 
 @dataclass(frozen=True)
@@ -61,11 +72,30 @@ class Compiler:
         return digest
 
     def capture(
-        self, path: Path, max_tiles: int | None = None, max_grid: tuple[int, int] | None = None
+        self,
+        path: Path,
+        max_tiles: int | None = None,
+        max_grid: tuple[int, int] | None = None,
+        run: Callable[[ScriptLaunch], bool] = lambda _: False,
     ) -> Capture:
-        """Execute a user's script. It is stopped at a call that is past one of the limits."""
+        """Execute a user's script. It is stopped at a call that is past one of the limits.
+
+        `run` is given each launch, and says whether the tensors then hold results.
+        """
+
+        def answer(note: dict[str, Any]) -> dict[str, bool]:
+            launch = note["launch"]
+            kernel = _compilation(launch["kernel"])
+            if isinstance(kernel, CompileFailure):
+                return {"has_values": False}
+            with Path(launch["memory"]).open("r+b") as file:
+                tensors = shared_tensors(file.fileno(), kernel, launch["places"])
+            call = _CALL.validate_python(launch["call"])
+            return {"has_values": run(ScriptLaunch(call, kernel, tensors))}
+
         *replies, last = self._ask(
             "capture",
+            answer=answer,
             path=str(path.absolute()),
             cwd=str(Path.cwd()),
             max_tiles=max_tiles,
@@ -75,7 +105,8 @@ class Compiler:
         notes, failure = [reply["note"] for reply in replies], last.get("failure")
         calls: list[CapturedCall] = []
         # A call is announced with its trial compilation, and the next note has the real one.
-        for trial, real in zip_longest(notes[::2], notes[1::2], fillvalue=failure):
+        trials, reals = ([note[key] for note in notes if key in note] for key in ("trial", "real"))
+        for trial, real in zip_longest(trials, reals, fillvalue=failure):
             assert trial and real
             compilations = dict.fromkeys(map(_compilation, (real, trial["compilation"])))
             call = _CALL.validate_python(trial["call"])
@@ -130,7 +161,13 @@ class Compiler:
         self._connection = connection
         return connection
 
-    def _ask(self, action: str, may_retry: bool = True, **details: Any) -> list[dict[str, Any]]:
+    def _ask(
+        self,
+        action: str,
+        may_retry: bool = True,
+        answer: Callable[[dict[str, Any]], dict[str, bool]] | None = None,
+        **details: Any,
+    ) -> list[dict[str, Any]]:
         """The notes that the worker sent, and last its answer."""
         connection = self._connection or self._start()
         request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
@@ -139,12 +176,15 @@ class Compiler:
             connection.send(request)
             while not replies or "note" in replies[-1]:
                 replies.append(connection.receive(request["deadline"] + _GRACE_SECONDS))
+                if answer and replies[-1].get("wants_answer"):
+                    connection.send(answer(replies[-1].pop("note")))
+                    replies[-1]["note"] = {}
         except (EOFError, TimeoutError):
             # The server runs no case itself, so this is no verdict on one.
             said = connection.stderr()[-2000:]
             self.close()
             if may_retry:
-                return self._ask(action, may_retry=False, **details)
+                return self._ask(action, may_retry=False, answer=answer, **details)
             raise SetupError(f"the compile worker keeps dying:\n{said}") from None
         except BaseException:
             self.close()  # Or the late answer would be taken for the next case's.

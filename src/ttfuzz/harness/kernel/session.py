@@ -1,15 +1,16 @@
 """One warm compiler and one simulator, judging kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 from ttfuzz.harness import storage
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.kernel.blame import line_at_fault
-from ttfuzz.harness.kernel.compiler import CapturedCall, Compiler
+from ttfuzz.harness.kernel.compiler import CapturedCall, Compiler, ScriptLaunch
 from ttfuzz.harness.kernel.locate import locate
 from ttfuzz.harness.kernel.probes import Probes
 from ttfuzz.harness.kernel.refusals import RefusalCauses
@@ -17,6 +18,7 @@ from ttfuzz.harness.kernel.titles import expectation, title
 from ttfuzz.harness.kernel.toolchain import Toolchain
 from ttfuzz.harness.simulator.simulator import Simulator, emitted_calls
 from ttfuzz.harness.target import Explanation, Session, Setup
+from ttfuzz.harness.virtual import judging
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.kernel import (
@@ -68,6 +70,16 @@ def _unjudged(error: Undefined | Unsupported) -> Judgement:
     if isinstance(error, Undefined):
         return Judgement(Verdict.INVALID, str(error), error.reason)
     return Judgement(Verdict.UNSUPPORTED, str(error), error.construct)
+
+
+def _graver(one: Judgement | None, other: Judgement) -> Judgement:
+    return one if one and not one.is_sound else other
+
+
+def _tells_more(on_own_data: Judgement, on_ours: Judgement) -> bool:
+    if on_ours.verdict is Verdict.UNSUPPORTED:
+        return on_own_data.verdict.is_judged
+    return on_ours.verdict is Verdict.PASS and on_own_data.blame == "compiler"
 
 
 class KernelSession(Session[Kernel]):
@@ -149,22 +161,38 @@ class KernelSession(Session[Kernel]):
     def check(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
         if not path.is_file():
             raise SetupError(f"{path}: no such file")
-        capture = self.compiler.capture(path, MAX_TILES, MAX_GRID)
-        results = [self._check_call(each) for each in capture.calls]
+        on_own_data: dict[tuple[str, CompiledKernel], Judgement] = {}
+
+        def run(launch: ScriptLaunch) -> bool:
+            outcome = judging.judge(
+                judging.Launch(launch.call, launch.kernel, launch.tensors, lambda _: None),
+                self.simulator,
+            )
+            key = repr(launch.call), launch.kernel
+            on_own_data[key] = _graver(on_own_data.get(key), outcome.judgement)
+            return outcome.has_values
+
+        capture = self.compiler.capture(path, MAX_TILES, MAX_GRID, run)
+        results = [self._check_call(each, on_own_data) for each in capture.calls]
         if capture.error or not results:
             detail = capture.error or f"{path}: the script calls no operation"
             symptom = "the script did not finish" if capture.error else "unread script"
             results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
         return results
 
-    def _check_call(self, captured: CapturedCall) -> tuple[Kernel | None, Judgement]:
-        results = [self._check_compilation(captured, each) for each in captured.compilations]
+    def _check_call(
+        self, captured: CapturedCall, on_own_data: Mapping[Any, Judgement]
+    ) -> tuple[Kernel | None, Judgement]:
+        results = [
+            self._check_compilation(captured, each, on_own_data.get((repr(captured.call), each)))
+            for each in captured.compilations
+        ]
         judgement = judge_twice_compiled([judgement for _, judgement in results])
         subject = f"{captured.call.name}, called at {captured.place}"
         return results[0][0], replace(judgement, subject=subject)
 
     def _check_compilation(
-        self, captured: CapturedCall, compilation: Compilation
+        self, captured: CapturedCall, compilation: Compilation, on_own_data: Judgement | None
     ) -> tuple[Kernel | None, Judgement]:
         kernel = None
         try:
@@ -178,6 +206,8 @@ class KernelSession(Session[Kernel]):
         (judgement,) = self.finish([self.prepare(kernel, compilation)])
         if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
             judgement = self._if_sure_of_legality(kernel, compilation, judgement)
+        if on_own_data and _tells_more(on_own_data, judgement):
+            judgement = replace(on_own_data, output=judgement.output)
         return kernel, judgement
 
     def _without_reference(

@@ -2,8 +2,6 @@
 
 import functools
 import json
-import math
-import mmap
 import os
 import select
 import threading
@@ -14,15 +12,15 @@ from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.kernel.shared_memory import shared_tensors
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.virtual import journal
 from ttfuzz.harness.virtual.judging import Launch, Outcome, judge
-from ttfuzz.oracles.compilation import CompiledKernel, CompiledTensor
-from ttfuzz.oracles.observation import Contents, Place
+from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.observation import Place
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.call import OperationCall
 
@@ -59,7 +57,7 @@ class Server:
         descriptor = recv_handle(client)
         self._is_judging = True
         try:
-            outcome = self._outcome(client, request, mmap.mmap(descriptor, 0))
+            outcome = self._outcome(client, request, descriptor)
         finally:
             self._is_judging = False
             os.close(descriptor)
@@ -86,18 +84,14 @@ class Server:
         }
         client.send_bytes(json.dumps(reply).encode())
 
-    def _outcome(self, client: Connection, request: dict[str, Any], memory: mmap.mmap) -> Outcome:
+    def _outcome(self, client: Connection, request: dict[str, Any], descriptor: int) -> Outcome:
         if "unreadable" in request:
             return _unsupported(request["unreadable"])
         try:
             kernel = _KERNEL.validate_python(request["kernel"])
         except ValidationError:
             return _unsupported("a launch of unknown form")
-        arrays: dict[int, Contents] = {}
-        tensors = [
-            arrays.setdefault(offset, _array(memory, offset, tensor))
-            for tensor, offset in zip(kernel.tensors, request["places"], strict=True)
-        ]
+        tensors = shared_tensors(descriptor, kernel, request["places"])
 
         @functools.cache
         def lines_of(name: str) -> dict[str, str]:
@@ -129,9 +123,3 @@ def _call(fields: dict[str, Any] | None) -> OperationCall | None:
         return _CALL.validate_python(fields)
     except ValidationError:
         return None
-
-
-def _array(memory: mmap.mmap, offset: int, tensor: CompiledTensor) -> Contents:
-    shape = (tensor.tiles, *tensor.page_shape)
-    dtype = "uint16" if tensor.dtype.startswith("bfloat") else tensor.dtype
-    return np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)

@@ -1,7 +1,8 @@
-"""Run a user's script on the stand-in device, and note each call of an operation.
+"""Run a user's script on the virtual device, and have each call of an operation judged.
 
 A call is first tried in a fork, so the script goes on whatever becomes of the compiler. It is then
 made for real, in the script's own process, where the compiler's cache sees every call in order.
+The harness runs its launch on the script's data, and the script goes on with the results.
 """
 
 import contextlib
@@ -12,13 +13,15 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
+import torch
 import ttl
 
-from . import describing, endings, failures, hosting, scripts
+from . import describing, endings, failures, scripts, sharing, standin
 from .channel import Channel, Child, Message
 from .launch import launch
 from .standin import Tensor
@@ -36,41 +39,52 @@ def capture(request: Message, scratch: Path, server: Channel) -> str:
     recorder = _Recorder(request, scratch, server)
     sys.path.insert(0, str(path.resolve().parent))
     describing.listen()
+    standin.install_for_programs()
+    _write_no_bytecode_under(path.resolve().parent)
     try:
         os.chdir(request["cwd"])
-        hosting.run(path, recorder.handle, lambda: recorder.has_seen_a_call)
+        scripts.run(compile(path.read_bytes(), path, "exec", dont_inherit=True), recorder.handle)
     except BaseException as error:
         return recorder.refusal or endings.why_unfinished(error, path)
     return recorder.refusal
 
 
+def _write_no_bytecode_under(folder: Path) -> None:
+    """Leave nothing beside the user's files. The libraries still need theirs, to load quickly."""
+    write = SourceFileLoader.set_data
+
+    def set_data(loader: Any, path: str, *arguments: Any, **keywords: Any) -> None:
+        if not Path(path).is_relative_to(folder):
+            write(loader, path, *arguments, **keywords)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[assignment, method-assign]
+
+
 class _Recorder:
     def __init__(self, request: Message, scratch: Path, server: Channel) -> None:
         self._request, self._scratch, self._server = request, scratch, server
-        self._launches: dict[object, Message] = {}
+        # Each call that has been seen, described, with its compilation.
+        self._launches: dict[object, tuple[Message, Message]] = {}
         self._distinct: list[Message] = []
         # Kept here as well, since a bare `except:` would swallow it.
         self.refusal = ""
 
-    @property
-    def has_seen_a_call(self) -> bool:
-        return bool(self._distinct)
-
     def handle(self, call: scripts.Call) -> Any:
         try:
             self._check_limits(call)
-            self._record(call)
+            compilation = self._compile(call)
+            if "kind" not in compilation and os.environ.get("TTLANG_COMPILE_ONLY") != "1":
+                self._run(call, compilation)
         except _Refused as refusal:
             self.refusal = self.refusal or str(refusal)
             raise
-        hosting.let_checks_succeed()
         return call.arguments[-1]
 
     def _check_limits(self, call: scripts.Call) -> None:
         place = _place(call.function)
         tensors = [argument for argument in call.arguments if isinstance(argument, Tensor)]
-        if not tensors or any("TILE" not in str(tensor.layout) for tensor in tensors):
-            raise _Refused(f"{place}: it needs ttnn tensors in TILE_LAYOUT")
+        if not tensors:
+            raise _Refused(f"{place}: it needs ttnn tensors")
         if len(tensors) < len(call.arguments) or any(
             isinstance(value, Tensor) for value in call.keywords.values()
         ):
@@ -87,11 +101,19 @@ class _Recorder:
                 f"{place}: the grid is {columns}x{rows}, and the chip has {most[0]}x{most[1]} nodes"
             )
 
-    def _record(self, call: scripts.Call) -> None:
+    def _run(self, call: scripts.Call, kernel: Message) -> None:
+        with sharing.shared(call.arguments) as (descriptor, places, pages):
+            data = {"memory": f"/proc/{os.getpid()}/fd/{descriptor}", "places": places}
+            note = {"call": self._launches[_fingerprint(call)][0], "kernel": kernel, **data}
+            self._server.send({"note": {"launch": note}, "wants_answer": True})
+            if self._server.receive()["has_values"]:
+                sharing.take_results(call.arguments, pages)
+
+    def _compile(self, call: scripts.Call) -> Message:
         fingerprint = _fingerprint(call)
-        earlier = self._launches.get(fingerprint)
+        _, earlier = self._launches.get(fingerprint, (None, None))
         if earlier and ("kind" in earlier or _launch(call) == earlier):
-            return
+            return earlier
         trial = self._in_fork(functools.partial(_compile_and_describe, call))
         if trial.keys() == {"compilation"}:
             trial = self._in_fork(functools.partial(_describe_only, call)) | trial
@@ -106,10 +128,11 @@ class _Recorder:
             if len(self._distinct) == MAX_CALLS:
                 raise _Refused(f"more than {MAX_CALLS} distinct calls of operations, the limit")
             self._distinct.append(trial["call"])
-        self._server.send({"note": trial | {"place": _caller()}})
-        failed = "kind" in trial["compilation"]
-        self._launches[fingerprint] = trial["compilation"] if failed else _launch(call)
-        self._server.send({"note": self._launches[fingerprint]})
+        self._server.send({"note": {"trial": trial | {"place": _caller()}}})
+        real = trial["compilation"] if "kind" in trial["compilation"] else _launch(call)
+        self._launches[fingerprint] = trial["call"], real
+        self._server.send({"note": {"real": real}})
+        return real
 
     def _in_fork(self, body: Callable[[Channel], None]) -> Message:
         failures.clear_stderr()
@@ -131,11 +154,16 @@ class _Recorder:
 def _fingerprint(call: scripts.Call) -> object:
     """What a body can see that may change between calls, so that a repeat needs no fork."""
     function = inspect.unwrap(call.function)
-    forms = [(tuple(t.shape), t.dtype, t.memory, call.arguments.index(t)) for t in call.arguments]
+    tensors = call.arguments
+    forms = [
+        (t.shape, t.dtype, t.layout, t.paging.tile, t.memory_config(), [t is u for u in tensors])
+        for t in tensors
+    ]
     seen = [function.__globals__.get(name) for name in describing.names_in(function.__code__)]
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # Never assigned.
             seen.append(cell.cell_contents)
+    seen = [id(value) if isinstance(value, (Tensor, torch.Tensor)) else value for value in seen]
     settings = (describing.grid_of(call), describing.options_of(call), call.keywords)
     return call.operation, repr((forms, settings, seen))
 

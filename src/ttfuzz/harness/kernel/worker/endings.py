@@ -23,7 +23,7 @@ def why_unfinished(error: BaseException, path: Path) -> str:
         return f"{place}: the script exited before its end"
     text = str(error).strip().partition("\n")[0]
     if isinstance(error, Unreadable):
-        return f"{place}: the stand-in device does not support {text}"
+        return f"{place}: the virtual device does not model {text}"
     return f"{place}: {type(error).__name__}: {text}".removesuffix(": ")
 
 

@@ -31,7 +31,7 @@ def launch(
     for tensor in tensors:
         tensor.placed_on = DEVICE
     launches: list[Message] = []
-    os.environ["TTLANG_COMPILE_ONLY"] = "0"
+    asked_for, os.environ["TTLANG_COMPILE_ONLY"] = os.environ.get("TTLANG_COMPILE_ONLY", "0"), "0"
     programs.receivers.append(
         lambda _, program: launches.append(describe(program, tensors, beside))
     )
@@ -39,6 +39,7 @@ def launch(
         operation(*arguments, **keywords)
     finally:
         programs.receivers.pop()
+        os.environ["TTLANG_COMPILE_ONLY"] = asked_for
     if len(launches) != 1:
         raise Unreadable(f"{len(launches)} launches for one call")
     return launches[0]

@@ -1,6 +1,7 @@
 """The fork server: imports the compiler once, and lets forks of itself take every risk.
 
 A request is answered by any number of notes, then by one message with "result" or "failure".
+A note marked "wants_answer" gets one message back.
 Requests marked "warm" share a fork, replaced when it dies or has served its turn; others get one
 each, and may change anything in it.
 """
@@ -64,6 +65,8 @@ class _Server:
                 if "note" not in reply:
                     break
                 self._harness.send(reply)
+                if reply.get("wants_answer"):
+                    child.channel.send(self._harness.receive())
         except TimeoutError:
             self.retire()
             stderr = failures.read_stderr(self._scratch)

@@ -10,9 +10,8 @@ import ttnn
 
 from .virtual_ttnn import device, guards, memory, operations, placing, programs
 from .virtual_ttnn.device import DEVICE, Device
-from .virtual_ttnn.formats import TILE, dtype_name, nearest_dtype
+from .virtual_ttnn.formats import dtype_name
 from .virtual_ttnn.memory import GRID
-from .virtual_ttnn.patching import NotModelled
 from .virtual_ttnn.tensor import Tensor
 
 __all__ = ["DEVICE", "GRID", "Device", "Tensor", "dtype_name"]
@@ -43,13 +42,3 @@ def install(make_host_tensors: bool = False) -> None:
     # The budget that tt-lang assumes without a device, so that a reproducer compiles alike.
     constants = importlib.import_module("ttl.constants")
     memory.capacity["L1"] = getattr(constants, "DEFAULT_L1_CB_BUDGET_BYTES", 1432 * 1024)
-
-
-def from_torch(
-    tensor: Any, dtype: Any = None, *, pad_value: Any = None, tile: Any = None, **form: Any
-) -> Tensor:
-    """With no data, for `hosting`."""
-    if tile is not None and list(tile.tile_shape) != [TILE, TILE]:
-        raise NotModelled(f"tiles of shape {tuple(tile.tile_shape)}")
-    placement = {name: form.get(name) for name in ("layout", "device", "memory_config")}
-    return Tensor(tensor.shape, dtype or nearest_dtype(tensor.dtype), **placement)

@@ -1,35 +1,26 @@
-"""Sends each launch to ttfuzz, and gives the program its results or its fault.
+"""Sends each launch to ttfuzz, and gives the program its results or its fault."""
 
-The tensors lie in one piece of shared memory, which has no name and so cannot be left behind.
-"""
-
-import contextlib
-import ctypes
 import functools
 import json
-import mmap
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..channel import Message
 from ..failures import Unreadable
 from ..launch import describe
+from ..sharing import shared, take_results
 from ..virtual_ttnn import programs
 from ..virtual_ttnn.patching import NotModelled
 from ..virtual_ttnn.tensor import Tensor
 
 FOLDER = Path(os.environ["TTFUZZ_RUN"])
-_LIBC = ctypes.CDLL(None, use_errno=True)
-_CLOSE_ON_EXEC = 1
 _GONE = "the virtual device has gone: ttfuzz was killed, or ran out of memory"
 
 
@@ -75,55 +66,15 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
         request |= {"kernel": describe(program, origin.tensors, origin.folder)}
     except Unreadable as error:
         request |= {"unreadable": str(error)}
-    with _one_at_a_time, _shared(origin.tensors) as (descriptor, places, pages):
+    with _one_at_a_time, shared(origin.tensors) as (descriptor, places, pages):
         request |= {"call": origin.call(), "places": places}
         reply = _ask(request, descriptor, origin)
         if reply["has_values"]:
-            for tensor, after in zip(origin.tensors, pages, strict=True):
-                if tensor.pages is None or not torch.equal(_bytes(tensor.pages), _bytes(after)):
-                    tensor.buffer.pages = after.clone()
+            take_results(origin.tensors, pages)
     if reply["printed"]:
         print(reply["printed"].rstrip("\n"), flush=True)
     if message := reply["error"]:
         raise NotModelled(message) if reply["is_unsupported"] else DeviceFault(message)
-
-
-def _bytes(pages: torch.Tensor) -> torch.Tensor:
-    return pages.view(torch.uint8)
-
-
-@contextlib.contextmanager
-def _shared(tensors: Sequence[Tensor]) -> Iterator[tuple[int, list[int], list[torch.Tensor]]]:
-    """The memory's file descriptor, and where each tensor lies in it, as an offset and as pages."""
-    offsets: dict[object, int] = {}
-    sizes, end = [], 0
-    for tensor in tensors:
-        paging = tensor.paging
-        sizes.append(paging.pages * paging.page_shape[0] * paging.page_shape[1])
-        sizes[-1] *= paging.held_as.itemsize
-        if tensor.buffer not in offsets:
-            offsets[tensor.buffer] = end
-            end += sizes[-1] + -sizes[-1] % mmap.PAGESIZE
-    places = [offsets[tensor.buffer] for tensor in tensors]
-    with open(_nameless_file(), "wb") as file:
-        file.truncate(end + 1)
-        whole = torch.frombuffer(mmap.mmap(file.fileno(), 0), dtype=torch.uint8)
-        pages = [
-            whole[place : place + size].view(t.paging.held_as).view(t.tiles, *t.paging.page_shape)
-            for t, place, size in zip(tensors, places, sizes, strict=True)
-        ]
-        for tensor, shared in zip(tensors, pages, strict=True):
-            if tensor.pages is not None:
-                shared.copy_(tensor.pages)
-        yield file.fileno(), places, pages
-
-
-def _nameless_file() -> int:
-    # conda-forge's Python is built without os.memfd_create.
-    descriptor: int = _LIBC.memfd_create(b"ttfuzz", _CLOSE_ON_EXEC)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), "cannot make shared memory for a launch")
-    return descriptor
 
 
 def _ask(request: Message, descriptor: int, origin: Origin) -> Message:
