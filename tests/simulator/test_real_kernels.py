@@ -239,3 +239,11 @@ def test_what_is_printed(tt_lang, simulator, by_hand, run):
     seen = run(by_hand(reader=LOAD.replace("noc_async_read_b", look + "noc_async_read_b")))
     assert seen.fault is None
     assert seen.printed == f"0:0-0:NC: 4294967295 ff {seen.tensors[0][0, 0, 0]}\n"
+
+
+def test_going_on_after_an_early_pop_finds_what_was_left_in_memory(by_hand, run):
+    kernel = by_hand(reader=LOAD, writer=SAVE.format(0).replace(";", "; cb_pop_front(0, 1);", 1))
+    kernel = replace(kernel, buffers=(replace(kernel.buffers[0], pages=1), *kernel.buffers[1:]))
+    seen = run(kernel, keep_going=True)
+    assert seen.fault.rule == "read-outside-window"
+    assert np.array_equal(seen.tensors[1][0], seen.tensors[0][0])

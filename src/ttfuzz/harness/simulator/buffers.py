@@ -9,12 +9,13 @@ from __future__ import annotations
 import numpy as np
 
 from ttfuzz.harness.simulator.memory import Access, Page
-from ttfuzz.harness.simulator.pages import FULL_TILE
+from ttfuzz.harness.simulator.pages import FULL_TILE, Bytes
 from ttfuzz.harness.simulator.streams import LANE_MASK, Stream, Violation
 from ttfuzz.harness.simulator.tiles import POISON, Tainted, Tile
 from ttfuzz.oracles.observation import BufferEvent
 
 _FLOAT32 = np.dtype(np.float32)
+_WHOLE_TILE = np.ones(FULL_TILE, np.bool_)
 
 
 class Buffer:
@@ -49,7 +50,8 @@ class Buffer:
         machine = stream.core.machine
         machine.suspect = machine.suspect or fault
         machine.warnings.setdefault(fault.rule, f"{fault.rule}: {fault.message}")
-        return Tainted(lambda: fault)
+        left = stale(self.pages[page]) if page < self.capacity else POISON
+        return Tainted(lambda: fault, left.values, left.mask)
 
     def stray_write(self, stream: Stream, page: int) -> None:
         violation = self.stray_access(stream, page, "write")
@@ -79,7 +81,8 @@ class Buffer:
             raise stream.error("protocol", f"two-{role}s", text, self.index)
         return stream
 
-    def bad_release(self, stream: Stream, count: int, verb: str) -> Violation:
+    def bad_release(self, stream: Stream, count: int, verb: str) -> None:
+        """The chip moves its counter and pointer regardless, and so does a run that keeps going."""
         acquire, window, start, owner = (
             ("reserve", self.reserved, self.back, self.producer)
             if verb == "push"
@@ -90,9 +93,11 @@ class Buffer:
         text = f"calls {verb} for {count} page(s) of buffer {self.index}"
         if count > window:
             text += f", but its {acquire}s cover {window}; {self.full} of {self.capacity} are full"
-            return stream.error("protocol", f"{verb}-without-{acquire}", text, self.index)
+            stream.breach(f"{verb}-without-{acquire}", text, self.index)
+            if start + count <= self.capacity:
+                return
         text += f" from page {start}, across the end of its {self.capacity} pages"
-        return stream.error("protocol", f"{verb}-across-end", text, self.index)
+        raise stream.error("protocol", f"{verb}-across-end", text, self.index)
 
     def awaited(self, count: int, verb: str) -> tuple[str, int]:
         other = self.consumer if verb == "reserve" else self.producer
@@ -121,6 +126,14 @@ class Buffer:
         return "."
 
 
+def stale(page: Page) -> Tainted:
+    """Poison with the values that the chip would still find there, for a run that keeps going."""
+    tile = page.data
+    if isinstance(tile, Bytes) or page.form.shape != FULL_TILE or page.form.size != page.form.used:
+        return POISON
+    return Tainted(None, tile.values if isinstance(tile, Tainted) else tile, _WHOLE_TILE)
+
+
 def find(stream: Stream, index: int) -> Buffer:
     """The node's buffer. It is made on first use, since most nodes leave some untouched."""
     core = stream.core
@@ -131,7 +144,7 @@ def reserve(stream: Stream, index: int, count: int) -> bool | None:
     buffer = find(stream, index)
     if buffer.producer is not stream:
         buffer.producer = buffer.claim(stream, buffer.producer, "producer")
-    if buffer.capacity - buffer.full < count:
+    if 0 <= buffer.capacity - buffer.full < count:
         return stream.block(buffer.sleepers, lambda: buffer.awaited(count, "reserve"))
     if count > buffer.reserved:
         buffer.reserved = count
@@ -146,7 +159,8 @@ def wait(stream: Stream, index: int, count: int) -> bool | None:
     buffer = find(stream, index)
     if buffer.consumer is not stream:
         buffer.consumer = buffer.claim(stream, buffer.consumer, "consumer")
-    if buffer.full < count:
+    # After a pop too many, the chip's unsigned count is huge.
+    if 0 <= buffer.full < count:
         return stream.block(buffer.sleepers, lambda: buffer.awaited(count, "read"))
     if count > buffer.held:
         buffer.held = count
@@ -161,10 +175,10 @@ def push(stream: Stream, index: int, count: int) -> None:
     if count and (
         stream is not buffer.producer or count > buffer.reserved or end > buffer.capacity
     ):
-        raise buffer.bad_release(stream, count, "push")
+        buffer.bad_release(stream, count, "push")
     buffer.clocks[buffer.back : end] = [stream.publish()] * count
     buffer.back = end % buffer.capacity
-    buffer.reserved -= count
+    buffer.reserved = max(buffer.reserved - count, 0)
     buffer.full += count
     buffer.cursor = 0
     if buffer.sleepers:
@@ -176,15 +190,15 @@ def pop(stream: Stream, index: int, count: int) -> None:
     buffer = find(stream, index)
     end = buffer.front + count
     if count and (stream is not buffer.consumer or count > buffer.held or end > buffer.capacity):
-        raise buffer.bad_release(stream, count, "pop")
+        buffer.bad_release(stream, count, "pop")
     buffer.clocks[buffer.front : end] = [stream.publish()] * count
     for page in buffer.pages[buffer.front : end]:
         if page.early:
             page.early = False
         else:
-            page.data = POISON
+            page.data = stale(page) if stream.core.machine.keep_going else POISON
     buffer.front = end % buffer.capacity
-    buffer.held -= count
+    buffer.held = max(buffer.held - count, 0)
     buffer.full -= count
     if buffer.sleepers:
         stream.wake(buffer.sleepers)

@@ -130,7 +130,8 @@ class Tensors:
             contents = self._contents[tensor]
             if tile >= len(contents):
                 text = f"addresses tile {tile} of tensor {tensor}, which has {len(contents)}"
-                raise stream.error("protocol", "tile-outside-tensor", text)
+                stream.breach("tile-outside-tensor", text)
+                return Page(None, tensor, tile, form)
             page = self._pages[tensor][tile] = Page(None, tensor, tile, form, contents[tile])
         return page
 
@@ -160,5 +161,5 @@ class Tensors:
             write.stream.warn("undefined-padding", text, write.line)
         else:
             write.stream.report(poison_reached(tile.blame, str(page)))
-        rows, columns = page.form.shape
-        return self.as_given(page, np.resize(tile.marked(), (rows, columns)))
+        values = tile.marked() if tile.is_padding else tile.values
+        return self.as_given(page, np.resize(values, page.form.shape))
