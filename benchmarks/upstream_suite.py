@@ -103,16 +103,19 @@ class Suite:
             name, text = str(path.relative_to(checkout)), path.read_text()
             if "ttl.operation" not in text or not self.is_due(name):
                 continue
+            # tt-lang's own mark on an example that is only for its Python simulator.
+            is_marked = re.search(r"TTLANG_HARDWARE_CI: (skip|xfail)-compiler", text)
+            kind = "simulator-only example" if is_marked else "example"
             is_test = "__main__" not in text and re.search(r"^def test_", text, re.MULTILINE)
             command = ("-m", "pytest", "-p", "no:cacheprovider", name) if is_test else (name,)
             try:
                 status, output, launches = self.run(*command, timeout=self.options.timeout)
             except subprocess.TimeoutExpired:
-                self.note(name, "example", "failed", "it passed the time limit", [])
+                self.note(name, kind, "failed", "it passed the time limit", [])
             else:
                 errors = ERROR.findall(re.sub(r"(?m)^E +", "", output)) or [f"status {status}"]
                 reason = errors[-1] if status else ""
-                self.note(name, "example", "failed" if status else "passed", reason, launches)
+                self.note(name, kind, "failed" if status else "passed", reason, launches)
             self.save()
 
     def report(self) -> None:

@@ -64,11 +64,12 @@ def run(
     toolchain.PYTEST.install(_say)
     ending = run_program(python, program, toolchain.PYTEST.site, keep, faults == "raise")
     status = ending.status
-    if ending.entries:
-        _say("\n".join(journal.summary(ending.entries)))
+    lines = list(journal.summary(ending.entries)) if ending.entries else []
     if status == 0 and not any(entry.ran for entry in ending.entries):
-        _say(f"{_NO_LAUNCH} {_COMPILE_ONLY}" if ending.was_compile_only else _NO_LAUNCH)
+        lines.append(f"{_NO_LAUNCH} {_COMPILE_ONLY}" if ending.was_compile_only else _NO_LAUNCH)
         status = 2
+    if lines:
+        _say("\n".join(["", *lines]))  # ttnn leaves its last line open.
     if status < 0:
         signals.die_of(-status)
     sys.exit(status)

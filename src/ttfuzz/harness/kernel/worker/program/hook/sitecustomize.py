@@ -16,7 +16,8 @@ _ADAPTERS = {"ttnn": ("standin", "install_for_programs"), "ttl": ("program.calls
 
 
 def _adapt(name: str) -> None:
-    if name not in _ADAPTERS:
+    # For its own Python simulator, tt-lang can be loaded without the compiler.
+    if name not in _ADAPTERS or (name == "ttl" and not hasattr(sys.modules[name], "operation")):
         return
     if "ttfuzz_worker" not in sys.modules:
         package = sys.modules["ttfuzz_worker"] = ModuleType("ttfuzz_worker")
