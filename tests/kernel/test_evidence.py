@@ -12,6 +12,7 @@ import pytest
 
 from ttfuzz.harness.engine.files import status_of, worst_in
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.kernel.compiler import Compiler
 from ttfuzz.harness.kernel.session import KernelSession
 from ttfuzz.harness.kernel.toolchain import resolve
 from ttfuzz.harness.target import Setup
@@ -25,7 +26,8 @@ TWO_CONSUMERS = "with src.wait() as extra:\n    pass"
 # Each fault is asked for by a comment in the kernel's file, so one warm compiler has them all.
 FAULTS = """\
 import os, random, resource
-from ttl import ttl_api
+import ttnn
+from ttl import kernel_runner, ttl_api
 
 compile_kernel, emit = ttl_api._compile_kernel, ttl_api.ttkernel_to_cpp_by_name
 text = ""
@@ -47,6 +49,24 @@ def faulty_emit(module, name):
     return emit(module, name) + f"// {os.getpid()}\\n" * ("# unstable" in text)
 
 
+def faulty_buffers(**given):
+    if "# buffers on one node" in text:
+        first = ttnn.CoreCoord(0, 0)
+        given["core_ranges"] = ttnn.CoreRangeSet([ttnn.CoreRange(first, first)])
+    return buffers(**given)
+
+
+def faulty_kernels(**given):
+    described = kernels(**given)
+    if "# low fidelity" in text:
+        described[0].config.math_fidelity = ttnn.MathFidelity.LoFi
+    return described
+
+
+buffers, kernels = kernel_runner.build_cb_descriptors, kernel_runner.build_kernel_descriptors
+kernel_runner.build_cb_descriptors = faulty_buffers
+kernel_runner.build_kernel_descriptors = faulty_kernels
+kernel_runner.normalize_program_hash = lambda given: 1 if "# one hash" in text else given
 ttl_api._compile_kernel, ttl_api.ttkernel_to_cpp_by_name = faulty_compile, faulty_emit
 """
 
@@ -134,12 +154,12 @@ def test_only_a_script_that_finishes_can_pass(check, script, ending, verdict):
 
 
 @pytest.mark.parametrize(
-    "second_call", ["operation(*tensors, scale=2.0)", "BIAS = 2.0\noperation(*tensors)"]
+    "second_call", ["operation(*tensors, scale=2.0)", "Given.bias = 2.0\noperation(*tensors)"]
 )
 def test_a_stale_kernel_from_the_cache_is_a_wrong_value(check, script, second_call):
     text = script(NEGATE.replace("ttl.math.neg(a)", "a * factor"))
-    text = text.replace("(inp, out):", "(inp, out, scale=1.0):\n    factor = scale * BIAS")
-    text = text.replace("\noperation(", "\nBIAS = 1.0\ntensors = (")
+    text = text.replace("(inp, out):", "(inp, out, scale=1.0):\n    factor = scale * Given.bias")
+    text = text.replace("\noperation(", "\nclass Given:\n    bias = 1.0\ntensors = (")
     judgement = check(f"{text}operation(*tensors)\noperation(*tensors)\n{second_call}")
     assert [part.verdict for part in judgement.parts] == ["pass", "wrong-value"]
 
@@ -217,3 +237,57 @@ def test_an_illegal_kernel_that_is_refused_for_another_reason_is_no_pass(faulty,
 def test_a_build_is_known_by_its_content(session, session_of, faulty):
     assert len({session.build, session_of("1.1.1").build, faulty.build}) == 3
     assert session.compiler.identify() == session.compiler.identify()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "import threading\nthreading.Thread(target=lambda: 1 / 0).start()",
+        "import atexit\natexit.register(operation, 1)",
+        "try:\n    raise SystemExit\nexcept ValueError:\n    pass\nelse:\n    operation()",
+    ],
+)
+def test_work_that_is_lost_beside_the_main_line_is_no_pass(check, script, ending):
+    assert check(script(NEGATE) + ending).verdict == Verdict.UNSUPPORTED
+
+
+def test_a_body_may_draw_random_numbers(check, script):
+    text = script(NEGATE.replace("ttl.math.neg(a)", "a * factor"))
+    drawing = "(inp, out):\n    factor = float(random.randrange(1, 200))"
+    text = text.replace("(inp, out):", drawing).replace("import os", "import os, random")
+    assert check(text).verdict == Verdict.PASS
+
+
+def test_inherited_options_are_the_kernels_own(kernel, monkeypatch):
+    monkeypatch.setenv("TTLANG_COMPILER_OPTIONS", "--no-ttl-compiler-dfbs")
+    needs_a_buffer = kernel(NEGATE.replace("neg(a)", "transpose(a + a)"))
+    with closing(KernelSession(resolve("1.1.6", print), Setup("1.1.6"))) as inheriting:
+        (judgement,) = inheriting.judge([needs_a_buffer])
+    assert (judgement.verdict, judgement.symptom) == ("pass", "declined")
+
+
+def test_a_file_that_a_variable_names_wrongly_is_no_bug(check, script):
+    setting = "os.environ['TTLANG_FINAL_MLIR'] = '/nonesuch/final.mlir'\nimport torch"
+    assert check(script(NEGATE).replace("import torch", setting)).verdict == Verdict.UNSUPPORTED
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict", "words"),
+    [
+        ("# buffers on one node", "protocol", "not allocated on node (1, 0)"),
+        ("# low fidelity", "unsupported", "fidelity"),
+        ("# one hash", "unsupported", "two programs with one hash"),
+    ],
+)
+def test_a_fault_of_the_runner_is_no_pass(check, script, faulty, fault, verdict, words):
+    two_operations = script(NEGATE, grid=(2, 1)) + script(NEGATE.replace("neg", "square"))
+    judgement = check(two_operations + fault, faulty)
+    assert judgement.verdict == verdict
+    assert words in judgement.detail
+
+
+def test_the_compiler_does_not_inherit_a_fixed_hash_seed(session, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    (path := tmp_path / "seed.py").write_text("import sys\nassert sys.flags.hash_randomization")
+    with Compiler(session.compiler.toolchain) as compiler:
+        assert compiler.capture(path).error == ""

@@ -30,6 +30,8 @@ class CompiledBuffer:
     # The next two are as the launch states them, right or wrong. None is one tile's bytes.
     page_bytes: int | None = None
     tile: tuple[int, int] = (32, 32)
+    # The nodes that have it. None is all of them.
+    nodes: tuple[tuple[int, int], ...] | None = None
 
 
 @dataclass(frozen=True)

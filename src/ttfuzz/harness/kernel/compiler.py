@@ -20,6 +20,8 @@ from ttfuzz.reference.kernel.call import OperationCall
 # How much longer each process waits than the one below it, so that the lowest gives up first.
 _GRACE_SECONDS = 10.0
 _HASHING_SECONDS = 600.0
+# Each process has another seed for Python's hashes, and takes about three seconds to start.
+_COMPILATIONS_PER_PROCESS = 1000
 _KERNEL = TypeAdapter(CompiledKernel)
 _DUMP = TypeAdapter(Dump)
 _CALL = TypeAdapter(OperationCall)
@@ -58,11 +60,15 @@ class Compiler:
         self.toolchain = toolchain
         self._timeout, self._plain = timeout, plain
         self._connection: Connection | None = None
+        self._compiled = 0
         self.version = ""
         self._start()
 
     def compile(self, source: str) -> Compilation:
         """Compile a script that makes host tensors and calls one operation."""
+        self._compiled += 1
+        if self._compiled % _COMPILATIONS_PER_PROCESS == 0:
+            self.close()
         reply = self._ask("compile", source=source, warm=True)[-1]
         return _compilation(reply.get("failure") or reply["result"])
 

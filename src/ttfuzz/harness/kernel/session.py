@@ -1,5 +1,6 @@
 """One warm compiler and one simulator, judging kernels."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -138,6 +139,11 @@ class KernelSession(Session[Kernel]):
         return self.simulator.run([(compiled, contents)])[0]
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
+        if inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split():
+            # The compiler adds these to every kernel, and some make a refusal due.
+            programs = [
+                replace(kernel, options=(*kernel.options, *inherited)) for kernel in programs
+            ]
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
         sources = [meaning_or_none(kernel) and script(kernel) for kernel in programs]
         compilations = [self.compiler.compile(source) if source else None for source in sources]

@@ -43,7 +43,7 @@ def suits(kernel: CompiledKernel) -> bool:
         sum(tensor.tiles for tensor in kernel.tensors) >= MIN_TILES
         and kernel.semaphores + kernel.global_semaphores <= _MAX_SEMAPHORES
         and kernel.scratch_bytes <= _MAX_SCRATCH_BYTES
-        and all(buffer.shares_memory_with is None for buffer in kernel.buffers)
+        and all(b.shares_memory_with is None and b.nodes is None for b in kernel.buffers)
         and all(f.is_tiled and f.shape == FULL_TILE and f.size == f.used for f in forms)
         and all(form.format.bits >= 16 or form.format.shares_exponents for form in forms)
     )

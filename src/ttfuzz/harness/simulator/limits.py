@@ -98,6 +98,9 @@ def _beyond_model(kernel: CompiledKernel) -> Fault | None:
     if len(kernel.tensors) + kernel.global_semaphores >= addresses.MAX_ARGUMENTS:
         text = f"a thread may have {addresses.MAX_ARGUMENTS} arguments"
         return Fault("unsupported", "size-limit", text)
+    if kernel.math_fidelity != "HiFi4" or kernel.math_approx_mode:
+        text = "only full math fidelity, with no approximation, is modelled"
+        return Fault("unsupported", "math-mode", text)
     forms = {buffer.index: buffer_form(buffer) for buffer in kernel.buffers}
     for buffer in kernel.buffers:
         owner = buffer.shares_memory_with

@@ -66,6 +66,9 @@ class Core:
             text = f"uses buffer {index}, which is not allocated"
             raise stream.error("protocol", "unallocated-buffer", text)
         described = machine.buffers[index]
+        if described.nodes is not None and self.node not in described.nodes:
+            text = f"uses buffer {index}, which is not allocated on node {self.node}"
+            raise stream.error("protocol", "unallocated-buffer", text)
         owner = index if described.shares_memory_with is None else described.shares_memory_with
         # Buffers that share memory share pages, so overlapping lifetimes show as races.
         pages, form = self._memory.setdefault(owner, []), machine.forms[index]

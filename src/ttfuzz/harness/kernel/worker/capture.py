@@ -5,12 +5,15 @@ made for real, in the script's own process, where the compiler's cache sees ever
 The harness runs its launch on the script's data, and the script goes on with the results.
 """
 
+import atexit
 import contextlib
 import functools
 import inspect
 import math
 import os
+import random
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
@@ -18,7 +21,6 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-import torch
 import ttl
 
 from . import describing, endings, failures, scripts, sharing, standin
@@ -41,11 +43,24 @@ def capture(request: Message, scratch: Path, server: Channel) -> str:
     describing.listen()
     standin.install_for_programs()
     _write_no_bytecode_under(path.resolve().parent)
+
+    def note_ending(error: BaseException | None) -> None:
+        if error and not recorder.refusal:
+            recorder.refusal = endings.why_unfinished(error, path)
+
+    threading.excepthook = lambda failed: note_ending(failed.exc_value)
+    atexit._clear()
+    os.chdir(request["cwd"])
+    scripts.handle_calls_with(recorder.handle)
     try:
-        os.chdir(request["cwd"])
         scripts.run(compile(path.read_bytes(), path, "exec", dont_inherit=True), recorder.handle)
     except BaseException as error:
-        return recorder.refusal or endings.why_unfinished(error, path)
+        note_ending(error)
+    # As Python would at exit, since either may make further calls.
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
+    atexit._run_exitfuncs()
     return recorder.refusal
 
 
@@ -63,8 +78,6 @@ def _write_no_bytecode_under(folder: Path) -> None:
 class _Recorder:
     def __init__(self, request: Message, scratch: Path, server: Channel) -> None:
         self._request, self._scratch, self._server = request, scratch, server
-        # Each call that has been seen, described, with its compilation.
-        self._launches: dict[object, tuple[Message, Message]] = {}
         self._distinct: list[Message] = []
         # Kept here as well, since a bare `except:` would swallow it.
         self.refusal = ""
@@ -72,9 +85,9 @@ class _Recorder:
     def handle(self, call: scripts.Call) -> Any:
         try:
             self._check_limits(call)
-            compilation = self._compile(call)
+            described, compilation = self._compile(call)
             if "kind" not in compilation and os.environ.get("TTLANG_COMPILE_ONLY") != "1":
-                self._run(call, compilation)
+                self._run(call, {"call": described, "kernel": compilation})
         except _Refused as refusal:
             self.refusal = self.refusal or str(refusal)
             raise
@@ -101,19 +114,15 @@ class _Recorder:
                 f"{place}: the grid is {columns}x{rows}, and the chip has {most[0]}x{most[1]} nodes"
             )
 
-    def _run(self, call: scripts.Call, kernel: Message) -> None:
+    def _run(self, call: scripts.Call, launched: Message) -> None:
         with sharing.shared(call.arguments) as (descriptor, places, pages):
             data = {"memory": f"/proc/{os.getpid()}/fd/{descriptor}", "places": places}
-            note = {"call": self._launches[_fingerprint(call)][0], "kernel": kernel, **data}
-            self._server.send({"note": {"launch": note}, "wants_answer": True})
+            self._server.send({"note": {"launch": launched | data}, "wants_answer": True})
             if self._server.receive()["has_values"]:
                 sharing.take_results(call.arguments, pages)
 
-    def _compile(self, call: scripts.Call) -> Message:
-        fingerprint = _fingerprint(call)
-        _, earlier = self._launches.get(fingerprint, (None, None))
-        if earlier and ("kind" in earlier or _launch(call) == earlier):
-            return earlier
+    def _compile(self, call: scripts.Call) -> tuple[Message, Message]:
+        """The call as it is described, and what the compiler made of it."""
         trial = self._in_fork(functools.partial(_compile_and_describe, call))
         if trial.keys() == {"compilation"}:
             trial = self._in_fork(functools.partial(_describe_only, call)) | trial
@@ -130,13 +139,18 @@ class _Recorder:
             self._distinct.append(trial["call"])
         self._server.send({"note": {"trial": trial | {"place": _caller()}}})
         real = trial["compilation"] if "kind" in trial["compilation"] else _launch(call)
-        self._launches[fingerprint] = trial["call"], real
         self._server.send({"note": {"real": real}})
-        return real
+        return trial["call"], real
 
     def _in_fork(self, body: Callable[[Channel], None]) -> Message:
         failures.clear_stderr()
-        child, timeout = Child(body, self._server), self._request["timeout"]
+        state = random.getstate()
+
+        def like_the_script(script: Channel) -> None:
+            random.setstate(state)  # Python seeds a fork afresh, and a body may draw numbers.
+            body(script)
+
+        child, timeout = Child(like_the_script, self._server), self._request["timeout"]
         reply: Message = {}
         try:
             while reply.keys() <= {"call"}:
@@ -149,23 +163,6 @@ class _Recorder:
             status = child.stop()
             reply["compilation"] = failures.from_death(status, failures.read_stderr(self._scratch))
         return reply
-
-
-def _fingerprint(call: scripts.Call) -> object:
-    """What a body can see that may change between calls, so that a repeat needs no fork."""
-    function = inspect.unwrap(call.function)
-    tensors = call.arguments
-    forms = [
-        (t.shape, t.dtype, t.layout, t.paging.tile, t.memory_config(), [t is u for u in tensors])
-        for t in tensors
-    ]
-    seen = [function.__globals__.get(name) for name in describing.names_in(function.__code__)]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # Never assigned.
-            seen.append(cell.cell_contents)
-    seen = [id(value) if isinstance(value, (Tensor, torch.Tensor)) else value for value in seen]
-    settings = (describing.grid_of(call), describing.options_of(call), call.keywords)
-    return call.operation, repr((forms, settings, seen))
 
 
 def _launch(call: scripts.Call) -> Message:

@@ -38,5 +38,6 @@ def _nothing_follows(node: ast.AST, line: int, so_far: bool = True) -> bool:
         for statement in body:
             if statement.lineno <= line <= statement.end_lineno:
                 last = statement is body[-1] or part == "handlers"
-                return _nothing_follows(statement, line, so_far and last)
+                skips_else = part == "body" and isinstance(node, ast.Try) and bool(node.orelse)
+                return _nothing_follows(statement, line, so_far and last and not skips_else)
     return so_far

@@ -52,6 +52,8 @@ def from_exception(error: BaseException) -> Message:
     for cause in chain:
         if isinstance(cause, OSError) and cause.errno in _MACHINE_FAULTS:
             raise MachineFault(cause)
+        if isinstance(cause, OSError) and cause.filename in os.environ.values():
+            raise MachineFault(f"a variable names a file that cannot be used: {cause}")
         if isinstance(cause, MemoryError) and _memory_is_capped():
             raise MachineFault("it ran out of the memory that it may use")
     if isinstance(error, Unreadable):

@@ -21,6 +21,8 @@ _ROLES = {
     "ReaderConfigDescriptor": "reader",
     "WriterConfigDescriptor": "writer",
 }
+# tt-metal's own cache of programs goes by the hash that the runner gives.
+_code_by_hash: dict[int, int] = {}
 
 
 def launch(
@@ -32,9 +34,15 @@ def launch(
         tensor.placed_on = DEVICE
     launches: list[Message] = []
     asked_for, os.environ["TTLANG_COMPILE_ONLY"] = os.environ.get("TTLANG_COMPILE_ONLY", "0"), "0"
-    programs.receivers.append(
-        lambda _, program: launches.append(describe(program, tensors, beside))
-    )
+
+    def receive(_: object, program: Any) -> None:
+        launches.append(describe(program, tensors, beside))
+        code = hash(tuple(thread["cpp"] for thread in launches[-1]["threads"]))
+        key = getattr(program, "custom_program_hash", None)
+        if key is not None and _code_by_hash.setdefault(key, code) != code:
+            raise Unreadable("two programs with one hash, for which a chip would run the first")
+
+    programs.receivers.append(receive)
     try:
         operation(*arguments, **keywords)
     finally:
@@ -61,12 +69,15 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
     semaphores = getattr(program, "semaphores", ())
     if [(s.id, s.initial_value) for s in semaphores] != [(i, 0) for i in range(len(semaphores))]:
         raise Unreadable("semaphores that are not numbered from 0 and set to 0")
+    grid = _grid(program.kernels)
+    if any(_nodes([semaphore], grid) is not None for semaphore in semaphores):
+        raise Unreadable("a semaphore that some nodes lack")
     addresses = _Addresses(tensors, program)
     threads = [_thread(kernel, addresses) for kernel in program.kernels]
     return {
-        "grid": _grid(program.kernels),
+        "grid": grid,
         "threads": threads,
-        "buffers": _buffers(program.cbs),
+        "buffers": _buffers(program.cbs, grid),
         "tensors": [_tensor(tensor, tensors[:position]) for position, tensor in enumerate(tensors)],
         "fp32_dest_acc_en": config.fp32_dest_acc_en,
         "dst_full_sync_en": config.dst_full_sync_en,
@@ -159,9 +170,22 @@ def _thread(kernel: Any, addresses: _Addresses) -> Message:
     }
 
 
-def _buffers(descriptors: Sequence[Any]) -> list[Message]:
+def _nodes(descriptors: Sequence[Any], grid: tuple[int, int]) -> list[tuple[int, int]] | None:
+    """The nodes of the grid that they cover, or None for all."""
+    boxes = [box for descriptor in descriptors for box in descriptor.core_ranges.ranges()]
+    covered = {
+        (x, y)
+        for box in boxes
+        for x in range(box.start.x, min(box.end.x + 1, grid[0]))
+        for y in range(box.start.y, min(box.end.y + 1, grid[1]))
+    }
+    return None if len(covered) == grid[0] * grid[1] else sorted(covered)
+
+
+def _buffers(descriptors: Sequence[Any], grid: tuple[int, int]) -> list[Message]:
     """Newer runners describe a buffer once for each set of nodes, and let several share memory."""
     buffers: dict[int, Message] = {}
+    places: dict[int, list[Any]] = {}
     for descriptor in descriptors:
         first = min(form.buffer_index for form in descriptor.format_descriptors)
         for form in descriptor.format_descriptors:
@@ -177,7 +201,8 @@ def _buffers(descriptors: Sequence[Any]) -> list[Message]:
             }
             if buffers.setdefault(form.buffer_index, buffer) != buffer:
                 raise Unreadable("a buffer that differs from node to node")
-    return [buffers[index] for index in sorted(buffers)]
+            places.setdefault(form.buffer_index, []).append(descriptor)
+    return [buffers[index] | {"nodes": _nodes(places[index], grid)} for index in sorted(buffers)]
 
 
 def _grid(kernels: Sequence[Any]) -> tuple[int, int]:

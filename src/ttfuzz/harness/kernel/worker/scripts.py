@@ -62,6 +62,11 @@ def intercept_operations() -> None:
     replace_everywhere(original, operation)
 
 
+def handle_calls_with(handler: Callable[[Call], Any]) -> None:
+    """For the rest of this process."""
+    _handlers.append(handler)
+
+
 def run(code: CodeType, handler: Callable[[Call], Any], **names: Any) -> None:
     module = ModuleType("__main__")
     vars(module).update(names, __file__=code.co_filename)

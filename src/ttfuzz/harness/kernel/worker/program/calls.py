@@ -40,7 +40,7 @@ _under_way: list[_Compilation] = []
 
 def install() -> None:
     scripts.intercept_operations()
-    scripts._handlers.append(_handle)
+    scripts.handle_calls_with(_handle)
     describing.listen()
     if emit := getattr(ttl_api, "ttkernel_to_cpp_by_name", None):
         ttl_api.ttkernel_to_cpp_by_name = functools.partial(_keeping_ir, emit)
