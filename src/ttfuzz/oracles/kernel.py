@@ -5,18 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
-from ttfuzz.oracles.observation import Fault, Node, Observation, Place, Tiles
+from ttfuzz.oracles.observation import Contents, Fault, Node, Observation, Place
 from ttfuzz.oracles.refusals import judge_failure
+from ttfuzz.oracles.values import Comparison, stray_write
 from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
 from ttfuzz.reference.kernel.errors import Unordered, Unsupported
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning
 
 if TYPE_CHECKING:
-    from ttfuzz.reference.kernel.evaluation import ExpectedTensor
+    from ttfuzz.reference.kernel.expectation import ExpectedTensor
 
 _FAULT_VERDICTS = {
     "protocol": Verdict.PROTOCOL,
@@ -54,17 +53,34 @@ def judge_run(
 ) -> Judgement:
     warnings = observation.warnings
     if fault := observation.fault:
-        return _judge_fault(fault, kernel, warnings)
-    if difference := first_difference(tensors, observation.tensors):
+        return judge_fault(fault, kernel, warnings)
+    comparison, difference = Comparison(), ""
+    for expected, observed in zip(tensors, observation.tensors, strict=True):
+        comparison.add(expected, observed)
+        difference = difference or comparison.difference or _stray_write(expected, observed)
+    writes = any(len(tensor.written) for tensor in tensors)
+    why = "no result is defined on our inputs" if writes else "it writes no tensor"
+    return judge_values(difference, comparison.evidence, why, leftovers, kernel, observation)
+
+
+def judge_values(
+    difference: str,
+    evidence: str,
+    why_no_evidence: str,
+    leftovers: Mapping[tuple[Node, str], int],
+    kernel: CompiledKernel,
+    observation: Observation,
+) -> Judgement:
+    """For a run with no fault, once its tensors have been compared."""
+    warnings = observation.warnings
+    if difference:
         verdict, detail, symptom = Verdict.WRONG_VALUE, difference, "wrong-value"
     elif unbalanced := _unbalanced(leftovers, observation.leftovers):
         verdict, detail, symptom = Verdict.PROTOCOL, unbalanced, "leftovers"
-    elif evidence := _elements_compared(tensors):
+    elif evidence:
         return Judgement(Verdict.PASS, compared=True, warnings=warnings, evidence=evidence)
     else:
-        writes = any(len(tensor.written) for tensor in tensors)
-        why = "no result is defined on our inputs" if writes else "it writes no tensor"
-        detail = f"the kernel ran to its end, but {why}"
+        detail = f"the kernel ran to its end, but {why_no_evidence}"
         return Judgement(Verdict.UNSUPPORTED, detail, NOTHING_TO_COMPARE, warnings=warnings)
     return Judgement(verdict, detail, symptom, True, listings=listings(kernel), warnings=warnings)
 
@@ -80,7 +96,7 @@ def judge_unread_run(
         return Judgement(
             Verdict.UNSUPPORTED, detail, unread.construct, warnings=observation.warnings
         )
-    seen = _judge_fault(fault, kernel, observation.warnings)
+    seen = judge_fault(fault, kernel, observation.warnings)
     if isinstance(unread, Unordered) and seen.verdict is Verdict.RACE:
         detail = f"a race in the source: {unread}. On the simulator, {seen.detail}"
         return Judgement(Verdict.INVALID, detail, "a race in the source")
@@ -99,7 +115,7 @@ def judge_twice_compiled(judgements: Sequence[Judgement]) -> Judgement:
     return Judgement(Verdict.CRASH, detail, "unstable-output")
 
 
-def _judge_fault(fault: Fault, kernel: CompiledKernel, warnings: tuple[str, ...]) -> Judgement:
+def judge_fault(fault: Fault, kernel: CompiledKernel, warnings: tuple[str, ...]) -> Judgement:
     verdict = _FAULT_VERDICTS[fault.kind]
     detail, symptom = fault.message, fault.rule
     if fault.rule == "unmodelled-call":
@@ -108,54 +124,19 @@ def _judge_fault(fault: Fault, kernel: CompiledKernel, warnings: tuple[str, ...]
     return Judgement(verdict, detail, symptom, verdict.is_bug, listings=shown, warnings=warnings)
 
 
-def first_difference(expected: Sequence["ExpectedTensor"], observed: Sequence[Tiles]) -> str:
+def first_difference(expected: Sequence["ExpectedTensor"], observed: Sequence[Contents]) -> str:
     """In words, or "" if the tensors are as they must be."""
-    pairs = zip(expected, observed, strict=True)
-    return next(filter(None, (_difference(*pair) for pair in pairs)), "")
-
-
-def _difference(expected: "ExpectedTensor", observed: Tiles) -> str:
-    if observed is expected.before and not len(expected.written):
-        return ""
-    got = observed[expected.written]
-    if expected.bound is None:
-        wrong = got != expected.value
-    else:
-        with np.errstate(invalid="ignore", over="ignore"):
-            wrong = ~(np.abs(got - expected.value) <= expected.bound) & np.isfinite(expected.bound)
-    if wrong.any():
-        tile, row, column = (int(axis[0]) for axis in np.nonzero(wrong))
-        bound = 0 if expected.bound is None else expected.bound[tile, row, column]
-        untouched = np.array_equal(got[tile], expected.before[expected.written[tile]])
-        found = "was never written" if untouched else f"has {got[tile, row, column]:g}"
-        return (
-            f"{_tile_name(expected, int(expected.written[tile]))} {found} at [{row}, {column}], "
-            f"where {expected.value[tile, row, column]:g}{f' ± {bound:.2g}' * bool(bound)} "
-            f"belongs; {int(wrong.any((1, 2)).sum())} of {len(got)} tiles are wrong"
-        )
-    changed = (observed != expected.before).any((1, 2))
-    changed[expected.written] = False
-    if changed.any():
-        return f"{_tile_name(expected, int(changed.argmax()))} was written, and should not be"
+    for tensor, contents in zip(expected, observed, strict=True):
+        (comparison := Comparison()).add(tensor, contents)
+        if difference := comparison.difference or _stray_write(tensor, contents):
+            return difference
     return ""
 
 
-def _tile_name(tensor: "ExpectedTensor", position: int) -> str:
-    index = ", ".join(str(i) for i in np.unravel_index(position, tensor.tile_shape))
-    return f"tile {tensor.name}[{index}]"
-
-
-def _elements_compared(tensors: Sequence["ExpectedTensor"]) -> str:
-    """In words, or "" if there are none."""
-    exact = bounded = 0
-    for tensor in tensors:
-        if tensor.bound is None:
-            exact += tensor.value.size
-        else:
-            exact += (equal := int(np.count_nonzero(tensor.bound == 0)))
-            bounded += int(np.count_nonzero(np.isfinite(tensor.bound))) - equal
-    counts = {"equal the reference": exact, "lie within their error bounds": bounded}
-    return ", and ".join(f"{count:,} elements {what}" for what, count in counts.items() if count)
+def _stray_write(expected: "ExpectedTensor", observed: Contents) -> str:
+    return stray_write(
+        expected.name, expected.tile_shape, expected.before, observed, expected.written
+    )
 
 
 def _unbalanced(

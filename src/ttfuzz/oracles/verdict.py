@@ -73,6 +73,8 @@ class Judgement:
     output: str = ""
     # Whether a failure may be the program's own, because the reference cannot read the program.
     cause_unknown: bool = False
+    # Whether the program is wrong as it is written, so that what was seen is its own doing.
+    own_fault: bool = False
     # Which of a file's programs this is, such as "add, called at add.py:40".
     subject: str = ""
     # For a whole file: the judgement of each of its programs, of which this is the worst.
@@ -87,7 +89,7 @@ class Judgement:
     def blame(self) -> Blame | None:
         if self.verdict is Verdict.PASS:
             return None
-        if self.verdict is Verdict.INVALID:
+        if self.verdict is Verdict.INVALID or self.own_fault:
             return "kernel"
         return "compiler" if self.verdict.is_bug and not self.cause_unknown else "unknown"
 

@@ -18,7 +18,7 @@ from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning, as_written, meaning, meaning_or_none
 from ttfuzz.reference.kernel.printer import has_partial_releases
@@ -97,6 +97,7 @@ def is_worth_running(found: Meaning) -> bool:
     return (
         found.legality != Legality.ILLEGAL
         and "over-memory-budget" not in found.features
+        and found.features.isdisjoint(UNGENERATED)
         and any(tensor.written for tensor in found.run.tensors.values())
     )
 

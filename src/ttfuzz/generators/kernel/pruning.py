@@ -47,13 +47,30 @@ def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
         if b.name in used
     )
     used.update(buffer.like for buffer in buffers)
+    named_pipes = tuple(pipe for pipe in kernel.named_pipes if pipe[0] in used)
+    used.update(net for _, net, _ in named_pipes)
     return replace(
         kernel,
-        tensors=tuple(t for t in kernel.tensors if t.name in used) or kernel.tensors[:1],
+        tensors=_only(kernel.tensors, used) or kernel.tensors[:1],
+        named_pipes=named_pipes,
         buffers=buffers,
         nets=tuple(net for net in kernel.nets if net.name in used),
         constants=tuple(constant for constant in kernel.constants if constant[0] in used),
     )
+
+
+def _only(tensors: tuple[m.Tensor, ...], names: set[str]) -> tuple[m.Tensor, ...]:
+    """A tensor that is passed twice names its first position, which may move or go."""
+    kept: list[m.Tensor] = []
+    firsts: dict[int, int] = {}
+    for position, tensor in enumerate(tensors):
+        if tensor.name in names:
+            first = firsts.setdefault(
+                position if tensor.same_as is None else tensor.same_as, len(kept)
+            )
+            same_as = first if first < len(kept) else None
+            kept.append(tensor if tensor.same_as == same_as else replace(tensor, same_as=same_as))
+    return tuple(kept)
 
 
 def pruned(kernel: m.Kernel) -> m.Kernel:

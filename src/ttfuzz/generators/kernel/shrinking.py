@@ -156,7 +156,9 @@ class _Shrinker:
 
     def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
         tensors = []
-        for state in meaning(kernel).run.tensors.values():
-            *batch, rows, columns = state.extent
-            tensors.append(replace(state.tensor, shape=(*batch, rows * m.TILE, columns * m.TILE)))
+        states, (height, width) = meaning(kernel).run.tensors, kernel.tile
+        for tensor in kernel.tensors:
+            *batch, rows, columns = states[tensor.name].extent
+            least = (*batch, rows * height, columns * width)
+            tensors.append(tensor if tensor.sharding else replace(tensor, shape=least))
         return replace(kernel, tensors=tuple(tensors))

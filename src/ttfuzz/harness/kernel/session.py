@@ -33,7 +33,7 @@ from ttfuzz.oracles.observation import Observation, Tiles
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
-from ttfuzz.reference.kernel.evaluation import ExpectedTensor
+from ttfuzz.reference.kernel.expectation import ExpectedTensor
 from ttfuzz.reference.kernel.legality import PIPE_HANGS
 from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, Meaning, meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
@@ -51,7 +51,14 @@ class Job:
 
     @property
     def inputs(self) -> list[Tiles]:
-        return [tensor.before for tensor in self.tensors]
+        """A row-major tensor's pages are its rows, where the reference counts elements."""
+        pairs = zip(self.tensors, self.compiled.tensors, strict=True)
+        return [
+            tensor.before.reshape(-1, *form.page_shape)
+            if form.page_shape[0] == 1
+            else tensor.before
+            for tensor, form in pairs
+        ]
 
     def judge(self, observation: Observation) -> Judgement:
         leftovers = self.meaning.leftovers()
@@ -133,7 +140,7 @@ class KernelSession(Session[Kernel]):
     def _run_blind(self, compiled: CompiledKernel) -> Observation:
         """On inputs of our own, for a kernel of which no values are expected."""
         contents = [
-            inputs.pattern(position, [(tile,) for tile in range(tensor.tiles)], wide=False)
+            inputs.pattern(position, (tensor.tiles,), tensor.dtype, tensor.page_shape)
             for position, tensor in enumerate(compiled.tensors)
         ]
         return self.simulator.run([(compiled, contents)])[0]

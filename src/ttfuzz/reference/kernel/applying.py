@@ -1,14 +1,21 @@
 """One operator or function, applied to the scalars or blocks that a thread has evaluated."""
 
-from math import prod
+from math import frexp, isnan, prod
 from typing import Any
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import BLOCK_OPERATORS, REDUCTIONS, SCALAR_OPERATORS
-from ttfuzz.reference.kernel.run import Run
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
+from ttfuzz.reference.kernel.operations import (
+    BLOCK_OPERATORS,
+    BUFFER_FUNCTIONS,
+    MATMULS,
+    REDUCTIONS,
+    SCALAR_OPERATORS,
+)
+from ttfuzz.reference.kernel.run import Element, Run
 from ttfuzz.reference.kernel.shapes import BlockType, result_type
-from ttfuzz.reference.kernel.terms import Term
+from ttfuzz.reference.kernel.terms import MOVES, Term
 
 
 def on_scalars(run: Run, name: str, args: list[Any]) -> Any:
@@ -16,35 +23,67 @@ def on_scalars(run: Run, name: str, args: list[Any]) -> Any:
         if args[1] == 0:
             raise Undefined("a division by zero")
         run.least_division_operand = min(run.least_division_operand, *args)
-    if name in ("<<", ">>") and not 0 <= args[1] < 31:
+    elif name in ("<<", ">>") and not 0 <= args[1] < 31:
         raise Undefined("a shift by a negative or huge amount")
+    elif isinstance(args[0], float):
+        _check_decided(*args)
     result = SCALAR_OPERATORS[name](*args)
     if abs(result) >= 2**31:
         raise Undefined("an index that overflows 32 bits")
     return result
 
 
-def on_blocks(run: Run, op: m.Op, terms: tuple[Term, ...], scalars: list[Any]) -> Term:
+def _check_decided(left: float, right: float) -> None:
+    """A constant is rounded to the format of the element that it is compared with."""
+    doubt = 0.0
+    for number in (left, right):
+        if isinstance(number, Element):
+            doubt += number.error
+        elif not (frexp(number)[0] * 2**8).is_integer():
+            doubt += abs(number) * 2**-7
+    if isnan(left) or isnan(right) or (doubt and not abs(left - right) > doubt):
+        raise Unsupported("a comparison of elements that is too close to call")
+
+
+def on_blocks(
+    run: Run, op: m.Op, terms: tuple[Term, ...], scalars: list[Any], in_buffers: tuple[bool, ...]
+) -> Term:
+    if op.name == "fill":
+        dtype = terms[0].dtype if terms else op.dtype or DEFAULT_DTYPE
+        return Term("fill", (), op.shape or terms[0].shape, dtype, float(scalars[0]))
+    first = terms[0]
     if scalars:
-        function, shape = "fill" if op.name == "fill" else "scale", op.shape or terms[0].shape
-        return Term(function, terms if function == "scale" else (), shape, float(scalars[0]))
-    # Dtypes were checked in the outline; only the shape matters here.
-    result = result_type(op, [BlockType(term.shape, "") for term in terms])
-    assert result
-    function = BLOCK_OPERATORS.get(op.name, op.name)
-    if function == "broadcast":
-        terms = terms[:1]
-    elif function in REDUCTIONS and len(terms) == 2:
-        terms = (_scaled(run, op, *terms),)
-    run.spend(prod(result.shape) * (terms[0].shape[-1] if "matmul" in function else 1))
-    return Term(function, terms, result.shape, op.dims)
+        return Term("scale", terms, first.shape, first.dtype, float(scalars[0]))
+    # The outline has checked the types.
+    function, shape, depth = BLOCK_OPERATORS.get(op.name, op.name), first.shape, 1
+    if function == "matmul":
+        shape, depth = (shape[0], terms[1].shape[1]), shape[1]
+    elif function in BUFFER_FUNCTIONS:
+        result = result_type(op, [BlockType(term.shape, "") for term in terms])
+        assert result
+        shape, depth = result.shape, shape[1] if function in MATMULS else 1
+        if function == "broadcast":
+            terms = terms[:1]
+        elif function in REDUCTIONS and len(terms) == 2:
+            terms = (_scaled(run, op, *terms),)
+    run.tile_operations += prod(shape) * depth
+    detail = in_buffers if function in ("add", "sub") else op.dims
+    return Term(function, terms, shape, op.dtype or first.dtype, detail)
+
+
+def stored(term: Term, dtype: str) -> Term:
+    """What a buffer of this dtype holds after a store."""
+    if term.function in MOVES or term.dtype != dtype:
+        return Term("copy", (term,), term.shape, dtype)
+    return term
 
 
 def _scaled(run: Run, op: m.Op, operand: Term, scaler: Term) -> Term:
     """The chip wants one factor all over a scaler, so one that comes from a tensor is given 1."""
+    while scaler.function == "copy":
+        (scaler,) = scaler.args
     if scaler.function == "input":
-        position, tiles = scaler.detail
-        run.scalers.update((position, tile) for tile in tiles)
+        run.scalers.add(scaler.detail)
         return operand
     if scaler.function != "fill":
         raise Unsupported("a reduction's scaler that is neither read from a tensor nor a fill")
@@ -54,4 +93,4 @@ def _scaled(run: Run, op: m.Op, operand: Term, scaler: Term) -> Term:
         raise Unsupported("a scaler other than 1 over both dimensions, which is applied twice")
     if op.name == "reduce_max":
         raise Unsupported("a maximum with a scaler other than 1")
-    return Term("scale", (operand,), operand.shape, scaler.detail)
+    return Term("scale", (operand,), operand.shape, operand.dtype, scaler.detail)

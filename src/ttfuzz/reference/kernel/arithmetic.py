@@ -1,7 +1,8 @@
 """The language's functions on torch, each with a bound on how far a chip may be from the result.
 
 An element has a bound of 0, and is compared exactly, as long as every step to it is exact at the
-kernel's precision. An element with no defined result has an infinite bound.
+kernel's precision. An element with no defined result has an infinite bound. Every array is a
+stack of blocks of one shape.
 """
 
 from collections.abc import Callable
@@ -32,15 +33,16 @@ class Estimate:
     # A compiler may fold a later addition into that sum.
     partial_sum: Tensor | None = None
     roundings: int = 1
+    # Whether it is as a tensor holds it, with digits and special values that arithmetic would lose.
+    is_raw: bool = False
 
     @property
     def bound(self) -> Tensor:
         return torch.zeros_like(self.value) if self.error is None else self.error
 
     def rearranged(self, move: Callable[[Tensor], Tensor]) -> "Estimate":
-        return Estimate(
-            move(self.value), self.bits, None if self.error is None else move(self.error)
-        )
+        error = None if self.error is None else move(self.error)
+        return Estimate(move(self.value), self.bits, error, is_raw=self.is_raw)
 
 
 def rounded(
@@ -98,7 +100,7 @@ def _long_sum(
     return Estimate(result.value, bits, result.error, partial_sum, roundings)
 
 
-def _product_error(
+def product_error(
     left: Estimate, right: Estimate, times: Callable[[Tensor, Tensor], Tensor]
 ) -> Tensor | None:
     if left.error is None and right.error is None:
@@ -108,7 +110,7 @@ def _product_error(
 
 
 def _multiply(left: Estimate, right: Estimate) -> Estimate:
-    result = rounded(left.value * right.value, left.bits, _product_error(left, right, torch.mul))
+    result = rounded(left.value * right.value, left.bits, product_error(left, right, torch.mul))
     # The matrix unit adds up a product in phases, and rounds after each.
     return result if result.error is None else rounded(result.value, left.bits, result.error)
 
@@ -116,15 +118,16 @@ def _multiply(left: Estimate, right: Estimate) -> Estimate:
 def matmul(left: Estimate, right: Estimate) -> Estimate:
     value = left.value @ right.value
     partial_sum = (left.value.abs() @ right.value.abs() + value.abs()) / 2
-    whole = _is_integer(left.value).all(1, keepdim=True) & _is_integer(right.value).all(0)
-    roundings = ROUNDINGS_PER_TILE * left.value.shape[1] // TILE
+    whole = _is_integer(left.value).all(-1, keepdim=True) & _is_integer(right.value).all(
+        -2, keepdim=True
+    )
+    roundings = ROUNDINGS_PER_TILE * left.value.shape[-1] // TILE
     return _long_sum(
-        value, left.bits, _product_error(left, right, torch.matmul), partial_sum, whole, roundings
+        value, left.bits, product_error(left, right, torch.matmul), partial_sum, whole, roundings
     )
 
 
 def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
-    """The result lies in the first row, column or element of its tiles; the rest is undefined."""
     value, error = operand.value, operand.error
     if function == "reduce_max":
         result = operand.rearranged(lambda part: part.amax(dims, keepdim=True))
@@ -133,18 +136,24 @@ def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
         size = value.abs().sum(dims, keepdim=True)
         if len(dims) == 2:
             # Strips of 16 are summed first, along either axis.
-            strips = [part.reshape(-1, 16) for part in (value, value.T)]
-            size = torch.stack([s.sum(1).abs().sum() + s.abs().sum(1).max() for s in strips]).max()
+            strips = [part.reshape(len(value), -1, 16) for part in (value, value.mT)]
+            sizes = [s.sum(2).abs().sum(1) + s.abs().sum(2).amax(1) for s in strips]
+            size = torch.maximum(*sizes).reshape(-1, 1, 1)
         whole = _is_integer(value).all(tuple(dims), keepdim=True)
         roundings = ROUNDINGS_PER_TILE * value.numel() // total.numel() // TILE ** len(dims)
         error = None if error is None else error.sum(dims, keepdim=True)
         result = _long_sum(
             total, operand.bits, error, (size + total.abs()) / 2, whole, roundings * len(dims)
         )
-    padding = (0, (TILE - 1) * (1 in dims), 0, (TILE - 1) * (0 in dims))
+    return padded(result, dims)
+
+
+def padded(result: Estimate, dims: list[int]) -> Estimate:
+    """A reduction's result lies in the first row, column or element of its tiles."""
+    padding = (0, (TILE - 1) * (-1 in dims), 0, (TILE - 1) * (-2 in dims))
     return Estimate(
         functional.pad(result.value, padding),
-        operand.bits,
+        result.bits,
         functional.pad(result.bound, padding, value=inf),
     )
 
@@ -259,3 +268,45 @@ def unary(function: str, operand: Estimate) -> Estimate:
     if curve.defined:
         defined &= curve.defined(low, high)
     return rounded(value, operand.bits, error.masked_fill(~defined, inf))
+
+
+def packed(block: Estimate, shared_bits: int) -> Estimate:
+    """As it may be in a format in which each 16 elements of a row share an exponent."""
+    value, error = (part.reshape(-1, 16) for part in (block.value, block.bound))
+    size = value.abs() + error
+
+    def step(top: Tensor) -> Tensor:
+        power = (top.view(torch.int32) & 0x7F800000).view(torch.float32)
+        return power.clamp(min=2.0**-100) * 2.0 ** (1 - shared_bits)
+
+    top = size.amax(1, keepdim=True)
+    is_exact = (_is_integer(value / step(top)) & (error == 0)).all(1, keepdim=True)
+    # The packer first rounds each to 7 bits, which may raise the exponent. It then rounds to the
+    # group's step, or for fewer than 7 bits truncates.
+    lost = ULP * size + step(top * (1 + 2 * ULP)) * (0.5 if shared_bits == 7 else 1)
+    error = torch.where(is_exact, 0, error + lost)
+    return Estimate(block.value, block.bits, error.reshape(block.value.shape))
+
+
+class Arithmetic:
+    """For ttfuzz's own inputs, on any backend."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+
+    def rounded(self, block: Estimate) -> Estimate:
+        return rounded(block.value, self.bits, block.error)
+
+    def unary(self, function: str, operand: Estimate) -> Estimate:
+        return unary(function, operand)
+
+    def binary(
+        self, function: str, left: Estimate, right: Estimate, in_buffers: tuple[bool, ...] = ()
+    ) -> Estimate:
+        return binary(function, left, right)
+
+    def matmul(self, left: Estimate, right: Estimate) -> Estimate:
+        return matmul(left, right)
+
+    def reduce(self, function: str, operand: Estimate, dims: list[int]) -> Estimate:
+        return reduce(function, operand, dims)

@@ -5,11 +5,27 @@ from typing import Literal, TypeAlias
 
 
 @dataclass(frozen=True)
+class Sharding:
+    """Where a tensor's pages lie, which changes nothing of what a kernel means."""
+
+    kind: Literal["height", "width", "block", "nd"]
+    shape: tuple[int, ...]
+    # The first and the last node of each rectangle.
+    nodes: tuple[tuple[tuple[int, int], tuple[int, int]], ...]
+    by_rows: bool = True
+
+
+@dataclass(frozen=True)
 class TensorArgument:
     name: str
     shape: tuple[int, ...]
     dtype: str
     memory: Literal["DRAM", "L1"] = "DRAM"
+    # What slices and blocks count. A row-major tensor is counted in elements, so this is (1, 1).
+    tile: tuple[int, int] = (32, 32)
+    sharding: Sharding | None = None
+    # The first position at which this very tensor is passed, if that is an earlier one.
+    same_as: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,13 +63,20 @@ class BoundNet:
 
 
 @dataclass(frozen=True)
+class BoundNetPipe:
+    """A pipe that a thread names itself, and does not get from a callback."""
+
+    net: BoundNet
+    place: int
+
+
+@dataclass(frozen=True)
 class BoundDtype:
     dtype: str
 
 
-Binding: TypeAlias = (
-    bool | int | float | str | BoundTensor | BoundBuffer | BoundPipe | BoundNet | BoundDtype
-)
+_Bound: TypeAlias = BoundTensor | BoundBuffer | BoundNet | BoundNetPipe | BoundDtype
+Binding: TypeAlias = bool | int | float | str | _Bound
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from ttfuzz.reference.kernel.queries import (
     accumulation_loops,
     in_loop,
     overlapping,
+    reserved_blocks_read,
     seeds,
     wide_reads,
 )
@@ -303,6 +304,7 @@ def gather_exceeds_buffer(outline: Outline) -> bool:
     return any(
         max(m.arrivals(nets[callback.net]).values()) > event.target.buffer.blocks
         for event in outline.of("receive")
+        if event.value.path
         if isinstance(callback := event.value.path[-1].statement, m.OnPipes)
     )
 
@@ -321,6 +323,48 @@ def dead_code_beside_pipes(run: Run) -> bool:
     pushed = {buffer for (_, buffer), queue in run.queues.items() if queue.pushed}
     dead = len(pushed) < len({b.name for b in run.kernel.buffers}) or "zero-trips" in run.features
     return bool(run.kernel.nets) and dead
+
+
+@declinable("thread")
+def reserved_block_read(outline: Outline) -> bool:
+    return bool(reserved_blocks_read(outline))
+
+
+@declinable("thread")
+def carried_block(outline: Outline) -> bool:
+    """One name for the blocks of several acquisitions, after a branch or from trip to trip."""
+    return outline.names_several_blocks or bool(outline.carried_sites)
+
+
+@declinable("kernel")
+def missing_thread(outlines: Sequence[Outline]) -> bool:
+    return len(outlines) < 3
+
+
+@declinable("kernel")
+def pipe_outside_callback(outlines: Sequence[Outline]) -> bool:
+    return bool(outlines[0].kernel.named_pipes)
+
+
+@declinable("thread")
+def pipe_coordinates(outline: Outline) -> bool:
+    statements = tree.statements(outline.body) if outline.kernel.nets else ()
+    return any(isinstance(each, m.Coordinates) and each.pipe for each in statements)
+
+
+@declinable("kernel")
+def small_tiles(outlines: Sequence[Outline]) -> bool:
+    return outlines[0].kernel.tile not in (m.FULL_TILE, m.ROW_MAJOR)
+
+
+@declinable("kernel")
+def row_major(outlines: Sequence[Outline]) -> bool:
+    return outlines[0].kernel.tile == m.ROW_MAJOR
+
+
+@declinable("compute")
+def integers_in_compute(outline: Outline) -> bool:
+    return any(FORMATS[block.type.dtype].limits for block in outline.blocks)
 
 
 def _is_truth_value(value: Value) -> bool:

@@ -1,170 +1,272 @@
-"""Turns terms into numbers."""
+"""Turns terms into numbers.
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from itertools import product
+Terms that differ only in their tiles are worked out together, as one stack that fits the CPU's
+cache. Each is worked out once, and forgotten after its last use.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
 from math import inf, prod
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ttfuzz.reference.kernel import arithmetic, inputs
+from ttfuzz.reference.kernel import arithmetic, integers
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.arithmetic import Estimate
-from ttfuzz.reference.kernel.errors import Unsupported
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
+from ttfuzz.reference.kernel.arithmetic import Arithmetic, Estimate
+from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.inputs import numbers
 from ttfuzz.reference.kernel.operations import BINARY, REDUCTIONS
-from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
-from ttfuzz.reference.kernel.terms import Term
+from ttfuzz.reference.kernel.run import Element
+from ttfuzz.reference.kernel.terms import Term, uses
 
-
-@dataclass(frozen=True)
-class ExpectedTensor:
-    """Arrays of shape (tiles, 32, 32), the tiles in row-major order."""
-
-    name: str
-    tile_shape: m.Shape
-    before: NDArray[np.float32]
-    # The positions of the tiles that the kernel writes, and what they must hold, give or take.
-    written: NDArray[np.int64]
-    value: NDArray[np.float32]
-    bound: NDArray[np.float32] | None
-
-
-def _as_tiles(block: Tensor) -> Tensor:
-    split = block.reshape(-1, m.TILE, block.shape[-1] // m.TILE, m.TILE)
-    return split.transpose(1, 2).reshape(-1, m.TILE, m.TILE)
-
-
-def _as_block(tiles: Tensor, shape: m.Shape) -> Tensor:
-    joined = tiles.reshape(-1, shape[-1], m.TILE, m.TILE).transpose(1, 2)
-    return joined.reshape(_elements(shape))
-
-
-def _elements(shape: m.Shape) -> m.Shape:
-    return (*shape[:-2], shape[-2] * m.TILE, shape[-1] * m.TILE)
+TILES_AT_ONCE = 128
+# Given a tensor's position, its tiles: numbers, or for 16-bit floats the high halves of words.
+Contents: TypeAlias = Callable[[int], NDArray[Any]]
 
 
 class Evaluator:
-    def __init__(self, bits: int, ones: Collection[tuple[int, TileIndex]] = ()) -> None:
-        """A kernel that is owed more `bits` than usual gets inputs that show their loss."""
-        self._bits, self._wide = bits, bits > FORMATS[DEFAULT_DTYPE].precision
-        self._ones = ones
-        self._known: dict[Term, Estimate] = {}
+    def __init__(self, kernel: m.Kernel, contents: Contents, rules: Arithmetic) -> None:
+        self._shapes = [m.tile_shape(tensor) for tensor in kernel.tensors]
+        self._tile, self._contents, self._rules = kernel.tile, contents, rules
+        # Each term that has arguments, as a stack and its place there.
+        self._known: dict[Term, tuple[Estimate, int]] = {}
+        self._uses_left: dict[Term, int] = {}
+        self._peeked: dict[Term, Estimate] = {}
 
-    def _inputs(self, position: int, tiles: Sequence[TileIndex]) -> NDArray[np.float32]:
-        values = inputs.pattern(position, tiles, self._wide)
-        if self._ones:
-            values[[(position, tile) in self._ones for tile in tiles]] = 1
-        return values
+    @torch.inference_mode()
+    def element(self, term: Term, position: Sequence[int]) -> Element:
+        while term.function == "poke" and term.detail[0] != position:
+            (term,) = term.args
+        if term not in self._peeked:
+            self._work_out([term])
+            self._peeked = dict(list(self._peeked.items())[-7:]) | {term: self._stack([term])}
+        block, index = self._peeked[term], (0, *position)
+        element = Element(block.value[index])
+        element.error = 0.0 if block.error is None else float(block.error[index])
+        return element
 
-    def _compute(self, term: Term) -> Estimate:
-        if term.function == "input":
-            tiles = torch.from_numpy(self._inputs(*term.detail))
-            return Estimate(_as_block(tiles, term.shape), self._bits)
-        return _apply(term, [self._known[arg] for arg in term.args], self._bits)
+    def tiles(self, roots: Sequence[Term]) -> Iterator[tuple[list[Term], Estimate]]:
+        """Some of the roots at a time, with all their tiles in order."""
+        self._uses_left = uses(roots)
+        for _, run in groupby(roots, lambda term: (term.shape, term.dtype)):
+            alike = list(run)
+            for start in range(0, len(alike), step := _how_many(alike[0].shape)):
+                with torch.inference_mode():
+                    self._work_out(terms := alike[start : start + step])
+                    result = self._stack(terms).rearranged(self._as_tiles)
+                self._used(terms)
+                yield terms, result
 
-    def estimate(self, term: Term) -> Estimate:
+    def _work_out(self, wanted: list[Term]) -> None:
         # No recursion: an accumulation is a chain as long as its loop.
-        pending = [term]
+        known, pending = self._known, [(wanted, False)]
         while pending:
-            missing = [arg for arg in pending[-1].args if arg not in self._known]
-            if missing:
-                pending += missing
-            elif (ready := pending.pop()) not in self._known:
-                self._known[ready] = self._compute(ready)
-        return self._known[term]
+            terms, has_arguments = pending.pop()
+            terms = [term for term in dict.fromkeys(terms) if term.args and term not in known]
+            if terms and has_arguments:
+                stack = self._compute(terms)
+                known.update((term, (stack, place)) for place, term in enumerate(terms))
+                self._used([arg for term in terms for arg in term.args])
+                continue
+            for group in reversed(_groups(terms)):
+                pending.append((group, True))
+                # The oldest first, so that nothing waits in memory while a chain is followed.
+                columns = map(list, zip(*(term.args for term in group), strict=True))
+                pending += ((each, False) for each in sorted(columns, key=lambda c: -c[0].age))
 
-    @torch.inference_mode()
-    def element(self, term: Term, position: Sequence[int]) -> float:
-        estimate = self.estimate(term)
-        value = float(estimate.value[tuple(position)])
-        if estimate.error is not None and estimate.error[tuple(position)] != 0:
-            raise Unsupported("a raw read of an element that is not exact")
-        return value
+    def _used(self, terms: list[Term]) -> None:
+        left = self._uses_left
+        for term in terms if left else ():
+            left[term] -= 1
+            if not left[term]:
+                self._known.pop(term, None)
 
-    @torch.inference_mode()
-    def expected(self, position: int, state: TensorState) -> ExpectedTensor:
-        shape = m.tile_shape(state.tensor)
-        if state.is_read or not state.written:
-            before = self._inputs(position, list(product(*map(range, shape))))
-        else:
-            before = np.full((prod(shape), m.TILE, m.TILE), inputs.SENTINEL, dtype=np.float32)
-        if not state.written:
-            nowhere = np.zeros(0, dtype=np.int64)
-            return ExpectedTensor(state.tensor.name, shape, before, nowhere, before[:0], None)
-        written = np.ravel_multi_index(tuple(np.array(list(state.written)).T), shape)
-        result = _gather([(self.estimate(term), i) for term, i in state.written.values()])
-        bound = None if result.error is None else result.error.numpy()
-        return ExpectedTensor(
-            state.tensor.name, shape, before, written, result.value.numpy(), bound
-        )
+    def _stack(self, terms: list[Term]) -> Estimate:
+        """Terms of one shape, each of which is known or has no arguments."""
+        known, parts = self._known, []
+
+        def source(term: Term) -> object:
+            return id(known[term][0]) if term.args else _kind(term)
+
+        for _, group in groupby(terms, source):
+            run = list(group)
+            if not run[0].args:
+                parts.append(self._leaves(run))
+                continue
+            stack, places = known[run[0]][0], [known[term][1] for term in run]
+            is_whole = places == list(range(len(stack.value)))
+            parts.append(stack if is_whole else _selected(stack, places))
+        return _joined(parts)
+
+    def _leaves(self, terms: list[Term]) -> Estimate:
+        first, bits = terms[0], self._rules.bits
+        if first.function == "input":
+            position, whole = first.detail[0], self._shapes[first.detail[0]]
+            starts = np.ravel_multi_index(tuple(np.array([t.detail[1] for t in terms]).T), whole)
+            tiles = self._contents(position)[
+                (starts[:, None] + _offsets(first.shape, whole)).ravel()
+            ]
+            value = self._as_blocks(torch.from_numpy(numbers(tiles, first.dtype)), first.shape)
+            return Estimate(value, bits, is_raw=True)
+        sizes = (len(terms), *self._elements(first.shape))
+        if first.function == "garbage":
+            return Estimate(torch.zeros(sizes), bits, torch.full(sizes, inf))
+        return self._constant(first.detail, first.dtype).rearranged(lambda one: one.expand(sizes))
+
+    def _constant(self, number: float, dtype: str) -> Estimate:
+        held_as, bits = FORMATS[dtype], self._rules.bits
+        if held_as.limits:
+            value = torch.full((1, 1), number, dtype=torch.float64)
+            # Constants pass through float32.
+            is_sure = number.is_integer() and max(held_as.limits[0], -(2**24)) <= number
+            is_sure &= number <= min(held_as.limits[1], 2**24)
+            return Estimate(value, bits, None if is_sure else torch.full_like(value, inf))
+        row = Estimate(torch.tensor([[number] * 16], dtype=torch.float64).float(), bits)
+        return self._as_held(self._rules.rounded(row), dtype).rearranged(lambda all: all[:, :1])
+
+    def _as_held(self, block: Estimate, dtype: str) -> Estimate:
+        """A compiler may put any value into a buffer of the value's format."""
+        shared_bits = FORMATS[dtype].shared_bits
+        return arithmetic.packed(block, shared_bits) if shared_bits else block
+
+    def _compute(self, terms: list[Term]) -> Estimate:
+        term = terms[0]
+        args = [self._stack([each.args[i] for each in terms]) for i in range(len(term.args))]
+        if term.function == "tiles":
+            blocks = zip(args, term.args, term.detail, strict=True)
+            return self._from_tiles([self._tile_of(*each) for each in blocks], term.shape)
+        if term.function == "poke":
+            return _poked(args[0], term)
+        if not FORMATS[term.dtype].limits:
+            args = [self._rules.rounded(arg) if arg.is_raw else arg for arg in args]
+        return self._as_held(self._apply(term, args), term.dtype)
+
+    def _apply(self, term: Term, args: list[Estimate]) -> Estimate:
+        function, rules = term.function, self._rules
+        match function:
+            case "copy":
+                return args[0]
+            case "transpose":
+                return args[0].rearranged(_transposed)
+            case "broadcast":
+                dims = {dim % len(term.shape) + 1 for dim in term.detail}
+                sizes = (len(args[0].value), *self._elements(term.shape))
+                return args[0].rearranged(lambda part: _spread(part, dims).expand(sizes))
+            case "scale":
+                return rules.binary("mul", args[0], self._constant(term.detail, "float32"))
+            case "typecast":
+                return rules.rounded(args[0])
+            case "matmul":
+                return rules.matmul(*args)
+            case "matmul_transposed":
+                return rules.matmul(args[0], args[1].rearranged(_transposed))
+        if limits := FORMATS[term.dtype].limits:
+            return integers.apply(function, args, limits)
+        if function in REDUCTIONS:
+            return rules.reduce(function, args[0], sorted({dim % 2 - 2 for dim in term.detail}))
+        if function in BINARY:
+            return rules.binary(function, args[0], args[1], term.detail or (False, False))
+        return rules.unary(function, args[0])
+
+    def _elements(self, shape: m.Shape) -> m.Shape:
+        return (*shape[:-2], shape[-2] * self._tile[0], shape[-1] * self._tile[1])
+
+    def _as_tiles(self, blocks: Tensor) -> Tensor:
+        rows, columns = self._tile
+        split = blocks.reshape(-1, rows, blocks.shape[-1] // columns, columns)
+        return split.transpose(1, 2).reshape(-1, rows, columns)
+
+    def _as_blocks(self, tiles: Tensor, shape: m.Shape) -> Tensor:
+        joined = tiles.reshape(-1, shape[-1], *self._tile).transpose(1, 2)
+        return joined.reshape(-1, *self._elements(shape))
+
+    def _tile_of(self, blocks: Estimate, term: Term, index: int) -> Estimate:
+        return blocks.rearranged(lambda part: self._as_tiles(part)[index :: prod(term.shape)])
+
+    def _from_tiles(self, tiles: list[Estimate], shape: m.Shape) -> Estimate:
+        def as_blocks(part: Tensor) -> Tensor:
+            return self._as_blocks(part.unflatten(0, (len(tiles), -1)).transpose(0, 1), shape)
+
+        return _joined(tiles).rearranged(as_blocks)
 
 
-def _gather(tiles: list[tuple[Estimate, int]]) -> Estimate:
-    """The chosen tile of each block, stacked."""
-    blocks = {id(block): block for block, _ in tiles}
-    offsets, total = {}, 0
-    for key, block in blocks.items():
-        offsets[key], total = total, total + block.value.numel() // m.TILE**2
-    chosen = [offsets[id(block)] + index for block, index in tiles]
-
-    def stack(parts: list[Tensor]) -> Tensor:
-        stacked = torch.cat([_as_tiles(part) for part in parts])
-        return stacked if chosen == list(range(total)) else stacked[chosen]
-
-    bits = tiles[0][0].bits
-    value = stack([block.value for block in blocks.values()])
-    if all(block.error is None for block in blocks.values()):
-        return Estimate(value, bits)
-    return Estimate(value, bits, stack([block.bound for block in blocks.values()]))
+def _how_many(*shapes: m.Shape) -> int:
+    return max(1, TILES_AT_ONCE // max(map(prod, shapes)))
 
 
-def _constant(value: float, shape: m.Shape, bits: int) -> Estimate:
-    return arithmetic.rounded(torch.full(_elements(shape), value), bits, None)
+def _kind(term: Term) -> tuple[object, ...]:
+    detail = term.detail[0] if term.function == "input" else term.detail
+    # A stack of arguments gets the loosest bounds that any of them needs.
+    args = [(arg.shape, arg.function) for arg in term.args]
+    return term.function, term.shape, term.dtype, detail, *args
 
 
-def _spread(block: Tensor, dims: set[int]) -> Tensor:
+def _groups(terms: list[Term]) -> list[list[Term]]:
+    """Those that can be worked out together."""
+    kinds = defaultdict(list)
+    for term in terms:
+        kinds[_kind(term)].append(term)
+    groups = []
+    for alike in kinds.values():
+        step = _how_many(alike[0].shape, *(arg.shape for arg in alike[0].args))
+        groups += [alike[start : start + step] for start in range(0, len(alike), step)]
+    return groups
+
+
+@cache
+def _offsets(block: m.Shape, tensor: m.Shape) -> NDArray[np.intp]:
+    """How far each tile of a block lies from its first."""
+    places = np.indices((1,) * (len(tensor) - len(block)) + block).reshape(len(tensor), -1)
+    return np.asarray(np.ravel_multi_index(tuple(places), tensor))
+
+
+def _selected(stack: Estimate, places: list[int]) -> Estimate:
+    index = torch.tensor(places)
+    error, partial_sum = (x if x is None else x[index] for x in (stack.error, stack.partial_sum))
+    return Estimate(
+        stack.value[index], stack.bits, error, partial_sum, stack.roundings, stack.is_raw
+    )
+
+
+def _joined(parts: list[Estimate]) -> Estimate:
+    if len(parts) == 1:
+        return parts[0]
+    error = partial_sum = None
+    if any(part.error is not None for part in parts):
+        error = torch.cat([part.bound for part in parts])
+    if any(part.partial_sum is not None for part in parts):
+        sizes = [p.value.abs() if p.partial_sum is None else p.partial_sum for p in parts]
+        partial_sum = torch.cat(sizes)
+    roundings, is_raw = max(p.roundings for p in parts), any(p.is_raw for p in parts)
+    value = torch.cat([part.value for part in parts])
+    return Estimate(value, parts[0].bits, error, partial_sum, roundings, is_raw)
+
+
+def _poked(blocks: Estimate, term: Term) -> Estimate:
+    position, number, doubt = term.detail
+    value, error, index = blocks.value.clone(), blocks.bound.clone(), (slice(None), *position)
+    value[index] = single = torch.tensor(number, dtype=torch.float64).float()
+    if not FORMATS[term.dtype].wide and single.bfloat16() != single:
+        doubt += arithmetic.ULP * (abs(number) + doubt)
+    error[index] = doubt
+    is_exact = blocks.error is None and not doubt
+    return Estimate(value, blocks.bits, None if is_exact else error, is_raw=True)
+
+
+def _transposed(blocks: Tensor) -> Tensor:
+    return blocks.mT
+
+
+def _spread(blocks: Tensor, dims: set[int]) -> Tensor:
     """Each tile's first row or column, all over that tile, or ready to expand if it is the only."""
     for dim in dims:
-        size = block.shape[dim]
+        size = blocks.shape[dim]
         firsts = torch.arange(size if size > m.TILE else 1) // m.TILE * m.TILE
-        block = block.index_select(dim, firsts)
-    return block
-
-
-def _apply(term: Term, args: list[Estimate], bits: int) -> Estimate:
-    function, shape = term.function, term.shape
-    match function:
-        case "garbage":
-            return Estimate(torch.zeros(_elements(shape)), bits, torch.full(_elements(shape), inf))
-        case "tiles":
-            tiles = _gather(list(zip(args, term.detail, strict=True)))
-            return tiles.rearranged(lambda part: _as_block(part, shape))
-        case "poke":
-            position, number = term.detail
-            value, error = args[0].value.clone(), args[0].bound.clone()
-            value[tuple(position)], error[tuple(position)] = number, 0
-            return arithmetic.rounded(value, bits, None if args[0].error is None else error)
-        case "fill":
-            return _constant(term.detail, shape, bits)
-        case "scale":
-            return arithmetic.binary("mul", args[0], _constant(term.detail, shape, bits))
-        case "typecast":
-            return arithmetic.rounded(args[0].value, bits, args[0].error)
-        case "transpose":
-            return args[0].rearranged(torch.t)
-        case "matmul":
-            return arithmetic.matmul(*args)
-        case "matmul_transposed":
-            return arithmetic.matmul(args[0], args[1].rearranged(torch.t))
-        case "broadcast":
-            spread = {dim % len(shape) for dim in term.detail}
-            return args[0].rearranged(lambda part: _spread(part, spread).expand(_elements(shape)))
-    if function in REDUCTIONS:
-        return arithmetic.reduce(function, args[0], sorted({dim % 2 for dim in term.detail}))
-    if function in BINARY:
-        return arithmetic.binary(function, *args)
-    return arithmetic.unary(function, args[0])
+        blocks = blocks.index_select(dim, firsts)
+    return blocks

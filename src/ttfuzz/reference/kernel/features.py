@@ -8,7 +8,7 @@ from math import prod
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
 from ttfuzz.reference.kernel.declinable import DECLINABLE
-from ttfuzz.reference.kernel.formats import OTHER_DTYPES
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
 from ttfuzz.reference.kernel.queries import needs_hidden_buffer, overlapping
@@ -57,9 +57,17 @@ CONSTRUCTS = ORDINARY | {
     *("pipe", "unicast", "gather", "multicast", "loopback", "ring", "several-nets", "net-test"),
     *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation"),
 }
+# Only in kernels that people write. No campaign is expected to reach them.
+UNGENERATED = frozenset(
+    (FORMATS.keys() - {DEFAULT_DTYPE, *OTHER_DTYPES})
+    | {"sharded-tensor", "tensor-passed-twice", "shared-tile", "small-tiles", "row-major"}
+    | {"integers-in-compute", "integer-arithmetic", "reserved-block-read", "missing-thread"}
+    | {"carried-block", "omitted-release-of-carried-block"}
+    | {"pipe-outside-callback", "pipe-coordinates"}
+)
 ALL_FEATURES = frozenset(
     CONSTRUCTS
-    | DECLINABLE.names
+    | (DECLINABLE.names - UNGENERATED)
     | {f"op:{function}" for function in FUNCTIONS}
     | {f"option:{option}" for option in OPTIONS}
     | {f"{setting}={state}" for setting in SETTINGS for state in (True, False)}
@@ -87,7 +95,7 @@ def _holding(facts: dict[str, object]) -> Iterator[str]:
 
 def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
     dtypes = {kernel.dtype_of(buffer) for buffer in kernel.buffers}
-    yield from dtypes.intersection(OTHER_DTYPES)
+    yield from dtypes - {DEFAULT_DTYPE}
     yield from (f"option:{option}" for option in kernel.options if option in OPTIONS)
     yield from (f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None)
     yield from _holding(
@@ -104,6 +112,8 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
             "mixed-dtypes": len(dtypes) > 1,
             "l1-tensor": any(tensor.memory == "L1" for tensor in kernel.tensors),
             "batched-tensor": any(len(tensor.shape) > 2 for tensor in kernel.tensors),
+            "sharded-tensor": any(tensor.sharding for tensor in kernel.tensors),
+            "tensor-passed-twice": any(tensor.same_as is not None for tensor in kernel.tensors),
             "several-nets": len(kernel.nets) > 1,
         }
     )
@@ -131,7 +141,7 @@ def _across_threads(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[s
         for outline in outlines
     ]
     moving = [h for h, o in zip(headers, outlines, strict=True) if not o.computes]
-    computing = [h for h, o in zip(headers, outlines, strict=True) if o.computes]
+    computing = [h for h, o in zip(headers, outlines, strict=True) if o.computes] or [[]]
     kinds = {(b.buffer.name, b.side): o.thread.kind for o in outlines for b in o.blocks}
     ends = {(kinds.get((b.name, "reserve")), kinds.get((b.name, "wait"))) for b in kernel.buffers}
     received = {e.block.buffer for o in outlines for e in o.of("receive") if e.block}
@@ -257,6 +267,8 @@ def _of_value(value: Value) -> Iterator[str]:
         yield f"{'index' if value.kind == 'int' else 'value'}-rebound-in-{op.split('-')[0]}"
     elif value.kind == "tiles" and op in FUNCTIONS:
         yield f"op:{op}"
+        if value.type and FORMATS[value.type.dtype].limits:
+            yield "integer-arithmetic"
         if op in operations.UNARY or op in operations.BINARY:
             yield "elementwise"
             if any(arg.op in operations.MATMULS for arg in value.args):

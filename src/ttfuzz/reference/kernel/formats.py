@@ -9,6 +9,10 @@ class Format(NamedTuple):
     precision: int
     # Whether it needs registers of 32 bits, of which there are half as many.
     wide: bool = False
+    # Where 16 neighbours in a row share an exponent, the bits of magnitude that each has.
+    shared_bits: int = 0
+    # The least and the greatest value, for a format of integers.
+    limits: tuple[int, int] | None = None
 
 
 # The format of a `fill` that names none, and of registers that are not wide.
@@ -17,11 +21,16 @@ FORMATS = {
     DEFAULT_DTYPE: Format(tile_bytes=2048, precision=8),
     # The matrix unit cuts it to tf32, so no more than that can be relied on.
     "float32": Format(tile_bytes=4096, precision=11, wide=True),
+    "bfloat8_b": Format(tile_bytes=1088, precision=8, shared_bits=7),
+    "bfloat4_b": Format(tile_bytes=576, precision=8, shared_bits=3),
+    "int32": Format(tile_bytes=4096, precision=32, wide=True, limits=(-(2**31), 2**31 - 1)),
+    "uint32": Format(tile_bytes=4096, precision=32, wide=True, limits=(0, 2**32 - 1)),
+    "uint16": Format(tile_bytes=2048, precision=16, limits=(0, 2**16 - 1)),
+    "uint8": Format(tile_bytes=1024, precision=8, limits=(0, 2**8 - 1)),
 }
-# Each is also the name of a feature.
-OTHER_DTYPES = tuple(dtype for dtype in FORMATS if dtype != DEFAULT_DTYPE)
+# The others that the generator uses. The name of each but the default is also that of a feature.
+OTHER_DTYPES = ("float32",)
 
 
 def another_dtype(dtype: str) -> str:
-    """The one before it in the table, and for the first the last."""
-    return [*FORMATS][[*FORMATS].index(dtype) - 1]
+    return OTHER_DTYPES[0] if dtype == DEFAULT_DTYPE else DEFAULT_DTYPE

@@ -5,17 +5,21 @@ transposed tile cannot pass for the right one, and most results are exact in bfl
 pattern depends on its place alone, not on the tensor's shape, so a failure survives reduction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import cache
 from hashlib import shake_128
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.model import TILE
 
 # What an output holds before the run. Exact in bfloat16, and far from any result.
 SENTINEL = -(2.0**40)
+_INTEGER_SENTINEL = 111
 
 # No zeros, which would leave the domain of division and hide the other factor of a product.
 _VALUES = np.array([1, 1, 1, 1, 2, 2, 3, 3, -1, -1, -1, -1, -2, -2, -3, -3], dtype=np.float32)
@@ -32,11 +36,41 @@ def _windows() -> NDArray[np.float32]:
     return np.lib.stride_tricks.sliding_window_view(values, TILE * TILE)
 
 
-def pattern(tensor: int, tiles: Sequence[tuple[int, ...]], wide: bool) -> NDArray[np.float32]:
-    """These tiles of the tensor at this position, as an array of shape (tiles, 32, 32)."""
-    strides = np.resize(_STRIDES, len(tiles[0]))[::-1]
-    starts = (np.array(tiles) @ strides + tensor * 50_021) % _WINDOWS
-    rows: NDArray[np.float32] = _windows()[starts]
-    if wide:
+def pattern(
+    position: int,
+    shape: m.Shape,
+    dtype: str,
+    tile: tuple[int, int] = m.FULL_TILE,
+    wide: bool = False,
+    ones: Collection[tuple[int, tuple[int, ...]]] = (),
+) -> NDArray[Any]:
+    """The tensor at this position, of this shape in tiles, as an array (tiles, rows, columns)."""
+    places = np.indices(shape).reshape(len(shape), -1).T
+    starts = (places @ np.resize(_STRIDES, len(shape))[::-1] + position * 50_021) % _WINDOWS
+    rows: NDArray[Any] = _windows()[starts]
+    if tile != m.FULL_TILE:
+        rows = rows[:, np.arange(tile[0] * tile[1]) % TILE**2]
+    if limits := FORMATS[dtype].limits:
+        rows = (rows if limits[0] else np.abs(rows)).astype(dtype)
+    elif wide:
         rows[:, -1] *= _NOT_IN_BFLOAT16
-    return rows.reshape(-1, TILE, TILE)
+    rows[[np.ravel_multi_index(index, shape) for at, index in ones if at == position]] = 1
+    return np.ascontiguousarray(rows).reshape(-1, *tile)
+
+
+def blank(tiles: int, dtype: str, tile: tuple[int, int]) -> NDArray[Any]:
+    if FORMATS[dtype].limits:
+        return np.full((tiles, *tile), _INTEGER_SENTINEL, dtype)
+    return np.full((tiles, *tile), SENTINEL, np.float32)
+
+
+def numbers(tiles: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Tiles of a tensor as float64 for integers, and as float32 for all else.
+
+    The 16-bit floats may come as the high halves of their words.
+    """
+    if FORMATS[dtype].limits:
+        return tiles.astype(np.float64)
+    if tiles.dtype == np.uint16:
+        return np.left_shift(tiles, 16, dtype=np.uint32).view(np.float32)
+    return tiles

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ttfuzz.reference.kernel.declinable import DECLINABLE, DECLINABLE_OPTIONS
+from ttfuzz.reference.kernel.errors import Site
 from ttfuzz.reference.kernel.outline import Block, Outline
 from ttfuzz.reference.kernel.run import Run
 
@@ -62,6 +63,22 @@ def violation(outlines: Sequence[Outline], run: Run) -> str:
     if not peers or any(value.op == "raw_element_read" for o in outlines for value in o.values):
         return ""
     return "pipe-deadlock" if peers <= {node for node, _ in run.stuck} else "pipe-count-mismatch"
+
+
+def telling_wait(run: Run) -> Site | None:
+    """Where a deadlock starts: at a thread that waits for one that has ended, if there is one."""
+
+    def waits_in_vain(node: tuple[int, int], thread: str) -> bool:
+        blocked = run.stuck[node, thread]
+        if not blocked.queue:
+            return not {other for other, _ in run.stuck}.issuperset(blocked.peers)
+        others = blocked.queue.threads["reserve" if blocked.side == "wait" else "wait"]
+        return bool(others) and all((node, other) not in run.stuck for other in others)
+
+    if not run.stuck:
+        return None
+    node, thread = max(run.stuck, key=lambda key: waits_in_vain(*key))
+    return Site(node, thread, run.stuck[node, thread].line)
 
 
 def _is_run(blocks: list[Block]) -> bool:

@@ -1,9 +1,9 @@
 """What a kernel means: its class, its features, and the results that it must give."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from math import inf, prod
 from typing import TYPE_CHECKING
 
@@ -13,18 +13,22 @@ from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
 from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.outlining import outline
-from ttfuzz.reference.kernel.run import Run
-from ttfuzz.reference.kernel.tensors import TileIndex
-from ttfuzz.reference.kernel.terms import Term
+from ttfuzz.reference.kernel.run import Element, Peek, Rules, Run
+from ttfuzz.reference.kernel.terms import Term, uses
 
+# Importing torch takes seconds, and a process that only reads or generates never needs it.
 if TYPE_CHECKING:
-    from ttfuzz.reference.kernel.evaluation import Evaluator, ExpectedTensor
+    from ttfuzz.reference.kernel.evaluation import Evaluator
+    from ttfuzz.reference.kernel.expectation import ExpectedTensor
 
-# All tensors of one call together: eight of 2048x2048.
-MAX_TILES = 32_768
+# All tensors of one call together, if ttfuzz is to make their contents: four of 8192x8192.
+MAX_TILES = 262_144
+# A kernel with tensors of so many tiles may use all the work that a run may take. A small one has
+# an eighth, so that an edit which makes a loop endless costs a reducer little.
+_TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE = 65_536, 1 / 8
+_MAX_BUFFER_TILES = 32_768
 # An unharvested Blackhole's.
 MAX_GRID = (13, 10)
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
@@ -52,9 +56,10 @@ class Meaning:
         return (*illegal, *sorted(legality.declinable(self.features)))
 
     def tensors(self) -> list["ExpectedTensor"]:
-        evaluator = _evaluator(self.run.kernel, self.outlines, self.run.scalers)
-        states = self.run.tensors.values()
-        return [evaluator.expected(position, state) for position, state in enumerate(states)]
+        """On ttfuzz's own inputs."""
+        from ttfuzz.reference.kernel.expectation import on_own_inputs
+
+        return on_own_inputs(self.run, self.outlines)
 
     def carried(self, node: m.Node, buffer: str) -> list[Term | None]:
         """The blocks that a buffer must carry on a node, in order."""
@@ -70,40 +75,41 @@ class Meaning:
         }
 
 
-def _evaluator(
-    kernel: m.Kernel, outlines: Sequence[Outline], ones: Collection[tuple[int, TileIndex]] = ()
-) -> "Evaluator":
-    # Importing torch takes seconds, and a process that only reads or generates never needs it.
-    from ttfuzz.reference.kernel.evaluation import Evaluator
+class _OwnInputs:
+    """Raw reads of ttfuzz's own inputs."""
 
-    types = {value.type.dtype for each in outlines for value in each.values if value.type}
-    narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
-    types.update((tensor.dtype for tensor in kernel.tensors), [DEFAULT_DTYPE] * narrowed)
-    return Evaluator(min((FORMATS[dtype].precision for dtype in types), default=0), ones)
+    def __init__(self, outlines: Sequence[Outline]) -> None:
+        self._outlines = outlines
+        self.evaluator: Evaluator | None = None
+
+    def __call__(self, term: Term, position: Sequence[int]) -> Element:
+        from ttfuzz.reference.kernel.expectation import own_inputs
+
+        self.evaluator = self.evaluator or own_inputs(self._outlines)[1]
+        element = self.evaluator.element(term, position)
+        if element.error:
+            raise Unsupported("a raw read of an element that is not exact")
+        return element
 
 
 def run_draft(kernel: m.Kernel) -> Run:
     outlines = [outline(kernel, thread) for thread in kernel.threads]
-    return _run(kernel, outlines, draft=True, merging=False)
-
-
-def _run(kernel: m.Kernel, outlines: Sequence[Outline], draft: bool, merging: bool) -> Run:
-    evaluator = cache(partial(_evaluator, kernel, outlines))
-
-    def peek(term: Term, position: Sequence[int]) -> float:
-        return evaluator().element(term, position)
-
-    run = execute(kernel, outlines, peek, draft, merging)
-    if run.scalers and evaluator.cache_info().currsize:
-        raise Unsupported("raw reads in a kernel that takes a reduction's scaler from a tensor")
+    run = execute(outlines, _OwnInputs(outlines), Rules(_LEAST_ALLOWANCE, draft=True))
+    if run.unordered:
+        raise run.unordered
     return run
+
+
+def outlines_of(kernel: m.Kernel) -> list[Outline]:
+    """Raises as `meaning` does."""
+    _check_declarations(kernel)
+    return [outline(kernel, thread) for thread in kernel.threads]
 
 
 @lru_cache(maxsize=1)
 def as_written(kernel: m.Kernel) -> tuple[list[Outline], frozenset[str]]:
     """The outlines, and the features that show without a run. Raises as `meaning` does."""
-    _check_declarations(kernel)
-    outlines = [outline(kernel, thread) for thread in kernel.threads]
+    outlines = outlines_of(kernel)
     return outlines, features(kernel, outlines)
 
 
@@ -111,27 +117,64 @@ def as_written(kernel: m.Kernel) -> tuple[list[Outline], frozenset[str]]:
 def meaning(kernel: m.Kernel) -> Meaning:
     """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
     outlines, written = as_written(kernel)
-    run = _run(kernel, outlines, draft=False, merging=False)
+    tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
+    if tiles > MAX_TILES:
+        raise TooLarge(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+    allowance = min(max(tiles / _TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE), 1)
+    run = execute(outlines, peek := _OwnInputs(outlines), Rules(allowance))
+    if run.unordered:
+        raise run.unordered
+    if run.scalers and peek.evaluator:
+        raise Unsupported("raw reads in a kernel that takes a reduction's scaler from a tensor")
+    result = _classified(outlines, written, run)
+    if (
+        run.writes_into_garbage
+        and not result.violation
+        and any(t.bound is not None and (t.bound == inf).any() for t in result.tensors())
+    ):
+        # A backend takes unwritten memory in a tensor for the compiler's fault.
+        raise Unsupported("a block that raw writes fill only in part, and that reaches a tensor")
+    return result
+
+
+def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
+    """For a program's own data. The caller must weigh `run.unordered`, which is not raised.
+
+    Nothing is cached, since equal kernels may differ in their lines.
+    """
+    run = execute(outlines, peek, Rules(lenient=True))
+    if run.strays:
+        reached = uses(term for state in run.tensors.values() for term, _ in state.written.values())
+        for term in filter(reached.__contains__, run.strays):
+            raise run.strays[term]
+    return _classified(outlines, features(run.kernel, outlines), run)
+
+
+def _classified(outlines: Sequence[Outline], written: frozenset[str], run: Run) -> Meaning:
     found = written | run.features | DECLINABLE.in_run(run)
+    if run.stuck and "omitted-release-of-carried-block" in found:
+        raise Unsupported("a wait without end, beside carried blocks whose release is omitted")
     if violation := legality.violation(outlines, run):
         return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, outlines, run)
     if run.undefined:
         raise run.undefined
     if run.stuck:
         waits = (f"`{name}` on {node} waits for {on.on}" for (node, name), on in run.stuck.items())
-        raise Undefined("a deadlock", "; ".join(list(waits)[:4]))
+        raise _deadlock(run, "a deadlock", "; ".join(list(waits)[:4]))
     # Compilers document that they merge a run of acquisitions, and then free none of it early.
-    merged = "held-blocks" in found and found.isdisjoint(_NEVER_MERGED)
-    if merged and _run(kernel, outlines, draft=False, merging=True).stuck:
-        raise Undefined("a deadlock once the blocks that are held together are released together")
+    if "held-blocks" in found and found.isdisjoint(_NEVER_MERGED):
+        merged = execute(outlines, run.peek, replace(run.rules, merging=True))
+        if merged.stuck:
+            why = "a deadlock once the blocks that are held together are released together"
+            raise _deadlock(merged, why)
     kind = Legality.DECLINABLE if legality.declinable(found) else Legality.LEGAL
-    result = Meaning(kind, "", found, outlines, run)
-    if run.writes_into_garbage and any(
-        tensor.bound is not None and (tensor.bound == inf).any() for tensor in result.tensors()
-    ):
-        # A backend takes unwritten memory in a tensor for the compiler's fault.
-        raise Unsupported("a block that raw writes fill only in part, and that reaches a tensor")
-    return result
+    return Meaning(kind, "", found, outlines, run)
+
+
+def _deadlock(run: Run, reason: str, detail: str = "") -> Undefined:
+    error = Undefined(reason, detail)
+    error.site = legality.telling_wait(run)
+    return error
 
 
 def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
@@ -144,9 +187,8 @@ def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
 def _check_declarations(kernel: m.Kernel) -> None:
     if any(len(tensor.shape) < 2 or min(tensor.shape) < 1 for tensor in kernel.tensors):
         raise Unsupported("a tensor that is empty, or has fewer than two dimensions")
-    tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
-    if tiles > MAX_TILES:
-        raise TooLarge(f"tensors over the limit of {MAX_TILES:,} tiles in all")
+    if any(tensor.tile != kernel.tile for tensor in kernel.tensors):
+        raise Unsupported("tensors that differ in their layout or in the shape of their tiles")
     if len(kernel.grid) != 2 or min(kernel.grid) < 1:
         raise Undefined("a grid that is not two positive numbers", str(kernel.grid))
     if any(size > most for size, most in zip(kernel.grid, MAX_GRID, strict=True)):
@@ -154,10 +196,11 @@ def _check_declarations(kernel: m.Kernel) -> None:
     for buffer in kernel.buffers:
         if len(buffer.shape) < 2 or min(*buffer.shape, buffer.blocks) < 1:
             raise Undefined("a buffer that holds no tiles", f"`{buffer.name}`")
-        if prod(buffer.shape) * buffer.blocks > MAX_TILES:
-            raise TooLarge(f"a buffer over the limit of {MAX_TILES:,} tiles")
-    if sorted(thread.kind for thread in kernel.threads) != ["compute", *["datamovement"] * 2]:
-        raise Unsupported("other threads than one for compute and two for data movement")
+        if prod(buffer.shape) * buffer.blocks > _MAX_BUFFER_TILES:
+            raise TooLarge(f"a buffer over the limit of {_MAX_BUFFER_TILES:,} tiles")
+    kinds = [thread.kind for thread in kernel.threads]
+    if not kinds or kinds.count("compute") > 1 or kinds.count("datamovement") > 2:
+        raise Unsupported("no thread, or more than one for compute and two for data movement")
     nodes = set(kernel.nodes)
     for net in kernel.nets:
         if any(not nodes >= {pipe.source, pipe.first, pipe.last} for pipe in net.pipes):

@@ -1,12 +1,13 @@
 """A tt-lang operation as immutable data, one class for each construct of the source."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ttfuzz.reference.kernel.call import BoundPipe, TensorArgument
 
 TILE = 32
+FULL_TILE, ROW_MAJOR = (TILE, TILE), (1, 1)
 
 Node: TypeAlias = tuple[int, int]
 Shape: TypeAlias = tuple[int, ...]
@@ -63,20 +64,28 @@ class Slice:
 
 
 @dataclass(frozen=True, slots=True)
-class Coordinates:
-    x: str
-    y: str
-    of: Literal["node", "grid_size"] = "node"
+class _Located:
+    # In its thread's file, or 0. Two kernels that differ only in their lines are one kernel.
+    line: int = field(default=0, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Assign:
+class Coordinates(_Located):
+    x: str
+    y: str
+    of: Literal["node", "grid_size", "src", "dst"] = "node"
+    # The pipe whose `src` or `dst` they are.
+    pipe: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Assign(_Located):
     name: str
     value: Expr
 
 
 @dataclass(frozen=True, slots=True)
-class Update:
+class Update(_Located):
     """`name += value` and its kin: accumulates into a reserved block, and rebinds all else."""
 
     name: str
@@ -85,7 +94,7 @@ class Update:
 
 
 @dataclass(frozen=True, slots=True)
-class Acquire:
+class Acquire(_Located):
     name: str
     buffer: str
     side: Side
@@ -94,13 +103,13 @@ class Acquire:
 
 
 @dataclass(frozen=True, slots=True)
-class With:
+class With(_Located):
     items: tuple[Acquire, ...]
     body: "Body"
 
 
 @dataclass(frozen=True, slots=True)
-class Release:
+class Release(_Located):
     """A push or pop of a whole block, or of so many of its tiles."""
 
     block: str
@@ -109,20 +118,20 @@ class Release:
 
 
 @dataclass(frozen=True, slots=True)
-class Store:
+class Store(_Located):
     block: str
     value: Expr
 
 
 @dataclass(frozen=True, slots=True)
-class RawWrite:
+class RawWrite(_Located):
     block: str
     position: tuple[Expr, ...]
     value: Expr
 
 
 @dataclass(frozen=True, slots=True)
-class Copy:
+class Copy(_Located):
     """A copy that is waited at once, bound to a handle, or neither. Names are blocks or pipes."""
 
     source: str | Slice
@@ -132,19 +141,19 @@ class Copy:
 
 
 @dataclass(frozen=True, slots=True)
-class Await:
+class Await(_Located):
     handle: str
 
 
 @dataclass(frozen=True, slots=True)
-class If:
+class If(_Located):
     condition: Expr
     then: "Body"
     otherwise: "Body" = ()
 
 
 @dataclass(frozen=True, slots=True)
-class For:
+class For(_Located):
     index: str
     start: Expr
     stop: Expr
@@ -153,7 +162,7 @@ class For:
 
 
 @dataclass(frozen=True, slots=True)
-class OnPipes:
+class OnPipes(_Located):
     """A callback that runs for each pipe of a net that starts, or ends, at this node."""
 
     net: str
@@ -163,7 +172,7 @@ class OnPipes:
 
 
 @dataclass(frozen=True, slots=True)
-class ImplicitRelease:
+class ImplicitRelease(_Located):
     """Never in source: releases what `Acquire.site` acquired, unless the program has done so."""
 
     site: int
@@ -207,6 +216,7 @@ class Thread:
     name: str
     kind: ThreadKind
     body: Body
+    file: str = field(default="", compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -224,10 +234,17 @@ class Kernel:
     dst_full_sync_en: bool | None = None
     # Partial releases are calls of external C++ where the compiler has those, and IR otherwise.
     extern_releases: bool = False
+    # Each pipe that threads use outside a callback: its name, its net and its position there.
+    named_pipes: tuple[tuple[str, str, int], ...] = ()
 
     @property
     def nodes(self) -> list[Node]:
         return [(x, y) for y in range(self.grid[1]) for x in range(self.grid[0])]
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        """All tensors of a kernel that has a meaning agree on it."""
+        return self.tensors[0].tile if self.tensors else FULL_TILE
 
     def dtype_of(self, buffer: Buffer) -> str:
         return next(tensor.dtype for tensor in self.tensors if tensor.name == buffer.like)
@@ -235,7 +252,7 @@ class Kernel:
 
 def tile_shape(tensor: Tensor) -> Shape:
     *batch, rows, columns = tensor.shape
-    return (*batch, -(-rows // TILE), -(-columns // TILE))
+    return (*batch, -(-rows // tensor.tile[0]), -(-columns // tensor.tile[1]))
 
 
 def receivers(pipe: Pipe) -> list[Node]:

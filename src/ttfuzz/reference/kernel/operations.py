@@ -15,6 +15,11 @@ REDUCTIONS = ("reduce_sum", "reduce_max")
 MATMULS = ("matmul", "matmul_transposed")
 # These read their operands from buffers, never from registers.
 BUFFER_FUNCTIONS = (*REDUCTIONS, *MATMULS, "broadcast", "transpose")
+# What these give for integers is beyond doubt.
+ON_INTEGERS = (
+    *("add", "sub", "mul", "max", "min", "eq", "ne", "gt", "lt", "neg", "abs", "relu", "square"),
+    *("fill", "broadcast", "transpose"),
+)
 
 # Up to tt-lang 1.1.1 these take two arguments, and the block at this position only lends its type.
 TEMPLATE_POSITION = {"fill": 0, "broadcast": 1}

@@ -51,6 +51,8 @@ class Value:
     type: BlockType | None = None
     block: Block | None = None
     expr: m.Expr | None = None
+    # What it is, for an index that is made of small constants alone.
+    number: int | None = None
 
     @property
     def wide(self) -> bool:
@@ -119,6 +121,10 @@ class Outline:
     values: list[Value] = field(default_factory=list)
     # Values read outside the region that made them.
     escaped: list[Value] = field(default_factory=list)
+    # Whether a name that may stand for several acquisitions is written, copied or released.
+    names_several_blocks: bool = False
+    # The `Acquire.site` of each block that a name carries from one trip of a loop to the next.
+    carried_sites: set[int] = field(default_factory=set)
 
     _by_kind: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
 

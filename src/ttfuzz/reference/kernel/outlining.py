@@ -5,8 +5,15 @@ from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS, TEMPLATE_POSITION
+from ttfuzz.reference.kernel.errors import Site, Undefined, Unsupported
+from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.operations import (
+    BUFFER_FUNCTIONS,
+    COMPARISONS,
+    ON_INTEGERS,
+    SCALAR_OPERATORS,
+    TEMPLATE_POSITION,
+)
 from ttfuzz.reference.kernel.outline import (
     Block,
     Event,
@@ -20,6 +27,25 @@ from ttfuzz.reference.kernel.outline import (
 )
 from ttfuzz.reference.kernel.releases import with_implicit_releases
 from ttfuzz.reference.kernel.shapes import BlockType, function_of, result_type
+
+# The dtypes whose elements can be read and written one at a time.
+_ADDRESSABLE = ("bfloat16", "float32")
+
+
+def _small(number: float) -> int | None:
+    return number if isinstance(number, int) and abs(number) < 2**31 else None
+
+
+def _acquisitions_of(value: Value) -> list[Block]:
+    """The blocks that a name may stand for, if it is always one of one side of one buffer."""
+    sources = [value]
+    for source in sources:
+        if source.op.endswith("merge"):
+            sources += [arg for arg in source.args if arg not in sources]
+        elif source.op != "block":
+            return []
+    blocks = [source.block for source in sources if source.block]
+    return blocks if len({(block.buffer, block.side) for block in blocks}) == 1 else []
 
 
 def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
@@ -39,8 +65,15 @@ class _Walker:
             name: self._value("float" if isinstance(value, float) else "int", "captured")
             for name, value in kernel.constants
         }
+        for name, value in kernel.constants:
+            self._names[name].number = _small(value)
+        self._names.update((name, self._value("pipe", "named")) for name, *_ in kernel.named_pipes)
         self._body(self.result.body)
         self.result.values = list(self._read)
+        for value in self.result.values:
+            if value.op == "loop-merge" and len(blocks := _acquisitions_of(value)) > 1:
+                sites = (site for site, block in self._sites.items() if block in blocks)
+                self.result.carried_sites.update(sites)
 
     def _now(self) -> int:
         return len(self.result.events)
@@ -59,11 +92,17 @@ class _Walker:
 
     def _body(self, body: m.Body) -> None:
         for statement in body:
-            self._statement(statement)
+            try:
+                self._statement(statement)
+            except (Undefined, Unsupported) as error:
+                error.site = error.site or Site((0, 0), self.result.thread.name, statement.line)
+                raise
 
     def _statement(self, statement: m.Statement) -> None:
         match statement:
-            case m.Coordinates(x, y, of):
+            case m.Coordinates(x, y, of, pipe):
+                if pipe:
+                    self._typed(m.Name(pipe), "pipe")
                 self._names.update({x: self._value("int", of), y: self._value("int", of)})
             case m.Assign(name, expr):
                 self._assign(statement, name, expr)
@@ -89,7 +128,9 @@ class _Walker:
             case m.RawWrite(name, position, expr):
                 self._require_thread("datamovement", "a raw write")
                 values = [self._typed(expr, "float"), *(self._typed(e, "int") for e in position)]
-                self._event("raw-write", statement, *values, block=self._block(name))
+                event = self._event("raw-write", statement, *values, block=self._block(name))
+                if event.target.type.dtype not in _ADDRESSABLE:
+                    raise Unsupported(f"a raw write of {event.target.type.dtype}")
             case m.Copy():
                 self._copy(statement)
             case m.Await(name):
@@ -132,6 +173,9 @@ class _Walker:
         value = self._typed(expr, "tiles")
         if not value.type or value.type.shape != block.type.shape:
             raise Undefined("a store of the wrong shape", f"into `{block.buffer.name}`")
+        dtypes = {value.type.dtype, block.type.dtype}
+        if len(dtypes) > 1 and any(FORMATS[dtype].limits for dtype in dtypes):
+            raise Unsupported("a store that converts to or from integers", self.result.thread.name)
         self._event(kind, statement, value, block=block)
 
     def _copy(self, copy: m.Copy) -> None:
@@ -145,15 +189,15 @@ class _Walker:
         kind: EventKind
         if isinstance(far, str):
             kind, values = "send" if outgoing else "receive", [self._typed(m.Name(far), "pipe")]
-            if values[0].op != ("if_src" if outgoing else "if_dst"):
+            if values[0].op not in ("named", "if_src" if outgoing else "if_dst"):
                 raise Undefined("a pipe copy in the wrong callback")
         else:
             kind = "save" if outgoing else "load"
             values = [self._typed(index, "int") for index in tree.expressions(copy)]
             if not len(far.starts) == self._ranks[far.tensor] >= len(block.type.shape):
                 raise Undefined("a slice of the wrong rank", f"of `{far.tensor}`")
-            if outgoing != (block.side == "wait"):
-                raise Unsupported("a tensor copy that fills a waited block or drains a reserved")
+            if not outgoing and block.side == "wait":
+                raise Unsupported("a tensor copy that fills a waited block")
         if copy.handle:
             handle = self._names[copy.handle] = self._value("handle", kind)
             handle.block = block
@@ -232,9 +276,12 @@ class _Walker:
         value = self._lookup(name)
         if value.kind != "tiles":
             raise Undefined("a name that is no block", f"`{name}`")
-        if value.block is None:
+        if value.block:
+            return value.block
+        if not (blocks := _acquisitions_of(value)):
             raise Unsupported(f"`{name}`, which is not one acquisition", self.result.thread.name)
-        return value.block
+        self.result.names_several_blocks = True
+        return blocks[0]
 
     def _typed(self, expr: m.Expr, kind: Kind) -> Value:
         value = self._expression(expr)
@@ -248,6 +295,7 @@ class _Walker:
                 return self._lookup(name)
             case m.Const(constant):
                 value = self._value("float" if isinstance(constant, float) else "int", "literal")
+                value.number = _small(constant)
             case m.NetTest():
                 value = self._value("int", "net-test")
             case m.Op():
@@ -257,6 +305,14 @@ class _Walker:
         value.expr = expr
         self._read[value] = None
         return value
+
+    def _check_defined(self, function: str, *types: BlockType) -> None:
+        where = self.result.thread.name
+        if function not in ON_INTEGERS and any(FORMATS[each.dtype].limits for each in types):
+            raise Unsupported(f"`{function}` on integers", where)
+        tile = self._kernel.tile
+        if tile != m.FULL_TILE and function in BUFFER_FUNCTIONS:
+            raise Unsupported("`{}` on tiles of {}x{}".format(function, *tile), where)
 
     def _operation(self, op: m.Op, args: list[Value]) -> Value:
         types = [arg.type for arg in args]
@@ -269,16 +325,22 @@ class _Walker:
             if any(not arg.type and arg.op not in ("literal", "captured") for arg in args):
                 raise Unsupported(f"`{op.name}` with a scalar that is no constant")
             value = self._value("tiles", function_of(op, types), *args)
+            self._check_defined(value.op, block_type, *filter(None, types))
             value.type = block_type
             return value
         if op.name == "raw_element_read":
             self._require_thread("datamovement", "a raw read")
             if not (args and args[0].block) or any(arg.kind != "int" for arg in args[1:]):
                 raise Undefined("a raw read that names no element of a block")
+            if args[0].block.type.dtype not in _ADDRESSABLE:
+                raise Unsupported(f"a raw read of {args[0].block.type.dtype}")
             return self._value("float", op.name, *args)
         kinds = {arg.kind for arg in args}
         if kinds == {"int"} and op.name in SCALAR_OPERATORS:
-            return self._value("int", op.name, *args)
+            value, numbers = self._value("int", op.name, *args), [arg.number for arg in args]
+            if op.name in ("+", "-", "*", "//") and all(numbers):
+                value.number = _small(SCALAR_OPERATORS[op.name](*numbers))
+            return value
         if kinds == {"float"} and op.name in COMPARISONS:
             return self._value("int", op.name, *args)
         raise Unsupported(f"`{op.name}` on {' and '.join(sorted(kinds))}", self.result.thread.name)

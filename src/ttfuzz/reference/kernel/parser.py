@@ -25,6 +25,9 @@ class Surroundings:
     nets: dict[str, str] = field(default_factory=dict)
     constants: dict[str, int | float] = field(default_factory=dict)
     dtypes: dict[str, str] = field(default_factory=dict)
+    pipes: dict[str, str] = field(default_factory=dict)
+    # Constants that have no name in the kernel, since another thread's has taken theirs.
+    literals: dict[str, int | float] = field(default_factory=dict)
 
 
 class ThreadParser:
@@ -46,7 +49,7 @@ class ThreadParser:
         for node in nodes:
             self._unnamed = []
             read = self._statement(node)
-            statements += (*self._unnamed, *read)
+            statements += (_on_line(each, node.lineno) for each in (*self._unnamed, *read))
         self._unnamed = outer
         return tuple(statements)
 
@@ -72,6 +75,12 @@ class ThreadParser:
                 of := ttl_function(call)
             ) in ("node", "grid_size"):
                 return (m.Coordinates(x, y, "node" if of == "node" else "grid_size"),)
+            case ast.Assign(
+                [ast.Tuple([ast.Name(x), ast.Name(y)])],
+                ast.Attribute(ast.Name(pipe), "src" | "dst" as end),
+            ):
+                pipe = self._outside.pipes.get(pipe, pipe)
+                return (m.Coordinates(x, y, "src" if end == "src" else "dst", pipe),)
             case ast.Assign([ast.Tuple(targets)], value):
                 return self._unpacking(node, targets, value)
             case ast.Assign([ast.Name() as first, *rest], value):
@@ -136,7 +145,7 @@ class ThreadParser:
                 side: m.Side = "wait" if method == "wait" else "reserve"
                 buffer, self._types[name] = self._outside.buffers[owner]
                 self._latest[buffer, m.RELEASE_OF[side]] = name
-                return m.Acquire(name, buffer, side)
+                return m.Acquire(name, buffer, side, line=node.lineno)
         return None
 
     def _assignment(self, name: str, node: ast.expr) -> m.Body:
@@ -217,7 +226,7 @@ class ThreadParser:
     def _copy_end(self, node: ast.expr) -> str | m.Slice:
         match node:
             case ast.Name(name):
-                return name
+                return self._outside.pipes.get(name, name)
             case ast.Subscript(ast.Name(name), ast.Tuple(indices)) if name in self._outside.tensors:
                 starts, stops = zip(*map(self._index, indices), strict=True)
                 return m.Slice(self._outside.tensors[name].name, starts, stops)
@@ -237,6 +246,8 @@ class ThreadParser:
                 return m.Const(value)
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
                 return m.Const(-value)
+            case ast.Name(name) if name in self._outside.literals:
+                return m.Const(self._outside.literals[name])
             case ast.Name(name):
                 return m.Name(name)
             case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
@@ -364,6 +375,10 @@ class ThreadParser:
             except (Undefined, Unsupported):
                 return None  # The outline reports it, once the whole kernel is read.
         return self._types.get(expr.id) if isinstance(expr, m.Name) else None
+
+
+def _on_line(statement: m.Statement, line: int) -> m.Statement:
+    return statement if statement.line else replace(statement, line=line)
 
 
 def _action(name: str) -> m.Action:

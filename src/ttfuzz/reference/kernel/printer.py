@@ -5,9 +5,12 @@ from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.operations import COMPARISONS
+from ttfuzz.reference.kernel.tensor_spelling import tensor_source
 
-FORMAT_VERSION = 1
+# The newest. A kernel is stored in format 1 unless it needs more.
+FORMAT_VERSION = 2
 FORMAT_MARK = "# ttfuzz kernel format"
 
 _LEVELS = (
@@ -26,7 +29,7 @@ _LEVELS = (
 _PRECEDENCE = {name: level for level, names in enumerate(_LEVELS) for name in names}
 _PREFIXES = {"not": "not ", "minus": "-", "~": "~"}
 
-_OPENING = f"""{FORMAT_MARK} {FORMAT_VERSION}
+_OPENING = """
 import os
 
 os.environ["TTLANG_COMPILE_ONLY"] = "1"
@@ -70,7 +73,7 @@ template <int Buffer, int Tiles> inline void push_tiles() { cb_push_back(Buffer,
 def expression(expr: m.Expr, context: int = 0) -> str:
     match expr:
         case m.Const(value):
-            return repr(value)
+            return repr(value).replace("inf", "1e999")
         case m.Name(name):
             return name
         case m.NetTest(net, test):
@@ -132,8 +135,8 @@ class _ThreadPrinter:
 
     def _lines(self, statement: m.Statement) -> Iterator[str]:
         match statement:
-            case m.Coordinates(x, y, of):
-                yield f"{x}, {y} = ttl.{of}(dims=2)"
+            case m.Coordinates(x, y, of, pipe):
+                yield f"{x}, {y} = {pipe}.{of}" if pipe else f"{x}, {y} = ttl.{of}(dims=2)"
             case m.Assign(name, value):
                 yield f"{name} = {expression(value)}"
             case m.Update(name, operator, value):
@@ -200,14 +203,6 @@ def _pipe(pipe: m.Pipe) -> str:
     return f"ttl.Pipe(src={pipe.source}, dst={destination})"
 
 
-def _tensor(tensor: m.Tensor) -> str:
-    memory = ", memory_config=ttnn.L1_MEMORY_CONFIG" * (tensor.memory == "L1")
-    return (
-        f"ttnn.from_torch(torch.zeros{tensor.shape}, dtype=ttnn.{tensor.dtype}, "
-        f"layout=ttnn.TILE_LAYOUT{memory})"
-    )
-
-
 def operation(kernel: m.Kernel) -> str:
     settings = [f"grid={kernel.grid}"]
     if kernel.fp32_dest_acc_en is not None:
@@ -216,10 +211,11 @@ def operation(kernel: m.Kernel) -> str:
         settings.append(f"dst_full_sync_en={kernel.dst_full_sync_en}")
     if kernel.options:
         settings.append(f"options={' '.join(kernel.options)!r}")
-    lines = [f"{name} = {value!r}" for name, value in kernel.constants]
+    lines = [f"{name} = {expression(m.Const(value))}" for name, value in kernel.constants]
     lines += [
         f"{net.name} = ttl.PipeNet([{', '.join(map(_pipe, net.pipes))}])" for net in kernel.nets
     ]
+    lines += [f"{name} = {net}.pipes[{place}]" for name, net, place in kernel.named_pipes]
     lines += [
         f"{b.name} = ttl.make_dataflow_buffer_like({b.like}, shape={b.shape}, "
         f"block_count={b.blocks})"
@@ -241,9 +237,27 @@ def has_partial_releases(kernel: m.Kernel) -> bool:
     return any(isinstance(s, m.Release) and s.tiles for s in tree.all_statements(kernel))
 
 
+def _format_needed(kernel: m.Kernel) -> int:
+    dtypes = (DEFAULT_DTYPE, *OTHER_DTYPES)
+    is_plain = (
+        all(t == m.Tensor(t.name, t.shape, t.dtype, t.memory) for t in kernel.tensors)
+        and all(tensor.dtype in dtypes for tensor in kernel.tensors)
+        and not kernel.named_pipes
+        and not (
+            kernel.nets
+            and any(isinstance(s, m.Coordinates) and s.pipe for s in tree.all_statements(kernel))
+        )
+    )
+    return 1 if is_plain else FORMAT_VERSION
+
+
 def script(kernel: m.Kernel) -> str:
-    opening = _OPENING
+    opening = f"{FORMAT_MARK} {_format_needed(kernel)}{_OPENING}"
     if has_partial_releases(kernel):
         opening += _EXTERN_RELEASES if kernel.extern_releases else _IR_RELEASES
-    arguments = "".join(f"    {_tensor(tensor)},\n" for tensor in kernel.tensors)
+    repeated, arguments = {tensor.same_as for tensor in kernel.tensors}, ""
+    for position, tensor in enumerate(kernel.tensors):
+        named = f"tensor_{position} := " * (position in repeated)
+        earlier = tensor.same_as is not None and f"tensor_{tensor.same_as}"
+        arguments += f"    {earlier or named + tensor_source(tensor)},\n"
     return f'{opening}\n\n{operation(kernel)}\n\n\nkernel(\n{arguments})\nprint("COMPILED")\n'

@@ -18,6 +18,14 @@ def overlapping(outline: Outline) -> Iterator[tuple[Block, Block]]:
             yield older, newer
 
 
+def reserved_blocks_read(outline: Outline) -> list[Block]:
+    """Those that are an operand, or the source of a copy to a tensor."""
+    operands = [arg for v in outline.values if v.type and "merge" not in v.op for arg in v.args]
+    operands += [write.value for write in outline.writes]
+    blocks = [value.block for value in operands] + [save.block for save in outline.of("save")]
+    return [block for block in blocks if block and block.side == "reserve"]
+
+
 def needs_hidden_buffer(value: Value) -> bool:
     """Some functions read only from a buffer, and a product can be fused only into a sum."""
     if value.op in BUFFER_FUNCTIONS:

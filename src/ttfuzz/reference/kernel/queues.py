@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.errors import Site
+from ttfuzz.reference.kernel.ordering import Clock, History
 from ttfuzz.reference.kernel.terms import Term, joined
 
 
@@ -18,6 +20,8 @@ class Held:
     region: object
     # None until a reserved block is written.
     content: Term | None = None
+    # The statement that made the content, where that is known.
+    origin: Site | None = None
     # Tiles that the thread has given up, and how many of them have left the buffer's order.
     released: int = 0
     passed_on: int = 0
@@ -34,47 +38,61 @@ class Held:
 class Transfer:
     block: Held
     fills_block: bool
+    site: Site
     # The node that has yet to send it, for a receive.
     awaited_from: m.Node | None = None
     waited: bool = False
+    # The time on its thread's clock at which it was known to be over.
+    ended: int | None = None
+    # For a receive, the clock of the receiver until it is sent, and then that of the sender.
+    clock: Clock | None = None
 
 
 class Queue:
-    def __init__(self, buffer: m.Buffer, merging: bool) -> None:
-        """When `merging`, blocks that are held together leave together, at the last release."""
-        self._merging = merging
-        self.buffer = buffer
+    def __init__(self, buffer: m.Buffer, dtype: str, merging: bool, is_scratch: bool) -> None:
+        """Nothing waits on a scratch buffer, so its blocks are free again once they are pushed."""
+        self._merging, self._is_scratch = merging, is_scratch
+        self.buffer, self.dtype = buffer, dtype
         self.block_tiles = prod(buffer.shape)
         self.capacity = self.block_tiles * buffer.blocks
         self.held: dict[m.Side, deque[Held]] = {"wait": deque(), "reserve": deque()}
         self.threads: dict[m.Side, set[str]] = {"wait": set(), "reserve": set()}
         # Every block pushed, in order; None for one that nothing wrote.
         self.carried: list[Term | None] = []
+        # Counts of tiles since the start. Those acquired include those that have been passed on.
         self.pushed = self.popped = 0
-        self._ready: deque[tuple[Term, int]] = deque()
-        self._unwritten = Term("unwritten", (), buffer.shape)
+        self.acquired: dict[m.Side, int] = {"wait": 0, "reserve": 0}
+        # Runs of tiles that can be waited for: a block's content and origin, a start and a stop.
+        self._ready: deque[tuple[Term | None, Site | None, int, int]] = deque()
+        self.histories: dict[m.Side, History] = {}
 
-    def _claimed(self, side: m.Side) -> int:
-        return sum(self.block_tiles - held.passed_on for held in self.held[side])
+    def can_wait(self) -> bool:
+        return self.acquired["wait"] + self.block_tiles <= self.pushed
 
-    def can_acquire(self, side: m.Side) -> bool:
-        if side == "wait":
-            return len(self._ready) >= self.block_tiles
-        return self.pushed - self.popped + self._claimed(side) + self.block_tiles <= self.capacity
-
-    def next_start(self, side: m.Side) -> int:
-        """The page at which the next block on this side begins."""
-        passed = self.popped if side == "wait" else self.pushed
-        return (passed + self._claimed(side)) % self.capacity
+    def can_reserve(self) -> bool:
+        return self.acquired["reserve"] + self.block_tiles <= self.popped + self.capacity
 
     def acquire(self, side: m.Side, region: object) -> Held:
-        held = Held(self, side, region)
-        if side == "wait":
-            tiles = [self._ready.popleft() for _ in range(self.block_tiles)]
-            if all(term is not self._unwritten for term, _ in tiles):
-                held.content = joined(tiles, self.buffer.shape)
+        if side == "reserve":
+            held = Held(self, side, region)
+        elif self._ready[0][3] - self._ready[0][2] == self.block_tiles:
+            content, origin, _, _ = self._ready.popleft()
+            held = Held(self, side, region, content, origin)
+        else:
+            held = Held(self, side, region, self._pieced_together())
+        self.acquired[side] += self.block_tiles
         self.held[side].append(held)
         return held
+
+    def _pieced_together(self) -> Term | None:
+        tiles: list[tuple[Term | None, int]] = []
+        while missing := self.block_tiles - len(tiles):
+            content, origin, start, stop = self._ready.popleft()
+            if stop - start > missing:
+                self._ready.appendleft((content, origin, start + missing, stop))
+            tiles += ((content, index) for index in range(start, stop)[:missing])
+        written = [(content, index) for content, index in tiles if content]
+        return joined(written, self.buffer.shape) if len(written) == len(tiles) else None
 
     def return_remainder(self, side: m.Side) -> bool:
         """Give back the rest of a partly released block: the next acquisition starts there."""
@@ -83,9 +101,9 @@ class Queue:
             return False
         held = blocks.pop()
         held.remainder_taken = True
+        self.acquired[side] -= self.block_tiles - held.passed_on
         if side == "wait":
-            rest = range(held.passed_on, self.block_tiles)
-            self._ready.extendleft((held.content or self._unwritten, i) for i in reversed(rest))
+            self._ready.appendleft((held.content, held.origin, held.passed_on, self.block_tiles))
         return True
 
     def release(self, held: Held, tiles: int) -> None:
@@ -96,14 +114,16 @@ class Queue:
             return
         while blocks:
             front = blocks[0]
-            leaving = range(front.passed_on, front.released)
-            front.passed_on = front.released
+            start, stop = front.passed_on, front.released
+            front.passed_on = stop
             if front.side == "wait":
-                self.popped += len(leaving)
-            else:
-                self.pushed += len(leaving)
-                self._ready.extend((front.content or self._unwritten, i) for i in leaving)
-            if front.released < self.block_tiles:
+                self.popped += stop - start
+            elif self._is_scratch:
+                self.popped = self.pushed = self.pushed + stop - start
+            elif stop > start:
+                self.pushed += stop - start
+                self._ready.append((front.content, front.origin, start, stop))
+            if stop < self.block_tiles:
                 return
             blocks.popleft()
             if front.side == "reserve":

@@ -2,17 +2,17 @@
 
 import ast
 import re
-from math import isfinite
+from dataclasses import replace
 from typing import Any
 
 from ttfuzz.reference.kernel import call as c
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
 from ttfuzz.reference.kernel.printer import FORMAT_MARK, FORMAT_VERSION
 from ttfuzz.reference.kernel.shapes import BlockType
+from ttfuzz.reference.kernel.tensor_spelling import read_tensor
 
 # Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
 MAX_NESTING = 100
@@ -53,10 +53,7 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         outside = declared.surroundings(source)
         parser = ThreadParser(outside)
         body = parser.body(function.body)
-        for name, value in outside.constants.items():
-            if declared.constants[name] != value:
-                body = tree.substitute(body, name, m.Const(value))
-        threads.append(m.Thread(function.name, source.kind, body))
+        threads.append(m.Thread(function.name, source.kind, body, source.file))
         extern_releases |= parser.uses_extern_releases
     for buffer in call.buffers:
         declared.buffer("unused", buffer)
@@ -71,6 +68,7 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         fp32_dest_acc_en=call.fp32_dest_acc_en,
         dst_full_sync_en=call.dst_full_sync_en,
         extern_releases=extern_releases,
+        named_pipes=tuple((name, *pipe) for pipe, name in declared.pipes.items()),
     )
 
 
@@ -90,6 +88,13 @@ class _Declarations:
         self.buffers: dict[int, m.Buffer] = {}
         self.nets: dict[int, m.Net] = {}
         self.constants: dict[str, int | float] = {}
+        self.pipes: dict[tuple[str, int], str] = {}
+        # A net takes its name from a thread that names it, if any does.
+        bound = [pair for thread in call.threads for pair in thread.bindings.items()]
+        nets = [(name, net) for name, net in bound if isinstance(net, c.BoundNet)]
+        nets += [(f"{name}_net", p.net) for name, p in bound if isinstance(p, c.BoundNetPipe)]
+        for name, net in nets:
+            self.nets.setdefault(net.identity, m.Net(self._unused(name), net.pipes))
 
     def surroundings(self, source: c.ThreadSource) -> Surroundings:
         outside = Surroundings(source.file, self._call.grid)
@@ -99,18 +104,17 @@ class _Declarations:
                     outside.tensors[name] = self._call.tensors[position]
                 case c.BoundBuffer(_, shape, _, dtype):
                     outside.buffers[name] = self.buffer(name, binding), BlockType(shape, dtype)
-                case c.BoundNet(identity, pipes):
-                    net = self.nets.setdefault(identity, m.Net(self._unused(name), pipes))
-                    outside.nets[name] = net.name
+                case c.BoundNet(identity):
+                    outside.nets[name] = self.nets[identity].name
+                case c.BoundNetPipe(net, place):
+                    pipe = self.nets[net.identity].name, place
+                    outside.pipes[name] = self.pipes.setdefault(pipe, self._unused(name))
                 case c.BoundDtype(dtype):
                     outside.dtypes[name] = dtype
-                case int() | float() if isfinite(binding):
+                case int() | float():
                     outside.constants[name] = binding
-                    self.constants.setdefault(name, binding)
-                case c.BoundPipe() | float():
-                    where = f"{source.file}:{source.first_line}"
-                    kind = "a pipe outside a PipeNet" if type(binding) is not float else binding
-                    raise Unsupported(f"`{name}` is {kind}", where)
+                    if self.constants.setdefault(name, binding) != binding:
+                        outside.literals[name] = binding
         return outside
 
     def buffer(self, name: str, bound: c.BoundBuffer) -> str:
@@ -120,6 +124,7 @@ class _Declarations:
 
     def _unused(self, name: str) -> str:
         taken = {b.name for b in self.buffers.values()} | {n.name for n in self.nets.values()}
+        taken.update(self.pipes.values())
         return f"{name}_{len(taken)}" if name in taken else name
 
     def _like(self, buffer: c.BoundBuffer) -> str:
@@ -147,7 +152,7 @@ def from_script(text: str) -> m.Kernel:
     for position, node in enumerate(operation.body):
         match node:
             case ast.Assign([ast.Name(name)], value):
-                bindings[name] = _binding(value, position, tensors)
+                bindings[name] = _binding(value, position, tensors, bindings)
             case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, kind))]) if (
                 kind in _THREAD_KINDS
             ):
@@ -205,22 +210,31 @@ def _find_tensors(module: ast.Module, operation: ast.FunctionDef) -> tuple[m.Ten
     for node in module.body:
         match node:
             case ast.Expr(ast.Call(ast.Name(operation.name), args, [])) if len(args) == len(names):
-                return tuple(map(_tensor, names, args))
+                return _tensors(names, args)
     raise ValueError(f"no plain call of `{operation.name}` at the top level")
 
 
-def _tensor(name: str, node: ast.expr) -> m.Tensor:
-    match node:
-        case ast.Call(ast.Attribute(_, "from_torch"), [ast.Call(_, sizes, [])], keywords):
-            given = {k.arg: k.value.attr for k in keywords if isinstance(k.value, ast.Attribute)}
-            shape = tuple(map(_literal, sizes))
-            if "dtype" in given and len(shape) >= 2:
-                in_l1 = given.get("memory_config") == "L1_MEMORY_CONFIG"
-                return m.Tensor(name, shape, given["dtype"], "L1" if in_l1 else "DRAM")
-    raise _not_stored(node)
+def _tensors(names: list[str], arguments: list[ast.expr]) -> tuple[m.Tensor, ...]:
+    tensors: list[m.Tensor] = []
+    positions: dict[str, int] = {}
+    for name, node in zip(names, arguments, strict=True):
+        match node:
+            case ast.Name(earlier) if earlier in positions:
+                first = positions[earlier]
+                tensors.append(replace(tensors[first], name=name, same_as=first))
+                continue
+            case ast.NamedExpr(ast.Name(label), node):
+                positions[label] = len(tensors)
+        try:
+            tensors.append(read_tensor(name, node))
+        except ValueError as error:
+            raise _not_stored(node) from error
+    return tuple(tensors)
 
 
-def _binding(node: ast.expr, position: int, tensors: tuple[m.Tensor, ...]) -> c.Binding:
+def _binding(
+    node: ast.expr, position: int, tensors: tuple[m.Tensor, ...], earlier: dict[str, c.Binding]
+) -> c.Binding:
     dtypes = {tensor.name: tensor.dtype for tensor in tensors}
     match node:
         case ast.Call(ast.Attribute(_, "make_dataflow_buffer_like"), [ast.Name(like)]) if (
@@ -230,6 +244,10 @@ def _binding(node: ast.expr, position: int, tensors: tuple[m.Tensor, ...]) -> c.
             return c.BoundBuffer(position, given["shape"], blocks, dtypes[like], like)
         case ast.Call(ast.Attribute(_, "PipeNet"), [ast.List(pipes)]):
             return c.BoundNet(position, tuple(map(_pipe, pipes)))
+        case ast.Subscript(ast.Attribute(ast.Name(name), "pipes"), ast.Constant(int(place))) if (
+            isinstance(net := earlier.get(name), c.BoundNet) and place < len(net.pipes)
+        ):
+            return c.BoundNetPipe(net, place)
     value = _literal(node)
     if not isinstance(value, int | float):
         raise _not_stored(node)

@@ -5,18 +5,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import TooLarge, Undefined
+from ttfuzz.reference.kernel.errors import OutsideTensor, Site, TooLarge, Undefined, Unordered
 from ttfuzz.reference.kernel.queues import Queue, Transfer
 from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
 
-# Statements and tile operations in one run; a 2048x2048 elementwise kernel takes a tenth of it.
-MAX_WORK = 1_000_000
+# In one run, at most. A matmul of 8192x8192x8192 in blocks of 4x4 tiles takes about half of each.
+MAX_STATEMENTS = 8_000_000
+MAX_TILE_OPERATIONS = 50_000_000
 
 # A pipe is its net's name and its position there.
 PipeId = tuple[str, int]
-# The number in one element of a block.
-Peek = Callable[[Term, Sequence[int]], float]
+
+
+class Element(float):
+    """What a raw read gives."""
+
+    error = 0.0
+
+
+Peek = Callable[[Term, Sequence[int]], Element]
 
 
 @dataclass(slots=True)
@@ -27,6 +35,19 @@ class Blocked:
     side: m.Side | None = None
     # The nodes at the other end of the pipe that it waits for.
     peers: Sequence[m.Node] = ()
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Rules:
+    # The part of the limits on work that the run may use.
+    allowance: float = 1
+    # A draft has tensors of any size, and may lack a buffer's producer or consumer.
+    draft: bool = False
+    # Blocks that are held together leave together, at the last release.
+    merging: bool = False
+    # A read from outside a tensor gives garbage, and the run goes on.
+    lenient: bool = False
 
 
 @dataclass
@@ -35,6 +56,8 @@ class Run:
     tensors: dict[str, TensorState]
     queues: dict[tuple[m.Node, str], Queue]
     peek: Peek
+    rules: Rules
+    keeps_clocks: bool = False
     # Buffers with one end missing are served from outside, and that is logged for each node.
     open_ends: dict[str, m.Side] = field(default_factory=dict)
     served: dict[m.Node, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -53,17 +76,22 @@ class Run:
     # What only running shows: features, broken rules, and what left the result undefined.
     features: set[str] = field(default_factory=set)
     violations: list[str] = field(default_factory=list)
+    violation_site: Site | None = None
     undefined: Undefined | None = None
+    # What was read from outside a tensor, which does harm only if it reaches a result.
+    strays: dict[Term, OutsideTensor] = field(default_factory=dict)
     stuck: dict[tuple[m.Node, str], Blocked] = field(default_factory=dict)
     # The branches and trip counts that each node took.
     paths: dict[m.Node, list[int]] = field(default_factory=lambda: defaultdict(list))
-    work: int = 0
+    statements: int = 0
+    tile_operations: int = 0
 
-    def spend(self, work: int) -> None:
-        self.work += work
-        if self.work > MAX_WORK:
-            raise TooLarge(f"more work than the limit of {MAX_WORK:,} statements and tiles")
+    @property
+    def unordered(self) -> Unordered | None:
+        return next((state.unordered for state in self.tensors.values() if state.unordered), None)
 
-    def spoil(self, reason: str, detail: str = "") -> None:
-        """Go on regardless: a broken rule further on makes the kernel illegal, not undefined."""
-        self.undefined = self.undefined or Undefined(reason, detail)
+    def check_work(self) -> None:
+        if self.statements > (most := MAX_STATEMENTS * self.rules.allowance):
+            raise TooLarge(f"more work than the limit of {most:,.0f} statements")
+        if self.tile_operations > (most := MAX_TILE_OPERATIONS * self.rules.allowance):
+            raise TooLarge(f"more work than the limit of {most:,.0f} operations on tiles")

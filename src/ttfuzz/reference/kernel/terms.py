@@ -3,44 +3,75 @@
 Legality and features need no arithmetic, so generators and the reducer never pay for it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from math import prod
 from typing import Any
 
 from ttfuzz.reference.kernel.model import Shape
 
+# These only move what tensors hold, so that every bit of it arrives.
+MOVES = frozenset({"input", "tiles", "poke"})
+
 
 @dataclass(eq=False, slots=True)
 class Term:
-    """A function of the language, or one of these.
+    """A function of the language, or one of these. `detail` can be hashed.
 
-    input: `detail` is the tensor's position and the index of each tile in it.
+    input: `detail` is the tensor's position and the index of the block's first tile in it.
     tiles: tile `detail[i]` of `args[i]`, for each i.
     garbage: a reserved block before anything has written it.
-    poke: `args[0]` with one element replaced; `detail` is its position and value.
+    poke: `args[0]` with one element replaced; `detail` is its position, value and error.
+    copy: `args[0]` after it has been through the compute thread's registers.
+    add, sub: `detail` says of each operand whether it comes from a buffer.
     """
 
     function: str
     args: tuple["Term", ...]
     shape: Shape
+    dtype: str
     detail: Any = None
+    # The order in which terms were made.
+    age: int = field(default_factory=count().__next__)
 
 
 def joined(tiles: list[tuple[Term, int]], shape: Shape) -> Term:
     """The block that these tiles of other blocks make up."""
     first = tiles[0][0]
-    if first.shape == shape and tiles == [(first, index) for index in range(len(tiles))]:
+    if first.shape == shape and tiles == [(first, index) for index in range(prod(shape))]:
         return first
-    return Term("tiles", tuple(term for term, _ in tiles), shape, [index for _, index in tiles])
+    terms, indices = zip(*tiles, strict=True)
+    return Term("tiles", terms, shape, first.dtype, indices)
 
 
-def derives_from(term: Term, origin: Term) -> bool:
-    seen, pending = {term}, [term]
+def uses(roots: Iterable[Term]) -> dict[Term, int]:
+    """How often each term that the roots are made of is a root or an argument."""
+    counts: dict[Term, int] = {}
+    pending = list(roots)
     while pending:
-        fresh = [arg for arg in pending.pop().args if arg not in seen]
-        seen.update(fresh)
-        pending += fresh
-    return origin in seen
+        term = pending.pop()
+        if term in counts:
+            counts[term] += 1
+        else:
+            counts[term] = 1
+            pending += term.args
+    return counts
+
+
+def are_alike(one: Term, other: Term, alike: set[tuple[Term, Term]]) -> bool:
+    """Whether the two are one expression. `alike` remembers the pairs that were found to be."""
+    seen, pending = set(), [(one, other)]
+    while pending:
+        left, right = pair = pending.pop()
+        if left is right or pair in seen or pair in alike:
+            continue
+        if (left.function, left.shape, left.detail) != (right.function, right.shape, right.detail):
+            return False
+        seen.add(pair)
+        pending += zip(left.args, right.args, strict=True)
+    alike.update(seen)
+    return True
 
 
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "matmul": "@"}
@@ -49,8 +80,10 @@ _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "matmul": "@"}
 def formula(term: Term, tensors: Sequence[str], depth: int = 6) -> str:
     """For people: the term over the names of the tensors, cut off below a depth."""
     if term.function == "input":
-        position, tiles = term.detail
-        return f"{tensors[position]}[{', '.join(map(str, tiles[0]))}]"
+        position, first = term.detail
+        return f"{tensors[position]}[{', '.join(map(str, first))}]"
+    if term.function == "copy":
+        return formula(term.args[0], tensors, depth)
     if not depth:
         return "..."
     parts = [formula(arg, tensors, depth - 1) for arg in dict.fromkeys(term.args)]

@@ -26,7 +26,7 @@ def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
     if all(map(is_, new, bodies(statement))):
         return statement
     if isinstance(statement, m.If):
-        return m.If(statement.condition, *new)
+        return m.If(statement.condition, *new, line=statement.line)
     assert isinstance(statement, _WithOneBody)
     return replace(statement, body=new[0])
 
@@ -167,8 +167,10 @@ def names_in(*exprs: m.Expr) -> set[str]:
 def names_read(statement: m.Statement) -> set[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
     match statement:
-        case m.With() | m.Acquire() | m.Coordinates() | m.OnPipes() | m.ImplicitRelease():
+        case m.With() | m.Acquire() | m.OnPipes() | m.ImplicitRelease():
             return set()
+        case m.Coordinates(pipe=pipe):
+            return {pipe} if pipe else set()
         case m.Copy(source, destination):
             named = [end for end in (source, destination) if isinstance(end, str)]
         case m.Store(name) | m.Release(name) | m.RawWrite(name) | m.Update(name) | m.Await(name):

@@ -84,15 +84,14 @@ def describe(call: scripts.Call) -> Message:
     parameters = inspect.signature(call.function).parameters
     names = [name for name, p in parameters.items() if p.kind != p.VAR_POSITIONAL]
     names += [f"tensor{position}" for position in range(len(names), len(call.arguments))]
-    nets: list[Any] = []
+    pairs = zip(names, call.arguments, strict=False)
+    tensor_names = [name for name, argument in pairs if isinstance(argument, Tensor)]
+    named = (value for _, function in made.threads for value in _values(function).values())
+    nets = list(dict.fromkeys(value for value in named if isinstance(value, ttl.PipeNet)))
     return {
         "name": call.function.__name__,
         "grid": grid_of(call),
-        "tensors": [
-            {"name": name, "shape": list(t.shape), "dtype": dtype_name(t.dtype), "memory": t.memory}
-            for name, t in zip(names, call.arguments, strict=False)
-            if isinstance(t, Tensor)
-        ],
+        "tensors": [_tensor(name, position, tensors) for position, name in enumerate(tensor_names)],
         "threads": [_thread(kind, function, tensors, nets) for kind, function in made.threads],
         "options": options_of(call),
         "fp32_dest_acc_en": call.settings.get("fp32_dest_acc_en"),
@@ -101,18 +100,45 @@ def describe(call: scripts.Call) -> Message:
     }
 
 
-def _thread(kind: str, function: Any, tensors: list[Tensor], nets: list[Any]) -> Message:
-    lines, first_line = inspect.getsourcelines(function)
+def _tensor(name: str, position: int, tensors: list[Tensor]) -> Message:
+    tensor, paging = tensors[position], tensors[position].paging
+    first = next(at for at, other in enumerate(tensors) if other.buffer is tensor.buffer)
+    config, sharding = paging.memory_config, None
+    if paging.sharding != "interleaved":
+        spec = config.shard_spec or config.nd_shard_spec
+        sharding = {
+            "kind": paging.sharding,
+            "shape": list(spec.shard_shape if paging.sharding == "nd" else spec.shape),
+            "nodes": [[[r.start.x, r.start.y], [r.end.x, r.end.y]] for r in spec.grid.ranges()],
+            "by_rows": spec.orientation == ttnn.ShardOrientation.ROW_MAJOR,
+        }
+    return {
+        "name": name,
+        "shape": list(tensor.shape),
+        "dtype": dtype_name(tensor.dtype),
+        "memory": tensor.memory,
+        "tile": list(paging.tile) if paging.is_tiled else [1, 1],
+        "sharding": sharding,
+        "same_as": first if first < position else None,
+    }
+
+
+def _values(function: Any) -> dict[str, Any]:
     code, known = function.__code__, function.__globals__
     values = {name: known[name] for name in names_in(code) if name in known}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         values.pop(name, None)
         with contextlib.suppress(ValueError):  # Never assigned.
             values[name] = cell.cell_contents
-    bindings = {name: _binding(value, tensors, nets) for name, value in values.items()}
+    return values
+
+
+def _thread(kind: str, function: Any, tensors: list[Tensor], nets: list[Any]) -> Message:
+    lines, first_line = inspect.getsourcelines(function)
+    bindings = {name: _binding(value, tensors, nets) for name, value in _values(function).items()}
     return {
         "kind": kind,
-        "file": code.co_filename,
+        "file": function.__code__.co_filename,
         "text": "".join(lines),
         "first_line": first_line,
         "bindings": {name: bound for name, bound in bindings.items() if bound is not None},
@@ -137,16 +163,21 @@ def _binding(value: Any, tensors: list[Tensor], nets: list[Any]) -> Any:
         return {"position": positions[-1]} if positions else None
     if hasattr(value, "_cb_index"):
         return {
-            "index": value._cb_index,
+            # The compiler's own count starts anew only when it compiles.
+            "index": value._cb_index - (made.buffers[0]._cb_index if made.buffers else 0),
             "shape": list(value.shape),
             "block_count": value.block_count,
             "dtype": dtype_name(value.dtype),
         }
     if isinstance(value, ttl.Pipe):
-        return _pipe(value)
+        for net in nets:
+            for place, pipe in enumerate(getattr(net, "pipes", ())):
+                if pipe is value:
+                    return {"net": _binding(net, tensors, nets), "place": place}
+        # One that is in no net that a thread names is a net of its own.
+        nets += [value] * (value not in nets)
+        return {"net": {"identity": nets.index(value), "pipes": [_pipe(value)]}, "place": 0}
     if isinstance(value, ttl.PipeNet):
-        if value not in nets:
-            nets.append(value)
         return {"identity": nets.index(value), "pipes": [_pipe(pipe) for pipe in value.pipes]}
     return None
 

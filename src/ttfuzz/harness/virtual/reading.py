@@ -1,0 +1,108 @@
+"""What the reference makes of a launch, which it must see before the launch changes its tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple
+from zlib import crc32
+
+from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.observation import Contents
+from ttfuzz.oracles.values import Comparison, stray_write
+from ttfuzz.reference.kernel import expectation
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.call import OperationCall
+from ttfuzz.reference.kernel.errors import Site, Undefined, Unsupported
+from ttfuzz.reference.kernel.inputs import numbers
+from ttfuzz.reference.kernel.legality import VIOLATIONS, telling_wait
+from ttfuzz.reference.kernel.meaning import meaning_on_data, outlines_of
+from ttfuzz.reference.kernel.reader import from_call
+
+
+class Found(NamedTuple):
+    difference: str
+    evidence: str = ""
+    why_none: str = ""
+    # The statement that made the first wrong tile.
+    site: Site | None = None
+
+
+class Expected:
+    """Raises Undefined or Unsupported if the kernel has no results that we can tell."""
+
+    def __init__(self, kernel: m.Kernel, tensors: Sequence[Contents], wide_registers: bool) -> None:
+        outlines = outlines_of(kernel)
+        self._before = _in_tiles(kernel, tensors)
+        self._evaluator = expectation.on_real_data(
+            outlines, self._before.__getitem__, wide_registers
+        )
+        self.meaning = meaning_on_data(outlines, self._evaluator.element)
+        run = self.meaning.run
+        if self.meaning.violation:
+            illegal = Undefined(VIOLATIONS[self.meaning.violation])
+            illegal.site = run.violation_site or telling_wait(run)
+            raise illegal
+        for position, index in run.scalers:
+            scaler = self._before[position].reshape(*m.tile_shape(kernel.tensors[position]), -1)
+            if (numbers(scaler[index], kernel.tensors[position].dtype) != 1).any():
+                raise Unsupported("a reduction's scaler from a tensor that is not all ones")
+        self._states = list(dict.fromkeys(run.tensors.values()))
+        # Of a tensor that must not change, a checksum is enough.
+        self._checksums = {
+            s: crc32(self._before[s.position].data) for s in self._states if not s.written
+        }
+        for state in self._states:
+            if state.written:
+                self._before[state.position] = self._before[state.position].copy()
+
+    def compare(self, tensors: Sequence[Contents]) -> Found:
+        run = self.meaning.run
+        after = _in_tiles(run.kernel, tensors)
+        for state, checksum in self._checksums.items():
+            if crc32(after[state.position].data) != checksum:
+                return Found(f"tensor {state.tensor.name} was written, and should not be")
+        comparison, site = Comparison(), None
+        for state, part in expectation.in_parts(run, self._evaluator, self._before.__getitem__):
+            comparison.add(part, after[state.position])
+            if comparison.first and not site:
+                site = state.origin(comparison.first_tile)
+        difference, outputs = comparison.difference, [s for s in self._states if s.written]
+        for state in outputs:
+            difference = difference or stray_write(
+                state.tensor.name,
+                m.tile_shape(state.tensor),
+                self._before[state.position],
+                after[state.position],
+                expectation.written_tiles(state),
+            )
+        why = "no result is defined on this data" if outputs else "it writes no tensor"
+        return Found(difference, comparison.evidence, why, site)
+
+
+def _in_tiles(kernel: m.Kernel, tensors: Sequence[Contents]) -> list[Contents]:
+    sizes = [prod(m.tile_shape(tensor)) * prod(tensor.tile) for tensor in kernel.tensors]
+    if sizes != [contents.size for contents in tensors]:
+        raise Unsupported("tensors that are not laid out as their shapes say")
+    return [contents.reshape(-1, *kernel.tile) for contents in tensors]
+
+
+@dataclass(frozen=True)
+class Reading:
+    kernel: m.Kernel | None = None
+    expected: Expected | None = None
+    # Why nothing is expected, or why what is expected is in doubt.
+    problem: Undefined | Unsupported | None = None
+
+
+def read(
+    call: OperationCall | None, compiled: CompiledKernel, tensors: Sequence[Contents]
+) -> Reading:
+    if call is None:
+        return Reading(problem=Unsupported("a launch whose source was not seen"))
+    kernel = None
+    try:
+        kernel = from_call(call)
+        expected = Expected(kernel, tensors, compiled.fp32_dest_acc_en)
+    except (Undefined, Unsupported) as error:
+        return Reading(kernel, problem=error.with_traceback(None))
+    return Reading(kernel, expected, expected.meaning.run.unordered)

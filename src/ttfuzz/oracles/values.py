@@ -1,0 +1,95 @@
+"""Holds the tensors that a backend gave against those that the reference expects."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ttfuzz.oracles.observation import Contents
+from ttfuzz.reference.kernel.inputs import numbers
+
+if TYPE_CHECKING:
+    from ttfuzz.reference.kernel.expectation import ExpectedTensor
+
+
+@dataclass
+class Comparison:
+    """Takes whole tensors, or their parts one after another."""
+
+    exact: int = 0
+    bounded: int = 0
+    tiles: int = 0
+    wrong_tiles: int = 0
+    # The first wrong element, in words, and the index of its tile.
+    first: str = ""
+    first_tile: tuple[int, ...] = ()
+
+    def add(self, expected: "ExpectedTensor", observed: Contents) -> None:
+        value, bound = expected.value, expected.bound
+        got = numbers(observed.reshape(expected.before.shape)[expected.written], expected.dtype)
+        with np.errstate(invalid="ignore", over="ignore"):
+            right = got == value if bound is None else np.abs(got - value) <= bound
+        if bound is None:
+            self.exact += value.size
+        else:
+            self.exact += (equal := int(np.count_nonzero(bound == 0)))
+            self.bounded += int(np.count_nonzero(np.isfinite(bound))) - equal
+        self.tiles += len(got)
+        if right.all():
+            return
+        # What was only moved may be an infinity or a NaN.
+        wrong = ~(right | (got == value) | (np.isnan(got) & np.isnan(value)))
+        if bound is not None:
+            wrong &= np.isfinite(bound)
+        self.wrong_tiles += int(wrong.any((1, 2)).sum())
+        if wrong.any() and not self.first:
+            self._describe(expected, got, *(int(axis[0]) for axis in np.nonzero(wrong)))
+
+    def _describe(
+        self, expected: "ExpectedTensor", got: Contents, tile: int, row: int, column: int
+    ) -> None:
+        place, index = int(expected.written[tile]), (tile, row, column)
+        bound = 0 if expected.bound is None else expected.bound[index]
+        before = numbers(expected.before[place], expected.dtype)
+        digits = 10 if got.dtype == np.float64 else 6
+        untouched = np.array_equal(got[tile], before)
+        found = "was never written" if untouched else f"has {got[index]:.{digits}g}"
+        self.first_tile = tile_index(place, expected.tile_shape)
+        self.first = (
+            f"{tile_name(expected.name, self.first_tile)} {found} at [{row}, {column}], "
+            f"where {expected.value[index]:.{digits}g}{f' ± {bound:.2g}' * bool(bound)} belongs"
+        )
+
+    @property
+    def difference(self) -> str:
+        """In words, or "" if there is none."""
+        return self.first and f"{self.first}; {self.wrong_tiles} of {self.tiles} tiles are wrong"
+
+    @property
+    def evidence(self) -> str:
+        """In words, or "" if no element was compared."""
+        counts = {"equal the reference": self.exact, "lie within their error bounds": self.bounded}
+        return ", and ".join(f"{n:,} elements {what}" for what, n in counts.items() if n)
+
+
+def stray_write(
+    name: str, tile_shape: tuple[int, ...], before: Contents, after: Contents, written: Contents
+) -> str:
+    """In words, or "" if all tiles but those `written` have kept every bit."""
+    if after is before or len(written) == len(before):
+        return ""
+    words = np.dtype(f"u{before.itemsize}")
+    changed = (after.reshape(before.shape).view(words) != before.view(words)).any((1, 2))
+    changed[written] = False
+    if not changed.any():
+        return ""
+    first = tile_name(name, tile_index(int(changed.argmax()), tile_shape))
+    return f"{first} was written, and should not be"
+
+
+def tile_index(place: int, tile_shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(place, tile_shape)))
+
+
+def tile_name(tensor: str, index: tuple[int, ...]) -> str:
+    return f"tile {tensor}{list(index)}"

@@ -1,0 +1,27 @@
+"""What each thread knows to have happened. It learns of the others through buffers and pipes."""
+
+from collections import deque
+from typing import TypeAlias
+
+# For each thread, as its node and its name, the latest of its times that lies in the past.
+Clock: TypeAlias = dict[tuple[tuple[int, int], str], int]
+# After each release on one side of a buffer, the tiles released so far and the releaser's clock.
+History: TypeAlias = deque[tuple[int, Clock]]
+
+
+class ClocksNeeded(Exception):
+    """Two threads share a tile. Few kernels do that, so a first run keeps no clocks."""
+
+
+def learn(clock: Clock, other: Clock) -> None:
+    for thread, time in other.items():
+        if time > clock.get(thread, 0):
+            clock[thread] = time
+
+
+def learn_of_release(clock: Clock, history: History, tiles: int) -> None:
+    """Of the one that brought the count of released tiles up to this."""
+    while history and history[0][0] < tiles:
+        history.popleft()
+    if history and tiles > 0:
+        learn(clock, history[0][1])
