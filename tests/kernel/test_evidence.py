@@ -243,7 +243,7 @@ def test_a_build_is_known_by_its_content(session, session_of, faulty):
     "ending",
     [
         "import threading\nthreading.Thread(target=lambda: 1 / 0).start()",
-        "import atexit\natexit.register(operation, 1)",
+        "import atexit\natexit.register(lambda: 1 / 0)",
         "try:\n    raise SystemExit\nexcept ValueError:\n    pass\nelse:\n    operation()",
     ],
 )
@@ -291,3 +291,11 @@ def test_the_compiler_does_not_inherit_a_fixed_hash_seed(session, tmp_path, monk
     (path := tmp_path / "seed.py").write_text("import sys\nassert sys.flags.hash_randomization")
     with Compiler(session.compiler.toolchain) as compiler:
         assert compiler.capture(path).error == ""
+
+
+def test_the_runner_is_told_of_the_l1_that_tensors_take(check, script):
+    text = script(NEGATE, width=22, blocks=30).replace("zeros(64, 256)", "zeros(1024, 1024)")
+    text = text.replace("TILE_LAYOUT", "TILE_LAYOUT, memory_config=ttnn.L1_MEMORY_CONFIG")
+    judgement = check(text)
+    assert (judgement.verdict, judgement.symptom) == ("pass", "declined")
+    assert "at launch" in judgement.refusal

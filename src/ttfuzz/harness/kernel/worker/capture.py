@@ -60,6 +60,7 @@ def capture(request: Message, scratch: Path, server: Channel) -> str:
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             thread.join()
+    sys.unraisablehook = lambda failed: note_ending(failed.exc_value)
     atexit._run_exitfuncs()
     return recorder.refusal
 

@@ -1,5 +1,6 @@
 """What arrives at `ttnn.generic_op`, as the fields of a `CompiledKernel`."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -44,7 +45,10 @@ def launch(
 
     programs.receivers.append(receive)
     try:
-        operation(*arguments, **keywords)
+        with contextlib.ExitStack() as placed:
+            for tensor in tensors:
+                placed.enter_context(tensor.buffer.as_if_on_device())
+            operation(*arguments, **keywords)
     finally:
         programs.receivers.pop()
         os.environ["TTLANG_COMPILE_ONLY"] = asked_for

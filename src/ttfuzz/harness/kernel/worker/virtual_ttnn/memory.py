@@ -3,6 +3,7 @@
 The sizes are those that ttnn 0.74 gives for a Blackhole. Fragmentation is not modelled.
 """
 
+import contextlib
 import itertools
 import math
 import weakref
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 import ttnn
 
+from ..failures import Unreadable
 from .paging import Paging
 
 GRID = (13, 10)
@@ -69,6 +71,22 @@ class Buffer:
             )
         self.bytes_per_bank = wanted
         _used[memory] += wanted
+
+    @contextlib.contextmanager
+    def as_if_on_device(self) -> Iterator[None]:
+        """A host tensor takes its room for one launch, so that the runner sees what is left."""
+        if self.bytes_per_bank:
+            yield
+            return
+        try:
+            self._allocate()
+        except RuntimeError as error:
+            raise Unreadable(str(error)) from error
+        try:
+            yield
+        finally:
+            _used[self.paging.memory] -= self.bytes_per_bank
+            self.bytes_per_bank = 0
 
     def release(self, used: dict[str, int] = _used) -> None:
         used[self.paging.memory] -= self.bytes_per_bank
