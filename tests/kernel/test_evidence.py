@@ -298,4 +298,4 @@ def test_the_runner_is_told_of_the_l1_that_tensors_take(check, script):
     text = text.replace("TILE_LAYOUT", "TILE_LAYOUT, memory_config=ttnn.L1_MEMORY_CONFIG")
     judgement = check(text)
     assert (judgement.verdict, judgement.symptom) == ("pass", "declined")
-    assert "at launch" in judgement.refusal
+    assert f"({1432 * 1024 - 2 * 8 * 2048} bytes)" in judgement.refusal
