@@ -101,6 +101,12 @@ def test_a_build_is_known_by_its_content_behind_a_wrapper_too(script):
     assert build() != before
 
 
+def test_a_path_of_too_many_accesses_is_not_judged(open_session, check_text):
+    text = "func.func @f() {\n" + "llvm.fence acquire\n" * 601 + "return\n}"
+    (judgement,) = check_text(open_session("ordering", NEWEST_MLIR), text)
+    assert (judgement.verdict, "600 accesses" in judgement.detail) == ("unsupported", True)
+
+
 SPLAT = """!big = tensor<4096x4096xi32>
 func.func @main() -> !big {
   %0 = "tosa.const"() <{values = dense<1> : !big}> : () -> !big
@@ -114,8 +120,9 @@ func.func @main() -> !big {
         (SPLAT, "500,000 elements"),
         ("func.func @f(%c: i1) {\n" + "scf.if %c {\n" * 90 + "}\n" * 90 + "return\n}", "40 deep"),
         ("func.func @f() attributes {a = " + "[" * 9000 + "]" * 9000 + "} {\nreturn\n}", "deeply"),
+        (f"func.func @f({', '.join(f'%{k}: i1' for k in range(257))}) {{\nreturn\n}}", "256"),
     ],
-    ids=["splat", "regions", "attribute"],
+    ids=["splat", "regions", "attribute", "arguments"],
 )
 def test_input_past_a_limit_never_reaches_the_compiler(text, said, script, check_text):
     with closing(targets.load("tosa").open(Setup(str(script("kill -ABRT $$"))))) as session:

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import HealthCheck, find, given, settings
+from hypothesis import HealthCheck, Phase, find, given, settings
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.rarities import rarities
@@ -49,15 +49,17 @@ def test_rare_kernels_read_back():
 
 
 def test_a_failure_shrinks_and_keeps_the_feature():
-    first = []
+    ordering, sizes = targets.load("ordering"), []
 
-    def fails(kernel):
-        first.extend([kernel] * ("multi-node" in kernel.features and not first))
-        return "multi-node" in kernel.features
+    def fails(program):
+        if failed := "llvm.fence" in program.source:
+            sizes.append(ordering.size(program.model))
+        return failed
 
-    least = find(kernels(having=["for"]), fails, settings=settings(max_examples=50))
-    assert "for" in least.features
-    assert KERNEL.size(least.model) <= 15 < KERNEL.size(first[0].model)
+    strategy = programs("ordering", having=["volatile-read"])
+    least = find(strategy, fails, settings=settings(phases=[Phase.generate, Phase.shrink]))
+    assert "volatile-read" in least.features
+    assert ordering.size(least.model) <= sizes[0] // 2
 
 
 def test_what_cannot_be_had_is_an_error_at_once():

@@ -19,12 +19,14 @@ P = TypeVar("P", bound=Hashable)
 
 # Effort is counted in choices and not in seconds, so that a seed always gives the same program.
 # One attempt at a kernel takes about 500.
-_EFFORT_FOR_AN_EXAMPLE, _EFFORT_FOR_THE_STOCK, _EFFORT_FOR_THE_FIRST = 1_000, 40_000, 400_000
+_EFFORT_FOR_AN_EXAMPLE, _EFFORT_FOR_THE_STOCK, _EFFORT_FOR_THE_FIRST = 800, 30_000, 400_000
 _EFFORT_OF_A_CALL = 50
-_STOCK = 12
-_REDUCTIONS, _CANDIDATES_TRIED = 64, 3
-# Zero applies a reduction, which a random example should seldom have to pay for.
-_SKIPS = st.tuples(*[st.integers(0, 63)] * _REDUCTIONS)
+_STOCK = 40
+_REDUCTIONS, _CANDIDATES_TRIED = 48, 3
+# It takes two zeros to apply a reduction, so that a random example seldom has to pay for one.
+_SKIPS = st.tuples(*[st.integers(0, 63)] * 2 * _REDUCTIONS).map(
+    lambda numbers: list(map(max, numbers[::2], numbers[1::2]))
+)
 
 
 class _Spent(Exception):
@@ -68,10 +70,10 @@ class Having(Generic[P]):
             # Hypothesis ends its first examples in zeros, and times them.
             if seed == 0:
                 return simplest
-            fresh = self._fresh(seed + 1)
-            return self._reduced(stock[seed % len(stock)] if fresh is None else fresh, skips)
+            fresh = self._fresh(seed + 1) if seed % 2 else None
+            return self._reduced(stock[seed // 2 % len(stock)] if fresh is None else fresh, skips)
 
-        return st.builds(program, _SKIPS, st.integers(0, 2**32))
+        return st.builds(program, _SKIPS, st.integers(0, 2**16))
 
     def _search(self, seed: int, effort: int) -> Iterator[P]:
         choices = _Rationed(seed, effort)
@@ -90,13 +92,16 @@ class Having(Generic[P]):
     def _reduced(self, program: P, skips: Sequence[int]) -> P:
         position = 0
         for skip in skips:
-            program, position = (program, position + 1) if skip else self._step(program, position)
+            step = (program, position + 1) if skip else self._step(program, position)
+            if step is None:
+                break
+            program, position = step
         return program
 
-    def _reduce_once(self, program: P, position: int) -> tuple[P, int]:
-        """After a deletion, the same position holds the next thing to delete."""
-        last = position
+    def _reduce_once(self, program: P, position: int) -> tuple[P, int] | None:
+        """After a deletion, the same position holds the next thing to delete. None at the end."""
+        last = None
         for last, candidate in islice(self._smaller_from(program, position), _CANDIDATES_TRIED):
             if self._fits(candidate):
                 return candidate, last
-        return program, last + 1
+        return None if last is None else (program, last + 1)

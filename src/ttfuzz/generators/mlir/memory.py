@@ -229,14 +229,14 @@ class _Builder:
         self._ops.append(Op("scf.while", (self._new(_COUNTER),), (first,), (), regions))
 
 
-def smaller(function: Function) -> Iterator[Function]:
+def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
     doubtful = _doubtful_steps(function)
 
     def keeps_class(candidate: Function) -> bool:
         return _doubtful_steps(candidate) <= doubtful and execution.ends(candidate)
 
     rules = shrinking.Rules(_constant, False, _simplify, _complexity, keeps_class)
-    return shrinking.smaller(function, rules)
+    return shrinking.smaller(function, rules, start)
 
 
 def _doubtful_steps(function: Function) -> int:

@@ -6,7 +6,7 @@ outcome is still a program of the right class is for the caller to say.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ttfuzz.reference.mlir import ir
@@ -28,17 +28,18 @@ class Rules:
     keeps_class: Callable[[Function], bool]
 
 
-def smaller(function: Function, rules: Rules) -> Iterator[Function]:
-    """Each candidate has a lower weight than the function, so reduction ends."""
+def smaller(function: Function, rules: Rules, start: int) -> Iterator[tuple[int, Function]]:
+    """Each with the number of its edit, and of a lower weight, so that reduction ends."""
     editor = _Editor(function, rules)
     limit, seen = _weight(function, rules), {function}
-    for edited in chain(
+    edits = chain(
         editor.without_runs(),
         editor.inlined(),
         editor.without_slots(),
         rules.simplify(function),
         editor.bypassed(),
-    ):
+    )
+    for number, edited in islice(enumerate(edits), start, None):
         candidate = _without_newly_dead(edited, editor.dead)
         if not ir.used(candidate.body) <= ir.defined(candidate.body):
             continue
@@ -46,7 +47,7 @@ def smaller(function: Function, rules: Rules) -> Iterator[Function]:
         if candidate not in seen and _weight(candidate, rules) < limit:
             seen.add(candidate)
             if rules.keeps_class(candidate):
-                yield candidate
+                yield number, candidate
 
 
 def replaced(function: Function, old: Op, new: Sequence[Op]) -> Function:

@@ -206,7 +206,7 @@ def _with_capture(function: Function, choices: Choices) -> Function:
     return shrinking.replaced(function, op, [replace(op, operands=operands)])
 
 
-def smaller(function: Function) -> Iterator[Function]:
+def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
     is_isolated = not tosa.captures(function)
 
     def idle(candidate: Function) -> int:
@@ -227,7 +227,7 @@ def smaller(function: Function) -> Iterator[Function]:
             return True
 
     rules = shrinking.Rules(_constant, True, _simplify, _complexity, keeps_class)
-    return shrinking.smaller(function, rules)
+    return shrinking.smaller(function, rules, start)
 
 
 def _constant(value: Value, number: int) -> Op | None:

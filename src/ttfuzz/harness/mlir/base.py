@@ -24,8 +24,10 @@ EMPTY_FUNCTION = "func.func @main() {\n  return\n}\n"
 MAX_FILE_BYTES = 1_000_000
 _COMMENT = "// A parser drops this line."
 # Programs that a build has beside its opt-style one, and that the targets run too.
-_COMPANIONS = ("opt", "mlir-translate", "mlir-runner", "mlir-cpu-runner")
-_COMPANIONS += ("tosa-translate", "tosa_reference_model")
+_COMPANIONS = (
+    *("opt", "mlir-translate", "mlir-runner", "mlir-cpu-runner"),
+    *("tosa-translate", "tosa_reference_model"),
+)
 
 Checked = tuple[Function | None, Judgement]
 Judged = Sequence[Judgement | None]
@@ -59,6 +61,12 @@ class MlirTarget(Target[Function]):
         if not self.claims(function):
             raise Unsupported(f"@{function.name} is not a program of the {self.name} target")
         return function
+
+    def smaller(self, program: Function) -> Iterator[Function]:
+        return (candidate for _, candidate in self.smaller_from(program, 0))
+
+    @abstractmethod
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]: ...
 
     def size(self, program: Function) -> int:
         return ir.size(program)

@@ -52,8 +52,8 @@ class LoomTarget(MlirTarget):
             return found
         return control | groups if control else found - accesses.ALL_FEATURES - groups
 
-    def smaller(self, program: Function) -> Iterator[Function]:
-        return memory.smaller(program)
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return memory.smaller(program, start)
 
 
 class _Session(MlirSession):

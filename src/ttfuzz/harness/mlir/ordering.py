@@ -60,8 +60,8 @@ class OrderingTarget(MlirTarget):
     def trigger(self, program: Function) -> frozenset[str]:
         return accesses.features(program)
 
-    def smaller(self, program: Function) -> Iterator[Function]:
-        return memory.smaller(program)
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return memory.smaller(program, start)
 
 
 class _Session(MlirSession):

@@ -78,8 +78,8 @@ class TosaTarget(MlirTarget):
         # No loop ends without its counter, so these say nothing about a bug in a loop.
         return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
 
-    def smaller(self, program: Function) -> Iterator[Function]:
-        return generator.smaller(program)
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return generator.smaller(program, start)
 
 
 class _Session(MlirSession):

@@ -6,6 +6,7 @@ Memory is the other thread's from a release (or the start) to the next acquire t
 from it (or the end), if the source does not touch it in between.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -103,7 +104,7 @@ def handovers(
 
 def _only_atomic(before: Sequence[Event], after: Sequence[Event], old: int, new: int) -> set[int]:
     """Bytes that so far were accessed only atomically, and alike: another thread may write them."""
-    earlier = [[e.cells for e in events if e.is_atomic] for events in (before[:old], after[:new])]
-    alike = (cells for cells in earlier[0] if earlier[0].count(cells) == earlier[1].count(cells))
+    earlier = [Counter(e.cells for e in run if e.is_atomic) for run in (before[:old], after[:new])]
+    alike = (cells for cells in earlier[0] if earlier[0][cells] == earlier[1][cells])
     plain = _touched([event for event in before[:old] if not event.is_atomic])
     return {cell for cells in alike for cell in cells} - plain

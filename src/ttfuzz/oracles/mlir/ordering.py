@@ -19,6 +19,8 @@ from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported
 from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Inputs, Run
 
 _HANDOVERS_A_PATH = 3
+# Every pair of accesses is looked at.
+MAX_ACCESSES = 600
 
 
 class _Fault(NamedTuple):
@@ -71,10 +73,14 @@ def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]
             run = shared_memory.run(executable, inputs)
         except Undefined:
             continue
+        if len(run.events) > MAX_ACCESSES:
+            continue
         shape = tuple((id(e.op), e.cells.start, e.written is None) for e in run.events)
         found.setdefault((shape, attempt == 0), (inputs, run))
     if not found:
-        raise Unsupported("it is undefined or does not end on every input that we tried")
+        raise Unsupported(
+            f"no input that we tried gives it a defined end within {MAX_ACCESSES} accesses"
+        )
     return execution.most_telling([*found.values()], lambda pair: len(pair[1].events))
 
 

@@ -41,6 +41,7 @@ _DIALECTS_WITH_CUSTOM_SYNTAX = ("arith", "cf", "func", "llvm", "memref", "scf")
 _DEFAULT = re.compile(r'#\w+\.(overflow|fastmath)<none>|#tosa\.nan_mode<PROPAGATE>|"PROPAGATE"')
 _MAX_TAILS = 10_000
 MAX_NESTING = 40
+MAX_ARGUMENTS = 256
 # xDSL spells out every element of a constant, even of one that is written as a single number.
 MAX_CONSTANT_ELEMENTS = 500_000
 
@@ -251,6 +252,8 @@ def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
     def convert_region(region: ParsedRegion) -> Region:
         return tuple(convert_block(block, region) for block in region.blocks)
 
+    if len(parsed.regions[0].blocks[0].args) > MAX_ARGUMENTS:
+        raise TooLarge(f"a function of more than {MAX_ARGUMENTS} arguments")
     kind, body = _name(parsed), convert_region(parsed.regions[0])
     properties = parsed.properties | parsed.attributes
     symbol, segments = properties.get("sym_name"), properties.get("input_segments")
