@@ -82,6 +82,7 @@ class Having(Generic[P]):
             try:
                 program = self._generate(choices)
             except (_Spent, ValueError):  # The latter is how a generator gives up.
+                choices.left -= _EFFORT_FOR_THE_STOCK
                 continue
             if self._fits(program):
                 yield program

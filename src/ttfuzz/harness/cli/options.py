@@ -17,6 +17,18 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
 
 
+def _parsed_by(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """Older versions of click show only the value, and not what a ValueError says of it."""
+
+    def convert(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return convert
+
+
 def _shard(text: str) -> tuple[int, int]:
     # CI systems count their jobs from 0 or from 1, and either way the streams differ.
     match = re.fullmatch(r"(\d+)/([1-9]\d*)", text)
@@ -36,13 +48,13 @@ target = click.option(
 )
 compiler = click.option(
     "--compiler",
-    type=_spec,
+    type=_parsed_by(_spec),
     metavar="SPEC",
     help="A tt-lang release, a Python that can import ttl, mlir:VERSION, tosa-tools:VERSION, "
     "or an opt-style program.",
 )
 baseline = click.option(
-    "--baseline", type=_spec, metavar="SPEC", help="The compiler to compare with."
+    "--baseline", type=_parsed_by(_spec), metavar="SPEC", help="The compiler to compare with."
 )
 backend = click.option(
     "--backend", type=click.Choice(["sim", "device"]), help="What runs the compiler's output."
@@ -56,7 +68,11 @@ jobs = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Workers. Default: one for each core."
 )
 shard = click.option(
-    "--shard", type=_shard, default="1/1", metavar="I/N", help="This machine's part of the run."
+    "--shard",
+    type=_parsed_by(_shard),
+    default="1/1",
+    metavar="I/N",
+    help="This machine's part of the run.",
 )
 out = click.option(
     "--out", type=FOLDER, metavar="DIR", help="Where results go. Default: ttfuzz-out."
@@ -74,7 +90,7 @@ config = click.option("--config", type=FILE, help=f"Settings. Default: ./{settin
 
 def time(text: str) -> Callable[[Any], Any]:
     return click.option(
-        "--time", "seconds", type=settings.parse_duration, metavar="DURATION", help=text
+        "--time", "seconds", type=_parsed_by(settings.parse_duration), metavar="DURATION", help=text
     )
 
 
