@@ -24,7 +24,8 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     element = m.Assign("element", op("raw_element_read", "slot", 0, choices.integer(0, 31)))
     when_equal = m.If(op("==", "element", m.Const(1.0)), (m.Assign("k", _ONE),))
     reduced = m.Op("reduce_max", (a,), dims=(1,))
-    ones = m.Op("fill", (m.Const(1.0),), shape=(1, 1), dtype="bfloat16", dtype_of="a")
+    number = m.Const(float(choices.integer(1, 9)))
+    filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
     in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
     product = storing(op("@", "a", "b"), shape=(2, 2))
     return {
@@ -32,7 +33,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
         ),
         "callback-inside-with": _piped(plain, sources=1, inside_with=True),
-        "dtype-of-block": storing(op("+", ones, value)),
+        "dtype-of-block": storing(filled),
         "float-equality": storing(value, after_save=(element, when_equal)),
         "gather-exceeds-buffer": _piped(plain, sources=3),
         "grid-size-in-thread": storing(value, after_load=(m.Coordinates("w", "h", "grid_size"),)),
