@@ -38,6 +38,8 @@ jobs:
           path: corpus
           key: corpus-1-${{ github.run_id }}
           restore-keys: corpus-1-
+      # The gate refuses a corpus that is not there, and before the first night there is none.
+      - run: mkdir -p corpus
       - run: pipx run tox -e gate -- --compiler "$COMPILER" --baseline "$BASELINE" --corpus corpus
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() && steps.toolchains.outputs.cache-hit != 'true' }}

@@ -54,6 +54,11 @@ def test_accepting_refusals_covers_legal_programs_but_not_a_whole_run(campaign):
     assert "settings accept" in run["problems"][1]
 
 
+def test_a_refusal_that_cannot_be_judged_alone_is_judged_by_the_baseline(campaign):
+    campaign("gate --compiler unexplained --baseline good --count 20", 1)
+    assert [finding.source for finding in OUT.findings()] == ["exp\n"]
+
+
 def test_declining_mends_a_bug_and_miscompiling_what_was_declined_is_one(campaign, known_list):
     known = known_list(bug="sub loop")
     campaign(f"gate --compiler declines-sub --baseline sub-loop --count 40 {known}", 0)
@@ -107,6 +112,12 @@ def test_a_flaky_finding_can_become_a_known_entry(campaign, ttfuzz):
 def test_failing_on_both_sides_is_no_evidence(campaign):
     run = campaign("gate --compiler all-wrong --baseline all-wrong --count 60", 2)
     assert (run["compared"], run["passed"]) == (60, 0)
+
+
+def test_a_few_right_cases_do_not_vouch_for_a_run_that_mostly_fails(campaign):
+    Path("ttfuzz.toml").write_text("[gate]\nmin_compared = 1")
+    run = campaign("gate --compiler mostly-wrong --baseline mostly-wrong --count 60", 2)
+    assert run["passed"] > 0
 
 
 def test_a_failure_that_the_baseline_cannot_be_judged_on_is_no_answer(campaign):

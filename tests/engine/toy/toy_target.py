@@ -74,6 +74,8 @@ class ToySession(Session):
             os.kill(os.getpid(), signal.SIGKILL)
         if "raises" in self.faults and {"push", "exp", "add"} <= words:
             raise KeyError("a fault of the harness")
+        if "mostly-wrong" in self.faults and len(program) > 5:
+            return AT_RANDOM["random-wrong"]
         if "no-evidence" in self.faults:
             return Judgement(Verdict.PASS)
         for name in self.faults:
@@ -82,6 +84,8 @@ class ToySession(Session):
             if not lucky and (once or (name in AT_RANDOM and self.random.random() < 0.1)):
                 self.seen.add(program)
                 return replace((ONCE | AT_RANDOM)[name], listings=(Listing("out", "cpp", name),))
+            if name == "unexplained" and "exp" in words:
+                return Judgement(Verdict.UNSUPPORTED, "why?", "not shown due", refusal="no exp")
             if name in DECLINES and DECLINES[name] <= words:
                 said = f"line {len(program)}: '{min(words, default='')}' is in a \\ place\x7f, é"
                 return Judgement(Verdict.PASS, symptom=DECLINED, evidence="it may", refusal=said)

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.reports.words import counted, setting, some
 from ttfuzz.harness.runs import Run
+from ttfuzz.oracles.verdict import Verdict
 
 _UNMODELLED = "unsupported: unmodelled call"
+_MOST_UNTESTED = 0.9
 # A feature is lost once this many cases had it and none of them could be judged.
 _CASES_TO_LOSE_A_FEATURE = 5
 # A machine that spoils more cases than this may be hiding a compiler that does.
@@ -36,16 +38,17 @@ def doubts(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
 
 
 def _too_much_untested(run: Run) -> Iterator[str]:
-    failing = sum(count for verdict, count in run.verdicts.items() if verdict.is_bug)
+    # With a finding, failures are the answer. Without one, each of them was excused.
+    excused = {} if run.new_findings else {v: n for v, n in run.verdicts.items() if v.is_bug}
     parts = {
         "could not be judged": run.unjudged,
         "were refused with a diagnostic that the settings accept": run.accepted,
-        # With a finding, failures are the answer. Without one, each of them was excused.
-        "failed and were excused, as known or as failing on the baseline too": (
-            0 if run.new_findings else failing
-        ),
+        "failed and were excused, as known or as the baseline's too": sum(excused.values()),
     }
-    if 2 * sum(parts.values()) > run.cases:
+    untested = sum(parts.values())
+    # Released tools draw the line of legality wrongly for over half of some targets' programs.
+    misjudged = excused.get(Verdict.WRONG_ACCEPT, 0) + excused.get(Verdict.WRONG_REJECT, 0)
+    if 2 * (untested - misjudged) > run.cases or untested > _MOST_UNTESTED * run.cases:
         said = ", and ".join(f"{count} {what}" for what, count in parts.items() if count)
         yield f"Of {run.cases} cases, {said}."
 
@@ -64,15 +67,15 @@ def _unknown_calls(run: Run, plan: Plan) -> Iterator[str]:
 
 
 def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[str]:
+    if plan.baseline:
+        return  # It says, case by case, what there was to lose.
     waived = plan.settings.waived_features
-    lacking = set[str]()
-    # A baseline says what there is to lose, and `fuzz` is also for compilers that never had it.
-    if plan.is_gate and not plan.baseline:
-        lacking = set(run.missing_features) - optional - waived
+    # `fuzz` is also for old compilers, which never had all features.
+    lacking = set(run.missing_features if plan.is_gate else ()) - optional - waived
     unjudged = {
         feature
         for feature, count in run.unjudged_features.items()
-        if count >= _CASES_TO_LOSE_A_FEATURE and feature not in {*run.features, *waived}
+        if count >= _CASES_TO_LOSE_A_FEATURE and feature not in {*run.features, *optional, *waived}
     }
     causes = [f"The compiler lacks {some(sorted(lacking))}."] if lacking else []
     if unjudged and run.passed:

@@ -15,6 +15,9 @@ _SHORTEST_FRAGMENT = 12
 
 
 def is_declined(judgement: Judgement) -> bool:
+    """Refused, with a right to or perhaps with one. Only a baseline can say more."""
+    if judgement.verdict is Verdict.UNSUPPORTED:
+        return bool(judgement.refusal)
     return judgement.verdict is Verdict.PASS and judgement.symptom == DECLINED
 
 

@@ -113,11 +113,11 @@ def measure(bench: Bench, program: Any, failure: Judgement) -> tuple[int, int] |
     again = [each for each in bugs if same_kind(each.judgement, failure)]
     if any(not each.is_failure and not _unlucky(each.baseline) for each in again):
         return Dismissal("the baseline does not always pass it either", on_baseline_too=True)
+    if reason := _machines_fault(bench, failure, [each.judgement for each in tries], bool(again)):
+        return Dismissal(reason)
     if failure.symptom != UNSTABLE and len(bugs) == len(tries):
         # It fails every time, if not always in the same words.
         return len(tries) + 1, len(tries) + 1
-    if reason := _machines_fault(bench, failure, [each.judgement for each in tries], bool(again)):
-        return Dismissal(reason)
     if bench.baseline and _baseline_is_as_unsteady(bench, program, failure):
         return Dismissal("the baseline fails at random in the same way", on_baseline_too=True)
     return len(again) + 1, len(tries) + 1

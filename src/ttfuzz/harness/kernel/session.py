@@ -55,7 +55,9 @@ class Job:
         leftovers = self.meaning.leftovers()
         judgement = judge_run(self.tensors, leftovers, self.compiled, observation)
         emitted = emitted_calls(self.compiled)
-        return replace(judgement, emitted=emitted, output=_digest(self.compiled))
+        # Those of a pass show the difference if another compilation gives other output.
+        shown = judgement.listings or listings(self.compiled)
+        return replace(judgement, emitted=emitted, listings=shown, output=_digest(self.compiled))
 
 
 def _digest(compilation: Compilation) -> str:

@@ -54,6 +54,8 @@ class TosaTarget(MlirTarget):
     releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
     all_features = tosa.ALL_FEATURES
 
+    # Releases refuse such a branch for a reason that hides what it tests.
+    optional_features = frozenset({"pass-through-branch"})
     @staticmethod
     def claims(function: Function) -> bool:
         names = emitted(function) - {"func.return"}
