@@ -1,0 +1,78 @@
+"""The gate on real compilers that refuse more than they did, or that go wrong only at times."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from click.testing import CliRunner
+
+from ttfuzz.generators.kernel.specimens import specimens
+from ttfuzz.harness import storage
+from ttfuzz.harness.cli import main
+from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.harness.store import Store
+from ttfuzz.reference.kernel import printer
+
+REGISTER = """
+from faults.catalogue import FAULTS
+from faults.model import Fault
+FAULTS["ours"] = Fault("ours", "output", {stage!r}, "", change)
+"""
+
+
+@pytest.fixture
+def gate(tmp_path, monkeypatch):
+    from faults.planting import faulty_compiler
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+    # Reduction is tested elsewhere, and takes most of the time.
+    monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
+
+    def run(stage, change, count, status):
+        python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, "ours", tmp_path)
+        with (tmp_path / "sitecustomize.py").open("a") as file:
+            file.write(dedent(change) + REGISTER.format(stage=stage))
+        line = f"gate --baseline {DEFAULT_RELEASE} --count {count} --seed 1 --jobs 1 --json"
+        line += " --no-known"
+        result = CliRunner().invoke(main, [*line.split(), "--compiler", str(python)])
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout)
+
+    return run
+
+
+def test_a_barrier_dropped_one_time_in_ten_is_kept_with_the_output_that_lacks_it(gate):
+    change = """
+        import itertools, re
+        turns = itertools.count(1)
+
+        def change(cpp, thread):
+            dropped, found = re.subn(r".*async_read_barrier.*;", "// no barrier", cpp)
+            return dropped if found and next(turns) % 10 == 0 else cpp
+    """
+    gate("cpp", change, 12, 1)
+    flaky = [finding for finding in Store(Path("ttfuzz-out")).findings() if finding.is_flaky]
+    assert any("// no barrier" in each.text for finding in flaky for each in finding.listings)
+
+
+def test_declining_what_the_baseline_compiles_is_a_regression_until_it_is_accepted(gate):
+    change = """
+        import re
+        from ttl.diagnostics import TTLangCompileError
+
+        def change(pipeline):
+            if re.search("strict-f32-acc(?!=(0|false))", pipeline):
+                raise TTLangCompileError("'kernel': strict accumulation is no longer offered")
+    """
+    kernel = replace(specimens()["store"], options=("--ttl-strict-f32-acc",))
+    storage.write_file(Path("ttfuzz-out/corpus/strict.py"), printer.script(kernel))
+    run = gate("pipeline", change, 4, 1)
+    assert run["settings_lines"] == [
+        'accepted_refusals = ["strict accumulation is no longer offered"]'
+    ]
+    Path("ttfuzz.toml").write_text(run["settings_lines"][0])
+    assert gate("pipeline", change, 4, 0)["replayed"] > 0
