@@ -32,12 +32,12 @@ def gate(tmp_path, monkeypatch):
     # Reduction is tested elsewhere, and takes most of the time.
     monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
 
-    def run(stage, change, count, status):
+    def run(stage, change, count, status, options=""):
         python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, "ours", tmp_path)
         with (tmp_path / "sitecustomize.py").open("a") as file:
             file.write(dedent(change) + REGISTER.format(stage=stage))
         line = f"gate --baseline {DEFAULT_RELEASE} --count {count} --seed 1 --jobs 1 --json"
-        line += " --no-known"
+        line += f" {options}"
         result = CliRunner().invoke(main, [*line.split(), "--compiler", str(python)])
         assert result.exit_code == status, result.output
         return json.loads(result.stdout)
@@ -54,7 +54,7 @@ def test_a_barrier_dropped_one_time_in_ten_is_kept_with_the_output_that_lacks_it
             dropped, found = re.subn(r".*async_read_barrier.*;", "// no barrier", cpp)
             return dropped if found and next(turns) % 10 == 0 else cpp
     """
-    gate("cpp", change, 12, 1)
+    gate("cpp", change, 16, 1)
     flaky = [finding for finding in Store(Path("ttfuzz-out")).findings() if finding.is_flaky]
     assert any("// no barrier" in each.text for finding in flaky for each in finding.listings)
 
@@ -70,9 +70,9 @@ def test_declining_what_the_baseline_compiles_is_a_regression_until_it_is_accept
     """
     kernel = replace(specimens()["store"], options=("--ttl-strict-f32-acc",))
     storage.write_file(Path("ttfuzz-out/corpus/strict.py"), printer.script(kernel))
-    run = gate("pipeline", change, 4, 1)
+    run = gate("pipeline", change, 4, 1, "--no-known")
     assert run["settings_lines"] == [
         'accepted_refusals = ["strict accumulation is no longer offered"]'
     ]
     Path("ttfuzz.toml").write_text(run["settings_lines"][0])
-    assert gate("pipeline", change, 4, 0)["replayed"] > 0
+    assert gate("pipeline", change, 4, 0, "--no-known")["replayed"] > 0
