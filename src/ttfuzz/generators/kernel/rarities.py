@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.draft import op
+from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.specimens import specimens, storing
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations, tree
@@ -28,6 +29,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
     in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
     product = storing(op("@", "a", "b"), shape=(2, 2))
+    large = storing(value, shape=(4, 4))
     return {
         "broadcast-across-reduction": storing(
             m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
@@ -57,8 +59,9 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             sources=1,
         ),
         "over-memory-budget": replace(
-            plain,
-            buffers=tuple(replace(b, blocks=choices.integer(200, 400)) for b in plain.buffers),
+            large,
+            tensors=tuple(replace(tensor, shape=(128, 160)) for tensor in large.tensors),
+            buffers=tuple(replace(b, blocks=choices.integer(12, 32)) for b in large.buffers),
         ),
         "raw-access-on-the-other-side": storing(value, after_load=(element,)),
         "store-changes-dtype": storing(value, result="float32"),
@@ -66,7 +69,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         "unstored-buffer-function": storing(
             value, before_store=(m.Assign("v", op("transpose", a)),)
         ),
-        "unused-held-block": tree.rewrite_kernel(storing(unary), _through_one_buffer),
+        "unused-held-block": pruned(tree.rewrite_kernel(storing(unary), _through_one_buffer)),
     }
 
 
