@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.draft import op
+from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.specimens import specimens, storing
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations, tree
@@ -24,15 +25,17 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     element = m.Assign("element", op("raw_element_read", "slot", 0, choices.integer(0, 31)))
     when_equal = m.If(op("==", "element", m.Const(1.0)), (m.Assign("k", _ONE),))
     reduced = m.Op("reduce_max", (a,), dims=(1,))
-    ones = m.Op("fill", (m.Const(1.0),), shape=(1, 1), dtype="bfloat16", dtype_of="a")
+    number = m.Const(float(choices.integer(1, 9)))
+    filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
     in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
     product = storing(op("@", "a", "b"), shape=(2, 2))
+    large = storing(value, shape=(4, 4))
     return {
         "broadcast-across-reduction": storing(
             m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
         ),
         "callback-inside-with": _piped(plain, sources=1, inside_with=True),
-        "dtype-of-block": storing(op("+", ones, value)),
+        "dtype-of-block": storing(filled),
         "float-equality": storing(value, after_save=(element, when_equal)),
         "gather-exceeds-buffer": _piped(plain, sources=3),
         "grid-size-in-thread": storing(value, after_load=(m.Coordinates("w", "h", "grid_size"),)),
@@ -56,8 +59,9 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             sources=1,
         ),
         "over-memory-budget": replace(
-            plain,
-            buffers=tuple(replace(b, blocks=choices.integer(200, 400)) for b in plain.buffers),
+            large,
+            tensors=tuple(replace(tensor, shape=(128, 160)) for tensor in large.tensors),
+            buffers=tuple(replace(b, blocks=choices.integer(12, 32)) for b in large.buffers),
         ),
         "raw-access-on-the-other-side": storing(value, after_load=(element,)),
         "store-changes-dtype": storing(value, result="float32"),
@@ -65,7 +69,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         "unstored-buffer-function": storing(
             value, before_store=(m.Assign("v", op("transpose", a)),)
         ),
-        "unused-held-block": tree.rewrite_kernel(storing(unary), _through_one_buffer),
+        "unused-held-block": pruned(tree.rewrite_kernel(storing(unary), _through_one_buffer)),
     }
 
 
