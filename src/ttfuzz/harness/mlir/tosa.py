@@ -54,6 +54,8 @@ class TosaTarget(MlirTarget):
     releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
     all_features = tosa.ALL_FEATURES
 
+    # Releases refuse such a branch for a reason that hides what it tests.
+    optional_features = frozenset({"pass-through-branch"})
     @staticmethod
     def claims(function: Function) -> bool:
         names = emitted(function) - {"func.return"}
@@ -78,8 +80,8 @@ class TosaTarget(MlirTarget):
         # No loop ends without its counter, so these say nothing about a bug in a loop.
         return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
 
-    def smaller(self, program: Function) -> Iterator[Function]:
-        return generator.smaller(program)
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return generator.smaller(program, start)
 
 
 class _Session(MlirSession):
