@@ -31,8 +31,8 @@ import click
 import psutil
 from endurance import memory_bytes
 
-from ttfuzz.harness.kernel import device_setup
-from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.harness.backends.device import requirements
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 
 SCRIPT = str(Path(__file__).with_name("device_programs.py").absolute())
 OURS = "ttfuzz"
@@ -155,7 +155,7 @@ def make_runner(name: str, compiler: str, bound: float, cache: str) -> Runner:
     python = str(resolve(compiler, lambda *words: click.echo(words[0], err=True)).python)
     if name == "ttsim":
         # A cache of this run's own, so that kernels which an earlier run built are built again.
-        environment |= device_setup.environment() | {"TT_METAL_CACHE": cache}
+        environment |= requirements.environment() | {"TT_METAL_CACHE": cache}
         return Runner(name, [python, SCRIPT], environment, bound)
     environment.pop("TT_METAL_SIMULATOR", None)
     if name == OURS:
@@ -224,8 +224,8 @@ def main(
     as_json: bool,
 ) -> None:
     if not names:
-        names = tuple(name for name in RUNNERS if name != "ttsim" or device_setup.simulator())
-    if "ttsim" in names and not device_setup.simulator():
+        names = tuple(name for name in RUNNERS if name != "ttsim" or requirements.simulator())
+    if "ttsim" in names and not requirements.simulator():
         raise click.UsageError("ttsim needs TT_METAL_SIMULATOR; see docs/device.md.")
     sizes = {"add": add_size, "matmul": matmul_size}
     runs = []

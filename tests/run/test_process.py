@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 
 COUNTS_INTERRUPTS = """
 import os, signal, sys, time

@@ -49,9 +49,9 @@ def run(
     program: tuple[str, ...],
 ) -> None:
     """Run a tt-lang program, or its tests, on a virtual Blackhole."""
-    from ttfuzz.harness.kernel import toolchain
-    from ttfuzz.harness.virtual import journal, signals
-    from ttfuzz.harness.virtual.program import run as run_program
+    from ttfuzz.harness.running import journal, signals
+    from ttfuzz.harness.running.program import run as run_program
+    from ttfuzz.harness.toolchains import toolchain
 
     if program[0] == "-h":
         _say(click.get_current_context().get_help())

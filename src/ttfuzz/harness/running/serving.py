@@ -1,0 +1,125 @@
+"""Serves the launches of one of the program's processes."""
+
+import functools
+import json
+import os
+import select
+import threading
+import traceback
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.harness.compilers.shared_memory import shared_tensors
+from ttfuzz.harness.running import journal
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.kernel.launches import Launch, Outcome, judge
+from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.observation import Place
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+from ttfuzz.reference.kernel.call import OperationCall
+
+_KERNEL = TypeAdapter(CompiledKernel)
+_CALL = TypeAdapter(OperationCall)
+
+
+@dataclass
+class Server:
+    simulator: Simulator
+    journal_path: Path
+    # Whether a fault is raised in the program even if it could go on.
+    raises: bool
+    _is_judging = False
+
+    def serve(self, client: Connection) -> None:
+        """Returns when the client has gone. If that is during a launch, the process ends."""
+        watcher = threading.Thread(target=self._leave_with, args=(client,), daemon=True)
+        watcher.start()
+        try:
+            while True:
+                self._answer(client, json.loads(client.recv_bytes()))
+        except (EOFError, ConnectionError):
+            watcher.join()
+
+    def _leave_with(self, client: Connection) -> None:
+        poll = select.poll()
+        poll.register(client, select.POLLRDHUP)
+        poll.poll()
+        if self._is_judging:
+            os._exit(0)
+
+    def _answer(self, client: Connection, request: dict[str, Any]) -> None:
+        descriptor = recv_handle(client)
+        self._is_judging = True
+        try:
+            outcome = self._outcome(client, request, descriptor)
+        finally:
+            self._is_judging = False
+            os.close(descriptor)
+        judgement = on_evidence(outcome.judgement)
+        entry = journal.Entry(
+            request["operation"],
+            judgement.verdict,
+            judgement.detail or judgement.evidence,
+            judgement.blame,
+            outcome.line,
+            outcome.node,
+            outcome.thread,
+            request["test"],
+            ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
+        )
+        journal.append(self.journal_path, entry)
+        is_fault = judgement.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED)
+        stops = not outcome.has_values or (is_fault and self.raises)
+        reply = {
+            "has_values": outcome.has_values,
+            "printed": outcome.printed,
+            "error": str(entry) if stops else "",
+            "is_unsupported": not is_fault,
+        }
+        client.send_bytes(json.dumps(reply).encode())
+
+    def _outcome(self, client: Connection, request: dict[str, Any], descriptor: int) -> Outcome:
+        if "unreadable" in request:
+            return _unsupported(request["unreadable"])
+        try:
+            kernel = _KERNEL.validate_python(request["kernel"])
+        except ValidationError:
+            return _unsupported("a launch of unknown form")
+        tensors = shared_tensors(descriptor, kernel, request["places"])
+
+        @functools.cache
+        def lines_of(name: str) -> dict[str, str]:
+            cpp = next((thread.cpp for thread in kernel.threads if thread.name == name), "")
+            client.send_bytes(json.dumps({"thread": name, "cpp": cpp}).encode())
+            lines: dict[str, str] = json.loads(client.recv_bytes())
+            return lines
+
+        def source_of(place: Place) -> str | None:
+            return lines_of(place.thread).get(str(place.line))
+
+        try:
+            return judge(Launch(_call(request["call"]), kernel, tensors, source_of), self.simulator)
+        except (EOFError, ConnectionError):
+            raise
+        except (SetupError, OSError, MemoryError) as error:
+            return _unsupported(str(error) or "ttfuzz ran out of memory")
+        except Exception as error:
+            traceback.print_exc()
+            return _unsupported(f"a fault in ttfuzz, not in the compiler: {error!r}")
+
+
+def _unsupported(cause: str) -> Outcome:
+    return Outcome(Judgement(Verdict.UNSUPPORTED, cause, cause))
+
+
+def _call(fields: dict[str, Any] | None) -> OperationCall | None:
+    try:
+        return _CALL.validate_python(fields)
+    except ValidationError:
+        return None
