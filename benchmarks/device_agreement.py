@@ -13,9 +13,9 @@ import click
 import numpy as np
 from common import around_known_bugs, kernels, open_session
 
-from ttfuzz.harness.kernel.device import Device
-from ttfuzz.harness.kernel.session import Job
-from ttfuzz.harness.target import Setup
+from ttfuzz.harness.backends.device.device import Device
+from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.targets.kernel.session import Job
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.features import CONSTRUCTS, FUNCTIONS
 from ttfuzz.reference.kernel.printer import script

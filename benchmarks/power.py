@@ -21,7 +21,7 @@ from faults.catalogue import FAULTS
 from faults.planting import VARIABLE, faulty_compiler
 from faults.witnesses import WITNESSES
 
-from ttfuzz.harness.kernel.toolchain import resolve
+from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Verdict
 
 # The faults are written against this release's Python and C++.

@@ -16,7 +16,7 @@ from statistics import median
 from common import open_session
 from faults.witnesses import kernel
 
-from ttfuzz.harness.kernel.session import Job, KernelSession
+from ttfuzz.harness.targets.kernel.session import Job, KernelSession
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.reader import from_call
 

@@ -21,9 +21,9 @@ from typing import Any
 
 from common import around_known_bugs, kernels, open_session
 
+from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.engine.schedule import LARGEST_BATCH as BATCH
-from ttfuzz.harness.kernel.compiler import Compiler
-from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE
 from ttfuzz.reference.kernel.printer import script
 
 WARM_UP_BATCHES = 1

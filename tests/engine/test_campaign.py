@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness import storage, targets
 from ttfuzz.harness.engine import schedule
 from ttfuzz.harness.engine.cases import Recipe
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets import registry
 
 
 def reproducers(run, known=False):
@@ -41,7 +42,7 @@ def test_programs_depend_on_seed_and_shard_but_not_on_jobs(campaign):
 
 @pytest.mark.parametrize(("name", "count", "parents"), [("loom", 1500, ()), ("", 400, ("add",))])
 def test_shards_share_no_program_where_plain_streams_do(toy, name, count, parents):
-    target = targets.load(name or toy)
+    target = registry.load(name or toy)
 
     def shared(one, other):
         first, second = (

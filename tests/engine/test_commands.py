@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from ttfuzz.harness import settings
-from ttfuzz.harness.reports.markdown import fenced, inline
+from ttfuzz.harness.records import settings
+from ttfuzz.harness.support.markdown import fenced, inline
 
 
 def test_check_gives_each_file_its_worst_verdict(ttfuzz):

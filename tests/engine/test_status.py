@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.engine import refusals
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.reports.words import setting
-from ttfuzz.harness.runs import Run
-from ttfuzz.harness.store import Store
 
 OUT = Store(Path("ttfuzz-out"))
 

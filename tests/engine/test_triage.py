@@ -2,13 +2,13 @@ import math
 
 import pytest
 
-from ttfuzz.harness.causes import Cause
-from ttfuzz.harness.engine.bench import Bench
 from ttfuzz.harness.engine.cases import describe
+from ttfuzz.harness.engine.context import Bench
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.engine.triage import Subject, investigate
-from ttfuzz.harness.findings import merge
-from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.findings import merge
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.engine.files import status_of, worst_in
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.kernel.session import KernelSession
-from ttfuzz.harness.kernel.toolchain import resolve
-from ttfuzz.harness.target import Setup
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.targets.kernel.session import KernelSession
+from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.reader import from_script
 

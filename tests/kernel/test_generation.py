@@ -9,8 +9,8 @@ from ttfuzz.generators.kernel.generator import construct, generate
 from ttfuzz.generators.kernel.policy import draw_policy
 from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.kernel.target import KernelTarget
 from ttfuzz.harness.records.triggers import TRIGGERS
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.features import ALL_FEATURES, CONSTRUCTS
 from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none
 from ttfuzz.reference.kernel.printer import script

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.kernel.target import KernelTarget
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script

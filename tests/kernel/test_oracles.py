@@ -7,8 +7,8 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.kernel.target import KernelTarget
 from ttfuzz.harness.records.triggers import TRIGGERS
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.kernel import judge_compilation
 from ttfuzz.oracles.verdict import Verdict

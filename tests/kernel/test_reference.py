@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ttfuzz.harness.kernel.target import KernelTarget
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.terms import formula

@@ -6,8 +6,8 @@ from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.naming import with_plain_names
 from ttfuzz.generators.kernel.shrinking import complexity
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.kernel.target import KernelTarget
 from ttfuzz.harness.records.triggers import TRIGGERS
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import operation

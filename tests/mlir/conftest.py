@@ -6,9 +6,9 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness import targets
-from ttfuzz.harness.mlir import tools
-from ttfuzz.harness.target import Setup
+from ttfuzz.harness.targets import registry
+from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.targets.mlir import tools
 
 HERE = Path(__file__).parent
 
@@ -26,8 +26,8 @@ def open_session():
     def open_(name, compiler, **settings):
         key = name, Setup(str(compiler), **settings)
         if key not in sessions:
-            targets.load(name).prepare(key[1], print)
-            sessions[key] = targets.load(name).open(key[1])
+            registry.load(name).prepare(key[1], print)
+            sessions[key] = registry.load(name).open(key[1])
         return sessions[key]
 
     yield open_
@@ -39,7 +39,9 @@ def open_session():
 def programs():
     def generate(name, count, avoid=()):
         steering = Steering(avoid=tuple(frozenset(trigger) for trigger in avoid))
-        return [targets.load(name).generate(SeededChoices(name, k), steering) for k in range(count)]
+        return [
+            registry.load(name).generate(SeededChoices(name, k), steering) for k in range(count)
+        ]
 
     return generate
 
@@ -106,7 +108,7 @@ def first_failure():
 
         found = failing(candidates)
         assert found, "no program fails"
-        while smaller := failing(list(targets.load(name).smaller(found[0]))):
+        while smaller := failing(list(registry.load(name).smaller(found[0]))):
             found = smaller
         return found
 

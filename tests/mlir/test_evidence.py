@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from ttfuzz.harness import targets
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
-from ttfuzz.harness.target import Setup
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets import registry
+from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
 from ttfuzz.reference.mlir import tosa
 
 LAST = "for last; do :; done\n"
@@ -20,7 +20,7 @@ LOAD = """func.func @f(%p: !llvm.ptr) {
 
 @pytest.mark.parametrize("name", ["tosa", "ordering", "loom"])
 def test_a_pass_names_its_evidence_and_its_output(name, open_session, programs, stand_in):
-    compiler = targets.load(name).default_compiler or stand_in()
+    compiler = registry.load(name).default_compiler or stand_in()
     session, sample = open_session(name, compiler), programs(name, 8)
     judgements = session.judge(sample)
     assert all(j.verdict == "pass" and j.evidence for j in judgements)
@@ -37,7 +37,7 @@ def test_a_program_with_no_effect_is_no_pass(name, open_session, check_text, sta
         "ordering": LOAD.replace("volatile ", ""),
         "loom": "dataflow.graph private @g(%s: none) -> () {\n dataflow.graph.return %s : none\n}",
     }[name]
-    compiler = targets.load(name).default_compiler or stand_in()
+    compiler = registry.load(name).default_compiler or stand_in()
     (judgement,) = check_text(open_session(name, compiler), text)
     assert (judgement.verdict, judgement.symptom) == ("unsupported", "nothing to compare")
 
@@ -76,7 +76,7 @@ def test_a_fault_of_the_machine_is_no_bug(fault, said, open_session, script, che
 @pytest.mark.parametrize(("when", "verdict"), [('mkdir "$0.once" &&', "pass"), ("", "crash")])
 def test_a_kill_is_a_crash_only_if_it_recurs(when, verdict, open_session, script, programs):
     compiler = script(f'{ON_LOADS}{when} kill -KILL $$\nexec {locate(NEWEST_MLIR)} "$@"')
-    program = targets.load("ordering").loads(LOAD)
+    program = registry.load("ordering").loads(LOAD)
     assert open_session("ordering", compiler).judge([program])[0].verdict == verdict
 
 
@@ -91,7 +91,7 @@ def test_a_build_is_known_by_its_content_behind_a_wrapper_too(script):
     outer = script(f'exec {inner} "$@"')
 
     def build():
-        with closing(targets.load("ordering").open(Setup(str(outer)))) as session:
+        with closing(registry.load("ordering").open(Setup(str(outer)))) as session:
             return session.build
 
     before = build()
@@ -125,7 +125,7 @@ func.func @main() -> !big {
     ids=["splat", "regions", "attribute", "arguments"],
 )
 def test_input_past_a_limit_never_reaches_the_compiler(text, said, script, check_text):
-    with closing(targets.load("tosa").open(Setup(str(script("kill -ABRT $$"))))) as session:
+    with closing(registry.load("tosa").open(Setup(str(script("kill -ABRT $$"))))) as session:
         (judgement,) = check_text(session, text)
     assert judgement.verdict == "unsupported"
     assert said in judgement.detail

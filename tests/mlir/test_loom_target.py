@@ -2,8 +2,8 @@
 
 import pytest
 
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.mlir.loom import LoomTarget
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.mlir.loom import LoomTarget
 from ttfuzz.oracles.mlir import loom
 from ttfuzz.reference.mlir import reader, sequencing
 

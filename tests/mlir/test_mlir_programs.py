@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from ttfuzz.generators.choices import strategy
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness import targets
+from ttfuzz.harness.targets import registry
 from ttfuzz.reference.mlir import accesses, ir, reader, tosa
 
 NAMES = ("tosa", "ordering", "loom")
@@ -17,22 +17,22 @@ each_target = pytest.mark.parametrize("name", NAMES)
 
 @each_target
 def test_a_stored_program_reads_back_the_same(name, programs):
-    target = targets.load(name)
+    target = registry.load(name)
     for program in programs(name, 25):
         assert target.loads(target.dumps(program)) == program
 
 
 @each_target
 def test_a_target_refuses_the_programs_of_the_others(name, programs):
-    text = targets.load(name).dumps(programs(name, 1)[0])
+    text = registry.load(name).dumps(programs(name, 1)[0])
     for other in set(NAMES) - {name}:
         with pytest.raises(ValueError, match="not a program of"):
-            targets.load(other).loads(text)
+            registry.load(other).loads(text)
 
 
 @each_target
 def test_every_feature_is_reached(name, programs):
-    target, sample = targets.load(name), programs(name, 400)
+    target, sample = registry.load(name), programs(name, 400)
     counts = Counter(feature for program in sample for feature in target.features(program))
     assert counts.keys() == target.all_features
     assert min(counts.values()) >= 0.02 * len(sample)
@@ -51,7 +51,7 @@ def test_every_kind_of_access_is_generated_with_every_ordering(name, programs):
     [("tosa", {"if-in-if"}), ("ordering", {"volatile-read"}), ("loom", {"needs-atomic-order"})],
 )
 def test_steering_avoids_a_trigger(name, trigger, programs):
-    features = targets.load(name).features
+    features = registry.load(name).features
     assert any(trigger <= features(program) for program in programs(name, 40))
     assert not any(trigger <= features(program) for program in programs(name, 40, [trigger]))
 
@@ -66,7 +66,7 @@ def test_a_tosa_program_is_valid_but_for_at_most_one_capture(programs):
 
 @each_target
 def test_smaller_programs_keep_their_class_and_can_be_stored(name, programs):
-    target = targets.load(name)
+    target = registry.load(name)
     for program in programs(name, 6):
         candidates = list(islice(target.smaller(program), 0, None, 9))
         assert candidates
@@ -78,7 +78,7 @@ def test_smaller_programs_keep_their_class_and_can_be_stored(name, programs):
 
 @each_target
 def test_hypothesis_can_make_the_choices(name):
-    target = targets.load(name)
+    target = registry.load(name)
 
     @settings(max_examples=10, derandomize=True, deadline=None, database=None)
     @given(strategy(lambda choices: target.generate(choices, Steering())))

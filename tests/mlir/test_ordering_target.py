@@ -1,8 +1,8 @@
 import pytest
 
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.mlir.ordering import OrderingTarget
-from ttfuzz.harness.mlir.tools import NEWEST_MLIR, locate
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.mlir.ordering import OrderingTarget
+from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, locate
 
 TARGET = OrderingTarget()
 

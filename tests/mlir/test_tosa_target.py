@@ -1,8 +1,8 @@
 import pytest
 
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
-from ttfuzz.harness.mlir.tosa import TosaTarget
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
+from ttfuzz.harness.targets.mlir.tosa import TosaTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.mlir import ir, tosa
 

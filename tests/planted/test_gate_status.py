@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.specimens import specimens
-from ttfuzz.harness import storage
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.reference.kernel import printer
 
 REGISTER = """

@@ -7,7 +7,7 @@ from itertools import islice
 
 import pytest
 
-from ttfuzz.harness.kernel.toolchain import resolve
+from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.printer import script
 

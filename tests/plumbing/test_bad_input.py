@@ -9,11 +9,12 @@ import pytest
 from click.testing import CliRunner
 from pydantic import BaseModel
 
-from ttfuzz.harness import known_bugs, settings, storage
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine.files import target_of
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records import known_bugs, settings
 from ttfuzz.harness.reports import ci
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
 
 TOY_FOLDER = Path(__file__).parents[1] / "engine" / "toy"
 

@@ -4,10 +4,10 @@ from hypothesis import HealthCheck, Phase, find, given, settings
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.rarities import rarities
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness import targets
+from ttfuzz.harness.targets import registry
 from ttfuzz.testing import kernels, programs
 
-KERNEL = targets.load("kernel")
+KERNEL = registry.load("kernel")
 
 
 @pytest.mark.parametrize(
@@ -34,9 +34,9 @@ def test_a_feature_passes_the_health_checks(target, feature):
     assert len(seen) >= 4
 
 
-@pytest.mark.parametrize("name", targets.BUILT_IN)
+@pytest.mark.parametrize("name", registry.BUILT_IN)
 def test_every_feature_can_be_asked_for(name):
-    target = targets.load(name)
+    target = registry.load(name)
     for feature in sorted(target.all_features):
         choices, steering = SeededChoices(feature), Steering(wanted=frozenset({feature}))
         attempts = (target.generate(choices, steering) for _ in range(400))
@@ -49,7 +49,7 @@ def test_rare_kernels_read_back():
 
 
 def test_a_failure_shrinks_and_keeps_the_feature():
-    ordering, sizes = targets.load("ordering"), []
+    ordering, sizes = registry.load("ordering"), []
 
     def fails(program):
         if failed := "llvm.fence" in program.source:

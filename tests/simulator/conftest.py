@@ -6,9 +6,9 @@ import textwrap
 import numpy as np
 import pytest
 
-from ttfuzz.harness.kernel.compiler import Compiler
-from ttfuzz.harness.kernel.toolchain import resolve
-from ttfuzz.harness.simulator.simulator import Simulator
+from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.compilation import (
     CompiledBuffer,
     CompiledKernel,

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.simulator import build, traces
-from ttfuzz.harness.simulator.simulator import Simulator
+from ttfuzz.harness.backends.simulator import build, traces
+from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.compilation import CompiledBuffer
 from ttfuzz.oracles.observation import Place
 

@@ -3,8 +3,8 @@ import textwrap
 
 import pytest
 
-from ttfuzz.harness.kernel.compiler import Compiler
-from ttfuzz.harness.kernel.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 
 SCRIPT = """\
 import os

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.kernel.compiler import Compiler
-from ttfuzz.harness.kernel.toolchain import RELEASES, resolve
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.toolchains.toolchain import RELEASES, resolve
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledKernel, CompiledTensor
 
 REGISTERS_A_CALL = """
@@ -141,7 +141,7 @@ def test_nothing_outlives_a_killed_harness(release, script, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     code = (
         "import sys\n"
-        "from ttfuzz.harness.kernel import compiler, toolchain\n"
+        "from ttfuzz.harness.targets.kernel import compiler, toolchain\n"
         "compiler.Compiler(toolchain.resolve(sys.argv[1], print), 600).compile(sys.argv[2])"
     )
     environment = os.environ | {"TMPDIR": str(temporary)}

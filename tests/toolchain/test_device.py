@@ -3,12 +3,12 @@ import sys
 import numpy as np
 import pytest
 
-from ttfuzz.harness import known_bugs
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.kernel import device_setup
-from ttfuzz.harness.kernel.device import Device, device_count
-from ttfuzz.harness.kernel.toolchain import resolve
-from ttfuzz.harness.target import Setup
+from ttfuzz.harness.backends.device import requirements
+from ttfuzz.harness.backends.device.device import Device, device_count
+from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.toolchains.toolchain import resolve
 
 # A chip for one process at a time. It doubles its input, and after a hang gives zeros
 # until its file is removed.
@@ -138,7 +138,7 @@ def test_no_sfpi_is_said_with_its_remedy(chip, release, tmp_path):
 
 def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script):
     try:
-        device_setup.require_device(release)
+        requirements.require_device(release)
     except SetupError as missing:
         pytest.skip(str(missing))
     held = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"

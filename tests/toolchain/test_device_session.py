@@ -1,10 +1,12 @@
 import pytest
 
 from ttfuzz.harness.engine import triage
-from ttfuzz.harness.engine.bench import Bench
 from ttfuzz.harness.engine.case import describe
-from ttfuzz.harness.kernel import device_session
-from ttfuzz.harness.kernel.device_session import (
+from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.records.issue import issue_text
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.targets.kernel.device_trials import (
     DISAGREEMENT,
     NOT_SENT,
     NOT_SHOWN,
@@ -12,10 +14,7 @@ from ttfuzz.harness.kernel.device_session import (
     DeviceSession,
     three_way,
 )
-from ttfuzz.harness.kernel.session import KernelSession
-from ttfuzz.harness.reports.issue import issue_text
-from ttfuzz.harness.settings import Settings
-from ttfuzz.harness.target import Setup
+from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.oracles.observation import Fault, Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.reader import from_call

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ttfuzz.harness.environments import Environment
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.kernel import doctor
-from ttfuzz.harness.kernel.toolchain import resolve
+from ttfuzz.harness.cli import doctor
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.toolchains.environments import Environment
+from ttfuzz.harness.toolchains.toolchain import resolve
 
 
 @pytest.fixture

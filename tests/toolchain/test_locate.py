@@ -1,11 +1,11 @@
 import re
 
-from ttfuzz.harness.kernel.compiler import Compiler
-from ttfuzz.harness.kernel.dumps import PassDumps
-from ttfuzz.harness.kernel.locate import Location, locate
-from ttfuzz.harness.kernel.passes import first_bad_pass, pass_name
-from ttfuzz.harness.kernel.regression import checks_hold
-from ttfuzz.harness.kernel.toolchain import resolve
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.compilers.dumps import PassDumps
+from ttfuzz.harness.targets.kernel.explaining.locate import Location, locate
+from ttfuzz.harness.targets.kernel.explaining.passes import first_bad_pass, pass_name
+from ttfuzz.harness.targets.kernel.explaining.regression import checks_hold
+from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 
 USED_AFTER_POP = """

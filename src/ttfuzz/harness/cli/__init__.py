@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ttfuzz.harness.cli import campaigns, files, upkeep
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.support.errors import SetupError
 
 
 class _Unanswered(click.ClickException):

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.support.errors import SetupError
 
 
 def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -61,10 +61,10 @@ def _run(
 ) -> None:
     settings = options.resolve(**given)
 
-    from ttfuzz.harness import storage
     from ttfuzz.harness.engine.campaign import run_campaign
     from ttfuzz.harness.engine.plan import Plan
     from ttfuzz.harness.reports import ci, terminal
+    from ttfuzz.harness.support import storage
 
     if command == "gate":
         baseline = baseline or settings.gate.baseline

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement
 
 
@@ -79,8 +79,8 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     settings = _settings_for([path], given)
 
     from ttfuzz.harness.engine import files
+    from ttfuzz.harness.records.output_folder import Store
     from ttfuzz.harness.reports import terminal
-    from ttfuzz.harness.store import Store
 
     with options.gentle_interrupts() as interrupted, terminal.Display() as display:
         events = files.reduce(settings, path, not given["no_known"], seconds, interrupted)
@@ -121,19 +121,20 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
 
     For a finding's reproducer, the result is added to its report.
     """
-    from ttfuzz.harness import storage, store
     from ttfuzz.harness.engine import files
+    from ttfuzz.harness.records import output_folder
     from ttfuzz.harness.reports.terminal import Display, say
+    from ttfuzz.harness.support import storage
 
     finding = None
     if path.stem == "reproducer" and path.with_name("finding.json").exists():
-        finding = store.read_finding(path.parent)
+        finding = output_folder.read_finding(path.parent)
     settings = _settings_for([path], given)
     with Display() as display:
         results = display.follow(files.bisect(settings, path, releases))
     verdicts = {release: judgement.verdict for release, judgement in results.items()}
     if finding and finding.source == storage.read_text(path):
-        store.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
+        output_folder.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
 
     judged = {r: v.is_bug for r, v in verdicts.items() if v.is_judged}
     steps = list(pairwise(judged))

@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from ttfuzz.harness import settings, targets
+from ttfuzz.harness.records import settings
+from ttfuzz.harness.targets import registry
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -44,7 +45,9 @@ def _spec(text: str) -> str:
 
 
 target = click.option(
-    "--target", metavar=f"[{'|'.join(targets.BUILT_IN)}]", help="What kind of program to test with."
+    "--target",
+    metavar=f"[{'|'.join(registry.BUILT_IN)}]",
+    help="What kind of program to test with.",
 )
 compiler = click.option(
     "--compiler",
@@ -98,7 +101,7 @@ def resolve(config: Path | None, no_known: bool = False, **given: Any) -> settin
     if no_known and given.get("known"):
         raise click.UsageError("--known and --no-known exclude each other.")
     resolved = settings.load(config).overridden(**given)
-    targets.validate_name(resolved.target)
+    registry.validate_name(resolved.target)
     return resolved
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.support.errors import SetupError
 
 
 @click.command()
@@ -61,12 +61,14 @@ def add(
     config: Path | None,
 ) -> None:
     """Turn a finding (its folder, or a file in it) into an entry."""
-    from ttfuzz.harness import known_bugs, store
+    from ttfuzz.harness.records import known_bugs, output_folder
 
     list_path = list_path or options.resolve(config).known
     if list_path is None:
         raise SetupError("Name the list to add to: --known FILE, or `known` in the settings.")
-    finding = store.read_finding(finding_path if finding_path.is_dir() else finding_path.parent)
+    finding = output_folder.read_finding(
+        finding_path if finding_path.is_dir() else finding_path.parent
+    )
     trigger = trigger or finding.trigger
     entry = known_bugs.add(
         list_path, finding, name or finding.id, title or finding.title, link, trigger
@@ -85,8 +87,8 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
     settings = options.resolve(backend="device", **given)
 
     from ttfuzz.harness.engine import files
+    from ttfuzz.harness.records.output_folder import Store
     from ttfuzz.harness.reports.terminal import Display, say
-    from ttfuzz.harness.store import Store
 
     store = Store(folder)
     if store.run() is None and not store.findings():
@@ -108,7 +110,7 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
 @options.as_json
 def doctor(as_json: bool) -> None:
     """Say what this machine lacks, and how to get it."""
-    from ttfuzz.harness.kernel.doctor import diagnose
+    from ttfuzz.harness.cli.doctor import diagnose
     from ttfuzz.harness.reports.terminal import say
 
     checks = list(diagnose())

@@ -6,10 +6,10 @@ One that no cause explains is also on disk until it is settled, so no way of dyi
 from collections import Counter, deque
 from pathlib import Path
 
-from ttfuzz.harness import storage
-from ttfuzz.harness.causes import Cause, kind_of
-from ttfuzz.harness.corpus import Stored
 from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.records.causes import Cause, kind_of
+from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.support import storage
 
 # A shallow bug repeats faster than its repeats can be checked. The oldest are then only counted.
 _MOST_REPEATS = 256

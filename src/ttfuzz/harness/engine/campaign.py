@@ -8,8 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from ttfuzz.harness import known_bugs, storage
-from ttfuzz.harness.corpus import Corpus, Stored
 from ttfuzz.harness.engine import cases, earlier, refusals, survey, triage
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.case import Case
@@ -22,11 +20,14 @@ from ttfuzz.harness.engine.pool import Job, Message, Pool, default_size
 from ttfuzz.harness.engine.schedule import Batch, Inquiry, Schedule
 from ttfuzz.harness.engine.steadiness import Dismissal
 from ttfuzz.harness.engine.tally import Tally
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.findings import Finding
+from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.corpus import Corpus, Stored
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.reports.words import counted, setting
-from ttfuzz.harness.runs import Run
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _CHECKPOINT_SECONDS = 2.0

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness.engine.bench import Assessment
-from ttfuzz.harness.target import Target
+from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
 
 

@@ -12,13 +12,13 @@ from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.causes import Cause
-from ttfuzz.harness.corpus import Stored
 from ttfuzz.harness.engine import scripts, steadiness
-from ttfuzz.harness.engine.bench import Assessment, Bench, internal_error
 from ttfuzz.harness.engine.case import Case, describe
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.target import Target
+from ttfuzz.harness.engine.context import Assessment, Bench, internal_error
+from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
 
 __all__ = ["Case", "Recipe", "describe", "origin_of", "run_batch", "unjudged"]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.reports.words import counted, setting, some
-from ttfuzz.harness.runs import Run
 from ttfuzz.oracles.verdict import Verdict
 
 _UNMODELLED = "unsupported: unmodelled call"

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Generator
 from functools import partial
 
-from ttfuzz.harness.corpus import Stored
 from ttfuzz.harness.engine import cases
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.pool import Pool
-from ttfuzz.harness.findings import Finding
-from ttfuzz.harness.runs import Run
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import Run
 from ttfuzz.oracles.verdict import Judgement
 
 

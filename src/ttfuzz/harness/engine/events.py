@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ttfuzz.harness.runs import FindingLine, Run
+from ttfuzz.harness.records.runs import FindingLine, Run
 
 
 @dataclass(frozen=True)

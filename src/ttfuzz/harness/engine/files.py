@@ -8,17 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness import known_bugs, storage, targets
 from ttfuzz.harness.engine import survey, triage
-from ttfuzz.harness.engine.bench import Assessment, Bench
 from ttfuzz.harness.engine.cases import Case, describe
+from ttfuzz.harness.engine.context import Assessment, Bench
 from ttfuzz.harness.engine.events import Event, Note, Shrunk
 from ttfuzz.harness.engine.pool import Message, Pool, default_size
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.findings import Finding
-from ttfuzz.harness.settings import Settings
-from ttfuzz.harness.store import Store
-from ttfuzz.harness.target import Session
+from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets import registry
+from ttfuzz.harness.targets.interface import Session
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
 # Each worker starts a compiler of its own, which pays off only over this many files.
@@ -61,7 +63,7 @@ def status_of(judgements: Sequence[Judgement]) -> int:
 
 def target_of(paths: Sequence[Path], named: str | None = None) -> str:
     """The target that the user named, or else the built-in one that the files belong to."""
-    for path in paths if named == targets.DEFAULT else ():
+    for path in paths if named == registry.DEFAULT else ():
         if path.suffix.lower() in (".mlir", ".ll"):
             raise SetupError(f"{path} is not a Python script, and the {named} target runs those.")
     if named:
@@ -76,19 +78,19 @@ def target_of(paths: Sequence[Path], named: str | None = None) -> str:
 def _target_of(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in (".py", ".ll"):
-        return "ordering" if suffix == ".ll" else targets.DEFAULT
+        return "ordering" if suffix == ".ll" else registry.DEFAULT
     if suffix != ".mlir":
         raise SetupError(
             f"Name the --target of {path}, since its name does not end in .py, .mlir or .ll. "
-            f"With --target {targets.DEFAULT} it is executed as Python."
+            f"With --target {registry.DEFAULT} it is executed as Python."
         )
-    from ttfuzz.harness.mlir.base import read_source
+    from ttfuzz.harness.targets.mlir.base import read_source
     from ttfuzz.reference.mlir.ir import TooLarge
 
     reasons = []
-    for name in sorted(targets.BUILT_IN.keys() - {targets.DEFAULT}, reverse=True):
+    for name in sorted(registry.BUILT_IN.keys() - {registry.DEFAULT}, reverse=True):
         try:
-            targets.load(name).loads(read_source(path))
+            registry.load(name).loads(read_source(path))
         except TooLarge as error:
             raise SetupError(f"{path} is past a limit: {error}.") from error
         except ValueError as error:

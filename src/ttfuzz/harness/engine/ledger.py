@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ttfuzz.harness import storage
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.case import Case
-from ttfuzz.harness.findings import Finding, absorb
-from ttfuzz.harness.runs import FindingLine, Run
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records.findings import Finding, absorb
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import FindingLine, Run
+from ttfuzz.harness.support import storage
 
 
 class Ledger:

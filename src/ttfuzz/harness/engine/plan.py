@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.records.settings import Settings
 
 
 @dataclass(frozen=True)

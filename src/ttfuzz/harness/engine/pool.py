@@ -18,10 +18,10 @@ from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
-from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.engine.context import Bench
 from ttfuzz.harness.engine.events import Event, Note
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support.errors import SetupError
 
 T = TypeVar("T")
 Job: TypeAlias = Callable[[Bench], Any]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ttfuzz.harness.causes import same_kind
-from ttfuzz.harness.engine.bench import Assessment, Bench
+from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.oracles.verdict import Judgement
 
 # Batches grow while candidates fail to help, since a success wastes the rest of its batch.

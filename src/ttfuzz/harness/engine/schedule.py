@@ -4,12 +4,12 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Literal
 
-from ttfuzz.harness.corpus import Stored
 from ttfuzz.harness.engine.backlog import Backlog, group_of
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.plan import Clock, Plan
-from ttfuzz.harness.findings import Finding
-from ttfuzz.harness.runs import Run
+from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.runs import Run
 from ttfuzz.oracles.verdict import Judgement
 
 # Each batch costs one start of g++.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ttfuzz.harness.causes import same_kind
-from ttfuzz.harness.corpus import Stored
 from ttfuzz.harness.engine import steadiness
-from ttfuzz.harness.engine.bench import Assessment, Bench
 from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.records.causes import same_kind
+from ttfuzz.harness.records.corpus import Stored
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _NO_PROGRAM = Judgement(Verdict.UNSUPPORTED, "it holds no program", "no program")

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ttfuzz.harness.causes import UNSTABLE, kind_of, same_kind
-from ttfuzz.harness.engine.bench import Assessment, Bench
+from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.records.causes import UNSTABLE, kind_of, same_kind
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 
 # Copies of a program that are judged together: on the simulator, and on a device.

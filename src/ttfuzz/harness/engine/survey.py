@@ -5,15 +5,15 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ttfuzz.harness import storage
-from ttfuzz.harness.causes import Cause
 from ttfuzz.harness.engine import refusals, steadiness
-from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.engine.context import Bench
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.pool import Pool
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.known_bugs import KnownBug
-from ttfuzz.harness.runs import KnownState
+from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.known_bugs import KnownBug
+from ttfuzz.harness.records.runs import KnownState
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.verdict import Judgement
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ttfuzz.harness import storage
-from ttfuzz.harness.engine.bench import is_waived, new_warnings
 from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.engine.context import is_waived, new_warnings
 from ttfuzz.harness.engine.events import Event, Note
-from ttfuzz.harness.runs import NewWarning, Run
-from ttfuzz.harness.settings import Settings
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import NewWarning, Run
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support import storage
 
 # Each is a line of every report.
 _MOST_FILES_NAMED, _MOST_RULES = 10, 20

@@ -10,15 +10,15 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ttfuzz.harness import storage
-from ttfuzz.harness.causes import Cause, kind_of
 from ttfuzz.harness.engine import refusals, steadiness
-from ttfuzz.harness.engine.bench import Bench
 from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.harness.engine.context import Bench
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.engine.steadiness import Dismissal
-from ttfuzz.harness.findings import Finding, Twin
-from ttfuzz.harness.target import Explanation, Target
+from ttfuzz.harness.records.causes import Cause, kind_of
+from ttfuzz.harness.records.findings import Finding, Twin
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets.interface import Explanation, Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # The check for a hidden bug runs on every repeat, so it has to stay cheap.

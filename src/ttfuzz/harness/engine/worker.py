@@ -9,8 +9,8 @@ import threading
 import traceback
 from multiprocessing.connection import Connection
 
-from ttfuzz.harness.engine.bench import Bench
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.support.errors import SetupError
 
 
 def serve(connection: Connection) -> None:

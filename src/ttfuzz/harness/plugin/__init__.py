@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.support.errors import SetupError
 
 if TYPE_CHECKING:
     from ttfuzz.harness.plugin.compiler import Compiler
-    from ttfuzz.harness.settings import Settings
+    from ttfuzz.harness.records.settings import Settings
 
 _COMPILER: "pytest.StashKey[Compiler]" = pytest.StashKey()
 # The phase named in a report that only carries a shard's results.
@@ -36,7 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _settings(config: pytest.Config) -> "Settings":
-    from ttfuzz.harness import settings
+    from ttfuzz.harness.records import settings
 
     given = {
         key: config.getoption(f"ttfuzz_{key}") for key in ("compiler", "target", "backend", "out")
@@ -45,7 +45,7 @@ def _settings(config: pytest.Config) -> "Settings":
 
 
 def _seconds(config: pytest.Config) -> float | None:
-    from ttfuzz.harness.settings import parse_duration
+    from ttfuzz.harness.records.settings import parse_duration
 
     text = config.getoption("ttfuzz_time")
     return parse_duration(text) if text else None
@@ -123,10 +123,10 @@ def _corpus(config: pytest.Config) -> list[Path]:
         return []
     suffixes = {".py", ".mlir", ".ll"}
     if target := config.getoption("ttfuzz_target"):
-        from ttfuzz.harness import targets
+        from ttfuzz.harness.targets import registry
 
         try:
-            suffixes = {targets.load(target).suffix, *[".ll"] * (target == "ordering")}
+            suffixes = {registry.load(target).suffix, *[".ll"] * (target == "ordering")}
         except SetupError as error:
             raise pytest.UsageError(str(error)) from error
     paths = sorted(p for p in folder.rglob("*") if {p.suffix, p.suffix.lower()} & suffixes)

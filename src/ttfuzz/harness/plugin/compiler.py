@@ -9,10 +9,10 @@ from typing import Any
 import hypothesis
 
 from ttfuzz.harness.engine import files, survey
-from ttfuzz.harness.engine.bench import Bench
+from ttfuzz.harness.engine.context import Bench
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.plugin.strategies import Program
-from ttfuzz.harness.settings import Settings
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
 

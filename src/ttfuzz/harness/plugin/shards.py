@@ -8,14 +8,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ttfuzz.harness import storage
 from ttfuzz.harness.engine.campaign import run_campaign
 from ttfuzz.harness.engine.events import Found
 from ttfuzz.harness.engine.plan import Plan
-from ttfuzz.harness.findings import Finding
-from ttfuzz.harness.runs import Run
-from ttfuzz.harness.settings import Settings
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support import storage
 
 
 class _Parcel(BaseModel):

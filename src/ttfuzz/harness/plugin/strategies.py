@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from ttfuzz.generators.choices import Choices, strategy
 from ttfuzz.generators.having import Having
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness import known_bugs, storage, targets
+from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets import registry
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +43,7 @@ def programs(
 
     They avoid the triggers of known bugs: the shipped list, the one in a file, or none for False.
     """
-    loaded, wanted, unwanted = targets.load(target), frozenset(having), frozenset(without)
+    loaded, wanted, unwanted = registry.load(target), frozenset(having), frozenset(without)
     for feature in sorted((wanted | unwanted) - loaded.all_features):
         hint = storage.suggestion(feature, loaded.all_features)
         raise ValueError(f"{loaded.name} has no feature {feature!r}{hint}")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ttfuzz.harness import storage
+from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import words
-from ttfuzz.harness.reports.markdown import cell, fenced, inline
-from ttfuzz.harness.runs import FindingLine, Run
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.markdown import cell, fenced, inline
 
 # XML 1.0 has no way to write these, and compilers colour their messages with one of them.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

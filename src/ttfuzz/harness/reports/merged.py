@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness import findings
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.findings import Finding
-from ttfuzz.harness.runs import Run
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.records import findings
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.support.errors import SetupError
 
 
 @dataclass(frozen=True)

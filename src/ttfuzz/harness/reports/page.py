@@ -6,11 +6,12 @@ from pathlib import Path
 
 import jinja2
 
-from ttfuzz.harness import storage
-from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.reports import issue, words
+from ttfuzz.harness.records import issue
+from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.reports import words
 from ttfuzz.harness.reports.merged import Merged
-from ttfuzz.harness.store import Store
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
 
 _PAGE_STATES = {".": "free", "r": "reserved", "w": "written", "f": "full", "h": "held"}
 _TIMELINE_EVENTS = 24

@@ -14,8 +14,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
+from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import words
-from ttfuzz.harness.runs import FindingLine, Run
 
 T = TypeVar("T")
 

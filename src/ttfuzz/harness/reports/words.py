@@ -4,7 +4,7 @@ import json
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ttfuzz.harness.runs import NewWarning, Run
+from ttfuzz.harness.records.runs import NewWarning, Run
 
 _REASONS_SHOWN = 6
 

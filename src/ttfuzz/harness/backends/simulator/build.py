@@ -1,0 +1,204 @@
+"""Builds emitted C++ with g++: many threads to a library, cached by content.
+
+The text of a thread is not edited. It goes into a namespace of its own, and its #include lines are
+resolved here as the preprocessor would: tt-metal's headers to ours, the program's to their text.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from ttfuzz.harness.backends.simulator.calls import generated_cpp
+from ttfuzz.harness.backends.simulator.diagnosis import blamed_units, diagnose, machine_trouble
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
+from ttfuzz.oracles.observation import Fault
+
+KEPT_LIBRARIES = 48
+BUILD_SECONDS = 60
+# Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
+_HEADER_LINE = 1 << 24
+_COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti")
+_KERNEL_FLAGS = (
+    *("-O0", "-fPIC", "-shared", "-nostdlib", "-nostdinc", "-fwrapv", "-Wno-narrowing"),
+    *("-fvisibility-inlines-hidden", "-fno-asynchronous-unwind-tables", "-fno-stack-protector"),
+    *("-fcf-protection=none", "-fno-threadsafe-statics", "-ftrack-macro-expansion=0"),
+    *("-fdiagnostics-plain-output", "-fno-use-linker-plugin", "-Wl,-z,lazy", "-s"),
+    # Emitted code is mostly constants and casts. Folding them leaves g++ less to allocate and
+    # emit, where -Og would spend the gain on its other passes.
+    *("-fenable-tree-early_optimizations", "-ftree-ccp", "-ftree-dce", "-ftree-ter"),
+    "-ftree-coalesce-vars",
+)
+_ROLE_MACROS = {
+    "compute": "COMPILE_FOR_TRISC",
+    "reader": "COMPILE_FOR_NCRISC",
+    "writer": "COMPILE_FOR_BRISC",
+}
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
+_ARGUMENT = re.compile(r"get_compile_time_arg_val\(([^)]*)")
+_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
+
+
+class Unit(NamedTuple):
+    """Everything that decides one thread's machine code."""
+
+    cpp: str
+    role: str
+    headers: tuple[tuple[str, str], ...]
+    compile_args: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    library: Path
+    number: int
+
+
+def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str:
+    def resolve(match: re.Match[str]) -> str:
+        header = unread.pop(match[1], None)
+        if header is None:
+            return ""
+        following = first_line + text.count("\n", 0, match.start()) + 1
+        header = _with_headers(header, unread, _HEADER_LINE)
+        return f"#line {_HEADER_LINE}\n{header}\n#line {following}"
+
+    return _INCLUDE.sub(resolve, text)
+
+
+def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
+    """Compile-time arguments are left out when each one used is its own index, as is usual."""
+    table = thread.compile_args
+    if table is not None and not kernel.headers:
+        own = {str(index) for index, value in enumerate(table) if index == value}
+        if own.issuperset(_ARGUMENT.findall(thread.cpp)):
+            table = None
+    return Unit(thread.cpp, thread.role, kernel.headers, table)
+
+
+def _wrap(number: int, unit: Unit) -> str:
+    text = _with_headers(unit.cpp, dict(unit.headers))
+    argument = "(index)"
+    if unit.compile_args is not None:
+        argument = f"ttfuzz::CompileArgs<{', '.join(map(str, unit.compile_args))}>::values[index]"
+    # The thread's own helpers must answer to `::experimental::name` too, hence the alias.
+    helpers = f"experimental{number}"
+    macros = {
+        _ROLE_MACROS[unit.role]: " 0",
+        "get_compile_time_arg_val": f"(index) {argument}",
+        "kernel_main": f" entry{number}",
+        "experimental": f" {helpers}",
+    }
+    lines = (
+        f"namespace unit{number}::{helpers} {{ using namespace ::experimental; }}",
+        f"namespace {helpers} = unit{number}::{helpers};",
+        *(f"#define {name}{value}" for name, value in macros.items()),
+        f'namespace unit{number} {{ extern "C" void kernel_main();',
+        f'#line 1 "unit{number}"',
+        text,
+        "static_assert(true); }",
+        # Include guards must not outlive the thread, or the next one would lose its helpers.
+        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(text))),
+    )
+    return "\n".join(lines) + "\n"
+
+
+class Builder:
+    def __init__(self) -> None:
+        compiler = shutil.which("g++")
+        if compiler is None:
+            raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
+        self._compiler = compiler
+        self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-sim-")
+        self._folder = Path(self._temporary.name)
+        self._names = count()
+        self._entries: dict[Unit, Entry] = {}
+        self._libraries: OrderedDict[Path, Sequence[Unit]] = OrderedDict()
+
+    def close(self) -> None:
+        self._temporary.cleanup()
+
+    def runner(self) -> Path:
+        """The program that loads the libraries, built on first use along with the headers."""
+        program = self._folder / "runner"
+        if not program.exists():
+            native = files("ttfuzz.harness.backends.simulator") / "native"
+            for name, text in zip(("generated.h", "generated.cpp"), generated_cpp(), strict=True):
+                (self._folder / name).write_text(text)
+            (self._folder / "ttmetal.h").write_bytes((native / "ttmetal.h").read_bytes())
+            source = (native / "runner.cpp").read_text()
+            flags = ("-O0", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
+            if errors := self._gxx(source, program, flags):
+                raise SetupError(f"g++ 11 or later must build the simulator, but:\n{errors}")
+        return program
+
+    def build(self, units: Iterable[Unit]) -> dict[Unit, Entry | Fault]:
+        """Each unit's entry point, or why it has none. Entries last until the next call."""
+        self.runner()
+        while len(self._libraries) > KEPT_LIBRARIES:
+            library, evicted = self._libraries.popitem(last=False)
+            library.unlink()
+            for unit in evicted:
+                del self._entries[unit]
+        results: dict[Unit, Entry | Fault] = {}
+        missing = []
+        for unit in dict.fromkeys(units):
+            if entry := self._entries.get(unit):
+                results[unit] = entry
+                self._libraries.move_to_end(entry.library)
+            else:
+                missing.append(unit)
+        return results | self._build(missing)
+
+    def _build(self, units: Sequence[Unit]) -> dict[Unit, Entry | Fault]:
+        if not units:
+            return {}
+        library = self._folder / f"{next(self._names)}.so"
+        source = '#include "ttmetal.h"\n' + "".join(map(_wrap, count(), units))
+        errors = self._gxx(source, library, _KERNEL_FLAGS)
+        if not errors:
+            entries = {unit: Entry(library, number) for number, unit in enumerate(units)}
+            self._libraries[library] = units
+            self._entries |= entries
+            return {**entries}
+        if len(units) == 1:
+            return {units[0]: diagnose(errors, units[0].cpp, units[0].headers)}
+        # One unit's error can spill into the next, so a unit is judged only when built alone.
+        blamed = blamed_units(errors)
+        groups = [[unit] for number, unit in enumerate(units) if number in blamed]
+        rest = [unit for number, unit in enumerate(units) if number not in blamed]
+        groups += [rest] if groups else [rest[::2], rest[1::2]]
+        return {unit: result for group in groups for unit, result in self._build(group).items()}
+
+    def _gxx(self, source: str, output: Path, flags: Sequence[str]) -> str:
+        """The errors, or nothing if it built."""
+        command = [self._compiler, *_COMMON, "-I.", "-xc++", "-", "-o", output.name, *flags]
+        try:
+            done = subprocess.run(
+                command,
+                input=source,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                cwd=self._folder,
+                env=os.environ | {"LC_ALL": "C", "TMPDIR": str(self._folder)},
+                timeout=BUILD_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return f"g++ did not finish in {BUILD_SECONDS} s"
+        if done.returncode == 0:
+            return ""
+        output.unlink(missing_ok=True)
+        if trouble := machine_trouble(done.stderr, done.returncode):
+            raise OSError(f"This machine stopped g++ in {self._folder}: {trouble}")
+        return done.stderr or f"g++ ended with status {done.returncode}"

@@ -1,0 +1,135 @@
+"""The matrix unit's arithmetic. Each operation takes unpacked operands and updates DST slots.
+
+A cleared slot reads as the operation's identity.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ttfuzz.harness.backends.simulator.dst import Registers
+from ttfuzz.harness.backends.simulator.formats import Array, Rounding
+from ttfuzz.harness.backends.simulator.streams import unsupported
+from ttfuzz.harness.backends.simulator.tiles import ZEROS, Tainted, Tile, apply
+
+Slots = dict[int, Tile]
+Operands = Sequence[Tile]
+
+# Indexed by the C++ enumerations.
+BINARY: tuple[Callable[[Array, Array], Array], ...] = (np.add, np.subtract, np.multiply)
+ADD, SUB, MUL = range(3)
+SUM, AVG, MAX = range(3)
+REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR = range(3)
+DEST_TO_SRCA = 1
+_REDUCE_AXES = (1, 0, (0, 1))
+_ONES = np.ones((32, 32), np.float32)
+_ROWS, _COLUMNS = np.indices((32, 32))
+# Where a reduction leaves its result.
+REDUCED: tuple[Array, ...] = tuple(
+    where.astype(np.float32) for where in (_COLUMNS == 0, _ROWS == 0, _ROWS + _COLUMNS == 0)
+)
+BROADCASTS: tuple[Callable[[Array], Array] | None, ...] = (
+    None,
+    lambda tile: tile[:, :1] * _ONES,
+    lambda tile: tile[:1] * _ONES,
+    lambda tile: tile[:1, :1] * _ONES,
+)
+
+
+def transposed(tile: Array) -> Array:
+    return tile.T.copy()
+
+
+def move(
+    dst: Registers,
+    slots: Slots,
+    operands: Operands,
+    slot: int,
+    shuffle: Callable[[Array], Array] | None,
+) -> None:
+    """A copy, a transpose or a broadcast. The unpacker has done any rounding."""
+    slots[slot] = apply(shuffle, operands[0], spread=shuffle) if shuffle else operands[0]
+
+
+def binary(
+    dst: Registers,
+    slots: Slots,
+    operands: Operands,
+    slot: int,
+    kind: int,
+    accumulate: bool,
+    broadcast: int,
+) -> None:
+    left, right = operands
+    if shuffle := BROADCASTS[broadcast]:
+        right = apply(shuffle, right, spread=shuffle)
+    result = apply(BINARY[kind], left, right)
+    if accumulate and slot in slots:
+        result = apply(np.add, slots[slot], result)
+    slots[slot] = dst.rounded(result)
+
+
+def reuse(
+    dst: Registers,
+    slots: Slots,
+    operands: Operands,
+    slot: int,
+    kind: int,
+    side: int,
+    rounding: Rounding,
+) -> None:
+    """A binary operation with one operand moved back from DST."""
+    held = slots.get(slot, ZEROS)
+    if rounding:
+        held = apply(rounding, held)
+    pair = (held, operands[0]) if side == DEST_TO_SRCA else (operands[0], held)
+    slots[slot] = dst.rounded(apply(BINARY[kind], *pair))
+
+
+def _matmul_spread(left: Array, right: Array) -> Array:
+    return left @ _ONES + _ONES @ right
+
+
+def matmul(
+    dst: Registers, slots: Slots, operands: Operands, first: int, rows: int, transpose: bool
+) -> None:
+    """Add the product of a column of `rows` tiles and a row of tiles to consecutive slots."""
+    rights = operands[rows:]
+    if transpose:
+        rights = [apply(transposed, tile, spread=transposed) for tile in rights]
+    slot = first
+    for left in operands[:rows]:
+        for right in rights:
+            product = apply(np.matmul, left, right, spread=_matmul_spread)
+            if slot in slots:
+                product = apply(np.add, slots[slot], product)
+            slots[slot] = dst.rounded(product)
+            slot += 1
+
+
+def reduce(
+    dst: Registers, slots: Slots, operands: Operands, slot: int, pool: int, dim: int
+) -> None:
+    data, scaler = operands
+    axis, where = _REDUCE_AXES[dim], REDUCED[dim]
+    # The chip takes its factors from the first row of each face.
+    factors = (scaler.values if isinstance(scaler, Tainted) else scaler)[::16]
+    factor = factors[0, 0]
+    if not isinstance(scaler, Tainted) and (factors != factor).any():
+        raise unsupported("reduce-scaler", "a reduction's scaler tile is not uniform")
+    if dim == REDUCE_SCALAR:
+        factor = factor * factor
+
+    def pooled(values: Array, _: Array) -> Array:
+        total = values.max(axis, keepdims=True) if pool == MAX else values.sum(axis, keepdims=True)
+        return np.where(where, total * factor, ZEROS)
+
+    def spread(values: Array, factors: Array) -> Array:
+        result: Array = where * (values.sum(axis, keepdims=True) + factors[0, 0])
+        return result
+
+    def merged(held: Array, new: Array) -> Array:
+        return np.where(where, np.maximum(held, new) if pool == MAX else held + new, held)
+
+    result = apply(pooled, data, scaler, spread=spread)
+    slots[slot] = dst.rounded(apply(merged, slots[slot], result) if slot in slots else result)

@@ -1,0 +1,135 @@
+"""The process that executes built threads. See native/runner.cpp for its half."""
+
+import os
+import select
+import subprocess
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ttfuzz.harness.backends.simulator import addresses
+from ttfuzz.harness.backends.simulator.build import Entry
+from ttfuzz.harness.backends.simulator.formats import Format
+from ttfuzz.harness.backends.simulator.streams import unsupported
+from ttfuzz.harness.support.errors import SetupError
+
+_OPEN, _JOB, _START, _RESUME = range(4)
+# The runner stops its own runaways. This is the net under that, long enough for a busy machine.
+SILENCE_SECONDS = 30
+# Requests are sent together only while they surely fit in the pipe, or both sides could block.
+_REQUEST_WORDS = 512
+
+
+class ThreadStart(NamedTuple):
+    slot: int
+    entry: Entry
+    node: tuple[int, int]
+    noc: int
+    arguments: Sequence[int]
+
+
+class Reply(NamedTuple):
+    finished: bool
+    records: bytes
+
+
+class Runner:
+    """Starts on demand, and again after `close`, which is also how libraries are unloaded."""
+
+    def __init__(self, program: Path) -> None:
+        self._program = program
+        self._process: subprocess.Popen[bytes] | None = None
+        self._libraries: dict[Path, int] = {}
+        self._outgoing = array("I")
+        self._incoming = bytearray()
+        self._poll = select.poll()
+
+    def close(self) -> None:
+        if self._process is not None:
+            with self._process:
+                self._process.kill()
+        self._process = None
+        self._libraries.clear()
+        self._incoming.clear()
+        del self._outgoing[:]
+
+    def begin(
+        self, entries: Iterable[Entry], fuel: int, buffers: Mapping[int, tuple[Format, int]]
+    ) -> None:
+        """Prepare for one kernel. `buffers` gives each index's format and number of pages."""
+        if len(self._libraries) > addresses.MAX_LIBRARIES // 4 or (
+            self._process and self._process.poll() is not None
+        ):
+            self.close()
+        if self._process is None:
+            self._spawn()
+        for entry in entries:
+            if entry.library not in self._libraries:
+                number = self._libraries[entry.library] = len(self._libraries)
+                path = os.fsencode(entry.library)
+                self._request(_OPEN, number, *array("I", path + bytes(4 - len(path) % 4)))
+        table = [(0, 0, 0)] * addresses.MAX_BUFFERS
+        for index, (held_as, pages) in buffers.items():
+            table[index] = (held_as.code, held_as.tile_bytes, pages)
+        self._request(_JOB, fuel, *(word for entry in table for word in entry))
+
+    def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
+        replies: list[Reply] = []
+        for sent, (slot, entry, node, noc, arguments) in enumerate(starts, 1):
+            last = sent == len(starts) or len(self._outgoing) > _REQUEST_WORDS
+            library = self._libraries[entry.library]
+            command = _START | (addresses.FLUSH if last else 0)
+            self._request(command, slot, library, entry.number, dry, *node, noc, *arguments)
+            if last:
+                replies += self._exchange(sent - len(replies))
+        return replies
+
+    def resume(self, slot: int, loaded: int) -> Reply:
+        self._request(_RESUME | addresses.FLUSH, slot, loaded)
+        return self._exchange(1)[0]
+
+    def _spawn(self) -> None:
+        try:
+            # In a session of its own, so that Ctrl-C is not taken for a crash of the kernel.
+            self._process = subprocess.Popen(
+                [self._program],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        except PermissionError as error:
+            raise SetupError(
+                f"Cannot run {self._program}. Set TMPDIR to a folder that allows programs."
+            ) from error
+        assert self._process.stdout
+        self._poll = select.poll()
+        self._poll.register(self._process.stdout, select.POLLIN)
+
+    def _request(self, command: int, *words: int) -> None:
+        self._outgoing.extend((command, len(words), *words))
+
+    def _exchange(self, count: int) -> list[Reply]:
+        assert self._process and self._process.stdin and self._process.stdout
+        incoming, replies = self._incoming, list[Reply]()
+        try:
+            self._process.stdin.write(self._outgoing)
+            del self._outgoing[:]
+            while len(replies) < count:
+                end = 8 + 4 * int.from_bytes(incoming[4:8], "little")
+                if len(incoming) >= end:
+                    replies.append(Reply(bool(incoming[0]), bytes(incoming[8:end])))
+                    del incoming[:end]
+                elif not self._poll.poll(SILENCE_SECONDS * 1000):
+                    raise TimeoutError(f"no answer in {SILENCE_SECONDS} s")
+                elif data := self._process.stdout.read(1 << 16):
+                    incoming += data
+                else:
+                    raise BrokenPipeError(f"exit status {self._process.wait()}")
+        except OSError as error:
+            self.close()
+            text = f"the process that executes the kernel was lost: {error}"
+            raise unsupported("runner-lost", text) from error
+        return replies

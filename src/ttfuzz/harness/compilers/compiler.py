@@ -1,0 +1,164 @@
+"""A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from ttfuzz.harness.compilers.connection import Connection
+from ttfuzz.harness.compilers.dumps import Dump, PassDumps
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.toolchains.toolchain import Toolchain
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.observation import Tiles
+from ttfuzz.reference.kernel.call import OperationCall
+
+# How much longer each process waits than the one below it, so that the lowest gives up first.
+_GRACE_SECONDS = 10.0
+_HASHING_SECONDS = 600.0
+_KERNEL = TypeAdapter(CompiledKernel)
+_DUMP = TypeAdapter(Dump)
+_CALL = TypeAdapter(OperationCall)
+
+
+@dataclass(frozen=True)
+class CapturedCall:
+    call: OperationCall
+    # The file and line of the call.
+    place: str
+    # What the compiler made of it. A call is compiled twice, and this has each distinct result.
+    compilations: tuple[Compilation, ...]
+
+
+@dataclass(frozen=True)
+class Capture:
+    # Each distinct call of an operation, in the script's order.
+    calls: list[CapturedCall]
+    # Why the script did not finish: its exception with file and line, or the limit that it passed.
+    error: str = ""
+
+
+class Compiler:
+    def __init__(self, toolchain: Toolchain, timeout: float = 60.0, *, plain: bool = False) -> None:
+        """`plain` leaves in the compiler's repeated work, as a yardstick for speed and output."""
+        self.toolchain = toolchain
+        self._timeout, self._plain = timeout, plain
+        self._connection: Connection | None = None
+        self.version = ""
+        self._start()
+
+    def compile(self, source: str) -> Compilation:
+        """Compile a script that makes host tensors and calls one operation."""
+        reply = self._ask("compile", source=source, warm=True)[-1]
+        return _compilation(reply.get("failure") or reply["result"])
+
+    def identify(self) -> str:
+        """A digest of the files that the compiler consists of."""
+        digest: str = self._ask("identify", deadline=_HASHING_SECONDS)[-1]["result"]
+        return digest
+
+    def capture(
+        self, path: Path, max_tiles: int | None = None, max_grid: tuple[int, int] | None = None
+    ) -> Capture:
+        """Execute a user's script. It is stopped at a call that is past one of the limits."""
+        *replies, last = self._ask(
+            "capture",
+            path=str(path.absolute()),
+            cwd=str(Path.cwd()),
+            max_tiles=max_tiles,
+            max_grid=max_grid,
+            deadline=self._timeout + _GRACE_SECONDS,
+        )
+        notes, failure = [reply["note"] for reply in replies], last.get("failure")
+        calls: list[CapturedCall] = []
+        # A call is announced with its trial compilation, and the next note has the real one.
+        for trial, real in zip_longest(notes[::2], notes[1::2], fillvalue=failure):
+            assert trial and real
+            compilations = dict.fromkeys(map(_compilation, (real, trial["compilation"])))
+            call = _CALL.validate_python(trial["call"])
+            if all((call, (*compilations,)) != (c.call, c.compilations) for c in calls):
+                calls.append(CapturedCall(call, trial["place"], (*compilations,)))
+        if failure:
+            return Capture(calls, f"{path}: the script did not finish: {failure['message']}")
+        return Capture(calls, last["result"])
+
+    def run_python_simulator(self, source: str, inputs: Sequence[Tiles]) -> list[Tiles] | str:
+        """Every tensor after tt-lang's own `ttl.sim` has run the script, or why it would not."""
+        connection = self._connection or self._start()
+        connection.put_tensors(inputs)
+        reply = self._ask("simulate", may_retry=False, source=source)[-1]
+        refusal: str = reply["failure"]["message"] if "failure" in reply else reply["result"]
+        return refusal or connection.take_tensors()
+
+    def pass_dumps(self, source: str) -> PassDumps:
+        """The IR as the front end made it, and after each pass that ran to its end."""
+        *notes, last = self._ask("dump", source=source)
+        if not notes:
+            return PassDumps((), (), (0, 0))
+        failure = last.get("failure") or last["result"]
+        return PassDumps(
+            tuple(notes[0]["note"]["passes"]),
+            tuple(_DUMP.validate_python(note["note"]) for note in notes[1:]),
+            (notes[0]["note"]["grid"][0], notes[0]["note"]["grid"][1]),
+            CompileFailure(**failure) if failure else None,
+        )
+
+    def run_passes(self, ir: str, pipeline: str) -> str | CompileFailure:
+        """What `ttlang-opt --pass-pipeline` would print; the wheels do not have that tool."""
+        reply = self._ask("optimise", ir=ir, pipeline=pipeline)[-1]
+        result = reply.get("failure") or reply["result"]
+        return result if isinstance(result, str) else CompileFailure(**result)
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self) -> Connection:
+        flags = ["plain"] if self._plain else []
+        connection = Connection(self.toolchain, "on_host", *flags, in_memory=True)
+        self.version = connection.greeting()
+        self._connection = connection
+        return connection
+
+    def _ask(self, action: str, may_retry: bool = True, **details: Any) -> list[dict[str, Any]]:
+        """The notes that the worker sent, and last its answer."""
+        connection = self._connection or self._start()
+        request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
+        replies: list[dict[str, Any]] = []
+        try:
+            connection.send(request)
+            while not replies or "note" in replies[-1]:
+                replies.append(connection.receive(request["deadline"] + _GRACE_SECONDS))
+        except (EOFError, TimeoutError):
+            # The server runs no case itself, so this is no verdict on one.
+            said = connection.stderr()[-2000:]
+            self.close()
+            if may_retry:
+                return self._ask(action, may_retry=False, **details)
+            raise SetupError(f"the compile worker keeps dying:\n{said}") from None
+        except BaseException:
+            self.close()  # Or the late answer would be taken for the next case's.
+            raise
+        if problem := replies[-1].get("worker_error"):
+            said = problem.strip().splitlines()[-1].rpartition("MachineFault: ")[2]
+            raise SetupError(f"the compiler cannot work on this machine: {said}")
+        return replies
+
+
+def _compilation(fields: dict[str, Any]) -> Compilation:
+    if "kind" in fields:
+        return CompileFailure(**fields)
+    try:
+        return _KERNEL.validate_python(fields)
+    except ValidationError as error:
+        return CompileFailure("unreadable", "a launch of unknown form", str(error))

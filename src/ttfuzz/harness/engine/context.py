@@ -1,0 +1,176 @@
+"""What a job has at hand in its worker: the target, the compiler and the baseline, kept warm."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ttfuzz.harness.engine import refusals
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets import registry
+from ttfuzz.harness.targets.interface import Session, Setup, Target
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+
+# The baseline is asked about a warning until it has lacked it this often. One that it has shared
+# for this long is asked about only one time in so many.
+_LACKED_ENOUGH, _SHARED_ENOUGH, _THEN_ONE_IN = 5, 32, 4
+
+
+@dataclass(frozen=True)
+class Assessment:
+    judgement: Judgement
+    # The baseline's judgement, if there is one and it was asked.
+    baseline: Judgement | None = None
+
+    @property
+    def is_failure(self) -> bool:
+        return self.judgement.verdict.is_bug and (self.baseline is None or self.baseline.is_sound)
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.judgement.symptom == refusals.ACCEPTED
+
+
+def is_waived(judgement: Judgement, waived_calls: frozenset[str]) -> bool:
+    """Sessions say so by opening the symptom with this word."""
+    return bool(waived_calls) and judgement.symptom.startswith("waived")
+
+
+def _by_rule(judgement: Judgement) -> dict[str, str]:
+    return {warning.partition(":")[0]: warning for warning in judgement.warnings}
+
+
+def new_warnings(judgement: Judgement, baseline: Judgement) -> dict[str, str]:
+    """By rule, those that the baseline's output lacks although it ran to its end."""
+    if not refusals.ran_right(baseline):
+        return {}
+    shared = _by_rule(baseline)
+    return {rule: text for rule, text in _by_rule(judgement).items() if rule not in shared}
+
+
+def internal_error(error: Exception) -> Judgement:
+    """A fault of ours is neither a pass nor the compiler's bug."""
+    detail = "".join(traceback.format_exception(error, limit=-4))
+    return Judgement(Verdict.UNSUPPORTED, detail, f"ttfuzz raised {type(error).__name__}")
+
+
+class Bench:
+    def __init__(
+        self,
+        settings: Settings,
+        baseline: str | None = None,
+        slot: int = 0,
+        report: Callable[[object], None] = lambda _: None,
+    ) -> None:
+        self.settings, self.baseline = settings, baseline
+        # Sends the parent a result before the job ends; None only shows that the job is alive.
+        self.report = report
+        self._slot = slot
+        self._sessions: dict[bool, Session[Any]] = {}
+        self.on_device = settings.backend == "device"
+        # The kinds of failure that the baseline was seen to have at random.
+        self.unsteady_on_baseline: set[str] = set()
+        self._warnings_seen, self._warnings_lacked = Counter[str](), Counter[str]()
+
+    @cached_property
+    def target(self) -> Target[Any]:
+        return registry.load(self.settings.target)
+
+    @property
+    def compiler(self) -> str:
+        compiler = self.settings.compiler or self.target.default_compiler
+        if compiler is None:
+            raise SetupError(
+                f"The {self.target.name} target has no default compiler: name one with --compiler."
+            )
+        return compiler
+
+    def setup(self, compiler: str) -> Setup:
+        settings, devices = self.settings, sorted(self.settings.device.ids)
+        return Setup(
+            compiler=compiler,
+            backend=settings.backend,
+            compile_timeout=settings.compile_timeout,
+            waived_calls=settings.waived_calls,
+            passes=settings.passes,
+            device_id=devices[self._slot % len(devices)],
+            device_timeout=settings.device.timeout,
+            reset_command=settings.device.reset_command,
+        )
+
+    def session(self, on_baseline: bool = False) -> Session[Any]:
+        if on_baseline not in self._sessions:
+            compiler = self.baseline if on_baseline and self.baseline else self.compiler
+            self._sessions[on_baseline] = self.target.open(self.setup(compiler))
+        return self._sessions[on_baseline]
+
+    def judge(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:
+        """An exception of ours costs only the program that raised it."""
+        if not programs:
+            return []
+        self.report(None)
+        session = self.session(on_baseline)
+        try:
+            return [on_evidence(judgement) for judgement in session.judge(programs)]
+        except (SetupError, OSError):
+            raise
+        except Exception as error:
+            if len(programs) == 1:
+                return [internal_error(error)]
+        return [self.judge([program], on_baseline)[0] for program in programs]
+
+    def judge_all(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:
+        """A device is sent only a sample of a batch, but always a program that comes alone."""
+        batches = [[program] for program in programs] if self.on_device else [programs]
+        return [judgement for batch in batches for judgement in self.judge(batch, on_baseline)]
+
+    def check(self, path: Path, on_baseline: bool = False) -> list[tuple[Any, Judgement]]:
+        self.report(None)
+        return [(p, on_evidence(j)) for p, j in self.session(on_baseline).check(path.absolute())]
+
+    def assess(self, programs: Sequence[Any]) -> list[Assessment]:
+        return self.consult_baseline(programs, self.judge_all(programs))
+
+    def consult_baseline(
+        self, programs: Sequence[Any], judgements: Sequence[Judgement], widely: bool = False
+    ) -> list[Assessment]:
+        """Ask about what may be a regression; `widely`, also about what may be lost or new."""
+
+        def is_asked(judgement: Judgement) -> bool:
+            if widely:
+                return self.in_doubt(judgement) or self._has_doubtful_warning(judgement)
+            return judgement.verdict.is_bug or refusals.is_declined(judgement)
+
+        pairs = list(zip(programs, judgements, strict=True))
+        asked = list(dict.fromkeys(p for p, j in pairs if self.baseline and is_asked(j)))
+        answers = dict(zip(asked, self.judge_all(asked, on_baseline=True), strict=True))
+        return [self.weigh(judgement, answers.get(program)) for program, judgement in pairs]
+
+    def weigh(self, judgement: Judgement, baseline: Judgement | None) -> Assessment:
+        if baseline is not None:
+            baseline = replace(baseline, listings=())
+            self._warnings_lacked.update(new_warnings(judgement, baseline).keys())
+        accepted = self.settings.accepted_refusals
+        return Assessment(refusals.weigh(judgement, baseline, accepted), baseline)
+
+    def in_doubt(self, judgement: Judgement) -> bool:
+        if judgement.is_sound:
+            return refusals.is_declined(judgement)
+        return not is_waived(judgement, self.settings.waived_calls)
+
+    def _has_doubtful_warning(self, judgement: Judgement) -> bool:
+        seen, rules = self._warnings_seen, _by_rule(judgement).keys()
+        seen.update(rules)
+        return any(
+            self._warnings_lacked[rule] < _LACKED_ENOUGH
+            and (seen[rule] <= _SHARED_ENOUGH or seen[rule] % _THEN_ONE_IN == 0)
+            for rule in rules
+        )
+
+    def close(self) -> None:
+        while self._sessions:
+            self._sessions.popitem()[1].close()

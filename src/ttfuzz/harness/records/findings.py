@@ -1,0 +1,136 @@
+"""A finding: one failure with all that its reports need. Stored as `finding.json`."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ttfuzz.harness.records.causes import Cause, kind_of
+from ttfuzz.harness.targets.interface import Explanation
+from ttfuzz.oracles.verdict import Listing, Verdict
+
+# Ids and suffixes become parts of paths, and findings come back from other machines.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+
+
+class Twin(BaseModel):
+    """A program next to the reproducer that the compiler gets right."""
+
+    source: str
+    # The compiler option that makes the difference, if it is not the source.
+    option: str = ""
+
+
+class Finding(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = 1
+    id: Name
+    target: str
+    compiler: str
+    compiler_version: str
+    # A digest of the compiler's content, where the target gives one.
+    build: str = ""
+    baseline: str | None = None
+    verdict: Verdict
+    symptom: str
+    detail: str
+    # The diagnostic, if the bug is that the compiler refused the program.
+    refusal: str = ""
+    # Whether the fault may lie elsewhere than in the compiler.
+    cause_unknown: bool = False
+    # How many times the program failed in how many tries, as it was found.
+    repeated: tuple[int, int] | None = None
+    explanation: Explanation
+    source: str
+    suffix: Annotated[str, Field(pattern=r"^\.\w+$")]
+    listings: tuple[Listing, ...] = ()
+    twin: Twin | None = None
+
+    features: tuple[str, ...]
+    trigger: tuple[str, ...] = ()
+    # The options under which it passes. None where they were not tried.
+    cures: tuple[str, ...] | None = None
+    releases: dict[str, Verdict] = {}
+    # What the device made of it, once `ttfuzz confirm` has asked.
+    on_device: str = ""
+
+    reduction: Literal["none", "partial", "complete"]
+    size: int
+    original_size: int
+    reduction_seconds: float = 0.0
+    reduction_judgements: int = 0
+
+    origin: str
+    # Seconds into its run, and the number of failures put down to it.
+    found_after: float = 0.0
+    hits: int = 1
+    # The id of the known entry that it repeats.
+    known_as: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.explanation.title
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.verdict, self.symptom)
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.repeated is not None and self.repeated[0] < self.repeated[1]
+
+    @property
+    def reproducer_name(self) -> str:
+        return f"reproducer{self.suffix}"
+
+    def as_cause(self) -> Cause:
+        return Cause(self.id, self.verdict, self.symptom, (frozenset(self.trigger),), known=False)
+
+    def same_cause(self, other: "Finding") -> bool:
+        """One's trigger holds the other's, and no option or release tells the two apart."""
+        if self.cause_unknown != other.cause_unknown:
+            return False
+        if self.is_flaky or other.is_flaky:
+            # What is left of a program that fails at random is as much luck as trigger.
+            return len({(f.target, f.kind, f.is_flaky) for f in (self, other)}) == 1
+        # One cause can give several messages: a name that is lost fails wherever it is used.
+        twins = self.trigger and (self.trigger, self.verdict) == (other.trigger, other.verdict)
+        if self.target != other.target or not (twins or self.kind == other.kind):
+            return False
+        if "none" in (self.reduction, other.reduction):
+            return self.reduction == other.reduction and self.symptom == other.symptom
+        mine, theirs = set(self.trigger), set(other.trigger)
+        if not (mine <= theirs or theirs <= mine):
+            return False
+        if mine != theirs and not (mine and theirs) and self.symptom != other.symptom:
+            return False
+        if None not in (self.cures, other.cures) and self.cures != other.cures:
+            return False
+        return all(
+            {verdict.is_bug, other.releases[release].is_bug} != {True, False}
+            for release, verdict in self.releases.items()
+            if Verdict.PASS in (verdict, other.releases.get(release)) and release in other.releases
+        )
+
+    def rank(self) -> tuple[bool, int, bool, int]:
+        """Of two findings with one cause, the lower makes the better report."""
+        return self.reduction == "none", len(self.trigger), self.reduction != "complete", self.size
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """The best finding for each cause, with the hits and the first sighting of them all."""
+    kept: list[Finding] = []
+    for finding in sorted(findings, key=Finding.rank):
+        for position, best in enumerate(kept):
+            if best.same_cause(finding):
+                kept[position] = absorb(best, finding)
+                break
+        else:
+            kept.append(finding)
+    return sorted(kept, key=lambda finding: (finding.reduction == "none", finding.found_after))
+
+
+def absorb(best: Finding, repeat: Finding) -> Finding:
+    first_seen = min(best.found_after, repeat.found_after)
+    return best.model_copy(update={"hits": best.hits + repeat.hits, "found_after": first_seen})

@@ -1,0 +1,126 @@
+"""`issue.md`: a finding as a report that can be filed upstream as it stands."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.reports.words import how_often
+from ttfuzz.harness.support.markdown import fenced, inline
+from ttfuzz.oracles.verdict import Listing
+
+_CONTEXT_LINES = 6
+_LONGEST_UNMARKED = 60
+_CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
+_LANGUAGES = {".py": "python", ".mlir": "mlir"}
+
+
+def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
+    """The numbered lines around the marked ones, with None for each stretch left out."""
+    lines = list(enumerate(listing.text.splitlines(), 1))
+    # C++ opens with includes and helpers; diagnostics say most at their start.
+    first = next((number for number, text in lines if text.startswith("void kernel_main")), 1)
+    mentioned = {
+        word for n, text in lines if n in listing.marked for word in re.findall(r"\w+", text)
+    }
+
+    def shown(line: tuple[int, str]) -> bool:
+        if not listing.marked:
+            return 0 <= line[0] - first < _LONGEST_UNMARKED
+        near = any(abs(line[0] - mark) <= _CONTEXT_LINES for mark in listing.marked)
+        constant = _CONSTANT.fullmatch(line[1])
+        return near or bool(constant and constant[1] in mentioned)
+
+    kept: list[tuple[int, str] | None] = []
+    for is_shown, stretch in groupby(lines, shown):
+        kept += stretch if is_shown else [None]
+    return kept
+
+
+def listings_that_matter(finding: Finding) -> list[Listing]:
+    found = dict(finding.explanation.marked)
+    listings = [
+        replace(each, marked=each.marked or found.get(each.name, ())) for each in finding.listings
+    ]
+    return [listing for listing in listings if listing.marked] or listings
+
+
+def twin_diff(finding: Finding) -> str:
+    assert finding.twin is not None
+    lines = difflib.unified_diff(
+        finding.source.splitlines(),
+        finding.twin.source.splitlines(),
+        finding.reproducer_name,
+        f"twin{finding.suffix}",
+        lineterm="",
+        n=2,
+    )
+    return "\n".join(lines)
+
+
+def command_of(finding: Finding) -> str:
+    return finding.explanation.command.replace("{file}", finding.reproducer_name)
+
+
+def releases_by_verdict(finding: Finding) -> str:
+    stretches = groupby(finding.releases, finding.releases.get)
+    return "; ".join(f"{verdict} on {', '.join(releases)}" for verdict, releases in stretches)
+
+
+def issue_text(finding: Finding) -> str:
+    return "\n\n".join(_paragraphs(finding)) + "\n"
+
+
+def _paragraphs(finding: Finding) -> Iterator[str]:
+    explanation = finding.explanation
+    yield f"# {inline(finding.title)}"
+    first_line, _, rest = finding.detail.strip().partition("\n")
+    yield inline(first_line)
+    if rest:
+        yield fenced(rest)
+    if finding.cause_unknown:
+        yield "It is not known that the compiler is at fault."
+    if finding.is_flaky and finding.repeated:
+        yield (
+            f"It does not fail every time: as first found, the program "
+            f"{how_often(finding.repeated)}. The output below is from a try that failed."
+        )
+    if explanation.first_bad_pass:
+        yield f"The IR is first wrong after {inline(explanation.first_bad_pass)}."
+
+    yield "## To Reproduce"
+    if finding.reduction != "complete":
+        yield f"This program is {'not' if finding.reduction == 'none' else 'only partly'} reduced."
+    yield fenced(finding.source, _LANGUAGES.get(finding.suffix, ""))
+    if explanation.command:
+        yield fenced(command_of(finding), "sh")
+
+    yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}."
+    for listing in listings_that_matter(finding):
+        yield f"{inline(listing.name)}:"
+        yield fenced("\n".join(_marked_lines(listing)), listing.language)
+    if explanation.expected:
+        yield f"**Expected:** {inline(explanation.expected)}"
+
+    if finding.twin and not finding.twin.option:
+        yield "With this change the compiler gets it right:"
+        yield fenced(twin_diff(finding), "diff")
+    if finding.cures:
+        yield f"It passes under {inline(', '.join(f'`{cure}`' for cure in finding.cures))}."
+    if finding.baseline:
+        yield f"It passes on the baseline, {inline(finding.baseline)}."
+    if finding.releases:
+        yield f"Releases: {inline(releases_by_verdict(finding))}."
+    if finding.on_device:
+        yield f"On the device: {inline(finding.on_device)}"
+    yield f"Found by ttfuzz ({inline(finding.origin)})."
+
+
+def _marked_lines(listing: Listing) -> Iterator[str]:
+    for line in excerpt(listing):
+        if line is None:
+            yield "..."
+        else:
+            yield line[1] + ("  // <-- at fault" if line[0] in listing.marked else "")

@@ -1,0 +1,123 @@
+"""Lists of known bugs: TOML files that users edit, with a folder of reproducers beside each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tomlkit
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from ttfuzz.harness.records.findings import Finding, Name
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.oracles.verdict import Verdict
+
+SHIPPED = Path(__file__).parent / "known"
+
+_Trigger = Annotated[frozenset[str], Field(min_length=1)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    id: Name
+    title: str
+    link: str = ""
+    # A note that newer compilers are free of it. Runs find that out from the reproducer instead.
+    fixed_in: str = ""
+    verdict: Verdict
+    # Left out, it is the symptom that the reproducer shows on the compiler under test.
+    symptom: str | None = None
+    # Whether the reproducer fails only at times, and so has to be tried many times.
+    flaky: bool = False
+    reproducer: Path
+    triggers: Annotated[tuple[_Trigger, ...], Field(min_length=1)]
+
+    @field_validator("verdict")
+    @classmethod
+    def _must_be_a_bug(cls, verdict: Verdict) -> Verdict:
+        if not verdict.is_bug:
+            raise ValueError(f"{verdict} is not the verdict of a bug")
+        return verdict
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Literal[1]
+    include_shipped: bool = False
+    bug: list[Entry] = []
+
+
+@dataclass(frozen=True)
+class KnownBug:
+    """An entry whose reproducer has been found and read."""
+
+    entry: Entry
+    path: Path
+    source: str
+
+
+def load(target: str, path: Path | None) -> list[KnownBug]:
+    """The list in a file, or else the one shipped for the target."""
+    if path is None:
+        path = SHIPPED / f"{target}.toml"
+        if not path.exists():
+            return []
+    file = storage.read_toml(path, _File)
+    ids = [entry.id for entry in file.bug]
+    if repeated := sorted({name for name in ids if ids.count(name) > 1}):
+        raise SetupError(f"{path}: more than one entry has the id {repeated[0]!r}.")
+    bugs = []
+    for entry in file.bug:
+        reproducer = (path.parent / entry.reproducer).absolute()
+        bugs.append(KnownBug(entry, reproducer, storage.read_text(reproducer)))
+    if file.include_shipped and not _is_shipped(path):
+        bugs += [bug for bug in load(target, None) if bug.entry.id not in ids]
+    return bugs
+
+
+def add(
+    path: Path, finding: Finding, name: str, title: str, link: str, trigger: tuple[str, ...]
+) -> Entry:
+    """Append an entry for a finding, keeping the file's comments. A new file is made if need be."""
+    if not trigger:
+        raise SetupError(
+            "The finding has no trigger, so an entry for it would excuse every kernel. "
+            "Reduce it first, or name its features with --trigger."
+        )
+    if absent := sorted(set(trigger) - set(finding.features)):
+        hint = storage.suggestion(absent[0], set(finding.features))
+        raise SetupError(f"The reproducer does not have the feature {absent[0]!r}{hint}.")
+    if path.exists():
+        if any(entry.id == name for entry in storage.read_toml(path, _File).bug):
+            raise SetupError(f"{path} already has an entry {name!r}.")
+        text = storage.read_text(path)
+    else:
+        text = "version = 1\n" + ("" if _is_shipped(path) else "include_shipped = true\n")
+
+    reproducer = Path(path.stem, name + finding.suffix)
+    fields: dict[str, object] = {"id": name, "title": title}
+    if link:
+        fields["link"] = link
+    fields["verdict"] = finding.verdict.value
+    if not finding.verdict.is_miscompile:
+        fields["symptom"] = finding.symptom
+    if finding.is_flaky:
+        fields["flaky"] = True
+    fields |= {"reproducer": reproducer.as_posix(), "triggers": [sorted(trigger)]}
+    try:
+        entry = Entry.model_validate(fields)
+    except ValueError as error:
+        raise SetupError(f"{name!r} is no id: use letters, digits, '.', '_' and '-'.") from error
+    document = tomlkit.parse(text.rstrip() + "\n\n")
+    if not document.get("bug"):
+        document["bug"] = tomlkit.aot()
+    document["bug"].append(fields)
+    storage.write_file(path.parent / reproducer, finding.source)
+    storage.write_file(path, tomlkit.dumps(document))
+    return entry
+
+
+def _is_shipped(path: Path) -> bool:
+    return path.resolve().parent == SHIPPED.resolve()

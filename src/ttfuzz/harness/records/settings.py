@@ -1,0 +1,102 @@
+"""The settings file, `ttfuzz.toml`. Options on the command line override it."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets import registry
+
+FILE_NAME = "ttfuzz.toml"
+_UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
+_PART = r"(\d+(?:\.\d+)?)([hms]|$)"
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from a number of them or from text such as `90s`, `10m` or `1h30m`."""
+    text = str(value).strip()
+    if re.fullmatch(f"(?:{_PART})+", text):
+        seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+        if 0 < seconds < math.inf:
+            return seconds
+    raise ValueError(f"{text!r} is not a length of time such as 90s, 10m or 1h30m")
+
+
+Duration = Annotated[PositiveFloat, BeforeValidator(parse_duration)]
+
+
+# A blank one would be part of every diagnostic.
+Fragment = Annotated[str, Field(pattern=r"\S")]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class FuzzSettings(_Table):
+    time: Duration = 600.0
+    min_compared: PositiveInt = 10
+
+
+class GateSettings(_Table):
+    baseline: str | None = None
+    time: Duration = 300.0
+    min_compared: PositiveInt = 50
+    accepted_refusals: tuple[Fragment, ...] = ()
+
+
+class DeviceSettings(_Table):
+    ids: Annotated[frozenset[Annotated[int, Field(ge=0)]], Field(min_length=1)] = frozenset({0})
+    timeout: Duration = 120.0
+    reset_command: tuple[str, ...] = ()
+
+
+class Settings(_Table):
+    version: Literal[1] = 1
+    target: str = registry.DEFAULT
+    compiler: str | None = None
+    backend: Literal["sim", "device"] = "sim"
+    jobs: PositiveInt | None = None
+    out: Path = Path("ttfuzz-out")
+    known: Path | None = None
+    corpus: Path | None = None
+    compile_timeout: Duration = 60.0
+    waived_calls: frozenset[str] = frozenset()
+    waived_features: frozenset[str] = frozenset()
+    accepted_refusals: tuple[Fragment, ...] = ()
+    passes: tuple[str, ...] = ()
+    fuzz: FuzzSettings = FuzzSettings()
+    gate: GateSettings = GateSettings()
+    device: DeviceSettings = DeviceSettings()
+
+    def overridden(self, **options: object) -> "Settings":
+        """With each option that was given. A compiler goes with the target it was set for."""
+        given = {key: value for key, value in options.items() if value not in (None, ())}
+        if given.get("target", self.target) != self.target and "target" in self.model_fields_set:
+            gate = self.gate.model_copy(update={"baseline": None})
+            given = {"compiler": None, "known": None, "passes": (), "gate": gate} | given
+        return self.model_copy(update=given)
+
+
+def load(path: Path | None, folder: Path = Path()) -> Settings:
+    """The named file, or else the folder's own if it has one. Its paths are relative to it."""
+    if path is None:
+        path = folder / FILE_NAME
+        if not path.exists():
+            return Settings()
+    settings = storage.read_toml(path, Settings)
+    base = path.parent.absolute()
+
+    def compiler(spec: str | None) -> str | None:
+        return str(base / Path(spec).expanduser()) if spec and "/" in spec else spec
+
+    update: dict[str, object] = {
+        key: base / getattr(settings, key).expanduser()
+        for key in {"out", "known", "corpus"} & settings.model_fields_set
+    }
+    update["compiler"] = compiler(settings.compiler)
+    update["gate"] = settings.gate.model_copy(update={"baseline": compiler(settings.gate.baseline)})
+    return settings.model_copy(update=update)

@@ -1,0 +1,122 @@
+"""Reading and writing stored files. What is written appears whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import tomllib
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
+
+from ttfuzz.harness.mistakes import described
+from ttfuzz.harness.mistakes import suggestion as suggestion
+from ttfuzz.harness.support.errors import SetupError
+
+M = TypeVar("M", bound=BaseModel)
+
+# On a disk with less room a compiler fails in ways that look like its own bugs.
+LEAST_FREE_BYTES = 8 * 2**20
+_UNFINISHED = ".unfinished-"
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise SetupError(f"{path} is not UTF-8 text: {error}.") from error
+
+
+def write_file(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_beside(path)
+    try:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_folder(path: Path, files: Mapping[str, str]) -> None:
+    """A new folder appears with all its files; in an old one they are replaced in order."""
+    if path.exists():
+        for name, text in files.items():
+            write_file(path / name, text)
+        return
+    draft = _draft_beside(path)
+    try:
+        for name, text in files.items():
+            write_file(draft / name, text)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove_folder(path: Path) -> None:
+    if path.exists():
+        shutil.rmtree(path.rename(_draft_beside(path)))
+
+
+def sweep(folder: Path) -> None:
+    """Remove the drafts that a killed run left behind."""
+    for draft in list(folder.rglob(f"{_UNFINISHED}*")):
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+def require_space(out: Path) -> None:
+    for folder in (out, Path(tempfile.gettempdir())):
+        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+            raise SetupError(
+                f"The disk that holds {folder} is full. Free some space and run the command again."
+            )
+
+
+def read_toml(path: Path, model: type[M]) -> M:
+    return _read(path, model, "TOML", tomllib.loads)
+
+
+def read_json(path: Path, model: type[M]) -> M:
+    return _read(path, model, "JSON", json.loads)
+
+
+def to_json(model: BaseModel, indent: int | None = None) -> str:
+    """Unlike pydantic's own, this can write a lone surrogate, as in a name that is not UTF-8."""
+    return json.dumps(model.model_dump(), indent=indent, default=_plain)
+
+
+def _plain(value: object) -> object:
+    return str(value) if isinstance(value, Path) else to_jsonable_python(value)
+
+
+def _read(path: Path, model: type[M], language: str, parse: Callable[[str], object]) -> M:
+    try:
+        content = parse(read_text(path))
+    except ValueError as error:
+        raise SetupError(f"{path} is not valid {language}: {error}.") from error
+    except RecursionError:
+        raise SetupError(f"{path} is nested too deeply to be read.") from None
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise SetupError("\n".join(f"{path}: {m}" for m in described(model, error))) from error
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f"{_UNFINISHED}{uuid.uuid4().hex}")

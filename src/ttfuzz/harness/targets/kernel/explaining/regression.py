@@ -1,0 +1,221 @@
+"""Tests for tt-lang's lit suite. Each is handed out only after it was seen to fail.
+
+The wheels have no `ttlang-opt`, so a test on IR is run through `ttl.passmanager`, and its CHECK
+lines through FileCheck.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
+from ttfuzz.harness.targets.kernel.explaining.buffer_walk import (
+    ACQUIRES,
+    RELEASES,
+    Misuse,
+    UnsureError,
+    walk,
+)
+from ttfuzz.harness.targets.kernel.explaining.passes import BadPass, pass_name
+from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+_CALL = re.compile(r"\w(<.*>)?\(.*\);$")
+
+
+@dataclass(frozen=True)
+class RegressionTest:
+    text: str
+    suffix: str
+
+
+def regression_test(
+    compiler: Compiler, source: str, judgement: Judgement, dumps: PassDumps, bad: BadPass | None
+) -> RegressionTest | None:
+    """On IR where the bug lies in one pass, and else on the script."""
+    on_ir = None
+    if bad and bad.misuse:
+        on_ir = _misuse_test(compiler, dumps, bad.position, bad.misuse)
+    elif bad and dumps.failure:
+        on_ir = _survival_test(compiler, dumps, bad.position)
+    elif judgement.verdict is Verdict.WRONG_ACCEPT:
+        on_ir = _rejection_test(compiler, dumps)
+    if on_ir:
+        return RegressionTest(on_ir, ".mlir")
+    on_script = _script_test(compiler, source, judgement)
+    return RegressionTest(on_script, ".py") if on_script else None
+
+
+def checks_hold(checks: str, output: str) -> bool:
+    with tempfile.TemporaryDirectory(prefix="ttfuzz-") as folder:
+        (file := Path(folder, "checks")).write_text(checks, encoding="utf-8")
+        command = [sys.executable, "-m", "filecheck", str(file)]
+        return not subprocess.run(command, input=output.encode(), capture_output=True).returncode
+
+
+def _on_ir(pipeline: str, purpose: str, checks: list[str], ir: str) -> str:
+    lines = [f"RUN: ttlang-opt %s --pass-pipeline='{pipeline}' | FileCheck %s", purpose, *checks]
+    return "".join(f"// {line}\n" for line in lines) + f"\n{ir}"
+
+
+def _survival_test(compiler: Compiler, dumps: PassDumps, position: int) -> str | None:
+    pipeline, before = dumps.passes[position], dumps.dumps[position].text
+    result = compiler.run_passes(before, pipeline)
+    if not isinstance(result, CompileFailure) or result.kind == "unreadable":
+        return None
+    checks = [f"CHECK: {header}" for header in re.findall(r"func\.func @\w+", before)]
+    return _on_ir(pipeline, f"{pass_name(pipeline)} must run to its end.", checks, before)
+
+
+def _misuse_test(compiler: Compiler, dumps: PassDumps, position: int, misuse: Misuse) -> str | None:
+    pipeline, before = dumps.passes[position], dumps.dumps[position]
+    if misuse.buffer.name != "ttl.bind_cb":
+        return None
+    index = misuse.buffer.attributes["cb_index"].split()[0]
+    thread = misuse.thread.attributes["sym_name"].strip('"')
+    opening = [
+        f"CHECK-LABEL: func.func @{thread}(",
+        f"CHECK: %[[CB:[0-9]+]] = ttl.bind_cb{{cb_index = {index},",
+    ]
+    if misuse.rule == "extra-release":
+        purpose = "Every block is already released on the path taken: no release may be added."
+        checks = _no_more_releases(misuse, before)
+    else:
+        purpose = "A block must not be released before its last use."
+        checks = _no_release_before_use(misuse)
+    after = compiler.run_passes(before.text, pipeline)
+    if not checks or not isinstance(after, str):
+        return None
+    test = _on_ir(pipeline, purpose, [*opening, *checks], before.text)
+    # Without its prohibitions the test must pass, or it fails for some other reason.
+    allowed = "\n".join(line for line in test.splitlines() if "CHECK-NOT" not in line)
+    return test if checks_hold(allowed, after) and not checks_hold(test, after) else None
+
+
+def _on_buffer(thread: Operation, buffer: Operation, name: str) -> list[Operation]:
+    return [op for op in thread.walk() if op.name == name and op.operands[:1] == buffer.results]
+
+
+def _no_more_releases(misuse: Misuse, before: Dump) -> list[str]:
+    (thread,) = _same(misuse.thread, before.module, "sym_name")
+    written = sum(
+        len(_on_buffer(thread, buffer, misuse.release.name))
+        for buffer in _same(misuse.buffer, thread, "cb_index")
+    )
+    if not written:
+        return []
+    release = f"{misuse.release.name} %[[CB]] "
+    return [*[f"CHECK: {release}{{{{.*}}}}"] * written, f"CHECK-NOT: {release}{{{{.*}}}}"]
+
+
+def _same(operation: Operation, within: Operation, attribute: str) -> list[Operation]:
+    key = (operation.name, operation.attributes[attribute])
+    return [op for op in within.walk() if (op.name, op.attributes.get(attribute)) == key]
+
+
+def _no_release_before_use(misuse: Misuse) -> list[str]:
+    if not misuse.acquire or not misuse.use:
+        return []
+    text = list(misuse.thread.walk())
+    between = text[text.index(misuse.acquire) + 1 : text.index(misuse.use) + 1]
+    releases = _on_buffer(misuse.thread, misuse.buffer, misuse.release.name)
+    # With a second release there, a correct compiler could not pass either.
+    if [op for op in between if op in releases] != [misuse.release]:
+        return []
+    acquires = _on_buffer(misuse.thread, misuse.buffer, misuse.acquire.name)
+    checks = [f"CHECK: {misuse.acquire.name} %[[CB]] {{{{.*}}}}"]
+    checks *= acquires.index(misuse.acquire) + 1
+    for _ in range(sum(op.name == misuse.use.name for op in between)):
+        checks += [f"CHECK-NOT: {misuse.release.name} %[[CB]] {{{{.*}}}}"]
+        checks += [f"CHECK: {misuse.use.name} {{{{.*}}}}"]
+    return checks
+
+
+def _rejection_test(compiler: Compiler, dumps: PassDumps) -> str | None:
+    if dumps.failure or not dumps.dumps or not (culprit := _illegal_operation(dumps)):
+        return None
+    start = dumps.dumps[0]
+    inner = (single.removeprefix("builtin.module(").removesuffix(")") for single in dumps.passes)
+    pipeline = f"builtin.module({','.join(inner)})"
+    if not isinstance(compiler.run_passes(start.text, pipeline), str):
+        return None
+    lines = start.text.splitlines()
+    namesakes = [op for op in start.module.walk() if op.name == culprit.name]
+    places = [n for n, line in enumerate(lines) if re.search(rf"\b{culprit.name} ", line)]
+    place = places[namesakes.index(culprit)]
+    indent = lines[place].removesuffix(lines[place].lstrip())
+    lines.insert(place, indent + "// expected-error @below {{}}")
+    return (
+        f"// RUN: ttlang-opt %s --verify-diagnostics --pass-pipeline='{pipeline}'\n"
+        "// This program is illegal. Fill in the diagnostic once there is one.\n\n"
+        + "\n".join(lines)
+        + "\n"
+    )
+
+
+def _illegal_operation(dumps: PassDumps) -> Operation | None:
+    """A misuse within one thread, or a second thread on one side of a buffer."""
+    module = dumps.dumps[0].module
+    try:
+        for misuse in walk(module, dumps.grid).misuses:
+            return misuse.use or misuse.release
+    except UnsureError:
+        return None
+    owners: dict[tuple[str, str], Operation] = {}
+    for thread in module.blocks[0].operations:
+        indices = {op.results: op.attributes.get("cb_index", "") for op in thread.walk()}
+        for op in thread.walk():
+            side = (ACQUIRES | RELEASES).get(op.name)
+            if side and owners.setdefault((indices[op.operands[:1]], side), thread) is not thread:
+                return op
+    return None
+
+
+def _script_test(compiler: Compiler, source: str, judgement: Judgement) -> str | None:
+    compiled = compiler.compile(source)
+    if judgement.verdict is Verdict.WRONG_ACCEPT and isinstance(compiled, CompiledKernel):
+        lines = ["RUN: not %python %s 2>&1 | FileCheck %s", "This program is illegal."]
+        lines += ["CHECK: error"]
+    elif isinstance(compiled, CompileFailure):
+        # The script only compiles, so it would not show a failure at launch.
+        if compiled.kind == "unreadable" or compiled.message.startswith("at launch"):
+            return None
+        if compiled.kind == "diagnostic":
+            lines = ["RUN: %python %s | FileCheck %s", "This program must compile."]
+            lines += ["CHECK: void kernel_main()"]
+        else:
+            lines = ["RUN: %python %s > %t.output 2>&1 || true", "RUN: FileCheck %s < %t.output"]
+            lines += ["This program must compile, or be refused with a diagnostic."]
+            lines += ["CHECK: {{void kernel_main|error: }}"]
+            if checks_hold(lines[-1], compiled.log):
+                return None
+    elif checks := _fingerprint(compiled, judgement):
+        lines = ["RUN: %python %s > %t.output", "RUN: not FileCheck %s < %t.output"]
+        lines += ["The calls below are the faulty ones: the test fails while all are emitted."]
+        lines += ["Once the compiler is mended, check for the right calls instead.", *checks]
+    else:
+        return None
+    return "".join(f"# {line}\n" for line in ["REQUIRES: ttnn", *lines]) + f"\n{source}"
+
+
+def _fingerprint(compiled: CompiledKernel, judgement: Judgement) -> list[str]:
+    """Checks that match the faulty threads' code, with nothing added, removed or moved."""
+    marked = {listing.text for listing in judgement.listings if listing.marked}
+    checks = []
+    faulty = [thread for thread in compiled.threads if thread.cpp in marked] or compiled.threads
+    for thread in compiled.threads:
+        checks.append("CHECK: void kernel_main() {")
+        if thread not in faulty:
+            continue
+        adjacent = True
+        for line in map(str.strip, thread.cpp.partition("void kernel_main() {\n")[2].splitlines()):
+            if usable := bool(line) and not any(mark in line for mark in ("[[", "{{", "//")):
+                checks.append(f"CHECK{'-NEXT' if adjacent else ''}: {line}")
+            adjacent = usable
+    printed = "\n".join(thread.cpp for thread in compiled.threads)
+    has_calls = any(_CALL.search(check) for check in checks)
+    return checks if has_calls and checks_hold("\n".join(checks), printed) else []

@@ -1,0 +1,37 @@
+"""Finds what a compiler lacks, by showing it the simplest kernel that has each feature."""
+
+from collections.abc import Iterable
+
+from ttfuzz.generators.kernel.specimens import specimens
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.oracles.compilation import CompileFailure
+from ttfuzz.reference.kernel.printer import script
+
+_RELEASE_ROUTES = {"ir-release", "extern-release"}
+
+
+class Probes:
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
+        self._refused: dict[str, bool] = {}
+
+    def lacking(self, features: Iterable[str]) -> frozenset[str]:
+        """Only a refusal counts. A crash on the simplest use is a bug, and is generated."""
+        lacking = {name for name in features if name in specimens() and self._refuses(name)}
+        # What refuses even the plainest kernel is broken, and no lack excuses that.
+        return frozenset() if lacking and self._refuses("store") else frozenset(lacking)
+
+    def not_to_generate(self) -> frozenset[str]:
+        missing = set(self.lacking(specimens()))
+        if missing >= _RELEASE_ROUTES:
+            missing |= {"partial-pop", "partial-push", "illegal:read-after-partial-pop"}
+        if "extern-release" not in missing:
+            missing.add("ir-release")
+        return frozenset(missing)
+
+    def _refuses(self, feature: str) -> bool:
+        if feature not in self._refused:
+            result = self._compiler.compile(script(specimens()[feature]))
+            refusals = ("diagnostic", "traceback")
+            self._refused[feature] = isinstance(result, CompileFailure) and result.kind in refusals
+        return self._refused[feature]

@@ -1,0 +1,92 @@
+"""tt-lang kernels, as the engine sees them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel import shrinking
+from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.kernel.mutation import mutate
+from ttfuzz.generators.kernel.naming import with_plain_names
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.backends.device.requirements import require_device
+from ttfuzz.harness.backends.simulator.simulator import MODELLED_CALLS
+from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
+from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RELEASES, resolve
+from ttfuzz.reference.kernel import printer, reader, tree
+from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.meaning import meaning_or_none
+from ttfuzz.reference.kernel.model import Kernel
+
+
+class KernelTarget(Target[Kernel]):
+    name = "kernel"
+    suffix = ".py"
+    default_compiler = DEFAULT_RELEASE
+    releases = RELEASES
+    all_features = ALL_FEATURES | TRIGGERS.names
+    all_emitted = MODELLED_CALLS
+    # Either is a way to release part of a block. To lack both is to lack `partial-pop` too.
+    optional_features = frozenset({"ir-release", "extern-release"})
+
+    def prepare(self, setup: Setup, progress: Progress) -> None:
+        toolchain = resolve(setup.compiler, progress)
+        if setup.backend == "device":
+            require_device(toolchain)
+
+    def open(self, setup: Setup) -> Session[Kernel]:
+        # Sessions bring in torch, which a process that only directs the others can do without.
+        from ttfuzz.harness.targets.kernel.session import KernelSession
+
+        toolchain = resolve(setup.compiler, lambda _: None)
+        session = KernelSession(toolchain, setup)
+        if setup.backend == "device":
+            from ttfuzz.harness.targets.kernel.device_trials import DeviceSession
+
+            return DeviceSession(session, toolchain, setup)
+        return session
+
+    def generate(self, choices: Choices, steering: Steering) -> Kernel:
+        return generate(choices, steering, TRIGGERS)
+
+    def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
+        return mutate(program, choices, steering, TRIGGERS)
+
+    def dumps(self, program: Kernel) -> str:
+        return printer.script(program)
+
+    def loads(self, text: str) -> Kernel:
+        return reader.from_script(text)
+
+    def features(self, program: Kernel) -> frozenset[str]:
+        found = meaning_or_none(program)
+        return TRIGGERS.features(found) if found else frozenset()
+
+    def trigger(self, program: Kernel) -> frozenset[str]:
+        return distinguishing(self.features(program))
+
+    def smaller(self, program: Kernel) -> Iterator[Kernel]:
+        return (candidate for _, candidate in self.smaller_from(program, 0))
+
+    def smaller_from(self, program: Kernel, start: int) -> Iterator[tuple[int, Kernel]]:
+        return shrinking.smaller(program, start, TRIGGERS)
+
+    def size(self, program: Kernel) -> int:
+        return sum(1 for _ in tree.all_statements(program))
+
+    def tidy(self, program: Kernel) -> Kernel:
+        return with_plain_names(program)
+
+    def option_variants(self, program: Kernel) -> Mapping[str, Kernel]:
+        variants = {}
+        for option in OPTIONS:
+            if option in program.options:
+                rest = tuple(other for other in program.options if other != option)
+                variants[f"without {option}"] = replace(program, options=rest)
+            else:
+                variants[option] = replace(program, options=(*program.options, option))
+        for setting in SETTINGS:
+            state = not getattr(program, setting)
+            variants[f"{setting}={state}"] = replace(program, **{setting: state})  # type: ignore[arg-type]
+        return variants

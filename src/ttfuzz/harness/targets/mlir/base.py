@@ -1,0 +1,278 @@
+"""What the three MLIR targets share: the stored form, batching, and reading a user's file."""
+
+import gc
+import re
+import shlex
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
+from ttfuzz.harness.targets.mlir import tools
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, refusal
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.mlir import ir, printer, reader
+from ttfuzz.reference.mlir.ir import Function, Invalid, TooLarge, Unsupported
+
+EMPTY_FUNCTION = "func.func @main() {\n  return\n}\n"
+MAX_FILE_BYTES = 1_000_000
+_COMMENT = "// A parser drops this line."
+# Programs that a build has beside its opt-style one, and that the targets run too.
+_COMPANIONS = (
+    *("opt", "mlir-translate", "mlir-runner", "mlir-cpu-runner"),
+    *("tosa-translate", "tosa_reference_model"),
+)
+
+Checked = tuple[Function | None, Judgement]
+Judged = Sequence[Judgement | None]
+
+
+class MlirTarget(Target[Function]):
+    suffix = ".mlir"
+
+    @staticmethod
+    @abstractmethod
+    def claims(function: Function) -> bool:
+        """Whether a function is of the kind that this target tests."""
+
+    @abstractmethod
+    def _session(self, setup: Setup, progress: Progress) -> "MlirSession": ...
+
+    def prepare(self, setup: Setup, progress: Progress) -> None:
+        if setup.backend != "sim":
+            raise SetupError(f"The {self.name} target has no {setup.backend} backend.")
+        with closing(self._session(setup, progress)) as session:
+            session.probe()
+
+    def open(self, setup: Setup) -> Session[Function]:
+        return self._session(setup, lambda _: None)
+
+    def dumps(self, program: Function) -> str:
+        return printer.dumps(program)
+
+    def loads(self, text: str) -> Function:
+        function = reader.read_one(text)
+        if not self.claims(function):
+            raise Unsupported(f"@{function.name} is not a program of the {self.name} target")
+        return function
+
+    def smaller(self, program: Function) -> Iterator[Function]:
+        return (candidate for _, candidate in self.smaller_from(program, 0))
+
+    @abstractmethod
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]: ...
+
+    def size(self, program: Function) -> int:
+        return ir.size(program)
+
+    def tidy(self, program: Function) -> Function:
+        return replace(ir.renumber(program), name="main")
+
+
+class MlirSession(Session[Function]):
+    def __init__(self, target: MlirTarget, setup: Setup, progress: Progress) -> None:
+        self._target, self._setup, self._progress = target, setup, progress
+        self._program = tools.locate(setup.compiler, progress)
+        self._folder = tempfile.TemporaryDirectory(prefix="ttfuzz-mlir-")
+        self._runner = tools.Runner(Path(self._folder.name), setup.compile_timeout)
+
+    @abstractmethod
+    def probe(self) -> None:
+        """Raise SetupError if the compiler cannot be driven. No probe holds a judged construct."""
+
+    @abstractmethod
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
+        """Judge the functions in the text. With several, None is for those that need a run alone.
+
+        May raise Unsupported or Invalid for all of them.
+        """
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    @cached_property
+    def _version(self) -> str:
+        lines = self._runner.run(self._program, ["--version"]).stdout.splitlines()
+        said = next((line.strip() for line in lines if "version" in line.lower()), "")
+        return f"{self._setup.compiler} ({said})" if said else self._setup.compiler
+
+    @property
+    def version(self) -> str:
+        return self._version
+
+    @cached_property
+    def _build(self) -> str:
+        companions = (tools.beside(self._program, name) for name in _COMPANIONS)
+        return tools.content_digest([self._program, *filter(None, companions)])
+
+    @property
+    def build(self) -> str:
+        return self._build
+
+    def _opt(self, arguments: Sequence[str], text: str) -> Outcome:
+        return self._runner.on_text(self._program, arguments, text)
+
+    def _command(self, arguments: Sequence[str]) -> str:
+        return f"{shlex.join([self._program.name, *arguments])} {{file}}"
+
+    def _require_echo(self, arguments: Sequence[str], text: str, purpose: str) -> None:
+        outcome = self._opt(arguments, text)
+        if not outcome.succeeded or "main" not in outcome.stdout:
+            cause = "it printed no program" if outcome.succeeded else outcome.message
+            raise SetupError(f"{self._setup.compiler} cannot {purpose}: {cause}")
+
+    def _unless_copied(self, judgements: Sequence[Judgement], text: str, output: str) -> Judged:
+        """A program that copies its input unread keeps every meaning, which proves nothing."""
+        if output.strip() != text.strip():
+            return judgements
+        if _COMMENT not in self._opt(self._printing, f"{text}\n{_COMMENT}\n").stdout:
+            return judgements
+        copied = refusal(Unsupported("the compiler copied its input without reading it"))
+        return [copied if j.verdict is Verdict.PASS else j for j in judgements]
+
+    def judge(self, programs: Sequence[Function]) -> list[Judgement]:
+        """A failure of a whole batch, such as a crash, is pinned down by running each alone."""
+        judged: dict[int, Judgement | None] = {}
+        for positions in self._batches(programs):
+            if len(positions) > 1:
+                batch = [replace(programs[k], name=f"case{k}_") for k in positions]
+                with suppress(Unsupported, Invalid), _collector_paused():
+                    judgements = self._judge_together(batch, self._joined(batch))
+                    judged.update(zip(positions, judgements, strict=True))
+        return [judged.get(k) or self._alone(program) for k, program in enumerate(programs)]
+
+    def _batches(self, programs: Sequence[Function]) -> list[list[int]]:
+        return [list(range(len(programs)))]
+
+    def _joined(self, functions: Sequence[Function]) -> str:
+        return "".join(map(printer.dumps, functions))
+
+    def _alone(self, function: Function, text: str = "") -> Judgement:
+        try:
+            (judgement,) = self._judge_together([function], text or printer.dumps(function))
+        except (Unsupported, Invalid) as error:
+            return refusal(error)
+        assert judgement
+        return judgement
+
+    def check(self, path: Path) -> list[Checked]:
+        try:
+            parts = reader.split(self._source(path))
+        except (Unsupported, Invalid) as error:
+            return [(None, refusal(error))]
+        return [checked for part in parts for checked in self._check_part(part)]
+
+    def _source(self, path: Path) -> str:
+        try:
+            return read_source(path)
+        except SetupError as error:
+            raise Invalid(str(error)) from error
+
+    def _check_part(self, text: str) -> Iterator[Checked]:
+        ours: list[Function] | Unsupported | Invalid
+        try:
+            ours = reader.read(text)
+        except TooLarge as error:
+            yield None, refusal(error)
+            return
+        except (Unsupported, Invalid) as error:
+            ours = error
+        parsed = self._opt(self._printing, text)
+        try:
+            functions, warnings = self._read_part(ours, parsed)
+        except (Unsupported, Invalid) as error:
+            yield None, abnormal_end(parsed, "parsing") or refusal(error)
+            return
+        for function in functions:
+            judgement = self._check_function(function, text if len(functions) == 1 else "", parsed)
+            yield function, replace(judgement, warnings=judgement.warnings + warnings)
+
+    @property
+    def _printing(self) -> list[str]:
+        return [tools.GENERIC]
+
+    def _read_part(
+        self, ours: list[Function] | Exception, parsed: Outcome
+    ) -> tuple[list[Function], tuple[str, ...]]:
+        """Our own reading comes first: the compiler's may already have lost what we look for."""
+        if isinstance(ours, list):
+            return ours, ()
+        if not parsed.succeeded:
+            raise Invalid(f"the compiler cannot parse it: {parsed.message}")
+        return reader.read(parsed.stdout), (f"read by the compiler's own parser ({ours})",)
+
+    def _check_function(self, function: Function, text: str, parsed: Outcome) -> Judgement:
+        if not self._target.claims(function):
+            return refusal(Unsupported(f"not a program of the {self._target.name} target"))
+        if parsed.succeeded:
+            return self._alone(function, text)
+        if text and (crash := abnormal_end(parsed, "parsing")):
+            return crash
+        # The file may be in another version's syntax, or a neighbour may be at fault.
+        try:
+            ours = self._opt(self._printing, printer.dumps(function))
+        except (ValueError, IndexError):  # Too malformed to print.
+            ours = parsed
+        if not ours.succeeded:
+            invalid = Invalid(f"the compiler cannot parse it: {ours.message}")
+            return abnormal_end(ours, "parsing") or refusal(invalid)
+        warning = f"judged as ttfuzz prints it; as written it does not parse: {parsed.message}"
+        return replace(self._alone(function), warnings=(warning,))
+
+
+def read_source(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise TooLarge(f"a file of more than {MAX_FILE_BYTES:,} bytes")
+    return storage.read_text(path)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A parsed batch is many cyclic objects: tracing them while they live is slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def for_all(functions: Sequence[Function], judgement: Judgement) -> Judged:
+    """A judgement on a whole run is a function's only if it was the only one."""
+    return [judgement if len(functions) == 1 else None] * len(functions)
+
+
+def outputs(functions: Sequence[Function], text: str) -> list[Function]:
+    """What became of each function in a compiler's output."""
+    try:
+        by_name = {function.name: function for function in reader.read(text)}
+    except Invalid as error:
+        raise Unsupported(f"the compiler's output cannot be read: {error}") from error
+    if any(function.name not in by_name for function in functions):
+        raise Unsupported("the compiler's output lacks the function")
+    return [by_name[function.name] for function in functions]
+
+
+def with_output(judgement: Judgement, output: Function) -> Judgement:
+    """The digest leaves out names, lines and the numbering that depends on a batch's neighbours."""
+    ops = [
+        (op.name, op.results, op.operands, op.attributes, op.successors, _lengths(op))
+        for op in ir.walk(output.body)
+    ]
+    text = re.sub(r"distinct\[\d+\]", "distinct", repr((output.arguments, ops)))
+    return replace(judgement, emitted=emitted(output), output=storage.short_hash(text))
+
+
+def _lengths(op: ir.Op) -> list[list[int]]:
+    return [[len(block.ops) for block in region] for region in op.regions]
+
+
+def emitted(function: Function) -> frozenset[str]:
+    return frozenset(op.name for op in ir.walk(function.body))

@@ -1,0 +1,149 @@
+"""The loom target: does `--loom-lower-graph-memory` add every edge that its specification wants?"""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.mlir import memory
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Explanation, Progress, Setup
+from ttfuzz.harness.targets.mlir import lit, tools
+from ttfuzz.harness.targets.mlir.base import (
+    Judged,
+    MlirSession,
+    MlirTarget,
+    for_all,
+    outputs,
+    with_output,
+)
+from ttfuzz.oracles.mlir import loom as oracle
+from ttfuzz.oracles.mlir.outcome import abnormal_end, failure
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.reference.mlir import accesses, ir, printer, sequencing
+from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
+
+PASS = "loom-lower-graph-memory"
+_START = (Value(0, "none"),)
+_EMPTY_GRAPH = printer.dumps(
+    Function("dataflow.graph", "main", (Block(_START, (Op("dataflow.graph.return", (), _START),)),))
+)
+_CONTROL = frozenset({"if", "for", "while", "nested"})
+
+
+class LoomTarget(MlirTarget):
+    name = "loom"
+    default_compiler = None
+    all_features = sequencing.ALL_FEATURES
+
+    @staticmethod
+    def claims(function: Function) -> bool:
+        return function.kind == "dataflow.graph"
+
+    def _session(self, setup: Setup, progress: Progress) -> MlirSession:
+        return _Session(self, setup, progress)
+
+    def generate(self, choices: Choices, steering: Steering) -> Function:
+        return memory.generate(choices, steering, "dataflow")
+
+    def features(self, program: Function) -> frozenset[str]:
+        return sequencing.features(program)
+
+    def trigger(self, program: Function) -> frozenset[str]:
+        """A missing edge goes with its rule; if it takes control flow to show, with that."""
+        found = sequencing.features(program)
+        control, groups = found & _CONTROL, found & sequencing.GROUPS
+        if not groups:
+            return found
+        return control | groups if control else found - accesses.ALL_FEATURES - groups
+
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return memory.smaller(program, start)
+
+
+class _Session(MlirSession):
+    def probe(self) -> None:
+        self._require_echo([f"--{PASS}"], _EMPTY_GRAPH, f"run --{PASS} on an empty dataflow.graph")
+
+    @cached_property
+    def _generic_flag(self) -> list[str]:
+        return [tools.GENERIC] if self._opt([tools.GENERIC], _EMPTY_GRAPH).succeeded else []
+
+    @property
+    def _printing(self) -> list[str]:
+        return self._generic_flag
+
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
+        outcome = self._opt([f"--{PASS}", *self._printing], text)
+        if failed := failure(outcome, "the lowering"):
+            if len(functions) == 1 and failed.verdict is Verdict.WRONG_REJECT:
+                self._require_parse(text)
+                sequencing.paths(functions[0])  # Only a graph that we understand is surely valid.
+            return for_all(functions, failed)
+        judgements = []
+        for source, lowered in zip(functions, outputs(functions, outcome.stdout), strict=True):
+            judgement, ops = oracle.judge(source, lowered)
+            if judgement.verdict.is_bug:
+                listing = _listing(outcome.stdout, lowered, ops)
+                judgement = replace(judgement, listings=(listing,))
+            judgements.append(with_output(judgement, lowered))
+        return judgements
+
+    def _require_parse(self, text: str) -> None:
+        parsed = self._opt([], text)
+        if not parsed.succeeded and not abnormal_end(parsed, "parsing"):
+            raise SetupError(
+                f"{self._setup.compiler} cannot parse the graphs that ttfuzz writes, so its "
+                f"dataflow dialect is not the one that ttfuzz knows: {parsed.message}"
+            )
+
+    def explain(self, program: Function, judgement: Judgement) -> Explanation:
+        command, rule = self._command([f"--{PASS}"]), judgement.symptom
+        if rule not in sequencing.RULES:
+            expected = "The lowered graph makes the same accesses as its source, and returns."
+            return Explanation(f"`{PASS}`: {judgement.symptom}", expected, command, PASS)
+        test, text = "", printer.dumps(program)
+        if checks := _checks(program):
+            lowered = self._opt([f"--{PASS}"], text).stdout
+            test = lit.failing_test(self._runner, command, checks, text, lowered)
+        inside = ", ".join(sorted(sequencing.features(program) & _CONTROL))
+        return Explanation(
+            f"`{PASS}`: no edge for the {rule} rule" + (f" ({inside})" if inside else ""),
+            f"The later access takes a token that follows the earlier one's done, since "
+            f"{sequencing.RULES[rule]}.",
+            command,
+            PASS,
+            test,
+        )
+
+
+def _listing(output: str, lowered: Function, ops: Sequence[Op]) -> Listing:
+    """One graph's operations, as the compiler printed them."""
+    lines = [op.line for op in ir.walk(lowered.body)]
+    text = textwrap.dedent("\n".join(output.split("\n")[min(lines) - 1 : max(lines)]))
+    marked = tuple(sorted({op.line - min(lines) + 1 for op in ops}))
+    return Listing("lowered graph", "mlir", text + "\n", marked)
+
+
+def _checks(graph: Function) -> list[str]:
+    """Only the first access may take the start token, if each of the others has to wait.
+
+    FileCheck cannot follow tokens through branches and loops, so those get no test.
+    """
+    if any(op.regions for op in ir.walk(graph.body)):
+        return []
+    paths = sequencing.paths(graph)
+    waiting = {later for path in paths for _, later, _ in sequencing.required_order(graph, path)}
+    if len(waiting) != len(paths[0].effects) - 1:
+        return []
+    takes_start = "dataflow.{{(load|store|atomic_rmw|cmpxchg|fence).*}} %[[START]] {{[{:]}}"
+    return [
+        "Every access but the first has to wait for a done token, directly or through a sync.",
+        f"CHECK-LABEL: dataflow.graph private @{graph.name}(",
+        "CHECK-SAME: %[[START:[^:]+]]: none",
+        f"CHECK: {takes_start}",
+        f"CHECK-NOT: {takes_start}",
+        "CHECK: dataflow.graph.return",
+    ]

@@ -1,0 +1,267 @@
+"""The tosa target: does the validator demand isolated regions, and do valid programs run right?"""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.mlir import tosa as generator
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Explanation, Progress, Setup
+from ttfuzz.harness.targets.mlir import tools
+from ttfuzz.harness.targets.mlir.base import (
+    EMPTY_FUNCTION,
+    Judged,
+    MlirSession,
+    MlirTarget,
+    emitted,
+    outputs,
+    with_output,
+)
+from ttfuzz.harness.targets.mlir.tosa_executors import (
+    LOWERINGS,
+    RUNNER_NAMES,
+    Call,
+    Executor,
+    Jit,
+    ReferenceModel,
+)
+from ttfuzz.oracles.mlir import tosa as oracle
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, nothing_to_compare, refusal
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.mlir import printer, reader, tosa
+from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
+
+_STRICT = "strict-op-spec-alignment"
+# How to ask for strict validation of the integer and float profiles, newest spelling first.
+_VALIDATIONS = (
+    (
+        "--tosa-attach-target=profiles=pro_int,pro_fp extensions=controlflow",
+        f"--tosa-validate={_STRICT}",
+    ),
+    (f"--tosa-validate=profile=pro_int,pro_fp extension=controlflow {_STRICT}",),
+    (f"--tosa-validate=profile=bi,mi {_STRICT}",),
+    (f"--tosa-validate=profile=mi {_STRICT}",),
+    ("--tosa-validate",),
+)
+
+
+class TosaTarget(MlirTarget):
+    name = "tosa"
+    default_compiler = tools.TOSA_TOOLS
+    releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
+    all_features = tosa.ALL_FEATURES
+
+    # Releases refuse such a branch for a reason that hides what it tests.
+    optional_features = frozenset({"pass-through-branch"})
+
+    @staticmethod
+    def claims(function: Function) -> bool:
+        names = emitted(function) - {"func.return"}
+        is_tosa = not names or any(name.startswith("tosa.") for name in names)
+        return function.kind == "func.func" and is_tosa
+
+    def _session(self, setup: Setup, progress: Progress) -> MlirSession:
+        return _Session(self, setup, progress)
+
+    def generate(self, choices: Choices, steering: Steering) -> Function:
+        return generator.generate(choices, steering)
+
+    def features(self, program: Function) -> frozenset[str]:
+        return tosa.features(program)
+
+    def trigger(self, program: Function) -> frozenset[str]:
+        found = tosa.features(program)
+        if found & tosa.CAPTURED:
+            return found & (tosa.CAPTURED | tosa.NESTING)
+        control = found & tosa.NESTING or found & tosa.CONTROL
+        arithmetic = (found & tosa.ARITHMETIC) - {"identity"}
+        # No loop ends without its counter, so these say nothing about a bug in a loop.
+        return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
+
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return generator.smaller(program, start)
+
+
+class _Session(MlirSession):
+    def probe(self) -> None:
+        self._require_echo(self._validation, EMPTY_FUNCTION, "validate TOSA")
+        _ = self._executor
+
+    @cached_property
+    def _validation(self) -> tuple[str, ...]:
+        for flags in _VALIDATIONS:
+            if (outcome := self._opt(flags, EMPTY_FUNCTION)).succeeded:
+                return flags
+        raise SetupError(f"{self._setup.compiler} cannot run --tosa-validate: {outcome.message}")
+
+    @cached_property
+    def _executor(self) -> Executor:
+        """The compiler's own companions if it has any, and otherwise those of a release."""
+        if model := ReferenceModel.beside(self._runner, self._program):
+            return model
+        if lowering := next(filter(self._lowers, LOWERINGS), None):
+            if own := tools.beside(self._program, *RUNNER_NAMES):
+                return Jit(self._runner, self._program, lowering, own)
+            borrowed = tools.locate(tools.NEWEST_MLIR, self._progress).with_name(RUNNER_NAMES[0])
+            jit = Jit(self._runner, self._program, lowering, borrowed)
+            if jit.reads_the_lowered_dialect():
+                return jit
+        model = ReferenceModel.beside(self._runner, tools.locate(tools.TOSA_TOOLS, self._progress))
+        assert model
+        return model
+
+    def _lowers(self, lowering: str) -> bool:
+        """A pipeline that dies of a signal is there, and its crashes are findings."""
+        outcome = self._opt([lowering], EMPTY_FUNCTION)
+        return "llvm.func" in outcome.stdout or outcome.status not in range(128)
+
+    @property
+    def version(self) -> str:
+        return f"{super().version}, run on {self._executor.name}"
+
+    def _batches(self, programs: Sequence[Function]) -> list[list[int]]:
+        """Apart, so that the exit status of a batch still says something."""
+        captured = [bool(tosa.captures(program)) for program in programs]
+        return [[k for k, c in enumerate(captured) if c == wanted] for wanted in (False, True)]
+
+    def _joined(self, functions: Sequence[Function]) -> str:
+        return f"{reader.SPLIT_MARKER}\n".join(map(printer.dumps, functions))
+
+    def _validate(self, text: str, *flags: str) -> Outcome:
+        return self._opt([*self._validation, tools.GENERIC, *flags], text)
+
+    def _validate_each(
+        self, functions: Sequence[Function], text: str
+    ) -> tuple[Outcome, list[Outcome]]:
+        """The whole run and each function's share of it; no shares if they cannot be told apart."""
+        if len(functions) == 1:
+            whole = self._validate(text)
+            return whole, [whole]
+        whole = self._validate(text, "--split-input-file")
+        outcomes = list(_split(functions, whole))
+        is_clear = not abnormal_end(whole, "validation") and _is_consistent(whole, outcomes)
+        return whole, outcomes if is_clear else []
+
+    def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
+        whole, outcomes = self._validate_each(functions, text)
+        if not outcomes:
+            return [None] * len(functions)
+        pairs = list(zip(functions, outcomes, strict=True))
+        if tosa.captures(functions[0]):
+            twins = self._validate_twins([f for f, outcome in pairs if not outcome.succeeded])
+            return [oracle.judge_capture(tosa.captures(f), o, twins.get(f.name)) for f, o in pairs]
+        accepted = [function for function, outcome in pairs if outcome.succeeded]
+        built = {f.name: f for f in outputs(accepted, whole.stdout)} if accepted else {}
+        ran = self._execute(functions, [built.get(f.name, f) for f in functions])
+        judgements = list(map(oracle.judge_isolated, outcomes, ran))
+        return self._unless_copied(judgements, text, whole.stdout)
+
+    def _validate_twins(self, functions: Sequence[Function]) -> dict[str, Outcome]:
+        """What the validator says of each function without its captures, by name."""
+        twins = []
+        for function in functions:
+            with suppress(Unsupported):  # We cannot write a constant of every type.
+                twins.append(tosa.without_captures(function))
+        outcomes = self._validate_each(twins, self._joined(twins))[1] if twins else []
+        outcomes = outcomes or [self._validate(printer.dumps(twin)) for twin in twins]
+        return {twin.name: outcome for twin, outcome in zip(twins, outcomes, strict=True)}
+
+    def _execute(self, sources: Sequence[Function], built: Sequence[Function]) -> list[Judgement]:
+        """Hold what the validator passed on against the meaning of what it was given."""
+        obstacles = list(map(_obstacle, sources, built))
+        calls = [
+            Call(function, example.inputs)
+            for source, function, obstacle in zip(sources, built, obstacles, strict=True)
+            for example in (() if obstacle else tosa.examples(source))
+        ]
+        observed = self._executor.run(calls) if calls else []
+        if isinstance(observed, Judgement):
+            if len(sources) == 1:
+                return [observed]
+            return [self._execute([s], [b])[0] for s, b in zip(sources, built, strict=True)]
+        results = iter(observed)
+
+        def compare(source: Function, function: Function) -> Judgement:
+            examples = tosa.examples(source)
+            own = [next(results) for _ in examples]
+            judgement = oracle.judge_values(examples, own, self._executor.name)
+            return with_output(judgement, function)
+
+        return [o or compare(s, b) for o, s, b in zip(obstacles, sources, built, strict=True)]
+
+    def explain(self, program: Function, judgement: Judgement) -> Explanation:
+        command = self._command(self._validation)
+        shape = ", ".join(sorted(self._target.trigger(program))) or "no control flow"
+        if captures := tosa.captures(program):
+            owner, region, _, _ = captures[-1]
+            accepts = judgement.verdict is Verdict.WRONG_ACCEPT
+            return Explanation(
+                f"[mlir][tosa] --tosa-validate {'accepts' if accepts else 'mishandles'} a "
+                f"{owner.name} whose '{region}' region is not isolated from above",
+                "An error that names the region: the specification wants every value that a "
+                "region uses to be its own argument or result.",
+                command,
+                regression_test=self._regression_test(program),
+            )
+        if judgement.symptom.startswith("validation"):
+            return Explanation(
+                f"[mlir][tosa] --tosa-validate fails on a valid program ({shape})",
+                "No error: every region is isolated and every operation is in the base profiles.",
+                command,
+                regression_test=self._regression_test(program),
+            )
+        executor = self._executor
+        return Explanation(
+            f"[mlir][tosa] {judgement.symptom} ({shape})",
+            "The program is valid, so it runs and gives the results that TOSA specifies.",
+            self._command([executor.lowering])
+            if isinstance(executor, Jit)
+            else "tosa-translate --serialize {file} -o graph.tosa",
+        )
+
+    def _regression_test(self, program: Function) -> str:
+        read_back = reader.read_one(text := printer.dumps(program))
+        lines = text.splitlines()
+        for line in sorted({c.owner.line for c in tosa.captures(read_back)}, reverse=True):
+            lines.insert(line - 1, "  // expected-error @+1 {{isolated from above}}")
+        flags = [*self._validation, "--verify-diagnostics"]
+        test = "\n".join([f"// RUN: {self._program.name} %s {shlex.join(flags)}", "", *lines, ""])
+        return "" if self._opt(flags, test).succeeded else test
+
+
+def _signature(function: Function) -> list[list[str]]:
+    return [[value.type for value in values] for values in (function.arguments, function.returned)]
+
+
+def _obstacle(source: Function, built: Function) -> Judgement | None:
+    """The judgement on a function that is not to be run."""
+    try:
+        tosa.check_types(source)
+        if not source.returned:
+            return nothing_to_compare("it returns nothing")
+        if not tosa.examples(source):
+            raise Unsupported("it overflows or does not end on every input that we tried")
+    except (Unsupported, Invalid) as error:
+        return refusal(error)
+    if _signature(source) != _signature(built):
+        changed = "validation changed the signature"
+        return Judgement(Verdict.WRONG_VALUE, changed, changed)
+    return None
+
+
+def _split(functions: Sequence[Function], whole: Outcome) -> Iterator[Outcome]:
+    """Each function's share of a run on a split file: it is printed only if it was accepted."""
+    errors, first_line = list(oracle.errors_by_line(whole.stderr)), 1
+    for function in functions:
+        end = first_line + printer.dumps(function).count("\n") + 1
+        own = "".join(f"error: {text}\n" for line, text in errors if first_line <= line < end)
+        yield Outcome(int(function.name not in whole.stdout), "", own)
+        first_line = end
+
+
+def _is_consistent(whole: Outcome, parts: Sequence[Outcome]) -> bool:
+    explained = all(part.succeeded != bool(part.errors) for part in parts)
+    return explained and whole.succeeded == all(part.succeeded for part in parts)

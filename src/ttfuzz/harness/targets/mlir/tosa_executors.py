@@ -1,0 +1,198 @@
+"""Runs valid TOSA functions on a toolchain, many in one process.
+
+An executor returns the results of each call, or the judgement on the stage that failed.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.mlir.tools import Runner, beside
+from ttfuzz.oracles.mlir.outcome import failure
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.mlir import ir, printer, tosa
+from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
+from ttfuzz.reference.mlir.tosa import Tensor
+
+_TO_LINALG = (
+    "func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor)"
+)
+_TO_LLVM = (
+    "func.func(convert-linalg-to-loops),convert-scf-to-cf,expand-strided-metadata,lower-affine,"
+    "convert-math-to-llvm,convert-arith-to-llvm,finalize-memref-to-llvm,convert-func-to-llvm,"
+    "convert-cf-to-llvm,reconcile-unrealized-casts"
+)
+# The same pipeline, as the bufferizer's options were spelled at different times.
+LOWERINGS = tuple(
+    f"--pass-pipeline=builtin.module({_TO_LINALG},{before}"
+    f"one-shot-bufferize{{bufferize-function-boundaries {options}}},{_TO_LLVM})"
+    for before, options in (
+        ("", "allow-return-allocs-from-loops"),
+        ("empty-tensor-to-alloc-tensor,", "allow-return-allocs create-deallocs=false"),
+    )
+)
+RUNNER_NAMES = ("mlir-runner", "mlir-cpu-runner")
+
+
+class Call(NamedTuple):
+    function: Function
+    inputs: Sequence[Tensor]
+
+
+class Executor(ABC):
+    name: str
+
+    @abstractmethod
+    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement: ...
+
+
+def _by_call(calls: Sequence[Call], results: Iterator[Tensor]) -> list[list[Tensor]]:
+    return [list(islice(results, len(call.function.returned))) for call in calls]
+
+
+def _lost_results(name: str) -> Judgement:
+    return Judgement(Verdict.WRONG_VALUE, f"{name} did not give every result", "missing results")
+
+
+@dataclass(frozen=True)
+class ReferenceModel(Executor):
+    runner: Runner
+    translate: Path
+    model: Path
+    name = "the TOSA reference model"
+
+    @classmethod
+    def beside(cls, runner: Runner, program: Path) -> "ReferenceModel | None":
+        translate, model = (
+            beside(program, "tosa-translate"),
+            beside(program, "tosa_reference_model"),
+        )
+        return cls(runner, translate, model) if translate and model else None
+
+    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
+        folder, graph = self.runner.folder, self._one_graph(calls)
+        arguments = ["--serialize", "-o", str(folder / "graph.tosa")]
+        serialised = self.runner.on_text(self.translate, arguments, printer.dumps(graph))
+        if failed := failure(serialised, "tosa-translate"):
+            return failed
+        names = [f"TosaOutput_{k}" for k in range(len(graph.returned))]
+        files = [folder / f"{name}.npy" for name in names]
+        for path in files:
+            path.unlink(missing_ok=True)
+        description = folder / "test.json"
+        ports = {"ifm_name": [], "ifm_file": [], "ofm_name": names}
+        fields = {"tosa_file": "graph.tosa", **ports, "ofm_file": [path.name for path in files]}
+        description.write_text(json.dumps(fields), encoding="utf-8")
+        # With no PATH, a fatal error does not start gdb.
+        ran = self.runner.run(
+            self.model, [f"--test_desc={description}"], PATH="", OMP_NUM_THREADS="1"
+        )
+        if failed := failure(ran, self.name):
+            return failed
+        if not all(path.exists() for path in files):
+            return _lost_results(self.name)
+        return _by_call(calls, (np.load(path) for path in files))
+
+    @staticmethod
+    def _one_graph(calls: Sequence[Call]) -> Function:
+        """The model runs one graph, so the calls are put end to end, with constant inputs."""
+        ops: list[Op] = []
+        returned: list[Value] = []
+        taken = 0
+        for call in calls:
+            function = ir.renumber(call.function, taken)
+            taken += len(ir.defined(function.body))
+            ops += map(tosa.constant, function.arguments, call.inputs)
+            ops += function.body[0].ops[:-1]
+            for value in function.returned:  # An output has one name, so each needs its own copy.
+                returned.append(Value(taken, value.type))
+                ops.append(Op("tosa.identity", (returned[-1],), (value,)))
+                taken += 1
+        end = Op("func.return", operands=tuple(returned))
+        return Function("func.func", "main", (Block((), (*ops, end)),))
+
+
+@dataclass(frozen=True)
+class Jit(Executor):
+    """Lowers with the compiler under test, and runs the result on mlir-runner."""
+
+    runner: Runner
+    program: Path
+    lowering: str
+    jit: Path
+    name = "mlir-runner"
+
+    def reads_the_lowered_dialect(self) -> bool:
+        """False if the runner is of another version, and rejects what an identity lowers to."""
+        value = (Value(0, "tensor<2xi32>"),)
+        identity = Function("func.func", "main", (Block(value, (Op("func.return", (), value),)),))
+        ran = self.run([Call(identity, [np.arange(2)])])
+        return not (isinstance(ran, Judgement) and ran.symptom.startswith(f"{self.name} rejected"))
+
+    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
+        lowered = self.runner.on_text(self.program, [self.lowering], _printing_module(calls))
+        if failed := failure(lowered, "lowering"):
+            return failed
+        libraries = sorted(self.jit.resolve().parents[1].glob("lib/libmlir_c_runner_utils.*"))
+        if not libraries:
+            raise SetupError(
+                f"{self.jit} needs libmlir_c_runner_utils in the lib folder of its build."
+            )
+        arguments = ["--entry-point-result=void", f"--shared-libs={libraries[0]}"]
+        ran = self.runner.on_text(self.jit, arguments, lowered.stdout)
+        if failed := failure(ran, self.name):
+            return failed
+        types = [tosa.parts(value.type) for call in calls for value in call.function.returned]
+        words = ran.stdout.split()
+        if len(words) != sum(prod(shape) for shape, _ in types) or not all(map(str.isdigit, words)):
+            return _lost_results(self.name)
+        numbers = map(int, words)
+        return _by_call(
+            calls,
+            (
+                np.fromiter(numbers, np.uint32, prod(shape)).view(
+                    np.float32 if element == "f32" else np.int32
+                )
+                for shape, element in types
+            ),
+        )
+
+
+def _printing_module(calls: Sequence[Call]) -> str:
+    """The functions, and a main that prints the bits of every element of every result."""
+    names = {call.function: f"case{k}" for k, call in enumerate(calls)}
+    lines = [printer.dumps(replace(function, name=name)) for function, name in names.items()]
+    lines += ["func.func private @printI64(i64)", "func.func private @printNewline()"]
+    for element in ("i1", "i32", "f32"):
+        lines.append(f"func.func private @print_{element}(%x: {element}) {{")
+        if element == "f32":
+            lines.append("%bits = arith.bitcast %x : f32 to i32")
+        source = "%bits : i32" if element == "f32" else f"%x : {element}"
+        lines += [f"%wide = arith.extui {source} to i64", "call @printI64(%wide) : (i64) -> ()"]
+        lines += ["call @printNewline() : () -> ()", "return", "}"]
+    lines.append("func.func @main() {")
+    values = ir.Values()
+    for function, inputs in calls:
+        arguments = tuple(values.new(value.type) for value in function.arguments)
+        results = tuple(values.new(value.type) for value in function.returned)
+        lines += map(printer.show, map(tosa.constant, arguments, inputs))
+        callee = ir.attributes(callee=f"@{names[function]}")
+        lines.append(printer.show(Op("func.call", results, arguments, callee)))
+        for result in results:
+            shape, element = tosa.parts(result.type)
+            for position in product(*map(range, shape)):
+                indices = [f"%{values.new('index').number}" for _ in position]
+                lines += map("{} = arith.constant {} : index".format, indices, position)
+                item = f"%{values.new(element).number}"
+                place = f"%{result.number}[{', '.join(indices)}] : {result.type}"
+                lines.append(f"{item} = tensor.extract {place}")
+                lines.append(f"call @print_{element}({item}) : ({element}) -> ()")
+    return "\n".join([*lines, "return", "}\n"])

@@ -1,0 +1,108 @@
+"""From a compiler's name to a Python interpreter that can import `ttl`."""
+
+import os
+import platform
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Progress
+from ttfuzz.harness.toolchains.environments import Environment
+
+RELEASES = (
+    *("1.0.1", "1.0.2", "1.0.3", "1.0.4", "1.0.6"),
+    *("1.1.0", "1.1.1", "1.1.3", "1.1.5", "1.1.6"),
+)
+DEFAULT_RELEASE = "1.1.6"
+
+_WHEEL_OPTIONS = (
+    *("--no-deps", "--only-binary", ":all:"),
+    *("--python-version", "3.12", "--python-platform", "x86_64-manylinux_2_38"),
+)
+# One runtime serves every release. Wheels from 1.1.3 need glibc 2.38, newer than Debian 12's and
+# Ubuntu 22.04's, so it brings its own; and older ttnn cannot make a host tensor without a chip.
+RUNTIME = Environment(
+    "tt-lang-runtime",
+    conda=(
+        "python=3.12",
+        "pytorch-cpu=2.13.0",
+        "numpy=1.26.4",
+        "sysroot_linux-64=2.39",
+        "libstdcxx>=14",
+        "libgcc>=14",
+    ),
+    pypi=tuple(
+        Path(__file__).with_name("runtime-requirements.txt").read_text(encoding="utf-8").split()
+    ),
+    pypi_options=_WHEEL_OPTIONS,
+)
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    # As the user named it: a release, or a path.
+    spec: str
+    # An executable that takes Python's arguments; a user can run a reproducer with it.
+    python: Path
+
+
+def release_environment(release: str) -> Environment:
+    # The wrapper names the runtime's folder, so a new runtime needs a new folder here too.
+    runtime = RUNTIME.path.name.rpartition("-")[2]
+    return Environment(
+        f"tt-lang-{release}-{runtime}", pypi=(f"tt-lang=={release}",), pypi_options=_WHEEL_OPTIONS
+    )
+
+
+def host_runs_releases() -> bool:
+    return (platform.system(), platform.machine()) == ("Linux", "x86_64")
+
+
+def resolve(spec: str, progress: Progress) -> Toolchain:
+    """Install a release on first use, or take the path of an interpreter as it is."""
+    if spec not in RELEASES:
+        return Toolchain(spec, _interpreter(spec))
+    if not host_runs_releases():
+        raise SetupError(
+            "tt-lang's releases run on x86-64 Linux only. "
+            "Give --compiler the path of a Python interpreter that can import ttl."
+        )
+    RUNTIME.install(progress)
+    return Toolchain(spec, release_environment(spec).install(progress, _write_wrapper) / "python")
+
+
+def _interpreter(spec: str) -> Path:
+    # Links are not followed: a virtual environment's interpreter is one.
+    path = Path(shutil.which(spec) or spec).expanduser().absolute()
+    if not path.exists():
+        raise SetupError(
+            f"unknown compiler {spec!r}: give a tt-lang release ({', '.join(RELEASES)}) "
+            "or the path of a Python interpreter that can import ttl"
+        )
+    if path.is_dir():
+        raise SetupError(f"{spec} is a folder: give the interpreter, such as {path}/bin/python")
+    if not os.access(path, os.X_OK):
+        raise SetupError(f"{spec} is not executable: give the path of a Python interpreter")
+    return path
+
+
+def _write_wrapper(folder: Path) -> None:
+    glibc = RUNTIME.path / "x86_64-conda-linux-gnu/sysroot/lib64"
+    packages = f"{folder / 'site'}:{RUNTIME.site}"
+    command = [
+        str(glibc / "ld-linux-x86-64.so.2"),
+        *("--library-path", f"{glibc}:{RUNTIME.path / 'lib'}"),
+        str(RUNTIME.path / "bin/python3.12"),
+    ]
+    wrapper = folder / "python"
+    wrapper.write_text(
+        "#!/bin/sh\n"
+        "unset PYTHONHOME\n"
+        "export PYTHONNOUSERSITE=1\n"
+        f'export PYTHONPATH={shlex.quote(packages)}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
+        f'exec {shlex.join(command)} "$@"\n',
+        encoding="utf-8",
+    )
+    wrapper.chmod(0o755)
