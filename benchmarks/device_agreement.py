@@ -13,9 +13,9 @@ import click
 import numpy as np
 from common import around_known_bugs, kernels, open_session
 
-from ttfuzz.harness.backends.device.device import Device
+from ttfuzz.harness.backends.device.chip import Chip
 from ttfuzz.harness.targets.interface import Setup
-from ttfuzz.harness.targets.kernel.session import Job
+from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.features import CONSTRUCTS, FUNCTIONS
 from ttfuzz.reference.kernel.printer import script
@@ -35,7 +35,7 @@ def main(count: int, seed: int, having: tuple[str, ...], record: Path | None) ->
         wanted = [frozenset(features.split(",")) for features in having]
         stream = kernels(seed, steering, *wanted or each_function)
         setup = Setup(session.compiler.version, "device", device_timeout=90)
-        with closing(Device(session.compiler.toolchain, setup)) as device:
+        with closing(Chip(session.compiler.toolchain, setup)) as device:
             for index, kernel in enumerate(stream):
                 job = session.prepare(kernel)
                 if not isinstance(job, Job) or session.finish([job])[0].verdict != Verdict.PASS:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.engine.cases import Recipe
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.engine.cases import CaseSource
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets import registry
 
@@ -25,7 +25,7 @@ def test_each_planted_bug_gives_one_minimal_finding(campaign):
     assert sum(run["verdicts"].values()) == run["cases"] == 300
     assert run["compared"] + sum(run["not_compared"].values()) == 300
     assert run["never_emitted"] == ["never"]
-    for finding in Store(Path("ttfuzz-out")).findings():
+    for finding in OutputFolder(Path("ttfuzz-out")).findings():
         assert finding.cures == ("--safe",)
         assert finding.twin.source.split() == [*finding.source.split(), "--safe"]
         assert finding.reduction_judgements < 40
@@ -51,8 +51,10 @@ def test_shards_share_no_program_where_plain_streams_do(toy, name, count, parent
         )
         return first & second
 
-    assert not shared(Recipe(1, (1, 2), parents=parents), Recipe(1, (2, 2), parents=parents))
-    assert shared(Recipe(1, (1, 1), parents=parents), Recipe(2, (1, 1), parents=parents))
+    assert not shared(
+        CaseSource(1, (1, 2), parents=parents), CaseSource(1, (2, 2), parents=parents)
+    )
+    assert shared(CaseSource(1, (1, 1), parents=parents), CaseSource(2, (1, 1), parents=parents))
 
 
 def test_known_bugs_are_mostly_avoided_and_fixed_ones_named(campaign, known_list):
@@ -70,7 +72,7 @@ def test_a_new_bug_beside_a_known_trigger_is_not_swallowed(campaign, known_list)
     Path("corpus/toy/both.toy").write_text("add sub loop pipe exp")
     run = campaign(f"gate --compiler sub-loop,deep --count 1 --corpus corpus {known}", 1)
     assert reproducers(run) == ["exp pipe sub"]
-    assert Store(Path("ttfuzz-out")).findings()[0].origin.endswith("both.toy")
+    assert OutputFolder(Path("ttfuzz-out")).findings()[0].origin.endswith("both.toy")
 
 
 def test_a_finding_becomes_an_entry_that_excuses_it(campaign, ttfuzz):
@@ -101,7 +103,7 @@ def test_failures_with_no_time_to_reduce_are_kept_for_the_next_run(campaign, mon
     assert [finding["reduction"] for finding in run["findings"]] == ["none"]
     assert run["untriaged"] == len(list(Path("ttfuzz-out/pending").rglob("*.toy"))) > 1
     assert reproducers(campaign("fuzz --compiler sub-loop --count 1", 1)) == ["loop sub"]
-    assert len(Store(Path("ttfuzz-out")).findings()) == 1
+    assert len(OutputFolder(Path("ttfuzz-out")).findings()) == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

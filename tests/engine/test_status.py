@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.engine import refusals
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
-from ttfuzz.harness.reports.words import setting
+from ttfuzz.harness.support.wording import setting
 
-OUT = Store(Path("ttfuzz-out"))
+OUT = OutputFolder(Path("ttfuzz-out"))
 
 
 def paste(run):

@@ -3,35 +3,35 @@ import math
 import pytest
 
 from ttfuzz.harness.engine.cases import describe
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.reducer import Reducer
-from ttfuzz.harness.engine.triage import Subject, investigate
+from ttfuzz.harness.engine.triage import UnderTest, investigate
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.findings import merge
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 
-def reduced(bench, words, triggers=()):
+def reduced(context, words, triggers=()):
     program = tuple(words.split())
-    reducer = Reducer(bench, program, bench.judge([program])[0], triggers, math.inf)
+    reducer = Reducer(context, program, context.judge([program])[0], triggers, math.inf)
     list(reducer.steps())
     assert reducer.complete
     return " ".join(reducer.best)
 
 
 def test_a_crash_does_not_shrink_into_a_miscompile(toy):
-    bench = Bench(Settings(target=toy, compiler="sub-loop,abort"))
-    assert reduced(bench, "loop sub mul fill") == "loop sub"
-    assert reduced(bench, "add mul fill push") == "mul fill"
+    context = WorkerContext(Settings(target=toy, compiler="sub-loop,abort"))
+    assert reduced(context, "loop sub mul fill") == "loop sub"
+    assert reduced(context, "add mul fill push") == "mul fill"
 
 
 def test_a_candidate_that_gains_a_known_trigger_is_refused(toy):
-    bench = Bench(Settings(target=toy, compiler="deep,sub-loop"))
+    context = WorkerContext(Settings(target=toy, compiler="deep,sub-loop"))
     shallow = ("sub", "loop")
-    bench.target.smaller = lambda program: iter([shallow] if program != shallow else [])
-    assert reduced(bench, "sub pipe exp") == "sub loop"
-    assert reduced(bench, "sub pipe exp", [frozenset(shallow)]) == "sub pipe exp"
+    context.target.smaller = lambda program: iter([shallow] if program != shallow else [])
+    assert reduced(context, "sub pipe exp") == "sub loop"
+    assert reduced(context, "sub pipe exp", [frozenset(shallow)]) == "sub pipe exp"
 
 
 def test_an_empty_trigger_excuses_only_its_own_symptom():
@@ -53,8 +53,8 @@ def test_an_empty_trigger_excuses_only_its_own_symptom():
     ],
 )
 def test_what_tells_two_findings_apart(toy, difference, causes):
-    bench, program = Bench(Settings(target=toy, compiler="sub-loop")), ("sub", "loop")
-    case = describe(bench.target, program, "here", bench.assess([program])[0])
-    finding = investigate(bench, Subject(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
+    context, program = WorkerContext(Settings(target=toy, compiler="sub-loop")), ("sub", "loop")
+    case = describe(context.target, program, "here", context.assess([program])[0])
+    finding = investigate(context, UnderTest(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
     finding = finding.model_copy(update={"releases": {"1": Verdict.RACE}})
     assert len(merge([finding, finding.model_copy(update=difference)])) == causes

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from ttfuzz.generators.kernel.specimens import specimens
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.reference.kernel import printer
@@ -55,7 +55,7 @@ def test_a_barrier_dropped_one_time_in_ten_is_kept_with_the_output_that_lacks_it
             return dropped if found and next(turns) % 10 == 0 else cpp
     """
     gate("cpp", change, 16, 1)
-    flaky = [finding for finding in Store(Path("ttfuzz-out")).findings() if finding.is_flaky]
+    flaky = [finding for finding in OutputFolder(Path("ttfuzz-out")).findings() if finding.is_flaky]
     assert any("// no barrier" in each.text for finding in flaky for each in finding.listings)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.backends.device.device import Device, device_count
+from ttfuzz.harness.backends.device.chip import Chip
+from ttfuzz.harness.backends.device.requirements import device_count
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Setup
@@ -74,8 +75,8 @@ def chip(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
     (tmp_path / "runtime/sfpi").mkdir(parents=True)
     (tmp_path / "devices/0").mkdir(parents=True)
-    monkeypatch.setattr(device_setup, "_DEVICE_FILES", tmp_path / "devices")
-    monkeypatch.setattr(device_setup, "_SYSTEM_SFPI", tmp_path / "absent")
+    monkeypatch.setattr(requirements, "_DEVICE_FILES", tmp_path / "devices")
+    monkeypatch.setattr(requirements, "_SYSTEM_SFPI", tmp_path / "absent")
     monkeypatch.delenv("TT_METAL_SIMULATOR", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("TT_METAL_RUNTIME_ROOT", str(tmp_path))
@@ -83,7 +84,7 @@ def chip(tmp_path, monkeypatch):
 
     def open_with(*reset_command):
         setup = Setup("mock", "device", device_timeout=1.5, reset_command=reset_command)
-        opened.append(Device(resolve(sys.executable, print), setup))
+        opened.append(Chip(resolve(sys.executable, print), setup))
         return opened[-1]
 
     yield open_with
@@ -133,7 +134,7 @@ def test_no_device_is_said_at_once(chip, tmp_path):
 def test_no_sfpi_is_said_with_its_remedy(chip, release, tmp_path):
     (tmp_path / "runtime/sfpi").rmdir()
     with pytest.raises(SetupError, match="tt-lang-setup-sfpi"):
-        Device(release, Setup(release.spec, "device"))
+        Chip(release, Setup(release.spec, "device"))
 
 
 def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script):
@@ -143,7 +144,7 @@ def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script
         pytest.skip(str(missing))
     held = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"
     two = np.concatenate([TILE, TILE + 1])
-    device = Device(release, Setup(release.spec, "device"))
+    device = Chip(release, Setup(release.spec, "device"))
     try:
         assert np.array_equal(device.run(script(), INPUTS).tensors[1], -TILE)
         # 1.1.6 reads the first block twice.

@@ -1,1 +1,1 @@
-"""Everything that touches a compiler, a device, a file or a terminal."""
+"""All that touches a compiler, a device, a file or a person. docs/code-map.md has the rooms."""

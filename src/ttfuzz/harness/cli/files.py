@@ -79,7 +79,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     settings = _settings_for([path], given)
 
     from ttfuzz.harness.engine import files
-    from ttfuzz.harness.records.output_folder import Store
+    from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports import terminal
 
     with options.gentle_interrupts() as interrupted, terminal.Display() as display:
@@ -89,7 +89,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
         _print_verdict(str(path), result, as_json)
         terminal.say("There is no bug to reduce.", stderr=True)
         sys.exit(files.status_of([result]))
-    line = Store(settings.out).line(result)
+    line = OutputFolder(settings.out).line(result)
     if as_json:
         more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
         click.echo(json.dumps(line.model_dump() | result.model_dump(include=more)))

@@ -46,7 +46,7 @@ def _spec(text: str) -> str:
 
 target = click.option(
     "--target",
-    metavar=f"[{'|'.join(registry.BUILT_IN)}]",
+    metavar=f"[{'|'.join(settings.BUILT_IN_TARGETS)}]",
     help="What kind of program to test with.",
 )
 compiler = click.option(

@@ -10,6 +10,7 @@ import click
 
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.wording import counted
 
 
 @click.command()
@@ -19,13 +20,13 @@ from ttfuzz.harness.support.errors import SetupError
 )
 def report(folders: tuple[Path, ...], out: Path) -> None:
     """Merge runs, drop duplicate findings, and write one HTML page."""
-    from ttfuzz.harness.reports import page, words
+    from ttfuzz.harness.reports import page
     from ttfuzz.harness.reports.merged import collect
 
     merged = collect(folders)
     path = page.write(merged, out)
     runs, findings = len(merged.runs), len(merged.findings)
-    click.echo(f"{words.counted(findings, 'finding')} from {words.counted(runs, 'run')}: {path}")
+    click.echo(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
 
 
 @click.group()
@@ -87,10 +88,10 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
     settings = options.resolve(backend="device", **given)
 
     from ttfuzz.harness.engine import files
-    from ttfuzz.harness.records.output_folder import Store
+    from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports.terminal import Display, say
 
-    store = Store(folder)
+    store = OutputFolder(folder)
     if store.run() is None and not store.findings():
         raise SetupError(f"{folder} holds no run of ttfuzz.")
     with Display() as display:

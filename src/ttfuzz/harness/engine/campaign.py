@@ -11,23 +11,23 @@ import numpy as np
 from ttfuzz.harness.engine import cases, earlier, refusals, survey, triage
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.case import Case
-from ttfuzz.harness.engine.cases import Recipe
+from ttfuzz.harness.engine.cases import CaseSource
 from ttfuzz.harness.engine.doubts import doubts
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Started
-from ttfuzz.harness.engine.ledger import Ledger
+from ttfuzz.harness.engine.ledger import RunFindings
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.engine.pool import Job, Message, Pool, default_size
-from ttfuzz.harness.engine.schedule import Batch, Inquiry, Schedule
+from ttfuzz.harness.engine.schedule import Batch, Schedule, TriageStep
 from ttfuzz.harness.engine.steadiness import Dismissal
 from ttfuzz.harness.engine.tally import Tally
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.corpus import Corpus, Stored
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
-from ttfuzz.harness.reports.words import counted, setting
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.wording import counted, setting
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _CHECKPOINT_SECONDS = 2.0
@@ -49,7 +49,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         settings.corpus.mkdir(parents=True)
         yield Note(f"Starting a new corpus in {settings.corpus}.")
     bugs = known_bugs.load(settings.target, settings.known) if plan.use_known else []
-    store, size = Store(settings.out), default_size(settings)
+    store, size = OutputFolder(settings.out), default_size(settings)
 
     def check_interrupt() -> None:
         if plan.interrupted():
@@ -107,8 +107,8 @@ class _Campaign:
         plan: Plan,
         clock: Clock,
         pool: Pool,
-        store: Store,
-        facts: survey.Facts,
+        store: OutputFolder,
+        facts: survey.TargetInfo,
         found: survey.Survey,
     ) -> None:
         self._plan, self._clock, self._pool, self._store = plan, clock, pool, store
@@ -126,16 +126,16 @@ class _Campaign:
         run.all_features, run.all_emitted = sorted(facts.all_features), sorted(facts.all_emitted)
         run.problems, run.settings_lines = [], []
 
-        self._subject = triage.Subject(
+        self._subject = triage.UnderTest(
             run.target, facts.suffix, run.compiler, found.version, run.baseline, run.build
         )
         folder = plan.settings.corpus or store.folder / "corpus"
         self._corpus = Corpus(folder, facts.name, facts.suffix, run.seed)
         parents = tuple(self._corpus.parents)
-        self._recipe = Recipe(run.seed, run.shard, found.missing, tuple(found.live), parents)
+        self._recipe = CaseSource(run.seed, run.shard, found.missing, tuple(found.live), parents)
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(store.folder / "pending" / pending, facts.suffix, found.live)
-        self._ledger = Ledger(store, run, self._backlog)
+        self._ledger = RunFindings(store, run, self._backlog)
         self._tally = Tally(run, store, plan.settings, facts.suffix)
         self._schedule = Schedule(plan, clock, run, self._backlog, pool.size)
         self._outdated: list[Finding] = []
@@ -192,11 +192,13 @@ class _Campaign:
             done = max(
                 clock.elapsed / clock.limit, self.run.cases / plan.count if plan.count else 0
             )
-            reducing = sum(isinstance(t, Inquiry) and t.step == "reduce" for t, _ in pool.running)
+            reducing = sum(
+                isinstance(t, TriageStep) and t.step == "reduce" for t, _ in pool.running
+            )
             findings = len(self._ledger.findings)
             yield Advanced(self.run, min(done, 1.0), findings, len(self._backlog), reducing)
 
-    def _job(self, task: Batch | Inquiry) -> Job:
+    def _job(self, task: Batch | TriageStep) -> Job:
         if isinstance(task, Batch):
             return partial(cases.run_batch, recipe=self._recipe, items=task.items, fatal=task.fatal)
         if task.step == "rerun":
@@ -271,7 +273,7 @@ class _Campaign:
             yield from self._record(triage.unreduced(self._subject, failure))
 
     def _conclude(
-        self, task: Inquiry, result: Case | Finding | Dismissal | None
+        self, task: TriageStep, result: Case | Finding | Dismissal | None
     ) -> Iterator[Event]:
         if task.step == "check repeat":
             if isinstance(result, Case):
@@ -314,7 +316,7 @@ class _Campaign:
         # What a gate has waiting beside its regression is most likely more of the same.
         answered = self._gate_has_failed
         for task, _ in self._pool.running:
-            if not isinstance(task, Inquiry):
+            if not isinstance(task, TriageStep):
                 continue
             if task.best and task.best.reduction != "none" and not answered:
                 self._ledger.record(task.best.model_copy(update={"found_after": run.seconds}))

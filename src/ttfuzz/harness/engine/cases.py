@@ -14,14 +14,14 @@ from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine import scripts, steadiness
 from ttfuzz.harness.engine.case import Case, describe
-from ttfuzz.harness.engine.context import Assessment, Bench, internal_error
+from ttfuzz.harness.engine.context import Assessment, WorkerContext, internal_error
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.corpus import Stored
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
 
-__all__ = ["Case", "Recipe", "describe", "origin_of", "run_batch", "unjudged"]
+__all__ = ["Case", "CaseSource", "describe", "origin_of", "run_batch", "unjudged"]
 
 # Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
 _LANES = {"all": 90, "all but one": 8, "none": 2}
@@ -35,7 +35,7 @@ _RECOMPILED_FIRST, _RECOMPILED_ONE_IN = 24, 20
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CaseSource:
     seed: int
     shard: tuple[int, int]
     missing: frozenset[str] = frozenset()
@@ -80,22 +80,25 @@ class Recipe:
         return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
 
 
-def origin_of(recipe: Recipe, item: int | Stored) -> str:
+def origin_of(recipe: CaseSource, item: int | Stored) -> str:
     if isinstance(item, Stored):
         return str(item.path)
     return f"seed {recipe.seed}, shard {recipe.shard[0]}, case {item}"
 
 
-def unjudged(recipe: Recipe, item: int | Stored, judgement: Judgement) -> Case:
+def unjudged(recipe: CaseSource, item: int | Stored, judgement: Judgement) -> Case:
     """A case that has no program to show."""
     return _placed(Case(origin_of(recipe, item), Assessment(judgement)), item)
 
 
 def run_batch(
-    bench: Bench, recipe: Recipe, items: Sequence[int | Stored], fatal: Judgement | None = None
+    context: WorkerContext,
+    recipe: CaseSource,
+    items: Sequence[int | Stored],
+    fatal: Judgement | None = None,
 ) -> list[Case]:
     """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
-    target, cases = bench.target, []
+    target, cases = context.target, []
     made: list[tuple[int | Stored, Any, bool]] = []
     for item in items:
         try:
@@ -106,7 +109,7 @@ def run_batch(
             elif fatal:
                 cases.append(unjudged(recipe, item, fatal))
             else:
-                cases += scripts.judge_script(bench, item)
+                cases += scripts.judge_script(context, item)
         except Exception as error:
             if isinstance(error, SetupError | OSError):
                 raise
@@ -117,11 +120,11 @@ def run_batch(
         judgements = [fatal] * len(programs)
     else:
         twice = [_is_recompiled(item) for item, _, _ in made]
-        judgements = steadiness.recompile(bench, programs, bench.judge(programs), twice)
-    assessments = bench.consult_baseline(programs, judgements, widely=True)
+        judgements = steadiness.recompile(context, programs, context.judge(programs), twice)
+    assessments = context.consult_baseline(programs, judgements, widely=True)
     for (item, program, mutated), assessment in zip(made, assessments, strict=True):
         if isinstance(item, Stored) and item.may_be_flaky and assessment.judgement.is_sound:
-            assessment = steadiness.insist(bench, program, steadiness.ROUNDS_TO_RULE_OUT)
+            assessment = steadiness.insist(context, program, steadiness.ROUNDS_TO_RULE_OUT)
         case = describe(target, program, origin_of(recipe, item), assessment)
         cases.append(replace(_placed(case, item), mutated=mutated))
     return cases

@@ -58,7 +58,7 @@ def internal_error(error: Exception) -> Judgement:
     return Judgement(Verdict.UNSUPPORTED, detail, f"ttfuzz raised {type(error).__name__}")
 
 
-class Bench:
+class WorkerContext:
     def __init__(
         self,
         settings: Settings,

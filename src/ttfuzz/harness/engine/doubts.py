@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.runs import Run
-from ttfuzz.harness.reports.words import counted, setting, some
+from ttfuzz.harness.support.wording import counted, setting, some
 from ttfuzz.oracles.verdict import Verdict
 
 _UNMODELLED = "unsupported: unmodelled call"

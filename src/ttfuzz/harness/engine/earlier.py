@@ -10,16 +10,16 @@ from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records.corpus import Stored
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.oracles.verdict import Judgement
 
 
 def review(
     run: Run,
-    store: Store,
+    store: OutputFolder,
     pool: Pool,
-    recipe: cases.Recipe,
+    recipe: cases.CaseSource,
     backlog: Backlog,
     check_in: Callable[[], None],
 ) -> Generator[Event, None, list[tuple[Finding, Case | None]]]:

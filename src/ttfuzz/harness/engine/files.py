@@ -10,13 +10,13 @@ from typing import Any
 
 from ttfuzz.harness.engine import survey, triage
 from ttfuzz.harness.engine.cases import Case, describe
-from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.engine.events import Event, Note, Shrunk
 from ttfuzz.harness.engine.pool import Message, Pool, default_size
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import Store
-from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.settings import BUILT_IN_TARGETS, DEFAULT_TARGET, Settings
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets import registry
@@ -63,7 +63,7 @@ def status_of(judgements: Sequence[Judgement]) -> int:
 
 def target_of(paths: Sequence[Path], named: str | None = None) -> str:
     """The target that the user named, or else the built-in one that the files belong to."""
-    for path in paths if named == registry.DEFAULT else ():
+    for path in paths if named == DEFAULT_TARGET else ():
         if path.suffix.lower() in (".mlir", ".ll"):
             raise SetupError(f"{path} is not a Python script, and the {named} target runs those.")
     if named:
@@ -78,17 +78,17 @@ def target_of(paths: Sequence[Path], named: str | None = None) -> str:
 def _target_of(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in (".py", ".ll"):
-        return "ordering" if suffix == ".ll" else registry.DEFAULT
+        return "ordering" if suffix == ".ll" else DEFAULT_TARGET
     if suffix != ".mlir":
         raise SetupError(
             f"Name the --target of {path}, since its name does not end in .py, .mlir or .ll. "
-            f"With --target {registry.DEFAULT} it is executed as Python."
+            f"With --target {DEFAULT_TARGET} it is executed as Python."
         )
     from ttfuzz.harness.targets.mlir.base import read_source
     from ttfuzz.reference.mlir.ir import TooLarge
 
     reasons = []
-    for name in sorted(registry.BUILT_IN.keys() - {registry.DEFAULT}, reverse=True):
+    for name in sorted(BUILT_IN_TARGETS.keys() - {DEFAULT_TARGET}, reverse=True):
         try:
             registry.load(name).loads(read_source(path))
         except TooLarge as error:
@@ -100,8 +100,8 @@ def _target_of(path: Path) -> str:
     raise SetupError("\n".join([f"Name the --target of {path}. It cannot be read", *reasons]))
 
 
-def check_file(bench: Bench, path: Path) -> Judgement:
-    return worst_in(bench.session(), path)[1]
+def check_file(context: WorkerContext, path: Path) -> Judgement:
+    return worst_in(context.session(), path)[1]
 
 
 def answer_in(message: Message) -> Judgement:
@@ -125,11 +125,11 @@ def check(settings: Settings, paths: Sequence[Path]) -> Generator[Event | Checke
                 told += 1
 
 
-def _read_failure(bench: Bench, path: Path) -> Case:
-    program, judgement = worst_in(bench.session(), path)
+def _read_failure(context: WorkerContext, path: Path) -> Case:
+    program, judgement = worst_in(context.session(), path)
     if program is None:
         return Case(str(path), Assessment(judgement))
-    return describe(bench.target, program, str(path), Assessment(judgement))
+    return describe(context.target, program, str(path), Assessment(judgement))
 
 
 def reduce(
@@ -141,7 +141,7 @@ def reduce(
 ) -> Generator[Event, None, Finding | Judgement]:
     """The file's bug as a stored finding, or the judgement that says why it has none."""
     bugs = known_bugs.load(settings.target, settings.known) if use_known else []
-    store = Store(settings.out)
+    store = OutputFolder(settings.out)
     store.folder.mkdir(parents=True, exist_ok=True)
 
     def check_in() -> None:
@@ -154,7 +154,7 @@ def reduce(
         if not case.assessment.is_failure:
             return case.judgement
         found = yield from survey.survey(pool, bugs, False, check_in)
-        subject = triage.Subject(settings.target, facts.suffix, facts.compiler, found.version)
+        subject = triage.UnderTest(settings.target, facts.suffix, facts.compiler, found.version)
         as_written = triage.unreduced(subject, replace(case, source=storage.read_text(path)))
         best = as_written.model_copy(update={"id": storage.short_hash(subject, as_written.source)})
         store.save(best)
@@ -190,19 +190,19 @@ def reduce(
         return best
 
 
-def _releases(bench: Bench) -> tuple[str, ...]:
-    return bench.target.releases
+def _releases(context: WorkerContext) -> tuple[str, ...]:
+    return context.target.releases
 
 
-def _check_on(bench: Bench, release: str, path: Path) -> Judgement:
-    setup = bench.setup(release)
+def _check_on(context: WorkerContext, release: str, path: Path) -> Judgement:
+    setup = context.setup(release)
     try:
-        bench.target.prepare(setup, bench.report)
-        with closing(bench.target.open(setup)) as session:
+        context.target.prepare(setup, context.report)
+        with closing(context.target.open(setup)) as session:
             program, judgement = worst_in(session, path)
             if program is None or judgement.verdict is Verdict.PASS:
                 return judgement
-            lacking = bench.target.features(program) & session.missing_features()
+            lacking = context.target.features(program) & session.missing_features()
     except SetupError as error:
         return Judgement(Verdict.UNSUPPORTED, str(error), _SET_UP_FAILED)
     if lacking:
@@ -232,7 +232,7 @@ def bisect(
 
 
 def confirm(
-    settings: Settings, store: Store
+    settings: Settings, store: OutputFolder
 ) -> Generator[Event, None, list[tuple[Finding, Judgement]]]:
     """Each finding's verdict on the device, under the compiler that it was found with."""
     results = []

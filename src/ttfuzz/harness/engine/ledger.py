@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.records.findings import Finding, absorb
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.support import storage
 
 
-class Ledger:
-    def __init__(self, store: Store, run: Run, backlog: Backlog) -> None:
+class RunFindings:
+    def __init__(self, store: OutputFolder, run: Run, backlog: Backlog) -> None:
         self.findings: dict[str, Finding] = {}
         self._store, self._run, self._backlog = store, run, backlog
 

@@ -1,7 +1,7 @@
-"""Worker processes that each keep a warm Bench, and are replaced when they die.
+"""Worker processes that each keep a warm WorkerContext, and are replaced when they die.
 
-A job is a picklable function of a Bench. The pool is our own because jobs report results while
-they run, a worker is tied to a device, and its compilers must be killed along with it.
+A job is a picklable function of that context. The pool is our own because jobs report results
+while they run, a worker is tied to a device, and its compilers must be killed along with it.
 """
 
 import contextlib
@@ -18,13 +18,13 @@ from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 
 T = TypeVar("T")
-Job: TypeAlias = Callable[[Bench], Any]
+Job: TypeAlias = Callable[[WorkerContext], Any]
 
 TICK = 0.25
 _SECONDS_TO_CLOSE = 1.5
@@ -168,7 +168,9 @@ class Pool:
                     yield message
 
     def gather(
-        self, jobs: Sequence[Callable[[Bench], T]], check_in: Callable[[], None] = lambda: None
+        self,
+        jobs: Sequence[Callable[[WorkerContext], T]],
+        check_in: Callable[[], None] = lambda: None,
     ) -> Generator[Event, None, list[T]]:
         """The results of jobs that nothing can go on without. Their reports become notes."""
         results: dict[int, T] = {}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.oracles.verdict import Judgement
 
@@ -21,7 +21,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 2, 8
 class Reducer:
     def __init__(
         self,
-        bench: Bench,
+        context: WorkerContext,
         program: Any,
         judgement: Judgement,
         triggers: Iterable[frozenset[str]],
@@ -32,8 +32,8 @@ class Reducer:
         # Whether no smaller candidate is left to try.
         self.complete = False
         self.assessed: dict[Any, Assessment] = {}
-        self._bench, self._deadline = bench, deadline
-        self._assess = assess or bench.assess
+        self._context, self._deadline = context, deadline
+        self._assess = assess or context.assess
         self._triggers = tuple(triggers)
         self._seconds_each = 0.0
 
@@ -69,7 +69,7 @@ class Reducer:
         while batch := list(islice(candidates, self._affordable(width))):
             assessments = self.assess([candidate for _, candidate in batch])
             successes = [
-                (self._bench.target.size(candidate), position, candidate, assessment)
+                (self._context.target.size(candidate), position, candidate, assessment)
                 for (position, candidate), assessment in zip(batch, assessments, strict=True)
                 if self.keeps_failure(assessment)
             ]
@@ -85,7 +85,7 @@ class Reducer:
         return width if width * self._seconds_each < left else 1
 
     def _candidates(self, start: int) -> Iterator[tuple[int, Any]]:
-        target = self._bench.target
+        target = self._context.target
         features = target.features(self.best)
         absent = [trigger for trigger in self._triggers if not trigger <= features]
         for position, candidate in target.smaller_from(self.best, start):

@@ -36,7 +36,7 @@ class Batch:
 
 
 @dataclass
-class Inquiry:
+class TriageStep:
     step: Literal["rerun", "reduce", "check repeat"]
     case: Case
     seconds: float = 0.0
@@ -54,17 +54,17 @@ class Schedule:
     def queue(self, items: list[int | Stored], size: int = LARGEST_BATCH) -> None:
         self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
 
-    def charge(self, task: Batch | Inquiry, seconds: float) -> None:
+    def charge(self, task: Batch | TriageStep, seconds: float) -> None:
         self._spent[_account(task)] += round(1000 * seconds)
         if isinstance(task, Batch):
             self._seconds_a_case = seconds / len(task.items)
 
-    def next(self, running: list[tuple[Batch | Inquiry, float]]) -> Batch | Inquiry | None:
+    def next(self, running: list[tuple[Batch | TriageStep, float]]) -> Batch | TriageStep | None:
         backlog, left = self._backlog, self._clock.left
-        inquiries = [task for task, _ in running if isinstance(task, Inquiry)]
+        inquiries = [task for task, _ in running if isinstance(task, TriageStep)]
         in_hand = {group_of(task.case) for task in inquiries if task.step == "rerun"}
         if case := backlog.take_unconfirmed(in_hand):
-            return Inquiry("rerun", case)
+            return TriageStep("rerun", case)
         if left <= 0:
             return None
 
@@ -77,15 +77,15 @@ class Schedule:
 
         repeat_share = _REPEAT_SHARE_UNDER_LOAD if backlog.unexplained else _REPEAT_SHARE
         if backlog.repeats and spent["check repeat"] / total < repeat_share:
-            return Inquiry("check repeat", backlog.repeats.pop())
+            return TriageStep("check repeat", backlog.repeats.pop())
         if backlog.unexplained and left > _SHORTEST_REDUCTION:
             # A gate needs one reproducer, and needs it soon.
             has_choice = self._run.cases >= _CASES_FIRST or left < 0.8 * self._clock.limit
             due = closing or (has_choice and spent["reduce"] / total < _REDUCTION_SHARE)
             if not reducing if self._plan.is_gate else due:
-                return Inquiry("reduce", backlog.take_strangest(), self._reduction_seconds())
+                return TriageStep("reduce", backlog.take_strangest(), self._reduction_seconds())
         if backlog.repeats and closing:
-            return Inquiry("check repeat", backlog.repeats.pop())
+            return TriageStep("check repeat", backlog.repeats.pop())
         return self._batch() if self._has_cases() else None
 
     def _reduction_seconds(self) -> float:
@@ -109,5 +109,5 @@ class Schedule:
         return Batch(list(range(first, self._run.next_case)))
 
 
-def _account(task: Batch | Inquiry) -> str:
+def _account(task: Batch | TriageStep) -> str:
     return "generate" if isinstance(task, Batch) else task.step

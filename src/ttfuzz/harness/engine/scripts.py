@@ -6,7 +6,7 @@ from typing import Any
 
 from ttfuzz.harness.engine import steadiness
 from ttfuzz.harness.engine.case import Case, describe
-from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.corpus import Stored
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -15,17 +15,17 @@ _NO_PROGRAM = Judgement(Verdict.UNSUPPORTED, "it holds no program", "no program"
 _NOT_REACHED = Judgement(Verdict.UNSUPPORTED, "the script stops sooner", "call not reached")
 
 
-def judge_script(bench: Bench, script: Stored) -> list[Case]:
+def judge_script(context: WorkerContext, script: Stored) -> list[Case]:
     """A failure that needs the script around it has no program to reduce, and is rerun here."""
-    cases, calls = [], _assess(bench, script)
+    cases, calls = [], _assess(context, script)
     rerun: list[tuple[Any, Assessment]] | None = None
     for place, (program, assessment) in enumerate(calls):
         origin = str(script.path) if len(calls) == 1 else f"{script.path}, call {place + 1}"
         case = Case(origin, assessment)
         if program is not None:
-            case = describe(bench.target, program, origin, assessment)
-        if assessment.is_failure and not _fails_alone(bench, program, assessment):
-            rerun = rerun or _assess(bench, script)
+            case = describe(context.target, program, origin, assessment)
+        if assessment.is_failure and not _fails_alone(context, program, assessment):
+            rerun = rerun or _assess(context, script)
             again = place < len(rerun) and _fails_alike(rerun[place][1], assessment)
             case = replace(case, source=script.source, pickled=b"", repeated=(1 + again, 2))
             if not again and steadiness.may_be_outside(assessment.judgement):
@@ -35,14 +35,14 @@ def judge_script(bench: Bench, script: Stored) -> list[Case]:
     return cases
 
 
-def _assess(bench: Bench, script: Stored) -> list[tuple[Any, Assessment]]:
-    calls = bench.check(script.path) or [(None, _NO_PROGRAM)]
+def _assess(context: WorkerContext, script: Stored) -> list[tuple[Any, Assessment]]:
+    calls = context.check(script.path) or [(None, _NO_PROGRAM)]
     answers: Sequence[Judgement | None] = [None] * len(calls)
-    if bench.baseline and any(bench.in_doubt(j) or j.warnings for _, j in calls):
-        theirs = [judgement for _, judgement in bench.check(script.path, on_baseline=True)]
+    if context.baseline and any(context.in_doubt(j) or j.warnings for _, j in calls):
+        theirs = [judgement for _, judgement in context.check(script.path, on_baseline=True)]
         answers = [*theirs, *[_NOT_REACHED] * len(calls)][: len(calls)]
     return [
-        (program, bench.weigh(_if_ours_to_judge(judgement, answer), answer))
+        (program, context.weigh(_if_ours_to_judge(judgement, answer), answer))
         for (program, judgement), answer in zip(calls, answers, strict=True)
     ]
 
@@ -54,8 +54,8 @@ def _if_ours_to_judge(judgement: Judgement, baseline: Judgement | None) -> Judge
     return judgement
 
 
-def _fails_alone(bench: Bench, program: Any, assessment: Assessment) -> bool:
-    return program is not None and _fails_alike(bench.assess([program])[0], assessment)
+def _fails_alone(context: WorkerContext, program: Any, assessment: Assessment) -> bool:
+    return program is not None and _fails_alike(context.assess([program])[0], assessment)
 
 
 def _fails_alike(one: Assessment, other: Assessment) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ttfuzz.harness.engine.context import Assessment, Bench
+from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.causes import UNSTABLE, kind_of, same_kind
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 
@@ -60,32 +60,34 @@ def _lines(judgement: Judgement) -> list[str]:
     return "\n".join([*(each.text for each in judgement.listings), judgement.refusal]).splitlines()
 
 
-def _round(bench: Bench, program: Any, on_baseline: bool = False) -> list[Judgement]:
-    copies = _ROUND_ON_DEVICE if bench.on_device else _ROUND
-    judgements = bench.judge_all([program] * copies, on_baseline)
+def _round(context: WorkerContext, program: Any, on_baseline: bool = False) -> list[Judgement]:
+    copies = _ROUND_ON_DEVICE if context.on_device else _ROUND
+    judgements = context.judge_all([program] * copies, on_baseline)
     counts = Counter(filter(None, map(_output, judgements)))
     usual = max(judgements, key=lambda judgement: counts[_output(judgement)])
     return [against(usual, judgement) for judgement in judgements]
 
 
-def _tries(bench: Bench, program: Any, rounds: int) -> Iterator[list[Assessment]]:
+def _tries(context: WorkerContext, program: Any, rounds: int) -> Iterator[list[Assessment]]:
     for _ in range(rounds):
-        judgements = _round(bench, program)
-        yield bench.consult_baseline([program] * len(judgements), judgements)
+        judgements = _round(context, program)
+        yield context.consult_baseline([program] * len(judgements), judgements)
 
 
-def first_bug(bench: Bench, program: Any, on_baseline: bool) -> Judgement:
+def first_bug(context: WorkerContext, program: Any, on_baseline: bool) -> Judgement:
     """For a program that is known to fail only at times."""
     for _ in range(ROUNDS_TO_RULE_OUT):
-        judgements = _round(bench, program, on_baseline)
+        judgements = _round(context, program, on_baseline)
         if bug := next((j for j in judgements if j.verdict.is_bug), None):
             return bug
     return judgements[0]
 
 
-def insist(bench: Bench, program: Any, rounds: int, like: Judgement | None = None) -> Assessment:
+def insist(
+    context: WorkerContext, program: Any, rounds: int, like: Judgement | None = None
+) -> Assessment:
     """The first failure in so many rounds, of the given kind if there is one. Else the last try."""
-    for assessments in _tries(bench, program, rounds):
+    for assessments in _tries(context, program, rounds):
         for each in assessments:
             if each.is_failure and (like is None or same_kind(each.judgement, like)):
                 return each
@@ -93,19 +95,21 @@ def insist(bench: Bench, program: Any, rounds: int, like: Judgement | None = Non
 
 
 def assess_insisting(
-    bench: Bench, like: Judgement, rate: float, programs: Sequence[Any]
+    context: WorkerContext, like: Judgement, rate: float, programs: Sequence[Any]
 ) -> list[Assessment]:
     """For reducing: each program gets the tries in which the failure would come about twice."""
     rounds = min(_ROUNDS_TO_COUNT, max(1, round(2 / rate / _ROUND)))
-    return [insist(bench, program, rounds, like) for program in programs]
+    return [insist(context, program, rounds, like) for program in programs]
 
 
-def measure(bench: Bench, program: Any, failure: Judgement) -> tuple[int, int] | Dismissal:
+def measure(
+    context: WorkerContext, program: Any, failure: Judgement
+) -> tuple[int, int] | Dismissal:
     """How many times a failure came in how many tries, the first sighting included."""
     if may_be_outside(failure):
-        tries = _until_it_repeats(bench, program)
+        tries = _until_it_repeats(context, program)
     else:
-        rounds = _tries(bench, program, _ROUNDS_TO_COUNT)
+        rounds = _tries(context, program, _ROUNDS_TO_COUNT)
         tries = next(rounds)
         if not all(same_kind(each.judgement, failure) for each in tries):
             tries += [each for assessments in rounds for each in assessments]
@@ -113,21 +117,21 @@ def measure(bench: Bench, program: Any, failure: Judgement) -> tuple[int, int] |
     again = [each for each in bugs if same_kind(each.judgement, failure)]
     if any(not each.is_failure and not _unlucky(each.baseline) for each in again):
         return Dismissal("the baseline does not always pass it either", on_baseline_too=True)
-    if reason := _machines_fault(bench, failure, [each.judgement for each in tries], bool(again)):
+    if reason := _machines_fault(context, failure, [each.judgement for each in tries], bool(again)):
         return Dismissal(reason)
     if failure.symptom != UNSTABLE and len(bugs) == len(tries):
         # It fails every time, if not always in the same words.
         return len(tries) + 1, len(tries) + 1
-    if bench.baseline and _baseline_is_as_unsteady(bench, program, failure):
+    if context.baseline and _baseline_is_as_unsteady(context, program, failure):
         return Dismissal("the baseline fails at random in the same way", on_baseline_too=True)
     return len(again) + 1, len(tries) + 1
 
 
-def _until_it_repeats(bench: Bench, program: Any) -> list[Assessment]:
+def _until_it_repeats(context: WorkerContext, program: Any) -> list[Assessment]:
     """One at a time, since each repeat may cost the whole timeout."""
     tries: list[Assessment] = []
     while len(tries) < _ROUND * _ROUNDS_TO_COUNT:
-        tries += bench.assess([program])
+        tries += context.assess([program])
         if tries[-1].judgement.verdict.is_bug:
             break
     return tries
@@ -138,20 +142,20 @@ def _unlucky(baseline: Judgement | None) -> bool:
 
 
 def _machines_fault(
-    bench: Bench, failure: Judgement, tries: Sequence[Judgement], repeated: bool
+    context: WorkerContext, failure: Judgement, tries: Sequence[Judgement], repeated: bool
 ) -> str:
     if may_be_outside(failure) and not repeated:
         return "a timeout or a kill that did not repeat"
     # A chip may well get the same code right only at times.
     outputs = {each.output for each in tries if each.is_sound and each.output}
-    if failure.output in outputs and not bench.on_device:
+    if failure.output in outputs and not context.on_device:
         return "the same output of the compiler was also judged right"
     return ""
 
 
-def _baseline_is_as_unsteady(bench: Bench, program: Any, failure: Judgement) -> bool:
+def _baseline_is_as_unsteady(context: WorkerContext, program: Any, failure: Judgement) -> bool:
     """Once is enough for a whole run: asking anew for each failure would miss sooner or later."""
-    seen = bench.unsteady_on_baseline
+    seen = context.unsteady_on_baseline
 
     def shared() -> bool:
         # Refusing at random shows on the baseline as output that differs.
@@ -161,18 +165,21 @@ def _baseline_is_as_unsteady(bench: Bench, program: Any, failure: Judgement) -> 
     for _ in range(ROUNDS_TO_RULE_OUT):
         if shared():
             return True
-        judgements = _round(bench, program, on_baseline=True)
+        judgements = _round(context, program, on_baseline=True)
         seen.update(kind_of(j.verdict, j.symptom) for j in judgements if j.verdict.is_bug)
     return shared()
 
 
 def recompile(
-    bench: Bench, programs: Sequence[Any], judgements: Sequence[Judgement], chosen: Sequence[bool]
+    context: WorkerContext,
+    programs: Sequence[Any],
+    judgements: Sequence[Judgement],
+    chosen: Sequence[bool],
 ) -> list[Judgement]:
     """The judgements, but for chosen programs that passed and then fare otherwise."""
     results = list(judgements)
     places = [i for i, wanted in enumerate(chosen) if wanted and _output(judgements[i])]
-    for i, second in zip(places, bench.judge([programs[i] for i in places]), strict=True):
+    for i, second in zip(places, context.judge([programs[i] for i in places]), strict=True):
         if (second := against(judgements[i], second)).verdict.is_bug:
             results[i] = replace(second, emitted=judgements[i].emitted)
     return results

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ttfuzz.harness.engine import refusals, steadiness
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records.causes import Cause
@@ -18,7 +18,7 @@ from ttfuzz.oracles.verdict import Judgement
 
 
 @dataclass(frozen=True)
-class Facts:
+class TargetInfo:
     """What the parent needs to know of a target, which it never imports."""
 
     name: str
@@ -50,20 +50,20 @@ class Survey:
     to_replay: list[KnownBug]
 
 
-def load_target(bench: Bench) -> str:
-    return bench.target.name
+def load_target(context: WorkerContext) -> str:
+    return context.target.name
 
 
-def prepare(bench: Bench) -> Facts:
-    target = bench.target
+def prepare(context: WorkerContext) -> TargetInfo:
+    target = context.target
     began = time.monotonic()
-    for compiler in dict.fromkeys(filter(None, (bench.compiler, bench.baseline))):
-        target.prepare(bench.setup(compiler), bench.report)
+    for compiler in dict.fromkeys(filter(None, (context.compiler, context.baseline))):
+        target.prepare(context.setup(compiler), context.report)
     seconds = time.monotonic() - began
-    return Facts(
+    return TargetInfo(
         target.name,
         target.suffix,
-        bench.compiler,
+        context.compiler,
         target.all_features,
         target.all_emitted,
         target.optional_features,
@@ -71,12 +71,12 @@ def prepare(bench: Bench) -> Facts:
     )
 
 
-def warm_up(bench: Bench) -> None:
-    bench.session().missing_features()
+def warm_up(context: WorkerContext) -> None:
+    context.session().missing_features()
 
 
-def probe(bench: Bench, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
-    target, programs = bench.target, []
+def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
+    target, programs = context.target, []
     for bug in bugs:
         for feature in sorted(frozenset().union(*bug.entry.triggers) - target.all_features):
             hint = storage.suggestion(feature, target.all_features)
@@ -87,13 +87,13 @@ def probe(bench: Bench, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
             programs.append(target.loads(bug.source))
         except ValueError as error:
             raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
-    session = bench.session(on_baseline)
+    session = context.session(on_baseline)
     missing = session.missing_features()
     possible = [program for program in programs if not target.features(program) & missing]
-    judged = dict(zip(possible, bench.judge_all(possible, on_baseline), strict=True))
+    judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
     for bug, program in zip(bugs, programs, strict=True):
         if bug.entry.flaky and program in judged and judged[program].is_sound:
-            judged[program] = steadiness.first_bug(bench, program, on_baseline)
+            judged[program] = steadiness.first_bug(context, program, on_baseline)
     judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
     return Probe(session.version, session.build, missing, tuple(judgements))
 
@@ -102,7 +102,7 @@ def survey(
     pool: Pool, bugs: Sequence[KnownBug], has_baseline: bool, check_in: Callable[[], None]
 ) -> Generator[Event, None, Survey]:
     sides = (False, True) if has_baseline else (False,)
-    jobs: list[Callable[[Bench], Probe | None]] = [
+    jobs: list[Callable[[WorkerContext], Probe | None]] = [
         partial(probe, bugs=bugs, on_baseline=side) for side in sides
     ]
     jobs += [warm_up] * (pool.size - len(jobs))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.context import is_waived, new_warnings
 from ttfuzz.harness.engine.events import Event, Note
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import NewWarning, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
@@ -15,7 +15,7 @@ _MOST_FILES_NAMED, _MOST_RULES = 10, 20
 
 
 class Tally:
-    def __init__(self, run: Run, store: Store, settings: Settings, suffix: str) -> None:
+    def __init__(self, run: Run, store: OutputFolder, settings: Settings, suffix: str) -> None:
         self._run, self._store, self._settings, self._suffix = run, store, settings, suffix
         self._unjudged_files: list[str] = []
         store.forget_warnings()

@@ -12,7 +12,7 @@ from typing import Any
 
 from ttfuzz.harness.engine import refusals, steadiness
 from ttfuzz.harness.engine.case import Case, describe
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.engine.steadiness import Dismissal
 from ttfuzz.harness.records.causes import Cause, kind_of
@@ -28,7 +28,7 @@ _SECONDS_FOR_A_FLAKY_ONE = 30.0
 
 
 @dataclass(frozen=True)
-class Subject:
+class UnderTest:
     """What was under test, as each finding records it."""
 
     target: str
@@ -39,7 +39,7 @@ class Subject:
     build: str = ""
 
 
-def unreduced(subject: Subject, case: Case) -> Finding:
+def unreduced(subject: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
     name = storage.short_hash(
@@ -73,29 +73,29 @@ def unreduced(subject: Subject, case: Case) -> Finding:
     )
 
 
-def rerun(bench: Bench, case: Case) -> Case | Dismissal:
+def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
     """The case with how often it fails, or why it is no finding."""
-    outcome = steadiness.measure(bench, case.program(), case.judgement)
+    outcome = steadiness.measure(context, case.program(), case.judgement)
     return outcome if isinstance(outcome, Dismissal) else replace(case, repeated=outcome)
 
 
-def pursue(bench: Bench, case: Case, **arguments: Any) -> Finding | Dismissal | None:
+def pursue(context: WorkerContext, case: Case, **arguments: Any) -> Finding | Dismissal | None:
     """`investigate` for a campaign, where having failed once is evidence enough."""
-    confirmed = case if case.repeated else rerun(bench, case)
+    confirmed = case if case.repeated else rerun(context, case)
     if isinstance(confirmed, Dismissal):
         return confirmed
-    return investigate(bench, case=confirmed, **arguments)
+    return investigate(context, case=confirmed, **arguments)
 
 
-def find_hidden(bench: Bench, case: Case, causes: Sequence[Cause]) -> Case | None:
+def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> Case | None:
     """A large part of a failing program that has lost its excuse and still fails."""
     if case.judgement.verdict is Verdict.WRONG_ACCEPT:
         return None  # It breaks one rule, and was never run.
     excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
-    variants = _without_triggers(bench.target, case.program(), excuses)
-    for variant, assessment in zip(variants, bench.assess(variants), strict=True):
+    variants = _without_triggers(context.target, case.program(), excuses)
+    for variant, assessment in zip(variants, context.assess(variants), strict=True):
         if assessment.is_failure:
-            hidden = describe(bench.target, variant, case.origin, assessment)
+            hidden = describe(context.target, variant, case.origin, assessment)
             if not any(cause.explains(hidden.features, hidden.judgement) for cause in causes):
                 return hidden
     return None
@@ -134,8 +134,8 @@ def _without_triggers(
 
 
 def investigate(
-    bench: Bench,
-    subject: Subject,
+    context: WorkerContext,
+    subject: UnderTest,
     case: Case,
     causes: Sequence[Cause],
     earlier: Sequence[Finding],
@@ -145,9 +145,9 @@ def investigate(
 
     None means that a case that had not been rerun did not fail again.
     """
-    began, target = time.monotonic(), bench.target
+    began, target = time.monotonic(), context.target
     if case.repeated is None:
-        confirmed = rerun(bench, case)
+        confirmed = rerun(context, case)
         if isinstance(confirmed, Dismissal) or (confirmed.repeated or (1,))[0] == 1:
             return None
         case = confirmed
@@ -157,11 +157,11 @@ def investigate(
         if any(other.same_cause(as_found) for other in earlier):
             return as_found
         rate = as_found.repeated[0] / as_found.repeated[1]
-        assess = partial(steadiness.assess_insisting, bench, case.judgement, rate)
+        assess = partial(steadiness.assess_insisting, context, case.judgement, rate)
         seconds = min(seconds, _SECONDS_FOR_A_FLAKY_ONE)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
-    reducer = Reducer(bench, case.program(), case.judgement, triggers, began + seconds, assess)
-    bench.report(as_found)
+    reducer = Reducer(context, case.program(), case.judgement, triggers, began + seconds, assess)
+    context.report(as_found)
 
     def draft(program: Any, cures: tuple[str, ...] | None = None) -> Finding:
         best = describe(
@@ -185,7 +185,7 @@ def investigate(
         )
 
     for _ in reducer.steps():
-        bench.report(draft(reducer.best))
+        context.report(draft(reducer.best))
     if reducer.best not in reducer.assessed and not reducer.complete:
         return as_found
     if as_found.is_flaky:
@@ -194,24 +194,24 @@ def investigate(
 
     # The last rerun is of the very program that the report will show.
     program = target.tidy(reducer.best)
-    (tidied,) = bench.assess([program])
+    (tidied,) = context.assess([program])
     if reducer.keeps_failure(tidied):
         reducer.assessed[program] = tidied
     else:
         program = reducer.best
-        if not reducer.keeps_failure(bench.assess([program])[0]):
+        if not reducer.keeps_failure(context.assess([program])[0]):
             return as_found
 
     variants = target.option_variants(program)
-    judged = zip(variants, bench.judge_all(list(variants.values())), strict=True)
+    judged = zip(variants, context.judge_all(list(variants.values())), strict=True)
     cures = {option: variants[option] for option, j in judged if _is_right(j, case.judgement)}
     finding = draft(program, tuple(sorted(cures)))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
     finding = finding.model_copy(update={"twin": _twin(target, reducer, finding.source, cures)})
-    bench.report(finding)
+    context.report(finding)
     judgement = reducer.assessed.get(program, case.assessment).judgement
-    return finding.model_copy(update={"explanation": bench.session().explain(program, judgement)})
+    return finding.model_copy(update={"explanation": context.session().explain(program, judgement)})
 
 
 def _is_right(neighbour: Judgement, failure: Judgement) -> bool:

@@ -9,17 +9,19 @@ import threading
 import traceback
 from multiprocessing.connection import Connection
 
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.support.errors import SetupError
 
 
 def serve(connection: Connection) -> None:
     settings, baseline, slot = connection.recv()
-    bench = Bench(settings, baseline, slot, lambda value: connection.send(("report", value)))
+    context = WorkerContext(
+        settings, baseline, slot, lambda value: connection.send(("report", value))
+    )
     try:
         while job := connection.recv():
             try:
-                connection.send(("done", job(bench)))
+                connection.send(("done", job(context)))
             except (SetupError, OSError) as error:
                 connection.send(("refused", str(error)))
             except Exception:
@@ -28,7 +30,7 @@ def serve(connection: Connection) -> None:
                 # The first job has loaded the target. No collection need walk torch's objects.
                 gc.freeze()
     finally:
-        bench.close()
+        context.close()
 
 
 def _die_with_parent(lifeline: int, scratch: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import hypothesis
 
 from ttfuzz.harness.engine import files, survey
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.plugin.strategies import Program
 from ttfuzz.harness.records.settings import Settings
@@ -53,7 +53,7 @@ class Compiler:
         self._pools.clear()
         self._stack.close()
 
-    def _ask(self, target: str, job: Callable[[Bench], Judgement]) -> Judgement:
+    def _ask(self, target: str, job: Callable[[WorkerContext], Judgement]) -> Judgement:
         if target not in self._pools:
             settings = self._settings
             if target != settings.target:
@@ -65,8 +65,8 @@ class Compiler:
         return on_evidence(files.answer_in(message))
 
 
-def _judge(bench: Bench, model: Any) -> Judgement:
-    if lacking := bench.target.features(model) & bench.session().missing_features():
+def _judge(context: WorkerContext, model: Any) -> Judgement:
+    if lacking := context.target.features(model) & context.session().missing_features():
         detail = f"The compiler lacks {', '.join(sorted(lacking))}."
         return Judgement(Verdict.UNSUPPORTED, detail, "missing feature")
-    return bench.judge([model])[0]
+    return context.judge([model])[0]

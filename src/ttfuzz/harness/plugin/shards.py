@@ -12,7 +12,7 @@ from ttfuzz.harness.engine.campaign import run_campaign
 from ttfuzz.harness.engine.events import Found
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
@@ -35,7 +35,7 @@ def run_shard(
 ) -> Run:
     """Each finding is sent at once, so a worker that is killed later does not take it along."""
     with tempfile.TemporaryDirectory(prefix="ttfuzz-shard-") as folder:
-        store = Store(Path(folder))
+        store = OutputFolder(Path(folder))
         settings = settings.overridden(out=store.folder, jobs=settings.jobs or 1)
         seconds = seconds or (None if count else settings.fuzz.time)
         events = run_campaign(Plan("fuzz", settings, seconds, count, seed, shard))
@@ -51,7 +51,7 @@ def run_shard(
 
 def receive(text: str, out: Path) -> None:
     parcel = _Parcel.model_validate(json.loads(text))
-    store = Store(out / f"shard-{parcel.shard}")
+    store = OutputFolder(out / f"shard-{parcel.shard}")
     for finding in parcel.findings:
         store.save(finding)
     if parcel.run:

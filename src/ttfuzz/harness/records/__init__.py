@@ -1,1 +1,1 @@
-"""What is stored, and what is known of compilers."""
+"""What is stored: settings, findings, runs, the corpus and known bugs, in versioned formats."""

@@ -10,8 +10,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.targets import registry
 
 # Replaying this many takes about half a minute of a gate's five.
 CAPACITY = 300
@@ -35,7 +35,7 @@ class Stored:
 
 def _files(root: Path, target: str, suffix: str) -> list[Path]:
     """All under the root, but for other targets' folders and the rest of an output folder."""
-    others = registry.BUILT_IN.keys() - {target}
+    others = BUILT_IN_TARGETS.keys() - {target}
     found = [
         path for path in root.glob("[!.]*") if path.is_file() and path.suffix.lower() == suffix
     ]

@@ -1,16 +1,34 @@
 """A finding: one failure with all that its reports need. Stored as `finding.json`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ttfuzz.harness.records.causes import Cause, kind_of
-from ttfuzz.harness.targets.interface import Explanation
+from ttfuzz.oracles.observation import BufferEvent
 from ttfuzz.oracles.verdict import Listing, Verdict
 
 # Ids and suffixes become parts of paths, and findings come back from other machines.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a report says beyond the judgement. Each part is empty where a target has none."""
+
+    title: str
+    expected: str = ""
+    # The command that shows the bug, with {file} for the reproducer's name.
+    command: str = ""
+    first_bad_pass: str = ""
+    # A test for upstream's suite, which was seen to fail on this compiler.
+    regression_test: str = ""
+    regression_test_suffix: str = ".mlir"
+    timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
+    # The lines at fault in each listing, by its name, where it took a search to find them.
+    marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
 
 
 class Twin(BaseModel):

@@ -43,7 +43,7 @@ def read_finding(folder: Path) -> Finding:
     return storage.read_json(folder / "finding.json", Finding)
 
 
-class Store:
+class OutputFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._programs = folder / "programs.bin"

@@ -8,9 +8,15 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.targets import registry
 
 FILE_NAME = "ttfuzz.toml"
+DEFAULT_TARGET = "kernel"
+BUILT_IN_TARGETS = {
+    "kernel": "ttfuzz.harness.targets.kernel.target:KernelTarget",
+    "tosa": "ttfuzz.harness.targets.mlir.tosa:TosaTarget",
+    "ordering": "ttfuzz.harness.targets.mlir.ordering:OrderingTarget",
+    "loom": "ttfuzz.harness.targets.mlir.loom:LoomTarget",
+}
 _UNITS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _PART = r"(\d+(?:\.\d+)?)([hms]|$)"
 
@@ -56,7 +62,7 @@ class DeviceSettings(_Table):
 
 class Settings(_Table):
     version: Literal[1] = 1
-    target: str = registry.DEFAULT
+    target: str = DEFAULT_TARGET
     compiler: str | None = None
     backend: Literal["sim", "device"] = "sim"
     jobs: PositiveInt | None = None

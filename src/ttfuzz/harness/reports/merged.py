@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ttfuzz.harness.records import findings
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.errors import SetupError
 
@@ -19,7 +19,7 @@ class Merged:
 
 def collect(folders: Sequence[Path]) -> Merged:
     """Each folder is an output folder, or has some directly inside it, as shards do."""
-    stores: dict[Path, Store] = {}
+    stores: dict[Path, OutputFolder] = {}
     for folder in folders:
         inside = [
             candidate
@@ -28,6 +28,6 @@ def collect(folders: Sequence[Path]) -> Merged:
         ]
         if not inside:
             raise SetupError(f"{folder} holds no output of ttfuzz.")
-        stores |= {candidate.resolve(): Store(candidate) for candidate in inside}
+        stores |= {candidate.resolve(): OutputFolder(candidate) for candidate in inside}
     runs = [run for store in stores.values() if (run := store.run())]
     return Merged(runs, findings.merge(f for store in stores.values() for f in store.findings()))

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from ttfuzz.harness.records import issue
-from ttfuzz.harness.records.output_folder import Store
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.reports import words
 from ttfuzz.harness.reports.merged import Merged
 from ttfuzz.harness.support import storage
@@ -18,7 +18,7 @@ _TIMELINE_EVENTS = 24
 
 
 def write(merged: Merged, out: Path) -> Path:
-    store = Store(out)
+    store = OutputFolder(out)
     if (out / "run.json").exists() or (store.findings() and not (out / "report.json").exists()):
         raise SetupError(f"{out} holds results of its own. Give the report another --out.")
     summary = {

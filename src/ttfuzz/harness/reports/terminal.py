@@ -16,6 +16,7 @@ from rich.text import Text
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import words
+from ttfuzz.harness.support.wording import how_often
 
 T = TypeVar("T")
 
@@ -102,7 +103,7 @@ class Display:
 def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
     remarks = [f"{finding.hits} hits"] if finding.hits > 1 else []
     remarks += {"none": ["not reduced"], "partial": ["partly reduced"]}.get(finding.reduction, [])
-    remarks += [words.how_often(finding.repeated)] if finding.repeated else []
+    remarks += [how_often(finding.repeated)] if finding.repeated else []
     tail = f" ({', '.join(remarks)})" if remarks else ""
     if finding.known:
         yield f"known  {finding.id}: {finding.title}{tail}", "dim"

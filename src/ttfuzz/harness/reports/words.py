@@ -1,16 +1,12 @@
 """The sentences that sum a run up, shared by the terminal, the step summary and the page."""
 
-import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import NewWarning, Run
+from ttfuzz.harness.support.wording import counted, some
 
 _REASONS_SHOWN = 6
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -21,24 +17,10 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
-def some(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def setting(key: str, values: Sequence[str]) -> str:
-    """A line of TOML, whose strings are JSON's but for the one character that JSON leaves bare."""
-    return f"{key} = {json.dumps(list(values), ensure_ascii=False)}".replace("\x7f", "\\u007f")
-
-
 def invitation(line: str) -> str:
     deliberate = line.startswith("accepted_refusals")
     opening = "If the refusal is deliberate" if deliberate else "To waive what was not tested"
     return f"{opening}, put this line at the top of ttfuzz.toml:"
-
-
-def how_often(repeated: tuple[int, int]) -> str:
-    return f"failed in {repeated[0]} of {repeated[1]} tries"
 
 
 def warning(new: NewWarning) -> str:

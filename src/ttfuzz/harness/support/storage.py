@@ -14,9 +14,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from ttfuzz.harness.mistakes import described
-from ttfuzz.harness.mistakes import suggestion as suggestion
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.mistakes import described
+from ttfuzz.harness.support.mistakes import suggestion as suggestion
 
 M = TypeVar("M", bound=BaseModel)
 

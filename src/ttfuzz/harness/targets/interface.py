@@ -4,57 +4,21 @@ Programs are immutable, hashable and picklable; the engine never looks inside on
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, TypeVar
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.oracles.observation import BufferEvent
+from ttfuzz.harness.backends.interface import Setup
+from ttfuzz.harness.records.findings import Explanation
+from ttfuzz.harness.toolchains.environments import Progress
 from ttfuzz.oracles.verdict import Judgement
 
+__all__ = ["Explanation", "Progress", "Session", "Setup", "Target"]
+
 P = TypeVar("P")
-
-# Told a line of text whenever a long set-up takes another step.
-Progress: TypeAlias = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Setup:
-    """Which compiler to test, and how to run its output."""
-
-    compiler: str
-    backend: Literal["sim", "device"] = "sim"
-    # Seconds that one program may spend in the compiler.
-    compile_timeout: float = 60.0
-    # Emitted calls that may stay unmodelled; cases that use one count as not compared:
-    # they are `unsupported`, with a symptom that starts with "waived".
-    waived_calls: frozenset[str] = frozenset()
-    # The optimiser passes under test, for targets that let the user choose them.
-    passes: tuple[str, ...] = ()
-    # Which device this session owns, how long one case may run on it, and how to reset it.
-    device_id: int = 0
-    device_timeout: float = 120.0
-    reset_command: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """What a report says beyond the judgement. Each part is empty where a target has none."""
-
-    title: str
-    expected: str = ""
-    # The command that shows the bug, with {file} for the reproducer's name.
-    command: str = ""
-    first_bad_pass: str = ""
-    # A test for upstream's suite, which was seen to fail on this compiler.
-    regression_test: str = ""
-    regression_test_suffix: str = ".mlir"
-    timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
-    # The lines at fault in each listing, by its name, where it took a search to find them.
-    marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
 
 
 class Session(ABC, Generic[P]):

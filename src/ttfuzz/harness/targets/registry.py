@@ -3,30 +3,23 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support.errors import SetupError
 
 if TYPE_CHECKING:
     from ttfuzz.harness.targets.interface import Target
 
-BUILT_IN = {
-    "kernel": "ttfuzz.harness.targets.kernel.target:KernelTarget",
-    "tosa": "ttfuzz.harness.targets.mlir.tosa:TosaTarget",
-    "ordering": "ttfuzz.harness.targets.mlir.ordering:OrderingTarget",
-    "loom": "ttfuzz.harness.targets.mlir.loom:LoomTarget",
-}
-DEFAULT = "kernel"
-
 
 def validate_name(name: str) -> str:
     """A target's name is a built-in one, or `module:Class` for a target of the user's own."""
-    if name not in BUILT_IN and ":" not in name:
-        raise SetupError(f"There is no target {name!r}. Choose from {', '.join(BUILT_IN)}.")
+    if name not in BUILT_IN_TARGETS and ":" not in name:
+        raise SetupError(f"There is no target {name!r}. Choose from {', '.join(BUILT_IN_TARGETS)}.")
     return name
 
 
 def load(name: str) -> "Target[Any]":
     try:
-        target_class = pkgutil.resolve_name(BUILT_IN.get(validate_name(name), name))
+        target_class = pkgutil.resolve_name(BUILT_IN_TARGETS.get(validate_name(name), name))
     except (ImportError, AttributeError, ValueError) as error:
         raise SetupError(f"The target {name!r} cannot be loaded: {error}") from error
     target: Target[Any] = target_class()

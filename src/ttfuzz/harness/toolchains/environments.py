@@ -13,12 +13,15 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import filelock
 import platformdirs
 
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Progress
+
+# Told a line of text whenever a long set-up takes another step.
+Progress: TypeAlias = Callable[[str], None]
 
 # Part of every folder's name: raise it when the same packages are to be laid out differently.
 LAYOUT_VERSION = 1

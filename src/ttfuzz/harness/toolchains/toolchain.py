@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Progress
-from ttfuzz.harness.toolchains.environments import Environment
+from ttfuzz.harness.toolchains.environments import Environment, Progress
 
 RELEASES = (
     *("1.0.1", "1.0.2", "1.0.3", "1.0.4", "1.0.6"),

@@ -202,7 +202,7 @@ class _Parser(Parser):
         self._in_constant = False
         return constant
 
-    def parse_optional_type(self) -> Attribute | None:
+    def parse_optional_type(self) -> Any:
         """A splat is spread over its whole type as soon as that has been read."""
         type_ = super().parse_optional_type()
         if self._in_constant and isinstance(type_, builtin.ShapedType):

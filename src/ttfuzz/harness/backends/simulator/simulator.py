@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from ttfuzz.harness.backends.interface import Launch
 from ttfuzz.harness.backends.simulator.build import Builder, Entry, unit_of
 from ttfuzz.harness.backends.simulator.call_names import MODELLED_CALLS, emitted_calls
 from ttfuzz.harness.backends.simulator.limits import refusal
@@ -27,18 +28,21 @@ class Simulator:
         self._runner: Runner | None = None
 
     def run(
-        self, jobs: Sequence[tuple[CompiledKernel, Sequence[Tiles]]], *, timeline: bool = False
+        self,
+        jobs: Sequence[Launch | tuple[CompiledKernel, Sequence[Tiles]]],
+        *,
+        timeline: bool = False,
     ) -> list[Observation]:
         """Run each kernel on the given contents of its tensors. One g++ call serves them all."""
-        refusals = [refusal(kernel) for kernel, _ in jobs]
+        refusals = [refusal(kernel) for kernel, *_ in jobs]
         units = [
             [unit_of(thread, kernel) for thread in kernel.threads if not refused]
-            for (kernel, _), refused in zip(jobs, refusals, strict=True)
+            for (kernel, *_), refused in zip(jobs, refusals, strict=True)
         ]
         built = self._builder.build(chain.from_iterable(units))
         runner = self._runner = self._runner or Runner(self._builder.runner())
         observations = []
-        for (kernel, contents), own, refused in zip(jobs, units, refusals, strict=True):
+        for (kernel, contents, *_), own, refused in zip(jobs, units, refusals, strict=True):
             try:
                 if refused:
                     raise Violation(refused)

@@ -1,1 +1,1 @@
-"""The kernel target: tt-lang compilers and the backends that run their output."""
+"""The kernel target: puts tt-lang kernels through a compiler, a backend and the oracles."""

@@ -1,69 +1,43 @@
 """One warm compiler and one simulator, judging kernels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from zlib import crc32
 
-from ttfuzz.harness.backends.simulator.simulator import Simulator, emitted_calls
+from ttfuzz.harness.backends.device.backend import Device
+from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import CapturedCall, Compiler
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
+from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import line_at_fault
 from ttfuzz.harness.targets.kernel.explaining.locate import locate
 from ttfuzz.harness.targets.kernel.explaining.titles import expectation, title
+from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.probes import Probes
 from ttfuzz.harness.targets.kernel.refusals import RefusalCauses
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import (
     judge_compilation,
-    judge_run,
     judge_twice_compiled,
     judge_unread_run,
     listings,
 )
-from ttfuzz.oracles.observation import Observation, Tiles
+from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
-from ttfuzz.reference.kernel.evaluation import ExpectedTensor
 from ttfuzz.reference.kernel.legality import PIPE_HANGS
-from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, Meaning, meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_call
-
-
-@dataclass(frozen=True)
-class Job:
-    """A compiled kernel that has yet to run, and what it must do."""
-
-    meaning: Meaning
-    compiled: CompiledKernel
-    tensors: list[ExpectedTensor]
-
-    @property
-    def inputs(self) -> list[Tiles]:
-        return [tensor.before for tensor in self.tensors]
-
-    def judge(self, observation: Observation) -> Judgement:
-        leftovers = self.meaning.leftovers()
-        judgement = judge_run(self.tensors, leftovers, self.compiled, observation)
-        emitted = emitted_calls(self.compiled)
-        # Those of a pass show the difference if another compilation gives other output.
-        shown = judgement.listings or listings(self.compiled)
-        return replace(judgement, emitted=emitted, listings=shown, output=_digest(self.compiled))
-
-
-def _digest(compilation: Compilation) -> str:
-    """Without a failure's log, whose addresses change from run to run."""
-    if isinstance(compilation, CompileFailure):
-        return storage.short_hash(refusals.signature(compilation))
-    return storage.short_hash(compilation)
 
 
 def _unjudged(error: Undefined | Unsupported) -> Judgement:
@@ -79,10 +53,18 @@ class KernelSession(Session[Kernel]):
         self._probes = Probes(self.compiler)
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
+        try:
+            self.device = Device(toolchain, setup) if setup.backend == "device" else None
+        except BaseException:
+            self.compiler.close()
+            self.simulator.close()
+            raise
+        self._trials = DeviceTrials(self.device) if self.device else None
 
     @property
     def version(self) -> str:
-        return f"tt-lang {self.compiler.version}"
+        on_device = f" on {self.device.description}" if self.device else ""
+        return f"tt-lang {self.compiler.version}{on_device}"
 
     @cached_property
     def build(self) -> str:
@@ -110,7 +92,7 @@ class KernelSession(Session[Kernel]):
             return Job(found, compilation, found.tensors())
         elif found.violation in PIPE_HANGS:
             settled = self._if_it_hangs(settled, compilation)
-        return replace(settled, output=_digest(compilation))
+        return replace(settled, output=digest_of(compilation))
 
     def _if_it_hangs(self, accepted: Judgement, compiled: CompiledKernel) -> Judgement:
         fault = self._run_blind(compiled).fault
@@ -134,12 +116,14 @@ class KernelSession(Session[Kernel]):
         return self.finish(list(map(self.prepare, programs, compilations)))
 
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
-        jobs = [(job.compiled, job.inputs) for job in prepared if isinstance(job, Job)]
-        observations = iter(self.simulator.run(jobs) if jobs else ())
-        return [
-            self._judged(each, next(observations)) if isinstance(each, Job) else each
-            for each in prepared
-        ]
+        jobs = [job for job in prepared if isinstance(job, Job)]
+        simulated = self._simulate(jobs)
+        judged = iter(self._trials.revise(jobs, simulated) if self._trials else simulated)
+        return [next(judged) if isinstance(each, Job) else each for each in prepared]
+
+    def _simulate(self, jobs: Sequence[Job]) -> list[Judgement]:
+        runs = [(job.compiled, job.inputs) for job in jobs]
+        return list(map(self._judged, jobs, self.simulator.run(runs) if runs else ()))
 
     def _judged(self, job: Job, observation: Observation) -> Judgement:
         judgement, fault = job.judge(observation), observation.fault
@@ -176,7 +160,7 @@ class KernelSession(Session[Kernel]):
             # What such a kernel does can depend on its data, and the data would be ours.
             reads_data = any("raw_element_read" in thread.text for thread in captured.call.threads)
             judgement = self._without_reference(error, compilation, may_run=not reads_data)
-            return kernel, replace(judgement, output=_digest(compilation))
+            return kernel, replace(judgement, output=digest_of(compilation))
         (judgement,) = self.finish([self.prepare(kernel, compilation)])
         if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
             judgement = self._if_sure_of_legality(kernel, compilation, judgement)
@@ -209,6 +193,10 @@ class KernelSession(Session[Kernel]):
         return replace(refusals.not_judged(failure, why), output=wrongly_refused.output)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
+        if judgement.detail.startswith(ONLY_ON_DEVICE):
+            # The simulator has no fault to trace to a line or a pass.
+            heading = f"{title(program, judgement)} (on the device only)"
+            return Explanation(heading, expectation(program, judgement), "python {file}")
         job = self.prepare(program) if judgement.verdict.is_miscompile else None
         if isinstance(job, Job) and judgement.verdict == Verdict.WRONG_VALUE:
             place = line_at_fault(job.compiled, partial(self._are_right, job))
@@ -229,9 +217,11 @@ class KernelSession(Session[Kernel]):
         )
 
     def _are_right(self, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
-        judgements = self.finish([replace(job, compiled=variant) for variant in variants])
+        judgements = self._simulate([replace(job, compiled=variant) for variant in variants])
         return [judgement.verdict == Verdict.PASS for judgement in judgements]
 
     def close(self) -> None:
         self.compiler.close()
         self.simulator.close()
+        if self.device:
+            self.device.close()

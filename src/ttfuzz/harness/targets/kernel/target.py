@@ -39,13 +39,7 @@ class KernelTarget(Target[Kernel]):
         # Sessions bring in torch, which a process that only directs the others can do without.
         from ttfuzz.harness.targets.kernel.session import KernelSession
 
-        toolchain = resolve(setup.compiler, lambda _: None)
-        session = KernelSession(toolchain, setup)
-        if setup.backend == "device":
-            from ttfuzz.harness.targets.kernel.device_trials import DeviceSession
-
-            return DeviceSession(session, toolchain, setup)
-        return session
+        return KernelSession(resolve(setup.compiler, lambda _: None), setup)
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
         return generate(choices, steering, TRIGGERS)

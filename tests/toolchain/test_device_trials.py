@@ -2,19 +2,13 @@ import pytest
 
 from ttfuzz.harness.engine import triage
 from ttfuzz.harness.engine.case import describe
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.records.issue import issue_text
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.interface import Setup
-from ttfuzz.harness.targets.kernel.device_trials import (
-    DISAGREEMENT,
-    NOT_SENT,
-    NOT_SHOWN,
-    ONLY_ON_DEVICE,
-    DeviceSession,
-    three_way,
-)
+from ttfuzz.harness.targets.kernel.device_trials import NOT_SENT, DeviceTrials
 from ttfuzz.harness.targets.kernel.session import KernelSession
+from ttfuzz.oracles.device import DISAGREEMENT, NOT_SHOWN, ONLY_ON_DEVICE, three_way
 from ttfuzz.oracles.observation import Fault, Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.reader import from_call
@@ -47,9 +41,9 @@ class DeviceThatDoesNothing:
     def __init__(self, *_):
         self.sources = []
 
-    def run(self, source, inputs):
-        self.sources.append(source)
-        return Observation(tuple(inputs))
+    def run(self, launches):
+        self.sources += [launch.source for launch in launches]
+        return [Observation(tuple(launch.tensors)) for launch in launches]
 
     def close(self):
         pass
@@ -63,19 +57,22 @@ def host(release):
 
 
 @pytest.fixture
-def bench(host, release, script, tmp_path, monkeypatch):
+def context(host, script, tmp_path, monkeypatch):
     device = DeviceThatDoesNothing()
-    monkeypatch.setattr(device_session, "Device", lambda *_: device)
+
+    def session():
+        monkeypatch.setattr(host, "_trials", DeviceTrials(device))
+        return host
 
     def kernel(*body):
         (path := tmp_path / "kernel.py").write_text(script(*body))
         return from_call(host.compiler.capture(path).calls[0].call)
 
-    return lambda: DeviceSession(host, release, Setup(release.spec, "device")), device, kernel
+    return session, device, kernel
 
 
-def test_new_features_are_sent_first_and_a_failure_is_run_again(bench):
-    session, device, kernel = bench
+def test_new_features_are_sent_first_and_a_failure_is_run_again(context):
+    session, device, kernel = context
     usual = kernel()
     novel = kernel("with src.wait() as a, dst.reserve() as o:\n    o.store(a @ a)")
     judgements = session().judge([usual, usual, usual, novel])
@@ -85,9 +82,9 @@ def test_new_features_are_sent_first_and_a_failure_is_run_again(bench):
     assert len(device.sources) == 6
 
 
-def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(bench, monkeypatch):
-    session, _, kernel = bench
-    opened, engine = session(), Bench(Settings(backend="device"))
+def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(context, monkeypatch):
+    session, _, kernel = context
+    opened, engine = session(), WorkerContext(Settings(backend="device"))
     monkeypatch.setattr(engine, "session", lambda *_: opened)
     large = kernel("with src.wait() as a, dst.reserve() as o:\n    o.store(a * a + a)")
     small = kernel()
@@ -95,15 +92,17 @@ def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(bench, 
     monkeypatch.setattr(engine.target, "smaller_from", lambda p, _: iter(candidates.get(p, ())))
     monkeypatch.setattr(engine.target, "option_variants", lambda _: {})
     case = describe(engine.target, large, "here", engine.assess([large])[0])
-    finding = triage.investigate(engine, triage.Subject("kernel", ".py", "", ""), case, (), (), 600)
+    finding = triage.investigate(
+        engine, triage.UnderTest("kernel", ".py", "", ""), case, (), (), 600
+    )
     assert (finding.reduction, finding.cause_unknown) == ("complete", True)
     assert finding.source == engine.target.dumps(engine.target.tidy(small))
     assert ONLY_ON_DEVICE in issue_text(finding)
     assert "<-- at fault" not in issue_text(finding)
 
 
-def test_a_kernel_that_will_hang_is_sent_only_on_request(bench, host, monkeypatch):
-    session, device, kernel = bench
+def test_a_kernel_that_will_hang_is_sent_only_on_request(context, host, monkeypatch):
+    session, device, kernel = context
     hang = Observation(fault=Fault("hang", "deadlock", "all wait"))
     monkeypatch.setattr(host.simulator, "run", lambda jobs: [hang] * len(jobs))
     assert session().judge([kernel()])[0].verdict is Verdict.HANG

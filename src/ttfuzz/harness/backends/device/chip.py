@@ -15,14 +15,11 @@ from typing import Any
 import numpy as np
 
 from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.backends.device.requirements import device_count
+from ttfuzz.harness.backends.interface import Setup
 from ttfuzz.harness.compilers.connection import Connection
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles.observation import Fault, Observation, Tiles
-
-__all__ = ["Device", "device_count"]
 
 # Opening a device builds its firmware, which a short limit on cases must not cut off.
 _SETUP_SECONDS = 300.0
@@ -73,10 +70,10 @@ double(blank(), blank())
 """
 
 
-_holders: dict[int, "Device"] = {}
+_holders: dict[int, "Chip"] = {}
 
 
-class Device:
+class Chip:
     def __init__(self, toolchain: Toolchain, setup: Setup) -> None:
         requirements.require_device(toolchain)
         self._toolchain, self._setup = toolchain, setup

@@ -1,0 +1,1 @@
+"""The backend for a chip or ttsim, reached through the real ttnn."""

@@ -1,0 +1,22 @@
+"""Pieces of messages."""
+
+import json
+from collections.abc import Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def setting(key: str, values: Sequence[str]) -> str:
+    """A line of TOML, whose strings are JSON's but for the one character that JSON leaves bare."""
+    return f"{key} = {json.dumps(list(values), ensure_ascii=False)}".replace("\x7f", "\\u007f")
+
+
+def how_often(repeated: tuple[int, int]) -> str:
+    return f"failed in {repeated[0]} of {repeated[1]} tries"

@@ -1,0 +1,50 @@
+"""A compiled kernel on its way to a backend."""
+
+from dataclasses import dataclass, replace
+
+from ttfuzz.harness.backends.interface import Launch
+from ttfuzz.harness.backends.simulator.simulator import emitted_calls
+from ttfuzz.harness.support import storage
+from ttfuzz.oracles import refusals
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.kernel import (
+    judge_run,
+    listings,
+)
+from ttfuzz.oracles.observation import Observation, Tiles
+from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.evaluation import ExpectedTensor
+from ttfuzz.reference.kernel.meaning import Meaning
+from ttfuzz.reference.kernel.printer import script
+
+
+@dataclass(frozen=True)
+class Job:
+    """A compiled kernel that has yet to run, and what it must do."""
+
+    meaning: Meaning
+    compiled: CompiledKernel
+    tensors: list[ExpectedTensor]
+
+    @property
+    def inputs(self) -> list[Tiles]:
+        return [tensor.before for tensor in self.tensors]
+
+    @property
+    def launch(self) -> Launch:
+        return Launch(self.compiled, self.inputs, script(self.meaning.run.kernel))
+
+    def judge(self, observation: Observation) -> Judgement:
+        leftovers = self.meaning.leftovers()
+        judgement = judge_run(self.tensors, leftovers, self.compiled, observation)
+        emitted = emitted_calls(self.compiled)
+        # Those of a pass show the difference if another compilation gives other output.
+        shown = judgement.listings or listings(self.compiled)
+        return replace(judgement, emitted=emitted, listings=shown, output=digest_of(self.compiled))
+
+
+def digest_of(compilation: Compilation) -> str:
+    """Without a failure's log, whose addresses change from run to run."""
+    if isinstance(compilation, CompileFailure):
+        return storage.short_hash(refusals.signature(compilation))
+    return storage.short_hash(compilation)
