@@ -34,7 +34,7 @@ def test_a_feature_passes_the_health_checks(target, feature):
     assert len(seen) >= 4
 
 
-@pytest.mark.parametrize("name", registry.BUILT_IN)
+@pytest.mark.parametrize("name", registry.BUILT_IN_TARGETS)
 def test_every_feature_can_be_asked_for(name):
     target = registry.load(name)
     for feature in sorted(target.all_features):
