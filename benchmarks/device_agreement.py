@@ -13,7 +13,7 @@ import click
 import numpy as np
 from common import around_known_bugs, kernels, open_session
 
-from ttfuzz.harness.backends.device.chip import Chip
+from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.verdict import Verdict
@@ -35,12 +35,12 @@ def main(count: int, seed: int, having: tuple[str, ...], record: Path | None) ->
         wanted = [frozenset(features.split(",")) for features in having]
         stream = kernels(seed, steering, *wanted or each_function)
         setup = Setup(session.compiler.version, "device", device_timeout=90)
-        with closing(Chip(session.compiler.toolchain, setup)) as device:
+        with closing(Device(session.compiler.toolchain, setup)) as device:
             for index, kernel in enumerate(stream):
                 job = session.prepare(kernel)
                 if not isinstance(job, Job) or session.finish([job])[0].verdict != Verdict.PASS:
                     continue
-                observation = device.run(script(kernel), job.inputs)
+                observation = device.run_script(script(kernel), job.inputs)
                 judgement = job.judge(observation)
                 exact = all(tensor.bound is None for tensor in job.tensors)
                 outcomes[f"{judgement.verdict}, {'exact' if exact else 'bounded'}"] += 1

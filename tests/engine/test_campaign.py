@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.engine.cases import CaseSource
+from ttfuzz.harness.engine.batches import CaseSource
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets import registry

@@ -76,7 +76,7 @@ import os, pathlib, signal, time, pytest
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_logreport(report):
     yield
-    if report.when == "ttfuzz-parcel" and "PYTEST_XDIST_WORKER" in os.environ:
+    if report.when == "ttfuzz-results" and "PYTEST_XDIST_WORKER" in os.environ:
         try:
             pathlib.Path({str(tmp_path / "killed")!r}).mkdir()
         except FileExistsError:

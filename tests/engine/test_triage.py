@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from ttfuzz.harness.engine.cases import describe
+from ttfuzz.harness.engine.case import case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.engine.triage import UnderTest, investigate
@@ -54,7 +54,7 @@ def test_an_empty_trigger_excuses_only_its_own_symptom():
 )
 def test_what_tells_two_findings_apart(toy, difference, causes):
     context, program = WorkerContext(Settings(target=toy, compiler="sub-loop")), ("sub", "loop")
-    case = describe(context.target, program, "here", context.assess([program])[0])
+    case = case_of(context.target, program, "here", context.assess([program])[0])
     finding = investigate(context, UnderTest(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
     finding = finding.model_copy(update={"releases": {"1": Verdict.RACE}})
     assert len(merge([finding, finding.model_copy(update=difference)])) == causes

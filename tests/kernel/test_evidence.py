@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine.files import status_of, worst_in
+from ttfuzz.harness.engine.check_files import status_of, worst_in
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.backends.device.chip import Chip
+from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.backends.device.requirements import device_count
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.support.errors import SetupError
@@ -84,7 +84,7 @@ def chip(tmp_path, monkeypatch):
 
     def open_with(*reset_command):
         setup = Setup("mock", "device", device_timeout=1.5, reset_command=reset_command)
-        opened.append(Chip(resolve(sys.executable, print), setup))
+        opened.append(Device(resolve(sys.executable, print), setup))
         return opened[-1]
 
     yield open_with
@@ -95,34 +95,37 @@ def chip(tmp_path, monkeypatch):
 def test_after_a_hang_the_chip_is_reset_and_goes_on(chip, script, tmp_path):
     device = chip("rm", "-f", str(tmp_path / "wedged"))
     assert (device.architecture, device.grid, device_count()) == ("mock", (8, 7), 1)
-    assert device.run(script(name="hangs"), INPUTS).fault.kind == "hang"
+    assert device.run_script(script(name="hangs"), INPUTS).fault.kind == "hang"
     assert not (tmp_path / "wedged").exists()
-    assert np.array_equal(device.run(script(), INPUTS).tensors[1], 2 * TILE)
-    assert device.run(script(name="UnimplementedFunctionality"), INPUTS).fault.kind == "unsupported"
-    assert device.run(script(name="UndefinedBehavior"), INPUTS).fault.kind == "crash"
+    assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], 2 * TILE)
+    assert (
+        device.run_script(script(name="UnimplementedFunctionality"), INPUTS).fault.kind
+        == "unsupported"
+    )
+    assert device.run_script(script(name="UndefinedBehavior"), INPUTS).fault.kind == "crash"
 
 
 def test_a_workaround_of_tt_metal_that_ttsim_refuses_is_no_crash(chip, script):
-    assert chip().run(script(name="marks_rows"), INPUTS).fault.kind == "unsupported"
+    assert chip().run_script(script(name="marks_rows"), INPUTS).fault.kind == "unsupported"
 
 
 def test_a_chip_that_stays_unwell_is_blamed_and_not_the_next_case(chip, script):
     device = chip()
-    device.run(script(name="hangs"), INPUTS)
+    device.run_script(script(name="hangs"), INPUTS)
     with pytest.raises(SetupError, match=r"fails a known-good kernel.*tt-smi -r"):
-        device.run(script(), INPUTS)
+        device.run_script(script(), INPUTS)
 
 
 def test_a_reset_that_fails_stops_the_run(chip, script):
     device = chip("sh", "-c", "echo no board >&2; exit 1")
     with pytest.raises(SetupError, match=r"reset command.*no board"):
-        device.run(script(name="hangs"), INPUTS)
+        device.run_script(script(name="hangs"), INPUTS)
 
 
 def test_two_compilers_take_turns_at_one_chip(chip, script):
     first, second = chip(), chip()
     for device in (first, second):
-        assert np.array_equal(device.run(script(), INPUTS).tensors[1], 2 * TILE)
+        assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], 2 * TILE)
 
 
 def test_no_device_is_said_at_once(chip, tmp_path):
@@ -134,7 +137,7 @@ def test_no_device_is_said_at_once(chip, tmp_path):
 def test_no_sfpi_is_said_with_its_remedy(chip, release, tmp_path):
     (tmp_path / "runtime/sfpi").rmdir()
     with pytest.raises(SetupError, match="tt-lang-setup-sfpi"):
-        Chip(release, Setup(release.spec, "device"))
+        Device(release, Setup(release.spec, "device"))
 
 
 def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script):
@@ -144,14 +147,14 @@ def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script
         pytest.skip(str(missing))
     held = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"
     two = np.concatenate([TILE, TILE + 1])
-    device = Chip(release, Setup(release.spec, "device"))
+    device = Device(release, Setup(release.spec, "device"))
     try:
-        assert np.array_equal(device.run(script(), INPUTS).tensors[1], -TILE)
+        assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], -TILE)
         # 1.1.6 reads the first block twice.
-        assert not device.run(script(held, tiles=2), [two, TILE]).tensors[1].any()
+        assert not device.run_script(script(held, tiles=2), [two, TILE]).tensors[1].any()
         # This one reads the first page of L1 without writing it, where TILE lay a moment ago.
         bugs = {bug.entry.id: bug for bug in known_bugs.load("kernel", None)}
-        seen = device.run(bugs["two-blocks-in-data-movement"].source, [two, two])
+        seen = device.run_script(bugs["two-blocks-in-data-movement"].source, [two, two])
         assert (seen.tensors[1][0] < -1e8).all()
     finally:
         device.close()

@@ -1,7 +1,7 @@
 import pytest
 
 from ttfuzz.harness.engine import triage
-from ttfuzz.harness.engine.case import describe
+from ttfuzz.harness.engine.case import case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.records.issue import issue_text
 from ttfuzz.harness.records.settings import Settings
@@ -91,7 +91,7 @@ def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(context
     candidates = {large: [(0, small)]}
     monkeypatch.setattr(engine.target, "smaller_from", lambda p, _: iter(candidates.get(p, ())))
     monkeypatch.setattr(engine.target, "option_variants", lambda _: {})
-    case = describe(engine.target, large, "here", engine.assess([large])[0])
+    case = case_of(engine.target, large, "here", engine.assess([large])[0])
     finding = triage.investigate(
         engine, triage.UnderTest("kernel", ".py", "", ""), case, (), (), 600
     )

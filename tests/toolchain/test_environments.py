@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ttfuzz.harness.cli import doctor
+from ttfuzz.harness.cli import machine_checks
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.environments import Environment
 from ttfuzz.harness.toolchains.toolchain import resolve
@@ -86,7 +86,7 @@ def test_a_release_runs_by_hand(release):
 
 def test_the_doctor_says_how_to_get_what_is_missing_and_installs_nothing(cache, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    checks = {check.name: check for check in doctor.diagnose()}
+    checks = {check.name: check for check in machine_checks.diagnose()}
     assert (checks["g++"].ok, checks["g++"].required) == (False, True)
     assert (checks["tt-lang"].ok, checks["tt-lang"].required) == (False, False)
     assert all(check.ok or check.remedy for check in checks.values())

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ttfuzz.harness.cli import campaigns, files, upkeep
+from ttfuzz.harness.cli import campaigns, doctor, files, findings
 from ttfuzz.harness.support.errors import SetupError
 
 
@@ -55,10 +55,10 @@ class _Commands(click.Group):
         files.reduce,
         files.bisect,
         campaigns.gate,
-        upkeep.report,
-        upkeep.known,
-        upkeep.confirm,
-        upkeep.doctor,
+        findings.report,
+        findings.known,
+        findings.confirm,
+        doctor.doctor,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 nothing found, 1 a compiler bug, 2 the question was not answered.",

@@ -1,100 +1,29 @@
-"""What this machine has and lacks for the kernel target. Installs and starts nothing of size."""
+"""`doctor`."""
 
-import os
-import platform
-import shutil
-import subprocess
-from dataclasses import dataclass
-from pathlib import Path
+import dataclasses
+import json
+import sys
 
-from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.toolchains.environments import cache_folder
-from ttfuzz.harness.toolchains.toolchain import (
-    DEFAULT_RELEASE,
-    RELEASES,
-    RUNTIME,
-    host_runs_releases,
-    release_environment,
-)
+import click
 
-# The runtime and one release, with the installers' own caches.
-_GIGABYTES_TO_INSTALL = 4
+from ttfuzz.harness.cli import options
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    ok: bool
-    # Whether `ttfuzz fuzz` with no options needs it.
-    required: bool
-    detail: str
-    remedy: str = ""
+@click.command()
+@options.as_json
+def doctor(as_json: bool) -> None:
+    """Say what this machine lacks, and how to get it."""
+    from ttfuzz.harness.cli.machine_checks import diagnose
+    from ttfuzz.harness.reports.terminal import say
 
-
-def diagnose() -> list[Check]:
-    return [_host(), _host_compiler(), _cache(), _releases(), _device(), _sfpi()]
-
-
-def _check(name: str, ok: bool, required: bool, detail: str, remedy: str) -> Check:
-    return Check(name, ok, required, detail, "" if ok else remedy)
-
-
-def _host() -> Check:
-    return _check(
-        "host",
-        host_runs_releases(),
-        True,
-        f"{platform.system()} on {platform.machine()}",
-        "tt-lang's releases need x86-64 Linux; elsewhere, give --compiler your own build's Python.",
-    )
-
-
-def _host_compiler() -> Check:
-    remedy = "The simulator builds the emitted C++ with it: sudo apt-get install g++"
-    if not (compiler := shutil.which("g++")):
-        return Check("g++", False, True, "not on PATH", remedy)
-    result = subprocess.run([compiler, "--version"], capture_output=True, text=True)
-    said = (result.stdout or result.stderr).partition("\n")[0]
-    return _check("g++", not result.returncode, True, said, remedy)
-
-
-def _cache() -> Check:
-    folder = cache_folder()
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    free = shutil.disk_usage(existing).free / 10**9
-    writable = existing.is_dir() and os.access(existing, os.W_OK)
-    ready = RUNTIME.is_installed and release_environment(DEFAULT_RELEASE).is_installed
-    return _check(
-        "cache",
-        ready or (writable and free >= _GIGABYTES_TO_INSTALL),
-        True,
-        f"{folder}, {f'{free:.0f} GB free' if writable else 'which cannot be written'}",
-        f"Set TTFUZZ_CACHE to a folder that you can write, with {_GIGABYTES_TO_INSTALL} GB free.",
-    )
-
-
-def _releases() -> Check:
-    installed = [
-        r for r in RELEASES if RUNTIME.is_installed and release_environment(r).is_installed
-    ]
-    return _check(
-        "tt-lang",
-        bool(installed),
-        False,
-        ", ".join(installed) or "no release is installed yet",
-        "The first `ttfuzz fuzz` installs one, from conda-forge and PyPI.",
-    )
-
-
-def _device() -> Check:
-    problem = requirements.device_problem()
-    present = os.environ.get("TT_METAL_SIMULATOR") or f"{requirements.device_count()} found"
-    return _check("device", not problem, False, problem or present, requirements.DEVICE_REMEDY)
-
-
-def _sfpi() -> Check:
-    root = Path(os.environ.get("TT_METAL_RUNTIME_ROOT", RUNTIME.site / "ttnn"))
-    found = requirements.find_sfpi(root)
-    detail = str(found) if found else "the RISC-V compiler for --backend device is not installed"
-    remedy = requirements.sfpi_remedy(release_environment(DEFAULT_RELEASE).path / "python", root)
-    return _check("sfpi", bool(found), False, detail, remedy)
+    checks = diagnose()
+    for check in checks:
+        if as_json:
+            click.echo(json.dumps(dataclasses.asdict(check) | ({"remedy": ""} if check.ok else {})))
+        elif check.ok:
+            say(f"ok       {check.name}: {check.detail}")
+        else:
+            label, style = ("MISSING", "red") if check.required else ("absent ", "yellow")
+            say(f"{label}  {check.name}: {check.detail}", style)
+            say(f"         {check.remedy}")
+    sys.exit(2 if any(check.required and not check.ok for check in checks) else 0)

@@ -20,18 +20,9 @@ def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
     settings = options.resolve(**given)
     named = settings.target if "target" in settings.model_fields_set else None
 
-    from ttfuzz.harness.engine.files import target_of
+    from ttfuzz.harness.targets.detection import target_of
 
     return settings.overridden(target=target_of(paths, named))
-
-
-def _print_verdict(label: str, judgement: Judgement, as_json: bool) -> None:
-    from ttfuzz.harness.reports import verdicts
-
-    if as_json:
-        click.echo(json.dumps({"file": label} | verdicts.of_file(judgement)))
-    else:
-        verdicts.print_file(label, judgement)
 
 
 @click.command()
@@ -47,19 +38,19 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Give a verdict on each file. A tt-lang script is executed."""
     settings = _settings_for(paths, given)
 
-    from ttfuzz.harness.engine import files
-    from ttfuzz.harness.reports.terminal import Display
+    from ttfuzz.harness.engine import check_files
+    from ttfuzz.harness.reports import terminal, verdicts
 
     judgements = []
-    with Display() as display, closing(files.check(settings, paths)) as events:
+    with terminal.Display() as display, closing(check_files.check(settings, paths)) as events:
         for event in events:
-            if isinstance(event, files.Checked):
+            if isinstance(event, check_files.Checked):
                 judgements.append(event.judgement)
                 with display.paused():
-                    _print_verdict(str(event.path), event.judgement, as_json)
+                    verdicts.show(str(event.path), event.judgement, as_json)
             else:
                 display.show(event)
-    sys.exit(files.status_of(judgements))
+    sys.exit(check_files.status_of(judgements))
 
 
 @click.command()
@@ -78,17 +69,17 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     """Shrink a failing file, and write it up as an issue."""
     settings = _settings_for([path], given)
 
-    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.engine import check_files, reduce_file
     from ttfuzz.harness.records.output_folder import OutputFolder
-    from ttfuzz.harness.reports import terminal
+    from ttfuzz.harness.reports import terminal, verdicts
 
     with options.gentle_interrupts() as interrupted, terminal.Display() as display:
-        events = files.reduce(settings, path, not given["no_known"], seconds, interrupted)
+        events = reduce_file.reduce(settings, path, not given["no_known"], seconds, interrupted)
         result = display.follow(events)
     if isinstance(result, Judgement):
-        _print_verdict(str(path), result, as_json)
+        verdicts.show(str(path), result, as_json)
         terminal.say("There is no bug to reduce.", stderr=True)
-        sys.exit(files.status_of([result]))
+        sys.exit(check_files.status_of([result]))
     line = OutputFolder(settings.out).line(result)
     if as_json:
         more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
@@ -121,7 +112,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
 
     For a finding's reproducer, the result is added to its report.
     """
-    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.engine import bisect_releases
     from ttfuzz.harness.records import output_folder
     from ttfuzz.harness.reports.terminal import Display, say
     from ttfuzz.harness.support import storage
@@ -131,7 +122,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
         finding = output_folder.read_finding(path.parent)
     settings = _settings_for([path], given)
     with Display() as display:
-        results = display.follow(files.bisect(settings, path, releases))
+        results = display.follow(bisect_releases.bisect(settings, path, releases))
     verdicts = {release: judgement.verdict for release, judgement in results.items()}
     if finding and finding.source == storage.read_text(path):
         output_folder.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
@@ -153,5 +144,5 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
             detail = ": ".join(filter(None, (remark, judgement.detail.partition("\n")[0])))
             line = f"{release:{width}}  {judgement.verdict:12}  {detail}".rstrip()
             say(line, "red" if judgement.verdict.is_bug else "")
-    not_set_up = any(j.symptom in files.UNANSWERED for j in results.values())
+    not_set_up = any(j.symptom in bisect_releases.UNANSWERED for j in results.values())
     sys.exit(1 if any(judged.values()) else 2 if not_set_up or not judged else 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.records.causes import Cause, kind_of
-from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.support import storage
 
 # A shallow bug repeats faster than its repeats can be checked. The oldest are then only counted.
@@ -37,10 +37,12 @@ class Backlog:
     def __len__(self) -> int:
         return len(self.unexplained) + len(self.repeats)
 
-    def left_by_earlier_runs(self, same_build: bool) -> list[Stored]:
+    def left_by_earlier_runs(self, same_build: bool) -> list[StoredFile]:
         """One pass does not clear the very build that failed them."""
         paths = sorted(self._folder.glob(f"*{self._suffix}"))
-        return [Stored(path, storage.read_text(path), may_be_flaky=same_build) for path in paths]
+        return [
+            StoredFile(path, storage.read_text(path), may_be_flaky=same_build) for path in paths
+        ]
 
     def cause_of(self, case: Case) -> Cause | None:
         """A known entry before a finding, and then the one with the most particular trigger."""

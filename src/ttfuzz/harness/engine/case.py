@@ -36,7 +36,10 @@ class Case:
         return pickle.loads(self.pickled)
 
 
-def describe(target: Target[Any], program: Any, origin: str, assessment: Assessment) -> Case:
+def case_of(target: Target[Any], program: Any, origin: str, assessment: Assessment) -> Case:
+    """`program` is None where a user's file could not be read as one."""
+    if program is None:
+        return Case(origin, assessment)
     pickled = b""
     if assessment.is_failure:
         pickled = pickle.dumps(program)

@@ -72,7 +72,7 @@ class _Worker:
         with contextlib.suppress(ConnectionError):
             self.connection.send(value)
 
-    def bury(self, patience: float) -> str:
+    def shut_down(self, patience: float) -> str:
         """End it and all that it started. Returns how it ended and its last words."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(max(patience, 0))
@@ -91,6 +91,8 @@ class _Worker:
 class Pool:
     def __init__(self, settings: Settings, size: int, baseline: str | None = None) -> None:
         self.size = size
+        # Called at each tick of `stream` and `gather`, which it may end by raising.
+        self.on_tick: Callable[[], None] = lambda: None
         self._settings, self._baseline = settings, baseline
         self._workers: dict[int, _Worker] = {}
         on_device = settings.device.timeout if settings.backend == "device" else 0
@@ -107,7 +109,7 @@ class Pool:
                 worker.send(None)
         deadline = time.monotonic() + _SECONDS_TO_CLOSE
         while self._workers:
-            self._workers.popitem()[1].bury(deadline - time.monotonic())
+            self._workers.popitem()[1].shut_down(deadline - time.monotonic())
 
     @property
     def running(self) -> list[tuple[Any, float]]:
@@ -144,21 +146,19 @@ class Pool:
                     raise EOFError
                 kind, value = worker.connection.recv()
             except (EOFError, OSError):
-                kind, value = "failed", self._workers.pop(slot).bury(TICK)
+                kind, value = "failed", self._workers.pop(slot).shut_down(TICK)
             worker.heard, worker.busy = now, kind == "report"
             if kind == "refused":
                 raise SetupError(value)
             if kind != "report" or value is not None:
                 yield Message(worker.tag, kind, value, now - worker.began)
 
-    def stream(
-        self, jobs: Sequence[Job], check_in: Callable[[], None] = lambda: None
-    ) -> Iterator[Message]:
-        """Run the jobs, tagged by position. `check_in` is called each tick, and may raise."""
+    def stream(self, jobs: Sequence[Job]) -> Iterator[Message]:
+        """Run the jobs, tagged by position."""
         waiting = list(enumerate(jobs))
         unfinished = len(waiting)
         while unfinished:
-            check_in()
+            self.on_tick()
             while waiting and self.has_room:
                 position, job = waiting.pop(0)
                 self.submit(job, position)
@@ -168,13 +168,11 @@ class Pool:
                     yield message
 
     def gather(
-        self,
-        jobs: Sequence[Callable[[WorkerContext], T]],
-        check_in: Callable[[], None] = lambda: None,
+        self, jobs: Sequence[Callable[[WorkerContext], T]]
     ) -> Generator[Event, None, list[T]]:
         """The results of jobs that nothing can go on without. Their reports become notes."""
         results: dict[int, T] = {}
-        for message in self.stream(jobs, check_in):
+        for message in self.stream(jobs):
             if message.kind == "failed":
                 raise SetupError(f"ttfuzz could not go on: {message.value}")
             if message.kind == "report":

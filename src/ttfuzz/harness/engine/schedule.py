@@ -1,15 +1,18 @@
 """What a free worker does next. Generation and triage share the time, and neither starves."""
 
 from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from ttfuzz.harness.engine.backlog import Backlog, group_of
+from ttfuzz.harness.engine.batches import CaseSource
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.plan import Clock, Plan
-from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.support.phrases import counted
 from ttfuzz.oracles.verdict import Judgement
 
 # Each batch costs one start of g++.
@@ -24,15 +27,19 @@ _CLOSING_SHARE = 0.1
 _SHORTEST_REDUCTION = 3.0
 # What a reduction leaves for trying the options and for the explanation.
 _DESCRIBING_SECONDS = 1.0
+# A batch that the end of the run cuts off after this long, and this many times the longest that
+# ended, may be one on which the compiler hangs.
+_STUCK_SECONDS, _STUCK_FACTOR = 15.0, 5
 
 
 @dataclass
 class Batch:
-    items: list[int | Stored]
+    items: list[int | StoredFile]
     # Set once the batch's only case has killed a worker twice.
     fatal: Judgement | None = None
     # Whether it is being tried again, alone, after a worker died.
     is_retry: bool = False
+    step = "generate"
 
 
 @dataclass
@@ -43,6 +50,10 @@ class TriageStep:
     best: Finding | None = None
 
 
+# Each task that a worker has in hand, and its seconds so far.
+Running = list[tuple[Batch | TriageStep, float]]
+
+
 class Schedule:
     def __init__(self, plan: Plan, clock: Clock, run: Run, backlog: Backlog, workers: int) -> None:
         self._plan, self._clock, self._run, self._backlog = plan, clock, run, backlog
@@ -50,19 +61,22 @@ class Schedule:
         self.queued: deque[Batch] = deque()
         self._spent: Counter[str] = Counter()
         self._seconds_a_case: float | None = None
+        self._longest_batch = 0.0
 
-    def queue(self, items: list[int | Stored], size: int = LARGEST_BATCH) -> None:
+    def queue(self, items: list[int | StoredFile], size: int = LARGEST_BATCH) -> None:
         self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
 
-    def charge(self, task: Batch | TriageStep, seconds: float) -> None:
-        self._spent[_account(task)] += round(1000 * seconds)
+    def charge(self, task: Batch | TriageStep, seconds: float, ended_well: bool) -> None:
+        self._spent[task.step] += round(1000 * seconds)
         if isinstance(task, Batch):
             self._seconds_a_case = seconds / len(task.items)
+            if ended_well:
+                self._longest_batch = max(self._longest_batch, seconds)
 
-    def next(self, running: list[tuple[Batch | TriageStep, float]]) -> Batch | TriageStep | None:
+    def next(self, running: Running) -> Batch | TriageStep | None:
         backlog, left = self._backlog, self._clock.left
-        inquiries = [task for task, _ in running if isinstance(task, TriageStep)]
-        in_hand = {group_of(task.case) for task in inquiries if task.step == "rerun"}
+        triage = [task for task, _ in running if isinstance(task, TriageStep)]
+        in_hand = {group_of(task.case) for task in triage if task.step == "rerun"}
         if case := backlog.take_unconfirmed(in_hand):
             return TriageStep("rerun", case)
         if left <= 0:
@@ -70,10 +84,10 @@ class Schedule:
 
         spent = self._spent.copy()
         for task, seconds in running:
-            spent[_account(task)] += round(1000 * seconds)
+            spent[task.step] += round(1000 * seconds)
         total = spent.total() or 1
         closing = not self._has_cases() or left < _CLOSING_SHARE * self._clock.limit < float("inf")
-        reducing = any(task.step == "reduce" for task in inquiries)
+        reducing = any(task.step == "reduce" for task, _ in running)
 
         repeat_share = _REPEAT_SHARE_UNDER_LOAD if backlog.unexplained else _REPEAT_SHARE
         if backlog.repeats and spent["check repeat"] / total < repeat_share:
@@ -87,6 +101,19 @@ class Schedule:
         if backlog.repeats and closing:
             return TriageStep("check repeat", backlog.repeats.pop())
         return self._batch() if self._has_cases() else None
+
+    def left_undone(self, running: Running, source: CaseSource) -> Iterator[str]:
+        """What the end of the time cut off, where that may hide a bug."""
+        begun = [(task, seconds) for task, seconds in running if isinstance(task, Batch)]
+        batches = [*self.queued, *(batch for batch, _ in begun)]
+        if stored := sum(isinstance(item, StoredFile) for b in batches for item in b.items):
+            yield f"There was no time to replay {counted(stored, 'stored program')}."
+        for batch, seconds in begun:
+            if seconds > max(_STUCK_SECONDS, _STUCK_FACTOR * self._longest_batch):
+                yield (
+                    f"The batch from {source.origin(batch.items[0])} on had no "
+                    f"answer after {seconds:.0f} s: the compiler may hang. Give the run more time."
+                )
 
     def _reduction_seconds(self) -> float:
         # A short run should not spend itself on its first failure.
@@ -107,7 +134,3 @@ class Schedule:
             size = min(size, -((first - self._plan.count) // self._workers))
         self._run.next_case += max(size, 1)
         return Batch(list(range(first, self._run.next_case)))
-
-
-def _account(task: Batch | TriageStep) -> str:
-    return "generate" if isinstance(task, Batch) else task.step

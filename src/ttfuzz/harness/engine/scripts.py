@@ -4,38 +4,36 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ttfuzz.harness.engine import steadiness
-from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.harness.engine import flakiness
+from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.causes import same_kind
-from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _NO_PROGRAM = Judgement(Verdict.UNSUPPORTED, "it holds no program", "no program")
 _NOT_REACHED = Judgement(Verdict.UNSUPPORTED, "the script stops sooner", "call not reached")
 
 
-def judge_script(context: WorkerContext, script: Stored) -> list[Case]:
+def judge_script(context: WorkerContext, script: StoredFile) -> list[Case]:
     """A failure that needs the script around it has no program to reduce, and is rerun here."""
     cases, calls = [], _assess(context, script)
     rerun: list[tuple[Any, Assessment]] | None = None
     for place, (program, assessment) in enumerate(calls):
         origin = str(script.path) if len(calls) == 1 else f"{script.path}, call {place + 1}"
-        case = Case(origin, assessment)
-        if program is not None:
-            case = describe(context.target, program, origin, assessment)
+        case = case_of(context.target, program, origin, assessment)
         if assessment.is_failure and not _fails_alone(context, program, assessment):
             rerun = rerun or _assess(context, script)
             again = place < len(rerun) and _fails_alike(rerun[place][1], assessment)
             case = replace(case, source=script.source, pickled=b"", repeated=(1 + again, 2))
-            if not again and steadiness.may_be_outside(assessment.judgement):
+            if not again and flakiness.may_be_outside(assessment.judgement):
                 second = rerun[place][1] if place < len(rerun) else Assessment(_NOT_REACHED)
                 case = replace(case, assessment=second)
         cases.append(replace(case, path=script.path))
     return cases
 
 
-def _assess(context: WorkerContext, script: Stored) -> list[tuple[Any, Assessment]]:
+def _assess(context: WorkerContext, script: StoredFile) -> list[tuple[Any, Assessment]]:
     calls = context.check(script.path) or [(None, _NO_PROGRAM)]
     answers: Sequence[Judgement | None] = [None] * len(calls)
     if context.baseline and any(context.in_doubt(j) or j.warnings for _, j in calls):

@@ -1,19 +1,21 @@
-"""The jobs that open a run: install the compilers, probe them, and try the known reproducers."""
+"""Opening a run: install and probe the compilers, try the known reproducers, start the record."""
 
+import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ttfuzz.harness.engine import refusals, steadiness
+from ttfuzz.harness.engine import flakiness, refusals
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event
+from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.known_bugs import KnownBug
-from ttfuzz.harness.records.runs import KnownState
-from ttfuzz.harness.support import storage
+from ttfuzz.harness.records.runs import KnownState, Run
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.oracles.verdict import Judgement
 
 
@@ -50,10 +52,6 @@ class Survey:
     to_replay: list[KnownBug]
 
 
-def load_target(context: WorkerContext) -> str:
-    return context.target.name
-
-
 def prepare(context: WorkerContext) -> TargetInfo:
     target = context.target
     began = time.monotonic()
@@ -79,7 +77,7 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
     target, programs = context.target, []
     for bug in bugs:
         for feature in sorted(frozenset().union(*bug.entry.triggers) - target.all_features):
-            hint = storage.suggestion(feature, target.all_features)
+            hint = suggestion(feature, target.all_features)
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
             )
@@ -93,32 +91,27 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
     for bug, program in zip(bugs, programs, strict=True):
         if bug.entry.flaky and program in judged and judged[program].is_sound:
-            judged[program] = steadiness.first_bug(context, program, on_baseline)
+            judged[program] = flakiness.first_bug(context, program, on_baseline)
     judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
     return Probe(session.version, session.build, missing, tuple(judgements))
 
 
 def survey(
-    pool: Pool, bugs: Sequence[KnownBug], has_baseline: bool, check_in: Callable[[], None]
+    pool: Pool, bugs: Sequence[KnownBug], has_baseline: bool
 ) -> Generator[Event, None, Survey]:
     sides = (False, True) if has_baseline else (False,)
     jobs: list[Callable[[WorkerContext], Probe | None]] = [
         partial(probe, bugs=bugs, on_baseline=side) for side in sides
     ]
     jobs += [warm_up] * (pool.size - len(jobs))
-    probes = [found for found in (yield from pool.gather(jobs, check_in)) if found]
+    probes = [found for found in (yield from pool.gather(jobs)) if found]
     new, old = probes[0], probes[-1]
 
     result = Survey(new.version, new.build, old.missing, [], [], [])
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
         state = KnownState(
-            id=entry.id,
-            title=entry.title,
-            link=entry.link,
-            verdict=entry.verdict,
-            reproducer=str(bug.path),
-            state="skipped",
+            **entry.model_dump(exclude={"reproducer"}), reproducer=str(bug.path), state="skipped"
         )
         result.states.append(state)
         baseline_passes = has_baseline and there is not None and there.is_sound
@@ -137,3 +130,30 @@ def survey(
             symptom = shown.symptom if entry.symptom is None else entry.symptom
             result.live.append(Cause(entry.id, entry.verdict, symptom, entry.triggers, known=True))
     return result
+
+
+def open_run(plan: Plan, last: Run | None, compiler: str, found: Survey) -> Run:
+    """The unfinished run that the same command left on the same build, or else a new one."""
+    run = Run(
+        command=plan.command,
+        target=plan.settings.target,
+        compiler=compiler,
+        compiler_version=found.version,
+        build=found.build,
+        passes=plan.settings.passes,
+        baseline=plan.baseline,
+        backend=plan.settings.backend,
+        seed=secrets.randbelow(10**9) if plan.seed is None else plan.seed,
+        shard=plan.shard,
+    )
+    identity = {"command", "target", "compiler", "backend", "shard"}
+    identity |= {"compiler_version", "build", "passes"}
+    identity |= set() if plan.seed is None else {"seed"}
+    if (
+        last is not None
+        and not (last.finished or plan.is_gate)
+        and last.model_dump(include=identity) == run.model_dump(include=identity)
+        and (plan.count is None or last.next_case <= plan.count)
+    ):
+        return last
+    return run

@@ -15,10 +15,10 @@ _MOST_FILES_NAMED, _MOST_RULES = 10, 20
 
 
 class Tally:
-    def __init__(self, run: Run, store: OutputFolder, settings: Settings, suffix: str) -> None:
-        self._run, self._store, self._settings, self._suffix = run, store, settings, suffix
+    def __init__(self, run: Run, output: OutputFolder, settings: Settings, suffix: str) -> None:
+        self._run, self._output, self._settings, self._suffix = run, output, settings, suffix
         self._unjudged_files: list[str] = []
-        store.forget_warnings()
+        output.forget_warnings()
 
     def count(self, case: Case, is_known: bool) -> Iterator[Event]:
         run, judgement, baseline = self._run, case.judgement, case.assessment.baseline
@@ -55,14 +55,12 @@ class Tally:
         if seen := next((warning for warning in warnings if warning.rule == rule), None):
             seen.cases += 1
         elif len(warnings) < _MOST_RULES:
-            example = case.path or self._store.save_warning(
+            example = case.path or self._output.save_warning(
                 storage.short_hash(rule) + self._suffix, case.source
             )
             warnings.append(NewWarning(rule=rule, text=text, example=str(example.absolute())))
 
     def problems(self) -> list[str]:
-        named, others = (
-            self._unjudged_files[:_MOST_FILES_NAMED],
-            self._unjudged_files[_MOST_FILES_NAMED:],
-        )
-        return named + [f"Nor can {len(others)} more stored programs."] * bool(others)
+        named = self._unjudged_files[:_MOST_FILES_NAMED]
+        others = len(self._unjudged_files) - len(named)
+        return named + [f"Nor can {others} more stored programs."] * bool(others)

@@ -5,16 +5,16 @@ import heapq
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from ttfuzz.harness.engine import refusals, steadiness
-from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.harness.engine import flakiness, refusals
+from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
-from ttfuzz.harness.engine.steadiness import Dismissal
 from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.harness.records.findings import Finding, Twin
 from ttfuzz.harness.support import storage
@@ -34,27 +34,23 @@ class UnderTest:
     target: str
     suffix: str
     compiler: str
-    version: str
+    compiler_version: str
     baseline: str | None = None
     build: str = ""
 
 
-def unreduced(subject: UnderTest, case: Case) -> Finding:
+def unreduced(under_test: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
     name = storage.short_hash(
-        subject.target, subject.compiler, subject.baseline, kind, judgement.symptom
+        under_test.target, under_test.compiler, under_test.baseline, kind, judgement.symptom
     )
     if case.repeated and case.repeated[0] < case.repeated[1]:
         name += "-flaky"
     first_line = judgement.detail.strip().partition("\n")[0]
     return Finding(
         id=f"unreduced-{name}",
-        target=subject.target,
-        compiler=subject.compiler,
-        compiler_version=subject.version,
-        build=subject.build,
-        baseline=subject.baseline,
+        **asdict(under_test),
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
@@ -63,7 +59,6 @@ def unreduced(subject: UnderTest, case: Case) -> Finding:
         repeated=case.repeated,
         explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
         source=case.source,
-        suffix=subject.suffix,
         listings=judgement.listings,
         features=tuple(sorted(case.features)),
         reduction="none",
@@ -75,11 +70,13 @@ def unreduced(subject: UnderTest, case: Case) -> Finding:
 
 def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
     """The case with how often it fails, or why it is no finding."""
-    outcome = steadiness.measure(context, case.program(), case.judgement)
+    outcome = flakiness.count_repeats(context, case.program(), case.judgement)
     return outcome if isinstance(outcome, Dismissal) else replace(case, repeated=outcome)
 
 
-def pursue(context: WorkerContext, case: Case, **arguments: Any) -> Finding | Dismissal | None:
+def dismiss_or_investigate(
+    context: WorkerContext, case: Case, **arguments: Any
+) -> Finding | Dismissal | None:
     """`investigate` for a campaign, where having failed once is evidence enough."""
     confirmed = case if case.repeated else rerun(context, case)
     if isinstance(confirmed, Dismissal):
@@ -95,7 +92,7 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
     variants = _without_triggers(context.target, case.program(), excuses)
     for variant, assessment in zip(variants, context.assess(variants), strict=True):
         if assessment.is_failure:
-            hidden = describe(context.target, variant, case.origin, assessment)
+            hidden = case_of(context.target, variant, case.origin, assessment)
             if not any(cause.explains(hidden.features, hidden.judgement) for cause in causes):
                 return hidden
     return None
@@ -135,7 +132,7 @@ def _without_triggers(
 
 def investigate(
     context: WorkerContext,
-    subject: UnderTest,
+    under_test: UnderTest,
     case: Case,
     causes: Sequence[Cause],
     earlier: Sequence[Finding],
@@ -151,26 +148,30 @@ def investigate(
         if isinstance(confirmed, Dismissal) or (confirmed.repeated or (1,))[0] == 1:
             return None
         case = confirmed
-    as_found = unreduced(subject, case)
+    as_found = unreduced(under_test, case)
     assess = None
     if as_found.is_flaky and as_found.repeated:
         if any(other.same_cause(as_found) for other in earlier):
             return as_found
         rate = as_found.repeated[0] / as_found.repeated[1]
-        assess = partial(steadiness.assess_insisting, context, case.judgement, rate)
+        assess = partial(flakiness.assess_with_retries, context, case.judgement, rate)
         seconds = min(seconds, _SECONDS_FOR_A_FLAKY_ONE)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
     reducer = Reducer(context, case.program(), case.judgement, triggers, began + seconds, assess)
     context.report(as_found)
 
     def draft(program: Any, cures: tuple[str, ...] | None = None) -> Finding:
-        best = describe(
-            target, program, case.origin, reducer.assessed.get(program, case.assessment)
-        )
-        finding = unreduced(subject, replace(best, repeated=case.repeated))
+        best = case_of(target, program, case.origin, reducer.assessed.get(program, case.assessment))
+        finding = unreduced(under_test, replace(best, repeated=case.repeated))
         trigger = _trigger(target, program, case)
         identity: tuple[object, ...]
-        identity = (subject.target, subject.compiler, subject.baseline, finding.kind, trigger)
+        identity = (
+            under_test.target,
+            under_test.compiler,
+            under_test.baseline,
+            finding.kind,
+            trigger,
+        )
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         return finding.model_copy(
             update={

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _COMPILER: "pytest.StashKey[Compiler]" = pytest.StashKey()
 # The phase named in a report that only carries a shard's results.
-_PARCEL: Any = "ttfuzz-parcel"
+_RESULTS_PHASE: Any = "ttfuzz-results"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -74,7 +74,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("ttfuzz_shards"):
         try:
             _seconds(config)
-            config.pluginmanager.register(_ShardResults(config, _settings(config).out))
+            config.pluginmanager.register(_ShardReceiver(config, _settings(config).out))
         except (SetupError, ValueError) as error:
             raise pytest.UsageError(str(error)) from error
 
@@ -139,7 +139,7 @@ def _corpus_items(session: pytest.Session) -> Iterator[pytest.Item]:
     for path in _corpus(session.config):
         name = path.relative_to(session.config.getoption("ttfuzz_corpus")).as_posix()
         name = name.encode(errors="backslashreplace").decode()
-        yield _Stored.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", program=path)
+        yield _CorpusProgram.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", program=path)
 
 
 class _Item(pytest.Item):
@@ -152,7 +152,7 @@ class _Item(pytest.Item):
         return super().repr_failure(excinfo, style)
 
 
-class _Stored(_Item):
+class _CorpusProgram(_Item):
     def __init__(self, *, program: Path, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._program = program.absolute()
@@ -176,14 +176,20 @@ class _Shard(_Item):
             lines = [f"{f.verdict} {f.id}: {f.title}" for f in run.new_findings]
             raise AssertionError("\n".join([*lines, *run.problems]))
 
-    def _send(self, parcel: str) -> None:
+    def _send(self, shard_results: str) -> None:
         report = pytest.TestReport(
-            self.nodeid, self.location, {}, "passed", None, _PARCEL, parcel=parcel
+            self.nodeid,
+            self.location,
+            {},
+            "passed",
+            None,
+            _RESULTS_PHASE,
+            shard_results=shard_results,
         )
         self.ihook.pytest_runtest_logreport(report=report)
 
 
-class _ShardResults:
+class _ShardReceiver:
     """Stores what shards send, and gives a shard whose worker died one more try."""
 
     def __init__(self, config: pytest.Config, out: Path) -> None:
@@ -192,14 +198,14 @@ class _ShardResults:
         self._retried: set[str] = set()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.when == _PARCEL and not self._is_worker:
+        if report.when == _RESULTS_PHASE and not self._is_worker:
             from ttfuzz.harness.plugin.shards import receive
 
-            receive(report.parcel, self._out)
+            receive(report.shard_results, self._out)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        return ("", "", "") if report.when == _PARCEL else None
+        return ("", "", "") if report.when == _RESULTS_PHASE else None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, sched: Any) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 
 import hypothesis
 
-from ttfuzz.harness.engine import files, survey
+from ttfuzz.harness.engine import check_files, survey
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.plugin.strategies import Program
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.targets.detection import target_of
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
 
@@ -32,8 +33,8 @@ class Compiler:
         if isinstance(program, Program):
             return self._ask(program.target, partial(_judge, model=program.model))
         named = "target" in self._settings.model_fields_set
-        target = files.target_of([program], self._settings.target if named else None)
-        return self._ask(target, partial(files.check_file, path=program.absolute()))
+        target = target_of([program], self._settings.target if named else None)
+        return self._ask(target, partial(check_files.check_file, path=program.absolute()))
 
     def assert_correct(self, program: Program | Path) -> None:
         """Fail on anything but a pass. Under `@given`, what cannot be judged is discarded."""
@@ -62,7 +63,7 @@ class Compiler:
             list(pool.gather([survey.prepare]))
             self._pools[target] = pool
         (message,) = self._pools[target].stream([job])
-        return on_evidence(files.answer_in(message))
+        return on_evidence(check_files.answer_in(message))
 
 
 def _judge(context: WorkerContext, model: Any) -> Judgement:

@@ -18,7 +18,7 @@ from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
 
 
-class _Parcel(BaseModel):
+class _ShardResults(BaseModel):
     version: Literal[1] = 1
     shard: int
     findings: list[Finding]
@@ -35,26 +35,26 @@ def run_shard(
 ) -> Run:
     """Each finding is sent at once, so a worker that is killed later does not take it along."""
     with tempfile.TemporaryDirectory(prefix="ttfuzz-shard-") as folder:
-        store = OutputFolder(Path(folder))
-        settings = settings.overridden(out=store.folder, jobs=settings.jobs or 1)
+        output = OutputFolder(Path(folder))
+        settings = settings.overridden(out=output.folder, jobs=settings.jobs or 1)
         seconds = seconds or (None if count else settings.fuzz.time)
         events = run_campaign(Plan("fuzz", settings, seconds, count, seed, shard))
         try:
             while True:
                 if isinstance(next(events), Found):
-                    send(storage.to_json(_Parcel(shard=shard[0], findings=store.findings())))
+                    send(storage.to_json(_ShardResults(shard=shard[0], findings=output.findings())))
         except StopIteration as end:
             run: Run = end.value
-        send(storage.to_json(_Parcel(shard=shard[0], findings=store.findings(), run=run)))
+        send(storage.to_json(_ShardResults(shard=shard[0], findings=output.findings(), run=run)))
         return run
 
 
 def receive(text: str, out: Path) -> None:
-    parcel = _Parcel.model_validate(json.loads(text))
-    store = OutputFolder(out / f"shard-{parcel.shard}")
-    for finding in parcel.findings:
-        store.save(finding)
-    if parcel.run:
-        known = [line for line in parcel.run.findings if line.known]
-        parcel.run.findings = [*map(store.line, parcel.findings), *known]
-        store.save_run(parcel.run)
+    results = _ShardResults.model_validate(json.loads(text))
+    output = OutputFolder(out / f"shard-{results.shard}")
+    for finding in results.findings:
+        output.save(finding)
+    if results.run:
+        known = [line for line in results.run.findings if line.known]
+        results.run.findings = [*map(output.line, results.findings), *known]
+        output.save_run(results.run)

@@ -12,7 +12,7 @@ from ttfuzz.generators.choices import Choices, strategy
 from ttfuzz.generators.having import Having
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.targets import registry
 
 
@@ -45,7 +45,7 @@ def programs(
     """
     loaded, wanted, unwanted = registry.load(target), frozenset(having), frozenset(without)
     for feature in sorted((wanted | unwanted) - loaded.all_features):
-        hint = storage.suggestion(feature, loaded.all_features)
+        hint = suggestion(feature, loaded.all_features)
         raise ValueError(f"{loaded.name} has no feature {feature!r}{hint}")
     bugs = known_bugs.load(target, None if known is True else Path(known)) if known else []
     # A strategy has no compiler to try the reproducers on, so it goes by the list's own word.

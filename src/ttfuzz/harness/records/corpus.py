@@ -24,7 +24,7 @@ class _Note(BaseModel):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredFile:
     path: Path
     source: str
     # Whether it may hold more than its program, as a user's script does.
@@ -50,13 +50,13 @@ class Corpus:
     def __init__(self, root: Path, target: str, suffix: str, seed: int) -> None:
         self._folder, self._suffix, self._seed = root / target, suffix, seed
         self._emitted: set[str] = set()
-        self.programs: list[Stored] = []
+        self.programs: list[StoredFile] = []
         # A run never mutates what its own seed added, so it repeats and resumes exactly.
         self.parents: list[str] = []
         for path in _files(root, target, suffix):
             note_path = path.with_suffix(".json")
             note = storage.read_json(note_path, _Note) if note_path.exists() else None
-            self.programs.append(Stored(path, storage.read_text(path), as_written=note is None))
+            self.programs.append(StoredFile(path, storage.read_text(path), as_written=note is None))
             self._emitted.update(note.emitted if note else ())
             if note is None or note.seed != seed:
                 self.parents.append(self.programs[-1].source)
@@ -70,4 +70,4 @@ class Corpus:
             note = _Note(seed=self._seed, emitted=sorted(emitted))
             storage.write_file(path.with_suffix(".json"), note.model_dump_json())
             storage.write_file(path, source)
-            self.programs.append(Stored(path, source))
+            self.programs.append(StoredFile(path, source))

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support.markdown import fenced, inline
-from ttfuzz.harness.support.wording import how_often
+from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing
 
 _CONTEXT_LINES = 6

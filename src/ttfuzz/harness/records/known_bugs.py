@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from ttfuzz.harness.records.findings import Finding, Name
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.oracles.verdict import Verdict
 
 SHIPPED = Path(__file__).parent / "known"
@@ -87,7 +88,7 @@ def add(
             "Reduce it first, or name its features with --trigger."
         )
     if absent := sorted(set(trigger) - set(finding.features)):
-        hint = storage.suggestion(absent[0], set(finding.features))
+        hint = suggestion(absent[0], set(finding.features))
         raise SetupError(f"The reproducer does not have the feature {absent[0]!r}{hint}.")
     if path.exists():
         if any(entry.id == name for entry in storage.read_toml(path, _File).bug):

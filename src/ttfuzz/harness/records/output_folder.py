@@ -78,6 +78,9 @@ class OutputFolder:
     def folder_of(self, finding: Finding) -> Path:
         return self.folder / "findings" / finding.id
 
+    def reproducer_of(self, finding: Finding) -> Path:
+        return self.folder_of(finding) / finding.reproducer_name
+
     def save(self, finding: Finding, extras: Mapping[str, str] | None = None) -> None:
         save_finding(self.folder_of(finding), finding, extras)
 
@@ -96,7 +99,7 @@ class OutputFolder:
             verdict=finding.verdict,
             title=finding.title,
             known=bool(finding.known_as),
-            reproducer=str((self.folder_of(finding) / finding.reproducer_name).absolute()),
+            reproducer=str(self.reproducer_of(finding).absolute()),
             hits=finding.hits,
             reduction=finding.reduction,
             repeated=finding.repeated if finding.is_flaky else None,

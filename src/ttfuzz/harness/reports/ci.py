@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ttfuzz.harness.records.runs import FindingLine, Run
-from ttfuzz.harness.reports import words
+from ttfuzz.harness.reports import summary
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.markdown import cell, fenced, inline
 
@@ -32,7 +32,7 @@ def junit(run: Run) -> str:
         "enough cases were compared", "error" if run.problems else "", " ".join(run.problems)
     )
     ElementTree.SubElement(whole, "system-out").text = "\n".join(
-        [*words.facts(run), *run.settings_lines]
+        [*summary.statistics(run), *run.settings_lines]
     )
     for finding in run.findings:
         if finding.known:
@@ -44,7 +44,7 @@ def junit(run: Run) -> str:
         if entry.state == "fixed":
             add(f"fixed {entry.id}")
     for warning in run.new_warnings:
-        add(f"new warning {warning.rule}", "skipped", words.warning(warning))
+        add(f"new warning {warning.rule}", "skipped", summary.warning(warning))
     return _document(suite)
 
 
@@ -75,10 +75,10 @@ def step_summary_for_error(command: str, message: str) -> str:
 
 
 def _summary_blocks(run: Run) -> Iterator[str]:
-    yield f"## ttfuzz {run.command}: {words.outcome(run)}"
-    yield inline(words.subject(run))
+    yield f"## ttfuzz {run.command}: {summary.outcome(run)}"
+    yield inline(summary.what_was_tested(run))
     yield from (f"**{inline(problem)}**" for problem in run.problems)
-    yield "\n".join(f"- {inline(fact)}" for fact in words.facts(run))
+    yield "\n".join(f"- {inline(statistic)}" for statistic in summary.statistics(run))
     rows = [_row(finding) for finding in run.findings]
     rows += [
         f"| fixed | {e.verdict} | {cell(e.title)} | |" for e in run.known if e.state == "fixed"
@@ -86,7 +86,7 @@ def _summary_blocks(run: Run) -> Iterator[str]:
     if rows:
         yield "\n".join(["| State | Verdict | Title | Hits |", "|---|---|---|--:|", *rows])
     for line in run.settings_lines:
-        yield words.invitation(line)
+        yield summary.where_to_put(line)
         yield fenced(line, "toml")
     for finding in run.new_findings[:_REPRODUCERS_IN_SUMMARY]:
         yield f"### {inline(finding.title)}"

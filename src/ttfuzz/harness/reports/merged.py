@@ -19,7 +19,7 @@ class Merged:
 
 def collect(folders: Sequence[Path]) -> Merged:
     """Each folder is an output folder, or has some directly inside it, as shards do."""
-    stores: dict[Path, OutputFolder] = {}
+    outputs: dict[Path, OutputFolder] = {}
     for folder in folders:
         inside = [
             candidate
@@ -28,6 +28,6 @@ def collect(folders: Sequence[Path]) -> Merged:
         ]
         if not inside:
             raise SetupError(f"{folder} holds no output of ttfuzz.")
-        stores |= {candidate.resolve(): OutputFolder(candidate) for candidate in inside}
-    runs = [run for store in stores.values() if (run := store.run())]
-    return Merged(runs, findings.merge(f for store in stores.values() for f in store.findings()))
+        outputs |= {candidate.resolve(): OutputFolder(candidate) for candidate in inside}
+    runs = [run for output in outputs.values() if (run := output.run())]
+    return Merged(runs, findings.merge(f for output in outputs.values() for f in output.findings()))

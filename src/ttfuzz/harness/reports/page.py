@@ -8,7 +8,7 @@ import jinja2
 
 from ttfuzz.harness.records import issue
 from ttfuzz.harness.records.output_folder import OutputFolder
-from ttfuzz.harness.reports import words
+from ttfuzz.harness.reports import summary
 from ttfuzz.harness.reports.merged import Merged
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
@@ -18,21 +18,21 @@ _TIMELINE_EVENTS = 24
 
 
 def write(merged: Merged, out: Path) -> Path:
-    store = OutputFolder(out)
-    if (out / "run.json").exists() or (store.findings() and not (out / "report.json").exists()):
+    output = OutputFolder(out)
+    if (out / "run.json").exists() or (output.findings() and not (out / "report.json").exists()):
         raise SetupError(f"{out} holds results of its own. Give the report another --out.")
-    summary = {
+    contents = {
         "version": 1,
         "runs": [run.summary() for run in merged.runs],
-        "findings": [store.line(finding).model_dump() for finding in merged.findings],
+        "findings": [output.line(finding).model_dump() for finding in merged.findings],
     }
-    storage.write_file(out / "report.json", json.dumps(summary, indent=2) + "\n")
+    storage.write_file(out / "report.json", json.dumps(contents, indent=2) + "\n")
     for finding in merged.findings:
-        store.save(finding)
+        output.save(finding)
     current = {finding.id for finding in merged.findings}
-    for finding in store.findings():
+    for finding in output.findings():
         if finding.id not in current:
-            store.remove(finding)
+            output.remove(finding)
     storage.write_file(out / "index.html", render(merged))
     return out / "index.html"
 
@@ -66,6 +66,6 @@ def render(merged: Merged) -> str:
         span=max([1.0, *times, *(run.seconds for run in merged.runs)]),
         page_states=_PAGE_STATES,
         timeline_events=_TIMELINE_EVENTS,
-        words=words,
+        summary=summary,
         issue=issue,
     )

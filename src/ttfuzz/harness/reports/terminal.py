@@ -15,8 +15,8 @@ from rich.text import Text
 
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
 from ttfuzz.harness.records.runs import FindingLine, Run
-from ttfuzz.harness.reports import words
-from ttfuzz.harness.support.wording import how_often
+from ttfuzz.harness.reports import summary
+from ttfuzz.harness.support.phrases import how_often
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ class Display:
             case Note(text):
                 self._line(text)
             case Started(run, resumed):
-                self._line(f"{'Resuming' if resumed else 'Testing'} {words.subject(run)}")
+                self._line(f"{'Resuming' if resumed else 'Testing'} {summary.what_was_tested(run)}")
                 if run.known:
                     live = sum(entry.state == "live" for entry in run.known)
                     self._line(f"Steering around {live} of {len(run.known)} known bugs.")
@@ -113,8 +113,8 @@ def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
 
 
 def print_run(run: Run) -> None:
-    for fact in words.facts(run):
-        say(fact)
+    for statistic in summary.statistics(run):
+        say(statistic)
     for entry in run.known:
         if entry.state == "fixed":
             say(f"fixed  {entry.id}: {entry.title}", "green")
@@ -123,9 +123,9 @@ def print_run(run: Run) -> None:
             say(text, style)
     print_problems(run)
     for line in run.settings_lines:
-        say(words.invitation(line))
+        say(summary.where_to_put(line))
         say(line)
-    say(words.outcome(run), _STATUS_STYLES[run.status])
+    say(summary.outcome(run), _STATUS_STYLES[run.status])
 
 
 def print_problems(run: Run) -> None:

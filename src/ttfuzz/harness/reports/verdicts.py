@@ -1,6 +1,9 @@
 """A file's verdict, with that of each program in it, for the terminal and as JSON."""
 
+import json
 from collections.abc import Iterator
+
+import click
 
 from ttfuzz.harness.reports.terminal import say
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -8,19 +11,21 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 _FIELDS = ("verdict", "detail", "symptom", "compared", "warnings", "evidence", "refusal", "blame")
 
 
-def of_file(judgement: Judgement) -> dict[str, object]:
-    calls = [{"subject": part.subject} | _fields(part) for part in _programs(judgement)]
-    return _fields(judgement) | {"judged": _judged(judgement), "calls": calls}
-
-
-def print_file(label: str, judgement: Judgement) -> None:
+def show(label: str, judgement: Judgement, as_json: bool) -> None:
     verdict, programs = judgement.verdict, _programs(judgement)
+    judged = sum(part.verdict.is_judged for part in judgement.parts)
+    if as_json:
+        calls = [{"subject": part.subject} | _fields(part) for part in programs]
+        click.echo(
+            json.dumps({"file": label, **_fields(judgement), "judged": judged, "calls": calls})
+        )
+        return
     say(f"{label}: {verdict}", _style(verdict))
     if len(judgement.parts) <= 1:
         for line in _lines(judgement):
             say(f"    {line}")
         return
-    say(f"    {_judged(judgement)} of {len(programs)} judged:")
+    say(f"    {judged} of {len(programs)} judged:")
     for number, part in enumerate(judgement.parts, 1):
         subject = part.subject or (f"program {number}" if part in programs else "the rest")
         say(f"    {subject}: {part.verdict}", _style(part.verdict))
@@ -31,10 +36,6 @@ def print_file(label: str, judgement: Judgement) -> None:
 def _programs(judgement: Judgement) -> list[Judgement]:
     """Where programs are named, a part without a name is about the file around them."""
     return [part for part in judgement.parts if part.subject] or list(judgement.parts)
-
-
-def _judged(judgement: Judgement) -> int:
-    return sum(part.verdict.is_judged for part in judgement.parts)
 
 
 def _fields(judgement: Judgement) -> dict[str, object]:

@@ -16,7 +16,6 @@ from pydantic_core import to_jsonable_python
 
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.mistakes import described
-from ttfuzz.harness.support.mistakes import suggestion as suggestion
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -109,6 +109,10 @@ def used(*regions: Region) -> set[Value]:
     return {value for op in walk(*regions) for value in op.operands}
 
 
+def op_names(function: Function) -> frozenset[str]:
+    return frozenset(op.name for op in walk(function.body))
+
+
 def size(function: Function) -> int:
     """The number of operations, without terminators."""
     return sum(len(block.ops) - 1 for block in blocks(function.body))

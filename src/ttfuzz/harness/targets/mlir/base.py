@@ -5,7 +5,7 @@ import re
 import shlex
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,12 +15,11 @@ from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
 from ttfuzz.harness.targets.mlir import tools
-from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, refusal
+from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, reader
 from ttfuzz.reference.mlir.ir import Function, Invalid, TooLarge, Unsupported
 
-EMPTY_FUNCTION = "func.func @main() {\n  return\n}\n"
 MAX_FILE_BYTES = 1_000_000
 _COMMENT = "// A parser drops this line."
 # Programs that a build has beside its opt-style one, and that the targets run too.
@@ -35,23 +34,21 @@ Judged = Sequence[Judgement | None]
 
 class MlirTarget(Target[Function]):
     suffix = ".mlir"
+    session_type: type["MlirSession"]
 
     @staticmethod
     @abstractmethod
     def claims(function: Function) -> bool:
         """Whether a function is of the kind that this target tests."""
 
-    @abstractmethod
-    def _session(self, setup: Setup, progress: Progress) -> "MlirSession": ...
-
     def prepare(self, setup: Setup, progress: Progress) -> None:
         if setup.backend != "sim":
             raise SetupError(f"The {self.name} target has no {setup.backend} backend.")
-        with closing(self._session(setup, progress)) as session:
+        with closing(self.session_type(self, setup, progress)) as session:
             session.probe()
 
     def open(self, setup: Setup) -> Session[Function]:
-        return self._session(setup, lambda _: None)
+        return self.session_type(self, setup, lambda _: None)
 
     def dumps(self, program: Function) -> str:
         return printer.dumps(program)
@@ -97,23 +94,15 @@ class MlirSession(Session[Function]):
         self._folder.cleanup()
 
     @cached_property
-    def _version(self) -> str:
+    def version(self) -> str:
         lines = self._runner.run(self._program, ["--version"]).stdout.splitlines()
         said = next((line.strip() for line in lines if "version" in line.lower()), "")
         return f"{self._setup.compiler} ({said})" if said else self._setup.compiler
 
-    @property
-    def version(self) -> str:
-        return self._version
-
     @cached_property
-    def _build(self) -> str:
+    def build(self) -> str:
         companions = (tools.beside(self._program, name) for name in _COMPANIONS)
         return tools.content_digest([self._program, *filter(None, companions)])
-
-    @property
-    def build(self) -> str:
-        return self._build
 
     def _opt(self, arguments: Sequence[str], text: str) -> Outcome:
         return self._runner.on_text(self._program, arguments, text)
@@ -127,14 +116,14 @@ class MlirSession(Session[Function]):
             cause = "it printed no program" if outcome.succeeded else outcome.message
             raise SetupError(f"{self._setup.compiler} cannot {purpose}: {cause}")
 
-    def _unless_copied(self, judgements: Sequence[Judgement], text: str, output: str) -> Judged:
+    def _unless_copied(self, judgements: Judged, text: str, output: str) -> Judged:
         """A program that copies its input unread keeps every meaning, which proves nothing."""
         if output.strip() != text.strip():
             return judgements
         if _COMMENT not in self._opt(self._printing, f"{text}\n{_COMMENT}\n").stdout:
             return judgements
         copied = refusal(Unsupported("the compiler copied its input without reading it"))
-        return [copied if j.verdict is Verdict.PASS else j for j in judgements]
+        return [copied if j and j.verdict is Verdict.PASS else j for j in judgements]
 
     def judge(self, programs: Sequence[Function]) -> list[Judgement]:
         """A failure of a whole batch, such as a crash, is pinned down by running each alone."""
@@ -193,7 +182,7 @@ class MlirSession(Session[Function]):
             judgement = self._check_function(function, text if len(functions) == 1 else "", parsed)
             yield function, replace(judgement, warnings=judgement.warnings + warnings)
 
-    @property
+    @cached_property
     def _printing(self) -> list[str]:
         return [tools.GENERIC]
 
@@ -244,9 +233,28 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def for_all(functions: Sequence[Function], judgement: Judgement) -> Judged:
-    """A judgement on a whole run is a function's only if it was the only one."""
-    return [judgement if len(functions) == 1 else None] * len(functions)
+def judge_outputs(
+    functions: Sequence[Function],
+    outcome: Outcome,
+    stage: str,
+    require_valid: Callable[[Function], object],
+    judge: Callable[[Function, Function], Judgement],
+) -> Judged:
+    """Hold what one run of some passes made of each function against its source."""
+    if failed := failure(outcome, stage):
+        # A judgement on a whole run is a function's only if it was the only one.
+        if len(functions) > 1:
+            return [None] * len(functions)
+        if failed.verdict is Verdict.WRONG_REJECT:
+            require_valid(functions[0])
+        return [failed]
+    judgements = []
+    for source, output in zip(functions, outputs(functions, outcome.stdout), strict=True):
+        try:
+            judgements.append(with_output(judge(source, output), output))
+        except Unsupported as error:
+            judgements.append(refusal(error))
+    return judgements
 
 
 def outputs(functions: Sequence[Function], text: str) -> list[Function]:
@@ -267,12 +275,8 @@ def with_output(judgement: Judgement, output: Function) -> Judgement:
         for op in ir.walk(output.body)
     ]
     text = re.sub(r"distinct\[\d+\]", "distinct", repr((output.arguments, ops)))
-    return replace(judgement, emitted=emitted(output), output=storage.short_hash(text))
+    return replace(judgement, emitted=ir.op_names(output), output=storage.short_hash(text))
 
 
 def _lengths(op: ir.Op) -> list[list[int]]:
     return [[len(block.ops) for block in region] for region in op.regions]
-
-
-def emitted(function: Function) -> frozenset[str]:
-    return frozenset(op.name for op in ir.walk(function.body))

@@ -9,19 +9,12 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation, Progress, Setup
+from ttfuzz.harness.targets.interface import Explanation
 from ttfuzz.harness.targets.mlir import lit, tools
-from ttfuzz.harness.targets.mlir.base import (
-    Judged,
-    MlirSession,
-    MlirTarget,
-    for_all,
-    outputs,
-    with_output,
-)
+from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
 from ttfuzz.oracles.mlir import loom as oracle
-from ttfuzz.oracles.mlir.outcome import abnormal_end, failure
-from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.oracles.mlir.outcome import abnormal_end
+from ttfuzz.oracles.verdict import Judgement, Listing
 from ttfuzz.reference.mlir import accesses, ir, printer, sequencing
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
 
@@ -33,71 +26,33 @@ _EMPTY_GRAPH = printer.dumps(
 _CONTROL = frozenset({"if", "for", "while", "nested"})
 
 
-class LoomTarget(MlirTarget):
-    name = "loom"
-    default_compiler = None
-    all_features = sequencing.ALL_FEATURES
-
-    @staticmethod
-    def claims(function: Function) -> bool:
-        return function.kind == "dataflow.graph"
-
-    def _session(self, setup: Setup, progress: Progress) -> MlirSession:
-        return _Session(self, setup, progress)
-
-    def generate(self, choices: Choices, steering: Steering) -> Function:
-        return memory.generate(choices, steering, "dataflow")
-
-    def features(self, program: Function) -> frozenset[str]:
-        return sequencing.features(program)
-
-    def trigger(self, program: Function) -> frozenset[str]:
-        """A missing edge goes with its rule; if it takes control flow to show, with that."""
-        found = sequencing.features(program)
-        control, groups = found & _CONTROL, found & sequencing.GROUPS
-        if not groups:
-            return found
-        return control | groups if control else found - accesses.ALL_FEATURES - groups
-
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
-        return memory.smaller(program, start)
-
-
 class _Session(MlirSession):
     def probe(self) -> None:
         self._require_echo([f"--{PASS}"], _EMPTY_GRAPH, f"run --{PASS} on an empty dataflow.graph")
 
     @cached_property
-    def _generic_flag(self) -> list[str]:
-        return [tools.GENERIC] if self._opt([tools.GENERIC], _EMPTY_GRAPH).succeeded else []
-
-    @property
     def _printing(self) -> list[str]:
-        return self._generic_flag
+        return [tools.GENERIC] if self._opt([tools.GENERIC], _EMPTY_GRAPH).succeeded else []
 
     def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
         outcome = self._opt([f"--{PASS}", *self._printing], text)
-        if failed := failure(outcome, "the lowering"):
-            if len(functions) == 1 and failed.verdict is Verdict.WRONG_REJECT:
-                self._require_parse(text)
-                sequencing.paths(functions[0])  # Only a graph that we understand is surely valid.
-            return for_all(functions, failed)
-        judgements = []
-        for source, lowered in zip(functions, outputs(functions, outcome.stdout), strict=True):
+
+        def require_valid(graph: Function) -> None:
+            parsed = self._opt([], text)
+            if not parsed.succeeded and not abnormal_end(parsed, "parsing"):
+                raise SetupError(
+                    f"{self._setup.compiler} cannot parse the graphs that ttfuzz writes, so its "
+                    f"dataflow dialect is not the one that ttfuzz knows: {parsed.message}"
+                )
+            sequencing.paths(graph)  # Only a graph that we understand is surely valid.
+
+        def judge(source: Function, lowered: Function) -> Judgement:
             judgement, ops = oracle.judge(source, lowered)
             if judgement.verdict.is_bug:
-                listing = _listing(outcome.stdout, lowered, ops)
-                judgement = replace(judgement, listings=(listing,))
-            judgements.append(with_output(judgement, lowered))
-        return judgements
+                return replace(judgement, listings=(_listing(outcome.stdout, lowered, ops),))
+            return judgement
 
-    def _require_parse(self, text: str) -> None:
-        parsed = self._opt([], text)
-        if not parsed.succeeded and not abnormal_end(parsed, "parsing"):
-            raise SetupError(
-                f"{self._setup.compiler} cannot parse the graphs that ttfuzz writes, so its "
-                f"dataflow dialect is not the one that ttfuzz knows: {parsed.message}"
-            )
+        return judge_outputs(functions, outcome, "the lowering", require_valid, judge)
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
         command, rule = self._command([f"--{PASS}"]), judgement.symptom
@@ -117,6 +72,34 @@ class _Session(MlirSession):
             PASS,
             test,
         )
+
+
+class LoomTarget(MlirTarget):
+    name = "loom"
+    default_compiler = None
+    session_type = _Session
+    all_features = sequencing.ALL_FEATURES
+
+    @staticmethod
+    def claims(function: Function) -> bool:
+        return function.kind == "dataflow.graph"
+
+    def generate(self, choices: Choices, steering: Steering) -> Function:
+        return memory.generate(choices, steering, "dataflow")
+
+    def features(self, program: Function) -> frozenset[str]:
+        return sequencing.features(program)
+
+    def trigger(self, program: Function) -> frozenset[str]:
+        """A missing edge goes with its rule; if it takes control flow to show, with that."""
+        found = sequencing.features(program)
+        control, groups = found & _CONTROL, found & sequencing.GROUPS
+        if not groups:
+            return found
+        return control | groups if control else found - accesses.ALL_FEATURES - groups
+
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return memory.smaller(program, start)
 
 
 def _listing(output: str, lowered: Function, ops: Sequence[Op]) -> Listing:

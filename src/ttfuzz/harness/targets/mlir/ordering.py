@@ -12,21 +12,13 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation, Progress, Setup
+from ttfuzz.harness.targets.interface import Explanation
 from ttfuzz.harness.targets.mlir import lit, tools
-from ttfuzz.harness.targets.mlir.base import (
-    EMPTY_FUNCTION,
-    Judged,
-    MlirSession,
-    MlirTarget,
-    emitted,
-    for_all,
-    outputs,
-    with_output,
-)
+from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
+from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
 from ttfuzz.oracles.mlir import ordering as oracle
-from ttfuzz.oracles.mlir.outcome import Outcome, failure, refusal
-from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.oracles.mlir.outcome import Outcome
+from ttfuzz.oracles.verdict import Judgement, Listing
 from ttfuzz.reference.mlir import accesses, ir, printer
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
@@ -35,33 +27,6 @@ DEFAULT_PASSES = ("canonicalize", "cse", "loop-invariant-code-motion", "sccp", "
 LLVM_PREFIX = "llvm:"
 _TO_LLVM = tuple(f"--convert-{name}" for name in ("scf-to-cf", "arith-to-llvm", "func-to-llvm"))
 _TO_LLVM += ("--convert-cf-to-llvm", "--reconcile-unrealized-casts")
-
-
-class OrderingTarget(MlirTarget):
-    name = "ordering"
-    default_compiler = tools.NEWEST_MLIR
-    releases = tools.MLIR_RELEASES
-    all_features = accesses.ALL_FEATURES
-
-    @staticmethod
-    def claims(function: Function) -> bool:
-        is_foreign = any(name.startswith(("tosa.", "dataflow.")) for name in emitted(function))
-        return function.kind != "dataflow.graph" and not is_foreign
-
-    def _session(self, setup: Setup, progress: Progress) -> MlirSession:
-        return _Session(self, setup, progress)
-
-    def generate(self, choices: Choices, steering: Steering) -> Function:
-        return memory.generate(choices, steering, "llvm")
-
-    def features(self, program: Function) -> frozenset[str]:
-        return accesses.features(program)
-
-    def trigger(self, program: Function) -> frozenset[str]:
-        return accesses.features(program)
-
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
-        return memory.smaller(program, start)
 
 
 class _Session(MlirSession):
@@ -114,20 +79,9 @@ class _Session(MlirSession):
         self, passes: Sequence[str], functions: Sequence[Function], text: str
     ) -> Judged:
         outcome = self._optimise(passes, text)
-        if failed := failure(outcome, "the optimiser"):
-            if len(functions) == 1 and failed.verdict is Verdict.WRONG_REJECT:
-                oracle.require_understood(functions[0])
-            return for_all(functions, failed)
-        judgements = []
-        for source, output in zip(functions, outputs(functions, outcome.stdout), strict=True):
-            try:
-                judgement = with_output(oracle.judge(source, output), output)
-            except Unsupported as error:
-                judgement = refusal(error)
-            if judgement.verdict.is_bug:
-                listing = Listing("after the passes", "mlir", printer.dumps(output))
-                judgement = replace(judgement, listings=(listing,))
-            judgements.append(judgement)
+        judgements = judge_outputs(
+            functions, outcome, "the optimiser", oracle.require_understood, _judge
+        )
         return self._unless_copied(judgements, text, outcome.stdout)
 
     def _source(self, path: Path) -> str:
@@ -174,6 +128,40 @@ class _Session(MlirSession):
                 if judgement and judgement.verdict.is_bug:
                     return subset
         return passes
+
+
+class OrderingTarget(MlirTarget):
+    name = "ordering"
+    default_compiler = tools.NEWEST_MLIR
+    releases = tools.MLIR_RELEASES
+    session_type = _Session
+    all_features = accesses.ALL_FEATURES
+
+    @staticmethod
+    def claims(function: Function) -> bool:
+        is_foreign = any(name.startswith(("tosa.", "dataflow.")) for name in ir.op_names(function))
+        return function.kind != "dataflow.graph" and not is_foreign
+
+    def generate(self, choices: Choices, steering: Steering) -> Function:
+        return memory.generate(choices, steering, "llvm")
+
+    def features(self, program: Function) -> frozenset[str]:
+        return accesses.features(program)
+
+    def trigger(self, program: Function) -> frozenset[str]:
+        return accesses.features(program)
+
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return memory.smaller(program, start)
+
+
+def _judge(source: Function, output: Function) -> Judgement:
+    judgement = oracle.judge(source, output)
+    if not judgement.verdict.is_bug:
+        return judgement
+    return replace(
+        judgement, listings=(Listing("after the passes", "mlir", printer.dumps(output)),)
+    )
 
 
 def _checks(program: Function) -> list[str]:

@@ -21,6 +21,7 @@ MLIR_RELEASES = ("mlir:17.0.6", "mlir:19.1.7", "mlir:20.1.8", "mlir:21.1.8")
 NEWEST_MLIR = MLIR_RELEASES[-1]
 TOSA_TOOLS = "tosa-tools:2026.11.0"
 GENERIC = "--mlir-print-op-generic"
+EMPTY_FUNCTION = "func.func @main() {\n  return\n}\n"
 
 _MACHINE_FAULT = re.compile(
     "error while loading shared libraries|version `GLIBC.* not found|No space left on device"

@@ -9,29 +9,15 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import tosa as generator
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation, Progress, Setup
+from ttfuzz.harness.targets.interface import Explanation
 from ttfuzz.harness.targets.mlir import tools
-from ttfuzz.harness.targets.mlir.base import (
-    EMPTY_FUNCTION,
-    Judged,
-    MlirSession,
-    MlirTarget,
-    emitted,
-    outputs,
-    with_output,
-)
-from ttfuzz.harness.targets.mlir.tosa_executors import (
-    LOWERINGS,
-    RUNNER_NAMES,
-    Call,
-    Executor,
-    Jit,
-    ReferenceModel,
-)
+from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, outputs, with_output
+from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
+from ttfuzz.harness.targets.mlir.tosa_executors import Call, Executor, Jit, find_executor
 from ttfuzz.oracles.mlir import tosa as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, nothing_to_compare, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import printer, reader, tosa
+from ttfuzz.reference.mlir import ir, printer, reader, tosa
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 _STRICT = "strict-op-spec-alignment"
@@ -48,43 +34,6 @@ _VALIDATIONS = (
 )
 
 
-class TosaTarget(MlirTarget):
-    name = "tosa"
-    default_compiler = tools.TOSA_TOOLS
-    releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
-    all_features = tosa.ALL_FEATURES
-
-    # Releases refuse such a branch for a reason that hides what it tests.
-    optional_features = frozenset({"pass-through-branch"})
-
-    @staticmethod
-    def claims(function: Function) -> bool:
-        names = emitted(function) - {"func.return"}
-        is_tosa = not names or any(name.startswith("tosa.") for name in names)
-        return function.kind == "func.func" and is_tosa
-
-    def _session(self, setup: Setup, progress: Progress) -> MlirSession:
-        return _Session(self, setup, progress)
-
-    def generate(self, choices: Choices, steering: Steering) -> Function:
-        return generator.generate(choices, steering)
-
-    def features(self, program: Function) -> frozenset[str]:
-        return tosa.features(program)
-
-    def trigger(self, program: Function) -> frozenset[str]:
-        found = tosa.features(program)
-        if found & tosa.CAPTURED:
-            return found & (tosa.CAPTURED | tosa.NESTING)
-        control = found & tosa.NESTING or found & tosa.CONTROL
-        arithmetic = (found & tosa.ARITHMETIC) - {"identity"}
-        # No loop ends without its counter, so these say nothing about a bug in a loop.
-        return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
-
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
-        return generator.smaller(program, start)
-
-
 class _Session(MlirSession):
     def probe(self) -> None:
         self._require_echo(self._validation, EMPTY_FUNCTION, "validate TOSA")
@@ -99,26 +48,9 @@ class _Session(MlirSession):
 
     @cached_property
     def _executor(self) -> Executor:
-        """The compiler's own companions if it has any, and otherwise those of a release."""
-        if model := ReferenceModel.beside(self._runner, self._program):
-            return model
-        if lowering := next(filter(self._lowers, LOWERINGS), None):
-            if own := tools.beside(self._program, *RUNNER_NAMES):
-                return Jit(self._runner, self._program, lowering, own)
-            borrowed = tools.locate(tools.NEWEST_MLIR, self._progress).with_name(RUNNER_NAMES[0])
-            jit = Jit(self._runner, self._program, lowering, borrowed)
-            if jit.reads_the_lowered_dialect():
-                return jit
-        model = ReferenceModel.beside(self._runner, tools.locate(tools.TOSA_TOOLS, self._progress))
-        assert model
-        return model
+        return find_executor(self._runner, self._program, self._progress)
 
-    def _lowers(self, lowering: str) -> bool:
-        """A pipeline that dies of a signal is there, and its crashes are findings."""
-        outcome = self._opt([lowering], EMPTY_FUNCTION)
-        return "llvm.func" in outcome.stdout or outcome.status not in range(128)
-
-    @property
+    @cached_property
     def version(self) -> str:
         return f"{super().version}, run on {self._executor.name}"
 
@@ -230,6 +162,41 @@ class _Session(MlirSession):
         flags = [*self._validation, "--verify-diagnostics"]
         test = "\n".join([f"// RUN: {self._program.name} %s {shlex.join(flags)}", "", *lines, ""])
         return "" if self._opt(flags, test).succeeded else test
+
+
+class TosaTarget(MlirTarget):
+    name = "tosa"
+    default_compiler = tools.TOSA_TOOLS
+    releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
+    session_type = _Session
+    all_features = tosa.ALL_FEATURES
+
+    # Releases refuse such a branch for a reason that hides what it tests.
+    optional_features = frozenset({"pass-through-branch"})
+
+    @staticmethod
+    def claims(function: Function) -> bool:
+        names = ir.op_names(function) - {"func.return"}
+        is_tosa = not names or any(name.startswith("tosa.") for name in names)
+        return function.kind == "func.func" and is_tosa
+
+    def generate(self, choices: Choices, steering: Steering) -> Function:
+        return generator.generate(choices, steering)
+
+    def features(self, program: Function) -> frozenset[str]:
+        return tosa.features(program)
+
+    def trigger(self, program: Function) -> frozenset[str]:
+        found = tosa.features(program)
+        if found & tosa.CAPTURED:
+            return found & (tosa.CAPTURED | tosa.NESTING)
+        control = found & tosa.NESTING or found & tosa.CONTROL
+        arithmetic = (found & tosa.ARITHMETIC) - {"identity"}
+        # No loop ends without its counter, so these say nothing about a bug in a loop.
+        return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
+
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return generator.smaller(program, start)
 
 
 def _signature(function: Function) -> list[list[str]]:

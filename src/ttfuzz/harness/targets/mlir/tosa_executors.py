@@ -15,6 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.interface import Progress
+from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.tools import Runner, beside
 from ttfuzz.oracles.mlir.outcome import failure
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -31,7 +33,7 @@ _TO_LLVM = (
     "convert-cf-to-llvm,reconcile-unrealized-casts"
 )
 # The same pipeline, as the bufferizer's options were spelled at different times.
-LOWERINGS = tuple(
+_LOWERINGS = tuple(
     f"--pass-pipeline=builtin.module({_TO_LINALG},{before}"
     f"one-shot-bufferize{{bufferize-function-boundaries {options}}},{_TO_LLVM})"
     for before, options in (
@@ -39,7 +41,7 @@ LOWERINGS = tuple(
         ("empty-tensor-to-alloc-tensor,", "allow-return-allocs create-deallocs=false"),
     )
 )
-RUNNER_NAMES = ("mlir-runner", "mlir-cpu-runner")
+_RUNNER_NAMES = ("mlir-runner", "mlir-cpu-runner")
 
 
 class Call(NamedTuple):
@@ -68,14 +70,6 @@ class ReferenceModel(Executor):
     translate: Path
     model: Path
     name = "the TOSA reference model"
-
-    @classmethod
-    def beside(cls, runner: Runner, program: Path) -> "ReferenceModel | None":
-        translate, model = (
-            beside(program, "tosa-translate"),
-            beside(program, "tosa_reference_model"),
-        )
-        return cls(runner, translate, model) if translate and model else None
 
     def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
         folder, graph = self.runner.folder, self._one_graph(calls)
@@ -164,6 +158,30 @@ class Jit(Executor):
                 for shape, element in types
             ),
         )
+
+
+def find_executor(runner: Runner, program: Path, progress: Progress) -> Executor:
+    """The compiler's own companions if it has any, and otherwise those of a release."""
+    if model := _model_beside(runner, program):
+        return model
+    for lowering in _LOWERINGS:
+        outcome = runner.on_text(program, [lowering], tools.EMPTY_FUNCTION)
+        # A pipeline that dies of a signal is there, and its crashes are findings.
+        if "llvm.func" in outcome.stdout or outcome.status not in range(128):
+            own = beside(program, *_RUNNER_NAMES)
+            path = own or tools.locate(tools.NEWEST_MLIR, progress).with_name(_RUNNER_NAMES[0])
+            jit = Jit(runner, program, lowering, path)
+            if own or jit.reads_the_lowered_dialect():
+                return jit
+            break
+    model = _model_beside(runner, tools.locate(tools.TOSA_TOOLS, progress))
+    assert model
+    return model
+
+
+def _model_beside(runner: Runner, program: Path) -> ReferenceModel | None:
+    translate, model = beside(program, "tosa-translate"), beside(program, "tosa_reference_model")
+    return ReferenceModel(runner, translate, model) if translate and model else None
 
 
 def _printing_module(calls: Sequence[Call]) -> str:

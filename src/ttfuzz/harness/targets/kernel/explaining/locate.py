@@ -28,5 +28,4 @@ def locate(compiler: Compiler, source: str, judgement: Judgement) -> Location:
         # A pass that refuses IR may only be the first to notice; one that dies on it is at fault.
         bad = BadPass(len(dumps.dumps) - 1)
     name = pass_name(dumps.passes[bad.position]) if bad else ""
-    test = regression_test(compiler, source, judgement, dumps, bad)
-    return Location(name, test.text, test.suffix) if test else Location(name)
+    return Location(name, *regression_test(compiler, source, judgement, dumps, bad))

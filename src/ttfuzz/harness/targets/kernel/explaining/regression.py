@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
@@ -27,16 +26,10 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 _CALL = re.compile(r"\w(<.*>)?\(.*\);$")
 
 
-@dataclass(frozen=True)
-class RegressionTest:
-    text: str
-    suffix: str
-
-
 def regression_test(
     compiler: Compiler, source: str, judgement: Judgement, dumps: PassDumps, bad: BadPass | None
-) -> RegressionTest | None:
-    """On IR where the bug lies in one pass, and else on the script."""
+) -> tuple[str, str]:
+    """Its text and suffix: on IR where the bug lies in one pass, and else on the script."""
     on_ir = None
     if bad and bad.misuse:
         on_ir = _misuse_test(compiler, dumps, bad.position, bad.misuse)
@@ -44,10 +37,9 @@ def regression_test(
         on_ir = _survival_test(compiler, dumps, bad.position)
     elif judgement.verdict is Verdict.WRONG_ACCEPT:
         on_ir = _rejection_test(compiler, dumps)
-    if on_ir:
-        return RegressionTest(on_ir, ".mlir")
-    on_script = _script_test(compiler, source, judgement)
-    return RegressionTest(on_script, ".py") if on_script else None
+    if not on_ir and (on_script := _script_test(compiler, source, judgement)):
+        return on_script, ".py"
+    return on_ir or "", ".mlir"
 
 
 def checks_hold(checks: str, output: str) -> bool:

@@ -1,10 +1,10 @@
-"""Why a run that found nothing would still prove nothing. Each doubt makes its status 2."""
+"""Why a run that found nothing would still prove nothing. Each problem makes its status 2."""
 
 from collections.abc import Iterator
 
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.runs import Run
-from ttfuzz.harness.support.wording import counted, setting, some
+from ttfuzz.harness.support.phrases import counted, first_few, toml_line
 from ttfuzz.oracles.verdict import Verdict
 
 _UNMODELLED = "unsupported: unmodelled call"
@@ -17,7 +17,7 @@ _FEW_FAULTS, _SHARE_OF_FAULTS = 3, 0.05
 _SHARE_OF_CALLS_IN_FUZZ = 0.01
 
 
-def doubts(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[str]:
+def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[str]:
     if not run.finished:
         advice = "" if plan.is_gate else " The same command resumes it."
         yield f"The run was interrupted.{advice}"
@@ -61,8 +61,8 @@ def _unknown_calls(run: Run, plan: Plan) -> Iterator[str]:
     if calls and (plan.is_gate or count >= max(_FEW_FAULTS, _SHARE_OF_CALLS_IN_FUZZ * run.cases)):
         waived = plan.settings.waived_calls
         yield (
-            f"The compiler emits {some(sorted(calls - waived))}, which ttfuzz does not model, in "
-            f"{counted(count, 'case')}. {_waive(run, 'waived_calls', calls | waived)}"
+            f"The compiler emits {first_few(sorted(calls - waived))}, which ttfuzz does not model, "
+            f"in {counted(count, 'case')}. {_waive(run, 'waived_calls', calls | waived)}"
         )
 
 
@@ -77,13 +77,13 @@ def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[s
         for feature, count in run.unjudged_features.items()
         if count >= _CASES_TO_LOSE_A_FEATURE and feature not in {*run.features, *optional, *waived}
     }
-    causes = [f"The compiler lacks {some(sorted(lacking))}."] if lacking else []
+    causes = [f"The compiler lacks {first_few(sorted(lacking))}."] if lacking else []
     if unjudged and run.passed:
-        causes.append(f"No case with {some(sorted(unjudged))} could be judged.")
+        causes.append(f"No case with {first_few(sorted(unjudged))} could be judged.")
     if causes:
         yield " ".join([*causes, _waive(run, "waived_features", lacking | unjudged | waived)])
 
 
 def _waive(run: Run, key: str, names: set[str]) -> str:
-    run.settings_lines.append(setting(key, sorted(names)))
+    run.settings_lines.append(toml_line(key, sorted(names)))
     return f"To go on without testing those, put this in the settings: {run.settings_lines[-1]}"

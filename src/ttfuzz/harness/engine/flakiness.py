@@ -35,7 +35,7 @@ def may_be_outside(judgement: Judgement) -> bool:
     return judgement.verdict.is_bug and any(cause in said for cause in _OUTSIDE_CAUSES)
 
 
-def against(usual: Judgement, other: Judgement) -> Judgement:
+def _unless_unstable(usual: Judgement, other: Judgement) -> Judgement:
     """`other`, unless both passed and the compiler made something else of the program."""
     outputs = _output(usual), _output(other)
     if not all(outputs) or outputs[0] == outputs[1]:
@@ -65,7 +65,7 @@ def _round(context: WorkerContext, program: Any, on_baseline: bool = False) -> l
     judgements = context.judge_all([program] * copies, on_baseline)
     counts = Counter(filter(None, map(_output, judgements)))
     usual = max(judgements, key=lambda judgement: counts[_output(judgement)])
-    return [against(usual, judgement) for judgement in judgements]
+    return [_unless_unstable(usual, judgement) for judgement in judgements]
 
 
 def _tries(context: WorkerContext, program: Any, rounds: int) -> Iterator[list[Assessment]]:
@@ -83,7 +83,7 @@ def first_bug(context: WorkerContext, program: Any, on_baseline: bool) -> Judgem
     return judgements[0]
 
 
-def insist(
+def seek_failure(
     context: WorkerContext, program: Any, rounds: int, like: Judgement | None = None
 ) -> Assessment:
     """The first failure in so many rounds, of the given kind if there is one. Else the last try."""
@@ -94,15 +94,15 @@ def insist(
     return assessments[-1]
 
 
-def assess_insisting(
+def assess_with_retries(
     context: WorkerContext, like: Judgement, rate: float, programs: Sequence[Any]
 ) -> list[Assessment]:
     """For reducing: each program gets the tries in which the failure would come about twice."""
     rounds = min(_ROUNDS_TO_COUNT, max(1, round(2 / rate / _ROUND)))
-    return [insist(context, program, rounds, like) for program in programs]
+    return [seek_failure(context, program, rounds, like) for program in programs]
 
 
-def measure(
+def count_repeats(
     context: WorkerContext, program: Any, failure: Judgement
 ) -> tuple[int, int] | Dismissal:
     """How many times a failure came in how many tries, the first sighting included."""
@@ -180,6 +180,6 @@ def recompile(
     results = list(judgements)
     places = [i for i, wanted in enumerate(chosen) if wanted and _output(judgements[i])]
     for i, second in zip(places, context.judge([programs[i] for i in places]), strict=True):
-        if (second := against(judgements[i], second)).verdict.is_bug:
+        if (second := _unless_unstable(judgements[i], second)).verdict.is_bug:
             results[i] = replace(second, emitted=judgements[i].emitted)
     return results

@@ -1,6 +1,5 @@
-"""The commands around a run: `report`, `known`, `confirm` and `doctor`."""
+"""The commands that work on stored findings: `report`, `known` and `confirm`."""
 
-import dataclasses
 import json
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ import click
 
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.wording import counted
+from ttfuzz.harness.support.phrases import counted
 
 
 @click.command()
@@ -87,15 +86,15 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
     """Run a run's findings on the device, and note the results in them."""
     settings = options.resolve(backend="device", **given)
 
-    from ttfuzz.harness.engine import files
+    from ttfuzz.harness.engine import check_files
     from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports.terminal import Display, say
 
-    store = OutputFolder(folder)
-    if store.run() is None and not store.findings():
+    output = OutputFolder(folder)
+    if output.run() is None and not output.findings():
         raise SetupError(f"{folder} holds no run of ttfuzz.")
     with Display() as display:
-        results = display.follow(files.confirm(settings, store))
+        results = display.follow(check_files.confirm(settings, output))
     for finding, judgement in results:
         if as_json:
             answer = {"id": finding.id, "verdict": finding.verdict, "device": judgement.verdict}
@@ -104,24 +103,4 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
             say(f"{finding.id}  {finding.verdict}; on the device: {finding.on_device}")
     if not results:
         say(f"{folder} has no finding for the {settings.target} target.", stderr=True)
-    sys.exit(files.status_of([judgement for _, judgement in results]))
-
-
-@click.command()
-@options.as_json
-def doctor(as_json: bool) -> None:
-    """Say what this machine lacks, and how to get it."""
-    from ttfuzz.harness.cli.doctor import diagnose
-    from ttfuzz.harness.reports.terminal import say
-
-    checks = list(diagnose())
-    for check in checks:
-        if as_json:
-            click.echo(json.dumps(dataclasses.asdict(check)))
-        elif check.ok:
-            say(f"ok       {check.name}: {check.detail}")
-        else:
-            label, style = ("MISSING", "red") if check.required else ("absent ", "yellow")
-            say(f"{label}  {check.name}: {check.detail}", style)
-            say(f"         {check.remedy}")
-    sys.exit(2 if any(check.required and not check.ok for check in checks) else 0)
+    sys.exit(check_files.status_of([judgement for _, judgement in results]))

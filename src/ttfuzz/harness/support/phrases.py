@@ -8,12 +8,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Sequence[str], most: int = 8) -> str:
+def first_few(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
-def setting(key: str, values: Sequence[str]) -> str:
+def toml_line(key: str, values: Sequence[str]) -> str:
     """A line of TOML, whose strings are JSON's but for the one character that JSON leaves bare."""
     return f"{key} = {json.dumps(list(values), ensure_ascii=False)}".replace("\x7f", "\\u007f")
 

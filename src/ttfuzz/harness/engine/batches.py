@@ -1,7 +1,7 @@
 """Which program each case is, and the jobs that make and judge a batch of them.
 
-A case's program depends on the recipe and the case's number alone: not on the number of workers,
-the order of batches or anything that the run has found.
+A case's program depends on its source and its number alone: not on the number of workers, the
+order of batches or anything that the run has found.
 """
 
 import zlib
@@ -12,16 +12,14 @@ from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine import scripts, steadiness
-from ttfuzz.harness.engine.case import Case, describe
+from ttfuzz.harness.engine import flakiness, scripts
+from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import Assessment, WorkerContext, internal_error
 from ttfuzz.harness.records.causes import Cause
-from ttfuzz.harness.records.corpus import Stored
+from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
-
-__all__ = ["Case", "CaseSource", "describe", "origin_of", "run_batch", "unjudged"]
 
 # Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
 _LANES = {"all": 90, "all but one": 8, "none": 2}
@@ -79,58 +77,56 @@ class CaseSource:
         number, shards = self.shard
         return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
 
+    def origin(self, item: int | StoredFile) -> str:
+        if isinstance(item, StoredFile):
+            return str(item.path)
+        return f"seed {self.seed}, shard {self.shard[0]}, case {item}"
 
-def origin_of(recipe: CaseSource, item: int | Stored) -> str:
-    if isinstance(item, Stored):
-        return str(item.path)
-    return f"seed {recipe.seed}, shard {recipe.shard[0]}, case {item}"
-
-
-def unjudged(recipe: CaseSource, item: int | Stored, judgement: Judgement) -> Case:
-    """A case that has no program to show."""
-    return _placed(Case(origin_of(recipe, item), Assessment(judgement)), item)
+    def unjudged(self, item: int | StoredFile, judgement: Judgement) -> Case:
+        """A case that has no program to show."""
+        return _placed(Case(self.origin(item), Assessment(judgement)), item)
 
 
 def run_batch(
     context: WorkerContext,
-    recipe: CaseSource,
-    items: Sequence[int | Stored],
+    source: CaseSource,
+    items: Sequence[int | StoredFile],
     fatal: Judgement | None = None,
 ) -> list[Case]:
     """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
     target, cases = context.target, []
-    made: list[tuple[int | Stored, Any, bool]] = []
+    made: list[tuple[int | StoredFile, Any, bool]] = []
     for item in items:
         try:
-            if not isinstance(item, Stored):
-                made.append((item, *recipe.program(target, item)))
+            if not isinstance(item, StoredFile):
+                made.append((item, *source.program(target, item)))
             elif (program := _stored_program(target, item)) is not None:
                 made.append((item, program, False))
             elif fatal:
-                cases.append(unjudged(recipe, item, fatal))
+                cases.append(source.unjudged(item, fatal))
             else:
                 cases += scripts.judge_script(context, item)
+        except (SetupError, OSError):
+            raise
         except Exception as error:
-            if isinstance(error, SetupError | OSError):
-                raise
-            cases.append(unjudged(recipe, item, internal_error(error)))
+            cases.append(source.unjudged(item, internal_error(error)))
 
     programs = [program for _, program, _ in made]
     if fatal:
         judgements = [fatal] * len(programs)
     else:
         twice = [_is_recompiled(item) for item, _, _ in made]
-        judgements = steadiness.recompile(context, programs, context.judge(programs), twice)
+        judgements = flakiness.recompile(context, programs, context.judge(programs), twice)
     assessments = context.consult_baseline(programs, judgements, widely=True)
     for (item, program, mutated), assessment in zip(made, assessments, strict=True):
-        if isinstance(item, Stored) and item.may_be_flaky and assessment.judgement.is_sound:
-            assessment = steadiness.insist(context, program, steadiness.ROUNDS_TO_RULE_OUT)
-        case = describe(target, program, origin_of(recipe, item), assessment)
+        if isinstance(item, StoredFile) and item.may_be_flaky and assessment.judgement.is_sound:
+            assessment = flakiness.seek_failure(context, program, flakiness.ROUNDS_TO_RULE_OUT)
+        case = case_of(target, program, source.origin(item), assessment)
         cases.append(replace(_placed(case, item), mutated=mutated))
     return cases
 
 
-def _stored_program(target: Target[Any], item: Stored) -> Any:
+def _stored_program(target: Target[Any], item: StoredFile) -> Any:
     """None if the file has to be run as it is written, since its program is not all of it."""
     program = _load(target, item.source)
     if program is not None and item.as_written and target.dumps(program) != item.source:
@@ -138,12 +134,14 @@ def _stored_program(target: Target[Any], item: Stored) -> Any:
     return program
 
 
-def _is_recompiled(item: int | Stored) -> bool:
+def _is_recompiled(item: int | StoredFile) -> bool:
     return isinstance(item, int) and (item < _RECOMPILED_FIRST or item % _RECOMPILED_ONE_IN == 0)
 
 
-def _placed(case: Case, item: int | Stored) -> Case:
-    return replace(case, path=item.path) if isinstance(item, Stored) else replace(case, index=item)
+def _placed(case: Case, item: int | StoredFile) -> Case:
+    return (
+        replace(case, path=item.path) if isinstance(item, StoredFile) else replace(case, index=item)
+    )
 
 
 @lru_cache(maxsize=512)

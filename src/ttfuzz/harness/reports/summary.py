@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import NewWarning, Run
-from ttfuzz.harness.support.wording import counted, some
+from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
 
@@ -17,7 +17,7 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
-def invitation(line: str) -> str:
+def where_to_put(line: str) -> str:
     deliberate = line.startswith("accepted_refusals")
     opening = "If the refusal is deliberate" if deliberate else "To waive what was not tested"
     return f"{opening}, put this line at the top of ttfuzz.toml:"
@@ -30,7 +30,7 @@ def warning(new: NewWarning) -> str:
     )
 
 
-def subject(run: Run) -> str:
+def what_was_tested(run: Run) -> str:
     against = f" against {run.baseline}" if run.baseline else ""
     shard = f", shard {run.shard[0]}/{run.shard[1]}" if run.shard != (1, 1) else ""
     device = ", on the device" if run.backend == "device" else ""
@@ -45,7 +45,7 @@ def outcome(run: Run) -> str:
     return "No answer." if run.status else f"No {noun}s{warned}."
 
 
-def facts(run: Run) -> Iterator[str]:
+def statistics(run: Run) -> Iterator[str]:
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."
@@ -65,11 +65,11 @@ def facts(run: Run) -> Iterator[str]:
         f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
     )
     if run.never_reached:
-        yield f"Never reached: {some(run.never_reached)}."
+        yield f"Never reached: {first_few(run.never_reached)}."
     if run.never_emitted:
-        yield f"Never emitted: {some(run.never_emitted)}."
+        yield f"Never emitted: {first_few(run.never_emitted)}."
     if run.missing_features:
-        yield f"Not generated, as the compiler lacks them: {some(run.missing_features)}."
+        yield f"Not generated, as the compiler lacks them: {first_few(run.missing_features)}."
     if run.also_on_baseline:
         yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
     for reason, count in run.machine_faults.most_common():

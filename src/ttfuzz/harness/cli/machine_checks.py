@@ -1,0 +1,97 @@
+"""What this machine has and lacks for the kernel target. Installs and starts nothing of size."""
+
+import os
+import platform
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness.backends.device import requirements
+from ttfuzz.harness.toolchains.environments import cache_folder
+from ttfuzz.harness.toolchains.toolchain import (
+    DEFAULT_RELEASE,
+    RELEASES,
+    RUNTIME,
+    host_runs_releases,
+    release_environment,
+)
+
+# The runtime and one release, with the installers' own caches.
+_GIGABYTES_TO_INSTALL = 4
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    # Whether `ttfuzz fuzz` with no options needs it.
+    required: bool
+    detail: str
+    # What to do if it is not ok.
+    remedy: str
+
+
+def diagnose() -> list[Check]:
+    return [_host(), _host_compiler(), _cache(), _releases(), _device(), _sfpi()]
+
+
+def _host() -> Check:
+    return Check(
+        "host",
+        host_runs_releases(),
+        True,
+        f"{platform.system()} on {platform.machine()}",
+        "tt-lang's releases need x86-64 Linux; elsewhere, give --compiler your own build's Python.",
+    )
+
+
+def _host_compiler() -> Check:
+    remedy = "The simulator builds the emitted C++ with it: sudo apt-get install g++"
+    if not (compiler := shutil.which("g++")):
+        return Check("g++", False, True, "not on PATH", remedy)
+    result = subprocess.run([compiler, "--version"], capture_output=True, text=True)
+    said = (result.stdout or result.stderr).partition("\n")[0]
+    return Check("g++", not result.returncode, True, said, remedy)
+
+
+def _cache() -> Check:
+    folder = cache_folder()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    free = shutil.disk_usage(existing).free / 10**9
+    writable = existing.is_dir() and os.access(existing, os.W_OK)
+    ready = RUNTIME.is_installed and release_environment(DEFAULT_RELEASE).is_installed
+    return Check(
+        "cache",
+        ready or (writable and free >= _GIGABYTES_TO_INSTALL),
+        True,
+        f"{folder}, {f'{free:.0f} GB free' if writable else 'which cannot be written'}",
+        f"Set TTFUZZ_CACHE to a folder that you can write, with {_GIGABYTES_TO_INSTALL} GB free.",
+    )
+
+
+def _releases() -> Check:
+    installed = [
+        r for r in RELEASES if RUNTIME.is_installed and release_environment(r).is_installed
+    ]
+    return Check(
+        "tt-lang",
+        bool(installed),
+        False,
+        ", ".join(installed) or "no release is installed yet",
+        "The first `ttfuzz fuzz` installs one, from conda-forge and PyPI.",
+    )
+
+
+def _device() -> Check:
+    problem = requirements.device_problem()
+    present = os.environ.get("TT_METAL_SIMULATOR") or f"{requirements.device_count()} found"
+    return Check("device", not problem, False, problem or present, requirements.DEVICE_REMEDY)
+
+
+def _sfpi() -> Check:
+    root = Path(os.environ.get("TT_METAL_RUNTIME_ROOT", RUNTIME.site / "ttnn"))
+    found = requirements.find_sfpi(root)
+    detail = str(found) if found else "the RISC-V compiler for --backend device is not installed"
+    remedy = requirements.sfpi_remedy(release_environment(DEFAULT_RELEASE).path / "python", root)
+    return Check("sfpi", bool(found), False, detail, remedy)
