@@ -13,9 +13,9 @@ import click
 import numpy as np
 from common import around_known_bugs, kernels, open_session
 
-from ttfuzz.harness.backends.device.device import Device
+from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.targets.interface import Setup
-from ttfuzz.harness.targets.kernel.session import Job
+from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.features import CONSTRUCTS, FUNCTIONS
 from ttfuzz.reference.kernel.printer import script
@@ -40,7 +40,7 @@ def main(count: int, seed: int, having: tuple[str, ...], record: Path | None) ->
                 job = session.prepare(kernel)
                 if not isinstance(job, Job) or session.finish([job])[0].verdict != Verdict.PASS:
                     continue
-                observation = device.run(script(kernel), job.inputs)
+                observation = device.run_script(script(kernel), job.inputs)
                 judgement = job.judge(observation)
                 exact = all(tensor.bound is None for tensor in job.tensors)
                 outcomes[f"{judgement.verdict}, {'exact' if exact else 'bounded'}"] += 1

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.backends.device.device import Device, device_count
+from ttfuzz.harness.backends.device.backend import Device
+from ttfuzz.harness.backends.device.requirements import device_count
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Setup
@@ -74,8 +75,8 @@ def chip(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
     (tmp_path / "runtime/sfpi").mkdir(parents=True)
     (tmp_path / "devices/0").mkdir(parents=True)
-    monkeypatch.setattr(device_setup, "_DEVICE_FILES", tmp_path / "devices")
-    monkeypatch.setattr(device_setup, "_SYSTEM_SFPI", tmp_path / "absent")
+    monkeypatch.setattr(requirements, "_DEVICE_FILES", tmp_path / "devices")
+    monkeypatch.setattr(requirements, "_SYSTEM_SFPI", tmp_path / "absent")
     monkeypatch.delenv("TT_METAL_SIMULATOR", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("TT_METAL_RUNTIME_ROOT", str(tmp_path))
@@ -94,34 +95,37 @@ def chip(tmp_path, monkeypatch):
 def test_after_a_hang_the_chip_is_reset_and_goes_on(chip, script, tmp_path):
     device = chip("rm", "-f", str(tmp_path / "wedged"))
     assert (device.architecture, device.grid, device_count()) == ("mock", (8, 7), 1)
-    assert device.run(script(name="hangs"), INPUTS).fault.kind == "hang"
+    assert device.run_script(script(name="hangs"), INPUTS).fault.kind == "hang"
     assert not (tmp_path / "wedged").exists()
-    assert np.array_equal(device.run(script(), INPUTS).tensors[1], 2 * TILE)
-    assert device.run(script(name="UnimplementedFunctionality"), INPUTS).fault.kind == "unsupported"
-    assert device.run(script(name="UndefinedBehavior"), INPUTS).fault.kind == "crash"
+    assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], 2 * TILE)
+    assert (
+        device.run_script(script(name="UnimplementedFunctionality"), INPUTS).fault.kind
+        == "unsupported"
+    )
+    assert device.run_script(script(name="UndefinedBehavior"), INPUTS).fault.kind == "crash"
 
 
 def test_a_workaround_of_tt_metal_that_ttsim_refuses_is_no_crash(chip, script):
-    assert chip().run(script(name="marks_rows"), INPUTS).fault.kind == "unsupported"
+    assert chip().run_script(script(name="marks_rows"), INPUTS).fault.kind == "unsupported"
 
 
 def test_a_chip_that_stays_unwell_is_blamed_and_not_the_next_case(chip, script):
     device = chip()
-    device.run(script(name="hangs"), INPUTS)
+    device.run_script(script(name="hangs"), INPUTS)
     with pytest.raises(SetupError, match=r"fails a known-good kernel.*tt-smi -r"):
-        device.run(script(), INPUTS)
+        device.run_script(script(), INPUTS)
 
 
 def test_a_reset_that_fails_stops_the_run(chip, script):
     device = chip("sh", "-c", "echo no board >&2; exit 1")
     with pytest.raises(SetupError, match=r"reset command.*no board"):
-        device.run(script(name="hangs"), INPUTS)
+        device.run_script(script(name="hangs"), INPUTS)
 
 
 def test_two_compilers_take_turns_at_one_chip(chip, script):
     first, second = chip(), chip()
     for device in (first, second):
-        assert np.array_equal(device.run(script(), INPUTS).tensors[1], 2 * TILE)
+        assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], 2 * TILE)
 
 
 def test_no_device_is_said_at_once(chip, tmp_path):
@@ -145,12 +149,12 @@ def test_a_real_device_runs_a_right_kernel_and_shows_a_wrong_one(release, script
     two = np.concatenate([TILE, TILE + 1])
     device = Device(release, Setup(release.spec, "device"))
     try:
-        assert np.array_equal(device.run(script(), INPUTS).tensors[1], -TILE)
+        assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], -TILE)
         # 1.1.6 reads the first block twice.
-        assert not device.run(script(held, tiles=2), [two, TILE]).tensors[1].any()
+        assert not device.run_script(script(held, tiles=2), [two, TILE]).tensors[1].any()
         # This one reads the first page of L1 without writing it, where TILE lay a moment ago.
         bugs = {bug.entry.id: bug for bug in known_bugs.load("kernel", None)}
-        seen = device.run(bugs["two-blocks-in-data-movement"].source, [two, two])
+        seen = device.run_script(bugs["two-blocks-in-data-movement"].source, [two, two])
         assert (seen.tensors[1][0] < -1e8).all()
     finally:
         device.close()

@@ -5,16 +5,16 @@ import heapq
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from ttfuzz.harness.engine import refusals, steadiness
-from ttfuzz.harness.engine.case import Case, describe
-from ttfuzz.harness.engine.context import Bench
+from ttfuzz.harness.engine import flakiness, refusals
+from ttfuzz.harness.engine.case import Case, case_of
+from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
-from ttfuzz.harness.engine.steadiness import Dismissal
 from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.harness.records.findings import Finding, Twin
 from ttfuzz.harness.support import storage
@@ -28,33 +28,29 @@ _SECONDS_FOR_A_FLAKY_ONE = 30.0
 
 
 @dataclass(frozen=True)
-class Subject:
+class UnderTest:
     """What was under test, as each finding records it."""
 
     target: str
     suffix: str
     compiler: str
-    version: str
+    compiler_version: str
     baseline: str | None = None
     build: str = ""
 
 
-def unreduced(subject: Subject, case: Case) -> Finding:
+def unreduced(under_test: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
     name = storage.short_hash(
-        subject.target, subject.compiler, subject.baseline, kind, judgement.symptom
+        under_test.target, under_test.compiler, under_test.baseline, kind, judgement.symptom
     )
     if case.repeated and case.repeated[0] < case.repeated[1]:
         name += "-flaky"
     first_line = judgement.detail.strip().partition("\n")[0]
     return Finding(
         id=f"unreduced-{name}",
-        target=subject.target,
-        compiler=subject.compiler,
-        compiler_version=subject.version,
-        build=subject.build,
-        baseline=subject.baseline,
+        **asdict(under_test),
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
@@ -63,7 +59,6 @@ def unreduced(subject: Subject, case: Case) -> Finding:
         repeated=case.repeated,
         explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
         source=case.source,
-        suffix=subject.suffix,
         listings=judgement.listings,
         features=tuple(sorted(case.features)),
         reduction="none",
@@ -73,29 +68,31 @@ def unreduced(subject: Subject, case: Case) -> Finding:
     )
 
 
-def rerun(bench: Bench, case: Case) -> Case | Dismissal:
+def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
     """The case with how often it fails, or why it is no finding."""
-    outcome = steadiness.measure(bench, case.program(), case.judgement)
+    outcome = flakiness.count_repeats(context, case.program(), case.judgement)
     return outcome if isinstance(outcome, Dismissal) else replace(case, repeated=outcome)
 
 
-def pursue(bench: Bench, case: Case, **arguments: Any) -> Finding | Dismissal | None:
+def dismiss_or_investigate(
+    context: WorkerContext, case: Case, **arguments: Any
+) -> Finding | Dismissal | None:
     """`investigate` for a campaign, where having failed once is evidence enough."""
-    confirmed = case if case.repeated else rerun(bench, case)
+    confirmed = case if case.repeated else rerun(context, case)
     if isinstance(confirmed, Dismissal):
         return confirmed
-    return investigate(bench, case=confirmed, **arguments)
+    return investigate(context, case=confirmed, **arguments)
 
 
-def find_hidden(bench: Bench, case: Case, causes: Sequence[Cause]) -> Case | None:
+def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> Case | None:
     """A large part of a failing program that has lost its excuse and still fails."""
     if case.judgement.verdict is Verdict.WRONG_ACCEPT:
         return None  # It breaks one rule, and was never run.
     excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
-    variants = _without_triggers(bench.target, case.program(), excuses)
-    for variant, assessment in zip(variants, bench.assess(variants), strict=True):
+    variants = _without_triggers(context.target, case.program(), excuses)
+    for variant, assessment in zip(variants, context.assess(variants), strict=True):
         if assessment.is_failure:
-            hidden = describe(bench.target, variant, case.origin, assessment)
+            hidden = case_of(context.target, variant, case.origin, assessment)
             if not any(cause.explains(hidden.features, hidden.judgement) for cause in causes):
                 return hidden
     return None
@@ -134,8 +131,8 @@ def _without_triggers(
 
 
 def investigate(
-    bench: Bench,
-    subject: Subject,
+    context: WorkerContext,
+    under_test: UnderTest,
     case: Case,
     causes: Sequence[Cause],
     earlier: Sequence[Finding],
@@ -145,32 +142,36 @@ def investigate(
 
     None means that a case that had not been rerun did not fail again.
     """
-    began, target = time.monotonic(), bench.target
+    began, target = time.monotonic(), context.target
     if case.repeated is None:
-        confirmed = rerun(bench, case)
+        confirmed = rerun(context, case)
         if isinstance(confirmed, Dismissal) or (confirmed.repeated or (1,))[0] == 1:
             return None
         case = confirmed
-    as_found = unreduced(subject, case)
+    as_found = unreduced(under_test, case)
     assess = None
     if as_found.is_flaky and as_found.repeated:
         if any(other.same_cause(as_found) for other in earlier):
             return as_found
         rate = as_found.repeated[0] / as_found.repeated[1]
-        assess = partial(steadiness.assess_insisting, bench, case.judgement, rate)
+        assess = partial(flakiness.assess_with_retries, context, case.judgement, rate)
         seconds = min(seconds, _SECONDS_FOR_A_FLAKY_ONE)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
-    reducer = Reducer(bench, case.program(), case.judgement, triggers, began + seconds, assess)
-    bench.report(as_found)
+    reducer = Reducer(context, case.program(), case.judgement, triggers, began + seconds, assess)
+    context.report(as_found)
 
     def draft(program: Any, cures: tuple[str, ...] | None = None) -> Finding:
-        best = describe(
-            target, program, case.origin, reducer.assessed.get(program, case.assessment)
-        )
-        finding = unreduced(subject, replace(best, repeated=case.repeated))
+        best = case_of(target, program, case.origin, reducer.assessed.get(program, case.assessment))
+        finding = unreduced(under_test, replace(best, repeated=case.repeated))
         trigger = _trigger(target, program, case)
         identity: tuple[object, ...]
-        identity = (subject.target, subject.compiler, subject.baseline, finding.kind, trigger)
+        identity = (
+            under_test.target,
+            under_test.compiler,
+            under_test.baseline,
+            finding.kind,
+            trigger,
+        )
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         return finding.model_copy(
             update={
@@ -185,7 +186,7 @@ def investigate(
         )
 
     for _ in reducer.steps():
-        bench.report(draft(reducer.best))
+        context.report(draft(reducer.best))
     if reducer.best not in reducer.assessed and not reducer.complete:
         return as_found
     if as_found.is_flaky:
@@ -194,24 +195,24 @@ def investigate(
 
     # The last rerun is of the very program that the report will show.
     program = target.tidy(reducer.best)
-    (tidied,) = bench.assess([program])
+    (tidied,) = context.assess([program])
     if reducer.keeps_failure(tidied):
         reducer.assessed[program] = tidied
     else:
         program = reducer.best
-        if not reducer.keeps_failure(bench.assess([program])[0]):
+        if not reducer.keeps_failure(context.assess([program])[0]):
             return as_found
 
     variants = target.option_variants(program)
-    judged = zip(variants, bench.judge_all(list(variants.values())), strict=True)
+    judged = zip(variants, context.judge_all(list(variants.values())), strict=True)
     cures = {option: variants[option] for option, j in judged if _is_right(j, case.judgement)}
     finding = draft(program, tuple(sorted(cures)))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
     finding = finding.model_copy(update={"twin": _twin(target, reducer, finding.source, cures)})
-    bench.report(finding)
+    context.report(finding)
     judgement = reducer.assessed.get(program, case.assessment).judgement
-    return finding.model_copy(update={"explanation": bench.session().explain(program, judgement)})
+    return finding.model_copy(update={"explanation": context.session().explain(program, judgement)})
 
 
 def _is_right(neighbour: Judgement, failure: Judgement) -> bool:

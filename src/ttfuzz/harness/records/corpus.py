@@ -10,8 +10,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.targets import registry
 
 # Replaying this many takes about half a minute of a gate's five.
 CAPACITY = 300
@@ -24,7 +24,7 @@ class _Note(BaseModel):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredFile:
     path: Path
     source: str
     # Whether it may hold more than its program, as a user's script does.
@@ -35,7 +35,7 @@ class Stored:
 
 def _files(root: Path, target: str, suffix: str) -> list[Path]:
     """All under the root, but for other targets' folders and the rest of an output folder."""
-    others = registry.BUILT_IN.keys() - {target}
+    others = BUILT_IN_TARGETS.keys() - {target}
     found = [
         path for path in root.glob("[!.]*") if path.is_file() and path.suffix.lower() == suffix
     ]
@@ -50,13 +50,13 @@ class Corpus:
     def __init__(self, root: Path, target: str, suffix: str, seed: int) -> None:
         self._folder, self._suffix, self._seed = root / target, suffix, seed
         self._emitted: set[str] = set()
-        self.programs: list[Stored] = []
+        self.programs: list[StoredFile] = []
         # A run never mutates what its own seed added, so it repeats and resumes exactly.
         self.parents: list[str] = []
         for path in _files(root, target, suffix):
             note_path = path.with_suffix(".json")
             note = storage.read_json(note_path, _Note) if note_path.exists() else None
-            self.programs.append(Stored(path, storage.read_text(path), as_written=note is None))
+            self.programs.append(StoredFile(path, storage.read_text(path), as_written=note is None))
             self._emitted.update(note.emitted if note else ())
             if note is None or note.seed != seed:
                 self.parents.append(self.programs[-1].source)
@@ -70,4 +70,4 @@ class Corpus:
             note = _Note(seed=self._seed, emitted=sorted(emitted))
             storage.write_file(path.with_suffix(".json"), note.model_dump_json())
             storage.write_file(path, source)
-            self.programs.append(Stored(path, source))
+            self.programs.append(StoredFile(path, source))

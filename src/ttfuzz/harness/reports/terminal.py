@@ -15,7 +15,8 @@ from rich.text import Text
 
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
 from ttfuzz.harness.records.runs import FindingLine, Run
-from ttfuzz.harness.reports import words
+from ttfuzz.harness.reports import summary
+from ttfuzz.harness.support.phrases import how_often
 
 T = TypeVar("T")
 
@@ -74,7 +75,7 @@ class Display:
             case Note(text):
                 self._line(text)
             case Started(run, resumed):
-                self._line(f"{'Resuming' if resumed else 'Testing'} {words.subject(run)}")
+                self._line(f"{'Resuming' if resumed else 'Testing'} {summary.what_was_tested(run)}")
                 if run.known:
                     live = sum(entry.state == "live" for entry in run.known)
                     self._line(f"Steering around {live} of {len(run.known)} known bugs.")
@@ -102,7 +103,7 @@ class Display:
 def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
     remarks = [f"{finding.hits} hits"] if finding.hits > 1 else []
     remarks += {"none": ["not reduced"], "partial": ["partly reduced"]}.get(finding.reduction, [])
-    remarks += [words.how_often(finding.repeated)] if finding.repeated else []
+    remarks += [how_often(finding.repeated)] if finding.repeated else []
     tail = f" ({', '.join(remarks)})" if remarks else ""
     if finding.known:
         yield f"known  {finding.id}: {finding.title}{tail}", "dim"
@@ -112,8 +113,8 @@ def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
 
 
 def print_run(run: Run) -> None:
-    for fact in words.facts(run):
-        say(fact)
+    for statistic in summary.statistics(run):
+        say(statistic)
     for entry in run.known:
         if entry.state == "fixed":
             say(f"fixed  {entry.id}: {entry.title}", "green")
@@ -122,9 +123,9 @@ def print_run(run: Run) -> None:
             say(text, style)
     print_problems(run)
     for line in run.settings_lines:
-        say(words.invitation(line))
+        say(summary.where_to_put(line))
         say(line)
-    say(words.outcome(run), _STATUS_STYLES[run.status])
+    say(summary.outcome(run), _STATUS_STYLES[run.status])
 
 
 def print_problems(run: Run) -> None:

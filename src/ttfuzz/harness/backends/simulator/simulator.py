@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ttfuzz.harness.backends.interface import Launch
 from ttfuzz.harness.backends.simulator import fast_path
 from ttfuzz.harness.backends.simulator.build import Builder, Entry, unit_of
 from ttfuzz.harness.backends.simulator.call_names import MODELLED_CALLS, emitted_calls
@@ -39,7 +40,7 @@ class Simulator:
 
     def run(
         self,
-        jobs: Sequence[tuple[CompiledKernel, Sequence[Contents]]],
+        jobs: Sequence[Launch | tuple[CompiledKernel, Sequence[Contents]]],
         *,
         timeline: bool = False,
         in_place: bool = False,
@@ -52,15 +53,15 @@ class Simulator:
         gives both its first fault and its tensors.
         """
         options = _Options(timeline, in_place, keep_going)
-        refusals = [refusal(kernel) for kernel, _ in jobs]
+        refusals = [refusal(kernel) for kernel, *_ in jobs]
         units = [
             [unit_of(thread, kernel) for thread in kernel.threads if not refused]
-            for (kernel, _), refused in zip(jobs, refusals, strict=True)
+            for (kernel, *_), refused in zip(jobs, refusals, strict=True)
         ]
         built = self._builder.build(chain.from_iterable(units))
         runner = self._runner = self._runner or Runner(self._builder.runner())
         observations = []
-        for (kernel, contents), own, refused in zip(jobs, units, refusals, strict=True):
+        for (kernel, contents, *_), own, refused in zip(jobs, units, refusals, strict=True):
             try:
                 if refused:
                     raise Violation(refused)

@@ -1,11 +1,10 @@
-"""Run a script on a chip or on ttsim, through ttnn and the operation itself.
+"""A chip, or ttsim, as a backend: it runs the script, through ttnn and the operation itself.
 
 A hang spins for ever and ttsim exits on an error, so cases run in a child with a deadline. After
 either, the device must pass a known-good kernel before another case can be blamed on it.
 """
 
 import contextlib
-import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -15,27 +14,18 @@ from typing import Any
 import numpy as np
 
 from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.backends.device.requirements import device_count
+from ttfuzz.harness.backends.device.faults import fault_of
+from ttfuzz.harness.backends.interface import Launch, Setup
 from ttfuzz.harness.compilers.connection import Connection
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.toolchains.toolchain import Toolchain
-from ttfuzz.oracles.observation import Fault, Observation, Tiles
-
-__all__ = ["Device", "device_count"]
+from ttfuzz.oracles.observation import Observation, Tiles
 
 # Opening a device builds its firmware, which a short limit on cases must not cut off.
 _SETUP_SECONDS = 300.0
 _GRACE_SECONDS = 10.0
 # tt-metal keeps every kernel's binaries, in memory and on disk, until its process ends.
 _RUNS_PER_PROCESS = 200
-_TTSIM_ERROR = re.compile(r"ERROR: (\w+): (.*)")
-_NOT_IN_TTSIM = re.compile(r"Un(implemented|supported|tested)Functionality|MissingSpecification")
-# After unpacking into DST, tt-metal marks a tile as written to get round a hardware bug. It marks
-# rows that were not written in a broadcast, and for slots 4 to 7, and ttsim refuses that.
-_REFUSED_WORKAROUND = re.compile(r"tensix_zeroacc: .*clear_zero_flags=1: .* not already set")
-_TOO_BIG = re.compile(r"exceeds device compute grid|Out of Memory|exceeds L1 budget|clash with L1")
-_BUILD_ERROR = re.compile(r"error: .*")
 _RESET_ADVICE = "It may need a reset: set a reset command, such as `tt-smi -r`."
 
 _KNOWN_GOOD = """\
@@ -93,14 +83,17 @@ class Device:
     def description(self) -> str:
         return f"{self.architecture}{' (ttsim)' * self._is_simulated}"
 
-    def run(self, source: str, inputs: Sequence[Tiles]) -> Observation:
+    def run(self, launches: Sequence[Launch]) -> list[Observation]:
+        return [self.run_script(launch.source, launch.tensors) for launch in launches]
+
+    def run_script(self, source: str, inputs: Sequence[Tiles]) -> Observation:
         """`inputs` fills every tensor of the script's one call: give outputs a sentinel."""
         if self._runs >= _RUNS_PER_PROCESS:
             self.close()
         if not self._connection or self._needs_reset:
             self._prepare()
         self._runs += 1
-        observation = self._run(source, inputs, self._setup.device_timeout)
+        observation = self._run(source, inputs)
         if self._needs_reset:
             # Now and not before the next case, which may never come: others use the chip too.
             self._reset()
@@ -143,14 +136,12 @@ class Device:
         name = "ttsim" if self._is_simulated else f"device {self._number}"
         reply = self._ask("open", _SETUP_SECONDS)
         if "result" not in reply:
-            raise SetupError(f"cannot open {name}: {_fault(reply['failure']).message}. {advice}")
-        self.architecture, self.grid = (
-            reply["result"]["architecture"],
-            tuple(reply["result"]["grid"]),
-        )
+            raise SetupError(f"cannot open {name}: {fault_of(reply['failure']).message}. {advice}")
+        self.architecture = reply["result"]["architecture"]
+        self.grid = tuple(reply["result"]["grid"])
         self._needs_reset = False
         tile = (np.arange(1024, dtype=np.float32) % 61).reshape(1, 32, 32)
-        seen = self._run(_KNOWN_GOOD, [tile, np.full_like(tile, -1)], self._setup.device_timeout)
+        seen = self._run(_KNOWN_GOOD, [tile, np.full_like(tile, -1)])
         if seen.fault or not np.array_equal(seen.tensors[1], 2 * tile):
             problem = seen.fault.message if seen.fault else "wrong values"
             raise SetupError(f"{name} fails a known-good kernel: {problem}. {advice}".strip())
@@ -176,14 +167,14 @@ class Device:
             said = (result.stderr or result.stdout).strip()[-500:]
             raise SetupError(f"the reset command `{shlex.join(command)}` failed: {said}")
 
-    def _run(self, source: str, inputs: Sequence[Tiles], timeout: float) -> Observation:
+    def _run(self, source: str, inputs: Sequence[Tiles]) -> Observation:
         assert self._connection
         self._connection.put_tensors(inputs)
-        reply = self._ask("run", timeout, source=source)
+        reply = self._ask("run", self._setup.device_timeout, source=source)
         # A "failure" is the end of the process that held the device.
         self._needs_reset = "failure" in reply
         if failure := reply.get("failure") or reply["result"]:
-            return Observation(fault=_fault(failure))
+            return Observation(fault=fault_of(failure))
         return Observation(tuple(self._connection.take_tensors()))
 
     def _ask(self, action: str, timeout: float, **details: Any) -> dict[str, Any]:
@@ -201,21 +192,3 @@ class Device:
             said = next(line for line in problem.splitlines()[1:] if not line.startswith(" "))
             return {"failure": {"kind": "abort", "message": said, "log": problem}}
         return reply
-
-
-def _fault(failure: dict[str, str]) -> Fault:
-    kind, message, log = failure["kind"], failure["message"], failure["log"]
-    if kind == "timeout":
-        return Fault("hang", "device-deadline", message)
-    if found := _TTSIM_ERROR.search(log):
-        if _NOT_IN_TTSIM.fullmatch(found[1]):
-            return Fault("unsupported", "not-in-ttsim", f"ttsim does not implement {found[2]}")
-        if _REFUSED_WORKAROUND.match(found[2]):
-            text = f"ttsim refuses tt-metal's own way of unpacking float32 into DST: {found[2]}"
-            return Fault("unsupported", "not-in-ttsim", text)
-        return Fault("crash", "ttsim-error", f"ttsim stopped with {found[1]}: {found[2]}")
-    if _TOO_BIG.search(log):
-        return Fault("unsupported", "too-big-for-device", message)
-    if "build failed" in log and (found := _BUILD_ERROR.search(log)):
-        return Fault("crash", "device-build", f"the RISC-V compiler refuses the C++: {found[0]}")
-    return Fault("unsupported" if kind == "unreadable" else "crash", "device-error", message)

@@ -1,16 +1,12 @@
 """The sentences that sum a run up, shared by the terminal, the step summary and the page."""
 
-import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import NewWarning, Run
+from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -21,24 +17,10 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
-def some(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def setting(key: str, values: Sequence[str]) -> str:
-    """A line of TOML, whose strings are JSON's but for the one character that JSON leaves bare."""
-    return f"{key} = {json.dumps(list(values), ensure_ascii=False)}".replace("\x7f", "\\u007f")
-
-
-def invitation(line: str) -> str:
+def where_to_put(line: str) -> str:
     deliberate = line.startswith("accepted_refusals")
     opening = "If the refusal is deliberate" if deliberate else "To waive what was not tested"
     return f"{opening}, put this line at the top of ttfuzz.toml:"
-
-
-def how_often(repeated: tuple[int, int]) -> str:
-    return f"failed in {repeated[0]} of {repeated[1]} tries"
 
 
 def warning(new: NewWarning) -> str:
@@ -48,7 +30,7 @@ def warning(new: NewWarning) -> str:
     )
 
 
-def subject(run: Run) -> str:
+def what_was_tested(run: Run) -> str:
     against = f" against {run.baseline}" if run.baseline else ""
     shard = f", shard {run.shard[0]}/{run.shard[1]}" if run.shard != (1, 1) else ""
     device = ", on the device" if run.backend == "device" else ""
@@ -63,7 +45,7 @@ def outcome(run: Run) -> str:
     return "No answer." if run.status else f"No {noun}s{warned}."
 
 
-def facts(run: Run) -> Iterator[str]:
+def statistics(run: Run) -> Iterator[str]:
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."
@@ -83,11 +65,11 @@ def facts(run: Run) -> Iterator[str]:
         f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
     )
     if run.never_reached:
-        yield f"Never reached: {some(run.never_reached)}."
+        yield f"Never reached: {first_few(run.never_reached)}."
     if run.never_emitted:
-        yield f"Never emitted: {some(run.never_emitted)}."
+        yield f"Never emitted: {first_few(run.never_emitted)}."
     if run.missing_features:
-        yield f"Not generated, as the compiler lacks them: {some(run.missing_features)}."
+        yield f"Not generated, as the compiler lacks them: {first_few(run.missing_features)}."
     if run.also_on_baseline:
         yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
     for reason, count in run.machine_faults.most_common():
