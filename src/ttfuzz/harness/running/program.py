@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ttfuzz.harness import compilers
 from ttfuzz.harness.running import journal, pool, signals
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.toolchains import toolchain
 from ttfuzz.oracles.verdict import Verdict
 
-_ENTER = Path(toolchain.__file__).with_name("worker") / "program" / "enter.py"
+_ENTER = Path(compilers.__file__).with_name("worker") / "program" / "enter.py"
 _PR_SET_PDEATHSIG = 1
 _CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ttfuzz.harness.backends.simulator.simulator import Simulator
-from ttfuzz.harness.running.reading import Reading, read
+from ttfuzz.harness.targets.kernel.reading import Reading, read
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.kernel import judge_fault, judge_values
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place

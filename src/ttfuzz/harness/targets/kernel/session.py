@@ -2,24 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from ttfuzz.harness.backends.simulator.simulator import Simulator, emitted_calls
+from ttfuzz.harness.backends.device.backend import Device
+from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import CapturedCall, Compiler, ScriptLaunch
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel import launches
-from ttfuzz.harness.backends.device.backend import Device
-from ttfuzz.harness.backends.simulator.simulator import Simulator
-from ttfuzz.harness.compilers.compiler import CapturedCall, Compiler
-from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import line_at_fault
 from ttfuzz.harness.targets.kernel.explaining.locate import locate
