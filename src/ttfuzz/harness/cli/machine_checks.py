@@ -32,7 +32,9 @@ class Check:
     remedy: str
 
 
-def diagnose() -> list[Check]:
+def diagnose(compiler: str = DEFAULT_RELEASE) -> list[Check]:
+    if compiler not in RELEASES:
+        return [_host_compiler(), _device()]
     return [_host(), _host_compiler(), _cache(), _releases(), _device(), _sfpi()]
 
 
@@ -42,7 +44,7 @@ def _host() -> Check:
         host_runs_releases(),
         True,
         f"{platform.system()} on {platform.machine()}",
-        "tt-lang's releases need x86-64 Linux; elsewhere, give --compiler your own build's Python.",
+        "tt-lang's releases need x86-64 Linux; elsewhere, give --compiler your own build folder.",
     )
 
 

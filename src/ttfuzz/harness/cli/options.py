@@ -53,8 +53,8 @@ compiler = click.option(
     "--compiler",
     type=_parsed_by(_spec),
     metavar="SPEC",
-    help="A tt-lang release, a Python that can import ttl, mlir:VERSION, tosa-tools:VERSION, "
-    "or an opt-style program.",
+    help="A tt-lang release, a build folder or its env/activate, a Python that can import ttl, "
+    "mlir:VERSION, tosa-tools:VERSION, or an opt-style program.",
 )
 baseline = click.option(
     "--baseline", type=_parsed_by(_spec), metavar="SPEC", help="The compiler to compare with."

@@ -60,9 +60,9 @@ def run(
         raise click.NoSuchOption(program[0])
     settings = options.resolve(config, compiler=compiler)
     from_settings = settings.compiler if compiler or settings.target == "kernel" else None
-    python = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say).python
+    chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say)
     toolchain.PYTEST.install(_say)
-    ending = run_program(python, program, toolchain.PYTEST.site, keep, faults == "raise")
+    ending = run_program(chosen, program, toolchain.PYTEST.site, keep, faults == "raise")
     status = ending.status
     lines = list(journal.summary(ending.entries)) if ending.entries else []
     if status == 0 and not any(entry.ran for entry in ending.entries):

@@ -51,7 +51,7 @@ class Connection:
         if toolchain.spec in RELEASES:
             # The cache is ours, and compiling its modules afresh doubles every start.
             variables.pop("PYTHONDONTWRITEBYTECODE", None)
-        self._python = toolchain.python
+        self._name = toolchain.activate or toolchain.python
         self._unread = bytearray()
         try:
             with (self.scratch / "stderr").open("ab") as stderr:
@@ -60,7 +60,7 @@ class Connection:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=stderr,
-                    env=variables,
+                    env=toolchain.environment(variables),
                     # Ctrl-C is ours to handle: in the compiler it would read as an abort.
                     start_new_session=True,
                 )
@@ -113,7 +113,7 @@ class Connection:
             if not isinstance(error, EOFError | TimeoutError):
                 raise
             raise SetupError(
-                f"{self._python} is not a Python that can import ttl, ttnn and torch: "
+                f"{self._name} gives no Python that can import ttl, ttnn and torch: "
                 + (said[-1] if said else "it gave no answer")
             ) from None
         return version

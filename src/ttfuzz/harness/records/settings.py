@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.toolchains.builds import activate_file
+from ttfuzz.harness.toolchains.toolchain import RELEASES
 
 FILE_NAME = "ttfuzz.toml"
 DEFAULT_TARGET = "kernel"
@@ -97,7 +99,8 @@ def load(path: Path | None, folder: Path = Path()) -> Settings:
     base = path.parent.absolute()
 
     def compiler(spec: str | None) -> str | None:
-        return str(base / Path(spec).expanduser()) if spec and "/" in spec else spec
+        is_path = spec and ("/" in spec or (spec not in RELEASES and activate_file(base / spec)))
+        return str(base / Path(spec).expanduser()) if spec and is_path else spec
 
     update: dict[str, object] = {
         key: base / getattr(settings, key).expanduser()

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Self, TypeVar
 
 from rich.console import Console
@@ -17,6 +18,7 @@ from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, S
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import summary
 from ttfuzz.harness.support.phrases import how_often
+from ttfuzz.harness.toolchains import builds
 
 T = TypeVar("T")
 
@@ -121,6 +123,9 @@ def print_run(run: Run) -> None:
     for finding in sorted(run.findings, key=lambda finding: not finding.known):
         for text, style in finding_lines(finding):
             say(text, style)
+    activate = builds.activate_file(Path(run.compiler).expanduser())
+    if run.new_findings and run.target == "kernel" and activate:
+        say(f"To compile it by hand: {builds.by_hand(activate, run.new_findings[0].reproducer)}")
     print_problems(run)
     for line in run.settings_lines:
         say(summary.where_to_put(line))

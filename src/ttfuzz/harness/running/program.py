@@ -13,6 +13,7 @@ from pathlib import Path
 from ttfuzz.harness import compilers
 from ttfuzz.harness.running import journal, pool, signals
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles.verdict import Verdict
 
 _ENTER = Path(compilers.__file__).with_name("worker") / "program" / "enter.py"
@@ -30,7 +31,7 @@ class Ending:
 
 
 def run(
-    python: Path, arguments: Sequence[str], tools: Path, keep: Path | None, raises: bool
+    toolchain: Toolchain, arguments: Sequence[str], tools: Path, keep: Path | None, raises: bool
 ) -> Ending:
     """`tools` is a folder with pytest, for a Python that has none."""
     if not shutil.which("g++"):
@@ -41,9 +42,12 @@ def run(
     with pool.serving(keep, journal.FILE_NAME, raises) as folder:
         path = (keep or folder) / journal.FILE_NAME
         path.write_bytes(b"")
+        python, variables = toolchain.python, toolchain.environment(os.environ)
         command = [str(python), "-S", str(_ENTER), str(folder), str(tools), *arguments]
         # With any further descriptors that the user gave us; ours close by themselves.
-        process = subprocess.Popen(command, preexec_fn=_die_with_parent, close_fds=False)
+        process = subprocess.Popen(
+            command, env=variables, preexec_fn=_die_with_parent, close_fds=False
+        )
         with signals.relayed(process.send_signal):
             status = process.wait()
         # torch's OpenMP removes this only on an orderly exit.

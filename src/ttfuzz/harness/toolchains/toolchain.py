@@ -4,10 +4,12 @@ import os
 import platform
 import shlex
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.toolchains import builds
 from ttfuzz.harness.toolchains.environments import Environment, Progress
 
 RELEASES = (
@@ -55,6 +57,19 @@ class Toolchain:
     spec: str
     # An executable that takes Python's arguments; a user can run a reproducer with it.
     python: Path
+    # The file that `python` sources first, if this is a build.
+    activate: Path | None = None
+
+    def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """For its processes. Only a bare interpreter may rely on what the caller has sourced."""
+        stands_alone = self.activate or self.spec in RELEASES
+        return builds.without_sourced_builds(variables) if stands_alone else dict(variables)
+
+    def by_hand(self, *arguments: str) -> str:
+        """The command for a user's shell that runs this Python."""
+        if self.activate:
+            return builds.by_hand(self.activate, *arguments)
+        return shlex.join([str(self.python), *arguments])
 
 
 def release_environment(release: str) -> Environment:
@@ -70,13 +85,14 @@ def host_runs_releases() -> bool:
 
 
 def resolve(spec: str, progress: Progress) -> Toolchain:
-    """Install a release on first use, or take the path of an interpreter as it is."""
+    """Install a release on first use, or take the path of a build or of an interpreter."""
     if spec not in RELEASES:
+        if activate := builds.activate_file(Path(spec).expanduser().absolute()):
+            return Toolchain(spec, builds.interpreter(activate), activate)
         return Toolchain(spec, _interpreter(spec))
     if not host_runs_releases():
         raise SetupError(
-            "tt-lang's releases run on x86-64 Linux only. "
-            "Give --compiler the path of a Python interpreter that can import ttl."
+            "tt-lang's releases run on x86-64 Linux only. Give --compiler your own build folder."
         )
     RUNTIME.install(progress)
     return Toolchain(spec, release_environment(spec).install(progress, _write_wrapper) / "python")
@@ -86,14 +102,19 @@ def _interpreter(spec: str) -> Path:
     # Links are not followed: a virtual environment's interpreter is one.
     path = Path(shutil.which(spec) or spec).expanduser().absolute()
     if not path.exists():
+        if activate := builds.activate_file(path.parent.parent):
+            raise SetupError(f"there is no {spec}: name that build by its file {activate}")
         raise SetupError(
-            f"unknown compiler {spec!r}: give a tt-lang release ({', '.join(RELEASES)}) "
-            "or the path of a Python interpreter that can import ttl"
+            f"unknown compiler {spec!r}: give a tt-lang release ({', '.join(RELEASES)}), "
+            "a build folder, its env/activate, or a Python interpreter that can import ttl"
         )
     if path.is_dir():
-        raise SetupError(f"{spec} is a folder: give the interpreter, such as {path}/bin/python")
+        raise SetupError(
+            f"{spec} is a folder with no env/activate or build/env/activate, which CMake writes "
+            f"into a build. For a virtual environment, give its interpreter: {path}/bin/python"
+        )
     if not os.access(path, os.X_OK):
-        raise SetupError(f"{spec} is not executable: give the path of a Python interpreter")
+        raise SetupError(f"{spec} is not executable: give a build's env/activate, or a Python")
     return path
 
 

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import ttl
 
-_COMPILER_LIBRARY = re.compile(
-    r"/\S*(?:ttl|mlir|llvm)[^/\s]*\.so\S*$", re.IGNORECASE | re.MULTILINE
-)
+_COMPILER_LIBRARY = re.compile(r"/.*(?:ttl|mlir|llvm)[^/\s]*\.so\S*$", re.IGNORECASE | re.MULTILINE)
 
 
 def digest(*_: object) -> str:

@@ -82,9 +82,9 @@ class KernelSession(Session[Kernel]):
     @cached_property
     def build(self) -> str:
         """A wrapper that sets variables is part of the build, so the interpreter's file counts."""
-        return storage.short_hash(
-            self.compiler.identify(), crc32(self.compiler.toolchain.python.read_bytes())
-        )
+        toolchain = self.compiler.toolchain
+        setting_up = toolchain.activate or toolchain.python
+        return storage.short_hash(self.compiler.identify(), crc32(setting_up.read_bytes()))
 
     def missing_features(self) -> frozenset[str]:
         return self._probes.not_to_generate()

@@ -1,0 +1,58 @@
+"""Whether one tt-lang compiler can be tested here, step by step until something is in the way."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.harness.cli.machine_checks import Check
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.phrases import first_few
+from ttfuzz.harness.targets.interface import Progress, Setup
+from ttfuzz.harness.targets.kernel.target import KernelTarget
+from ttfuzz.harness.toolchains.toolchain import Toolchain, resolve
+from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+from ttfuzz.reference.kernel import model as m
+
+_HOW_TO_NAME = (
+    "Name a release, or a build: its folder, its env/activate, or a checkout with build/."
+)
+
+
+def try_compiler(setup: Setup, progress: Progress) -> Iterator[Check]:
+    step, remedy, target = "compiler", _HOW_TO_NAME, KernelTarget()
+    try:
+        toolchain = resolve(setup.compiler, progress)
+        yield Check(step, True, True, str(toolchain.activate or toolchain.python), "")
+        step, remedy = "start", _how_to_import(toolchain)
+        with closing(target.open(setup)) as session:
+            yield Check(step, True, True, f"{session.version}, build {session.build}", "")
+            step, remedy = "kernel", "Mend that, and run this command again."
+            (judgement,) = session.judge([storing(m.Op("+", (m.Name("a"), m.Name("b"))))])
+            yield (check := _kernel(on_evidence(judgement)))
+            if check.ok:
+                lacking = sorted(session.missing_features() - target.optional_features)
+                detail = (
+                    f"it lacks {first_few(lacking)}" if lacking else "it has all that a gate needs"
+                )
+                remedy = "No kernel with one of these is generated for it."
+                yield Check("features", not lacking, False, detail, remedy)
+    except SetupError as error:
+        yield Check(step, False, True, str(error), remedy)
+
+
+def _how_to_import(toolchain: Toolchain) -> str:
+    python = toolchain.by_hand("-c", "import ttl, ttnn, torch")
+    return f"This must work, so finish the build if it does not: {python}"
+
+
+def _kernel(judgement: Judgement) -> Check:
+    if judgement.verdict is Verdict.PASS and judgement.compared:
+        detail = f"the sum of two tiles is right on the simulator: {judgement.evidence}"
+        return Check("kernel", True, True, detail, "")
+    remedy = (
+        "The compiler gets the simplest kernel wrong, so a gate would fail at once."
+        if judgement.verdict.is_bug
+        else "ttfuzz cannot judge this compiler's output, so a gate would give no answer."
+    )
+    detail = f"the sum of two tiles gives {judgement.verdict}: {judgement.detail}"
+    return Check("kernel", False, True, detail, remedy)
