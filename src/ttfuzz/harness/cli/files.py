@@ -54,7 +54,7 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 
 
 @click.command()
-@click.argument("path", metavar="FILE", type=options.FILE)
+@click.argument("path", metavar="FILE", type=options.EXISTING)
 @options.target
 @options.compiler
 @options.backend
@@ -66,7 +66,11 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 @options.config
 @options.as_json
 def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> None:
-    """Shrink a failing file, and write it up as an issue."""
+    """Shrink a failing file, or a finding's folder, and write it up as an issue."""
+    if path.is_dir():
+        from ttfuzz.harness.records.output_folder import read_finding
+
+        path /= read_finding(path).reproducer_name
     settings = _settings_for([path], given)
 
     from ttfuzz.harness.engine import check_files, reduce_file

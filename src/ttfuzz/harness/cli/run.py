@@ -32,7 +32,12 @@ def _say(text: str) -> None:
     default="raise",
     help="Whether a fault is raised in the program, or only reported at the end.",
 )
-@click.option("--keep", type=options.FOLDER, metavar="DIR", help="Where to write launches.jsonl.")
+@click.option(
+    "--keep",
+    type=options.FOLDER,
+    metavar="DIR",
+    help="Where to keep a list of the launches, a corpus of their kernels, and findings.",
+)
 @options.config
 @click.argument(
     "program",
@@ -50,6 +55,7 @@ def run(
 ) -> None:
     """Run a tt-lang program, or its tests, on a virtual Blackhole."""
     from ttfuzz.harness.running import journal, signals
+    from ttfuzz.harness.running.options import Options
     from ttfuzz.harness.running.program import run as run_program
     from ttfuzz.harness.toolchains import toolchain
 
@@ -60,9 +66,10 @@ def run(
         raise click.NoSuchOption(program[0])
     settings = options.resolve(config, compiler=compiler)
     from_settings = settings.compiler if compiler or settings.target == "kernel" else None
-    python = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say).python
+    chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say)
     toolchain.PYTEST.install(_say)
-    ending = run_program(python, program, toolchain.PYTEST.site, keep, faults == "raise")
+    asked = Options(chosen.spec, (keep or settings.out).absolute(), bool(keep), faults == "raise")
+    ending = run_program(chosen.python, program, toolchain.PYTEST.site, asked)
     status = ending.status
     lines = list(journal.summary(ending.entries)) if ending.entries else []
     if status == 0 and not any(entry.ran for entry in ending.entries):

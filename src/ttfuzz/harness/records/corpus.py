@@ -15,6 +15,8 @@ from ttfuzz.harness.support import storage
 
 # Replaying this many takes about half a minute of a gate's five.
 CAPACITY = 300
+# `ttfuzz run --keep` writes this beside its corpus.
+JOURNAL_NAME = "launches.jsonl"
 
 
 class _Note(BaseModel):
@@ -36,11 +38,12 @@ class StoredFile:
 def _files(root: Path, target: str, suffix: str) -> list[Path]:
     """All under the root, but for other targets' folders and the rest of an output folder."""
     others = BUILT_IN_TARGETS.keys() - {target}
+    has_results = any((root / name).exists() for name in ("run.json", JOURNAL_NAME))
     found = [
         path for path in root.glob("[!.]*") if path.is_file() and path.suffix.lower() == suffix
     ]
     for folder in root.glob("[!.]*/"):
-        is_output = (root / "run.json").exists() and folder.name not in ("corpus", target)
+        is_output = has_results and folder.name not in ("corpus", target)
         if folder.name not in others and not is_output:
             found += _files(folder, target, suffix)
     return sorted(found)

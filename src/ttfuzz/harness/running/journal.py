@@ -1,6 +1,7 @@
 """A line of JSON for each launch, and the summary of a run."""
 
 import json
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -8,7 +9,6 @@ from pathlib import Path
 
 from ttfuzz.oracles.verdict import Blame, Verdict
 
-FILE_NAME = "launches.jsonl"
 _MOST_LISTED = 20
 
 
@@ -25,6 +25,8 @@ class Entry:
     test: str | None = None
     # Whether the kernel ran, to its end or to a fault.
     ran: bool = False
+    # The reproducer of the finding that was saved for it.
+    finding: str | None = None
     version: int = 1
 
     def __str__(self) -> str:
@@ -61,5 +63,7 @@ def summary(entries: Sequence[Entry]) -> Iterator[str]:
     groups = sorted(kinds.values(), key=lambda group: not group[0].verdict.is_judged)
     for first, *others in groups[:_MOST_LISTED]:
         yield f"  {first}" + f" [and {len(others)} more like it]" * bool(others)
+        if first.finding:
+            yield f"    To shrink it: ttfuzz reduce {shlex.quote(first.finding)}"
     if rest := groups[_MOST_LISTED:]:
         yield f"  and {len(rest)} other kinds; --keep DIR lists every launch"

@@ -16,6 +16,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
+from ttfuzz.harness.running.options import Options, journal_path
 from ttfuzz.harness.support.errors import SetupError
 
 
@@ -31,7 +32,7 @@ def fork(body: Callable[[], None]) -> int:
 
 
 @contextlib.contextmanager
-def serving(keep: Path | None, journal_name: str, raises: bool) -> Iterator[Path]:
+def serving(options: Options) -> Iterator[Path]:
     """Gives the run's folder, in which a socket takes launches."""
     folder = Path(tempfile.mkdtemp(prefix="ttfuzz-run-")).absolute()
     listener = socket.socket(socket.AF_UNIX)
@@ -50,7 +51,7 @@ def serving(keep: Path | None, journal_name: str, raises: bool) -> Iterator[Path
         os.dup2(null, 1)
         tempfile.tempdir = str(folder)
         try:
-            _Pool(listener, (keep or folder) / journal_name, raises).run(lifeline)
+            _Pool(listener, journal_path(options, folder), options).run(lifeline)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -65,8 +66,8 @@ def serving(keep: Path | None, journal_name: str, raises: bool) -> Iterator[Path
 
 
 class _Pool:
-    def __init__(self, listener: socket.socket, journal_path: Path, raises: bool) -> None:
-        self._listener, self._journal_path, self._raises = listener, journal_path, raises
+    def __init__(self, listener: socket.socket, journal: Path, options: Options) -> None:
+        self._listener, self._journal_path, self._options = listener, journal, options
         # Each worker says on its pipe whether it is free.
         self._workers: dict[Connection, int] = {}
         self._free: set[Connection] = set()
@@ -111,7 +112,7 @@ class _Pool:
             from ttfuzz.harness.backends.simulator.simulator import Simulator
             from ttfuzz.harness.running.serving import Server
 
-            server = Server(Simulator(), self._journal_path, self._raises)
+            server = Server(Simulator(), self._journal_path, self._options)
         except BaseException:
             # Turn one client away, or it would wait while workers failed without end.
             self._listener.accept()

@@ -9,11 +9,16 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from ttfuzz.harness import compilers
 from ttfuzz.harness.running import journal, pool, signals
+from ttfuzz.harness.running.options import Options, journal_path
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.call import OperationCall
 
 _ENTER = Path(compilers.__file__).with_name("worker") / "program" / "enter.py"
 _PR_SET_PDEATHSIG = 1
@@ -29,17 +34,14 @@ class Ending:
     was_compile_only: bool
 
 
-def run(
-    python: Path, arguments: Sequence[str], tools: Path, keep: Path | None, raises: bool
-) -> Ending:
+def run(python: Path, arguments: Sequence[str], tools: Path, options: Options) -> Ending:
     """`tools` is a folder with pytest, for a Python that has none."""
     if not shutil.which("g++"):
         raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
-    if keep:
-        keep = keep.absolute()
-        keep.mkdir(parents=True, exist_ok=True)
-    with pool.serving(keep, journal.FILE_NAME, raises) as folder:
-        path = (keep or folder) / journal.FILE_NAME
+    if options.keeps_all:
+        options.folder.mkdir(parents=True, exist_ok=True)
+    with pool.serving(options) as folder:
+        path = journal_path(options, folder)
         path.write_bytes(b"")
         command = [str(python), "-S", str(_ENTER), str(folder), str(tools), *arguments]
         # With any further descriptors that the user gave us; ours close by themselves.
@@ -50,7 +52,7 @@ def run(
         Path(f"/dev/shm/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}").unlink(missing_ok=True)
         if status >= 0 and not (folder / "bin").exists():
             raise SetupError(f"{python} is not a Python of version 3.10 or later that can be run")
-        for entry in _unfinished_compilations(folder, process.pid, status):
+        for entry in _unfinished_compilations(folder, process.pid, status, options):
             journal.append(path, entry)
         return Ending(status, journal.read(path), (folder / "compile-only").exists())
 
@@ -59,7 +61,9 @@ def _die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _unfinished_compilations(folder: Path, pid: int, status: int) -> Iterator[journal.Entry]:
+def _unfinished_compilations(
+    folder: Path, pid: int, status: int, options: Options
+) -> Iterator[journal.Entry]:
     for path in sorted(folder.glob("compiling-*")):
         try:
             note = json.loads(path.read_bytes())
@@ -71,4 +75,18 @@ def _unfinished_compilations(folder: Path, pid: int, status: int) -> Iterator[jo
             yield journal.Entry(verdict=Verdict.CRASH, detail=detail, blame="unknown", **known)
         elif -status in _CRASHES:
             detail = f"the compiler aborted, with {signal.Signals(-status).name}"
+            known["finding"] = _keep_abort(options, note, detail)
             yield journal.Entry(verdict=Verdict.CRASH, detail=detail, blame="compiler", **known)
+
+
+def _keep_abort(options: Options, note: dict[str, Any], detail: str) -> str | None:
+    """A finding is a stored kernel, so there is none for a call that the reference cannot read."""
+    from ttfuzz.harness.running.keeping import keep  # Slow to import, and seldom needed here.
+    from ttfuzz.reference.kernel.reader import from_call
+
+    try:
+        kernel = from_call(TypeAdapter(OperationCall).validate_python(note.get("call")))
+    except ValueError:
+        return None
+    judgement = Judgement(Verdict.CRASH, detail, detail)
+    return keep(options, kernel, judgement, note["line"], note["version"])

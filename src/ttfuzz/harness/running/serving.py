@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import select
+import sys
 import threading
 import traceback
 from dataclasses import dataclass
@@ -17,12 +18,15 @@ from pydantic import TypeAdapter, ValidationError
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
 from ttfuzz.harness.running import journal
+from ttfuzz.harness.running.keeping import keep
+from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.kernel.launches import Launch, Outcome, judge
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Place
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.call import OperationCall
+from ttfuzz.reference.kernel.model import Kernel
 
 _KERNEL = TypeAdapter(CompiledKernel)
 _CALL = TypeAdapter(OperationCall)
@@ -32,8 +36,7 @@ _CALL = TypeAdapter(OperationCall)
 class Server:
     simulator: Simulator
     journal_path: Path
-    # Whether a fault is raised in the program even if it could go on.
-    raises: bool
+    options: Options
     _is_judging = False
 
     def serve(self, client: Connection) -> None:
@@ -72,10 +75,11 @@ class Server:
             outcome.thread,
             request["test"],
             ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
+            finding=self._keep(outcome.kernel, judgement, outcome.line, request),
         )
         journal.append(self.journal_path, entry)
         is_fault = judgement.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED)
-        stops = not outcome.has_values or (is_fault and self.raises)
+        stops = not outcome.has_values or (is_fault and self.options.raises)
         reply = {
             "has_values": outcome.has_values,
             "printed": outcome.printed,
@@ -83,6 +87,18 @@ class Server:
             "is_unsupported": not is_fault,
         }
         client.send_bytes(json.dumps(reply).encode())
+
+    def _keep(
+        self, kernel: Kernel | None, judgement: Judgement, line: str | None, request: dict[str, Any]
+    ) -> str | None:
+        if kernel is None:
+            return None
+        try:
+            place = line or request["operation"]
+            return keep(self.options, kernel, judgement, place, request["version"])
+        except OSError as error:
+            print(f"ttfuzz: cannot write to {self.options.folder}: {error}", file=sys.stderr)
+            return None
 
     def _outcome(self, client: Connection, request: dict[str, Any], descriptor: int) -> Outcome:
         if "unreadable" in request:

@@ -99,6 +99,7 @@ def _compiling(call: scripts.Call, compilation: _Compilation) -> Iterator[None]:
     note = {
         "operation": call.function.__name__,
         "line": f"{body.co_filename}:{body.co_firstlineno}",
+        "version": launching.version(),
         "test": os.environ.get("PYTEST_CURRENT_TEST"),
     }
     profiler = sys.getprofile()

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -49,6 +50,10 @@ current = _State()
 _one_at_a_time = threading.Lock()
 
 
+def version() -> str:
+    return str(getattr(sys.modules.get("ttl"), "__version__", "unknown"))
+
+
 def install() -> None:
     programs.receivers.append(_launch)
 
@@ -61,7 +66,7 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
     if not all(tensor.placed_on for tensor in origin.tensors):
         raise RuntimeError(f"the tensors of {origin.operation} must all be on the device")
     test = os.environ.get("PYTEST_CURRENT_TEST")
-    request: Message = {"operation": origin.operation, "test": test}
+    request: Message = {"operation": origin.operation, "test": test, "version": version()}
     try:
         request |= {"kernel": describe(program, origin.tensors, origin.folder)}
     except Unreadable as error:

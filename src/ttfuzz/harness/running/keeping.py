@@ -1,0 +1,43 @@
+"""What a run leaves behind: a finding for each fault of the compiler's, and on request a corpus."""
+
+from pathlib import Path
+
+from ttfuzz.harness.engine import triage
+from ttfuzz.harness.engine.case import case_of
+from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.running.options import Options
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets.kernel.target import KernelTarget
+from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.meaning import meaning_or_none
+from ttfuzz.reference.kernel.model import Kernel
+
+
+def keep(
+    options: Options, kernel: Kernel, judgement: Judgement, place: str, version: str
+) -> str | None:
+    """Returns the path of the finding's reproducer, if this is one."""
+    target = KernelTarget()
+    if options.keeps_all and judgement.blame != "kernel" and _can_be_replayed(kernel):
+        source = target.dumps(kernel)
+        name = storage.short_hash(source) + target.suffix
+        storage.write_file(options.folder / "corpus" / target.name / name, source)
+    if judgement.blame != "compiler":
+        return None
+    # One for each place in the source, however many sizes a suite calls it with.
+    name = "run-" + storage.short_hash(options.compiler, place, judgement.symptom)
+    under_test = triage.UnderTest(
+        target.name, target.suffix, options.compiler, f"tt-lang {version}"
+    )
+    case = case_of(target, kernel, Path(place).name, Assessment(judgement))
+    finding = triage.unreduced(under_test, case).model_copy(update={"id": name})
+    output = OutputFolder(options.folder)
+    output.save(finding)
+    return str(output.reproducer_of(finding))
+
+
+def _can_be_replayed(kernel: Kernel) -> bool:
+    """A gate has only inputs of its own, on which it must know what the kernel does."""
+    found = meaning_or_none(kernel)
+    return found is not None and not found.violation

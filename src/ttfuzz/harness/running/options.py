@@ -1,0 +1,20 @@
+"""What the user asked of a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness.records.corpus import JOURNAL_NAME
+
+
+@dataclass(frozen=True)
+class Options:
+    compiler: str
+    # Where findings go, and with `keeps_all` the journal and the corpus too.
+    folder: Path
+    keeps_all: bool
+    # Whether a fault is raised in the program even if it could go on.
+    raises: bool
+
+
+def journal_path(options: Options, scratch: Path) -> Path:
+    return (options.folder if options.keeps_all else scratch) / JOURNAL_NAME
