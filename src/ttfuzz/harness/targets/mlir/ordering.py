@@ -18,8 +18,8 @@ from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, ju
 from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
 from ttfuzz.oracles.mlir import ordering as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome
-from ttfuzz.oracles.verdict import Judgement, Listing
-from ttfuzz.reference.mlir import accesses, ir, printer
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.reference.mlir import accesses, ir, printer, promises
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 DEFAULT_PASSES = ("canonicalize", "cse", "loop-invariant-code-motion", "sccp", "control-flow-sink")
@@ -159,6 +159,9 @@ def _judge(source: Function, output: Function) -> Judgement:
     judgement = oracle.judge(source, output)
     if not judgement.verdict.is_bug:
         return judgement
+    if promise := promises.that_could_excuse(source, judgement.verdict is Verdict.WRONG_VALUE):
+        why = f"our inputs may break the promise that {promise} makes"
+        return Judgement(Verdict.UNSUPPORTED, f"{judgement.detail}, but {why}", why)
     return replace(
         judgement, listings=(Listing("after the passes", "mlir", printer.dumps(output)),)
     )
