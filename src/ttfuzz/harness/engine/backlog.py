@@ -54,7 +54,7 @@ class Backlog:
 
     def add(self, case: Case) -> None:
         if self.cause_of(case):
-            self.settle(case)
+            self.drop_pending(case)
             self.repeats.append(case)
             if len(self.repeats) > _MOST_REPEATS:
                 self.repeats.popleft()
@@ -64,7 +64,7 @@ class Backlog:
                 storage.write_file(self._path(case), case.source)
             self.unexplained.append(case)
 
-    def settle(self, case: Case) -> None:
+    def drop_pending(self, case: Case) -> None:
         self.confirmed.discard(case)
         self._path(case).unlink(missing_ok=True)
 

@@ -57,6 +57,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
     with output.locked(), Pool(settings, size, plan.baseline) as pool:
         storage.require_space(output.folder)
         pool.on_tick = check_interrupt
+        # All workers import the target side by side.
         yield from pool.gather([attrgetter("target.name")] * size)
         (target,) = yield from pool.gather([survey.prepare])
         clock.discount(target.install_seconds)
@@ -82,18 +83,13 @@ class _Campaign:
     ) -> None:
         self._plan, self._clock, self._pool, self._output = plan, clock, pool, output
         last = output.run()
-        self.run = run = survey.open_run(plan, last, target.compiler, found)
+        self.run = run = survey.open_run(plan, last, target, found)
         self.resumed = run is last
         if not self.resumed:
             output.forget_programs()
         self._target = target
         self._earlier_seconds = run.seconds
         self._stopped = False
-        hits = {entry.id: entry.hits for entry in run.known}
-        run.known = [e.model_copy(update={"hits": hits.get(e.id, 0)}) for e in found.states]
-        run.missing_features = sorted(found.missing)
-        run.all_features, run.all_emitted = sorted(target.all_features), sorted(target.all_emitted)
-        run.problems, run.settings_lines = [], []
 
         under_test = triage.UnderTest(
             run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
@@ -215,7 +211,7 @@ class _Campaign:
                 yield from self.findings.admit(case)
             elif case.index is None:
                 if judgement.is_sound or judgement.verdict.is_bug:
-                    self._backlog.settle(case)
+                    self._backlog.drop_pending(case)
             elif judgement.verdict is Verdict.PASS and not self._plan.is_gate:
                 self._corpus.offer(case.source, judgement.emitted)
 

@@ -148,14 +148,14 @@ class WorkerContext:
         pairs = list(zip(programs, judgements, strict=True))
         asked = list(dict.fromkeys(p for p, j in pairs if self.baseline and is_asked(j)))
         answers = dict(zip(asked, self.judge_all(asked, on_baseline=True), strict=True))
-        return [self.weigh(judgement, answers.get(program)) for program, judgement in pairs]
+        return [self.assessment_of(judgement, answers.get(program)) for program, judgement in pairs]
 
-    def weigh(self, judgement: Judgement, baseline: Judgement | None) -> Assessment:
+    def assessment_of(self, judgement: Judgement, baseline: Judgement | None) -> Assessment:
         if baseline is not None:
             baseline = replace(baseline, listings=())
             self._warnings_lacked.update(new_warnings(judgement, baseline).keys())
         accepted = self.settings.accepted_refusals
-        return Assessment(refusals.weigh(judgement, baseline, accepted), baseline)
+        return Assessment(refusals.revised(judgement, baseline, accepted), baseline)
 
     def in_doubt(self, judgement: Judgement) -> bool:
         if judgement.is_sound:

@@ -39,7 +39,7 @@ def fragment(text: str) -> str:
     return longest if len(longest) >= _SHORTEST_FRAGMENT else line
 
 
-def weigh(judgement: Judgement, baseline: Judgement | None, accepted: Iterable[str]) -> Judgement:
+def revised(judgement: Judgement, baseline: Judgement | None, accepted: Iterable[str]) -> Judgement:
     """A compiler may decline a program only for as long as it has never compiled it rightly."""
     if is_declined(judgement) and baseline is not None and ran_right(baseline):
         said = judgement.refusal or judgement.detail

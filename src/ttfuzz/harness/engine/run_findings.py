@@ -104,10 +104,10 @@ class RunFindings:
         elif isinstance(result, Finding):
             yield from self._announce(result.model_copy(update={"found_after": run.seconds}))
             if result.reduction != "none" or result.is_flaky:
-                backlog.settle(task.case)
+                backlog.drop_pending(task.case)
         else:
             assert result is not None
-            backlog.settle(task.case)
+            backlog.drop_pending(task.case)
             if result.on_baseline_too:
                 run.also_on_baseline += 1
                 return

@@ -40,7 +40,7 @@ def _assess(context: WorkerContext, script: StoredFile) -> list[tuple[Any, Asses
         theirs = [judgement for _, judgement in context.check(script.path, on_baseline=True)]
         answers = [*theirs, *[_NOT_REACHED] * len(calls)][: len(calls)]
     return [
-        (program, context.weigh(_if_ours_to_judge(judgement, answer), answer))
+        (program, context.assessment_of(_if_ours_to_judge(judgement, answer), answer))
         for (program, judgement), answer in zip(calls, answers, strict=True)
     ]
 

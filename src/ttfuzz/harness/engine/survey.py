@@ -119,7 +119,7 @@ def survey(
             result.to_replay.append(bug)
         if here is None or there is None:
             continue
-        here = refusals.weigh(here, there if has_baseline else None, ())
+        here = refusals.revised(here, there if has_baseline else None, ())
         if here.is_sound:
             state.state = "absent" if baseline_passes else "fixed"
         elif here.verdict.is_bug and baseline_passes:
@@ -132,12 +132,12 @@ def survey(
     return result
 
 
-def open_run(plan: Plan, last: Run | None, compiler: str, found: Survey) -> Run:
+def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) -> Run:
     """The unfinished run that the same command left on the same build, or else a new one."""
     run = Run(
         command=plan.command,
         target=plan.settings.target,
-        compiler=compiler,
+        compiler=target.compiler,
         compiler_version=found.version,
         build=found.build,
         passes=plan.settings.passes,
@@ -155,5 +155,10 @@ def open_run(plan: Plan, last: Run | None, compiler: str, found: Survey) -> Run:
         and last.model_dump(include=identity) == run.model_dump(include=identity)
         and (plan.count is None or last.next_case <= plan.count)
     ):
-        return last
+        run = last
+    hits = {entry.id: entry.hits for entry in run.known}
+    run.known = [e.model_copy(update={"hits": hits.get(e.id, 0)}) for e in found.states]
+    run.missing_features = sorted(found.missing)
+    run.all_features, run.all_emitted = sorted(target.all_features), sorted(target.all_emitted)
+    run.problems, run.settings_lines = [], []
     return run

@@ -24,13 +24,13 @@ class Tally:
         run, judgement, baseline = self._run, case.judgement, case.assessment.baseline
         waived = is_waived(judgement, self._settings.waived_calls)
         unjudged = not (judgement.is_sound or judgement.verdict.is_bug or waived)
-        let_go = bool(case.features & self._settings.waived_features)
+        is_exempt = bool(case.features & self._settings.waived_features)
         if case.index is not None:
             run.count(case.origin, case.features, judgement)
             run.mutated += case.mutated
             run.unjudged += not judgement.verdict.is_judged or waived
             run.accepted += case.assessment.is_accepted
-            if unjudged and not let_go:
+            if unjudged and not is_exempt:
                 run.unjudged_features.update(case.features)
         else:
             run.replayed += 1
@@ -45,7 +45,7 @@ class Tally:
                 run.also_on_baseline += 1
             elif not is_waived(baseline, self._settings.waived_calls):
                 run.unjudged_on_baseline[baseline.symptom] += 1
-        elif unjudged and baseline.verdict.is_judged and case.index is not None and not let_go:
+        elif unjudged and baseline.verdict.is_judged and case.index is not None and not is_exempt:
             run.lost[judgement.symptom] += 1
         for rule, text in new_warnings(judgement, baseline).items():
             self._note_warning(case, rule, text)
