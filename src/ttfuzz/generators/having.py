@@ -24,7 +24,7 @@ _EFFORT_OF_A_CALL = 50
 _STOCK = 40
 _REDUCTIONS, _CANDIDATES_TRIED = 48, 3
 # It takes two zeros to apply a reduction, so that a random example seldom has to pay for one.
-_SKIPS = st.tuples(*[st.integers(0, 63)] * 2 * _REDUCTIONS).map(
+_SKIPS = st.lists(st.integers(0, 63), min_size=2 * _REDUCTIONS, max_size=2 * _REDUCTIONS).map(
     lambda numbers: list(map(max, numbers[::2], numbers[1::2]))
 )
 

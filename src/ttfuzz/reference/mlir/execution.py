@@ -169,6 +169,8 @@ def scalar_arguments(function: Function) -> Iterator[list[int]]:
     has_paths = has_regions or len(function.body) > 1 or "i1" in types
     for _ in range(10 if has_paths else 2):
         yield [int(stream() * (2 if type_ == "i1" else 4)) for type_ in types]
+    if has_paths:
+        yield [0] * len(types)
 
 
 def representative_runs(runs: Sequence[T], length: Callable[[T], int]) -> list[T]:
