@@ -99,6 +99,8 @@ class Target(ABC, Generic[P]):
     releases: tuple[str, ...] = ()
     # Every feature that `features` can report; triggers are made of these.
     all_features: frozenset[str]
+    # More that it can report and triggers can name, but that are never generated.
+    ungenerated_features: frozenset[str] = frozenset()
     # The operations that a compiler is known to emit, to report those that a run never saw.
     all_emitted: frozenset[str] = frozenset()
     # The features that a sound compiler may lack. A gate with no baseline demands all the others.

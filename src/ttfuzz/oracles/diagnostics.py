@@ -38,6 +38,8 @@ _DOCUMENTED = {
     "callback-inside-with": "this region exchanges data on PipeNet",
     "opaque-pipe-guard": "could not statically analyze|unknown launch-node domain|one-to-one",
     "gather-exceeds-buffer": "gather pipe receiver",
+    "missing-thread": "requires exactly 3 kernels",
+    "row-major": "requires tilized tensors",
     "option:--no-ttl-compiler-dfbs": "compiler-allocated DFBs are disabled",
     "option:--ttl-strict-f32-acc": "accumulation loop reduces precision",
 }

@@ -75,7 +75,7 @@ class _Shrinker:
         self._original = original
         self._limit = complexity(kernel)
         self._seen = {kernel}
-        self._compute = next(i for i, t in enumerate(kernel.threads) if t.kind == "compute")
+        self._compute = next((i for i, t in enumerate(kernel.threads) if t.kind == "compute"), 0)
 
     def edits(self) -> Iterator[Iterator[m.Kernel]]:
         """For each edit, boldest first, the valid kernels that come of it."""

@@ -78,8 +78,9 @@ def warm_up(bench: Bench) -> None:
 def probe(bench: Bench, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
     target, programs = bench.target, []
     for bug in bugs:
-        for feature in sorted(frozenset().union(*bug.entry.triggers) - target.all_features):
-            hint = storage.suggestion(feature, target.all_features)
+        features = target.all_features | target.ungenerated_features
+        for feature in sorted(frozenset().union(*bug.entry.triggers) - features):
+            hint = storage.suggestion(feature, features)
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
             )

@@ -84,9 +84,13 @@ def _graver(one: Judgement | None, other: Judgement) -> Judgement:
     return one if one and not one.is_sound else other
 
 
+def _is_certain(judgement: Judgement) -> bool:
+    return judgement.verdict is Verdict.PASS or judgement.blame == "compiler"
+
+
 def _tells_more(on_own_data: Judgement, on_ours: Judgement) -> bool:
     if on_ours.verdict is Verdict.UNSUPPORTED:
-        return on_own_data.verdict.is_judged
+        return _is_certain(on_own_data)
     return on_ours.verdict is Verdict.PASS and on_own_data.blame == "compiler"
 
 
@@ -214,7 +218,10 @@ class KernelSession(Session[Kernel]):
         except (Undefined, Unsupported) as error:
             # What such a kernel does can depend on its data, and the data would be ours.
             reads_data = any("raw_element_read" in thread.text for thread in captured.call.threads)
-            judgement = self._without_reference(error, compilation, may_run=not reads_data)
+            if isinstance(error, Unsupported) and on_own_data and _is_certain(on_own_data):
+                judgement = on_own_data
+            else:
+                judgement = self._without_reference(error, compilation, may_run=not reads_data)
             return kernel, replace(judgement, output=_digest(compilation))
         (judgement,) = self.finish([self.prepare(kernel, compilation)])
         if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:

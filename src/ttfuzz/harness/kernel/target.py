@@ -15,7 +15,7 @@ from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
 from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
 from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.reference.kernel import printer, reader, tree
-from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 
@@ -26,6 +26,7 @@ class KernelTarget(Target[Kernel]):
     default_compiler = DEFAULT_RELEASE
     releases = RELEASES
     all_features = ALL_FEATURES | TRIGGERS.names
+    ungenerated_features = UNGENERATED
     all_emitted = MODELLED_CALLS
     # Either is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = frozenset({"ir-release", "extern-release"})

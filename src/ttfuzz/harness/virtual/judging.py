@@ -15,7 +15,7 @@ from ttfuzz.oracles.kernel import judge_fault, judge_values
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.call import OperationCall
-from ttfuzz.reference.kernel.errors import OutsideTensor, Site, Undefined, Unordered
+from ttfuzz.reference.kernel.errors import Site, Undefined, Unordered
 from ttfuzz.reference.kernel.model import Kernel
 
 
@@ -78,7 +78,7 @@ def _at_fault(launch: Launch, reading: Reading, fault: Fault) -> Outcome:
     if seen.verdict is Verdict.UNSUPPORTED:
         return _as_seen(launch, fault, seen)
     if reading.expected and not problem:
-        problem = next(iter(reading.expected.meaning.run.strays.values()), None)
+        problem = reading.expected.meaning.run.flaw
     if isinstance(problem, Undefined) or (
         isinstance(problem, Unordered) and seen.verdict is Verdict.RACE
     ):
@@ -102,9 +102,6 @@ def _as_seen(launch: Launch, fault: Fault, judgement: Judgement) -> Outcome:
 
 def _ran_clean(launch: Launch, reading: Reading, observation: Observation) -> Outcome:
     problem = reading.problem
-    if isinstance(problem, OutsideTensor):
-        detail = f"the source is wrong, and so its results are undefined: {problem}"
-        return _at(problem.site, reading, Judgement(Verdict.INVALID, detail, problem.reason))
     if reading.expected:
         found = reading.expected.compare(launch.tensors)
         leftovers = reading.expected.meaning.leftovers()
@@ -113,9 +110,12 @@ def _ran_clean(launch: Launch, reading: Reading, observation: Observation) -> Ou
         )
         # With tiles that nothing orders, the reference knows one result, but not the only one.
         if not problem or judgement.is_sound:
+            if (flaw := reading.expected.meaning.run.flaw) and judgement.is_sound:
+                detail = f"{judgement.detail or judgement.evidence}, although it has {flaw}"
+                judgement = replace(judgement, detail=detail)
             return _at(found.site, reading, judgement)
     assert problem
-    # Its results are those of a run with no race, so the program may go on with them.
+    # With no race, it gives these results every time, so the program may go on with them.
     is_wrong = isinstance(problem, Undefined)
     cause = f"the source is wrong: {problem}" if is_wrong else str(problem)
     judgement = Judgement(

@@ -285,7 +285,8 @@ def packed(block: Estimate, shared_bits: int) -> Estimate:
     # group's step, or for fewer than 7 bits truncates.
     lost = ULP * size + step(top * (1 + 2 * ULP)) * (0.5 if shared_bits == 7 else 1)
     error = torch.where(is_exact, 0, error + lost)
-    return Estimate(block.value, block.bits, error.reshape(block.value.shape))
+    value = value.masked_fill(~(error < inf), 0)
+    return Estimate(value.view(block.value.shape), block.bits, error.view(block.value.shape))
 
 
 class Arithmetic:

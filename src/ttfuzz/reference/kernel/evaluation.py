@@ -92,7 +92,9 @@ class Evaluator:
         known, parts = self._known, []
 
         def source(term: Term) -> object:
-            return id(known[term][0]) if term.args else _kind(term)
+            if term.args:
+                return id(known[term][0])
+            return term.detail[0] if term.function == "input" else (term.function, term.detail)
 
         for _, group in groupby(terms, source):
             run = list(group)

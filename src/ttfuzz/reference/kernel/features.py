@@ -267,7 +267,7 @@ def _of_value(value: Value) -> Iterator[str]:
         yield f"{'index' if value.kind == 'int' else 'value'}-rebound-in-{op.split('-')[0]}"
     elif value.kind == "tiles" and op in FUNCTIONS:
         yield f"op:{op}"
-        if value.type and FORMATS[value.type.dtype].limits:
+        if value.type and FORMATS[value.type.dtype].limits and op not in ("transpose", "broadcast"):
             yield "integer-arithmetic"
         if op in operations.UNARY or op in operations.BINARY:
             yield "elementwise"

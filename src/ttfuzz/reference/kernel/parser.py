@@ -26,7 +26,7 @@ class Surroundings:
     constants: dict[str, int | float] = field(default_factory=dict)
     dtypes: dict[str, str] = field(default_factory=dict)
     pipes: dict[str, str] = field(default_factory=dict)
-    # Constants that have no name in the kernel, since another thread's has taken theirs.
+    # Constants that have no name in the kernel, such as `math.inf` or a namesake's.
     literals: dict[str, int | float] = field(default_factory=dict)
 
 
@@ -220,24 +220,35 @@ class ThreadParser:
         raise self._refusal(call)
 
     def _copy(self, call: ast.Call, waited: bool, handle: str | None = None) -> m.Copy:
-        source, destination = map(self._copy_end, self._arguments(call, "src", "dst"))
+        ends = self._arguments(call, "src", "dst")
+        types = (self._types.get(end.id) for end in ends if isinstance(end, ast.Name))
+        shape = next((known.shape for known in types if known), ())
+        source, destination = (self._copy_end(end, shape) for end in ends)
         return m.Copy(source, destination, waited, handle)
 
-    def _copy_end(self, node: ast.expr) -> str | m.Slice:
+    def _copy_end(self, node: ast.expr, shape: m.Shape) -> str | m.Slice:
         match node:
             case ast.Name(name):
                 return self._outside.pipes.get(name, name)
             case ast.Subscript(ast.Name(name), ast.Tuple(indices)) if name in self._outside.tensors:
-                starts, stops = zip(*map(self._index, indices), strict=True)
+                sizes = (*[0] * len(indices), *shape)[-len(indices) :]
+                starts, stops = zip(*map(self._index, indices, sizes), strict=True)
                 return m.Slice(self._outside.tensors[name].name, starts, stops)
             case ast.Call():
                 return self._block(node)
         raise self._refusal(node)
 
-    def _index(self, node: ast.expr) -> tuple[m.Expr, m.Expr | None]:
+    def _index(self, node: ast.expr, size: int) -> tuple[m.Expr, m.Expr | None]:
         match node:
             case ast.Slice(ast.expr() as start, ast.expr() as stop, None):
-                return self._expression(start), self._expression(stop)
+                first = self._expression(start)
+                try:
+                    return first, self._expression(stop)
+                except Unsupported:
+                    # Compilers take the size from the block, so a stop may be any Python at all.
+                    if not size:
+                        raise
+                    return first, m.Op("+", (first, m.Const(size)))
         return self._expression(node), None
 
     def _expression(self, node: ast.expr) -> m.Expr:
@@ -248,6 +259,10 @@ class ThreadParser:
                 return m.Const(-value)
             case ast.Name(name) if name in self._outside.literals:
                 return m.Const(self._outside.literals[name])
+            case ast.Attribute(ast.Name(owner), name) if (
+                f"{owner}.{name}" in self._outside.literals
+            ):
+                return m.Const(self._outside.literals[f"{owner}.{name}"])
             case ast.Name(name):
                 return m.Name(name)
             case ast.UnaryOp(op, operand) if type(op) in OPERATORS:

@@ -111,6 +111,8 @@ class _Declarations:
                     outside.pipes[name] = self.pipes.setdefault(pipe, self._unused(name))
                 case c.BoundDtype(dtype):
                     outside.dtypes[name] = dtype
+                case int() | float() if "." in name:
+                    outside.literals[name] = binding
                 case int() | float():
                     outside.constants[name] = binding
                     if self.constants.setdefault(name, binding) != binding:

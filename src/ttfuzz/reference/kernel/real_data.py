@@ -4,8 +4,12 @@ They follow each rounding of the sums that the source spells out, and so are far
 those for a chip. The simulator rounds a product once for each tile, to nearest, and has no phases
 of math fidelity. An element that depends on a NaN, an infinity or a number beyond 2^100 has no
 finite bound, and is not compared.
+
+A softmax starts from -inf, and masks with it. Such an element is *sunk*: it has no finite bound,
+but is known to be no greater than its value. It loses to a maximum, and its exponential is zero.
 """
 
+from collections.abc import Callable
 from math import inf
 
 import torch
@@ -19,6 +23,39 @@ from ttfuzz.reference.kernel.model import TILE
 _TINY, _HUGE = 2.0**-100, 2.0**100
 # What one term of a float32 sum may lose here and on the simulator, together.
 _FLOAT32_STEP = 2.0**-23
+_SUNK = -(2.0**64)
+
+
+def _is_sunk(block: Estimate) -> Tensor:
+    return (block.value <= _SUNK) & (block.bound == inf)
+
+
+def _ceiling(block: Estimate) -> Tensor:
+    return torch.where(_is_sunk(block), block.value, block.value + block.bound)
+
+
+def _floor(block: Estimate) -> Tensor:
+    return block.value - block.bound
+
+
+def _product_ceiling(left: Estimate, right: Estimate) -> Tensor:
+    """Finite only where one factor is negative and the other is surely positive."""
+    ceilings = [
+        torch.where((_ceiling(one) < 0) & (_floor(other) > 0), _ceiling(one) * _floor(other), inf)
+        for one, other in ((left, right), (right, left))
+    ]
+    return torch.minimum(*ceilings)
+
+
+def _without_sunk(block: Estimate) -> Estimate:
+    return Estimate(block.value.masked_fill(_is_sunk(block), 0), block.bits, block.error)
+
+
+def _with_sunk(block: Estimate, ceiling: Tensor) -> Estimate:
+    """The ceiling is halved, which leaves room for any rounding."""
+    sinks = (block.bound == inf) & (ceiling <= 2 * _SUNK)
+    value = torch.where(sinks, ceiling.clamp(min=-_HUGE) / 2, block.value)
+    return Estimate(value, block.bits, block.error, roundings=block.roundings)
 
 
 class RealData(Arithmetic):
@@ -29,26 +66,35 @@ class RealData(Arithmetic):
         self._unit = 2.0**-bits * (2 if has_float32 else 1 + 2**-6)
         self._wide_registers = wide_registers
 
-    def _result(self, value: Tensor, error: Tensor | None, roundings: int = 1) -> Estimate:
-        """With one more rounding. Neither argument may be in use elsewhere."""
+    def _result(
+        self,
+        value: Tensor,
+        error: Tensor | None,
+        roundings: int = 1,
+        ceiling: Callable[[], Tensor] | None = None,
+    ) -> Estimate:
+        """With one more rounding."""
         size = value.abs() if error is None else value.abs().add_(error)
         is_tame = float(size.max()) < _HUGE
         unknown = None if is_tame else ~(size < _HUGE)
         lost = size.mul_(self._unit).add_(_TINY)
         error = lost if error is None else lost.add_(error)
-        if unknown is not None:
-            value, error = value.masked_fill(unknown, 0), error.masked_fill_(unknown, inf)
-        return Estimate(value, self.bits, error, roundings=roundings)
+        if unknown is None:
+            return Estimate(value, self.bits, error, roundings=roundings)
+        value, error = value.masked_fill(unknown, 0), error.masked_fill_(unknown, inf)
+        result = Estimate(value, self.bits, error, roundings=roundings)
+        return _with_sunk(result, ceiling()) if ceiling else result
 
     def rounded(self, block: Estimate) -> Estimate:
         size = block.value.abs()
         least, most = map(float, torch.aminmax(size))
-        if most < _HUGE and (least >= _TINY or not (size < _TINY).logical_and_(size).any()):
+        if most < -_SUNK and (least >= _TINY or not (size < _TINY).logical_and_(size).any()):
             if block.is_raw and not self._has_float32:
                 return Estimate(block.value, self.bits, block.error)
             return super().rounded(block)
         flushed = torch.where((size < _TINY) & (size != 0), _TINY, 0)
-        return arithmetic.rounded(block.value, self.bits, block.bound + flushed)
+        result = arithmetic.rounded(block.value, self.bits, block.bound + flushed)
+        return _with_sunk(result, _ceiling(block))
 
     def unary(self, function: str, operand: Estimate) -> Estimate:
         if function == "square":
@@ -59,6 +105,8 @@ class RealData(Arithmetic):
         power = torch.exp if function == "exp" else torch.exp2
         value = power(operand.value)
         error = None if operand.error is None else power(operand.value + operand.error) - value
+        if error is not None and not float(error.max()) < inf:
+            error.masked_fill_(_is_sunk(operand), 0)
         lost = 2 * arithmetic.ULP * value
         return self._result(value, lost if error is None else error + lost)
 
@@ -70,7 +118,21 @@ class RealData(Arithmetic):
                 return self._sum(left, right, 1 if function == "add" else -1, in_buffers)
             case "mul":
                 error = arithmetic.product_error(left, right, torch.mul)
-                return self._result(left.value * right.value, error)
+                return self._result(
+                    left.value * right.value, error, ceiling=lambda: _product_ceiling(left, right)
+                )
+            case "max":
+                top = super().binary(function, left, right)
+                if top.error is None or float(top.error.max()) < inf:
+                    return top
+                error = top.error
+                for loser, winner in ((left, right), (right, left)):
+                    is_beaten = _is_sunk(loser) & (loser.value < _floor(winner))
+                    error = torch.where(is_beaten, winner.bound, error)
+                result = _without_sunk(Estimate(top.value, self.bits, error))
+                return _with_sunk(result, torch.maximum(_ceiling(left), _ceiling(right)))
+            case "min":
+                return _without_sunk(super().binary(function, left, right))
             case "div":
                 return self.binary("mul", left, self.unary("recip", right))
         return super().binary(function, left, right)
@@ -88,7 +150,11 @@ class RealData(Arithmetic):
                 roundings += own.roundings - 1
                 shift = other.value.abs().add_(other.bound).mul_((own.roundings - 1) * self._unit)
                 error = shift if error is None else shift.add_(error)
-        return self._result(value, error, roundings)
+
+        def ceiling() -> Tensor:
+            return _ceiling(left) + (_ceiling(right) if sign > 0 else -_floor(right))
+
+        return self._result(value, error, roundings, ceiling)
 
     def _over_tiles(self, parts: Tensor, error: Tensor) -> Estimate:
         """The sum of each `parts[:, i]`, in any order, rounded after each."""
@@ -115,8 +181,11 @@ class RealData(Arithmetic):
         if function == "reduce_max":
             top = value.amax(dims, keepdim=True)
             # An element that is far behind cannot spoil it, however large its own bound.
-            above = (value - top + bound).amax(dims, keepdim=True)
-            return arithmetic.padded(Estimate(top, self.bits, above), dims)
+            is_beaten = _is_sunk(operand) & (top > _SUNK)
+            above = (value - top + bound).masked_fill(is_beaten, 0).amax(dims, keepdim=True)
+            result = _without_sunk(Estimate(top, self.bits, above))
+            ceiling = _ceiling(operand).amax(dims, keepdim=True)
+            return arithmetic.padded(_with_sunk(result, ceiling), dims)
         terms = value[0].numel() // value[0].sum(dims).numel()
         error = (bound + value.abs() * (terms * _FLOAT32_STEP)).sum(dims, keepdim=True)
         # One part for each tile along the dimensions that are summed.

@@ -46,7 +46,7 @@ class Rules:
     draft: bool = False
     # Blocks that are held together leave together, at the last release.
     merging: bool = False
-    # A read from outside a tensor gives garbage, and the run goes on.
+    # A read from outside a tensor gives garbage, and a slice has the size of its block.
     lenient: bool = False
 
 
@@ -78,6 +78,8 @@ class Run:
     violations: list[str] = field(default_factory=list)
     violation_site: Site | None = None
     undefined: Undefined | None = None
+    # The first mistake that a lenient run let pass.
+    flaw: Undefined | None = None
     # What was read from outside a tensor, which does harm only if it reaches a result.
     strays: dict[Term, OutsideTensor] = field(default_factory=dict)
     stuck: dict[tuple[m.Node, str], Blocked] = field(default_factory=dict)

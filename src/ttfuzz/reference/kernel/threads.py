@@ -36,6 +36,8 @@ class RunningThread:
         self._region = object()
         self._line = 0
         self._sites: dict[int, Site] = {}
+        # The slices whose sizes a lenient run has checked, which it does once.
+        self._measured: set[int] = set()
         self._time = 1
         self._clock: ordering.Clock | None = {} if run.keeps_clocks else None
 
@@ -326,8 +328,13 @@ class RunningThread:
         if tensor.tensor.dtype != queue.dtype:
             self._violate("copy-between-dtypes")
         first = tuple(map(evaluate, tiles.starts))
-        if queue.block_tiles > 1 or any(tiles.stops):
-            tensor.check_sizes(first, [stop and evaluate(stop) for stop in tiles.stops], shape)
+        if id(tiles) not in self._measured:
+            try:
+                tensor.check_sizes(first, [stop and evaluate(stop) for stop in tiles.stops], shape)
+            except Undefined as error:
+                self._let_pass(error)
+            if self._run.rules.lenient:
+                self._measured.add(id(tiles))
         if not fills_block:
             self._run.tile_operations += queue.block_tiles
             tensor.save(first, self._read(held), transfer, self._clock)
@@ -335,12 +342,16 @@ class RunningThread:
         try:
             content = tensor.load(first, shape, transfer, self._clock)
         except OutsideTensor as error:
-            if not self._run.rules.lenient:
-                raise
-            content, error.site = _unread(held), self.site()
-            self._run.strays[content] = error.with_traceback(None)
+            self._let_pass(error)
+            self._run.strays[content := _unread(held)] = error
         self._write(held, content)
         return transfer
+
+    def _let_pass(self, error: Undefined) -> None:
+        if not self._run.rules.lenient:
+            raise error
+        error.site = self.site()
+        self._run.flaw = self._run.flaw or error.with_traceback(None)
 
     def _pipe(self, pipe: PipeId) -> m.Pipe:
         return self._nets[pipe[0]].pipes[pipe[1]]

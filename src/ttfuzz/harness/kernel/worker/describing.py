@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import math
 import os
 import sys
@@ -130,6 +131,10 @@ def _values(function: Any) -> dict[str, Any]:
         values.pop(name, None)
         with contextlib.suppress(ValueError):  # Never assigned.
             values[name] = cell.cell_contents
+    for owner, name in itertools.product(list(values), set(names_in(code))):
+        # Such as `math.inf`, or a field of a global configuration.
+        if isinstance(number := inspect.getattr_static(values[owner], name, None), (int, float)):
+            values[f"{owner}.{name}"] = number
     return values
 
 

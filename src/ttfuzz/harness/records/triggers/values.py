@@ -77,7 +77,10 @@ def value_stored_again_after_partial_push(outline: Outline) -> bool:
 
 @trigger("compute", "named-value")
 def value_used_after_release(outline: Outline) -> bool:
-    return any(b.end < e.at for e in outline.writes for b in e.value.blocks(through_merges=False))
+    """In a store, or as the first value that a loop carries."""
+    uses = [(write.value, write.at) for write in outline.writes]
+    uses += [(value.args[0], value.at) for value in outline.values if value.op == "loop-merge"]
+    return any(block.end < at for value, at in uses for block in value.blocks(through_merges=False))
 
 
 @trigger("compute", "named-value")
@@ -209,6 +212,13 @@ def float32_in_narrow_registers(outline: Outline) -> bool:
         avoidable and (_on_matrix_unit(user or value) or value.op in ("add", "sub", "mul"))
         for value, user in wide_reads(outline)
     )
+
+
+@trigger("compute")
+def hidden_float32_buffer_reused(outline: Outline) -> bool:
+    """One that carries a value through a loop may also have served the matrix unit."""
+    wide = [value for value in outline.values if value.wide]
+    return any(v.op == "loop-merge" for v in wide) and any(map(needs_hidden_buffer, wide))
 
 
 aim_at("fused-typecast", "mixed-dtypes")

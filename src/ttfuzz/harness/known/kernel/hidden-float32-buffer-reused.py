@@ -1,0 +1,50 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(1, 1))
+def kernel(inp):
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    dst2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with dst.reserve() as o, src.wait() as a:
+            o.store(ttl.math.reduce_max(a, dims=[0]))
+        with src2.wait() as b:
+            v = ttl.math.neg(b)
+            for i in range(1):
+                v = ttl.math.neg(v)
+            with dst2.reserve() as o2:
+                o2.store(v)
+
+    @ttl.datamovement()
+    def reader():
+        with src.reserve() as slot:
+            ttl.copy(inp[0, 0], slot).wait()
+        with src2.reserve() as slot:
+            ttl.copy(inp[0, 0], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        with dst.wait() as slot2:
+            pass
+        with dst2.wait() as slot2:
+            pass
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.float32, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")
