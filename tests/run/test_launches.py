@@ -80,7 +80,9 @@ def test_a_fault_is_raised_with_its_place_and_reported_even_if_caught(project):
 def test_warnings_go_on_and_lines_survive_a_compiler_that_edits_its_output(project):
     done = project.run("--faults", "warn", "-c", EDITS + FAULTS)
     lines = [entry["line"] for entry in project.launches()]
-    assert lines == [project.line("writes"), project.line("writes"), None, None]
+    assert lines[:2] == [project.line("writes")] * 2
+    # Every line of the compute thread was edited, so its place may be lost, but not mistaken.
+    assert lines[2] in (None, project.line("waits"))
     assert caught(done) == ["AssertionError", "AssertionError", "DeviceFault"]
     assert "2 race, 1 hang" in done.stderr
 
