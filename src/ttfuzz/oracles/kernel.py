@@ -10,7 +10,7 @@ from ttfuzz.oracles.observation import Contents, Fault, Node, Observation, Place
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.oracles.values import Comparison, stray_write
 from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
-from ttfuzz.reference.kernel.errors import Unordered, Unsupported
+from ttfuzz.reference.kernel.errors import Undefined, Unordered, Unsupported
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning
 
@@ -24,6 +24,12 @@ _FAULT_VERDICTS = {
     "crash": Verdict.CRASH,
     "unsupported": Verdict.UNSUPPORTED,
 }
+
+
+def unjudged(error: Undefined | Unsupported) -> Judgement:
+    if isinstance(error, Undefined):
+        return Judgement(Verdict.INVALID, str(error), error.reason)
+    return Judgement(Verdict.UNSUPPORTED, str(error), error.construct)
 
 
 def judge_compilation(meaning: Meaning, compilation: Compilation) -> Judgement | None:

@@ -1,20 +1,18 @@
 """One warm compiler and one simulator, judging kernels."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.backends.simulator.simulator import Simulator
-from ttfuzz.harness.compilers.compiler import CapturedCall, Compiler, ScriptLaunch
+from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
-from ttfuzz.harness.targets.kernel import launches
+from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import line_at_fault
 from ttfuzz.harness.targets.kernel.explaining.locate import locate
@@ -28,46 +26,24 @@ from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailu
 from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import (
     judge_compilation,
-    judge_twice_compiled,
-    judge_unread_run,
     listings,
+    unjudged,
 )
 from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel import inputs
-from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.legality import PIPE_HANGS
-from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_call
-
-
-def _unjudged(error: Undefined | Unsupported) -> Judgement:
-    if isinstance(error, Undefined):
-        return Judgement(Verdict.INVALID, str(error), error.reason)
-    return Judgement(Verdict.UNSUPPORTED, str(error), error.construct)
-
-
-def _graver(one: Judgement | None, other: Judgement) -> Judgement:
-    return one if one and not one.is_sound else other
-
-
-def _is_certain(judgement: Judgement) -> bool:
-    return judgement.verdict is Verdict.PASS or judgement.blame == "compiler"
-
-
-def _tells_more(on_own_data: Judgement, on_ours: Judgement) -> bool:
-    if on_ours.verdict is Verdict.UNSUPPORTED:
-        return _is_certain(on_own_data)
-    return on_ours.verdict is Verdict.PASS and on_own_data.blame == "compiler"
 
 
 class KernelSession(Session[Kernel]):
     def __init__(self, toolchain: Toolchain, setup: Setup) -> None:
         self.simulator = Simulator()
         self.compiler = Compiler(toolchain, setup.compile_timeout)
-        self._probes = Probes(self.compiler)
+        self.probes = Probes(self.compiler)
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
         try:
@@ -91,14 +67,14 @@ class KernelSession(Session[Kernel]):
         )
 
     def missing_features(self) -> frozenset[str]:
-        return self._probes.not_to_generate()
+        return self.probes.not_to_generate()
 
     def prepare(self, kernel: Kernel, compilation: Compilation | None = None) -> Job | Judgement:
         """Everything short of running the kernel, which may already settle it."""
         try:
             found = meaning(kernel)
         except (Undefined, Unsupported) as error:
-            return _unjudged(error)
+            return unjudged(error)
         compilation = compilation or self.compiler.compile(script(kernel))
         settled = judge_compilation(found, compilation)
         if isinstance(compilation, CompileFailure):
@@ -112,13 +88,13 @@ class KernelSession(Session[Kernel]):
         return replace(settled, output=digest_of(compilation))
 
     def _if_it_hangs(self, accepted: Judgement, compiled: CompiledKernel) -> Judgement:
-        fault = self._run_blind(compiled).fault
+        fault = self.run_blind(compiled).fault
         if fault and fault.kind != "unsupported":
             return replace(accepted, detail=f"{accepted.detail}. On the simulator: {fault.message}")
         detail = f"{accepted.detail}, and was not seen to hang"
         return Judgement(Verdict.INVALID, detail, accepted.symptom)
 
-    def _run_blind(self, compiled: CompiledKernel) -> Observation:
+    def run_blind(self, compiled: CompiledKernel) -> Observation:
         """On inputs of our own, for a kernel of which no values are expected."""
         contents = [
             inputs.pattern(position, (tensor.tiles,), tensor.dtype, tensor.page_shape)
@@ -155,85 +131,7 @@ class KernelSession(Session[Kernel]):
         return judgement
 
     def check(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
-        if not path.is_file():
-            raise SetupError(f"{path}: no such file")
-        on_own_data: dict[tuple[str, CompiledKernel], Judgement] = {}
-
-        def run(launch: ScriptLaunch) -> bool:
-            outcome = launches.judge(
-                launches.Launch(launch.call, launch.kernel, launch.tensors, lambda _: None),
-                self.simulator,
-            )
-            key = repr(launch.call), launch.kernel
-            on_own_data[key] = _graver(on_own_data.get(key), outcome.judgement)
-            return outcome.has_values
-
-        capture = self.compiler.capture(path, MAX_TILES, MAX_GRID, run)
-        results = [self._check_call(each, on_own_data) for each in capture.calls]
-        if capture.error or not results:
-            detail = capture.error or f"{path}: the script calls no operation"
-            symptom = "the script did not finish" if capture.error else "unread script"
-            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
-        return results
-
-    def _check_call(
-        self, captured: CapturedCall, on_own_data: Mapping[Any, Judgement]
-    ) -> tuple[Kernel | None, Judgement]:
-        results = [
-            self._check_compilation(captured, each, on_own_data.get((repr(captured.call), each)))
-            for each in captured.compilations
-        ]
-        judgement = judge_twice_compiled([judgement for _, judgement in results])
-        subject = f"{captured.call.name}, called at {captured.place}"
-        return results[0][0], replace(judgement, subject=subject)
-
-    def _check_compilation(
-        self, captured: CapturedCall, compilation: Compilation, on_own_data: Judgement | None
-    ) -> tuple[Kernel | None, Judgement]:
-        kernel = None
-        try:
-            kernel = from_call(captured.call)
-            meaning(kernel)
-        except (Undefined, Unsupported) as error:
-            # What such a kernel does can depend on its data, and the data would be ours.
-            reads_data = any("raw_element_read" in thread.text for thread in captured.call.threads)
-            if isinstance(error, Unsupported) and on_own_data and _is_certain(on_own_data):
-                judgement = on_own_data
-            else:
-                judgement = self._without_reference(error, compilation, may_run=not reads_data)
-            return kernel, replace(judgement, output=digest_of(compilation))
-        (judgement,) = self.finish([self.prepare(kernel, compilation)])
-        if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
-            judgement = self._if_sure_of_legality(kernel, compilation, judgement)
-        if on_own_data and _tells_more(on_own_data, judgement):
-            judgement = replace(on_own_data, output=judgement.output)
-        return kernel, judgement
-
-    def _without_reference(
-        self, error: Undefined | Unsupported, compilation: Compilation, may_run: bool
-    ) -> Judgement:
-        if isinstance(compilation, CompileFailure):
-            breakdown = refusals.judge_breakdown(compilation)
-            if breakdown and breakdown.verdict.is_bug:
-                return breakdown
-            detail = f"{error}. The compiler made no kernel of it: {compilation.message}"
-            return replace(_unjudged(error), detail=detail)
-        if may_run and not isinstance(error, Undefined | TooLarge):
-            return judge_unread_run(error, compilation, self._run_blind(compilation))
-        return _unjudged(error)
-
-    def _if_sure_of_legality(
-        self, kernel: Kernel, failure: CompileFailure, wrongly_refused: Judgement
-    ) -> Judgement:
-        """Not in `judge`: to a gate, a feature that the new compiler has lost is a regression."""
-        if lacking := self._probes.lacking(meaning(kernel).features):
-            why = f"this compiler lacks {', '.join(sorted(lacking))}"
-        elif not refusals.is_same_refusal(failure, self.compiler.compile(script(kernel))):
-            # Our own form has all that we know to be legal, so the cause lies in the rest.
-            why = "refused for something in the script that the reference does not read"
-        else:
-            return wrongly_refused
-        return replace(refusals.not_judged(failure, why), output=wrongly_refused.output)
+        return ScriptCheck(self).results(path)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
         if judgement.detail.startswith(ONLY_ON_DEVICE):

@@ -1,0 +1,122 @@
+"""Judges each call that a user's script makes.
+
+A call runs on the script's own data, as under `ttfuzz run`, which gives the script its results. It
+is judged again on inputs of ours, which are exact, and tell tiles apart where zeros would not.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.targets.kernel import launches
+from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.oracles import refusals
+from ttfuzz.oracles.compilation import Compilation, CompileFailure
+from ttfuzz.oracles.kernel import (
+    judge_twice_compiled,
+    judge_unread_run,
+    unjudged,
+)
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
+from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning
+from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.reader import from_call
+
+if TYPE_CHECKING:
+    from ttfuzz.harness.targets.kernel.session import KernelSession
+
+
+class ScriptCheck:
+    def __init__(self, session: "KernelSession") -> None:
+        self._session = session
+        # The worst of each call's launches, by the call's text and what it was compiled to.
+        self._on_own_data: dict[tuple[str, Compilation], Judgement] = {}
+
+    def results(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
+        if not path.is_file():
+            raise SetupError(f"{path}: no such file")
+        capture = self._session.compiler.capture(path, MAX_TILES, MAX_GRID, self._run)
+        results = [self._check_call(each) for each in capture.calls]
+        if capture.error or not results:
+            detail = capture.error or f"{path}: the script calls no operation"
+            symptom = "the script did not finish" if capture.error else "unread script"
+            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
+        return results
+
+    def _run(self, launch: ScriptLaunch) -> bool:
+        outcome = launches.judge(
+            launches.Launch(launch.call, launch.kernel, launch.tensors, lambda _: None),
+            self._session.simulator,
+        )
+        key = repr(launch.call), launch.kernel
+        if key not in self._on_own_data or self._on_own_data[key].is_sound:
+            self._on_own_data[key] = outcome.judgement
+        return outcome.has_values
+
+    def _check_call(self, captured: CapturedCall) -> tuple[Kernel | None, Judgement]:
+        results = [self._check_compilation(captured, each) for each in captured.compilations]
+        judgement = judge_twice_compiled([judgement for _, judgement in results])
+        subject = f"{captured.call.name}, called at {captured.place}"
+        return results[0][0], replace(judgement, subject=subject)
+
+    def _check_compilation(
+        self, captured: CapturedCall, compilation: Compilation
+    ) -> tuple[Kernel | None, Judgement]:
+        kernel, on_own_data = None, self._on_own_data.get((repr(captured.call), compilation))
+        try:
+            kernel = from_call(captured.call)
+            meaning(kernel)
+        except (Undefined, Unsupported) as error:
+            # What such a kernel does can depend on its data, and the data would be ours.
+            reads_data = any("raw_element_read" in thread.text for thread in captured.call.threads)
+            if isinstance(error, Unsupported) and on_own_data and _is_certain(on_own_data):
+                judgement = on_own_data
+            else:
+                judgement = self._without_reference(error, compilation, may_run=not reads_data)
+            return kernel, replace(judgement, output=digest_of(compilation))
+        (judgement,) = self._session.finish([self._session.prepare(kernel, compilation)])
+        if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
+            judgement = self._if_sure_of_legality(kernel, compilation, judgement)
+        if on_own_data and _tells_more(on_own_data, judgement):
+            judgement = replace(on_own_data, output=judgement.output)
+        return kernel, judgement
+
+    def _without_reference(
+        self, error: Undefined | Unsupported, compilation: Compilation, may_run: bool
+    ) -> Judgement:
+        if isinstance(compilation, CompileFailure):
+            breakdown = refusals.judge_breakdown(compilation)
+            if breakdown and breakdown.verdict.is_bug:
+                return breakdown
+            detail = f"{error}. The compiler made no kernel of it: {compilation.message}"
+            return replace(unjudged(error), detail=detail)
+        if may_run and not isinstance(error, Undefined | TooLarge):
+            return judge_unread_run(error, compilation, self._session.run_blind(compilation))
+        return unjudged(error)
+
+    def _if_sure_of_legality(
+        self, kernel: Kernel, failure: CompileFailure, wrongly_refused: Judgement
+    ) -> Judgement:
+        """Not in `judge`: to a gate, a feature that the new compiler has lost is a regression."""
+        if lacking := self._session.probes.lacking(meaning(kernel).features):
+            why = f"this compiler lacks {', '.join(sorted(lacking))}"
+        elif not refusals.is_same_refusal(failure, self._session.compiler.compile(script(kernel))):
+            # Our own form has all that we know to be legal, so the cause lies in the rest.
+            why = "refused for something in the script that the reference does not read"
+        else:
+            return wrongly_refused
+        return replace(refusals.not_judged(failure, why), output=wrongly_refused.output)
+
+
+def _is_certain(judgement: Judgement) -> bool:
+    return judgement.verdict is Verdict.PASS or judgement.blame == "compiler"
+
+
+def _tells_more(on_own_data: Judgement, on_ours: Judgement) -> bool:
+    if on_ours.verdict is Verdict.UNSUPPORTED:
+        return _is_certain(on_own_data)
+    return on_ours.verdict is Verdict.PASS and on_own_data.blame == "compiler"
