@@ -79,8 +79,9 @@ def warm_up(context: WorkerContext) -> None:
 def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
     target, programs = context.target, []
     for bug in bugs:
-        for feature in sorted(frozenset().union(*bug.entry.triggers) - target.all_features):
-            hint = suggestion(feature, target.all_features)
+        features = target.all_features | target.ungenerated_features
+        for feature in sorted(frozenset().union(*bug.entry.triggers) - features):
+            hint = suggestion(feature, features)
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
             )
