@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from ttfuzz.generators.choices import Choices, SeededChoices
-from ttfuzz.generators.kernel import pipes, remainders
+from ttfuzz.generators.kernel import phases, pipes, relays, remainders
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
@@ -108,6 +108,10 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
     exchange = partial(pipes.exchange, compute)
     compute.extra_steps[exchange] = partial(pipes.exchange_weight, draft)
     required = [exchange] * ("pipe" in policy) * (1 + draft.may("several-nets"))
+    if required and "relay-loop" in policy:
+        required[0] = partial(relays.relay, draft)
+    if "phases" in policy:
+        required.insert(choices.integer(0, len(required)), partial(phases.in_phases, compute))
     if remainders.fits(draft):
         required.append(partial(remainders.leave_remainder, compute))
     steps = choices.integer(not required, min(policy.steps, 3))

@@ -81,6 +81,9 @@ _SWITCHES = {
     "pipe-in-loop": 60,
     "pipe-in-if": 50,
     "several-nets": 40,
+    "relay-loop": 7,
+    "phases": 14,
+    "phase-of-another-dtype": 60,
     **{f"op:{name}": 75 for name in ("add", "sub", "mul")},
     **{f"op:{name}": 12 for name in ("div", "max", "min", "eq", "ne", "gt", "lt", "scale", "fill")},
     **{f"op:{name}": 12 for name in operations.EXACT_UNARY},
@@ -101,6 +104,9 @@ _HARD_SHARE = 2
 _NEEDS = {
     **dict.fromkeys(("unicast", "multicast", "gather", "loopback", "ring", "net-test"), "pipe"),
     **dict.fromkeys(("pipe-in-loop", "pipe-in-if", "several-nets"), "pipe"),
+    "relay-loop": "pipe",
+    **dict.fromkeys(("overlapping-phases", "phase-of-another-dtype"), "phases"),
+    "buffer-on-some-nodes": "phases multi-node",
     "pipe-feeds-accumulation": "pipe accumulate",
     "raw-condition": "raw-read",
     "value-updated-in-place": "named-value value-rebound-in-loop",
@@ -161,6 +167,12 @@ def draw_policy(
     for name, needs in triggers.switches.items():
         if name in wanted or (name not in barred and choices.chance(_HARD_SHARE / 100)):
             on.update((name, *needs.split()))
+    if "relay-loop" in on and barred.isdisjoint({"relay-loop", "pipe", "unicast", "pipe-in-loop"}):
+        on.add("pipe")
+    else:
+        on.discard("relay-loop")
+    if "mixed-dtypes" in barred:
+        on.discard("phase-of-another-dtype")
     on -= barred
     if "many-buffers" in on:
         on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
@@ -226,7 +238,8 @@ class Odds:
     unseeded_sum = new_buffer = repeated_operand = 0.25
     second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
     computed_element = scatter = split_roles = 0.3
-    early_reserve = 0.35
+    early_reserve = smaller_phase = 0.35
+    phase_on_some_nodes = phase_waits = 0.5
     inverted_branch = keep_holding = rectangle = summed_arrivals = 0.4
     else_arm = 0.45
     use = recounted_loop = variable_operand = coordinate_test = step_by_counter = 0.5
@@ -261,6 +274,8 @@ class Menus:
     loop_steps = (2, 2, 2, 3, 3, 3, 4, 5, 8)
     trips = (1, 2, 2, 3, 3, 4, 5)
     long_trips = (6, 7, 8, 9, 9, 12, 16, 17, 33)
+    phase_trips = (1, 1, 2, 3, 4)
+    relay_trips = (4, 5, 6, 7, 7, 8, 9, 9)
     loop_starts = (1, 1, 2, 2, 3, 3, 4, 5, 8, 17)
     expression_depths = (0, 1, 1, 1, 2, 2, 3)
 

@@ -6,12 +6,12 @@ from itertools import combinations
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import operations
+from ttfuzz.reference.kernel import lifetimes, operations
 from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
-from ttfuzz.reference.kernel.queries import needs_hidden_buffer, overlapping
+from ttfuzz.reference.kernel.queries import in_loop, needs_hidden_buffer, overlapping
 
 OPTIONS = (
     "--no-ttl-maximize-dst",
@@ -39,6 +39,7 @@ ORDINARY = frozenset(
     | {"single-block-buffer", "control-flow-in-data-movement", "control-flow-in-every-thread"}
     | {"index-arithmetic", "buffer-wraps", "divergent-nodes", "node-condition", "index-condition"}
     | {"if", "for", "copy-handle", "unmatched-control-flow", "elementwise", "reused-name"}
+    | {"phases", "overlapping-phases", "buffer-on-some-nodes"}
 )
 CONSTRUCTS = ORDINARY | {
     *("branch-in-compute", "else", "loop-in-compute", "loop-start", "loop-step", "zero-trips"),
@@ -55,7 +56,8 @@ CONSTRUCTS = ORDINARY | {
     *("partial-pop", "partial-push", "remainder", "release-before-region"),
     *("ir-release", "extern-release"),
     *("pipe", "unicast", "gather", "multicast", "loopback", "ring", "several-nets", "net-test"),
-    *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation"),
+    *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation", "relay-loop"),
+    "phase-of-another-dtype",
 }
 # Only in kernels that people write. No campaign is expected to reach them.
 UNGENERATED = frozenset(
@@ -78,7 +80,11 @@ ALL_FEATURES = frozenset(
 def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
     found = {*_of_declarations(kernel), *_of_nets(kernel), *_across_threads(kernel, outlines)}
     found |= DECLINABLE.in_source(outlines)
+    found.update(lifetimes.of_phases(kernel, outlines))
     for outline in outlines:
+        loops = (event.statement for event in outline.of("for") if not in_loop(event))
+        if any(isinstance(loop, m.For) and lifetimes.is_relay(kernel, loop) for loop in loops):
+            found.add("relay-loop")
         found.update(_of_blocks(outline), _of_names(outline))
         for event in outline.events:
             found.update(_of_event(event))

@@ -1,5 +1,6 @@
 """What a kernel means: its class, its features, and the results that it must give."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -152,6 +153,9 @@ def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
 
 def _classified(outlines: Sequence[Outline], written: frozenset[str], run: Run) -> Meaning:
     found = written | run.features | DECLINABLE.in_run(run)
+    users = Counter(name for (_, name), queue in run.queues.items() if queue.pushed)
+    if any(count < len(run.kernel.nodes) for count in users.values()):
+        found |= {"buffer-on-some-nodes"}
     if run.stuck and "omitted-release-of-carried-block" in found:
         raise Unsupported("a wait without end, beside carried blocks whose release is omitted")
     if violation := legality.violation(outlines, run):
