@@ -6,7 +6,7 @@ from itertools import combinations
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import lifetimes, operations
+from ttfuzz.reference.kernel import operations, phases
 from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
@@ -80,10 +80,10 @@ ALL_FEATURES = frozenset(
 def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
     found = {*_of_declarations(kernel), *_of_nets(kernel), *_across_threads(kernel, outlines)}
     found |= DECLINABLE.in_source(outlines)
-    found.update(lifetimes.of_phases(kernel, outlines))
+    found.update(phases.of_phases(kernel, outlines))
     for outline in outlines:
         loops = (event.statement for event in outline.of("for") if not in_loop(event))
-        if any(isinstance(loop, m.For) and lifetimes.is_relay(kernel, loop) for loop in loops):
+        if any(isinstance(loop, m.For) and phases.is_relay(kernel, loop) for loop in loops):
             found.add("relay-loop")
         found.update(_of_blocks(outline), _of_names(outline))
         for event in outline.events:
