@@ -115,4 +115,4 @@ def around_known_bugs(session, bugs):
     judgements = session.judge([from_script(bug.source) for bug in bugs])
     live = [bug for bug, seen in zip(bugs, judgements, strict=True) if seen.verdict.is_bug]
     triggers = tuple(trigger for bug in live for trigger in bug.entry.triggers)
-    return Steering(session.missing_features(), triggers)
+    return Steering(session.missing_features(), triggers, is_probed=True)

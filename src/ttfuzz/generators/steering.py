@@ -13,6 +13,8 @@ class Steering:
     wanted: frozenset[str] = frozenset()
     # Features to make likely, at no extra cost: a program may well lack them.
     favoured: frozenset[str] = frozenset()
+    # Whether `missing` comes from trying a compiler. If not, what no release has is left out.
+    is_probed: bool = False
 
     def allows(self, features: frozenset[str]) -> bool:
         return not features & self.missing and not any(t <= features for t in self.avoid)

@@ -162,6 +162,8 @@ class Draft:
         stem = (
             "park" if producer == consumer == COMPUTE else "dst" if producer == COMPUTE else "src"
         )
+        if "single-body" in self.policy:
+            producer, consumer = min(producer, READER), min(consumer, READER)
         self.buffers.append(BufferDraft(self.name(stem), block_type, producer, consumer))
         return self.buffers[-1]
 

@@ -10,7 +10,13 @@ from ttfuzz.generators.kernel.repair import with_slices_fitted, without_acquisit
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
-from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, SCALAR_OPERATORS, UNARY
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    BLOCK_OPERATORS,
+    REDUCTIONS,
+    SCALAR_OPERATORS,
+    UNARY,
+)
 
 ZERO, ONE, TWO = map(m.Const, range(3))
 
@@ -82,6 +88,9 @@ def smaller_grids(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
 
 def fewer_settings(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    if kernel.form != "threads":
+        yield replace(kernel, form="threads")
+        yield replace(kernel, form="single-body")
     yield replace(kernel, options=(), fp32_dest_acc_en=None, dst_full_sync_en=None)
     for option in kernel.options:
         yield replace(kernel, options=tuple(o for o in kernel.options if o != option))
@@ -260,6 +269,12 @@ def _simpler(expr: m.Expr) -> Iterator[m.Expr]:
         yield from (m.Const(n) for n in (0, 1, -1, 2, expr.value // 2) if abs(n) < abs(expr.value))
     elif isinstance(expr, m.Op):
         yield from expr.args
+        if expr.name == "squeeze" and isinstance(expr.args[0], m.Op):
+            yield from expr.args[0].args
+        if expr.shape and expr.name in REDUCTIONS:
+            yield replace(expr, shape=())
+        for option in expr.options:
+            yield replace(expr, options=tuple(each for each in expr.options if each != option))
         if expr.name in (*UNARY, "transpose", "broadcast", "reduce_sum", "reduce_max"):
             yield m.Op("neg", expr.args)
         elif expr.name in (*BINARY, *BLOCK_OPERATORS, "matmul_transposed"):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ttfuzz.generators.kernel.draft import Draft, op
-from ttfuzz.generators.kernel.policy import FUNCTION_WEIGHTS, Odds, Weights
+from ttfuzz.generators.kernel.policy import FUNCTION_WEIGHTS, Menus, Odds, Weights
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, another_dtype
 from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS
@@ -67,7 +67,8 @@ class Expressions:
             )
             operand = self._argument(wanted, shape, depth, function)
             size = operand.size if function == "reduce_max" else 40
-            return Operand(m.Op(function, (operand.expr,), self._either_sign(dims)), size)
+            stated = wanted.shape if self._draft.may("reduction-shape") else ()
+            return Operand(m.Op(function, (operand.expr,), self._either_sign(dims), stated), size)
         if function == "broadcast":
             dims = self._choices.pick(((0,), (1,), (0, 1)))
             shape = tuple(1 if d in dims else n for d, n in enumerate(wanted.shape))
@@ -162,6 +163,20 @@ class Expressions:
         size = sizes.get("add" if function == "sub" else function, max(left.size, right.size))
         return Operand(self._call(function, left, right), size)
 
+    def _exp_options(self) -> tuple[tuple[str, bool | int | float], ...]:
+        approximate = self._chance(Odds.approximate_exp)
+        options = [
+            ("approx", approximate, approximate),
+            (
+                "scale",
+                self._choices.pick(Menus.exp_scales),
+                not approximate or self._chance(Odds.use),
+            ),
+            ("skip_clamp_check", True, self._chance(Odds.rare_exp_option)),
+            ("iterations", 8, self._chance(Odds.rare_exp_option)),
+        ]
+        return tuple((name, value) for name, value, is_given in options if is_given)
+
     def _unary(self, function: str, operand: Operand, dtype: str) -> Operand:
         expr, size = operand.expr, operand.size
         policy = self._draft.policy
@@ -178,5 +193,7 @@ class Expressions:
         fractional = function in ("floor", "ceil", "trunc", "frac", "asin", "acos")
         if fractional and "op:scale" not in policy.barred:
             expr = op("*", expr, m.Const(0.25))
+        if function == "exp" and self._draft.may("exp-options"):
+            return Operand(m.Op(function, (expr,), options=self._exp_options()), 30)
         grows = {"square": size * size, "exp": 30, "expm1": 30, "exp2": 10}
         return Operand(op(function, expr), grows.get(function, size))

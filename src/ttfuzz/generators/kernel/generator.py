@@ -14,6 +14,7 @@ from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.rarities import rarities
 from ttfuzz.generators.kernel.reuse import with_reused_names
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
+from ttfuzz.generators.kernel.views import with_views
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
@@ -22,6 +23,7 @@ from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning, as_written, meaning, meaning_or_none
 from ttfuzz.reference.kernel.printer import has_partial_releases
+from ttfuzz.reference.kernel.single_body import in_nearest_form
 
 _EDITS_TRIED = 12
 _THREADS = ("compute", "reader", "writer")
@@ -56,6 +58,8 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         kernel = construct(choices, policy)
         if not _is_usable(kernel, steering, triggers):
             continue
+        # Which thread breaks a rule is not for a single body to say.
+        kernel = replace(kernel, form="threads") if violation else kernel
         candidates = near_misses(kernel, violation, choices) if violation else iter([kernel])
         for candidate in islice(candidates, _EDITS_TRIED):
             candidate = with_release_route(candidate, policy.barred) if violation else kernel
@@ -125,12 +129,15 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         next((state for state in (True, False) if f"{setting}={state}" in policy), None)
         for setting in SETTINGS
     )
+    may_shuffle = "single-body" not in policy
     kernel = m.Kernel(
         grid=policy.grid,
         tensors=tuple(map(_tensor, (*draft.inputs, *draft.outputs))),
         buffers=buffers,
         threads=tuple(
-            choices.shuffled(threads) if choices.chance(Odds.shuffled_threads) else threads
+            choices.shuffled(threads)
+            if may_shuffle and choices.chance(Odds.shuffled_threads)
+            else threads
         ),
         nets=tuple(draft.nets),
         constants=tuple(draft.constants.items()),
@@ -141,6 +148,12 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
     kernel = pruned(kernel)
     if "reused-name" in policy:
         kernel = tree.map_threads(kernel, with_reused_names)
+    if "op:squeeze" in policy:
+        kernel = with_views(kernel, choices)
+    if "single-body" in policy:
+        kernel = in_nearest_form(
+            kernel, "composition" if "composition" in policy else "single-body"
+        )
     return with_release_route(kernel, policy.barred)
 
 

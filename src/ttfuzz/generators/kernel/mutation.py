@@ -16,6 +16,7 @@ from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.features import OPTIONS
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, EXACT_UNARY, UNARY
+from ttfuzz.reference.kernel.single_body import in_nearest_form
 
 _TRIES = 12
 
@@ -32,6 +33,7 @@ def mutate(
         edited = choices.pick(list(_edits(current, choices.pick(spots), choices)))
         compute = {i for i, thread in enumerate(edited.threads) if thread.kind == "compute"}
         for variant in chain([edited], with_new_data_movement(edited, compute)):
+            variant = in_nearest_form(variant, kernel.form)
             found = meaning_or_none(variant)
             if found and is_worth_running(found) and steering.allows(triggers.features(found)):
                 current, wanted = variant, wanted - 1

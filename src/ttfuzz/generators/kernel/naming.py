@@ -53,11 +53,14 @@ def with_plain_names(kernel: m.Kernel) -> m.Kernel:
             names[name] = series[count] if count < len(series) else f"{series[0]}{count + 1}"
             counts[stem] += 1
     module = ast.parse(printer.script(kernel))
-    operation = next(
-        n for n in module.body if isinstance(n, ast.FunctionDef) and n.name == "kernel"
-    )
-    called = {id(node.func) for node in ast.walk(operation) if isinstance(node, ast.Call)}
-    for node in ast.walk(operation):
+    operations = [
+        node
+        for node in module.body
+        if isinstance(node, ast.FunctionDef) and node.name.startswith(("kernel", "part_"))
+    ]
+    nodes = [node for operation in operations for node in ast.walk(operation)]
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    for node in nodes:
         if isinstance(node, ast.Name) and id(node) not in called:
             node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.arg):

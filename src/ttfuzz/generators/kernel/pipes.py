@@ -75,6 +75,10 @@ def exchange(compute: Compute) -> None:
     staged = draft.buffer(compute.type, sender, sender)
     landed = draft.buffer(compute.type, receiver, choices.pick((COMPUTE, COMPUTE, COMPUTE, sender)))
     staged.private = landed.private = True
+    if "single-body" in draft.policy:
+        # There, the second data-movement thread does all sending, and nothing else.
+        staged.producer = staged.consumer = sender = WRITER
+        receiver = READER
     landed.needed = max(arrivals.values())
 
     def round_trip() -> None:

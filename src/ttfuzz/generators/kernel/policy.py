@@ -10,7 +10,7 @@ from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations
-from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS, UNRELEASED
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 
@@ -90,6 +90,11 @@ _SWITCHES = {
     **{f"op:{name}": 4 for name in operations.INEXACT_UNARY},
     **{f"op:{name}": 14 for name in operations.REDUCTIONS},
     **{f"op:{name}": 14 for name in ("broadcast", "transpose")},
+    "reduction-shape": 70,
+    "exp-options": 9,
+    "op:squeeze": 7,
+    "single-body": 9,
+    "composition": 7,
     "op:matmul": 22,
     "op:matmul_transposed": 9,
     "op:typecast": 100,
@@ -105,6 +110,8 @@ _NEEDS = {
     **dict.fromkeys(("unicast", "multicast", "gather", "loopback", "ring", "net-test"), "pipe"),
     **dict.fromkeys(("pipe-in-loop", "pipe-in-if", "several-nets"), "pipe"),
     "relay-loop": "pipe",
+    "op:unsqueeze": "op:squeeze",
+    "composition": "single-body",
     **dict.fromkeys(("overlapping-phases", "phase-of-another-dtype"), "phases"),
     "buffer-on-some-nodes": "phases multi-node",
     "pipe-feeds-accumulation": "pipe accumulate",
@@ -122,6 +129,7 @@ HELPFUL = {
     "matmul-without-block-matmul": "op:matmul option:--no-ttl-block-matmul",
     "op:typecast": "mixed-dtypes",
     "outer-index-bound": "for",
+    "reduction-shape": "op:reduce_sum op:reduce_max",
     "release-before-region": "held-blocks explicit-release omitted-release if for",
     "reserved-inside-accumulation-loop": "accumulate for store-in-accumulation-loop",
     "value-stored-again-after-other-work": "named-value value-stored-twice",
@@ -131,6 +139,11 @@ HELPFUL = {
 # With these, so long a kernel nearly always outgrows L1 or meets a known bug, and is drawn again.
 _TOO_MUCH_FOR_MANY_BUFFERS = frozenset(
     {"large-block", "deep-buffer", "long-expression", "held-blocks", "mixed-dtypes", "nested-4"}
+)
+# A single body cannot say these, or has one data-movement thread too few for them.
+_ONLY_IN_THREADS = frozenset(
+    {"copy-handle", "copy-waited-in-region", "raw-read", "raw-write", "partial-pop", "partial-push"}
+    | {"captured-constant", "unmatched-control-flow", "relay-loop"}
 )
 _SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
 _GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))
@@ -173,7 +186,16 @@ def draw_policy(
         on.discard("relay-loop")
     if "mixed-dtypes" in barred:
         on.discard("phase-of-another-dtype")
+    barred |= set() if steering.is_probed else UNRELEASED - wanted
     on -= barred
+    if "composition" in on and "single-body" not in barred:
+        on.add("single-body")
+    if "single-body" in on and not wanted & _ONLY_IN_THREADS:
+        on -= _ONLY_IN_THREADS
+    else:
+        on -= {"single-body", "composition"}
+    if "exp-options" in on and "op:exp" not in barred:
+        on.add("op:exp")
     if "many-buffers" in on:
         on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
     for trigger in steering.avoid:
@@ -217,7 +239,7 @@ _USES = {
     0.6: "loop-crosses-zero nested-accumulation-loops l1-tensor batched-tensor several-nets "
     "index-rebound-in-loop copy-handle pipe-in-loop partial-release-in-region",
     0.7: "nested-4 long-loop conditional-seed seed-outside-branch conditional-accumulation "
-    "two-first-contributions value-stored-twice held-blocks",
+    "two-first-contributions value-stored-twice held-blocks reduction-shape exp-options",
     0.8: "rebound-in-loop-without-reading accumulation-outside-loop store-in-accumulation-loop "
     "value-rebound-in-if stored-value-also-buffered value-stored-in-two-regions "
     "value-used-after-release remainder-reacquired",
@@ -237,7 +259,7 @@ class Odds:
     always_true = deepest_buffer = 0.2
     unseeded_sum = new_buffer = repeated_operand = 0.25
     second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
-    computed_element = scatter = split_roles = 0.3
+    approximate_exp = rare_exp_option = computed_element = scatter = split_roles = 0.3
     early_reserve = smaller_phase = 0.35
     phase_on_some_nodes = phase_waits = 0.5
     inverted_branch = keep_holding = rectangle = summed_arrivals = 0.4
@@ -275,6 +297,8 @@ class Menus:
     trips = (1, 2, 2, 3, 3, 4, 5)
     long_trips = (6, 7, 8, 9, 9, 12, 16, 17, 33)
     phase_trips = (1, 1, 2, 3, 4)
+    exp_scales = (0.5, -1.0, 2.0, 0.125, 0.3, -0.7)
+    view_dims = ((0,), (0,), (1,), (-1,), (-3,), (0, 2), (-1, -3))
     relay_trips = (4, 5, 6, 7, 7, 8, 9, 9)
     loop_starts = (1, 1, 2, 2, 3, 3, 4, 5, 8, 17)
     expression_depths = (0, 1, 1, 1, 2, 2, 3)

@@ -6,29 +6,6 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 
 
-def without_unread_names(body: m.Body) -> m.Body:
-    """Drops assignments that nothing depends on, and the regions that this leaves empty."""
-    while True:
-        read = {
-            name
-            for statement in tree.statements(body)
-            for name in tree.names_read(statement)
-            if not (isinstance(statement, m.Assign) and statement.name == name)
-        }
-
-        def keep(statement: m.Statement, read: set[str] = read) -> m.Body:
-            if isinstance(statement, m.Assign | m.Coordinates):
-                return () if read.isdisjoint(tree.names_bound(statement)) else (statement,)
-            if isinstance(statement, m.If | m.For | m.OnPipes) and not any(tree.bodies(statement)):
-                return ()
-            return (statement,)
-
-        pruned = tree.rewrite(body, keep)
-        if pruned is body:
-            return body
-        body = pruned
-
-
 def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
     used: set[str] = set()
     for statement in tree.all_statements(kernel):
@@ -74,4 +51,4 @@ def _only(tensors: tuple[m.Tensor, ...], names: set[str]) -> tuple[m.Tensor, ...
 
 
 def pruned(kernel: m.Kernel) -> m.Kernel:
-    return without_unused_declarations(tree.map_threads(kernel, without_unread_names))
+    return without_unused_declarations(tree.map_threads(kernel, tree.without_unread_names))

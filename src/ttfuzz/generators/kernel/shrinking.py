@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from math import prod
+from typing import get_args
 
 from ttfuzz.generators.kernel import edits
 from ttfuzz.generators.kernel.feeding import with_new_data_movement
@@ -19,6 +20,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning, meaning_or_none
+from ttfuzz.reference.kernel.single_body import in_nearest_form
 
 _PLAINEST = {"+": 0, "neg": 0, "-": 1, "@": 2}
 
@@ -33,6 +35,8 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
         prod(kernel.grid) + sum(len(net.pipes) for net in kernel.nets),
         sum(prod(buffer.shape) for buffer in kernel.buffers),
         len(parts) + len(kernel.constants),
+        get_args(m.Form).index(kernel.form),
+        sum(len(part.options) + bool(part.shape) for part in parts if isinstance(part, m.Op)),
         len(kernel.options) + sum(setting is not None for setting in settings),
         sum((t.dtype != DEFAULT_DTYPE) + (t.memory == "L1") + len(t.shape) for t in kernel.tensors),
         sum(isinstance(s, m.Acquire | m.Update) or _is_unwaited(s) for s in statements),
@@ -45,6 +49,23 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
 
 def _is_unwaited(statement: m.Statement) -> bool:
     return isinstance(statement, m.Copy) and not statement.waited
+
+
+def _in_its_form(kernel: m.Kernel) -> m.Kernel:
+    """New data movement uses both threads, and a single body has it all in one."""
+    kept = in_nearest_form(kernel, kernel.form)
+    if kept.form == "threads" != kernel.form and not kernel.nets:
+        moving = tuple(statement for thread in kernel.threads[1:] for statement in thread.body)
+        opening = tuple(dict.fromkeys(s for s in moving if isinstance(s, m.Coordinates)))
+        rest = sorted((s for s in moving if s not in opening), key=_drains)
+        alone = tree.with_thread(tree.with_thread(kernel, 1, (*opening, *rest)), 2, ())
+        return kept if (alone := in_nearest_form(alone, kernel.form)).form == "threads" else alone
+    return kept
+
+
+def _drains(statement: m.Statement) -> bool:
+    inside = tree.statements((statement,))
+    return any(item.side == "wait" for each in inside for item in tree.acquisitions(each))
 
 
 def _is_drained(found: Meaning) -> bool:
@@ -133,6 +154,7 @@ class _Shrinker:
 
     def _first_valid(self, variants: Iterator[m.Kernel]) -> Iterator[m.Kernel]:
         for variant in variants:
+            variant = _in_its_form(variant)
             if (
                 variant not in self._seen
                 and complexity(variant) < self._limit

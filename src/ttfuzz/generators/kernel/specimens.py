@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from ttfuzz.generators.kernel.draft import block_slice, op
+from ttfuzz.generators.kernel.views import there_and_back
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations, tree
 from ttfuzz.reference.kernel.features import OPTIONS
@@ -74,6 +75,15 @@ def _with_net_test() -> m.Kernel:
     return replace(plain, grid=(2, 1), threads=threads, nets=(net,))
 
 
+def _in_one_body(form: m.Form) -> m.Kernel:
+    plain = storing(op("+", "a", "b"))
+    (*acquired, store), feeding, draining = (thread.body for thread in plain.threads)
+    items = tuple(item for statement in (*acquired, store) for item in tree.acquisitions(statement))
+    bodies = (m.With(items, *tree.bodies(store)),), (*feeding, *draining), ()
+    threads = (replace(t, body=body) for t, body in zip(plain.threads, bodies, strict=True))
+    return replace(plain, threads=tuple(threads), form=form)
+
+
 @cache
 def specimens() -> dict[str, m.Kernel]:
     a, other = m.Name("a"), OTHER_DTYPES[0]
@@ -99,6 +109,11 @@ def specimens() -> dict[str, m.Kernel]:
             m.Name("v"),
             before_store=(m.Assign("v", op("*", a, a)), m.Update("v", "+", m.Name("b"))),
         ),
+        "reduction-shape": storing(m.Op("reduce_sum", (a,), dims=(1,), shape=(1, 1))),
+        "exp-options": storing(m.Op("exp", (a,), options=(("scale", 0.5),))),
+        **{f"op:{name}": storing(there_and_back(a, (0,))) for name in operations.VIEWS},
+        "single-body": _in_one_body("single-body"),
+        "composition": _in_one_body("composition"),
         "batched-tensor": _with_batched_tensors(),
         "net-test": _with_net_test(),
         "ir-release": in_parts,

@@ -51,7 +51,7 @@ class CaseSource:
             avoided.remove(sampled)
             favoured = choices.pick(sampled.triggers)
         triggers = tuple(t for cause in avoided for t in cause.triggers if t != favoured)
-        return Steering(self.missing, triggers, favoured=favoured)
+        return Steering(self.missing, triggers, favoured=favoured, is_probed=True)
 
     def program(self, target: Target[Any], index: int) -> tuple[Any, bool]:
         """The case's program, and whether it is a mutant."""

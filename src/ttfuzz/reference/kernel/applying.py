@@ -12,6 +12,7 @@ from ttfuzz.reference.kernel.operations import (
     MATMULS,
     REDUCTIONS,
     SCALAR_OPERATORS,
+    VIEWS,
 )
 from ttfuzz.reference.kernel.run import Element, Run
 from ttfuzz.reference.kernel.shapes import BlockType, result_type
@@ -54,11 +55,18 @@ def on_blocks(
     first = terms[0]
     if scalars:
         return Term("scale", terms, first.shape, first.dtype, float(scalars[0]))
+    if op.options:
+        given = dict(op.options)
+        approximate = bool(given.get("approx"))
+        is_unclamped = approximate and bool(given.get("skip_clamp_check"))
+        options = float(given.get("scale", 1)), approximate, is_unclamped
+        run.tile_operations += prod(first.shape)
+        return Term("exp", terms, first.shape, first.dtype, options)
     # The outline has checked the types.
     function, shape, depth = BLOCK_OPERATORS.get(op.name, op.name), first.shape, 1
     if function == "matmul":
         shape, depth = (shape[0], terms[1].shape[1]), shape[1]
-    elif function in BUFFER_FUNCTIONS:
+    elif function in BUFFER_FUNCTIONS or function in VIEWS:
         result = result_type(op, [BlockType(term.shape, "") for term in terms])
         assert result
         shape, depth = result.shape, shape[1] if function in MATMULS else 1

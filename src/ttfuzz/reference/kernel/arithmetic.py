@@ -21,6 +21,9 @@ ULP = 2.0**-7
 ROUNDINGS_PER_TILE = 8
 # A lead by which one operand of a maximum or minimum wins, whatever the chip does to the other.
 _DECISIVE_LEAD = 512
+# The fast exponential draws straight lines between powers of two, which is up to 6.2% off. Without
+# its clamp it breaks down a little below this argument.
+_FAST_EXP_ERROR, _FAST_EXP_FLOOR = 0.08, -87
 
 
 @dataclass(frozen=True, slots=True)
@@ -305,6 +308,22 @@ class Arithmetic:
         self, function: str, left: Estimate, right: Estimate, in_buffers: tuple[bool, ...] = ()
     ) -> Estimate:
         return binary(function, left, right)
+
+    def exponential(
+        self, operand: Estimate, scale: float, approximate: bool, is_unclamped: bool
+    ) -> Estimate:
+        if scale != 1:
+            factor = torch.tensor([[scale]], dtype=torch.float64).float()
+            # The chip may take the scale cut to bfloat16, whatever the kernel's precision.
+            cut = rounded(factor, 8, None)
+            operand = self.binary("mul", operand, Estimate(cut.value, self.bits, cut.error))
+        result = self.unary("exp", operand)
+        if not approximate:
+            return result
+        error = result.bound + _FAST_EXP_ERROR * (result.value + result.bound) + 2.0**-100
+        if is_unclamped:
+            error = error.masked_fill(~(operand.value - operand.bound > _FAST_EXP_FLOOR), inf)
+        return Estimate(result.value, self.bits, error)
 
     def matmul(self, left: Estimate, right: Estimate) -> Estimate:
         return matmul(left, right)

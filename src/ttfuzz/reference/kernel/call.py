@@ -81,13 +81,16 @@ Binding: TypeAlias = bool | int | float | str | _Bound
 
 @dataclass(frozen=True)
 class ThreadSource:
-    kind: Literal["compute", "datamovement"]
+    # A single body stands for all threads. Its text has the operations that it calls written out.
+    kind: Literal["compute", "datamovement", "single-body", "composition"]
     file: str
     # The function's text as it stands in the file, decorators included, and its first line.
     text: str
     first_line: int
     # The closure variables and globals that the function names, where they are one of the above.
     bindings: dict[str, Binding]
+    # If the text is not as in the file: the line of each statement, in the order of `ast.walk`.
+    lines: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

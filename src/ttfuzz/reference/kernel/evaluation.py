@@ -160,6 +160,12 @@ class Evaluator:
                 dims = {dim % len(term.shape) + 1 for dim in term.detail}
                 sizes = (len(args[0].value), *self._elements(term.shape))
                 return args[0].rearranged(lambda part: _spread(part, dims).expand(sizes))
+            case "squeeze" | "unsqueeze":
+                return args[0].rearranged(
+                    lambda all: self._as_blocks(self._as_tiles(all), term.shape)
+                )
+            case "exp" if term.detail:
+                return rules.exponential(args[0], *term.detail)
             case "scale":
                 return rules.binary("mul", args[0], self._constant(term.detail, "float32"))
             case "typecast":

@@ -30,8 +30,9 @@ FUNCTIONS = (
     *operations.BINARY,
     *operations.REDUCTIONS,
     *operations.MATMULS,
-    *("scale", "fill", "typecast", "broadcast", "transpose"),
+    *("scale", "fill", "typecast", "broadcast", "transpose", *operations.VIEWS),
 )
+_MOVING = ("transpose", "broadcast", *operations.VIEWS)
 
 # In nearly any kernel, however far it is reduced: they say nothing about a bug.
 ORDINARY = frozenset(
@@ -59,6 +60,10 @@ CONSTRUCTS = ORDINARY | {
     *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation", "relay-loop"),
     "phase-of-another-dtype",
 }
+# No release has these, so they are generated only for a compiler that is seen to have them.
+UNRELEASED = frozenset(
+    {"single-body", "composition", "reduction-shape", "exp-options", "op:squeeze", "op:unsqueeze"}
+)
 # Only in kernels that people write. No campaign is expected to reach them.
 UNGENERATED = frozenset(
     (FORMATS.keys() - {DEFAULT_DTYPE, *OTHER_DTYPES})
@@ -69,6 +74,7 @@ UNGENERATED = frozenset(
 )
 ALL_FEATURES = frozenset(
     CONSTRUCTS
+    | UNRELEASED
     | (DECLINABLE.names - UNGENERATED)
     | {f"op:{function}" for function in FUNCTIONS}
     | {f"option:{option}" for option in OPTIONS}
@@ -121,6 +127,8 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
             "sharded-tensor": any(tensor.sharding for tensor in kernel.tensors),
             "tensor-passed-twice": any(tensor.same_as is not None for tensor in kernel.tensors),
             "several-nets": len(kernel.nets) > 1,
+            "single-body": kernel.form != "threads",
+            "composition": kernel.form == "composition",
         }
     )
 
@@ -273,7 +281,10 @@ def _of_value(value: Value) -> Iterator[str]:
         yield f"{'index' if value.kind == 'int' else 'value'}-rebound-in-{op.split('-')[0]}"
     elif value.kind == "tiles" and op in FUNCTIONS:
         yield f"op:{op}"
-        if value.type and FORMATS[value.type.dtype].limits and op not in ("transpose", "broadcast"):
+        if isinstance(value.expr, m.Op):
+            shaped = op in operations.REDUCTIONS and value.expr.shape
+            yield from _holding({"reduction-shape": shaped, "exp-options": value.expr.options})
+        if value.type and FORMATS[value.type.dtype].limits and op not in _MOVING:
             yield "integer-arithmetic"
         if op in operations.UNARY or op in operations.BINARY:
             yield "elementwise"

@@ -16,6 +16,8 @@ Action: TypeAlias = Literal["pop", "push"]
 Role: TypeAlias = Literal["if_src", "if_dst"]
 Test: TypeAlias = Literal["is_src", "is_dst", "is_active"]
 ThreadKind: TypeAlias = Literal["compute", "datamovement"]
+# How an operation is written: as threads, as one body, or as one that calls other operations.
+Form: TypeAlias = Literal["threads", "single-body", "composition"]
 Tensor: TypeAlias = TensorArgument
 Pipe: TypeAlias = BoundPipe
 
@@ -43,6 +45,8 @@ class Op:
     dtype: str = ""
     # The block whose `.dtype` the source names, if that is how it gives `dtype`.
     dtype_of: str = ""
+    # The keywords of `exp`, as they are written.
+    options: tuple[tuple[str, bool | int | float], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,6 +240,7 @@ class Kernel:
     extern_releases: bool = False
     # Each pipe that threads use outside a callback: its name, its net and its position there.
     named_pipes: tuple[tuple[str, str, int], ...] = ()
+    form: Form = "threads"
 
     @property
     def nodes(self) -> list[Node]:

@@ -13,12 +13,15 @@ UNARY = EXACT_UNARY + INEXACT_UNARY
 BINARY = ("add", "sub", "mul", "div", "max", "min", "eq", "ne", "gt", "lt")
 REDUCTIONS = ("reduce_sum", "reduce_max")
 MATMULS = ("matmul", "matmul_transposed")
+# These change how a block's tiles are counted, and move none.
+VIEWS = ("squeeze", "unsqueeze")
+EXP_OPTIONS = ("approx", "scale", "skip_clamp_check", "iterations")
 # These read their operands from buffers, never from registers.
 BUFFER_FUNCTIONS = (*REDUCTIONS, *MATMULS, "broadcast", "transpose")
 # What these give for integers is beyond doubt.
 ON_INTEGERS = (
     *("add", "sub", "mul", "max", "min", "eq", "ne", "gt", "lt", "neg", "abs", "relu", "square"),
-    *("fill", "broadcast", "transpose"),
+    *("fill", "broadcast", "transpose", *VIEWS),
 )
 
 # Up to tt-lang 1.1.1 these take two arguments, and the block at this position only lends its type.

@@ -13,6 +13,7 @@ from ttfuzz.reference.kernel.operations import (
     ON_INTEGERS,
     SCALAR_OPERATORS,
     TEMPLATE_POSITION,
+    VIEWS,
 )
 from ttfuzz.reference.kernel.outline import (
     Block,
@@ -30,6 +31,8 @@ from ttfuzz.reference.kernel.shapes import BlockType, function_of, result_type
 
 # The dtypes whose elements can be read and written one at a time.
 _ADDRESSABLE = ("bfloat16", "float32")
+# The iterations in which `exp` does a face of a tile.
+_WHOLE_FACE = 8
 
 
 def _small(number: float) -> int | None:
@@ -302,7 +305,7 @@ class _Walker:
                 value = self._operation(expr, [self._expression(arg) for arg in expr.args])
             case _:
                 assert_never(expr)
-        value.expr = expr
+        value.expr = value.expr or expr
         self._read[value] = None
         return value
 
@@ -327,6 +330,12 @@ class _Walker:
             value = self._value("tiles", function_of(op, types), *args)
             self._check_defined(value.op, block_type, *filter(None, types))
             value.type = block_type
+            if dict(op.options).get("iterations", _WHOLE_FACE) != _WHOLE_FACE:
+                raise Unsupported("an `exp` whose iterations do not cover exactly one tile")
+            if (op.name, args[0].op) == VIEWS and args[0].args[0].type == block_type:
+                # To a compiler it is the block itself again, with all that follows from that.
+                self._read[value] = None
+                return args[0].args[0]
             return value
         if op.name == "raw_element_read":
             self._require_thread("datamovement", "a raw read")

@@ -7,7 +7,7 @@ from itertools import count
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.formats import FORMATS
-from ttfuzz.reference.kernel.operations import BINARY, REDUCTIONS, UNARY
+from ttfuzz.reference.kernel.operations import BINARY, EXP_OPTIONS, REDUCTIONS, UNARY, VIEWS
 from ttfuzz.reference.kernel.shapes import BlockType, result_type
 from ttfuzz.reference.kernel.spelling import OPERATORS, folded, older_parameter, ttl_function
 
@@ -294,6 +294,14 @@ class ThreadParser:
     def _function(self, call: ast.Call) -> m.Op:
         name = ttl_function(call)
         given = {keyword.arg for keyword in call.keywords}
+        if name == "exp" and (options := [each for each in EXP_OPTIONS if each in given]):
+            operand, *values = self._arguments(call, "input", *options)
+            pairs = zip(options, values, strict=True)
+            stated = [(option, self._number(v)) for option, v in pairs if ast.unparse(v) != "None"]
+            return m.Op(name, (self._expression(operand),), options=tuple(stated))
+        if name in VIEWS and ast.unparse(call.func) in (name, f"ttl.block.{name}"):
+            operand, dims = self._arguments(call, "input", "dims")
+            return m.Op(name, (self._expression(operand),), self._literals(dims))
         if name in UNARY or name == "transpose":
             return m.Op(name, tuple(map(self._expression, self._arguments(call, "input"))))
         if name in BINARY or (name == "matmul" and "transpose_rhs" not in given):
@@ -314,10 +322,10 @@ class ThreadParser:
             f"ttl.block.{name}",
         ):
             raise self._refusal(call)
-        if name in REDUCTIONS:
+        if name in REDUCTIONS and "shape" not in given and len(call.args) < 3:
             operand, dims = self._arguments(call, "input", "dims")
             return m.Op(name, (self._expression(operand),), self._literals(dims))
-        if name == "broadcast":
+        if name == "broadcast" or name in REDUCTIONS:
             operand, dims, shape = self._arguments(call, "input", "dims", "shape")
             arguments = (self._expression(operand),)
             return m.Op(name, arguments, self._literals(dims), self._integers(shape))
@@ -339,12 +347,17 @@ class ThreadParser:
             raise self._refusal(call)
         return [bound[parameter] for parameter in parameters]
 
-    def _integer(self, node: ast.expr) -> int:
-        match self._expression(node):
-            case m.Const(int(value)):
+    def _number(self, node: ast.expr) -> int | float:
+        match folded(node) or self._expression(node):
+            case m.Const(value):
                 return value
-            case m.Name(name) if isinstance(known := self._constants.get(name), int):
-                return known
+            case m.Name(name) if name in self._constants:
+                return self._constants[name]
+        raise self._refusal(node)
+
+    def _integer(self, node: ast.expr) -> int:
+        if isinstance(number := self._number(node), int):
+            return number
         raise self._refusal(node)
 
     def _integers(self, node: ast.expr) -> tuple[int, ...]:

@@ -1,12 +1,13 @@
 """A kernel as a plain tt-lang script that compiles it with no device and nothing of ours."""
 
+import re
 from collections.abc import Iterator
 from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel import single_body, tree
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
-from ttfuzz.reference.kernel.operations import COMPARISONS
+from ttfuzz.reference.kernel.operations import COMPARISONS, VIEWS
 from ttfuzz.reference.kernel.tensor_spelling import tensor_source
 
 # The newest. A kernel is stored in format 1 unless it needs more.
@@ -92,18 +93,21 @@ def expression(expr: m.Expr, context: int = 0) -> str:
 
 def _call(op: m.Op) -> str:
     arguments = [expression(arg) for arg in op.args]
-    if op.dims:
+    if op.dims or op.name in VIEWS:
         arguments.append(f"dims={list(op.dims)}")
     if op.shape:
         arguments.append(f"shape={op.shape}")
     if op.dtype:
         arguments.append(f"dtype={op.dtype_of}.dtype" if op.dtype_of else f"dtype=ttnn.{op.dtype}")
+    arguments += (f"{option}={expression(m.Const(value))}" for option, value in op.options)
     match op.name:
         case "matmul_transposed":
             return f"ttl.matmul({', '.join(arguments)}, transpose_rhs=True)"
         case "matmul" | "raw_element_read":
             module = "ttl"
         case "fill" | "broadcast" if op.shape:
+            module = "ttl.block"
+        case "squeeze" | "unsqueeze":
             module = "ttl.block"
         case _:
             module = "ttl.math"
@@ -203,6 +207,28 @@ def _pipe(pipe: m.Pipe) -> str:
     return f"ttl.Pipe(src={pipe.source}, dst={destination})"
 
 
+def _single_body(kernel: m.Kernel, body: m.Body) -> tuple[list[str], list[str]]:
+    """The lines of the operations that it calls, and its own."""
+    separate = single_body.separable(body) if kernel.form == "composition" else {}
+    printer, parts, own = _ThreadPrinter(extern_releases=False), list[str](), list[str]()
+    for position, statement in enumerate(body):
+        lines = list(printer.indented((statement,)))
+        if position not in separate:
+            own += (line.removeprefix("    ") for line in lines)
+            continue
+        words = set(re.findall(r"\w+", "\n".join(lines)))
+        kinds = {
+            **{tensor.name: "" for tensor in kernel.tensors if tensor.name in words},
+            **{buffer.name: ": ttl.DFB" for buffer in kernel.buffers if buffer.name in words},
+            **{net.name: ": ttl.PipeNet" for net in kernel.nets if net.name in words},
+            **dict.fromkeys(separate[position], ""),
+        }
+        parameters = ", ".join(name + kind for name, kind in kinds.items())
+        parts += ["@ttl.operation()", f"def part_{position}({parameters}):", *lines, "", ""]
+        own.append(f"part_{position}({', '.join(kinds)})")
+    return parts, own
+
+
 def operation(kernel: m.Kernel) -> str:
     settings = [f"grid={kernel.grid}"]
     if kernel.fp32_dest_acc_en is not None:
@@ -221,11 +247,16 @@ def operation(kernel: m.Kernel) -> str:
         f"block_count={b.blocks})"
         for b in kernel.buffers
     ]
-    for thread in kernel.threads:
+    parts: list[str] = []
+    if body := kernel.form != "threads" and single_body.joined(kernel):
+        parts, statements = _single_body(kernel, body)
+        lines += ["", *statements]
+    for thread in () if body else kernel.threads:
         lines += ["", f"@ttl.{thread.kind}()", f"def {thread.name}():"]
         lines += _ThreadPrinter(kernel.extern_releases).indented(thread.body)
     return "\n".join(
         [
+            *parts,
             f"@ttl.operation({', '.join(settings)})",
             f"def kernel({', '.join(tensor.name for tensor in kernel.tensors)}):",
             *(line and "    " + line for line in lines),
@@ -243,6 +274,7 @@ def _format_needed(kernel: m.Kernel) -> int:
         all(t == m.Tensor(t.name, t.shape, t.dtype, t.memory) for t in kernel.tensors)
         and all(tensor.dtype in dtypes for tensor in kernel.tensors)
         and not kernel.named_pipes
+        and kernel.form == "threads"
         and not (
             kernel.nets
             and any(isinstance(s, m.Coordinates) and s.pipe for s in tree.all_statements(kernel))

@@ -2,11 +2,14 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from ttfuzz.reference.kernel import call as c
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import single_body
 from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
@@ -32,6 +35,11 @@ def _function(thread: c.ThreadSource) -> ast.FunctionDef:
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise TooLarge("a thread that our Python cannot parse", thread.file) from error
     ast.increment_lineno(module, thread.first_line - 1 - indented)
+    statements = [node for node in ast.walk(module) if isinstance(node, ast.stmt)]
+    for statement, line in zip(statements, thread.lines, strict=False):
+        for part in ast.walk(statement):
+            if isinstance(part, ast.stmt | ast.expr):
+                part.lineno = line
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef):
             return node
@@ -43,7 +51,8 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         if tensor.dtype not in FORMATS:
             raise Unsupported(f"a tensor of dtype {tensor.dtype}", call.name)
     declared = _Declarations(call)
-    threads, extern_releases = [], False
+    threads, extern_releases = list[m.Thread](), False
+    form: m.Form = "threads"
     for source, function in zip(call.threads, functions, strict=True):
         where = f"{source.file}:{function.lineno}"
         if ast.unparse(function.args):
@@ -53,7 +62,10 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         outside = declared.surroundings(source)
         parser = ThreadParser(outside)
         body = parser.body(function.body)
-        threads.append(m.Thread(function.name, source.kind, body, source.file))
+        if source.kind == "compute" or source.kind == "datamovement":
+            threads.append(m.Thread(function.name, source.kind, body, source.file))
+        else:
+            form, threads = source.kind, list(single_body.split(body, source.file))
         extern_releases |= parser.uses_extern_releases
     for buffer in call.buffers:
         declared.buffer("unused", buffer)
@@ -69,6 +81,7 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         dst_full_sync_en=call.dst_full_sync_en,
         extern_releases=extern_releases,
         named_pipes=tuple((name, *pipe) for pipe, name in declared.pipes.items()),
+        form=form,
     )
 
 
@@ -111,7 +124,7 @@ class _Declarations:
                     outside.pipes[name] = self.pipes.setdefault(pipe, self._unused(name))
                 case c.BoundDtype(dtype):
                     outside.dtypes[name] = dtype
-                case int() | float() if "." in name:
+                case int() | float() if "." in name or source.kind not in _THREAD_KINDS:
                     outside.literals[name] = binding
                 case int() | float():
                     outside.constants[name] = binding
@@ -150,8 +163,17 @@ def from_script(text: str) -> m.Kernel:
     operation, settings = _find_operation(module)
     tensors = _find_tensors(module, operation)
     bindings: dict[str, c.Binding] = {t.name: c.BoundTensor(i) for i, t in enumerate(tensors)}
-    sources, functions = [], []
-    for position, node in enumerate(operation.body):
+    sources, functions = list[c.ThreadSource](), list[Any]()
+    declarations = operation.body
+    if not any(isinstance(node, ast.FunctionDef) and node.decorator_list for node in declarations):
+        declarations = list(takewhile(_is_declaration, declarations))
+        written = operation.body[len(declarations) :]
+        body = [each for node in written for each in _written_out(node, module)]
+        form: Any = "single-body" if body == written else "composition"
+        sources.append(c.ThreadSource(form, "line", "", operation.lineno, bindings))
+        functions.append(ast.parse("def body(): pass").body[0])
+        functions[0].body = body
+    for position, node in enumerate(declarations):
         match node:
             case ast.Assign([ast.Name(name)], value):
                 bindings[name] = _binding(value, position, tensors, bindings)
@@ -178,6 +200,43 @@ def from_script(text: str) -> m.Kernel:
     return _assemble(call, functions)
 
 
+def _is_declaration(node: ast.stmt) -> bool:
+    match node:
+        case ast.Assign(_, ast.Call(ast.Attribute(_, "make_dataflow_buffer_like" | "PipeNet"))):
+            return True
+    return False
+
+
+def _written_out(node: ast.stmt, module: ast.Module) -> list[ast.stmt]:
+    """In the stored form, an operation that is called has its caller's names for everything."""
+    for callee in module.body:
+        match node, callee:
+            case ast.Expr(ast.Call(ast.Name(name), args) as call), ast.FunctionDef() if (
+                callee.name == name
+            ):
+                named_alike = [ast.unparse(a) for a in args] == [a.arg for a in callee.args.args]
+                rest = (n for part in module.body if part is not callee for n in ast.walk(part))
+                is_shared = _bound(ast.walk(callee)) & _bound(rest)
+                if call.keywords or is_shared or not named_alike:
+                    raise _not_stored(node)
+                return callee.body
+    return [node]
+
+
+def _bound(nodes: Iterable[ast.AST]) -> set[str]:
+    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+
+
+def composes(text: bytes) -> bool:
+    """Whether one operation in a script calls another."""
+    functions = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef))
+    operations = [
+        f for f in functions if "operation(" in "".join(map(ast.unparse, f.decorator_list))
+    ]
+    calls = (node for each in operations for node in ast.walk(each) if isinstance(node, ast.Call))
+    return not {each.name for each in operations}.isdisjoint(ast.unparse(c.func) for c in calls)
+
+
 def _not_stored(node: ast.stmt | ast.expr) -> ValueError:
     return ValueError(
         f"line {node.lineno}: `{ast.unparse(node).splitlines()[0]}` needs the script to be run; "
@@ -200,6 +259,8 @@ def _find_operation(module: ast.Module) -> tuple[ast.FunctionDef, dict[str | Non
     for node in module.body:
         match node:
             case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, "operation")) as call]):
+                if not call.args and not call.keywords:
+                    continue  # It has no grid, and is only for others to call.
                 settings = _keywords(call)
                 if not isinstance(settings.get("grid"), tuple):
                     raise _not_stored(call)

@@ -7,7 +7,14 @@ from math import prod
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
-from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS, UNARY
+from ttfuzz.reference.kernel.operations import (
+    BINARY,
+    BLOCK_OPERATORS,
+    MATMULS,
+    REDUCTIONS,
+    UNARY,
+    VIEWS,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +55,8 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
         return first
     if function == "typecast":
         return BlockType(first.shape, op.dtype)
+    if function in VIEWS:
+        return BlockType(_viewed(op, first.shape), first.dtype)
     rank = len(first.shape)
     dims = {dim % rank for dim in op.dims if -rank <= dim < rank}
     if function in (*REDUCTIONS, "broadcast") and not 0 < len(dims) == len(op.dims):
@@ -64,12 +73,29 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     _require(all(len(block.shape) == 2 for block in blocks), op)
     if function in REDUCTIONS:
         _require(all(scaler.tiles == 1 for scaler in blocks[1:]), op)
+        _require(op.shape in ((), _collapsed(first.shape, dims)), op)
         return BlockType(_collapsed(first.shape, dims), first.dtype)
     if function == "transpose":
         return BlockType(first.shape[::-1], first.dtype)
     depth, columns = blocks[1].shape[:: 1 if function == "matmul" else -1]
     _require(depth == first.shape[1] and first.dtype == blocks[1].dtype, op)
     return BlockType((first.shape[0], columns), first.dtype)
+
+
+def _viewed(op: m.Op, shape: m.Shape) -> m.Shape:
+    """The dims of `unsqueeze` are places in its result."""
+    rank = len(shape) + len(op.dims) * (op.name == "unsqueeze")
+    _require(all(-rank <= dim < rank for dim in op.dims), op)
+    dims = {dim % rank for dim in op.dims}
+    if op.name == "squeeze":
+        _require(shape == _collapsed(shape, dims), op)
+        if rank - len(dims) < 2:
+            raise Unsupported("a `squeeze` that leaves fewer than two dimensions")
+        return tuple(size for dim, size in enumerate(shape) if dim not in dims)
+    if len(dims) < len(op.dims):
+        raise Unsupported("an `unsqueeze` that names a dimension twice")
+    sizes = iter(shape)
+    return tuple(1 if dim in dims else next(sizes) for dim in range(rank))
 
 
 def _collapsed(shape: m.Shape, dims: set[int]) -> m.Shape:

@@ -25,6 +25,7 @@ class Term:
     poke: `args[0]` with one element replaced; `detail` is its position, value and error.
     copy: `args[0]` after it has been through the compute thread's registers.
     add, sub: `detail` says of each operand whether it comes from a buffer.
+    exp: any `detail` is its scale, whether it is approximate, and whether it is then unclamped.
     """
 
     function: str

@@ -141,7 +141,7 @@ def transform(expr: m.Expr, change: Callable[[m.Expr], m.Expr]) -> m.Expr:
     """Apply `change` to each subexpression, innermost first."""
     if isinstance(expr, m.Op):
         args = tuple(transform(arg, change) for arg in expr.args)
-        expr = m.Op(expr.name, args, expr.dims, expr.shape, expr.dtype, expr.dtype_of)
+        expr = m.Op(expr.name, args, expr.dims, expr.shape, expr.dtype, expr.dtype_of, expr.options)
     return change(expr)
 
 
@@ -195,3 +195,26 @@ def names_bound(statement: m.Statement) -> tuple[str, ...]:
         case m.Store() | m.Release() | m.If() | m.Await() | m.RawWrite() | m.ImplicitRelease():
             return ()
     assert_never(statement)
+
+
+def without_unread_names(body: m.Body) -> m.Body:
+    """Drops assignments that nothing depends on, and the regions that this leaves empty."""
+    while True:
+        read = {
+            name
+            for statement in statements(body)
+            for name in names_read(statement)
+            if not (isinstance(statement, m.Assign) and statement.name == name)
+        }
+
+        def keep(statement: m.Statement, read: set[str] = read) -> m.Body:
+            if isinstance(statement, m.Assign | m.Coordinates):
+                return () if read.isdisjoint(names_bound(statement)) else (statement,)
+            if isinstance(statement, m.If | m.For | m.OnPipes) and not any(bodies(statement)):
+                return ()
+            return (statement,)
+
+        pruned = rewrite(body, keep)
+        if pruned is body:
+            return body
+        body = pruned

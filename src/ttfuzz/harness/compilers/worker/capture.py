@@ -23,7 +23,7 @@ from typing import Any
 
 import ttl
 
-from . import describing, endings, failures, scripts, sharing, standin
+from . import describing, endings, failures, scripts, sharing, single_body, standin
 from .channel import Channel, Child, Message
 from .launch import launch
 from .standin import Tensor
@@ -124,7 +124,9 @@ class _Recorder:
 
     def _compile(self, call: scripts.Call) -> tuple[Message, Message]:
         """The call as it is described, and what the compiler made of it."""
-        trial = self._in_fork(functools.partial(_compile_and_describe, call))
+        is_single = single_body.is_one(call.function)
+        attempt = _describe_then_compile if is_single else _compile_and_describe
+        trial = self._in_fork(functools.partial(attempt, call))
         if trial.keys() == {"compilation"}:
             trial = self._in_fork(functools.partial(_describe_only, call)) | trial
         if problem := trial.get("worker_error"):
@@ -199,6 +201,16 @@ def _compile_and_describe(call: scripts.Call, script: Channel) -> None:
             script.send({"script_error": endings.why_unfinished(error, Path(body.co_filename))})
         else:
             script.send({"compilation": failures.from_exception(error)})
+
+
+def _describe_then_compile(call: scripts.Call, script: Channel) -> None:
+    """For a single body, which no compiler runs to its end."""
+    try:
+        script.send({"call": describing.describe(call)})
+    except Exception as error:
+        script.send({"script_error": f"{_place(call.function)}: cannot be read: {error}"})
+    else:
+        script.send({"compilation": _launch(call)})
 
 
 def _describe_only(call: scripts.Call, script: Channel) -> None:

@@ -1,5 +1,6 @@
 """A call of an operation in a user's script, as the fields of an `OperationCall`."""
 
+import ast
 import contextlib
 import functools
 import inspect
@@ -16,7 +17,7 @@ import torch
 import ttl
 import ttnn
 
-from . import scripts, standin
+from . import scripts, single_body, standin
 from .channel import Message
 from .standin import Tensor, dtype_name
 
@@ -87,17 +88,42 @@ def describe(call: scripts.Call) -> Message:
     names += [f"tensor{position}" for position in range(len(names), len(call.arguments))]
     pairs = zip(names, call.arguments, strict=False)
     tensor_names = [name for name, argument in pairs if isinstance(argument, Tensor)]
-    named = (value for _, function in made.threads for value in _values(function).values())
+    body = _read_single_body(call) if single_body.is_one(call.function) else None
+    scopes = [body.values] if body else [_values(function) for _, function in made.threads]
+    named = (value for values in scopes for value in values.values())
     nets = list(dict.fromkeys(value for value in named if isinstance(value, ttl.PipeNet)))
+    threads = [_thread(kind, function, tensors, nets) for kind, function in made.threads]
     return {
         "name": call.function.__name__,
         "grid": grid_of(call),
         "tensors": [_tensor(name, position, tensors) for position, name in enumerate(tensor_names)],
-        "threads": [_thread(kind, function, tensors, nets) for kind, function in made.threads],
+        "threads": [_single_body(call, body, tensors, nets)] if body else threads,
         "options": options_of(call),
         "fp32_dest_acc_en": call.settings.get("fp32_dest_acc_en"),
         "dst_full_sync_en": call.settings.get("dst_full_sync_en"),
         "buffers": [_binding(buffer, tensors, nets) for buffer in made.buffers],
+    }
+
+
+def _read_single_body(call: scripts.Call) -> single_body.Body:
+    forget()
+    # Declarations may ask for it.
+    ttl.operators._set_current_grid(tuple(grid_of(call)))
+    return single_body.read(call)
+
+
+def _single_body(
+    call: scripts.Call, body: single_body.Body, tensors: list[Tensor], nets: list[Any]
+) -> Message:
+    values, nodes = dict(body.values), list(ast.walk(body.function))
+    _add_numeric_attributes(values, {n.attr for n in nodes if isinstance(n, ast.Attribute)})
+    return {
+        "kind": "composition" if body.calls_others else "single-body",
+        "file": inspect.unwrap(call.function).__code__.co_filename,
+        "text": ast.unparse(body.function),
+        "first_line": body.function.lineno,
+        "bindings": _bindings(values, tensors, nets),
+        "lines": [node.lineno for node in nodes if isinstance(node, ast.stmt)],
     }
 
 
@@ -131,22 +157,30 @@ def _values(function: Any) -> dict[str, Any]:
         values.pop(name, None)
         with contextlib.suppress(ValueError):  # Never assigned.
             values[name] = cell.cell_contents
-    for owner, name in itertools.product(list(values), set(names_in(code))):
+    _add_numeric_attributes(values, set(names_in(code)))
+    return values
+
+
+def _add_numeric_attributes(values: dict[str, Any], names: set[str]) -> None:
+    for owner, name in itertools.product(list(values), names):
         # Such as `math.inf`, or a field of a global configuration.
         if isinstance(number := inspect.getattr_static(values[owner], name, None), (int, float)):
             values[f"{owner}.{name}"] = number
-    return values
+
+
+def _bindings(values: dict[str, Any], tensors: list[Tensor], nets: list[Any]) -> Message:
+    bindings = {name: _binding(value, tensors, nets) for name, value in values.items()}
+    return {name: bound for name, bound in bindings.items() if bound is not None}
 
 
 def _thread(kind: str, function: Any, tensors: list[Tensor], nets: list[Any]) -> Message:
     lines, first_line = inspect.getsourcelines(function)
-    bindings = {name: _binding(value, tensors, nets) for name, value in _values(function).items()}
     return {
         "kind": kind,
         "file": function.__code__.co_filename,
         "text": "".join(lines),
         "first_line": first_line,
-        "bindings": {name: bound for name, bound in bindings.items() if bound is not None},
+        "bindings": _bindings(_values(function), tensors, nets),
     }
 
 

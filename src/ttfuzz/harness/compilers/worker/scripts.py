@@ -5,10 +5,11 @@ import functools
 import linecache
 import os
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import ttl
@@ -28,6 +29,8 @@ class Call:
 
 
 _handlers: list[Callable[[Call], Any]] = []
+# The function as written, for each operation that the script has defined.
+written: "weakref.WeakKeyDictionary[Any, Callable[..., Any]]" = weakref.WeakKeyDictionary()
 
 
 def replace_everywhere(original: Any, replacement: Any) -> None:
@@ -49,17 +52,28 @@ def intercept_operations() -> None:
             settings["grid"] = positional[0]
 
         def decorate(function: Callable[..., Any]) -> Any:
-            decorated = decorator(function)
-
-            @functools.wraps(decorated)
-            def call(*arguments: Any, **keywords: Any) -> Any:
-                return _handlers[-1](Call(function, decorated, settings, arguments, keywords))
-
-            return call
+            handled = _handled(function, decorator(function), settings)
+            written[handled] = function
+            return handled
 
         return decorate
 
     replace_everywhere(original, operation)
+
+
+def _handled(function: Callable[..., Any], decorated: Any, settings: Message) -> Any:
+    is_function = isinstance(decorated, FunctionType)
+    real = decorated if is_function else functools.partial(type(decorated).__call__, decorated)
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return _handlers[-1](Call(function, real, settings, arguments, keywords))
+
+    if is_function:
+        return functools.wraps(decorated)(call)
+    # An operation that others may call is an object, of which the compiler asks many things.
+    kind = type(decorated)
+    decorated.__class__ = type(kind.__name__, (kind,), {"__call__": staticmethod(call)})
+    return decorated
 
 
 def handle_calls_with(handler: Callable[[Call], Any]) -> None:

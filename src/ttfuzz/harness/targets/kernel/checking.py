@@ -4,6 +4,7 @@ A call runs on the script's own data, as under `ttfuzz run`, which gives the scr
 is judged again on inputs of ours, which are exact, and tell tiles apart where zeros would not.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,10 +22,11 @@ from ttfuzz.oracles.kernel import (
 )
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
+from ttfuzz.reference.kernel.features import UNRELEASED
 from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_call
+from ttfuzz.reference.kernel.reader import composes, from_call
 
 if TYPE_CHECKING:
     from ttfuzz.harness.targets.kernel.session import KernelSession
@@ -43,9 +45,19 @@ class ScriptCheck:
         results = [self._check_call(each) for each in capture.calls]
         if capture.error or not results:
             detail = capture.error or f"{path}: the script calls no operation"
+            if capture.error and not results and self._needs_composition(path):
+                detail = f"this compiler lacks composition: {detail}"
             symptom = "the script did not finish" if capture.error else "unread script"
             results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
         return results
+
+    def _needs_composition(self, path: Path) -> bool:
+        """Without it, a script ends where it defines an operation that has no grid."""
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            return composes(path.read_bytes()) and bool(
+                self._session.probes.lacking({"composition"})
+            )
+        return False
 
     def _run(self, launch: ScriptLaunch) -> bool:
         outcome = launches.judge(
@@ -78,6 +90,10 @@ class ScriptCheck:
             else:
                 judgement = self._without_reference(error, compilation, may_run=not reads_data)
             return kernel, replace(judgement, output=digest_of(compilation))
+        unreleased = meaning(kernel).features & UNRELEASED
+        if isinstance(compilation, CompileFailure) and self._session.probes.lacking(unreleased):
+            lacking = ", ".join(sorted(self._session.probes.lacking(unreleased)))
+            return kernel, refusals.not_judged(compilation, f"this compiler lacks {lacking}")
         (judgement,) = self._session.finish([self._session.prepare(kernel, compilation)])
         if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
             judgement = self._if_sure_of_legality(kernel, compilation, judgement)

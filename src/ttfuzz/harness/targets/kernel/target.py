@@ -16,7 +16,13 @@ from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
 from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RELEASES, resolve
 from ttfuzz.reference.kernel import printer, reader, tree
-from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS, UNGENERATED
+from ttfuzz.reference.kernel.features import (
+    ALL_FEATURES,
+    OPTIONS,
+    SETTINGS,
+    UNGENERATED,
+    UNRELEASED,
+)
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 
@@ -30,7 +36,7 @@ class KernelTarget(Target[Kernel]):
     ungenerated_features = UNGENERATED
     all_emitted = MODELLED_CALLS
     # Either is a way to release part of a block. To lack both is to lack `partial-pop` too.
-    optional_features = frozenset({"ir-release", "extern-release"})
+    optional_features = frozenset({"ir-release", "extern-release"}) | UNRELEASED
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
     def prepare(self, setup: Setup, progress: Progress) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 import ttnn  # noqa: F401  # First, since the hook then loads the modules below, which import it.
 from ttl import ttl_api
 
-from .. import describing, scripts
+from .. import describing, scripts, single_body
 from ..channel import Message
 from ..virtual_ttnn.tensor import Tensor
 from . import launching, source_lines
@@ -104,19 +104,24 @@ def _compiling(call: scripts.Call, compilation: _Compilation) -> Iterator[None]:
     }
     profiler = sys.getprofile()
 
+    def describe() -> None:
+        # A call that we cannot describe still runs, and is judged without its source.
+        with contextlib.suppress(Exception):
+            compilation.call = describing.describe(call)
+        path.write_text(json.dumps(note | {"call": compilation.call}))
+
     def watch(frame: FrameType, event: str, _: Any) -> None:
         # The threads' closures are complete once the body ends, and no pass has run yet.
         if event == "return" and frame.f_code is body:
             sys.setprofile(None)
-            # A call that we cannot describe still runs, and is judged without its source.
-            with contextlib.suppress(Exception):
-                compilation.call = describing.describe(call)
-            path.write_text(json.dumps(note | {"call": compilation.call}))
+            describe()
 
     path.write_text(json.dumps(note))
     describing.forget()
     _under_way.append(compilation)
-    if profiler is None:
+    if single_body.is_one(call.function):
+        describe()
+    elif profiler is None:
         sys.setprofile(watch)
     try:
         yield
