@@ -87,7 +87,7 @@ BROKEN = {
     },
     "poison-read by accumulation": computing("pack_reconfig_l1_acc(1);", section(COPY)),
     "deadlock": {"reader": fill(3) * 2},
-    "unallocated-buffer": {"compute": "init_sfpu(9, 1);"},
+    "unallocated-buffer": {"compute": "init_sfpu(9, 1); copy_tile(9, 0, 0);"},
     "tile-outside-tensor": {"reader": fill(1, first=8)},
     "missing-argument": {"reader": "get_common_arg_val<uint32_t>(2);"},
     "accessor-arguments": {

@@ -112,8 +112,8 @@ def test_a_full_disk_is_not_the_compilers_fault(faulty, script):
 def test_faults_in_the_file_and_in_the_runner_reach_the_description(faulty, script):
     assert faulty.compile(script(name="rewrites")).threads[0].cpp.endswith("// planted\n")
     assert faulty.compile(script(name="shrinks")).buffers[0].pages == 2
-    shared = faulty.compile(script(name="shares")).buffers
-    assert [buffer.shares_memory_with for buffer in shared] == [None, 0]
+    shared = faulty.compile(script(name="shares")).allocations
+    assert [allocation.buffers for allocation in shared] == [(0, 1)]
 
 
 def test_a_newer_runners_launch_is_described_or_called_unreadable(faulty, script):

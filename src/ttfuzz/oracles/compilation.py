@@ -12,7 +12,8 @@ class CompiledThread:
     # The tensors whose addresses open this thread's common runtime arguments.
     tensor_indices: tuple[int, ...]
     # The buffers whose base addresses come next, before the scratch area and global semaphores.
-    buffer_addresses: tuple[int, ...] = ()
+    # None is memory that was set aside for a buffer which no node has.
+    buffer_addresses: tuple[int | None, ...] = ()
     # What get_compile_time_arg_val reads. None stands for the usual list: every buffer's index,
     # then in data movement the words that describe each tensor to its accessor.
     compile_args: tuple[int, ...] | None = None
@@ -23,15 +24,26 @@ class CompiledBuffer:
     """A circular buffer, the compiler's hidden ones included."""
 
     index: int
+    # The most that it has on any node.
     pages: int
     dtype: str
-    # The buffer of lowest index whose memory this one reuses, if it has none of its own.
+    # The buffer of lowest index whose memory this one reuses. A launch says so in `allocations`.
     shares_memory_with: int | None = None
     # The next two are as the launch states them, right or wrong. None is one tile's bytes.
     page_bytes: int | None = None
     tile: tuple[int, int] = (32, 32)
-    # The nodes that have it. None is all of them.
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """A range of L1 at one address on some nodes. Each of its buffers spans the whole of it."""
+
+    buffers: tuple[int, ...]
+    size: int
+    # None is every node.
     nodes: tuple[tuple[int, int], ...] | None = None
+    # It is a hidden tensor's memory, which lies apart from the other buffers.
+    in_tensor: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,8 @@ class CompiledKernel:
     math_approx_mode: bool = False
     # Packs to a format with shared exponents round once, rather than twice.
     bfp8_pack_precise: bool = False
+    # In the launch's order. With none, every node has every buffer.
+    allocations: tuple[Allocation, ...] = ()
 
 
 @dataclass(frozen=True)

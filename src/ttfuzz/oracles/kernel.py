@@ -50,6 +50,7 @@ def judge_run(
     leftovers: Mapping[tuple[Node, str], int],
     kernel: CompiledKernel,
     observation: Observation,
+    unawaited: Mapping[tuple[Node, str], int] | None = None,
 ) -> Judgement:
     warnings = observation.warnings
     if fault := observation.fault:
@@ -60,7 +61,9 @@ def judge_run(
         difference = difference or comparison.difference or _stray_write(expected, observed)
     writes = any(len(tensor.written) for tensor in tensors)
     why = "no result is defined on our inputs" if writes else "it writes no tensor"
-    return judge_values(difference, comparison.evidence, why, leftovers, kernel, observation)
+    return judge_values(
+        difference, comparison.evidence, why, leftovers, kernel, observation, unawaited
+    )
 
 
 def judge_values(
@@ -70,12 +73,13 @@ def judge_values(
     leftovers: Mapping[tuple[Node, str], int],
     kernel: CompiledKernel,
     observation: Observation,
+    unawaited: Mapping[tuple[Node, str], int] | None = None,
 ) -> Judgement:
     """For a run with no fault, once its tensors have been compared."""
     warnings = observation.warnings
     if difference:
         verdict, detail, symptom = Verdict.WRONG_VALUE, difference, "wrong-value"
-    elif unbalanced := _unbalanced(leftovers, observation.leftovers):
+    elif unbalanced := _unbalanced(leftovers, unawaited or {}, observation.leftovers):
         verdict, detail, symptom = Verdict.PROTOCOL, unbalanced, "leftovers"
     elif evidence:
         return Judgement(Verdict.PASS, compared=True, warnings=warnings, evidence=evidence)
@@ -140,9 +144,14 @@ def _stray_write(expected: "ExpectedTensor", observed: Contents) -> str:
 
 
 def _unbalanced(
-    expected: Mapping[tuple[Node, str], int], observed: Mapping[tuple[Node, int], int] | None
+    expected: Mapping[tuple[Node, str], int],
+    unawaited: Mapping[tuple[Node, str], int],
+    observed: Mapping[tuple[Node, int], int] | None,
 ) -> str:
-    """By node, not by buffer: a compiler is free to renumber buffers."""
+    """By node, not by buffer: a compiler is free to renumber buffers.
+
+    Tiles that nothing waits for are seen too, if their buffer takes over the index of another.
+    """
     if observed is None:
         return ""
     due, left = Counter[Node](), Counter[Node]()
@@ -151,7 +160,10 @@ def _unbalanced(
     for (node, _), tiles in observed.items():
         left[node] += tiles
     for node in sorted(due | left):
-        if due[node] != left[node]:
+        allowed = {due[node]}
+        for (at, _), tiles in unawaited.items():
+            allowed |= {count + tiles for count in allowed if at == node}
+        if left[node] not in allowed:
             buffers = ", ".join(str(index) for at, index in observed if at == node) or "none"
             return (
                 f"node {node} ends with {left[node]} tiles pushed and not popped "

@@ -74,6 +74,10 @@ class Meaning:
             if q.pushed != q.popped and q.threads["wait"]
         }
 
+    def unawaited(self) -> dict[tuple[m.Node, str], int]:
+        """The tiles that are pushed by a node that never waits on their buffer."""
+        return {key: q.pushed for key, q in self.run.queues.items() if not q.threads["wait"]}
+
 
 class _OwnInputs:
     """Raw reads of ttfuzz's own inputs."""

@@ -8,8 +8,10 @@ SEMAPHORE_BASE = 0x1000
 SEMAPHORE_STRIDE = 16
 GLOBAL_SEMAPHORE_BASE = 0x10000
 SCRATCH_BASE = 0x100000
-# Buffer i starts at (i + 1) strides.
+# Buffer i starts at (i + 1) strides, on the nodes where it lies lowest. On others it starts as much
+# higher as it does on the chip. Where it is not allocated, its pointers have the offset ABSENT.
 BUFFER_STRIDE = 0x400000
+ABSENT = 0x200000
 TENSOR_BASE = 0x40000000
 TENSOR_STRIDE = 0x100000
 # Added to an index of a compile-time argument, this skips the words that describe one tensor.
@@ -22,6 +24,10 @@ FIRST_ROW = 2
 UNICAST = 0
 MULTICAST = 1
 LOOPBACK = 2
+# A record names its NoC in the low byte of a word. These bits and a transaction id lie above it.
+POSTED = 0x100
+ONE_TRANSACTION = 0x200
+TRANSACTION_SHIFT = 16
 
 # What a load gives for 16 bits of poison: a NaN that no arithmetic produces.
 POISON_HALF = 0xFFA5

@@ -19,8 +19,10 @@ _WHOLE_TILE = np.ones(FULL_TILE, np.bool_)
 
 
 class Buffer:
-    def __init__(self, index: int, pages: list[Page]) -> None:
+    def __init__(self, index: int, pages: list[Page], offset: int) -> None:
         self.index = index
+        # Of its first page, among the addresses that name this buffer.
+        self.offset = offset
         self.capacity = len(pages)
         self.form = pages[0].form
         self.pages = pages

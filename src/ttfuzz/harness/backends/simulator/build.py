@@ -1,7 +1,7 @@
 """Builds emitted C++ with g++: many threads to a library, cached by content.
 
-The text of a thread is not edited. It goes into a namespace of its own, and its #include lines are
-resolved here as the preprocessor would: tt-metal's headers to ours, the program's to their text.
+Only pasted.py edits the text of a thread. It goes into a namespace of its own, and its #include
+lines are resolved here: tt-metal's headers to ours, the program's to their text.
 """
 
 import os
@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from ttfuzz.harness.backends.simulator.calls import generated_cpp
 from ttfuzz.harness.backends.simulator.diagnosis import blamed_units, diagnose, machine_trouble
+from ttfuzz.harness.backends.simulator.pasted import PER_STREAM_CODE, without_normalisation
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault
@@ -83,7 +84,10 @@ def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
         own = {str(index) for index, value in enumerate(table) if index == value}
         if own.issuperset(_ARGUMENT.findall(thread.cpp)):
             table = None
-    return Unit(thread.cpp, thread.role, kernel.headers, table)
+    cpp = without_normalisation(thread.cpp)
+    if cpp is not thread.cpp and not PER_STREAM_CODE.search(thread.cpp):
+        cpp = thread.cpp
+    return Unit(cpp, thread.role, kernel.headers, table)
 
 
 def _wrap(number: int, unit: Unit) -> str:
@@ -161,7 +165,8 @@ class Builder:
             library, evicted = self._libraries.popitem(last=False)
             library.unlink()
             for unit in evicted:
-                del self._entries[unit]
+                if unit in self._entries and self._entries[unit].library == library:
+                    del self._entries[unit]
         results: dict[Unit, Entry | Fault] = {}
         missing = []
         for unit in dict.fromkeys(units):
@@ -184,13 +189,20 @@ class Builder:
             self._entries |= entries
             return {**entries}
         if len(units) == 1:
-            return {units[0]: diagnose(errors, units[0].cpp, units[0].headers)}
+            return {units[0]: self._unbuilt(units[0], errors)}
         # One unit's error can spill into the next, so a unit is judged only when built alone.
         blamed = blamed_units(errors)
         groups = [[unit] for number, unit in enumerate(units) if number in blamed]
         rest = [unit for number, unit in enumerate(units) if number not in blamed]
         groups += [rest] if groups else [rest[::2], rest[1::2]]
         return {unit: result for group in groups for unit, result in self._build(group).items()}
+
+    def _unbuilt(self, unit: Unit, errors: str) -> Entry | Fault:
+        fault = diagnose(errors, unit.cpp, unit.headers)
+        other = unit._replace(cpp=without_normalisation(unit.cpp))
+        if fault.kind != "unsupported" or other == unit:
+            return fault
+        return self._entries.get(other) or self._build([other])[other]
 
     def _gxx(self, source: str, output: Path, flags: Sequence[str]) -> str:
         """The errors, or nothing if it built."""

@@ -21,10 +21,11 @@ from ttfuzz.harness.backends.simulator.lowering import (
     UNPACK,
     Lowering,
 )
-from ttfuzz.harness.backends.simulator.streams import unsupported
+from ttfuzz.harness.backends.simulator.streams import caution, fail, unsupported
 
 # Declared as a float, and received as its bits.
 FloatBits: TypeAlias = int
+_ONE = 0x3F800000
 
 
 class ComputeCalls(Lowering):
@@ -252,6 +253,39 @@ class ComputeCalls(Lowering):
     def reduce_uninit(self, fp32: int = 0, /, cb: int = 0) -> None:
         self._config.reduce_mask = None
 
+    # tt-lang's fused RMS norm, by its stated meaning. See pasted.py.
+
+    def row_normalization_block(
+        self,
+        count: int,
+        has_gamma: int,
+        data_format: int,
+        /,
+        cb: int,
+        gamma: int,
+        output: int,
+        root: int,
+        epsilon: int,
+    ) -> None:
+        if not 1 <= count <= 8 or data_format != formats.FORMATS["bfloat16"].code:
+            text = "asks for a row normalisation that is not of 1 to 8 bfloat16 tiles"
+            self.emit(UNPACK, fail, "crash", "invalid-cpp", text)
+            return
+        text = f"calls {self.call}, whose meaning is modelled and whose pasted text is not run"
+        self.emit(UNPACK, caution, "stand-in", text)
+        self._source(cb, "SrcB")
+        rounding = self._source(cb, "SrcA")
+        self.emit(UNPACK, dst.unpack, [(cb, tile, rounding) for tile in range(count)])
+        constants = (float(tiles.from_bits(root)) ** 2, float(tiles.from_bits(epsilon)))
+        self.emit(MATH, dst.fpu, fpu.normalise, count - 1, 0, *constants)
+        self._config.program(("row normalisation",))
+        self._config.init_sfpu("rsqrt_tile_init")
+        self._config.reduce_mask = None
+        if has_gamma:
+            self.binary_dest_reuse_tiles_init(fpu.MUL, fpu.DEST_TO_SRCA, gamma)
+            for tile in range(count):
+                self.binary_dest_reuse_tiles(fpu.MUL, fpu.DEST_TO_SRCA, gamma, tile, tile)
+
     # The vector unit. The calls in its tables are added below.
 
     def fill_tile(self, slot: int, value: FloatBits) -> None:
@@ -266,24 +300,34 @@ class ComputeCalls(Lowering):
     def mul_int_tile_init(self, data_format: int = 0, /) -> None:
         self._config.init_sfpu("mul_int_tile_init")
 
-    def exp_tile_init(self, approximate: int = 0, scale: int = 0, clamping: int = 0, /) -> None:
+    def exp_tile_init(self, approximate: int = 0, scale: int = _ONE, clamps: int = 1, /) -> None:
         self._config.init_sfpu("exp_tile_init")
+        self._config.exp_options = (approximate, scale, clamps)
 
     def exp_tile(
         self,
         approximate: int = 0,
         scaled: int = 0,
-        clamping: int = 0,
-        rows: int = 8,
+        clamps: int = 1,
+        iterations: int = 8,
         /,
         slot: int = 0,
         faces: int = 4,
         scale: int = 0x3F80,
     ) -> None:
-        if approximate or (rows, faces) != (8, 4):
-            raise unsupported("exp-options", "only an accurate exp of a whole tile is modelled")
-        exp, factor = sfpu.UNARY["exp_tile"], tiles.from_bits((scale & 0xFFFF) << 16)
-        self._sfpu("exp_tile", (lambda tile: exp(tile * factor)) if scaled else exp, (slot,), slot)
+        """The approximate form takes its scale from the init, and with a clamp it always does 8."""
+        iterations = 8 if approximate and clamps else iterations
+        if faces != 4 or iterations > 8 or (approximate and iterations != 8):
+            raise unsupported("exp-options", "an exp that passes the end of a face, or skips one")
+        was_approximate, init_scale, clamped = self._config.exp_options
+        is_other = approximate != was_approximate or (approximate and clamps != clamped)
+        if is_other and self._config.sfpu_constants == "exp_tile_init":
+            self._require(MATH, ("wrong-init", "calls exp_tile with other options than its init's"))
+        bits = init_scale if approximate else (scale & 0xFFFF) << 16 if scaled else _ONE
+        breaks_down, exp = bool(approximate and not clamps), sfpu.UNARY["exp_tile"]
+        if (bits, iterations, breaks_down) != (_ONE, 8, False):
+            exp = partial(sfpu.exponential, tiles.from_bits(bits), iterations, breaks_down)
+        self._sfpu("exp_tile", exp, (slot,), slot)
 
     def copy_dest_values(self, data_format: int = 0, /, source: int = 0, slot: int = 0) -> None:
         self._sfpu("copy_dest_values", np.asarray, (source,), slot, rounds=False)

@@ -11,6 +11,7 @@ _UNKNOWN = re.compile(
     r"'(?:\w+::)*(\w+)' (?:was not declared|has not been declared|is not a member of"
     r"|does not name a|in namespace)|has no member named '(\w+)'"
     r"|no matching function for call to '(?:\w+::)*(\w+)"
+    r"|there are no arguments to '(\w+)'"
     r"|too (?:many|few) arguments to function '.*?(\w+)\("
 )
 # The names that the compiler gives its own variables: v12, i9, cb_ctarg_0, noc1, unicast_ep.

@@ -48,7 +48,10 @@ def suits(kernel: CompiledKernel) -> bool:
         sum(tensor.tiles for tensor in kernel.tensors) >= MIN_TILES
         and kernel.semaphores + kernel.global_semaphores <= _MAX_SEMAPHORES
         and kernel.scratch_bytes <= _MAX_SCRATCH_BYTES
-        and all(b.shares_memory_with is None and b.nodes is None for b in kernel.buffers)
+        and all(buffer.shares_memory_with is None for buffer in kernel.buffers)
+        # Each buffer has memory of its own, at one address on all the nodes that have it.
+        and sum(len(each.buffers) for each in kernel.allocations) == len(kernel.allocations)
+        and len(kernel.allocations) in (0, len(kernel.buffers))
         and all(f.is_tiled and f.shape == FULL_TILE and f.size == f.used for f in forms)
         and all(form.format.bits >= 16 or form.format.shares_exponents for form in forms)
     )
@@ -144,6 +147,9 @@ class _Launch:
             nodes = self._nodes[first : first + self._together]
             self._run_nodes(nodes)
             for (number, node), index in product(enumerate(nodes), sorted(self._program.forms)):
+                is_absent = index not in self._program.layout.rings(node)
+                if is_absent and self._library.is_used(number, index):
+                    raise GaveUp
                 if pages := self._library.leftover(number, index):
                     leftovers[node, index] = pages
         return Observation(leftovers=leftovers, warnings=self._warnings())

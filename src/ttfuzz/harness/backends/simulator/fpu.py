@@ -105,6 +105,21 @@ def reuse(
     slots[slot] = dst.rounded(apply(BINARY[kind], *pair))
 
 
+def normalise(
+    dst: Registers, slots: Slots, operands: Operands, slot: int, scale: float, epsilon: float
+) -> None:
+    """Divides the tiles by the root of their scaled sum of squares. It clears the other slots."""
+
+    def inverse_root(*tiles: Array) -> Array:
+        total = np.square(np.stack(tiles), dtype=np.float64).sum()
+        return np.full((32, 32), 1 / np.sqrt(scale * total + epsilon), np.float32)
+
+    factor = dst.rounded(apply(inverse_root, *operands, spread=lambda *m: _ONES * np.max(m)))
+    slots.clear()
+    for at, tile in enumerate(operands, slot):
+        slots[at] = dst.rounded(apply(BINARY[MUL], tile, factor))
+
+
 def _matmul_spread(left: Array, right: Array) -> Array:
     return left @ _ONES + _ONES @ right
 

@@ -33,6 +33,8 @@ class Configuration:
     transposes: bool = False
     sfpu_ready: bool = False
     sfpu_constants: str | None = None
+    # Whether exp is approximate, the bits of its scale, and whether it clamps.
+    exp_options: tuple[int, int, int] = (0, 0, 0)
     accumulates: bool = False
     reduce_mask: Array | None = None
 

@@ -1,21 +1,18 @@
 """Checks a launch before it is built: whether the chip would take it, and whether we can."""
 
-import re
+from collections import Counter
 
 from ttfuzz.harness.backends.simulator import addresses
 from ttfuzz.harness.backends.simulator.formats import FORMATS
+from ttfuzz.harness.backends.simulator.layout import L1_BYTES, Layout
 from ttfuzz.harness.backends.simulator.pages import buffer_form, tensor_form
+from ttfuzz.harness.backends.simulator.pasted import PER_STREAM_CODE, without_normalisation
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Fault
 
 # The workers of a Blackhole with no column harvested.
 COLUMNS, ROWS = 13, 10
 MAX_SEMAPHORES = 16
-# What firmware and kernel code leave of a node's 1536 KiB. It is tt-lang's budget too.
-L1_BYTES = 1432 * 1024
-
-# Compute is built once for its three streams, so its code must not ask which of them it is.
-_PER_STREAM_CODE = re.compile(r"TRISC_(?:UNPACK|MATH|PACK)|UCK_CHLKC|COMPILE_FOR_TRISC\s*[=!<>]")
 
 
 def refusal(kernel: CompiledKernel) -> Fault | None:
@@ -23,6 +20,7 @@ def refusal(kernel: CompiledKernel) -> Fault | None:
         _beyond_chip(kernel)
         or _unknown_format(kernel)
         or _bad_page(kernel)
+        or _bad_allocation(kernel)
         or _beyond_l1(kernel)
         or _beyond_model(kernel)
     )
@@ -64,12 +62,31 @@ def _bad_page(kernel: CompiledKernel) -> Fault | None:
     return None
 
 
+def _bad_allocation(kernel: CompiledKernel) -> Fault | None:
+    if not kernel.allocations:
+        return None
+    sizes = {buffer.index: buffer_form(buffer).size for buffer in kernel.buffers}
+    grid, uses = Layout(kernel).grid, Counter[tuple[int, tuple[int, int]]]()
+    for allocation in kernel.allocations:
+        for index in allocation.buffers:
+            if allocation.size % sizes[index]:
+                text = (
+                    f"the launch gives buffer {index} {allocation.size:,} bytes, "
+                    f"which is no multiple of its {sizes[index]:,}-byte pages"
+                )
+                return Fault("protocol", "bad-allocation", text, buffer=index)
+            nodes = grid if allocation.nodes is None else allocation.nodes
+            uses.update((index, node) for node in nodes)
+    for (index, node), count in uses.items():
+        if count > 1:
+            text = f"the launch allocates buffer {index} twice on node {node}"
+            return Fault("protocol", "bad-allocation", text, node=node, buffer=index)
+    return None
+
+
 def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
-    memories: dict[int, int] = {}
-    for buffer in kernel.buffers:
-        owner = buffer.index if buffer.shares_memory_with is None else buffer.shares_memory_with
-        memories[owner] = max(memories.get(owner, 0), buffer.pages * buffer_form(buffer).size)
-    buffers = sum(memories.values())
+    layout = Layout(kernel)
+    buffers, node = layout.most_bytes, f"node {layout.fullest}" if kernel.allocations else "a node"
     # An interleaved tensor is dealt out over every node of the chip. One that no thread names may
     # be another position of a tensor that is passed twice.
     named = {index for thread in kernel.threads for index in thread.tensor_indices}
@@ -82,7 +99,7 @@ def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
     scratch = kernel.scratch_bytes + addresses.SEMAPHORE_STRIDE * kernel.global_semaphores
     if buffers + tensors + scratch > L1_BYTES:
         text = (
-            f"the launch needs {buffers + tensors + scratch:,} bytes of L1 on a node, which has "
+            f"the launch needs {buffers + tensors + scratch:,} bytes of L1 on {node}, which has "
             f"{L1_BYTES:,} free: {buffers:,} for buffers, {tensors:,} for tensors and "
             f"{scratch:,} for scratch memory"
         )
@@ -101,14 +118,9 @@ def _beyond_model(kernel: CompiledKernel) -> Fault | None:
     if kernel.math_fidelity != "HiFi4" or kernel.math_approx_mode:
         text = "only full math fidelity, with no approximation, is modelled"
         return Fault("unsupported", "math-mode", text)
-    forms = {buffer.index: buffer_form(buffer) for buffer in kernel.buffers}
-    for buffer in kernel.buffers:
-        owner = buffer.shares_memory_with
-        if owner is not None and forms.get(owner) is not forms[buffer.index]:
-            text = "buffers of different formats share their memory"
-            return Fault("unsupported", "shared-memory", text)
-    texts = [t.cpp for t in kernel.threads if t.role == "compute"] + [h for _, h in kernel.headers]
+    texts = [without_normalisation(t.cpp) for t in kernel.threads if t.role == "compute"]
+    texts += [text for _, text in kernel.headers]
     for text in texts:
-        if ("TRISC" in text or "UCK" in text) and (match := _PER_STREAM_CODE.search(text)):
+        if ("TRISC" in text or "UCK" in text) and (match := PER_STREAM_CODE.search(text)):
             return Fault("unsupported", "per-stream-code", f"the C++ depends on {match[0]}")
     return None

@@ -19,7 +19,7 @@ from ttfuzz.harness.backends.simulator.formats import (
 )
 from ttfuzz.harness.backends.simulator.inits import Configuration, Problem, Program, check_format
 from ttfuzz.harness.backends.simulator.pages import FULL_TILE, PageForm
-from ttfuzz.harness.backends.simulator.streams import Handler, Step, fail
+from ttfuzz.harness.backends.simulator.streams import Handler, Step, caution, fail
 from ttfuzz.oracles.compilation import CompiledKernel
 
 UNPACK, MATH, PACK = range(3)
@@ -27,6 +27,7 @@ UNPACK, MATH, PACK = range(3)
 ABSENT = 0xFFFFFFFF
 BINARY_NAMES = ("add", "sub", "mul")
 _MAX_TILES = 64
+_NO_FORMAT = Format("no format", 0xFF, 32)
 
 
 class UnusableBuffer(Exception):
@@ -88,14 +89,22 @@ class Lowering:
             raise UnusableBuffer(cb)
         return form.format
 
+    def _format_for_init(self, cb: int) -> Format:
+        """An init may be hoisted above code that never runs, whose buffers need no memory."""
+        if cb in self._forms:
+            return self._format(cb)
+        text = f"calls {self.call} on buffer {cb}, which is not allocated"
+        self.emit(UNPACK, caution, "init-of-unallocated-buffer", text)
+        return _NO_FORMAT
+
     def _require(self, stream: int, problem: Problem, cb: int | None = None) -> None:
         if problem:
             self.emit(stream, fail, "protocol", *problem, cb)
 
     def _configure(self, source_a: int, source_b: int, output: int) -> None:
-        self._config.configure(*map(self._format, (source_a, source_b, output)))
+        self._config.configure(*map(self._format_for_init, (source_a, source_b, output)))
         self.emit(MATH, dst.restart_math)
-        self.emit(PACK, dst.restart_pack, self._format(output))
+        self.emit(PACK, dst.restart_pack, self._config.packer)
 
     def _source(self, cb: int, side: str, *, direct: bool = False) -> Rounding:
         """Check that a source register is set for the buffer, and say what entering it loses."""
@@ -188,5 +197,6 @@ class Lowering:
     def _reconfigured(self, held: Format | None, old: int, new: int) -> Format | None:
         """The (old, new) forms trust `old`: if the two agree, nothing changes."""
         if new == ABSENT:
-            return self._format(old)
-        return held if self._format(old) == self._format(new) else self._format(new)
+            return self._format_for_init(old)
+        before, after = map(self._format_for_init, (old, new))
+        return held if before == after else after

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from ttfuzz.harness.backends.simulator import addresses, noc, printing
 from ttfuzz.harness.backends.simulator.buffers import Buffer
 from ttfuzz.harness.backends.simulator.dst import Registers
-from ttfuzz.harness.backends.simulator.memory import Page
-from ttfuzz.harness.backends.simulator.pages import WORD
+from ttfuzz.harness.backends.simulator.memory import Page, SharedPage, share
+from ttfuzz.harness.backends.simulator.scratch import Scratch
 from ttfuzz.harness.backends.simulator.semaphores import Semaphore, Signal
 from ttfuzz.harness.backends.simulator.streams import Stream, Violation, lane_guards
 from ttfuzz.harness.backends.simulator.tensors import Changes, Tensors
@@ -57,33 +57,24 @@ class Core:
             address: Semaphore(f"global semaphore {number} of node {node}")
             for number, address in enumerate(global_semaphores(kernel))
         }
-        self._memory: dict[int, list[Page]] = {}
-        self._scratch: dict[int, Page] = {}
+        self.rings = machine.layout.rings(node)
+        self.scratch = Scratch(node, kernel.scratch_bytes)
 
     def create_buffer(self, stream: Stream, index: int) -> Buffer:
-        machine = self.machine
-        if index not in machine.forms:
+        ring, layout = self.rings.get(index), self.machine.layout
+        if ring is None:
             text = f"uses buffer {index}, which is not allocated"
-            raise stream.error("protocol", "unallocated-buffer", text)
-        described = machine.buffers[index]
-        if described.nodes is not None and self.node not in described.nodes:
-            text = f"uses buffer {index}, which is not allocated on node {self.node}"
-            raise stream.error("protocol", "unallocated-buffer", text)
-        owner = index if described.shares_memory_with is None else described.shares_memory_with
-        # Buffers that share memory share pages, so overlapping lifetimes show as races.
-        pages, form = self._memory.setdefault(owner, []), machine.forms[index]
-        pages += [Page(self.node, owner, at, form) for at in range(len(pages), described.pages)]
-        buffer = self.buffers[index] = Buffer(index, pages[: described.pages])
+            text += f" on node {self.node}" * (index in layout.origins)
+            raise stream.error("protocol", "unallocated-buffer", text, index)
+        form = self.machine.forms[index]
+        partners = layout.partners.get(index, ())
+        kind = SharedPage if partners else Page
+        pages = [kind(self.node, index, at, form) for at in range(ring.pages)]
+        for other in partners:
+            if other in self.buffers and self.rings[other].start == ring.start:
+                share(pages, self.buffers[other].pages)
+        buffer = self.buffers[index] = Buffer(index, pages, ring.start - layout.origins[index])
         return buffer
-
-    def scratch_word(self, address: int) -> Page | None:
-        index, misaligned = divmod(address - addresses.SCRATCH_BASE, 4)
-        # The runtime rounds the allocation up to 32 bytes.
-        if misaligned or not 0 <= index < -(-self.machine.kernel.scratch_bytes // 32) * 8:
-            return None
-        if index not in self._scratch:
-            self._scratch[index] = Page(self.node, None, index, WORD)
-        return self._scratch[index]
 
 
 class Machine:
@@ -98,7 +89,7 @@ class Machine:
     ) -> None:
         self.kernel = kernel = program.kernel
         self.forms = program.forms
-        self.buffers = {buffer.index: buffer for buffer in kernel.buffers}
+        self.layout = program.layout
         self.tensors = Tensors(kernel, contents)
         self.timeline: list[BufferEvent] | None = [] if timeline else None
         self.warnings: dict[str, str] = {}

@@ -7,13 +7,14 @@ data can therefore move at issue: whoever could tell the difference is reported 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ttfuzz.harness.backends.simulator.pages import Bytes, Data, PageForm
 from ttfuzz.harness.backends.simulator.streams import IN_FLIGHT, LANE_MASK, Stream
-from ttfuzz.harness.backends.simulator.tiles import POISON, Tainted
+from ttfuzz.harness.backends.simulator.tiles import EVERYWHERE, POISON, Tainted
 from ttfuzz.oracles.observation import Fault, Node
 
 
@@ -58,7 +59,7 @@ def race(rule: str, name: str, first: Access, second: Access, buffer: int | None
 
 
 class Page:
-    """One page of a buffer or of a tensor, or one word of scratch memory.
+    """One page of a buffer or of a tensor, or some bytes of scratch memory.
 
     A transfer of part of a page gives its `span` of bytes, and conflicts only where spans overlap.
     """
@@ -71,7 +72,7 @@ class Page:
     def __init__(
         self, node: Node | None, owner: int | None, index: int, form: PageForm, data: Data = POISON
     ) -> None:
-        # A tensor's page has no node, and a word of scratch memory no owner.
+        # A tensor's page has no node, and scratch memory no owner. Its index counts bytes.
         self.node = node
         self.owner = owner
         self.index = index
@@ -91,7 +92,10 @@ class Page:
         if self.node is None:
             return f"tile {self.index} of tensor {self.owner}"
         if self.owner is None:
-            return f"scratch word {self.index} on node {self.node}"
+            what = (
+                f"word {self.index // 4}" if self.form.size == 4 else f"byte {self.index} onwards"
+            )
+            return f"scratch {what} on node {self.node}"
         return f"page {self.index} of buffer {self.owner} on node {self.node}"
 
     @property
@@ -180,3 +184,50 @@ class Page:
     def _poison_read(self, access: Access) -> Fault:
         text = f"reads {self}, which holds data that was never written or has been popped"
         return access.stream.fault("protocol", "poison-read", text, self.buffer, access.line)
+
+
+class SharedPage(Page):
+    """A page of a buffer that shares memory. Each buffer has pages of its own, in its own format.
+
+    A write must be ordered after every access to the same bytes through the other buffers, and it
+    destroys what they hold there. As with any poison, that is a fault if the data matters.
+    """
+
+    __slots__ = ("overlapped",)
+
+    def __init__(self, node: Node, owner: int, index: int, form: PageForm) -> None:
+        super().__init__(node, owner, index, form)
+        self.overlapped: list[Page] = []
+
+    def write(self, access: Access, data: Data, span: range | None = None) -> None:
+        for other in self.overlapped:
+            if other.form is not self.form or not self.form.same(other.data, data):
+                self._take_from(other, access)
+        super().write(access, data, span)
+
+    def _take_from(self, other: Page, access: Access) -> None:
+        stream, held = access.stream, other.data
+        name = f"{self}, which shares memory with page {other.index} of buffer {other.owner}"
+        earlier: list[tuple[Access | None, object]] = [(other.writer, None)]
+        earlier += [(read, key) for key, read in other.readers.items()]
+        earlier += [(part, key) for (_, key), part in (other.spans or {}).items()]
+        for first, reads in earlier:
+            if first and not first.precedes(stream.clock) and not stream.core.machine.fault:
+                rule = "write-races-read" if reads else "write-races-write"
+                stream.report(race(rule, name, first, access, self.buffer))
+        if isinstance(held, Tainted) and held.mask is EVERYWHERE:
+            return
+        text = f"writes {name} while that holds data"
+        fault = stream.fault("protocol", "overlapping-lifetimes", text, self.buffer, access.line)
+        other.data = Tainted(lambda: fault)
+
+
+def share(first: Sequence[Page], second: Sequence[Page]) -> None:
+    """Tells the pages of two buffers with one start which of the other's they overlap."""
+    size = second[0].form.size
+    for page in first:
+        start = page.index * page.form.size
+        for other in second[start // size : -(-(start + page.form.size) // size)]:
+            assert isinstance(page, SharedPage) and isinstance(other, SharedPage)
+            page.overlapped.append(other)
+            other.overlapped.append(page)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,22 +10,29 @@ from ttfuzz.harness.backends.simulator import addresses, buffers, printing, tile
 from ttfuzz.harness.backends.simulator.buffers import Buffer
 from ttfuzz.harness.backends.simulator.formats import widened
 from ttfuzz.harness.backends.simulator.memory import Access, Page
-from ttfuzz.harness.backends.simulator.pages import WORD, Bytes, Data, PageForm, joined
+from ttfuzz.harness.backends.simulator.pages import WORD, Bytes, PageForm
+from ttfuzz.harness.backends.simulator.ranges import bytes_in, gather, overlay, scatter, span_of
 from ttfuzz.harness.backends.simulator.semaphores import Semaphore, Signal, Traffic
 from ttfuzz.harness.backends.simulator.streams import IN_FLIGHT, Stream, Violation
 
 if TYPE_CHECKING:
     from ttfuzz.harness.backends.simulator.machine import Core
 
-# Some bytes of one page: its data, its form, and the offset and length of the part.
-Piece: TypeAlias = tuple[Data, PageForm, int, int]
 _DEFINED = np.zeros(4, np.bool_)
 
 
 class Port:
-    """One stream's use of one NoC: all that its barriers have yet to wait for."""
+    """One stream's use of one NoC: all that its barriers have yet to wait for.
 
-    def __init__(self) -> None:
+    Posted traffic, and that of each transaction id, is counted in a port of its own.
+    """
+
+    def __init__(self, plain: Port | None = None, *, is_posted: bool = False) -> None:
+        self.is_posted = is_posted
+        # What a barrier with no id waits for.
+        self.covered: list[Port] = [self]
+        if plain and not is_posted:
+            plain.covered.append(self)
         self.reads: list[Access] = []
         # A write has two ends. A flush frees its source; only the barrier proves its arrival.
         self.sources: list[Access] = []
@@ -34,7 +40,8 @@ class Port:
         self.stores = Traffic([])
         self.increments = Traffic([])
         # Unicasts and multicasts travel on different virtual channels, and may pass each other.
-        self.channels = (object(), object())
+        self.channels: tuple[object, object] = plain.channels if plain else (object(), object())
+        self.end = "flush of posted writes" if is_posted else "write barrier"
 
     def start_read(self, stream: Stream) -> Access:
         # Responses have no order, so each read has a channel to itself.
@@ -48,13 +55,14 @@ class Port:
         return access
 
     def start_source(self, stream: Stream) -> Access:
-        access = Access(stream, "the NoC write's read of its source", "write barrier", self)
+        access = Access(stream, "the NoC write's read of its source", self.end, self)
         self.sources.append(access)
         return access
 
     def start_arrival(self, stream: Stream, mode: int, target: Core | None) -> Access:
         channel = self.channels[mode != addresses.UNICAST]
-        access = Access(stream, "the NoC write", "write barrier", channel)
+        end = "signal behind it" if self.is_posted else "write barrier"
+        access = Access(stream, "the NoC write", end, channel)
         self.arrivals.append((access, target))
         return access
 
@@ -62,75 +70,19 @@ class Port:
 def _port(stream: Stream, noc: int) -> Port:
     port = stream.ports.get(noc)
     if port is None:
-        if noc > 1:
-            raise stream.error("protocol", "bad-noc", f"uses NoC {noc}")
-        port = stream.ports[noc] = Port()
+        number = noc & 0xFF
+        if number > 1:
+            raise stream.error("protocol", "bad-noc", f"uses NoC {number}")
+        plain = None if noc == number else _port(stream, number)
+        port = stream.ports[noc] = Port(plain, is_posted=bool(noc & addresses.POSTED))
     return port
 
 
-def _pages(
-    stream: Stream, core: Core, address: int, size: int
-) -> Iterator[tuple[Buffer, int, int, int]]:
-    """The buffer, page, offset and length of each part of a range of L1."""
-    region, start = divmod(address, addresses.BUFFER_STRIDE)
-    if region - 1 not in core.machine.forms:
-        text = f"uses address {address:#x} on node {core.node}, where nothing is allocated"
-        raise stream.error("protocol", "wild-address", text)
-    buffer = core.buffers.get(region - 1) or core.create_buffer(stream, region - 1)
-    while size:
-        page, offset = divmod(start, buffer.form.size)
-        length = min(size, buffer.form.size - offset)
-        yield buffer, page, offset, length
-        start, size = start + length, size - length
-
-
-def _span(access: Access, page: Page, offset: int, length: int) -> range | None:
-    """Loads and stores come by the thousand, so each counts as an access to its whole page."""
-    is_part = length < page.form.size and access.barrier
-    return range(offset, offset + length) if is_part else None
-
-
-def _gather(access: Access, core: Core, address: int, size: int, *, local: bool) -> list[Piece]:
-    stream, pieces = access.stream, []
-    for buffer, index, offset, length in _pages(stream, core, address, size):
-        data: Data
-        if index >= buffer.capacity + 64:
-            raise buffer.stray_access(stream, index, "read")
-        if index >= buffer.capacity or (local and not buffer.in_window(stream, index)):
-            data = buffer.stray_read(stream, index)
-        else:
-            page = buffer.pages[index]
-            data = page.read(access, _span(access, page, offset, length))
-        pieces.append((data, buffer.form, offset, length))
-    return pieces
-
-
-def _overlay(page: Page, at: int, size: int, pieces: list[Piece], skip: int) -> Data:
-    """The page with `size` bytes at `at` replaced by the pieces' bytes from `skip` on."""
-    whole = page.form.size
-    data, form, _, length = pieces[min(skip // whole, len(pieces) - 1)]
-    if form is page.form and size == length == whole == pieces[0][3] and not skip % size:
-        return data
-    moved = joined([form.bytes_of(data)[a : a + n] for data, form, a, n in pieces])
-    return page.form.spliced(page.data, at, moved[skip : skip + size])
-
-
-def _scatter(
-    access: Access, core: Core, address: int, size: int, pieces: list[Piece], *, local: bool
-) -> None:
-    """A remote write has no window to keep to: happens-before alone judges it."""
-    stream, done = access.stream, 0
-    for buffer, index, offset, length in _pages(stream, core, address, size):
-        if index >= buffer.capacity or (local and not buffer.in_window(stream, index)):
-            buffer.stray_write(stream, index)
-        page = buffer.pages[index]
-        data = _overlay(page, offset, length, pieces, done)
-        page.write(access, data, _span(access, page, offset, length))
-        done += length
-        if local:
-            buffer.log(stream, "write")
-        elif buffer.is_full(index):
-            page.early = True
+def _awaited(stream: Stream, noc: int) -> list[Port]:
+    """The ports that a barrier or a flush waits for."""
+    if noc & addresses.ONE_TRANSACTION:
+        return [_port(stream, noc ^ addresses.ONE_TRANSACTION)]
+    return _port(stream, noc).covered
 
 
 def _check_alignment(stream: Stream, first: int, second: int) -> None:
@@ -158,10 +110,10 @@ def _whole_page(
 ) -> tuple[Buffer, Page] | None:
     """A short cut for the usual transfer: one acquired page, of the tensor's own form."""
     buffer = stream.core.buffers.get(address // addresses.BUFFER_STRIDE - 1)
-    index, offset = divmod(address % addresses.BUFFER_STRIDE, form.size)
-    if buffer is None or buffer.form is not form or offset or size != form.size:
+    if buffer is None or buffer.form is not form or size != form.size:
         return None
-    is_acquired = index < buffer.capacity and buffer.in_window(stream, index)
+    index, offset = divmod(address % addresses.BUFFER_STRIDE - buffer.offset, size)
+    is_acquired = not offset and index < buffer.capacity and buffer.in_window(stream, index)
     return (buffer, buffer.pages[index]) if is_acquired else None
 
 
@@ -171,7 +123,7 @@ def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *w
         text = "starts a read from DRAM whose two addresses differ modulo 64"
         stream.breach("misaligned-dram-read", text)
     request = port.start_request(stream)
-    data = page.read(request, _span(request, page, offset, size))
+    data = page.read(request, span_of(request, page, offset, size))
     if isinstance(data, np.ndarray):
         data = widened(data)
     access = port.start_read(stream)
@@ -179,7 +131,7 @@ def read_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *w
         whole[1].write(access, data)
         whole[0].log(stream, "write")
     else:
-        _scatter(access, stream.core, local, size, [(data, page.form, offset, size)], local=True)
+        scatter(access, stream.core, local, size, [(data, page.form, offset, size)], local=True)
 
 
 def write_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *where: int) -> None:
@@ -187,19 +139,19 @@ def write_tensor(stream: Stream, noc: int, local: int, size: int, offset: int, *
     source = port.start_source(stream)
     if whole := _whole_page(stream, local, size, page.form):
         data = whole[1].read(source)
-    elif pieces := _gather(source, stream.core, local, size, local=True):
-        data = _overlay(page, offset, size, pieces, 0)
+    elif pieces := gather(source, stream.core, local, size, local=True):
+        data = overlay(page, offset, size, pieces, 0)
     else:
         return
     if isinstance(data, np.ndarray):
         data = stream.core.machine.tensors.as_given(page, data)
     access = port.start_arrival(stream, addresses.UNICAST, None)
-    page.write(access, data, _span(access, page, offset, size))
+    page.write(access, data, span_of(access, page, offset, size))
 
 
 def _receivers(stream: Stream, noc: int, mode: int, corners: int, count: int) -> list[Core]:
     x0, y0, x1, y1 = corners.to_bytes(4, "little")
-    if noc:
+    if noc := noc & 0xFF:
         x0, y0, x1, y1 = x1, y1, x0, y0
     if x0 > x1 or y0 > y1:
         text = f"gives a multicast's corners in the wrong order for NoC {noc}"
@@ -228,8 +180,8 @@ def read_node(stream: Stream, noc: int, corners: int, source: int, local: int, s
     port = _port(stream, noc)
     (core,) = _receivers(stream, noc, addresses.UNICAST, corners, 1)
     _check_alignment(stream, source, local)
-    pieces = _gather(port.start_request(stream), core, source, size, local=False)
-    _scatter(port.start_read(stream), stream.core, local, size, pieces, local=True)
+    pieces = gather(port.start_request(stream), core, source, size, local=False)
+    scatter(port.start_read(stream), stream.core, local, size, pieces, local=True)
 
 
 def write_nodes(
@@ -247,13 +199,11 @@ def write_nodes(
         _signal(stream, port, mode, cores, target, word, adds=False)
         return
     _check_alignment(stream, target, local)
-    pieces = _gather(port.start_source(stream), stream.core, local, size, local=True)
+    pieces = gather(port.start_source(stream), stream.core, local, size, local=True)
     for core in cores:
         # A loopback onto its own source changes nothing there.
         if core is not stream.core or target != local:
-            _scatter(
-                port.start_arrival(stream, mode, core), core, target, size, pieces, local=False
-            )
+            scatter(port.start_arrival(stream, mode, core), core, target, size, pieces, local=False)
 
 
 def write_word(stream: Stream, noc: int, corners: int, target: int, value: int, lanes: int) -> None:
@@ -287,49 +237,58 @@ def _signal(
     adds: bool,
 ) -> None:
     if target not in stream.core.semaphores:
-        if stream.core.scratch_word(target):
+        if stream.core.scratch.holds(target, 4):
             raise stream.error("unsupported", "scratch-signal", "signals through scratch memory")
         text = f"signals address {target:#x}, where no semaphore is allocated"
         raise stream.error("protocol", "unallocated-semaphore", text)
     channel = port.channels[mode != addresses.UNICAST]
-    for arrival, core in port.arrivals:
-        if arrival.channel is channel and core in cores:
-            # The signal follows the data down one channel. That holds in practice, unpromised.
-            arrival.time = stream.time
-            stream.warn("signal-before-barrier", "signals with no write barrier after its data")
-    port.arrivals = [entry for entry in port.arrivals if entry[0].time == IN_FLIGHT]
+    for sent in stream.ports.values():
+        for arrival, core in sent.arrivals:
+            if arrival.channel is channel and core in cores:
+                # The signal follows the data down one channel. That holds in practice, unpromised,
+                # and it is the only way to show that a posted write has arrived.
+                arrival.time = stream.time
+                if not sent.is_posted:
+                    text = "signals with no write barrier after its data"
+                    stream.warn("signal-before-barrier", text)
+        sent.arrivals = [entry for entry in sent.arrivals if entry[0].time == IN_FLIGHT]
     access = Access(stream, "the increment" if adds else "the remote store", None, channel)
     traffic = port.increments if adds else port.stores
+    if port.is_posted and not isinstance(value, Semaphore):
+        # Nothing acknowledges it, so no call waits for its arrival.
+        traffic = Traffic([])
     traffic.count += 1
     targets = [core.semaphores[target] for core in cores]
     nodes = frozenset(core.node for core in cores)
     stream.core.machine.send(Signal(access, stream.publish(), nodes, targets, value, adds, traffic))
 
 
-def read_barrier(stream: Stream, noc: int) -> None:
-    reads = _port(stream, noc).reads
-    for access in reads:
+def _end(stream: Stream, accesses: list[Access]) -> None:
+    for access in accesses:
         access.time = stream.time
-    reads.clear()
+    accesses.clear()
+
+
+def read_barrier(stream: Stream, noc: int) -> None:
+    for port in _awaited(stream, noc):
+        _end(stream, port.reads)
 
 
 def writes_flushed(stream: Stream, noc: int) -> bool | None:
-    port = _port(stream, noc)
-    if port.stores.drain(stream):
-        return True
-    for access in port.sources:
-        access.time = stream.time
-    port.sources.clear()
+    for port in _awaited(stream, noc):
+        if port.stores.drain(stream):
+            return True
+        _end(stream, port.sources)
     return None
 
 
 def write_barrier(stream: Stream, noc: int) -> bool | None:
     if writes_flushed(stream, noc):
         return True
-    arrivals = stream.ports[noc].arrivals
-    for access, _ in arrivals:
-        access.time = stream.time
-    arrivals.clear()
+    for port in _awaited(stream, noc):
+        for access, _ in port.arrivals:
+            access.time = stream.time
+        port.arrivals.clear()
     return None
 
 
@@ -358,16 +317,13 @@ def load_word(stream: Stream, address: int, size: int, spinning: int) -> bool | 
         return semaphore.load(stream, bool(spinning))
     _check_word(stream, address, size)
     access = Access(stream, "the load")
-    if size == 4 and (word := core.scratch_word(address)):
-        if spinning:
-            raise stream.error("unsupported", "scratch-signal", "spins on scratch memory")
-        held = word.form.bytes_of(word.read(access))
-        if held.is_tainted:
-            assert held.blame
-            raise Violation(held.blame())
-    else:
-        data, form, offset, _ = _gather(access, core, address, size, local=True)[0]
-        held = form.bytes_of(data)[offset : offset + size]
+    in_scratch = core.scratch.holds(address, size)
+    if in_scratch and spinning:
+        raise stream.error("unsupported", "scratch-signal", "spins on scratch memory")
+    held = bytes_in(gather(access, core, address, size, local=True))
+    if in_scratch and held.is_tainted:
+        assert held.blame
+        raise Violation(held.blame())
     stream.loaded = int.from_bytes(held.data.tobytes(), "little")
     if held.is_tainted:
         if size == 1:
@@ -389,13 +345,10 @@ def store_word(stream: Stream, address: int, size: int, value: int) -> None:
 def _store(access: Access, core: Core, address: int, size: int, value: int, *, local: bool) -> None:
     _check_word(access.stream, address, size)
     word = Bytes(np.frombuffer(value.to_bytes(4, "little")[:size], np.uint8), _DEFINED[:size])
-    if size == 4 and (page := core.scratch_word(address)):
-        page.write(access, word)
-        return
     blame = access.stream.loaded_poison
     if blame and size > 1 and value >> 8 * size - 16 & 0xFFFF == addresses.POISON_HALF:
         word = Bytes(word.data, ~word.mask, blame, is_padding=False)
-    _scatter(access, core, address, size, [(word, WORD, 0, size)], local=local)
+    scatter(access, core, address, size, [(word, WORD, 0, size)], local=local)
 
 
 def poison_decides(stream: Stream) -> None:

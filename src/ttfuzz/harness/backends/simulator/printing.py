@@ -94,8 +94,8 @@ def peek_word(stream: Stream, address: int, size: int) -> None:
     if semaphore := stream.core.semaphores.get(address):
         stream.loaded = semaphore.value
     elif buffer := stream.core.buffers.get(region - 1):
-        page, offset = divmod(start, buffer.form.size)
-        if page < buffer.capacity:
+        page, offset = divmod(start - buffer.offset, buffer.form.size)
+        if 0 <= page < buffer.capacity:
             held = buffer.form.bytes_of(buffer.pages[page].data)
             stream.loaded = int.from_bytes(held.data[offset : offset + size].tobytes(), "little")
 

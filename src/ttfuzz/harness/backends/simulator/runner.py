@@ -28,6 +28,8 @@ class ThreadStart(NamedTuple):
     node: tuple[int, int]
     noc: int
     arguments: Sequence[int]
+    # An index, an offset and a number of pages, for each buffer that differs on this node.
+    rings: Sequence[int]
 
 
 class Reply(NamedTuple):
@@ -79,11 +81,22 @@ class Runner:
 
     def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
         replies: list[Reply] = []
-        for sent, (slot, entry, node, noc, arguments) in enumerate(starts, 1):
+        for sent, (slot, entry, node, noc, arguments, rings) in enumerate(starts, 1):
             last = sent == len(starts) or len(self._outgoing) > _REQUEST_WORDS
             library = self._libraries[entry.library]
             command = _START | (addresses.FLUSH if last else 0)
-            self._request(command, slot, library, entry.number, dry, *node, noc, *arguments)
+            self._request(
+                command,
+                slot,
+                library,
+                entry.number,
+                dry,
+                *node,
+                noc,
+                len(rings),
+                *rings,
+                *arguments,
+            )
             if last:
                 replies += self._exchange(sent - len(replies))
         return replies

@@ -95,6 +95,22 @@ INTEGER: dict[str, Function] = {
     "mul_int_tile": _wrapping(np.multiply),
 }
 
+_ROWS, _COLUMNS = np.indices((32, 32))
+# One iteration takes the even or the odd columns of four rows, in each face.
+_ITERATION = _ROWS % 16 // 4 * 2 + _COLUMNS % 2
+_LOWEST_EXPONENT = -88.5
+
+
+def exponential(scale: np.float32, iterations: int, breaks_down: bool, tile: Array) -> Array:
+    """The approximation breaks down on very negative inputs, unless they are clamped."""
+    scaled = tile * scale
+    result = UNARY["exp_tile"](scaled)
+    if breaks_down:
+        # tt-metal promises only that such a result is negative.
+        result = np.where(scaled < _LOWEST_EXPONENT, np.float32(-1), result)
+    return np.where(iterations > _ITERATION, result, tile)
+
+
 INIT_OF = (
     {name: f"{name}_init" for name in (*UNARY, *BINARY, *INTEGER, "fill_tile", "typecast_tile")}
     | dict.fromkeys(("ceil_tile", "floor_tile", "frac_tile", "trunc_tile"), "rounding_op_tile_init")

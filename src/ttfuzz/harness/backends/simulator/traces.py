@@ -18,6 +18,7 @@ from ttfuzz.harness.backends.simulator import (
 from ttfuzz.harness.backends.simulator.build import Entry
 from ttfuzz.harness.backends.simulator.calls import CONTROL, RECORDS
 from ttfuzz.harness.backends.simulator.compute import ComputeCalls
+from ttfuzz.harness.backends.simulator.layout import Layout
 from ttfuzz.harness.backends.simulator.lowering import MATH, PACK, UNPACK, UnusableBuffer
 from ttfuzz.harness.backends.simulator.pages import buffer_form
 from ttfuzz.harness.backends.simulator.runner import Reply, Runner, ThreadStart
@@ -212,6 +213,7 @@ class BuiltKernel:
     def __init__(self, runner: Runner, kernel: CompiledKernel, entries: Sequence[Entry]) -> None:
         self.runner = runner
         self.kernel = kernel
+        self.layout = Layout(kernel)
         # A buffer of no pages is as good as none.
         self.forms = {b.index: buffer_form(b) for b in kernel.buffers if b.pages > 0}
         self.tiles = sum(tensor.tiles for tensor in kernel.tensors)
@@ -226,7 +228,7 @@ class BuiltKernel:
         self._arguments = [
             [
                 *map(tensors.address_of, thread.tensor_indices),
-                *((index + 1) * addresses.BUFFER_STRIDE for index in thread.buffer_addresses),
+                *map(_base_address, thread.buffer_addresses),
                 *shared,
                 *global_semaphores(kernel),
             ]
@@ -260,8 +262,9 @@ class BuiltKernel:
     def starts(self, node: Node, first_slot: int) -> list[ThreadStart]:
         """One for each of the kernel's threads."""
         threads = zip(self.kernel.threads, self._entries, self._arguments, strict=True)
+        rings = self.layout.exceptions(node)
         return [
-            ThreadStart(slot, entry, node, int(thread.role == "writer"), arguments)
+            ThreadStart(slot, entry, node, int(thread.role == "writer"), arguments, rings)
             for slot, (thread, entry, arguments) in enumerate(threads, first_slot)
         ]
 
@@ -280,6 +283,10 @@ class BuiltKernel:
             trace.receive(reply)
         self._traces = traces
         return traces
+
+
+def _base_address(buffer: int | None) -> int:
+    return 0 if buffer is None else (buffer + 1) * addresses.BUFFER_STRIDE
 
 
 def global_semaphores(kernel: CompiledKernel) -> range:

@@ -11,12 +11,12 @@ import ttnn
 
 from .channel import Message
 from .failures import Unreadable
+from .headers import headers
 from .virtual_ttnn import memory, programs
 from .virtual_ttnn.device import DEVICE
 from .virtual_ttnn.formats import TILE, dtype_name, tile_bytes
 from .virtual_ttnn.tensor import Tensor
 
-_INCLUDE = re.compile(r'#include "([^"]+)"')
 _ROLES = {
     "ComputeConfigDescriptor": "compute",
     "ReaderConfigDescriptor": "reader",
@@ -58,7 +58,7 @@ def launch(
 
 
 def describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
-    """Headers that the C++ includes are looked for in the folder `beside`."""
+    """Headers that the C++ includes are looked for in its include paths, then in `beside`."""
     try:
         return _describe(program, tensors, beside)
     except (AttributeError, LookupError, TypeError, ValueError, FileNotFoundError) as error:
@@ -74,14 +74,16 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
     if [(s.id, s.initial_value) for s in semaphores] != [(i, 0) for i in range(len(semaphores))]:
         raise Unreadable("semaphores that are not numbered from 0 and set to 0")
     grid = _grid(program.kernels)
-    if any(_nodes([semaphore], grid) is not None for semaphore in semaphores):
+    if any(_nodes(semaphore, grid) is not None for semaphore in semaphores):
         raise Unreadable("a semaphore that some nodes lack")
     addresses = _Addresses(tensors, program)
     threads = [_thread(kernel, addresses) for kernel in program.kernels]
+    folders = [[*map(Path, getattr(k, "compiler_include_paths", ()))] for k in program.kernels]
     return {
         "grid": grid,
         "threads": threads,
-        "buffers": _buffers(program.cbs, grid),
+        "buffers": _buffers(program.cbs),
+        "allocations": _allocations(program.cbs, grid),
         "tensors": [_tensor(tensor, tensors[:position]) for position, tensor in enumerate(tensors)],
         "fp32_dest_acc_en": config.fp32_dest_acc_en,
         "dst_full_sync_en": config.dst_full_sync_en,
@@ -93,7 +95,7 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
         "semaphores": len(semaphores),
         "global_semaphores": len(addresses.semaphores),
         "scratch_bytes": sum(buffer.paging.page_bytes for buffer in addresses.scratch),
-        "headers": _headers(threads, beside),
+        "headers": headers(zip((t["cpp"] for t in threads), folders, strict=True), beside),
         "math_fidelity": config.math_fidelity.name,
         "math_approx_mode": config.math_approx_mode,
         "bfp8_pack_precise": config.bfp8_pack_precise,
@@ -119,7 +121,7 @@ class _Addresses:
 
     def __init__(self, tensors: list[Tensor], program: Any) -> None:
         self.tensors = {tensor.buffer.address: index for index, tensor in enumerate(tensors)}
-        self.buffers = {
+        self.buffers: dict[int, int | None] = {
             buffer.backing.buffer.address: buffer.format_descriptors[0].buffer_index
             for buffer in program.cbs
             if buffer.backing
@@ -132,7 +134,12 @@ class _Addresses:
             for word in dict.fromkeys(words)
             if word not in self.tensors and word not in self.buffers
         ]
-        self.scratch = [item for item in others if isinstance(item, memory.Buffer)]
+        hidden = [item for item in others if isinstance(item, memory.Buffer)]
+        # Every thread is told of scratch memory. Only a sender is told of a receiver's buffer.
+        self.scratch = [
+            item for item in hidden if words.count(item.address) >= len(program.kernels)
+        ]
+        self.buffers |= {item.address: None for item in hidden if item not in self.scratch}
         self.semaphores = [item for item in others if isinstance(item, memory.GlobalSemaphore)]
         if len(self.scratch) > 1 or any(semaphore.value for semaphore in self.semaphores):
             raise Unreadable("memory set aside for an unknown purpose")
@@ -174,39 +181,53 @@ def _thread(kernel: Any, addresses: _Addresses) -> Message:
     }
 
 
-def _nodes(descriptors: Sequence[Any], grid: tuple[int, int]) -> list[tuple[int, int]] | None:
-    """The nodes of the grid that they cover, or None for all."""
-    boxes = [box for descriptor in descriptors for box in descriptor.core_ranges.ranges()]
+def _nodes(descriptor: Any, grid: tuple[int, int]) -> list[tuple[int, int]] | None:
+    """The nodes of the grid that it covers, or None for all."""
     covered = {
         (x, y)
-        for box in boxes
+        for box in descriptor.core_ranges.ranges()
         for x in range(box.start.x, min(box.end.x + 1, grid[0]))
         for y in range(box.start.y, min(box.end.y + 1, grid[1]))
     }
     return None if len(covered) == grid[0] * grid[1] else sorted(covered)
 
 
-def _buffers(descriptors: Sequence[Any], grid: tuple[int, int]) -> list[Message]:
-    """Newer runners describe a buffer once for each set of nodes, and let several share memory."""
-    buffers: dict[int, Message] = {}
-    places: dict[int, list[Any]] = {}
+def _buffers(descriptors: Sequence[Any]) -> list[Message]:
+    forms: dict[int, Message] = {}
+    pages: dict[int, int] = {}
     for descriptor in descriptors:
-        first = min(form.buffer_index for form in descriptor.format_descriptors)
         for form in descriptor.format_descriptors:
+            index = form.buffer_index
             tile = tuple(form.tile.tile_shape) if getattr(form, "tile", None) else (TILE, TILE)
             is_one_tile = form.page_size == tile_bytes(form.data_format, tile)
-            buffer = {
-                "index": form.buffer_index,
-                "pages": descriptor.total_size // form.page_size,
+            described = {
+                "index": index,
                 "dtype": dtype_name(form.data_format),
-                "shares_memory_with": None if form.buffer_index == first else first,
                 "page_bytes": None if is_one_tile else form.page_size,
                 "tile": tile,
             }
-            if buffers.setdefault(form.buffer_index, buffer) != buffer:
-                raise Unreadable("a buffer that differs from node to node")
-            places.setdefault(form.buffer_index, []).append(descriptor)
-    return [buffers[index] | {"nodes": _nodes(places[index], grid)} for index in sorted(buffers)]
+            if forms.setdefault(index, described) != described:
+                raise Unreadable("a buffer whose format differs from node to node")
+            pages[index] = max(pages.get(index, 0), descriptor.total_size // form.page_size)
+    return [forms[index] | {"pages": pages[index]} for index in sorted(forms)]
+
+
+def _allocations(descriptors: Sequence[Any], grid: tuple[int, int]) -> list[Message]:
+    """None are listed if each buffer is simply on every node, by itself."""
+    allocations: list[Message] = [
+        {
+            "buffers": [form.buffer_index for form in descriptor.format_descriptors],
+            "size": descriptor.total_size,
+            "nodes": _nodes(descriptor, grid),
+            "in_tensor": descriptor.backing is not None,
+        }
+        for descriptor in descriptors
+    ]
+    indices = [index for allocation in allocations for index in allocation["buffers"]]
+    is_plain = len(set(indices)) == len(indices) == len(allocations) and not any(
+        allocation["nodes"] is not None or allocation["in_tensor"] for allocation in allocations
+    )
+    return [] if is_plain else allocations
 
 
 def _grid(kernels: Sequence[Any]) -> tuple[int, int]:
@@ -216,12 +237,3 @@ def _grid(kernels: Sequence[Any]) -> tuple[int, int]:
         if cores.num_cores() != width * height or cores.bounding_box().end != last:
             raise Unreadable("kernels that do not all run on one rectangle of nodes from (0, 0)")
     return width, height
-
-
-def _headers(threads: list[Message], beside: Path) -> list[tuple[str, str]]:
-    names = {name for thread in threads for name in _INCLUDE.findall(thread["cpp"])}
-    return [
-        (name, (beside / name).read_text(encoding="utf-8-sig"))
-        for name in sorted(names)
-        if os.access(name if name.startswith("/") else f"{beside}/{name}", os.R_OK)
-    ]

@@ -42,8 +42,8 @@ class Job:
         return Launch(self.compiled, self.inputs, script(self.meaning.run.kernel))
 
     def judge(self, observation: Observation) -> Judgement:
-        leftovers = self.meaning.leftovers()
-        judgement = judge_run(self.tensors, leftovers, self.compiled, observation)
+        leftovers, unawaited = self.meaning.leftovers(), self.meaning.unawaited()
+        judgement = judge_run(self.tensors, leftovers, self.compiled, observation, unawaited)
         emitted = emitted_calls(self.compiled)
         # Those of a pass show the difference if another compilation gives other output.
         shown = judgement.listings or listings(self.compiled)

@@ -107,9 +107,15 @@ def _ran_clean(launch: Launch, reading: Reading, observation: Observation) -> Ou
         return _at(problem.site, reading, Judgement(Verdict.INVALID, detail, problem.reason))
     if reading.expected:
         found = reading.expected.compare(launch.tensors)
-        leftovers = reading.expected.meaning.leftovers()
+        meaning = reading.expected.meaning
         judgement = judge_values(
-            found.difference, found.evidence, found.why_none, leftovers, launch.kernel, observation
+            found.difference,
+            found.evidence,
+            found.why_none,
+            meaning.leftovers(),
+            launch.kernel,
+            observation,
+            meaning.unawaited(),
         )
         # With tiles that nothing orders, the reference knows one result, but not the only one.
         if not problem or judgement.is_sound:

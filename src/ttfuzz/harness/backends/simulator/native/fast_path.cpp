@@ -175,6 +175,14 @@ int run() {
   return starved_count ? NEEDS_RECORDS : check_ending();
 }
 
+uint32_t is_used(uint32_t number, uint32_t cb) {
+  const Ring& ring = nodes[number].rings[cb];
+  bool used = ring.producer != NOBODY || ring.consumer != NOBODY;
+  for (uint32_t i = 0; i < launch.buffers[cb].capacity; i++)
+    used |= pages[page_of(nodes[number], cb, i)].defined;
+  return used;
+}
+
 uint32_t leftover(uint32_t number, uint32_t cb) {
   const Ring& ring = nodes[number].rings[cb];
   return ring.consumer == NOBODY ? 0 : ring.full;

@@ -40,7 +40,9 @@ struct Thread {
   uint32_t x, y, noc, line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
   // Buffer pointers are private to a thread, so the model need not be asked for them.
   uint32_t write_offset[MAX_BUFFERS], read_offset[MAX_BUFFERS];
-  WriteState write_states[2];
+  // Each buffer's place on this node: the offset of its first page, and its number of pages.
+  struct { uint32_t start, pages; } rings[MAX_BUFFERS];
+  NocState states[2];
 };
 
 Thread threads[MAX_THREADS], *volatile current;
@@ -119,9 +121,12 @@ void start(const uint32_t* words, uint32_t length) {
   snprintf(name, sizeof name, "entry%u", words[2]);
   thread = {.stack = stack, .entry = (void (*)())dlsym(libraries[words[1]], name),
             .fuel = job_fuel, .dry = words[3] != 0, .x = words[4], .y = words[5], .noc = words[6],
-            .line = 1, .argument_count = length - 7};
+            .line = 1, .argument_count = length - 8 - words[7]};
   if (!thread.entry) _exit(1);
-  memcpy(thread.arguments, words + 7, 4 * thread.argument_count);
+  for (uint32_t cb = 0; cb < MAX_BUFFERS; cb++) thread.rings[cb].pages = buffers[cb].pages;
+  const uint32_t *ring = words + 8, *arguments = ring + words[7];
+  for (; ring < arguments; ring += 3) thread.rings[ring[0]] = {ring[1], ring[2]};
+  memcpy(thread.arguments, arguments, 4 * thread.argument_count);
   getcontext(&thread.context);
   thread.context.uc_stack = {.ss_sp = stack, .ss_size = STACK_BYTES};
   makecontext(&thread.context, run_thread, 0);
@@ -129,17 +134,22 @@ void start(const uint32_t* words, uint32_t length) {
 }
 
 void advance(uint32_t* offsets, uint32_t cb, uint32_t pages) {
-  if (cb < MAX_BUFFERS && (offsets[cb] += pages) == buffers[cb].pages) offsets[cb] = 0;
+  if (cb < MAX_BUFFERS && (offsets[cb] += pages) == current->rings[cb].pages) offsets[cb] = 0;
 }
 
 uint32_t pointer(const uint32_t* offsets, uint32_t cb) {
-  return cb < MAX_BUFFERS ? (cb + 1) * BUFFER_STRIDE + offsets[cb] * buffers[cb].page_bytes : 0;
+  if (cb >= MAX_BUFFERS) return 0;
+  return (cb + 1) * BUFFER_STRIDE + current->rings[cb].start + offsets[cb] * buffers[cb].page_bytes;
 }
 
 // An address made from a 32-bit integer is in L1; the host keeps its own data far above.
 bool in_l1(const volatile void* at) { return uint64_t(at) + (1L << 34) < 1L << 35; }
 uint32_t high(uint64_t address) { return address >> 32; }
 uint32_t low(uint64_t address) { return address; }
+
+// A transaction id holds for all later transfers in its direction.
+uint32_t reading(uint8_t noc) { return noc | noc_state(noc).read_id << TRANSACTION_SHIFT; }
+uint32_t writing(uint8_t noc) { return noc | noc_state(noc).write_id << TRANSACTION_SHIFT; }
 }  // namespace
 
 int main() {
@@ -249,9 +259,10 @@ void ttfuzz::end_print(const char* format) {
   current->printing = false;
 }
 LocalCBInterface get_local_cb_interface(uint32_t cb) {
-  const uint32_t pages = buffers[cb % MAX_BUFFERS].pages, size = pages * get_tile_size(cb);
-  return {size, (cb + 1) * BUFFER_STRIDE + size, get_tile_size(cb), pages, get_read_ptr(cb),
-          get_write_ptr(cb)};
+  const auto [start, pages] = current->rings[cb % MAX_BUFFERS];
+  const uint32_t size = pages * get_tile_size(cb);
+  return {size, (cb + 1) * BUFFER_STRIDE + start + size, get_tile_size(cb), pages,
+          get_read_ptr(cb), get_write_ptr(cb)};
 }
 
 uint32_t get_absolute_logical_x() { return current->x; }
@@ -301,8 +312,8 @@ uint64_t UnicastEndpoint::get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t 
 
 static void transfer(uint32_t call, Line line, uint32_t noc, const TensorAccessor& tensor,
                      uint32_t page, uint32_t offset, uint32_t local, uint32_t size) {
-  record(call, line, 8, noc, local, size, offset, tensor.layout, tensor.address, tensor.page_size,
-         page);
+  record(call, line, 8, call == read_tensor ? reading(noc) : writing(noc), local, size, offset,
+         tensor.layout, tensor.address, tensor.page_size, page);
 }
 void noc_async_read_tile(uint32_t page, const TensorAccessor& tensor, uint32_t to, uint32_t offset,
                          uint8_t noc, Line line) {
@@ -313,10 +324,10 @@ void noc_async_write_tile(uint32_t page, const TensorAccessor& tensor, uint32_t 
   transfer(write_tensor, line, noc, tensor, page, offset, from, size ? size : tensor.page_size);
 }
 void noc_async_read(uint64_t from, uint32_t to, uint32_t size, uint8_t noc, Line line) {
-  record(read_node, line, 5, noc, high(from), low(from), to, size);
+  record(read_node, line, 5, reading(noc), high(from), low(from), to, size);
 }
 void noc_async_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line line) {
-  record(write_nodes, line, 7, noc, UNICAST, high(to), 1, low(to), from, size);
+  record(write_nodes, line, 7, writing(noc), UNICAST, high(to), 1, low(to), from, size);
 }
 void noc_async_write_multicast(uint32_t from, uint64_t to, uint32_t size, uint32_t count, bool,
                                uint8_t noc, Line line) {
@@ -326,7 +337,21 @@ void noc_async_write_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t
                                             uint32_t count, bool, uint8_t noc, Line line) {
   record(write_nodes, line, 7, noc, LOOPBACK, high(to), count, low(to), from, size);
 }
-ttfuzz::WriteState& ttfuzz::write_state(uint8_t noc) { return current->write_states[noc & 1]; }
+void ttfuzz::post_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line line) {
+  record(write_nodes, line, 7, noc | POSTED, UNICAST, high(to), 1, low(to), from, size);
+}
+ttfuzz::NocState& ttfuzz::noc_state(uint8_t noc) { return current->states[noc & 1]; }
+void noc_async_read_set_trid(uint32_t id, uint8_t noc) { noc_state(noc).read_id = id; }
+void noc_async_write_set_trid(uint32_t id, uint8_t noc) { noc_state(noc).write_id = id; }
+void noc_async_read_barrier_with_trid(uint32_t id, uint8_t noc, Line line) {
+  record(read_barrier, line, 1, noc | ONE_TRANSACTION | id << TRANSACTION_SHIFT);
+}
+void noc_async_write_barrier_with_trid(uint32_t id, uint8_t noc, Line line) {
+  record(write_barrier, line, 1, noc | ONE_TRANSACTION | id << TRANSACTION_SHIFT);
+}
+void noc_async_posted_writes_flushed(uint8_t noc, Line line) {
+  record(writes_flushed, line, 1, noc | POSTED);
+}
 void noc_async_read_barrier(uint8_t noc, Line line) { record(read_barrier, line, 1, noc); }
 void noc_async_write_barrier(uint8_t noc, Line line) { record(write_barrier, line, 1, noc); }
 void noc_async_writes_flushed(uint8_t noc, Line line) { record(writes_flushed, line, 1, noc); }
@@ -334,6 +359,7 @@ void noc_async_atomic_barrier(uint8_t noc, Line line) { record(atomic_barrier, l
 void noc_async_full_barrier(uint8_t noc, Line line) {
   noc_async_read_barrier(noc, line);
   noc_async_write_barrier(noc, line);
+  noc_async_posted_writes_flushed(noc, line);
   noc_async_atomic_barrier(noc, line);
 }
 

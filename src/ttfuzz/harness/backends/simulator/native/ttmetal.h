@@ -177,21 +177,42 @@ void noc_async_write_barrier(TTFUZZ_NOC);
 void noc_async_writes_flushed(TTFUZZ_NOC);
 void noc_async_atomic_barrier(TTFUZZ_NOC);
 void noc_async_full_barrier(TTFUZZ_NOC);
-template <InlineWriteDst = InlineWriteDst::DEFAULT>
+void noc_async_posted_writes_flushed(TTFUZZ_NOC);
+void noc_async_read_set_trid(uint32_t id, uint8_t noc = noc_index);
+void noc_async_write_set_trid(uint32_t id, uint8_t noc = noc_index);
+void noc_async_read_barrier_with_trid(uint32_t id, TTFUZZ_NOC);
+void noc_async_write_barrier_with_trid(uint32_t id, TTFUZZ_NOC);
+template <InlineWriteDst = InlineWriteDst::DEFAULT, bool Posted = false>
 void noc_inline_dw_write(uint64_t to, uint32_t value, uint8_t bytes = 15, TTFUZZ_NOC) {
-  ttfuzz::record(ttfuzz::write_word, line, 5, noc, uint32_t(to >> 32), uint32_t(to), value, bytes);
+  ttfuzz::record(ttfuzz::write_word, line, 5, noc | Posted * ttfuzz::POSTED, uint32_t(to >> 32),
+                 uint32_t(to), value, bytes);
 }
 namespace ttfuzz {
-struct WriteState { uint64_t to; uint32_t size; };
-WriteState& write_state(uint8_t noc);
-}
+// A state fixes the other node and the size, for the transfers that are made with it.
+struct Route { uint64_t node; uint32_t size; };
+struct NocState { Route read, write; uint32_t read_id, write_id; };
+NocState& noc_state(uint8_t noc);
+void post_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line);
+}  // namespace ttfuzz
 template <bool Posted = false>
 void noc_async_write_one_packet_set_state(uint64_t to, uint32_t size, uint8_t noc = noc_index) {
-  ttfuzz::write_state(noc) = {to >> 32 << 32, size};
+  ttfuzz::noc_state(noc).write = {to >> 32 << 32, size};
 }
 template <bool Posted = false>
 void noc_async_write_one_packet_with_state(uint32_t from, uint32_t to, TTFUZZ_NOC) {
-  noc_async_write(from, ttfuzz::write_state(noc).to | to, ttfuzz::write_state(noc).size, noc, line);
+  const auto [node, size] = ttfuzz::noc_state(noc).write;
+  (Posted ? ttfuzz::post_write : noc_async_write)(from, node | to, size, noc, line);
+}
+template <bool = false>
+void noc_async_read_one_packet_set_state(uint64_t from, uint32_t size, uint32_t channel = 0,
+                                         uint8_t noc = noc_index) {
+  ttfuzz::noc_state(noc).read = {from >> 32 << 32, size};
+}
+template <bool = true, bool = false>
+void noc_async_read_one_packet_with_state(uint32_t from, uint32_t to, uint32_t channel = 0,
+                                          TTFUZZ_NOC) {
+  const auto [node, size] = ttfuzz::noc_state(noc).read;
+  noc_async_read(node | from, to, size, noc, line);
 }
 
 // Semaphores.
@@ -202,6 +223,16 @@ void noc_semaphore_wait(volatile void* word, uint32_t value, TTFUZZ_LINE);
 void noc_semaphore_wait_min(volatile void* word, uint32_t value, TTFUZZ_LINE);
 void noc_semaphore_inc(uint64_t to, uint32_t amount, TTFUZZ_NOC);
 void noc_semaphore_inc_multicast(uint64_t to, uint32_t amount, uint32_t count, TTFUZZ_NOC);
+template <bool Posted>
+void noc_semaphore_inc(uint64_t to, uint32_t amount, TTFUZZ_NOC) {
+  ttfuzz::record(ttfuzz::increment, line, 6, noc | Posted * ttfuzz::POSTED, ttfuzz::UNICAST,
+                 uint32_t(to >> 32), 1, uint32_t(to), amount);
+}
+template <bool Posted>
+void noc_semaphore_inc_multicast(uint64_t to, uint32_t amount, uint32_t count, TTFUZZ_NOC) {
+  ttfuzz::record(ttfuzz::increment, line, 6, noc | Posted * ttfuzz::POSTED, ttfuzz::MULTICAST,
+                 uint32_t(to >> 32), count, uint32_t(to), amount);
+}
 void noc_semaphore_set_remote(uint32_t from, uint64_t to, TTFUZZ_NOC);
 void noc_semaphore_set_multicast(uint32_t from, uint64_t to, uint32_t count, bool linked = false,
                                  TTFUZZ_NOC);
@@ -209,9 +240,11 @@ void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32
                                               bool linked = false, TTFUZZ_NOC);
 
 // The NoC, as objects.
-enum class NocOptions { DEFAULT, MCAST_INCL_SRC, INLINE_L1, POSTED = 4 };
+enum class NocOptions { DEFAULT, MCAST_INCL_SRC, INLINE_L1, POSTED = 4, TXN_ID = 8 };
+struct NocOptVals { uint32_t vc, trid; };
 consteval NocOptions operator|(NocOptions a, NocOptions b) { return NocOptions(int(a) | int(b)); }
 namespace ttfuzz {
+consteval bool has(auto options, NocOptions flag) { return int(options) & int(flag); }
 enum class Local : uint32_t {};
 struct Nothing {};
 struct WholePage { uint32_t page_id; };
@@ -249,10 +282,21 @@ struct Noc {
                   TTFUZZ_LINE) const;
   void async_write(Local, UnicastEndpoint, uint32_t size, Nothing, ttfuzz::NodeArgs,
                    TTFUZZ_LINE) const;
-  template <NocOptions, uint32_t MaxSize = 0>
-  void async_write(Local from, UnicastEndpoint node, uint32_t size, Nothing, ttfuzz::NodeArgs to,
-                   TTFUZZ_LINE) const {
-    async_write(from, node, size, {}, to, line);
+  template <NocOptions Options, uint32_t MaxSize = 0>
+  void async_write(Local from, UnicastEndpoint, uint32_t size, Nothing, ttfuzz::NodeArgs to,
+                   NocOptVals values = {}, TTFUZZ_LINE) const {
+    if (ttfuzz::has(Options, NocOptions::TXN_ID)) noc_async_write_set_trid(values.trid, id);
+    (ttfuzz::has(Options, NocOptions::POSTED) ? ttfuzz::post_write : noc_async_write)(
+        uint32_t(from), get_noc_addr(to.noc_x, to.noc_y, to.addr), size, id, line);
+  }
+  template <NocOptions, uint32_t MaxSize>
+  void set_async_read_state(UnicastEndpoint, uint32_t size, ttfuzz::NodeArgs from) const {
+    noc_async_read_one_packet_set_state(get_noc_addr(from.noc_x, from.noc_y, 0), size, 0, id);
+  }
+  template <NocOptions, uint32_t MaxSize>
+  void async_read_with_state(UnicastEndpoint, Local to, uint32_t, ttfuzz::NodeArgs from, Nothing,
+                             TTFUZZ_LINE) const {
+    noc_async_read_one_packet_with_state(from.addr, uint32_t(to), 0, id, line);
   }
   template <auto Options = 0, uint32_t MaxSize = 0>
   void async_write_multicast(Local from, MulticastEndpoint, uint32_t size, uint32_t count, Nothing,
@@ -262,22 +306,34 @@ struct Noc {
         get_noc_multicast_addr(to.noc_x_start, to.noc_y_start, to.noc_x_end, to.noc_y_end, to.addr),
         size, count, linked, id, line);
   }
-  template <auto = 0>
+  template <auto Options = 0>
   void inline_dw_write(UnicastEndpoint, uint32_t value, ttfuzz::NodeArgs to, uint8_t bytes = 15,
                        TTFUZZ_LINE) const {
-    noc_inline_dw_write(get_noc_addr(to.noc_x, to.noc_y, to.addr), value, bytes, id, line);
+    noc_inline_dw_write<InlineWriteDst::L1, ttfuzz::has(Options, NocOptions::POSTED)>(
+        get_noc_addr(to.noc_x, to.noc_y, to.addr), value, bytes, id, line);
   }
-  template <BarrierMode = BarrierMode::FULL>
+  template <auto = 0>
   void async_read_barrier(TTFUZZ_LINE) const { noc_async_read_barrier(id, line); }
-  template <BarrierMode = BarrierMode::FULL>
+  template <auto = 0>
   void async_write_barrier(TTFUZZ_LINE) const { noc_async_write_barrier(id, line); }
-  template <NocOptions = NocOptions::DEFAULT>
-  void async_writes_flushed(TTFUZZ_LINE) const { noc_async_writes_flushed(id, line); }
+  template <NocOptions Options> requires(Options == NocOptions::TXN_ID)
+  void async_read_barrier(NocOptVals values, TTFUZZ_LINE) const {
+    noc_async_read_barrier_with_trid(values.trid, id, line);
+  }
+  template <NocOptions Options> requires(Options == NocOptions::TXN_ID)
+  void async_write_barrier(NocOptVals values, TTFUZZ_LINE) const {
+    noc_async_write_barrier_with_trid(values.trid, id, line);
+  }
+  template <NocOptions Options = NocOptions::DEFAULT>
+  void async_writes_flushed(TTFUZZ_LINE) const {
+    if (ttfuzz::has(Options, NocOptions::POSTED)) noc_async_posted_writes_flushed(id, line);
+    else noc_async_writes_flushed(id, line);
+  }
   void async_atomic_barrier(TTFUZZ_LINE) const;
   void async_full_barrier(TTFUZZ_LINE) const;
 };
 namespace experimental {
-using ::CircularBuffer, ::Noc;
+using ::CircularBuffer, ::Noc, ckernel::row_normalization_block;
 }
 
 // Comparisons of raw elements.

@@ -104,17 +104,23 @@ def allocated() -> list[Buffer]:
 
 
 def l1_pages() -> Iterator[SimpleNamespace]:
-    everywhere = [(x, y) for y in range(GRID[1]) for x in range(GRID[0])]
+    """Tensors are stacked from the top of L1, and the runner leaves buffers what lies below."""
+    everywhere, bottom = [(x, y) for y in range(GRID[1]) for x in range(GRID[0])], L1_SIZE
     for buffer in allocated() if _used["L1"] else ():
         paging = buffer.paging
-        for index in range(paging.pages if paging.memory == "L1" else 0):
-            nodes = paging.nodes or everywhere
-            x, y = nodes[index // (paging.shard_pages or 1) % len(nodes)]
+        if paging.memory != "L1":
+            continue
+        bottom -= buffer.bytes_per_bank
+        nodes, together = paging.nodes or everywhere, paging.shard_pages or 1
+        for index in range(paging.pages):
+            lap, bank = divmod(index // together, len(nodes))
+            slot = lap * together + index % together
             yield SimpleNamespace(
                 address=buffer.address,
                 buffer_type=ttnn.BufferType.L1,
-                core_x=x,
-                core_y=y,
+                core_x=nodes[bank][0],
+                core_y=nodes[bank][1],
+                page_address=bottom + slot * paging.aligned_page_bytes,
                 page_index=index,
                 page_size=paging.page_bytes,
             )

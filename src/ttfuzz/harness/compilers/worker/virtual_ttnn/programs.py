@@ -70,6 +70,9 @@ def install() -> None:
             "get_global_semaphore_address": lambda semaphore: semaphore.address,
             "TensorAccessorArgs": _accessor_arguments,
             "cb_descriptor_from_sharded_tensor": _buffer_from_tensor,
+            "get_optimal_worker_cores_for_sharded_tensor": lambda tensor: [
+                ttnn.CoreCoord(*node) for node in tensor.paging.nodes
+            ],
             "generic_op": _generic_op,
         }
     )
