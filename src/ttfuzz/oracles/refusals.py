@@ -17,7 +17,8 @@ UNEXPLAINED = "a refusal that was not shown to be due"
 def judge_breakdown(failure: CompileFailure) -> Judgement | None:
     """What is so whatever the kernel means. None for a refusal."""
     if failure.kind == "unreadable":
-        return Judgement(Verdict.UNSUPPORTED, failure.message, "unreadable compiler output")
+        symptom = f"unreadable compiler output: {_symptom(failure.message)}"
+        return Judgement(Verdict.UNSUPPORTED, failure.message, symptom)
     if failure.kind == "timeout":
         detail = f"the compiler did not finish: {failure.message}"
         return Judgement(Verdict.CRASH, detail, "compiler-timeout")
@@ -30,9 +31,10 @@ def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
     if breakdown := judge_breakdown(failure):
         return breakdown
     if failure.kind == "diagnostic":
-        for excuse in meaning.excuses:
-            if is_documented(excuse, failure.message):
-                return due(failure, excuse, "this is its documented diagnostic")
+        named = tuple(each for each in meaning.excuses if is_documented(each, failure.message))
+        if named:
+            judgement = due(failure, named[0], "this is its documented diagnostic")
+            return replace(judgement, declined_for=named)
     if doubt := next(doubts(meaning.run.kernel, meaning.outlines), ""):
         return not_judged(failure, f"a refused kernel with {doubt}")
     if failure.kind == "traceback":

@@ -69,6 +69,8 @@ class Judgement:
     evidence: str = ""
     # The compiler's diagnostic, if it refused the program.
     refusal: str = ""
+    # The program's features whose documented diagnostic that is.
+    declined_for: tuple[str, ...] = ()
     # A digest of what the compiler made of the program, to tell whether it does so every time.
     output: str = ""
     # Whether a failure may be the program's own, because the reference cannot read the program.

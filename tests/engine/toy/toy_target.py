@@ -76,6 +76,8 @@ class ToySession(Session):
             raise KeyError("a fault of the harness")
         if "mostly-wrong" in self.faults and len(program) > 5:
             return AT_RANDOM["random-wrong"]
+        if "unread-long" in self.faults and len(program) > 8:
+            return Judgement(Verdict.UNSUPPORTED, "too long", f"{len(program)} words")
         if "no-evidence" in self.faults:
             return Judgement(Verdict.PASS)
         for name in self.faults:

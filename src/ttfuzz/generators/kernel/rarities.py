@@ -24,6 +24,8 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     unused = (m.Assign("v", op("neg", "b")),)
     element = m.Assign("element", op("raw_element_read", "slot", 0, choices.integer(0, 31)))
     when_equal = m.If(op("==", "element", m.Const(1.0)), (m.Assign("k", _ONE),))
+    early = (m.Assign("v", value), m.Release("a", "pop"))
+    spread = m.Op("broadcast", (unary,), dims=(choices.integer(0, 1),), shape=(1, 1))
     reduced = m.Op("reduce_max", (a,), dims=(1,))
     number = m.Const(float(choices.integer(1, 9)))
     filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
@@ -35,6 +37,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
         ),
         "callback-inside-with": _piped(plain, sources=1, inside_with=True),
+        "conditional-block-outlived": _in_branch(storing(m.Name("v"), before_store=early)),
         "dtype-of-block": storing(filled),
         "float-equality": storing(value, after_save=(element, when_equal)),
         "gather-exceeds-buffer": _piped(plain, sources=3),
@@ -49,7 +52,11 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         "misuse-in-dead-code": storing(
             value, after_store=(_NODE, m.If(op(">", _X, 0), (m.Release("a", "pop"),) * 2))
         ),
+        "multicast-to-unequal-addresses": _multicast_after_own_block(plain),
         "name-escapes-region": storing(value, after_load=(in_loop, m.Assign("n", m.Name("k")))),
+        "narrow-broadcast-beside-wide-value": storing(
+            m.Op("typecast", (spread,), dtype="float32"), result="float32"
+        ),
         "net-without-callback": tree.rewrite_kernel(
             specimens()["net-test"], lambda s: () if isinstance(s, m.OnPipes) else (s,)
         ),
@@ -64,6 +71,10 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             buffers=tuple(replace(b, blocks=choices.integer(12, 32)) for b in large.buffers),
         ),
         "raw-access-on-the-other-side": storing(value, after_load=(element,)),
+        "receive-posted-twice": tree.rewrite_kernel(_piped(plain, sources=1), _twice),
+        "reserved-block-copied-out": storing(
+            value, after_load=(m.Copy("slot", m.Slice("out", (_ZERO, _ONE), (None, None))),)
+        ),
         "store-changes-dtype": storing(value, result="float32"),
         "store-into-waited-block": storing(a, before_store=(m.Store("a", value),)),
         "unstored-buffer-function": storing(
@@ -80,6 +91,41 @@ def _through_one_buffer(statement: m.Statement) -> m.Body:
     if isinstance(statement, m.With):
         return (replace(statement, items=tuple(map(moved, statement.items))),)
     return (moved(statement) if isinstance(statement, m.Acquire) else statement,)
+
+
+def _in_branch(kernel: m.Kernel) -> m.Kernel:
+    compute, *others = kernel.threads
+    guarded = replace(compute, body=(_NODE, m.If(op("==", _X, 0), compute.body)))
+    return replace(kernel, threads=(guarded, *others))
+
+
+def _twice(statement: m.Statement) -> m.Body:
+    """Two transfers for each one, of which both receives are posted before either is awaited."""
+    if isinstance(statement, m.For):
+        return (replace(statement, stop=m.Const(2)),)
+    if not isinstance(statement, m.OnPipes):
+        return (statement,)
+    if statement.role == "if_src":
+        (sending,) = statement.body
+        drop = m.With((m.Acquire("gone", "outgoing", "wait"),), ())
+        return (replace(statement, body=(sending, drop) * 2),)
+    names = ("first", "second")
+    blocks = tuple(m.Acquire(name, "incoming", "reserve") for name in names)
+    posts = tuple(m.Copy("pipe", name, False, f"{name}_tx") for name in names)
+    waits = tuple(m.Await(f"{name}_tx") for name in names)
+    pushes = tuple(m.Release(name, "push") for name in names)
+    return (replace(statement, body=(*blocks, *posts, *waits, *pushes)),)
+
+
+def _multicast_after_own_block(kernel: m.Kernel) -> m.Kernel:
+    """Of two receivers, one has put a block of its own through the buffer before."""
+    piped = _piped(kernel, sources=1)
+    compute, reader, writer = piped.threads
+    load = m.Copy(m.Slice("inp", (_ZERO, _ONE), (None, None)), "own")
+    own = m.With((m.Acquire("own", "incoming", "reserve"),), (load,))
+    reader = replace(reader, body=(_NODE, m.If(op("==", _X, 1), (own,)), *reader.body))
+    net = m.Net("net", (m.Pipe((2, 0), (0, 0), (1, 0), multicast=True),))
+    return replace(piped, grid=(3, 1), nets=(net,), threads=(compute, reader, writer))
 
 
 def _piped(kernel: m.Kernel, sources: int, inside_with: bool = False) -> m.Kernel:

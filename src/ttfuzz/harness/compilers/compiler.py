@@ -1,5 +1,6 @@
 """A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -70,7 +71,12 @@ class Compiler:
         if self._compiled % _COMPILATIONS_PER_PROCESS == 0:
             self.close()
         reply = self._ask("compile", source=source, warm=True)[-1]
-        return _compilation(reply.get("failure") or reply["result"])
+        fields = reply.get("failure") or reply["result"]
+        if fields.get("headers") and self._connection:
+            # The script wrote them beside itself, in a folder that is another for each process.
+            folder = json.dumps(f"{self._connection.scratch}/").strip('"')
+            fields = json.loads(json.dumps(fields).replace(folder, ""))
+        return _compilation(fields)
 
     def identify(self) -> str:
         """A digest of the files that the compiler consists of."""

@@ -12,14 +12,14 @@ from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine import flakiness, scripts
+from ttfuzz.harness.engine import flakiness, scripts, waivers
 from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import Assessment, WorkerContext, internal_error
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Target
-from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
 _LANES = {"all": 90, "all but one": 8, "none": 2}
@@ -60,7 +60,9 @@ class CaseSource:
         mutating = bool(self.parents) and aside.chance(_MUTATED_SHARE)
         for _ in range(_MUTANT_DRAWS * mutating):
             parent = _load(target, aside.pick(self.parents))
-            mutant = None if parent is None else target.mutate(parent, aside, steering)
+            if parent is None:
+                break
+            mutant = target.mutate(target.respelled(parent, self.missing), aside, steering)
             if mutant is None:
                 break
             if self._owns(target, mutant):
@@ -101,7 +103,11 @@ def run_batch(
             if not isinstance(item, StoredFile):
                 made.append((item, *source.program(target, item)))
             elif (program := _stored_program(target, item)) is not None:
-                made.append((item, program, False))
+                program = target.respelled(program, source.missing)
+                if absent := target.features(program) & source.missing & target.optional_features:
+                    cases.append(source.unjudged(item, _not_owed(absent)))
+                else:
+                    made.append((item, program, False))
             elif fatal:
                 cases.append(source.unjudged(item, fatal))
             else:
@@ -132,6 +138,11 @@ def _stored_program(target: Target[Any], item: StoredFile) -> Any:
     if program is not None and item.as_written and target.dumps(program) != item.source:
         return None
     return program
+
+
+def _not_owed(features: frozenset[str]) -> Judgement:
+    detail = f"the compiler lacks {', '.join(sorted(features))}, as a sound one may"
+    return Judgement(Verdict.UNSUPPORTED, detail, f"{waivers.WAIVED}: an optional feature")
 
 
 def _is_recompiled(item: int | StoredFile) -> bool:

@@ -66,7 +66,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         campaign = _Campaign(plan, clock, pool, output, target, found)
         yield Started(campaign.run, campaign.resumed)
         yield from campaign.open_corpus()
-        yield from campaign.findings.review_earlier(pool, campaign.source)
+        yield from campaign.findings.review_earlier(pool, campaign.source, settings)
         yield from campaign.loop()
         return campaign.finish()
 
@@ -238,11 +238,13 @@ class _Campaign:
         run.seconds = round(self._earlier_seconds + self._clock.elapsed, 2)
         run.finished = not self._stopped
         run.findings = self.findings.lines()
+        found = [*self.findings.unjudged]
         if not answered:
-            run.problems += problems.of_run(run, self._plan, self._target.optional_features)
+            found += problems.of_run(run, self._plan, self._target.optional_features)
             if run.finished:
-                run.problems += self._schedule.left_undone(self._pool.running, self.source)
-        run.problems += self._tally.problems()
+                left = self._schedule.left_undone(self._pool.running, self.source)
+                found += map(problems.Problem, left)
+        run.problems += problems.explained([*found, *self._tally.problems()], run, self._plan)
         said = [finding.refusal for finding in self.findings.by_id.values() if finding.refusal]
         if said and self._plan.is_gate:
             fragments = [*self._plan.settings.accepted_refusals, *map(refusals.fragment, said)]

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness.engine import refusals
+from ttfuzz.harness.engine import refusals, waivers
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets import registry
@@ -25,6 +25,8 @@ class Assessment:
     judgement: Judgement
     # The baseline's judgement, if there is one and it was asked.
     baseline: Judgement | None = None
+    # The features for which it was not asked: the reference alone then has the say.
+    baseline_lacks: tuple[str, ...] = ()
 
     @property
     def is_failure(self) -> bool:
@@ -33,11 +35,6 @@ class Assessment:
     @property
     def is_accepted(self) -> bool:
         return self.judgement.symptom == refusals.ACCEPTED
-
-
-def is_waived(judgement: Judgement, waived_calls: frozenset[str]) -> bool:
-    """Sessions say so by opening the symptom with this word."""
-    return bool(waived_calls) and judgement.symptom.startswith("waived")
 
 
 def _by_rule(judgement: Judgement) -> dict[str, str]:
@@ -146,21 +143,37 @@ class WorkerContext:
             return judgement.verdict.is_bug or refusals.is_declined(judgement)
 
         pairs = list(zip(programs, judgements, strict=True))
-        asked = list(dict.fromkeys(p for p, j in pairs if self.baseline and is_asked(j)))
+        lacks = {p: self.baseline_lacks(p) for p, j in pairs if self.baseline and is_asked(j)}
+        asked = [program for program in lacks if not lacks[program]]
         answers = dict(zip(asked, self.judge_all(asked, on_baseline=True), strict=True))
-        return [self.assessment_of(judgement, answers.get(program)) for program, judgement in pairs]
+        return [self.assessment_of(j, answers.get(p), lacks.get(p, ())) for p, j in pairs]
 
-    def assessment_of(self, judgement: Judgement, baseline: Judgement | None) -> Assessment:
+    def baseline_lacks(self, program: Any) -> tuple[str, ...]:
+        """Nothing if the compiler under test lacks a feature too: then both refuse the program."""
+        if not self.baseline or program is None:
+            return ()
+        features = self.target.features(program)
+        lacking = self.session(on_baseline=True).lacking(features)
+        return tuple(sorted(lacking)) if lacking and not self.session().lacking(features) else ()
+
+    @property
+    def deliberate_refusals(self) -> frozenset[str]:
+        return self.target.deliberate_refusals if self.settings.shipped_acceptances else frozenset()
+
+    def assessment_of(
+        self, judgement: Judgement, baseline: Judgement | None, lacks: tuple[str, ...] = ()
+    ) -> Assessment:
         if baseline is not None:
             baseline = replace(baseline, listings=())
             self._warnings_lacked.update(new_warnings(judgement, baseline).keys())
         accepted = self.settings.accepted_refusals
-        return Assessment(refusals.revised(judgement, baseline, accepted), baseline)
+        judgement = refusals.revised(judgement, baseline, accepted, self.deliberate_refusals)
+        return Assessment(judgement, baseline, lacks)
 
     def in_doubt(self, judgement: Judgement) -> bool:
-        if judgement.is_sound:
-            return refusals.is_declined(judgement)
-        return not is_waived(judgement, self.settings.waived_calls)
+        # No waiver covers a refusal of what the baseline gets right.
+        is_open = not (judgement.is_sound or waivers.is_waived(judgement, self.settings))
+        return is_open or refusals.is_declined(judgement)
 
     def _has_doubtful_warning(self, judgement: Judgement) -> bool:
         seen, rules = self._warnings_seen, _by_rule(judgement).keys()

@@ -122,7 +122,8 @@ def count_repeats(
     if failure.symptom != UNSTABLE and len(bugs) == len(tries):
         # It fails every time, if not always in the same words.
         return len(tries) + 1, len(tries) + 1
-    if context.baseline and _baseline_is_as_unsteady(context, program, failure):
+    has_a_say = context.baseline and not context.baseline_lacks(program)
+    if has_a_say and _baseline_is_as_unsteady(context, program, failure):
         return Dismissal("the baseline fails at random in the same way", on_baseline_too=True)
     return len(again) + 1, len(tries) + 1
 

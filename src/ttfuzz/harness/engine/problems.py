@@ -1,6 +1,7 @@
 """Why a run that found nothing would still prove nothing. Each problem makes its status 2."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
+from typing import NamedTuple
 
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.runs import Run
@@ -17,40 +18,58 @@ _FEW_FAULTS, _SHARE_OF_FAULTS = 3, 0.05
 _SHARE_OF_CALLS_IN_FUZZ = 0.01
 
 
-def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[str]:
+class Problem(NamedTuple):
+    text: str
+    # The causes to waive, for it to go away.
+    causes: frozenset[str] = frozenset()
+
+
+def explained(problems: Sequence[Problem], run: Run, plan: Plan) -> list[str]:
+    """All get the same line, since a key can stand only once in the settings."""
+    causes = frozenset().union(*(problem.causes for problem in problems))
+    advice = _waive(run, "waived_causes", causes | plan.settings.waived_causes) if causes else ""
+    return [f"{each.text} {advice}" if each.causes else each.text for each in problems]
+
+
+def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[Problem]:
     if not run.finished:
         advice = "" if plan.is_gate else " The same command resumes it."
-        yield f"The run was interrupted.{advice}"
+        yield Problem(f"The run was interrupted.{advice}")
     elif run.passed < plan.least_compared:
-        yield (
+        yield Problem(
             f"Only {run.passed} cases were compared and found right; "
             f"at least {plan.least_compared} must be."
         )
     yield from _too_much_untested(run)
-    yield from _unknown_calls(run, plan)
-    yield from _lost_features(run, plan, optional_features)
-    for reason, count in run.lost.most_common():
-        yield f"{count} cases can be judged on the baseline but not on this compiler: {reason}."
-    for reason, count in run.unjudged_on_baseline.most_common():
-        yield f"{count} cases fail on this compiler and cannot be judged on the baseline: {reason}."
-    if run.machine_faults.total() > max(_FEW_FAULTS, _SHARE_OF_FAULTS * run.cases):
-        yield f"This machine spoiled {run.machine_faults.total()} cases, which is too many."
+    yield from map(Problem, _unknown_calls(run, plan))
+    yield from map(Problem, _lost_features(run, plan, optional_features))
+    for counts, what in (
+        (run.lost, "can be judged on the baseline but not on this compiler"),
+        (run.unjudged_on_baseline, "fail on this compiler and cannot be judged on the baseline"),
+    ):
+        for cause, count in counts.most_common():
+            yield Problem(f"{count} cases {what}: {cause}.", frozenset({cause}))
+    if (faults := run.machine_faults.total()) > max(_FEW_FAULTS, _SHARE_OF_FAULTS * run.cases):
+        yield Problem(f"This machine spoiled {faults} cases, which is too many.")
 
 
-def _too_much_untested(run: Run) -> Iterator[str]:
+def _too_much_untested(run: Run) -> Iterator[Problem]:
     # With a finding, failures are the answer. Without one, each of them was excused.
     excused = {} if run.new_findings else {v: n for v, n in run.verdicts.items() if v.is_bug}
     parts = {
-        "could not be judged": run.unjudged,
-        "were refused with a diagnostic that the settings accept": run.accepted,
+        "could not be judged": run.unjudged - run.waived,
+        "were waived": run.waived,
+        "were refused with a diagnostic that ttfuzz or the settings accept": run.accepted,
         "failed and were excused, as known or as the baseline's too": sum(excused.values()),
     }
     untested = sum(parts.values())
     # Released tools draw the line of legality wrongly for over half of some targets' programs.
     misjudged = excused.get(Verdict.WRONG_ACCEPT, 0) + excused.get(Verdict.WRONG_REJECT, 0)
-    if 2 * (untested - misjudged) > run.cases or untested > _MOST_UNTESTED * run.cases:
-        said = ", and ".join(f"{count} {what}" for what, count in parts.items() if count)
-        yield f"Of {run.cases} cases, {said}."
+    said = ", and ".join(f"{count} {what}" for what, count in parts.items() if count)
+    if untested > _MOST_UNTESTED * run.cases:
+        yield Problem(f"Of {run.cases} cases, {said}. No waiver makes up for so many.")
+    elif 2 * (untested - misjudged - run.waived) > run.cases:
+        yield Problem(f"Of {run.cases} cases, {said}.", frozenset(run.unjudged_causes))
 
 
 def _unknown_calls(run: Run, plan: Plan) -> Iterator[str]:
@@ -67,16 +86,18 @@ def _unknown_calls(run: Run, plan: Plan) -> Iterator[str]:
 
 
 def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[str]:
-    if plan.baseline:
-        return  # It says, case by case, what there was to lose.
     waived = plan.settings.waived_features
     # `fuzz` is also for old compilers, which never had all features.
-    lacking = set(run.missing_features if plan.is_gate else ()) - optional - waived
+    lacking = set(run.missing_features) - optional - waived
+    if plan.baseline or not plan.is_gate:
+        lacking = set()
     unjudged = {
         feature
         for feature, count in run.unjudged_features.items()
-        if count >= _CASES_TO_LOSE_A_FEATURE and feature not in {*run.features, *optional, *waived}
+        if count >= _CASES_TO_LOSE_A_FEATURE and feature not in {*run.features, *waived}
     }
+    # Of its own features, a baseline says case by case what there was to lose.
+    unjudged = unjudged & set(run.beyond_baseline) if plan.baseline else unjudged - optional
     causes = [f"The compiler lacks {first_few(sorted(lacking))}."] if lacking else []
     if unjudged and run.passed:
         causes.append(f"No case with {first_few(sorted(unjudged))} could be judged.")
@@ -84,6 +105,6 @@ def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[s
         yield " ".join([*causes, _waive(run, "waived_features", lacking | unjudged | waived)])
 
 
-def _waive(run: Run, key: str, names: set[str]) -> str:
+def _waive(run: Run, key: str, names: Set[str]) -> str:
     run.settings_lines.append(toml_line(key, sorted(names)))
     return f"To go on without testing those, put this in the settings: {run.settings_lines[-1]}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Listing, Verdict
 
-# The symptom of a pass that rests on `accepted_refusals`.
+# The symptom of a pass that rests on `accepted_refusals`, or on a shipped acceptance.
 ACCEPTED = "accepted refusal"
 # What differs from program to program: numbers, quoted names, types and places.
 _PARTICULAR = re.compile(r"'[^']*'|`[^`]*`|\"[^\"]*\"|[(<{\[].*[)>}\]]|\S*\d\S*|[\x00-\x1f]")
@@ -39,9 +39,19 @@ def fragment(text: str) -> str:
     return longest if len(longest) >= _SHORTEST_FRAGMENT else line
 
 
-def revised(judgement: Judgement, baseline: Judgement | None, accepted: Iterable[str]) -> Judgement:
+def revised(
+    judgement: Judgement,
+    baseline: Judgement | None,
+    accepted: Iterable[str] = (),
+    deliberate: frozenset[str] = frozenset(),
+) -> Judgement:
     """A compiler may decline a program only for as long as it has never compiled it rightly."""
-    if is_declined(judgement) and baseline is not None and ran_right(baseline):
+    is_new = is_declined(judgement) and baseline is not None and ran_right(baseline)
+    feature = next((each for each in judgement.declined_for if each in deliberate), None)
+    if feature and (is_new or judgement.verdict is Verdict.UNSUPPORTED):
+        why = f"it has {feature}, which newer compilers refuse on purpose, in these words"
+        return _accepted(judgement, why, judgement.refusal)
+    if is_new:
         said = judgement.refusal or judgement.detail
         judgement = replace(
             judgement,
@@ -54,9 +64,10 @@ def revised(judgement: Judgement, baseline: Judgement | None, accepted: Iterable
         )
     said = diagnostic(judgement)
     if said and (line := next((line for line in accepted if line in said), None)):
-        why = f"the settings accept refusals that say {line!r}"
-        detail = f"{why}: {said}"
-        return Judgement(
-            Verdict.PASS, detail, ACCEPTED, evidence=why, refusal=said, output=judgement.output
-        )
+        return _accepted(judgement, f"the settings accept refusals that say {line!r}", said)
     return judgement
+
+
+def _accepted(judgement: Judgement, why: str, said: str) -> Judgement:
+    accepted = Judgement(Verdict.PASS, f"{why}: {said}", ACCEPTED, evidence=why, refusal=said)
+    return replace(accepted, output=judgement.output, subject=judgement.subject)

@@ -4,18 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ttfuzz.harness.engine import waivers
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.batches import CaseSource, run_batch
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.events import Event, Found, Note
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.pool import Pool
+from ttfuzz.harness.engine.problems import Problem
 from ttfuzz.harness.engine.schedule import TriageStep
 from ttfuzz.harness.engine.triage import UnderTest, unreduced
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding, absorb
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import FindingLine, Run
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles.verdict import Judgement
 
@@ -29,8 +32,9 @@ class RunFindings:
         self._output, self._run, self._backlog = output, run, backlog
         # Those of earlier runs that still fail. This run finds each again, or a better one.
         self._inherited: list[Finding] = []
+        self.unjudged: list[Problem] = []
 
-    def review_earlier(self, pool: Pool, source: CaseSource) -> Iterator[Event]:
+    def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
         """Findings that earlier runs left in the folder count for as long as they still fail."""
         run, output = self._run, self._output
         earlier = {
@@ -57,11 +61,12 @@ class RunFindings:
                 judgement, fails = Judgement(finding.verdict, finding.detail, finding.symptom), True
             now_seen = replace(case, assessment=replace(case.assessment, judgement=judgement))
             known = any(c.known and now_seen.is_explained_by(c) for c in self._backlog.causes)
-            if not (judgement.is_sound or judgement.verdict.is_bug):
-                run.problems.append(
-                    f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "
-                    f"If it no longer matters, remove {path.parent}."
-                )
+            if waivers.is_waived(judgement, settings):
+                yield Note(f"The earlier finding {finding.id} is not compared: {judgement.detail}")
+            elif causes := waivers.unwaived(judgement, settings):
+                text = f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "
+                text += f"If it no longer matters, remove {path.parent}."
+                self.unjudged.append(Problem(text, causes))
             elif known or not fails:
                 output.retire(finding)
                 yield Note(f"The earlier finding {finding.id} is now fixed or known: retired.")
@@ -140,7 +145,7 @@ class RunFindings:
         run.untriaged += len(backlog) + backlog.overflowed
         for finding in self.by_id.values():
             self._output.save(finding)
-        for finding in [] if interrupted or run.problems else self._inherited:
+        for finding in [] if interrupted or run.problems or self.unjudged else self._inherited:
             if finding.id not in self.by_id:
                 self._output.remove(finding)
 

@@ -44,15 +44,22 @@ def _assess(context: WorkerContext, script: StoredFile) -> list[tuple[Any, Asses
         theirs = context.check(script.path, on_baseline=True)
         matches = (_counterpart(calls, place, theirs) for place in range(len(calls)))
         answers = [_NOT_REACHED if match is None else theirs[match][1] for match in matches]
-    return [
-        (program, context.assessment_of(_if_ours_to_judge(judgement, answer), answer))
-        for (program, judgement), answer in zip(calls, answers, strict=True)
-    ]
+    results = []
+    for (program, judgement), answer in zip(calls, answers, strict=True):
+        lacks = context.baseline_lacks(program) if answer else ()
+        answer = None if lacks else answer
+        judgement = _if_ours_to_judge(judgement, answer)
+        results.append((program, context.assessment_of(judgement, answer, lacks)))
+    return results
 
 
 def _counterpart(calls: _Calls, place: int, others: _Calls) -> int | None:
     """The same call in another run of the script, which may have left out other repeats."""
     program, subject = calls[place][0], calls[place][1].subject
+    if program is None and not subject and calls[place][1].refusal:
+        # A refusal ended the script, so it stands for the next call, which was never made.
+        made = {judgement.subject for _, judgement in calls[:place]}
+        return next((i for i, (_, other) in enumerate(others) if other.subject not in made), None)
     turn = sum(judgement.subject == subject for _, judgement in calls[:place])
     same_subject = [i for i, (_, judgement) in enumerate(others) if judgement.subject == subject]
     in_turn = same_subject[turn : turn + 1]

@@ -41,13 +41,16 @@ class Probe:
     missing: frozenset[str]
     # One for each known reproducer; None where it needs a missing feature.
     judgements: tuple[Judgement | None, ...]
+    deliberate_refusals: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Survey:
     version: str
     build: str
+    # The features that are not generated, and those that the reference alone judges.
     missing: frozenset[str]
+    beyond_baseline: frozenset[str]
     states: list[KnownState]
     live: list[Cause]
     # The entries that the baseline passes: the new compiler has to pass them too.
@@ -90,13 +93,19 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
             raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
     session = context.session(on_baseline)
     missing = session.missing_features()
+    programs = [target.respelled(program, missing) for program in programs]
     possible = [program for program in programs if not target.features(program) & missing]
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
     for bug, program in zip(bugs, programs, strict=True):
         if bug.entry.flaky and program in judged and judged[program].is_sound:
             judged[program] = flakiness.first_bug(context, program, on_baseline)
     judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
-    return Probe(session.version, session.build, missing, tuple(judgements))
+    deliberate = context.deliberate_refusals
+    return Probe(session.version, session.build, missing, tuple(judgements), deliberate)
+
+
+def _not_to_generate(context: WorkerContext, new: Probe, old: Probe) -> frozenset[str]:
+    return context.target.not_to_generate(new.missing, old.missing)
 
 
 def survey(
@@ -110,7 +119,10 @@ def survey(
     probes = [found for found in (yield from pool.gather(jobs)) if found]
     new, old = probes[0], probes[-1]
 
-    result = Survey(new.version, new.build, old.missing, [], [], [])
+    (missing,) = yield from pool.gather([partial(_not_to_generate, new=new, old=old)])
+    result = Survey(
+        new.version, new.build, missing, old.missing - new.missing - missing, [], [], []
+    )
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
         state = KnownState(
@@ -120,16 +132,16 @@ def survey(
         baseline_passes = has_baseline and there is not None and there.is_sound
         if baseline_passes:
             result.to_replay.append(bug)
-        if here is None or there is None:
+        if here is None:
             continue
-        here = refusals.revised(here, there if has_baseline else None, ())
+        here = refusals.revised(here, there if has_baseline else None, (), new.deliberate_refusals)
         if here.is_sound:
             state.state = "absent" if baseline_passes else "fixed"
         elif here.verdict.is_bug and baseline_passes:
             state.state = "new"
         elif here.verdict.is_bug:
             state.state = "live"
-            shown = there if there.verdict.is_bug else here
+            shown = there if there and there.verdict.is_bug else here
             symptom = shown.symptom if entry.symptom is None else entry.symptom
             cause = Cause(entry.id, entry.verdict, symptom, entry.triggers, True, entry.flaky)
             result.live.append(cause)
@@ -162,7 +174,7 @@ def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) ->
         run = last
     hits = {entry.id: entry.hits for entry in run.known}
     run.known = [e.model_copy(update={"hits": hits.get(e.id, 0)}) for e in found.states]
-    run.missing_features = sorted(found.missing)
+    run.missing_features, run.beyond_baseline = sorted(found.missing), sorted(found.beyond_baseline)
     run.all_features, run.all_emitted = sorted(target.all_features), sorted(target.all_emitted)
     run.problems, run.settings_lines = [], []
     return run

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from ttfuzz.harness.engine import waivers
 from ttfuzz.harness.engine.case import Case
-from ttfuzz.harness.engine.context import is_waived, new_warnings
+from ttfuzz.harness.engine.context import new_warnings
 from ttfuzz.harness.engine.events import Event, Note
+from ttfuzz.harness.engine.problems import Problem
 from ttfuzz.harness.engine.survey import TargetInfo
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import NewWarning, Run
@@ -13,6 +15,8 @@ from ttfuzz.harness.support import storage
 
 # Each is a line of every report.
 _MOST_FILES_NAMED, _MOST_RULES = 10, 20
+# Causes are meant to be few. This keeps the record small when a target's are not.
+_MOST_CAUSES = 100
 
 
 class Tally:
@@ -20,18 +24,23 @@ class Tally:
         self, run: Run, output: OutputFolder, settings: Settings, target: TargetInfo
     ) -> None:
         self._run, self._output, self._settings, self._target = run, output, settings, target
-        self._unjudged_files: list[str] = []
+        self._unjudged_files: list[Problem] = []
         output.forget_warnings()
 
     def count(self, case: Case, is_known: bool) -> Iterator[Event]:
-        run, judgement, baseline = self._run, case.judgement, case.assessment.baseline
-        waived = is_waived(judgement, self._settings.waived_calls)
-        unjudged = not (judgement.is_sound or judgement.verdict.is_bug or waived)
+        run, settings, baseline = self._run, self._settings, case.assessment.baseline
+        judgement = waivers.marked(case.judgement, settings)
+        waived = waivers.is_waived(judgement, settings)
+        # The causes that keep it from being judged, and are not waived.
+        unjudged = waivers.unwaived(judgement, settings)
         is_exempt = bool(case.features & self._settings.waived_features)
         if case.index is not None:
             run.count(case.origin, case.features, judgement)
             run.mutated += case.mutated
             run.unjudged += not judgement.verdict.is_judged or waived
+            run.waived += waived
+            if unjudged <= run.unjudged_causes.keys() or len(run.unjudged_causes) < _MOST_CAUSES:
+                run.unjudged_causes.update(unjudged)
             run.accepted += case.assessment.is_accepted
             if unjudged and not is_exempt:
                 run.unjudged_features.update(case.features)
@@ -40,18 +49,19 @@ class Tally:
             # An old compiler need not take our own scripts, as long as nothing is lost by it.
             is_lost = baseline is not None and baseline.verdict.is_judged
             if unjudged and (is_lost or case.path not in self._target.gate_scripts):
-                self._unjudged_files.append(f"{case.origin} cannot be judged: {judgement.detail}")
-            elif unjudged or waived:
+                text = f"{case.origin} cannot be judged: {judgement.detail.rstrip('. ')}."
+                self._unjudged_files.append(Problem(text, unjudged))
+            elif unjudged or waived or (case.assessment.is_accepted and not case.source):
                 yield Note(f"{case.origin} is not compared: {judgement.detail}")
         if baseline is None:
             return
         if judgement.verdict.is_bug and not case.assessment.is_failure:
             if baseline.verdict.is_bug or is_known:
                 run.also_on_baseline += 1
-            elif not is_waived(baseline, self._settings.waived_calls):
-                run.unjudged_on_baseline[baseline.symptom] += 1
+            else:
+                run.unjudged_on_baseline.update(waivers.unwaived(baseline, settings))
         elif unjudged and baseline.verdict.is_judged and case.index is not None and not is_exempt:
-            run.lost[judgement.symptom] += 1
+            run.lost.update(unjudged)
         for rule, text in new_warnings(judgement, baseline).items():
             self._note_warning(case, rule, text)
 
@@ -65,7 +75,11 @@ class Tally:
             )
             warnings.append(NewWarning(rule=rule, text=text, example=str(example.absolute())))
 
-    def problems(self) -> list[str]:
-        named = self._unjudged_files[:_MOST_FILES_NAMED]
-        others = len(self._unjudged_files) - len(named)
-        return named + [f"Nor can {others} more stored programs."] * bool(others)
+    def problems(self) -> list[Problem]:
+        named, others = (
+            self._unjudged_files[:_MOST_FILES_NAMED],
+            self._unjudged_files[_MOST_FILES_NAMED:],
+        )
+        causes = frozenset().union(*(problem.causes for problem in others))
+        rest = Problem(f"Nor can {len(others)} more stored programs.", causes)
+        return [*named, rest] if others else named

@@ -15,7 +15,7 @@ from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
-from ttfuzz.harness.records.causes import Cause, kind_of
+from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
 from ttfuzz.harness.records.findings import Finding, Twin
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.interface import Explanation, Target
@@ -51,6 +51,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
     return Finding(
         id=f"unreduced-{name}",
         **asdict(under_test),
+        baseline_lacks=case.assessment.baseline_lacks,
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
@@ -137,7 +138,7 @@ def investigate(
     causes: Sequence[Cause],
     earlier: Sequence[Finding],
     seconds: float,
-) -> Finding | None:
+) -> Finding | Dismissal | None:
     """Rerun, reduce and describe a failure, reporting the best finding so far at each step.
 
     None means that a case that had not been rerun did not fail again.
@@ -187,6 +188,8 @@ def investigate(
 
     for _ in reducer.steps():
         context.report(draft(reducer.best))
+    if _is_older_than_its_feature(target, reducer, case):
+        return Dismissal("it does not need what the baseline lacks", on_baseline_too=True)
     if reducer.best not in reducer.assessed and not reducer.complete:
         return as_found
     if as_found.is_flaky:
@@ -213,6 +216,19 @@ def investigate(
     context.report(finding)
     judgement = reducer.assessed.get(program, case.assessment).judgement
     return finding.model_copy(update={"explanation": context.session().explain(program, judgement)})
+
+
+def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:
+    """Whether both compilers fail alike once the feature that the baseline lacks is cut away."""
+    if not reducer.assessed.get(reducer.best, case.assessment).baseline_lacks:
+        return False
+    return any(
+        each.baseline is not None
+        and same_kind(each.judgement, reducer.judgement)
+        and same_kind(each.baseline, reducer.judgement)
+        for candidate in islice(target.smaller(reducer.best), _CANDIDATES_A_STEP)
+        if (each := reducer.assessed.get(candidate))
+    )
 
 
 def _is_right(neighbour: Judgement, failure: Judgement) -> bool:

@@ -50,6 +50,8 @@ class Finding(BaseModel):
     # A digest of the compiler's content, where the target gives one.
     build: str = ""
     baseline: str | None = None
+    # The reproducer's features that the baseline lacks, if that is why it has no say.
+    baseline_lacks: tuple[str, ...] = ()
     verdict: Verdict
     symptom: str
     detail: str

@@ -115,7 +115,9 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
         yield fenced(twin_diff(finding), "diff")
     if finding.cures:
         yield f"It passes under {inline(', '.join(f'`{cure}`' for cure in finding.cures))}."
-    if finding.baseline:
+    if finding.baseline_lacks:
+        yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
+    elif finding.baseline:
         named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
         yield f"It passes on the baseline{named}."
     if finding.releases:

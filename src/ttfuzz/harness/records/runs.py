@@ -76,10 +76,13 @@ class Run(BaseModel):
     compared: int = 0
     # The compared cases that were right: all that a run has to show for a compiler.
     passed: int = 0
-    # Cases that were refused with a diagnostic that the settings accept.
+    # Cases that were refused with a diagnostic that is accepted.
     accepted: int = 0
     # Cases that tested nothing: unsupported, invalid or waived.
     unjudged: int = 0
+    # The waived ones among them, and the causes of the others, by the names that would waive them.
+    waived: int = 0
+    unjudged_causes: Counter[str] = Counter()
     verdicts: dict[Verdict, int] = Field(default_factory=lambda: dict.fromkeys(Verdict, 0))
     not_compared: Counter[str] = Counter()
     # One message for each reason, and the case that gave it.
@@ -107,6 +110,8 @@ class Run(BaseModel):
     partners: dict[str, set[str]] = {}
     all_features: list[str] = []
     missing_features: list[str] = []
+    # Those that only the compiler under test has, so that the reference alone judges them.
+    beyond_baseline: list[str] = []
     emitted: set[str] = set()
     all_emitted: list[str] = []
 

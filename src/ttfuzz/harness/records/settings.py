@@ -72,9 +72,11 @@ class Settings(_Table):
     known: Path | None = None
     corpus: Path | None = None
     compile_timeout: Duration = 60.0
+    waived_causes: frozenset[str] = frozenset()
     waived_calls: frozenset[str] = frozenset()
     waived_features: frozenset[str] = frozenset()
     accepted_refusals: tuple[Fragment, ...] = ()
+    shipped_acceptances: bool = True
     passes: tuple[str, ...] = ()
     fuzz: FuzzSettings = FuzzSettings()
     gate: GateSettings = GateSettings()

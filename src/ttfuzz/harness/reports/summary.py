@@ -75,6 +75,9 @@ def statistics(run: Run) -> Iterator[str]:
         yield from _reach(run)
     if run.missing_features:
         yield f"Not generated, as the compiler lacks them: {first_few(run.missing_features)}."
+    if run.beyond_baseline:
+        alone = first_few(run.beyond_baseline)
+        yield f"Held against the reference alone, as the baseline lacks them: {alone}."
     if run.also_on_baseline:
         yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
     for reason, count in run.machine_faults.most_common():

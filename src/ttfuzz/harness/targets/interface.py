@@ -38,6 +38,10 @@ class Session(ABC, Generic[P]):
         """The features that this compiler lacks, found by probing it."""
         return frozenset()
 
+    def lacking(self, features: frozenset[str]) -> frozenset[str]:
+        """Those of the features that this compiler lacks. Override it to probe only for them."""
+        return features & self.missing_features()
+
     @abstractmethod
     def judge(self, programs: Sequence[P]) -> list[Judgement]:
         """One judgement for each program. Batches of about 16 cost least a program."""
@@ -69,6 +73,8 @@ class Target(ABC, Generic[P]):
     optional_features: frozenset[str] = frozenset()
     # Files that every gate runs as they are written, for what no single program can show.
     gate_scripts: tuple[Path, ...] = ()
+    # Features that newer compilers refuse on purpose. See `Judgement.declined_for`.
+    deliberate_refusals: frozenset[str] = frozenset()
 
     @abstractmethod
     def prepare(self, setup: Setup, progress: Progress) -> None:
@@ -76,6 +82,16 @@ class Target(ABC, Generic[P]):
 
     @abstractmethod
     def open(self, setup: Setup) -> Session[P]: ...
+
+    def not_to_generate(
+        self, missing: frozenset[str], on_baseline: frozenset[str]
+    ) -> frozenset[str]:
+        """Given what each compiler lacks. What only the new one lacks is a regression to find."""
+        return missing & on_baseline
+
+    def respelled(self, program: P, missing: frozenset[str]) -> P:
+        """The same program with no missing feature, if it has another spelling."""
+        return program
 
     @abstractmethod
     def generate(self, choices: Choices, steering: Steering) -> P:

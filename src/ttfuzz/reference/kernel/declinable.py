@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 
+from ttfuzz.reference.kernel import destination, lifetimes, pipe_proofs, tree
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.operations import (
     BINARY,
@@ -365,6 +365,14 @@ def row_major(outlines: Sequence[Outline]) -> bool:
 @declinable("compute")
 def integers_in_compute(outline: Outline) -> bool:
     return any(FORMATS[block.type.dtype].limits for block in outline.blocks)
+
+
+for _predicate in destination.PREDICATES:
+    DECLINABLE.add("compute", _predicate)
+for _predicate in (*lifetimes.PREDICATES, pipe_proofs.receive_posted_twice):
+    DECLINABLE.add("thread", _predicate)
+DECLINABLE.add("kernel", pipe_proofs.unpaired_pipe_copies)
+DECLINABLE.add("kernel", pipe_proofs.multicast_to_unequal_addresses)
 
 
 def _is_truth_value(value: Value) -> bool:

@@ -64,6 +64,12 @@ _EXTERN_RELEASES = '''
 HEADER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "partial_release.hpp")
 with open(HEADER, "w") as header:
     header.write("""#pragma once
+#if defined(COMPILE_FOR_TRISC)
+#include "api/compute/common.h"
+using namespace ckernel;
+#else
+#include "api/dataflow/dataflow_api.h"
+#endif
 template <int Buffer, int Tiles> inline void pop_tiles() { cb_pop_front(Buffer, Tiles); }
 template <int Buffer, int Tiles> inline void push_tiles() { cb_push_back(Buffer, Tiles); }
 """)

@@ -7,7 +7,13 @@ from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.reference.kernel.printer import script
 
-_RELEASE_ROUTES = {"ir-release", "extern-release"}
+RELEASE_ROUTES = frozenset({"ir-release", "extern-release"})
+
+
+def with_what_needs_them(missing: frozenset[str]) -> frozenset[str]:
+    if missing >= RELEASE_ROUTES:
+        return missing | {"partial-pop", "partial-push", "illegal:read-after-partial-pop"}
+    return missing
 
 
 class Probes:
@@ -22,12 +28,8 @@ class Probes:
         return frozenset() if lacking and self._refuses("store") else frozenset(lacking)
 
     def not_to_generate(self) -> frozenset[str]:
-        missing = set(self.lacking(specimens()))
-        if missing >= _RELEASE_ROUTES:
-            missing |= {"partial-pop", "partial-push", "illegal:read-after-partial-pop"}
-        if "extern-release" not in missing:
-            missing.add("ir-release")
-        return frozenset(missing)
+        missing = with_what_needs_them(self.lacking(specimens()))
+        return missing if "extern-release" in missing else missing | {"ir-release"}
 
     def _refuses(self, feature: str) -> bool:
         if feature not in self._refused:

@@ -14,7 +14,7 @@ from ttfuzz.harness.compilers.compiler import CapturedCall, Compiler, ScriptLaun
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
-from ttfuzz.harness.targets.kernel import launches
+from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import line_at_fault
 from ttfuzz.harness.targets.kernel.explaining.locate import locate
@@ -88,6 +88,9 @@ class KernelSession(Session[Kernel]):
 
     def missing_features(self) -> frozenset[str]:
         return self._probes.not_to_generate()
+
+    def lacking(self, features: frozenset[str]) -> frozenset[str]:
+        return self._probes.lacking(features)
 
     def prepare(self, kernel: Kernel, compilation: Compilation | None = None) -> Job | Judgement:
         """Everything short of running the kernel, which may already settle it."""
@@ -169,7 +172,8 @@ class KernelSession(Session[Kernel]):
         if capture.error or not results:
             detail = capture.error or f"{path}: the script calls no operation"
             symptom = "the script did not finish" if capture.error else "unread script"
-            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
+            unfinished = Judgement(Verdict.UNSUPPORTED, detail, symptom)
+            results.append((None, decoration.with_refusal(unfinished, path.absolute())))
         return results
 
     def _check_call(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import shrinking
-from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutation import mutate
 from ttfuzz.generators.kernel.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
@@ -14,6 +14,8 @@ from ttfuzz.harness.backends.device.requirements import require_device
 from ttfuzz.harness.backends.simulator.simulator import MODELLED_CALLS
 from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
 from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
+from ttfuzz.harness.targets.kernel.deliberate import DELIBERATE_REFUSALS
+from ttfuzz.harness.targets.kernel.probes import RELEASE_ROUTES, with_what_needs_them
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RELEASES, resolve
 from ttfuzz.reference.kernel import printer, reader, tree
 from ttfuzz.reference.kernel.features import ALL_FEATURES, OPTIONS, SETTINGS
@@ -29,7 +31,8 @@ class KernelTarget(Target[Kernel]):
     all_features = ALL_FEATURES | TRIGGERS.names
     all_emitted = MODELLED_CALLS
     # Either is a way to release part of a block. To lack both is to lack `partial-pop` too.
-    optional_features = frozenset({"ir-release", "extern-release"})
+    optional_features = RELEASE_ROUTES
+    deliberate_refusals = DELIBERATE_REFUSALS
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
@@ -42,6 +45,18 @@ class KernelTarget(Target[Kernel]):
         from ttfuzz.harness.targets.kernel.session import KernelSession
 
         return KernelSession(resolve(setup.compiler, lambda _: None), setup)
+
+    def not_to_generate(
+        self, missing: frozenset[str], on_baseline: frozenset[str]
+    ) -> frozenset[str]:
+        # The IR's form is our own hook into the front end, so no compiler owes it to us.
+        needs_no_hook = "ir-release" in missing or "extern-release" not in on_baseline
+        return with_what_needs_them((missing & on_baseline).union(["ir-release"] * needs_no_hook))
+
+    def respelled(self, program: Kernel, missing: frozenset[str]) -> Kernel:
+        if len(missing & RELEASE_ROUTES) != 1:
+            return program
+        return with_release_route(program, missing)
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
         return generate(choices, steering, TRIGGERS)
