@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.kernel import launches
+from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
@@ -48,7 +48,8 @@ class ScriptCheck:
             if capture.error and not results and self._needs_composition(path):
                 detail = f"this compiler lacks composition: {detail}"
             symptom = "the script did not finish" if capture.error else "unread script"
-            results.append((None, Judgement(Verdict.UNSUPPORTED, detail, symptom)))
+            unfinished = Judgement(Verdict.UNSUPPORTED, detail, symptom)
+            results.append((None, decoration.with_refusal(unfinished, path.absolute())))
         return results
 
     def _needs_composition(self, path: Path) -> bool:

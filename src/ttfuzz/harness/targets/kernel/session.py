@@ -69,6 +69,9 @@ class KernelSession(Session[Kernel]):
     def missing_features(self) -> frozenset[str]:
         return self.probes.not_to_generate()
 
+    def lacking(self, features: frozenset[str]) -> frozenset[str]:
+        return self.probes.lacking(features)
+
     def prepare(self, kernel: Kernel, compilation: Compilation | None = None) -> Job | Judgement:
         """Everything short of running the kernel, which may already settle it."""
         try:
