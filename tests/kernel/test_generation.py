@@ -11,7 +11,7 @@ from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel.features import ALL_FEATURES, CONSTRUCTS
+from ttfuzz.reference.kernel.features import ALL_FEATURES, CONSTRUCTS, UNRELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
@@ -29,7 +29,25 @@ def sample():
 
 def test_every_construct_arises_at_random(sample):
     reached = Counter(feature for _, features in sample for feature in features)
-    assert ALL_FEATURES - TRIGGERS.hard - ILLEGAL - reached.keys() == {"extern-release"}
+    assert ALL_FEATURES - TRIGGERS.hard - ILLEGAL - reached.keys() == {
+        "extern-release",
+        *UNRELEASED,
+    }
+
+
+def test_what_decides_the_use_of_memory_is_common(sample):
+    reached = Counter(feature for _, features in sample for feature in features)
+    phases = ("phases", "overlapping-phases", "phase-of-another-dtype", "buffer-on-some-nodes")
+    assert min(reached[name] for name in (*phases, "relay-loop")) >= 0.03 * len(sample)
+
+
+def test_a_compiler_gets_the_unreleased_language_that_it_has():
+    steering = Steering(missing=frozenset({"exp-options"}), is_probed=True)
+    kernels = [TARGET.generate(SeededChoices(index), steering) for index in range(150)]
+    found = list(map(TARGET.features, kernels))
+    assert UNRELEASED - frozenset().union(*found) == {"exp-options"}
+    assert any("op:reduce_sum" in each and "reduction-shape" not in each for each in found)
+    assert [from_script(script(kernel)) for kernel in kernels] == kernels
 
 
 @pytest.mark.parametrize("feature", sorted({*TRIGGERS.switches, *ILLEGAL}))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import product, takewhile
 
 from ttfuzz.generators.kernel.places import Place
 from ttfuzz.generators.kernel.repair import with_slices_fitted, without_acquisitions
@@ -197,6 +197,10 @@ def deletions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
     if length > 3 and place.position in (0, length // 2):
         yield place.replaced(kernel, count=(length + bool(place.position)) // 2)
     yield place.replaced(kernel)
+    following = place.siblings[place.position :]
+    if len(releases := list(takewhile(lambda s: isinstance(s, m.Release), following))) > 1:
+        # Blocks that are held together are released all by the program, or all by the compiler.
+        yield place.replaced(kernel, count=len(releases))
     if isinstance(place.statement, m.With):
         for item in place.statement.items:
             yield place.replaced(

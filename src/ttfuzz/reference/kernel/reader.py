@@ -197,7 +197,13 @@ def from_script(text: str) -> m.Kernel:
         settings.get("fp32_dest_acc_en"),
         settings.get("dst_full_sync_en"),
     )
-    return _assemble(call, functions)
+    try:
+        return _assemble(call, functions)
+    except Unsupported as error:
+        if declarations is operation.body:
+            raise
+        # What is no statement of a thread may be a declaration, or a call of another function.
+        raise _not_stored(operation) from error
 
 
 def _is_declaration(node: ast.stmt) -> bool:
