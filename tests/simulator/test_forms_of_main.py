@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.backends.simulator import fast_path
+from ttfuzz.harness.compilers.worker.headers import headers
 from ttfuzz.oracles.compilation import Allocation, CompiledBuffer
 
 LEFT, RIGHT = ((0, 0),), ((1, 0),)
@@ -290,12 +291,42 @@ def test_a_right_form_runs(seen, name):
     given, result = seen[name].tensors
     moved = 8 if "group" in name else 1
     assert np.array_equal(result[:moved], given[:moved])
-    assert bool(seen[name].warnings) == ("no node has" in name)
+    assert seen[name].warnings == ()
 
 
 @pytest.mark.parametrize("name", WRONG_FORMS)
 def test_a_wrong_form_is_a_fault(seen, name):
     assert seen[name].fault.rule == name.split()[0], seen[name].fault
+
+
+def test_a_sender_needs_only_the_address_of_a_receivers_buffer(make, run):
+    allocations = (of(0, nodes=LEFT), Allocation((1,), 4 * PAGE, RIGHT, in_tensor=True))
+    kernel = make(**send_to("get_common_arg_val<uint32_t>(2)", *allocations))
+    compute, reader, writer = kernel.threads
+    for buffer, rule in ((1, None), (None, "wild-address")):
+        threads = (compute, replace(reader, buffer_addresses=(buffer,)), writer)
+        fault = run(replace(kernel, threads=threads)).fault
+        assert (fault and fault.rule) == rule
+
+
+def test_headers_are_found_as_a_preprocessor_finds_them(make, run, tmp_path):
+    files = {
+        "first/entry.h": '#include "deep/part.h"\n#include "value.h"\n#include <far.h>\n',
+        "first/deep/part.h": '#include "../value.h"\n#include "value.h"\n#include <cstdint>\n',
+        "first/value.h": "#pragma once\nconstexpr int one = 1;\n",
+        "first/deep/value.h": "constexpr int two = 2;\n",
+        "second/entry.h": "#error the first path wins\n",
+        "second/far.h": '#include "entry_point.h"\nconstexpr int tile = one + two + three;\n',
+        "script/entry_point.h": "constexpr int three = 3;\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    prelude, paths = '#include "entry.h"\n', [tmp_path / "first", tmp_path / "second"]
+    found = tuple(headers([(prelude, paths)], tmp_path / "script"))
+    seen = run(make(prelude=prelude, headers=found, reader=fill(0, "tile"), writer=drain(0)))
+    assert seen.fault is None
+    assert np.array_equal(seen.tensors[1][0], seen.tensors[0][6])
 
 
 def test_each_node_has_all_of_its_own_l1(make, run):
@@ -390,7 +421,6 @@ def test_the_fused_row_normalisation(make, run, pasted, has_gamma):
     row, result = (tensor[:3] for tensor in seen.tensors)
     expected = row / np.sqrt(np.mean(row**2) + 0.25) * (row if has_gamma else 1)
     assert np.allclose(result, expected, rtol=3 * 2**-8)
-    assert seen.warnings[0].startswith("stand-in")
 
 
 def test_a_pasted_normalisation_that_can_be_built_is_run(make, run):

@@ -101,7 +101,7 @@ def faulty_buffers(**arguments):
 def faulty_kernels(**arguments):
     global backing
     kernels = describe_kernels(**arguments)
-    if name == "backs":
+    if name in ("backs", "backs_nothing"):
         backing = ttnn.empty((1, 1024), dtype=ttnn.float32)
         kernels[1].common_runtime_args.append(backing.buffer_address())
     if name == "adds_argument":

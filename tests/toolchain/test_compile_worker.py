@@ -119,6 +119,8 @@ def test_faults_in_the_file_and_in_the_runner_reach_the_description(faulty, scri
 def test_a_newer_runners_launch_is_described_or_called_unreadable(faulty, script):
     backed = faulty.compile(script(name="backs"))
     assert (backed.threads[1].buffer_addresses, backed.scratch_bytes) == ((1,), 0)
+    unused = faulty.compile(script(name="backs_nothing"))
+    assert (unused.threads[1].buffer_addresses, unused.scratch_bytes) == ((None,), 0)
     assert faulty.compile(script(name="adds_argument")).kind == "unreadable"
     assert faulty.compile(script(name="asks_device")).kind == "unreadable"
 
@@ -141,7 +143,8 @@ def test_nothing_outlives_a_killed_harness(release, script, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     code = (
         "import sys\n"
-        "from ttfuzz.harness.targets.kernel import compiler, toolchain\n"
+        "from ttfuzz.harness.compilers import compiler\n"
+        "from ttfuzz.harness.toolchains import toolchain\n"
         "compiler.Compiler(toolchain.resolve(sys.argv[1], print), 600).compile(sys.argv[2])"
     )
     environment = os.environ | {"TMPDIR": str(temporary)}

@@ -21,7 +21,7 @@ from ttfuzz.harness.backends.simulator.lowering import (
     UNPACK,
     Lowering,
 )
-from ttfuzz.harness.backends.simulator.streams import caution, fail, unsupported
+from ttfuzz.harness.backends.simulator.streams import fail, unsupported
 
 # Declared as a float, and received as its bits.
 FloatBits: TypeAlias = int
@@ -271,8 +271,6 @@ class ComputeCalls(Lowering):
             text = "asks for a row normalisation that is not of 1 to 8 bfloat16 tiles"
             self.emit(UNPACK, fail, "crash", "invalid-cpp", text)
             return
-        text = f"calls {self.call}, whose meaning is modelled and whose pasted text is not run"
-        self.emit(UNPACK, caution, "stand-in", text)
         self._source(cb, "SrcB")
         rounding = self._source(cb, "SrcA")
         self.emit(UNPACK, dst.unpack, [(cb, tile, rounding) for tile in range(count)])

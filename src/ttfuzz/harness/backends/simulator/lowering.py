@@ -19,7 +19,7 @@ from ttfuzz.harness.backends.simulator.formats import (
 )
 from ttfuzz.harness.backends.simulator.inits import Configuration, Problem, Program, check_format
 from ttfuzz.harness.backends.simulator.pages import FULL_TILE, PageForm
-from ttfuzz.harness.backends.simulator.streams import Handler, Step, caution, fail
+from ttfuzz.harness.backends.simulator.streams import Handler, Step, fail
 from ttfuzz.oracles.compilation import CompiledKernel
 
 UNPACK, MATH, PACK = range(3)
@@ -91,11 +91,7 @@ class Lowering:
 
     def _format_for_init(self, cb: int) -> Format:
         """An init may be hoisted above code that never runs, whose buffers need no memory."""
-        if cb in self._forms:
-            return self._format(cb)
-        text = f"calls {self.call} on buffer {cb}, which is not allocated"
-        self.emit(UNPACK, caution, "init-of-unallocated-buffer", text)
-        return _NO_FORMAT
+        return self._format(cb) if cb in self._forms else _NO_FORMAT
 
     def _require(self, stream: int, problem: Problem, cb: int | None = None) -> None:
         if problem:

@@ -142,8 +142,3 @@ def fail(stream: Stream, kind: Kind, rule: str, text: str, buffer: int | None = 
     if kind != "protocol":
         raise stream.error(kind, rule, text, buffer)
     stream.breach(rule, text, buffer)
-
-
-def caution(stream: Stream, rule: str, text: str) -> None:
-    """The step for a warning that shows in the trace alone."""
-    stream.warn(rule, text)
