@@ -69,7 +69,7 @@ def test_a_function_that_the_release_lacks_is_unsupported(check, script, session
 
 
 def test_a_newer_stored_format_is_refused(kernel):
-    text = stored_form(kernel(BODY)).replace(f"{FORMAT_MARK} 1", f"{FORMAT_MARK} 2")
+    text = stored_form(kernel(BODY)).replace(f"{FORMAT_MARK} 1", f"{FORMAT_MARK} 3")
     with pytest.raises(ValueError, match="upgrade"):
         from_script(text)
 
@@ -98,4 +98,4 @@ def test_a_tutorial_passes_unedited(session, tutorials, name):
 def test_a_tutorial_over_the_limit_is_refused_by_name(session, tutorials):
     ((_, judgement),) = session.check(tutorials / "matmul/step_2_single_node_multitile_block.py")
     assert judgement.verdict == Verdict.UNSUPPORTED
-    assert "the limit is 32768" in judgement.detail
+    assert "the limit is 131072" in judgement.detail

@@ -107,7 +107,7 @@ def test_a_pass_that_names_no_evidence_is_no_pass():
         ("grid_1024", "1.1.6", "unsupported", 2, "13x10"),
         ("own_race_two_nodes", "1.1.6", "invalid", 2, "a race in the source"),
         ("uint16_add", "1.1.6", "crash", 1, "Unsupported tile type"),
-        ("reserved_block_copied_out", "1.1.6", "protocol", 2, "may be at fault"),
+        ("reserved_block_copied_out", "1.1.6", "protocol", 1, "has no page of it acquired"),
         ("cache_after_repeated_argument", "1.1.6", "wrong-value", 1, "tile out"),
         ("cache_after_repeated_argument_control", "1.1.6", "pass", 0, ""),
         ("buffers_exceed_l1", "1.0.4", "protocol", 1, "L1"),

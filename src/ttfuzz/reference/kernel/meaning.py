@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from ttfuzz.reference.kernel.evaluation import Evaluator
     from ttfuzz.reference.kernel.expectation import ExpectedTensor
 
-# All tensors of one call together, if ttfuzz is to make their contents: four of 8192x8192.
-MAX_TILES = 262_144
+# All tensors of one call together, if ttfuzz is to make their contents: eight of 4096x4096.
+MAX_TILES = 131_072
 # A kernel with tensors of so many tiles may use all the work that a run may take. A small one has
 # an eighth, so that an edit which makes a loop endless costs a reducer little.
 _TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE = 65_536, 1 / 8
