@@ -193,7 +193,8 @@ class Evaluator:
 
     def _from_tiles(self, tiles: list[Estimate], shape: m.Shape) -> Estimate:
         def as_blocks(part: Tensor) -> Tensor:
-            return self._as_blocks(part.unflatten(0, (len(tiles), -1)).transpose(0, 1), shape)
+            by_tile = torch.unflatten(part, 0, (len(tiles), -1))
+            return self._as_blocks(by_tile.transpose(0, 1), shape)
 
         return _joined(tiles).rearranged(as_blocks)
 

@@ -72,5 +72,6 @@ def numbers(tiles: NDArray[Any], dtype: str) -> NDArray[Any]:
     if FORMATS[dtype].limits:
         return tiles.astype(np.float64)
     if tiles.dtype == np.uint16:
-        return np.left_shift(tiles, 16, dtype=np.uint32).view(np.float32)
+        words: NDArray[np.uint32] = np.left_shift(tiles, 16, dtype=np.uint32)
+        return words.view(np.float32)
     return tiles

@@ -65,8 +65,8 @@ class _Walker:
             name: self._value("float" if isinstance(value, float) else "int", "captured")
             for name, value in kernel.constants
         }
-        for name, value in kernel.constants:
-            self._names[name].number = _small(value)
+        for name, number in kernel.constants:
+            self._names[name].number = _small(number)
         self._names.update((name, self._value("pipe", "named")) for name, *_ in kernel.named_pipes)
         self._body(self.result.body)
         self.result.values = list(self._read)

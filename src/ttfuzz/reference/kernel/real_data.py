@@ -173,8 +173,8 @@ class RealData(Arithmetic):
             error += inherited
         if self._wide_registers or depth == TILE:
             return self._result(a @ b, error)
-        strips = a.unflatten(-1, (-1, TILE)).transpose(1, 2)
-        return self._over_tiles(strips @ b.unflatten(1, (-1, TILE)), error)
+        strips = torch.unflatten(a, -1, (-1, TILE)).transpose(1, 2)
+        return self._over_tiles(strips @ torch.unflatten(b, 1, (-1, TILE)), error)
 
     def reduce(self, function: str, operand: Estimate, dims: list[int]) -> Estimate:
         value, bound = operand.value, operand.bound

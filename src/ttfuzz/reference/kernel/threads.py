@@ -330,7 +330,8 @@ class RunningThread:
         first = tuple(map(evaluate, tiles.starts))
         if id(tiles) not in self._measured:
             try:
-                tensor.check_sizes(first, [stop and evaluate(stop) for stop in tiles.stops], shape)
+                stops = [evaluate(stop) if stop else None for stop in tiles.stops]
+                tensor.check_sizes(first, stops, shape)
             except Undefined as error:
                 self._let_pass(error)
             if self._run.rules.lenient:
