@@ -141,7 +141,8 @@ def test_nothing_outlives_a_killed_harness(release, script, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     code = (
         "import sys\n"
-        "from ttfuzz.harness.targets.kernel import compiler, toolchain\n"
+        "from ttfuzz.harness.compilers import compiler\n"
+        "from ttfuzz.harness.toolchains import toolchain\n"
         "compiler.Compiler(toolchain.resolve(sys.argv[1], print), 600).compile(sys.argv[2])"
     )
     environment = os.environ | {"TMPDIR": str(temporary)}
