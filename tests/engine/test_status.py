@@ -67,6 +67,17 @@ def test_declining_mends_a_bug_and_miscompiling_what_was_declined_is_one(campaig
     campaign("gate --compiler sub-loop --baseline declines-sub --count 40", 1)
 
 
+def test_a_known_trigger_does_not_excuse_what_the_baseline_passes(campaign, known_list):
+    known = known_list(bug="sub loop")
+    Path("known.toml").write_text(Path("known.toml").read_text().replace(', "loop"', ""))
+    store("c/a.toy", "sub\npipe\nexp\n")
+    line = f"gate --baseline sub-loop --count 1 {known} --compiler sub-loop"
+    assert campaign(f"{line} --corpus c", 0)["known"][0]["state"] == "live"
+    campaign(f"{line},deep --corpus c", 1)
+    # The finding of that run is not retired as known by the next.
+    campaign(f"{line},deep", 1)
+
+
 @pytest.mark.parametrize("command", ["fuzz", "gate --baseline good"])
 @pytest.mark.parametrize("fault", ["random-wrong", "random-abort", "random-output"])
 def test_what_happens_one_time_in_ten_is_one_finding_with_its_output(campaign, command, fault):

@@ -47,7 +47,7 @@ class Backlog:
     def cause_of(self, case: Case) -> Cause | None:
         """A known entry before a finding, and then the one with the most particular trigger."""
         return max(
-            (cause for cause in self.causes if cause.explains(case.features, case.judgement)),
+            filter(case.is_explained_by, self.causes),
             key=lambda c: (c.known, max(len(t) for t in c.triggers if t <= case.features)),
             default=None,
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
 
@@ -31,6 +32,13 @@ class Case:
     @property
     def judgement(self) -> Judgement:
         return self.assessment.judgement
+
+    def is_explained_by(self, cause: Cause) -> bool:
+        """What the baseline gets right is no bug that both have, whatever triggers it holds."""
+        baseline = self.assessment.baseline
+        if cause.known and not cause.flaky and baseline is not None and baseline.is_sound:
+            return False
+        return cause.explains(self.features, self.judgement)
 
     def program(self) -> Any:
         return pickle.loads(self.pickled)

@@ -55,9 +55,8 @@ class RunFindings:
             lucky = finding.is_flaky and bool(run.build) and finding.build == run.build
             if lucky and not fails and judgement.is_sound and not case.assessment.is_accepted:
                 judgement, fails = Judgement(finding.verdict, finding.detail, finding.symptom), True
-            known = any(
-                c.known and c.explains(case.features, judgement) for c in self._backlog.causes
-            )
+            now_seen = replace(case, assessment=replace(case.assessment, judgement=judgement))
+            known = any(c.known and now_seen.is_explained_by(c) for c in self._backlog.causes)
             if not (judgement.is_sound or judgement.verdict.is_bug):
                 run.problems.append(
                     f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "

@@ -129,7 +129,8 @@ def survey(
             state.state = "live"
             shown = there if there.verdict.is_bug else here
             symptom = shown.symptom if entry.symptom is None else entry.symptom
-            result.live.append(Cause(entry.id, entry.verdict, symptom, entry.triggers, known=True))
+            cause = Cause(entry.id, entry.verdict, symptom, entry.triggers, True, entry.flaky)
+            result.live.append(cause)
     return result
 
 

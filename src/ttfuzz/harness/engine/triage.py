@@ -93,7 +93,7 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
     for variant, assessment in zip(variants, context.assess(variants), strict=True):
         if assessment.is_failure:
             hidden = case_of(context.target, variant, case.origin, assessment)
-            if not any(cause.explains(hidden.features, hidden.judgement) for cause in causes):
+            if not any(map(hidden.is_explained_by, causes)):
                 return hidden
     return None
 

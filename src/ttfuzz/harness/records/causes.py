@@ -29,6 +29,8 @@ class Cause:
     symptom: str
     triggers: tuple[frozenset[str], ...]
     known: bool
+    # Whether it strikes only at times, so that one pass shows no compiler to be free of it.
+    flaky: bool = False
 
     def could_give(self, judgement: Judgement) -> bool:
         if judgement.symptom == UNSTABLE and self.known and self.verdict.is_miscompile:
