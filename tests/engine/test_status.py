@@ -185,6 +185,31 @@ def test_every_call_of_every_corpus_file_is_judged(campaign, name, text, fault, 
         assert [finding.source for finding in OUT.findings()] == [reproducer]
 
 
+def test_a_call_is_held_against_the_same_call_where_repeats_were_left_out(campaign):
+    store("c/a.toy", "add --- add --- sub loop")
+    campaign("gate --compiler stale-cache --baseline sub-loop --corpus c --count 1", 1)
+    assert [finding.origin for finding in OUT.findings()] == [f"{Path('c/a.toy')}, call 2"]
+
+
+def test_an_issue_names_no_folder_of_this_machine(campaign):
+    store("my corpus/a.toy", "sub\npipe\nexp\n")
+    Path("ttfuzz.toml").write_text('corpus = "my corpus"')
+    for baseline, shown in (("1.1.6", "baseline, 1.1.6."), (Path("old").absolute(), "baseline.")):
+        run = campaign(f"gate --compiler deep --baseline {baseline} --count 1", 1)
+        issue = Path(run["findings"][0]["reproducer"]).with_name("issue.md").read_text()
+        assert shown in issue
+        assert "(a.toy)" in issue
+        assert str(Path.cwd()) not in issue
+
+
+def test_a_gate_that_fails_in_its_replay_counts_no_features(ttfuzz):
+    store("c/a.toy", "add --- mul")
+    line = "gate TOY --compiler stale-cache --baseline good --corpus c --jobs 1"
+    said = ttfuzz(line, 1).stdout
+    assert "Replayed 2" in said
+    assert "reached" not in said.lower()
+
+
 @pytest.mark.parametrize("name", ["c/toy/a.toy", "c/toy/a.txt"])
 def test_a_corpus_that_cannot_be_judged_is_no_answer(campaign, name):
     store(name, "add --- nonsense")

@@ -76,3 +76,16 @@ def test_declining_what_the_baseline_compiles_is_a_regression_until_it_is_accept
     ]
     Path("ttfuzz.toml").write_text(run["settings_lines"][0])
     assert gate("pipeline", change, 4, 0, "--no-known")["replayed"] > 0
+
+
+def test_a_compile_cache_that_ignores_the_tensors_fails_the_gate(gate):
+    change = """
+        def change(pipeline):
+            from ttl import ttl_api
+
+            ttl_api._get_tensor_cache_info = lambda tensor: ()
+    """
+    run = gate("pipeline", change, 1, 1, "--no-known")
+    reproducer = Path(run["findings"][0]["reproducer"])
+    assert "columns=3" in reproducer.read_text()
+    assert "/ttfuzz/" not in reproducer.with_name("issue.md").read_text()

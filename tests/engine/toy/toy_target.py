@@ -115,7 +115,9 @@ class ToySession(Session):
             else:
                 stale = "stale-cache" in self.faults and results
                 wrong = AT_RANDOM["random-wrong"]
-                results.append((program, wrong if stale else self._judge(program)))
+                result = (program, wrong if stale else self._judge(program))
+                if result not in results:
+                    results.append(result)
         return results
 
     def explain(self, program, judgement):

@@ -101,7 +101,7 @@ class _Campaign:
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
         self.findings = RunFindings(output, run, self._backlog, under_test)
-        self._tally = Tally(run, output, plan.settings, target.suffix)
+        self._tally = Tally(run, output, plan.settings, target)
         self._schedule = Schedule(plan, clock, run, self._backlog, pool.size)
 
         self._schedule.queue([*run.unfinished])
@@ -109,6 +109,8 @@ class _Campaign:
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
         if plan.is_gate:
             self._schedule.queue([StoredFile(bug.path, bug.source) for bug in found.to_replay])
+            for path in target.gate_scripts:
+                self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
 
     def open_corpus(self) -> Iterator[Event]:
         programs, named = self._corpus.programs, self._plan.settings.corpus

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from ttfuzz.harness.engine import flakiness
 from ttfuzz.harness.engine.case import Case, case_of
@@ -10,6 +10,8 @@ from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.oracles.verdict import Judgement, Verdict
+
+_Calls: TypeAlias = Sequence[tuple[Any, Judgement]]
 
 _NO_PROGRAM = Judgement(Verdict.UNSUPPORTED, "it holds no program", "no program")
 _NOT_REACHED = Judgement(Verdict.UNSUPPORTED, "the script stops sooner", "call not reached")
@@ -19,15 +21,17 @@ def judge_script(context: WorkerContext, script: StoredFile) -> list[Case]:
     """A failure that needs the script around it has no program to reduce, and is rerun here."""
     cases, calls = [], _assess(context, script)
     rerun: list[tuple[Any, Assessment]] | None = None
+    judged = [(program, assessment.judgement) for program, assessment in calls]
     for place, (program, assessment) in enumerate(calls):
         origin = str(script.path) if len(calls) == 1 else f"{script.path}, call {place + 1}"
         case = case_of(context.target, program, origin, assessment)
         if assessment.is_failure and not _fails_alone(context, program, assessment):
             rerun = rerun or _assess(context, script)
-            again = place < len(rerun) and _fails_alike(rerun[place][1], assessment)
+            match = _counterpart(judged, place, [(p, a.judgement) for p, a in rerun])
+            second = Assessment(_NOT_REACHED) if match is None else rerun[match][1]
+            again = _fails_alike(second, assessment)
             case = replace(case, source=script.source, pickled=b"", repeated=(1 + again, 2))
             if not again and flakiness.may_be_outside(assessment.judgement):
-                second = rerun[place][1] if place < len(rerun) else Assessment(_NOT_REACHED)
                 case = replace(case, assessment=second)
         cases.append(replace(case, path=script.path))
     return cases
@@ -37,12 +41,25 @@ def _assess(context: WorkerContext, script: StoredFile) -> list[tuple[Any, Asses
     calls = context.check(script.path) or [(None, _NO_PROGRAM)]
     answers: Sequence[Judgement | None] = [None] * len(calls)
     if context.baseline and any(context.in_doubt(j) or j.warnings for _, j in calls):
-        theirs = [judgement for _, judgement in context.check(script.path, on_baseline=True)]
-        answers = [*theirs, *[_NOT_REACHED] * len(calls)][: len(calls)]
+        theirs = context.check(script.path, on_baseline=True)
+        matches = (_counterpart(calls, place, theirs) for place in range(len(calls)))
+        answers = [_NOT_REACHED if match is None else theirs[match][1] for match in matches]
     return [
         (program, context.assessment_of(_if_ours_to_judge(judgement, answer), answer))
         for (program, judgement), answer in zip(calls, answers, strict=True)
     ]
+
+
+def _counterpart(calls: _Calls, place: int, others: _Calls) -> int | None:
+    """The same call in another run of the script, which may have left out other repeats."""
+    program, subject = calls[place][0], calls[place][1].subject
+    turn = sum(judgement.subject == subject for _, judgement in calls[:place])
+    same_subject = [i for i, (_, judgement) in enumerate(others) if judgement.subject == subject]
+    in_turn = same_subject[turn : turn + 1]
+    # A repeat that was left out has the verdict of the first call with its program.
+    candidates = (*in_turn, *same_subject, *range(len(others))) if program is not None else ()
+    same_program = [i for i in candidates if others[i][0] == program]
+    return next(iter(same_program or in_turn), None)
 
 
 def _if_ours_to_judge(judgement: Judgement, baseline: Judgement | None) -> Judgement:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from ttfuzz.harness.engine import flakiness, refusals
 from ttfuzz.harness.engine.context import WorkerContext
@@ -29,6 +30,7 @@ class TargetInfo:
     all_features: frozenset[str]
     all_emitted: frozenset[str]
     optional_features: frozenset[str]
+    gate_scripts: tuple[Path, ...]
     install_seconds: float
 
 
@@ -65,6 +67,7 @@ def prepare(context: WorkerContext) -> TargetInfo:
         target.all_features,
         target.all_emitted,
         target.optional_features,
+        target.gate_scripts,
         seconds,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.context import is_waived, new_warnings
 from ttfuzz.harness.engine.events import Event, Note
+from ttfuzz.harness.engine.survey import TargetInfo
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import NewWarning, Run
 from ttfuzz.harness.records.settings import Settings
@@ -15,8 +16,10 @@ _MOST_FILES_NAMED, _MOST_RULES = 10, 20
 
 
 class Tally:
-    def __init__(self, run: Run, output: OutputFolder, settings: Settings, suffix: str) -> None:
-        self._run, self._output, self._settings, self._suffix = run, output, settings, suffix
+    def __init__(
+        self, run: Run, output: OutputFolder, settings: Settings, target: TargetInfo
+    ) -> None:
+        self._run, self._output, self._settings, self._target = run, output, settings, target
         self._unjudged_files: list[str] = []
         output.forget_warnings()
 
@@ -34,9 +37,11 @@ class Tally:
                 run.unjudged_features.update(case.features)
         else:
             run.replayed += 1
-            if unjudged:
+            # An old compiler need not take our own scripts, as long as nothing is lost by it.
+            is_lost = baseline is not None and baseline.verdict.is_judged
+            if unjudged and (is_lost or case.path not in self._target.gate_scripts):
                 self._unjudged_files.append(f"{case.origin} cannot be judged: {judgement.detail}")
-            elif waived:
+            elif unjudged or waived:
                 yield Note(f"{case.origin} is not compared: {judgement.detail}")
         if baseline is None:
             return
@@ -56,7 +61,7 @@ class Tally:
             seen.cases += 1
         elif len(warnings) < _MOST_RULES:
             example = case.path or self._output.save_warning(
-                storage.short_hash(rule) + self._suffix, case.source
+                storage.short_hash(rule) + self._target.suffix, case.source
             )
             warnings.append(NewWarning(rule=rule, text=text, example=str(example.absolute())))
 

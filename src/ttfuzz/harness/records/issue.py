@@ -14,6 +14,7 @@ from ttfuzz.oracles.verdict import Listing
 _CONTEXT_LINES = 6
 _LONGEST_UNMARKED = 60
 _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
+_FOLDERS = re.compile(r"""(?<![^\s'"(<=])/(?:[^\s/:*'"]+/)+""")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
 
 
@@ -73,10 +74,15 @@ def issue_text(finding: Finding) -> str:
     return "\n\n".join(_paragraphs(finding)) + "\n"
 
 
+def _portable(text: str) -> str:
+    """Without this machine's folders, which say nothing to a reader and may be private."""
+    return _FOLDERS.sub("", text)
+
+
 def _paragraphs(finding: Finding) -> Iterator[str]:
     explanation = finding.explanation
-    yield f"# {inline(finding.title)}"
-    first_line, _, rest = finding.detail.strip().partition("\n")
+    yield f"# {inline(_portable(finding.title))}"
+    first_line, _, rest = _portable(finding.detail).strip().partition("\n")
     yield inline(first_line)
     if rest:
         yield fenced(rest)
@@ -100,7 +106,7 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}."
     for listing in listings_that_matter(finding):
         yield f"{inline(listing.name)}:"
-        yield fenced("\n".join(_marked_lines(listing)), listing.language)
+        yield fenced(_portable("\n".join(_marked_lines(listing))), listing.language)
     if explanation.expected:
         yield f"**Expected:** {inline(explanation.expected)}"
 
@@ -110,12 +116,13 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     if finding.cures:
         yield f"It passes under {inline(', '.join(f'`{cure}`' for cure in finding.cures))}."
     if finding.baseline:
-        yield f"It passes on the baseline, {inline(finding.baseline)}."
+        named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
+        yield f"It passes on the baseline{named}."
     if finding.releases:
-        yield f"Releases: {inline(releases_by_verdict(finding))}."
+        yield f"Releases: {inline(_portable(releases_by_verdict(finding)))}."
     if finding.on_device:
-        yield f"On the device: {inline(finding.on_device)}"
-    yield f"Found by ttfuzz ({inline(finding.origin)})."
+        yield f"On the device: {inline(_portable(finding.on_device))}"
+    yield f"Found by ttfuzz ({inline(finding.origin.rpartition('/')[2])})."
 
 
 def _marked_lines(listing: Listing) -> Iterator[str]:

@@ -45,6 +45,18 @@ def outcome(run: Run) -> str:
     return "No answer." if run.status else f"No {noun}s{warned}."
 
 
+def _reach(run: Run) -> Iterator[str]:
+    reachable = len(run.reachable_features)
+    yield (
+        f"Reached {len(run.features)} of {reachable} features, "
+        f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
+    )
+    if run.never_reached:
+        yield f"Never reached: {first_few(run.never_reached)}."
+    if run.never_emitted:
+        yield f"Never emitted: {first_few(run.never_emitted)}."
+
+
 def statistics(run: Run) -> Iterator[str]:
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
@@ -59,15 +71,8 @@ def statistics(run: Run) -> Iterator[str]:
         yield f"Not compared: {others:,} for other reasons"
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
-    reachable = len(run.reachable_features)
-    yield (
-        f"Reached {len(run.features)} of {reachable} features, "
-        f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
-    )
-    if run.never_reached:
-        yield f"Never reached: {first_few(run.never_reached)}."
-    if run.never_emitted:
-        yield f"Never emitted: {first_few(run.never_emitted)}."
+    if run.cases:
+        yield from _reach(run)
     if run.missing_features:
         yield f"Not generated, as the compiler lacks them: {first_few(run.missing_features)}."
     if run.also_on_baseline:

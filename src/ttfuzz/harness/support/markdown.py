@@ -3,7 +3,7 @@
 import re
 
 _CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n]+`(?!`))")
-_MARKUP = re.compile(r"[\\`*<&~$]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|^[#>+=-]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*<&~$]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|^[#>+=-]|(?<=^\d)[.)](?!\S)")
 
 
 def inline(text: str) -> str:

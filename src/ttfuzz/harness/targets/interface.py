@@ -69,6 +69,8 @@ class Target(ABC, Generic[P]):
     all_emitted: frozenset[str] = frozenset()
     # The features that a sound compiler may lack. A gate with no baseline demands all the others.
     optional_features: frozenset[str] = frozenset()
+    # Files that every gate runs as they are written, for what no single program can show.
+    gate_scripts: tuple[Path, ...] = ()
 
     @abstractmethod
     def prepare(self, setup: Setup, progress: Progress) -> None:

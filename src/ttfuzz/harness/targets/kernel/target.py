@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import shrinking
@@ -30,6 +31,7 @@ class KernelTarget(Target[Kernel]):
     all_emitted = MODELLED_CALLS
     # Either is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = frozenset({"ir-release", "extern-release"})
+    gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
         toolchain = resolve(setup.compiler, progress)
