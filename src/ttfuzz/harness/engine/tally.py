@@ -36,7 +36,7 @@ class Tally:
             if unjudged and not is_exempt:
                 run.unjudged_features.update(case.features)
         else:
-            run.replayed += 1
+            run.replayed += case.path not in self._target.gate_scripts
             # An old compiler need not take our own scripts, as long as nothing is lost by it.
             is_lost = baseline is not None and baseline.verdict.is_judged
             if unjudged and (is_lost or case.path not in self._target.gate_scripts):
