@@ -18,7 +18,7 @@ from pathlib import Path
 
 from common import open_session
 from faults.catalogue import FAULTS
-from faults.planting import VARIABLE, faulty_compiler
+from faults.planting import choose, faulty_compiler
 from faults.witnesses import WITNESSES
 
 from ttfuzz.harness.toolchains.toolchain import resolve
@@ -44,7 +44,8 @@ def witness_verdicts(names: Sequence[str], folder: Path) -> Iterator[tuple[str, 
     with closing(open_session(str(compiler))) as session:
 
         def verdict(witness: str, fault: str) -> Verdict:
-            path.write_text(f"import os\nos.environ[{VARIABLE!r}] = {fault!r}\n{witness}")
+            path.write_text(witness)
+            choose(fault, folder)
             ((_, judgement),) = session.check(path)
             return judgement.verdict
 

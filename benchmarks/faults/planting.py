@@ -11,18 +11,24 @@ from types import SimpleNamespace
 from faults.catalogue import FAULTS
 from faults.model import Operation, Thread
 
-# Read at each use, so that one warm process can try every fault.
+# Names a file that is read at each use, so that one warm process can try every fault.
 VARIABLE = "PLANTED_FAULT"
+
+
+def choose(fault: str, folder: Path) -> None:
+    (folder / "fault").write_text(fault)
 
 
 def faulty_compiler(python: Path, fault: str, folder: Path) -> Path:
     """An executable in `folder` that stands for `python`."""
+    choose(fault, folder)
     (folder / "sitecustomize.py").write_text("import faults.planting\nfaults.planting.install()\n")
     search_path = f"{folder}:{Path(__file__).resolve().parents[1]}"
     wrapper = folder / "python"
     wrapper.write_text(
         "#!/bin/sh\n"
-        f"export PYTHONPATH={shlex.quote(search_path)} {VARIABLE}={shlex.quote(fault)}\n"
+        f"export PYTHONPATH={shlex.quote(search_path)}\n"
+        f"export {VARIABLE}={shlex.quote(str(folder.resolve() / 'fault'))}\n"
         f'exec {shlex.quote(str(python))} "$@"\n'
     )
     wrapper.chmod(0o755)
@@ -48,7 +54,7 @@ def _find_spec(name, path, target=None):
 
 def _through(stage, value, *context):
     """What the chosen fault makes of a value. A fault that returns None has changed it in place."""
-    fault = FAULTS.get(os.environ[VARIABLE])
+    fault = FAULTS.get(Path(os.environ[VARIABLE]).read_text())
     changed = fault.change(value, *context) if fault and fault.stage == stage else None
     return value if changed is None else changed
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ttfuzz.harness.kernel.session import Job
-from ttfuzz.harness.kernel.target import KernelTarget
-from ttfuzz.harness.virtual.reading import Expected
 
 from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.harness.targets.kernel.job import Job
+from ttfuzz.harness.targets.kernel.reading import Expected
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.inputs import numbers
 from ttfuzz.reference.kernel.printer import script as stored
