@@ -78,6 +78,10 @@ def test_a_shared_bug_is_no_regression_beside_a_new_feature(campaign):
     assert run["also_on_baseline"] == run["verdicts"]["wrong-value"] > 0
 
 
+def test_a_baseline_that_takes_a_program_has_its_say_whatever_the_probes_found(campaign):
+    campaign("gate --baseline old-pipe,deep --compiler deep --count 100", 0)
+
+
 def test_a_new_feature_that_is_never_judged_is_no_answer(campaign):
     run = campaign("gate --baseline no-pipe --compiler unread-pipe --count 60", 2)
     assert paste(run) == {"waived_features": ["pipe"]}

@@ -61,7 +61,7 @@ class ToySession(Session):
         return Path("build").read_text() if Path("build").exists() else ""
 
     def missing_features(self):
-        return frozenset({"pipe"} if "no-pipe" in self.faults else ())
+        return frozenset({"pipe"} if {"no-pipe", "old-pipe"} & {*self.faults} else ())
 
     def judge(self, programs):
         return [self._judge(program) for program in programs]

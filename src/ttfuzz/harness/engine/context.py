@@ -25,7 +25,7 @@ class Assessment:
     judgement: Judgement
     # The baseline's judgement, if there is one and it was asked.
     baseline: Judgement | None = None
-    # The features for which it was not asked: the reference alone then has the say.
+    # The features for which it refuses the program: the reference alone then has the say.
     baseline_lacks: tuple[str, ...] = ()
 
     @property
@@ -143,10 +143,9 @@ class WorkerContext:
             return judgement.verdict.is_bug or refusals.is_declined(judgement)
 
         pairs = list(zip(programs, judgements, strict=True))
-        lacks = {p: self.baseline_lacks(p) for p, j in pairs if self.baseline and is_asked(j)}
-        asked = [program for program in lacks if not lacks[program]]
+        asked = list(dict.fromkeys(p for p, j in pairs if self.baseline and is_asked(j)))
         answers = dict(zip(asked, self.judge_all(asked, on_baseline=True), strict=True))
-        return [self.assessment_of(j, answers.get(p), lacks.get(p, ())) for p, j in pairs]
+        return [self.assessment_of(p, judgement, answers.get(p)) for p, judgement in pairs]
 
     def baseline_lacks(self, program: Any) -> tuple[str, ...]:
         """Nothing if the compiler under test lacks a feature too: then both refuse the program."""
@@ -161,8 +160,12 @@ class WorkerContext:
         return self.target.deliberate_refusals if self.settings.shipped_acceptances else frozenset()
 
     def assessment_of(
-        self, judgement: Judgement, baseline: Judgement | None, lacks: tuple[str, ...] = ()
+        self, program: Any, judgement: Judgement, baseline: Judgement | None
     ) -> Assessment:
+        # Whatever the probes say, it may have taken the program: in an older spelling, say.
+        took_it = baseline and (baseline.compared or baseline.verdict is Verdict.WRONG_ACCEPT)
+        if lacks := self.baseline_lacks(program) if baseline and not took_it else ():
+            baseline = None
         if baseline is not None:
             baseline = replace(baseline, listings=())
             self._warnings_lacked.update(new_warnings(judgement, baseline).keys())

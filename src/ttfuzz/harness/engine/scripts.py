@@ -46,10 +46,9 @@ def _assess(context: WorkerContext, script: StoredFile) -> list[tuple[Any, Asses
         answers = [_NOT_REACHED if match is None else theirs[match][1] for match in matches]
     results = []
     for (program, judgement), answer in zip(calls, answers, strict=True):
-        lacks = context.baseline_lacks(program) if answer else ()
-        answer = None if lacks else answer
-        judgement = _if_ours_to_judge(judgement, answer)
-        results.append((program, context.assessment_of(judgement, answer, lacks)))
+        assessment = context.assessment_of(program, judgement, answer)
+        judgement = _if_ours_to_judge(assessment.judgement, assessment.baseline)
+        results.append((program, replace(assessment, judgement=judgement)))
     return results
 
 
