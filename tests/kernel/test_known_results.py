@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.targets.kernel.target import KernelTarget
+from ttfuzz.reference.kernel.features import UNRELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
@@ -45,7 +46,7 @@ def test_each_shipped_bug_has_its_trigger_and_shows_on_some_release(session_of, 
 
 
 def test_what_a_release_lacks_is_found_by_probing(session_of):
-    assert session_of("1.1.6").missing_features() == {"extern-release"}
+    assert session_of("1.1.6").missing_features() == {"extern-release", *UNRELEASED}
     lacking = session_of("1.0.4").missing_features()
     assert {"op:typecast", "raw-read", "batched-tensor", "value-updated-in-place"} <= lacking
     assert not {"op:add", "op:matmul", "op:transpose"} & lacking

@@ -65,7 +65,7 @@ def test_views_keep_the_order_of_tiles():
 
 def test_a_block_that_two_threads_use_cannot_be_split():
     text = script(specimens()["single-body"]).replace("as o:", "as slot:").replace(" o.", " slot.")
-    with pytest.raises(Unsupported, match="`slot`, which several threads use"):
+    with pytest.raises(ValueError, match="`slot`, which several threads use"):
         from_script(text)
 
 

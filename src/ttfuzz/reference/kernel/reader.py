@@ -203,7 +203,9 @@ def from_script(text: str) -> m.Kernel:
         if declarations is operation.body:
             raise
         # What is no statement of a thread may be a declaration, or a call of another function.
-        raise _not_stored(operation) from error
+        raise ValueError(
+            f"{error}; if the script has to be run, `ttfuzz reduce` does that"
+        ) from error
 
 
 def _is_declaration(node: ast.stmt) -> bool:
