@@ -61,6 +61,13 @@ def test_a_kernel_at_fault_is_invalid(check, script):
     assert judgement.verdict == Verdict.INVALID
 
 
+def test_a_fault_names_its_line(check, script):
+    text = script(BODY + "never = src.wait()\n")
+    _, judgement = check(text.replace('os.environ["TTLANG_COMPILE_ONLY"] = "1"', ""))
+    line = text.splitlines().index("        never = src.wait()") + 1
+    assert judgement.line.endswith(f"kernel.py:{line}")
+
+
 def test_a_function_that_the_release_lacks_is_unsupported(check, script, session_of):
     text = script(BODY.replace("neg(a)", "typecast(a, ttnn.bfloat16)"))
     _, judgement = check(text, using=session_of("1.0.4"))

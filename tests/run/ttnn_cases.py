@@ -161,3 +161,25 @@ def test_what_is_not_modelled_is_named(put, device):
         device.create_submesh(ttnn.MeshShape(1, 1))
     with not_modelled("a mesh of several devices"):
         ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
+
+
+def test_a_view_shares_its_buffer_or_is_refused(put):
+    tensor = put(torch.ones(1, 1, 32, 64))
+    view = ttnn.view(tensor, (32, 64))
+    ttnn.deallocate(tensor, force=False)
+    assert view.is_allocated()
+    with pytest.raises(RuntimeError, match="no view"):
+        ttnn.view(view, (64, 32))
+    del tensor
+    ttnn.deallocate(view, force=False)
+    assert not view.is_allocated()
+
+
+def test_integers_divide_into_floats(put):
+    seven, two = (put(torch.full((32, 32), n, dtype=torch.int32)) for n in (7, 2))
+    assert ttnn.to_torch(ttnn.div(seven, two)).unique().tolist() == [3.5]
+
+
+def test_a_slice_past_the_end_is_refused(put):
+    with pytest.raises(RuntimeError, match="past"):
+        ttnn.slice(put(torch.ones(32, 32)), [0, 0], [32, 64])

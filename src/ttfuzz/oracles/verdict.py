@@ -81,6 +81,8 @@ class Judgement:
     subject: str = ""
     # For a whole file: the judgement of each of its programs, of which this is the worst.
     parts: tuple["Judgement", ...] = field(default=(), repr=False)
+    # Where in a script the fault is, as "file:number", if that is known.
+    line: str = ""
 
     @property
     def is_sound(self) -> bool:

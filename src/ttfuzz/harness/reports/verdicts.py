@@ -39,11 +39,13 @@ def _programs(judgement: Judgement) -> list[Judgement]:
 
 
 def _fields(judgement: Judgement) -> dict[str, object]:
-    return {name: getattr(judgement, name) for name in _FIELDS}
+    return {name: getattr(judgement, name) for name in _FIELDS} | {"line": judgement.line or None}
 
 
 def _lines(judgement: Judgement) -> Iterator[str]:
     yield from judgement.detail.splitlines()
+    if judgement.line:
+        yield f"at {judgement.line}"
     if judgement.evidence:
         yield f"evidence: {judgement.evidence}"
     yield from (f"warning: {warning}" for warning in judgement.warnings)

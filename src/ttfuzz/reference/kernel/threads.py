@@ -6,7 +6,7 @@ for a generator: the others return None.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 from ttfuzz.reference.kernel import applying, ordering
 from ttfuzz.reference.kernel import model as m
@@ -56,7 +56,9 @@ class RunningThread:
         self._run.statements += len(body) + 1
         for statement in body:
             self._line = statement.line
-            if steps := _HANDLERS[type(statement)](self, statement):
+            kind = type(statement)
+            handle = _HANDLERS.get(kind) or _HANDLERS.setdefault(kind, _handler_of(statement))
+            if steps := handle(self, statement):
                 yield from steps
 
     def _nested(self, body: m.Body) -> Steps:
@@ -447,13 +449,14 @@ class RunningThread:
         return indices
 
     def _evaluate(self, expr: m.Expr) -> Any:
-        if type(expr) is m.Name:
+        if isinstance(expr, m.Name):
             return self._names[expr.id] if expr.id in self._names else self._lookup(expr.id)
         if isinstance(expr, m.Const):
             return expr.value
         if isinstance(expr, m.NetTest):
             return m.passes(self._nets[expr.net], expr.test, self._node)
-        assert isinstance(expr, m.Op)
+        if not isinstance(expr, m.Op):
+            assert_never(expr)
         name = expr.name
         if name == "raw_element_read":
             held = self._evaluate(expr.args[0])
@@ -477,22 +480,43 @@ class RunningThread:
 
 # Made once, since a million terms may each hold one.
 _PAIRS = [[(left, right) for right in (False, True)] for left in (False, True)]
-_HANDLERS: dict[type, Callable[[RunningThread, Any], Steps | None]] = {
-    m.Acquire: RunningThread._acquire,
-    m.With: RunningThread._with,
-    m.Release: RunningThread._explicit_release,
-    m.ImplicitRelease: RunningThread._implicit_release,
-    m.Copy: RunningThread._copy,
-    m.Await: RunningThread._await,
-    m.If: RunningThread._if,
-    m.For: RunningThread._for,
-    m.OnPipes: RunningThread._on_pipes,
-    m.Coordinates: RunningThread._coordinates,
-    m.Assign: RunningThread._assign,
-    m.Store: RunningThread._store,
-    m.Update: RunningThread._update,
-    m.RawWrite: RunningThread._raw_write,
-}
+_Handler: TypeAlias = Callable[[RunningThread, Any], Steps | None]
+# Filled on first use, since a `match` for each statement that runs would be slow.
+_HANDLERS: dict[type, _Handler] = {}
+
+
+def _handler_of(statement: m.Statement) -> _Handler:
+    match statement:
+        case m.Acquire():
+            return RunningThread._acquire
+        case m.With():
+            return RunningThread._with
+        case m.Release():
+            return RunningThread._explicit_release
+        case m.ImplicitRelease():
+            return RunningThread._implicit_release
+        case m.Copy():
+            return RunningThread._copy
+        case m.Await():
+            return RunningThread._await
+        case m.If():
+            return RunningThread._if
+        case m.For():
+            return RunningThread._for
+        case m.OnPipes():
+            return RunningThread._on_pipes
+        case m.Coordinates():
+            return RunningThread._coordinates
+        case m.Assign():
+            return RunningThread._assign
+        case m.Store():
+            return RunningThread._store
+        case m.Update():
+            return RunningThread._update
+        case m.RawWrite():
+            return RunningThread._raw_write
+        case _:
+            assert_never(statement)
 
 
 def _unread(block: Held | Term) -> Term:

@@ -108,7 +108,7 @@ class Stream:
 
     def describe(self, line: int | None = None) -> str:
         place = self.place(line)
-        return f"{self} ({place.thread} line {place.line})"
+        return f"{self} (line {place.line} of the C++ of {place.thread})"
 
     def fault(
         self, kind: Kind, rule: str, text: str, buffer: int | None = None, line: int | None = None

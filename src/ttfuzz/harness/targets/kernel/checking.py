@@ -67,14 +67,16 @@ class ScriptCheck:
         )
         key = repr(launch.call), launch.kernel
         if key not in self._on_own_data or self._on_own_data[key].is_sound:
-            self._on_own_data[key] = outcome.judgement
+            self._on_own_data[key] = replace(outcome.judgement, line=outcome.line or "")
         return outcome.has_values
 
     def _check_call(self, captured: CapturedCall) -> tuple[Kernel | None, Judgement]:
         results = [self._check_compilation(captured, each) for each in captured.compilations]
         judgement = judge_twice_compiled([judgement for _, judgement in results])
         subject = f"{captured.call.name}, called at {captured.place}"
-        return results[0][0], replace(judgement, subject=subject)
+        seen = self._on_own_data.get((repr(captured.call), captured.compilations[-1]))
+        line = seen.line if seen and not judgement.is_sound else ""
+        return results[0][0], replace(judgement, subject=subject, line=line)
 
     def _check_compilation(
         self, captured: CapturedCall, compilation: Compilation

@@ -55,6 +55,8 @@ def _binary(combine: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor
 def _slice(
     input_tensor: Tensor, slice_start: Any, slice_end: Any, slice_step: Any = None
 ) -> Tensor:
+    if any(end > size for end, size in zip(slice_end, input_tensor.shape, strict=False)):
+        raise RuntimeError(f"a slice ends at {list(slice_end)}, past {list(input_tensor.shape)}")
     steps = [1] * len(slice_start) if slice_step is None else slice_step
     return input_tensor[tuple(map(builtins.slice, slice_start, slice_end, steps))]
 

@@ -52,6 +52,7 @@ class Buffer:
         # None is zeros that nobody has read. Pages are replaced, never changed, so may be shared.
         self.pages: torch.Tensor | None = None
         self.is_allocated = True
+        self.holders: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.bytes_per_bank = 0
         if on_device:
             self._allocate()

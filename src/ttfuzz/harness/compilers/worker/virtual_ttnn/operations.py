@@ -91,6 +91,9 @@ def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **optio
         return output
     if name in ("embedding", "where") and operands[1:]:
         form["dtype"] = form["dtype"] or operands[1].dtype
+    if name in ("div", "divide") and values.is_floating_point():
+        is_integer = not operands[0].read().is_floating_point()
+        form["dtype"] = form["dtype"] or (ttnn.float32 if is_integer else None)
     if name in ("matmul", "linear"):
         form["memory_config"] = form["memory_config"] or ttnn.DRAM_MEMORY_CONFIG
     return _result(name, values, operands[0], form)
@@ -135,6 +138,13 @@ def _reshape(
     return result
 
 
+def _view(input_tensor: Tensor, *shape: Any) -> Tensor:
+    view = _reshape(input_tensor, *shape)
+    if view.buffer is not input_tensor.buffer:
+        raise RuntimeError(f"a tensor of {input_tensor.shape} has no view of {view.shape}")
+    return view
+
+
 def _squeeze(input_tensor: Tensor, dim: Any = None) -> Tensor:
     blank = torch.empty(()).expand(input_tensor.paging.shape)
     return _reshape(input_tensor, (blank.squeeze() if dim is None else blank.squeeze(dim)).shape)
@@ -165,7 +175,8 @@ def _operator(name: str) -> Callable[..., Any]:
 def install() -> None:
     replace(
         {
-            **dict.fromkeys(("reshape", "view"), _reshape),
+            "reshape": _reshape,
+            "view": _view,
             "squeeze": _squeeze,
             "unsqueeze": _unsqueeze,
             "unsqueeze_to_4D": _unsqueeze_to_4d,

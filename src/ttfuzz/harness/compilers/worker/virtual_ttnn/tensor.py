@@ -33,6 +33,7 @@ class Tensor:
         self.paging = Paging(shape, dtype, layout, tile, memory_config)
         self.placed_on = device
         self.buffer = Buffer(self.paging, on_device=device is not None)
+        self.buffer.holders[id(self)] = self
 
     @classmethod
     def of(cls, values: torch.Tensor, dtype: Any = None, pad_value: Any = 0, **form: Any) -> Any:
@@ -94,6 +95,7 @@ class Tensor:
             return None
         view = copy.copy(self)
         view.paging = new
+        self.buffer.holders[id(view)] = view
         return view
 
     @property
@@ -152,7 +154,7 @@ class Tensor:
         return self.buffer.is_allocated
 
     def deallocate(self, force: bool = True) -> None:
-        if self.placed_on:
+        if self.placed_on and (force or len(self.buffer.holders) == 1):
             self.buffer.release()
 
     def buffer_address(self) -> int:
