@@ -75,7 +75,7 @@ def test_declining_what_the_baseline_compiles_is_a_regression_until_it_is_accept
         'accepted_refusals = ["strict accumulation is no longer offered"]'
     ]
     Path("ttfuzz.toml").write_text(run["settings_lines"][0])
-    assert gate("pipeline", change, 4, 0, "--no-known")["replayed"] > 0
+    assert gate("pipeline", change, 12, 0, "--no-known")["replayed"] > 0
 
 
 def test_a_compile_cache_that_ignores_the_tensors_fails_the_gate(gate):

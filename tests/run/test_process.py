@@ -15,7 +15,8 @@ import os, signal, sys, time
 got = []
 signal.signal(signal.SIGINT, lambda *_: got.append(1))
 print(os.getpid(), flush=True)
-while not got:
+deadline = time.monotonic() + 20
+while not got and time.monotonic() < deadline:
     time.sleep(0.01)
 time.sleep(0.5)
 sys.exit(10 + len(got))
@@ -57,8 +58,10 @@ def test_a_misspelt_option_is_not_passed_to_python(project):
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_an_interrupt_arrives_once(project, send):
-    with project.start("-c", COUNTS_INTERRUPTS, start_new_session=True) as process:
+@pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN])
+def test_an_interrupt_arrives_once(project, send, inherited):
+    how = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, inherited)}
+    with project.start("-c", COUNTS_INTERRUPTS, **how) as process:
         process.stdout.readline()
         send(process.pid, signal.SIGINT)
         assert process.wait(30) == 11

@@ -40,8 +40,8 @@ def relayed(send: Callable[[int], None]) -> Iterator[None]:
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _RELAYED)
     pid = fork(witness)
     theirs.close()
-    heeded = [number for number in _RELAYED if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, relay) for number in heeded}
+    # Even those that we were told to ignore: the program was too, but may have set a handler.
+    before = {number: signal.signal(number, relay) for number in _RELAYED}
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     try:
         yield
