@@ -106,6 +106,11 @@ def faulty_kernels(**arguments):
         kernels[1].common_runtime_args.append(backing.buffer_address())
     if name == "adds_argument":
         kernels[1].common_runtime_args.append(7)
+    if name == "asks_ttnn":
+        ttnn.get_something_new()
+    if name == "misspells":
+        kernel_runner.build_cb_descriptorz()
+    assert name != "asserts", "overlap"
     if name == "asks_device":
         arguments["tensors"][0].device().num_dram_channels()
     return kernels

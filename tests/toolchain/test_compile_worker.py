@@ -11,6 +11,7 @@ from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import RELEASES, resolve
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledKernel, CompiledTensor
+from ttfuzz.oracles.refusals import judge_breakdown
 
 REGISTERS_A_CALL = """
 from ttl._src.ttl_ast import syntax
@@ -123,6 +124,14 @@ def test_a_newer_runners_launch_is_described_or_called_unreadable(faulty, script
     assert (unused.threads[1].buffer_addresses, unused.scratch_bytes) == ((None,), 0)
     assert faulty.compile(script(name="adds_argument")).kind == "unreadable"
     assert faulty.compile(script(name="asks_device")).kind == "unreadable"
+
+
+def test_a_runners_own_slip_is_a_traceback_and_what_ttnn_lacks_is_named(faulty, script):
+    assert faulty.compile(script(name="asserts")).kind == "traceback"
+    assert faulty.compile(script(name="misspells")).kind == "traceback"
+    lacking = judge_breakdown(faulty.compile(script(name="asks_ttnn")))
+    assert lacking.verdict == "unsupported"
+    assert "get_something_new" in lacking.symptom
 
 
 def test_the_runner_refuses_a_grid_too_big_for_the_chip(published, script):

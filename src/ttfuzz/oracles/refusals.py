@@ -17,7 +17,8 @@ UNEXPLAINED = "a refusal that was not shown to be due"
 def judge_breakdown(failure: CompileFailure) -> Judgement | None:
     """What is so whatever the kernel means. None for a refusal."""
     if failure.kind == "unreadable":
-        symptom = f"unreadable compiler output: {_symptom(failure.message)}"
+        # With its names, or a waiver of one missing function would cover every other.
+        symptom = f"unreadable compiler output: {_symptom(failure.message, keeps_names=True)}"
         return Judgement(Verdict.UNSUPPORTED, failure.message, symptom)
     if failure.kind == "timeout":
         detail = f"the compiler did not finish: {failure.message}"
@@ -80,9 +81,10 @@ def _failed(verdict: Verdict, what: str, failure: CompileFailure) -> Judgement:
     )
 
 
-def _symptom(message: str) -> str:
+def _symptom(message: str, keeps_names: bool = False) -> str:
     """The message without what changes as a kernel shrinks: types, names and numbers."""
     text = re.sub(r"[(<{\[].*", "", message) or message
-    text = re.sub(r"'(?!\w+\.\w)[^']*'|`[^`]*`(?=\s)", "_", text)
-    text = re.sub(r"'(\w+)\.\w+'", r"'\1._'", text)
+    if not keeps_names:
+        text = re.sub(r"'(?!\w+\.\w)[^']*'|`[^`]*`(?=\s)", "_", text)
+        text = re.sub(r"'(\w+)\.\w+'", r"'\1._'", text)
     return re.sub(r"\d+", "N", text).strip()[:120]

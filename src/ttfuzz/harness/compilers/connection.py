@@ -14,6 +14,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -112,9 +113,11 @@ class Connection:
             self.close(patience=0)
             if not isinstance(error, EOFError | TimeoutError):
                 raise
+            # What came before Python's traceback is a build's own word on what it lacks.
+            before = list(takewhile(lambda line: not line.startswith("Traceback"), said[:-1]))
             raise SetupError(
                 f"{self._name} gives no Python that can import ttl, ttnn and torch: "
-                + (said[-1] if said else "it gave no answer")
+                + ("; ".join([*before[-3:], *said[-1:]]) or "it gave no answer")
             ) from None
         return version
 

@@ -9,13 +9,14 @@ import signal
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 from .channel import Message
 
 _LOG_LIMIT = 20_000
 _AT_LAUNCH = "at launch: "
 _STAND_IN = f"{__package__}.standin"
+_DEVICE_SIDE = ("ttnn", "torch", f"{__package__}.")
 _DELIBERATE = (ValueError, TypeError, NotImplementedError)
 _MACHINE_FAULTS = (
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.ENFILE),
@@ -69,10 +70,10 @@ def from_exception(error: BaseException) -> Message:
         return failure("diagnostic", _AT_LAUNCH * at_launch + message, text)
     log = "".join(traceback.format_exception(error))
     message = f"{type(error).__name__}: {first_line}".removesuffix(": ")
-    if at_launch:
+    if at_launch and not all(map(_is_own_slip, chain)):
         # The runner may have asked the stand-in device for something that it lacks.
         return failure("unreadable", _AT_LAUNCH + message, log)
-    return failure("traceback", message, log)
+    return failure("traceback", _AT_LAUNCH * at_launch + message, log)
 
 
 def from_death(status: int, stderr: str) -> Message:
@@ -134,6 +135,19 @@ def _is_diagnostic(chain: list[BaseException]) -> bool:
         and place is not None
         and dis.opname[place.tb_frame.f_code.co_code[place.tb_lasti]] == "RAISE_VARARGS"
     )
+
+
+def _is_own_slip(error: BaseException) -> bool:
+    """Whether the runner tripped over its own logic, and not over ttnn or our device."""
+    place = _innermost(error)
+    if not place or place.tb_frame.f_globals.get("__name__", "").startswith(_DEVICE_SIDE):
+        return False
+    if isinstance(error, AttributeError):
+        owner = (
+            error.obj.__name__ if isinstance(error.obj, ModuleType) else type(error.obj).__module__
+        )
+        return owner.partition(".")[0] == "ttl"
+    return isinstance(error, (AssertionError, LookupError, NameError, ZeroDivisionError))
 
 
 def _is_at_launch(error: BaseException) -> bool:
