@@ -203,6 +203,12 @@ def test_an_omitted_pop_waits_for_a_value_that_the_block_was_added_to(kernel):
     assert "value-used-after-release" not in TARGET.features(kernel(body, reads=2))
 
 
+def test_a_product_with_a_carried_value_may_meet_a_dirty_register(kernel):
+    body = "a = src.wait()\nv = ttl.math.neg(a)\nfor i in range(1):\n"
+    body += "    v += v + ttl.math.neg(v) + a * v\n" + USE.replace("(a)", "(v)")
+    assert "product-after-register-operation" in TARGET.features(kernel(body))
+
+
 def test_a_kernel_that_needs_one_of_two_held_blocks_freed_early_is_at_fault(kernel):
     body = "o = dst.reserve()\np = dst.reserve()\na = src.wait()\no.store(a)\np.store(a)\n"
     body += "a.pop()\no.push()\nb = src.wait()\np.push()"

@@ -34,7 +34,9 @@ def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -
     for event in outline.writes:
         values = list(event.value.graph())
         freeing = [v for v in values if v.op in BINARY and not _on_matrix_unit(v)]
-        if any(value not in other.graph() for value in filter(chosen, values) for other in freeing):
+        # What an earlier trip of a loop computed comes back through a buffer, not a register.
+        operands = [set(other.graph(through_merges=False)) for other in freeing]
+        if any(value not in own for value in filter(chosen, values) for own in operands):
             return True
     return False
 
