@@ -81,7 +81,7 @@ def test_nothing_outlives_a_kill(project, number):
 def test_a_wrappers_own_hook_and_variables_reach_subprocesses(project):
     build = project.folder / "build"
     build.mkdir()
-    (build / "sitecustomize.py").write_text("print('hooked')")
+    (build / "sitecustomize.py").write_text("print('hooked', flush=True)")
     python = build / "python"
     release = resolve(DEFAULT_RELEASE, print).python
     python.write_text(
