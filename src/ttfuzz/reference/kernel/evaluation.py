@@ -19,6 +19,7 @@ from torch import Tensor
 from ttfuzz.reference.kernel import arithmetic, integers
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.arithmetic import Arithmetic, Estimate
+from ttfuzz.reference.kernel.errors import Unsupported
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.inputs import numbers
 from ttfuzz.reference.kernel.operations import BINARY, REDUCTIONS
@@ -110,10 +111,13 @@ class Evaluator:
         first, bits = terms[0], self._rules.bits
         if first.function == "input":
             position, whole = first.detail[0], self._shapes[first.detail[0]]
-            starts = np.ravel_multi_index(tuple(np.array([t.detail[1] for t in terms]).T), whole)
-            tiles = self._contents(position)[
-                (starts[:, None] + _offsets(first.shape, whole)).ravel()
-            ]
+            firsts, contents = np.array([t.detail[1] for t in terms]), self._contents(position)
+            try:
+                starts = np.ravel_multi_index(tuple(firsts.T), whole)
+                tiles = contents[(starts[:, None] + _offsets(first.shape, whole)).ravel()]
+            except (IndexError, ValueError) as error:
+                # Only a draft gets here, whose tensors have yet to be fitted to its slices.
+                raise Unsupported("a raw read of a block outside its tensor") from error
             value = self._as_blocks(torch.from_numpy(numbers(tiles, first.dtype)), first.shape)
             return Estimate(value, bits, is_raw=True)
         sizes = (len(terms), *self._elements(first.shape))
