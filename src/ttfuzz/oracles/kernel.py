@@ -110,6 +110,10 @@ def judge_unread_run(
     if isinstance(unread, Unordered) and seen.verdict is Verdict.RACE:
         detail = f"a race in the source: {unread}. On the simulator, {seen.detail}"
         return Judgement(Verdict.INVALID, detail, "a race in the source")
+    return of_unknown_cause(seen, unread)
+
+
+def of_unknown_cause(seen: Judgement, unread: Unsupported) -> Judgement:
     doubt = f"the kernel itself may be at fault: the reference stopped at {unread}"
     return replace(seen, detail=f"{seen.detail} [{doubt}]", compared=False, cause_unknown=True)
 

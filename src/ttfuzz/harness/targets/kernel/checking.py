@@ -94,9 +94,8 @@ class ScriptCheck:
                 judgement = self._without_reference(error, compilation, may_run=not reads_data)
             return kernel, replace(judgement, output=digest_of(compilation))
         unreleased = meaning(kernel).features & UNRELEASED
-        if isinstance(compilation, CompileFailure) and self._session.probes.lacking(unreleased):
-            lacking = ", ".join(sorted(self._session.probes.lacking(unreleased)))
-            return kernel, refusals.not_judged(compilation, f"this compiler lacks {lacking}")
+        if isinstance(compilation, CompileFailure) and (why := self._lacks(unreleased)):
+            return kernel, refusals.not_judged(compilation, why)
         (judgement,) = self._session.finish([self._session.prepare(kernel, compilation)])
         if isinstance(compilation, CompileFailure) and judgement.verdict is Verdict.WRONG_REJECT:
             judgement = self._if_sure_of_legality(kernel, compilation, judgement)
@@ -121,14 +120,16 @@ class ScriptCheck:
         self, kernel: Kernel, failure: CompileFailure, wrongly_refused: Judgement
     ) -> Judgement:
         """Not in `judge`: to a gate, a feature that the new compiler has lost is a regression."""
-        if lacking := self._session.probes.lacking(meaning(kernel).features):
-            why = f"this compiler lacks {', '.join(sorted(lacking))}"
-        elif not refusals.is_same_refusal(failure, self._session.compiler.compile(script(kernel))):
+        if not (why := self._lacks(meaning(kernel).features)):
+            if refusals.is_same_refusal(failure, self._session.compiler.compile(script(kernel))):
+                return wrongly_refused
             # Our own form has all that we know to be legal, so the cause lies in the rest.
             why = "refused for something in the script that the reference does not read"
-        else:
-            return wrongly_refused
         return replace(refusals.not_judged(failure, why), output=wrongly_refused.output)
+
+    def _lacks(self, features: frozenset[str]) -> str:
+        lacking = self._session.probes.lacking(features)
+        return f"this compiler lacks {', '.join(sorted(lacking))}" if lacking else ""
 
 
 def _is_certain(judgement: Judgement) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.reading import Reading, read
 from ttfuzz.oracles.compilation import CompiledKernel
-from ttfuzz.oracles.kernel import judge_fault, judge_values
+from ttfuzz.oracles.kernel import judge_fault, judge_values, of_unknown_cause
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.call import OperationCall
@@ -87,8 +87,7 @@ def _at_fault(launch: Launch, reading: Reading, fault: Fault) -> Outcome:
         if (outcome := _at(problem.site, reading, seen)).line:
             return outcome
     elif problem:
-        doubt = f"the kernel itself may be at fault: the reference stopped at {problem}"
-        seen = replace(seen, detail=f"{seen.detail} [{doubt}]", compared=False, cause_unknown=True)
+        seen = of_unknown_cause(seen, problem)
     return _as_seen(launch, fault, seen)
 
 

@@ -92,7 +92,7 @@ def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **optio
     if name in ("embedding", "where") and operands[1:]:
         form["dtype"] = form["dtype"] or operands[1].dtype
     if name in ("div", "divide") and values.is_floating_point():
-        is_integer = not operands[0].read().is_floating_point()
+        is_integer = not operands[0].paging.held_as.is_floating_point
         form["dtype"] = form["dtype"] or (ttnn.float32 if is_integer else None)
     if name in ("matmul", "linear"):
         form["memory_config"] = form["memory_config"] or ttnn.DRAM_MEMORY_CONFIG
