@@ -60,11 +60,10 @@ class KnownBug:
 
 
 def load(target: str, path: Path | None) -> list[KnownBug]:
-    """The list in a file, or else the one shipped for the target."""
+    """The list in a file, or else those shipped for the target, one for each area."""
     if path is None:
-        path = SHIPPED / f"{target}.toml"
-        if not path.exists():
-            return []
+        paths = [*SHIPPED.glob(f"{target}.toml"), *sorted(SHIPPED.glob(f"{target}-*.toml"))]
+        return [bug for each in paths for bug in load(target, each)]
     file = storage.read_toml(path, _File)
     ids = [entry.id for entry in file.bug]
     if repeated := sorted({name for name in ids if ids.count(name) > 1}):
