@@ -98,7 +98,7 @@ def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(context
     assert (finding.reduction, finding.cause_unknown) == ("complete", True)
     assert finding.source == engine.target.dumps(engine.target.tidy(small))
     assert ONLY_ON_DEVICE in issue_text(finding)
-    assert "<-- at fault" not in issue_text(finding)
+    assert "\n>" not in issue_text(finding)
 
 
 def test_a_kernel_that_will_hang_is_sent_only_on_request(context, host, monkeypatch):

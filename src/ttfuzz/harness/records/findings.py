@@ -13,6 +13,9 @@ from ttfuzz.oracles.verdict import Listing, Verdict
 # Ids and suffixes become parts of paths, and findings come back from other machines.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 
+# Where a fault can lie, besides in a pass: before the first one, and after the last.
+FRONT_END, RUNNER = "front end", "runner"
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -22,6 +25,7 @@ class Explanation:
     expected: str = ""
     # The command that shows the bug, with {file} for the reproducer's name.
     command: str = ""
+    # The name of a pass, or one of the stages FRONT_END and RUNNER.
     first_bad_pass: str = ""
     # A test for upstream's suite, which was seen to fail on this compiler.
     regression_test: str = ""
@@ -29,6 +33,16 @@ class Explanation:
     timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
     # The lines at fault in each listing, by its name, where it took a search to find them.
     marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    # One sentence on what that pass or stage does wrong.
+    pass_fault: str = ""
+    # The IR on each side of it. Reports show only what is near the marked lines.
+    ir_before: Listing | None = field(default=None, repr=False)
+    ir_after: Listing | None = field(default=None, repr=False)
+    # The line of the program's stored form that the faulty IR came from, or 0.
+    source_line: int = 0
+    # Functions of the compiler that this program reaches and its passing neighbours do not, most
+    # suspect first.
+    suspects: tuple[str, ...] = ()
 
 
 class Twin(BaseModel):

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.findings import FRONT_END, RUNNER, Finding
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing
 
 _CONTEXT_LINES = 6
+_IR_CONTEXT_LINES = 2
 _LONGEST_UNMARKED = 60
+_SUSPECTS = 5
 _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
 _FOLDERS = re.compile(r"""(?<![^\s'"(<=])/(?:[^\s/:*'"]+/)+""")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
@@ -30,7 +32,8 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
     def shown(line: tuple[int, str]) -> bool:
         if not listing.marked:
             return 0 <= line[0] - first < _LONGEST_UNMARKED
-        near = any(abs(line[0] - mark) <= _CONTEXT_LINES for mark in listing.marked)
+        reach = _IR_CONTEXT_LINES if listing.language == "mlir" else _CONTEXT_LINES
+        near = any(abs(line[0] - mark) <= reach for mark in listing.marked)
         constant = _CONSTANT.fullmatch(line[1])
         return near or bool(constant and constant[1] in mentioned)
 
@@ -46,6 +49,27 @@ def listings_that_matter(finding: Finding) -> list[Listing]:
         replace(each, marked=each.marked or found.get(each.name, ())) for each in finding.listings
     ]
     return [listing for listing in listings if listing.marked] or listings
+
+
+def ir_listings(finding: Finding) -> list[Listing]:
+    return [ir for ir in (finding.explanation.ir_before, finding.explanation.ir_after) if ir]
+
+
+def place_of_fault(finding: Finding) -> str:
+    """The pass or stage, what it does wrong, and to which line. Empty if none was named."""
+    explanation = finding.explanation
+    if not (name := explanation.first_bad_pass):
+        return ""
+    place = f"the {name}" if name in (FRONT_END, RUNNER) else f"`{name}`"
+    sentences = [f"It first goes wrong in {place}.", explanation.pass_fault]
+    lines = finding.source.splitlines()
+    if 0 < (number := explanation.source_line) <= len(lines):
+        sentences.append(f"That comes from line {number}, `{lines[number - 1].strip()}`.")
+    return " ".join(filter(None, sentences))
+
+
+def suspects_of(finding: Finding) -> str:
+    return ", ".join(f"`{name}`" for name in finding.explanation.suspects[:_SUSPECTS])
 
 
 def twin_diff(finding: Finding) -> str:
@@ -93,8 +117,10 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
             f"It does not fail every time: as first found, the program "
             f"{how_often(finding.repeated)}. The output below is from a try that failed."
         )
-    if explanation.first_bad_pass:
-        yield f"The IR is first wrong after {inline(explanation.first_bad_pass)}."
+    if place := place_of_fault(finding):
+        yield inline(place)
+    if suspects := suspects_of(finding):
+        yield f"Reached by this program and not by its passing neighbours: {inline(suspects)}."
 
     yield "## To Reproduce"
     if finding.reduction != "complete":
@@ -104,7 +130,7 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
         yield fenced(command_of(finding), "sh")
 
     yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}."
-    for listing in listings_that_matter(finding):
+    for listing in (*ir_listings(finding), *listings_that_matter(finding)):
         yield f"{inline(listing.name)}:"
         yield fenced(_portable("\n".join(_marked_lines(listing))), listing.language)
     if explanation.expected:
@@ -130,6 +156,6 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
 def _marked_lines(listing: Listing) -> Iterator[str]:
     for line in excerpt(listing):
         if line is None:
-            yield "..."
+            yield "     ..."
         else:
-            yield line[1] + ("  // <-- at fault" if line[0] in listing.marked else "")
+            yield f"{'>' if line[0] in listing.marked else ' '}{line[0]:4}  {line[1]}"
