@@ -4,7 +4,7 @@ Programs are immutable, hashable and picklable; the engine never looks inside on
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.backends.interface import Setup
+from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.records.findings import Explanation
 from ttfuzz.harness.toolchains.environments import Progress
 from ttfuzz.oracles.verdict import Judgement
@@ -41,6 +42,25 @@ class Session(ABC, Generic[P]):
     def lacking(self, features: frozenset[str]) -> frozenset[str]:
         """Those of the features that this compiler lacks. Override it to probe only for them."""
         return features & self.missing_features()
+
+    def site_map(self) -> SiteMap:
+        """The places in this compiler that coverage counts."""
+        return SiteMap(gaps=("This target does not measure its compiler's coverage.",))
+
+    def watch(self, sites: Collection[Site], including: Collection[Function] = ()) -> None:
+        """From now on, each judgement's `reached` has all of these that its program reaches.
+
+        `including` adds functions of this build to the map, as those of a `Change` may need.
+        """
+        return
+
+    def reach(self, programs: Sequence[P]) -> list[frozenset[Site]]:
+        """Every site that compiling each program reaches. It changes no later judgement."""
+        return [frozenset() for _ in programs]
+
+    def change_from(self, baseline: "Session[P]") -> Change | None:
+        """How this compiler differs from another. None if the target cannot tell."""
+        return None
 
     @abstractmethod
     def judge(self, programs: Sequence[P]) -> list[Judgement]:

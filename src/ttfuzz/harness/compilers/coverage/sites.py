@@ -1,0 +1,95 @@
+"""The places in a compiler that coverage counts: basic blocks, and lines of Python.
+
+A site is its function's key and its distance from the function's start, in bytes or in lines. The
+key is a hash of the function's name. So a site names the same function in every build, and the
+same code in every build where that function is unchanged.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+Site: TypeAlias = int
+
+# Together they fit the 53 bits that every reader of JSON keeps.
+_KEY_BITS, OFFSET_BITS = 33, 20
+
+
+def key_of_name(name: str) -> int:
+    digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> (64 - _KEY_BITS)
+
+
+def key_of(site: Site) -> int:
+    """The `key` of the function that the site is in."""
+    return site >> OFFSET_BITS
+
+
+@dataclass(frozen=True)
+class Function:
+    key: int
+    # For people. A lambda has the name of the function around it, so names are not unique.
+    name: str
+    kind: Literal["native", "python"]
+    # The library's name, or the module's path in its package.
+    file: str
+    # Its address in the library, or its first line.
+    start: int
+    offsets: tuple[int, ...]
+
+    @cached_property
+    def sites(self) -> tuple[Site, ...]:
+        return tuple(self.key << OFFSET_BITS | offset for offset in self.offsets)
+
+    def place(self, site: Site) -> str:
+        """As an editor or `addr2line` takes it."""
+        position = self.start + site - (self.key << OFFSET_BITS)
+        return f"{self.file}:{position}" if self.kind == "python" else f"{self.file}+{position:#x}"
+
+
+@dataclass(frozen=True)
+class SiteMap:
+    """The sites of one build."""
+
+    # By key.
+    functions: Mapping[int, Function] = field(default_factory=dict)
+    # Sentences for the user on what could not be mapped, such as a stripped library.
+    gaps: tuple[str, ...] = ()
+
+    @cached_property
+    def sites(self) -> frozenset[Site]:
+        return sites_of(self.functions.values())
+
+    def function(self, site: Site) -> Function | None:
+        return self.functions.get(key_of(site))
+
+
+@dataclass(frozen=True)
+class ChangedFunction:
+    # As it is in the new build. One that was removed has no sites.
+    function: Function
+    how: Literal["changed", "added", "removed"]
+    # Those of its sites whose own code differs. Empty only if it has no sites.
+    sites: tuple[Site, ...] = ()
+    # Those that the changed sites lead to directly: the arms of a changed branch.
+    successors: tuple[Site, ...] = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a build differs from its baseline. It is false only if they were shown to be the same."""
+
+    functions: tuple[ChangedFunction, ...] = ()
+    # Sentences for the user on what else differs, or could not be compared.
+    elsewhere: tuple[str, ...] = ()
+    # Whether so much differs that there is nothing to aim at.
+    is_sweeping: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.functions or self.elsewhere)
+
+
+def sites_of(functions: Iterable[Function]) -> frozenset[Site]:
+    return frozenset(site for function in functions for site in function.sites)
