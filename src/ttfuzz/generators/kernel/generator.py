@@ -1,15 +1,16 @@
 """Whole random operations."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
+from operator import or_
 
 from ttfuzz.generators.choices import Choices, SeededChoices
-from ttfuzz.generators.kernel import phases, pipes, relays, remainders
+from ttfuzz.generators.kernel import collectives, idioms, phases, remainders
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
-from ttfuzz.generators.kernel.policy import HELPFUL, Odds, Policy, draw_policy
+from ttfuzz.generators.kernel.policy import CORE, Odds, Policy, draw_policy
 from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.rarities import rarities
 from ttfuzz.generators.kernel.reuse import with_reused_names
@@ -28,6 +29,8 @@ from ttfuzz.reference.kernel.single_body import in_nearest_form
 _EDITS_TRIED = 12
 _THREADS = ("compute", "reader", "writer")
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
+_AREAS = (collectives.AREA, idioms.AREA)
+_SWITCHES = reduce(or_, (area.switches for area in _AREAS), CORE)
 _RARE = frozenset(rarities(SeededChoices()))
 
 
@@ -43,7 +46,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         return _rarity(choices, steering, triggers)
     if "extern-release" in wanted:
         steering = replace(steering, missing=steering.missing | {"ir-release"})
-    helpful = {switch for name in wanted for switch in HELPFUL.get(name, "").split()}
+    helpful = {switch for name in wanted for switch in _SWITCHES.helpful.get(name, "").split()}
     aims = wanted | steering.favoured
     violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
     if not aims and choices.chance(Odds.near_miss):
@@ -54,7 +57,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         if not wanted and (attempt == _FAVOURED_ATTEMPTS or not _allows(steering, violation)):
             violation = ""
         switches = aims.union(helpful, NEEDS.get(violation, ()))
-        policy = draw_policy(choices, steering, switches, triggers)
+        policy = draw_policy(choices, steering, switches, triggers, _SWITCHES)
         kernel = construct(choices, policy)
         if not _is_usable(kernel, steering, triggers):
             continue
@@ -107,13 +110,11 @@ def is_worth_running(found: Meaning) -> bool:
 
 
 def construct(choices: Choices, policy: Policy) -> m.Kernel:
+    for area in _AREAS:
+        policy = area.adjust(policy, choices)
     draft = Draft(choices, policy)
     compute = Compute(draft)
-    exchange = partial(pipes.exchange, compute)
-    compute.extra_steps[exchange] = partial(pipes.exchange_weight, draft)
-    required = [exchange] * ("pipe" in policy) * (1 + draft.may("several-nets"))
-    if required and "relay-loop" in policy:
-        required[0] = partial(relays.relay, draft)
+    required = [step for area in _AREAS for step in area.steps(compute)]
     if "phases" in policy:
         required.insert(choices.integer(0, len(required)), partial(phases.in_phases, compute))
     if remainders.fits(draft):
@@ -150,6 +151,8 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         kernel = tree.map_threads(kernel, with_reused_names)
     if "op:squeeze" in policy:
         kernel = with_views(kernel, choices)
+    for area in _AREAS:
+        kernel = area.rewrite(kernel, choices, policy)
     if "single-body" in policy:
         kernel = in_nearest_form(
             kernel, "composition" if "composition" in policy else "single-body"

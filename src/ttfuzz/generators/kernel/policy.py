@@ -3,7 +3,7 @@
 Features suppress each other's bugs, so each kernel switches most of them off (swarm testing).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
@@ -119,7 +119,7 @@ _NEEDS = {
     "value-updated-in-place": "named-value value-rebound-in-loop",
 }
 # Switches that make a feature likelier, for when nothing but that feature will do.
-HELPFUL = {
+_HELPFUL = {
     "conditional-beside-plain-contribution": "accumulate conditional-accumulation for if",
     "dead-code-beside-pipes": "pipe if for zero-trips",
     "expression-exceeds-registers": "long-expression float32",
@@ -159,6 +159,27 @@ _PIPE_GRIDS = (*_GRIDS, (4, 1), (1, 4), (2, 3), (3, 3), (4, 2), (4, 4))
 
 
 @dataclass(frozen=True)
+class Switches:
+    """The tables above, or those that an area adds. A string holds names, parted by spaces."""
+
+    shares: dict[str, int] = field(default_factory=dict)
+    needs: dict[str, str] = field(default_factory=dict)
+    helpful: dict[str, str] = field(default_factory=dict)
+    only_in_threads: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Switches") -> "Switches":
+        return Switches(
+            self.shares | other.shares,
+            self.needs | other.needs,
+            self.helpful | other.helpful,
+            self.only_in_threads | other.only_in_threads,
+        )
+
+
+CORE = Switches(_SWITCHES, _NEEDS, _HELPFUL, _ONLY_IN_THREADS)
+
+
+@dataclass(frozen=True)
 class Policy:
     switches: frozenset[str]
     # Features that must not appear, whether or not they have a switch.
@@ -175,12 +196,18 @@ class Policy:
 
 
 def draw_policy(
-    choices: Choices, steering: Steering, wanted: frozenset[str], triggers: Triggers = NO_TRIGGERS
+    choices: Choices,
+    steering: Steering,
+    wanted: frozenset[str],
+    triggers: Triggers = NO_TRIGGERS,
+    switches: Switches = CORE,
 ) -> Policy:
     """`wanted` are switches to turn on for certain."""
-    wanted = wanted.union(*(_NEEDS.get(name, "").split() for name in wanted))
+    wanted = wanted.union(*(switches.needs.get(name, "").split() for name in wanted))
     on = {
-        name for name, share in _SWITCHES.items() if name in wanted or choices.chance(share / 100)
+        name
+        for name, share in switches.shares.items()
+        if name in wanted or choices.chance(share / 100)
     }
     barred = set(steering.missing).union(*(t for t in steering.avoid if len(t) == 1))
     for name, needs in triggers.switches.items():
@@ -196,8 +223,8 @@ def draw_policy(
     on -= barred
     if "composition" in on and "single-body" not in barred:
         on.add("single-body")
-    if "single-body" in on and not wanted & _ONLY_IN_THREADS:
-        on -= _ONLY_IN_THREADS
+    if "single-body" in on and not wanted & switches.only_in_threads:
+        on -= switches.only_in_threads
     else:
         on -= {"single-body", "composition"}
     if "exp-options" in on and "op:exp" not in barred:

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from math import prod
 
+from ttfuzz.reference.kernel import idiom_features, operations, phases, pipe_features
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import operations, phases
 from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, OTHER_DTYPES
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
 from ttfuzz.reference.kernel.queries import in_loop, needs_hidden_buffer, overlapping
+from ttfuzz.reference.kernel.vocabulary import holding
 
+_VOCABULARIES = (idiom_features.VOCABULARY, pipe_features.VOCABULARY)
 OPTIONS = (
     "--no-ttl-maximize-dst",
     "--no-ttl-fpu-binary-ops",
@@ -41,7 +43,7 @@ ORDINARY = frozenset(
     | {"index-arithmetic", "buffer-wraps", "divergent-nodes", "node-condition", "index-condition"}
     | {"if", "for", "copy-handle", "unmatched-control-flow", "elementwise", "reused-name"}
     | {"phases", "overlapping-phases", "buffer-on-some-nodes"}
-)
+).union(*(each.ordinary for each in _VOCABULARIES))
 CONSTRUCTS = ORDINARY | {
     *("branch-in-compute", "else", "loop-in-compute", "loop-start", "loop-step", "zero-trips"),
     *("node-bound", "outer-index-bound", "nested-2", "nested-3", "nested-4", "boolean-operator"),
@@ -56,22 +58,22 @@ CONSTRUCTS = ORDINARY | {
     *(*OTHER_DTYPES, "mixed-dtypes", "l1-tensor", "batched-tensor"),
     *("partial-pop", "partial-push", "remainder", "release-before-region"),
     *("ir-release", "extern-release"),
-    *("pipe", "unicast", "gather", "multicast", "loopback", "ring", "several-nets", "net-test"),
+    *("several-nets", "net-test"),
     *("pipe-in-loop", "pipe-in-if", "pipe-feeds-accumulation", "relay-loop"),
     "phase-of-another-dtype",
+    *(name for each in _VOCABULARIES for name in each.constructs),
 }
 # No release has these, so they are generated only for a compiler that is seen to have them.
 UNRELEASED = frozenset(
     {"single-body", "composition", "reduction-shape", "exp-options", "op:squeeze", "op:unsqueeze"}
-)
+).union(*(each.unreleased for each in _VOCABULARIES))
 # Only in kernels that people write. No campaign is expected to reach them.
 UNGENERATED = frozenset(
     (FORMATS.keys() - {DEFAULT_DTYPE, *OTHER_DTYPES})
     | {"sharded-tensor", "tensor-passed-twice", "shared-tile", "small-tiles", "row-major"}
     | {"integers-in-compute", "integer-arithmetic", "reserved-block-read", "missing-thread"}
     | {"carried-block", "omitted-release-of-carried-block"}
-    | {"pipe-outside-callback", "pipe-coordinates"}
-)
+).union(*(each.ungenerated for each in _VOCABULARIES))
 ALL_FEATURES = frozenset(
     CONSTRUCTS
     | UNRELEASED
@@ -84,7 +86,8 @@ ALL_FEATURES = frozenset(
 
 
 def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
-    found = {*_of_declarations(kernel), *_of_nets(kernel), *_across_threads(kernel, outlines)}
+    found = {*_of_declarations(kernel), *_across_threads(kernel, outlines)}
+    found.update(*(each.find(kernel, outlines) for each in _VOCABULARIES))
     found |= DECLINABLE.in_source(outlines)
     found.update(phases.of_phases(kernel, outlines))
     for outline in outlines:
@@ -101,16 +104,12 @@ def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
     return frozenset(found)
 
 
-def _holding(facts: dict[str, object]) -> Iterator[str]:
-    return (name for name, holds in facts.items() if holds)
-
-
 def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
     dtypes = {kernel.dtype_of(buffer) for buffer in kernel.buffers}
     yield from dtypes - {DEFAULT_DTYPE}
     yield from (f"option:{option}" for option in kernel.options if option in OPTIONS)
     yield from (f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None)
-    yield from _holding(
+    yield from holding(
         {
             "multi-node": kernel.grid != (1, 1),
             "wide-grid": max(kernel.grid) > 4,
@@ -133,22 +132,6 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
     )
 
 
-def _of_nets(kernel: m.Kernel) -> Iterator[str]:
-    for net in kernel.nets:
-        arrivals = m.arrivals(net)
-        sources = {pipe.source for pipe in net.pipes}
-        multicast = any(pipe.multicast for pipe in net.pipes)
-        yield from _holding(
-            {
-                "pipe": True,
-                "multicast" if multicast else "unicast": True,
-                "gather": max(arrivals.values()) > 1,
-                "loopback": any(pipe.source in m.receivers(pipe) for pipe in net.pipes),
-                "ring": not multicast and len(sources) > 1 and sources == set(arrivals),
-            }
-        )
-
-
 def _across_threads(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
     headers = [
         [(event.kind, event.value.expr) for event in outline.of("if", "for")]
@@ -160,7 +143,7 @@ def _across_threads(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[s
     ends = {(kinds.get((b.name, "reserve")), kinds.get((b.name, "wait"))) for b in kernel.buffers}
     received = {e.block.buffer for o in outlines for e in o.of("receive") if e.block}
     summed = [b for o in outlines for e in o.of("accumulate") for b in e.value.blocks()]
-    yield from _holding(
+    yield from holding(
         {
             "branch-in-compute": any(kind == "if" for kind, _ in computing[0]),
             "loop-in-compute": any(kind == "for" for kind, _ in computing[0]),
@@ -182,7 +165,7 @@ def _of_blocks(outline: Outline) -> Iterator[str]:
         parts = [e for e in releases if e.released_tiles]
         tiles = sum(e.released_tiles for e in parts)
         in_both = len(nested) > 1 and exclusive(nested[0].path, nested[-1].path)
-        yield from _holding(
+        yield from holding(
             {
                 "with": block.in_with,
                 "omitted-release": not block.in_with and not releases,
@@ -207,7 +190,7 @@ def _of_blocks(outline: Outline) -> Iterator[str]:
     for copy in outline.of("load", "save"):
         assert copy.block and isinstance(copy.statement, m.Copy)
         waits = [e for e in copy.block.events if e.kind == "await" and e.at > copy.at]
-        yield from _holding(
+        yield from holding(
             {
                 "copy-handle": waits,
                 "copy-waited-late": waits and waits[0].at > copy.at + 1,
@@ -249,9 +232,7 @@ def _of_event(event: Event) -> Iterator[str]:
             yield "value-updated-in-place"
     elif event.kind in ("send", "receive"):
         kinds = {region.kind for region in event.path}
-        yield from _holding(
-            {"pipe-in-loop": "for" in kinds, "pipe-in-if": kinds & {"then", "else"}}
-        )
+        yield from holding({"pipe-in-loop": "for" in kinds, "pipe-in-if": kinds & {"then", "else"}})
     elif isinstance(statement, m.If | m.For):
         used = {value.op for bound in event.values for value in bound.graph()}
         depth = 1 + sum(region.kind in ("for", "then", "else") for region in event.path)
@@ -272,7 +253,7 @@ def _of_event(event: Event) -> Iterator[str]:
                 "node-bound": "node" in used,
                 "outer-index-bound": "index" in used,
             }
-        yield from _holding(facts)
+        yield from holding(facts)
 
 
 def _of_value(value: Value) -> Iterator[str]:
@@ -283,7 +264,7 @@ def _of_value(value: Value) -> Iterator[str]:
         yield f"op:{op}"
         if isinstance(value.expr, m.Op):
             shaped = op in operations.REDUCTIONS and value.expr.shape
-            yield from _holding({"reduction-shape": shaped, "exp-options": value.expr.options})
+            yield from holding({"reduction-shape": shaped, "exp-options": value.expr.options})
         if value.type and FORMATS[value.type.dtype].limits and op not in _MOVING:
             yield "integer-arithmetic"
         if op in operations.UNARY or op in operations.BINARY:
