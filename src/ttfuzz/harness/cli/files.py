@@ -87,7 +87,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     line = OutputFolder(settings.out).line(result)
     if as_json:
         more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
-        where = {"first_bad_pass", "pass_fault", "source_line", "suspects"}
+        where = {"first_bad_pass", "passes_in_doubt", "pass_fault", "source_line", "suspects"}
         explained = result.model_dump(include={"explanation": where})["explanation"]
         click.echo(json.dumps(line.model_dump() | result.model_dump(include=more) | explained))
     else:

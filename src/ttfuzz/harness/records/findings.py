@@ -33,7 +33,9 @@ class Explanation:
     timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
     # The lines at fault in each listing, by its name, where it took a search to find them.
     marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
-    # One sentence on what that pass or stage does wrong.
+    # Where no one pass could be named: the passes, in order, of which one is at fault.
+    passes_in_doubt: tuple[str, ...] = ()
+    # One sentence on what the pass or stage does wrong.
     pass_fault: str = ""
     # The IR on each side of it. Reports show only what is near the marked lines.
     ir_before: Listing | None = field(default=None, repr=False)

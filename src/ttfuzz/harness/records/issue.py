@@ -58,9 +58,12 @@ def ir_listings(finding: Finding) -> list[Listing]:
 def place_of_fault(finding: Finding) -> str:
     """The pass or stage, what it does wrong, and to which line. Empty if none was named."""
     explanation = finding.explanation
-    if not (name := explanation.first_bad_pass):
+    if name := explanation.first_bad_pass:
+        place = f"the {name}" if name in (FRONT_END, RUNNER) else f"`{name}`"
+    elif doubt := explanation.passes_in_doubt:
+        place = f"one of the passes from `{doubt[0]}` to `{doubt[-1]}`"
+    else:
         return ""
-    place = f"the {name}" if name in (FRONT_END, RUNNER) else f"`{name}`"
     sentences = [f"It first goes wrong in {place}.", explanation.pass_fault]
     lines = finding.source.splitlines()
     if 0 < (number := explanation.source_line) <= len(lines):
