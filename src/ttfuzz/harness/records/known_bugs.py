@@ -8,10 +8,12 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ttfuzz.harness.records.findings import Finding, Name
+from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.pattern import PREFIX
 
 SHIPPED = Path(__file__).parent / "known"
 
@@ -40,6 +42,15 @@ class Entry(BaseModel):
         if not verdict.is_bug:
             raise ValueError(f"{verdict} is not the verdict of a bug")
         return verdict
+
+    @field_validator("triggers")
+    @classmethod
+    def _define_patterns(cls, triggers: tuple[frozenset[str], ...]) -> tuple[frozenset[str], ...]:
+        """A pattern is a feature of kernels from the moment that this process has read it."""
+        for feature in sorted(frozenset().union(*triggers)):
+            if feature.startswith(PREFIX):
+                TRIGGERS.define_by_patterns(feature, [feature])
+        return triggers
 
 
 class _File(BaseModel):

@@ -1,19 +1,12 @@
 """Triggers in how blocks are held and released."""
 
 from collections import Counter
-from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.outline import Block, Outline, exclusive
+from ttfuzz.reference.kernel.outline import Block, Outline
 from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS, overlapping
 from ttfuzz.reference.kernel.run import Run
-
-
-@trigger("compute")
-def unused_held_block(outline: Outline) -> bool:
-    used = {block for write in outline.writes for block in (write.block, *write.value.blocks())}
-    return any(not used.issuperset(pair) for pair in overlapping(outline))
 
 
 @trigger("compute", "held-blocks op:sub")
@@ -62,18 +55,6 @@ def held_block_in_large_expression(outline: Outline) -> bool:
 
 aim_at("held-across-reacquisition", "for if")
 aim_at("two-blocks-in-data-movement", "held-blocks")
-
-
-@trigger("thread", "overwrite multi-tile")
-def multi_tile_overwrite(outline: Outline) -> bool:
-    for block in outline.blocks:
-        stores = [event for event in block.events if event.kind == "store"]
-        if block.type.tiles > 1 and (
-            any("for" in store.regions_since_acquisition() for store in stores)
-            or any(not exclusive(one.path, other.path) for one, other in combinations(stores, 2))
-        ):
-            return True
-    return False
 
 
 aim_at("copy-waited-in-region", "multi-node")

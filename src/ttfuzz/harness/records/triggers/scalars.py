@@ -7,11 +7,6 @@ from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.run import Run
 
 
-@trigger("thread", "index-rebound-in-if")
-def name_first_bound_in_both_branches(outline: Outline) -> bool:
-    return any(value.op == "first-merge" for value in outline.values)
-
-
 @trigger("thread", "index-rebound-in-loop value-rebound-in-loop")
 def rebound_in_loop_without_reading(outline: Outline) -> bool:
     return any(v.op == "loop-merge" and v not in v.args[-1].graph() for v in outline.values)
@@ -23,11 +18,6 @@ def negative_literal(outline: Outline) -> bool:
     alone = [value for event in outline.events for value in event.values]
     alone += [arg for value in outline.values if value.op in COMPARISONS for arg in value.args]
     return any(v.kind == "int" and isinstance(v.expr, m.Const) and v.expr.value < 0 for v in alone)
-
-
-@trigger("thread", "index-arithmetic")
-def bitwise_index(outline: Outline) -> bool:
-    return any(value.op in ("&", "|", "^") for value in outline.values)
 
 
 @trigger("run", "for")

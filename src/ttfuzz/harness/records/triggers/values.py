@@ -11,7 +11,6 @@ from ttfuzz.reference.kernel.operations import (
     BUFFER_FUNCTIONS,
     COMPARISONS,
     MATMULS,
-    REDUCTIONS,
 )
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
 from ttfuzz.reference.kernel.queries import needs_hidden_buffer, overlapping, wide_reads
@@ -42,20 +41,6 @@ def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -
 
 
 @trigger("compute")
-def value_stored_again_after_other_work(outline: Outline) -> bool:
-    """A third block is acquired between the two stores, and may have to wait for the first."""
-    pairs = _stored_twice(outline)
-    return any(a.target.at < block.at < b.target.at for a, b in pairs for block in outline.blocks)
-
-
-@trigger("compute")
-def unstored_buffer_function(outline: Outline) -> bool:
-    """A function that reads from a buffer, in a value that is never stored."""
-    functions = {value for value in outline.values if value.op in BUFFER_FUNCTIONS}
-    return bool(functions and functions.difference(*(e.value.graph() for e in outline.writes)))
-
-
-@trigger("compute")
 def matmul_operand_used_twice(outline: Outline) -> bool:
     """A block of several tiles is an operand of a matmul, and again in the same expression."""
     for event in outline.writes:
@@ -67,16 +52,6 @@ def matmul_operand_used_twice(outline: Outline) -> bool:
     return False
 
 
-@trigger("compute", "named-value value-stored-twice op:fill")
-def fill_stored_twice(outline: Outline) -> bool:
-    return any(write.value.op == "fill" for write, _ in _stored_twice(outline))
-
-
-@trigger("compute", "named-value value-stored-twice partial-push")
-def value_stored_again_after_partial_push(outline: Outline) -> bool:
-    return any(e.released_tiles for first, _ in _stored_twice(outline) for e in first.target.events)
-
-
 @trigger("compute", "named-value")
 def value_used_after_release(outline: Outline) -> bool:
     """In a store, or as the first value that a loop carries."""
@@ -85,57 +60,9 @@ def value_used_after_release(outline: Outline) -> bool:
     return any(block.end < at for value, at in uses for block in value.blocks(through_merges=False))
 
 
-@trigger("compute", "named-value")
-def value_stored_in_two_regions(outline: Outline) -> bool:
-    return any(one.path != other.path for one, other in _stored_twice(outline))
-
-
-@trigger("compute", "named-value value-stored-twice")
-def value_stored_twice_in_one_buffer(outline: Outline) -> bool:
-    """Or stored again after the first store's buffer has been reserved once more."""
-    return any(
-        block.buffer is one.target.buffer and one.target.at < block.at < other.at
-        for one, other in _stored_twice(outline)
-        for block in outline.blocks
-    )
-
-
 @trigger("compute", "named-value value-stored-twice")
 def value_stored_in_unlike_buffers(outline: Outline) -> bool:
     return any(a.target.buffer.blocks != b.target.buffer.blocks for a, b in _stored_twice(outline))
-
-
-@trigger("compute", "named-value op:transpose")
-def stored_value_also_buffered(outline: Outline) -> bool:
-    """A computed value is stored, and a function or a loop also takes it through a buffer."""
-    stored = {event.value for event in outline.writes}
-    return any(
-        arg in stored and arg.op != "block"
-        for value in outline.values
-        if needs_hidden_buffer(value) or value.op == "loop-merge"
-        for arg in value.args
-    )
-
-
-@trigger("compute", "named-value")
-def value_rebound_in_if(outline: Outline) -> bool:
-    return any(value.op == "if-merge" and value.kind == "tiles" for value in outline.values)
-
-
-@trigger("compute", "op:transpose op:reduce_max")
-def unstored_buffer_result(outline: Outline) -> bool:
-    """The result of a transpose or a reduction goes straight into elementwise arithmetic."""
-    return any(
-        arg.op in (*REDUCTIONS, "transpose")
-        for value in outline.values
-        if value.op not in (*REDUCTIONS, *MATMULS, "transpose", "broadcast")
-        for arg in value.args
-    )
-
-
-@trigger("compute", "op:matmul op:add fused-matmul")
-def two_matmuls_in_one_store(outline: Outline) -> bool:
-    return any(sum(v.op in MATMULS for v in write.value.graph()) > 1 for write in outline.writes)
 
 
 @trigger("compute", "op:matmul op:add fused-matmul")
@@ -157,11 +84,6 @@ def comparison_operator_on_blocks(outline: Outline) -> bool:
     return any(isinstance(expr, m.Op) and expr.name in COMPARISONS for expr in spelt)
 
 
-@trigger("compute", "named-value value-stored-twice op:reduce_sum")
-def reduction_stored_twice(outline: Outline) -> bool:
-    return any(write.value.op in REDUCTIONS for write, _ in _stored_twice(outline))
-
-
 @trigger("compute", "option:--ttl-subblock-sync multi-tile accumulate")
 def subblock_sync_of_shared_block(outline: Outline) -> bool:
     """The compiler pushes the parts of a block as one store packs them, but that is not all."""
@@ -180,11 +102,6 @@ aim_at("float32-buffer-read-two-ways", "float32")
 @trigger("compute", "op:add op:mul op:gt op:eq")
 def product_after_register_operation(outline: Outline) -> bool:
     return _may_reuse_a_register(outline, lambda v: v.op == "mul" and _on_matrix_unit(v))
-
-
-@trigger("compute", "named-value value-stored-twice op:broadcast")
-def broadcast_stored_twice(outline: Outline) -> bool:
-    return any(write.value.op == "broadcast" for write, _ in _stored_twice(outline))
 
 
 @trigger("compute", "op:add op:max op:fill")
