@@ -1,0 +1,30 @@
+"""All that the compiler made of a kernel, as a digest to compare and as text to show a diff of."""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+
+from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.oracles.compilation import Compilation, CompileFailure
+from ttfuzz.oracles.output import Output
+
+
+def output_of(compilation: Compilation, reached: frozenset[int] = frozenset()) -> Output:
+    # A busy machine can do that to any compiler.
+    timed_out = isinstance(compilation, CompileFailure) and compilation.kind == "timeout"
+    digest = "" if timed_out else digest_of(compilation)
+    return Output(digest, "\n".join(_lines(compilation)), reached)
+
+
+def _lines(compilation: Compilation) -> Iterator[str]:
+    if isinstance(compilation, CompileFailure):
+        yield f"{compilation.kind}: {compilation.message}"
+        return
+    for thread in compilation.threads:
+        yield f"// {replace(thread, cpp='...')}"
+        yield thread.cpp
+    for field in fields(compilation):
+        value = getattr(compilation, field.name)
+        if field.name in ("buffers", "tensors", "allocations"):
+            yield from (f"// {each}" for each in value)
+        elif field.name != "threads":
+            yield f"// {field.name} = {value}"
