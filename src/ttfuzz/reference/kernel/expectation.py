@@ -42,7 +42,7 @@ def _dtypes(outlines: Sequence[Outline]) -> set[str]:
     return types | {tensor.dtype for tensor in outlines[0].kernel.tensors}
 
 
-def _bits_owed(outlines: Sequence[Outline]) -> int:
+def bits_owed(outlines: Sequence[Outline]) -> int:
     kernel = outlines[0].kernel
     narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
     dtypes = [dtype for dtype in _dtypes(outlines) if not FORMATS[dtype].limits]
@@ -54,7 +54,7 @@ def own_inputs(
     outlines: Sequence[Outline], ones: Collection[tuple[int, TileIndex]] = ()
 ) -> tuple[Contents, Evaluator]:
     """A kernel that is owed more bits than usual gets inputs that show their loss."""
-    kernel, bits = outlines[0].kernel, _bits_owed(outlines)
+    kernel, bits = outlines[0].kernel, bits_owed(outlines)
 
     @cache
     def contents(position: int) -> NDArray[Any]:
@@ -67,7 +67,7 @@ def own_inputs(
 def on_real_data(
     outlines: Sequence[Outline], contents: Contents, wide_registers: bool
 ) -> Evaluator:
-    rules = RealData(_bits_owed(outlines), "float32" in _dtypes(outlines), wide_registers)
+    rules = RealData(bits_owed(outlines), "float32" in _dtypes(outlines), wide_registers)
     return Evaluator(outlines[0].kernel, contents, rules)
 
 
