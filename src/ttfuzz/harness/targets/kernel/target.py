@@ -1,6 +1,6 @@
 """tt-lang kernels, as the engine sees them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from ttfuzz.reference.kernel.features import (
 )
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.structure import Structure
 
 
 class KernelTarget(Target[Kernel]):
@@ -35,12 +36,15 @@ class KernelTarget(Target[Kernel]):
     default_compiler = DEFAULT_RELEASE
     releases = RELEASES
     all_features = ALL_FEATURES | TRIGGERS.names
-    ungenerated_features = UNGENERATED
     all_emitted = MODELLED_CALLS
     # Either route is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = RELEASE_ROUTES | UNRELEASED
     deliberate_refusals = DELIBERATE_REFUSALS
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
+
+    def __init__(self) -> None:
+        # Those of the lists of known bugs that this process has read.
+        self.ungenerated_features = UNGENERATED | (TRIGGERS.patterns.keys() - TRIGGERS.names)
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
         toolchain = resolve(setup.compiler, progress)
@@ -80,6 +84,10 @@ class KernelTarget(Target[Kernel]):
     def features(self, program: Kernel) -> frozenset[str]:
         found = meaning_or_none(program)
         return TRIGGERS.features(found) if found else frozenset()
+
+    def structures(self, program: Kernel) -> Sequence[Structure]:
+        found = meaning_or_none(program)
+        return [Structure(outline) for outline in found.outlines] if found else ()
 
     def trigger(self, program: Kernel) -> frozenset[str]:
         return distinguishing(self.features(program))
