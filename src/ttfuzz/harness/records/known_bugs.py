@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 from ttfuzz.harness.records.findings import Finding, Name
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.pattern import PREFIX
 
@@ -88,6 +87,17 @@ def load(target: str, path: Path | None) -> list[KnownBug]:
     return bugs
 
 
+def before_adding(target: str, path: Path, name: str) -> list[KnownBug]:
+    """The bugs that a new entry would join. Raises SetupError if it cannot have that id."""
+    try:
+        TypeAdapter(Name).validate_python(name)
+    except ValueError as error:
+        raise SetupError(f"{name!r} is no id: use letters, digits, '.', '_' and '-'.") from error
+    if path.exists() and any(entry.id == name for entry in storage.read_toml(path, _File).bug):
+        raise SetupError(f"{path} already has an entry {name!r}.")
+    return load(target, path if path.exists() and not _is_shipped(path) else None)
+
+
 def add(
     path: Path, finding: Finding, name: str, title: str, link: str, trigger: tuple[str, ...]
 ) -> Entry:
@@ -97,17 +107,14 @@ def add(
             "The finding has no trigger, so an entry for it would excuse every kernel. "
             "Reduce it first, or name its features with --trigger."
         )
-    if absent := sorted(set(trigger) - set(finding.features)):
-        hint = suggestion(absent[0], set(finding.features))
-        raise SetupError(f"The reproducer does not have the feature {absent[0]!r}{hint}.")
+    before_adding(finding.target, path, name)
     if path.exists():
-        if any(entry.id == name for entry in storage.read_toml(path, _File).bug):
-            raise SetupError(f"{path} already has an entry {name!r}.")
         text = storage.read_text(path)
     else:
         text = "version = 1\n" + ("" if _is_shipped(path) else "include_shipped = true\n")
 
-    reproducer = Path(path.stem, name + finding.suffix)
+    folder = finding.target if _is_shipped(path) else path.stem
+    reproducer = Path(folder, name + finding.suffix)
     fields: dict[str, object] = {"id": name, "title": title}
     if link:
         fields["link"] = link
@@ -117,10 +124,7 @@ def add(
     if finding.is_flaky:
         fields["flaky"] = True
     fields |= {"reproducer": reproducer.as_posix(), "triggers": [sorted(trigger)]}
-    try:
-        entry = Entry.model_validate(fields)
-    except ValueError as error:
-        raise SetupError(f"{name!r} is no id: use letters, digits, '.', '_' and '-'.") from error
+    entry = Entry.model_validate(fields)
     document = tomlkit.parse(text.rstrip() + "\n\n")
     if not document.get("bug"):
         document["bug"] = tomlkit.aot()

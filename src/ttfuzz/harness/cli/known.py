@@ -1,0 +1,107 @@
+"""`ttfuzz known`: keeping a list of known bugs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ttfuzz.harness.cli import options
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.mistakes import suggestion
+from ttfuzz.harness.support.phrases import counted
+
+if TYPE_CHECKING:
+    from ttfuzz.harness.engine.new_trigger import Derivation
+
+
+@click.group()
+def known() -> None:
+    """Keep a list of known bugs."""
+
+
+@known.command()
+@click.argument("finding_path", metavar="FINDING", type=options.EXISTING)
+@click.option(
+    "--known",
+    "list_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The list to add to, which is made if need be. Default: the one in the settings.",
+)
+@click.option("--id", "name", help="A short name. Default: the finding's id.")
+@click.option("--title", help="Default: the finding's title.")
+@click.option("--link", default="", help="The upstream issue.")
+@click.option(
+    "--trigger",
+    multiple=True,
+    metavar="FEATURE",
+    help="A feature of the trigger. Repeatable. Default: derive the trigger.",
+)
+@click.option("--compiler", metavar="SPEC", help="To derive it with. Default: the finding's.")
+@click.option(
+    "--count",
+    type=click.IntRange(100, 100_000),
+    default=1000,
+    metavar="N",
+    help="Check the trigger on N fresh programs. More also derives it better. Default: 1000.",
+)
+@options.config
+def add(
+    finding_path: Path,
+    list_path: Path | None,
+    name: str | None,
+    title: str | None,
+    link: str,
+    trigger: tuple[str, ...],
+    config: Path | None,
+    compiler: str | None = None,
+    count: int = 1000,
+) -> None:
+    """Turn a finding (its folder, or a file in it) into an entry."""
+    from ttfuzz.harness.engine.new_trigger import derive_trigger
+    from ttfuzz.harness.records import known_bugs, output_folder
+    from ttfuzz.harness.reports.terminal import Display
+
+    settings = options.resolve(config)
+    list_path = list_path or settings.known
+    if list_path is None:
+        raise SetupError("Name the list to add to: --known FILE, or `known` in the settings.")
+    finding = output_folder.read_finding(
+        finding_path if finding_path.is_dir() else finding_path.parent
+    )
+    name, derived = name or finding.id, None
+    bugs = known_bugs.before_adding(finding.target, list_path, name)
+    if absent := sorted(set(trigger) - set(finding.features)):
+        hint = suggestion(absent[0], set(finding.features))
+        raise SetupError(f"The reproducer does not have the feature {absent[0]!r}{hint}.")
+    if not trigger:
+        settings = settings.overridden(
+            target=finding.target,
+            compiler=compiler or finding.compiler,
+            known=list_path,
+            backend="sim",
+        )
+        try:
+            with Display() as display:
+                derived = display.follow(derive_trigger(settings, finding, bugs, count))
+        except SetupError as error:
+            click.echo(f"Taking the finding's own trigger, unchecked: {error}", err=True)
+        trigger = derived.trigger if derived else finding.trigger
+    known_bugs.add(list_path, finding, name, title or finding.title, link, trigger)
+    click.echo(f"Added {name} to {list_path}, triggered by {' and '.join(sorted(trigger))}.")
+    if derived:
+        click.echo(_evidence(derived))
+
+
+def _evidence(derived: "Derivation") -> str:
+    matched, unmatched = derived.matched, derived.unmatched
+    lines = [
+        f"It matches {derived.failures_matched} of the "
+        f"{counted(derived.failures, 'failing program')} that it was derived from.",
+        f"It removes {derived.removed / max(derived.generated, 1):.1%} of generation: "
+        f"{derived.removed:,} of {derived.generated:,} fresh programs.",
+        f"Of those that were judged, {matched.failing} of {matched.judged} with the trigger fail "
+        f"in this way, and {unmatched.failing} of {unmatched.judged} without it.",
+    ]
+    if unmatched.failing:
+        lines.append("The next run will report those: another form of this bug, or another bug.")
+    return "\n".join(lines)
