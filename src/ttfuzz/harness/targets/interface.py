@@ -15,7 +15,9 @@ from ttfuzz.harness.backends.interface import Setup
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.records.findings import Explanation
 from ttfuzz.harness.toolchains.environments import Progress
+from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.structure import Structure
 
 __all__ = ["Explanation", "Progress", "Session", "Setup", "Target"]
 
@@ -60,6 +62,13 @@ class Session(ABC, Generic[P]):
 
     def change_from(self, baseline: "Session[P]") -> Change | None:
         """How this compiler differs from another. None if the target cannot tell."""
+        return None
+
+    def outputs(self, sources: Sequence[str]) -> list[Output] | None:
+        """Only compile programs in the stored form, to tell those whose output has not changed.
+
+        None if the same output would not imply the same verdict. It needs `build`, too.
+        """
         return None
 
     @abstractmethod
@@ -123,6 +132,10 @@ class Target(ABC, Generic[P]):
         """A valid neighbour of a program that the steering allows, if one was found."""
         return None
 
+    def splice(self, program: P, donor: P, choices: Choices, steering: Steering) -> P | None:
+        """As `mutate`, with a part of another program put in."""
+        return None
+
     @abstractmethod
     def dumps(self, program: P) -> str:
         """The stored form: a file that shows the program to its compiler with nothing of ours."""
@@ -133,6 +146,10 @@ class Target(ABC, Generic[P]):
 
     @abstractmethod
     def features(self, program: P) -> frozenset[str]: ...
+
+    def structures(self, program: P) -> Sequence[Structure]:
+        """What a pattern is matched against. With none, triggers are made of features alone."""
+        return ()
 
     @abstractmethod
     def trigger(self, program: P) -> frozenset[str]:

@@ -38,6 +38,8 @@ class Function:
     # Its address in the library, or its first line.
     start: int
     offsets: tuple[int, ...]
+    # Those of them that a program may reach in one process and miss in the next.
+    unsteady: tuple[int, ...] = ()
 
     @cached_property
     def sites(self) -> tuple[Site, ...]:
@@ -62,6 +64,12 @@ class SiteMap:
     def sites(self) -> frozenset[Site]:
         return sites_of(self.functions.values())
 
+    @cached_property
+    def steady(self) -> frozenset[Site]:
+        """Without the blocks that could be a hash table's probing, which depends on addresses."""
+        functions = self.functions.values()
+        return self.sites - {f.key << OFFSET_BITS | at for f in functions for at in f.unsteady}
+
     def function(self, site: Site) -> Function | None:
         return self.functions.get(key_of(site))
 
@@ -75,6 +83,8 @@ class ChangedFunction:
     sites: tuple[Site, ...] = ()
     # Those that the changed sites lead to directly: the arms of a changed branch.
     successors: tuple[Site, ...] = ()
+    # Sites of the baseline that the changed code led to there, and does not lead to any more.
+    cut_off: tuple[Site, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from ttfuzz.harness.targets.kernel.explaining.faulty_line import line_at_fault
 from ttfuzz.harness.targets.kernel.explaining.locate import locate
 from ttfuzz.harness.targets.kernel.explaining.titles import expectation, title
 from ttfuzz.harness.targets.kernel.job import Job, digest_of
+from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
 from ttfuzz.harness.targets.kernel.refusals import RefusalCauses
 from ttfuzz.harness.toolchains.toolchain import Toolchain
@@ -30,6 +31,7 @@ from ttfuzz.oracles.kernel import (
     unjudged,
 )
 from ttfuzz.oracles.observation import Observation
+from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
@@ -104,6 +106,9 @@ class KernelSession(Session[Kernel]):
             for position, tensor in enumerate(compiled.tensors)
         ]
         return self.simulator.run([(compiled, contents)])[0]
+
+    def outputs(self, sources: Sequence[str]) -> list[Output] | None:
+        return None if self.device else [output_of(self.compiler.compile(s)) for s in sources]
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
         if inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split():
