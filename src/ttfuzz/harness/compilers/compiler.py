@@ -1,8 +1,10 @@
 """A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ttfuzz.harness.compilers.connection import Connection
 from ttfuzz.harness.compilers.dumps import Dump, PassDumps
+from ttfuzz.harness.compilers.inventory import Inventory
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import Toolchain
@@ -25,6 +28,7 @@ _HASHING_SECONDS = 600.0
 _COMPILATIONS_PER_PROCESS = 1000
 _KERNEL = TypeAdapter(CompiledKernel)
 _DUMP = TypeAdapter(Dump)
+_INVENTORY = TypeAdapter(Inventory)
 _CALL = TypeAdapter(OperationCall)
 
 
@@ -62,6 +66,7 @@ class Compiler:
         self._timeout, self._plain = timeout, plain
         self._connection: Connection | None = None
         self._compiled = 0
+        self._plan: str | None = None
         self.version = ""
         self._start()
 
@@ -78,10 +83,30 @@ class Compiler:
             fields = json.loads(json.dumps(fields).replace(folder, ""))
         return _compilation(fields)
 
+    @cached_property
+    def inventory(self) -> Inventory:
+        reply = self._ask("inventory", deadline=_HASHING_SECONDS)[-1]
+        return _INVENTORY.validate_python(reply["result"])
+
     def identify(self) -> str:
         """A digest of the files that the compiler consists of."""
-        digest: str = self._ask("identify", deadline=_HASHING_SECONDS)[-1]["result"]
-        return digest
+        return self.inventory.digest
+
+    @contextmanager
+    def following(self, plan: Path) -> Iterator[None]:
+        """Meanwhile the compiler marks the sites that it reaches, as a `Tracer`'s plan says."""
+        self._plan = str(plan)
+        try:
+            yield
+        finally:
+            self._plan = None
+
+    def tracing_problems(self) -> dict[str, str]:
+        """For each kind of site in the plan that cannot be marked, the reason."""
+        reply = self._ask("tracing_problems")[-1]
+        if failure := reply.get("failure"):
+            return dict.fromkeys(("native", "python"), failure["message"])
+        return dict(reply["result"])
 
     def capture(
         self,
@@ -183,6 +208,7 @@ class Compiler:
         """The notes that the worker sent, and last its answer."""
         connection = self._connection or self._start()
         request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
+        request["trace"] = self._plan
         replies: list[dict[str, Any]] = []
         try:
             connection.send(request)

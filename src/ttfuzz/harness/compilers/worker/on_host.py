@@ -12,6 +12,7 @@ from . import (
     server,
     speedups,
     standin,
+    tracing,
 )
 from .channel import Channel
 
@@ -23,7 +24,8 @@ def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
         speedups.apply()
     handlers: dict[str, server.Handler] = {
         "compile": compiling.compile_script,
-        "identify": identity.digest,
+        "inventory": identity.inventory,
+        "tracing_problems": tracing.problems,
         "capture": capture.capture,
         "simulate": python_simulator.simulate,
         "dump": passes.dump,

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import ttl
 
-from . import failures
+from . import failures, tracing
 from .channel import Abandoned, Channel, Child, Message
 
 # Given the request, the scratch folder, and the channel for notes.
@@ -89,6 +89,8 @@ class _Server:
         while True:
             request = server.receive()
             self._sweep()
+            if request.get("trace"):
+                tracing.arm(request["trace"])
             server.send({"result": self._handlers[request["do"]](request, self._scratch, server)})
 
     def _sweep(self) -> None:

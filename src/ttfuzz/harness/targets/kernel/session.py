@@ -1,15 +1,18 @@
 """One warm compiler and one simulator, judging kernels."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 from zlib import crc32
 
 from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.compilers.coverage.sites import Function, Site, SiteMap
+from ttfuzz.harness.compilers.coverage.tracer import Tracer
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
@@ -40,6 +43,11 @@ from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 
+A = TypeVar("A")
+T = TypeVar("T")
+
+_UNCOMPILED = None, frozenset[Site]()
+
 
 class KernelSession(Session[Kernel]):
     def __init__(self, toolchain: Toolchain, setup: Setup) -> None:
@@ -48,6 +56,7 @@ class KernelSession(Session[Kernel]):
         self.probes = Probes(self.compiler)
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
+        self._finds_new_sites = self._is_tracing = setup.coverage
         try:
             self.device = Device(toolchain, setup) if setup.backend == "device" else None
         except BaseException:
@@ -73,6 +82,26 @@ class KernelSession(Session[Kernel]):
 
     def lacking(self, features: frozenset[str]) -> frozenset[str]:
         return self.probes.lacking(features)
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self.compiler, self._finds_new_sites)
+
+    def site_map(self) -> SiteMap:
+        return self._tracer.map
+
+    def watch(self, sites: Collection[Site], including: Collection[Function] = ()) -> None:
+        self._tracer.watch(sites, including)
+        self._is_tracing = True
+
+    def reach(self, programs: Sequence[Kernel]) -> list[frozenset[Site]]:
+        compilations = (partial(self.compiler.compile, script(kernel)) for kernel in programs)
+        return list(map(self._tracer.trace_all, compilations))
+
+    def _traced(self, work: Callable[[A], T], argument: A) -> tuple[T, frozenset[Site]]:
+        if self._is_tracing:
+            return self._tracer.trace(partial(work, argument))
+        return work(argument), frozenset()
 
     def prepare(self, kernel: Kernel, compilation: Compilation | None = None) -> Job | Judgement:
         """Everything short of running the kernel, which may already settle it."""
@@ -108,7 +137,9 @@ class KernelSession(Session[Kernel]):
         return self.simulator.run([(compiled, contents)])[0]
 
     def outputs(self, sources: Sequence[str]) -> list[Output] | None:
-        return None if self.device else [output_of(self.compiler.compile(s)) for s in sources]
+        if self.device:
+            return None
+        return [output_of(*self._traced(self.compiler.compile, source)) for source in sources]
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
         if inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split():
@@ -118,8 +149,9 @@ class KernelSession(Session[Kernel]):
             ]
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
         sources = [meaning_or_none(kernel) and script(kernel) for kernel in programs]
-        compilations = [self.compiler.compile(source) if source else None for source in sources]
-        return self.finish(list(map(self.prepare, programs, compilations)))
+        traces = [self._traced(self.compiler.compile, s) if s else _UNCOMPILED for s in sources]
+        judgements = self.finish(list(map(self.prepare, programs, (made for made, _ in traces))))
+        return list(map(_with_sites, judgements, (reached for _, reached in traces)))
 
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
         jobs = [job for job in prepared if isinstance(job, Job)]
@@ -139,7 +171,8 @@ class KernelSession(Session[Kernel]):
         return judgement
 
     def check(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
-        return ScriptCheck(self).results(path)
+        results, reached = self._traced(ScriptCheck(self).results, path)
+        return [(kernel, _with_sites(judgement, reached)) for kernel, judgement in results]
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
         if judgement.detail.startswith(ONLY_ON_DEVICE):
@@ -172,5 +205,11 @@ class KernelSession(Session[Kernel]):
     def close(self) -> None:
         self.compiler.close()
         self.simulator.close()
+        if "_tracer" in vars(self):
+            self._tracer.close()
         if self.device:
             self.device.close()
+
+
+def _with_sites(judgement: Judgement, reached: frozenset[Site]) -> Judgement:
+    return replace(judgement, reached=reached) if reached else judgement

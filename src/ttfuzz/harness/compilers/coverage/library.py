@@ -1,0 +1,177 @@
+"""A shared library on disk: its symbols, its bytes, and what its addresses stand for."""
+
+import mmap
+from bisect import bisect_right
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from iced_x86 import Decoder
+from numpy.typing import NDArray
+
+# pyelftools takes half a minute over LLVM's symbols and relocations, so numpy reads those tables.
+_SYMBOL = np.dtype("<u4, u1, u1, <u2, <u8, <u8")
+_SYMBOL.names = ("name", "info", "other", "section", "address", "size")
+_RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
+_OBJECT, _FUNCTION = 1, 2
+
+
+class Unreadable(Exception):
+    """Its text ends a sentence that begins with the library's name."""
+
+
+class Section(NamedTuple):
+    name: str
+    address: int
+    data: memoryview
+
+
+class Symbol(NamedTuple):
+    address: int
+    size: int
+    # Mangled. Static functions of one name are numbered, as in "name#2".
+    name: str
+
+
+class Library:
+    def __init__(self, path: Path) -> None:
+        self.name = path.name
+        with path.open("rb") as file:
+            try:
+                elf = ELFFile(file)
+                headers = [(section.name, section.header) for section in elf.iter_sections()]
+            except ELFError as error:
+                raise Unreadable(f"cannot be read as a library ({error})") from error
+            if (machine := elf.get_machine_arch()) != "x64":
+                raise Unreadable(f"is built for {machine}, and ttfuzz reads only x86-64 code")
+            self._image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        whole = memoryview(self._image)
+        self._offsets = {name: header.sh_offset for name, header in headers}
+        self.sections = {
+            name: Section(name, header.sh_addr, whole[header.sh_offset :][: header.sh_size])
+            for name, header in headers
+            if header.sh_type != "SHT_NOBITS"
+        }
+        self.loaded = sorted(
+            (
+                self.sections[name]
+                for name, header in headers
+                if name in self.sections and header.sh_flags & SH_FLAGS.SHF_ALLOC
+            ),
+            key=lambda section: section.address,
+        )
+        self._starts = [section.address for section in self.loaded]
+        self._referents: dict[int, str | None] = {}
+
+    @property
+    def is_stripped(self) -> bool:
+        return ".symtab" not in self.sections
+
+    @cached_property
+    def functions(self) -> list[Symbol]:
+        """In order of address, one for each address."""
+        return self._symbols(_FUNCTION)
+
+    def section_at(self, address: int) -> Section:
+        return self.loaded[max(bisect_right(self._starts, address) - 1, 0)]
+
+    def read(self, address: int, size: int) -> bytes:
+        section = self.section_at(address)
+        return bytes(section.data[address - section.address :][:size])
+
+    def file_offset(self, address: int) -> int:
+        section = self.section_at(address)
+        return self._offsets[section.name] + address - section.address
+
+    def slots_of(self, name: str) -> list[int]:
+        """The addresses where the loader puts the address of an imported function."""
+        symbols = self._table(".dynsym", _SYMBOL)
+        imported = np.flatnonzero(symbols["section"] == 0)
+        wanted = [i for i in imported if self._string(".dynstr", symbols["name"][i]) == name]
+        slots = self._relocations["address"][np.isin(self._relocations["symbol"], wanted)]
+        return [int(slot) for slot in slots]
+
+    def referent(self, address: int) -> str | None:
+        """What an address stands for, in words that stay the same when the code around it moves."""
+        if address not in self._referents:
+            self._referents[address] = self._find_referent(address)
+        return self._referents[address]
+
+    def stubs(self) -> list[Symbol]:
+        """The entries of the procedure linkage table, each under the name of what it calls."""
+        found = []
+        for section in self.loaded:
+            if section.name.startswith(".plt"):
+                step = 8 if section.name == ".plt.got" else 16
+                for address in range(section.address, section.address + len(section.data), step):
+                    found.append(Symbol(address, step, self.referent(address) or ""))
+        return found
+
+    def object_at(self, address: int) -> Symbol | None:
+        return _around(self._objects, address)
+
+    def _find_referent(self, address: int) -> str | None:
+        section = self.section_at(address).name
+        if section.startswith(".plt"):
+            jumps = Decoder(64, self.read(address, 16), ip=address)
+            slots = (i.ip_rel_memory_address for i in jumps if i.is_ip_rel_memory_operand)
+            return self._held_in(next(slots, 0))
+        if section.startswith(".got"):
+            return self._held_in(address)
+        if symbol := _around(self.functions, address) or self.object_at(address):
+            offset = address - symbol.address
+            return f"{symbol.name}+{offset}" if offset else symbol.name
+        return None
+
+    def _held_in(self, slot: int) -> str | None:
+        row = self._rows.get(slot)
+        if row is None:
+            return None
+        _, _, symbol, addend = self._relocations[row].item()
+        if symbol:
+            return self._string(".dynstr", self._table(".dynsym", _SYMBOL)["name"][symbol])
+        return self.referent(addend)
+
+    @cached_property
+    def _objects(self) -> list[Symbol]:
+        return self._symbols(_OBJECT)
+
+    @cached_property
+    def _relocations(self) -> NDArray[Any]:
+        return np.concatenate([self._table(n, _RELOCATION) for n in (".rela.dyn", ".rela.plt")])
+
+    @cached_property
+    def _rows(self) -> dict[int, int]:
+        return {slot: row for row, slot in enumerate(self._relocations["address"].tolist())}
+
+    def _table(self, section: str, row: np.dtype[Any]) -> NDArray[Any]:
+        return np.frombuffer(self.sections[section].data if section in self.sections else b"", row)
+
+    def _string(self, section: str, offset: int) -> str:
+        start = self._offsets[section] + int(offset)
+        return self._image[start : self._image.find(b"\0", start)].decode("latin-1")
+
+    def _symbols(self, kind: int) -> list[Symbol]:
+        table = self._table(".symtab", _SYMBOL)
+        table = table[(table["info"] & 15 == kind) & (table["section"] > 0) & (table["size"] > 0)]
+        table = table[np.argsort(table["address"], kind="stable")]
+        by_address: dict[int, tuple[int, str]] = {}
+        for address, size, offset in table[["address", "size", "name"]].tolist():
+            alias = size, self._string(".strtab", offset)
+            by_address[address] = min(by_address.get(address, alias), alias)
+        symbols, seen = [], Counter[str]()
+        for address, (size, name) in by_address.items():
+            seen[name] = number = seen.get(name, 0) + 1
+            symbols.append(Symbol(address, size, f"{name}#{number}" if number > 1 else name))
+        return symbols
+
+
+def _around(symbols: list[Symbol], address: int) -> Symbol | None:
+    index = bisect_right(symbols, address, key=lambda symbol: symbol.address) - 1
+    is_inside = index >= 0 and address < symbols[index].address + symbols[index].size
+    return symbols[index] if is_inside else None

@@ -1,0 +1,80 @@
+"""Which native functions are tt-lang's own work, and what to call a function."""
+
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+
+from ttfuzz.harness.compilers.coverage.library import Library, Symbol
+
+_ANONYMOUS = "(anonymous namespace)::"
+_MANGLED_SCOPE = re.compile(r"2tt3ttl|2tt8ttkernel12_GLOBAL__N_1")
+_SCOPE = re.compile(r"mlir::tt::(?:ttl::|ttkernel::(?=@))")
+# What TableGen writes for operations, attributes, types and passes. People write the exceptions.
+_GENERATED = re.compile(
+    r"(detail|impl)::|__mlir_ods|registerTT|stringify|symbolize|.*~"
+    r"|\w+(Adaptor|Dialect|Trait|Interface|Options)\b"
+    r"|\w+(Op|Attr|Type)::(?!(verify|fold|canonicalize|getCanonicalizationPatterns)$)"
+)
+# Containers, algorithms and MLIR's machinery, instantiated for a type or a lambda of tt-lang's.
+_INSTANCE = re.compile(
+    r"std::(?!_Function_handler.*_M_invoke)|__gnu_cxx::"
+    r"|llvm::(Small|Dense|detail|cl::|Set|Map|unique)"
+    r"|mlir::(detail::|Op<|Op::|Regist|Storage|OpBuilder)"
+)
+_PART = re.compile(r"operator ?(?:\(\)|\[\]|->|[-+*/=!<>&|]+)|\[abi:\w+\]|[\w:@~$ *&]+|.")
+
+
+def own_functions(library: Library) -> list[tuple[Symbol, str]]:
+    """Those that people wrote for the ttl dialect and its passes, each with its name."""
+    symbols = [symbol for symbol in library.functions if _MANGLED_SCOPE.search(symbol.name)]
+    named = zip(symbols, map(_own_name, _demangled(symbols)), strict=True)
+    return [(symbol, name) for symbol, name in named if name and ".cold" not in symbol.name]
+
+
+def readable(symbols: Sequence[Symbol]) -> list[str]:
+    return [_own_name(text) or _qualified(text)[0] or text for text in _demangled(symbols)]
+
+
+def _demangled(symbols: Sequence[Symbol]) -> Iterator[str]:
+    """With an anonymous namespace as "@", so that every parenthesis is a list of parameters."""
+    names = "".join(symbol.name.partition("#")[0] + "\n" for symbol in symbols)
+    command = ["c++filt", "--no-recurse-limit"]
+    text = subprocess.check_output(command, input=names, encoding="latin-1") if names else ""
+    return (line.replace(_ANONYMOUS, "@") for line in text.splitlines())
+
+
+def _own_name(signature: str) -> str | None:
+    """A function that only calls a lambda of ours is named for the function that holds that."""
+    if _INSTANCE.match(_qualified(signature)[0]):
+        return None
+    for scope in _SCOPE.finditer(signature):
+        name, is_function = _qualified(signature[scope.end() :], as_a_part=True)
+        if is_function:
+            return None if _GENERATED.match(name) else name
+    return None
+
+
+def _qualified(text: str, as_a_part: bool = False) -> tuple[str, bool]:
+    """The name before the first parameters, and whether there are any.
+
+    It has no return type, and of each list of template arguments only the end of the first.
+    """
+    name, depth, is_first = "", 0, False
+    for match in _PART.finditer(text):
+        part = match[0]
+        if part == "<":
+            depth += 1
+            is_first = depth == 1
+        elif depth:
+            if is_first:
+                name += f"<{part.rpartition('::')[2].strip('@ ')}>"
+            depth, is_first = depth - (part == ">"), False
+        elif part == "(":
+            return name.replace("@", ""), True
+        elif as_a_part and (part in ",>)" or " " in part):
+            break
+        elif " " in part and not part.startswith("operator"):
+            name = part.rpartition(" ")[2]
+        elif not part.startswith("[abi"):
+            name += part
+    return name.replace("@", ""), False
