@@ -3,12 +3,14 @@
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ttfuzz.harness.engine import refusals, waivers
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets import registry
@@ -75,6 +77,9 @@ class WorkerContext:
 
     @cached_property
     def target(self) -> Target[Any]:
+        # For the patterns in its triggers. A command that needs the list reports its mistakes.
+        with suppress(SetupError):
+            known_bugs.load(self.settings.target, self.settings.known)
         return registry.load(self.settings.target)
 
     @property
