@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from ttfuzz.harness.compilers.connection import Connection
-from ttfuzz.harness.compilers.dumps import Dump, PassDumps
+from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import Inventory
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
 from ttfuzz.harness.support.errors import SetupError
@@ -27,7 +27,6 @@ _HASHING_SECONDS = 600.0
 # Each process has another seed for Python's hashes, and takes about three seconds to start.
 _COMPILATIONS_PER_PROCESS = 1000
 _KERNEL = TypeAdapter(CompiledKernel)
-_DUMP = TypeAdapter(Dump)
 _INVENTORY = TypeAdapter(Inventory)
 _CALL = TypeAdapter(OperationCall)
 
@@ -164,15 +163,8 @@ class Compiler:
     def pass_dumps(self, source: str) -> PassDumps:
         """The IR as the front end made it, and after each pass that ran to its end."""
         *notes, last = self._ask("dump", source=source)
-        if not notes:
-            return PassDumps((), (), (0, 0))
         failure = last.get("failure") or last["result"]
-        return PassDumps(
-            tuple(notes[0]["note"]["passes"]),
-            tuple(_DUMP.validate_python(note["note"]) for note in notes[1:]),
-            (notes[0]["note"]["grid"][0], notes[0]["note"]["grid"][1]),
-            CompileFailure(**failure) if failure else None,
-        )
+        return PassDumps.from_notes([note["note"] for note in notes], failure)
 
     def run_passes(self, ir: str, pipeline: str) -> str | CompileFailure:
         """What `ttlang-opt --pass-pipeline` would print; the wheels do not have that tool."""
