@@ -39,4 +39,13 @@ MAX_NODES = 130
 MAX_THREADS = 3 * MAX_NODES + 1
 MAX_LIBRARIES = 256
 # Set on a request after which the runner must send its replies.
-FLUSH = 4
+FLUSH = 8
+
+# A step is the number of a statement, or one of these. See statements.py.
+JUMP, JUMP_UNLESS, BURN, RETURN = range(1 << 24, (1 << 24) + 4)
+MAX_VARIABLES = 4096
+VARIABLE_BYTES = 16
+# A statement is shared among threads, so it is built on a line that stands for the step's. The
+# code before kernel_main is numbered from LINE_OF_PREAMBLE.
+LINE_OF_PREAMBLE = 1 << 22
+LINE_OF_STEP = 1 << 23

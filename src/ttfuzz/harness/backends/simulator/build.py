@@ -1,7 +1,8 @@
-"""Builds emitted C++ with g++: many threads to a library, cached by content.
+"""Builds emitted C++ with g++: many units to a library, cached by content.
 
-Only pasted.py edits the text of a thread. It goes into a namespace of its own, and its #include
-lines are resolved here: tt-metal's headers to ours, the program's to their text.
+A unit is one statement of a thread (statements.py), or the whole of a thread that cannot be split.
+Only pasted.py edits the text of a whole thread. A unit goes into a namespace of its own, and
+its #include lines are resolved here: tt-metal's headers to ours, the program's to their text.
 """
 
 import os
@@ -9,6 +10,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from array import array
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,9 +19,11 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from ttfuzz.harness.backends.simulator.addresses import RETURN
 from ttfuzz.harness.backends.simulator.calls import generated_cpp
 from ttfuzz.harness.backends.simulator.diagnosis import blamed_units, diagnose, machine_trouble
 from ttfuzz.harness.backends.simulator.pasted import PER_STREAM_CODE, without_normalisation
+from ttfuzz.harness.backends.simulator.statements import Steps, split
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault
@@ -59,10 +63,19 @@ class Unit(NamedTuple):
     compile_args: tuple[int, ...] | None
 
 
-@dataclass(frozen=True)
-class Entry:
-    library: Path
+class Function(NamedTuple):
+    """A built unit. Its library lies beside the runner."""
+
+    library: str
     number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A built thread."""
+
+    functions: tuple[Function, ...]
+    steps: bytes = array("I", (0, 0, 0, 0, RETURN)).tobytes()
 
 
 def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str:
@@ -88,6 +101,17 @@ def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
     if cpp is not thread.cpp and not PER_STREAM_CODE.search(thread.cpp):
         cpp = thread.cpp
     return Unit(cpp, thread.role, kernel.headers, table)
+
+
+def _split(unit: Unit) -> Steps | None:
+    return None if unit.headers or unit.compile_args is not None else split(unit.cpp)
+
+
+def _parts(unit: Unit, steps: Steps) -> list[Unit]:
+    return [
+        Unit(cpp, unit.role if uses_preamble else "compute", (), None)
+        for cpp, uses_preamble, _ in steps.statements
+    ]
 
 
 def _wrap(number: int, unit: Unit) -> str:
@@ -128,8 +152,9 @@ class Builder:
         self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-sim-")
         self._folder = Path(self._temporary.name)
         self._names = count()
-        self._entries: dict[Unit, Entry] = {}
-        self._libraries: OrderedDict[Path, Sequence[Unit]] = OrderedDict()
+        self._functions: dict[Unit, Function] = {}
+        self._libraries: OrderedDict[str, Sequence[Unit]] = OrderedDict()
+        self._unbuildable_statements: set[Unit] = set()
 
     def close(self) -> None:
         self._temporary.cleanup()
@@ -161,33 +186,58 @@ class Builder:
     def build(self, units: Iterable[Unit]) -> dict[Unit, Entry | Fault]:
         """Each unit's entry point, or why it has none. Entries last until the next call."""
         self.runner()
+        self._evict()
+        steps = {unit: _split(unit) for unit in units}
+        parts = {unit: _parts(unit, found) for unit, found in steps.items() if found}
+        for unit, own in list(parts.items()):
+            if not self._unbuildable_statements.isdisjoint(own):
+                del parts[unit]
+        built = self._cached(part for unit in steps for part in parts.get(unit, [unit]))
+        results: dict[Unit, Entry | Fault] = {}
+        for unit, own in parts.items():
+            functions = [found for part in own if isinstance(found := built[part], Function)]
+            if len(functions) == len(own) and (found_steps := steps[unit]):
+                results[unit] = Entry(tuple(functions), found_steps.words)
+            else:
+                self._unbuildable_statements.update(p for p in own if isinstance(built[p], Fault))
+        # What is wrong with a thread is learnt only from its own text.
+        whole = [unit for unit in steps if unit not in results]
+        built |= self._cached(unit for unit in whole if unit not in built)
+        for unit in whole:
+            result = built[unit]
+            results[unit] = Entry((result,)) if isinstance(result, Function) else result
+        return results
+
+    def _evict(self) -> None:
         while len(self._libraries) > KEPT_LIBRARIES:
             library, evicted = self._libraries.popitem(last=False)
-            library.unlink()
+            (self._folder / library).unlink()
             for unit in evicted:
-                if unit in self._entries and self._entries[unit].library == library:
-                    del self._entries[unit]
-        results: dict[Unit, Entry | Fault] = {}
+                if unit in self._functions and self._functions[unit].library == library:
+                    del self._functions[unit]
+
+    def _cached(self, units: Iterable[Unit]) -> dict[Unit, Function | Fault]:
+        results: dict[Unit, Function | Fault] = {}
         missing = []
         for unit in dict.fromkeys(units):
-            if entry := self._entries.get(unit):
-                results[unit] = entry
-                self._libraries.move_to_end(entry.library)
+            if function := self._functions.get(unit):
+                results[unit] = function
+                self._libraries.move_to_end(function.library)
             else:
                 missing.append(unit)
         return results | self._build(missing)
 
-    def _build(self, units: Sequence[Unit]) -> dict[Unit, Entry | Fault]:
+    def _build(self, units: Sequence[Unit]) -> dict[Unit, Function | Fault]:
         if not units:
             return {}
-        library = self._folder / f"{next(self._names)}.so"
+        library = f"{next(self._names)}.so"
         source = '#include "ttmetal.h"\n' + "".join(map(_wrap, count(), units))
-        errors = self._gxx(source, library, _KERNEL_FLAGS)
+        errors = self._gxx(source, self._folder / library, _KERNEL_FLAGS)
         if not errors:
-            entries = {unit: Entry(library, number) for number, unit in enumerate(units)}
+            functions = {unit: Function(library, number) for number, unit in enumerate(units)}
             self._libraries[library] = units
-            self._entries |= entries
-            return {**entries}
+            self._functions |= functions
+            return {**functions}
         if len(units) == 1:
             return {units[0]: self._unbuilt(units[0], errors)}
         # One unit's error can spill into the next, so a unit is judged only when built alone.
@@ -197,12 +247,12 @@ class Builder:
         groups += [rest] if groups else [rest[::2], rest[1::2]]
         return {unit: result for group in groups for unit, result in self._build(group).items()}
 
-    def _unbuilt(self, unit: Unit, errors: str) -> Entry | Fault:
+    def _unbuilt(self, unit: Unit, errors: str) -> Function | Fault:
         fault = diagnose(errors, unit.cpp, unit.headers)
         other = unit._replace(cpp=without_normalisation(unit.cpp))
         if fault.kind != "unsupported" or other == unit:
             return fault
-        return self._entries.get(other) or self._build([other])[other]
+        return self._functions.get(other) or self._build([other])[other]
 
     def _gxx(self, source: str, output: Path, flags: Sequence[str]) -> str:
         """The errors, or nothing if it built."""

@@ -4,6 +4,7 @@ import re
 import signal
 from collections.abc import Sequence
 
+from ttfuzz.harness.backends.simulator.statements import VARIABLE
 from ttfuzz.oracles.observation import Fault, Place
 
 _ERROR = re.compile(r"^unit(\d+):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
@@ -14,8 +15,6 @@ _UNKNOWN = re.compile(
     r"|there are no arguments to '(\w+)'"
     r"|too (?:many|few) arguments to function '.*?(\w+)\("
 )
-# The names that the compiler gives its own variables: v12, i9, cb_ctarg_0, noc1, unicast_ep.
-_VARIABLE = re.compile(r"[a-z]\d+|[a-z_]+_\d+|noc\d*|[a-z]+_ep")
 _BROKEN = re.compile(
     r"redeclaration of|redefinition of|conflicting declaration|at end of input"
     r"|expected declaration before '\}'|'else' without a previous"
@@ -48,7 +47,7 @@ def diagnose(errors: str, cpp: str, headers: Sequence[tuple[str, str]]) -> Fault
     for line, message in found:
         match = _UNKNOWN.search(message)
         name = match[match.lastindex or 0] if match else ""
-        if _VARIABLE.fullmatch(name) or _BROKEN.search(message):
+        if VARIABLE.fullmatch(name) or _BROKEN.search(message):
             broken.append((line, message))
         elif name and re.search(rf"\b{name}\s*(\(|<[^;]*>\s*\()", text):
             calls.setdefault(name, line)

@@ -14,7 +14,7 @@ from ttfuzz.harness.backends.simulator.pages import PageForm
 from ttfuzz.harness.backends.simulator.streams import unsupported
 from ttfuzz.harness.support.errors import SetupError
 
-_OPEN, _JOB, _START, _RESUME = range(4)
+_OPEN, _JOB, _LOAD, _START, _RESUME = range(5)
 # The runner stops its own runaways. This is the net under that, long enough for a busy machine.
 SILENCE_SECONDS = 30
 _FUEL_IN_SILENCE = 300_000_000
@@ -43,7 +43,8 @@ class Runner:
     def __init__(self, program: Path) -> None:
         self._program = program
         self._process: subprocess.Popen[bytes] | None = None
-        self._libraries: dict[Path, int] = {}
+        self._libraries: dict[str, int] = {}
+        self._codes: dict[Entry, int] = {}
         self._outgoing = array("I")
         self._incoming = bytearray()
         self._poll = select.poll()
@@ -68,11 +69,10 @@ class Runner:
             self.close()
         if self._process is None:
             self._spawn()
-        for entry in entries:
-            if entry.library not in self._libraries:
-                number = self._libraries[entry.library] = len(self._libraries)
-                path = os.fsencode(entry.library)
-                self._request(_OPEN, number, *array("I", path + bytes(4 - len(path) % 4)))
+        self._codes = {entry: number for number, entry in enumerate(dict.fromkeys(entries))}
+        for entry, number in self._codes.items():
+            places = [word for name, at in entry.functions for word in (self._opened(name), at)]
+            self._request(_LOAD, number, len(entry.functions), *places, more=entry.steps)
         table = [(0, 0, 0)] * addresses.MAX_BUFFERS
         for index, (form, pages) in buffers.items():
             table[index] = (form.format.code, form.size, pages)
@@ -81,24 +81,16 @@ class Runner:
 
     def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
         replies: list[Reply] = []
+        # The runner has read these before it writes anything.
+        unanswered = len(self._outgoing)
         for sent, (slot, entry, node, noc, arguments, rings) in enumerate(starts, 1):
-            last = sent == len(starts) or len(self._outgoing) > _REQUEST_WORDS
-            library = self._libraries[entry.library]
+            last = sent == len(starts) or len(self._outgoing) - unanswered > _REQUEST_WORDS
             command = _START | (addresses.FLUSH if last else 0)
-            self._request(
-                command,
-                slot,
-                library,
-                entry.number,
-                dry,
-                *node,
-                noc,
-                len(rings),
-                *rings,
-                *arguments,
-            )
+            code = self._codes[entry]
+            self._request(command, slot, code, dry, *node, noc, len(rings), *rings, *arguments)
             if last:
                 replies += self._exchange(sent - len(replies))
+                unanswered = 0
         return replies
 
     def resume(self, threads: Sequence[tuple[int, int]], *, long: bool = False) -> list[Reply]:
@@ -126,15 +118,24 @@ class Runner:
         self._poll = select.poll()
         self._poll.register(self._process.stdout, select.POLLIN)
 
-    def _request(self, command: int, *words: int) -> None:
-        self._outgoing.extend((command, len(words), *words))
+    def _opened(self, library: str) -> int:
+        if library not in self._libraries:
+            path = os.fsencode(self._program.with_name(library))
+            self._request(_OPEN, len(self._libraries), more=path + bytes(4 - len(path) % 4))
+        return self._libraries.setdefault(library, len(self._libraries))
+
+    def _request(self, command: int, *words: int, more: bytes = b"") -> None:
+        self._outgoing.extend((command, len(words) + len(more) // 4, *words))
+        self._outgoing.frombytes(more)
 
     def _exchange(self, count: int) -> list[Reply]:
         assert self._process and self._process.stdin and self._process.stdout
         incoming, replies = self._incoming, list[Reply]()
         try:
-            self._process.stdin.write(self._outgoing)
+            unsent = self._outgoing.tobytes()
             del self._outgoing[:]
+            while unsent:
+                unsent = unsent[self._process.stdin.write(unsent) :]
             while len(replies) < count:
                 end = 8 + 4 * int.from_bytes(incoming[4:8], "little")
                 if len(incoming) >= end:

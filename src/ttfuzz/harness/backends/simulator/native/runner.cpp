@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
@@ -22,22 +23,31 @@ using ttfuzz::record;
 
 uint8_t noc_index, my_x[2], my_y[2];
 uint8_t worker_logical_col_to_virtual_col[64], worker_logical_row_to_virtual_row[64];
+const uint32_t* ttfuzz::operands;
+char (*ttfuzz::variables)[ttfuzz::VARIABLE_BYTES];
+bool ttfuzz::holds;
 
 namespace {
 using namespace ttfuzz;
 
-enum Command { OPEN, JOB, START, RESUME };
+enum Command { OPEN, JOB, LOAD, START, RESUME };
 constexpr uint32_t CHUNK_WORDS = 16000, LONG_CHUNK_WORDS = 60000;
-constexpr uint32_t STACK_BYTES = 1 << 18, GUARD_BYTES = 1 << 16;
+constexpr uint32_t STACK_BYTES = (1 << 18) + MAX_VARIABLES * VARIABLE_BYTES, GUARD_BYTES = 1 << 16;
+
+// A thread's code. One that was built whole has one function, and one step that calls it.
+struct Code {
+  void (**functions)();
+  uint32_t* steps;
+};
 
 struct Thread {
   ucontext_t context;
   char* stack;
-  void (*entry)();
+  Code code;
   long fuel;
   // A dry run records nothing: it only counts the calls, to learn whether the thread ends.
   bool dry, spinning, printing;
-  uint32_t x, y, noc, line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
+  uint32_t x, y, noc, line, step_line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
   // Buffer pointers are private to a thread, so the model need not be asked for them.
   uint32_t write_offset[MAX_BUFFERS], read_offset[MAX_BUFFERS];
   // Each buffer's place on this node: the offset of its first page, and its number of pages.
@@ -48,6 +58,7 @@ struct Thread {
 Thread threads[MAX_THREADS], *volatile current;
 ucontext_t server;
 void* libraries[MAX_LIBRARIES];
+Code codes[MAX_THREADS];
 long job_fuel;
 volatile long fuel;
 struct { uint32_t format, page_bytes, pages; } buffers[MAX_BUFFERS];
@@ -69,8 +80,50 @@ void pause_thread() { swapcontext(&current->context, &server); }
   finish();
 }
 
+// A statement's step is [function, line, count, operands], and a jump's [code, target].
+[[gnu::optimize(2)]] void run_steps(Thread& thread) {
+  alignas(VARIABLE_BYTES) char own[MAX_VARIABLES][VARIABLE_BYTES];
+  const auto [functions, steps] = thread.code;
+  for (const uint32_t* step = steps + 1; *step != RETURN;) {
+    if (*step < JUMP) {
+      thread.step_line = step[1];
+      operands = step + 3;
+      variables = own;
+      functions[*step]();
+      step += 3 + step[2];
+    } else if (*step == BURN) {
+      burn();
+      step++;
+    } else {
+      step = *step == JUMP_UNLESS && holds ? step + 2 : steps + step[1];
+    }
+  }
+}
+
+[[gnu::optimize(2)]] void note(Line line) {
+  const uint32_t number = uint32_t(line);
+  if (number == LINE_OF_STEP) current->line = current->step_line;
+  else if (number < LINE_OF_PREAMBLE) current->line = number;
+  else if (line < IN_HELPER) current->line = number - LINE_OF_PREAMBLE + current->code.steps[0];
+}
+
+// The words are [code, count, a library and a number for each function, steps].
+void load_code(const uint32_t* words, uint32_t length) {
+  auto& [functions, steps] = codes[words[0]];
+  const uint32_t count = words[1], bytes = 4 * (length - 2 - 2 * count);
+  functions = (void (**)())realloc(functions, count * sizeof *functions);
+  steps = (uint32_t*)realloc(steps, bytes);
+  if (!functions || !steps) _exit(1);
+  memcpy(steps, words + 2 + 2 * count, bytes);
+  for (uint32_t at = 0; at < count; at++) {
+    char name[32];
+    snprintf(name, sizeof name, "entry%u", words[3 + 2 * at]);
+    if (!(functions[at] = (void (*)())dlsym(libraries[words[2 + 2 * at]], name))) _exit(1);
+  }
+}
+
 void run_thread() {
-  current->entry();
+  run_steps(*current);
   if (current->dry) finish_with(counted, current->calls);
   finish();
 }
@@ -117,14 +170,11 @@ void start(const uint32_t* words, uint32_t length) {
     if (stack == MAP_FAILED) _exit(1);
     if (mprotect(stack += GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE)) _exit(1);
   }
-  char name[32];
-  snprintf(name, sizeof name, "entry%u", words[2]);
-  thread = {.stack = stack, .entry = (void (*)())dlsym(libraries[words[1]], name),
-            .fuel = job_fuel, .dry = words[3] != 0, .x = words[4], .y = words[5], .noc = words[6],
-            .line = 1, .argument_count = length - 8 - words[7]};
-  if (!thread.entry) _exit(1);
+  thread = {.stack = stack, .code = codes[words[1]], .fuel = job_fuel, .dry = words[2] != 0,
+            .x = words[3], .y = words[4], .noc = words[5], .line = 1,
+            .argument_count = length - 7 - words[6]};
   for (uint32_t cb = 0; cb < MAX_BUFFERS; cb++) thread.rings[cb].pages = buffers[cb].pages;
-  const uint32_t *ring = words + 8, *arguments = ring + words[7];
+  const uint32_t *ring = words + 7, *arguments = ring + words[6];
   for (; ring < arguments; ring += 3) thread.rings[ring[0]] = {ring[1], ring[2]};
   memcpy(thread.arguments, arguments, 4 * thread.argument_count);
   getcontext(&thread.context);
@@ -173,15 +223,19 @@ int main() {
 
   static char output[1 << 16];
   setvbuf(stdout, output, _IOFBF, sizeof output);
-  static uint32_t head[2], words[4096];
-  while (fread(head, 4, 2, stdin) == 2 && fread(words, 4, head[1], stdin) == head[1]) {
-    switch (head[0] & 3) {
+  uint32_t head[2], *words = nullptr;
+  while (fread(head, 4, 2, stdin) == 2 && (words = (uint32_t*)realloc(words, 4 * head[1])) &&
+         fread(words, 4, head[1], stdin) == head[1]) {
+    switch (head[0] & ~FLUSH) {
       case OPEN:
         if (!(libraries[words[0]] = dlopen((char*)(words + 1), RTLD_LAZY))) return 1;
         break;
       case JOB:
         job_fuel = long(words[0]) << 32 | words[1];
         memcpy(buffers, words + 2, sizeof buffers);
+        break;
+      case LOAD:
+        load_code(words, head[1]);
         break;
       case START:
         start(words, head[1]);
@@ -197,7 +251,7 @@ int main() {
 // The rest of this file is built for a quick start, and these two for speed.
 [[gnu::optimize(2)]] void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   Thread& thread = *current;
-  if (line < IN_HELPER) thread.line = uint32_t(line);
+  note(line);
   thread.spinning = false;
   burn();
   if (thread.dry) return void(thread.calls++);
@@ -240,7 +294,7 @@ void ttfuzz::store(volatile void* at, uint32_t size, uint32_t value, Line line) 
 }
 
 uint32_t ttfuzz::common_argument(uint32_t index, Line line) {
-  if (line < IN_HELPER) current->line = uint32_t(line);
+  note(line);
   if (index >= current->argument_count) finish_with(missing_argument, index);
   return current->arguments[index];
 }
@@ -365,7 +419,7 @@ void noc_async_full_barrier(uint8_t noc, Line line) {
 
 void invalidate_l1_cache() {}
 uint32_t get_semaphore(uint32_t id, Line line) {
-  if (line < IN_HELPER) current->line = uint32_t(line);
+  note(line);
   return SEMAPHORE_BASE + SEMAPHORE_STRIDE * id;
 }
 void noc_semaphore_set(volatile void* word, uint32_t value, Line line) {

@@ -95,6 +95,18 @@ using namespace ckernel;
 #define FORCE_INLINE inline
 #define ASSERT(...)
 
+// What a statement that is built on its own works on. See statements.py.
+namespace ttfuzz {
+extern const uint32_t* operands;
+extern char (*variables)[VARIABLE_BYTES];
+extern bool holds;
+}
+#define TTFUZZ_VARIABLE(at) ttfuzz::variables[ttfuzz::operands[at]]
+#define TTFUZZ_KEEP(name, place, ...)                                                            \
+  static_assert(__is_same(decltype(name), __VA_ARGS__) && sizeof name <= ttfuzz::VARIABLE_BYTES && \
+                __has_trivial_destructor(__VA_ARGS__));                                          \
+  __builtin_memcpy(place, (const void*)&name, sizeof name)
+
 // Arguments and coordinates. build.py defines get_compile_time_arg_val for each thread.
 namespace ttfuzz {
 template <uint32_t... Values>
@@ -133,14 +145,18 @@ struct CircularBuffer {
 };
 
 // Tensors. Compile-time arguments describe each, and its accessor keeps the offset of the first.
+namespace ttfuzz {
+enum class Layout : uint32_t {};
+// What the two templates below give together, for statements.py, whose numbers are not constants.
+constexpr Layout accessor_arguments(uint32_t tensor, uint32_t first, uint32_t runtime_offset = 0) {
+  return Layout(first + TENSOR_SKIP * tensor);
+}
+}
 namespace tensor_accessor::detail {
 template <uint32_t Tensor, uint32_t First>
 constexpr uint32_t get_tensor_accessor_args_cta_offset() {
-  return First + ttfuzz::TENSOR_SKIP * Tensor;
+  return uint32_t(ttfuzz::accessor_arguments(Tensor, First));
 }
-}
-namespace ttfuzz {
-enum class Layout : uint32_t {};
 }
 template <uint32_t Offset, uint32_t RuntimeOffset = 0>
 consteval ttfuzz::Layout TensorAccessorArgs() { return ttfuzz::Layout(Offset); }

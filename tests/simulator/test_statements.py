@@ -1,0 +1,150 @@
+"""A thread that is built statement by statement does just what it does when g++ builds it whole."""
+
+from dataclasses import replace
+
+import pytest
+
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.backends.simulator import build, runner
+from ttfuzz.harness.backends.simulator.statements import split
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
+from ttfuzz.reference.kernel import inputs
+from ttfuzz.reference.kernel.printer import script
+
+HELPER = """namespace experimental {
+inline void produce(uint32_t cb) {
+  cb_reserve_back(cb, 1);
+  cb_push_back(cb, 1);
+}
+}
+"""
+
+
+@pytest.fixture
+def both_ways(simulator, monkeypatch):
+    """The runner's replies, which have each call with its arguments and line, and the faults."""
+
+    def observe(jobs):
+        replies, exchange = [], runner.Runner._exchange
+
+        def listen(self, count):
+            replies.append(exchange(self, count))
+            return replies[-1]
+
+        with monkeypatch.context() as patch:
+            patch.setattr(runner.Runner, "_exchange", listen)
+            faults = [seen.fault for seen in simulator.run(jobs)]
+        return replies, faults
+
+    def compare(kernels):
+        jobs = [(kernel, _contents(kernel)) for kernel in kernels]
+        by_statement = observe(jobs)
+        with monkeypatch.context() as patch:
+            patch.setattr(build, "split", lambda _: None)
+            assert by_statement == observe(jobs)
+        return by_statement
+
+    return compare
+
+
+def _contents(kernel):
+    return [
+        inputs.pattern(position, (tensor.tiles,), tensor.dtype, tensor.page_shape)
+        for position, tensor in enumerate(kernel.tensors)
+    ]
+
+
+@pytest.fixture
+def reader(by_hand):
+    def make(body, before=""):
+        cpp = f"#include <cstdint>\n{before}void kernel_main() {{\n{body}\n}}\n"
+        return replace(by_hand(), threads=(CompiledThread("reader", "reader", cpp, (0, 1)),))
+
+    return make
+
+
+@pytest.mark.parametrize("release", ["tt_lang", "old_tt_lang"])
+def test_generated_kernels_make_the_same_calls_from_the_same_lines(release, request, both_ways):
+    compiler = request.getfixturevalue(release).compiler
+    sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(24))
+    kernels = [k for k in map(compiler.compile, sources) if isinstance(k, CompiledKernel)]
+    threads = [thread for kernel in kernels for thread in kernel.threads]
+    assert sum(split(thread.cpp) is not None for thread in threads) > 0.8 * len(threads)
+    replies, _ = both_ways(kernels)
+    assert len(replies) >= len(kernels) > 5
+
+
+def test_control_flow_scopes_and_arithmetic(reader, both_ways):
+    kernel = reader(
+        """size_t v1 = 0;
+        int32_t v2 = -7;
+        int8_t v3 = 200;
+        int32_t v4[2];
+        v4[1] = v2 / 2;
+        for (size_t i5 = v1; i5 < 3; i5 += 1) {
+          bool v6 = i5 == 1;
+          if (v6) {
+            int64_t v7 = 3000000000;
+            noc_async_read_barrier(v7 > v2);
+          } else {
+            float v7 = 1.5e+00f;
+            noc_async_write_barrier(v7 * v3 < v4[1]);
+          }
+          for (size_t j8 = i5; j8 < 2; j8 += 1) {
+            experimental::produce(v1 > v2);
+          }
+        }
+        if (v2) {
+          return;
+        }
+        cb_wait_front(0, 4);""",
+        HELPER,
+    )
+    assert split(kernel.threads[0].cpp)
+    ([(_, records)],), faults = both_ways([kernel])
+    assert faults == [None]
+    assert len(records) == 4 * (3 * 4 + 6 * 5)
+
+
+FAULTY = {
+    "int32_t v1 = 0;\nint32_t v1 = 1;": "invalid-cpp",
+    "int32_t v1 = 0;\nbool v1 = false;": "invalid-cpp",
+    "int32_t v1 = v2;": "invalid-cpp",
+    "if (true) {\nint32_t v1 = 0;\n}\ncb_push_back(v1, 1);": "invalid-cpp",
+    "for (int32_t i1 = 0; i1 < 2; i1 += 1) {\n}\ncb_push_back(i1, 1);": "invalid-cpp",
+    "for (int32_t i1 = 0; i1 < 2; i1 += 1) {\n} else {\n}": "invalid-cpp",
+    "if (true) {": "invalid-cpp",
+    "}": "invalid-cpp",
+    "int32_t v1 = 0": "unbuildable",
+    "int32_t v1 = 0;\nexp_tile<v1>(0);": "unmodelled-call",
+    "if (false) {\nno_such_call(1);\n}": "unmodelled-call",
+    "cb_push_back(0);": "unmodelled-call",
+    "size_t v1 = 0;\nfor (size_t i2 = v1; i2 < 1; i2 += v1) {\n}": "runaway-loop",
+    "int32_t v1 = get_common_arg_val<uint32_t>(9);": "missing-argument",
+}
+
+
+@pytest.mark.parametrize(("body", "rule"), FAULTY.items())
+def test_faulty_code_gets_the_same_fault(body, rule, reader, both_ways):
+    _, (fault,) = both_ways([reader(body)])
+    assert fault.rule == rule
+
+
+def test_a_helper_that_is_never_called_must_still_build(reader, both_ways):
+    _, (fault,) = both_ways([reader("", HELPER.replace("cb_push_back", "no_such_call"))])
+    assert fault.rule == "unmodelled-call"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "namespace experimental {\nint count = 0;\ninline int next() { return count++; }\n}\n",
+        "namespace experimental {\ninline int next() {\nstatic int count;\nreturn count++;\n}\n}\n",
+        "int count = 0;\nnamespace experimental {\ninline int next() { return count++; }\n}\n",
+    ],
+)
+def test_statements_share_what_a_helper_remembers(before, reader, run):
+    body = "noc_async_read_barrier(experimental::next());\ncb_wait_front(0, experimental::next());"
+    assert run(reader(body, before)).fault.kind == "hang"
