@@ -1,0 +1,114 @@
+"""A kernel as a script that proves itself, and as a test for upstream's pytest suite."""
+
+import re
+import textwrap
+
+from ttfuzz.harness.targets.kernel.proving.expectation import Expectation, Recipe, expectation
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import printer
+from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.tensor_spelling import tensor_source
+
+_OPENING = f"""{printer.FORMAT_MARK} {printer.FORMAT_VERSION}
+import os
+
+import torch
+import ttl
+import ttnn
+"""
+
+_DEVICE = """try:
+    device = ttnn.open_device(device_id=0)
+except RuntimeError as error:
+    print("No device, so this only compiles and prints the C++:", str(error).splitlines()[0])
+    device = None
+    os.environ["TTLANG_COMPILE_ONLY"] = "1"
+    ttl.ttl_api._device_target_arch = lambda _: "blackhole"
+"""
+
+_TEST_OPENING = """import pytest
+import torch
+
+ttnn = pytest.importorskip("ttnn", exc_type=ImportError)
+
+import ttl  # noqa: E402
+
+
+@pytest.fixture
+def device():
+    \"\"\"Delete this in tt-lang's test/python, whose conftest.py has it.\"\"\"
+    opened = ttnn.open_device(device_id=0)
+    yield opened
+    ttnn.close_device(opened)
+"""
+_LONGEST_TEST_NAME = 60
+
+
+def reproducer(kernel: m.Kernel, recipe: Recipe | None = None) -> str:
+    """The stored form, which only compiles, where the result cannot be stated."""
+    try:
+        if violation := meaning(kernel).violation:
+            return _must_be_rejected(kernel, violation)
+        stated = expectation(kernel, recipe or Recipe())
+    except (Undefined, Unsupported):
+        return printer.script(kernel)
+    parts = [
+        f"{_OPENING}{definition(kernel)}\n",
+        "\n".join(stated.draw) + "\n",
+        _DEVICE + "\n" + _launch(kernel, stated),
+    ]
+    checks = [*stated.assertions, "ttnn.close_device(device)", 'print("The result is right.")']
+    is_launched = 'os.environ.get("TTLANG_COMPILE_ONLY") != "1"'
+    return "\n\n".join(parts) + f"\n\nif {is_launched}:\n{_indented(checks)}\n"
+
+
+def pytest_file(kernel: m.Kernel, recipe: Recipe, title: str, remark: str = "") -> str:
+    """Raises Undefined or Unsupported if the result cannot be stated."""
+    stated, sentence = expectation(kernel, recipe), re.sub(r"^(\[.*?\])+ ", "", title)
+    words = " ".join(re.findall("[a-z0-9]+", sentence.lower()))
+    name = textwrap.shorten(words, _LONGEST_TEST_NAME, placeholder="").replace(" ", "_")
+    about = textwrap.wrap(f"Regression test: {sentence}. {remark}", 86)
+    body = [_launch(kernel, stated), "", *stated.assertions]
+    defined = definition(kernel)
+    return (
+        "".join(f"# {line}\n" for line in about)
+        + "\n"
+        + "import os\n\n" * ("os." in defined)
+        + f"{_TEST_OPENING}{defined}\n\n\n"
+        + "\n".join(stated.draw)
+        + f"\n\n\n@pytest.mark.requires_device\ndef test_{name}(device):\n{_indented(body)}\n"
+    )
+
+
+def definition(kernel: m.Kernel) -> str:
+    return printer.script(kernel).partition('"blackhole"\n')[2].rpartition("\n\n\nkernel(")[0]
+
+
+def _indented(lines: list[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def _launch(kernel: m.Kernel, stated: Expectation) -> str:
+    tensors = dict(zip(stated.names, kernel.tensors, strict=True))
+    placing = [f"{name}_tt = {_on_device(tensor, name)}" for name, tensor in tensors.items()]
+    call = f"kernel({', '.join(f'{name}_tt' for name in stated.names)})"
+    return "\n".join([*stated.inputs, *stated.expected, "", *placing, call])
+
+
+def _on_device(tensor: m.Tensor, data: str) -> str:
+    on_host = tensor_source(tensor).replace(f"torch.zeros{tensor.shape}", data)
+    return f"{on_host.removesuffix(')')}, device=device)"
+
+
+def _must_be_rejected(kernel: m.Kernel, violation: str) -> str:
+    """It is never launched, since it may hang a chip."""
+    stored = printer.script(kernel).removesuffix('print("COMPILED")\n')
+    before, opening, rest = stored.rpartition("\nkernel(")
+    before = f"{printer.FORMAT_MARK} {printer.FORMAT_VERSION}\n" + before.partition("\n")[2]
+    return (
+        f"{before}\ntry:\n{_indented([(opening + rest).strip()])}\n"
+        'except Exception as error:\n    print("Rejected, as it should be:", error)\n'
+        f'else:\n    raise AssertionError("compiled, although {VIOLATIONS[violation]}")\n'
+    )

@@ -1,0 +1,65 @@
+"""Runs a reproducer as `ttfuzz run` would, to learn what a report may claim of it."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.harness.compilers.compiler import Compiler, ScriptLaunch
+from ttfuzz.harness.targets.kernel import launches
+from ttfuzz.harness.targets.kernel.proving import scripts
+from ttfuzz.harness.targets.kernel.proving.expectation import Recipe, is_owed_more_than_bfloat16
+from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.model import Kernel
+
+_SEEDS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    recipe: Recipe
+    source: str
+    # The worst of its launches on the simulator. None if it launched nothing.
+    verdict: Verdict | None
+    # Whether the launch gave values, and the script's own assertion refused them.
+    assertion_fails: bool
+    # Whether the script ran to its end, with no fault in a launch.
+    passes: bool
+
+
+def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Recipe) -> Trial:
+    outcomes: list[launches.Outcome] = []
+
+    def run(launch: ScriptLaunch) -> bool:
+        given = launches.Launch(launch.call, launch.kernel, launch.tensors, lambda _: None)
+        outcomes.append(launches.judge(given, simulator))
+        return outcomes[-1].has_values
+
+    source = scripts.reproducer(kernel, recipe)
+    with tempfile.TemporaryDirectory(prefix="ttfuzz-") as folder:
+        (path := Path(folder, "reproducer.py")).write_text(source, encoding="utf-8")
+        error = compiler.capture(path, run=run).error
+    if not outcomes:
+        return Trial(recipe, source, None, assertion_fails=False, passes=False)
+    verdict = max((each.judgement.verdict for each in outcomes), key=lambda each: each.is_bug)
+    is_refuted = outcomes[-1].has_values and ": AssertionError" in error
+    return Trial(recipe, source, verdict, is_refuted, not (error or verdict.is_bug))
+
+
+def most_telling(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Trial:
+    """Of a miscompiled kernel: on inputs with which its own assertion fails, if any are found."""
+    trials = []
+    for recipe in _recipes(kernel):
+        trials.append(last := trial(compiler, simulator, kernel, recipe))
+        # Other inputs would make no race, hang or broken contract show in the values.
+        if last.assertion_fails or not (last.passes or last.verdict is Verdict.WRONG_VALUE):
+            break
+    return max(trials, key=lambda each: (each.assertion_fails, not each.passes))
+
+
+def _recipes(kernel: Kernel) -> Iterator[Recipe]:
+    yield Recipe()
+    if is_owed_more_than_bfloat16(kernel):
+        yield Recipe(is_wide=True)
+    yield from (Recipe(seed, checks_inputs=True) for seed in range(1, _SEEDS))
