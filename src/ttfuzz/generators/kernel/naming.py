@@ -47,22 +47,22 @@ def _roles(kernel: m.Kernel) -> Iterator[tuple[str, str]]:
 def with_plain_names(kernel: m.Kernel) -> m.Kernel:
     names: dict[str, str] = {}
     counts: Counter[str] = Counter()
+    text = printer.script(kernel)
     for name, stem in _roles(kernel):
-        if name not in names:
+        if name not in names and (name in text or not name.startswith(m.INLINE)):
             series, count = _SERIES.get(stem, [stem]), counts[stem]
             names[name] = series[count] if count < len(series) else f"{series[0]}{count + 1}"
             counts[stem] += 1
-    module = ast.parse(printer.script(kernel))
-    operations = [
-        node
-        for node in module.body
-        if isinstance(node, ast.FunctionDef) and node.name.startswith(("kernel", "part_"))
-    ]
-    nodes = [node for operation in operations for node in ast.walk(operation)]
+    module = ast.parse(f"{printer.definition(kernel)}\n{printer.calls(kernel)}")
+    nodes = list(ast.walk(module))
     called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
     for node in nodes:
         if isinstance(node, ast.Name) and id(node) not in called:
             node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.arg):
             node.arg = names.get(node.arg, node.arg)
-    return reader.from_script(ast.unparse(module))
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "make_kernel":
+            for keyword in node.keywords:
+                keyword.arg = names.get(keyword.arg or "", keyword.arg)
+    mark = text.partition("\n")[0]
+    return reader.from_script(f"{mark}\n{ast.unparse(module)}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ttfuzz.reference.kernel import legality
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.calls import each_call
 from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
@@ -30,8 +31,7 @@ MAX_TILES = 131_072
 # an eighth, so that an edit which makes a loop endless costs a reducer little.
 _TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE = 65_536, 1 / 8
 _MAX_BUFFER_TILES = 32_768
-# An unharvested Blackhole's.
-MAX_GRID = (13, 10)
+MAX_GRID = m.FULL_GRID
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
 
 
@@ -49,6 +49,8 @@ class Meaning:
     features: frozenset[str]
     outlines: Sequence[Outline]
     run: Run
+    # Of each earlier call, taken alone.
+    earlier: tuple["Meaning", ...] = ()
 
     @property
     def excuses(self) -> tuple[str, ...]:
@@ -139,6 +141,8 @@ def meaning(kernel: m.Kernel) -> Meaning:
     ):
         # A backend takes unwritten memory in a tensor for the compiler's fault.
         raise Unsupported("a block that raw writes fill only in part, and that reaches a tensor")
+    if kernel.earlier_calls:
+        return replace(result, earlier=tuple(map(meaning, each_call(kernel)[:-1])))
     return result
 
 

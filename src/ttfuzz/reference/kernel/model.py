@@ -8,6 +8,10 @@ from ttfuzz.reference.kernel.call import BoundPipe, TensorArgument
 
 TILE = 32
 FULL_TILE, ROW_MAJOR = (TILE, TILE), (1, 1)
+# An unharvested Blackhole's, which is what `grid="full"` gives.
+FULL_GRID = (13, 10)
+# A block whose name starts so is acquired inside the statement that uses it, and has no name there.
+INLINE = "_inline_"
 
 Node: TypeAlias = tuple[int, int]
 Shape: TypeAlias = tuple[int, ...]
@@ -18,6 +22,16 @@ Test: TypeAlias = Literal["is_src", "is_dst", "is_active"]
 ThreadKind: TypeAlias = Literal["compute", "datamovement"]
 # How an operation is written: as threads, as one body, or as one that calls other operations.
 Form: TypeAlias = Literal["threads", "single-body", "composition"]
+# Ways to write a kernel that leave its meaning alone. Each is used wherever it can be.
+Idiom: TypeAlias = Literal[
+    "auto-grid",
+    "full-grid",
+    "grid-function",
+    "captured-tuple",
+    "global-net",
+    "block-shape",
+    "lambda-callback",
+]
 Tensor: TypeAlias = TensorArgument
 Pipe: TypeAlias = BoundPipe
 
@@ -56,6 +70,9 @@ class NetTest:
 
 
 Expr: TypeAlias = Const | Name | Op | NetTest
+# Of a captured constant: an argument of the operation's factory, an item of a list that is one, a
+# global, or a formula over the sizes of the tensors and of the grid.
+Origin: TypeAlias = Literal["factory", "list", "global"] | Expr
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +193,23 @@ class OnPipes(_Located):
 
 
 @dataclass(frozen=True, slots=True)
+class Print(_Located):
+    """Prints text, numbers and the thread's own names, and then a buffer or tensor if any."""
+
+    items: tuple[str | Const | Name, ...]
+    declared: str = ""
+    options: tuple[tuple[str, str | int], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Signpost(_Located):
+    """Marks its body for the profiler, and is no region: names and blocks outlive it."""
+
+    label: str
+    body: "Body"
+
+
+@dataclass(frozen=True, slots=True)
 class ImplicitRelease(_Located):
     """Never in source: releases what `Acquire.site` acquired, unless the program has done so."""
 
@@ -196,6 +230,8 @@ Statement: TypeAlias = (
     | If
     | For
     | OnPipes
+    | Print
+    | Signpost
     | ImplicitRelease
 )
 Body: TypeAlias = tuple[Statement, ...]
@@ -224,6 +260,19 @@ class Thread:
 
 
 @dataclass(frozen=True, slots=True)
+class Call:
+    """How an earlier call of a kernel's operation differs from the kernel's own."""
+
+    tensors: tuple[Tensor, ...] = ()
+    # Every parameter that is passed the tensor of an earlier one, with that one.
+    repeats: tuple[tuple[str, str], ...] = ()
+    grid: tuple[int, int] | None = None
+    options: tuple[str, ...] | None = None
+    # Arguments of the factory, which then makes the operation anew.
+    constants: tuple[tuple[str, int | float], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Kernel:
     """A whole operation, with the tensors and options that it is called with."""
 
@@ -241,6 +290,10 @@ class Kernel:
     # Each pipe that threads use outside a callback: its name, its net and its position there.
     named_pipes: tuple[tuple[str, str, int], ...] = ()
     form: Form = "threads"
+    # A constant that is not listed is a literal in the operation's body.
+    origins: tuple[tuple[str, Origin], ...] = ()
+    idioms: frozenset[Idiom] = frozenset()
+    earlier_calls: tuple[Call, ...] = ()
 
     @property
     def nodes(self) -> list[Node]:

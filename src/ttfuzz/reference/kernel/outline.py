@@ -109,14 +109,28 @@ class Event:
         return [region.kind for region in self.path[len(self.target.path) :]]
 
 
+@dataclass(eq=False, slots=True)
+class Shown:
+    """A print. It is no event, since nothing that a kernel computes may depend on it."""
+
+    statement: m.Print
+    path: Path
+    # The event that follows it.
+    at: int
+    # Of its names.
+    values: tuple[Value, ...]
+
+
 @dataclass(eq=False)
 class Outline:
     kernel: m.Kernel
+    # Without its signposts.
     thread: m.Thread
     # The thread's body with its omitted releases in place.
     body: m.Body
     events: list[Event] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    prints: list[Shown] = field(default_factory=list)
     # Every value that something reads.
     values: list[Value] = field(default_factory=list)
     # Values read outside the region that made them.

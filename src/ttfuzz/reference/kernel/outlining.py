@@ -23,6 +23,7 @@ from ttfuzz.reference.kernel.outline import (
     Outline,
     Path,
     Region,
+    Shown,
     Value,
     within,
 )
@@ -52,7 +53,8 @@ def _acquisitions_of(value: Value) -> list[Block]:
 
 
 def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
-    return _Walker(kernel, thread).result
+    body = tree.without_signposts(thread.body)
+    return _Walker(kernel, thread if body is thread.body else replace(thread, body=body)).result
 
 
 class _Walker:
@@ -150,6 +152,13 @@ class _Walker:
             case m.OnPipes(_, role, pipe):
                 region = Region(role, statement, self._event("pipes", statement))
                 self._repeated(region, pipe, self._value("pipe", role))
+            case m.Print(items, declared):
+                if declared and declared not in self._buffers | self._ranks:
+                    raise Undefined("a print of a buffer or tensor that is not there")
+                shown = tuple(self._lookup(item.id) for item in items if isinstance(item, m.Name))
+                self.result.prints.append(Shown(statement, self._path, self._now(), shown))
+            case m.Signpost(_, body):
+                self._body(body)
             case _:
                 assert_never(statement)
 

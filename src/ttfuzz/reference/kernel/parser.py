@@ -1,6 +1,7 @@
 """Reads one thread function into the model. Anything else is Unsupported, with its line."""
 
 import ast
+import re
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -12,6 +13,8 @@ from ttfuzz.reference.kernel.shapes import BlockType, result_type
 from ttfuzz.reference.kernel.spelling import OPERATORS, folded, older_parameter, ttl_function
 
 _NET_TESTS: tuple[m.Test, ...] = ("is_src", "is_dst", "is_active")
+_LABEL = re.compile(r"[\w-]*[^\W_][\w-]*")
+_PRINT_OPTIONS = {"thread": str, "num_pages": int, "label": str, "_dump_dst_registers": bool}
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Surroundings:
 class ThreadParser:
     def __init__(self, surroundings: Surroundings) -> None:
         self.uses_extern_releases = False
+        self.idioms: set[m.Idiom] = set()
         self._outside = surroundings
         self._types: dict[str, BlockType | None] = {}
         self._shapes: dict[str, m.Shape] = {}
@@ -41,7 +45,13 @@ class ThreadParser:
         self._constants = dict(surroundings.constants)
         # Blocks acquired in the middle of the current statement, which get a statement before it.
         self._unnamed: list[m.Acquire] = []
-        self._serials = count(1)
+        self._serials = {"_unnamed_": count(1), m.INLINE: count(1)}
+        self._own_names: set[str] = set()
+
+    def thread(self, function: ast.FunctionDef) -> m.Body:
+        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+        self._own_names = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        return self.body(function.body)
 
     def body(self, nodes: list[ast.stmt]) -> m.Body:
         statements: list[m.Statement] = []
@@ -53,8 +63,9 @@ class ThreadParser:
         self._unnamed = outer
         return tuple(statements)
 
-    def _fresh_name(self) -> str:
-        return f"_unnamed_{next(self._serials)}"
+    def _fresh_name(self, stem: str = "_unnamed_") -> str:
+        names = (f"{stem}{serial}" for serial in self._serials[stem])
+        return next(name for name in names if name not in self._own_names)
 
     def _refusal(self, node: ast.stmt | ast.expr) -> Unsupported:
         construct = ast.unparse(node).splitlines()[0]
@@ -62,8 +73,10 @@ class ThreadParser:
 
     def _statement(self, node: ast.stmt) -> m.Body:
         match node:
-            case ast.Pass() | ast.Expr(ast.Constant()) | ast.Expr(ast.Call(ast.Name("print"))):
+            case ast.Pass() | ast.Expr(ast.Constant()):
                 return ()
+            case ast.Expr(ast.Call(ast.Name("print")) as call):
+                return self._print(call)
             case ast.FunctionDef(name):
                 self._callbacks[name] = node
                 return ()
@@ -101,11 +114,48 @@ class ThreadParser:
             case ast.With([ast.withitem(ast.Call() as call)], body) if (
                 ttl_function(call) == "signpost"
             ):
+                match call.args:
+                    case [ast.Constant(str(label))] if _LABEL.fullmatch(label):
+                        return (m.Signpost(label, self.body(body)),)
                 return self.body(body)
             case ast.With(items, body):
                 acquired = tuple(self._with_item(item) for item in items)
                 return (m.With(acquired, self.body(body)),)
         raise self._refusal(node)
+
+    def _print(self, call: ast.Call) -> m.Body:
+        """One that is not understood is left out, which changes no result."""
+        items: list[str | m.Const | m.Name] = []
+        declared, outside = "", self._outside
+        for arg in call.args:
+            match arg:
+                case _ if declared:
+                    return ()
+                case ast.Constant(str(text)):
+                    items.append(text)
+                case ast.Constant(int(number) | float(number)):
+                    items.append(m.Const(number))
+                case ast.Name(name) if name in self._own_names and name not in self._shapes:
+                    items.append(m.Name(name))
+                case ast.Name(name) if name in outside.constants and name not in outside.literals:
+                    items.append(m.Name(name))
+                case ast.Name(name) if name in outside.buffers:
+                    declared = outside.buffers[name][0]
+                case ast.Name(name) if name in outside.tensors:
+                    declared = outside.tensors[name].name
+                case _:
+                    return ()
+        options = tuple(
+            (keyword.arg, keyword.value.value)
+            for keyword in call.keywords
+            if keyword.arg and isinstance(keyword.value, ast.Constant)
+            if isinstance(keyword.value.value, _PRINT_OPTIONS.get(keyword.arg, ()))
+            if isinstance(keyword.value.value, str | int)
+        )
+        is_whole = len(options) == len(call.keywords)
+        has_subject = bool(call.args) != bool(dict(options).get("_dump_dst_registers"))
+        is_known = dict(options).get("thread", "math") in ("unpack", "math", "pack")
+        return (m.Print(tuple(items), declared, options),) * (is_whole and has_subject and is_known)
 
     def _unpacking(self, node: ast.stmt, targets: list[ast.expr], source: ast.expr) -> m.Body:
         values: list[ast.expr]
@@ -202,6 +252,7 @@ class ThreadParser:
             case ast.FunctionDef(_, ast.arguments(args=[ast.arg(pipe)]), body):
                 return pipe, self.body(body)
             case ast.Lambda(ast.arguments(args=[ast.arg(pipe)]), result):
+                self.idioms.add("lambda-callback")
                 parts = result.elts if isinstance(result, ast.Tuple) else [result]
                 return pipe, self.body([ast.copy_location(ast.Expr(p), p) for p in parts])
         raise self._refusal(node)
@@ -284,7 +335,7 @@ class ThreadParser:
                     if test == known:
                         return m.NetTest(self._outside.nets[net], known)
             case ast.Call(ast.Attribute(_, "wait" | "reserve")):
-                if acquisition := self._acquisition(self._fresh_name(), node):
+                if acquisition := self._acquisition(self._fresh_name(m.INLINE), node):
                     self._unnamed.append(acquisition)
                     return m.Name(acquisition.name)
             case ast.Call():
@@ -369,6 +420,7 @@ class ThreadParser:
             case ast.Name(name) if name in self._shapes:
                 return self._shapes[name]
             case ast.Attribute(owner, "shape") if known := self._type_of(self._expression(owner)):
+                self.idioms.add("block-shape")
                 return known.shape
         raise self._refusal(node)
 

@@ -1,17 +1,20 @@
 """A kernel as a plain tt-lang script that compiles it with no device and nothing of ours."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import single_body, tree
+from ttfuzz.reference.kernel import origins, single_body, tree
+from ttfuzz.reference.kernel.calls import each_call
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.operations import COMPARISONS, VIEWS
 from ttfuzz.reference.kernel.tensor_spelling import tensor_source
 
 # The newest. A kernel is stored in format 1 unless it needs more.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FORMAT_MARK = "# ttfuzz kernel format"
 
 _LEVELS = (
@@ -42,6 +45,17 @@ from ttl import ttl_api
 
 ttl_api._device_target_arch = lambda _: "blackhole"
 """
+
+WITHOUT_A_DEVICE = f"""
+# The size of the grid is asked of the tensors' device, and host tensors have none.
+class Blackhole:
+    def compute_with_storage_grid_size(self):
+        return ttnn.CoreCoord{m.FULL_GRID}
+
+
+ttl_api._require_device = lambda tensors, *_, **__: tensors[0].device() or Blackhole()
+"""
+_GRID_FUNCTION = "lambda *tensors, **options: GRID"
 
 _IR_RELEASES = """
 # IR-level: Python has no partial release, so these emit the IR's num_tiles form.
@@ -131,17 +145,34 @@ def _copy_end(end: str | m.Slice) -> str:
 
 
 class _ThreadPrinter:
-    def __init__(self, extern_releases: bool) -> None:
-        self._extern_releases = extern_releases
+    def __init__(self, kernel: m.Kernel, whole: m.Body) -> None:
+        self.shown: set[m.Idiom] = set()
+        self._kernel, self._whole = kernel, whole
         self._buffer_of: dict[str, str] = {}
         self._callbacks = 0
 
     def indented(self, body: m.Body) -> Iterator[str]:
         if not body:
             yield "    pass"
+        unnamed: dict[str, str] = {}
         for statement in body:
             self._buffer_of.update((a.name, a.buffer) for a in tree.acquisitions(statement))
-            yield from ("    " + line for line in self._lines(statement))
+            if isinstance(statement, m.Acquire) and self._is_unnamed(statement.name):
+                unnamed[statement.name] = f"{statement.buffer}.{statement.side}()"
+                continue
+            lines = self._lines(statement)
+            if unnamed:
+                lines, unnamed = _acquiring(unnamed, statement, list(lines)), {}
+            yield from ("    " + line for line in lines)
+        yield from (f"    {name} = {call}" for name, call in unnamed.items())
+
+    def _is_unnamed(self, name: str) -> bool:
+        return name.startswith(m.INLINE) and self._uses[name] == 2
+
+    @cached_property
+    def _uses(self) -> Counter[str]:
+        every = tree.statements(self._whole)
+        return Counter(name for s in every for name in (*tree.names_read(s), *tree.names_bound(s)))
 
     def _lines(self, statement: m.Statement) -> Iterator[str]:
         match statement:
@@ -159,7 +190,7 @@ class _ThreadPrinter:
             case m.Release():
                 yield self._release(statement)
             case m.Store(block, value):
-                yield f"{block}.store({expression(value)})"
+                yield f"{block}.store({self._with_shape_of(block, expression(value))})"
             case m.RawWrite(block, position, value):
                 arguments = ", ".join(map(expression, (*position, value)))
                 yield f"ttl.raw_element_write({block}, {arguments})"
@@ -180,22 +211,52 @@ class _ThreadPrinter:
                     bounds = [stop]
                 yield f"for {index} in range({', '.join(map(expression, bounds))}):"
                 yield from self.indented(body)
+            case m.OnPipes(net, role, pipe, body) if result := self._as_expression(body):
+                yield f"{net}.{role}(lambda {pipe}: {result})"
             case m.OnPipes(net, role, pipe, body):
                 self._callbacks += 1
                 callback = f"{'send' if role == 'if_src' else 'receive'}_{self._callbacks}"
                 yield f"def {callback}({pipe}):"
                 yield from self.indented(body)
                 yield f"{net}.{role}({callback})"
+            case m.Print(items, declared, options):
+                words = [repr(i) if isinstance(i, str) else expression(i) for i in items]
+                words += [declared] * bool(declared) + [f"{k}={v!r}" for k, v in options]
+                yield f"print({', '.join(words)})"
+            case m.Signpost(label, body):
+                yield f"with ttl.signpost({label!r}):"
+                yield from self.indented(body)
             case m.ImplicitRelease():
                 pass
             case _:
                 assert_never(statement)
 
+    def _with_shape_of(self, block: str, value: str) -> str:
+        if "block-shape" not in self._kernel.idioms or block.startswith(m.INLINE):
+            return value
+        for buffer in self._kernel.buffers:
+            if buffer.name == self._buffer_of.get(block) and f"shape={buffer.shape}" in value:
+                self.shown.add("block-shape")
+                return value.replace(f"shape={buffer.shape}", f"shape={block}.shape")
+        return value
+
+    def _as_expression(self, body: m.Body) -> str:
+        """What a lambda returns that does all this, or "" if none can."""
+        copies = [s for s in body if isinstance(s, m.Copy) and not s.handle]
+        if "lambda-callback" not in self._kernel.idioms or not copies:
+            return ""
+        if not all(s in copies or isinstance(s, m.Acquire) for s in body):
+            return ""
+        if len(lines := [line.strip() for line in self.indented(body)]) > len(copies):
+            return ""
+        self.shown.add("lambda-callback")
+        return lines[0] if len(lines) == 1 else f"({', '.join(lines)})"
+
     def _release(self, release: m.Release) -> str:
         block, action, tiles = release.block, release.action, release.tiles
         if tiles is None:
             return f"{block}.{action}()"
-        if not self._extern_releases:
+        if not self._kernel.extern_releases:
             return f"{action}_tiles({block}, {tiles})"
         buffer = self._buffer_of[block]
         return (
@@ -203,6 +264,21 @@ class _ThreadPrinter:
             f"template_args=[ttl.get_dfb_id({buffer}), {tiles}], dfb_dependencies=[{buffer}], "
             f"dfb_effects=[ttl.DFBEffect.{action}({buffer}, tiles={tiles})])"
         )
+
+
+def _acquiring(unnamed: dict[str, str], statement: m.Statement, lines: list[str]) -> Iterator[str]:
+    """The statement with the acquisitions before it moved in, if it uses them in their order."""
+    names = re.compile(rf"\b(?:{'|'.join(unnamed)})\b")
+    can_hold = isinstance(statement, m.Store | m.Copy) or (
+        isinstance(statement, m.Assign | m.Update)
+        and statement.name not in unnamed
+        and isinstance(statement.value, m.Op)
+    )
+    if can_hold and names.findall(lines[0]) == list(unnamed) and "raw_element" not in lines[0]:
+        yield names.sub(lambda name: unnamed[name[0]], lines[0])
+    else:
+        yield from (f"{name} = {call}" for name, call in unnamed.items())
+        yield from lines
 
 
 def _pipe(pipe: m.Pipe) -> str:
@@ -216,7 +292,7 @@ def _pipe(pipe: m.Pipe) -> str:
 def _single_body(kernel: m.Kernel, body: m.Body) -> tuple[list[str], list[str]]:
     """The lines of the operations that it calls, and its own."""
     separate = single_body.separable(body) if kernel.form == "composition" else {}
-    printer, parts, own = _ThreadPrinter(extern_releases=False), list[str](), list[str]()
+    printer, parts, own = _ThreadPrinter(kernel, body), list[str](), list[str]()
     for position, statement in enumerate(body):
         lines = list(printer.indented((statement,)))
         if position not in separate:
@@ -235,46 +311,154 @@ def _single_body(kernel: m.Kernel, body: m.Body) -> tuple[list[str], list[str]]:
     return parts, own
 
 
+def _grid(kernel: m.Kernel) -> str:
+    if "grid-function" in kernel.idioms or any(call.grid for call in kernel.earlier_calls):
+        return _GRID_FUNCTION
+    named = [word for word in ("auto", "full") if f"{word}-grid" in kernel.idioms]
+    return f'"{named[0]}"' if named and kernel.grid == m.FULL_GRID else str(kernel.grid)
+
+
+def _net(net: m.Net) -> str:
+    return f"{net.name} = ttl.PipeNet([{', '.join(map(_pipe, net.pipes))}])"
+
+
+def _captured_shape(kernel: m.Kernel) -> m.Shape:
+    return kernel.buffers[0].shape if "captured-tuple" in kernel.idioms and kernel.buffers else ()
+
+
+def _constants_from(kernel: m.Kernel, place: str) -> dict[str, str]:
+    found = origins.in_force(kernel)
+    return {n: expression(m.Const(v)) for n, v in kernel.constants if found.get(n) == place}
+
+
+def _factory_arguments(kernel: m.Kernel) -> dict[str, str]:
+    arguments = _constants_from(kernel, "factory")
+    if listed := _constants_from(kernel, "list"):
+        arguments["sizes"] = f"[{', '.join(listed.values())}]"
+    if shape := _captured_shape(kernel):
+        arguments["block_shape"] = str(shape)
+    return arguments
+
+
+def _declarations(kernel: m.Kernel) -> Iterator[str]:
+    found, listed = origins.in_force(kernel), list(_constants_from(kernel, "list"))
+    formulas = [origin for origin in found.values() if not isinstance(origin, str)]
+    if not tree.names_in(*formulas).isdisjoint(origins.GRID_NAMES):
+        yield f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
+    for name, value in kernel.constants:
+        if name in listed:
+            yield f"{name} = sizes[{listed.index(name)}]"
+        elif not isinstance(origin := found.get(name, m.Const(value)), str):
+            formula = origins.exact(kernel, name, origin) if name in found else origin
+            yield f"{name} = {expression(formula)}"
+    yield from () if "global-net" in kernel.idioms else map(_net, kernel.nets)
+    yield from (f"{name} = {net}.pipes[{place}]" for name, net, place in kernel.named_pipes)
+    for b in kernel.buffers:
+        shape = "block_shape" if b.shape == _captured_shape(kernel) else b.shape
+        yield (
+            f"{b.name} = ttl.make_dataflow_buffer_like({b.like}, shape={shape}, "
+            f"block_count={b.blocks})"
+        )
+
+
+def _indented(lines: Iterable[str]) -> Iterator[str]:
+    return (line and "    " + line for line in lines)
+
+
 def operation(kernel: m.Kernel) -> str:
-    settings = [f"grid={kernel.grid}"]
+    """The decorator has the options of the first call."""
+    settings = [f"grid={_grid(kernel)}"]
     if kernel.fp32_dest_acc_en is not None:
         settings.append(f"fp32_dest_acc_en={kernel.fp32_dest_acc_en}")
     if kernel.dst_full_sync_en is not None:
         settings.append(f"dst_full_sync_en={kernel.dst_full_sync_en}")
-    if kernel.options:
-        settings.append(f"options={' '.join(kernel.options)!r}")
-    lines = [f"{name} = {expression(m.Const(value))}" for name, value in kernel.constants]
-    lines += [
-        f"{net.name} = ttl.PipeNet([{', '.join(map(_pipe, net.pipes))}])" for net in kernel.nets
-    ]
-    lines += [f"{name} = {net}.pipes[{place}]" for name, net, place in kernel.named_pipes]
-    lines += [
-        f"{b.name} = ttl.make_dataflow_buffer_like({b.like}, shape={b.shape}, "
-        f"block_count={b.blocks})"
-        for b in kernel.buffers
-    ]
+    if options := each_call(kernel)[0].options:
+        settings.append(f"options={' '.join(options)!r}")
+    lines = list(_declarations(kernel))
     parts: list[str] = []
     if body := kernel.form != "threads" and single_body.joined(kernel):
         parts, statements = _single_body(kernel, body)
         lines += ["", *statements]
     for thread in () if body else kernel.threads:
         lines += ["", f"@ttl.{thread.kind}()", f"def {thread.name}():"]
-        lines += _ThreadPrinter(kernel.extern_releases).indented(thread.body)
+        lines += _ThreadPrinter(kernel, thread.body).indented(thread.body)
     return "\n".join(
         [
             *parts,
             f"@ttl.operation({', '.join(settings)})",
             f"def kernel({', '.join(tensor.name for tensor in kernel.tensors)}):",
-            *(line and "    " + line for line in lines),
+            *_indented(lines),
         ]
     )
+
+
+def definition(kernel: m.Kernel) -> str:
+    """The operation, with its factory and the globals that it names."""
+    text = operation(kernel)
+    if arguments := _factory_arguments(kernel):
+        made = _indented([*text.split("\n"), "", "return kernel"])
+        text = "\n".join([f"def make_kernel({', '.join(arguments)}):", *made])
+    above = [f"{name} = {value}" for name, value in _constants_from(kernel, "global").items()]
+    above += map(_net, kernel.nets) if "global-net" in kernel.idioms else ()
+    return "\n".join([*above, "", "", text]) if above else text
+
+
+def calls(
+    kernel: m.Kernel,
+    tensor_text: Callable[[m.Tensor, int, bool], str] = lambda tensor, *_: tensor_source(tensor),
+) -> str:
+    """`tensor_text` is given each tensor, its position, and whether its call is the last."""
+    lines, made_with, each = list[str](), dict[str, str](), each_call(kernel)
+    for call in each:
+        if _grid(kernel) == _GRID_FUNCTION:
+            lines.append(f"GRID = {call.grid}")
+        if (given := _factory_arguments(call)) != made_with:
+            lines.append(f"kernel = make_kernel({', '.join(map('='.join, given.items()))})")
+            made_with = given
+        lines.append("kernel(")
+        repeated = {tensor.same_as for tensor in call.tensors}
+        for position, tensor in enumerate(call.tensors):
+            if tensor.same_as is None:
+                text = tensor_text(tensor, position, call is each[-1])
+                lines.append(f"    {f'tensor_{position} := ' * (position in repeated)}{text},")
+            else:
+                lines.append(f"    tensor_{tensor.same_as},")
+        if call.options != each[0].options:
+            lines.append(f"    options={' '.join(call.options)!r},")
+        lines.append(")")
+    return "\n".join(lines)
+
+
+def idioms_shown(kernel: m.Kernel) -> frozenset[m.Idiom]:
+    """Those of its idioms that find a place in its text."""
+    grid = _grid(kernel)
+    facts: dict[m.Idiom, object] = {
+        "auto-grid": grid == '"auto"',
+        "full-grid": grid == '"full"',
+        "grid-function": grid == _GRID_FUNCTION,
+        "captured-tuple": kernel.buffers,
+        "global-net": kernel.nets,
+    }
+    shown = {idiom for idiom, holds in facts.items() if holds}
+    for thread in kernel.threads if kernel.idioms - facts.keys() else ():
+        printer = _ThreadPrinter(kernel, thread.body)
+        list(printer.indented(thread.body))
+        shown |= printer.shown
+    return kernel.idioms & shown
 
 
 def has_partial_releases(kernel: m.Kernel) -> bool:
     return any(isinstance(s, m.Release) and s.tiles for s in tree.all_statements(kernel))
 
 
+def needs_format_3(kernel: m.Kernel) -> bool:
+    around = kernel.idioms - {"block-shape", "lambda-callback"}
+    return bool(around or kernel.origins or kernel.earlier_calls)
+
+
 def _format_needed(kernel: m.Kernel) -> int:
+    if needs_format_3(kernel):
+        return 3
     dtypes = (DEFAULT_DTYPE, *OTHER_DTYPES)
     is_plain = (
         all(t == m.Tensor(t.name, t.shape, t.dtype, t.memory) for t in kernel.tensors)
@@ -286,16 +470,13 @@ def _format_needed(kernel: m.Kernel) -> int:
             and any(isinstance(s, m.Coordinates) and s.pipe for s in tree.all_statements(kernel))
         )
     )
-    return 1 if is_plain else FORMAT_VERSION
+    return 1 if is_plain else 2
 
 
 def script(kernel: m.Kernel) -> str:
     opening = f"{FORMAT_MARK} {_format_needed(kernel)}{_OPENING}"
+    if _grid(kernel).startswith('"'):
+        opening += WITHOUT_A_DEVICE
     if has_partial_releases(kernel):
         opening += _EXTERN_RELEASES if kernel.extern_releases else _IR_RELEASES
-    repeated, arguments = {tensor.same_as for tensor in kernel.tensors}, ""
-    for position, tensor in enumerate(kernel.tensors):
-        named = f"tensor_{position} := " * (position in repeated)
-        earlier = tensor.same_as is not None and f"tensor_{tensor.same_as}"
-        arguments += f"    {earlier or named + tensor_source(tensor)},\n"
-    return f'{opening}\n\n{operation(kernel)}\n\n\nkernel(\n{arguments})\nprint("COMPILED")\n'
+    return f'{opening}\n\n{definition(kernel)}\n\n\n{calls(kernel)}\nprint("COMPILED")\n'

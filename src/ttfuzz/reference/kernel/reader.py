@@ -4,23 +4,33 @@ import ast
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from ttfuzz.reference.kernel import call as c
+from ttfuzz.reference.kernel import calls, origins, printer, single_body, tree
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import single_body
 from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.parser import Surroundings, ThreadParser
 from ttfuzz.reference.kernel.printer import FORMAT_MARK, FORMAT_VERSION
 from ttfuzz.reference.kernel.shapes import BlockType
+from ttfuzz.reference.kernel.spelling import OPERATORS
 from ttfuzz.reference.kernel.tensor_spelling import read_tensor
+from ttfuzz.reference.kernel.top_level import (
+    WrittenCall,
+    find_calls,
+    find_operation,
+    literal,
+    not_stored,
+)
 
 # Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
 MAX_NESTING = 100
 
 _THREAD_KINDS: dict[str, m.ThreadKind] = {"compute": "compute", "datamovement": "datamovement"}
+_FORMULA_OPERATORS = ("+", "-", "*", "//", "%")
+_GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
 
 
 def from_call(call: c.OperationCall) -> m.Kernel:
@@ -51,7 +61,7 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         if tensor.dtype not in FORMATS:
             raise Unsupported(f"a tensor of dtype {tensor.dtype}", call.name)
     declared = _Declarations(call)
-    threads, extern_releases = list[m.Thread](), False
+    threads, extern_releases, idioms = list[m.Thread](), False, set[m.Idiom]()
     form: m.Form = "threads"
     for source, function in zip(call.threads, functions, strict=True):
         where = f"{source.file}:{function.lineno}"
@@ -61,15 +71,17 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
             raise TooLarge(f"code nested deeper than the limit of {MAX_NESTING}", where)
         outside = declared.surroundings(source)
         parser = ThreadParser(outside)
-        body = parser.body(function.body)
+        body = parser.thread(function)
         if source.kind == "compute" or source.kind == "datamovement":
             threads.append(m.Thread(function.name, source.kind, body, source.file))
+            idioms |= parser.idioms
         else:
+            body = tree.without_prints(tree.without_signposts(body))
             form, threads = source.kind, list(single_body.split(body, source.file))
         extern_releases |= parser.uses_extern_releases
     for buffer in call.buffers:
         declared.buffer("unused", buffer)
-    return m.Kernel(
+    kernel = m.Kernel(
         grid=call.grid,
         tensors=call.tensors,
         buffers=tuple(buffer for _, buffer in sorted(declared.buffers.items())),
@@ -82,7 +94,9 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         extern_releases=extern_releases,
         named_pipes=tuple((name, *pipe) for pipe, name in declared.pipes.items()),
         form=form,
+        idioms=frozenset(idioms),
     )
+    return replace(kernel, idioms=printer.idioms_shown(kernel)) if idioms else kernel
 
 
 def _depth(function: ast.FunctionDef) -> int:
@@ -160,23 +174,38 @@ def from_script(text: str) -> m.Kernel:
         raise ValueError(f"line {error.lineno or 1}: {error.msg}") from error
     except (RecursionError, MemoryError) as error:
         raise TooLarge("code nested too deeply for Python to parse") from error
-    operation, settings = _find_operation(module)
-    tensors = _find_tensors(module, operation)
-    bindings: dict[str, c.Binding] = {t.name: c.BoundTensor(i) for i, t in enumerate(tensors)}
+    operation, decorator = find_operation(module)
+    written = list(find_calls(module, operation))
+    if not written:
+        raise ValueError(f"no plain call of `{operation.name}` at the top level")
+    kernel = calls.in_turn([_called(module, operation, decorator, call) for call in written])
+    # Only the printer is trusted to write nothing around the operation that we would overlook.
+    if printer.needs_format_3(kernel) and not (mark and int(mark[1]) >= 3):
+        raise not_stored(written[-1].node)
+    return kernel
+
+
+def _called(
+    module: ast.Module, operation: ast.FunctionDef, decorator: ast.Call, written: WrittenCall
+) -> m.Kernel:
+    scope = _Scope(operation, decorator, written)
+    bindings = scope.bindings
     sources, functions = list[c.ThreadSource](), list[Any]()
     declarations = operation.body
     if not any(isinstance(node, ast.FunctionDef) and node.decorator_list for node in declarations):
         declarations = list(takewhile(_is_declaration, declarations))
-        written = operation.body[len(declarations) :]
-        body = [each for node in written for each in _written_out(node, module)]
-        form: Any = "single-body" if body == written else "composition"
+        own = operation.body[len(declarations) :]
+        body = [each for node in own for each in _written_out(node, module)]
+        form: Any = "single-body" if body == own else "composition"
         sources.append(c.ThreadSource(form, "line", "", operation.lineno, bindings))
         functions.append(ast.parse("def body(): pass").body[0])
         functions[0].body = body
-    for position, node in enumerate(declarations):
+    for node in declarations:
         match node:
             case ast.Assign([ast.Name(name)], value):
-                bindings[name] = _binding(value, position, tensors, bindings)
+                scope.declare(name, value)
+            case ast.Assign() if ast.unparse(node) == _GRID_SIZE:
+                scope.sizes.update(zip(origins.GRID_NAMES, scope.grid, strict=True))
             case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, kind))]) if (
                 kind in _THREAD_KINDS
             ):
@@ -187,18 +216,20 @@ def from_script(text: str) -> m.Kernel:
             case ast.Expr(ast.Constant()):
                 pass
             case _:
-                raise _not_stored(node)
+                raise not_stored(node)
+    keywords = (*decorator.keywords, *written.node.keywords)
+    settings = {each.arg: literal(each.value) for each in keywords if each.arg != "grid"}
     call = c.OperationCall(
         operation.name,
-        settings["grid"],
-        tensors,
+        scope.grid,
+        scope.tensors,
         tuple(sources),
         settings.get("options", ""),
         settings.get("fp32_dest_acc_en"),
         settings.get("dst_full_sync_en"),
     )
     try:
-        return _assemble(call, functions)
+        kernel = _assemble(call, functions)
     except Unsupported as error:
         if declarations is operation.body:
             raise
@@ -206,6 +237,9 @@ def from_script(text: str) -> m.Kernel:
         raise ValueError(
             f"{error}; if the script has to be run, `ttfuzz reduce` does that"
         ) from error
+    return replace(
+        kernel, origins=tuple(scope.origins.items()), idioms=kernel.idioms | scope.idioms
+    )
 
 
 def _is_declaration(node: ast.stmt) -> bool:
@@ -226,7 +260,7 @@ def _written_out(node: ast.stmt, module: ast.Module) -> list[ast.stmt]:
                 rest = (n for part in module.body if part is not callee for n in ast.walk(part))
                 is_shared = _bound(ast.walk(callee)) & _bound(rest)
                 if call.keywords or is_shared or not named_alike:
-                    raise _not_stored(node)
+                    raise not_stored(node)
                 return callee.body
     return [node]
 
@@ -245,46 +279,6 @@ def composes(text: bytes) -> bool:
     return not {each.name for each in operations}.isdisjoint(ast.unparse(c.func) for c in calls)
 
 
-def _not_stored(node: ast.stmt | ast.expr) -> ValueError:
-    return ValueError(
-        f"line {node.lineno}: `{ast.unparse(node).splitlines()[0]}` needs the script to be run; "
-        "`ttfuzz reduce` turns any script into the stored form"
-    )
-
-
-def _literal(node: ast.expr) -> Any:
-    try:
-        return ast.literal_eval(node)
-    except ValueError as error:
-        raise _not_stored(node) from error
-
-
-def _keywords(call: ast.Call) -> dict[str | None, Any]:
-    return {keyword.arg: _literal(keyword.value) for keyword in call.keywords}
-
-
-def _find_operation(module: ast.Module) -> tuple[ast.FunctionDef, dict[str | None, Any]]:
-    for node in module.body:
-        match node:
-            case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, "operation")) as call]):
-                if not call.args and not call.keywords:
-                    continue  # It has no grid, and is only for others to call.
-                settings = _keywords(call)
-                if not isinstance(settings.get("grid"), tuple):
-                    raise _not_stored(call)
-                return node, settings
-    raise ValueError("no @ttl.operation at the top level")
-
-
-def _find_tensors(module: ast.Module, operation: ast.FunctionDef) -> tuple[m.Tensor, ...]:
-    names = [parameter.arg for parameter in operation.args.args]
-    for node in module.body:
-        match node:
-            case ast.Expr(ast.Call(ast.Name(operation.name), args, [])) if len(args) == len(names):
-                return _tensors(names, args)
-    raise ValueError(f"no plain call of `{operation.name}` at the top level")
-
-
 def _tensors(names: list[str], arguments: list[ast.expr]) -> tuple[m.Tensor, ...]:
     tensors: list[m.Tensor] = []
     positions: dict[str, int] = {}
@@ -299,30 +293,106 @@ def _tensors(names: list[str], arguments: list[ast.expr]) -> tuple[m.Tensor, ...
         try:
             tensors.append(read_tensor(name, node))
         except ValueError as error:
-            raise _not_stored(node) from error
+            raise not_stored(node) from error
     return tuple(tensors)
 
 
-def _binding(
-    node: ast.expr, position: int, tensors: tuple[m.Tensor, ...], earlier: dict[str, c.Binding]
-) -> c.Binding:
-    dtypes = {tensor.name: tensor.dtype for tensor in tensors}
+class _Scope:
+    """What the threads of a stored operation can name during one call, and where that is from."""
+
+    def __init__(self, operation: ast.FunctionDef, decorator: ast.Call, call: WrittenCall) -> None:
+        self._given, self._positions = call.given, count()
+        self.idioms: set[m.Idiom] = set()
+        self.origins: dict[str, m.Origin] = {}
+        self.tensors = _tensors([each.arg for each in operation.args.args], call.node.args)
+        self.bindings: dict[str, c.Binding] = {
+            tensor.name: c.BoundTensor(position) for position, tensor in enumerate(self.tensors)
+        }
+        self.grid = self._grid(decorator, call)
+        every = origins.sizes(self.grid, self.tensors).items()
+        self.sizes = {name: size for name, size in every if name not in origins.GRID_NAMES}
+        named = {node.id for node in ast.walk(operation) if isinstance(node, ast.Name)}
+        for name, node in call.assigned.items():
+            if name in named and ast.unparse(node).startswith("ttl.PipeNet("):
+                self.declare(name, node)
+                self.idioms.add("global-net")
+            elif name in named and _is_number(node):
+                self.bindings[name], self.origins[name] = literal(node), "global"
+        for name, node in call.given.items():
+            if _is_number(node):
+                self.bindings[name], self.origins[name] = literal(node), "factory"
+
+    def _grid(self, decorator: ast.Call, call: WrittenCall) -> tuple[int, int]:
+        match next((each.value for each in decorator.keywords if each.arg == "grid"), None):
+            case ast.Constant("auto" | "full" as word):
+                self.idioms.add("auto-grid" if word == "auto" else "full-grid")
+                return m.FULL_GRID
+            case ast.Lambda(_, ast.Name(name)) if isinstance(call.assigned.get(name), ast.Tuple):
+                self.idioms.add("grid-function")
+                grid: tuple[int, int] = literal(call.assigned[name])
+            case ast.Tuple() as node:
+                grid = literal(node)
+            case _:
+                raise not_stored(decorator)
+        return grid
+
+    def declare(self, name: str, node: ast.expr) -> None:
+        self.origins.pop(name, None)
+        self.bindings[name] = self._binding(name, node)
+
+    def _binding(self, name: str, node: ast.expr) -> c.Binding:
+        dtypes, position = {t.name: t.dtype for t in self.tensors}, next(self._positions)
+        match node:
+            case ast.Call(ast.Attribute(_, "make_dataflow_buffer_like"), [ast.Name(like)]) if (
+                like in dtypes and "shape" in (given := self._keywords(node))
+            ):
+                blocks = given.get("block_count", 2)
+                return c.BoundBuffer(position, given["shape"], blocks, dtypes[like], like)
+            case ast.Call(ast.Attribute(_, "PipeNet"), [ast.List(pipes)]):
+                return c.BoundNet(position, tuple(map(_pipe, pipes)))
+            case ast.Subscript(
+                ast.Attribute(ast.Name(owner), "pipes"), ast.Constant(int(place))
+            ) if isinstance(net := self.bindings.get(owner), c.BoundNet) and place < len(net.pipes):
+                return c.BoundNetPipe(net, place)
+            case ast.Subscript(ast.Name(owner), ast.Constant(int(place))) if isinstance(
+                listed := self._given.get(owner), ast.List
+            ) and place < len(listed.elts):
+                node, self.origins[name] = listed.elts[place], "list"
+        if _is_number(node):
+            number: int | float = literal(node)
+            return number
+        formula = self._formula(node)
+        self.origins[name] = origins.inexact(formula)
+        try:
+            return origins.value_of(formula, self.sizes)
+        except (ArithmeticError, ValueError) as error:
+            raise not_stored(node) from error
+
+    def _keywords(self, call: ast.Call) -> dict[str | None, Any]:
+        found = {}
+        for keyword in call.keywords:
+            if isinstance(node := keyword.value, ast.Name) and keyword.arg == "shape":
+                self.idioms.add("captured-tuple")
+                node = self._given.get(node.id, node)
+            found[keyword.arg] = literal(node)
+        return found
+
+    def _formula(self, node: ast.expr) -> m.Expr:
+        match node:
+            case ast.Constant(int(value)):
+                return m.Const(value)
+            case ast.BinOp(left, op, right) if OPERATORS.get(type(op)) in _FORMULA_OPERATORS:
+                return m.Op(OPERATORS[type(op)], (self._formula(left), self._formula(right)))
+        if (name := ast.unparse(node)) in self.sizes:
+            return m.Name(name)
+        raise not_stored(node)
+
+
+def _is_number(node: ast.expr) -> bool:
     match node:
-        case ast.Call(ast.Attribute(_, "make_dataflow_buffer_like"), [ast.Name(like)]) if (
-            like in dtypes and "shape" in (given := _keywords(node))
-        ):
-            blocks = given.get("block_count", 2)
-            return c.BoundBuffer(position, given["shape"], blocks, dtypes[like], like)
-        case ast.Call(ast.Attribute(_, "PipeNet"), [ast.List(pipes)]):
-            return c.BoundNet(position, tuple(map(_pipe, pipes)))
-        case ast.Subscript(ast.Attribute(ast.Name(name), "pipes"), ast.Constant(int(place))) if (
-            isinstance(net := earlier.get(name), c.BoundNet) and place < len(net.pipes)
-        ):
-            return c.BoundNetPipe(net, place)
-    value = _literal(node)
-    if not isinstance(value, int | float):
-        raise _not_stored(node)
-    return value
+        case ast.Constant(int() | float()) | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+            return True
+    return False
 
 
 def _pipe(node: ast.expr) -> m.Pipe:
@@ -330,12 +400,12 @@ def _pipe(node: ast.expr) -> m.Pipe:
         case ast.Call(_, [], [ast.keyword("src", source), ast.keyword("dst", ast.Tuple([x, y]))]):
             (left, right), (top, bottom) = _extent(x), _extent(y)
             multicast = isinstance(x, ast.Call) or isinstance(y, ast.Call)
-            return m.Pipe(_literal(source), (left, top), (right, bottom), multicast)
-    raise _not_stored(node)
+            return m.Pipe(literal(source), (left, top), (right, bottom), multicast)
+    raise not_stored(node)
 
 
 def _extent(node: ast.expr) -> tuple[int, int]:
     match node:
         case ast.Call(ast.Name("slice"), [start, stop]):
-            return _literal(start), _literal(stop) - 1
-    return _literal(node), _literal(node)
+            return literal(start), literal(stop) - 1
+    return literal(node), literal(node)

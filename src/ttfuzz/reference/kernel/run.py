@@ -1,6 +1,6 @@
 """The state of one run of a kernel under the reference's rules."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -85,6 +85,8 @@ class Run:
     stuck: dict[tuple[m.Node, str], Blocked] = field(default_factory=dict)
     # The branches and trip counts that each node took.
     paths: dict[m.Node, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # How often each node printed each line of text and numbers.
+    printed: Counter[tuple[m.Node, str]] = field(default_factory=Counter)
     statements: int = 0
     tile_operations: int = 0
 

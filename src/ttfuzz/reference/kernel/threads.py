@@ -138,6 +138,18 @@ class RunningThread:
         poke = (position, float(number), getattr(number, "error", 0.0))
         self._write(held, Term("poke", (before,), before.shape, before.dtype, poke), self.site())
 
+    def _print(self, statement: m.Print) -> None:
+        words = []
+        for item in statement.items:
+            value = self._names.get(item.id) if isinstance(item, m.Name) else item
+            if isinstance(value, m.Const | str):
+                words.append(str(getattr(value, "value", value)))
+            elif isinstance(value, int):
+                words.append(str(int(value)))
+            else:
+                break
+        self._run.printed[self._node, " ".join(words)] += 1
+
     # Blocks
 
     def _with(self, statement: m.With) -> Steps:
@@ -515,6 +527,10 @@ def _handler_of(statement: m.Statement) -> _Handler:
             return RunningThread._update
         case m.RawWrite():
             return RunningThread._raw_write
+        case m.Print():
+            return RunningThread._print
+        case m.Signpost():
+            return lambda thread, signpost: thread._body(signpost.body)
         case _:
             assert_never(statement)
 

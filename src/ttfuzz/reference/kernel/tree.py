@@ -8,10 +8,10 @@ from typing import TypeAlias, assert_never
 from ttfuzz.reference.kernel import model as m
 
 # Every statement is in a group below or has a case of its own, or else mypy says so.
-_Bare: TypeAlias = m.Coordinates | m.Acquire | m.Release | m.Await | m.ImplicitRelease
+_Bare: TypeAlias = m.Coordinates | m.Acquire | m.Release | m.Await | m.Print | m.ImplicitRelease
 _Simple: TypeAlias = _Bare | m.Assign | m.Update | m.Store | m.RawWrite | m.Copy
-_WithoutExpressions: TypeAlias = _Bare | m.With | m.OnPipes
-_WithOneBody: TypeAlias = m.With | m.For | m.OnPipes
+_WithoutExpressions: TypeAlias = _Bare | m.With | m.OnPipes | m.Signpost
+_WithOneBody: TypeAlias = m.With | m.For | m.OnPipes | m.Signpost
 
 
 def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
@@ -167,8 +167,10 @@ def names_in(*exprs: m.Expr) -> set[str]:
 def names_read(statement: m.Statement) -> set[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
     match statement:
-        case m.With() | m.Acquire() | m.OnPipes() | m.ImplicitRelease():
+        case m.With() | m.Acquire() | m.OnPipes() | m.Signpost() | m.ImplicitRelease():
             return set()
+        case m.Print(items):
+            return {item.id for item in items if isinstance(item, m.Name)}
         case m.Coordinates(pipe=pipe):
             return {pipe} if pipe else set()
         case m.Copy(source, destination):
@@ -194,7 +196,17 @@ def names_bound(statement: m.Statement) -> tuple[str, ...]:
             return (x, y)
         case m.Store() | m.Release() | m.If() | m.Await() | m.RawWrite() | m.ImplicitRelease():
             return ()
+        case m.Print() | m.Signpost():
+            return ()
     assert_never(statement)
+
+
+def without_signposts(body: m.Body) -> m.Body:
+    return rewrite(body, lambda s: s.body if isinstance(s, m.Signpost) else (s,))
+
+
+def without_prints(body: m.Body) -> m.Body:
+    return rewrite(body, lambda s: () if isinstance(s, m.Print) else (s,))
 
 
 def without_unread_names(body: m.Body) -> m.Body:
@@ -210,8 +222,8 @@ def without_unread_names(body: m.Body) -> m.Body:
         def keep(statement: m.Statement, read: set[str] = read) -> m.Body:
             if isinstance(statement, m.Assign | m.Coordinates):
                 return () if read.isdisjoint(names_bound(statement)) else (statement,)
-            if isinstance(statement, m.If | m.For | m.OnPipes) and not any(bodies(statement)):
-                return ()
+            if isinstance(statement, m.If | m.For | m.OnPipes | m.Signpost):
+                return (statement,) if any(bodies(statement)) else ()
             return (statement,)
 
         pruned = rewrite(body, keep)

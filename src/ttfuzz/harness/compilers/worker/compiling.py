@@ -1,4 +1,4 @@
-"""Compile a generated script: host tensors and one call."""
+"""Compile a generated script: host tensors and calls of one operation, of which the last counts."""
 
 from pathlib import Path
 
@@ -17,6 +17,4 @@ def compile_script(request: Message, folder: Path, _: Channel) -> Message:
         scripts.run(scripts.save(request["source"], folder), handle)
     except (Exception, SystemExit) as error:
         return failures.from_exception(error)
-    if len(kernels) != 1:
-        return failures.failure("unreadable", f"the script makes {len(kernels)} calls, not one")
-    return kernels[0]
+    return kernels[-1] if kernels else failures.failure("unreadable", "the script makes no call")

@@ -13,6 +13,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import ttl
+from ttl import ttl_api
 from ttl._src import ttl_ast
 
 from .channel import Message
@@ -109,9 +110,11 @@ def _undoing_changes() -> Iterator[None]:
     calls = getattr(ttl_ast.TTLGenericCompiler, "_syntax", {})
     calls_before = dict(calls)
     options = os.environ.get("TTLANG_COMPILER_OPTIONS")
+    require_device = getattr(ttl_api, "_require_device", None)
     try:
         yield
     finally:
+        ttl_api._require_device = require_device
         if calls != calls_before:
             for name in [n for n, f in calls.items() if getattr(f, "__module__", "") == "__main__"]:
                 del calls[name]
