@@ -15,6 +15,8 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ttfuzz.harness.records import coverage
+
 # A test's own values decide. The faults that ttfuzz sees beside them are listed apart.
 RUN = [sys.executable, "-m", "ttfuzz", "run", "--faults", "warn"]
 ERROR = re.compile(r"^[\w.]*(?:Error|Fault|NotModelled|Exception)\b.*", re.MULTILINE)
@@ -30,6 +32,8 @@ class Suite:
     def run(self, *arguments: str, timeout: float | None = None) -> tuple[int, str, list[dict]]:
         """The exit status, the output, and the launches."""
         command = [*RUN, "--compiler", self.options.compiler, "--keep", str(self.out), *arguments]
+        command[len(RUN) : len(RUN)] = ["--coverage"] * self.options.coverage
+        earlier = [coverage.load(self.out)] if (self.out / coverage.FILE_NAME).exists() else []
         variables = os.environ | {"TTLANG_HAS_DEVICE": "1", "OMP_NUM_THREADS": "1"}
         # As a build's activate script has it.
         folders = [str(self.options.checkout.absolute() / name) for name in ("python", "test")]
@@ -45,6 +49,8 @@ class Suite:
                 stderr=file,
                 timeout=timeout,
             )
+        if self.options.coverage:
+            coverage.save(self.out, coverage.union([coverage.load(self.out), *earlier]))
         launches = (self.out / "launches.jsonl").read_text().splitlines()
         return status, log.read_text(errors="replace"), list(map(json.loads, launches))
 
@@ -159,6 +165,7 @@ def main() -> None:
     parser.add_argument("--sample", type=int, default=sys.maxsize, help="cases of each function")
     parser.add_argument("--match", default="", help="a pattern that names must contain")
     parser.add_argument("--again", action="store_true", help="leave out what has passed")
+    parser.add_argument("--coverage", action="store_true", help="add up what all runs reach")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each")
     options = parser.parse_args()

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ttfuzz.harness.cli import campaigns, doctor, files, findings, known, run
+from ttfuzz.harness.cli import campaigns, coverage, doctor, files, findings, known, run
 from ttfuzz.harness.support.errors import SetupError
 
 
@@ -57,6 +57,7 @@ class _Commands(click.Group):
         files.bisect,
         campaigns.gate,
         findings.report,
+        coverage.coverage,
         known.known,
         findings.confirm,
         doctor.doctor,

@@ -1,11 +1,13 @@
 """`ttfuzz run`: a program on the virtual Blackhole."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
 from ttfuzz.harness.cli import options
+from ttfuzz.harness.cli.coverage import option as coverage_option
 
 _NO_LAUNCH = "ttfuzz: the program ran no kernel, so nothing was tested."
 _COMPILE_ONLY = (
@@ -38,6 +40,7 @@ def _say(text: str) -> None:
     metavar="DIR",
     help="Where to keep a list of the launches, a corpus of their kernels, and findings.",
 )
+@coverage_option
 @options.config
 @click.argument(
     "program",
@@ -50,11 +53,14 @@ def run(
     compiler: str | None,
     faults: str,
     keep: Path | None,
+    coverage: bool,
     config: Path | None,
     program: tuple[str, ...],
 ) -> None:
     """Run a tt-lang program, or its tests, on a virtual Blackhole."""
+    from ttfuzz.harness.reports import coverage as coverage_report
     from ttfuzz.harness.running import journal, signals
+    from ttfuzz.harness.running.measuring import measure
     from ttfuzz.harness.running.options import Options
     from ttfuzz.harness.running.program import run as run_program
     from ttfuzz.harness.toolchains import toolchain
@@ -69,12 +75,15 @@ def run(
     chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say)
     toolchain.PYTEST.install(_say)
     asked = Options(chosen.spec, (keep or settings.out).absolute(), bool(keep), faults == "raise")
-    ending = run_program(chosen, program, toolchain.PYTEST.site, asked)
+    start = partial(run_program, chosen, program, toolchain.PYTEST.site, asked)
+    ending, measured = measure(chosen, start, asked.folder) if coverage else (start(), None)
     status = ending.status
     lines = list(journal.summary(ending.entries)) if ending.entries else []
     if status == 0 and not any(entry.ran for entry in ending.entries):
         lines.append(f"{_NO_LAUNCH} {_COMPILE_ONLY}" if ending.was_compile_only else _NO_LAUNCH)
         status = 2
+    if measured:
+        lines += coverage_report.lines(coverage_report.report(measured))
     if lines:
         _say("\n".join(["", *lines]))  # ttnn leaves its last line open.
     if status < 0:

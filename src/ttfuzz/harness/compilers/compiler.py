@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
+from zlib import crc32
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,6 +16,7 @@ from ttfuzz.harness.compilers.connection import Connection
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import Inventory
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
+from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
@@ -88,8 +90,9 @@ class Compiler:
         return _INVENTORY.validate_python(reply["result"])
 
     def identify(self) -> str:
-        """A digest of the files that the compiler consists of."""
-        return self.inventory.digest
+        """A digest of the compiler's files, and of any wrapper, which may set variables."""
+        setting_up = self.toolchain.activate or self.toolchain.python
+        return storage.short_hash(self.inventory.digest, crc32(setting_up.read_bytes()))
 
     @contextmanager
     def following(self, plan: Path) -> Iterator[None]:

@@ -35,15 +35,22 @@ class Ending:
     was_compile_only: bool
 
 
-def run(toolchain: Toolchain, arguments: Sequence[str], tools: Path, options: Options) -> Ending:
-    """`tools` is a folder with pytest, for a Python that has none."""
-    if not shutil.which("g++"):
-        raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
+def run(
+    toolchain: Toolchain,
+    arguments: Sequence[str],
+    tools: Path,
+    options: Options,
+    plan: Path | None = None,
+) -> Ending:
+    """`tools` is a folder with pytest, for a Python that has none. `plan` is a `Tracer`'s."""
+    require_gxx()
     if options.keeps_all:
         options.folder.mkdir(parents=True, exist_ok=True)
     with pool.serving(options) as folder:
         path = journal_path(options, folder)
         path.write_bytes(b"")
+        if plan:
+            (folder / "trace").symlink_to(plan)
         python, variables = toolchain.python, toolchain.environment(os.environ)
         command = [str(python), "-S", str(_ENTER), str(folder), str(tools), *arguments]
         # With any further descriptors that the user gave us; ours close by themselves.
@@ -59,6 +66,11 @@ def run(toolchain: Toolchain, arguments: Sequence[str], tools: Path, options: Op
         for entry in _unfinished_compilations(folder, process.pid, status, options):
             journal.append(path, entry)
         return Ending(status, journal.read(path), (folder / "compile-only").exists())
+
+
+def require_gxx() -> None:
+    if not shutil.which("g++"):
+        raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
 
 
 def _die_with_parent() -> None:

@@ -27,6 +27,15 @@ def key_of(site: Site) -> int:
     return site >> OFFSET_BITS
 
 
+def site_at(key: int, offset: int) -> Site:
+    return key << OFFSET_BITS | offset
+
+
+def place_of(kind: str, file: str, position: int) -> str:
+    """As an editor takes a line, or `addr2line` an address."""
+    return f"{file}:{position}" if kind == "python" else f"{file}+{position:#x}"
+
+
 @dataclass(frozen=True)
 class Function:
     key: int
@@ -43,12 +52,10 @@ class Function:
 
     @cached_property
     def sites(self) -> tuple[Site, ...]:
-        return tuple(self.key << OFFSET_BITS | offset for offset in self.offsets)
+        return tuple(site_at(self.key, offset) for offset in self.offsets)
 
     def place(self, site: Site) -> str:
-        """As an editor or `addr2line` takes it."""
-        position = self.start + site - (self.key << OFFSET_BITS)
-        return f"{self.file}:{position}" if self.kind == "python" else f"{self.file}+{position:#x}"
+        return place_of(self.kind, self.file, self.start + site - site_at(self.key, 0))
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ class SiteMap:
     def steady(self) -> frozenset[Site]:
         """Without the blocks that could be a hash table's probing, which depends on addresses."""
         functions = self.functions.values()
-        return self.sites - {f.key << OFFSET_BITS | at for f in functions for at in f.unsteady}
+        return self.sites - {site_at(f.key, at) for f in functions for at in f.unsteady}
 
     def function(self, site: Site) -> Function | None:
         return self.functions.get(key_of(site))

@@ -52,9 +52,10 @@ class Tracer:
             self._is_new &= ~reached
         return result, frozenset(self._sites[reached].tolist())
 
-    def trace_all(self, work: Callable[[], object]) -> frozenset[Site]:
-        _, reached = self._run(work, np.ones_like(self._is_new))
-        return frozenset(self._sites[reached].tolist())
+    def trace_all(self, work: Callable[[], T]) -> tuple[T, frozenset[Site]]:
+        """With every site that it reached, which still count as new afterwards."""
+        result, reached = self._run(work, np.ones_like(self._is_new))
+        return result, frozenset(self._sites[reached].tolist())
 
     def close(self) -> None:
         self._temporary.cleanup()

@@ -4,6 +4,7 @@ The harness's `Tracer` writes a plan into a folder, beside a file of two flags f
 whether the site is wanted, and whether it was reached.
 """
 
+import atexit
 import ctypes
 import json
 import mmap
@@ -48,6 +49,9 @@ class _Blocks:
     def arm(self) -> None:
         self._runtime.arm()
 
+    def stop(self) -> None:
+        self._runtime.prepare(None, ctypes.c_size_t(0), None, ctypes.c_size_t(0))
+
 
 class _Lines:
     """Like a breakpoint, the event of a line is switched off once it has come."""
@@ -73,6 +77,10 @@ class _Lines:
                 _monitoring.set_local_events(_TOOL, code, 0)
                 _monitoring.set_local_events(_TOOL, code, _monitoring.events.LINE)
 
+    def stop(self) -> None:
+        for event in (_monitoring.events.PY_START, _monitoring.events.LINE):
+            _monitoring.register_callback(_TOOL, event, None)
+
     def _on_start(self, code: CodeType, _: int) -> Any:
         if code.co_filename in self._modules:
             _monitoring.set_local_events(_TOOL, code, _monitoring.events.LINE)
@@ -97,6 +105,9 @@ class _Plan:
                 self.parts += [part(plan, flags)] if plan[files] else []
             except OSError as error:
                 self.problems[kind] = str(error)
+        for started in self.parts:
+            # The compiler's destructors still run when Python has freed what the parts use.
+            atexit.register(started.stop)
 
 
 # The harness never goes back to an earlier plan, whose memory the next one's start still reads.

@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
-from zlib import crc32
 
 from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.sites import Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
-from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
@@ -72,10 +70,7 @@ class KernelSession(Session[Kernel]):
 
     @cached_property
     def build(self) -> str:
-        """A wrapper that sets variables is part of the build, so the interpreter's file counts."""
-        toolchain = self.compiler.toolchain
-        setting_up = toolchain.activate or toolchain.python
-        return storage.short_hash(self.compiler.identify(), crc32(setting_up.read_bytes()))
+        return self.compiler.identify()
 
     def missing_features(self) -> frozenset[str]:
         return self.probes.not_to_generate()
@@ -96,7 +91,7 @@ class KernelSession(Session[Kernel]):
 
     def reach(self, programs: Sequence[Kernel]) -> list[frozenset[Site]]:
         compilations = (partial(self.compiler.compile, script(kernel)) for kernel in programs)
-        return list(map(self._tracer.trace_all, compilations))
+        return [self._tracer.trace_all(compilation)[1] for compilation in compilations]
 
     def _traced(self, work: Callable[[A], T], argument: A) -> tuple[T, frozenset[Site]]:
         if self._is_tracing:

@@ -16,7 +16,7 @@ from typing import Any
 import ttnn  # noqa: F401  # First, since the hook then loads the modules below, which import it.
 from ttl import ttl_api
 
-from .. import describing, scripts, single_body
+from .. import describing, scripts, single_body, tracing
 from ..channel import Message
 from ..virtual_ttnn.tensor import Tensor
 from . import launching, source_lines
@@ -42,6 +42,8 @@ def install() -> None:
     scripts.intercept_operations()
     scripts.handle_calls_with(_handle)
     describing.listen()
+    if (plan := launching.FOLDER / "trace").exists():
+        tracing.arm(str(plan))
     if emit := getattr(ttl_api, "ttkernel_to_cpp_by_name", None):
         ttl_api.ttkernel_to_cpp_by_name = functools.partial(_keeping_ir, emit)
 

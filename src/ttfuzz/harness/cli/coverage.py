@@ -1,0 +1,51 @@
+"""`ttfuzz coverage`: what runs reached of the compiler."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from ttfuzz.harness.cli import options
+from ttfuzz.harness.support.errors import SetupError
+
+option = click.option(
+    "--coverage", is_flag=True, help="Record which of the compiler's own code is reached."
+)
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=options.EXISTING)
+@click.option(
+    "--against",
+    multiple=True,
+    type=options.EXISTING,
+    metavar="RUN",
+    help="Count as missed only what this other run reached. Repeatable.",
+)
+@click.option(
+    "--function", metavar="TEXT", help="List each missed site of the functions with this in a name."
+)
+@click.option(
+    "--top", type=click.IntRange(0), default=30, metavar="N", help="How many functions to list."
+)
+@options.as_json
+def coverage(
+    runs: tuple[Path, ...], against: tuple[Path, ...], function: str | None, top: int, as_json: bool
+) -> None:
+    """List the compiler's functions that runs with --coverage reached least."""
+    from ttfuzz.harness.records.coverage import load, union
+    from ttfuzz.harness.reports.coverage import lines, report
+
+    other = union(list(map(load, against))) if against else None
+    found = report(union(list(map(load, runs))), other)
+    if not found.totals:
+        raise SetupError(" ".join(["There is no coverage to report.", *found.gaps]))
+    if function is not None:
+        found.functions = [row for row in found.functions if function in row.name]
+        if not found.functions:
+            raise SetupError(f"No measured function has {function!r} in its name.")
+    if as_json:
+        click.echo(json.dumps(asdict(found)))
+    else:
+        click.echo("\n".join(lines(found, top, with_places=function is not None)))
