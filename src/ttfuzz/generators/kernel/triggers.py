@@ -51,7 +51,8 @@ class Triggers(Predicates):
         }
 
     def features(self, found: Meaning) -> frozenset[str]:
-        return found.features | self.in_source(found.outlines) | self.in_run(found.run)
+        own = found.features | self.in_source(found.outlines) | self.in_run(found.run)
+        return own.union(*map(self.features, found.earlier))
 
 
 NO_TRIGGERS = Triggers()
