@@ -1,4 +1,4 @@
-"""The commands that work on stored findings: `report`, `known` and `confirm`."""
+"""The commands that work on stored findings: `report` and `confirm`."""
 
 import json
 import sys
@@ -26,54 +26,6 @@ def report(folders: tuple[Path, ...], out: Path) -> None:
     path = page.write(merged, out)
     runs, findings = len(merged.runs), len(merged.findings)
     click.echo(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
-
-
-@click.group()
-def known() -> None:
-    """Keep a list of known bugs."""
-
-
-@known.command()
-@click.argument("finding_path", metavar="FINDING", type=options.EXISTING)
-@click.option(
-    "--known",
-    "list_path",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The list to add to, which is made if need be. Default: the one in the settings.",
-)
-@click.option("--id", "name", help="A short name. Default: the finding's id.")
-@click.option("--title", help="Default: the finding's title.")
-@click.option("--link", default="", help="The upstream issue.")
-@click.option(
-    "--trigger",
-    multiple=True,
-    metavar="FEATURE",
-    help="A feature of the trigger. Repeatable. Default: the finding's trigger.",
-)
-@options.config
-def add(
-    finding_path: Path,
-    list_path: Path | None,
-    name: str | None,
-    title: str | None,
-    link: str,
-    trigger: tuple[str, ...],
-    config: Path | None,
-) -> None:
-    """Turn a finding (its folder, or a file in it) into an entry."""
-    from ttfuzz.harness.records import known_bugs, output_folder
-
-    list_path = list_path or options.resolve(config).known
-    if list_path is None:
-        raise SetupError("Name the list to add to: --known FILE, or `known` in the settings.")
-    finding = output_folder.read_finding(
-        finding_path if finding_path.is_dir() else finding_path.parent
-    )
-    trigger = trigger or finding.trigger
-    entry = known_bugs.add(
-        list_path, finding, name or finding.id, title or finding.title, link, trigger
-    )
-    click.echo(f"Added {entry.id} to {list_path}, triggered by {', '.join(sorted(trigger))}.")
 
 
 @click.command()
