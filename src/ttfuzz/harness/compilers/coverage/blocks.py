@@ -65,7 +65,7 @@ def blocks_of(library: Library, symbol: Symbol) -> list[Block]:
     blocks = []
     for first, last in pairwise([*cuts, len(code)]):
         body = code[first:last]
-        successors = tuple(to - start for to in _successors(body[-1]) if start <= to < end)
+        successors = tuple(to - start for to in successors_of(body[-1]) if start <= to < end)
         call = next((each for each in body if each.flow_control == FlowControl.CALL), None)
         callee = library.referent(call.near_branch_target) if call is not None else ""
         is_padding = body[0].ip not in entered and body[0].mnemonic in _PADDING
@@ -73,7 +73,7 @@ def blocks_of(library: Library, symbol: Symbol) -> list[Block]:
     return blocks
 
 
-def _successors(last: Instruction) -> Iterator[int]:
+def successors_of(last: Instruction) -> Iterator[int]:
     if last.flow_control in _JUMPS:
         yield last.near_branch_target
     if last.flow_control not in _ENDS:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.coverage.sites import Function, key_of_name
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
 # MLIR's own bindings, and what is in the package but takes no part in compiling.
 _NOT_THE_FRONT_END = re.compile(
     r"ttl/(dialects/(?!ttl\.py)|(sim|tutorials|extras|runtime|utils|_setup|_mlir_libs)/|ir\.py)"
@@ -19,7 +19,7 @@ _NOT_THE_FRONT_END = re.compile(
 @dataclass(frozen=True)
 class PythonFunction:
     function: Function
-    node: _Definition
+    node: Definition
     # In source order, without those of the functions inside it.
     statements: list[ast.stmt]
 
@@ -56,7 +56,7 @@ def statements_in(node: ast.AST) -> Iterator[ast.stmt]:
             continue
         if isinstance(child, ast.stmt):
             yield child
-        if not isinstance(child, _Definition):
+        if not isinstance(child, Definition):
             yield from statements_in(child)
 
 
@@ -70,17 +70,17 @@ def first_lines(module: ast.Module) -> dict[int, int]:
     return lines
 
 
-def _remembers(node: _Definition) -> bool:
+def _remembers(node: Definition) -> bool:
     """Whether it is likely to do its work only the first time that it is called."""
     is_cached = any("cache" in ast.unparse(decorator) for decorator in node.decorator_list)
     return is_cached or any(isinstance(statement, ast.Global) for statement in node.body)
 
 
-def _definitions(node: ast.AST, prefix: str) -> Iterator[tuple[str, _Definition]]:
+def _definitions(node: ast.AST, prefix: str) -> Iterator[tuple[str, Definition]]:
     for child in ast.iter_child_nodes(node):
-        if isinstance(child, _Definition):
+        if isinstance(child, Definition):
             yield prefix + child.name, child
-        if isinstance(child, _Definition | ast.ClassDef):
+        if isinstance(child, Definition | ast.ClassDef):
             yield from _definitions(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
             yield from _definitions(child, prefix)

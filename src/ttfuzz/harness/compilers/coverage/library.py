@@ -81,8 +81,14 @@ class Library:
         return self.loaded[max(bisect_right(self._starts, address) - 1, 0)]
 
     def read(self, address: int, size: int) -> bytes:
+        return bytes(self.view(address, size))
+
+    def view(self, address: int, size: int) -> memoryview:
         section = self.section_at(address)
-        return bytes(section.data[address - section.address :][:size])
+        return section.data[address - section.address :][:size]
+
+    def content(self, section: str) -> bytes:
+        return bytes(self.sections[section].data) if section in self.sections else b""
 
     def file_offset(self, address: int) -> int:
         section = self.section_at(address)

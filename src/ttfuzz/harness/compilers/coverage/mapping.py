@@ -58,7 +58,7 @@ def _map_libraries(inventory: Inventory, found: Mapped) -> None:
             return found.functions.clear()
         found.sigaction_slots[name] = library.slots_of("sigaction")
         stripped += [file.path] * library.is_stripped
-        for symbol, readable in names.own_functions(library):
+        for symbol, readable in names.own_among(library.functions):
             blocks = blocks_of(library, symbol)
             found.functions.append(function_of(library, symbol, readable, blocks))
     # The bindings are stripped in every build. Exported functions alone would be a false picture.

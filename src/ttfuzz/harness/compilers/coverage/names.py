@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from ttfuzz.harness.compilers.coverage.library import Library, Symbol
+from ttfuzz.harness.compilers.coverage.library import Symbol
 
 _ANONYMOUS = "(anonymous namespace)::"
 _MANGLED_SCOPE = re.compile(r"2tt3ttl|2tt8ttkernel12_GLOBAL__N_1")
@@ -24,9 +24,9 @@ _INSTANCE = re.compile(
 _PART = re.compile(r"operator ?(?:\(\)|\[\]|->|[-+*/=!<>&|]+)|\[abi:\w+\]|[\w:@~$ *&]+|.")
 
 
-def own_functions(library: Library) -> list[tuple[Symbol, str]]:
+def own_among(functions: Sequence[Symbol]) -> list[tuple[Symbol, str]]:
     """Those that people wrote for the ttl dialect and its passes, each with its name."""
-    symbols = [symbol for symbol in library.functions if _MANGLED_SCOPE.search(symbol.name)]
+    symbols = [symbol for symbol in functions if _MANGLED_SCOPE.search(symbol.name)]
     named = zip(symbols, map(_own_name, _demangled(symbols)), strict=True)
     return [(symbol, name) for symbol, name in named if name and ".cold" not in symbol.name]
 

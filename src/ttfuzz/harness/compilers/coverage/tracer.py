@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.compilers.coverage import front_end
 from ttfuzz.harness.compilers.coverage.mapping import mapped
 from ttfuzz.harness.compilers.coverage.sites import Function, Site, SiteMap
 from ttfuzz.harness.support.errors import SetupError
@@ -113,16 +112,10 @@ class Tracer:
         modules = {
             str(file.path): [
                 (line, flags[name][start])
-                for line, start in self._first_lines(name).items()
+                for line, start in self._mapped.first_lines[name].items()
                 if start in flags[name]
             ]
             for name, file in inventory.package.items()
             if name in flags
         }
         return {"runtime": str(self._runtime), "libraries": libraries, "modules": modules}
-
-    def _first_lines(self, name: str) -> dict[int, int]:
-        if name in self._mapped.first_lines:
-            return self._mapped.first_lines[name]
-        module = front_end.parse(self._compiler.inventory.package[name].path)
-        return front_end.first_lines(module) if module else {}

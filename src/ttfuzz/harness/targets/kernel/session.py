@@ -10,7 +10,8 @@ from typing import TypeVar
 from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.compilers.coverage.sites import Function, Site, SiteMap
+from ttfuzz.harness.compilers.coverage import difference
+from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
@@ -92,6 +93,11 @@ class KernelSession(Session[Kernel]):
     def reach(self, programs: Sequence[Kernel]) -> list[frozenset[Site]]:
         compilations = (partial(self.compiler.compile, script(kernel)) for kernel in programs)
         return [self._tracer.trace_all(compilation)[1] for compilation in compilations]
+
+    def change_from(self, baseline: Session[Kernel]) -> Change | None:
+        assert isinstance(baseline, KernelSession)
+        old, new = baseline.compiler.inventory, self.compiler.inventory
+        return difference.between(old, new, self.site_map())
 
     def _traced(self, work: Callable[[A], T], argument: A) -> tuple[T, frozenset[Site]]:
         if self._is_tracing:
