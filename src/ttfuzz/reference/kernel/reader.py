@@ -24,6 +24,7 @@ from ttfuzz.reference.kernel.top_level import (
     literal,
     not_stored,
 )
+from ttfuzz.reference.kernel.unwrapping import unwrapped
 
 # Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
 MAX_NESTING = 100
@@ -169,7 +170,7 @@ def from_script(text: str) -> m.Kernel:
     if mark and int(mark[1]) > FORMAT_VERSION:
         raise ValueError(f"kernel format {mark[1]} is newer than this ttfuzz; upgrade it")
     try:
-        module = ast.parse(text.encode())
+        module = unwrapped(ast.parse(text.encode()))
     except SyntaxError as error:
         raise ValueError(f"line {error.lineno or 1}: {error.msg}") from error
     except (RecursionError, MemoryError) as error:

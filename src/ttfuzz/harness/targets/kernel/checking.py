@@ -13,6 +13,7 @@ from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.harness.targets.kernel.proving.own_check import says_nothing_new
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.oracles.kernel import (
@@ -43,6 +44,8 @@ class ScriptCheck:
             raise SetupError(f"{path}: no such file")
         capture = self._session.compiler.capture(path, MAX_TILES, MAX_GRID, self._run)
         results = [self._check_call(each) for each in capture.calls]
+        if says_nothing_new(capture, path, (judgement for _, judgement in results)):
+            return results
         if capture.error or not results:
             detail = capture.error or f"{path}: the script calls no operation"
             if capture.error and not results and self._needs_composition(path):
