@@ -309,7 +309,7 @@ class Kernel:
 
 
 def tile_shape(tensor: Tensor) -> Shape:
-    *batch, rows, columns = tensor.shape
+    *batch, rows, columns = tensor.shape if len(tensor.shape) > 1 else (1, *tensor.shape)
     return (*batch, -(-rows // tensor.tile[0]), -(-columns // tensor.tile[1]))
 
 
