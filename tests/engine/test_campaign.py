@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.engine.batches import CaseSource
+from ttfuzz.harness.engine.case_source import CaseSource
+from ttfuzz.harness.engine.recipe import Recipe
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets import registry
@@ -36,25 +37,25 @@ def test_programs_depend_on_seed_and_shard_but_not_on_jobs(campaign):
     first = campaign("fuzz --count 100", 0)
     assert campaign("fuzz --count 100 --jobs 2", 0)["digest"] == first["digest"]
     assert campaign("fuzz --count 100 --shard 2/2 --out other", 0)["digest"] != first["digest"]
-    next_night = campaign("fuzz --count 100 --seed 2", 0)
-    assert (first["mutated"], next_night["mutated"] > 0) == (0, True)
+    assert campaign("fuzz --count 100 --seed 2", 0)["mutated"] > first["mutated"] + 5
 
 
-@pytest.mark.parametrize(("name", "count", "parents"), [("loom", 1500, ()), ("", 400, ("add",))])
-def test_shards_share_no_program_where_plain_streams_do(toy, name, count, parents):
+@pytest.mark.parametrize(("name", "count", "parent"), [("loom", 1500, ""), ("", 400, "add")])
+def test_shards_share_no_program_where_plain_streams_do(toy, name, count, parent):
     target = registry.load(name or toy)
 
     def shared(one, other):
         first, second = (
-            {target.dumps(recipe.program(target, index)[0]) for index in range(count)}
-            for recipe in (one, other)
+            {
+                target.dumps(source.program(target, i, Recipe(parent=parent))[0])
+                for i in range(count)
+            }
+            for source in (one, other)
         )
         return first & second
 
-    assert not shared(
-        CaseSource(1, (1, 2), parents=parents), CaseSource(1, (2, 2), parents=parents)
-    )
-    assert shared(CaseSource(1, (1, 1), parents=parents), CaseSource(2, (1, 1), parents=parents))
+    assert not shared(CaseSource(1, (1, 2)), CaseSource(1, (2, 2)))
+    assert shared(CaseSource(1, (1, 1)), CaseSource(2, (1, 1)))
 
 
 def test_known_bugs_are_mostly_avoided_and_fixed_ones_named(campaign, known_list):

@@ -18,7 +18,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     limits = (options.count, options.seed, options.jobs)
     subject = (options.target, options.backend, options.passes)
     folders = (options.out, options.corpus, options.known, options.no_known, options.config)
-    for option in reversed((*limits, *subject, *folders, options.as_json)):
+    for option in reversed((*limits, *subject, *folders, options.coverage, options.as_json)):
         command = option(command)
     return command
 
@@ -40,6 +40,17 @@ def fuzz(**given: Any) -> None:
 @options.compiler
 @options.baseline
 @options.time("How long the whole gate may take. Default: 5m.")
+@click.option(
+    "--steering/--no-steering",
+    default=None,
+    help="Whether to aim at the code that differs from the baseline's. Default: yes.",
+)
+@click.option(
+    "--require-reach",
+    is_flag=True,
+    default=None,
+    help="Exit with 2 if a changed function is never reached.",
+)
 @_shared_options
 def gate(**given: Any) -> None:
     """Fail if the compiler gets wrong what a baseline gets right.
@@ -57,13 +68,18 @@ def _run(
     as_json: bool,
     shard: tuple[int, int] = (1, 1),
     baseline: str | None = None,
+    steering: bool | None = None,
+    require_reach: bool | None = None,
     **given: Any,
 ) -> None:
     settings = options.resolve(**given)
+    flags = {"steering": steering, "require_reach": require_reach}
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    settings = settings.overridden(gate=settings.gate.model_copy(update=chosen))
 
     from ttfuzz.harness.engine.campaign import run_campaign
     from ttfuzz.harness.engine.plan import Plan
-    from ttfuzz.harness.reports import ci, terminal
+    from ttfuzz.harness.reports import changes, ci, terminal
     from ttfuzz.harness.support import storage
 
     if command == "gate":
@@ -91,6 +107,8 @@ def _run(
         terminal.print_problems(run)
         click.echo(json.dumps(run.summary()))
     else:
+        if run.outputs and run.outputs.smallest:
+            terminal.say("\n".join(changes.smallest_diff(run.outputs.smallest)))
         terminal.print_run(run)
     sys.exit(run.status)
 

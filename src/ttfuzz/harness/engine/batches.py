@@ -1,92 +1,51 @@
-"""Which program each case is, and the jobs that make and judge a batch of them.
+"""The job that makes and judges a batch of cases and stored programs."""
 
-A case's program depends on its source and its number alone: not on the number of workers, the
-order of batches or anything that the run has found.
-"""
-
-import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ttfuzz.generators.choices import Choices, SeededChoices
-from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.compilers.coverage.sites import Change, Site
 from ttfuzz.harness.engine import flakiness, scripts, waivers
 from ttfuzz.harness.engine.case import Case, case_of
-from ttfuzz.harness.engine.context import Assessment, WorkerContext, internal_error
-from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.engine.case_source import CaseSource, load, placed
+from ttfuzz.harness.engine.context import WorkerContext, internal_error
+from ttfuzz.harness.engine.feedback import Novelty
+from ttfuzz.harness.engine.outputs import OutputCheck
+from ttfuzz.harness.engine.recipe import PLAIN, Recipe
+from ttfuzz.harness.records import reach
+from ttfuzz.harness.records.baseline_cache import BaselineCache, Record
 from ttfuzz.harness.records.corpus import StoredFile
+from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
-# Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
-_LANES = {"all": 90, "all but one": 8, "none": 2}
-_MUTATED_SHARE = 0.15
-# Random streams meet on mutants of one parent, and on programs up to this size. Larger ones hold
-# too many choices to come up twice, which spares them a draw for every shard.
-_SMALL = 12
-_MUTANT_DRAWS, _MOST_DRAWS = 8, 1000
 # The first cases are compiled twice, and then one in so many, to see that the output is the same.
 _RECOMPILED_FIRST, _RECOMPILED_ONE_IN = 24, 20
 
 
 @dataclass(frozen=True)
-class CaseSource:
-    seed: int
-    shard: tuple[int, int]
-    missing: frozenset[str] = frozenset()
-    known: tuple[Cause, ...] = ()
-    # The corpus as it stood at the start.
-    parents: tuple[str, ...] = ()
+class Guidance:
+    """What the parent adds to a batch, from all that the run has learnt."""
 
-    def steering(self, choices: Choices) -> Steering:
-        avoided, favoured = list(self.known), frozenset[str]()
-        lane = choices.weighted(_LANES)
-        if lane == "none":
-            avoided = []
-        elif lane == "all but one" and avoided:
-            sampled = choices.pick(avoided)
-            avoided.remove(sampled)
-            favoured = choices.pick(sampled.triggers)
-        triggers = tuple(t for cause in avoided for t in cause.triggers if t != favoured)
-        return Steering(self.missing, triggers, favoured=favoured, is_probed=True)
+    recipes: Mapping[int, Recipe] = field(default_factory=dict)
+    # The sites that each judgement is to report. With None, what is watched stays as it is.
+    watched: frozenset[Site] | None = None
+    # None if nothing is to be discovered.
+    novelty: Novelty | None = None
+    # Whether a discovery may join the corpus, and so needs all its sites.
+    measures: bool = False
+    change: Change = field(default_factory=Change)
+    cache: BaselineCache | None = None
 
-    def program(self, target: Target[Any], index: int) -> tuple[Any, bool]:
-        """The case's program, and whether it is a mutant."""
-        aside = SeededChoices(self.seed, self.shard[0], index, "lane")
-        steering = self.steering(aside)
-        mutating = bool(self.parents) and aside.chance(_MUTATED_SHARE)
-        for _ in range(_MUTANT_DRAWS * mutating):
-            parent = _load(target, aside.pick(self.parents))
-            if parent is None:
-                break
-            mutant = target.mutate(target.respelled(parent, self.missing), aside, steering)
-            if mutant is None:
-                break
-            if self._owns(target, mutant):
-                return mutant, True
-        choices = SeededChoices(self.seed, self.shard[0], index)
-        for _ in range(_MOST_DRAWS):
-            program = target.generate(choices, steering)
-            if target.size(program) > _SMALL or self._owns(target, program):
-                return program, False
-        raise ValueError(f"found no program that belongs to shard {self.shard[0]}")
 
-    def _owns(self, target: Target[Any], program: Any) -> bool:
-        """A program's text names the one shard that may run it."""
-        number, shards = self.shard
-        return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
-
-    def origin(self, item: int | StoredFile) -> str:
-        if isinstance(item, StoredFile):
-            return str(item.path)
-        return f"seed {self.seed}, shard {self.shard[0]}, case {item}"
-
-    def unjudged(self, item: int | StoredFile, judgement: Judgement) -> Case:
-        """A case that has no program to show."""
-        return _placed(Case(self.origin(item), Assessment(judgement)), item)
+@dataclass(frozen=True)
+class _Made:
+    item: int | StoredFile
+    program: Any
+    # Its text, if it is a stored or a shipped program.
+    stored: str = ""
+    mutated: bool = False
 
 
 def run_batch(
@@ -94,50 +53,136 @@ def run_batch(
     source: CaseSource,
     items: Sequence[int | StoredFile],
     fatal: Judgement | None = None,
+    guidance: Guidance | None = None,
 ) -> list[Case]:
     """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
-    target, cases = context.target, []
-    made: list[tuple[int | StoredFile, Any, bool]] = []
-    for item in items:
+    return _Batch(context, source, fatal, guidance or Guidance()).run(items)
+
+
+class _Batch:
+    def __init__(
+        self,
+        context: WorkerContext,
+        source: CaseSource,
+        fatal: Judgement | None,
+        guidance: Guidance,
+    ) -> None:
+        self._context, self._source, self._fatal, self._guidance = context, source, fatal, guidance
+        self._target = context.target
+        self._check = OutputCheck(context, guidance.cache) if guidance.cache and not fatal else None
+
+    def run(self, items: Sequence[int | StoredFile]) -> list[Case]:
+        watched, novelty = self._guidance.watched, self._guidance.novelty
+        if watched is not None and not self._fatal:
+            self._context.watch(watched, [c.function for c in self._guidance.change.functions])
+        results = [result for item in items for result in self._begin(item)]
+        judged = self._judge([each for each in results if isinstance(each, _Made)])
+        cases = [next(judged) if isinstance(each, _Made) else each for each in results]
+        return cases if novelty is None else [*self._with_discoveries(cases, results, novelty)]
+
+    def _begin(self, item: int | StoredFile) -> Sequence[_Made | Case]:
+        """The program to judge, or else the cases that need no more."""
         try:
-            if not isinstance(item, StoredFile):
-                made.append((item, *source.program(target, item)))
-            elif (program := _stored_program(target, item)) is not None:
-                program = target.respelled(program, source.missing)
-                if absent := target.features(program) & source.missing & target.optional_features:
-                    cases.append(source.unjudged(item, _not_owed(absent)))
-                else:
-                    made.append((item, program, False))
-            elif fatal:
-                cases.append(source.unjudged(item, fatal))
-            else:
-                cases += scripts.judge_script(context, item)
+            return self._of_file(item) if isinstance(item, StoredFile) else [self._of_number(item)]
         except (SetupError, OSError):
             raise
         except Exception as error:
-            cases.append(source.unjudged(item, internal_error(error)))
+            return [self._source.unjudged(item, internal_error(error))]
 
-    programs = [program for _, program, _ in made]
-    if fatal:
-        judgements = [fatal] * len(programs)
-    else:
-        twice = [_is_recompiled(item) for item, _, _ in made]
-        judgements = flakiness.recompile(context, programs, context.judge(programs), twice)
-    assessments = context.consult_baseline(programs, judgements, widely=True)
-    for (item, program, mutated), assessment in zip(made, assessments, strict=True):
-        if isinstance(item, StoredFile) and item.may_be_flaky and assessment.judgement.is_sound:
-            assessment = flakiness.seek_failure(context, program, flakiness.ROUNDS_TO_RULE_OUT)
-        case = case_of(target, program, source.origin(item), assessment)
-        cases.append(replace(_placed(case, item), mutated=mutated))
-    return cases
+    def _of_number(self, number: int) -> _Made | Case:
+        source, target = self._source, self._target
+        recipe = self._guidance.recipes.get(number, PLAIN)
+        if recipe.shipped:
+            if case := self._unchanged(
+                number, recipe.shipped, lambda record: source.allows_shipped(record.features)
+            ):
+                return replace(case, is_shipped=True)
+            program = source.stored(target, recipe.shipped)
+            if program is not None and source.allows_shipped(target.features(program)):
+                return _Made(number, program, recipe.shipped)
+        program, mutated = source.program(target, number, recipe)
+        return _Made(number, program, mutated=mutated)
 
+    def _of_file(self, file: StoredFile) -> Sequence[_Made | Case]:
+        source, target = self._source, self._target
 
-def _stored_program(target: Target[Any], item: StoredFile) -> Any:
-    """None if the file has to be run as it is written, since its program is not all of it."""
-    program = _load(target, item.source)
-    if program is not None and item.as_written and target.dumps(program) != item.source:
+        def stands_for_it(record: Record) -> bool:
+            return not file.may_be_flaky and (not file.as_written or record.source == file.source)
+
+        if case := self._unchanged(file, file.source, stands_for_it):
+            return [case]
+        if _is_whole_program(target, file):
+            program = source.stored(target, file.source)
+            if absent := target.features(program) & source.missing & target.optional_features:
+                return [source.unjudged(file, _not_owed(absent))]
+            return [_Made(file, program, file.source)]
+        if self._fatal:
+            return [source.unjudged(file, self._fatal)]
+        return scripts.judge_script(self._context, file)
+
+    def _unchanged(
+        self, item: int | StoredFile, stored: str, may_use: Callable[[Record], bool]
+    ) -> Case | None:
+        if self._check and (record := self._check.record_of(stored)) and may_use(record):
+            case = self._check.unchanged(stored, record, self._source.origin(item))
+            return case and placed(case, item)
         return None
-    return program
+
+    def _judge(self, made: Sequence[_Made]) -> Iterator[Case]:
+        context, check, programs = self._context, self._check, [each.program for each in made]
+        if self._fatal:
+            judgements = [self._fatal] * len(programs)
+        else:
+            twice = [_is_recompiled(each.item) for each in made]
+            judgements = flakiness.recompile(context, programs, context.judge(programs), twice)
+        if check:
+            judgements = [*map(check.unless_unstable, (each.stored for each in made), judgements)]
+        assessments = context.consult_baseline(programs, judgements, widely=True)
+        changed = {site for each in self._guidance.change.functions for site in each.sites}
+        for each, assessment in zip(made, assessments, strict=True):
+            item, program = each.item, each.program
+            if isinstance(item, StoredFile) and item.may_be_flaky and assessment.judgement.is_sound:
+                assessment = flakiness.seek_failure(context, program, flakiness.ROUNDS_TO_RULE_OUT)
+            case = case_of(self._target, program, self._source.origin(item), assessment)
+            if check and (each.stored or not changed.isdisjoint(case.judgement.reached)):
+                case = check.against_baseline(case, each.stored)
+            is_shipped = bool(each.stored) and isinstance(item, int)
+            yield replace(placed(case, item), mutated=each.mutated, is_shipped=is_shipped)
+
+    def _with_discoveries(
+        self, cases: Sequence[Case], made: Sequence[_Made | Case], novelty: Novelty
+    ) -> Iterator[Case]:
+        """What an earlier case of the batch has shown cannot be new to the run either."""
+        for case, each in zip(cases, made, strict=True):
+            judgement = case.judgement
+            sites, emitted = judgement.reached & novelty.sites, judgement.emitted
+            passed = judgement.verdict is Verdict.PASS
+            if case.index is not None and passed and novelty.is_in(sites, emitted):
+                novelty = novelty.after(sites, emitted)
+                discovery = Discovery(
+                    number=case.index,
+                    source=case.source,
+                    features=case.features,
+                    is_compared=judgement.compared,
+                    emitted=emitted,
+                    sites=sites,
+                    reached=self._reach(each),
+                )
+                case = replace(case, discovery=discovery)
+            yield case
+
+    def _reach(self, made: _Made | Case) -> str:
+        if not (self._guidance.measures and isinstance(made, _Made)):
+            return ""
+        self._context.report(None)
+        (sites,) = self._context.session().reach([made.program])
+        return reach.to_text(reach.reach_of(sites))
+
+
+def _is_whole_program(target: Target[Any], file: StoredFile) -> bool:
+    """If not, the file has to be run as it is written."""
+    program = load(target, file.source)
+    return program is not None and (not file.as_written or target.dumps(program) == file.source)
 
 
 def _not_owed(features: frozenset[str]) -> Judgement:
@@ -147,17 +192,3 @@ def _not_owed(features: frozenset[str]) -> Judgement:
 
 def _is_recompiled(item: int | StoredFile) -> bool:
     return isinstance(item, int) and (item < _RECOMPILED_FIRST or item % _RECOMPILED_ONE_IN == 0)
-
-
-def _placed(case: Case, item: int | StoredFile) -> Case:
-    return (
-        replace(case, path=item.path) if isinstance(item, StoredFile) else replace(case, index=item)
-    )
-
-
-@lru_cache(maxsize=512)
-def _load(target: Target[Any], source: str) -> Any:
-    try:
-        return target.loads(source)
-    except ValueError:
-        return None

@@ -8,18 +8,20 @@ from operator import attrgetter
 
 import numpy as np
 
-from ttfuzz.harness.engine import problems, refusals, survey, triage
+from ttfuzz.harness.engine import change, problems, refusals, survey, triage
 from ttfuzz.harness.engine.backlog import Backlog
-from ttfuzz.harness.engine.batches import CaseSource, run_batch
+from ttfuzz.harness.engine.batches import run_batch
 from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.engine.case_source import CaseSource
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
+from ttfuzz.harness.engine.guide import Guide
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.engine.pool import Job, Message, Pool, default_size
 from ttfuzz.harness.engine.run_findings import RunFindings
 from ttfuzz.harness.engine.schedule import Batch, Schedule, TriageStep
 from ttfuzz.harness.engine.tally import Tally
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.records.corpus import Corpus, StoredFile
+from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support import storage
@@ -28,6 +30,8 @@ from ttfuzz.harness.support.phrases import toml_line
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _CHECKPOINT_SECONDS = 2.0
+# The programs that reach the change are the likeliest to fail, and the answer should not wait.
+_FIRST_REPLAYS_A_BATCH = 16
 # A compiler gets this long to start and be probed, however short the run.
 _LEAST_START_SECONDS = 120.0
 
@@ -63,7 +67,8 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         clock.discount(target.install_seconds)
         pool.on_tick = check_time
         found = yield from survey.survey(pool, bugs, bool(plan.baseline))
-        campaign = _Campaign(plan, clock, pool, output, target, found)
+        (builds,) = yield from pool.gather([partial(change.examine, missing=found.missing)])
+        campaign = _Campaign(plan, clock, pool, output, target, found, builds)
         yield Started(campaign.run, campaign.resumed)
         yield from campaign.open_corpus()
         yield from campaign.findings.review_earlier(pool, campaign.source, settings)
@@ -80,6 +85,7 @@ class _Campaign:
         output: OutputFolder,
         target: survey.TargetInfo,
         found: survey.Survey,
+        builds: change.Builds,
     ) -> None:
         self._plan, self._clock, self._pool, self._output = plan, clock, pool, output
         last = output.run()
@@ -94,10 +100,9 @@ class _Campaign:
         under_test = triage.UnderTest(
             run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
         )
-        folder = plan.settings.corpus or output.folder / "corpus"
-        self._corpus = Corpus(folder, target.name, target.suffix, run.seed)
-        parents = tuple(self._corpus.parents)
-        self.source = CaseSource(run.seed, run.shard, found.missing, tuple(found.live), parents)
+        self._guide = guide = Guide(plan, run, output.folder, target, builds, self.resumed)
+        live = tuple(found.live)
+        self.source = CaseSource(run.seed, run.shard, found.missing, live, guide.shipped.despite)
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
         self.findings = RunFindings(output, run, self._backlog, under_test)
@@ -108,18 +113,20 @@ class _Campaign:
         same_build = bool(last and run.build and last.build == run.build)
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
         if plan.is_gate:
+            first, self._other_files = guide.replays()
+            self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
             self._schedule.queue([StoredFile(bug.path, bug.source) for bug in found.to_replay])
             for path in target.gate_scripts:
                 self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
 
     def open_corpus(self) -> Iterator[Event]:
-        programs, named = self._corpus.programs, self._plan.settings.corpus
         if not self._plan.is_gate:
             return
+        programs, named = self._other_files, self._plan.settings.corpus
         self._schedule.queue([each for each in programs if not each.as_written])
         # A script may take long, and other workers should not wait behind it.
         self._schedule.queue([each for each in programs if each.as_written], size=4)
-        if named and not programs:
+        if named and not self._guide.corpus.entries:
             text = f"The corpus {named} holds no {self._target.suffix} file for this target."
             if any(not path.name.startswith(".") for path in named.rglob("*") if path.is_file()):
                 self.run.problems.append(text)
@@ -137,7 +144,8 @@ class _Campaign:
             if plan.interrupted():
                 self._stopped = True
                 return
-            while pool.has_room and (task := self._schedule.next(pool.running)):
+            open_cases = self._guide.settle(self._schedule.unfinished(pool.running))
+            while pool.has_room and (task := self._schedule.next(pool.running, open_cases)):
                 pool.submit(self._job(task), task)
             if not pool.running:
                 return
@@ -156,7 +164,10 @@ class _Campaign:
 
     def _job(self, task: Batch | TriageStep) -> Job:
         if isinstance(task, Batch):
-            return partial(run_batch, source=self.source, items=task.items, fatal=task.fatal)
+            guidance = self._guide.guidance(task.items)
+            return partial(
+                run_batch, source=self.source, items=task.items, fatal=task.fatal, guidance=guidance
+            )
         if task.step == "rerun":
             return partial(triage.rerun, case=task.case)
         if task.step == "check repeat":
@@ -209,18 +220,15 @@ class _Campaign:
             judgement = case.judgement
             cause = self._backlog.cause_of(case) if judgement.verdict.is_bug else None
             yield from self._tally.count(case, is_known=bool(cause and cause.known))
+            self._guide.note(case)
             if case.assessment.is_failure:
                 yield from self.findings.admit(case)
-            elif case.index is None:
-                if judgement.is_sound or judgement.verdict.is_bug:
-                    self._backlog.drop_pending(case)
-            elif judgement.verdict is Verdict.PASS and not self._plan.is_gate:
-                self._corpus.offer(case.source, judgement.emitted)
+            elif case.index is None and (judgement.is_sound or judgement.verdict.is_bug):
+                self._backlog.drop_pending(case)
 
     def _checkpoint(self) -> None:
         run = self.run
-        tasks = [*self._schedule.queued, *(task for task, _ in self._pool.running)]
-        items = [item for task in tasks if isinstance(task, Batch) for item in task.items]
+        items = self._schedule.unfinished(self._pool.running)
         run.unfinished = sorted(item for item in items if isinstance(item, int))
         run.findings = self.findings.lines()
         self._output.save_run(run)
@@ -237,6 +245,7 @@ class _Campaign:
         run.digest = hashlib.sha256(hashes.tobytes()).hexdigest()[:16]
         run.seconds = round(self._earlier_seconds + self._clock.elapsed, 2)
         run.finished = not self._stopped
+        self._guide.finish()
         run.findings = self.findings.lines()
         found = [*self.findings.unjudged]
         if not answered:

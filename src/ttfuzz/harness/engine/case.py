@@ -7,6 +7,7 @@ from typing import Any
 
 from ttfuzz.harness.engine.context import Assessment
 from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
 
@@ -26,6 +27,12 @@ class Case:
     index: int | None = None
     path: Path | None = None
     mutated: bool = False
+    is_shipped: bool = False
+    # How its output differs from the baseline's. None if the two were not held together.
+    output_diff: str | None = None
+    # Whether it was only compiled, and has the verdict that the same output earned before.
+    is_reused: bool = False
+    discovery: Discovery | None = None
     # How many times it failed in how many tries, once it has been rerun.
     repeated: tuple[int, int] | None = None
 

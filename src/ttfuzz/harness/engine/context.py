@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ttfuzz.harness.compilers.coverage.sites import Function, Site
 from ttfuzz.harness.engine import refusals, waivers
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings
@@ -70,6 +71,7 @@ class WorkerContext:
         self.report = report
         self._slot = slot
         self._sessions: dict[bool, Session[Any]] = {}
+        self._watched = frozenset[Site]()
         self.on_device = settings.backend == "device"
         # The kinds of failure that the baseline was seen to have at random.
         self.unsteady_on_baseline: set[str] = set()
@@ -109,6 +111,11 @@ class WorkerContext:
             compiler = self.baseline if on_baseline and self.baseline else self.compiler
             self._sessions[on_baseline] = self.target.open(self.setup(compiler))
         return self._sessions[on_baseline]
+
+    def watch(self, sites: frozenset[Site], including: Sequence[Function]) -> None:
+        if sites != self._watched:
+            self.session().watch(sites, including)
+            self._watched = sites
 
     def judge(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:
         """An exception of ours costs only the program that raised it."""

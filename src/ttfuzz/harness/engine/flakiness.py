@@ -40,14 +40,14 @@ def _unless_unstable(usual: Judgement, other: Judgement) -> Judgement:
     outputs = _output(usual), _output(other)
     if not all(outputs) or outputs[0] == outputs[1]:
         return other
-    detail = "two compilations of this program gave different output"
-    diff = "\n".join(
-        difflib.unified_diff(_lines(usual), _lines(other), "one", "other", lineterm="")
-    )
-    listings = (Listing("difference", "diff", diff), *other.listings) if diff else ()
-    return Judgement(
-        Verdict.CRASH, f"{detail} ({' and '.join(outputs)})", UNSTABLE, listings=listings
-    )
+    lines = difflib.unified_diff(_lines(usual), _lines(other), "one", "other", lineterm="")
+    return unstable(outputs, "\n".join(lines), other.listings)
+
+
+def unstable(outputs: Sequence[str], diff: str, listings: Sequence[Listing] = ()) -> Judgement:
+    detail = f"two compilations of this program gave different output ({' and '.join(outputs)})"
+    shown = (Listing("difference", "diff", diff), *listings) if diff else ()
+    return Judgement(Verdict.CRASH, detail, UNSTABLE, listings=shown)
 
 
 def _output(judgement: Judgement) -> str:

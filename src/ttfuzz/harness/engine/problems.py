@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+from ttfuzz.harness.engine import change
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.phrases import counted, first_few, toml_line
@@ -41,6 +42,8 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
             f"at least {plan.least_compared} must be."
         )
     yield from _too_much_untested(run)
+    if plan.is_gate and plan.settings.gate.require_reach:
+        yield from map(Problem, change.unreached(run.change))
     yield from map(Problem, _unknown_calls(run, plan))
     yield from map(Problem, _lost_features(run, plan, optional_features))
     for counts, what in (

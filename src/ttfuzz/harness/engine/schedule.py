@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ttfuzz.harness.engine.backlog import Backlog, group_of
-from ttfuzz.harness.engine.batches import CaseSource
 from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.engine.case_source import CaseSource
+from ttfuzz.harness.engine.feedback import lag
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding
@@ -73,7 +74,12 @@ class Schedule:
             if ended_well:
                 self._longest_batch = max(self._longest_batch, seconds)
 
-    def next(self, running: Running) -> Batch | TriageStep | None:
+    def unfinished(self, running: Running) -> list[int | StoredFile]:
+        tasks = [*self.queued, *(task for task, _ in running)]
+        return [item for task in tasks if isinstance(task, Batch) for item in task.items]
+
+    def next(self, running: Running, open_cases: int) -> Batch | TriageStep | None:
+        """Only the cases below `open_cases` can be made yet."""
         backlog, left = self._backlog, self._clock.left
         triage = [task for task, _ in running if isinstance(task, TriageStep)]
         in_hand = {group_of(task.case) for task in triage if task.step == "rerun"}
@@ -100,13 +106,12 @@ class Schedule:
                 return TriageStep("reduce", backlog.take_strangest(), self._reduction_seconds())
         if backlog.repeats and closing:
             return TriageStep("check repeat", backlog.repeats.pop())
-        return self._batch() if self._has_cases() else None
+        return self._batch(open_cases) if self._has_cases() else None
 
     def left_undone(self, running: Running, source: CaseSource) -> Iterator[str]:
         """What the end of the time cut off, where that may hide a bug."""
         begun = [(task, seconds) for task, seconds in running if isinstance(task, Batch)]
-        batches = [*self.queued, *(batch for batch, _ in begun)]
-        if stored := sum(isinstance(item, StoredFile) for b in batches for item in b.items):
+        if stored := sum(isinstance(item, StoredFile) for item in self.unfinished(running)):
             yield f"There was no time to replay {counted(stored, 'stored program')}."
         for batch, seconds in begun:
             if seconds > max(_STUCK_SECONDS, _STUCK_FACTOR * self._longest_batch):
@@ -124,13 +129,16 @@ class Schedule:
         count = self._plan.count
         return bool(self.queued) or count is None or self._run.next_case < count
 
-    def _batch(self) -> Batch:
+    def _batch(self, open_cases: int) -> Batch | None:
         if self.queued:
             return self.queued.popleft()
         size, first = _FIRST_BATCH, self._run.next_case
+        if first >= open_cases:
+            return None
         if self._seconds_a_case:
             size = int(min(LARGEST_BATCH, self._clock.left / self._seconds_a_case))
         if self._plan.count is not None:
             size = min(size, -((first - self._plan.count) // self._workers))
+        size = min(size, open_cases - first, lag(first) // self._workers)
         self._run.next_case += max(size, 1)
         return Batch(list(range(first, self._run.next_case)))

@@ -25,6 +25,7 @@ class Tally:
     ) -> None:
         self._run, self._output, self._settings, self._target = run, output, settings, target
         self._unjudged_files: list[Problem] = []
+        self._programs = run.cases + run.replayed
         output.forget_warnings()
 
     def count(self, case: Case, is_known: bool) -> Iterator[Event]:
@@ -34,9 +35,13 @@ class Tally:
         # The causes that keep it from being judged, and are not waived.
         unjudged = waivers.unwaived(judgement, settings)
         is_exempt = bool(case.features & self._settings.waived_features)
+        self._programs += 1
+        if case.assessment.is_failure and not is_known and run.first_failure is None:
+            run.first_failure = self._programs
         if case.index is not None:
             run.count(case.origin, case.features, judgement)
             run.mutated += case.mutated
+            run.shipped += case.is_shipped
             run.unjudged += not judgement.verdict.is_judged or waived
             run.waived += waived
             if unjudged <= run.unjudged_causes.keys() or len(run.unjudged_causes) < _MOST_CAUSES:

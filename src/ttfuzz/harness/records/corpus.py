@@ -1,28 +1,36 @@
-"""The corpus: a folder of passing programs, each of which made the compiler emit something new.
+"""The corpus: a folder of passing programs, each of which made the compiler do something new.
 
-Any program or script that a user puts there, at any depth, belongs to it too. Ours have a note
-beside them, with the seed that made them and what they emitted.
+Any program or script that a user puts there, at any depth, belongs to it too, and is never removed.
+Ours have a note beside them, with the seed that made them, what they emitted and what they reached.
 """
 
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
+from ttfuzz.harness.records import reach as reaches
+from ttfuzz.harness.records.reach import Reach, reach_of
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.errors import SetupError
 
-# Replaying this many takes about half a minute of a gate's five.
-CAPACITY = 300
 # `ttfuzz run --keep` writes this beside its corpus.
 JOURNAL_NAME = "launches.jsonl"
 
 
 class _Note(BaseModel):
     version: Literal[1] = 1
-    seed: int
+    # None beside a user's own program, which was only measured.
+    seed: int | None
     emitted: list[str]
+    features: list[str] = []
+    # None if it was never measured. Empty if the compiler had no coverage to give.
+    reached: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,45 @@ class StoredFile:
     as_written: bool = False
     # Whether it was seen to fail, so that passing once does not clear it.
     may_be_flaky: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A program, and what is known of it without compiling it."""
+
+    source: str
+    emitted: frozenset[str] = frozenset()
+    features: frozenset[str] = frozenset()
+    reach: Reach = field(default_factory=reach_of)
+    is_measured: bool = False
+    # The seed of the run that made it. None for a user's own.
+    seed: int | None = None
+    # None for one that is in no folder, as those that ttfuzz ships.
+    path: Path | None = None
+
+    @property
+    def file(self) -> StoredFile:
+        assert self.path
+        return StoredFile(self.path, self.source, as_written=self.seed is None)
+
+    @property
+    def is_generated(self) -> bool:
+        """One that has been edited or renamed since is the user's."""
+        has_our_name = self.path is not None and self.path.stem == storage.short_hash(self.source)
+        return self.seed is not None and has_our_name
+
+    @property
+    def marks(self) -> Reach:
+        """Its sites, and a negative number for each thing that it emitted."""
+        emitted = reach_of({-1 - zlib.crc32(name.encode()) for name in self.emitted})
+        return np.concatenate([emitted, self.reach])
+
+
+def needed(entries: Sequence[Entry], beside: Sequence[Entry] = (), times: int = 1) -> list[Entry]:
+    """The fewest and shortest that, with those beside them, lose nothing that they all cover."""
+    ordered = sorted(entries, key=lambda entry: (len(entry.source), entry.source))
+    chosen = reaches.cover([e.marks for e in ordered], [e.marks for e in beside], times)
+    return [ordered[position] for position in chosen]
 
 
 def _files(root: Path, target: str, suffix: str) -> list[Path]:
@@ -49,28 +96,59 @@ def _files(root: Path, target: str, suffix: str) -> list[Path]:
     return sorted(found)
 
 
-class Corpus:
-    def __init__(self, root: Path, target: str, suffix: str, seed: int) -> None:
-        self._folder, self._suffix, self._seed = root / target, suffix, seed
-        self._emitted: set[str] = set()
-        self.programs: list[StoredFile] = []
-        # A run never mutates what its own seed added, so it repeats and resumes exactly.
-        self.parents: list[str] = []
-        for path in _files(root, target, suffix):
-            note_path = path.with_suffix(".json")
-            note = storage.read_json(note_path, _Note) if note_path.exists() else None
-            self.programs.append(StoredFile(path, storage.read_text(path), as_written=note is None))
-            self._emitted.update(note.emitted if note else ())
-            if note is None or note.seed != seed:
-                self.parents.append(self.programs[-1].source)
+def _read(path: Path) -> Entry:
+    source, note_path = storage.read_text(path), path.with_suffix(".json")
+    if not note_path.exists():
+        return Entry(source, path=path)
+    note = storage.read_json(note_path, _Note)
+    try:
+        reach = reaches.from_text(note.reached or "")
+    except ValueError as error:
+        raise SetupError(f"{note_path}: `reached` is damaged ({error}). Remove it.") from error
+    emitted, features = frozenset(note.emitted), frozenset(note.features)
+    return Entry(source, emitted, features, reach, note.reached is not None, note.seed, path)
 
-    def offer(self, source: str, emitted: frozenset[str]) -> None:
-        if emitted <= self._emitted or len(self.programs) >= CAPACITY:
-            return
-        self._emitted |= emitted
-        path = self._folder / (storage.short_hash(source) + self._suffix)
-        if not path.exists():
-            note = _Note(seed=self._seed, emitted=sorted(emitted))
+
+class Corpus:
+    def __init__(self, root: Path, target: str, suffix: str) -> None:
+        self.root, self._folder, self._suffix = root, root / target, suffix
+        self._entries = {path: _read(path) for path in _files(root, target, suffix)}
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self._entries.values()]
+
+    def add(self, entry: Entry, path: Path | None = None) -> None:
+        """With no path it gets a name of ours, and leaves alone any file that has that name."""
+        if path is None:
+            path = self._folder / (storage.short_hash(entry.source) + self._suffix)
+            if path.exists():
+                return
+        if entry.is_measured or entry.seed is not None:
+            note = _Note(
+                seed=entry.seed,
+                emitted=sorted(entry.emitted),
+                features=sorted(entry.features),
+                reached=reaches.to_text(entry.reach) if entry.is_measured else None,
+            )
             storage.write_file(path.with_suffix(".json"), note.model_dump_json())
-            storage.write_file(path, source)
-            self.programs.append(StoredFile(path, source))
+        if not path.exists():
+            storage.write_file(path, entry.source)
+        self._entries[path] = replace(entry, path=path)
+
+    def remove(self, entry: Entry) -> None:
+        assert entry.path and entry.is_generated
+        entry.path.unlink(missing_ok=True)
+        entry.path.with_suffix(".json").unlink(missing_ok=True)
+        del self._entries[entry.path]
+
+    def prune(self, among: Callable[[Entry], bool], beside: Sequence[Entry] = ()) -> int:
+        """Remove those of our measured programs that the rest, and those beside, make needless."""
+        entries = [*filter(among, self.entries)]
+        ours = [entry for entry in entries if entry.is_generated and entry.is_measured]
+        if not ours:
+            return 0
+        needless = {*ours} - {*needed(ours, [*({*entries} - {*ours}), *beside])}
+        for entry in needless:
+            self.remove(entry)
+        return len(needless)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ttfuzz.harness.records.changes import CodeChange, OutputChanges
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
@@ -52,6 +53,14 @@ class NewWarning(BaseModel):
     cases: int = 1
 
 
+class CorpusGrowth(BaseModel):
+    added: int = 0
+    removed: int = 0
+    size: int = 0
+    # The compiler's sites that neither the corpus nor the shipped programs had reached.
+    new_sites: int = 0
+
+
 class Run(BaseModel):
     version: Literal[1] = 1
     command: Literal["fuzz", "gate"]
@@ -90,7 +99,17 @@ class Run(BaseModel):
     distinct: int = 0
     digest: str = ""
     mutated: int = 0
+    # The cases that were programs of the shipped corpus.
+    shipped: int = 0
     replayed: int = 0
+    # How many programs, stored or generated, were judged up to the first that failed unexcused.
+    first_failure: int | None = None
+
+    change: CodeChange | None = None
+    outputs: OutputChanges | None = None
+    corpus: CorpusGrowth | None = None
+    # Sentences on which of the compiler's code was reached, if that was asked for.
+    coverage: list[str] = []
 
     # Failures that were this machine's fault, that the baseline shares, and that time ran out on.
     flaky: int = 0

@@ -53,6 +53,8 @@ class GateSettings(_Table):
     baseline: str | None = None
     time: Duration = 300.0
     min_compared: PositiveInt = 50
+    steering: bool = True
+    require_reach: bool = False
     accepted_refusals: tuple[Fragment, ...] = ()
 
 
@@ -71,6 +73,8 @@ class Settings(_Table):
     out: Path = Path("ttfuzz-out")
     known: Path | None = None
     corpus: Path | None = None
+    shipped_corpus: bool = True
+    coverage: bool = False
     compile_timeout: Duration = 60.0
     waived_causes: frozenset[str] = frozenset()
     waived_calls: frozenset[str] = frozenset()

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ttfuzz.harness.records.runs import FindingLine, Run
-from ttfuzz.harness.reports import summary
+from ttfuzz.harness.reports import changes, summary
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.markdown import cell, fenced, inline
 
@@ -79,6 +79,9 @@ def _summary_blocks(run: Run) -> Iterator[str]:
     yield inline(summary.what_was_tested(run))
     yield from (f"**{inline(problem)}**" for problem in run.problems)
     yield "\n".join(f"- {inline(statistic)}" for statistic in summary.statistics(run))
+    if run.outputs and run.outputs.smallest:
+        sentence, diff = changes.smallest_diff(run.outputs.smallest)
+        yield from (inline(sentence), fenced(diff, "diff"))
     rows = [_row(finding) for finding in run.findings]
     rows += [
         f"| fixed | {e.verdict} | {cell(e.title)} | |" for e in run.known if e.state == "fixed"

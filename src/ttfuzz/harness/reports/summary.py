@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from ttfuzz.harness.records.runs import NewWarning, Run
+from ttfuzz.harness.records.runs import CorpusGrowth, NewWarning, Run
+from ttfuzz.harness.reports import changes
 from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
@@ -57,6 +58,14 @@ def _reach(run: Run) -> Iterator[str]:
         yield f"Never emitted: {first_few(run.never_emitted)}."
 
 
+def _growth(corpus: CorpusGrowth) -> str:
+    sites = f", which reach {counted(corpus.new_sites, 'new site')}" if corpus.new_sites else ""
+    return (
+        f"The corpus gained {counted(corpus.added, 'program')}{sites}, lost {corpus.removed:,} "
+        f"that others cover, and now has {corpus.size:,}."
+    )
+
+
 def statistics(run: Run) -> Iterator[str]:
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
@@ -71,6 +80,15 @@ def statistics(run: Run) -> Iterator[str]:
         yield f"Not compared: {others:,} for other reasons"
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
+    if run.shipped:
+        yield f"Of the cases, {run.shipped:,} came from the shipped corpus."
+    if run.change:
+        yield from changes.of_code(run.change)
+    if run.outputs:
+        yield from changes.of_outputs(run.outputs)
+    if run.corpus and (run.corpus.added or run.corpus.removed):
+        yield _growth(run.corpus)
+    yield from run.coverage
     if run.cases:
         yield from _reach(run)
     if run.missing_features:

@@ -1,0 +1,20 @@
+"""What the parent asks of one case, beyond what its seed decides."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Programs are in the stored form. A case is generated if it cannot be made as it says."""
+
+    # A shipped program, to be judged as it is.
+    shipped: str = ""
+    # A program to mutate, and one to splice into it.
+    parent: str = ""
+    donor: str = ""
+    favoured: frozenset[str] = frozenset()
+    # Features that passed together, so that no trigger among them need be avoided.
+    despite: frozenset[str] = frozenset()
+
+
+PLAIN = Recipe()

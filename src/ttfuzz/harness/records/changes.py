@@ -1,0 +1,53 @@
+"""What a gate learnt of the change between two builds: of their code, and of their output."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class FunctionReach(BaseModel):
+    name: str
+    file: str
+    how: Literal["changed", "added", "removed"]
+    # The judged programs that reached any of its changed sites, and those that were compared.
+    judged: int = 0
+    compared: int = 0
+    # Of its changed sites and those that they lead to: how many there are, how many were reached,
+    # and where the first of the others are.
+    sites: int = 0
+    reached: int = 0
+    unreached: list[str] = []
+
+    @property
+    def is_untested(self) -> bool:
+        return bool(self.sites) and not self.judged
+
+
+class CodeChange(BaseModel):
+    functions: list[FunctionReach] = []
+    # Sentences on what else differs, or could not be compared.
+    elsewhere: list[str] = []
+    # So much differs that no function was watched. The list then has only the first of them.
+    is_sweeping: bool = False
+    changed_functions: int = 0
+    steered: bool = False
+
+
+class OutputDiff(BaseModel):
+    origin: str
+    source: str
+    diff: str
+
+    @property
+    def size(self) -> tuple[int, int, str]:
+        lines = sum(line.startswith(("+", "-")) for line in self.diff.splitlines())
+        return lines, len(self.source), self.source
+
+
+class OutputChanges(BaseModel):
+    # The programs whose output was held against the baseline's, and those in which it differs.
+    checked: int = 0
+    changed: int = 0
+    # The unchanged ones that were not run again, as their output had been judged before.
+    reused: int = 0
+    smallest: OutputDiff | None = None
