@@ -11,6 +11,7 @@ from typing import Any, Literal
 import click
 
 from ttfuzz.harness.cli import options
+from ttfuzz.harness.cli.coverage import option as coverage_option
 from ttfuzz.harness.support.errors import SetupError
 
 
@@ -18,7 +19,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     limits = (options.count, options.seed, options.jobs)
     subject = (options.target, options.backend, options.passes)
     folders = (options.out, options.corpus, options.known, options.no_known, options.config)
-    for option in reversed((*limits, *subject, *folders, options.coverage, options.as_json)):
+    for option in reversed((*limits, *subject, *folders, coverage_option, options.as_json)):
         command = option(command)
     return command
 
@@ -68,11 +69,12 @@ def _run(
     as_json: bool,
     shard: tuple[int, int] = (1, 1),
     baseline: str | None = None,
+    coverage: bool = False,
     steering: bool | None = None,
     require_reach: bool | None = None,
     **given: Any,
 ) -> None:
-    settings = options.resolve(**given)
+    settings = options.resolve(**given, coverage=coverage or None)
     flags = {"steering": steering, "require_reach": require_reach}
     chosen = {name: value for name, value in flags.items() if value is not None}
     settings = settings.overridden(gate=settings.gate.model_copy(update=chosen))
@@ -102,15 +104,25 @@ def _run(
             _add_step_summary(ci.step_summary_for_error(command, str(error)))
         raise
     storage.write_file(settings.out / "junit.xml", ci.junit(run))
-    _add_step_summary(ci.step_summary(run))
+    reached = _coverage_report(settings.out) if settings.coverage else ""
+    _add_step_summary(ci.step_summary(run, reached))
     if as_json:
         terminal.print_problems(run)
         click.echo(json.dumps(run.summary()))
     else:
+        if reached:
+            terminal.say(reached)
         if run.outputs and run.outputs.smallest:
             terminal.say("\n".join(changes.smallest_diff(run.outputs.smallest)))
         terminal.print_run(run)
     sys.exit(run.status)
+
+
+def _coverage_report(out: Path) -> str:
+    from ttfuzz.harness.records.coverage import load
+    from ttfuzz.harness.reports.coverage import lines, report
+
+    return "\n".join(lines(report(load(out))))
 
 
 def _add_step_summary(text: str) -> None:

@@ -87,9 +87,6 @@ known = click.option(
     "--known", type=FILE, help="A list of known bugs, in place of the shipped one."
 )
 no_known = click.option("--no-known", is_flag=True, help="Use an empty list of known bugs.")
-coverage = click.option(
-    "--coverage", is_flag=True, default=None, help="Record which of the compiler's code is reached."
-)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 config = click.option("--config", type=FILE, help=f"Settings. Default: ./{settings.FILE_NAME}.")
 

@@ -11,7 +11,7 @@ from ttfuzz.harness.engine.change import Builds, ChangeTally
 from ttfuzz.harness.engine.feedback import Feedback
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.survey import TargetInfo
-from ttfuzz.harness.records import shipped
+from ttfuzz.harness.records import coverage, shipped
 from ttfuzz.harness.records.corpus import Corpus, StoredFile
 from ttfuzz.harness.records.discoveries import Discovery, DiscoveryLog
 from ttfuzz.harness.records.runs import CorpusGrowth, Run
@@ -22,7 +22,7 @@ class Guide:
     def __init__(
         self, plan: Plan, run: Run, out: Path, target: TargetInfo, builds: Builds, resumed: bool
     ) -> None:
-        self._plan, self._run, self._builds = plan, run, builds
+        self._plan, self._run, self._builds, self._out = plan, run, builds, out
         settings = plan.settings
         self.corpus = Corpus(settings.corpus or out / "corpus", target.name, target.suffix)
         path = shipped.path_for(target.name)
@@ -30,6 +30,7 @@ class Guide:
         self._log = DiscoveryLog(out)
         if not resumed:
             self._log.clear()
+            (out / coverage.FILE_NAME).unlink(missing_ok=True)
 
         entries = self.corpus.entries
         if not plan.is_gate:
@@ -47,6 +48,8 @@ class Guide:
         self._unreached_at_first = len(self._feedback.novelty.sites)
         self._in_change = sites_of(each.function for each in builds.watched.functions)
         self._never_reached = builds.site_map.sites if settings.coverage else frozenset()
+        if settings.coverage and (out / coverage.FILE_NAME).exists():
+            self._never_reached -= coverage.load(out).reached()
         self._tally = ChangeTally(run, builds, steered=aim is not None)
         for discovery in self._log:
             self._feedback.note_discovery(discovery)
@@ -90,6 +93,10 @@ class Guide:
 
     def finish(self) -> None:
         run, corpus = self._run, self.corpus
+        if self._plan.settings.coverage:
+            site_map = self._builds.site_map
+            reached = site_map.sites - self._never_reached
+            coverage.save(self._out, coverage.of(site_map, reached, run.compiler, run.build))
         if run.corpus is None:
             return
         if run.finished:

@@ -108,8 +108,6 @@ class Run(BaseModel):
     change: CodeChange | None = None
     outputs: OutputChanges | None = None
     corpus: CorpusGrowth | None = None
-    # Sentences on which of the compiler's code was reached, if that was asked for.
-    coverage: list[str] = []
 
     # Failures that were this machine's fault, that the baseline shares, and that time ran out on.
     flaky: int = 0

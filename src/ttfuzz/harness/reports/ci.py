@@ -66,8 +66,8 @@ def _document(suite: ElementTree.Element) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"
 
 
-def step_summary(run: Run) -> str:
-    return "\n\n".join(_summary_blocks(run)) + "\n"
+def step_summary(run: Run, coverage: str = "") -> str:
+    return "\n\n".join([*_summary_blocks(run), *[fenced(coverage)] * bool(coverage)]) + "\n"
 
 
 def step_summary_for_error(command: str, message: str) -> str:

@@ -88,7 +88,6 @@ def statistics(run: Run) -> Iterator[str]:
         yield from changes.of_outputs(run.outputs)
     if run.corpus and (run.corpus.added or run.corpus.removed):
         yield _growth(run.corpus)
-    yield from run.coverage
     if run.cases:
         yield from _reach(run)
     if run.missing_features:
