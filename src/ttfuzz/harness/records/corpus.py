@@ -118,6 +118,12 @@ class Corpus:
     def entries(self) -> list[Entry]:
         return [*self._entries.values()]
 
+    def place_for(self, entry: Entry, other: "Corpus") -> Path:
+        """Where an entry of another corpus belongs in this one."""
+        if entry.is_generated:
+            return self._folder / entry.file.path.name
+        return self.root / entry.file.path.relative_to(other.root)
+
     def add(self, entry: Entry, path: Path | None = None) -> None:
         """With no path it gets a name of ours, and leaves alone any file that has that name."""
         if path is None:

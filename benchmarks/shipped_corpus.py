@@ -1,0 +1,65 @@
+"""Rebuild the corpus that ttfuzz ships, from kernels that its own generator makes.
+
+Each of several runs of `fuzz` grows a corpus from nothing. Of all their kernels and those shipped
+so far, the fewest are kept that reach each site of the default release several times: one kernel
+for a branch seldom shows every way in which that branch can be wrong.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from ttfuzz.harness.engine import merge_corpora, survey
+from ttfuzz.harness.engine.pool import Pool, default_size
+from ttfuzz.harness.records import known_bugs, shipped
+from ttfuzz.harness.records.corpus import Corpus, Entry, needed
+from ttfuzz.harness.records.reach import union
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.reports.terminal import Display
+from ttfuzz.harness.targets.kernel.target import KernelTarget
+
+TARGET = KernelTarget()
+
+
+def grown(options: argparse.Namespace, seed: int) -> list[Entry]:
+    with tempfile.TemporaryDirectory(prefix="ttfuzz-corpus-") as folder:
+        Path(folder, "ttfuzz.toml").write_text("shipped_corpus = false")
+        command = [sys.executable, "-m", "ttfuzz", "fuzz", "--json", f"--seed={seed}"]
+        command += [f"--count={options.count}", *[f"--jobs={options.jobs}"] * bool(options.jobs)]
+        done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
+        if json.loads(done.stdout or "{}").get("cases") != options.count:
+            sys.exit(f"The run with seed {seed} did not get through its cases.")
+        return Corpus(Path(folder, "ttfuzz-out"), TARGET.name, TARGET.suffix).entries
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--count", type=int, default=3000, help="cases in each run")
+    parser.add_argument("--seed", type=int, default=1001, help="of the first run")
+    parser.add_argument("--times", type=int, default=3, help="kernels to keep for each site")
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--fresh", action="store_true", help="drop the kernels shipped so far")
+    options = parser.parse_args()
+
+    path, settings = shipped.path_for(TARGET.name), Settings(jobs=options.jobs)
+    old = [] if options.fresh else shipped.load(path).entries
+    old = [replace(entry, source=TARGET.dumps(TARGET.loads(entry.source))) for entry in old]
+    entries = [e for run in range(options.runs) for e in grown(options, options.seed + run)]
+    with Pool(settings, default_size(settings)) as pool, Display() as display:
+        bugs = known_bugs.load(TARGET.name, None)
+        live = display.follow(survey.survey(pool, bugs, has_baseline=False)).live
+        entries += filter(None, display.follow(merge_corpora.measured(pool, old)))
+    distinct = {entry.source: entry for entry in entries}
+    kept = needed([*distinct.values()], times=options.times)
+    shipped.save(path, kept, despite=(cause.id for cause in live))
+    sites = len(union(entry.reach for entry in kept))
+    print(f"{len(kept)} kernels reach {sites} sites, in {path.stat().st_size // 1024} KiB.")
+
+
+if __name__ == "__main__":
+    main()
