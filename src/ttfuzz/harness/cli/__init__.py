@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ttfuzz.harness.cli import campaigns, coverage, doctor, files, findings, known, run
+from ttfuzz.harness.cli import campaigns, corpus, coverage, doctor, files, findings, known, run
 from ttfuzz.harness.support.errors import SetupError
 
 
@@ -56,6 +56,7 @@ class _Commands(click.Group):
         files.reduce,
         files.bisect,
         campaigns.gate,
+        corpus.corpus,
         findings.report,
         coverage.coverage,
         known.known,
