@@ -48,14 +48,14 @@ def main() -> None:
 
     path, settings = shipped.path_for(TARGET.name), Settings(jobs=options.jobs)
     old = [] if options.fresh else shipped.load(path).entries
-    old = [replace(entry, source=TARGET.dumps(TARGET.loads(entry.source))) for entry in old]
-    entries = [e for run in range(options.runs) for e in grown(options, options.seed + run)]
+    entries = [replace(entry, source=TARGET.dumps(TARGET.loads(entry.source))) for entry in old]
+    entries += [e for run in range(options.runs) for e in grown(options, options.seed + run)]
+    entries = [*{entry.source: entry for entry in entries}.values()]
     with Pool(settings, default_size(settings)) as pool, Display() as display:
         bugs = known_bugs.load(TARGET.name, None)
         live = display.follow(survey.survey(pool, bugs, has_baseline=False)).live
-        entries += filter(None, display.follow(merge_corpora.measured(pool, old)))
-    distinct = {entry.source: entry for entry in entries}
-    kept = needed([*distinct.values()], times=options.times)
+        passed = [*filter(None, display.follow(merge_corpora.measured(pool, entries)))]
+    kept = needed(passed, times=options.times)
     shipped.save(path, kept, despite=(cause.id for cause in live))
     sites = len(union(entry.reach for entry in kept))
     print(f"{len(kept)} kernels reach {sites} sites, in {path.stat().st_size // 1024} KiB.")

@@ -33,7 +33,7 @@ class Guidance:
     watched: frozenset[Site] | None = None
     # None if nothing is to be discovered.
     novelty: Novelty | None = None
-    # Whether a discovery may join the corpus, and so needs all its sites.
+    # Whether a discovery may join the corpus, where all its sites are of use.
     measures: bool = False
     change: Change = field(default_factory=Change)
     cache: BaselineCache | None = None
@@ -166,13 +166,16 @@ class _Batch:
                     is_compared=judgement.compared,
                     emitted=emitted,
                     sites=sites,
-                    reached=self._reach(each),
+                    reached=self._reach(each, sites),
                 )
                 case = replace(case, discovery=discovery)
             yield case
 
-    def _reach(self, made: _Made | Case) -> str:
+    def _reach(self, made: _Made | Case, new: frozenset[Site]) -> str:
+        """That costs several compilations, so only a program with a steady new site earns it."""
         if not (self._guidance.measures and isinstance(made, _Made)):
+            return ""
+        if new.isdisjoint(self._context.session().site_map().steady):
             return ""
         self._context.report(None)
         (sites,) = self._context.session().reach([made.program])

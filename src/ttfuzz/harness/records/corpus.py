@@ -29,7 +29,7 @@ class _Note(BaseModel):
     seed: int | None
     emitted: list[str]
     features: list[str] = []
-    # None if it was never measured. Empty if the compiler had no coverage to give.
+    # The sites that it is known to reach. None if it is from before sites were noted.
     reached: str | None = None
 
 

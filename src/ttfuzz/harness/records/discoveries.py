@@ -20,7 +20,7 @@ class Discovery(BaseModel):
     emitted: frozenset[str]
     # Those that it reached of the sites that were new when it was sent out.
     sites: frozenset[int]
-    # All that it reaches, if it may join a corpus.
+    # All that it reaches, if that was measured.
     reached: str = ""
 
     def entry(self, seed: int) -> Entry:

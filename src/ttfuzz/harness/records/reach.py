@@ -23,7 +23,7 @@ def union(reaches: Iterable[Reach]) -> Reach:
 
 def to_text(reach: Reach) -> str:
     steps = np.diff(reach, prepend=0).astype("<i8")
-    return base64.b64encode(zlib.compress(steps.tobytes())).decode()
+    return base64.b64encode(zlib.compress(steps.tobytes(), level=1)).decode()
 
 
 def from_text(text: str) -> Reach:
