@@ -1,7 +1,8 @@
 """Several calls of one operation. A kernel is the last of them, and says how the others differ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import origins
@@ -55,6 +56,29 @@ def as_called(kernel: m.Kernel, call: m.Call) -> m.Kernel:
 def repeats_of(kernel: m.Kernel) -> tuple[tuple[str, str], ...]:
     tensors = kernel.tensors
     return tuple((t.name, tensors[t.same_as].name) for t in tensors if t.same_as is not None)
+
+
+# The features that say what calls differ in, each with the part of a call that shows it.
+DIFFERENCES: dict[str, Callable[[m.Kernel], object]] = {
+    "call-with-other-shape": lambda call: [tensor.shape for tensor in call.tensors],
+    "call-with-other-dtype": lambda call: [tensor.dtype for tensor in call.tensors],
+    "call-with-other-memory": lambda call: [tensor.memory for tensor in call.tensors],
+    "call-with-other-layout": lambda call: [(t.tile, t.sharding) for t in call.tensors],
+    "call-with-other-repeats": repeats_of,
+    "call-with-other-grid": lambda call: call.grid,
+    "call-with-other-options": lambda call: call.options,
+    "call-with-other-capture": lambda call: [
+        value for name, value in call.constants if isinstance(dict(call.origins).get(name), str)
+    ],
+}
+
+
+def differences(calls: Sequence[m.Kernel]) -> set[str]:
+    return {
+        name
+        for name, part in DIFFERENCES.items()
+        if any(part(one) != part(other) for one, other in pairwise(calls))
+    }
 
 
 def _difference(call: m.Kernel, last: m.Kernel) -> m.Call:

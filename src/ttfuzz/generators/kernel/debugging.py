@@ -1,0 +1,135 @@
+"""Prints and signposts, which people add to a finished kernel and which must change no result."""
+
+from dataclasses import replace
+from itertools import count
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.places import Place, places
+from ttfuzz.generators.kernel.policy import Policy
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+
+_IN_COMPUTE = ("text", "block", "buffer", "registers")
+_IN_DATA_MOVEMENT = ("text", "block", "pages")
+_TEXTS = ("here", "step:", "k =", 'a "quoted" word', "back\\slash", "{braces}", "100%")
+_NUMBERS = (0, 7, 42, 2.5)
+_LABELS = ("work", "inner-loop", "phase_2", "Load")
+
+
+def with_prints(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+    for _ in range(choices.integer(2, 5)):
+        spots = [place for place in places(kernel) if _is_work(place.statement)]
+        if not spots:
+            break
+        place = choices.pick(spots)
+        if statement := _print_at(kernel, place, choices, policy):
+            pair = choices.pick(((statement, place.statement), (place.statement, statement)))
+            kernel = place.replaced(kernel, *pair)
+    return _with_tensor_printed(kernel, choices, policy) if "print-tensor" in policy else kernel
+
+
+def _with_tensor_printed(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+    """At the start of the thread that fills the first buffer, where that is still empty."""
+    for position, thread in enumerate(kernel.threads):
+        items = (item for s in tree.statements(thread.body) for item in tree.acquisitions(s))
+        filled = {item.buffer for item in items if item.side == "reserve"}
+        if thread.kind != "compute" and filled and kernel.buffers[0].name in filled:
+            options = (("num_pages", 1),) * choices.integer(0, 1)
+            words = (choices.pick(_TEXTS),) * choices.integer(0, 1)
+            statement = m.Print(words, _tensor(kernel, choices, policy), options)
+            return tree.with_thread(kernel, position, (statement, *thread.body))
+    return kernel
+
+
+def _tensor(kernel: m.Kernel, choices: Choices, policy: Policy) -> str:
+    return choices.pick(kernel.tensors[: None if "print-of-later-tensor" in policy else 1]).name
+
+
+def _is_work(statement: m.Statement) -> bool:
+    return isinstance(statement, m.Store | m.Update | m.Assign | m.Copy)
+
+
+def _print_at(kernel: m.Kernel, place: Place, choices: Choices, policy: Policy) -> m.Print | None:
+    thread, statement = kernel.threads[place.thread], place.statement
+    computes = thread.kind == "compute"
+    subjects = [*(_IN_COMPUTE if computes else _IN_DATA_MOVEMENT)]
+    if "print-tensor-through-busy-buffer" in policy and not computes:
+        subjects = ["tensor"]
+    if "print-that-thread-lacks" in policy and computes:
+        subjects += ("pages", "tensor")
+    if "print-buffer-in-data-movement" in policy and not computes:
+        subjects = ["buffer"]
+    subjects = [subject for subject in subjects if f"print-{subject}" in policy]
+    if not subjects:
+        return None
+    subject = choices.pick(subjects)
+    acquired = {a.name: a for s in tree.statements(thread.body) for a in tree.acquisitions(s)}
+    read = sorted(tree.names_read(statement) - set(dict(kernel.constants)))
+    blocks = [acquired[name] for name in read if name in acquired]
+    items: list[str | m.Const | m.Name] = []
+    if subject == "text" or choices.chance(0.5):
+        items = _words(kernel, thread, choices, policy)
+    options: list[tuple[str, str | int]] = []
+    if computes and "print-on-thread" in policy and subject in ("text", "block"):
+        options += [("thread", choices.pick(("pack", "unpack", "math")[: 2 + (subject == "text")]))]
+    if subject in ("pages", "tensor") and (subject == "pages" or choices.chance(0.5)):
+        options += [("num_pages", 1)]
+    if subject == "registers":
+        label = [("label", choices.pick(_TEXTS))] * choices.integer(0, 1)
+        return m.Print((), "", (("_dump_dst_registers", True), *label))
+    if subject == "tensor":
+        return m.Print(tuple(items), _tensor(kernel, choices, policy), tuple(options))
+    if subject == "text":
+        if "print-of-computed-value" in policy and (
+            others := [n for n in read if n not in acquired]
+        ):
+            items.append(m.Name(choices.pick(others)))
+        return m.Print(tuple(items), "", tuple(options))
+    if not blocks:
+        return None
+    block = choices.pick(blocks)
+    if subject == "buffer":
+        return m.Print(tuple(items), block.buffer)
+    return m.Print((*items, m.Name(block.name)), "", tuple(options))
+
+
+def _words(
+    kernel: m.Kernel, thread: m.Thread, choices: Choices, policy: Policy
+) -> list[str | m.Const | m.Name]:
+    names = [name for name, value in kernel.constants if isinstance(value, int)]
+    match thread.body:
+        case (m.Coordinates(x, y, "node"), *_):
+            names += (x, y)
+    values: list[m.Const | m.Name] = [*map(m.Const, _NUMBERS)]
+    if names and "print-index" in policy:
+        values = [*map(m.Name, names), values[-1]]
+    return [choices.pick(_TEXTS), *(choices.pick(values) for _ in range(choices.integer(0, 2)))]
+
+
+def with_signposts(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+    serials = count()
+
+    def marked(body: m.Body, odds: float, around: str) -> m.Body:
+        if not body:
+            return body
+        start = stop = 0
+        if choices.chance(odds) and (not around or "nested-signposts" in policy):
+            start = choices.pick((0, choices.integer(0, len(body) - 1)))
+            stop = choices.pick((len(body), choices.integer(start + 1, len(body))))
+        label = f"{choices.pick(_LABELS)}{next(serials)}"
+        if around and "signpost-inside-namesake" in policy:
+            label = around
+        inside = marked(body[start:stop], odds / 2, label)
+        before, after = (
+            [tree.with_bodies(s, *(marked(b, odds, around) for b in tree.bodies(s))) for s in part]
+            for part in (body[:start], body[stop:])
+        )
+        return (*before, *[m.Signpost(label, inside)] * bool(inside), *after)
+
+    threads = (
+        replace(thread, body=marked(thread.body, 0.6 if thread.kind == "compute" else 0.25, ""))
+        if thread.kind != "compute" or "signpost-in-compute" in policy
+        else thread
+        for thread in kernel.threads
+    )
+    return replace(kernel, threads=tuple(threads))
