@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.mlir import shrinking
+from ttfuzz.generators.mlir import mutation, shrinking
 from ttfuzz.generators.mlir.policy import MemoryOdds as Odds
 from ttfuzz.generators.mlir.sampling import steered
 from ttfuzz.generators.steering import Steering
@@ -19,15 +19,37 @@ from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 Dialect: TypeAlias = Literal["llvm", "dataflow"]
 
 _DATA, _COUNTER, _POINTER, _MEMREF = "i32", "i64", "!llvm.ptr", "memref<16xi32>"
+_WIDTHS = ("i8", "i16", "i32", "i64")
 _ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
 
 def generate(choices: Choices, steering: Steering, dialect: Dialect) -> Function:
     def attempt() -> Function:
-        return ir.renumber(ir.without_unused_arguments(_Builder(choices, dialect).function()))
+        return ir.renumber(
+            ir.without_unused_arguments(_Builder(choices, dialect, ir.Values()).function())
+        )
 
     features = accesses.features if dialect == "llvm" else sequencing.features
     return steered(attempt, features, steering)
+
+
+def mutate(function: Function, choices: Choices, steering: Steering) -> Function | None:
+    """Of a function of the LLVM dialect."""
+
+    def fresh(scope: Sequence[Value], values: ir.Values) -> Sequence[Op]:
+        pointers = [v for v in scope[: len(function.arguments)] if v.type == _POINTER]
+        return _Builder(choices, "llvm", values).statement_among(scope, pointers)
+
+    has_pointer = any(value.type == _POINTER for value in function.arguments)
+    if not has_pointer or len(function.body) > 1 or function.kind != "func.func":
+        return None
+    # Another pointer or counter could break an alignment, or make a loop endless.
+    edits = mutation.Edits(fresh, lambda v: v.type == _DATA, smaller, isolated=False)
+    for mutant in mutation.mutants(function, choices, edits):
+        is_valid = not _nonpositive_steps(mutant) and execution.terminates(mutant)
+        if is_valid and steering.allows(accesses.features(mutant)):
+            return mutant
+    return None
 
 
 def _constant(value: Value, number: int) -> Op | None:
@@ -66,12 +88,21 @@ def _access_op(
 
 
 class _Builder:
-    def __init__(self, choices: Choices, dialect: Dialect) -> None:
-        self._choices, self._new = choices, ir.Values().new
+    def __init__(self, choices: Choices, dialect: Dialect, values: ir.Values) -> None:
+        self._choices, self._new = choices, values.new
         self._start = self._new("none") if dialect == "dataflow" else None
         self._weights = {kind: choices.integer(0, 2) for kind in ORDERINGS}
         self._weights["load"] += 1
         self._orderings = [name for name in _ALL_ORDERINGS if choices.chance(Odds.ordering_allowed)]
+        if choices.chance(Odds.one_kind):
+            # Passes merge, sink and hoist only accesses that are alike.
+            self._weights = {choices.pick(("load", "store", "store")): 1}
+            self._orderings = [choices.pick(("unordered", "unordered", "monotonic"))]
+        is_mixed = not self._start and choices.chance(Odds.mixed_widths)
+        self._elements = choices.shuffled(_WIDTHS)[:2] if is_mixed else [_DATA]
+        self._offsets = choices.pick(Odds.address_with_offset)
+        self._control, self._else_arm = choices.pick(Odds.control), choices.pick(Odds.else_arm)
+        self._deepest, self._longest = choices.pick((3, 3, 1)), choices.pick((3, 3, 1))
         self._volatile = choices.pick(Odds.volatile)
         self._plain = choices.pick(Odds.plain)
         self._single_thread = choices.pick(Odds.single_thread)
@@ -104,9 +135,17 @@ class _Builder:
             kind, end = "func.func", Op("func.return", operands=tuple(kept))
         return Function(kind, "main", (Block(arguments, (*self._ops, end)),), noalias)
 
+    def statement_among(self, scope: Sequence[Value], pointers: list[Value]) -> Sequence[Op]:
+        self._memories, self._trips = pointers, self._number(2, _COUNTER)
+        self._scope = [self._number(1, "i1"), self._number(5, _DATA), self._trips]
+        self._scope += [value for value in scope if value.type in ("i1", _DATA)]
+        self._statement(self._deepest - 1)
+        return self._ops
+
     def _add(self, op: Op) -> tuple[Value, ...]:
         self._ops.append(op)
-        self._scope += op.results
+        # An i64 in scope is a loop's counter, and small enough to be an index.
+        self._scope += [value for value in op.results if value.type != _COUNTER]
         return op.results
 
     def _emit(self, name: str, type_: str, *operands: Value, **attributes: str) -> Value:
@@ -122,32 +161,40 @@ class _Builder:
         alike = [value for value in reversed(self._scope) if value.type == type_]
         return self._choices.pick(alike[: self._choices.integer(1, len(alike))])
 
-    def _data(self) -> Value:
+    def _data(self, element: str) -> Value:
         form = self._choices.integer(0, 5)
         if form < 3:
-            return self._value(_DATA)
+            return self._as(element, self._value(_DATA))
         if form < 5:
-            return self._number(self._choices.integer(0, 9), _DATA)
+            return self._number(self._choices.integer(0, 9), element)
         name = self._choices.pick(["arith.addi", "arith.xori", "arith.subi"])
-        return self._emit(name, _DATA, self._value(_DATA), self._value(_DATA))
+        return self._as(element, self._emit(name, _DATA, self._value(_DATA), self._value(_DATA)))
+
+    def _as(self, type_: str, value: Value) -> Value:
+        if value.type == type_:
+            return value
+        is_wider = integers.width(type_) > integers.width(value.type)
+        return self._emit("arith.extui" if is_wider else "arith.trunci", type_, value)
 
     def _compare(self, predicate: str, one: Value, other: Value) -> Value:
         number = integers.PREDICATES.index(predicate)
         return self._emit("arith.cmpi", "i1", one, other, predicate=f"{number} : i64")
 
-    def _address(self) -> list[Value]:
+    def _address(self, element: str) -> list[Value]:
         memory, counter = self._choices.pick(self._memories), self._value(_COUNTER)
         by_counter = counter != self._trips and self._choices.chance(Odds.address_by_counter)
         if self._start:
             if by_counter:
                 return [memory, self._emit("arith.index_cast", "index", counter)]
             return [memory, self._value("index")]
-        if not by_counter and not self._choices.chance(Odds.address_with_offset):
+        if not by_counter and not self._choices.chance(self._offsets):
             return [memory]
         indices = f"array<i32: {integers.DYNAMIC_INDEX if by_counter else 1}>"
         operands = [memory, counter] if by_counter else [memory]
         name = "llvm.getelementptr"
-        return [self._emit(name, _POINTER, *operands, elem_type=_DATA, rawConstantIndices=indices)]
+        return [
+            self._emit(name, _POINTER, *operands, elem_type=element, rawConstantIndices=indices)
+        ]
 
     def _access(self) -> None:
         choices, kind = self._choices, self._choices.weighted(self._weights)
@@ -163,15 +210,20 @@ class _Builder:
             choices.pick(FAILURE_ORDERINGS[: choices.integer(1, 3)]) if kind == "cmpxchg" else "",
             bool(ordering) and choices.chance(self._single_thread),
         )
-        data = [self._data() for _ in range(access.may_write + (kind == "cmpxchg"))]
-        address = [] if kind == "fence" else self._address()
-        results = self._add(_access_op(access, address, data, self._start, _DATA, self._new))
+        element = choices.pick(self._elements)
+        data = [self._data(element) for _ in range(access.may_write + (kind == "cmpxchg"))]
+        address = [] if kind == "fence" else self._address(element)
+        results = self._add(_access_op(access, address, data, self._start, element, self._new))
         if kind == "cmpxchg" and not self._start:
-            for k, type_ in enumerate((_DATA, "i1")):
+            results = tuple(
                 self._emit("llvm.extractvalue", type_, *results, position=f"array<i64: {k}>")
+                for k, type_ in enumerate((element, "i1"))
+            )
+        if access.reads:
+            self._as(_DATA, results[0])
 
     def _statement(self, depth: int) -> None:
-        if depth < 3 and self._controls and self._choices.chance(Odds.control):
+        if depth < self._deepest and self._controls and self._choices.chance(self._control):
             build = {"if": self._if, "for": self._for, "while": self._while}
             build[self._choices.pick(self._controls)](depth + 1)
         else:
@@ -184,7 +236,7 @@ class _Builder:
         outer = self._ops, self._scope
         arguments = tuple(map(self._new, types))
         self._ops, self._scope = [], [*self._scope, *arguments]
-        for _ in range(self._choices.integer(least, max(least, min(3, self._left)))):
+        for _ in range(self._choices.integer(least, max(least, min(self._longest, self._left)))):
             self._statement(depth)
         terminator = end(arguments)
         block = Block(arguments, (*self._ops, terminator))
@@ -201,7 +253,7 @@ class _Builder:
             condition = self._compare(predicate, self._value(_DATA), self._number(1, _DATA))
         types = [_DATA] * self._choices.chance(Odds.if_result)
         then = self._region(depth, [], 1, self._yield(types))
-        has_else = types or self._choices.chance(Odds.else_arm)
+        has_else = types or self._choices.chance(self._else_arm)
         otherwise = self._region(depth, [], 0, self._yield(types)) if has_else else ()
         self._add(Op("scf.if", tuple(map(self._new, types)), (condition,), (), (then, otherwise)))
 
@@ -254,14 +306,19 @@ def _nonpositive_steps(function: Function) -> int:
 
 def _complexity(function: Function) -> int:
     found = [access for op in ir.walk(function.body) if (access := access_of(op))]
-    return len(function.noalias) + sum(
-        20 * list(ORDERINGS).index(access.kind)
-        + 2 * ("", *_ALL_ORDERINGS).index(access.ordering)
-        + ("", *FAILURE_ORDERINGS).index(access.failure)
-        + access.volatile
-        + access.single_thread
-        + (access.update not in ("", "xchg"))
-        for access in found
+    other_widths = sum(type_ != _DATA for type_ in accesses.elements(function))
+    return (
+        len(function.noalias)
+        + other_widths
+        + sum(
+            20 * list(ORDERINGS).index(access.kind)
+            + 2 * ("", *_ALL_ORDERINGS).index(access.ordering)
+            + ("", *FAILURE_ORDERINGS).index(access.failure)
+            + access.volatile
+            + access.single_thread
+            + (access.update not in ("", "xchg"))
+            for access in found
+        )
     )
 
 
@@ -291,6 +348,12 @@ def _simplify(function: Function) -> Iterator[Function]:
             operands.reverse()
         address, data = operands[: 2 if start else 1], operands[2 if start else 1 :]
         element = (*data, *op.results, Value(0, _DATA))[0].type if address else _DATA
+        if element != _DATA and not start and access.kind in ("load", "store"):
+            sevens = [new(_DATA) for _ in data]
+            lost = [_constant(v, 7) for v in (*sevens, *op.results) if v in (*sevens, *needed)]
+            usual = _access_op(access, [function.arguments[-1]], sevens, start, _DATA, new)
+            if function.arguments[-1].type == _POINTER:
+                yield shrinking.replaced(function, op, [*filter(None, lost), usual])
         for weaker in _weaker(access):
             if weaker.kind == access.kind:
                 changed = _access_op(weaker, address, data, start, element, new)

@@ -2,24 +2,31 @@
 
 
 class TosaOdds:
-    boolean = new_constant = 0.15
-    broadcast_axis = 0.2
+    """Of several probabilities, each function draws one."""
+
+    boolean = 0.15
     second_condition = 0.25
+    no_control = 0.35
     capture = carried_limit = 0.4
     control = 0.45
-    operation_allowed = computed_condition = 0.5
+    operation_allowed = computed_condition = splat = 0.5
+    new_constant = (0.15, 0.15, 0.6)
+    broadcast_axis = (0.1, 0.2, 0.5)
 
 
 class MemoryOdds:
     """Of several probabilities, each function draws one."""
 
-    address_with_offset = 0.2
-    result_dropped = control = compared_data = 0.3
+    result_dropped = compared_data = mixed_widths = 0.3
+    one_kind = 0.2
     address_by_counter = if_result = 0.4
     ordering_allowed = 0.45
-    control_allowed = else_arm = trips_from_argument = loop_result = 0.5
+    control_allowed = trips_from_argument = loop_result = 0.5
+    address_with_offset = (0, 0.2, 0.4)
+    control = (0.3, 0.3, 0.6)
+    else_arm = (0, 0.5, 0.7)
     volatile = (0, 0.25, 0.6)
-    plain = (0.7, 0.4, 0.15)
+    plain = (0.7, 0.4, 0.15, 0)
     single_thread = (0, 0, 0, 0.3)
     graph_noalias = (0, 0.8)
     noalias = (0, 0, 0, 0.5)

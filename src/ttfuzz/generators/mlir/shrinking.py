@@ -40,7 +40,7 @@ def smaller(function: Function, rules: Rules, start: int) -> Iterator[tuple[int,
         editor.bypassed(),
     )
     for number, edited in islice(enumerate(edits), start, None):
-        candidate = _without_newly_dead(edited, editor.dead)
+        candidate = without_newly_dead(edited, editor.dead)
         if not ir.used(candidate.body) <= ir.defined(candidate.body):
             continue
         candidate = ir.renumber(ir.without_unused_arguments(candidate))
@@ -52,6 +52,19 @@ def smaller(function: Function, rules: Rules, start: int) -> Iterator[tuple[int,
 
 def replaced(function: Function, old: Op, new: Sequence[Op]) -> Function:
     return ir.rewrite(function, lambda op: new if op is old else None)
+
+
+def scopes(
+    region: Region, outer: tuple[Value, ...], isolated: bool
+) -> Iterator[tuple[Op, tuple[Value, ...]]]:
+    """Each operation, with the values that it can use."""
+    for block in region:
+        visible = outer + block.arguments
+        for op in block.ops:
+            yield op, visible
+            for inner in op.regions:
+                yield from scopes(inner, () if isolated else visible, isolated)
+            visible += op.results
 
 
 def _weight(function: Function, rules: Rules) -> tuple[int, ...]:
@@ -71,7 +84,7 @@ def _is_pure(op: Op) -> bool:
     return bool(op.results) and not op.regions and op.name not in KINDS
 
 
-def _without_newly_dead(function: Function, dead_before: set[Value]) -> Function:
+def without_newly_dead(function: Function, dead_before: set[Value]) -> Function:
     """An unused operation may be what shows the bug, so only those that an edit orphaned go."""
     needed, dead = {value.number for value in dead_before}, set()
     for op in reversed(list(ir.walk(function.body))):
@@ -189,7 +202,7 @@ class _Editor:
 
     def bypassed(self) -> Iterator[Function]:
         """With an earlier value in place of a result, or of an operand."""
-        for op, visible in self._scopes(self._function.body, ()):
+        for op, visible in scopes(self._function.body, (), self._rules.isolated):
             if len(op.results) == 1:
                 result = op.results[0]
                 alike = [v for v in (*op.operands, *visible) if v.type == result.type]
@@ -200,14 +213,3 @@ class _Editor:
                 if first != operand:
                     operands = (*op.operands[:position], first, *op.operands[position + 1 :])
                     yield replaced(self._function, op, [replace(op, operands=operands)])
-
-    def _scopes(
-        self, region: Region, outer: tuple[Value, ...]
-    ) -> Iterator[tuple[Op, tuple[Value, ...]]]:
-        for block in region:
-            visible = outer + block.arguments
-            for op in block.ops:
-                yield op, visible
-                for inner in op.regions:
-                    yield from self._scopes(inner, () if self._rules.isolated else visible)
-                visible += op.results

@@ -1,4 +1,4 @@
-"""Random TOSA functions of nested `cond_if` and `while_loop`, and smaller versions of them.
+"""Random TOSA functions of arithmetic under `cond_if` and `while_loop`, and their neighbours.
 
 Each is valid and ends by construction. Some then get one operand swapped for a value from outside
 its region, which is the only thing wrong with them.
@@ -8,18 +8,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.mlir import shrinking
+from ttfuzz.generators.mlir import mutation, shrinking
 from ttfuzz.generators.mlir.policy import TosaOdds as Odds
 from ttfuzz.generators.mlir.sampling import steered
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.mlir import ir, tosa
+from ttfuzz.reference.mlir import ir, reader, tosa
 from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
 from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, WHILE, Shape, parts, tensor_type
+from ttfuzz.reference.mlir.tosa_features import features
 
-_CONDITION, _COUNTER = "tensor<i1>", "tensor<i32>"
-_IDENTITY = "tosa.identity"
+_CONDITION, _COUNTER, _SHIFT = "tensor<i1>", "tensor<i32>", "tensor<1xi8>"
+_IDENTITY, _OTHER_ELEMENTS = "tosa.identity", ("f32", "i8", "i16")
 _SHAPES: tuple[Shape, ...] = ((), (3,), (1,), (2, 2), (2, 1, 3))
+_ELEMENTS = (("i32",), ("f32",), ("i32", "f32"), ("i32", "i8"), ("i16", "i8"), ("f32", "i16", "i8"))
+# Neutral and absorbing elements, and numbers that a narrower type or a rounding changes.
+_SPLATS = {
+    "i1": (0, 1),
+    "i8": (0, 1, -1, 2, 6, 127, -128),
+    "i16": (0, 1, -1, 2, 128, 256, -129, 32767),
+    "i32": (0, 0, 1, 1, -1, 2, 6, 200, 256, -300, 65536, 98304),
+    "f32": (0, 0, 1, 1, -1, 0.5, 1.5, -2.5, 2.75, 300, -40000),
+}
 _MAX_TRIPS = 3
 # Many edits break a loop's counter. After this many trips, a candidate is taken not to end.
 _MOST_TRIPS_TRIED = 10
@@ -27,28 +39,45 @@ _MOST_TRIPS_TRIED = 10
 
 def generate(choices: Choices, steering: Steering) -> Function:
     def attempt() -> Function | None:
-        function = _Builder(choices).function()
+        function = _Builder(choices, steering.missing, ir.Values()).function()
         if choices.chance(Odds.capture):
             function = _with_capture(function, choices)
         function = ir.renumber(ir.without_unused_arguments(function))
         return function if tosa.captures(function) or tosa.examples(function) else None
 
-    return steered(attempt, tosa.features, steering)
+    return steered(attempt, features, steering)
+
+
+def mutate(function: Function, choices: Choices, steering: Steering) -> Function | None:
+    def fresh(scope: Sequence[Value], values: ir.Values) -> Sequence[Op]:
+        return _Builder(choices, steering.missing, values).statement_among(scope)
+
+    def is_valid(candidate: Function) -> bool:
+        return not tosa.captures(candidate) and _is_runnable(candidate, if_unsure=False)
+
+    if not is_valid(function):
+        return None
+    edits = mutation.Edits(fresh, lambda _: True, smaller, isolated=True)
+    mutants = filter(is_valid, mutation.mutants(function, choices, edits))
+    return next((mutant for mutant in mutants if steering.allows(features(mutant))), None)
 
 
 class _Builder:
-    def __init__(self, choices: Choices) -> None:
-        self._choices, self._values = choices, ir.Values()
-        self._depth = choices.integer(1, 3)
+    def __init__(self, choices: Choices, missing: frozenset[str], values: ir.Values) -> None:
+        self._choices, self._values = choices, values
+        # A fault in control flow would hide what becomes of the arithmetic.
+        self._depth = 0 if choices.chance(Odds.no_control) else choices.integer(1, 3)
         self._length = choices.integer(1, 4)
+        self._constants = choices.pick(Odds.new_constant)
+        self._broadcasts = choices.pick(Odds.broadcast_axis)
         self._controls = choices.pick([(IF,), (WHILE,), (IF, WHILE), (WHILE, IF)])
         self._controls_left = choices.integer(1, 6)
         self._names = [
             name
-            for name in (*ELEMENTWISE, "select", "cast")
-            if choices.chance(Odds.operation_allowed)
+            for name in (*ELEMENTWISE, "mul", "select", "select", "cast", "cast", "cast")
+            if name not in missing and choices.chance(Odds.operation_allowed)
         ]
-        self._elements = choices.pick([("i32",), ("f32",), ("i32", "f32")])
+        self._elements = choices.pick(_ELEMENTS)
         self._shapes = [(), choices.pick(_SHAPES)]
         # The block being built.
         self._ops: list[Op] = []
@@ -59,13 +88,24 @@ class _Builder:
         arguments = [self._values.new(type_) for type_ in types]
         self._scope = list(arguments)
         self._statements(0)
-        if not any(op.regions for op in self._ops):
+        if not self._depth:
+            for _ in range(self._length):
+                self._arithmetic()
+        elif not any(op.regions for op in self._ops):
             self._control(0)
         # Nearly every result is returned, so that a wrong one shows.
         needed = ir.used((Block((), tuple(self._ops)),))
         loose = [value for op in self._ops for value in op.results if value not in needed]
         end = Op("func.return", operands=tuple(loose[-6:]))
         return Function("func.func", "main", (Block(tuple(arguments), (*self._ops, end)),))
+
+    def statement_among(self, scope: Sequence[Value]) -> Sequence[Op]:
+        self._scope = list(scope)
+        if self._depth and self._choices.chance(Odds.control):
+            self._control(self._depth - 1)
+        else:
+            self._arithmetic()
+        return self._ops
 
     def _type(self) -> str:
         element = "i1" if self._choices.chance(Odds.boolean) else self._choices.pick(self._elements)
@@ -85,9 +125,11 @@ class _Builder:
     def _value(self, type_: str) -> Value:
         """A value in scope, more likely a recent one, or a new constant."""
         alike = [value for value in reversed(self._scope) if value.type == type_]
-        if alike and not self._choices.chance(Odds.new_constant):
+        if alike and not self._choices.chance(self._constants):
             return self._choices.pick(alike[: self._choices.integer(1, len(alike))])
         tensor = tosa.draw_tensor(type_, self._choices.integer)
+        if self._choices.chance(Odds.splat):
+            tensor = np.full_like(tensor, self._choices.pick(_SPLATS[parts(type_)[1]]))
         return self._add(tosa.constant(self._values.new(type_), tensor))
 
     def _statements(self, depth: int) -> None:
@@ -102,34 +144,41 @@ class _Builder:
                 self._arithmetic()
 
     def _arithmetic(self) -> None:
-        first = self._choices.pick(self._scope) if self._scope else self._value(self._type())
+        is_new = not self._scope or self._choices.chance(self._constants)
+        first = self._value(self._type()) if is_new else self._choices.pick(self._scope)
         shape, element = parts(first.type)
         casts = [to for of, to in tosa.CASTS if of == element and to in (*self._elements, "i1")]
-        options = [
-            name
-            for name in self._names
-            if name == "select"
-            or (casts if name == "cast" else element in ELEMENTWISE[name].elements)
-        ]
-        name = self._choices.pick(options or ["identity"])
-        if name == "cast":
-            self._emit(name, tensor_type(shape, self._choices.pick(casts)), first)
-        elif name == "select":
-            mask = self._value(tensor_type(shape, "i1"))
-            self._emit(name, first.type, mask, first, self._value(first.type))
-        else:
-            rule, operands = ELEMENTWISE[name], [first]
-            if rule.arity == 2:
-                other = tuple(
-                    1 if self._choices.chance(Odds.broadcast_axis) else extent for extent in shape
-                )
-                second = self._value(tensor_type(other, element))
-                operands = self._choices.shuffled([first, second])
-            self._emit(name, tensor_type(shape, "i1" if rule.is_comparison else element), *operands)
+        takes = {"select": True, "cast": bool(casts), "mul": element in ELEMENTWISE["add"].elements}
+        takes |= {name: element in rule.elements for name, rule in ELEMENTWISE.items()}
+        name = self._choices.pick([name for name in self._names if takes[name]] or ["identity"])
+        operands, rule = [first], ELEMENTWISE.get(name)
+        if name != "cast" and (not rule or rule.arity == 2):
+            operands = self._choices.shuffled([first, self._beside(shape, element)])
+        if name == "select":
+            operands.insert(0, self._beside(shape, "i1"))
+        elif name == "cast":
+            element = self._choices.pick(casts)
+        elif rule and rule.is_comparison:
+            element = "i1"
+        shape = np.broadcast_shapes(*(parts(operand.type)[0] for operand in operands))
+        if name == "mul":
+            operands.append(self._add(tosa.filled(self._values.new(_SHIFT), 0)))
+        self._emit(name, tensor_type(shape, element), *operands)
+
+    def _beside(self, shape: Shape, element: str) -> Value:
+        """An operand to go with one of this shape. Either may have an axis to broadcast."""
+        whole = self._shapes[-1]
+        fits = len(shape) == len(whole) and all(
+            n in (1, m) for n, m in zip(shape, whole, strict=True)
+        )
+        extents = (
+            1 if self._choices.chance(self._broadcasts) else n for n in (whole if fits else shape)
+        )
+        return self._value(tensor_type(tuple(extents), element))
 
     def _condition(self) -> Value:
         if self._choices.chance(Odds.computed_condition):
-            type_ = tensor_type((), self._choices.pick(self._elements))
+            type_ = tensor_type((), "f32" if "f32" in self._elements else "i32")
             return self._emit("greater", _CONDITION, self._value(type_), self._value(type_))
         return self._value(_CONDITION)
 
@@ -229,16 +278,21 @@ def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
             return False
         if tosa.captures(candidate) or not is_isolated:
             return bool(tosa.captures(candidate)) and not is_isolated
-        try:
-            tosa.check_types(candidate)
-            return bool(tosa.examples(candidate, _MOST_TRIPS_TRIED, 1))
-        except Invalid:
-            return False
-        except Unsupported:  # A user's function, which only the validator can be tried on.
-            return True
+        # If it is a user's function, the validator can still be tried on it.
+        return _is_runnable(candidate, if_unsure=True)
 
     rules = shrinking.Rules(_constant, True, _simplify, _complexity, keeps_class)
     return shrinking.smaller(function, rules, start)
+
+
+def _is_runnable(function: Function, if_unsure: bool) -> bool:
+    try:
+        tosa.check_types(function)
+        return bool(tosa.examples(function, _MOST_TRIPS_TRIED, 1))
+    except Invalid:
+        return False
+    except Unsupported:
+        return if_unsure
 
 
 def _constant(value: Value, number: int) -> Op | None:
@@ -252,12 +306,12 @@ def _is_arithmetic(op: Op) -> bool:
 
 
 def _complexity(function: Function) -> int:
-    types = sum(v.type.count("x") + v.type.count("f32") for v in ir.defined(function.body))
+    types = sum(sum(map(v.type.count, ("x", *_OTHER_ELEMENTS))) for v in ir.defined(function.body))
     return types + sum(map(_is_arithmetic, ir.walk(function.body)))
 
 
 def _simplify(function: Function) -> Iterator[Function]:
-    """With an identity for an operation, scalars for all tensors, or integers for all floats."""
+    """With an identity for an operation, scalars for all tensors, or i32 for another type."""
     for op in filter(_is_arithmetic, ir.walk(function.body)):
         type_ = op.results[0].type
         for value in (value for value in op.operands if value.type == type_):
@@ -269,8 +323,11 @@ def _simplify(function: Function) -> Iterator[Function]:
     with suppress(Unsupported):
         tosa.check_types(function)
         types = {value: parts(value.type) for value in ir.defined(function.body)}
+        shifts = {op.operands[2] for op in ir.walk(function.body) if op.name == "tosa.mul"}
+        types = {value: parsed for value, parsed in types.items() if value not in shifts}
         scalars = {v: tensor_type((), element) for v, (_, element) in types.items()}
-        for new_types in (scalars, {v: v.type.replace("f32", "i32") for v in types}):
+        plain = ({v: v.type.replace(other, "i32") for v in types} for other in _OTHER_ELEMENTS)
+        for new_types in (scalars, *plain):
             values = {old: Value(old.number, type_) for old, type_ in new_types.items()}
             simpler = ir.rewrite(ir.substitute(function, values), _retyped_constant)
             with suppress(Unsupported):
@@ -281,4 +338,5 @@ def _simplify(function: Function) -> Iterator[Function]:
 def _retyped_constant(op: Op) -> list[Op] | None:
     if op.name != "tosa.const" or op.attribute("values").endswith(op.results[0].type):
         return None
-    return [tosa.filled(op.results[0], 1)]
+    # A fold may go wrong for one number only.
+    return [tosa.filled(op.results[0], int(reader.dense_elements(op.attribute("values"))[0]))]

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from ttfuzz.oracles.mlir import interference
 from ttfuzz.oracles.mlir.outcome import nothing_to_compare
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import execution, shared_memory
+from ttfuzz.reference.mlir import execution, ir, shared_memory
+from ttfuzz.reference.mlir.accesses import access_of
 from ttfuzz.reference.mlir.execution import Executable
 from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported
 from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Inputs, Run
@@ -34,9 +35,10 @@ def judge(source: Function, optimised: Function) -> Judgement:
     if [v.type for v in source.arguments] != [v.type for v in optimised.arguments]:
         raise Unsupported("the passes changed the function's arguments")
     private = shared_memory.private_buffers(source)
+    has_plain = any((a := access_of(op)) and not a.ordering for op in ir.walk(source.body))
     paths = _paths(source, original)
     for turn, (inputs, expected) in enumerate(paths):
-        for fault in _faults(original, changed, inputs, expected, private, turn):
+        for fault in _faults(original, changed, inputs, expected, private, has_plain, turn):
             arguments = ", ".join(
                 f"%{number // BUFFER}" if execution.is_memory(value) else str(number)
                 for value, number in zip(source.arguments, inputs.arguments, strict=True)
@@ -95,6 +97,7 @@ def _faults(
     inputs: Inputs,
     expected: Run,
     private: set[int],
+    has_plain: bool,
     turn: int,
 ) -> Iterator[_Fault]:
     try:
@@ -106,6 +109,7 @@ def _faults(
     before, after = expected.events, observed.events
     place: dict[int, int] = {}
     yield from _pair_atomics(before, after, private, place)
+    yield from _made_plain(before, after, private, has_plain)
     yield from _crossings(before, after, place)
     yield from _lost_fences(before, after, place)
 
@@ -197,6 +201,24 @@ def _pair_atomics(
             yield _Fault(Verdict.RACE, "ordering weakened", f"the {was} became the {now}")
         if None not in (was.written, now.written) and was.written != now.written:
             yield _Fault(Verdict.WRONG_VALUE, "wrong atomic write", f"the {was} became the {now}")
+
+
+def _made_plain(
+    before: Sequence[Event], after: Sequence[Event], private: set[int], has_plain: bool
+) -> Iterator[_Fault]:
+    """Another thread may race with an unordered access, and with a plain one it may not.
+
+    A plain load can also come from a path not taken, if the source `has_plain` accesses anywhere.
+    """
+    for new in (event for event in after if event.cells and not event.access.ordering):
+        writes = new.written is not None
+        if new.cells.start // BUFFER in private or (has_plain and not writes):
+            continue
+        for cell in new.cells:
+            alike = [e for e in before if cell in e.cells and (e.written is not None) == writes]
+            if alike and all(event.access.ordering for event in alike):
+                detail = f"the {alike[-1]} became the {new}"
+                yield _Fault(Verdict.RACE, "atomic access lost", detail)
 
 
 def _may_go(events: Sequence[Event], group: list[int], position: int) -> bool:

@@ -138,12 +138,27 @@ def _access_features(access: Access) -> Iterator[str]:
         yield from (f"{name}-{side}" for name in _QUALITIES[side] if qualities[name])
     if len(sides) == 2:
         yield from ("rmw", access.kind)
+    if access.ordering == "unordered":
+        yield "unordered"
     if access.single_thread:
         yield "single-thread"
 
 
+def element_of(op: Op) -> str:
+    """The type that an access of the LLVM dialect reads or writes."""
+    kind = KINDS[op.name]
+    return (op.results[0] if kind == "load" else op.operands[kind != "store"]).type
+
+
+def elements(function: Function) -> list[str]:
+    ops = (op for op in walk(function.body) if op.name in OP_NAMES["llvm"].values())
+    return [element_of(op) for op in ops if op.name != "llvm.fence"]
+
+
 def features(function: Function) -> frozenset[str]:
     found = {"noalias"} if function.noalias else set()
+    if len(set(elements(function))) > 1:
+        found.add("mixed-widths")
     for op in walk(function.body):
         if access := access_of(op):
             found.update(_access_features(access))
@@ -155,6 +170,6 @@ def features(function: Function) -> frozenset[str]:
 
 
 ALL_FEATURES = frozenset(
-    {"noalias", "nested", "single-thread", "rmw", "cmpxchg", *_CONTROL.values()}
+    {"noalias", "nested", "single-thread", "unordered", "rmw", "cmpxchg", *_CONTROL.values()}
     | {f"{name}-{side}" for side, names in _QUALITIES.items() for name in names}
 )

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from ttfuzz.reference.mlir import execution, integers
-from ttfuzz.reference.mlir.accesses import Access
+from ttfuzz.reference.mlir.accesses import Access, element_of
 from ttfuzz.reference.mlir.ir import Function, Op, Undefined, Unsupported
 
 # Each pointer argument points into the middle of a buffer of this many bytes.
@@ -31,7 +31,7 @@ class Event(NamedTuple):
 
     @property
     def is_atomic(self) -> bool:
-        """Unordered accesses do not count: optimisers may treat them nearly as plain ones."""
+        """Unordered accesses do not count: they may be moved, merged and dropped as plain ones."""
         return self.access.ordering not in ("", "unordered")
 
     def __str__(self) -> str:
@@ -115,9 +115,7 @@ def _carry_out(
     if access.kind == "fence":
         return Event(op, access, range(0), None), ()
     is_store = access.kind == "store"
-    bits = integers.width(
-        (op.results[0] if access.kind == "load" else op.operands[1 - is_store]).type
-    )
+    bits = integers.width(element_of(op))
     start = operands[is_store]
     end = start + (bits + 7) // 8
     if not 0 <= start < end <= len(memory):

@@ -6,8 +6,9 @@ only its own arguments and results.
 
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import permutations
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,7 +24,8 @@ Shape: TypeAlias = tuple[int, ...]
 IF, WHILE = "tosa.cond_if", "tosa.while_loop"
 REGION_NAMES = {IF: ("then", "else"), WHILE: ("cond", "body")}
 # Integers are held in 64 bits so that an overflow, which TOSA leaves unpredictable, can be seen.
-DTYPES: dict[str, Any] = {"i1": np.bool_, "i8": np.int64, "i32": np.int64, "f32": np.float32}
+INTEGER_BITS = {"i8": 8, "i16": 16, "i32": 32}
+DTYPES: dict[str, Any] = {"i1": np.bool_, "f32": np.float32} | dict.fromkeys(INTEGER_BITS, np.int64)
 MAX_ELEMENTS = 4096
 _MAX_STEPS = 5000
 _INPUT_TRIES = 8
@@ -36,19 +38,26 @@ class Elementwise(NamedTuple):
     is_comparison: bool = False
 
 
-_NUMBERS = ("i32", "f32")
+def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
+    if not divisor.all():
+        raise Undefined("a division by zero")
+    return np.asarray(np.trunc(dividend / divisor))
+
+
+_NUMBERS, _INTEGERS = ("i32", "f32"), tuple(INTEGER_BITS)
 ELEMENTWISE = {
     "add": Elementwise(2, _NUMBERS, np.add),
     "sub": Elementwise(2, _NUMBERS, np.subtract),
+    "intdiv": Elementwise(2, ("i32",), _quotient),
     "maximum": Elementwise(2, _NUMBERS, np.maximum),
     "minimum": Elementwise(2, _NUMBERS, np.minimum),
     "abs": Elementwise(1, _NUMBERS, np.abs),
     "floor": Elementwise(1, ("f32",), np.floor),
     "ceil": Elementwise(1, ("f32",), np.ceil),
-    "bitwise_and": Elementwise(2, ("i32",), np.bitwise_and),
-    "bitwise_or": Elementwise(2, ("i32",), np.bitwise_or),
-    "bitwise_xor": Elementwise(2, ("i32",), np.bitwise_xor),
-    "bitwise_not": Elementwise(1, ("i32",), np.invert),
+    "bitwise_and": Elementwise(2, _INTEGERS, np.bitwise_and),
+    "bitwise_or": Elementwise(2, _INTEGERS, np.bitwise_or),
+    "bitwise_xor": Elementwise(2, _INTEGERS, np.bitwise_xor),
+    "bitwise_not": Elementwise(1, _INTEGERS, np.invert),
     "logical_and": Elementwise(2, ("i1",), np.logical_and),
     "logical_or": Elementwise(2, ("i1",), np.logical_or),
     "logical_xor": Elementwise(2, ("i1",), np.logical_xor),
@@ -56,9 +65,9 @@ ELEMENTWISE = {
     "equal": Elementwise(2, _NUMBERS, np.equal, is_comparison=True),
     "greater": Elementwise(2, _NUMBERS, np.greater, is_comparison=True),
     "greater_equal": Elementwise(2, _NUMBERS, np.greater_equal, is_comparison=True),
-    "identity": Elementwise(1, (*_NUMBERS, "i1"), np.asarray),
+    "identity": Elementwise(1, tuple(DTYPES), np.asarray),
 }
-CASTS = (("i32", "f32"), ("f32", "i32"), ("i1", "i32"), ("i32", "i1"))
+CASTS = tuple(pair for pair in permutations(DTYPES, 2) if {*pair} != {"i1", "f32"})
 
 
 def tensor_type(shape: Shape, element: str) -> str:
@@ -139,7 +148,7 @@ def _is_well_typed(op: Op) -> bool:
             raise Invalid(f"line {op.line}: the regions of {op.name} do not match its types")
         return True
     if op.name in ("tosa.yield", "func.return"):
-        return all(parts(value.type)[1] != "i8" for value in op.operands)
+        return True
     if op.name == "tosa.const":
         return len(op.results) == 1 and op.attribute("values").endswith(op.results[0].type)
     if name not in (*ELEMENTWISE, "select", "cast", "mul") or len(op.results) != 1:
@@ -154,7 +163,7 @@ def _is_well_typed(op: Op) -> bool:
     if any({*extents, 1} != {n, 1} for n, *extents in zip(shape, *shapes, strict=True)):
         return False
     if name == "select":
-        return elements == ("i1", element, element) and element != "i8"
+        return elements == ("i1", element, element)
     if name == "cast":
         return (*elements, element) in CASTS
     if name == "mul":
@@ -184,7 +193,9 @@ def _regions_match(op: Op) -> bool:
     )
 
 
-def evaluate(function: Function, inputs: Sequence[Tensor], max_trips: int) -> list[Tensor]:
+def evaluate(
+    function: Function, inputs: Sequence[Tensor], max_trips: int = _MAX_STEPS
+) -> list[Tensor]:
     """The results of a well-typed function. Raises Undefined on overflow or an endless loop."""
     values: dict[Value, Tensor] = {}
     steps = 0
@@ -221,7 +232,7 @@ def _compute(op: Op, operands: Sequence[Tensor]) -> Tensor:
     elif name == "select":
         result = np.where(*operands)
     elif name == "cast":
-        result = np.rint(operands[0]) if operands[0].dtype == np.float32 else operands[0]
+        result = _cast(operands[0], element)
     elif name == "mul":
         if operands[2].any():
             raise Unsupported("tosa.mul with a shift")
@@ -231,6 +242,16 @@ def _compute(op: Op, operands: Sequence[Tensor]) -> Tensor:
     if element != "i1" and not np.abs(result).max() < 2**31:
         raise Undefined("a value leaves the range of 32-bit integers")
     return np.broadcast_to(result, shape).astype(DTYPES[element])
+
+
+def _cast(tensor: Tensor, element: str) -> Tensor:
+    """Floats round to the nearest even integer and saturate. Integers lose their high bits."""
+    if element not in INTEGER_BITS:
+        return tensor
+    half = 1 << INTEGER_BITS[element] - 1
+    if tensor.dtype == np.float32:
+        return np.asarray(np.clip(np.rint(tensor).astype(np.float64), -half, half - 1))
+    return np.asarray((tensor.astype(np.int64) + half) % (2 * half) - half)
 
 
 class Example(NamedTuple):
@@ -268,51 +289,3 @@ def examples(
         if len(found) == wanted:
             break
     return tuple(found)
-
-
-_SHORT = {IF: "if", WHILE: "while"}
-NESTING = frozenset(f"{inner}-in-{outer}" for inner in _SHORT.values() for outer in _SHORT.values())
-CAPTURED = frozenset(f"capture-in-{name}" for names in REGION_NAMES.values() for name in names)
-CONTROL = frozenset({"if", "while", "if-without-inputs", "pass-through-branch", "several-results"})
-ARITHMETIC = frozenset({*ELEMENTWISE, "select", "cast", "f32", "shaped", "broadcast"})
-ALL_FEATURES = (
-    NESTING | CAPTURED | CONTROL | ARITHMETIC | {"capture-by-yield", "capture-from-region"}
-)
-
-
-def features(function: Function) -> frozenset[str]:
-    found = {feature for op in ir.walk(function.body) for feature in _op_features(op)}
-    at_top = {*function.arguments, *(v for op in function.body[0].ops for v in op.results)}
-    for capture in captures(function):
-        found.add(f"capture-in-{capture.region}")
-        if capture.user.name == "tosa.yield":
-            found.add("capture-by-yield")
-        if capture.value not in at_top:
-            found.add("capture-from-region")
-    return ALL_FEATURES & found
-
-
-def _op_features(op: Op) -> Iterator[str]:
-    yield _SHORT.get(op.name, op.name.removeprefix("tosa."))
-    for value in op.operands:
-        if value.type.endswith("f32>"):
-            yield "f32"
-        if "x" in value.type:
-            yield "shaped"
-    if op.name not in _SHORT:
-        if op.results and len({value.type.rpartition("x")[0] for value in op.operands}) > 1:
-            yield "broadcast"
-        return
-    for inner in ir.walk(*op.regions):
-        if inner.name in _SHORT:
-            yield f"{_SHORT[inner.name]}-in-{_SHORT[op.name]}"
-    if len(op.results) > 1:
-        yield "several-results"
-    if op.name == IF and len(op.operands) == 1:
-        yield "if-without-inputs"
-    elif op.name == IF and any(_computes_nothing(region) for region in op.regions):
-        yield "pass-through-branch"
-
-
-def _computes_nothing(region: ir.Region) -> bool:
-    return all(op.name in ("tosa.const", "tosa.yield") for op in ir.walk(region))

@@ -10,8 +10,9 @@ from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation
-from ttfuzz.harness.targets.mlir import lit, tools
+from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
+from ttfuzz.harness.targets.mlir.explaining import lit
 from ttfuzz.oracles.mlir import loom as oracle
 from ttfuzz.oracles.mlir.outcome import abnormal_end
 from ttfuzz.oracles.verdict import Judgement, Listing

@@ -1,7 +1,6 @@
 """The ordering target: do optimiser passes respect volatile and atomic accesses?"""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +12,10 @@ from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation
-from ttfuzz.harness.targets.mlir import lit, tools
+from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
+from ttfuzz.harness.targets.mlir.explaining.ordering import Explainer
+from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser
 from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
 from ttfuzz.oracles.mlir import ordering as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome
@@ -23,16 +24,12 @@ from ttfuzz.reference.mlir import accesses, ir, printer, promises
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 DEFAULT_PASSES = ("canonicalize", "cse", "loop-invariant-code-motion", "sccp", "control-flow-sink")
-# Marks a pipeline for LLVM's `opt`, which runs after all MLIR passes.
-LLVM_PREFIX = "llvm:"
-_TO_LLVM = tuple(f"--convert-{name}" for name in ("scf-to-cf", "arith-to-llvm", "func-to-llvm"))
-_TO_LLVM += ("--convert-cf-to-llvm", "--reconcile-unrealized-casts")
 
 
 class _Session(MlirSession):
     def probe(self) -> None:
         self._require_echo([tools.GENERIC], EMPTY_FUNCTION, "be used as an opt-style program")
-        outcome = self._optimise(self._passes, EMPTY_FUNCTION)
+        outcome = self._optimiser.run(self._passes, EMPTY_FUNCTION)
         if not outcome.succeeded:
             passes = ", ".join(self._passes)
             raise SetupError(f"{self._setup.compiler} cannot run {passes}: {outcome.message}")
@@ -43,91 +40,35 @@ class _Session(MlirSession):
         if self._setup.passes:
             names = [name.removeprefix("--") for name in self._setup.passes]
             return tuple(sorted(names, key=lambda name: name.startswith(LLVM_PREFIX)))
-        refusal = self._optimise(DEFAULT_PASSES, EMPTY_FUNCTION).stderr
+        refusal = self._optimiser.run(DEFAULT_PASSES, EMPTY_FUNCTION).stderr
         unknown = re.findall(r"Unknown command line argument '--([\w-]+)'", refusal)
         return tuple(name for name in DEFAULT_PASSES if name not in unknown) or DEFAULT_PASSES
 
-    def _companion(self, name: str) -> Path:
-        if found := tools.beside(self._program, name):
-            return found
-        raise SetupError(f"LLVM passes and LLVM IR need {name} beside {self._program}.")
-
-    @staticmethod
-    def _stages(passes: Sequence[str]) -> tuple[list[str], str]:
-        """The flags of the opt-style program, and the pipeline of LLVM's `opt` if there is one."""
-        flags = [f"--{name}" for name in passes if not name.startswith(LLVM_PREFIX)]
-        llvm = [name.removeprefix(LLVM_PREFIX) for name in passes if name.startswith(LLVM_PREFIX)]
-        return ([*flags, *_TO_LLVM] if llvm else flags), ",".join(llvm)
-
-    def _optimise(self, passes: Sequence[str], text: str) -> Outcome:
-        flags, pipeline = self._stages(passes)
-        outcome = self._opt([*flags, tools.GENERIC], text)
-        later = [
-            ("mlir-translate", ["--mlir-to-llvmir"]),
-            ("opt", ["-S", f"-passes={pipeline}"]),
-            ("mlir-translate", ["--import-llvm", tools.GENERIC]),
-        ]
-        for name, arguments in later if pipeline else ():
-            if outcome.succeeded:
-                outcome = self._runner.on_text(self._companion(name), arguments, outcome.stdout)
-        return outcome
+    @cached_property
+    def _optimiser(self) -> Optimiser:
+        return Optimiser(self._runner, self._program)
 
     def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
-        return self._judge_passes(self._passes, functions, text)
-
-    def _judge_passes(
-        self, passes: Sequence[str], functions: Sequence[Function], text: str
-    ) -> Judged:
-        outcome = self._optimise(passes, text)
-        judgements = judge_outputs(
-            functions, outcome, "the optimiser", oracle.require_understood, _judge
-        )
+        outcome = self._optimiser.run(self._passes, text)
+        judgements = _judge_outcome(functions, outcome)
         return self._unless_copied(judgements, text, outcome.stdout)
 
     def _source(self, path: Path) -> str:
         text = super()._source(path)
         if path.suffix.lower() != ".ll":
             return text
-        translate = self._companion("mlir-translate")
-        outcome = self._runner.on_text(translate, ["--import-llvm", tools.GENERIC], text)
+        outcome = self._optimiser.imported(Outcome(0, text, ""))
         if not outcome.succeeded:
             raise Invalid(f"mlir-translate cannot import it: {outcome.message}")
         return outcome.stdout
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
-        text = printer.dumps(program)
-        passes = self._passes_at_fault(program, text)
-        flags, pipeline = self._stages(passes)
-        command, test = self._command(flags), ""
-        if pipeline:
-            command += (
-                f" | mlir-translate --mlir-to-llvmir | opt -S {shlex.quote(f'-passes={pipeline}')}"
-            )
-        elif checks := _checks(program):
-            test = lit.failing_test(
-                self._runner, command, checks, text, self._opt(flags, text).stdout
-            )
-        found = dict.fromkeys(
-            str(a) for op in ir.walk(program.body) if (a := accesses.access_of(op))
-        )
-        return Explanation(
-            f"[mlir][llvm] {passes[-1]}: {judgement.symptom} ({', '.join(found)})",
-            "The same results, memory and volatile accesses, with no atomic access or fence lost "
-            "or weakened, and nothing moved above an acquire or below a release.",
-            command,
-            passes[-1],
-            test,
-        )
-
-    def _passes_at_fault(self, program: Function, text: str) -> Sequence[str]:
-        """One pass that shows the bug alone, or else the shortest start of the pipeline."""
-        passes = self._passes
-        for subset in [(name,) for name in passes] + [passes[:k] for k in range(2, len(passes))]:
+        def fails(outcome: Outcome) -> bool:
             with suppress(Unsupported, Invalid):
-                (judgement,) = self._judge_passes(subset, [program], text)
-                if judgement and judgement.verdict.is_bug:
-                    return subset
-        return passes
+                return any(j and j.verdict.is_bug for j in _judge_outcome([program], outcome))
+            return False
+
+        return Explainer(self._optimiser, program, fails).explain(self._passes, judgement)
 
 
 class OrderingTarget(MlirTarget):
@@ -135,7 +76,7 @@ class OrderingTarget(MlirTarget):
     default_compiler = tools.NEWEST_MLIR
     releases = tools.MLIR_RELEASES
     session_type = _Session
-    all_features = accesses.ALL_FEATURES
+    all_features = accesses.ALL_FEATURES | {"mixed-widths"}
 
     @staticmethod
     def claims(function: Function) -> bool:
@@ -145,6 +86,9 @@ class OrderingTarget(MlirTarget):
     def generate(self, choices: Choices, steering: Steering) -> Function:
         return memory.generate(choices, steering, "llvm")
 
+    def mutate(self, program: Function, choices: Choices, steering: Steering) -> Function | None:
+        return memory.mutate(program, choices, steering)
+
     def features(self, program: Function) -> frozenset[str]:
         return accesses.features(program)
 
@@ -153,6 +97,10 @@ class OrderingTarget(MlirTarget):
 
     def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
         return memory.smaller(program, start)
+
+
+def _judge_outcome(functions: Sequence[Function], outcome: Outcome) -> Judged:
+    return judge_outputs(functions, outcome, "the optimiser", oracle.require_understood, _judge)
 
 
 def _judge(source: Function, output: Function) -> Judgement:
@@ -165,12 +113,3 @@ def _judge(source: Function, output: Function) -> Judgement:
     return replace(
         judgement, listings=(Listing("after the passes", "mlir", printer.dumps(output)),)
     )
-
-
-def _checks(program: Function) -> list[str]:
-    """Volatile accesses must all stay, in order; where paths branch, FileCheck cannot say so."""
-    ops = list(ir.walk(program.body))
-    volatile = [op for op in ops if (access := accesses.access_of(op)) and access.volatile]
-    if not volatile or any(op.regions or op.successors for op in ops):
-        return []
-    return [f"CHECK: {op.name} {'weak ' * bool(op.attribute('weak'))}volatile" for op in volatile]

@@ -1,6 +1,5 @@
 """The tosa target: does the validator demand isolated regions, and do valid programs run right?"""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,12 +11,13 @@ from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Explanation
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, outputs, with_output
+from ttfuzz.harness.targets.mlir.explaining.tosa import Explainer
 from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
-from ttfuzz.harness.targets.mlir.tosa_executors import Call, Executor, Jit, find_executor
+from ttfuzz.harness.targets.mlir.tosa_executors import Call, Executor, find_executor
 from ttfuzz.oracles.mlir import tosa as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, nothing_to_compare, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import ir, printer, reader, tosa
+from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 _STRICT = "strict-op-spec-alignment"
@@ -32,6 +32,11 @@ _VALIDATIONS = (
     (f"--tosa-validate=profile=mi {_STRICT}",),
     ("--tosa-validate",),
 )
+_SPELLING_PROBE = """func.func @main(%a: tensor<i32>, %shift: tensor<1xi8>) {{
+  %0 = {operation} : ({types}) -> tensor<i32>
+  return
+}}
+"""
 
 
 class _Session(MlirSession):
@@ -53,6 +58,22 @@ class _Session(MlirSession):
     @cached_property
     def version(self) -> str:
         return f"{super().version}, run on {self._executor.name}"
+
+    @cached_property
+    def _unspelt(self) -> frozenset[str]:
+        def parses(operation: str, types: str) -> bool:
+            text = _SPELLING_PROBE.format(operation=operation, types=types)
+            return not self._opt([], text).errors
+
+        pair = "tensor<i32>, tensor<i32>"
+        found = {
+            "mul": parses('"tosa.mul"(%a, %a, %shift)', f"{pair}, tensor<1xi8>"),
+            "intdiv": parses('"tosa.intdiv"(%a, %a)', pair),
+        }
+        return frozenset(name for name, is_there in found.items() if not is_there)
+
+    def missing_features(self) -> frozenset[str]:
+        return self._unspelt
 
     def _batches(self, programs: Sequence[Function]) -> list[list[int]]:
         """Apart, so that the exit status of a batch still says something."""
@@ -125,43 +146,8 @@ class _Session(MlirSession):
         return [o or compare(s, b) for o, s, b in zip(obstacles, sources, built, strict=True)]
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
-        command = self._command(self._validation)
-        shape = ", ".join(sorted(self._target.trigger(program))) or "no control flow"
-        if captures := tosa.captures(program):
-            owner, region, _, _ = captures[-1]
-            accepts = judgement.verdict is Verdict.WRONG_ACCEPT
-            return Explanation(
-                f"[mlir][tosa] --tosa-validate {'accepts' if accepts else 'mishandles'} a "
-                f"{owner.name} whose '{region}' region is not isolated from above",
-                "An error that names the region: the specification wants every value that a "
-                "region uses to be its own argument or result.",
-                command,
-                regression_test=self._regression_test(program),
-            )
-        if judgement.symptom.startswith("validation"):
-            return Explanation(
-                f"[mlir][tosa] --tosa-validate fails on a valid program ({shape})",
-                "No error: every region is isolated and every operation is in the base profiles.",
-                command,
-                regression_test=self._regression_test(program),
-            )
-        executor = self._executor
-        return Explanation(
-            f"[mlir][tosa] {judgement.symptom} ({shape})",
-            "The program is valid, so it runs and gives the results that TOSA specifies.",
-            self._command([executor.lowering])
-            if isinstance(executor, Jit)
-            else "tosa-translate --serialize {file} -o graph.tosa",
-        )
-
-    def _regression_test(self, program: Function) -> str:
-        read_back = reader.read_one(text := printer.dumps(program))
-        lines = text.splitlines()
-        for line in sorted({c.owner.line for c in tosa.captures(read_back)}, reverse=True):
-            lines.insert(line - 1, "  // expected-error @+1 {{isolated from above}}")
-        flags = [*self._validation, "--verify-diagnostics"]
-        test = "\n".join([f"// RUN: {self._program.name} %s {shlex.join(flags)}", "", *lines, ""])
-        return "" if self._opt(flags, test).succeeded else test
+        explainer = Explainer(self._runner, self._program, self._validation, program)
+        return explainer.explain(self._executor, judgement)
 
 
 class TosaTarget(MlirTarget):
@@ -169,10 +155,10 @@ class TosaTarget(MlirTarget):
     default_compiler = tools.TOSA_TOOLS
     releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
     session_type = _Session
-    all_features = tosa.ALL_FEATURES
+    all_features = tosa_features.ALL_FEATURES
 
-    # Releases refuse such a branch for a reason that hides what it tests.
-    optional_features = frozenset({"pass-through-branch"})
+    # Releases refuse a pass-through branch for a reason that hides what it tests.
+    optional_features = tosa_features.RESPELT | {"pass-through-branch"}
 
     @staticmethod
     def claims(function: Function) -> bool:
@@ -183,15 +169,18 @@ class TosaTarget(MlirTarget):
     def generate(self, choices: Choices, steering: Steering) -> Function:
         return generator.generate(choices, steering)
 
+    def mutate(self, program: Function, choices: Choices, steering: Steering) -> Function | None:
+        return generator.mutate(program, choices, steering)
+
     def features(self, program: Function) -> frozenset[str]:
-        return tosa.features(program)
+        return tosa_features.features(program)
 
     def trigger(self, program: Function) -> frozenset[str]:
-        found = tosa.features(program)
-        if found & tosa.CAPTURED:
-            return found & (tosa.CAPTURED | tosa.NESTING)
-        control = found & tosa.NESTING or found & tosa.CONTROL
-        arithmetic = (found & tosa.ARITHMETIC) - {"identity"}
+        found = tosa_features.features(program)
+        if found & tosa_features.CAPTURED:
+            return found & (tosa_features.CAPTURED | tosa_features.NESTING)
+        control = found & tosa_features.NESTING or found & tosa_features.CONTROL
+        arithmetic = (found & tosa_features.ARITHMETIC) - {"identity"}
         # No loop ends without its counter, so these say nothing about a bug in a loop.
         return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
 

@@ -24,23 +24,28 @@ from ttfuzz.reference.mlir import ir, printer, tosa
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
 from ttfuzz.reference.mlir.tosa import Tensor
 
-_TO_LINALG = (
-    "func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor)"
+_TO_LINALG = tuple(
+    f"func.func(tosa-to-{name})" for name in ("scf", "linalg-named", "linalg", "arith", "tensor")
 )
 _TO_LLVM = (
-    "func.func(convert-linalg-to-loops),convert-scf-to-cf,expand-strided-metadata,lower-affine,"
-    "convert-math-to-llvm,convert-arith-to-llvm,finalize-memref-to-llvm,convert-func-to-llvm,"
-    "convert-cf-to-llvm,reconcile-unrealized-casts"
+    *("func.func(convert-linalg-to-loops)", "convert-scf-to-cf", "expand-strided-metadata"),
+    *("lower-affine", "convert-math-to-llvm", "convert-arith-to-llvm", "finalize-memref-to-llvm"),
+    *("convert-func-to-llvm", "convert-cf-to-llvm", "reconcile-unrealized-casts"),
 )
 # The same pipeline, as the bufferizer's options were spelled at different times.
 _LOWERINGS = tuple(
-    f"--pass-pipeline=builtin.module({_TO_LINALG},{before}"
-    f"one-shot-bufferize{{bufferize-function-boundaries {options}}},{_TO_LLVM})"
+    (
+        *_TO_LINALG,
+        *before,
+        f"one-shot-bufferize{{bufferize-function-boundaries {options}}}",
+        *_TO_LLVM,
+    )
     for before, options in (
-        ("", "allow-return-allocs-from-loops"),
-        ("empty-tensor-to-alloc-tensor,", "allow-return-allocs create-deallocs=false"),
+        ((), "allow-return-allocs-from-loops"),
+        (("empty-tensor-to-alloc-tensor",), "allow-return-allocs create-deallocs=false"),
     )
 )
+_TO_32_BITS = {"f32": "bitcast", "i8": "extsi", "i16": "extsi"}
 _RUNNER_NAMES = ("mlir-runner", "mlir-cpu-runner")
 
 
@@ -54,6 +59,10 @@ class Executor(ABC):
 
     @abstractmethod
     def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement: ...
+
+
+def _pipeline(passes: Sequence[str]) -> str:
+    return f"--pass-pipeline=builtin.module({','.join(passes)})"
 
 
 def _by_call(calls: Sequence[Call], results: Iterator[Tensor]) -> list[list[Tensor]]:
@@ -120,9 +129,13 @@ class Jit(Executor):
 
     runner: Runner
     program: Path
-    lowering: str
+    passes: tuple[str, ...]
     jit: Path
     name = "mlir-runner"
+
+    def lowering(self, count: int | None = None) -> str:
+        """The flag that runs the first so many passes."""
+        return _pipeline(self.passes[:count])
 
     def reads_the_lowered_dialect(self) -> bool:
         """False if the runner is of another version, and rejects what an identity lowers to."""
@@ -131,8 +144,9 @@ class Jit(Executor):
         ran = self.run([Call(identity, [np.arange(2)])])
         return not (isinstance(ran, Judgement) and ran.symptom.startswith(f"{self.name} rejected"))
 
-    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
-        lowered = self.runner.on_text(self.program, [self.lowering], _printing_module(calls))
+    def execute(self, module: str) -> str | Judgement:
+        """What the module's main prints."""
+        lowered = self.runner.on_text(self.program, [self.lowering()], module)
         if failed := failure(lowered, "lowering"):
             return failed
         libraries = sorted(self.jit.resolve().parents[1].glob("lib/libmlir_c_runner_utils.*"))
@@ -142,10 +156,14 @@ class Jit(Executor):
             )
         arguments = ["--entry-point-result=void", f"--shared-libs={libraries[0]}"]
         ran = self.runner.on_text(self.jit, arguments, lowered.stdout)
-        if failed := failure(ran, self.name):
-            return failed
+        return failure(ran, self.name) or ran.stdout
+
+    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
+        printed = self.execute(printing_module(calls))
+        if isinstance(printed, Judgement):
+            return printed
         types = [tosa.parts(value.type) for call in calls for value in call.function.returned]
-        words = ran.stdout.split()
+        words = printed.split()
         if len(words) != sum(prod(shape) for shape, _ in types) or not all(map(str.isdigit, words)):
             return _lost_results(self.name)
         numbers = map(int, words)
@@ -165,7 +183,7 @@ def find_executor(runner: Runner, program: Path, progress: Progress) -> Executor
     if model := _model_beside(runner, program):
         return model
     for lowering in _LOWERINGS:
-        outcome = runner.on_text(program, [lowering], tools.EMPTY_FUNCTION)
+        outcome = runner.on_text(program, [_pipeline(lowering)], tools.EMPTY_FUNCTION)
         # A pipeline that dies of a signal is there, and its crashes are findings.
         if "llvm.func" in outcome.stdout or outcome.status not in range(128):
             own = beside(program, *_RUNNER_NAMES)
@@ -184,16 +202,17 @@ def _model_beside(runner: Runner, program: Path) -> ReferenceModel | None:
     return ReferenceModel(runner, translate, model) if translate and model else None
 
 
-def _printing_module(calls: Sequence[Call]) -> str:
+def printing_module(calls: Sequence[Call]) -> str:
     """The functions, and a main that prints the bits of every element of every result."""
     names = {call.function: f"case{k}" for k, call in enumerate(calls)}
     lines = [printer.dumps(replace(function, name=name)) for function, name in names.items()]
     lines += ["func.func private @printI64(i64)", "func.func private @printNewline()"]
-    for element in ("i1", "i32", "f32"):
+    returned = (tosa.parts(value.type)[1] for function in names for value in function.returned)
+    for element in sorted(set(returned)):
         lines.append(f"func.func private @print_{element}(%x: {element}) {{")
-        if element == "f32":
-            lines.append("%bits = arith.bitcast %x : f32 to i32")
-        source = "%bits : i32" if element == "f32" else f"%x : {element}"
+        if widening := _TO_32_BITS.get(element):
+            lines.append(f"%bits = arith.{widening} %x : {element} to i32")
+        source = "%bits : i32" if widening else f"%x : {element}"
         lines += [f"%wide = arith.extui {source} to i64", "call @printI64(%wide) : (i64) -> ()"]
         lines += ["call @printNewline() : () -> ()", "return", "}"]
     lines.append("func.func @main() {")

@@ -1,6 +1,7 @@
 """Tests for LLVM's lit, kept only if FileCheck is seen to fail them."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ttfuzz.harness.targets.mlir.tools import Runner
@@ -8,10 +9,15 @@ from ttfuzz.harness.targets.mlir.tools import Runner
 _FILECHECK = "import sys, filecheck.main; sys.exit(filecheck.main.main())"
 
 
-def failing_test(runner: Runner, command: str, checks: list[str], source: str, output: str) -> str:
-    """`command` has {file} for the test, and `output` is what it prints. Empty if that passes."""
+def failing_test(
+    runner: Runner, command: str, checks: Sequence[str], source: str, output: str, mark: str = "//"
+) -> str:
+    """`command` has {file} for the test, and `output` is what it prints. Empty if that passes.
+
+    `mark` begins a comment in the source's language.
+    """
     run = f"RUN: {command.replace('{file}', '%s')} | FileCheck %s"
-    test = "".join(f"// {line}\n" if line else "\n" for line in (run, "", *checks)) + source
+    test = "".join(f"{mark} {line}\n" if line else "\n" for line in (run, "", *checks)) + source
     (checks_file := runner.folder / "test.mlir").write_text(test, encoding="utf-8")
     arguments = ["-c", _FILECHECK, str(checks_file), "--input-file"]
     outcome = runner.on_text(Path(sys.executable), arguments, output)

@@ -1,0 +1,182 @@
+"""The pass that mistreats a function's accesses, and what it does to them."""
+
+import re
+import shlex
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ttfuzz.harness.records.findings import FRONT_END, Explanation
+from ttfuzz.harness.targets.mlir.explaining import changes, lit
+from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser, stages
+from ttfuzz.oracles.mlir.outcome import Outcome
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.mlir import accesses, ir, printer, reader
+from ttfuzz.reference.mlir.accesses import OP_NAMES, Access
+from ttfuzz.reference.mlir.ir import Function
+
+_EXPECTED = (
+    "The same results, memory and volatile accesses, with no atomic access or fence lost "
+    "or weakened, and nothing moved above an acquire or below a release."
+)
+_DEEDS = {
+    "wrong result": "changes the result of a function with",
+    "wrong memory": "changes what is left in memory by",
+    "wrong atomic write": "changes the value that is written by",
+    "volatile accesses changed": "changes the volatile accesses among",
+    "accesses crossed": "swaps accesses that must stay in order, among",
+    "moved above an acquire": "moves an access above an acquire, among",
+    "moved below a release": "moves an access below a release, among",
+    "no defined result": "takes the defined result from a function with",
+}
+_MAIN = re.compile(r"^define .*?^}\n", re.MULTILINE | re.DOTALL)
+
+
+class Explainer:
+    def __init__(
+        self, optimiser: Optimiser, program: Function, fails: Callable[[Outcome], bool]
+    ) -> None:
+        """`fails` says whether what some passes made of the program shows a bug."""
+        self._optimiser, self._program, self._fails = optimiser, program, fails
+        self._text = printer.dumps(program)
+
+    def explain(self, passes: Sequence[str], judgement: Judgement) -> Explanation:
+        passes = self._fewest(passes)
+        flags, pipeline = stages(passes)
+        command = f"{shlex.join([self._optimiser.program.name, *flags])} {{file}}"
+        found = Explanation("", _EXPECTED, command)
+        found = self._in_llvm(found, passes) if pipeline else self._in_mlir(found, passes)
+        culprit = "the parser or printer" if not passes else f"`{found.first_bad_pass or pipeline}`"
+        project = "[llvm]" if pipeline else "[mlir][llvm]"
+        return replace(found, title=f"{project} {culprit} {self._deed(passes, judgement)}")
+
+    def _fewest(self, passes: Sequence[str]) -> Sequence[str]:
+        """No pass or one, if that shows the bug, or else the shortest start of the pipeline."""
+        starts = [passes[:length] for length in range(2, len(passes))]
+        for subset in ((), *((name,) for name in passes), *starts):
+            if self._fails(self._optimiser.run(subset, self._text)):
+                return subset
+        return passes
+
+    def _in_mlir(self, found: Explanation, passes: Sequence[str]) -> Explanation:
+        optimiser, (flags, _) = self._optimiser, stages(passes)
+        before, after = (
+            optimiser.runner.on_text(optimiser.program, some, self._text).stdout
+            for some in (flags[:-1], flags)
+        )
+        checks = _checks(self._program, _mlir_pattern)
+        test = lit.failing_test(optimiser.runner, found.command, checks, self._text, after)
+        if not passes:
+            return replace(found, first_bad_pass=FRONT_END, regression_test=test)
+        ir_before, ir_after = changes.around(passes[-1], before, after)
+        return replace(
+            found,
+            first_bad_pass=passes[-1],
+            regression_test=test,
+            ir_before=ir_before,
+            ir_after=ir_after if after else None,
+        )
+
+    def _in_llvm(self, found: Explanation, passes: Sequence[str]) -> Explanation:
+        optimiser, (flags, pipeline) = self._optimiser, stages(passes)
+        command = f"opt -S {shlex.quote(f'-passes={pipeline}')}"
+        found = replace(
+            found, command=f"{found.command} | mlir-translate --mlir-to-llvmir | {command}"
+        )
+        exported = optimiser.exported(flags, self._text)
+        if self._fails(optimiser.imported(exported)):
+            # It is wrong before `opt` sees it, or it goes wrong on its way back to us.
+            steps = (*(flag.removeprefix("--") for flag in flags), "mlir-translate")
+            return replace(found, passes_in_doubt=steps)
+
+        def after(limit: int) -> Outcome:
+            return optimiser.in_llvm(pipeline, exported, f"-opt-bisect-limit={limit}")
+
+        whole = after(-1)
+        ran = re.findall(r"running pass \(\d+\) (\S+)", whole.stderr)
+        first = bisect_left(
+            range(len(ran) + 1), True, key=lambda n: self._fails(optimiser.imported(after(n)))
+        )
+        if passes[-1].removeprefix(LLVM_PREFIX) == pipeline and len(set(ran)) <= 1:
+            name, sides = passes[-1], (exported, whole)
+        elif 0 < first <= len(ran):
+            name, sides = ran[first - 1], (after(first - 1), after(first))
+        else:
+            # The limit stops no pass that LLVM holds to be required.
+            return replace(found, passes_in_doubt=(pipeline,))
+        source, before, output = (
+            "".join(_MAIN.findall(outcome.stdout)) for outcome in (exported, *sides)
+        )
+        checks = _checks(self._program, _llvm_pattern)
+        test = lit.failing_test(
+            optimiser.runner, f"{command} {{file}}", checks, source, whole.stdout, mark=";"
+        )
+        ir_before, ir_after = changes.around(name, before, output, "llvm")
+        return replace(
+            found,
+            first_bad_pass=name,
+            regression_test=test,
+            regression_test_suffix=".ll",
+            ir_before=ir_before,
+            ir_after=ir_after if output else None,
+        )
+
+    def _deed(self, passes: Sequence[str], judgement: Judgement) -> str:
+        before = _accesses(self._program)
+        everything = _listed(before, self._program)
+        if judgement.verdict in (Verdict.CRASH, Verdict.WRONG_REJECT):
+            verb = "crashes on" if judgement.verdict is Verdict.CRASH else "rejects"
+            return f"{verb} a valid function with {everything}"
+        outcome = self._optimiser.run(passes, self._text)
+        after = _accesses(reader.read(outcome.stdout)[0]) if outcome.succeeded else before
+        lost = next((a for a in before - after if a.volatile or a.ordering), None)
+        if not lost or judgement.symptom in ("wrong result", "wrong memory"):
+            return f"{_DEEDS.get(judgement.symptom, 'mistreats')} {everything}"
+        if weaker := next((a for a in after - before if a.kind == lost.kind), None):
+            return f"turns {_listed([lost])} into {_listed([weaker])}"
+        others = before - Counter([lost])
+        return f"drops {_listed([lost])}" + f" beside {_listed(others, self._program)}" * bool(
+            others
+        )
+
+
+def _accesses(function: Function) -> Counter[Access]:
+    return Counter(filter(None, map(accesses.access_of, ir.walk(function.body))))
+
+
+def _listed(found: Sequence[Access] | Counter[Access], among: Function | None = None) -> str:
+    names = dict.fromkeys(f"{'an' if str(a)[0] in 'au' else 'a'} {a}" for a in found)
+    is_mixed = among and "mixed-widths" in accesses.features(among)
+    return (" and ".join(names) or "no access") + " of another width" * bool(is_mixed)
+
+
+def _checks(program: Function, pattern: Callable[[Access], str]) -> list[str]:
+    """What every right output has, whichever way it is arranged."""
+    return [*_check_lines(program, pattern)] or ["CHECK: @main"]
+
+
+def _check_lines(program: Function, pattern: Callable[[Access], str]) -> Iterator[str]:
+    found = _accesses(program)
+    if not any(op.regions or op.successors for op in ir.walk(program.body)):
+        ops = filter(None, map(accesses.access_of, ir.walk(program.body)))
+        # Volatile accesses all stay, in order.
+        if volatile := [f"CHECK: {pattern(access)}" for access in ops if access.volatile]:
+            yield from volatile
+            return
+    for access in found:
+        is_owed = access.kind != "load" or access.has("acquire", "seq_cst")
+        if access.volatile or (access.ordering and is_owed):
+            yield f"CHECK-DAG: {pattern(access)}"
+
+
+def _mlir_pattern(access: Access) -> str:
+    volatile = "{{( weak)?}} volatile" if access.kind == "cmpxchg" else " volatile"
+    ordering = f"{{{{.*}}}} {access.ordering}" * bool(access.ordering)
+    return OP_NAMES["llvm"][access.kind] + volatile * access.volatile + ordering
+
+
+def _llvm_pattern(access: Access) -> str:
+    name = OP_NAMES["llvm"][access.kind].removeprefix("llvm.")
+    words = ["volatile"] * access.volatile + [access.ordering] * bool(access.ordering)
+    return "{{.*}} ".join([name, *words])

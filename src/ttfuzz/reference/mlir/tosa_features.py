@@ -1,0 +1,83 @@
+"""The names of what a TOSA function contains."""
+
+from collections.abc import Iterator
+
+from ttfuzz.reference.mlir import ir
+from ttfuzz.reference.mlir.ir import Function, Op, Value
+from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, INTEGER_BITS, REGION_NAMES, WHILE, captures
+
+_SHORT = {IF: "if", WHILE: "while"}
+NESTING = frozenset(f"{inner}-in-{outer}" for inner in _SHORT.values() for outer in _SHORT.values())
+CAPTURED = frozenset(f"capture-in-{name}" for names in REGION_NAMES.values() for name in names)
+CONTROL = frozenset({"if", "while", "if-without-inputs", "pass-through-branch", "several-results"})
+ARITHMETIC = frozenset(
+    {*ELEMENTWISE, "mul", "select", "cast", "f32", "shaped", "broadcast", "narrow"}
+    | {"boolean-cast", "narrowing-cast", "constant-operands", "splat"}
+)
+# Older versions spell these in other ways.
+RESPELT = frozenset({"mul", "intdiv"})
+ALL_FEATURES = (
+    NESTING | CAPTURED | CONTROL | ARITHMETIC | {"capture-by-yield", "capture-from-region"}
+)
+
+
+def features(function: Function) -> frozenset[str]:
+    found = {feature for op in ir.walk(function.body) for feature in _op_features(op)}
+    constants = {op.results[0]: op for op in ir.walk(function.body) if op.name == "tosa.const"}
+    for op in ir.walk(function.body):
+        if op.results and op.operands and not op.regions:
+            found.update(_of_arithmetic(op, constants))
+    at_top = {*function.arguments, *(v for op in function.body[0].ops for v in op.results)}
+    for capture in captures(function):
+        found.add(f"capture-in-{capture.region}")
+        if capture.user.name == "tosa.yield":
+            found.add("capture-by-yield")
+        if capture.value not in at_top:
+            found.add("capture-from-region")
+    return ALL_FEATURES & found
+
+
+def element_of(value: Value) -> str:
+    return value.type.removeprefix("tensor<").removesuffix(">").rpartition("x")[2]
+
+
+def _of_arithmetic(op: Op, constants: dict[Value, Op]) -> Iterator[str]:
+    operands = op.operands[: 2 if op.name == "tosa.mul" else None]  # Its third is the shift.
+    source, result = element_of(operands[0]), element_of(op.results[0])
+    facts = {
+        "broadcast": len({value.type.rpartition("x")[0] for value in operands}) > 1,
+        "narrow": {source, result} & {"i8", "i16"},
+        "boolean-cast": op.name == "tosa.cast" and "i1" in (source, result),
+        "narrowing-cast": INTEGER_BITS.get(source, 0) > INTEGER_BITS.get(result, 64),
+        "constant-operands": all(value in constants for value in operands),
+        "splat": any(
+            "x" in value.type and "[" not in constants[value].attribute("values")
+            for value in operands
+            if value in constants
+        ),
+    }
+    return (name for name, holds in facts.items() if holds)
+
+
+def _op_features(op: Op) -> Iterator[str]:
+    yield _SHORT.get(op.name, op.name.removeprefix("tosa."))
+    for value in op.operands:
+        if value.type.endswith("f32>"):
+            yield "f32"
+        if "x" in value.type:
+            yield "shaped"
+    if op.name not in _SHORT:
+        return
+    for inner in ir.walk(*op.regions):
+        if inner.name in _SHORT:
+            yield f"{_SHORT[inner.name]}-in-{_SHORT[op.name]}"
+    if len(op.results) > 1:
+        yield "several-results"
+    if op.name == IF and len(op.operands) == 1:
+        yield "if-without-inputs"
+    elif op.name == IF and any(_computes_nothing(region) for region in op.regions):
+        yield "pass-through-branch"
+
+
+def _computes_nothing(region: ir.Region) -> bool:
+    return all(op.name in ("tosa.const", "tosa.yield") for op in ir.walk(region))
