@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.operations import COMPARISONS
-from ttfuzz.reference.kernel.outline import Event, Outline, Path, Region
+from ttfuzz.reference.kernel.outline import Outline, Path, Region
+from ttfuzz.reference.kernel.pipe_sites import (
+    SEMAPHORES,
+    most_overlapping,
+    pipe_at,
+    pipes_of,
+    sites,
+)
 
 _CONSTANT = {"literal", "captured", "+", "-", "*", "//", "%", "minus"}
 _NODE_TEST = {"node", "literal", "captured", "net-test", "and", "or", "not", *COMPARISONS}
@@ -13,25 +20,49 @@ _NODE_TEST = {"node", "literal", "captured", "net-test", "and", "or", "not", *CO
 
 def unpaired_pipe_copies(outlines: Sequence[Outline]) -> bool:
     """A net's sends and receives do not pair off place by place, with constant and equal counts."""
-    counts: dict[tuple[str, str], list[object]] = defaultdict(list)
-    for outline in outlines if outlines[0].kernel.nets else ():
-        for copy in outline.of("send", "receive"):
-            if not all(map(_is_static, copy.path)):
-                return True
-            counts[_net(copy), copy.kind].append(_trips(copy.path))
-    return any(counts[net, "send"] != counts[net, "receive"] for net, _ in list(counts))
+    sent, received = sites(outlines, "send"), sites(outlines, "receive")
+    for pipe in sent | received:
+        paths = [[site.copy.path for site in ends[pipe]] for ends in (sent, received)]
+        if not all(_is_static(region) for end in paths for path in end for region in path):
+            return True
+        if list(map(_trips, paths[0])) != list(map(_trips, paths[1])):
+            return True
+    return False
+
+
+def gather_exceeds_buffer(outlines: Sequence[Outline]) -> bool:
+    """The compiler wants a slot for each pipe into a buffer, though they may take turns."""
+    arriving = defaultdict(set)
+    for pipe, places in sites(outlines, "receive").items():
+        for place in places:
+            arriving[place.copy.target.buffer].add(pipe)
+    kernel = outlines[0].kernel
+    return any(
+        most_overlapping([pipe_at(kernel, pipe) for pipe in pipes]) > buffer.blocks
+        for buffer, pipes in arriving.items()
+    )
+
+
+def pipe_into_two_buffers(outlines: Sequence[Outline]) -> bool:
+    received = sites(outlines, "receive").values()
+    return any(len({site.copy.target.buffer for site in places}) > 1 for places in received)
+
+
+def over_semaphore_budget(outlines: Sequence[Outline]) -> bool:
+    return len(outlines[0].kernel.nets) > SEMAPHORES
 
 
 def receive_posted_twice(outline: Outline) -> bool:
     """Before the first is waited for. A sender knows one address for each pipe."""
     receives = outline.of("receive")
+    pipes = {receive: pipes_of(outline.kernel, receive) for receive in receives}
     for first in receives:
         if isinstance(first.statement, m.Copy) and first.statement.waited:
             continue
         waits = (e for e in first.target.events if e.kind == "await" and e.at > first.at)
         wait = next((e for e in waits if e.path == first.path), None)
         end = wait.at if wait else len(outline.events)
-        if any(first.at < e.at < end and _pipe(e) == _pipe(first) for e in receives):
+        if any(first.at < e.at < end and {*pipes[e]} & {*pipes[first]} for e in receives):
             return True
         if not wait and any(region.kind == "for" for region in first.path):
             return True
@@ -40,11 +71,11 @@ def receive_posted_twice(outline: Outline) -> bool:
 
 def multicast_to_unequal_addresses(outlines: Sequence[Outline]) -> bool:
     """One write reaches all receivers, so each must have reserved its buffer as often before."""
-    nets = {net.name: net for net in outlines[0].kernel.nets}
-    everywhere = m.Net("", tuple(pipe for net in nets.values() for pipe in net.pipes))
-    for receive in (e for outline in outlines if nets for e in outline.of("receive")):
-        buffer = receive.target.buffer
-        multicasts = [p for p in nets.get(_net(receive), everywhere).pipes if p.first != p.last]
+    kernel, received = outlines[0].kernel, sites(outlines, "receive")
+    for buffer in {site.copy.target.buffer for places in received.values() for site in places}:
+        into = (p for p in received if any(s.copy.target.buffer == buffer for s in received[p]))
+        arriving = [pipe_at(kernel, pipe) for pipe in into]
+        multicasts = [pipe for pipe in arriving if pipe.first != pipe.last]
         if not multicasts or buffer.blocks == 1:
             continue
         filled = [
@@ -56,8 +87,6 @@ def multicast_to_unequal_addresses(outlines: Sequence[Outline]) -> bool:
         # Every receiver gets to a lone reservation, whatever node tests lie on the way.
         if len(filled) > 1 and any(r.kind in ("then", "else", "if_src") for r in regions):
             return True
-        callbacks = (r.statement for r in regions if isinstance(r.statement, m.OnPipes))
-        arriving = [pipe for callback in callbacks for pipe in nets[callback.net].pipes]
         for pipe in multicasts:
             reached = {
                 tuple(node in m.receivers(p) for p in arriving) for node in m.receivers(pipe)
@@ -65,16 +94,6 @@ def multicast_to_unequal_addresses(outlines: Sequence[Outline]) -> bool:
             if len(reached) > 1:
                 return True
     return False
-
-
-def _net(copy: Event) -> str:
-    """Copies that name their pipe, outside a callback, count as one net with no name."""
-    callback = copy.value.path[-1].statement if copy.value.path else None
-    return callback.net if isinstance(callback, m.OnPipes) else ""
-
-
-def _pipe(copy: Event) -> object:
-    return _net(copy) or copy.value
 
 
 def _is_static(region: Region) -> bool:
@@ -92,3 +111,12 @@ def _trips(path: Path) -> object:
         else:
             unknown.append([bound.expr for bound in bounds])
     return count, unknown
+
+
+PREDICATES = (
+    unpaired_pipe_copies,
+    multicast_to_unequal_addresses,
+    gather_exceeds_buffer,
+    pipe_into_two_buffers,
+    over_semaphore_budget,
+)

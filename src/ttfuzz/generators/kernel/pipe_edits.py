@@ -1,0 +1,157 @@
+"""Edits that may make a kernel's use of pipes simpler. Like all edits, they may break it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count, product
+from typing import get_args
+
+from ttfuzz.generators.kernel.draft import block_slice, evaluate, node_number, op, times
+from ttfuzz.generators.kernel.places import Place
+from ttfuzz.generators.kernel.repair import without_acquisitions
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.pipe_sites import sites
+
+
+def without_copies(kernel: m.Kernel, nets: set[str], pipes: set[str] | None = None) -> m.Kernel:
+    """Those on these nets, or else those on these named pipes."""
+    named = pipes or {name for name, net, _ in kernel.named_pipes if net in nets}
+
+    def kept(statement: m.Statement) -> m.Body:
+        called = isinstance(statement, m.OnPipes) and statement.net in nets
+        return () if called or named & tree.names_read(statement) else (statement,)
+
+    return tree.rewrite_kernel(kernel, kept)
+
+
+def answered(kernel: m.Kernel, node: m.Node, expr: m.Expr) -> m.Expr:
+    """A test of a net as it comes out on this node. Any other expression stays."""
+    if isinstance(expr, m.NetTest):
+        net = next(net for net in kernel.nets if net.name == expr.net)
+        return m.Const(int(m.passes(net, expr.test, node)))
+    return expr
+
+
+def _with_pipes(kernel: m.Kernel, net: m.Net, pipes: dict[int, m.Pipe]) -> m.Kernel:
+    """The net keeps these, which are given by their old positions."""
+    gone = {name for name, its, at in kernel.named_pipes if its == net.name and at not in pipes}
+    named = tuple(
+        (name, its, list(pipes).index(at) if its == net.name else at)
+        for name, its, at in kernel.named_pipes
+        if name not in gone
+    )
+    nets = tuple(m.Net(net.name, tuple(pipes.values())) if n is net else n for n in kernel.nets)
+    return replace(without_copies(kernel, set(), gone), nets=nets, named_pipes=named)
+
+
+def _saved_on_arrival(kernel: m.Kernel, landings: set[m.Buffer]) -> m.Kernel:
+    """Each thread saves what it receives, so that no other counts on the number of arrivals."""
+    names, turns = {buffer.name for buffer in landings}, count()
+    height, width = (max(buffer.shape[axis] for buffer in landings) for axis in (-2, -1))
+    computing = (t.body for t in kernel.threads if t.kind == "compute")
+    served = {a.buffer for b in computing for s in tree.statements(b) for a in tree.acquisitions(s)}
+
+    def save(buffer: m.Buffer) -> m.Statement:
+        row, column = times(node_number(kernel.grid), height), m.Const(next(turns) * width)
+        copy = m.Copy("arrived", block_slice("arrivals", row, column, buffer.shape[-2:]))
+        return m.With((m.Acquire("arrived", buffer.name, "wait"),), (copy,))
+
+    def saving(body: m.Body) -> m.Body:
+        items = [item for statement in body for item in tree.acquisitions(statement)]
+        filled = (buffer for item in items for buffer in landings if buffer.name == item.buffer)
+        inner = (tree.with_bodies(each, *map(saving, tree.bodies(each))) for each in body)
+        return *inner, *map(save, filled)
+
+    def rewritten(thread: m.Thread) -> m.Thread:
+        items = (item for each in tree.statements(thread.body) for item in tree.acquisitions(each))
+        waits = {item.name for item in items if item.side == "wait" and item.buffer in names}
+        body = without_acquisitions(thread.body * (thread.kind != "compute"), waits, served - names)
+        opening = [m.Coordinates("x", "y")] * (m.Coordinates("x", "y") not in body)
+        return replace(thread, body=(*opening, *saving(body)))
+
+    threads = tuple(map(rewritten, kernel.threads))
+    shape = (height * len(kernel.nodes) * m.TILE, width * max(next(turns), 1) * m.TILE)
+    tensor = m.Tensor("arrivals", shape, min(map(kernel.dtype_of, landings)))
+    return replace(kernel, threads=threads, tensors=(*kernel.tensors, tensor))
+
+
+def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    if not kernel.nets:
+        return
+    sent, received = (sites(meaning(kernel).outlines, kind) for kind in ("send", "receive"))
+    for net in kernel.nets:
+        copies = (s for each in (sent, received) for p in each if p[0] == net.name for s in each[p])
+        buffers = {site.copy.target.buffer.name for site in copies}
+        dropping = partial(without_acquisitions, names=set(), buffers=buffers)
+        yield tree.map_threads(without_copies(kernel, {net.name}), dropping)
+    landings = {site.copy.target.buffer for each in received.values() for site in each}
+    can_save = landings and all(tensor.name != "arrivals" for tensor in kernel.tensors)
+    for edited in (kernel, *_with_less_of_each_net(kernel)):
+        yield edited
+        if can_save:
+            yield _saved_on_arrival(edited, landings)
+
+
+def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    names = [net.name for net in kernel.nets]
+    for half in (names[::2], names[1::2]) if len(names) > 3 else ():
+        yield without_copies(kernel, set(half))
+    for net in kernel.nets:
+        yield without_copies(kernel, {net.name})
+        pipes = dict(enumerate(net.pipes))
+        for position, pipe in pipes.items():
+            if rest := {at: other for at, other in pipes.items() if at != position}:
+                yield _with_pipes(kernel, net, rest)
+            (left, top), (right, bottom) = pipe.first, pipe.last
+            for last in sorted({(max(left, right - 1), bottom), (right, max(top, bottom - 1))}):
+                narrower = replace(pipe, last=last, multicast=last != pipe.first)
+                yield _with_pipes(kernel, net, pipes | {position: narrower})
+
+
+def plainer_guards(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """One comparison or one test of a net, for the same nodes as before."""
+    if not (kernel.nets and isinstance(branch := place.statement, m.If)):
+        return
+    body = kernel.threads[place.thread].body
+    axes = next(((s.x, s.y) for s in body if isinstance(s, m.Coordinates) and s.of == "node"), ())
+    if not tree.names_in(branch.condition) <= {*axes, *dict(kernel.constants)}:
+        return
+
+    def outcomes(test: m.Expr) -> Iterator[bool]:
+        for node in kernel.nodes:
+            known = dict((*kernel.constants, *zip(axes, node, strict=False)))
+            yield bool(evaluate(tree.transform(test, partial(answered, kernel, node)), known))
+
+    comparisons = product(("==", "!=", "<", ">"), axes, range(max(kernel.grid)))
+    tests: list[m.Expr] = [m.NetTest(n.name, t) for n in kernel.nets for t in get_args(m.Test)]
+    taken = list(outcomes(branch.condition))
+    for test in (*tests, *(op(*parts) for parts in comparisons)):
+        same = {new == old for new, old in zip(outcomes(test), taken, strict=True)}
+        if same == {True}:
+            yield place.replaced(kernel, replace(branch, condition=test))
+        elif same == {False} and not branch.then:
+            yield place.replaced(kernel, m.If(test, branch.otherwise))
+
+
+def through_callbacks(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """The guarded use of a pipe by its name becomes a callback of its net."""
+    if not isinstance(branch := place.statement, m.If):
+        return
+    body = branch.then or branch.otherwise
+    copies = [each for each in tree.statements(body) if isinstance(each, m.Copy)]
+    for (name, net, _), copy in product(kernel.named_pipes, copies):
+        if name in (copy.source, copy.destination):
+            role: m.Role = "if_src" if name == copy.destination else "if_dst"
+            renamed = tree.rewrite(body, partial(_with_pipe_renamed, name, "this_pipe"))
+            yield place.replaced(kernel, m.OnPipes(net, role, "this_pipe", renamed))
+
+
+def _with_pipe_renamed(old: str, new: str, statement: m.Statement) -> m.Body:
+    if not isinstance(statement, m.Copy):
+        return (statement,)
+    source, destination = (
+        new if e == old else e for e in (statement.source, statement.destination)
+    )
+    return (replace(statement, source=source, destination=destination),)

@@ -1,0 +1,55 @@
+"""The places in a kernel's text at which each pipe is used."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.outline import Event, Outline
+from ttfuzz.reference.kernel.run import PipeId
+
+# On one node.
+SEMAPHORES = 16
+
+
+class Site(NamedTuple):
+    outline: Outline
+    copy: Event
+
+
+def pipes_of(kernel: m.Kernel, copy: Event) -> list[PipeId]:
+    """A copy in a callback stands for one on each pipe of the net."""
+    assert isinstance(copy.statement, m.Copy)
+    name = copy.statement.destination if copy.kind == "send" else copy.statement.source
+    for region in reversed(copy.path):
+        if isinstance(callback := region.statement, m.OnPipes) and callback.pipe == name:
+            net = next(net for net in kernel.nets if net.name == callback.net)
+            return [(net.name, position) for position in range(len(net.pipes))]
+    return [(net, position) for known, net, position in kernel.named_pipes if known == name]
+
+
+def sites(
+    outlines: Sequence[Outline], kind: Literal["send", "receive"]
+) -> dict[PipeId, list[Site]]:
+    found: dict[PipeId, list[Site]] = defaultdict(list)
+    for outline in outlines if outlines[0].kernel.nets else ():
+        for copy in outline.of(kind):
+            for pipe in pipes_of(outline.kernel, copy):
+                found[pipe].append(Site(outline, copy))
+    return found
+
+
+def pipe_at(kernel: m.Kernel, pipe: PipeId) -> m.Pipe:
+    return next(net for net in kernel.nets if net.name == pipe[0]).pipes[pipe[1]]
+
+
+def most_overlapping(pipes: Collection[m.Pipe]) -> int:
+    """The slots that are enough to give each pipe one of its own on all its receivers."""
+    reached = [set(m.receivers(pipe)) for pipe in pipes]
+    return max(sum(not one.isdisjoint(other) for other in reached) for one in reached)
+
+
+def semaphores_wanted(kernel: m.Kernel) -> int:
+    """One for each net to count arrivals, and on a sender one for each pipe to count offers."""
+    sent = Counter(pipe.source for net in kernel.nets for pipe in net.pipes)
+    return len(kernel.nets) + max(sent.values(), default=0)
