@@ -27,12 +27,15 @@ def open_session(compiler: str = DEFAULT_RELEASE) -> KernelSession:
     return KernelSession(resolve(compiler, print), Setup(compiler))
 
 
-def around_known_bugs(session: KernelSession) -> Steering:
-    """Only the bugs that this compiler still has."""
+def live_bugs(session: KernelSession) -> list[known_bugs.KnownBug]:
+    """The known bugs that this compiler still has."""
     bugs = known_bugs.load("kernel", None)
     judgements = session.judge([from_script(bug.source) for bug in bugs])
-    live = [bug for bug, seen in zip(bugs, judgements, strict=True) if seen.verdict.is_bug]
-    triggers = tuple(trigger for bug in live for trigger in bug.entry.triggers)
+    return [bug for bug, seen in zip(bugs, judgements, strict=True) if seen.verdict.is_bug]
+
+
+def around_known_bugs(session: KernelSession) -> Steering:
+    triggers = tuple(trigger for bug in live_bugs(session) for trigger in bug.entry.triggers)
     return Steering(session.missing_features(), triggers, is_probed=True)
 
 

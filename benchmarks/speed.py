@@ -1,8 +1,13 @@
-"""The whole cycle's rate against a plain warm loop that only compiles the same kernels.
+"""The rates of ttfuzz against a plain warm loop that only compiles the same kernels.
 
-Both run on one CPU, with all their child processes, and take turns batch by batch, so that noise
-hits them alike. Then `ttfuzz fuzz` itself runs with one job on one CPU, and two jobs on two. Its
-rate after start-up is the slope between a short run and a long one.
+All run on one CPU, with their child processes.
+
+- The cycle generates, compiles, simulates and compares. It takes turns with the plain loop batch by
+  batch, so that noise hits both alike.
+- The command is `ttfuzz fuzz` itself, with its triage and its corpus. Its rate is the slope between
+  a short run and a long one. It has the cycle's kernels, but where it makes a mutant instead.
+- The gate replays some of those kernels from a corpus, once the baseline's output is cached. Its
+  rate is the slope between a run with none of them and a run with all.
 """
 
 import argparse
@@ -15,34 +20,44 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
-from statistics import median
+from pathlib import Path
 from typing import Any
 
-from common import around_known_bugs, kernels, open_session
+from common import live_bugs, open_session
 
 from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.engine.case_source import CaseSource
 from ttfuzz.harness.engine.schedule import LARGEST_BATCH as BATCH
+from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE
 from ttfuzz.reference.kernel.printer import script
 
-WARM_UP_BATCHES = 1
-SHORT_RUN = 64
-STAGES = ("generate", "reference", "compile", "g++", "simulate", "compare")
+SHORT_RUN = 2 * BATCH
+STAGES = ("generate", "reference", "compile", "build", "simulate", "compare")
+
+
+def cpu_seconds(process: str = "self") -> float:
+    """Of a process and all its descendants, running or ended."""
+    folder = Path("/proc", process)
+    ticks = sum(map(int, (folder / "stat").read_text().rpartition(")")[2].split()[11:15]))
+    children = [pid for file in folder.glob("task/*/children") for pid in file.read_text().split()]
+    return ticks / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
 
 
 class Stopwatch:
     """Seconds in each stage, less those of the stages inside it."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
         self.seconds: Counter[str] = Counter()
+        self._clock = clock
 
     def timed(self, stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def run(*arguments: Any, **keywords: Any) -> Any:
-            counted, started = self.seconds.total(), time.perf_counter()
+            counted, started = self.seconds.total(), self._clock()
             result = function(*arguments, **keywords)
             inner = self.seconds.total() - counted
-            self.seconds[stage] += time.perf_counter() - started - inner
+            self.seconds[stage] += self._clock() - started - inner
             return result
 
         return run
@@ -62,92 +77,130 @@ def pinned(cpus: Sequence[int]) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def side_by_side(options: argparse.Namespace) -> float:
-    """Returns the plain loop's rate."""
-    watch, ratios, compared = Stopwatch(), [], 0
+def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tuple[str, float]]]:
+    """Milliseconds a kernel by stage, and each script that passed with its plain loop's time."""
+    watch, target, passed = Stopwatch(options.clock), KernelTarget(), []
     with (
         closing(open_session(options.compiler)) as session,
         Compiler(session.compiler.toolchain, plain=True) as plain,
     ):
-        stream = kernels(options.seed, around_known_bugs(session))
-        generate = watch.timed("generate", lambda: list(islice(stream, BATCH)))
+        entries = [bug.entry for bug in live_bugs(session)]
+        known = tuple(Cause(e.id, e.verdict, "", e.triggers, known=True) for e in entries)
+        source = CaseSource(options.seed, (1, 1), session.missing_features(), known)
+        generate = watch.timed("generate", lambda cases: [source.program(target, n) for n in cases])
         watch.watch("reference", session, "judge")
         watch.watch("compile", session.compiler, "compile")
-        watch.watch("g++", session.simulator._builder, "build")
+        watch.watch("build", session.simulator._builder, "build")
         watch.watch("simulate", session.simulator, "run")
         watch.watch("compare", session, "finish")
         watch.watch("plain", plain, "compile")
-        totals: Counter[str] = Counter()
-        for turn in range(-WARM_UP_BATCHES, options.batches):
-            watch.seconds.clear()
-            batch = generate()
+        for first in range(0, options.count, BATCH):
+            if first == SHORT_RUN:
+                watch.seconds.clear()
+            batch = [kernel for kernel, _ in generate(range(first, first + BATCH))]
             judgements = session.judge(batch)
-            for kernel in batch:
-                plain.compile(script(kernel))
-            if turn >= 0:
-                totals += watch.seconds
-                compared += sum(judgement.compared for judgement in judgements)
-                ratios.append(watch.seconds["plain"] / sum(watch.seconds[s] for s in STAGES))
-    count, cycle = BATCH * options.batches, sum(totals[stage] for stage in STAGES)
-    print(f"{count} kernels on one CPU, of which {compared} were compared.\n")
-    print("| Loop | Kernels a second | Against the plain loop |\n|---|---|---|")
-    for name, seconds in (("Plain, compiling only", totals["plain"]), ("Whole cycle", cycle)):
-        print(f"| {name} | {count / seconds:.1f} | {totals['plain'] / seconds:.2f} |")
-    print(f"\nBy batch: {min(ratios):.2f} to {max(ratios):.2f}, median {median(ratios):.2f}.\n")
-    print("| Stage | ms a kernel | Share |\n|---|---|---|")
-    for stage in STAGES:
-        print(f"| {stage} | {1000 * totals[stage] / count:.1f} | {totals[stage] / cycle:.0%} |")
-    return count / totals["plain"]
+            for text, judgement in zip(map(script, batch), judgements, strict=True):
+                before = watch.seconds["plain"]
+                plain.compile(text)
+                if first >= SHORT_RUN and judgement.is_sound:
+                    passed.append((text, watch.seconds["plain"] - before))
+    count = options.count - SHORT_RUN
+    return {stage: 1000 * watch.seconds[stage] / count for stage in (*STAGES, "plain")}, passed
 
 
-def fuzz_seconds(options: argparse.Namespace, cpus: Sequence[int], count: int) -> float:
-    command = [sys.executable, "-m", "ttfuzz", "fuzz", "--json", "--compiler", options.compiler]
-    command += ["--seed", str(options.seed), "--count", str(count), "--jobs", str(len(cpus))]
-    with tempfile.TemporaryDirectory(prefix="ttfuzz-speed-") as folder, pinned(cpus):
-        started = time.perf_counter()
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        seconds = time.perf_counter() - started
-    if done.returncode not in (0, 1) or json.loads(done.stdout or "{}").get("cases") != count:
-        sys.exit(f"ttfuzz fuzz did not get through {count} cases:\n{done.stderr[-2000:]}")
-    if done.returncode:
-        print(f"(A run of {count} cases also spent time on a new finding.)", file=sys.stderr)
-    return seconds
+def timed_run(
+    options: argparse.Namespace, folder: Path, *arguments: object
+) -> tuple[float, dict[str, Any]]:
+    """The seconds that a command takes in a new output folder, and its record."""
+    command = [sys.executable, "-m", "ttfuzz", *map(str, arguments), "--json"]
+    command += ["--compiler", options.compiler, "--seed", str(options.seed)]
+    command += ["--jobs", str(options.jobs), "--out", tempfile.mkdtemp(dir=folder)]
+    started = options.clock()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    seconds = options.clock() - started
+    run = json.loads(done.stdout or "{}")
+    if not run.get("finished"):
+        sys.exit(f"ttfuzz {arguments[0]} did not finish:\n{done.stderr[-2000:]}")
+    if run["findings"]:
+        print(f"(ttfuzz {arguments[0]} also spent time on a new finding.)", file=sys.stderr)
+    return seconds, run
 
 
-def command_rates(options: argparse.Namespace, cpus: Sequence[int], plain_rate: float) -> None:
-    short: Counter[int] = Counter()
-    long: Counter[int] = Counter()
-    for turn in range(options.rounds):
-        for jobs in (2, 1) if turn % 2 else (1, 2):
-            short[jobs] += fuzz_seconds(options, cpus[:jobs], SHORT_RUN) / options.rounds
-            long[jobs] += fuzz_seconds(options, cpus[:jobs], options.count) / options.rounds
-    rates = {jobs: (options.count - SHORT_RUN) / (long[jobs] - short[jobs]) for jobs in (1, 2)}
-    print(f"\n`ttfuzz fuzz --count {options.count}`, with its triage of known bugs.\n")
-    print("| Jobs | Start-up (s) | Cases a second | Against one job | Against the plain loop |")
-    print("|---|---|---|---|---|")
-    for jobs, rate in rates.items():
-        start_up = short[jobs] - SHORT_RUN / rate
-        ratios = f"{rate / rates[1]:.2f} | {rate / plain_rate:.2f}"
-        print(f"| {jobs} | {start_up:.0f} | {rate:.1f} | {ratios} |")
+def command_seconds(options: argparse.Namespace, folder: Path) -> tuple[float, float]:
+    """For a case, and for starting."""
+    (short, few), (long, many) = (
+        timed_run(options, folder, "fuzz", "--count", count) for count in (SHORT_RUN, options.count)
+    )
+    each = (long - short) / (many["cases"] - few["cases"])
+    return each, short - few["cases"] * each
+
+
+def gate_seconds(options: argparse.Namespace, folder: Path, scripts: Sequence[str]) -> float:
+    """For replaying all the scripts."""
+    (folder / "ttfuzz.toml").write_text("shipped_corpus = false\n")
+    for name, texts in (("all", scripts), ("none", ())):
+        (folder / name).mkdir()
+        for number, text in enumerate(texts):
+            (folder / name / f"{number}.py").write_text(text)
+    gate = ("gate", "--baseline", options.compiler, "--count", 1, "--corpus")
+    _, (short, few), (long, many) = (
+        timed_run(options, folder, *gate, name) for name in ("all", "none", "all")
+    )
+    if (replayed := many["replayed"] - few["replayed"]) != len(scripts):
+        sys.exit(f"The gate replayed {replayed} of {len(scripts)} kernels.")
+    return long - short
+
+
+def measure(options: argparse.Namespace) -> dict[str, Any]:
+    cpus = sorted(os.sched_getaffinity(0))
+    with pinned(cpus[:1]):
+        stages, passed = side_by_side(options)
+    plain = stages.pop("plain")
+    command = start_up = gate = None
+    with tempfile.TemporaryDirectory(prefix="ttfuzz-speed-") as name, pinned(cpus[: options.jobs]):
+        if not options.cycle_only:
+            each, start_up = command_seconds(options, Path(name))
+            command = plain / (1000 * each)
+            if stored := dict(passed[: options.stored]):
+                gate = sum(stored.values()) / gate_seconds(options, Path(name), list(stored))
+    figures = {
+        "command_ratio": command,
+        "cycle_ratio": plain / sum(stages.values()),
+        "gate_ratio": gate,
+        "start_up_seconds": start_up,
+        "plain_ms": plain,
+        **{f"{stage}_ms": ms for stage, ms in stages.items()},
+    }
+    return {name: value and round(value, 2) for name, value in figures.items()}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--compiler", default=DEFAULT_RELEASE)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--batches", type=int, default=25, help=f"of {BATCH}, side by side")
-    parser.add_argument("--count", type=int, default=800, help="cases in a long run of fuzz")
-    parser.add_argument("--rounds", type=int, default=2, help="of fuzz runs; 0 leaves them out")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--compiler", default=DEFAULT_RELEASE)
+    add("--seed", type=int, default=1)
+    add("--count", type=int, default=24 * BATCH, help="cases in the cycle and in the long run")
+    add("--stored", type=int, default=400, help="kernels for the gate; 0 leaves it out")
+    add("--jobs", type=int, default=1, help="for the commands, with a CPU for each")
+    add("--cycle-only", action="store_true", help="run neither command")
+    add("--cpu-time", action="store_true", help="in place of elapsed time, on a busy machine")
+    add("--json", action="store_true")
     options = parser.parse_args()
-    cpus = sorted(os.sched_getaffinity(0))
-    if options.batches < 1 or options.count < 2 * SHORT_RUN:
-        parser.error(f"it takes at least one batch, and a count of {2 * SHORT_RUN}")
-    if options.rounds and len(cpus) < 2:
-        parser.error("two jobs need two CPUs: give --rounds 0")
-    with pinned(cpus[:1]):
-        plain_rate = side_by_side(options)
-    if options.rounds:
-        command_rates(options, cpus, plain_rate)
+    if options.count <= SHORT_RUN or options.count % BATCH:
+        parser.error(f"the count must be a multiple of {BATCH}, and over {SHORT_RUN}")
+    if not 1 <= options.jobs <= len(os.sched_getaffinity(0)):
+        parser.error("each job needs a CPU")
+    if options.stored < 0:
+        parser.error("--stored cannot be negative")
+    options.clock = cpu_seconds if options.cpu_time else time.perf_counter
+    figures = measure(options)
+    if options.json:
+        print(json.dumps(figures))
+    else:
+        rows = (f"| {name} | {value} |" for name, value in figures.items() if value is not None)
+        print("| Figure | Value |", "|---|---|", *rows, sep="\n")
 
 
 if __name__ == "__main__":
