@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.compute import Compute
-from ttfuzz.generators.kernel.draft import Build
+from ttfuzz.generators.kernel.draft import Build, Draft
 from ttfuzz.generators.kernel.policy import Policy, Switches
 from ttfuzz.reference.kernel import model as m
 
 
 @dataclass(frozen=True)
 class Area:
-    """The functions are called for every kernel, in this order, and must heed its policy."""
+    """The functions are called for every kernel, and must heed its policy."""
 
     switches: Switches = field(default_factory=Switches)
     # May change the grid, the shape or the switches.
@@ -21,3 +21,5 @@ class Area:
     steps: Callable[[Compute], Sequence[Build]] = lambda compute: ()
     # Changes the finished kernel, from which all that is unused has been pruned.
     rewrite: Callable[[m.Kernel, Choices, Policy], m.Kernel] = lambda kernel, choices, _: kernel
+    # Adds to the story once all its steps are there, before any `rewrite`.
+    finish: Callable[[Draft], None] = lambda draft: None

@@ -8,9 +8,9 @@ from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft, op
 from ttfuzz.generators.kernel.holding import Holder, Lease, NamedValue
 from ttfuzz.generators.kernel.policy import Odds, Weights
+from ttfuzz.reference.kernel import capacity, tree
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.formats import another_dtype
+from ttfuzz.reference.kernel.formats import FORMATS, another_dtype
 from ttfuzz.reference.kernel.shapes import BlockType
 
 _INDEX_FORMS = ("index-rebound-in-if", "index-rebound-in-loop", "recomputed-index")
@@ -81,10 +81,7 @@ class Compute(Holder):
         control.loop(self.draft, control.bounds(self.draft, "pipe" in self._policy), self.body)
 
     def _transit(self) -> None:
-        """A block that goes from one data-movement thread to the other, past compute."""
-        buffer = self._buffer(self.type, READER, WRITER)
-        movement.transfer(self.draft, [buffer], "reserve")
-        movement.transfer(self.draft, [buffer], "wait")
+        movement.pass_by(self.draft, self._buffer(self.type, READER, WRITER))
 
     def _output_type(self) -> BlockType:
         shape, dtype = self.type.shape, self.type.dtype
@@ -104,6 +101,16 @@ class Compute(Holder):
         ):
             self._new_lease(wanted, "reserve", group)
         self._produce(group)
+
+    def fill_registers(self) -> None:
+        """Store an expression that needs every register of DST, or one more."""
+        policy, group = self._policy, list[Lease]()
+        wide = FORMATS[self.type.dtype].wide or "fp32_dest_acc_en=True" in policy
+        count = capacity.registers("dst_full_sync_en=True" in policy, wide)
+        if "expression-exceeds-registers" not in policy.barred:
+            count += self._chance(Odds.over_the_limit)
+        value = self._expressions(group).nested(self.type, count).expr
+        self.holding(group, partial(self.store, value, self.type))
 
     def produce_into(self, buffer: BufferDraft) -> None:
         self._produce([self.lease(buffer, "reserve")])

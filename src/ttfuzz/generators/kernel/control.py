@@ -50,6 +50,10 @@ def constant(draft: Draft, value: int) -> m.Expr:
 
 def index(draft: Draft, same_on_all_nodes: bool = False) -> m.Expr:
     choices, expr = draft.choices, _variable(draft, same_on_all_nodes)
+    if tree.names_in(expr) and draft.may("unary-operator-on-index"):
+        expr = op(choices.pick(("minus", "~")), expr)
+    if draft.may("comparison-as-number"):
+        expr = op("+", expr, op(choices.pick(COMPARISONS), expr, choices.integer(0, 2)))
     while draft.may("index-arithmetic"):
         name = choices.pick(("+", "-", "*", "%", "//", "%", "<<", ">>"))
         name = choices.pick("&|^") if draft.may("bitwise-index") else name
@@ -239,6 +243,20 @@ def _recomputed(draft: Draft, name: str, first: m.Expr) -> list[m.Statement]:
     return [m.Assign(*step) for step in steps]
 
 
+def _outliving(draft: Draft, name: str, first: m.Expr) -> list[m.Statement]:
+    """A loop's index has the name of an older one, and is read after the loop."""
+    count, limits = draft.name("k"), bounds(draft, never_empty=True)
+    for point in draft.points:
+        trips = _trips(limits, point)
+        point[name] = trips[-1] + len(trips)
+    return [
+        m.Assign(name, first),
+        m.Assign(count, m.Const(0)),
+        m.For(name, *limits, (m.Assign(count, op("+", count, 1)),)),
+        m.Assign(name, op("+", name, count)),
+    ]
+
+
 def define_index(draft: Draft) -> None:
     """Give every thread a new index, perhaps rebound in a branch or a loop."""
     name, first, other = draft.name("k"), index(draft), index(draft)
@@ -248,9 +266,12 @@ def define_index(draft: Draft) -> None:
             "recomputed": Weights.rare_index * ("recomputed-index" in draft.policy),
             "if": Weights.rebound_index * ("index-rebound-in-if" in draft.policy),
             "both": Weights.rare_index * ("name-first-bound-in-both-branches" in draft.policy),
+            "index": Weights.rare_index * ("loop-index-outlives-loop" in draft.policy),
             "for": Weights.rebound_index * ("index-rebound-in-loop" in draft.policy),
         }
     )
+    if draft.may("literal-rebound-to-index"):
+        first = m.Const(draft.choices.integer(0, 2))
     statements: list[m.Statement] = [m.Assign(name, first)]
     if form == "for":
         counter, limits = draft.name("i"), bounds(draft)
@@ -262,6 +283,8 @@ def define_index(draft: Draft) -> None:
             point[name] = evaluate(first, point)
             for i in _trips(limits, point):
                 point[name] = evaluate(update, point | {counter: i})
+    elif form == "index":
+        statements = _outliving(draft, name, first)
     elif form == "recomputed":
         statements = _recomputed(draft, name, first)
     else:

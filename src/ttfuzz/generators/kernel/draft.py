@@ -113,7 +113,11 @@ def on_nodes(nodes: list[m.Node]) -> m.Expr:
 
 def block_slice(tensor: str, row: m.Expr, column: m.Expr, shape: m.Shape) -> m.Slice:
     """One tile needs no ranges; more need one in at least one dimension."""
-    starts = (row, column)
+    return slice_from(tensor, (*[m.Const(0)] * (len(shape) - 2), row, column), shape)
+
+
+def slice_from(tensor: str, starts: tuple[m.Expr, ...], shape: m.Shape) -> m.Slice:
+    shape = (1,) * (len(starts) - len(shape)) + shape[-len(starts) :]
     stops = tuple(plus(s, n) if n > 1 else None for s, n in zip(starts, shape, strict=True))
     return m.Slice(tensor, starts, stops)
 
@@ -176,6 +180,8 @@ class Draft:
 
     def number(self, dtype: str, usual: tuple[float, ...]) -> m.Const:
         """In a wide format, often one that a detour through a narrow one would change."""
+        if FORMATS[dtype].limits:
+            return m.Const(self.choices.integer(0, 3))
         fine = FORMATS[dtype].wide and self.chance(Odds.fine_constant)
         return m.Const(self.choices.pick((257 / 256, -259 / 512) if fine else usual))
 

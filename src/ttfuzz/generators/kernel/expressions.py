@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ttfuzz.generators.kernel.draft import Draft, op
 from ttfuzz.generators.kernel.policy import FUNCTION_WEIGHTS, Menus, Odds, Weights
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, another_dtype
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, another_dtype
 from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS
 from ttfuzz.reference.kernel.shapes import BlockType
 
@@ -17,6 +17,8 @@ CHAIN_DEPTH = 3
 _LARGEST_PRODUCT = 30
 _SPELLING = {function: operator for operator, function in BLOCK_OPERATORS.items()}
 _STRUCTURAL = (*MATMULS, *REDUCTIONS, "transpose", "broadcast")
+_SMALL_UNARY = ("neg", "abs", "relu", "sign", "floor")
+_SMALL_BINARY = ("add", "sub", "add", "sub", "max", "min")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,31 @@ class Expressions:
 
     def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
         """`under` is the function that the result is an argument of."""
+        drawn = self._draw(wanted, depth, under)
+        if self._draft.may("same-dtype-cast") and not FORMATS[wanted.dtype].limits:
+            return replace(drawn, expr=m.Op("typecast", (drawn.expr,), dtype=wanted.dtype))
+        return drawn
+
+    def nested(self, wanted: BlockType, operands: int) -> Operand:
+        """`f(a) + (g(b) + ...)`, in which each operand holds a register until the last is there."""
+        policy = self._draft.policy
+        unary = [name for name in _SMALL_UNARY if f"op:{name}" not in policy.barred]
+        links = [name for name in _SMALL_BINARY if f"op:{name}" not in policy.barred]
+        if not (unary and links):
+            return self._leaf(wanted, None)
+        parts = []
+        for _ in range(operands):
+            leaf = self._leaf(wanted, None)
+            for _ in range(self._choices.integer(1, 2)):
+                leaf = replace(leaf, expr=op(self._choices.pick(unary), leaf.expr))
+            parts.append(leaf)
+        result, *others = parts
+        for part in others:
+            call = self._call(self._choices.pick(links), part, result)
+            result = Operand(call, part.size + result.size)
+        return result
+
+    def _draw(self, wanted: BlockType, depth: int, under: str) -> Operand:
         depth = max(depth, 2) if self._branching and not under else depth
         function = self._function(wanted, under) if depth > 0 else ""
         if depth > CHAIN_DEPTH:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ttfuzz.generators.kernel.draft import block_slice, node_number, on_nodes, op, plus, times
 from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.retyping import resized
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
@@ -24,7 +25,7 @@ def with_new_data_movement(kernel: m.Kernel, keep: Collection[int]) -> Iterator[
         run = run_draft(kept)
     except (Undefined, Unsupported):
         return
-    if not spare or any(len(buffer.shape) != 2 for buffer in kernel.buffers):
+    if not spare or any(len(buffer.shape) < 2 for buffer in kernel.buffers):
         return
     # Serving one buffer after another is as safe as the run's own order if none ever fills up.
     roomy = all(queue.pushed <= queue.capacity for queue in run.queues.values())
@@ -50,15 +51,15 @@ class _Feeder:
         self._open_ends = open_ends
         self._buffers = {buffer.name: buffer for buffer in kernel.buffers}
         self._taken = {tensor.name for tensor in kernel.tensors}
-        self._names: dict[tuple[m.Side, str], str] = {}
+        self._names: dict[tuple[m.Side, str, m.Shape], str] = {}
         self._columns: Counter[str] = Counter()
-        self._rows = max((buffer.shape[0] for buffer in kernel.buffers), default=1)
+        self._rows = max((buffer.shape[-2] for buffer in kernel.buffers), default=1)
 
     def tensors(self) -> list[m.Tensor]:
-        height = self._rows * len(self._kernel.nodes) * m.TILE
+        rows, tile = self._rows * len(self._kernel.nodes), self._kernel.tile
         return [
-            m.Tensor(name, (height, self._columns[name] * m.TILE), dtype)
-            for (_, dtype), name in self._names.items()
+            resized(m.Tensor(name, (), dtype, tile=tile), (*batch, rows, self._columns[name]))
+            for (_, dtype, batch), name in self._names.items()
         ]
 
     def thread(self, orders: dict[m.Node, list[str]]) -> m.Body:
@@ -95,23 +96,23 @@ class _Feeder:
 
     def _copy(self, name: str, repeats: int) -> m.Statement:
         buffer, other_end = self._buffers[name], self._open_ends[name]
-        tensor = self._tensor(other_end, self._kernel.dtype_of(buffer))
+        tensor = self._tensor(other_end, self._kernel.dtype_of(buffer), buffer.shape[:-2])
         node = node_number(self._kernel.grid)
-        iteration = times(m.Name("i") if repeats > 1 else m.Const(0), buffer.shape[1])
+        iteration = times(m.Name("i") if repeats > 1 else m.Const(0), buffer.shape[-1])
         column = plus(iteration, self._columns[tensor])
-        self._columns[tensor] += repeats * buffer.shape[1]
+        self._columns[tensor] += repeats * buffer.shape[-1]
         tiles = block_slice(tensor, times(node, self._rows), column, buffer.shape)
         if other_end == "wait":
             return m.With((m.Acquire("slot", name, "reserve"),), (m.Copy(tiles, "slot"),))
         return m.With((m.Acquire("done", name, "wait"),), (m.Copy("done", tiles),))
 
-    def _tensor(self, other_end: m.Side, dtype: str) -> str:
-        if (other_end, dtype) not in self._names:
+    def _tensor(self, other_end: m.Side, dtype: str, batch: m.Shape) -> str:
+        if (other_end, dtype, batch) not in self._names:
             stem = "inp" if other_end == "wait" else "out"
             name = next(n for i in range(99) if (n := f"{stem}{i}") not in self._taken)
             self._taken.add(name)
-            self._names[other_end, dtype] = name
-        return self._names[other_end, dtype]
+            self._names[other_end, dtype, batch] = name
+        return self._names[other_end, dtype, batch]
 
 
 def _repeats(names: tuple[str, ...], period: int) -> int:

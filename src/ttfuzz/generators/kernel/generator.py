@@ -1,12 +1,23 @@
 """Whole random operations."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 from operator import or_
 
 from ttfuzz.generators.choices import Choices, SeededChoices
-from ttfuzz.generators.kernel import collectives, idioms, phases, remainders
+from ttfuzz.generators.kernel import (
+    collectives,
+    declarations,
+    formats,
+    idioms,
+    limits,
+    phases,
+    ranks,
+    remainders,
+    unusual_blocks,
+)
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
@@ -29,8 +40,15 @@ from ttfuzz.reference.kernel.single_body import in_nearest_form
 _EDITS_TRIED = 12
 _THREADS = ("compute", "reader", "writer")
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
-_AREAS = (collectives.AREA, idioms.AREA)
-_SWITCHES = reduce(or_, (area.switches for area in _AREAS), CORE)
+_AREAS = (
+    collectives.AREA,
+    formats.AREA,
+    unusual_blocks.AREA,
+    ranks.AREA,
+    limits.AREA,
+    declarations.AREA,
+)
+_SWITCHES = reduce(or_, (area.switches for area in (*_AREAS, idioms.AREA)), CORE)
 _RARE = frozenset(rarities(SeededChoices()))
 
 
@@ -49,6 +67,10 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
     helpful = {switch for name in wanted for switch in _SWITCHES.helpful.get(name, "").split()}
     aims = wanted | steering.favoured
     violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
+    if not aims and choices.chance(Odds.rarity):
+        with suppress(ValueError):
+            some = frozenset({choices.pick(sorted(_RARE))})
+            return _rarity(choices, replace(steering, wanted=some), triggers)
     if not aims and choices.chance(Odds.near_miss):
         violation = choices.pick(list(VIOLATIONS))
     for attempt in range(_MOST_ATTEMPTS):
@@ -103,24 +125,25 @@ def _allows(steering: Steering, violation: str) -> bool:
 def is_worth_running(found: Meaning) -> bool:
     return (
         found.legality != Legality.ILLEGAL
-        and "over-memory-budget" not in found.features
         and found.features.isdisjoint(UNGENERATED)
         and any(tensor.written for tensor in found.run.tensors.values())
     )
 
 
 def construct(choices: Choices, policy: Policy) -> m.Kernel:
-    for area in _AREAS:
+    for area in (*_AREAS, idioms.AREA):
         policy = area.adjust(policy, choices)
     draft = Draft(choices, policy)
     compute = Compute(draft)
-    required = [step for area in _AREAS for step in area.steps(compute)]
+    required = [step for area in (*_AREAS, idioms.AREA) for step in area.steps(compute)]
     if "phases" in policy:
         required.insert(choices.integer(0, len(required)), partial(phases.in_phases, compute))
     if remainders.fits(draft):
         required.append(partial(remainders.leave_remainder, compute))
     steps = choices.integer(not required, min(policy.steps, 3))
     compute.body(*required, steps=policy.steps if "many-buffers" in policy else steps)
+    for area in _AREAS:
+        area.finish(draft)
     buffers = tuple(_buffer(draft, buffer) for buffer in draft.buffers)
     threads = [
         m.Thread(name, "compute" if name == "compute" else "datamovement", (*opening, *body))
@@ -157,7 +180,8 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         kernel = in_nearest_form(
             kernel, "composition" if "composition" in policy else "single-body"
         )
-    return with_release_route(kernel, policy.barred)
+    # Last, since it spells the kernel as it then stands.
+    return with_release_route(idioms.AREA.rewrite(kernel, choices, policy), policy.barred)
 
 
 def with_release_route(kernel: m.Kernel, barred: frozenset[str]) -> m.Kernel:

@@ -242,9 +242,10 @@ class Holder(ABC):
         depth = max(self._choices.pick(Menus.expression_depths), least_depth)
         if self.draft.may("long-expression"):
             depth = CHAIN_DEPTH + self._choices.integer(3, 6)
-        return Expressions(self.draft, partial(self._leaf, group), self._accumulating).draw(
-            wanted, depth
-        )
+        return self._expressions(group).draw(wanted, depth)
+
+    def _expressions(self, group: list[Lease]) -> Expressions:
+        return Expressions(self.draft, partial(self._leaf, group), self._accumulating)
 
     def _put(self, target: Lease, value: m.Expr, accumulate: bool = False) -> None:
         statement = m.Update(target.name, "+", value) if accumulate else m.Store(target.name, value)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ttfuzz.generators.kernel import control, releasing
 from ttfuzz.generators.kernel.draft import (
@@ -18,6 +19,7 @@ from ttfuzz.generators.kernel.draft import (
 )
 from ttfuzz.generators.kernel.policy import Odds
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.formats import FORMATS, OTHER_DTYPES, RARE_DTYPES
 
 _INPUT_COLUMNS = (5, 7, 11)
 
@@ -67,7 +69,7 @@ def source(draft: Draft, buffer: BufferDraft) -> m.Slice:
     return _placed(draft, tensor, row, column, buffer.type.shape)
 
 
-def _destination(draft: Draft, buffer: BufferDraft) -> tuple[m.Slice, m.Body]:
+def destination(draft: Draft, buffer: BufferDraft) -> tuple[m.Slice, m.Body]:
     """Tiles that nothing else writes, and the statements that follow the copy."""
     rows, columns = shape = buffer.type.shape
     if not buffer.tensor or buffer.tensor not in draft.outputs:
@@ -114,31 +116,48 @@ def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
     if "raw-read" not in draft.policy:
         return (m.RawWrite(slot, _element(draft, buffer), number),)
     # Only a waited block can be read, so the thread passes one to itself.
-    scratch = draft.buffer(buffer.type, buffer.producer, buffer.producer)
+    narrows = "mixed-dtypes" not in draft.policy.barred and draft.chance(Odds.narrowed_element)
+    dtype = OTHER_DTYPES[0] if narrows else buffer.type.dtype
+    scratch = draft.buffer(replace(buffer.type, dtype=dtype), buffer.producer, buffer.producer)
     scratch.private = True
     filled, ready, name = draft.name("slot"), draft.name("slot"), draft.name("element")
     write: m.Statement = m.RawWrite(slot, _element(draft, buffer), m.Name(name))
     if draft.chance(Odds.raw_condition):
-        test = op(draft.choices.pick("<>"), name, _raw_read(draft, ready, scratch))
+        other = _raw_read(draft, ready, scratch)
+        with_literal = FORMATS[dtype].wide or "element-compared-with-literal" in draft.policy
+        if with_literal and draft.chance(Odds.use):
+            other = m.Const(draft.choices.pick((0.0, 1.5, -1.5)))
+        test = op(draft.choices.pick("<>"), name, other)
         otherwise = (m.RawWrite(slot, _element(draft, buffer), number),)
         write = m.If(test, (write,), otherwise * draft.chance(Odds.raw_else))
-    read = m.Assign(name, _raw_read(draft, ready, scratch))
+    reads: m.Body = (m.Assign(name, _raw_read(draft, ready, scratch)),)
+    if draft.may("index-rebound-in-loop", Odds.best_element):
+        reads += (_search(draft, ready, scratch, name),)
     load = m.Copy(source(draft, scratch), filled)
     return (
         m.With((m.Acquire(filled, scratch.name, "reserve"),), (load,)),
-        m.With((m.Acquire(ready, scratch.name, "wait"),), (read, write)),
+        m.With((m.Acquire(ready, scratch.name, "wait"),), (*reads, write)),
     )
+
+
+def _search(draft: Draft, block: str, buffer: BufferDraft, best: str) -> m.For:
+    """For the greatest or the least of some elements in a row."""
+    index, name, (row, _) = draft.name("j"), draft.name("element"), _element(draft, buffer)
+    better = m.If(op(draft.choices.pick("<>"), name, best), (m.Assign(best, m.Name(name)),))
+    body = m.Assign(name, op("raw_element_read", block, row, index)), better
+    return m.For(index, m.Const(13), m.Const(draft.choices.integer(15, 19)), m.Const(1), body)
 
 
 def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple[m.Body, m.Body]:
     """The statements that start a block's copy, and those that finish it."""
     after: m.Body = ()
-    raw = side == "reserve" and (draft.may("raw-read") or draft.may("raw-write"))
+    addressable = buffer.type.dtype not in RARE_DTYPES
+    raw = side == "reserve" and addressable and (draft.may("raw-read") or draft.may("raw-write"))
     if side == "reserve":
         ends: tuple[str | m.Slice, str | m.Slice] = (source(draft, buffer), slot)
         after = _raw_writes(draft, slot, buffer) if raw else ()
     else:
-        tiles, after = _destination(draft, buffer)
+        tiles, after = destination(draft, buffer)
         ends = (slot, tiles)
     if side == "reserve" and draft.may("unmatched-control-flow", Odds.branching_copy):
         other = m.Copy(source(draft, buffer), slot)
@@ -168,6 +187,12 @@ def transfer(draft: Draft, buffers: Sequence[BufferDraft], side: m.Side) -> None
         ):
             group.append(pending.pop(0))
         draft.emit(thread, *_in_idle_control_flow(draft, _together(draft, group, side)))
+
+
+def pass_by(draft: Draft, buffer: BufferDraft) -> None:
+    """One block goes from a tensor to a tensor, past compute."""
+    transfer(draft, [buffer], "reserve")
+    transfer(draft, [buffer], "wait")
 
 
 def _together(draft: Draft, buffers: list[BufferDraft], side: m.Side) -> m.Body:

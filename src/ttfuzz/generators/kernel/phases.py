@@ -24,7 +24,7 @@ def in_phases(compute: Compute) -> None:
         if number and draft.may("phase-of-another-dtype"):
             # Compute is left out, since to change its formats would meet other bugs.
             other = BlockType(shape, another_dtype(compute.type.dtype))
-            trip = partial(_pass_by, draft, _own_buffer(draft, other, feeder, WRITER))
+            trip = partial(movement.pass_by, draft, _own_buffer(draft, other, feeder, WRITER))
         else:
             block_type = BlockType(shape, compute.type.dtype)
             ends = (feeder, *[COMPUTE] * choices.integer(1, 2), WRITER)
@@ -48,11 +48,6 @@ def _own_buffer(draft: Draft, block_type: BlockType, producer: int, consumer: in
     buffer = draft.buffer(block_type, producer, consumer)
     buffer.private = True
     return buffer
-
-
-def _pass_by(draft: Draft, buffer: BufferDraft) -> None:
-    movement.transfer(draft, [buffer], "reserve")
-    movement.transfer(draft, [buffer], "wait")
 
 
 def _work_through(compute: Compute, chain: list[BufferDraft]) -> None:

@@ -3,7 +3,7 @@
 Features suppress each other's bugs, so each kernel switches most of them off (swarm testing).
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
@@ -122,7 +122,6 @@ _NEEDS = {
 _HELPFUL = {
     "conditional-beside-plain-contribution": "accumulate conditional-accumulation for if",
     "dead-code-beside-pipes": "pipe if for zero-trips",
-    "expression-exceeds-registers": "long-expression float32",
     "extern-release": "partial-pop partial-push",
     "fused-matmul": "op:matmul op:add",
     "held-into-reacquiring-region": "held-across-reacquisition for if",
@@ -153,7 +152,7 @@ _ONLY_IN_THREADS = frozenset(
 )
 _SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
 _GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))
-_LARGE_SHAPES = ((1, 8), (8, 1), (1, 9), (5, 1), (3, 4), (2, 8), (6, 3), (5, 5))
+_LARGE_SHAPES = ((1, 8), (8, 1), (1, 9), (5, 1), (3, 4), (2, 8), (6, 3), (5, 5), (2, 4), (1, 17))
 _WIDE_GRIDS = ((5, 1), (1, 5), (6, 1), (8, 1), (1, 9), (10, 1), (5, 2), (2, 7))
 _PIPE_GRIDS = (*_GRIDS, (4, 1), (1, 4), (2, 3), (3, 3), (4, 2), (4, 4))
 
@@ -193,6 +192,9 @@ class Policy:
 
     def __contains__(self, feature: str) -> bool:
         return feature in self.switches
+
+    def without(self, *features: str) -> "Policy":
+        return replace(self, switches=self.switches - {*features}, barred=self.barred | {*features})
 
 
 def draw_policy(
@@ -266,7 +268,7 @@ def _favouring_first(choices: Choices, options: tuple[tuple[int, int], ...]) -> 
 _USES = {
     0.15: "zero-trips",
     0.25: "local-buffer",
-    0.3: "explicit-release",
+    0.3: "explicit-release same-dtype-cast",
     0.35: "boolean-operator negative-bound",
     0.4: "captured-constant index-arithmetic mixed-dtypes raw-read",
     0.6: "loop-crosses-zero nested-accumulation-loops l1-tensor batched-tensor several-nets "
@@ -284,17 +286,21 @@ ODDS_OF_USE = {switch: odds for odds, switches in _USES.items() for switch in sw
 class Odds:
     """The probability of each choice that no switch decides alone."""
 
+    rarity = 0.02
     near_miss = 0.04
+    over_the_limit = 0.14
     constant_variable = work_in_sum_loop = call_by_name = branching_leaf = 0.1
     detour = second_contribution = other_mover = 0.12
     branching_copy = variable_compared = one_sided_test = other_output_shape = 0.15
     second_sum_loop = shared_wide = shuffled_threads = new_input = nested_release = 0.15
-    always_true = deepest_buffer = 0.2
-    unseeded_sum = new_buffer = repeated_operand = 0.25
+    always_true = deepest_buffer = shuffled_declarations = 0.2
+    another_format = unseeded_sum = new_buffer = repeated_operand = 0.25
     second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
-    approximate_exp = rare_exp_option = computed_element = scatter = split_roles = 0.3
+    narrowed_element = approximate_exp = rare_exp_option = computed_element = scatter = (
+        split_roles
+    ) = 0.3
     early_reserve = smaller_phase = 0.35
-    phase_on_some_nodes = phase_waits = 0.5
+    phase_on_some_nodes = phase_waits = read_back = 0.5
     inverted_branch = keep_holding = rectangle = summed_arrivals = 0.4
     else_arm = 0.45
     use = recounted_loop = variable_operand = coordinate_test = step_by_counter = 0.5
@@ -303,7 +309,9 @@ class Odds:
     variable_bound = 0.55
     early_sum = second_operand = held_operand = leaf = raw_condition = 0.6
     copied_together = split_both_roles = 0.6
-    uniform_branch = update_in_place = kept_in_domain = no_with = 0.7
+    sharded_tensor = uniform_branch = best_element = update_in_place = kept_in_domain = no_with = (
+        0.7
+    )
     avoid_held_operands = 0.9
     held_if_many = 0.95
 

@@ -1,9 +1,13 @@
 """Removes what an edit has left without a purpose."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+
+D = TypeVar("D", m.Buffer, m.Tensor)
 
 
 def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
@@ -34,6 +38,45 @@ def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
         nets=tuple(net for net in kernel.nets if net.name in used),
         constants=tuple(constant for constant in kernel.constants if constant[0] in used),
     )
+
+
+def unused_declarations(kernel: m.Kernel) -> set[str]:
+    used = without_unused_declarations(kernel)
+    likes = {buffer.like for buffer in kernel.buffers}
+    names = {buffer.name for buffer in kernel.buffers} | {t.name for t in kernel.tensors} - likes
+    return names - {b.name for b in used.buffers} - {tensor.name for tensor in used.tensors}
+
+
+def with_unused(kernel: m.Kernel, original: m.Kernel, names: set[str]) -> m.Kernel:
+    """Declares these of the original's buffers and tensors again, each after what it followed."""
+    if not names:
+        return kernel
+    buffers = [replace(buffer, like=kernel.tensors[0].name) for buffer in original.buffers]
+    tensors = _merged(kernel.tensors, original.tensors, names)
+    positions = {tensor.name: position for position, tensor in enumerate(tensors)}
+    for position, tensor in enumerate(tensors):
+        if tensor.same_as is not None:
+            first = (original if tensor.name in names else kernel).tensors[tensor.same_as]
+            twin = tensors[positions[first.name]] if first.name in positions else None
+            tensors[position] = (
+                replace(twin, name=tensor.name, same_as=positions[twin.name])
+                if twin
+                else replace(tensor, same_as=None)
+            )
+    buffers = _merged(kernel.buffers, buffers, names)
+    return replace(kernel, tensors=tuple(tensors), buffers=tuple(buffers))
+
+
+def _merged(present: Sequence[D], original: Sequence[D], names: set[str]) -> list[D]:
+    merged, place = list(present), 0
+    for each in original:
+        found = [declared.name for declared in merged]
+        if each.name in found:
+            place = found.index(each.name) + 1
+        elif each.name in names:
+            merged.insert(place, each)
+            place += 1
+    return merged
 
 
 def _only(tensors: tuple[m.Tensor, ...], names: set[str]) -> tuple[m.Tensor, ...]:

@@ -1,6 +1,6 @@
-"""Small kernels with the features that construction never gives, for whoever asks for one.
+"""Small kernels with the features that construction never gives.
 
-Nearly all are spellings that a compiler may decline, so a campaign would gain little from them.
+Nearly all are spellings that a compiler may decline, so a campaign draws them seldom.
 """
 
 from dataclasses import replace
@@ -8,6 +8,7 @@ from dataclasses import replace
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.draft import op
 from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.retyping import each_tensor
 from ttfuzz.generators.kernel.specimens import specimens, storing
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations, tree
@@ -23,7 +24,9 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     plain, a = storing(value), m.Name("a")
     unused = (m.Assign("v", op("neg", "b")),)
     element = m.Assign("element", op("raw_element_read", "slot", 0, choices.integer(0, 31)))
-    when_equal = m.If(op("==", "element", m.Const(1.0)), (m.Assign("k", _ONE),))
+    when_equal = m.If(
+        op("==", "element", op("raw_element_read", "slot", 1, 0)), (m.Assign("k", _ONE),)
+    )
     early = (m.Assign("v", value), m.Release("a", "pop"))
     spread = m.Op("broadcast", (unary,), dims=(choices.integer(0, 1),), shape=(1, 1))
     reduced = m.Op("reduce_max", (a,), dims=(1,))
@@ -31,7 +34,8 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
     in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
     product = storing(op("@", "a", "b"), shape=(2, 2))
-    large = storing(value, shape=(4, 4))
+    compute, reader, writer = plain.threads
+    columns, rows = m.FULL_GRID
     return {
         "broadcast-across-reduction": storing(
             m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
@@ -41,6 +45,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         "dtype-of-block": storing(filled),
         "float-equality": storing(value, after_save=(element, when_equal)),
         "gather-exceeds-buffer": _piped(plain, sources=3),
+        "grid-exceeds-chip": replace(plain, grid=choices.pick(((columns + 1, 1), (1, rows + 1)))),
         "grid-size-in-thread": storing(value, after_load=(m.Coordinates("w", "h", "grid_size"),)),
         "index-as-condition": storing(value, before_store=(_NODE, m.If(op("%", _X, 2), unused))),
         "index-updated-in-place": storing(value, after_load=(_NODE, m.Update("x", "+", _ONE))),
@@ -48,6 +53,9 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             product,
             tensors=tuple(replace(tensor, shape=(64, 96)) for tensor in product.tensors),
             options=("--no-ttl-maximize-dst",),
+        ),
+        "missing-thread": replace(
+            plain, threads=(compute, replace(reader, body=reader.body + writer.body))
         ),
         "misuse-in-dead-code": storing(
             value, after_store=(_NODE, m.If(op(">", _X, 0), (m.Release("a", "pop"),) * 2))
@@ -65,16 +73,12 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
             storing(value, before_store=(_NODE, m.If(op("==", op("%", _X, 2), 0), unused))),
             sources=1,
         ),
-        "over-memory-budget": replace(
-            large,
-            tensors=tuple(replace(tensor, shape=(128, 160)) for tensor in large.tensors),
-            buffers=tuple(replace(b, blocks=choices.integer(12, 32)) for b in large.buffers),
+        "rank-1-block": replace(
+            plain, buffers=tuple(replace(b, shape=(1,)) for b in plain.buffers)
         ),
+        "rank-1-tensor": each_tensor(plain, lambda tensor: replace(tensor, shape=tensor.shape[1:])),
         "raw-access-on-the-other-side": storing(value, after_load=(element,)),
         "receive-posted-twice": tree.rewrite_kernel(_piped(plain, sources=1), _twice),
-        "reserved-block-copied-out": storing(
-            value, after_load=(m.Copy("slot", m.Slice("out", (_ZERO, _ONE), (None, None))),)
-        ),
         "store-changes-dtype": storing(value, result="float32"),
         "store-into-waited-block": storing(a, before_store=(m.Store("a", value),)),
         "unstored-buffer-function": storing(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ttfuzz.generators.kernel.draft import block_slice
+from ttfuzz.generators.kernel.draft import slice_from
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS
@@ -66,16 +66,13 @@ def with_slices_fitted(kernel: m.Kernel) -> m.Kernel:
             blocks.update((a.name, shapes[a.buffer]) for a in tree.acquisitions(statement))
             match statement:
                 case m.Copy(m.Slice() as tiles, str(block)) if block in blocks:
-                    statement = replace(statement, source=fit(tiles, blocks[block]))
+                    source = slice_from(tiles.tensor, tiles.starts, blocks[block])
+                    statement = replace(statement, source=source)
                 case m.Copy(str(block), m.Slice() as tiles) if block in blocks:
-                    statement = replace(statement, destination=fit(tiles, blocks[block]))
+                    destination = slice_from(tiles.tensor, tiles.starts, blocks[block])
+                    statement = replace(statement, destination=destination)
             inner = (in_body(each, blocks) for each in tree.bodies(statement))
             fitted.append(tree.with_bodies(statement, *inner))
         return tuple(fitted)
-
-    def fit(tiles: m.Slice, shape: m.Shape) -> m.Slice:
-        *batch, row, column = tiles.starts
-        stops = block_slice(tiles.tensor, row, column, shape[-2:]).stops
-        return replace(tiles, stops=(*tiles.stops[: len(batch)], *stops))
 
     return tree.map_threads(kernel, lambda body: in_body(body, {}))

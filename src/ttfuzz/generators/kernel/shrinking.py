@@ -10,15 +10,17 @@ from itertools import islice
 from math import prod
 from typing import get_args
 
-from ttfuzz.generators.kernel import edits
+from ttfuzz.generators.kernel import edits, plainer
+from ttfuzz.generators.kernel.calling import carried_over
 from ttfuzz.generators.kernel.feeding import with_new_data_movement
 from ttfuzz.generators.kernel.places import places
-from ttfuzz.generators.kernel.pruning import pruned
+from ttfuzz.generators.kernel.plainer_types import oddness, plainer_types
+from ttfuzz.generators.kernel.pruning import pruned, unused_declarations, with_unused
 from ttfuzz.generators.kernel.repair import without_dangling_uses, without_idle_blocks
+from ttfuzz.generators.kernel.retyping import each_tensor, resized
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning, meaning_or_none
 from ttfuzz.reference.kernel.single_body import in_nearest_form
 
@@ -31,6 +33,7 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
     parts = [p for s in statements for e in tree.expressions(s) for p in tree.subexpressions(e)]
     settings = (kernel.fp32_dest_acc_en, kernel.dst_full_sync_en)
     return (
+        len(kernel.earlier_calls),
         len(statements) + sum(len(tree.acquisitions(s)) for s in statements),
         prod(kernel.grid) + sum(len(net.pipes) for net in kernel.nets),
         sum(prod(buffer.shape) for buffer in kernel.buffers),
@@ -38,12 +41,13 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
         get_args(m.Form).index(kernel.form),
         sum(len(part.options) + bool(part.shape) for part in parts if isinstance(part, m.Op)),
         len(kernel.options) + sum(setting is not None for setting in settings),
-        sum((t.dtype != DEFAULT_DTYPE) + (t.memory == "L1") + len(t.shape) for t in kernel.tensors),
+        oddness(kernel),
         sum(isinstance(s, m.Acquire | m.Update) or _is_unwaited(s) for s in statements),
         sum(_PLAINEST.get(part.name, 3) for part in parts if isinstance(part, m.Op)),
         sum(int(abs(part.value)) for part in parts if isinstance(part, m.Const)),
         sum(abs(buffer.blocks - 2) for buffer in kernel.buffers),
         sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors),
+        plainer.ornaments(kernel),
     )
 
 
@@ -96,11 +100,22 @@ class _Shrinker:
         self._original = original
         self._limit = complexity(kernel)
         self._seen = {kernel}
+        # These may be what makes it fail, so only an edit of their own removes them.
+        self._unused = unused_declarations(kernel)
         self._compute = next((i for i, t in enumerate(kernel.threads) if t.kind == "compute"), 0)
 
     def edits(self) -> Iterator[Iterator[m.Kernel]]:
         """For each edit, boldest first, the valid kernels that come of it."""
         kernel, compute = self._kernel, self._compute
+        for edit in (plainer.fewer_calls, plainer.plainer_spelling):
+            yield from (self._first_valid(iter([edited])) for edited in edit(kernel))
+        for name in sorted(self._unused):
+            yield self._first_valid(iter([pruned(kernel)]), self._unused - {name})
+        if self._unused:
+            plain = (
+                replace(b, shape=(1, 1)) if b.name in self._unused else b for b in kernel.buffers
+            )
+            yield self._first_valid(iter([replace(kernel, buffers=tuple(plain))]))
         for position, thread in enumerate(kernel.threads):
             yield self._first_valid(
                 with_new_data_movement(kernel, {position}) if thread.body else iter(())
@@ -109,6 +124,7 @@ class _Shrinker:
         for edit in (
             edits.fewer_pipes,
             edits.smaller_grids,
+            plainer_types,
             edits.smaller_shapes,
             edits.fewer_settings,
         ):
@@ -118,7 +134,7 @@ class _Shrinker:
         for place in spots:
             for local in (edits.deletions, edits.flatter_regions):
                 yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
-        for edit in (edits.fewer_buffers, edits.plainer_tensors, edits.inlined_constants):
+        for edit in (edits.fewer_buffers, plainer_types, edits.inlined_constants):
             yield from (self._repaired(edited, compute) for edited in edit(kernel))
         for place in spots:
             for local in (edits.plainer_statements, edits.simpler_expressions):
@@ -152,9 +168,12 @@ class _Shrinker:
             }
             yield from with_new_data_movement(kernel, {thread, *with_pipes})
 
-    def _first_valid(self, variants: Iterator[m.Kernel]) -> Iterator[m.Kernel]:
+    def _first_valid(
+        self, variants: Iterator[m.Kernel], unused: set[str] | None = None
+    ) -> Iterator[m.Kernel]:
         for variant in variants:
-            variant = _in_its_form(variant)
+            variant = with_unused(variant, self._kernel, self._unused if unused is None else unused)
+            variant = carried_over(self._kernel, _in_its_form(variant))
             if (
                 variant not in self._seen
                 and complexity(variant) < self._limit
@@ -177,10 +196,16 @@ class _Shrinker:
         return bool(original.violation or not _is_drained(original) or _is_drained(found))
 
     def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
-        tensors = []
-        states, (height, width) = meaning(kernel).run.tensors, kernel.tile
-        for tensor in kernel.tensors:
-            *batch, rows, columns = states[tensor.name].extent
-            least = (*batch, rows * height, columns * width)
-            tensors.append(tensor if tensor.sharding else replace(tensor, shape=least))
-        return replace(kernel, tensors=tuple(tensors))
+        states = meaning(kernel).run.tensors
+
+        def least(tensor: m.Tensor) -> m.Tensor:
+            """It keeps its padding, for `plainer_types` to remove."""
+            if tensor.sharding or len(tensor.shape) == 1:
+                return tensor
+            *batch, rows, columns = resized(tensor, states[tensor.name].extent).shape
+            below, right = (
+                -size % step for size, step in zip(tensor.shape[-2:], tensor.tile, strict=True)
+            )
+            return replace(tensor, shape=(*batch, rows - below, columns - right))
+
+        return each_tensor(kernel, least)

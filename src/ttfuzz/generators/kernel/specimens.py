@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 from ttfuzz.generators.kernel.draft import block_slice, op
+from ttfuzz.generators.kernel.retyping import each_slice, each_tensor
 from ttfuzz.generators.kernel.views import there_and_back
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations, tree
+from ttfuzz.reference.kernel.call import Sharding
 from ttfuzz.reference.kernel.features import OPTIONS
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES, RARE_DTYPES
 
 _ZERO = m.Const(0)
 
@@ -53,15 +56,27 @@ def storing(
     )
 
 
-def _with_batched_tensors() -> m.Kernel:
-    def batched(tiles: m.Slice) -> m.Slice:
-        return m.Slice(tiles.tensor, (_ZERO, *tiles.starts), (None, *tiles.stops))
+def _of_rank(tensors: int, blocks: int) -> m.Kernel:
+    def lifted(tiles: m.Slice) -> m.Slice:
+        starts = (_ZERO,) * (tensors - 2) + tiles.starts[-2:]
+        return m.Slice(tiles.tensor, starts, (None,) * tensors)
 
+    plain = each_slice(storing(shape=(1,) * blocks), lifted)
+    return each_tensor(plain, lambda t: replace(t, shape=(2,) * (tensors - 2) + t.shape))
+
+
+def _passing_by(dtype: str = DEFAULT_DTYPE, sharding: Sharding | None = None) -> m.Kernel:
+    """Compute is left out, so that what it does with a format is not taken for a lack."""
     plain = storing()
-    tensors = tuple(replace(tensor, shape=(2, *tensor.shape)) for tensor in plain.tensors)
-    return replace(
-        tree.rewrite_kernel(plain, lambda s: (tree.map_slices(s, batched),)), tensors=tensors
-    )
+    compute, reader, writer = plain.threads
+    (load, _), (save,) = reader.body, writer.body
+    assert isinstance(save, m.With)
+    save = replace(save, items=(m.Acquire("slot", "left", "wait"),))
+    bodies = zip((compute, reader, writer), ((), (load,), (save,)), strict=True)
+    memory: Literal["L1", "DRAM"] = "L1" if sharding else "DRAM"
+    plain = each_tensor(plain, lambda t: replace(t, dtype=dtype, memory=memory, sharding=sharding))
+    threads = tuple(replace(thread, body=body) for thread, body in bodies)
+    return replace(plain, threads=threads, buffers=plain.buffers[:1])
 
 
 def _with_net_test() -> m.Kernel:
@@ -114,7 +129,11 @@ def specimens() -> dict[str, m.Kernel]:
         **{f"op:{name}": storing(there_and_back(a, (0,))) for name in operations.VIEWS},
         "single-body": _in_one_body("single-body"),
         "composition": _in_one_body("composition"),
-        "batched-tensor": _with_batched_tensors(),
+        "batched-tensor": _of_rank(3, blocks=2),
+        **{f"rank-{rank}-block": _of_rank(rank, blocks=rank) for rank in (3, 4)},
+        **{dtype: _passing_by(dtype) for dtype in RARE_DTYPES},
+        "block-floats-in-compute": each_tensor(storing(), lambda t: replace(t, dtype="bfloat8_b")),
+        "sharded-tensor": _passing_by(sharding=Sharding("nd", (32, 32), (((0, 0), (1, 0)),))),
         "net-test": _with_net_test(),
         "ir-release": in_parts,
         "extern-release": replace(in_parts, extern_releases=True),

@@ -3,13 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import prod
 
-from ttfuzz.reference.kernel import destination, lifetimes, pipe_proofs, tree
+from ttfuzz.reference.kernel import capacity, destination, lifetimes, pipe_proofs, prints, tree
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.operations import (
-    BINARY,
     COMPARISONS,
     MATMULS,
     REDUCTIONS,
@@ -18,9 +16,10 @@ from ttfuzz.reference.kernel.operations import (
 from ttfuzz.reference.kernel.outline import Outline, Value, exclusive, within
 from ttfuzz.reference.kernel.predicates import Predicate, Predicates, Scope
 from ttfuzz.reference.kernel.queries import (
-    FEWEST_REGISTERS,
     accumulation_loops,
     in_loop,
+    is_same_dtype_cast,
+    is_truth_value,
     overlapping,
     reserved_blocks_read,
     seeds,
@@ -50,9 +49,9 @@ def two_blocks_in_data_movement(outline: Outline) -> bool:
 
 @declinable("compute")
 def unmerged_held_blocks(outline: Outline) -> bool:
-    """Only an unbroken run of acquisitions of one-row blocks is documented to work."""
+    """Only an unbroken run of acquisitions of blocks of shape (1, k) is documented to work."""
     return any(
-        prod(older.type.shape[:-1]) > 1
+        older.type.shape[:-1] != (1,)
         or any(
             event.kind in ("if", "for")
             or (event.kind != "acquire" and event.block and event.block.buffer is older.buffer)
@@ -112,14 +111,6 @@ def misuse_in_dead_code(outlines: Sequence[Outline]) -> bool:
     return False
 
 
-@declinable("kernel")
-def over_memory_budget(outlines: Sequence[Outline]) -> bool:
-    """Leaves room in the 1.4 MB of L1, and among the 32 buffers, for the compiler's own."""
-    buffers, dtype_of = outlines[0].kernel.buffers, outlines[0].kernel.dtype_of
-    size = sum(prod(b.shape) * b.blocks * FORMATS[dtype_of(b)].tile_bytes for b in buffers)
-    return size > 1_100_000 or len(buffers) > 24
-
-
 @declinable("run")
 def remainder_reacquired(run: Run) -> bool:
     return run.remainder_reacquired
@@ -156,7 +147,8 @@ def conditional_seed(outline: Outline) -> bool:
 
 @declinable("compute")
 def fused_typecast(outline: Outline) -> bool:
-    uses = ((value.op, arg.op) for value in outline.values for arg in value.args)
+    real = (value for value in outline.values if not is_same_dtype_cast(value))
+    uses = ((value.op, arg.op) for value in real for arg in value.args)
     return any(
         inner == "typecast" or (outer == "typecast" and inner != "block") for outer, inner in uses
     )
@@ -203,20 +195,6 @@ def matmul_exceeds_registers(outline: Outline) -> bool:
     return unsplit and any(product and product.tiles > 1 for product in products)
 
 
-@declinable("kernel")
-def expression_exceeds_registers(outlines: Sequence[Outline]) -> bool:
-    """Compilers say that they do not spill. A register for each operand is always enough."""
-    events = (event for each in outlines for event in each.of("store", "accumulate", "assign"))
-    graphs = (event.value.graph(through_merges=False) for event in events)
-    operands = max((1 + sum(part.op in BINARY for part in graph) for graph in graphs), default=0)
-    # DST holds 8 tiles, half as many in a wide format, and twice as many under full sync.
-    kernel, values = outlines[0].kernel, (value for each in outlines for value in each.values)
-    if operands <= (fewest := FEWEST_REGISTERS * (2 if kernel.dst_full_sync_en else 1)):
-        return False
-    wide = kernel.fp32_dest_acc_en or any(v.op in (*MATMULS, *REDUCTIONS) or v.wide for v in values)
-    return wide or operands > 2 * fewest
-
-
 @declinable("compute")
 def matmul_without_block_matmul(outline: Outline) -> bool:
     barred = "--no-ttl-block-matmul" in outline.kernel.options
@@ -245,7 +223,7 @@ def index_as_condition(outline: Outline) -> bool:
     """`if x % 2:`, where the front end asks for a comparison."""
     tested = [event.value for event in outline.of("if")]
     tested += [arg for value in outline.values if value.op in ("and", "or") for arg in value.args]
-    return not all(map(_is_truth_value, tested))
+    return not all(map(is_truth_value, tested))
 
 
 @declinable("thread")
@@ -367,16 +345,22 @@ def integers_in_compute(outline: Outline) -> bool:
     return any(FORMATS[block.type.dtype].limits for block in outline.blocks)
 
 
+@declinable("kernel")
+def rank_1_tensor(outlines: Sequence[Outline]) -> bool:
+    """The specification lays it in the first row of a row of tiles."""
+    return any(len(tensor.shape) == 1 for tensor in outlines[0].kernel.tensors)
+
+
+@declinable("kernel")
+def rank_1_block(outlines: Sequence[Outline]) -> bool:
+    return any(len(buffer.shape) == 1 for buffer in outlines[0].kernel.buffers)
+
+
+for _predicate in capacity.PREDICATES:
+    DECLINABLE.add("kernel", _predicate)
 for _predicate in destination.PREDICATES:
     DECLINABLE.add("compute", _predicate)
-for _predicate in (*lifetimes.PREDICATES, pipe_proofs.receive_posted_twice):
+for _predicate in (*lifetimes.PREDICATES, *prints.PREDICATES, pipe_proofs.receive_posted_twice):
     DECLINABLE.add("thread", _predicate)
 DECLINABLE.add("kernel", pipe_proofs.unpaired_pipe_copies)
 DECLINABLE.add("kernel", pipe_proofs.multicast_to_unequal_addresses)
-
-
-def _is_truth_value(value: Value) -> bool:
-    tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
-    return value.op in tests or (
-        value.op.endswith("merge") and any(v.op in COMPARISONS for v in value.graph())
-    )

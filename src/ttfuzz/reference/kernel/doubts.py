@@ -8,24 +8,16 @@ from collections.abc import Iterator, Sequence
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.features import OPTIONS
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.outline import Outline
 
-_MOST_BLOCKS = 32
 _INDICES = range(-(2**31), 2**31)
 
 
 def doubts(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
     known = {_without_negation(option) for option in OPTIONS}
     yield from (f"the option {o}" for o in kernel.options if _without_negation(o) not in known)
-    for tensor in kernel.tensors:
-        if tensor.sharding:
-            yield "a sharded tensor"
-        if tensor.dtype not in (DEFAULT_DTYPE, *OTHER_DTYPES):
-            yield f"a tensor of {tensor.dtype}"
-    for buffer in kernel.buffers:
-        if buffer.blocks > _MOST_BLOCKS:
-            yield f"a buffer of more than {_MOST_BLOCKS} blocks"
+    if any(tensor.sharding and tensor.memory == "DRAM" for tensor in kernel.tensors):
+        yield "a tensor that is sharded in DRAM"
     for net in kernel.nets:
         if len({pipe.multicast for pipe in net.pipes}) != 1:
             yield "a net that is not all unicast or all multicast"

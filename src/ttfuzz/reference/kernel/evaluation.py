@@ -187,7 +187,8 @@ class Evaluator:
         return rules.unary(function, args[0])
 
     def _elements(self, shape: m.Shape) -> m.Shape:
-        return (*shape[:-2], shape[-2] * self._tile[0], shape[-1] * self._tile[1])
+        *batch, rows, columns = shape if len(shape) > 1 else (1, *shape)
+        return (*batch, rows * self._tile[0], columns * self._tile[1])
 
     def _as_tiles(self, blocks: Tensor) -> Tensor:
         rows, columns = self._tile

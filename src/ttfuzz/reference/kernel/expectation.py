@@ -72,7 +72,7 @@ def on_real_data(
 
 
 def written_tiles(state: TensorState) -> NDArray[np.int64]:
-    indices = np.array(list(state.written), np.int64).reshape(-1, len(state.tensor.shape))
+    indices = np.array(list(state.written), np.int64).reshape(-1, len(m.tile_shape(state.tensor)))
     return np.asarray(np.ravel_multi_index(tuple(indices.T), m.tile_shape(state.tensor)))
 
 

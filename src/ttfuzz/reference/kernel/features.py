@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from math import prod
 
-from ttfuzz.reference.kernel import idiom_features, operations, phases, pipe_features
+from ttfuzz.reference.kernel import idiom_features, operations, phases, pipe_features, type_features
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.declinable import DECLINABLE
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, OTHER_DTYPES
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
 from ttfuzz.reference.kernel.queries import in_loop, needs_hidden_buffer, overlapping
 from ttfuzz.reference.kernel.vocabulary import holding
 
-_VOCABULARIES = (idiom_features.VOCABULARY, pipe_features.VOCABULARY)
+_VOCABULARIES = (type_features.VOCABULARY, idiom_features.VOCABULARY, pipe_features.VOCABULARY)
 OPTIONS = (
     "--no-ttl-maximize-dst",
     "--no-ttl-fpu-binary-ops",
@@ -34,7 +34,7 @@ FUNCTIONS = (
     *operations.MATMULS,
     *("scale", "fill", "typecast", "broadcast", "transpose", *operations.VIEWS),
 )
-_MOVING = ("transpose", "broadcast", *operations.VIEWS)
+MOVING = ("transpose", "broadcast", *operations.VIEWS)
 
 # In nearly any kernel, however far it is reduced: they say nothing about a bug.
 ORDINARY = frozenset(
@@ -55,7 +55,7 @@ CONSTRUCTS = ORDINARY | {
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
     *("value-rebound-in-loop", "value-updated-in-place", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
-    *(*OTHER_DTYPES, "mixed-dtypes", "l1-tensor", "batched-tensor"),
+    *("mixed-dtypes", "integer-arithmetic", "omitted-release-of-carried-block"),
     *("partial-pop", "partial-push", "remainder", "release-before-region"),
     *("ir-release", "extern-release"),
     *("several-nets", "net-test"),
@@ -68,12 +68,7 @@ UNRELEASED = frozenset(
     {"single-body", "composition", "reduction-shape", "exp-options", "op:squeeze", "op:unsqueeze"}
 ).union(*(each.unreleased for each in _VOCABULARIES))
 # Only in kernels that people write. No campaign is expected to reach them.
-UNGENERATED = frozenset(
-    (FORMATS.keys() - {DEFAULT_DTYPE, *OTHER_DTYPES})
-    | {"sharded-tensor", "tensor-passed-twice", "shared-tile", "small-tiles", "row-major"}
-    | {"integers-in-compute", "integer-arithmetic", "reserved-block-read", "missing-thread"}
-    | {"carried-block", "omitted-release-of-carried-block"}
-).union(*(each.ungenerated for each in _VOCABULARIES))
+UNGENERATED = frozenset[str]().union(*(each.ungenerated for each in _VOCABULARIES))
 ALL_FEATURES = frozenset(
     CONSTRUCTS
     | UNRELEASED
@@ -106,7 +101,6 @@ def features(kernel: m.Kernel, outlines: Sequence[Outline]) -> frozenset[str]:
 
 def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
     dtypes = {kernel.dtype_of(buffer) for buffer in kernel.buffers}
-    yield from dtypes - {DEFAULT_DTYPE}
     yield from (f"option:{option}" for option in kernel.options if option in OPTIONS)
     yield from (f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None)
     yield from holding(
@@ -121,10 +115,6 @@ def _of_declarations(kernel: m.Kernel) -> Iterator[str]:
             "single-block-buffer": any(buffer.blocks == 1 for buffer in kernel.buffers),
             "deep-buffer": any(buffer.blocks > 4 for buffer in kernel.buffers),
             "mixed-dtypes": len(dtypes) > 1,
-            "l1-tensor": any(tensor.memory == "L1" for tensor in kernel.tensors),
-            "batched-tensor": any(len(tensor.shape) > 2 for tensor in kernel.tensors),
-            "sharded-tensor": any(tensor.sharding for tensor in kernel.tensors),
-            "tensor-passed-twice": any(tensor.same_as is not None for tensor in kernel.tensors),
             "several-nets": len(kernel.nets) > 1,
             "single-body": kernel.form != "threads",
             "composition": kernel.form == "composition",
@@ -265,7 +255,7 @@ def _of_value(value: Value) -> Iterator[str]:
         if isinstance(value.expr, m.Op):
             shaped = op in operations.REDUCTIONS and value.expr.shape
             yield from holding({"reduction-shape": shaped, "exp-options": value.expr.options})
-        if value.type and FORMATS[value.type.dtype].limits and op not in _MOVING:
+        if value.type and FORMATS[value.type.dtype].limits and op not in MOVING:
             yield "integer-arithmetic"
         if op in operations.UNARY or op in operations.BINARY:
             yield "elementwise"

@@ -28,8 +28,9 @@ FORMATS = {
     "uint16": Format(tile_bytes=2048, precision=16, limits=(0, 2**16 - 1)),
     "uint8": Format(tile_bytes=1024, precision=8, limits=(0, 2**8 - 1)),
 }
-# The others that the generator uses. The name of each but the default is also that of a feature.
+# The others that every release has, and the rest. The name of each is also that of a feature.
 OTHER_DTYPES = ("float32",)
+RARE_DTYPES = tuple(dtype for dtype in FORMATS if dtype not in (DEFAULT_DTYPE, *OTHER_DTYPES))
 
 
 def another_dtype(dtype: str) -> str:

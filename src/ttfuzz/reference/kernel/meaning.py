@@ -197,16 +197,16 @@ def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
 
 
 def _check_declarations(kernel: m.Kernel) -> None:
-    if any(len(tensor.shape) < 2 or min(tensor.shape) < 1 for tensor in kernel.tensors):
-        raise Unsupported("a tensor that is empty, or has fewer than two dimensions")
+    if any(min(tensor.shape, default=0) < 1 for tensor in kernel.tensors):
+        raise Unsupported("a tensor that is empty, or has no dimensions")
     if any(tensor.tile != kernel.tile for tensor in kernel.tensors):
         raise Unsupported("tensors that differ in their layout or in the shape of their tiles")
     if len(kernel.grid) != 2 or min(kernel.grid) < 1:
         raise Undefined("a grid that is not two positive numbers", str(kernel.grid))
-    if any(size > most for size, most in zip(kernel.grid, MAX_GRID, strict=True)):
+    if prod(kernel.grid) > prod(MAX_GRID):
         raise TooLarge("a grid over the chip's {}x{} nodes".format(*MAX_GRID))
     for buffer in kernel.buffers:
-        if len(buffer.shape) < 2 or min(*buffer.shape, buffer.blocks) < 1:
+        if not buffer.shape or min(*buffer.shape, buffer.blocks) < 1:
             raise Undefined("a buffer that holds no tiles", f"`{buffer.name}`")
         if prod(buffer.shape) * buffer.blocks > _MAX_BUFFER_TILES:
             raise TooLarge(f"a buffer over the limit of {_MAX_BUFFER_TILES:,} tiles")

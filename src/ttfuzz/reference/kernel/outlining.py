@@ -27,6 +27,7 @@ from ttfuzz.reference.kernel.outline import (
     Value,
     within,
 )
+from ttfuzz.reference.kernel.queries import is_same_dtype_cast
 from ttfuzz.reference.kernel.releases import with_implicit_releases
 from ttfuzz.reference.kernel.shapes import BlockType, function_of, result_type
 
@@ -62,7 +63,7 @@ class _Walker:
         self.result = Outline(kernel, thread, with_implicit_releases(thread.body))
         self._kernel = kernel
         self._buffers = {buffer.name: buffer for buffer in kernel.buffers}
-        self._ranks = {tensor.name: len(tensor.shape) for tensor in kernel.tensors}
+        self._ranks = {tensor.name: len(m.tile_shape(tensor)) for tensor in kernel.tensors}
         self._path: Path = ()
         self._sites: dict[int, Block] = {}
         self._read: dict[Value, None] = {}
@@ -345,6 +346,9 @@ class _Walker:
                 # To a compiler it is the block itself again, with all that follows from that.
                 self._read[value] = None
                 return args[0].args[0]
+            if is_same_dtype_cast(value):
+                self._read[value] = None
+                return args[0]
             return value
         if op.name == "raw_element_read":
             self._require_thread("datamovement", "a raw read")

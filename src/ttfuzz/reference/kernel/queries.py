@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, MATMULS, REDUCTIONS
+from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, COMPARISONS, MATMULS, REDUCTIONS
 from ttfuzz.reference.kernel.outline import Block, Event, Outline, Path, Value, exclusive
 
 # With a wide format in the registers, and half of them in use for packing.
@@ -33,6 +33,10 @@ def needs_hidden_buffer(value: Value) -> bool:
     return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
 
 
+def is_same_dtype_cast(value: Value) -> bool:
+    return value.op == "typecast" and value.type == value.args[0].type
+
+
 def wide_reads(outline: Outline) -> list[tuple[Value, Value | None]]:
     """Each use of a value of a wide format, and the operation that makes it. None is a store."""
     operands = [(arg, value) for value in outline.values for arg in value.args if arg.wide]
@@ -57,3 +61,10 @@ def seeds(outline: Outline) -> Iterator[tuple[Path, Path]]:
             before = write.kind in ("store", "accumulate") and write.at < loop[-1].opening.at
             if before and not exclusive(write.path, loop):
                 yield (write.path[:-1] if write.kind == "accumulate" else write.path), loop[:-1]
+
+
+def is_truth_value(value: Value) -> bool:
+    tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
+    return value.op in tests or (
+        value.op.endswith("merge") and any(v.op in COMPARISONS for v in value.graph())
+    )

@@ -41,7 +41,7 @@ def read_tensor(name: str, node: ast.expr) -> m.Tensor:
         case ast.Call(ast.Attribute(_, "from_torch"), [ast.Call(_, sizes, [])], keywords):
             given = {keyword.arg: keyword.value for keyword in keywords}
             shape, dtype = tuple(map(ast.literal_eval, sizes)), _last_name(given.get("dtype"))
-            if dtype and len(shape) >= 2:
+            if dtype and shape:
                 in_l1, sharding = _placement(given.get("memory_config"))
                 return m.Tensor(
                     name, shape, dtype, "L1" if in_l1 else "DRAM", _tile(given), sharding

@@ -43,7 +43,7 @@ class TensorState:
     def extent(self) -> m.Shape:
         """The smallest shape, in tiles, that holds every access."""
         lasts = [tiles_of(*block)[-1] for block in (*self._inputs, *self._saved)]
-        first = (0,) * len(self.tensor.shape)
+        first = (0,) * len(m.tile_shape(self.tensor))
         return tuple(max(indices) + 1 for indices in zip(first, *lasts, strict=True))
 
     def origin(self, tile: TileIndex) -> Site:
