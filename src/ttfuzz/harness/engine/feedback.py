@@ -20,13 +20,13 @@ from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.records.reach import union
 from ttfuzz.harness.records.shipped import Shipped
 
-# The horizon is half of the case's number, within these distances of it.
+# The horizon lags by a quarter of the case's number, within these bounds.
 _LEAST_LAG, _MOST_LAG = 96, 4096
 _MUTATED_SHARE, _SPLICED_SHARE = 0.15, 0.25
 
 
 def lag(number: int) -> int:
-    return min(max(number // 2, _LEAST_LAG), _MOST_LAG)
+    return min(max(number // 4, _LEAST_LAG), _MOST_LAG)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Feedback:
     @property
     def open_cases(self) -> int:
         """The cases below this number have their recipes."""
-        return self._settled + lag(2 * self._settled)
+        return self._settled + lag(4 * self._settled // 3)
 
     def recipe(self, number: int) -> Recipe:
         # After the leading ones, every other case is a shipped program for as long as they last.
