@@ -6,8 +6,9 @@ from functools import partial
 
 from ttfuzz.harness.engine import waivers
 from ttfuzz.harness.engine.backlog import Backlog
-from ttfuzz.harness.engine.batches import CaseSource, run_batch
+from ttfuzz.harness.engine.batches import run_batch
 from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.engine.case_source import CaseSource
 from ttfuzz.harness.engine.events import Event, Found, Note
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.pool import Pool
