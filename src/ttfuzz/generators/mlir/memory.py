@@ -97,9 +97,10 @@ class _Builder:
         if choices.chance(Odds.one_kind):
             # Passes merge, sink and hoist only accesses that are alike.
             self._weights = {choices.pick(("load", "store", "store")): 1}
-            self._orderings = [choices.pick(("unordered", "unordered", "monotonic"))]
+            self._orderings = [choices.pick(("unordered", "monotonic"))]
         is_mixed = not self._start and choices.chance(Odds.mixed_widths)
         self._elements = choices.shuffled(_WIDTHS)[:2] if is_mixed else [_DATA]
+        self._repeats = choices.pick(Odds.as_before)
         self._offsets = choices.pick(Odds.address_with_offset)
         self._control, self._else_arm = choices.pick(Odds.control), choices.pick(Odds.else_arm)
         self._deepest, self._longest = choices.pick((3, 3, 1)), choices.pick((3, 3, 1))
@@ -181,7 +182,9 @@ class _Builder:
         return self._emit("arith.cmpi", "i1", one, other, predicate=f"{number} : i64")
 
     def _address(self, element: str) -> list[Value]:
-        memory, counter = self._choices.pick(self._memories), self._value(_COUNTER)
+        if not self._choices.chance(self._repeats):
+            self._memories = self._choices.shuffled(self._memories)
+        memory, counter = self._memories[0], self._value(_COUNTER)
         by_counter = counter != self._trips and self._choices.chance(Odds.address_by_counter)
         if self._start:
             if by_counter:
@@ -225,7 +228,10 @@ class _Builder:
     def _statement(self, depth: int) -> None:
         if depth < self._deepest and self._controls and self._choices.chance(self._control):
             build = {"if": self._if, "for": self._for, "while": self._while}
-            build[self._choices.pick(self._controls)](depth + 1)
+            region = build[self._choices.pick(self._controls)]
+            region(depth + 1)
+            if self._choices.chance(self._repeats):
+                region(depth + 1)
         else:
             self._left -= 1
             self._access()

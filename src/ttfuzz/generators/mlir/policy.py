@@ -17,12 +17,14 @@ class TosaOdds:
 class MemoryOdds:
     """Of several probabilities, each function draws one."""
 
-    result_dropped = compared_data = mixed_widths = 0.3
-    one_kind = 0.2
+    result_dropped = compared_data = one_kind = 0.3
+    mixed_widths = 0.4
     address_by_counter = if_result = 0.4
     ordering_allowed = 0.45
     control_allowed = trips_from_argument = loop_result = 0.5
     address_with_offset = (0, 0.2, 0.4)
+    # The memory of the last access again, or a second region of the last one's kind.
+    as_before = (0, 0.8)
     control = (0.3, 0.3, 0.6)
     else_arm = (0, 0.5, 0.7)
     volatile = (0, 0.25, 0.6)

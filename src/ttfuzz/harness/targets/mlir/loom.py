@@ -15,7 +15,7 @@ from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, ju
 from ttfuzz.harness.targets.mlir.explaining import lit
 from ttfuzz.oracles.mlir import loom as oracle
 from ttfuzz.oracles.mlir.outcome import abnormal_end
-from ttfuzz.oracles.verdict import Judgement, Listing
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 from ttfuzz.reference.mlir import accesses, ir, printer, sequencing
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
 
@@ -25,6 +25,12 @@ _EMPTY_GRAPH = printer.dumps(
     Function("dataflow.graph", "main", (Block(_START, (Op("dataflow.graph.return", (), _START),)),))
 )
 _CONTROL = frozenset({"if", "for", "while", "nested"})
+_DEEDS = {
+    Verdict.CRASH: "crashes on a valid graph",
+    Verdict.WRONG_REJECT: "rejects a valid graph",
+    Verdict.HANG: "makes a graph that never returns",
+}
+_OTHER_DEED = "changes the accesses that a graph makes"
 
 
 class _Session(MlirSession):
@@ -59,14 +65,17 @@ class _Session(MlirSession):
         command, rule = self._command([f"--{PASS}"]), judgement.symptom
         if rule not in sequencing.RULES:
             expected = "The lowered graph makes the same accesses as its source, and returns."
-            return Explanation(f"`{PASS}`: {judgement.symptom}", expected, command, PASS)
+            return Explanation(
+                f"`{PASS}` {_DEEDS.get(judgement.verdict, _OTHER_DEED)}", expected, command, PASS
+            )
         test, text = "", printer.dumps(program)
         if checks := _checks(program):
             lowered = self._opt([f"--{PASS}"], text).stdout
             test = lit.failing_test(self._runner, command, checks, text, lowered)
-        inside = ", ".join(sorted(sequencing.features(program) & _CONTROL))
+        regions = sorted(sequencing.features(program) & _CONTROL - {"nested"})
+        inside = " across " * bool(regions) + " and ".join(f"`scf.{name}`" for name in regions)
         return Explanation(
-            f"`{PASS}`: no edge for the {rule} rule" + (f" ({inside})" if inside else ""),
+            f"`{PASS}` leaves two accesses unordered{inside}, against the {rule} rule",
             f"The later access takes a token that follows the earlier one's done, since "
             f"{sequencing.RULES[rule]}.",
             command,

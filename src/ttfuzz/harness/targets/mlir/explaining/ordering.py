@@ -47,7 +47,8 @@ class Explainer:
         command = f"{shlex.join([self._optimiser.program.name, *flags])} {{file}}"
         found = Explanation("", _EXPECTED, command)
         found = self._in_llvm(found, passes) if pipeline else self._in_mlir(found, passes)
-        culprit = "the parser or printer" if not passes else f"`{found.first_bad_pass or pipeline}`"
+        name = found.first_bad_pass.removeprefix(LLVM_PREFIX) or pipeline
+        culprit = "the parser or printer" if not passes else f"`{name}`"
         project = "[llvm]" if pipeline else "[mlir][llvm]"
         return replace(found, title=f"{project} {culprit} {self._deed(passes, judgement)}")
 

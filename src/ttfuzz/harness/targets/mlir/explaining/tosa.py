@@ -36,7 +36,7 @@ class Explainer:
                 "region uses to be its own argument or result.",
             )
         verb = _VERBS.get(judgement.verdict, "computes a wrong result for")
-        deed = f"{verb} {_subject(self._program, judgement.verdict in _VERBS)}"
+        deed = f"{verb} {_subject(self._program, judgement)}"
         validated = self._runner.on_text(self._opt, [*self._validation, tools.GENERIC], self._text)
         if judgement.symptom.startswith("validation") or self._is_right(validated.stdout) is False:
             return self._of_validation(
@@ -89,7 +89,6 @@ class Explainer:
             flags = [jit.lowering(count)]
             after = self._runner.on_text(self._opt, flags, self._text)
             if not after.succeeded:
-                # Judged as ttfuzz prints it, the function fails only where its run did.
                 command = self._command(flags)
                 test = f"// RUN: {command.replace('{file}', '%s')}\n\n{self._text}"
                 return replace(found, command=command, first_bad_pass=name, regression_test=test)
@@ -155,13 +154,14 @@ def _as_tosa_constant(op: Op) -> list[Op] | None:
     return [Op("tosa.const", op.results, (), ir.attributes(values=op.attribute("value")))]
 
 
-def _subject(program: Function, is_refused: bool) -> str:
+def _subject(program: Function, judgement: Judgement) -> str:
     """What a reduced function comes down to, in words."""
     found = tosa_features.features(program)
     short = {"if": tosa.IF, "while": tosa.WHILE}
-    valid = "a valid " if is_refused else ""
+    valid = "a valid " if judgement.verdict in _VERBS else ""
     if nesting := sorted(found & tosa_features.NESTING):
-        inner, outer = nesting[0].split("-in-")
+        pairs = (name.split("-in-") for name in nesting)
+        inner, outer = max(pairs, key=lambda pair: short[pair[0]] in judgement.detail)
         return f"{valid}`{short[inner]}` inside a `{short[outer]}`"
     if controls := sorted(found & short.keys()):
         remarks = {
