@@ -14,10 +14,10 @@ from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records.causes import same_kind
+from ttfuzz.harness.records.derivation import Example, Trigger, derive
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.records.triggers.derivation import Example, Trigger, derive
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
