@@ -6,7 +6,7 @@ from ttfuzz.harness.targets.kernel.explaining.locate import Location, locate
 from ttfuzz.harness.targets.kernel.explaining.passes import first_bad_pass, pass_name
 from ttfuzz.harness.targets.kernel.explaining.regression import checks_hold
 from ttfuzz.harness.toolchains.toolchain import resolve
-from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.oracles.verdict import Judgement, Verdict
 
 USED_AFTER_POP = """
 with dst.reserve() as o:
@@ -80,25 +80,6 @@ def test_an_accepted_illegal_program_gets_an_expected_error(published, script):
     assert re.search(
         r"cb_pop.*\n *// expected-error @below.*\n *ttl.cb_pop", location.regression_test
     )
-
-
-def test_with_no_pass_to_blame_the_test_is_on_the_script(published, script):
-    body = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"
-    location = locate(published, script(body, tiles=2), WRONG)
-    writer = published.compile(script(body, tiles=2)).threads[2]
-    in_writer = Judgement(Verdict.RACE, listings=(Listing("writer", "cpp", writer.cpp, (9,)),))
-    assert "sub_tiles" not in (
-        other := locate(published, script(body, tiles=2), in_writer).regression_test
-    )
-    assert "async_write" in other
-    assert (location.first_bad_pass, location.suffix) == ("", ".py")
-
-    def is_matched(source):
-        threads = published.compile(source).threads
-        return checks_hold(location.regression_test, "\n".join(t.cpp for t in threads))
-
-    assert is_matched(location.regression_test)
-    assert not is_matched(script(TWO_HELD, tiles=2))
 
 
 def test_ir_from_late_in_the_pipeline_can_be_run_again(published, script):

@@ -74,6 +74,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     settings = _settings_for([path], given)
 
     from ttfuzz.harness.engine import check_files, reduce_file
+    from ttfuzz.harness.records import issue
     from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports import terminal, verdicts
 
@@ -85,14 +86,20 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
         terminal.say("There is no bug to reduce.", stderr=True)
         sys.exit(check_files.status_of([result]))
     line = OutputFolder(settings.out).line(result)
+    twin = Path(line.reproducer).with_stem("twin") if result.twin else None
     if as_json:
         more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
-        where = {"first_bad_pass", "passes_in_doubt", "pass_fault", "source_line", "suspects"}
-        explained = result.model_dump(include={"explanation": where})["explanation"]
+        told = {"expected", "actual", "proof", "first_bad_pass", "passes_in_doubt", "pass_fault"}
+        told |= {"source_line", "suspects"}
+        explained = result.model_dump(include={"explanation": told})["explanation"]
+        explained |= {"summary": issue.summary(result), "twin": twin and str(twin)}
         click.echo(json.dumps(line.model_dump() | result.model_dump(include=more) | explained))
     else:
         for text, style in terminal.finding_lines(line.model_copy(update={"known": False})):
             terminal.say(text, style)
+        for text in (issue.summary(result), issue.place_of_fault(result), result.explanation.proof):
+            if text:
+                terminal.say(text)
         terminal.say(f"Size {result.size}, from {result.original_size}. issue.md is beside it.")
         if result.known_as:
             terminal.say(f"It has the trigger of the known bug {result.known_as}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,6 +12,8 @@ from ttfuzz.oracles.verdict import Listing, Verdict
 
 # Ids and suffixes become parts of paths, and findings come back from other machines.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+
+P = TypeVar("P")
 
 # Where a fault can lie, besides in a pass: before the first one, and after the last.
 FRONT_END, RUNNER = "front end", "runner"
@@ -40,11 +42,27 @@ class Explanation:
     # The IR on each side of it. Reports show only what is near the marked lines.
     ir_before: Listing | None = field(default=None, repr=False)
     ir_after: Listing | None = field(default=None, repr=False)
-    # The line of the program's stored form that the faulty IR came from, or 0.
+    # The line of the reproducer that the faulty IR came from, or 0.
     source_line: int = 0
     # Functions of the compiler that this program reaches and its passing neighbours do not, most
     # suspect first.
     suspects: tuple[str, ...] = ()
+    # What the result was, beside what it should have been, in the reproducer's own terms.
+    actual: str = ""
+    # What running the reproducer was seen to do.
+    proof: str = ""
+    # A lit test of the pass at fault, where the regression test is of the whole program.
+    pass_test: str = ""
+
+
+@dataclass(frozen=True)
+class WriteUp(Generic[P]):
+    """An explanation, with the files that it speaks of. Empty parts stay as the engine has them."""
+
+    explanation: Explanation
+    source: str = ""
+    twin: P | None = None
+    twin_source: str = ""
 
 
 class Twin(BaseModel):

@@ -9,7 +9,7 @@ from itertools import groupby
 from ttfuzz.harness.records.findings import FRONT_END, RUNNER, Finding
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
-from ttfuzz.oracles.verdict import Listing
+from ttfuzz.oracles.verdict import Listing, Verdict
 
 _CONTEXT_LINES = 6
 _IR_CONTEXT_LINES = 2
@@ -48,7 +48,20 @@ def listings_that_matter(finding: Finding) -> list[Listing]:
     listings = [
         replace(each, marked=each.marked or found.get(each.name, ())) for each in finding.listings
     ]
-    return [listing for listing in listings if listing.marked] or listings
+    named = [listing for listing in listings if listing.name in found]
+    return [listing for listing in listings if listing.marked] or named or listings
+
+
+def summary(finding: Finding) -> str:
+    """What goes wrong. The numbers in a wrong value's detail are of ttfuzz's own inputs."""
+    actual, detail = finding.explanation.actual, finding.detail.strip()
+    if actual and finding.verdict is Verdict.WRONG_VALUE:
+        return actual
+    first_line, _, rest = detail.partition("\n")
+    if first_line.partition(" ")[0] in ("a", "the", "compiled,", "page", "tile", "node"):
+        first_line = first_line[0].upper() + first_line[1:]
+    stop = "" if rest or first_line.endswith((".", ":")) else "."
+    return f"{first_line}{stop} {actual}".strip() + f"\n{rest}" * bool(rest)
 
 
 def ir_listings(finding: Finding) -> list[Listing]:
@@ -109,7 +122,7 @@ def _portable(text: str) -> str:
 def _paragraphs(finding: Finding) -> Iterator[str]:
     explanation = finding.explanation
     yield f"# {inline(_portable(finding.title))}"
-    first_line, _, rest = _portable(finding.detail).strip().partition("\n")
+    first_line, _, rest = _portable(summary(finding)).partition("\n")
     yield inline(first_line)
     if rest:
         yield fenced(rest)
@@ -131,6 +144,8 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     yield fenced(finding.source, _LANGUAGES.get(finding.suffix, ""))
     if explanation.command:
         yield fenced(command_of(finding), "sh")
+    if explanation.proof:
+        yield inline(explanation.proof)
 
     yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}."
     for listing in (*ir_listings(finding), *listings_that_matter(finding)):
@@ -139,7 +154,7 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     if explanation.expected:
         yield f"**Expected:** {inline(explanation.expected)}"
 
-    if finding.twin and not finding.twin.option:
+    if finding.twin and twin_diff(finding):
         yield "With this change the compiler gets it right:"
         yield fenced(twin_diff(finding), "diff")
     if finding.cures:

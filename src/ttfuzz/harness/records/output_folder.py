@@ -34,6 +34,8 @@ def save_finding(folder: Path, finding: Finding, extras: Mapping[str, str] | Non
         files[f"twin{finding.suffix}"] = finding.twin.source
     if test := finding.explanation.regression_test:
         files[Path(f"regression{finding.explanation.regression_test_suffix}").name] = test
+    if test := finding.explanation.pass_test:
+        files["regression.mlir"] = test
     files["issue.md"] = issue_text(finding)
     files["finding.json"] = storage.to_json(finding, indent=2) + "\n"
     storage.write_folder(folder, files)

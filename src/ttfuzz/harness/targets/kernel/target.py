@@ -7,7 +7,7 @@ from pathlib import Path
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import shrinking
 from ttfuzz.generators.kernel.generator import generate, with_release_route
-from ttfuzz.generators.kernel.mutation import mutate
+from ttfuzz.generators.kernel.mutation import mutate, splice
 from ttfuzz.generators.kernel.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.backends.device.requirements import require_device
@@ -25,7 +25,7 @@ from ttfuzz.reference.kernel.features import (
     UNGENERATED,
     UNRELEASED,
 )
-from ttfuzz.reference.kernel.meaning import meaning_or_none
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.structure import Structure
 
@@ -75,8 +75,18 @@ class KernelTarget(Target[Kernel]):
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
         return mutate(program, choices, steering, TRIGGERS)
 
+    def splice(
+        self, program: Kernel, donor: Kernel, choices: Choices, steering: Steering
+    ) -> Kernel | None:
+        return splice(program, donor, choices, steering, TRIGGERS)
+
     def dumps(self, program: Kernel) -> str:
         return printer.script(program)
+
+    def reproducer(self, program: Kernel) -> str:
+        from ttfuzz.harness.targets.kernel.proving import scripts  # It brings in torch.
+
+        return scripts.reproducer(program)
 
     def loads(self, text: str) -> Kernel:
         return reader.from_script(text)
@@ -97,6 +107,13 @@ class KernelTarget(Target[Kernel]):
 
     def smaller_from(self, program: Kernel, start: int) -> Iterator[tuple[int, Kernel]]:
         return shrinking.smaller(program, start, TRIGGERS)
+
+    def nearby(self, program: Kernel) -> Iterator[Kernel]:
+        """Those that a reduction may not take, such as legal ones, then those two steps away."""
+        nearest = [each for _, each in shrinking.smaller(program, may_become_legal=True)]
+        yield from sorted(nearest, key=lambda each: bool(meaning(each).violation))
+        for neighbour in nearest:
+            yield from (each for _, each in shrinking.smaller(neighbour, may_become_legal=True))
 
     def size(self, program: Kernel) -> int:
         return sum(1 for _ in tree.all_statements(program))

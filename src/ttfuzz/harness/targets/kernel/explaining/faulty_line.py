@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from ttfuzz.oracles.compilation import CompiledKernel
@@ -14,37 +14,51 @@ _VARIABLE = re.compile(r"\bv\d+\b")
 _ACCUMULATE = "PACK((llk_pack_reconfig_l1_acc({})));"
 
 
-def _edits_of(line: str) -> Iterator[str]:
+@dataclass(frozen=True)
+class Mend:
+    place: Place
+    # Completes "The result is right if that line ...".
+    words: str
+
+
+def _edits_of(line: str) -> Iterator[tuple[str, str]]:
     if "pack_tile" in line:
-        yield from (f"{_ACCUMULATE.format(on)}{line}{_ACCUMULATE.format(0)}" for on in (1, 0))
+        for on, words in ((1, "adds to the block"), (0, "overwrites the block")):
+            yield f"{_ACCUMULATE.format(on)}{line}{_ACCUMULATE.format(0)}", f"{words} in L1"
     if "l1_acc" in line or "_init" in line:
-        yield ""
+        yield "", "is left out"
     if "_init" not in line and ("_tile" in line or "_block" in line):
         for found in _VARIABLE.finditer(line):
             for value in (f"{found[0]} + 1", "0"):
-                yield line[: found.start()] + value + line[found.end() :]
+                code = line[: found.start()] + value + line[found.end() :]
+                yield code, f"reads `{code.strip()}`"
 
 
-def _variants(kernel: CompiledKernel) -> Iterator[tuple[Place, CompiledKernel]]:
+def _variants(kernel: CompiledKernel) -> Iterator[tuple[Mend, CompiledKernel]]:
     for thread in kernel.threads:
         lines = thread.cpp.splitlines()
         start = next((i for i, line in enumerate(lines) if "kernel_main" in line), 0)
         # The last of several lines that would do is the nearest to the wrong result.
         for number in reversed(range(start, len(lines))):
-            for edit in _edits_of(lines[number]) if _CALL.match(lines[number]) else ():
+            for edit, words in _edits_of(lines[number]) if _CALL.match(lines[number]) else ():
                 cpp = "\n".join([*lines[:number], edit, *lines[number + 1 :]])
                 threads = (replace(t, cpp=cpp) if t is thread else t for t in kernel.threads)
-                yield Place(thread.name, number + 1), replace(kernel, threads=tuple(threads))
+                mend = Mend(Place(thread.name, number + 1), words)
+                yield mend, replace(kernel, threads=tuple(threads))
+
+
+def mend_of(
+    kernel: CompiledKernel, are_right: Callable[[Sequence[CompiledKernel]], Sequence[bool]]
+) -> Mend | None:
+    variants = islice(_variants(kernel), _MOST_EDITS)
+    while batch := list(islice(variants, _BATCH)):
+        for (mend, _), right in zip(batch, are_right([edited for _, edited in batch]), strict=True):
+            if right:
+                return mend
+    return None
 
 
 def line_at_fault(
     kernel: CompiledKernel, are_right: Callable[[Sequence[CompiledKernel]], Sequence[bool]]
 ) -> Place | None:
-    variants = islice(_variants(kernel), _MOST_EDITS)
-    while batch := list(islice(variants, _BATCH)):
-        for (place, _), right in zip(
-            batch, are_right([edited for _, edited in batch]), strict=True
-        ):
-            if right:
-                return place
-    return None
+    return mend.place if (mend := mend_of(kernel, are_right)) else None

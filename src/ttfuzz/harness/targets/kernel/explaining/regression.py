@@ -23,13 +23,15 @@ from ttfuzz.harness.targets.kernel.explaining.passes import BadPass, pass_name
 from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
-_CALL = re.compile(r"\w(<.*>)?\(.*\);$")
-
 
 def regression_test(
     compiler: Compiler, source: str, judgement: Judgement, dumps: PassDumps, bad: BadPass | None
 ) -> tuple[str, str]:
-    """Its text and suffix: on IR where the bug lies in one pass, and else on the script."""
+    """Its text and suffix: on IR where the bug lies in one pass, and else on the script.
+
+    No pattern of text shows a wrong result, so that has a test here only if one pass misuses a
+    buffer.
+    """
     on_ir = None
     if bad and bad.misuse:
         on_ir = _misuse_test(compiler, dumps, bad.position, bad.misuse)
@@ -37,9 +39,9 @@ def regression_test(
         on_ir = _survival_test(compiler, dumps, bad.position)
     elif judgement.verdict is Verdict.WRONG_ACCEPT:
         on_ir = _rejection_test(compiler, dumps)
-    if not on_ir and (on_script := _script_test(compiler, source, judgement)):
-        return on_script, ".py"
-    return on_ir or "", ".mlir"
+    if on_ir or judgement.verdict.is_miscompile:
+        return on_ir or "", ".mlir"
+    return _script_test(compiler, source, judgement) or "", ".py"
 
 
 def checks_hold(checks: str, output: str) -> bool:
@@ -185,29 +187,6 @@ def _script_test(compiler: Compiler, source: str, judgement: Judgement) -> str |
             lines += ["CHECK: {{void kernel_main|error: }}"]
             if checks_hold(lines[-1], compiled.log):
                 return None
-    elif checks := _fingerprint(compiled, judgement):
-        lines = ["RUN: %python %s > %t.output", "RUN: not FileCheck %s < %t.output"]
-        lines += ["The calls below are the faulty ones: the test fails while all are emitted."]
-        lines += ["Once the compiler is mended, check for the right calls instead.", *checks]
     else:
         return None
     return "".join(f"# {line}\n" for line in ["REQUIRES: ttnn", *lines]) + f"\n{source}"
-
-
-def _fingerprint(compiled: CompiledKernel, judgement: Judgement) -> list[str]:
-    """Checks that match the faulty threads' code, with nothing added, removed or moved."""
-    marked = {listing.text for listing in judgement.listings if listing.marked}
-    checks = []
-    faulty = [thread for thread in compiled.threads if thread.cpp in marked] or compiled.threads
-    for thread in compiled.threads:
-        checks.append("CHECK: void kernel_main() {")
-        if thread not in faulty:
-            continue
-        adjacent = True
-        for line in map(str.strip, thread.cpp.partition("void kernel_main() {\n")[2].splitlines()):
-            if usable := bool(line) and not any(mark in line for mark in ("[[", "{{", "//")):
-                checks.append(f"CHECK{'-NEXT' if adjacent else ''}: {line}")
-            adjacent = usable
-    printed = "\n".join(thread.cpp for thread in compiled.threads)
-    has_calls = any(_CALL.search(check) for check in checks)
-    return checks if has_calls and checks_hold("\n".join(checks), printed) else []

@@ -1,61 +1,182 @@
-"""The words of a report: a title in upstream's style, and what should have happened."""
+"""A title in upstream's style: a sentence that says what goes wrong, and when.
 
-from collections.abc import Sized
-from itertools import product
+What goes wrong comes from the fault. When comes from what the kernel has and its neighbours that
+pass do not.
+"""
 
-from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
+import re
+from collections.abc import Sequence
+from string import ascii_lowercase
+
+from ttfuzz.harness.targets.kernel.explaining import wording
+from ttfuzz.harness.targets.kernel.explaining.circumstances import (
+    OUTSIDE_A_LOOP,
+    WORDED_FEATURES,
+    circumstances,
+    spelled,
+)
+from ttfuzz.harness.targets.kernel.explaining.formulas import Formula
+from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.features import ORDINARY
 from ttfuzz.reference.kernel.legality import VIOLATIONS
-from ttfuzz.reference.kernel.meaning import Legality, meaning
+from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.terms import formula
 
-_OUTCOMES = {
-    Verdict.WRONG_VALUE: "Wrong result",
-    Verdict.HANG: "Hang",
-    Verdict.PROTOCOL: "Broken contract",
-    Verdict.RACE: "Race",
-    Verdict.CRASH: "Compiler crash",
-    Verdict.WRONG_REJECT: "Wrong rejection",
+# By the rule of the simulator that was broken.
+_FAULTS = {
+    "deadlock": "The kernel deadlocks",
+    "runaway-loop": "A loop never ends",
+    "leftovers": "Tiles are pushed and never popped",
+    "pop-without-wait": "More tiles are popped than were waited for",
+    "push-without-reserve": "More tiles are pushed than were reserved",
+    "pop-across-end": "A pop crosses the end of its buffer",
+    "push-across-end": "A push crosses the end of its buffer",
+    "read-outside-window": "A tile is read outside the acquired block",
+    "write-outside-window": "A tile is written outside the reserved block",
+    "read-past-end": "A read runs past the end of its buffer",
+    "write-past-end": "A write runs past the end of its buffer",
+    "poison-read": "Unwritten or popped data reaches the result",
+    "missing-init": "An operation runs without its init",
+    "wrong-init": "An operation runs under another's init",
+    "wrong-format": "A buffer is read or packed in the wrong data format",
+    "dst-without-acquire": "DST is written without `tile_regs_acquire`",
+    "dst-without-wait": "DST is packed without `tile_regs_wait`",
+    "dst-capacity": "A DST slot past the last is used",
+    "dst-undefined": "A DST slot is read before it is written",
+    "dst-restarted": "An init discards a live value in DST",
+    "tile-outside-tensor": "A copy addresses a tile outside its tensor",
+    "accessor-page-size": "A tensor is addressed with the wrong page size",
+    "multicast-count": "A multicast counts its receivers wrongly",
+    "read-races-write": "A read races with a write",
+    "write-races-read": "A write races with a read",
+    "write-races-write": "Two writes race",
+    "write-at-exit": "The kernel ends before its write is sent",
+    "lost-increment": "A semaphore's increment can be lost",
+    "format-changed-while-packing": "The packer's format changes under a queued pack",
+    "schedule-dependent-result": "The result depends on timing",
+    "invalid-cpp": "The emitted C++ does not compile",
+    "compiler-timeout": "The compiler does not finish",
+    "unstable-output": "Two compilations of one kernel differ",
 }
-_SHOWN = 4
+_OVERWRITES = "overwrites the block"
+_LONGEST_FORMULAS, _LONGEST = 56, 128
 
 
-def title(kernel: Kernel, judgement: Judgement) -> str:
+def title(
+    kernel: Kernel,
+    judgement: Judgement,
+    passing: Sequence[Kernel] = (),
+    wrong: WrongTile | None = None,
+    dying_pass: str = "",
+) -> str:
+    """`passing` are neighbours that the compiler gets right, the twin first."""
     found = meaning(kernel)
-    area = "pipes" if kernel.nets else "dfb" if judgement.verdict.is_miscompile else "compiler"
-    tags = f"[ttl][{'dfb' if found.violation else area}]"
-    if "ir-release" in found.features:
-        tags += "[IR-level]"
-    if judgement.verdict == Verdict.WRONG_ACCEPT:
+    area = "pipes" if kernel.nets else "dfb" if found.violation else _area(found, judgement)
+    tags = f"[ttl]{f'[{area}]' * bool(area)}{'[IR-level]' * ('ir-release' in found.features)}"
+    if judgement.verdict is Verdict.WRONG_ACCEPT:
         return f"{tags} No diagnostic when {VIOLATIONS[found.violation]}"
-    outcome = _OUTCOMES.get(judgement.verdict, str(judgement.verdict))
-    if judgement.verdict == Verdict.PROTOCOL:
-        outcome += f" ({judgement.symptom})"
-    causes = sorted(distinguishing(TRIGGERS.features(found)))
-    words = [c if "--" in c else c.replace("-", " ") for c in causes[:_SHOWN]]
-    names = ", ".join(word.split(":")[-1] for word in words)
-    return f"{tags} {outcome} with {names or 'a plain store'}"
+    effect = _effect(found, judgement, wrong, dying_pass)
+    neighbours = [each for each in map(meaning_or_none, passing) if each]
+    clauses = _separating(found, neighbours, has_formula=" gives " in effect)
+    if effect.endswith(_OVERWRITES) and OUTSIDE_A_LOOP in clauses:
+        clauses.remove(OUTSIDE_A_LOOP)
+        effect = f"`+=` outside a loop {_OVERWRITES}"
+    if len(effect) + len(" and ".join(clauses)) > _LONGEST:
+        clauses = clauses[:1]
+    when = " and ".join(clauses)
+    if effect.startswith("`+=`"):
+        when = when.replace("`+=` is", "it is")
+    return f"{tags} {effect}{f' when {when}' * bool(when)}"
+
+
+def _area(found: Meaning, judgement: Judgement) -> str:
+    is_on_buffers = re.search("pop|push|window|past-end|leftovers", judgement.symptom)
+    is_about_blocks = is_on_buffers or "held-blocks" in found.features
+    return "dfb" if judgement.verdict.is_miscompile and is_about_blocks else ""
+
+
+def _effect(found: Meaning, judgement: Judgement, wrong: WrongTile | None, dying: str) -> str:
+    verdict, detail = judgement.verdict, judgement.detail
+    if judgement.symptom in _FAULTS:
+        return _FAULTS[judgement.symptom]
+    if verdict is Verdict.WRONG_VALUE:
+        if wrong:
+            return _wrong_value(found, wrong)
+        is_stray = "should not be" in detail
+        return "A tile is written that no copy names" if is_stray else "The result is wrong"
+    if verdict is Verdict.WRONG_REJECT:
+        if illegal := re.search(r"failed to legalize operation '([\w.]+)'", detail):
+            return f"`{illegal[1]}` fails to legalize"
+        if raised := re.search(r"traceback.*?: (\w+(?:Error|Exception))\b", detail):
+            return f"The compiler raises {raised[1]}"
+        return "A legal kernel is rejected"
+    if detail.startswith("the compiler aborted"):
+        return f"`{dying}` aborts" if dying else "The compiler aborts"
+    if verdict is Verdict.HANG:
+        return "The kernel hangs"
+    does = "races" if verdict is Verdict.RACE else "faults"
+    return f"The emitted code {does} ({judgement.symptom})"
+
+
+def _wrong_value(found: Meaning, wrong: WrongTile) -> str:
+    expected, actual = wrong.expected, wrong.actual
+    if wrong.is_unwritten:
+        return "A tile of the result is never written"
+    if not expected:
+        return "The result is wrong"
+    if actual and _is_overwritten(found, expected, actual):
+        return f"`+=` {_OVERWRITES}"
+    if expected.function == "input":
+        is_another = actual and actual.function == "input"
+        return "The wrong tile reaches the output" if is_another else "A copied tile is corrupted"
+    tiles = list(dict.fromkeys(expected.inputs + (actual.inputs if actual else [])))
+    letters = dict(zip(tiles, ascii_lowercase, strict=False))
+    texts = [each.text(lambda t: letters.get(t, "_")) for each in (expected, actual) if each]
+    if len("".join(texts)) <= _LONGEST_FORMULAS:
+        return f"`{texts[0]}` gives {f'`{texts[1]}`' if actual else 'wrong values'}"
+    if actual and _functions(actual) == _functions(expected):
+        return f"{spelled(expected.function)} reads the wrong tile"
+    return f"The result of {spelled(expected.function)} is wrong"
+
+
+def _functions(formula: Formula) -> list[str]:
+    return [part.function for part in formula.parts()]
+
+
+def _is_overwritten(found: Meaning, expected: Formula, actual: Formula) -> bool:
+    """Whether a sum that only `+=` can have made has lost its first terms."""
+    if "accumulate" not in found.features or found.features & {"op:add", "op:matmul"}:
+        return False
+    due, got = _addends(expected), _addends(actual)
+    return len(got) < len(due) and due[-len(got) :] == got
+
+
+def _addends(formula: Formula) -> list[Formula]:
+    if formula.function != "add":
+        return [formula]
+    return [*_addends(formula.args[0]), formula.args[1]]
+
+
+def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool) -> list[str]:
+    """At most two clauses. Each is true of the kernel, and untrue of a neighbour if it has any."""
+    theirs = [{c for each in circumstances(n).values() for c in each} for n in neighbours]
+    topics = circumstances(found)
+    if has_formula:
+        del topics["expression"]
+    chosen = []
+    for topic, clauses in topics.items():
+        lacking = (c for c in clauses if not theirs or any(c not in each for each in theirs))
+        if clause := next(lacking, None):
+            chosen.append((topic, clause))
+    # These are in so many kernels that they only lengthen a title that has more to say.
+    telling = [clause for topic, clause in chosen if topic not in ("buffers", "control")]
+    if neighbours and all(clause in theirs[0] for clause in telling):
+        rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
+        unworded = sorted(name for name in rest if ":" not in name)
+        telling += (f"the kernel has a {name.replace('-', ' ')}" for name in unworded[:1])
+    return telling[:2] or [clause for _, clause in chosen[:1]]
 
 
 def expectation(kernel: Kernel, judgement: Judgement) -> str:
-    found = meaning(kernel)
-    if found.legality == Legality.ILLEGAL:
-        return f"A diagnostic that says that {VIOLATIONS[found.violation]}."
-    text = "The kernel compiles, and runs to its end with every buffer released in order."
-    if found.legality == Legality.DECLINABLE:
-        text = "Either a diagnostic, or a kernel that runs to its end."
-    names, carried = [tensor.name for tensor in kernel.tensors], []
-    for node, buffer in product(kernel.nodes, kernel.buffers):
-        if blocks := found.carried(node, buffer.name):
-            shown = (formula(block, names) if block else "anything" for block in blocks[:_SHOWN])
-            place = f" on node {node}" * (len(kernel.nodes) > 1)
-            carried.append(f"{buffer.name}{place} carries {', '.join(shown)}{_more(blocks)}")
-    if not carried:
-        return text
-    listed = "; ".join(carried[:_SHOWN]) + _more(carried)
-    return f"{text} Naming each block by its first tile, {listed}."
-
-
-def _more(items: Sized) -> str:
-    return f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
+    return wording.expected(kernel, None)

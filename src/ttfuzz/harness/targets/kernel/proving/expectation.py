@@ -76,7 +76,7 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
     ]
     variables: dict[str, Any] = {"torch": torch}
     with torch.random.fork_rng():
-        exec("\n".join([*draw, *inputs]), variables)
+        _run([*draw, *inputs], variables)
 
     contents = [_as_tiles(variables[name], kernel.tile).numpy() for name in whole]
     evaluator = Evaluator(kernel, contents.__getitem__, Arithmetic(bits_owed(found.outlines)))
@@ -91,7 +91,7 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
     }
     expected = [f"{name} = {whole[state.position]}.clone()" for name, state in outputs.items()]
     expected += torch_source.assignments(kernel, whole, outputs)
-    exec("\n".join(expected), variables)
+    _run(expected, variables)
 
     values = {state: torch.tensor(contents[state.position]).double() for state in checked}
     bounds = {state: torch.zeros_like(value) for state, value in values.items()}
@@ -110,6 +110,13 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
             name += f"[..., {', '.join(f':{size}' for size in state.tensor.shape[-2:])}]"
         assertions += _assertion(host, name, ours[kept], distance[kept])
     return Expectation(names, draw, inputs, expected, assertions)
+
+
+def _run(statements: list[str], variables: dict[str, Any]) -> None:
+    try:
+        exec("\n".join(statements), variables)
+    except (AttributeError, IndexError, RuntimeError, TypeError) as error:
+        raise Unsupported(f"a result that torch, as we write it, refuses: {error}") from error
 
 
 def _names(kernel: m.Kernel) -> list[str]:

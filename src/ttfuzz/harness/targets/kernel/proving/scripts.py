@@ -55,9 +55,9 @@ def reproducer(kernel: m.Kernel, recipe: Recipe | None = None) -> str:
     except (Undefined, Unsupported):
         return printer.script(kernel)
     parts = [
-        f"{_OPENING}{definition(kernel)}\n",
+        f"{_OPENING}{_definition(kernel)}\n",
         "\n".join(stated.draw) + "\n",
-        _DEVICE + "\n" + _launch(kernel, stated),
+        _device(kernel) + "\n" + _launch(kernel, stated),
     ]
     checks = [*stated.assertions, "ttnn.close_device(device)", 'print("The result is right.")']
     is_launched = 'os.environ.get("TTLANG_COMPILE_ONLY") != "1"'
@@ -71,7 +71,7 @@ def pytest_file(kernel: m.Kernel, recipe: Recipe, title: str, remark: str = "") 
     name = textwrap.shorten(words, _LONGEST_TEST_NAME, placeholder="").replace(" ", "_")
     about = textwrap.wrap(f"Regression test: {sentence}. {remark}", 86)
     body = [_launch(kernel, stated), "", *stated.assertions]
-    defined = definition(kernel)
+    defined = _definition(kernel)
     return (
         "".join(f"# {line}\n" for line in about)
         + "\n"
@@ -82,8 +82,24 @@ def pytest_file(kernel: m.Kernel, recipe: Recipe, title: str, remark: str = "") 
     )
 
 
-def definition(kernel: m.Kernel) -> str:
-    return printer.script(kernel).partition('"blackhole"\n')[2].rpartition("\n\n\nkernel(")[0]
+def line_in(source: str, kernel: m.Kernel, line: int) -> int:
+    """From a line of the operation in the stored form, the same line of a reproducer."""
+    own = printer.definition(kernel)
+    before, now = (text.partition(own)[0].count("\n") for text in (printer.script(kernel), source))
+    return line - before + now if before < line <= before + own.count("\n") + 1 else 0
+
+
+def _definition(kernel: m.Kernel) -> str:
+    """With the helpers that the stored form puts between its opening and the operation."""
+    own, opened = printer.definition(kernel), printer.script(kernel).partition('"blackhole"\n')[2]
+    return opened.partition(own)[0].replace(printer.WITHOUT_A_DEVICE, "") + own
+
+
+def _device(kernel: m.Kernel) -> str:
+    if printer.WITHOUT_A_DEVICE not in printer.script(kernel):
+        return _DEVICE
+    stub = printer.WITHOUT_A_DEVICE.replace("ttl_api", "ttl.ttl_api").replace("\n\n\n", "\n\n")
+    return _DEVICE + _indented([stub])
 
 
 def _indented(lines: list[str]) -> str:
@@ -93,8 +109,16 @@ def _indented(lines: list[str]) -> str:
 def _launch(kernel: m.Kernel, stated: Expectation) -> str:
     tensors = dict(zip(stated.names, kernel.tensors, strict=True))
     placing = [f"{name}_tt = {_on_device(tensor, name)}" for name, tensor in tensors.items()]
-    call = f"kernel({', '.join(f'{name}_tt' for name in stated.names)})"
-    return "\n".join([*stated.inputs, *stated.expected, "", *placing, call])
+
+    def argument(tensor: m.Tensor, position: int, is_last_call: bool) -> str:
+        if is_last_call:
+            return f"{stated.names[position]}_tt"
+        return _on_device(tensor, f"draw({', '.join(map(str, tensor.shape))})")
+
+    *earlier, last = printer.calls(kernel, argument).rpartition("kernel(\n")
+    last = re.sub(r"tensor_(\d+)(?: := \w+)?", lambda n: f"{stated.names[int(n[1])]}_tt", last)
+    calls = f"{''.join(earlier).rstrip()}{' '.join(last.split()).removesuffix(', )')})"
+    return "\n".join([*stated.inputs, *stated.expected, "", *placing, calls])
 
 
 def _on_device(tensor: m.Tensor, data: str) -> str:
@@ -104,11 +128,10 @@ def _on_device(tensor: m.Tensor, data: str) -> str:
 
 def _must_be_rejected(kernel: m.Kernel, violation: str) -> str:
     """It is never launched, since it may hang a chip."""
-    stored = printer.script(kernel).removesuffix('print("COMPILED")\n')
-    before, opening, rest = stored.rpartition("\nkernel(")
-    before = f"{printer.FORMAT_MARK} {printer.FORMAT_VERSION}\n" + before.partition("\n")[2]
+    calls = printer.calls(kernel)
+    before = printer.script(kernel).rpartition(calls)[0].partition("\n")[2]
     return (
-        f"{before}\ntry:\n{_indented([(opening + rest).strip()])}\n"
+        f"{printer.FORMAT_MARK} {printer.FORMAT_VERSION}\n{before}try:\n{_indented([calls])}\n"
         'except Exception as error:\n    print("Rejected, as it should be:", error)\n'
         f'else:\n    raise AssertionError("compiled, although {VIOLATIONS[violation]}")\n'
     )

@@ -22,10 +22,12 @@ class Trial:
     source: str
     # The worst of its launches on the simulator. None if it launched nothing.
     verdict: Verdict | None
-    # Whether the launch gave values, and the script's own assertion refused them.
-    assertion_fails: bool
+    detail: str = ""
+    # Whether the last launch ran to its end, and whether the script then refused its values.
+    has_values: bool = False
+    assertion_fails: bool = False
     # Whether the script ran to its end, with no fault in a launch.
-    passes: bool
+    passes: bool = False
 
 
 def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Recipe) -> Trial:
@@ -41,10 +43,18 @@ def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Reci
         (path := Path(folder, "reproducer.py")).write_text(source, encoding="utf-8")
         error = compiler.capture(path, run=run).error
     if not outcomes:
-        return Trial(recipe, source, None, assertion_fails=False, passes=False)
-    verdict = max((each.judgement.verdict for each in outcomes), key=lambda each: each.is_bug)
-    is_refuted = outcomes[-1].has_values and ": AssertionError" in error
-    return Trial(recipe, source, verdict, is_refuted, not (error or verdict.is_bug))
+        return Trial(recipe, source, None)
+    worst = max((each.judgement for each in reversed(outcomes)), key=lambda j: j.verdict.is_bug)
+    has_values = outcomes[-1].has_values
+    return Trial(
+        recipe,
+        source,
+        worst.verdict,
+        worst.detail,
+        has_values,
+        assertion_fails=has_values and ": AssertionError" in error,
+        passes=not (error or worst.verdict.is_bug),
+    )
 
 
 def most_telling(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Trial:

@@ -1,0 +1,258 @@
+"""What is notable in a kernel, as clauses that can follow "when" in a title.
+
+They describe constructs of the language, and know nothing of any compiler's bugs.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import prod
+
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import operations as ops
+from ttfuzz.reference.kernel.calls import repeats_of
+from ttfuzz.reference.kernel.features import SETTINGS
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
+from ttfuzz.reference.kernel.meaning import Meaning
+from ttfuzz.reference.kernel.outline import Block, Event, Outline, Value
+from ttfuzz.reference.kernel.queries import overlapping
+
+_SIGNS = {name: sign for sign, name in ops.BLOCK_OPERATORS.items() if sign in "+-*/@"}
+_REGIONS = {"for": "a loop", "then": "an `if`", "else": "an `if`"}
+# By topic, the topics that say most first. Within a topic, the narrower clause comes first.
+_OF_FEATURES = {
+    "calls": {},
+    "options": {},
+    "holding": {},
+    "releases": {
+        "per-branch-release": "a block is released in both arms of an `if`",
+        "release-on-one-branch": "a block is released on one branch only",
+        "partial-pop": "part of a block is popped",
+        "partial-push": "part of a block is pushed",
+        "reserved-block-read": "a reserved block is read",
+        "store-into-waited-block": "a waited block is stored into",
+        "carried-block": "one name carries blocks of several acquisitions",
+    },
+    "accumulation": {},
+    "values": {},
+    "names": {
+        "name-escapes-region": "a name is first bound inside a branch or loop",
+        "value-rebound-in-if": "a value is rebound under an `if`",
+        "value-rebound-in-loop": "a value is rebound in a loop",
+        "index-rebound-in-if": "an index is rebound under an `if`",
+        "index-rebound-in-loop": "an index is rebound in a loop",
+    },
+    "copies": {
+        "copy-waited-in-region": "a copy is waited inside a branch or loop",
+        "copy-never-waited": "a copy's wait is left to the compiler",
+        "copy-waited-late": "other work comes between a copy and its wait",
+        "raw-condition": "a branch depends on an element of a block",
+        "raw-write": "single elements of a block are written",
+        "raw-read": "single elements of a block are read",
+    },
+    "indices": {},
+    "formats": {},
+    "layout": {
+        "small-tiles": "tiles are smaller than 32x32",
+        "row-major": "the tensors are row-major",
+        "sharded-tensor": "a tensor is sharded",
+        "tensor-passed-twice": "one tensor is passed twice",
+        "batched-tensor": "a tensor has more than two dimensions",
+        "l1-tensor": "a tensor is in L1",
+    },
+    "pipes": {
+        "pipe-in-loop": "a pipe is used in a loop",
+        "pipe-in-if": "a pipe is used under an `if`",
+        "several-nets": "there are several pipe nets",
+    },
+    "transfer": {},
+    "expression": {},
+    "form": {
+        "composition": "one operation calls another",
+        "single-body": "the operation is a single body",
+    },
+    "size": {
+        "many-buffers": "there are more than 16 buffers",
+        "large-block": "a block is large",
+        "multi-tile": "a block has several tiles",
+        "multi-node": "the grid has several nodes",
+    },
+    "buffers": {
+        "local-buffer": "the compute thread waits on a buffer that it fills",
+        "transit-buffer": "a buffer passes between the data-movement threads",
+        "buffer-wraps": "a buffer wraps around",
+    },
+    "control": {
+        "nested-2": "branches or loops are nested",
+        "else": "an `if` has an `else`",
+        "branch-in-compute": "the compute thread branches",
+        "loop-in-compute": "the compute thread has a loop",
+    },
+}
+WORDED_FEATURES = frozenset(feature for each in _OF_FEATURES.values() for feature in each)
+
+
+def circumstances(found: Meaning) -> dict[str, list[str]]:
+    """By topic, the topics that say most first."""
+    clauses = defaultdict(list)
+    for topic, clause in _of_kernel(found):
+        clauses[topic].append(clause)
+    for outline in found.outlines:
+        clauses["holding"] += _holding(outline)
+        clauses["accumulation"] += _accumulation(outline)
+        clauses["values"] += _values(outline)
+        clauses["indices"] += _indices(outline)
+        clauses["expression"] += _expressions(outline)
+    return {
+        topic: [*(text for name, text in worded.items() if name in found.features), *clauses[topic]]
+        for topic, worded in _OF_FEATURES.items()
+    }
+
+
+def spelled(function: str) -> str:
+    return f"`{_SIGNS.get(function, function)}`"
+
+
+def _of_kernel(found: Meaning) -> Iterator[tuple[str, str]]:
+    kernel = found.run.kernel
+    for call in kernel.earlier_calls:
+        differences = {
+            "one tensor passed twice": call.repeats and call.repeats != repeats_of(kernel),
+            "distinct tensors": not call.repeats and repeats_of(kernel),
+            "other tensors": call.tensors,
+            "another grid": call.grid,
+            "other options": call.options is not None,
+            "other arguments of its factory": call.constants,
+            "the same arguments": True,
+        }
+        earlier = (what for what, holds in differences.items() if holds)
+        yield "calls", f"the operation was called before with {next(earlier)}"
+    given = [f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None]
+    yield from (("options", f"`{option}` is set") for option in (*kernel.options, *given))
+    dtypes = sorted({kernel.dtype_of(buffer) for buffer in kernel.buffers})
+    if len(dtypes) > 1:
+        yield "formats", f"{' and '.join(dtypes)} are mixed"
+    yield from (("formats", f"the data is {each}") for each in dtypes if each != DEFAULT_DTYPE)
+    for trips in (range(*loop) for loop in sorted(found.run.loops)):
+        facts = {
+            "a loop counts down": trips.step < 0,
+            "a loop's range crosses zero": ops.crosses_zero(trips),
+            "a loop runs zero times": not trips,
+            "a loop's step is not 1": trips.step > 1,
+            "a loop does not start at 0": trips.start != 0,
+        }
+        yield from (("indices", clause) for clause, holds in facts.items() if holds)
+    if found.run.least_division_operand < 0:
+        yield "indices", "`//` or `%` has a negative operand"
+    for net in kernel.nets:
+        facts = {
+            "several pipes end at one node": max(m.arrivals(net).values(), default=0) > 1,
+            "a node sends to itself": any(p.source in m.receivers(p) for p in net.pipes),
+            "a pipe multicasts": any(pipe.multicast for pipe in net.pipes),
+            "data goes through a pipe": True,
+        }
+        yield from (("transfer", clause) for clause, holds in facts.items() if holds)
+
+
+def _is_released(block: Block) -> bool:
+    return block.in_with or any(isinstance(e.statement, m.Release) for e in block.events)
+
+
+def _holding(outline: Outline) -> Iterator[str]:
+    read = {block for event in outline.events for v in event.values for block in v.blocks()}
+    for older, newer in overlapping(outline):
+        held = f"two blocks of one buffer are {'held' if older.side == 'wait' else 'reserved'}"
+        if inner := newer.path[len(older.path) :]:
+            region = _REGIONS.get(inner[0].kind, "a callback")
+            yield f"a block is held across {region} that acquires its buffer again"
+        if not outline.computes:
+            yield "a data-movement thread holds two blocks of one buffer"
+        elif older.side == "wait" and not read.issuperset((older, newer)):
+            yield f"{held} and not both are used"
+        if _is_released(older) != _is_released(newer):
+            yield f"{held} and only one has its release written"
+        yield f"{held} at once"
+
+
+def _accumulation(outline: Outline) -> Iterator[str]:
+    sums = outline.of("accumulate")
+    for event in sums:
+        around = [_REGIONS.get(kind) for kind in event.regions_since_acquisition()]
+        if around.count("a loop") > 1:
+            yield "`+=` is in nested loops"
+        elif around[:2] == ["an `if`", "a loop"]:
+            yield "a loop of `+=` is under an `if`"
+        elif around[:2] == ["a loop", "an `if`"]:
+            yield "`+=` is under an `if` in a loop"
+        elif "a loop" not in around:
+            in_loop = any(region.kind == "for" for region in event.path)
+            yield "`+=` is in the loop that reserves its block" if in_loop else OUTSIDE_A_LOOP
+    for event in (event for event in sums if "for" in event.regions_since_acquisition()):
+        beside = [
+            other for other in outline.writes if other.path == event.path and other is not event
+        ]
+        if any(other.kind == "store" for other in beside):
+            yield "a loop has both `+=` and a plain store"
+        if any(other.kind == "accumulate" for other in beside):
+            yield "one loop has two `+=`"
+        if _is_computed(event.value):
+            yield f"a loop accumulates the result of {spelled(event.value.op)}"
+    if sums:
+        yield "a loop accumulates with `+=`"
+
+
+OUTSIDE_A_LOOP = "`+=` is outside a loop"
+
+
+def _is_computed(value: Value) -> bool:
+    return value.kind == "tiles" and value.op != "block" and not value.op.endswith("merge")
+
+
+def _values(outline: Outline) -> Iterator[str]:
+    stores: dict[Value, list[Event]] = defaultdict(list)
+    for write in outline.writes:
+        stores[write.value].append(write)
+        if any(block.end < write.at for block in write.value.blocks(through_merges=False)):
+            yield "a value is stored after its source block was popped"
+    for value, (first, *others) in stores.items():
+        result = f"one result of {spelled(value.op)}"
+        for other in others if _is_computed(value) else ():
+            if other.path != first.path:
+                yield f"{result} is stored in two regions"
+            elif other.target.buffer is first.target.buffer:
+                yield f"{result} is stored twice into one buffer"
+            elif other.target.buffer.blocks != first.target.buffer.blocks:
+                yield f"{result} is stored into buffers of different block counts"
+            yield f"{result} is stored twice"
+        for user in outline.values if _is_computed(value) else ():
+            if value in user.args and _is_computed(user):
+                yield f"a stored value also feeds {spelled(user.op)}"
+    used = {part for value in stores for part in value.graph()}
+    for event in outline.of("assign"):
+        if _is_computed(event.value) and event.value not in used:
+            yield f"the result of {spelled(event.value.op)} is never stored"
+    for block in outline.blocks:
+        if sum(event.kind == "store" for event in block.events) > 1:
+            size = " of several tiles" * (prod(block.buffer.shape) > 1)
+            yield f"a block{size} is stored into twice"
+
+
+def _indices(outline: Outline) -> Iterator[str]:
+    used = {value.op for value in outline.values if value.kind == "int"}
+    if "minus" in used:
+        yield "an index is negated"
+    rare = ("^", "|", "&", "<<", ">>", "~", "//", "%", "and", "or", "not")
+    yield from (f"an index or a condition uses `{op}`" for op in rare if op in used)
+
+
+def _expressions(outline: Outline) -> Iterator[str]:
+    computed = list(filter(_is_computed, outline.values))
+    for value in computed:
+        inner = [spelled(arg.op) for arg in value.args if _is_computed(arg)]
+        if len(inner) > 1:
+            yield f"{spelled(value.op)} combines the results of {' and '.join(inner)}"
+    for value in computed:
+        for arg in filter(_is_computed, value.args):
+            yield f"the result of {spelled(arg.op)} feeds {spelled(value.op)}"
+    for value in computed:
+        written = value.expr.name if isinstance(value.expr, m.Op) else value.op
+        yield f"{spelled(written)} is applied to {'a block' if value.args else 'make a block'}"

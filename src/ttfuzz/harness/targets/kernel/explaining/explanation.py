@@ -1,0 +1,126 @@
+"""Puts together all that a report says of a kernel that fails."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ttfuzz.harness.records.findings import Explanation, WriteUp
+from ttfuzz.harness.targets.kernel.explaining import wording
+from ttfuzz.harness.targets.kernel.explaining.faulty_line import mend_of
+from ttfuzz.harness.targets.kernel.explaining.locate import locate
+from ttfuzz.harness.targets.kernel.explaining.titles import title
+from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
+from ttfuzz.harness.targets.kernel.job import Job
+from ttfuzz.harness.targets.kernel.proving import scripts
+from ttfuzz.harness.targets.kernel.proving.expectation import Recipe
+from ttfuzz.harness.targets.kernel.proving.trial import Trial, most_telling, trial
+from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.device import ONLY_ON_DEVICE
+from ttfuzz.oracles.kernel import listings
+from ttfuzz.oracles.observation import Observation
+from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.printer import script
+
+if TYPE_CHECKING:
+    from ttfuzz.harness.targets.kernel.session import KernelSession
+
+_COMMAND = "python {file}"
+_TWINS_TRIED = 3
+
+
+def write_up(
+    session: "KernelSession", kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+) -> WriteUp[Kernel]:
+    if judgement.detail.startswith(ONLY_ON_DEVICE):
+        # The simulator has no fault to trace to a line or a pass.
+        heading = f"{title(kernel, judgement, passing)} (on the device only)"
+        return WriteUp(Explanation(heading, wording.expected(kernel, None), _COMMAND))
+    prepared = session.prepare(kernel)
+    job = prepared if isinstance(prepared, Job) else None
+    tried = most_telling(session.compiler, session.simulator, kernel) if job else None
+    seen, mend = Observation(), None
+    if job:
+        runs = [(job.compiled, job.inputs)]
+        (seen,) = session.simulator.run(runs, timeline=True, keep_going=True)
+    if job and judgement.verdict is Verdict.WRONG_VALUE:
+        mend = mend_of(job.compiled, partial(_are_right, session, job))
+        places = [mend.place] if mend else []
+        judgement = replace(judgement, listings=listings(job.compiled, places))
+    wrong = wrong_tile(job, seen.tensors) if job else None
+    location = locate(session.compiler, script(kernel), judgement)
+    twin, twin_source = _twin(session, passing, tried.recipe if tried else Recipe())
+    passing = sorted(passing, key=lambda each: each != twin)
+    actual = wording.actual(kernel, wrong) or _difference(judgement, tried)
+    explanation = Explanation(
+        title=title(kernel, judgement, passing, wrong, location.first_bad_pass),
+        expected=wording.expected(kernel, wrong),
+        command=_COMMAND,
+        marked=_marked(kernel, judgement, twin),
+        first_bad_pass=location.first_bad_pass,
+        regression_test=location.regression_test,
+        regression_test_suffix=location.suffix,
+        timeline=seen.timeline,
+        actual=f"{actual} {wording.mended(mend)}" if actual and mend else actual,
+        proof=wording.proof(judgement, tried),
+    )
+    if tried:
+        explanation = _with_pytest(explanation, kernel, tried)
+    source = tried.source if tried else scripts.reproducer(kernel)
+    line = scripts.line_in(source, kernel, explanation.source_line)
+    return WriteUp(replace(explanation, source_line=line), source, twin, twin_source)
+
+
+def _are_right(
+    session: "KernelSession", job: Job, variants: Sequence[CompiledKernel]
+) -> list[bool]:
+    observations = session.simulator.run([(variant, job.inputs) for variant in variants])
+    return [job.judge(observation).verdict is Verdict.PASS for observation in observations]
+
+
+def _twin(
+    session: "KernelSession", passing: Sequence[Kernel], recipe: Recipe
+) -> tuple[Kernel | None, str]:
+    """The first whose own script is seen to pass, on inputs that are drawn in the same way."""
+    for kernel in passing[:_TWINS_TRIED]:
+        if meaning(kernel).violation:
+            return kernel, scripts.reproducer(kernel)
+        if (tried := trial(session.compiler, session.simulator, kernel, recipe)).passes:
+            return kernel, tried.source
+    return (passing[0], script(passing[0])) if passing else (None, "")
+
+
+def _difference(judgement: Judgement, tried: Trial | None) -> str:
+    """In numbers, which must be those of the reproducer's own inputs."""
+    if not tried or not judgement.verdict is tried.verdict is Verdict.WRONG_VALUE:
+        return ""
+    return f"{tried.detail[:1].upper()}{tried.detail[1:]}."
+
+
+def _marked(
+    kernel: Kernel, judgement: Judgement, twin: Kernel | None
+) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    """Where no line is known, the first thread that the twin changes stands for the rest."""
+    marked = tuple((listing.name, listing.marked) for listing in judgement.listings)
+    if any(lines for _, lines in marked) or not twin:
+        return marked
+    changed = [thread.name for thread in kernel.threads if thread not in twin.threads]
+    return tuple(entry for entry in marked if entry[0] in changed)[:1] or marked
+
+
+def _with_pytest(explanation: Explanation, kernel: Kernel, tried: Trial) -> Explanation:
+    """A test of one pass, if there is one, is kept beside it."""
+    remark = ""
+    if not tried.assertion_fails and tried.verdict is not Verdict.HANG:
+        remark = "Values may not show the fault; `ttfuzz run -m pytest` does."
+    if not tried.verdict or tried.passes:
+        return explanation
+    test = scripts.pytest_file(kernel, tried.recipe, explanation.title, remark)
+    return replace(
+        explanation,
+        regression_test=test,
+        regression_test_suffix=".py",
+        pass_test=explanation.regression_test,
+    )
