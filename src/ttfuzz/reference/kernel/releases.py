@@ -10,12 +10,14 @@ from itertools import count
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.memo import by_identity
 
 
+@by_identity(64)
 def with_implicit_releases(body: m.Body) -> m.Body:
     """The body with each bare acquisition numbered, and an ImplicitRelease for it."""
     every = list(tree.statements(body))
-    if not any(isinstance(statement, m.Acquire) for statement in every):
+    if m.Acquire not in map(type, every):
         return body
     reserved = {a.name for s in every for a in tree.acquisitions(s) if a.side == "reserve"}
     return _Placer(reserved).place(body, ())[0]
@@ -25,7 +27,6 @@ class _Placer:
     def __init__(self, reserved: set[str]) -> None:
         self._reserved = reserved
         self._sites = count(1)
-        self._mentions: dict[int, set[str]] = {}
 
     def place(self, body: m.Body, after: m.Body) -> tuple[m.Body, list[m.Acquire]]:
         """Also returns the acquisitions that `after`, which follows this branch, still names."""
@@ -33,17 +34,18 @@ class _Placer:
         due: dict[int, list[m.Statement]] = {}
         escaping = []
         for position, statement in enumerate(body):
-            rest = body[position + 1 :]
             acquired = []
             if isinstance(statement, m.Acquire):
                 statement = replace(statement, site=next(self._sites))
                 acquired.append(statement)
-            elif inner := tree.bodies(statement):
-                following = rest + after if isinstance(statement, m.If | m.With) else ()
+            elif (inner := tree.bodies(statement)) and _has_acquisition(statement):
+                goes_on = isinstance(statement, (m.If, m.With))
+                following = body[position + 1 :] + after if goes_on else ()
                 results = [self.place(each, following) for each in inner]
                 statement = tree.with_bodies(statement, *(new for new, _ in results))
                 acquired = [acquire for _, escaped in results for acquire in escaped]
             for acquire in acquired:
+                rest = body[position + 1 :]
                 if self._still_named(acquire.name, rest, after):
                     escaping.append(acquire)
                 else:
@@ -52,16 +54,8 @@ class _Placer:
             placed += [statement, *due.pop(position, ())]
         return tuple(placed), escaping
 
-    def _mentioned(self, statement: m.Statement) -> set[str]:
-        """Every name in the statement, at any depth. Most statements are skipped by this."""
-        if id(statement) not in self._mentions:
-            names = tree.names_read(statement).union(tree.names_bound(statement))
-            inner = (self._mentioned(each) for body in tree.bodies(statement) for each in body)
-            self._mentions[id(statement)] = names.union(*inner)
-        return self._mentions[id(statement)]
-
     def _still_named(self, name: str, rest: m.Body, after: m.Body) -> bool:
-        naming = tuple(statement for statement in after if name in self._mentioned(statement))
+        naming = tuple(statement for statement in after if name in _mentioned(statement))
         if not naming or any(name in _rebound(statement) for statement in rest):
             return False
         for statement in tree.statements(naming):
@@ -75,7 +69,7 @@ class _Placer:
         """How many statements run up to the last use of `derived`, which follows assignments."""
         last = 0
         for position, statement in enumerate(body, 1):
-            if derived.isdisjoint(self._mentioned(statement)):
+            if derived.isdisjoint(_mentioned(statement)):
                 continue
             used = not derived.isdisjoint(tree.names_read(statement))
             # `+=` stores into a reserved block at once, but makes any other name a computed value.
@@ -93,6 +87,17 @@ class _Placer:
             if used:
                 last = position
         return last
+
+
+def _has_acquisition(statement: m.Statement) -> bool:
+    return any(m.Acquire in map(type, tree.statements(body)) for body in tree.bodies(statement))
+
+
+@by_identity(4096)
+def _mentioned(statement: m.Statement) -> frozenset[str]:
+    """Every name in the statement, at any depth. Most statements are skipped by this."""
+    inner = [_mentioned(each) for body in tree.bodies(statement) for each in body]
+    return tree.names_read(statement).union(tree.names_bound(statement), *inner)
 
 
 def _rebound(statement: m.Statement) -> tuple[str, ...]:

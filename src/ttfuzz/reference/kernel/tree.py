@@ -2,23 +2,30 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from operator import is_
-from typing import TypeAlias, assert_never
+from typing import TYPE_CHECKING, TypeAlias, assert_never, get_args
 
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.memo import by_identity
 
 # Every statement is in a group below or has a case of its own, or else mypy says so.
 _Bare: TypeAlias = m.Coordinates | m.Acquire | m.Release | m.Await | m.Print | m.ImplicitRelease
 _Simple: TypeAlias = _Bare | m.Assign | m.Update | m.Store | m.RawWrite | m.Copy
 _WithoutExpressions: TypeAlias = _Bare | m.With | m.OnPipes | m.Signpost
 _WithOneBody: TypeAlias = m.With | m.For | m.OnPipes | m.Signpost
+# For the hottest loops, where a test of many classes would be slow.
+_SIMPLE = frozenset(get_args(_Simple))
+_NOTHING = frozenset[str]()
 
 
 def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
-    if isinstance(statement, _Simple):
+    if type(statement) in _SIMPLE:
         return ()
     if isinstance(statement, m.If):
         return (statement.then, statement.otherwise)
+    if TYPE_CHECKING:
+        assert not isinstance(statement, _Simple)
     return (statement.body,) if isinstance(statement, _WithOneBody) else assert_never(statement)
 
 
@@ -33,20 +40,27 @@ def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
 
 def statements(body: m.Body) -> Iterator[m.Statement]:
     """Every statement, in source order, at any depth."""
-    pending = list(body[::-1])
-    while pending:
-        statement = pending.pop()
-        yield statement
-        for inner in bodies(statement)[::-1]:
-            pending += inner[::-1]
+    return iter(_flattened(body))
+
+
+@by_identity(1024)
+def _flattened(body: m.Body) -> list[m.Statement]:
+    found = []
+    for statement in body:
+        found.append(statement)
+        if type(statement) not in _SIMPLE:
+            for inner in bodies(statement):
+                found += _flattened(inner)
+    return found
 
 
 def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
     """Replace each statement, innermost first, with what `change` returns for it."""
     new: list[m.Statement] = []
     for statement in body:
-        if inner := bodies(statement):
-            statement = with_bodies(statement, *[rewrite(each, change) for each in inner])
+        if type(statement) not in _SIMPLE:
+            inner = [rewrite(each, change) for each in bodies(statement)]
+            statement = with_bodies(statement, *inner)
         new += change(statement)
     # What did not change is shared, which makes it quick to compare.
     return body if len(new) == len(body) and all(map(is_, new, body)) else tuple(new)
@@ -67,8 +81,7 @@ def with_thread(kernel: m.Kernel, position: int, body: m.Body) -> m.Kernel:
 
 
 def all_statements(kernel: m.Kernel) -> Iterator[m.Statement]:
-    for thread in kernel.threads:
-        yield from statements(thread.body)
+    return chain.from_iterable(_flattened(thread.body) for thread in kernel.threads)
 
 
 def acquisitions(statement: m.Statement) -> tuple[m.Acquire, ...]:
@@ -93,20 +106,17 @@ def map_slices(statement: m.Statement, change: Callable[[m.Slice], m.Slice]) -> 
 
 def expressions(statement: m.Statement) -> tuple[m.Expr, ...]:
     """The statement's own expressions, without those of its bodies."""
-    if isinstance(statement, _WithoutExpressions):
-        return ()
-    match statement:
-        case m.Assign() | m.Update() | m.Store():
-            return (statement.value,)
-        case m.Copy():
-            return tuple(e for s in slices(statement) for e in (*s.starts, *s.stops) if e)
-        case m.RawWrite():
-            return (*statement.position, statement.value)
-        case m.If():
-            return (statement.condition,)
-        case m.For():
-            return (statement.start, statement.stop, statement.step)
-    assert_never(statement)
+    if isinstance(statement, m.Copy):
+        return tuple([e for s in slices(statement) for e in (*s.starts, *s.stops) if e])
+    if isinstance(statement, (m.Assign, m.Store, m.Update)):
+        return (statement.value,)
+    if isinstance(statement, m.If):
+        return (statement.condition,)
+    if isinstance(statement, m.For):
+        return (statement.start, statement.stop, statement.step)
+    if isinstance(statement, m.RawWrite):
+        return (*statement.position, statement.value)
+    return () if isinstance(statement, _WithoutExpressions) else assert_never(statement)
 
 
 def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) -> m.Statement:
@@ -164,44 +174,52 @@ def names_in(*exprs: m.Expr) -> set[str]:
     return names
 
 
-def names_read(statement: m.Statement) -> set[str]:
+@by_identity(4096)
+def names_read(statement: m.Statement) -> frozenset[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
-    match statement:
-        case m.With() | m.Acquire() | m.OnPipes() | m.Signpost() | m.ImplicitRelease():
-            return set()
-        case m.Print(items):
-            return {item.id for item in items if isinstance(item, m.Name)}
-        case m.Coordinates(pipe=pipe):
-            return {pipe} if pipe else set()
-        case m.Copy(source, destination):
-            named = [end for end in (source, destination) if isinstance(end, str)]
-        case m.Store(name) | m.Release(name) | m.RawWrite(name) | m.Update(name) | m.Await(name):
-            named = [name]
-        case m.Assign() | m.If() | m.For():
-            named = []
-        case _:
-            assert_never(statement)
-    return names_in(*expressions(statement)).union(named)
+    if isinstance(statement, (m.Acquire, m.With, m.ImplicitRelease, m.OnPipes, m.Signpost)):
+        return _NOTHING
+    if isinstance(statement, m.Release):
+        return frozenset((statement.block,))
+    names = names_in(*expressions(statement))
+    if isinstance(statement, m.Copy):
+        names.update(e for e in (statement.source, statement.destination) if isinstance(e, str))
+    elif isinstance(statement, (m.Store, m.RawWrite)):
+        names.add(statement.block)
+    elif isinstance(statement, m.Update):
+        names.add(statement.name)
+    elif isinstance(statement, m.Await):
+        names.add(statement.handle)
+    elif isinstance(statement, m.Print):
+        names.update(item.id for item in statement.items if isinstance(item, m.Name))
+    elif isinstance(statement, m.Coordinates):
+        names.update(filter(None, [statement.pipe]))
+    elif not isinstance(statement, (m.Assign, m.If, m.For)):
+        assert_never(statement)
+    return frozenset(names)
 
 
 def names_bound(statement: m.Statement) -> tuple[str, ...]:
-    match statement:
-        case m.With() | m.Acquire():
-            return tuple(item.name for item in acquisitions(statement))
-        case m.Copy():
-            return (statement.handle,) if statement.handle else ()
-        case m.Assign(name) | m.Update(name) | m.For(name) | m.OnPipes(pipe=name):
-            return (name,)
-        case m.Coordinates(x, y):
-            return (x, y)
-        case m.Store() | m.Release() | m.If() | m.Await() | m.RawWrite() | m.ImplicitRelease():
-            return ()
-        case m.Print() | m.Signpost():
-            return ()
-    assert_never(statement)
+    if isinstance(statement, (m.Acquire, m.Assign, m.Update)):
+        return (statement.name,)
+    if isinstance(statement, m.Copy):
+        return (statement.handle,) if statement.handle else ()
+    if isinstance(statement, (m.Release, m.Store, m.If, m.Await, m.ImplicitRelease, m.RawWrite)):
+        return ()
+    if isinstance(statement, m.With):
+        return tuple([item.name for item in statement.items])
+    if isinstance(statement, m.For):
+        return (statement.index,)
+    if isinstance(statement, m.Coordinates):
+        return (statement.x, statement.y)
+    if isinstance(statement, m.OnPipes):
+        return (statement.pipe,)
+    return () if isinstance(statement, (m.Print, m.Signpost)) else assert_never(statement)
 
 
 def without_signposts(body: m.Body) -> m.Body:
+    if m.Signpost not in map(type, _flattened(body)):
+        return body
     return rewrite(body, lambda s: s.body if isinstance(s, m.Signpost) else (s,))
 
 
@@ -212,21 +230,18 @@ def without_prints(body: m.Body) -> m.Body:
 def without_unread_names(body: m.Body) -> m.Body:
     """Drops assignments that nothing depends on, and the regions that this leaves empty."""
     while True:
-        read = {
-            name
-            for statement in statements(body)
-            for name in names_read(statement)
-            if not (isinstance(statement, m.Assign) and statement.name == name)
-        }
+        every, read = _flattened(body), set[str]()
+        for statement in every:
+            names = names_read(statement)
+            read |= names - {statement.name} if isinstance(statement, m.Assign) else names
 
         def keep(statement: m.Statement, read: set[str] = read) -> m.Body:
-            if isinstance(statement, m.Assign | m.Coordinates):
+            if isinstance(statement, (m.Assign, m.Coordinates)):
                 return () if read.isdisjoint(names_bound(statement)) else (statement,)
-            if isinstance(statement, m.If | m.For | m.OnPipes | m.Signpost):
-                return (statement,) if any(bodies(statement)) else ()
-            return (statement,)
+            if type(statement) in _SIMPLE or isinstance(statement, m.With):
+                return (statement,)
+            return (statement,) if any(bodies(statement)) else ()
 
-        pruned = rewrite(body, keep)
-        if pruned is body:
+        if all(map(keep, every)):
             return body
-        body = pruned
+        body = rewrite(body, keep)
