@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from ttfuzz.oracles.compilation import CompileFailure
+from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 
 _START = re.compile(r' *(?:%[^=]*= )?"?([\w.]+)')
 
@@ -64,34 +64,44 @@ class Dump:
         return rows
 
 
-_DUMP = TypeAdapter(Dump)
+_DUMP, _LAUNCH = TypeAdapter(Dump), TypeAdapter(CompiledKernel)
 
 
 @dataclass(frozen=True)
 class PassDumps:
+    """Of a script's last call."""
+
     # Each as a pipeline of its own, such as "builtin.module(func.func(cse))".
     passes: tuple[str, ...]
-    # dumps[n] is what passes[n] is given. Empty if the front end fails.
+    # dumps[n] is what passes[n] is given, and the very same object if the last changed nothing.
+    # Empty if no pass was reached: the front end failed, or took the kernel from its cache.
     dumps: tuple[Dump, ...]
     grid: tuple[int, int]
-    # What became of the pass that was given the last dump, if it did not finish.
+    # What became of the step that was given the last dump, if it did not finish.
     failure: CompileFailure | None = None
     # What the library's printer makes of the last dump, by the thread's name.
     cpp: dict[str, str] = field(default_factory=dict)
+    # What this very compilation launched.
+    launch: CompiledKernel | None = None
 
     @classmethod
     def from_notes(cls, notes: Sequence[dict[str, Any]], failure: dict[str, Any] | None) -> Self:
-        """A pass that changes nothing is followed by the very same dump."""
-        if not notes:
-            return cls((), (), (0, 0))
+        last_call = max((n for n, note in enumerate(notes) if "grid" in note), default=0)
         dumps: list[Dump] = []
-        for note in notes[1:]:
-            if "cpp" not in note:
-                dumps.append(_DUMP.validate_python(note) if note else dumps[-1])
-        columns, rows = notes[0]["grid"]
-        failed = CompileFailure(**failure) if failure else None
-        cpp = notes[-1].get("cpp", {})
-        return cls(tuple(notes[0]["passes"]), tuple(dumps), (columns, rows), failed, cpp)
+        said: dict[str, Any] = {}
+        for note in notes[last_call:]:
+            if "dump" in note:
+                dumps.append(_DUMP.validate_python(note["dump"]) if note["dump"] else dumps[-1])
+            said |= note
+        columns, rows = said.get("grid", (0, 0))
+        return cls(
+            tuple(said.get("passes", ())),
+            tuple(dumps),
+            (columns, rows),
+            CompileFailure(**failure) if failure else None,
+            said.get("cpp", {}),
+            _LAUNCH.validate_python(said["launch"]) if "launch" in said else None,
+        )
 
     @cached_property
     def names(self) -> list[str]:

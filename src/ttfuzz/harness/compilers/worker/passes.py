@@ -2,56 +2,68 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ttl import ir, ttl_api
 from ttl.passmanager import PassManager
 
-from . import failures, scripts
+from . import describing, failures, scripts
 from .channel import Channel, Message
 from .launch import launch
 
 _LOADS_DIALECTS = "builtin.module(func.func(convert-ttl-to-compute))"
+_PLACE = re.compile(r'\.py":(\d+):')
 
 
-class _PipelineReached(BaseException):
-    """Carries the pipeline, and the module that it was about to run on."""
+class _PassFailed(BaseException):
+    """Ends the compilation, where no `except Exception` of the compiler's stops it."""
 
 
 def dump(request: Message, scratch: Path, server: Channel) -> Message | None:
-    """Notes the list of passes, then each dump. Returns the failure of a pass, if one fails."""
-    grid = []
+    """Compile a script with its passes run singly, noting each step. Returns why that failed.
+
+    Each call of the operation begins with a note of its grid, and ends with one of its launch.
+    Between them come the list of passes, the dumps and the C++. An empty dump repeats the last.
+    """
+
+    def note(message: Message) -> None:
+        server.send({"note": message})
 
     def handle(call: scripts.Call) -> None:
-        grid.extend(call.settings["grid"])
-        launch(call.operation, call.arguments, call.keywords, scratch)
+        note({"grid": describing.grid_of(call)})
+        note({"launch": launch(call.operation, call.arguments, call.keywords, scratch)})
 
-    ttl_api.PassManager = _Stopping(ttl_api.PassManager)
-    try:
-        scripts.run(scripts.save(request["source"], scratch), handle)
-        return None
-    except _PipelineReached as reached:
-        pipeline, text = reached.args
-    except Exception:
-        return None
-    passes = list(_single_passes(pipeline))
-    server.send({"note": {"passes": passes, "grid": grid}})
-    with ir.Context() as context:
-        context.enable_multithreading(False)
-        try:
-            module = ir.Module.parse(text)
-        except ir.MLIRError:
-            return None
-        server.send({"note": _dump(module)})
+    def run_singly(pipeline: str, module: Any) -> None:
+        note({"passes": (passes := list(_single_passes(pipeline)))})
+        note({"dump": _dump(module, text := str(module))})
         for single in passes:
             try:
-                PassManager.parse(single).run(module.operation)
+                managers.parse(single).run(module)
             except Exception as error:
-                return failures.from_exception(error)
-            server.send({"note": _dump(module)})
+                raise _PassFailed(failures.from_exception(error)) from None
+            before, text = text, str(module)
+            note({"dump": {} if text == before else _dump(module, text)})
+        with contextlib.suppress(Exception):
+            note({"cpp": _printed(ir.Module.parse(module.get_asm(print_generic_op_form=True)))})
+
+    managers = ttl_api.PassManager
+    ttl_api.PassManager = _Diverted(managers, run_singly)
+    try:
+        scripts.run(scripts.save(request["source"], scratch), handle)
+    except _PassFailed as failed:
+        return dict(failed.args[0])
+    except (Exception, SystemExit) as error:
+        return failures.from_exception(error)
     return None
+
+
+def _printed(module: Any) -> dict[str, str]:
+    """Each thread's C++, straight from the library's printer."""
+    from ttl.passes import get_ttkernel_names, ttkernel_to_cpp_by_name
+
+    return {name: ttkernel_to_cpp_by_name(module, name) for name, _ in get_ttkernel_names(module)}
 
 
 def optimise(request: Message, *_: object) -> str | Message:
@@ -70,20 +82,20 @@ def optimise(request: Message, *_: object) -> str | Message:
         return str(module)
 
 
-class _Stopping:
-    """Stands for a PassManager, or the class, and stops the compilation where it would run."""
+class _Diverted:
+    """Stands for a PassManager, or the class, and hands its pipeline over in place of a run."""
 
-    def __init__(self, real: Any) -> None:
-        self._real = real
+    def __init__(self, real: Any, run: Callable[[str, Any], None]) -> None:
+        self._real, self._run = real, run
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
-    def parse(self, *arguments: Any, **keywords: Any) -> "_Stopping":
-        return _Stopping(self._real.parse(*arguments, **keywords))
+    def parse(self, *arguments: Any, **keywords: Any) -> "_Diverted":
+        return _Diverted(self._real.parse(*arguments, **keywords), self._run)
 
     def run(self, module: Any) -> None:
-        raise _PipelineReached(str(self._real), module.get_asm(print_generic_op_form=True))
+        self._run(str(self._real), module)
 
 
 def _single_passes(pipeline: str) -> Iterator[str]:
@@ -97,8 +109,8 @@ def _single_passes(pipeline: str) -> Iterator[str]:
         del anchors[len(anchors) - len(closes) :]
 
 
-def _dump(module: Any) -> Message:
-    return {"text": str(module), "module": _tree(module.operation, {})}
+def _dump(module: Any, text: str) -> Message:
+    return {"text": text, "module": _tree(module.operation, {})}
 
 
 def _tree(operation: Any, numbers: dict[Any, int]) -> Message:
@@ -107,8 +119,10 @@ def _tree(operation: Any, numbers: dict[Any, int]) -> Message:
 
     attributes = operation.attributes
     names = [entry if isinstance(entry, str) else entry.name for entry in attributes]
+    place = _PLACE.search(str(operation.location))
     return {
         "name": operation.name,
+        "source_line": int(place[1]) if place else 0,
         "operands": number(operation.operands),
         "results": number(operation.results),
         "types": [str(result.type) for result in operation.results],
@@ -116,6 +130,7 @@ def _tree(operation: Any, numbers: dict[Any, int]) -> Message:
         "blocks": [
             {
                 "arguments": number(block.arguments),
+                "types": [str(argument.type) for argument in block.arguments],
                 "operations": [_tree(inner.operation, numbers) for inner in block.operations],
             }
             for region in operation.regions

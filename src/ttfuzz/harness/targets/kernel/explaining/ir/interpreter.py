@@ -1,0 +1,126 @@
+"""Runs a dump of the ttl dialect: every thread on every node, on the reference's inputs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+
+from ttfuzz.harness.compilers.dumps import Dump, Operation
+from ttfuzz.harness.targets.kernel.explaining.ir import syntax
+from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
+from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
+from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
+from ttfuzz.oracles.observation import Node
+from ttfuzz.reference.kernel.expectation import ExpectedTensor
+
+
+@dataclass
+class Result:
+    tensors: list[Tensor]
+    # As an Observation has them. None while releases may be left out.
+    leftovers: dict[tuple[Node, int], int] | None
+    # The last wait on each buffer that has leftovers.
+    waits: list[Operation] = field(default_factory=list)
+
+
+def run(dump: Dump, rules: Rules, grid: tuple[int, int], given: Sequence[ExpectedTensor]) -> Result:
+    """Raises BrokenError and UnsureError."""
+    tensors = [Tensor(expected) for expected in given]
+    try:
+        pipes = {Pipe.of(op) for op in dump.module.walk() if op.name == "ttl.create_pipe"}
+        waited = _waited_on(dump)
+        chip = Chip(rules, pipes, {n: size for n, size in capacities(dump).items() if n in waited})
+        threads = {
+            Thread(function, (x, y), chip).run(_arguments(function, tensors)): function
+            for x, y in np.ndindex(grid)
+            for function in dump.threads
+        }
+        with np.errstate(all="ignore"):
+            _schedule(threads)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UnsureError(f"an operation of unforeseen form: {error!r}") from error
+    left = {
+        key: queue
+        for key, queue in chip.queues.items()
+        if queue.consumer.acquired and queue.producer.released != queue.consumer.released
+    }
+    counts = {key: q.producer.released - q.consumer.released for key, q in left.items()}
+    waits = [wait for queue in left.values() if (wait := queue.consumer.last_acquire)]
+    return Result(tensors, counts if rules.releases else None, waits)
+
+
+def capacities(dump: Dump) -> dict[int, int]:
+    """In pages, by index. The module's list of hidden buffers, if any, has the last word."""
+    pages: dict[int, int] = {}
+    for op in dump.module.walk():
+        if op.name == "ttl.bind_cb":
+            index = syntax.attribute(op, "cb_index")
+            size = prod(syntax.shape(op.types[0])) * syntax.attribute(op, "block_count")
+            pages[index] = max(size, pages.get(index, 0))
+    for entry in syntax.dictionaries(dump.module.attributes.get("ttl.compiler_allocated_dfbs", "")):
+        pages[entry["dfb_index"]] = entry["block_count"] * entry["num_tiles"]
+    return pages
+
+
+def _waited_on(dump: Dump) -> set[int]:
+    waits = {op.operands[:1] for op in dump.module.walk() if op.name == "ttl.cb_wait"}
+    return {syntax.attribute(op, "cb_index") for op in dump.module.walk() if op.results in waits}
+
+
+def _arguments(function: Operation, tensors: list[Tensor]) -> list[Slice]:
+    positions = syntax.numbers(function.attributes["ttl.crta_indices"])
+    arguments = []
+    for position, type_ in zip(positions, function.blocks[0].types, strict=True):
+        expected, (tile, form) = tensors[position].expected, syntax.tile_type(type_)
+        if 1 in expected.before.shape[1:]:
+            raise UnsureError("a tensor in row-major layout")
+        if (tile, form.name) != (expected.before.shape[1:], expected.dtype):
+            said, real = ("x".join(map(str, s)) for s in (tile, expected.before.shape[1:]))
+            text = f"gives `{expected.name}` {said} tiles of {form.name}"
+            raise BrokenError(f"{text}, where it has {real} tiles of {expected.dtype}", function)
+        arguments.append(Slice(tensors[position], syntax.shape(type_), []))
+    return arguments
+
+
+def _schedule(threads: dict[Iterator[Blocked], Operation]) -> None:
+    """Each thread runs for as long as it can."""
+    waiting = {thread: blocked for thread in threads if (blocked := next(thread, None))}
+    while waiting:
+        ready = [thread for thread, blocked in waiting.items() if blocked.until()]
+        for thread in ready:
+            step: Blocked | None = waiting[thread]
+            while step and step.until():
+                step = next(thread, None)
+            if step:
+                waiting[thread] = step
+            else:
+                del waiting[thread]
+        if not ready:
+            _supply_a_push(waiting, threads)
+
+
+def _supply_a_push(
+    waiting: dict[Iterator[Blocked], Blocked],
+    threads: dict[Iterator[Blocked], Operation],
+) -> None:
+    """Of the blocks that are waited for, let go the one whose producer is most surely done."""
+    offers, running = [], {threads[thread] for thread in waiting}
+    for thread, (_, _, queue, pages) in waiting.items():
+        if queue and queue.can_grant(pages):
+            producer = queue.producer
+            is_full = all(page in queue.contents for page in pages)
+            is_done = producer.thread is threads[thread] or producer.thread not in running
+            moves_data = "noc" in str(producer.thread and producer.thread.attributes)
+            offers.append(
+                ((is_full, is_done, moves_data, producer.newest > pages[0]), queue, pages)
+            )
+    if not offers:
+        stuck = dict.fromkeys(blocked.op for blocked in waiting.values())
+        names = dict.fromkeys(
+            f"`{syntax.name_of(threads[thread])}` in {blocked.op.name}"
+            for thread, blocked in waiting.items()
+        )
+        raise BrokenError(f"hangs, with {' and '.join(names)}", *stuck)
+    _, queue, pages = max(offers, key=lambda offer: offer[0])
+    queue.granted = pages.stop
