@@ -7,7 +7,7 @@ from functools import partial
 from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft, op
 from ttfuzz.generators.kernel.holding import Holder, Lease, NamedValue
-from ttfuzz.generators.kernel.policy import Odds, Weights
+from ttfuzz.generators.kernel.policy import Menus, Odds, Weights
 from ttfuzz.reference.kernel import capacity, tree
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.formats import FORMATS, another_dtype
@@ -48,10 +48,10 @@ class Compute(Holder):
             self._branch: nesting * ("if" in policy),
             self._loop: nesting * ("for" in policy),
             self._hold_inputs: inputs * holds,
-            self._name: Weights.named_value * ("named-value" in policy) * stores,
+            self.name: Weights.named_value * ("named-value" in policy) * stores,
             self._carry_value: Weights.carried_value * carries,
             self._carry_in_buffer: Weights.carried_block * ("local-buffer" in policy and nests),
-            lambda: self._rebind(pick(outer)): Weights.rebinding * bool(outer) * rebinds * stores,
+            lambda: self.rebind(pick(outer)): Weights.rebinding * bool(outer) * rebinds * stores,
             lambda: self.write(pick(filled)): Weights.second_write * overwrites,
             lambda: self._add_into(pick(filled)): Weights.second_write * adds,
             self._transit: Weights.transit if "transit-buffer" in policy else int(not stores),
@@ -81,7 +81,10 @@ class Compute(Holder):
         control.loop(self.draft, control.bounds(self.draft, "pipe" in self._policy), self.body)
 
     def _transit(self) -> None:
-        movement.pass_by(self.draft, self._buffer(self.type, READER, WRITER))
+        buffers = [self._buffer(self.type, READER, WRITER)]
+        if self._chance(Odds.second_output):
+            buffers.append(self.draft.buffer(self.type, READER, WRITER))
+        movement.pass_by(self.draft, *buffers)
 
     def _output_type(self) -> BlockType:
         shape, dtype = self.type.shape, self.type.dtype
@@ -109,7 +112,7 @@ class Compute(Holder):
         count = capacity.registers("dst_full_sync_en=True" in policy, wide)
         if "expression-exceeds-registers" not in policy.barred:
             count += self._chance(Odds.over_the_limit)
-        value = self._expressions(group).nested(self.type, count).expr
+        value = self.expressions(group).nested(self.type, count).expr
         self.holding(group, partial(self.store, value, self.type))
 
     def produce_into(self, buffer: BufferDraft) -> None:
@@ -192,7 +195,7 @@ class Compute(Holder):
 
     def _hold_inputs(self) -> None:
         group: list[Lease] = []
-        for _ in range(self._choices.integer(1, 4 if "held-blocks" in self._policy else 2)):
+        for _ in range(self._choices.pick(Menus.held if "held-blocks" in self._policy else (1, 2))):
             self._new_lease(self.type, "wait", group)
         together = [m.Name(lease.name) for lease in self._choices.shuffled(group) if lease.shared]
         uses: list[Build] = [
@@ -209,9 +212,16 @@ class Compute(Holder):
         sources = {lease for lease in (*self._live, *group) if m.Name(lease.name) in parts}
         return sources.union(*(n.sources for n in self._named if n.operand.expr in parts))
 
-    def _name(self, then: Callable[[NamedValue], None] | None = None) -> None:
-        draft, group = self.draft, list[Lease]()
-        value, name = self._expression(self.type, group, least_depth=not then), draft.name("v")
+    def name(
+        self, then: Callable[[NamedValue], None] | None = None, on_earlier: bool = False
+    ) -> None:
+        """With `on_earlier`, it uses the last named value, which then needs no store of its own."""
+        draft, group, name = self.draft, list[Lease](), self.draft.name("v")
+        if on_earlier and self._named:
+            self._named[-1].stores += 1
+            value = self.expressions(group).around(self._named[-1].operand, self.type)
+        else:
+            value = self._expression(self.type, group, least_depth=on_earlier or not then)
         sources, depth = self._sources(value.expr, group), len(draft.regions)
         named = NamedValue(replace(value, expr=m.Name(name)), self.type, sources, depth)
         named.computed = isinstance(value.expr, m.Op)
@@ -222,26 +232,26 @@ class Compute(Holder):
             if then:
                 then(named)
             elif draft.may("value-rebound-in-if"):
-                rebind = partial(self.body, partial(self._rebind, named), steps=0)
+                rebind = partial(self.body, partial(self.rebind, named), steps=0)
                 control.branch(draft, control.condition(draft), rebind)
             elif draft.may("stored-value-also-buffered"):
                 flipped = BlockType(named.type.shape[::-1], named.type.dtype)
                 transposed = partial(self.store, op("transpose", name), flipped)
-                parts = [partial(self.body, transposed, steps=0), partial(self._store_named, named)]
+                parts = [partial(self.body, transposed, steps=0), partial(self.store_named, named)]
                 self.body(*self._choices.shuffled(parts))
             elif draft.may("value-stored-in-two-regions"):
-                store = partial(self.body, partial(self._store_named, named), steps=0)
+                store = partial(self.body, partial(self.store_named, named), steps=0)
                 control.branch(draft, control.condition(draft), store, store)
             elif draft.may("value-stored-twice"):
-                self.body(*[partial(self._store_named, named)] * 2)
+                self.body(*[partial(self.store_named, named)] * 2)
 
         outlives = draft.may("value-used-after-release")
         self.holding(group, define)
         if outlives:
             self._named += [named] * (named not in self._named)
-            self.body(partial(self._store_named, named), self.produce, steps=0)
+            self.body(partial(self.store_named, named), self.produce, steps=0)
 
-    def _rebind(self, named: NamedValue) -> None:
+    def rebind(self, named: NamedValue) -> None:
         group, name = list[Lease](), named.operand.expr
         assert isinstance(name, m.Name)
         value = self._expression(named.type, group).expr
@@ -260,10 +270,10 @@ class Compute(Holder):
 
     def _carry_value(self) -> None:
         def iterate(named: NamedValue) -> None:
-            rebind = partial(self.body, partial(self._rebind, named), steps=0)
+            rebind = partial(self.body, partial(self.rebind, named), steps=0)
             control.loop(self.draft, control.bounds(self.draft), rebind)
 
-        self._name(iterate)
+        self.name(iterate)
 
     def _carry_in_buffer(self) -> None:
         """A running result that compute pushes and waits for again in each iteration."""

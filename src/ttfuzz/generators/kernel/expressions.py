@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from ttfuzz.generators.kernel.draft import Draft, op
 from ttfuzz.generators.kernel.policy import FUNCTION_WEIGHTS, Menus, Odds, Weights
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS, another_dtype
-from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS
+from ttfuzz.reference.kernel.operations import BINARY, BLOCK_OPERATORS, MATMULS, REDUCTIONS, UNARY
 from ttfuzz.reference.kernel.shapes import BlockType
 
 INPUT_SIZE = 3
@@ -47,16 +48,52 @@ class Expressions:
     def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
         """`under` is the function that the result is an argument of."""
         drawn = self._draw(wanted, depth, under)
+        if not under and self._may_normalise():
+            drawn = self._normalised(drawn, wanted)
         if self._draft.may("same-dtype-cast") and not FORMATS[wanted.dtype].limits:
             return replace(drawn, expr=m.Op("typecast", (drawn.expr,), dtype=wanted.dtype))
         return drawn
 
+    def around(self, operand: Operand, wanted: BlockType) -> Operand:
+        """An expression that uses the operand twice."""
+        if self._may_normalise():
+            return self._normalised(operand, wanted)
+        policy, sides = self._draft.policy, []
+        for _ in range(2):
+            unary = [name for name in UNARY if f"op:{name}" in policy] or self._allowed(
+                _SMALL_UNARY
+            )
+            if unary and self._chance(Odds.use):
+                sides.append(self._unary(self._choices.pick(unary), operand, wanted.dtype))
+            elif self._chance(Odds.use):
+                sides.append(self._linked(operand, self._leaf(wanted, None)))
+            else:
+                sides.append(operand)
+        return self._linked(*sides)
+
+    def _allowed(self, functions: tuple[str, ...]) -> list[str]:
+        return [name for name in functions if f"op:{name}" not in self._draft.policy.barred]
+
+    def _linked(self, left: Operand, right: Operand) -> Operand:
+        if not (links := self._allowed(_SMALL_BINARY)):
+            return left
+        return Operand(self._call(self._choices.pick(links), left, right), left.size + right.size)
+
+    def _may_normalise(self) -> bool:
+        needed = ("broadcast", *REDUCTIONS)
+        fits = not self._accumulating and len(self._allowed(needed)) == len(needed)
+        return fits and self._draft.may("broadcast-of-reduction")
+
+    def _normalised(self, operand: Operand, wanted: BlockType) -> Operand:
+        """As in `x - broadcast(reduce_max(x))`."""
+        dims = self._either_sign(self._choices.pick(((0,), (1,), (1,), (0, 1))))
+        reduced = m.Op(self._choices.pick(REDUCTIONS), (operand.expr,), dims)
+        spread = Operand(m.Op("broadcast", (reduced,), dims, wanted.shape), 40)
+        return self._linked(spread, operand)
+
     def nested(self, wanted: BlockType, operands: int) -> Operand:
         """`f(a) + (g(b) + ...)`, in which each operand holds a register until the last is there."""
-        policy = self._draft.policy
-        unary = [name for name in _SMALL_UNARY if f"op:{name}" not in policy.barred]
-        links = [name for name in _SMALL_BINARY if f"op:{name}" not in policy.barred]
-        if not (unary and links):
+        if not (unary := self._allowed(_SMALL_UNARY)):
             return self._leaf(wanted, None)
         parts = []
         for _ in range(operands):
@@ -64,11 +101,7 @@ class Expressions:
             for _ in range(self._choices.integer(1, 2)):
                 leaf = replace(leaf, expr=op(self._choices.pick(unary), leaf.expr))
             parts.append(leaf)
-        result, *others = parts
-        for part in others:
-            call = self._call(self._choices.pick(links), part, result)
-            result = Operand(call, part.size + result.size)
-        return result
+        return reduce(lambda result, part: self._linked(part, result), parts)
 
     def _draw(self, wanted: BlockType, depth: int, under: str) -> Operand:
         depth = max(depth, 2) if self._branching and not under else depth
@@ -218,7 +251,7 @@ class Expressions:
         if function in ("log", "sqrt", "rsqrt") and self._chance(Odds.kept_in_domain):
             expr = op("abs", expr)
         fractional = function in ("floor", "ceil", "trunc", "frac", "asin", "acos")
-        if fractional and "op:scale" not in policy.barred:
+        if fractional and "op:scale" not in policy.barred and self._chance(Odds.kept_in_domain):
             expr = op("*", expr, m.Const(0.25))
         if function == "exp" and self._draft.may("exp-options"):
             return Operand(m.Op(function, (expr,), options=self._exp_options()), 30)

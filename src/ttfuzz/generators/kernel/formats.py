@@ -61,7 +61,7 @@ AREA = Area(
             "int32": 5,
             "integers-in-compute": 65,
             "integer-arithmetic": 50,
-            "block-floats-in-compute": 0,
+            "block-floats-in-compute": 70,
             "same-dtype-cast": 6,
         },
         needs={"integer-arithmetic": "integers-in-compute"},

@@ -11,6 +11,7 @@ from ttfuzz.generators.kernel import (
     collectives,
     declarations,
     formats,
+    fusions,
     idioms,
     limits,
     phases,
@@ -43,6 +44,7 @@ _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
 _AREAS = (
     collectives.AREA,
     formats.AREA,
+    fusions.AREA,
     unusual_blocks.AREA,
     ranks.AREA,
     limits.AREA,

@@ -13,7 +13,7 @@ from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.shapes import BlockType
 
-_MOST_HELD = 4
+_MOST_HELD = max(Menus.held)
 _LEASES_A_STEP = 2
 
 
@@ -75,7 +75,7 @@ class Holder(ABC):
             while self._open and not self._chance(Odds.keep_holding):
                 self._close(self._choices.pick(self._open))
         for named in [n for n in self._named if n not in known and not n.stores]:
-            self._store_named(named)
+            self.store_named(named)
         while self._open:
             self._close(self._choices.pick(self._open))
         self._open, self._named = outer, [named for named in self._named if named in known]
@@ -144,7 +144,10 @@ class Holder(ABC):
             )
             and lease.buffer.name != apart
         ]
-        if partners and ("held-across-reacquisition" in policy or self.draft.may("held-blocks")):
+        is_long_run = sum(lease.shared for lease in group) > 2
+        if partners and (
+            is_long_run or "held-across-reacquisition" in policy or self.draft.may("held-blocks")
+        ):
             partner = self._choices.pick(partners)
             group.append(self.lease(partner.buffer, side))
             partner.shared = group[-1].shared = True
@@ -192,7 +195,7 @@ class Holder(ABC):
         if "value-used-after-release" not in self._policy:
             unstored = (named for named in self._named if not named.stores)
             for named in [named for named in unstored if named.sources.intersection(leases)]:
-                self._store_named(named)
+                self.store_named(named)
 
     def _retire(self, leases: list[Lease]) -> None:
         for lease in leases:
@@ -242,9 +245,9 @@ class Holder(ABC):
         depth = max(self._choices.pick(Menus.expression_depths), least_depth)
         if self.draft.may("long-expression"):
             depth = CHAIN_DEPTH + self._choices.integer(3, 6)
-        return self._expressions(group).draw(wanted, depth)
+        return self.expressions(group).draw(wanted, depth)
 
-    def _expressions(self, group: list[Lease]) -> Expressions:
+    def expressions(self, group: list[Lease]) -> Expressions:
         return Expressions(self.draft, partial(self._leaf, group), self._accumulating)
 
     def _put(self, target: Lease, value: m.Expr, accumulate: bool = False) -> None:
@@ -262,7 +265,7 @@ class Holder(ABC):
         target = target or self._new_lease(value_type, "reserve", [])
         self.holding([target], lambda: self._put(target, value))
 
-    def _store_named(self, named: NamedValue) -> None:
+    def store_named(self, named: NamedValue) -> None:
         target = None
         apart = "value-stored-twice-in-one-buffer" not in self._policy
         if apart and "value-stored-twice" in self._policy:

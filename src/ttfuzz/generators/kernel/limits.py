@@ -17,6 +17,7 @@ from ttfuzz.reference.kernel.shapes import BlockType
 _TAKE_MORE_ROOM = (
     *(f"op:{name}" for name in BUFFER_FUNCTIONS),
     *("named-value", "value-rebound-in-loop", "accumulate", "mixed-dtypes", "same-dtype-cast"),
+    *("value-used-twice", "several-carried-values"),
     *("l1-tensor", "sharded-tensor", "unused-buffer"),
 )
 _TOO_MUCH_FOR_ALL_NODES = (

@@ -189,10 +189,10 @@ def transfer(draft: Draft, buffers: Sequence[BufferDraft], side: m.Side) -> None
         draft.emit(thread, *_in_idle_control_flow(draft, _together(draft, group, side)))
 
 
-def pass_by(draft: Draft, buffer: BufferDraft) -> None:
-    """One block goes from a tensor to a tensor, past compute."""
-    transfer(draft, [buffer], "reserve")
-    transfer(draft, [buffer], "wait")
+def pass_by(draft: Draft, *buffers: BufferDraft) -> None:
+    """One block of each goes from a tensor to a tensor, past compute."""
+    transfer(draft, buffers, "reserve")
+    transfer(draft, buffers, "wait")
 
 
 def _together(draft: Draft, buffers: list[BufferDraft], side: m.Side) -> m.Body:

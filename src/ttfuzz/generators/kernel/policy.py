@@ -270,7 +270,7 @@ _USES = {
     0.25: "local-buffer",
     0.3: "explicit-release same-dtype-cast",
     0.35: "boolean-operator negative-bound",
-    0.4: "captured-constant index-arithmetic mixed-dtypes raw-read",
+    0.4: "broadcast-of-reduction captured-constant index-arithmetic mixed-dtypes raw-read",
     0.6: "loop-crosses-zero nested-accumulation-loops l1-tensor batched-tensor several-nets "
     "index-rebound-in-loop copy-handle pipe-in-loop partial-release-in-region",
     0.7: "nested-4 long-loop conditional-seed seed-outside-branch conditional-accumulation "
@@ -294,7 +294,7 @@ class Odds:
     branching_copy = variable_compared = one_sided_test = other_output_shape = 0.15
     second_sum_loop = shared_wide = shuffled_threads = new_input = nested_release = 0.15
     always_true = deepest_buffer = shuffled_declarations = 0.2
-    another_format = unseeded_sum = new_buffer = repeated_operand = 0.25
+    nested_carrying = another_format = unseeded_sum = new_buffer = repeated_operand = 0.25
     second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
     narrowed_element = approximate_exp = rare_exp_option = computed_element = scatter = (
         split_roles
@@ -309,9 +309,9 @@ class Odds:
     variable_bound = 0.55
     early_sum = second_operand = held_operand = leaf = raw_condition = 0.6
     copied_together = split_both_roles = 0.6
-    sharded_tensor = uniform_branch = best_element = update_in_place = kept_in_domain = no_with = (
-        0.7
-    )
+    sharded_tensor = uniform_branch = counter_beside_values = best_element = update_in_place = (
+        kept_in_domain
+    ) = no_with = 0.7
     avoid_held_operands = 0.9
     held_if_many = 0.95
 
@@ -334,6 +334,7 @@ class Weights:
 class Menus:
     """Numbers to pick from. One that is repeated is likelier."""
 
+    held = (1, 2, 2, 3, 3, 4, 4, 7)
     loop_steps = (2, 2, 2, 3, 3, 3, 4, 5, 8)
     trips = (1, 2, 2, 3, 3, 4, 5)
     long_trips = (6, 7, 8, 9, 9, 12, 16, 17, 33)

@@ -66,10 +66,13 @@ class Evaluator:
 
     def _work_out(self, wanted: list[Term]) -> None:
         # No recursion: an accumulation is a chain as long as its loop.
-        known, pending = self._known, [(wanted, False)]
+        known, left, pending = self._known, self._uses_left, [(wanted, False)]
         while pending:
             terms, has_arguments = pending.pop()
-            terms = [term for term in dict.fromkeys(terms) if term.args and term not in known]
+            # One that others of its group are made of may have been worked out and forgotten since.
+            terms = [
+                t for t in dict.fromkeys(terms) if t.args and t not in known and left.get(t, 1)
+            ]
             if terms and has_arguments:
                 stack = self._compute(terms)
                 known.update((term, (stack, place)) for place, term in enumerate(terms))

@@ -53,6 +53,7 @@ CONSTRUCTS = ORDINARY | {
     *("named-value", "accumulate", "overwrite", "hidden-buffer", "fused-matmul"),
     *("recomputed-index", "negative-bound"),
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
+    *("value-used-twice", "several-carried-values", "broadcast-of-reduction"),
     *("value-rebound-in-loop", "value-updated-in-place", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
     *("mixed-dtypes", "integer-arithmetic", "omitted-release-of-carried-block"),
@@ -172,6 +173,12 @@ def _of_blocks(outline: Outline) -> Iterator[str]:
     stored = Counter(e.value for e in outline.writes)
     if any(count > 1 and value.op != "block" for value, count in stored.items()):
         yield "value-stored-twice"
+    operands = Counter(a for v in outline.values if v.op in FUNCTIONS for a in v.args if a.type)
+    if any(count > 1 and value.op in FUNCTIONS for value, count in operands.items()):
+        yield "value-used-twice"
+    carried = Counter(v.at for v in outline.values if v.op == "loop-merge" and v.type)
+    if any(count > 1 for count in carried.values()):
+        yield "several-carried-values"
     for older, newer in overlapping(outline):
         yield "held-blocks"
         reads = [b for e in outline.writes for b in _leaves(e.value)]
@@ -261,6 +268,8 @@ def _of_value(value: Value) -> Iterator[str]:
             yield "elementwise"
             if any(arg.op in operations.MATMULS for arg in value.args):
                 yield "fused-matmul"
+        if op == "broadcast" and value.args[0].op in operations.REDUCTIONS:
+            yield "broadcast-of-reduction"
         if needs_hidden_buffer(value):
             yield "hidden-buffer"
     elif op in ("and", "or", "not"):

@@ -2,8 +2,9 @@
 
 from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.operations import COMPARISONS, crosses_zero
-from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
+from ttfuzz.reference.kernel.outline import Outline, Value
+from ttfuzz.reference.kernel.queries import is_truth_value
 from ttfuzz.reference.kernel.run import Run
 
 
@@ -33,3 +34,45 @@ def negative_step(run: Run) -> bool:
 @trigger("run", "index-arithmetic if")
 def negative_division(run: Run) -> bool:
     return run.least_division_operand < 0
+
+
+@trigger("thread", "index-arithmetic if")
+def unary_operator_on_index(outline: Outline) -> bool:
+    unary = (value for value in outline.values if value.op in ("minus", "~", "not"))
+    return any(value.op != "not" or not is_truth_value(value.args[0]) for value in unary)
+
+
+@trigger("thread", "index-arithmetic if")
+def comparison_as_number(outline: Outline) -> bool:
+    numbers = [value for event in outline.of("for", "load", "save") for value in event.values]
+    arithmetic = SCALAR_OPERATORS.keys() - {"and", "or", "not"}
+    numbers += [arg for value in outline.values if value.op in arithmetic for arg in value.args]
+    return any(value.op in COMPARISONS for value in numbers)
+
+
+@trigger("thread", "index-rebound-in-if multi-node")
+def literal_rebound_to_index(outline: Outline) -> bool:
+    """The front end types arithmetic by its left operand, and a literal unlike any other index."""
+
+    def is_literal(value: Value) -> bool:
+        while value.args and (value.op in SCALAR_OPERATORS or value.op.endswith("merge")):
+            value = value.args[0]
+        return value.op == "literal"
+
+    merges = (value for value in outline.values if value.op in ("if-merge", "loop-merge"))
+    return any(v.kind == "int" and len(set(map(is_literal, v.args))) > 1 for v in merges)
+
+
+@trigger("thread", "index-rebound-in-loop")
+def loop_index_outlives_loop(outline: Outline) -> bool:
+    return any(value.op == "index" for value in outline.escaped)
+
+
+@trigger("thread", "raw-read")
+def element_compared_with_literal(outline: Outline) -> bool:
+    """A literal is a float32, so only an element of another dtype has to be converted."""
+    for value in (value for value in outline.values if value.op in COMPARISONS):
+        dtypes = {block.type.dtype for block in value.blocks()} - {"float32"}
+        if dtypes and any(arg.kind == "float" and not arg.args for arg in value.args):
+            return True
+    return False

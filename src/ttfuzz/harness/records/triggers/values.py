@@ -6,6 +6,7 @@ from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.operations import (
     BINARY,
     BUFFER_FUNCTIONS,
@@ -155,3 +156,30 @@ def output_format_changes(outline: Outline) -> bool:
         for (dtype, one), (other_dtype, other) in combinations(packed, 2)
         if dtype != other_dtype
     )
+
+
+@trigger("compute", "option:--no-ttl-maximize-dst op:reduce_sum overwrite held-blocks")
+def reduction_after_other_store(outline: Outline) -> bool:
+    """A sum that is not kept in DST is stored while its buffer holds an earlier store unpushed."""
+    return "--no-ttl-maximize-dst" in outline.kernel.options and any(
+        later.value.op == "reduce_sum"
+        and first.target.buffer is later.target.buffer
+        and later.at < first.target.end
+        for first, later in combinations(outline.writes, 2)
+    )
+
+
+@trigger("compute", "bfloat8_b block-floats-in-compute op:reduce_sum op:reduce_max")
+def hidden_block_float_buffer(outline: Outline) -> bool:
+    buffered = (v for v in outline.values if needs_hidden_buffer(v) or v.op == "loop-merge")
+    return any(arg.type and FORMATS[arg.type.dtype].shared_bits for v in buffered for arg in v.args)
+
+
+@trigger("compute", "bfloat8_b block-floats-in-compute mixed-dtypes fused-typecast")
+def formats_mixed_in_expression(outline: Outline) -> bool:
+    """A block float, and blocks of another dtype."""
+    for event in outline.writes:
+        dtypes = {block.type.dtype for block in event.value.blocks()}
+        if len(dtypes) > 1 and any(FORMATS[dtype].shared_bits for dtype in dtypes):
+            return True
+    return False

@@ -1,0 +1,70 @@
+"""Values that are used several times, as in a softmax, or carried together through a loop."""
+
+from functools import partial
+
+from ttfuzz.generators.kernel import control
+from ttfuzz.generators.kernel.area import Area
+from ttfuzz.generators.kernel.compute import Compute
+from ttfuzz.generators.kernel.draft import COMPUTE, Build, op
+from ttfuzz.generators.kernel.holding import Lease, NamedValue
+from ttfuzz.generators.kernel.policy import Odds, Switches
+from ttfuzz.reference.kernel import model as m
+
+
+def _reuse_values(compute: Compute, count: int) -> None:
+    """Each value builds on the earlier ones, and the result uses the last in several places."""
+
+    def then(named: NamedValue) -> None:
+        if count > 1:
+            compute.body(partial(_reuse_values, compute, count - 1), steps=0)
+            return
+        group: list[Lease] = []
+        value = compute.expressions(group).around(named.operand, named.type).expr
+        compute.holding(group, partial(compute.store, value, named.type))
+
+    compute.name(then, on_earlier=True)
+
+
+def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] = ()) -> None:
+    if len(carried) < count:
+        compute.name(lambda named: _carry_values(compute, count, (*carried, named)))
+        return
+    draft, counter = compute.draft, compute.draft.name("k")
+    counts = draft.may("index-rebound-in-loop", Odds.counter_beside_values)
+
+    def trip() -> None:
+        steps = [partial(compute.rebind, named) for named in draft.choices.shuffled(carried)]
+        compute.body(*steps, steps=0)
+        draft.emit(COMPUTE, *[m.Assign(counter, op("+", counter, 1))] * counts)
+
+    inner: Build = trip
+    if draft.chance(Odds.nested_carrying):
+        inner = lambda: control.loop(draft, control.bounds(draft), trip)  # noqa: E731
+    draft.emit(COMPUTE, *[m.Assign(counter, m.Const(0))] * counts)
+    control.loop(draft, control.bounds(draft), inner)
+    if counts:
+        # Always true, but only the carried index says so.
+        store = partial(compute.body, partial(compute.store_named, carried[0]), steps=0)
+        own, *others = draft.collect(store)
+        draft.emit(COMPUTE, m.If(op(">=", counter, 0), own))
+        for thread, statements in enumerate(others, 1):
+            draft.emit(thread, *statements)
+
+
+def _steps(compute: Compute) -> list[Build]:
+    policy, choices = compute.draft.policy, compute.draft.choices
+    steps: list[Build] = []
+    if "value-used-twice" in policy:
+        steps.append(partial(_reuse_values, compute, choices.pick((1, 1, 2, 3, 4))))
+    if "several-carried-values" in policy:
+        steps.append(partial(_carry_values, compute, choices.pick((2, 2, 3, 3, 5))))
+    return steps
+
+
+AREA = Area(
+    Switches(
+        {"value-used-twice": 9, "several-carried-values": 6, "broadcast-of-reduction": 8},
+        helpful={"broadcast-of-reduction": "value-used-twice"},
+    ),
+    steps=_steps,
+)
