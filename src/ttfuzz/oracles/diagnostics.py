@@ -9,6 +9,7 @@ _NEVER_FILLED = "no other thread fills|no thread pushes data to the buffer"
 _ONE_THREAD_A_SIDE = "multiple (consumer|producer) threads"
 _STILL_HELD = "still acquired|used after its release|more execution paths"
 _TWO_BLOCKS = "cannot hold two|two acquired blocks|first of the blocks|one (write|read) pointer"
+_UNPAIRED = "one-to-one|definition for each static"
 _DOCUMENTED = {
     "illegal:two-consumers": "multiple consumer threads",
     "illegal:two-producers": "multiple producer threads",
@@ -20,8 +21,9 @@ _DOCUMENTED = {
     "illegal:write-after-release": "must follow all uses",
     "illegal:read-after-release": "must follow all uses",
     "illegal:copy-between-dtypes": "element type .*must match",
-    "illegal:pipe-count-mismatch": "one-to-one|wait-for cycle",
-    "illegal:pipe-deadlock": "wait-for cycle|before the receiver publishes",
+    "illegal:pipe-count-mismatch": f"{_UNPAIRED}|wait-for cycle",
+    "illegal:pipe-deadlock": "wait-for cycle|before the receiver publishes|before the send that",
+    "illegal:pipe-end-on-wrong-node": "node that is not a (source|destination)",
     "misuse-in-dead-code": f"{_ONE_THREAD_A_SIDE}|no other thread fills",
     "dead-code-beside-pipes": _NEVER_FILLED,
     "held-across-reacquisition": _STILL_HELD,
@@ -52,12 +54,14 @@ _DOCUMENTED = {
     "rank-1-block": "shape must have at least 2 dimensions",
     "callback-inside-with": "this region exchanges data on PipeNet",
     "opaque-pipe-guard": "could not statically analyze|unknown launch-node domain|one-to-one",
-    "gather-exceeds-buffer": "gather pipe receiver",
+    "gather-exceeds-buffer": "(gather|collective overlap) pipe receiver",
+    "pipe-into-two-buffers": "conflicting receiver DFBs|publish different|not proven equal",
+    "over-semaphore-budget": "hardware semaphore ids",
     "missing-thread": "requires exactly 3 kernels",
     "row-major": "requires tilized tensors",
-    "unpaired-pipe-copies": "one-to-one|unknown launch-node domain",
-    "receive-posted-twice": "outstanding post",
-    "multicast-to-unequal-addresses": "not proven equal",
+    "unpaired-pipe-copies": f"{_UNPAIRED}|unknown launch-node domain",
+    "receive-posted-twice": "outstanding post|queue depth",
+    "multicast-to-unequal-addresses": "not proven equal|publish different",
     "print-of-computed-value": "variable in scalar dprint|trace tile value|mode supports",
     "print-that-thread-lacks": r"print\(.*\) is only supported in",
     "print-of-unprintable-format": "print is not supported for f32|data type for tensor print",

@@ -101,7 +101,7 @@ def condition(draft: Draft, same_on_all_nodes: bool = False, always: bool = Fals
 
 
 def _depends_on_node(draft: Draft, *exprs: m.Expr) -> bool:
-    tests_net = any(isinstance(expr, m.NetTest) for expr in exprs)
+    tests_net = any(isinstance(p, m.NetTest) for expr in exprs for p in tree.subexpressions(expr))
     return tests_net or not draft.node_dependent.isdisjoint(tree.names_in(*exprs))
 
 

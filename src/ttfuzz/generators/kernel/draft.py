@@ -130,6 +130,7 @@ class Draft:
         self.inputs: list[TensorDraft] = []
         self.outputs: list[TensorDraft] = []
         self.nets: list[m.Net] = []
+        self.named_pipes: list[tuple[str, str, int]] = []
         self.constants: dict[str, int] = {}
         self.bodies: list[list[m.Statement]] = [[] for _ in THREADS]
         # Statements that open each thread.

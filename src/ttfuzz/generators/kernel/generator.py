@@ -166,6 +166,7 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
             else threads
         ),
         nets=tuple(draft.nets),
+        named_pipes=tuple(draft.named_pipes),
         constants=tuple(draft.constants.items()),
         options=tuple(option for option in OPTIONS if f"option:{option}" in policy),
         fp32_dest_acc_en=fp32_dest_acc_en,

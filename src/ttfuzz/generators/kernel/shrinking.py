@@ -10,7 +10,7 @@ from itertools import islice
 from math import prod
 from typing import get_args
 
-from ttfuzz.generators.kernel import edits, plainer
+from ttfuzz.generators.kernel import edits, pipe_edits, plainer
 from ttfuzz.generators.kernel.calling import carried_over
 from ttfuzz.generators.kernel.feeding import with_new_data_movement
 from ttfuzz.generators.kernel.places import places
@@ -35,9 +35,11 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
     return (
         len(kernel.earlier_calls),
         len(statements) + sum(len(tree.acquisitions(s)) for s in statements),
-        prod(kernel.grid) + sum(len(net.pipes) for net in kernel.nets),
+        prod(kernel.grid) + sum(len(m.receivers(p)) for net in kernel.nets for p in net.pipes),
         sum(prod(buffer.shape) for buffer in kernel.buffers),
-        len(parts) + len(kernel.constants),
+        len(parts)
+        + len(kernel.constants)
+        + sum(isinstance(s, m.If) and not s.then for s in statements),
         get_args(m.Form).index(kernel.form),
         sum(len(part.options) + bool(part.shape) for part in parts if isinstance(part, m.Op)),
         len(kernel.options) + sum(setting is not None for setting in settings),
@@ -122,7 +124,7 @@ class _Shrinker:
             )
         yield self._repaired(tree.with_thread(kernel, compute, ()), compute)
         for edit in (
-            edits.fewer_pipes,
+            pipe_edits.fewer_pipes,
             edits.smaller_grids,
             plainer_types,
             edits.smaller_shapes,
@@ -137,7 +139,12 @@ class _Shrinker:
         for edit in (edits.fewer_buffers, plainer_types, edits.inlined_constants):
             yield from (self._repaired(edited, compute) for edited in edit(kernel))
         for place in spots:
-            for local in (edits.plainer_statements, edits.simpler_expressions):
+            for local in (
+                edits.plainer_statements,
+                pipe_edits.through_callbacks,
+                pipe_edits.plainer_guards,
+                edits.simpler_expressions,
+            ):
                 yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
         yield self._first_valid(iter([self._with_least_tensors(kernel)]))
         yield from (self._first_valid(iter([e])) for e in edits.usual_block_counts(kernel))
@@ -146,7 +153,7 @@ class _Shrinker:
         """With the blocks that the edit left idle swept away, and then with them in place."""
         if edited == self._kernel:
             return
-        constants = set(dict(edited.constants))
+        constants = {name for name, *_ in (*edited.constants, *edited.named_pipes)}
         whole = [without_dangling_uses(t.body, set(constants)) for t in edited.threads]
         swept = [without_idle_blocks(body, constants) for body in whole]
         for bodies in [swept, whole] if swept != whole else [whole]:
@@ -164,7 +171,9 @@ class _Shrinker:
             with_pipes = {
                 position
                 for position, each in enumerate(kernel.threads)
-                if any(isinstance(s, m.OnPipes) for s in tree.statements(each.body))
+                if any(
+                    isinstance(s, m.Copy) and not tree.slices(s) for s in tree.statements(each.body)
+                )
             }
             yield from with_new_data_movement(kernel, {thread, *with_pipes})
 

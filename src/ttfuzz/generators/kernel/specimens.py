@@ -90,6 +90,15 @@ def _with_net_test() -> m.Kernel:
     return replace(plain, grid=(2, 1), threads=threads, nets=(net,))
 
 
+def _with_pipe_coordinates() -> m.Kernel:
+    def asking(statement: m.Statement) -> m.Body:
+        if isinstance(statement, m.OnPipes):
+            return (replace(statement, body=(m.Coordinates("x", "y", "src", statement.pipe),)),)
+        return (statement,)
+
+    return tree.rewrite_kernel(_with_net_test(), asking)
+
+
 def _in_one_body(form: m.Form) -> m.Kernel:
     plain = storing(op("+", "a", "b"))
     (*acquired, store), feeding, draining = (thread.body for thread in plain.threads)
@@ -135,6 +144,7 @@ def specimens() -> dict[str, m.Kernel]:
         "block-floats-in-compute": each_tensor(storing(), lambda t: replace(t, dtype="bfloat8_b")),
         "sharded-tensor": _passing_by(sharding=Sharding("nd", (32, 32), (((0, 0), (1, 0)),))),
         "net-test": _with_net_test(),
+        "pipe-coordinates": _with_pipe_coordinates(),
         "ir-release": in_parts,
         "extern-release": replace(in_parts, extern_releases=True),
     }

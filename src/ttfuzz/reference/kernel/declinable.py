@@ -270,21 +270,10 @@ def callback_inside_with(outline: Outline) -> bool:
 
 @declinable("thread")
 def opaque_pipe_guard(outline: Outline) -> bool:
-    """The verifier follows only net tests, and coordinates compared with constants."""
-    plain = {"node", "literal", "captured", "net-test", "and", "or", *COMPARISONS}
+    """The verifier follows only net tests, and comparisons of sums and products of coordinates."""
+    plain = {"node", "literal", "captured", "net-test", "and", "or", *"+-*", *COMPARISONS}
     guards = ({value.op for value in event.value.graph()} for event in outline.of("if"))
     return bool(outline.kernel.nets) and any("node" in used and used - plain for used in guards)
-
-
-@declinable("thread")
-def gather_exceeds_buffer(outline: Outline) -> bool:
-    nets = {net.name: net for net in outline.kernel.nets}
-    return any(
-        max(m.arrivals(nets[callback.net]).values()) > event.target.buffer.blocks
-        for event in outline.of("receive")
-        if event.value.path
-        if isinstance(callback := event.value.path[-1].statement, m.OnPipes)
-    )
 
 
 @declinable("kernel")
@@ -362,5 +351,5 @@ for _predicate in destination.PREDICATES:
     DECLINABLE.add("compute", _predicate)
 for _predicate in (*lifetimes.PREDICATES, *prints.PREDICATES, pipe_proofs.receive_posted_twice):
     DECLINABLE.add("thread", _predicate)
-DECLINABLE.add("kernel", pipe_proofs.unpaired_pipe_copies)
-DECLINABLE.add("kernel", pipe_proofs.multicast_to_unequal_addresses)
+for _predicate in pipe_proofs.PREDICATES:
+    DECLINABLE.add("kernel", _predicate)
