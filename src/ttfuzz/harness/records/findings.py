@@ -16,7 +16,7 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 P = TypeVar("P")
 
 # Where a fault can lie, besides in a pass: before the first one, and after the last.
-FRONT_END, RUNNER = "front end", "runner"
+FRONT_END, CPP_WRITER, RUNNER = STAGES = "front end", "C++ writer", "runner"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Explanation:
     expected: str = ""
     # The command that shows the bug, with {file} for the reproducer's name.
     command: str = ""
-    # The name of a pass, or one of the stages FRONT_END and RUNNER.
+    # The name of a pass, or one of the STAGES.
     first_bad_pass: str = ""
     # A test for upstream's suite, which was seen to fail on this compiler.
     regression_test: str = ""

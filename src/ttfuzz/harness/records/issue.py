@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from ttfuzz.harness.records.findings import FRONT_END, RUNNER, Finding
+from ttfuzz.harness.records.findings import STAGES, Finding
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing, Verdict
@@ -65,19 +65,20 @@ def summary(finding: Finding) -> str:
 
 
 def ir_listings(finding: Finding) -> list[Listing]:
-    return [ir for ir in (finding.explanation.ir_before, finding.explanation.ir_after) if ir]
+    sides = (finding.explanation.ir_before, finding.explanation.ir_after)
+    return [ir for ir in sides if ir and ir.marked]
 
 
 def place_of_fault(finding: Finding) -> str:
-    """The pass or stage, what it does wrong, and to which line. Empty if none was named."""
+    """The pass or stage, what it does wrong, and to which line. Empty if none is known."""
     explanation = finding.explanation
     if name := explanation.first_bad_pass:
-        place = f"the {name}" if name in (FRONT_END, RUNNER) else f"`{name}`"
+        place = f"the {name}" if name in STAGES else f"`{name}`"
     elif doubt := explanation.passes_in_doubt:
         place = f"one of the passes from `{doubt[0]}` to `{doubt[-1]}`"
     else:
-        return ""
-    sentences = [f"It first goes wrong in {place}.", explanation.pass_fault]
+        place = ""
+    sentences = [place and f"It first goes wrong in {place}.", explanation.pass_fault]
     lines = finding.source.splitlines()
     if 0 < (number := explanation.source_line) <= len(lines):
         sentences.append(f"That comes from line {number}, `{lines[number - 1].strip()}`.")

@@ -76,6 +76,7 @@ _OF_FEATURES = {
         "multi-tile": "a block has several tiles",
         "multi-node": "the grid has several nodes",
     },
+    "functions": {},
     "buffers": {
         "local-buffer": "the compute thread waits on a buffer that it fills",
         "transit-buffer": "a buffer passes between the data-movement threads",
@@ -102,6 +103,7 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
         clauses["values"] += _values(outline)
         clauses["indices"] += _indices(outline)
         clauses["expression"] += _expressions(outline)
+        clauses["functions"] += _functions(outline)
     return {
         topic: [*(text for name, text in worded.items() if name in found.features), *clauses[topic]]
         for topic, worded in _OF_FEATURES.items()
@@ -170,6 +172,8 @@ def _holding(outline: Outline) -> Iterator[str]:
             yield f"{held} and not both are used"
         if _is_released(older) != _is_released(newer):
             yield f"{held} and only one has its release written"
+        if older.buffer.shape[-2:-1] > (1,):
+            yield f"{held} at once, each of several rows of tiles"
         yield f"{held} at once"
 
 
@@ -253,6 +257,9 @@ def _expressions(outline: Outline) -> Iterator[str]:
     for value in computed:
         for arg in filter(_is_computed, value.args):
             yield f"the result of {spelled(arg.op)} feeds {spelled(value.op)}"
-    for value in computed:
+
+
+def _functions(outline: Outline) -> Iterator[str]:
+    for value in filter(_is_computed, outline.values):
         written = value.expr.name if isinstance(value.expr, m.Op) else value.op
-        yield f"{spelled(written)} is applied to {'a block' if value.args else 'make a block'}"
+        yield f"the kernel uses {spelled(written)}"

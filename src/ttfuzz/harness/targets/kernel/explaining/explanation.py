@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ttfuzz.harness.records.findings import Explanation, WriteUp
+from ttfuzz.harness.records.findings import STAGES, Explanation, WriteUp
 from ttfuzz.harness.targets.kernel.explaining import wording
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import mend_of
-from ttfuzz.harness.targets.kernel.explaining.locate import locate
+from ttfuzz.harness.targets.kernel.explaining.location import locate
 from ttfuzz.harness.targets.kernel.explaining.titles import title
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
 from ttfuzz.harness.targets.kernel.job import Job
@@ -50,16 +50,22 @@ def write_up(
         places = [mend.place] if mend else []
         judgement = replace(judgement, listings=listings(job.compiled, places))
     wrong = wrong_tile(job, seen.tensors) if job else None
-    location = locate(session.compiler, script(kernel), judgement)
+    location = locate(session.compiler, session.simulator, kernel, judgement)
     twin, twin_source = _twin(session, passing, tried.recipe if tried else Recipe())
     passing = sorted(passing, key=lambda each: each != twin)
+    dying = "" if location.first_bad_pass in STAGES else location.first_bad_pass
     actual = wording.actual(kernel, wrong) or _difference(judgement, tried)
     explanation = Explanation(
-        title=title(kernel, judgement, passing, wrong, location.first_bad_pass),
+        title=title(kernel, judgement, passing, wrong, dying),
         expected=wording.expected(kernel, wrong),
         command=_COMMAND,
         marked=_marked(kernel, judgement, twin),
         first_bad_pass=location.first_bad_pass,
+        passes_in_doubt=location.passes_in_doubt,
+        pass_fault=location.pass_fault,
+        ir_before=location.ir_before,
+        ir_after=location.ir_after,
+        source_line=location.source_line,
         regression_test=location.regression_test,
         regression_test_suffix=location.suffix,
         timeline=seen.timeline,

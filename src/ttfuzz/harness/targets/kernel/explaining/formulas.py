@@ -75,11 +75,13 @@ def formula_of(block: Term, index: int) -> Formula | None:
 
 def _tile(term: Term, index: int, tile: Callable[[Term, int], Formula]) -> Formula:
     function, dtype, detail, rank = term.function, term.dtype, term.detail, len(term.shape)
-    *batch, row, column = place = tuple(map(int, np.unravel_index(index, term.shape)))
+    place = tuple(map(int, np.unravel_index(index, term.shape)))
+    *batch, row, column = place if rank > 1 else (0, *place)
 
     def at(position: int, *indices: int) -> Formula:
         arg = term.args[position]
-        return tile(arg, int(np.ravel_multi_index(indices, arg.shape, mode="clip")))
+        own = indices[-len(arg.shape) :]
+        return tile(arg, int(np.ravel_multi_index(own, arg.shape, mode="clip")))
 
     def combined(how: str, parts: Iterator[Formula]) -> Formula:
         return reduce(lambda left, right: Formula(how, (left, right), dtype), parts)

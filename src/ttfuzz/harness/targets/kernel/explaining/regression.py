@@ -12,14 +12,7 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
-from ttfuzz.harness.targets.kernel.explaining.buffer_walk import (
-    ACQUIRES,
-    RELEASES,
-    Misuse,
-    UnsureError,
-    walk,
-)
-from ttfuzz.harness.targets.kernel.explaining.passes import BadPass, pass_name
+from ttfuzz.harness.targets.kernel.explaining.misuse import BadPass, Misuse, illegal_operation
 from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -62,7 +55,7 @@ def _survival_test(compiler: Compiler, dumps: PassDumps, position: int) -> str |
     if not isinstance(result, CompileFailure) or result.kind == "unreadable":
         return None
     checks = [f"CHECK: {header}" for header in re.findall(r"func\.func @\w+", before)]
-    return _on_ir(pipeline, f"{pass_name(pipeline)} must run to its end.", checks, before)
+    return _on_ir(pipeline, f"{dumps.names[position]} must run to its end.", checks, before)
 
 
 def _misuse_test(compiler: Compiler, dumps: PassDumps, position: int, misuse: Misuse) -> str | None:
@@ -130,7 +123,7 @@ def _no_release_before_use(misuse: Misuse) -> list[str]:
 
 
 def _rejection_test(compiler: Compiler, dumps: PassDumps) -> str | None:
-    if dumps.failure or not dumps.dumps or not (culprit := _illegal_operation(dumps)):
+    if dumps.failure or not dumps.dumps or not (culprit := illegal_operation(dumps)):
         return None
     start = dumps.dumps[0]
     inner = (single.removeprefix("builtin.module(").removesuffix(")") for single in dumps.passes)
@@ -149,24 +142,6 @@ def _rejection_test(compiler: Compiler, dumps: PassDumps) -> str | None:
         + "\n".join(lines)
         + "\n"
     )
-
-
-def _illegal_operation(dumps: PassDumps) -> Operation | None:
-    """A misuse within one thread, or a second thread on one side of a buffer."""
-    module = dumps.dumps[0].module
-    try:
-        for misuse in walk(module, dumps.grid).misuses:
-            return misuse.use or misuse.release
-    except UnsureError:
-        return None
-    owners: dict[tuple[str, str], Operation] = {}
-    for thread in module.blocks[0].operations:
-        indices = {op.results: op.attributes.get("cb_index", "") for op in thread.walk()}
-        for op in thread.walk():
-            side = (ACQUIRES | RELEASES).get(op.name)
-            if side and owners.setdefault((indices[op.operands[:1]], side), thread) is not thread:
-                return op
-    return None
 
 
 def _script_test(compiler: Compiler, source: str, judgement: Judgement) -> str | None:

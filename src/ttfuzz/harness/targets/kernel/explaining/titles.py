@@ -59,6 +59,8 @@ _FAULTS = {
     "compiler-timeout": "The compiler does not finish",
     "unstable-output": "Two compilations of one kernel differ",
 }
+# These topics are in so many kernels that they only lengthen a title that has more to say.
+_COMMON = ("functions", "buffers", "control")
 _OVERWRITES = "overwrites the block"
 _LONGEST_FORMULAS, _LONGEST = 56, 128
 
@@ -163,14 +165,13 @@ def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool
     theirs = [{c for each in circumstances(n).values() for c in each} for n in neighbours]
     topics = circumstances(found)
     if has_formula:
-        del topics["expression"]
+        del topics["expression"], topics["functions"]
     chosen = []
     for topic, clauses in topics.items():
         lacking = (c for c in clauses if not theirs or any(c not in each for each in theirs))
         if clause := next(lacking, None):
             chosen.append((topic, clause))
-    # These are in so many kernels that they only lengthen a title that has more to say.
-    telling = [clause for topic, clause in chosen if topic not in ("buffers", "control")]
+    telling = [clause for topic, clause in chosen if topic not in _COMMON]
     if neighbours and all(clause in theirs[0] for clause in telling):
         rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
         unworded = sorted(name for name in rest if ":" not in name)

@@ -67,13 +67,9 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
     for position, first in sorted(found.run.scalers):
         place = torch_source.region(first, (1, 1), kernel.tile)
         inputs.append(f"{names[position]}{place} = 1  # It scales a reduction.")
-    padding = {name: _padding(tensor) for name, tensor in tensors.items()}
-    whole = [f"{name}_padded" if any(padding[name]) else name for name in names]
-    inputs += [
-        f"{name}_padded = torch.nn.functional.pad({name}, {amounts})  # To whole tiles."
-        for name, amounts in padding.items()
-        if any(amounts)
-    ]
+    padded = {name: text for name, t in tensors.items() if (text := _in_whole_tiles(name, t))}
+    whole = [f"{name}_padded" if name in padded else name for name in names]
+    inputs += [f"{name}_padded = {text}  # In whole tiles." for name, text in padded.items()]
     variables: dict[str, Any] = {"torch": torch}
     with torch.random.fork_rng():
         _run([*draw, *inputs], variables)
@@ -103,11 +99,12 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
     for name, state in outputs.items():
         ours = _as_tiles(variables[name], kernel.tile).double()
         distance = _distance(ours, values[state], bounds[state])
-        host = names[state.position]
-        inside = torch.nn.functional.pad(torch.ones(state.tensor.shape), padding[host])
-        kept = _as_tiles(inside, kernel.tile).bool()
-        if any(padding[host]):
-            name += f"[..., {', '.join(f':{size}' for size in state.tensor.shape[-2:])}]"
+        host, inside = names[state.position], torch.zeros(variables[name].shape, dtype=torch.bool)
+        *_, rows, columns = 1, *state.tensor.shape
+        inside[..., :rows, :columns] = True
+        kept = _as_tiles(inside, kernel.tile)
+        if host in padded:
+            name += f"[..., :{rows}, :{columns}]" if state.tensor.shape[1:] else f"[0, :{columns}]"
         assertions += _assertion(host, name, ours[kept], distance[kept])
     return Expectation(names, draw, inputs, expected, assertions)
 
@@ -139,8 +136,13 @@ def _draw(kernel: m.Kernel, recipe: Recipe) -> list[str]:
     ]
 
 
-def _padding(tensor: m.Tensor) -> tuple[int, ...]:
-    return (0, -tensor.shape[-1] % tensor.tile[1], 0, -tensor.shape[-2] % tensor.tile[0])
+def _in_whole_tiles(name: str, tensor: m.Tensor) -> str:
+    """The tensor as the device holds it, or nothing if that is as it stands."""
+    *_, rows, columns = 1, *tensor.shape
+    amounts = (0, -columns % tensor.tile[1], 0, -rows % tensor.tile[0])
+    text = name if tensor.shape[1:] else f"{name}[None]"
+    text = f"torch.nn.functional.pad({text}, {amounts})" if any(amounts) else text
+    return "" if text == name else text
 
 
 def _as_tiles(tensor: Tensor, tile: tuple[int, int]) -> Tensor:

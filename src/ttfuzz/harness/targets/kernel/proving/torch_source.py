@@ -45,8 +45,14 @@ def _number(value: float) -> str:
     return repr(float(value)) if isfinite(value) else f'float("{value}")'
 
 
+def _with_rows(shape: m.Shape) -> m.Shape:
+    """What has one dimension is one row of tiles."""
+    return shape if len(shape) > 1 else (1, *shape)
+
+
 def region(first: TileIndex, shape: m.Shape, tile: tuple[int, int]) -> str:
     """The subscript of a block, in elements. It drops the dimensions that the block lacks."""
+    shape = _with_rows(shape)
     dropped = max(len(first) - len(shape), 0)
     units = (1,) * (len(shape) - 2) + tile
     spans = zip(first[dropped:], shape, units, strict=True)
@@ -100,18 +106,20 @@ class _Writer:
         return self._names.get(code.text, code)
 
     def tile_of(self, term: Term, index: int) -> _Code:
-        if prod(term.shape) == 1 and len(term.shape) == 2:
+        shape = _with_rows(term.shape)
+        if shape == (1, 1):
             return self.code[term]
         if term.function == "input":
             position, first = term.detail
             place, whole = tiles_of(first, term.shape)[index], self._inputs[position]
         else:
-            place = tiles_of((0,) * len(term.shape), term.shape)[index]
+            place = tiles_of((0,) * len(shape), shape)[index]
             whole = self._named(self.code[term]).text
         return _Code(whole + region(place, (1, 1), self._tile))
 
     def _size(self, shape: m.Shape) -> m.Shape:
-        return (*shape[:-2], shape[-2] * self._tile[0], shape[-1] * self._tile[1])
+        *batch, rows, columns = _with_rows(shape)
+        return (*batch, rows * self._tile[0], columns * self._tile[1])
 
     def _code_of(self, term: Term) -> _Code:
         function, detail, size = term.function, term.detail, self._size(term.shape)
@@ -174,6 +182,7 @@ class _Writer:
 
     def _joined(self, tiles: list[_Code], shape: m.Shape) -> _Code:
         texts = [tile.within(_ATOM) for tile in tiles]
+        shape = _with_rows(shape)
         joins = ["hstack", "vstack", *["stack"] * (len(shape) - 2)]
         for join, count in zip(joins, reversed(shape), strict=True):
             if count > 1 or join == "stack":
