@@ -1,0 +1,1 @@
+"""One-branch mutants of the real compiler, for mutants.py."""
