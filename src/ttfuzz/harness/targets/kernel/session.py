@@ -23,6 +23,7 @@ from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
 from ttfuzz.harness.targets.kernel.refusals import RefusalCauses
+from ttfuzz.harness.targets.kernel.several_calls import call_by_call
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
@@ -143,6 +144,9 @@ class KernelSession(Session[Kernel]):
         return [output_of(*self._traced(self.compiler.compile, source)) for source in sources]
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
+        return call_by_call(self._judge_last_calls, programs)
+
+    def _judge_last_calls(self, programs: Sequence[Kernel]) -> list[Judgement]:
         if inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split():
             # The compiler adds these to every kernel, and some make a refusal due.
             programs = [
