@@ -31,7 +31,8 @@ def keep(
         target.name, target.suffix, options.compiler, f"tt-lang {version}"
     )
     case = case_of(target, kernel, Path(place).name, Assessment(judgement))
-    finding = triage.unreduced(under_test, case).model_copy(update={"id": name})
+    own = {"id": name, "source": target.reproducer(kernel)}
+    finding = triage.unreduced(under_test, case).model_copy(update=own)
     output = OutputFolder(options.folder)
     output.save(finding)
     return str(output.reproducer_of(finding))

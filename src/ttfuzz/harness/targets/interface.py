@@ -13,7 +13,7 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.backends.interface import Setup
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
-from ttfuzz.harness.records.findings import Explanation
+from ttfuzz.harness.records.findings import Explanation, WriteUp
 from ttfuzz.harness.toolchains.environments import Progress
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement
@@ -83,6 +83,10 @@ class Session(ABC, Generic[P]):
     def explain(self, program: P, judgement: Judgement) -> Explanation:
         """Describe a reduced failure. May take seconds."""
 
+    def write_up(self, program: P, judgement: Judgement, passing: Sequence[P]) -> WriteUp[P]:
+        """`explain`, given programs near this one that pass, the best twin first."""
+        return WriteUp(self.explain(program, judgement))
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -140,6 +144,10 @@ class Target(ABC, Generic[P]):
     def dumps(self, program: P) -> str:
         """The stored form: a file that shows the program to its compiler with nothing of ours."""
 
+    def reproducer(self, program: P) -> str:
+        """The file that a finding gets. `loads` reads it, and it may also check its own result."""
+        return self.dumps(program)
+
     @abstractmethod
     def loads(self, text: str) -> P:
         """The inverse of `dumps`, which runs nothing. Raises ValueError with the cause."""
@@ -162,6 +170,10 @@ class Target(ABC, Generic[P]):
     def smaller_from(self, program: P, start: int) -> Iterator[tuple[int, P]]:
         """`smaller`, numbered in rising order, from a number on. Override it to skip cheaply."""
         return islice(enumerate(self.smaller(program)), start, None)
+
+    def nearby(self, program: P) -> Iterator[P]:
+        """Further candidates for a twin, nearest first, in case no `smaller` program passes."""
+        return iter(())
 
     @abstractmethod
     def size(self, program: P) -> int:

@@ -13,12 +13,11 @@ from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage import difference
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
+from ttfuzz.harness.records.findings import WriteUp
 from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
-from ttfuzz.harness.targets.kernel.explaining.faulty_line import line_at_fault
-from ttfuzz.harness.targets.kernel.explaining.locate import locate
-from ttfuzz.harness.targets.kernel.explaining.titles import expectation, title
+from ttfuzz.harness.targets.kernel.explaining import explanation
 from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
@@ -27,10 +26,8 @@ from ttfuzz.harness.targets.kernel.several_calls import call_by_call
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
-from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import (
     judge_compilation,
-    listings,
     unjudged,
 )
 from ttfuzz.oracles.observation import Observation
@@ -180,32 +177,12 @@ class KernelSession(Session[Kernel]):
         return [(kernel, _with_sites(judgement, reached)) for kernel, judgement in results]
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
-        if judgement.detail.startswith(ONLY_ON_DEVICE):
-            # The simulator has no fault to trace to a line or a pass.
-            heading = f"{title(program, judgement)} (on the device only)"
-            return Explanation(heading, expectation(program, judgement), "python {file}")
-        job = self.prepare(program) if judgement.verdict.is_miscompile else None
-        if isinstance(job, Job) and judgement.verdict == Verdict.WRONG_VALUE:
-            place = line_at_fault(job.compiled, partial(self._are_right, job))
-            judgement = replace(
-                judgement, listings=listings(job.compiled, [place] if place else [])
-            )
-        location = locate(self.compiler, script(program), judgement)
-        runs = [(job.compiled, job.inputs)] if isinstance(job, Job) else []
-        return Explanation(
-            title=title(program, judgement),
-            expected=expectation(program, judgement),
-            command="python {file}",
-            marked=tuple((listing.name, listing.marked) for listing in judgement.listings),
-            first_bad_pass=location.first_bad_pass,
-            regression_test=location.regression_test,
-            regression_test_suffix=location.suffix,
-            timeline=self.simulator.run(runs, timeline=True)[0].timeline if runs else (),
-        )
+        return self.write_up(program, judgement, ()).explanation
 
-    def _are_right(self, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
-        judgements = self._simulate([replace(job, compiled=variant) for variant in variants])
-        return [judgement.verdict == Verdict.PASS for judgement in judgements]
+    def write_up(
+        self, program: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+    ) -> WriteUp[Kernel]:
+        return explanation.write_up(self, program, judgement, passing)
 
     def close(self) -> None:
         self.compiler.close()
