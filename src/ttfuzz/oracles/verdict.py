@@ -83,6 +83,8 @@ class Judgement:
     parts: tuple["Judgement", ...] = field(default=(), repr=False)
     # Where in a script the fault is, as "file:number", if that is known.
     line: str = ""
+    # The pass or stage that goes wrong, once triage has looked for it.
+    first_bad_pass: str = ""
     # The sites of the compiler that compiling it reached, of those that were being watched.
     reached: frozenset[int] = field(default=frozenset(), repr=False, compare=False)
 

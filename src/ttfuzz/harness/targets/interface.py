@@ -60,6 +60,14 @@ class Session(ABC, Generic[P]):
         """Every site that compiling each program reaches. It changes no later judgement."""
         return [frozenset() for _ in programs]
 
+    def reach_in(self, program: P, passes: Collection[str]) -> frozenset[Site]:
+        """The sites that those passes or stages may reach for a program, if that is known."""
+        return frozenset()
+
+    def first_bad_pass(self, program: P) -> str:
+        """For a failing program, as its explanation would have it. Causes are told apart by it."""
+        return ""
+
     def change_from(self, baseline: "Session[P]") -> Change | None:
         """How this compiler differs from another. None if the target cannot tell."""
         return None

@@ -18,6 +18,8 @@ from ttfuzz.harness.targets.interface import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.explaining import explanation
+from ttfuzz.harness.targets.kernel.explaining.location import first_bad_pass
+from ttfuzz.harness.targets.kernel.explaining.scope import sites_in
 from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
@@ -91,6 +93,12 @@ class KernelSession(Session[Kernel]):
     def reach(self, programs: Sequence[Kernel]) -> list[frozenset[Site]]:
         compilations = (partial(self.compiler.compile, script(kernel)) for kernel in programs)
         return [self._tracer.trace_all(compilation)[1] for compilation in compilations]
+
+    def reach_in(self, program: Kernel, passes: Collection[str]) -> frozenset[Site]:
+        return sites_in(self.compiler, self._tracer, script(program), passes)
+
+    def first_bad_pass(self, program: Kernel) -> str:
+        return first_bad_pass(self.compiler, self.simulator, program)
 
     def change_from(self, baseline: Session[Kernel]) -> Change | None:
         assert isinstance(baseline, KernelSession)
