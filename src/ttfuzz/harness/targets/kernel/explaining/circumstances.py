@@ -5,6 +5,7 @@ They describe constructs of the language, and know nothing of any compiler's bug
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
@@ -35,11 +36,10 @@ _OF_FEATURES = {
     "accumulation": {},
     "values": {},
     "names": {
-        "name-escapes-region": "a name is first bound inside a branch or loop",
-        "value-rebound-in-if": "a value is rebound under an `if`",
         "value-rebound-in-loop": "a value is rebound in a loop",
         "index-rebound-in-if": "an index is rebound under an `if`",
         "index-rebound-in-loop": "an index is rebound in a loop",
+        "name-escapes-region": "a name that a branch or loop binds is read after it",
     },
     "copies": {
         "copy-waited-in-region": "a copy is waited inside a branch or loop",
@@ -56,22 +56,39 @@ _OF_FEATURES = {
         "row-major": "the tensors are row-major",
         "sharded-tensor": "a tensor is sharded",
         "tensor-passed-twice": "one tensor is passed twice",
+        "rank-4-block": "a block has four dimensions",
+        "rank-3-block": "a block has three dimensions",
+        "rank-1-block": "a block has one dimension",
+        "rank-1-tensor": "a tensor has one dimension",
+        "ragged-tensor": "a tensor is no whole number of tiles",
+        "unused-buffer": "a buffer is never used",
+        "unused-tensor": "a tensor is never used",
         "batched-tensor": "a tensor has more than two dimensions",
         "l1-tensor": "a tensor is in L1",
     },
     "pipes": {
+        "pipe-into-two-buffers": "one pipe is received into two buffers",
+        "receive-posted-twice": "two receives from one pipe are under way at once",
+        "pipe-outside-callback": "a pipe is used outside its callback",
         "pipe-in-loop": "a pipe is used in a loop",
         "pipe-in-if": "a pipe is used under an `if`",
         "several-nets": "there are several pipe nets",
     },
     "transfer": {},
     "expression": {},
+    "operands": {},
     "form": {
+        "grid-size-in-thread": "a thread calls `ttl.grid_size`",
+        "captured-constant": "a thread captures a constant",
         "composition": "one operation calls another",
         "single-body": "the operation is a single body",
     },
     "size": {
+        "full-l1": "the buffers nearly fill L1",
+        "all-registers": "an expression needs all of DST",
+        "all-nodes": "the grid is the whole chip",
         "many-buffers": "there are more than 16 buffers",
+        "long-loop": "a loop is long",
         "large-block": "a block is large",
         "multi-tile": "a block has several tiles",
         "multi-node": "the grid has several nodes",
@@ -83,6 +100,8 @@ _OF_FEATURES = {
         "buffer-wraps": "a buffer wraps around",
     },
     "control": {
+        "loop-step": "a loop's step is not 1",
+        "loop-start": "a loop does not start at 0",
         "nested-2": "branches or loops are nested",
         "else": "an `if` has an `else`",
         "branch-in-compute": "the compute thread branches",
@@ -101,8 +120,10 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
         clauses["holding"] += _holding(outline)
         clauses["accumulation"] += _accumulation(outline)
         clauses["values"] += _values(outline)
+        clauses["names"] += _names(outline)
         clauses["indices"] += _indices(outline)
         clauses["expression"] += _expressions(outline)
+        clauses["operands"] += _operands(outline)
         clauses["functions"] += _functions(outline)
     return {
         topic: [*(text for name, text in worded.items() if name in found.features), *clauses[topic]]
@@ -111,6 +132,8 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
 
 
 def spelled(function: str) -> str:
+    if function == "matmul_transposed":
+        return "`matmul` with `transpose_rhs`"
     return f"`{_SIGNS.get(function, function)}`"
 
 
@@ -139,8 +162,6 @@ def _of_kernel(found: Meaning) -> Iterator[tuple[str, str]]:
             "a loop counts down": trips.step < 0,
             "a loop's range crosses zero": ops.crosses_zero(trips),
             "a loop runs zero times": not trips,
-            "a loop's step is not 1": trips.step > 1,
-            "a loop does not start at 0": trips.start != 0,
         }
         yield from (("indices", clause) for clause, holds in facts.items() if holds)
     if found.run.least_division_operand < 0:
@@ -184,12 +205,13 @@ def _accumulation(outline: Outline) -> Iterator[str]:
         if around.count("a loop") > 1:
             yield "`+=` is in nested loops"
         elif around[:2] == ["an `if`", "a loop"]:
-            yield "a loop of `+=` is under an `if`"
+            yield "`+=` is in a loop under an `if`"
         elif around[:2] == ["a loop", "an `if`"]:
             yield "`+=` is under an `if` in a loop"
         elif "a loop" not in around:
             in_loop = any(region.kind == "for" for region in event.path)
-            yield "`+=` is in the loop that reserves its block" if in_loop else OUTSIDE_A_LOOP
+            place = "in the loop that reserves its block" if in_loop else "outside a loop"
+            yield f"`+=` is {place}"
     for event in (event for event in sums if "for" in event.regions_since_acquisition()):
         beside = [
             other for other in outline.writes if other.path == event.path and other is not event
@@ -201,10 +223,7 @@ def _accumulation(outline: Outline) -> Iterator[str]:
         if _is_computed(event.value):
             yield f"a loop accumulates the result of {spelled(event.value.op)}"
     if sums:
-        yield "a loop accumulates with `+=`"
-
-
-OUTSIDE_A_LOOP = "`+=` is outside a loop"
+        yield "`+=` is in a loop"
 
 
 def _is_computed(value: Value) -> bool:
@@ -240,8 +259,23 @@ def _values(outline: Outline) -> Iterator[str]:
             yield f"a block{size} is stored into twice"
 
 
+def _names(outline: Outline) -> Iterator[str]:
+    if any(value.op == "first-merge" for value in outline.values):
+        yield "a name is first bound in both arms of an `if`"
+    rebindings = (e for e in outline.of("assign") if e.value.kind == "tiles" and e.path)
+    merged = [arg for value in outline.values if value.op == "if-merge" for arg in value.args]
+    if any(event.value in merged for event in rebindings):
+        yield "a value is rebound under an `if`"
+
+
 def _indices(outline: Outline) -> Iterator[str]:
-    used = {value.op for value in outline.values if value.kind == "int"}
+    indices = [value for value in outline.values if value.kind == "int"]
+    used = {value.op for value in indices}
+    if any(isinstance(value.expr, m.Const) and value.expr.value < 0 for value in indices):
+        yield "an index or a bound is a negative literal"
+    sums = (value for value in indices if value.op in ("+", "-", "*"))
+    if any(arg.op in ops.COMPARISONS for value in sums for arg in value.args):
+        yield "a comparison is used as a number"
     if "minus" in used:
         yield "an index is negated"
     rare = ("^", "|", "&", "<<", ">>", "~", "//", "%", "and", "or", "not")
@@ -259,7 +293,15 @@ def _expressions(outline: Outline) -> Iterator[str]:
             yield f"the result of {spelled(arg.op)} feeds {spelled(value.op)}"
 
 
+def _operands(outline: Outline) -> Iterator[str]:
+    for one, other in combinations(filter(_is_computed, outline.values), 2):
+        if one.op != other.op and any(a.op == "block" and a in other.args for a in one.args):
+            first, second = sorted((one.op, other.op))
+            if not {first, second}.isdisjoint(ops.BUFFER_FUNCTIONS):
+                yield f"one block is an operand of both {spelled(first)} and {spelled(second)}"
+
+
 def _functions(outline: Outline) -> Iterator[str]:
     for value in filter(_is_computed, outline.values):
         written = value.expr.name if isinstance(value.expr, m.Op) else value.op
-        yield f"the kernel uses {spelled(written)}"
+        yield f"{spelled(written)} is used"

@@ -56,9 +56,3 @@ def mend_of(
             if right:
                 return mend
     return None
-
-
-def line_at_fault(
-    kernel: CompiledKernel, are_right: Callable[[Sequence[CompiledKernel]], Sequence[bool]]
-) -> Place | None:
-    return mend.place if (mend := mend_of(kernel, are_right)) else None

@@ -44,6 +44,8 @@ class Formula(NamedTuple):
             return f"{self.detail:g}"
         if self.function == "copy":
             return self.args[0].text(name, context)
+        if self.function == "matmul_transposed":
+            return f"{self.args[0].text(name, 2)} @ {self.args[1].text(name, 3)}.T"
         sign = "*" if self.function == "scale" else _SIGNS.get(self.function)
         if not sign:
             return f"{self.function}({', '.join(arg.text(name) for arg in self.args)})"

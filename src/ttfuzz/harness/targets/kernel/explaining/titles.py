@@ -8,9 +8,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_lowercase
 
-from ttfuzz.harness.targets.kernel.explaining import wording
 from ttfuzz.harness.targets.kernel.explaining.circumstances import (
-    OUTSIDE_A_LOOP,
     WORDED_FEATURES,
     circumstances,
     spelled,
@@ -61,7 +59,7 @@ _FAULTS = {
 }
 # These topics are in so many kernels that they only lengthen a title that has more to say.
 _COMMON = ("functions", "buffers", "control")
-_OVERWRITES = "overwrites the block"
+_PLACE_OF_SUM, _OVERWRITES = "`+=` is ", "overwrites the block"
 _LONGEST_FORMULAS, _LONGEST = 56, 128
 
 
@@ -81,14 +79,13 @@ def title(
     effect = _effect(found, judgement, wrong, dying_pass)
     neighbours = [each for each in map(meaning_or_none, passing) if each]
     clauses = _separating(found, neighbours, has_formula=" gives " in effect)
-    if effect.endswith(_OVERWRITES) and OUTSIDE_A_LOOP in clauses:
-        clauses.remove(OUTSIDE_A_LOOP)
-        effect = f"`+=` outside a loop {_OVERWRITES}"
+    place = next((each for each in clauses if each.startswith(_PLACE_OF_SUM)), "")
+    if place and effect == f"`+=` {_OVERWRITES}":
+        clauses.remove(place)
+        effect = f"`+=` {place.removeprefix(_PLACE_OF_SUM)} {_OVERWRITES}"
     if len(effect) + len(" and ".join(clauses)) > _LONGEST:
         clauses = clauses[:1]
     when = " and ".join(clauses)
-    if effect.startswith("`+=`"):
-        when = when.replace("`+=` is", "it is")
     return f"{tags} {effect}{f' when {when}' * bool(when)}"
 
 
@@ -110,6 +107,8 @@ def _effect(found: Meaning, judgement: Judgement, wrong: WrongTile | None, dying
     if verdict is Verdict.WRONG_REJECT:
         if illegal := re.search(r"failed to legalize operation '([\w.]+)'", detail):
             return f"`{illegal[1]}` fails to legalize"
+        if "at launch" in detail:
+            return "The launch fails"
         if raised := re.search(r"traceback.*?: (\w+(?:Error|Exception))\b", detail):
             return f"The compiler raises {raised[1]}"
         return "A legal kernel is rejected"
@@ -138,7 +137,11 @@ def _wrong_value(found: Meaning, wrong: WrongTile) -> str:
     if len("".join(texts)) <= _LONGEST_FORMULAS:
         return f"`{texts[0]}` gives {f'`{texts[1]}`' if actual else 'wrong values'}"
     if actual and _functions(actual) == _functions(expected):
-        return f"{spelled(expected.function)} reads the wrong tile"
+        pairs = zip(expected.parts(), actual.parts(), strict=True)
+        misreading = [due.function for due, got in pairs if due.args != got.args]
+        return (
+            f"{spelled(misreading[-1] if misreading else expected.function)} reads the wrong tile"
+        )
     return f"The result of {spelled(expected.function)} is wrong"
 
 
@@ -164,20 +167,19 @@ def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool
     """At most two clauses. Each is true of the kernel, and untrue of a neighbour if it has any."""
     theirs = [{c for each in circumstances(n).values() for c in each} for n in neighbours]
     topics = circumstances(found)
-    if has_formula:
-        del topics["expression"], topics["functions"]
+    # A formula shows how the expression is built, but not that two tiles are of one block.
+    for topic in ("expression", "functions") if has_formula else ("operands",):
+        del topics[topic]
     chosen = []
     for topic, clauses in topics.items():
         lacking = (c for c in clauses if not theirs or any(c not in each for each in theirs))
-        if clause := next(lacking, None):
+        clause = next(lacking, "")
+        ending = " ".join(clause.split()[-2:])
+        if clause and not any(ending in earlier for _, earlier in chosen):
             chosen.append((topic, clause))
     telling = [clause for topic, clause in chosen if topic not in _COMMON]
     if neighbours and all(clause in theirs[0] for clause in telling):
         rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
-        unworded = sorted(name for name in rest if ":" not in name)
-        telling += (f"the kernel has a {name.replace('-', ' ')}" for name in unworded[:1])
+        unworded = sorted(name for name in rest if ":" not in name and "=" not in name)
+        telling += (f"the kernel has `{name}`" for name in unworded[:1])
     return telling[:2] or [clause for _, clause in chosen[:1]]
-
-
-def expectation(kernel: Kernel, judgement: Judgement) -> str:
-    return wording.expected(kernel, None)
