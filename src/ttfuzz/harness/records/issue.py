@@ -16,6 +16,8 @@ _IR_CONTEXT_LINES = 2
 _LONGEST_UNMARKED = 60
 _SUSPECTS = 5
 _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
+# They make up most of a line of tt-lang's IR, and the lines around a fault can do without them.
+_TYPES = re.compile(r" : [^{}]*!tt[^{}]*$")
 _FOLDERS = re.compile(r"""(?<![^\s'"(<=])/(?:[^\s/:*'"]+/)+""")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
 
@@ -37,6 +39,8 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
         constant = _CONSTANT.fullmatch(line[1])
         return near or bool(constant and constant[1] in mentioned)
 
+    if listing.language == "mlir" and listing.marked:
+        lines = [(n, text if n in listing.marked else _TYPES.sub("", text)) for n, text in lines]
     kept: list[tuple[int, str] | None] = []
     for is_shown, stretch in groupby(lines, shown):
         kept += stretch if is_shown else [None]
@@ -48,8 +52,11 @@ def listings_that_matter(finding: Finding) -> list[Listing]:
     listings = [
         replace(each, marked=each.marked or found.get(each.name, ())) for each in finding.listings
     ]
-    named = [listing for listing in listings if listing.name in found]
-    return [listing for listing in listings if listing.marked] or named or listings
+    if marked := [listing for listing in listings if listing.marked]:
+        return marked
+    if ir_listings(finding):
+        return [listing for listing in listings if listing.language != "cpp"]
+    return [listing for listing in listings if listing.name in found] or listings
 
 
 def summary(finding: Finding) -> str:

@@ -108,6 +108,16 @@ class KernelTarget(Target[Kernel]):
     def smaller_from(self, program: Kernel, start: int) -> Iterator[tuple[int, Kernel]]:
         return shrinking.smaller(program, start, TRIGGERS)
 
+    def shows_its_work(self, program: Kernel) -> bool:
+        if not (found := meaning_or_none(program)):
+            return False
+        moved = (b for each in found.outlines if not each.computes for b in each.blocks)
+        return any(state.written for state in found.run.tensors.values()) and all(
+            any(event.kind in ("save", "send") for event in block.events)
+            for block in moved
+            if block.side == "wait"
+        )
+
     def nearby(self, program: Kernel) -> Iterator[Kernel]:
         """Those that a reduction may not take, such as legal ones, then those two steps away."""
         nearest = [each for _, each in shrinking.smaller(program, may_become_legal=True)]

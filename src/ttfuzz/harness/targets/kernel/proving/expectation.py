@@ -81,7 +81,8 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
     if on_these.violation or on_these.run.flaw or on_these.run.unordered:
         raise Unsupported("a kernel that is wrong in itself on these inputs")
     states = dict.fromkeys(on_these.run.tensors.values())
-    checked = [state for state in states if state.written or recipe.checks_inputs]
+    written = [state for state in states if state.written]
+    checked = written if written and not recipe.checks_inputs else list(states)
     outputs = {
         "expected" + f"_{names[state.position]}" * (len(checked) > 1): state for state in checked
     }
