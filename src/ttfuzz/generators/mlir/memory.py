@@ -24,10 +24,13 @@ _ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "se
 
 
 def generate(choices: Choices, steering: Steering, dialect: Dialect) -> Function:
-    def attempt() -> Function:
-        return ir.renumber(
-            ir.without_unused_arguments(_Builder(choices, dialect, ir.Values()).function())
-        )
+    def attempt() -> Function | None:
+        function = _Builder(choices, dialect, ir.Values()).function()
+        found = filter(None, map(access_of, ir.walk(function.body)))
+        must_stay = (a.may_write or a.volatile or a.has("acquire", "seq_cst") for a in found)
+        if not (function.returned or any(must_stay)):
+            return None
+        return ir.renumber(ir.without_unused_arguments(function))
 
     features = accesses.features if dialect == "llvm" else sequencing.features
     return steered(attempt, features, steering)
@@ -94,10 +97,6 @@ class _Builder:
         self._weights = {kind: choices.integer(0, 2) for kind in ORDERINGS}
         self._weights["load"] += 1
         self._orderings = [name for name in _ALL_ORDERINGS if choices.chance(Odds.ordering_allowed)]
-        if choices.chance(Odds.one_kind):
-            # Passes merge, sink and hoist only accesses that are alike.
-            self._weights = {choices.pick(("load", "store", "store")): 1}
-            self._orderings = [choices.pick(("unordered", "monotonic"))]
         is_mixed = not self._start and choices.chance(Odds.mixed_widths)
         self._elements = choices.shuffled(_WIDTHS)[:2] if is_mixed else [_DATA]
         self._repeats = choices.pick(Odds.as_before)
@@ -110,6 +109,11 @@ class _Builder:
         self._controls = [
             name for name in ("if", "for", "while") if choices.chance(Odds.control_allowed)
         ]
+        if choices.chance(Odds.one_kind):
+            # Passes merge, sink and hoist only accesses that are alike, and none that is volatile.
+            self._weights = {choices.pick(("load", "store", "store")): 1}
+            self._orderings = [choices.pick(("unordered", "monotonic"))]
+            self._volatile, self._controls = 0, choices.pick((self._controls, ["if"]))
         self._left = choices.integer(2, 10)
         self._ops: list[Op] = []
         self._scope = [self._new(type_) for type_ in ("i1", "i1", _COUNTER, _DATA, _DATA)]

@@ -6,7 +6,7 @@ class TosaOdds:
 
     boolean = 0.15
     second_condition = 0.25
-    no_control = 0.35
+    no_control = 0.3
     capture = carried_limit = 0.4
     control = 0.45
     operation_allowed = computed_condition = splat = 0.5

@@ -23,7 +23,10 @@ from ttfuzz.reference.mlir.tosa_features import features
 _CONDITION, _COUNTER, _SHIFT = "tensor<i1>", "tensor<i32>", "tensor<1xi8>"
 _IDENTITY, _OTHER_ELEMENTS = "tosa.identity", ("f32", "i8", "i16")
 _SHAPES: tuple[Shape, ...] = ((), (3,), (1,), (2, 2), (2, 1, 3))
-_ELEMENTS = (("i32",), ("f32",), ("i32", "f32"), ("i32", "i8"), ("i16", "i8"), ("f32", "i16", "i8"))
+_ELEMENTS = (
+    *(("i32",), ("f32",), ("f32",), ("i32", "f32")),
+    *(("i32", "i8"), ("i32", "i16", "i8"), ("f32", "i16", "i8")),
+)
 # Neutral and absorbing elements, and numbers that a narrower type or a rounding changes.
 _SPLATS = {
     "i1": (0, 1),
@@ -162,7 +165,8 @@ class _Builder:
             element = "i1"
         shape = np.broadcast_shapes(*(parts(operand.type)[0] for operand in operands))
         if name == "mul":
-            operands.append(self._add(tosa.filled(self._values.new(_SHIFT), 0)))
+            operands.append(self._values.new(_SHIFT))
+            self._ops.append(tosa.filled(operands[-1], 0))
         self._emit(name, tensor_type(shape, element), *operands)
 
     def _beside(self, shape: Shape, element: str) -> Value:
@@ -311,7 +315,10 @@ def _complexity(function: Function) -> int:
 
 
 def _simplify(function: Function) -> Iterator[Function]:
-    """With an identity for an operation, scalars for all tensors, or i32 for another type."""
+    """Ending earlier, with an identity for an operation, with scalars, or with i32 for a type."""
+    *ops, end = function.body[0].ops
+    for op in filter(_is_arithmetic, ops):
+        yield shrinking.replaced(function, end, [replace(end, operands=op.results)])
     for op in filter(_is_arithmetic, ir.walk(function.body)):
         type_ = op.results[0].type
         for value in (value for value in op.operands if value.type == type_):
@@ -330,7 +337,7 @@ def _simplify(function: Function) -> Iterator[Function]:
         for new_types in (scalars, *plain):
             values = {old: Value(old.number, type_) for old, type_ in new_types.items()}
             simpler = ir.rewrite(ir.substitute(function, values), _retyped_constant)
-            with suppress(Unsupported):
+            with suppress(Unsupported, Invalid):
                 tosa.check_types(simpler)
                 yield simpler
 

@@ -208,11 +208,13 @@ def _made_plain(
 ) -> Iterator[_Fault]:
     """Another thread may race with an unordered access, and with a plain one it may not.
 
-    A plain load can also come from a path not taken, if the source `has_plain` accesses anywhere.
+    An idle plain load may be added: beside the atomic one, or from a path that was not taken if the
+    source `has_plain` accesses.
     """
     for new in (event for event in after if event.cells and not event.access.ordering):
         writes = new.written is not None
-        if new.cells.start // BUFFER in private or (has_plain and not writes):
+        may_be_idle = has_plain or any(e.access.ordering and e.cells == new.cells for e in after)
+        if new.cells.start // BUFFER in private or (may_be_idle and not writes):
             continue
         for cell in new.cells:
             alike = [e for e in before if cell in e.cells and (e.written is not None) == writes]
