@@ -21,6 +21,9 @@ class Predicates:
         self._tables.setdefault(scope, {})[name] = holds
         return name
 
+    def shows_in_source(self, name: str) -> bool:
+        return name in self.names and name not in self._tables.get("run", {})
+
     def _holding(self, scope: Scope, subject: object) -> set[str]:
         return {name for name, holds in self._tables.get(scope, {}).items() if holds(subject)}
 
