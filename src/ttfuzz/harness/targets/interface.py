@@ -179,6 +179,10 @@ class Target(ABC, Generic[P]):
         """`smaller`, numbered in rising order, from a number on. Override it to skip cheaply."""
         return islice(enumerate(self.smaller(program)), start, None)
 
+    def shows_its_work(self, program: P) -> bool:
+        """Whether what it computes reaches an output. Reducing a miscompile keeps that so."""
+        return True
+
     def nearby(self, program: P) -> Iterator[P]:
         """Further candidates for a twin, nearest first, in case no `smaller` program passes."""
         return iter(())
