@@ -7,7 +7,7 @@ from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.diagnostics import is_documented
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Listing, Verdict
 from ttfuzz.reference.kernel.doubts import doubts
-from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.legality import VIOLATIONS, has_no_pipe_cycle
 from ttfuzz.reference.kernel.meaning import Meaning
 
 # The kernel has excuses, and it takes an experiment to tell whether one of them is the cause.
@@ -40,6 +40,9 @@ def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
         return not_judged(failure, f"a refused kernel with {doubt}")
     if failure.kind == "traceback":
         return _failed(Verdict.WRONG_REJECT, "a Python traceback in place of a diagnostic", failure)
+    claims_cycle = is_documented("illegal:pipe-deadlock", failure.message)
+    if claims_cycle and not meaning.violation and has_no_pipe_cycle(meaning.outlines, meaning.run):
+        return undue(failure, "a kernel whose pipes have no cycle was rejected")
     if meaning.excuses:
         return not_judged(failure, UNEXPLAINED)
     return undue(failure, "a legal kernel was rejected")

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import product, takewhile
 
+from ttfuzz.generators.kernel import pipe_edits
 from ttfuzz.generators.kernel.places import Place
 from ttfuzz.generators.kernel.repair import with_slices_fitted, without_acquisitions
+from ttfuzz.generators.kernel.retyping import each_expression
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.operations import (
     BINARY,
     BLOCK_OPERATORS,
@@ -19,13 +20,6 @@ from ttfuzz.reference.kernel.operations import (
 )
 
 ZERO, ONE, TWO = map(m.Const, range(3))
-
-
-def _each_expression(kernel: m.Kernel, change: Callable[[m.Expr], m.Expr]) -> m.Kernel:
-    def in_statement(statement: m.Statement) -> m.Body:
-        return (tree.map_expressions(statement, lambda expr: tree.transform(expr, change)),)
-
-    return tree.rewrite_kernel(kernel, in_statement)
 
 
 def _fold(expr: m.Expr) -> m.Expr:
@@ -46,7 +40,7 @@ def folded(kernel: m.Kernel) -> m.Kernel:
             return statement.then if statement.condition.value else statement.otherwise
         return (statement,)
 
-    return tree.rewrite_kernel(_each_expression(kernel, _fold), decide)
+    return tree.rewrite_kernel(each_expression(kernel, _fold), decide)
 
 
 def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
@@ -64,15 +58,8 @@ def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
 
 def _without_pipes(kernel: m.Kernel, node: m.Node) -> m.Kernel:
     """With each test of a net answered as it is on this node."""
-    nets = {net.name: net for net in kernel.nets}
-
-    def answer(expr: m.Expr) -> m.Expr:
-        if isinstance(expr, m.NetTest):
-            return m.Const(int(m.passes(nets[expr.net], expr.test, node)))
-        return expr
-
-    bare = tree.rewrite_kernel(kernel, lambda s: () if isinstance(s, m.OnPipes) else (s,))
-    return _each_expression(bare, answer)
+    bare = pipe_edits.without_copies(kernel, {net.name for net in kernel.nets})
+    return each_expression(bare, partial(pipe_edits.answered, kernel, node))
 
 
 def smaller_grids(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -105,7 +92,7 @@ def _reshaped(kernel: m.Kernel, change: Callable[[m.Shape], m.Shape]) -> m.Kerne
         return expr
 
     buffers = tuple(replace(buffer, shape=change(buffer.shape)) for buffer in kernel.buffers)
-    return with_slices_fitted(replace(_each_expression(kernel, in_expression), buffers=buffers))
+    return with_slices_fitted(replace(each_expression(kernel, in_expression), buffers=buffers))
 
 
 def _one_less(size: int, shape: m.Shape) -> m.Shape:
@@ -125,33 +112,12 @@ def smaller_shapes(kernel: m.Kernel) -> Iterator[m.Kernel]:
         yield from (_reshaped(kernel, change) for change in changes)
 
 
-def plainer_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    def uncast(expr: m.Expr) -> m.Expr:
-        if isinstance(expr, m.Op) and expr.dtype:
-            return expr.args[0] if expr.name == "typecast" else replace(expr, dtype="")
-        return expr
-
-    def unbatch(tiles: m.Slice) -> m.Slice:
-        return m.Slice(tiles.tensor, tiles.starts[-2:], tiles.stops[-2:])
-
-    tensors = kernel.tensors
-    if any(tensor.dtype != DEFAULT_DTYPE for tensor in tensors):
-        plain = tuple(replace(tensor, dtype=DEFAULT_DTYPE) for tensor in tensors)
-        yield replace(_each_expression(kernel, uncast), tensors=plain)
-    yield replace(kernel, tensors=tuple(replace(tensor, memory="DRAM") for tensor in tensors))
-    if any(len(tensor.shape) > 2 for tensor in tensors):
-        flat = tuple(replace(tensor, shape=tensor.shape[-2:]) for tensor in tensors)
-        yield replace(
-            tree.rewrite_kernel(kernel, lambda s: (tree.map_slices(s, unbatch),)), tensors=flat
-        )
-
-
 def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
     values = {m.Name(name): m.Const(value) for name, value in kernel.constants}
     local = {name for s in tree.all_statements(kernel) for name in tree.names_bound(s)}
     if values and local.isdisjoint(dict(kernel.constants)):
         yield folded(
-            _each_expression(kernel, lambda e: values.get(e, e) if isinstance(e, m.Name) else e)
+            each_expression(kernel, lambda e: values.get(e, e) if isinstance(e, m.Name) else e)
         )
     yield folded(kernel)
 
@@ -159,29 +125,6 @@ def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
 def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
     for name in (buffer.name for buffer in kernel.buffers):
         yield tree.map_threads(kernel, partial(without_acquisitions, names=set(), buffers={name}))
-
-
-def _without_net(kernel: m.Kernel, net: m.Net) -> m.Kernel:
-    """Also without the buffers that its callbacks fill, wherever else they are used."""
-    callbacks = [
-        s for s in tree.all_statements(kernel) if isinstance(s, m.OnPipes) and s.net == net.name
-    ]
-    inside = tree.statements(tuple(callbacks))
-    buffers = {item.buffer for statement in inside for item in tree.acquisitions(statement)}
-    bare = tree.rewrite_kernel(kernel, lambda s: () if s in callbacks else (s,))
-    return tree.map_threads(bare, lambda body: without_acquisitions(body, set(), buffers))
-
-
-def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    for net in kernel.nets:
-        yield _without_net(kernel, net)
-        yield tree.rewrite_kernel(
-            kernel,
-            lambda s: () if isinstance(s, m.OnPipes) and s.net == net.name else (s,),  # noqa: B023
-        )
-        for position in range(len(net.pipes) * (len(net.pipes) > 1)):
-            fewer = replace(net, pipes=net.pipes[:position] + net.pipes[position + 1 :])
-            yield replace(kernel, nets=tuple(fewer if n is net else n for n in kernel.nets))
 
 
 def usual_block_counts(kernel: m.Kernel) -> Iterator[m.Kernel]:

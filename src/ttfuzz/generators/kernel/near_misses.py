@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.draft import plus
 from ttfuzz.generators.kernel.places import Place, places
+from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.formats import another_dtype
+from ttfuzz.reference.kernel.legality import VIOLATIONS
 
 Edit = Callable[[m.Kernel, Place], Iterator[m.Kernel]]
 _OTHER_ACTION: dict[m.Action, m.Action] = {"pop": "push", "push": "pop"}
@@ -82,53 +85,112 @@ def _partial_pop_then_reacquire(kernel: m.Kernel, place: Place) -> Iterator[m.Ke
 
 
 def _other_dtype(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    """One copy goes to a new tensor like its old one, but for the dtype."""
-    match place.statement:
-        case m.Copy(str(), m.Slice() as tiles) as copy:
-            old = next(tensor for tensor in kernel.tensors if tensor.name == tiles.tensor)
-            new = replace(old, name="unlike", dtype=another_dtype(old.dtype))
-            moved = replace(copy, destination=replace(tiles, tensor=new.name))
-            yield replace(place.replaced(kernel, moved), tensors=(*kernel.tensors, new))
+    """One copy goes to or comes from a new tensor like its old one, but for the dtype."""
+    for tiles in tree.slices(place.statement):
+        old = next(tensor for tensor in kernel.tensors if tensor.name == tiles.tensor)
+        # One of the same size is the likeliest to slip through.
+        dtype = another_dtype(old.dtype) if len(kernel.buffers) % 3 else "uint16"
+        new = replace(old, name="unlike", dtype=dtype, same_as=None)
+        moved = tree.map_slices(place.statement, lambda each: replace(each, tensor="unlike"))
+        yield replace(place.replaced(kernel, moved), tensors=(*kernel.tensors, new))
 
 
-def _one_send_more(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _copies_on_pipes(statement: m.Statement) -> bool:
+    inside = tree.statements((statement,))
+    return any(isinstance(each, m.Copy) and not tree.slices(each) for each in inside)
+
+
+def _unequal_counts(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """One end of a pipe goes twice, never, or once more than its loop did."""
+    statement = place.statement
+    if isinstance(statement, m.OnPipes | m.If) and _copies_on_pipes(statement):
+        twice = m.For("again", m.Const(0), m.Const(2), m.Const(1), (statement,))
+        yield place.replaced(kernel, *([twice], [])[place.position % 2])
+        yield place.replaced(kernel, twice)
+    elif isinstance(statement, m.For) and _copies_on_pipes(statement):
+        yield place.replaced(kernel, replace(statement, stop=plus(statement.stop, 1)))
+
+
+def _swapped_with_next(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    pair = place.siblings[place.position : place.position + 2]
+    if len(pair) == 2 and any(map(_copies_on_pipes, pair)):
+        yield place.replaced(kernel, *pair[::-1], count=2)
+
+
+def _no_room_to_forward(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    if _copies_on_pipes(place.statement):
+        yield from _one_block_fewer(kernel, place)
+
+
+def _unguarded(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    if isinstance(branch := place.statement, m.If) and _copies_on_pipes(branch):
+        yield place.replaced(kernel, *branch.then, *branch.otherwise)
+
+
+def _unlike_ends(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """A block of twice the width, or of another dtype, is sent in place of the right one."""
     match place.statement:
-        case m.OnPipes(role="if_src") as send:
-            yield place.replaced(
-                kernel, m.For("again", m.Const(0), m.Const(2), m.Const(1), (send,))
+        case m.OnPipes(role="if_src", pipe=pipe, body=(first, *_)) if tree.acquisitions(first):
+            old = next(b for b in kernel.buffers if b.name == tree.acquisitions(first)[0].buffer)
+            *others, width = old.shape
+            dtype = kernel.dtype_of(old)
+            if place.position % 2:
+                dtype = another_dtype(dtype)
+            else:
+                width *= 2
+            size = (*others[:-1], others[-1] * kernel.tile[0], width * kernel.tile[1])
+            tensor = m.Tensor("unlike", size, dtype, tile=kernel.tile)
+            buffer = m.Buffer("odd", tensor.name, (*others, width), 2)
+            ends = tuple(map(m.Const, buffer.shape))
+            load = m.Copy(m.Slice(tensor.name, (m.Const(0),) * len(ends), ends), "extra")
+            fill = m.With((m.Acquire("extra", buffer.name, "reserve"),), (load,))
+            send = m.With((m.Acquire("extra", buffer.name, "wait"),), (m.Copy("extra", pipe),))
+            edited = place.replaced(kernel, replace(place.statement, body=(fill, send)))
+            declared = replace(
+                edited, tensors=(*kernel.tensors, tensor), buffers=(*kernel.buffers, buffer)
             )
+            yield pruned(declared)
 
 
-def _send_before_receiving(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    """Every node of a ring sends first, in the thread that would have received."""
-    match place.statement:
-        case m.OnPipes(net, "if_dst") as receive:
+def _both_ends_in_one_thread(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """Every node sends and then receives, or the other way round, and waits for each at once."""
+    if not (isinstance(receive := place.statement, m.OnPipes) and receive.role == "if_dst"):
+        return
 
-            def is_send(each: m.Statement) -> bool:
-                return isinstance(each, m.OnPipes) and (each.net, each.role) == (net, "if_src")
+    def is_send(each: m.Statement) -> bool:
+        return isinstance(each, m.OnPipes) and (each.net, each.role) == (receive.net, "if_src")
 
-            if sends := tuple(filter(is_send, tree.statements(receive.body))):
-                alone = tree.rewrite((receive,), lambda each: () if is_send(each) else (each,))
-                yield place.replaced(kernel, *sends, *alone)
+    def unless_send(each: m.Statement) -> m.Body:
+        return () if is_send(each) else (each,)
+
+    sends = tuple(filter(is_send, tree.all_statements(kernel)))[:1]
+    (alone,) = tree.rewrite((receive,), unless_send)
+    both = (*sends, alone) if len(kernel.buffers) % 2 else (alone, *sends)
+    bare = tree.rewrite_kernel(kernel, unless_send)
+    yield tree.rewrite_kernel(bare, lambda each: both if each == alone else (each,))
 
 
-_EDITS: dict[str, Edit] = {
-    "double-release": _double_release,
-    "wrong-release-kind": _wrong_release_kind,
-    "write-after-release": _late_last_statement,
-    "read-after-release": _late_last_statement,
-    "release-before-copy-ends": _late_last_statement,
-    "two-consumers": _second_thread,
-    "two-producers": _second_thread,
-    "wait-without-producer": _wait_without_producer,
-    "more-waits-than-pushes": _one_wait_more,
-    "bystander-waits": _one_wait_more,
-    "run-exceeds-capacity": _one_block_fewer,
-    "read-after-partial-pop": _partial_pop_then_reacquire,
-    "copy-between-dtypes": _other_dtype,
-    "pipe-count-mismatch": _one_send_more,
-    "pipe-deadlock": _send_before_receiving,
+_EDITS: dict[str, list[Edit]] = {
+    "double-release": [_double_release],
+    "wrong-release-kind": [_wrong_release_kind],
+    "write-after-release": [_late_last_statement],
+    "read-after-release": [_late_last_statement],
+    "release-before-copy-ends": [_late_last_statement],
+    "two-consumers": [_second_thread],
+    "two-producers": [_second_thread],
+    "wait-without-producer": [_wait_without_producer],
+    "more-waits-than-pushes": [_one_wait_more],
+    "bystander-waits": [_one_wait_more],
+    "run-exceeds-capacity": [_one_block_fewer],
+    "read-after-partial-pop": [_partial_pop_then_reacquire],
+    "copy-between-dtypes": [_other_dtype],
+    "pipe-count-mismatch": [_unequal_counts],
+    "pipe-deadlock": [_both_ends_in_one_thread] * 3 + [_swapped_with_next, _no_room_to_forward] * 2,
+    "pipe-end-on-wrong-node": [_unguarded],
+    "pipe-between-unlike-blocks": [_unlike_ends],
 }
+# How often each rule is broken. There are many kinds of cycle, and compilers have a check for each.
+WEIGHTS = dict.fromkeys(VIOLATIONS, 1) | {"pipe-deadlock": 5}
 
 # The switches under which a legal kernel is likely to have a place for the edit.
 NEEDS = {
@@ -136,7 +198,9 @@ NEEDS = {
     "release-before-copy-ends": {"copy-handle"},
     "bystander-waits": {"pipe"},
     "pipe-count-mismatch": {"pipe"},
-    "pipe-deadlock": {"pipe", "ring"},
+    "pipe-deadlock": {"pipe", "ring", "pipe-in-loop"},
+    "pipe-end-on-wrong-node": {"pipe", "pipe-outside-callback"},
+    "pipe-between-unlike-blocks": {"pipe"},
     "run-exceeds-capacity": {"held-blocks"},
     "read-after-partial-pop": {"multi-tile", "for", "deep-buffer"},
 }
@@ -144,5 +208,6 @@ NEEDS = {
 
 def near_misses(kernel: m.Kernel, violation: str, choices: Choices) -> Iterator[m.Kernel]:
     """Edits that may break the rule; the reference decides which do."""
+    edit = choices.pick(_EDITS[violation])
     for place in choices.shuffled(list(places(kernel))):
-        yield from _EDITS[violation](kernel, place)
+        yield from edit(kernel, place)

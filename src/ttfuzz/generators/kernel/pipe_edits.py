@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import count, product
 from typing import get_args
 
@@ -92,6 +92,7 @@ def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
         yield edited
         if can_save:
             yield _saved_on_arrival(edited, landings)
+    yield from _on_fewer_nodes(kernel)
 
 
 def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -110,29 +111,70 @@ def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
                 yield _with_pipes(kernel, net, pipes | {position: narrower})
 
 
+def _axes(body: m.Body) -> tuple[str, ...]:
+    return next(((s.x, s.y) for s in body if isinstance(s, m.Coordinates) and s.of == "node"), ())
+
+
+def _nodes_of(kernel: m.Kernel, axes: tuple[str, ...], test: m.Expr) -> set[m.Node] | None:
+    """Those on which a condition holds. None if it takes more than the node to tell."""
+    if not tree.names_in(test) <= {*axes, *dict(kernel.constants)}:
+        return None
+
+    def holds(node: m.Node) -> bool:
+        known = dict((*kernel.constants, *zip(axes, node, strict=False)))
+        return bool(evaluate(tree.transform(test, partial(answered, kernel, node)), known))
+
+    return set(filter(holds, kernel.nodes))
+
+
+def _naming(axes: tuple[str, ...], nodes: set[m.Node]) -> m.Expr:
+    tests = (op("and", op("==", axes[0], x), op("==", axes[1], y)) for x, y in sorted(nodes))
+    return reduce(partial(op, "or"), tests) if nodes else op("<", axes[0], 0)
+
+
+def _on_fewer_nodes(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    """The nodes that pipes touch move together, or into one row, and take their guards along."""
+    pipes = [pipe for net in kernel.nets for pipe in net.pipes]
+    used = sorted({node for pipe in pipes for node in (pipe.source, *m.receivers(pipe))})
+    columns, rows = (sorted({node[axis] for node in used}) for axis in (0, 1))
+
+    def guard(moves: dict[m.Node, m.Node], axes: tuple[str, ...], each: m.Statement) -> m.Body:
+        if not (isinstance(each, m.If) and tree.names_in(each.condition) & set(axes)):
+            return (each,)
+        if (nodes := _nodes_of(kernel, axes, each.condition)) is None:
+            return (each,)
+        return (replace(each, condition=_naming(axes, {moves[n] for n in used if n in nodes})),)
+
+    def moved(grid: tuple[int, int], to: dict[m.Node, m.Node]) -> m.Kernel:
+        def shifted(pipe: m.Pipe) -> m.Pipe:
+            return m.Pipe(to[pipe.source], to[pipe.first], to[pipe.last], pipe.multicast)
+
+        nets = tuple(m.Net(net.name, tuple(map(shifted, net.pipes))) for net in kernel.nets)
+        guarded = tree.map_threads(kernel, lambda b: tree.rewrite(b, partial(guard, to, _axes(b))))
+        return replace(guarded, grid=grid, nets=nets)
+
+    if all(pipe.first == pipe.last for pipe in pipes) and len(used) < len(columns) * len(rows):
+        yield moved((len(used), 1), {node: (at, 0) for at, node in enumerate(used)})
+    yield moved(
+        (len(columns), len(rows)), {(x, y): (columns.index(x), rows.index(y)) for x, y in used}
+    )
+
+
 def plainer_guards(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    """One comparison or one test of a net, for the same nodes as before."""
+    """A shorter condition for the same nodes."""
     if not (kernel.nets and isinstance(branch := place.statement, m.If)):
         return
-    body = kernel.threads[place.thread].body
-    axes = next(((s.x, s.y) for s in body if isinstance(s, m.Coordinates) and s.of == "node"), ())
-    if not tree.names_in(branch.condition) <= {*axes, *dict(kernel.constants)}:
+    axes = _axes(kernel.threads[place.thread].body)
+    if not (taken := _nodes_of(kernel, axes, branch.condition)):
         return
-
-    def outcomes(test: m.Expr) -> Iterator[bool]:
-        for node in kernel.nodes:
-            known = dict((*kernel.constants, *zip(axes, node, strict=False)))
-            yield bool(evaluate(tree.transform(test, partial(answered, kernel, node)), known))
-
+    if not branch.then:
+        taken, branch = set(kernel.nodes) - taken, m.If(branch.condition, branch.otherwise)
     comparisons = product(("==", "!=", "<", ">"), axes, range(max(kernel.grid)))
     tests: list[m.Expr] = [m.NetTest(n.name, t) for n in kernel.nets for t in get_args(m.Test)]
-    taken = list(outcomes(branch.condition))
-    for test in (*tests, *(op(*parts) for parts in comparisons)):
-        same = {new == old for new, old in zip(outcomes(test), taken, strict=True)}
-        if same == {True}:
+    tests += [op(*parts) for parts in comparisons] + ([_naming(axes, taken)] if axes else [])
+    for test in tests:
+        if _nodes_of(kernel, axes, test) == taken:
             yield place.replaced(kernel, replace(branch, condition=test))
-        elif same == {False} and not branch.then:
-            yield place.replaced(kernel, m.If(test, branch.otherwise))
 
 
 def through_callbacks(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:

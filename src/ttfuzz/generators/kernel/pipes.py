@@ -1,12 +1,23 @@
-"""Exchanges between nodes: a net, the threads that send and receive, and what uses the data."""
+"""Exchanges between nodes, in the schemes that collectives use.
 
-from functools import partial
+Each scheme declares its nets and buffers, and returns one round of itself, which may be repeated.
+"""
 
-from ttfuzz.generators.kernel import control, movement
+from collections import Counter
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import get_args
+
+from ttfuzz.generators.kernel import control, guards, movement, topologies
+from ttfuzz.generators.kernel.channels import Channel, copy, holding, load, private_buffer, repeat
 from ttfuzz.generators.kernel.compute import Compute
-from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, BufferDraft, Draft, on_nodes
-from ttfuzz.generators.kernel.policy import Odds, Weights
+from ttfuzz.generators.kernel.draft import COMPUTE, READER, WRITER, Build, Draft, op
+from ttfuzz.generators.kernel.policy import Weights
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.pipe_sites import SEMAPHORES, most_overlapping
+
+_NET_COUNTS = (9, 9, 10, 12, 14, 15, 16)
+_BY_NAME = 0.8
 
 
 def exchange_weight(draft: Draft) -> int:
@@ -15,6 +26,8 @@ def exchange_weight(draft: Draft) -> int:
     fits = (
         "pipe" in policy
         and draft.uniform
+        and "many-nets" not in policy
+        and "semaphore-limit" not in policy
         and len(draft.nets) < (3 if "several-nets" in policy else 1)
         and ("for" not in draft.regions or "pipe-in-loop" in policy)
         and ("if" not in draft.regions or "pipe-in-if" in policy)
@@ -22,118 +35,316 @@ def exchange_weight(draft: Draft) -> int:
     return Weights.exchange * fits
 
 
-def _unicast(source: m.Node, destination: m.Node) -> m.Pipe:
-    return m.Pipe(source, destination, destination, multicast=False)
+def exchange(compute: Compute, scheme: Callable[[Compute], Build] | None = None) -> None:
+    draft = compute.draft
+    one_round = (scheme or draft.choices.pick(schemes(draft) or [plain]))(compute)
+    if draft.may("pipe-in-loop"):
+        control.loop(draft, control.bounds(draft, same_on_all_nodes=True), one_round)
+    elif draft.may("pipe-in-if"):
+        control.branch(draft, control.condition(draft, True, always=True), one_round)
+    else:
+        one_round()
 
 
-def _topology(draft: Draft) -> list[m.Pipe]:
-    choices, (columns, rows) = draft.choices, draft.policy.grid
-    nodes = choices.shuffled([(x, y) for y in range(rows) for x in range(columns)])
-    nodes = nodes[: choices.integer(2, min(len(nodes), 4))]
-    kinds = ("unicast", "gather", "gather", "multicast", "loopback", "ring")
-    match choices.pick([kind for kind in kinds if kind in draft.policy] or ["unicast"]):
-        case "gather":
-            return [_unicast(node, nodes[0]) for node in nodes[1:]]
-        case "ring":
-            return [_unicast(node, nodes[i - 1]) for i, node in enumerate(nodes)]
-        case "multicast" | "loopback" as kind:
-            return _multicasts(draft, loopback=kind == "loopback")
-    if choices.chance(Odds.scatter):
-        return [_unicast(nodes[0], node) for node in nodes[1:]]
-    return [_unicast(*pair) for pair in zip(nodes[::2], nodes[1::2], strict=False)]
+def schemes(draft: Draft) -> list[Callable[[Compute], Build]]:
+    """Those that the policy asks for, the rarest first."""
+    return list(dict.fromkeys(each for name, each in _SCHEMES.items() if name in draft.policy))
 
 
-def _multicasts(draft: Draft, loopback: bool) -> list[m.Pipe]:
-    """One pipe along each of some rows or columns, or one to a whole rectangle."""
-    choices, grid = draft.choices, draft.policy.grid
-    axis = choices.pick([axis for axis in (0, 1) if grid[axis] > 1])
-    length, lines = grid[axis], choices.integer(1, grid[1 - axis])
-    skipped = choices.integer(0, grid[1 - axis] - lines)
-    source = choices.integer(0, length - 1) if loopback else choices.pick((0, length - 1))
-    first, last = (
-        (0, length - 1) if loopback else (1, length - 1) if source == 0 else (0, length - 2)
+def work_by_role(compute: Compute) -> None:
+    """Any work, on the nodes that have one role in a net."""
+    draft = compute.draft
+    net, role = draft.choices.pick(draft.nets), draft.choices.pick(get_args(m.Test))
+    control.branch(
+        draft,
+        m.NetTest(net.name, role),
+        partial(compute.body, compute.produce, steps=0),
+        holds=lambda at: m.passes(net, role, (at["x"], at["y"])),
     )
 
-    def node(along: int, line: int) -> m.Node:
-        return (along, skipped + line) if axis == 0 else (skipped + line, along)
 
-    if choices.chance(Odds.rectangle):
-        return [m.Pipe(node(source, 0), node(first, 0), node(last, lines - 1), multicast=True)]
-    return [m.Pipe(node(source, n), node(first, n), node(last, n), True) for n in range(lines)]
+def _channel(compute: Compute, *kinds: str) -> Channel:
+    by_name = compute.draft.may("pipe-outside-callback", _BY_NAME)
+    return Channel(compute, topologies.draw(compute.draft, *kinds), by_name)
 
 
-def exchange(compute: Compute) -> None:
-    draft, choices = compute.draft, compute.draft.choices
-    net = m.Net(draft.name("net"), tuple(_topology(draft)))
-    draft.nets.append(net)
-    arrivals = m.arrivals(net)
-    sources = [pipe.source for pipe in net.pipes]
-    both_roles = not arrivals.keys().isdisjoint(sources)
-    sender = choices.pick((READER, WRITER))
-    split = choices.chance(Odds.split_both_roles if both_roles else Odds.split_roles)
-    receiver = READER + WRITER - sender if split else sender
-    staged = draft.buffer(compute.type, sender, sender)
-    landed = draft.buffer(compute.type, receiver, choices.pick((COMPUTE, COMPUTE, COMPUTE, sender)))
-    staged.private = landed.private = True
-    if "single-body" in draft.policy:
-        # There, the second data-movement thread does all sending, and nothing else.
-        staged.producer = staged.consumer = sender = WRITER
-        receiver = READER
-    landed.needed = max(arrivals.values())
+def plain(compute: Compute) -> Build:
+    channel = _channel(compute)
+    sender, receiver = channel.threads(may_nest=not channel.by_name)
+    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
 
-    def round_trip() -> None:
-        _transfer(draft, net, staged, landed, nested=both_roles and sender == receiver)
-        by_net = "net-test" in draft.policy
-        test = m.NetTest(net.name, "is_dst") if by_net else on_nodes(sorted(arrivals))
-        consume = partial(_consume, compute, landed, max(arrivals.values()))
-        control.branch(draft, test, consume, holds=lambda at: (at["x"], at["y"]) in arrivals)
+    def one_round() -> None:
+        channel.transfer(staged, landed)
+        channel.consume(landed)
 
-    if draft.may("pipe-in-loop"):
-        control.loop(draft, control.bounds(draft, same_on_all_nodes=True), round_trip)
-    elif draft.may("pipe-in-if"):
-        control.branch(draft, control.condition(draft, True, always=True), round_trip)
-    else:
-        round_trip()
+    return one_round
 
 
-def _transfer(
-    draft: Draft, net: m.Net, staged: BufferDraft, landed: BufferDraft, nested: bool
-) -> None:
-    filled, ready, slot = (draft.name("slot") for _ in range(3))
-    outgoing, incoming = draft.name("pipe"), draft.name("pipe")
-    load = m.Copy(movement.source(draft, staged), filled)
-    fill = m.With((m.Acquire(filled, staged.name, "reserve"),), (load,))
-    drain = m.With((m.Acquire(ready, staged.name, "wait"),), (m.Copy(ready, outgoing),))
-    send = m.OnPipes(net.name, "if_src", outgoing, (fill, drain))
-    waiting: m.Body = (m.Copy(incoming, slot),)
-    if nested:
-        # A node that sends and receives in one thread has to post its receive first.
-        handle = draft.name("tx")
-        waiting = (m.Copy(incoming, slot, False, handle), send, m.Await(handle))
-    else:
-        draft.emit(staged.producer, send)
-    acquire = m.Acquire(slot, landed.name, "reserve")
-    body: m.Body = (m.With((acquire,), waiting),)
-    # The compiler takes a `with` around a callback for work of that callback's nodes alone.
-    lopsided = nested and len(net.pipes) < m.arrivals(net).total()
-    if lopsided or draft.may("explicit-release"):
-        body = (acquire, *waiting, m.Release(slot, "push"))
-    draft.emit(landed.producer, m.OnPipes(net.name, "if_dst", incoming, body))
+def _in_rounds(compute: Compute) -> Build:
+    """The whole round is written out several times."""
+    one_round = plain(compute)
+    return lambda: [one_round() for _ in range(compute.draft.choices.pick((2, 2, 3)))]
 
 
-def _consume(compute: Compute, landed: BufferDraft, count: int) -> None:
+def _by_turns(draft: Draft, build: Callable[[m.Expr], object]) -> None:
+    """A loop, with a condition that holds on some of its trips and not on others."""
+
+    def trip() -> None:
+        build(op(draft.choices.pick(("==", "!=", "<", ">=")), draft.loop_indices[-1], 1))
+
+    repeat(draft, draft.choices.integer(2, 3), trip)
+
+
+def _round_in_both_arms(compute: Compute) -> Build:
+    draft, one_round = compute.draft, plain(compute)
+    return partial(_by_turns, draft, lambda test: control.branch(draft, test, one_round, one_round))
+
+
+def _sends_written_out(compute: Compute) -> Build:
+    """The sender has a site for each block, and the receiver a loop."""
+    channel, draft = _channel(compute), compute.draft
+    sender, receiver = channel.threads()
+    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+    count = draft.choices.pick((2, 2, 3))
+    landed.needed *= count
+
+    def one_round() -> None:
+        for _ in range(count):
+            draft.emit(sender, *channel.sending(staged))
+        repeat(draft, count, lambda: draft.emit(receiver, *channel.receiving(landed)))
+        channel.consume(landed, Counter({node: n * count for node, n in channel.arrivals.items()}))
+
+    return one_round
+
+
+def _one_end_in_both_arms(compute: Compute) -> Build:
+    """The sender takes the arms by turns, or the receivers part between them."""
+    channel, draft = _channel(compute), compute.draft
+    sender, receiver = channel.threads()
+    staged = private_buffer(compute, sender, sender)
+    landed = channel.landing(receiver, sender)
+    receivers = draft.choices.shuffled(sorted(channel.arrivals))
+
+    def parted() -> None:
+        first = receivers[: draft.choices.integer(1, len(receivers) - 1)]
+        into = [landed, landed]
+        if draft.may("pipe-into-two-buffers"):
+            into[1] = channel.landing(receiver, sender)
+        draft.emit(sender, *channel.sending(staged))
+        draft.emit(receiver, m.If(guards.test(draft, first), *map(channel.receiving, into)))
+        for buffer, nodes in zip(into, (first, receivers[len(first) :]), strict=True):
+            channel.consume(buffer, Counter({node: channel.arrivals[node] for node in nodes}))
+
+    def alternating(test: m.Expr) -> None:
+        draft.emit(sender, m.If(test, channel.sending(staged), channel.sending(staged)))
+        draft.emit(receiver, *channel.receiving(landed))
+        channel.consume(landed)
+
+    if len(receivers) > 1 and not channel.by_name and draft.chance(0.6):
+        return parted
+    return partial(_by_turns, draft, alternating)
+
+
+def _after_own_blocks(compute: Compute) -> Build:
+    """Some receivers have put a block of their own into the buffer, and so offer another slot."""
     draft = compute.draft
+    unequal = "multicast-to-unequal-slots" in draft.policy
+    channel = _channel(compute, *["multicast", "loopback"] * unequal)
+    sender, receiver = channel.threads()
+    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+    landed.needed += 1
+    # The receivers of one pipe must agree on the slot.
+    pipes = draft.choices.shuffled(channel.net.pipes)
+    early = [node for pipe in pipes[: (len(pipes) + 1) // 2] for node in m.receivers(pipe)]
+    own = set(draft.choices.shuffled(early)[: (len(early) + 1) // 2] if unequal else early)
 
-    def one() -> None:
-        if landed.consumer == COMPUTE:
-            compute.body(lambda: compute.combine(compute.lease(landed, "wait")), steps=0)
+    def one_round() -> None:
+        guards.on(draft, own, partial(movement.transfer, draft, [landed], "reserve"))
+        channel.transfer(staged, landed)
+        channel.consume(landed, channel.arrivals + Counter(own))
+
+    return one_round
+
+
+def _shared_block(compute: Compute) -> Build:
+    """As a matmul spreads an operand: the sender loads the block that the others receive."""
+    channel, draft = _channel(compute, "multicast", "multicast", "unicast"), compute.draft
+    thread, active = draft.mover(READER), channel.sources.union(channel.arrivals)
+    shared = private_buffer(compute, thread, COMPUTE)
+
+    def fill(block: str) -> m.Body:
+        sending = channel.each(
+            "if_src", lambda pipe: (*load(draft, shared, block), m.Copy(block, pipe))
+        )
+        return *sending, *channel.each("if_dst", lambda pipe: (m.Copy(pipe, block),))
+
+    def one_round() -> None:
+        draft.emit(thread, *guards.around(draft, active, holding(draft, shared, "reserve", fill)))
+        channel.consume(shared, Counter(active))
+
+    return one_round
+
+
+def _forwarded(compute: Compute) -> Build:
+    """Each receiver passes its blocks on, as a rule back to where they came from."""
+    draft = compute.draft
+    there = _channel(compute, "unicast", "ring")
+    anywhere = partial(draft.choices.pick, topologies.all_nodes(draft))
+    onward = [
+        topologies.unicast(pipe.first, anywhere() if draft.chance(0.3) else pipe.source)
+        for pipe in there.net.pipes
+    ]
+    back = Channel(compute, onward)
+    sender, receiver = there.threads()
+    forwarder = READER + WRITER - sender
+    staged, passing = there.staging(sender), private_buffer(compute, receiver, forwarder)
+    landed = back.landing(sender, forwarder)
+    passing.needed = count = (
+        draft.choices.pick((1, 2, 2, 3)) if "pipe-in-loop" in draft.policy else 1
+    )
+
+    def pass_on(pipe: str) -> m.Body:
+        return holding(draft, passing, "wait", lambda block: copy(draft, block, pipe))
+
+    def second_hop() -> None:
+        draft.emit(forwarder, *back.each("if_src", pass_on))
+        draft.emit(sender, *back.receiving(landed))
+        back.consume(landed)
+
+    def one_round() -> None:
+        repeat(draft, count, partial(there.transfer, staged, passing))
+        repeat(draft, count, second_hop)
+
+    return one_round
+
+
+def _posted_together(compute: Compute) -> Build:
+    """A gather that offers all its slots before it waits for any."""
+    draft = compute.draft
+    pipes = topologies.draw(draft, "gather")
+    eager = "receive-finished-before-another" in draft.policy
+    apart = not eager and "net-test" not in draft.policy.barred and draft.chance(0.4)
+    groups = [[pipe] for pipe in pipes] if apart else [pipes]
+    channels = [Channel(compute, group, by_name=True) for group in groups]
+    sender, receiver = channels[0].threads()
+    staged = private_buffer(compute, sender, sender)
+    names = [name for channel in channels for name in channel.names]
+    # Only blocks of one row are merged into one reservation.
+    merged = compute.type.shape[0] == 1 and not eager and draft.chance(0.5)
+    buffers = [private_buffer(compute, receiver, COMPUTE) for _ in names[: 1 if merged else None]]
+    buffers[0].needed = len(names) if merged else 1
+
+    def one_round() -> None:
+        for channel in channels:
+            draft.emit(sender, *channel.sending(staged))
+        into = buffers * len(names) if merged else buffers
+        items = [m.Acquire(draft.name("slot"), buffer.name, "reserve") for buffer in into]
+        posts = [
+            m.Copy(name, item.name, False, draft.name("tx"))
+            for name, item in zip(names, items, strict=True)
+        ]
+        waits = [m.Await(post.handle) for post in posts if post.handle]
+        pushes = [m.Release(item.name, "push") for item in items]
+        if "omitted-push-beside-receive" in draft.policy:
+            ends: list[m.Statement] = [*waits]
+        elif eager or (apart and not merged):
+            ends = [each for pair in zip(waits, pushes, strict=True) for each in pair]
         else:
-            movement.transfer(draft, [landed], "wait")
+            ends = [*draft.choices.shuffled(waits), *pushes]
+        target, body = {pipes[0].first}, (*items, *posts, *ends)
+        if apart and "unnamed-net" not in draft.policy:
+            tests: list[m.Expr] = [m.NetTest(channel.net.name, "is_dst") for channel in channels]
+            draft.emit(receiver, m.If(reduce(partial(op, "and"), tests), body))
+        else:
+            draft.emit(receiver, *guards.around(draft, target, body))
+        for buffer in buffers:
+            channels[-1].consume(buffer, Counter(dict.fromkeys(target, buffer.needed)))
 
-    may_sum = landed.consumer == COMPUTE and "accumulate" not in draft.policy.barred
-    if may_sum and draft.chance(Odds.summed_arrivals):
-        compute.body(partial(compute.sum_of, landed, count), steps=0)
-    elif count == 1:
-        one()
+    return one_round
+
+
+def _received_in_two_threads(compute: Compute) -> Build:
+    draft = compute.draft
+    channel = Channel(compute, topologies.draw(draft, "gather"), by_name=True)
+    sender, _ = channel.threads()
+    staged = private_buffer(compute, sender, sender)
+    threads = [(READER, WRITER)[position % 2] for position in range(len(channel.names))]
+    buffers = [private_buffer(compute, thread, COMPUTE) for thread in threads]
+
+    def one_round() -> None:
+        draft.emit(sender, *channel.sending(staged))
+        for name, buffer in zip(channel.names, buffers, strict=True):
+            receive = holding(draft, buffer, "reserve", partial(copy, draft, name))
+            draft.emit(buffer.producer, *guards.around(draft, channel.arrivals, receive))
+        for buffer in buffers:
+            channel.consume(buffer, Counter(set(channel.arrivals)))
+
+    return one_round
+
+
+def _beside_idle_pipe(compute: Compute) -> Build:
+    """The net has a pipe that nothing is copied through, and that its tests must still count."""
+    draft = compute.draft
+    source, destination = draft.choices.shuffled(topologies.all_nodes(draft))[:2]
+    pipes = [topologies.unicast(source, destination), topologies.unicast(destination, source)]
+    channel = Channel(compute, pipes[:1], by_name=True)
+    draft.nets[-1] = m.Net(channel.net.name, tuple(pipes))
+    sender, receiver = channel.threads()
+    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+
+    def one_round() -> None:
+        channel.transfer(staged, landed)
+        channel.consume(landed)
+        work_by_role(compute)
+
+    return one_round
+
+
+def _crowded(compute: Compute) -> Build:
+    """Many nets, or many pipes from one node. A node has 16 semaphores to count both with."""
+    draft, choices = compute.draft, compute.draft.choices
+    hub, *others = nodes = choices.shuffled(topologies.all_nodes(draft))
+    if "over-semaphore-budget" in draft.policy:
+        nets = SEMAPHORES + 1
+    elif "many-nets" in draft.policy:
+        nets = choices.pick(_NET_COUNTS)
     else:
-        control.loop(draft, (m.Const(0), m.Const(count), m.Const(1)), one)
+        nets = choices.integer(-(-SEMAPHORES // len(nodes)), 8)
+    spokes = max(SEMAPHORES + choices.integer(0, 1) - nets, 1)
+    groups: list[list[m.Pipe]] = [[] for _ in range(nets)]
+    for spoke in range(spokes if "semaphore-limit" in draft.policy else 1):
+        turn, net = divmod(spoke, nets)
+        groups[net].append(topologies.unicast(hub, nodes[(turn + net + 1) % len(nodes)]))
+    for net, group in enumerate(groups):
+        source = others[net % len(others)]
+        group += [topologies.unicast(source, choices.pick(nodes))] * (not group)
+    channels = [Channel(compute, group) for group in choices.shuffled(groups)]
+    sender = WRITER if "single-body" in draft.policy else choices.pick((READER, WRITER))
+    staged = private_buffer(compute, sender, sender)
+    landed = private_buffer(compute, READER + WRITER - sender, COMPUTE)
+    landed.needed = most_overlapping([pipe for group in groups for pipe in group])
+
+    def one_round() -> None:
+        for channel in channels:
+            channel.transfer(staged, landed)
+        channels[-1].consume(landed, sum((each.arrivals for each in channels), Counter()))
+
+    return one_round
+
+
+_SCHEMES: dict[str, Callable[[Compute], Build]] = {
+    "pipe-received-in-rounds": _in_rounds,
+    "pipe-received-in-both-arms": _round_in_both_arms,
+    "net-received-in-two-threads": _received_in_two_threads,
+    "tested-net-with-idle-pipe": _beside_idle_pipe,
+    "reserved-block-sent-after-wait": plain,
+    "sent-block-with-omitted-push": plain,
+    "many-nets": _crowded,
+    "semaphore-limit": _crowded,
+    "uneven-slots": _after_own_blocks,
+    "receives-posted-together": _posted_together,
+    "pipe-in-both-arms": _one_end_in_both_arms,
+    "pipe-at-several-sites": _sends_written_out,
+    "forwarded-block": _forwarded,
+    "block-loaded-or-received": _shared_block,
+}

@@ -27,6 +27,8 @@ VIOLATIONS = {
     "copy-between-dtypes": "a copy's two ends have different dtypes",
     "pipe-count-mismatch": "a pipe has more sends than receives, or more receives than sends",
     "pipe-deadlock": "the two ends of a pipe can never both be reached",
+    "pipe-end-on-wrong-node": "a node copies to or from a pipe that has no such end there",
+    "pipe-between-unlike-blocks": "the blocks at the two ends of a pipe differ in size or dtype",
 }
 # Whether these hang depends on how a compiler builds its pipes, so it has to be seen.
 PIPE_HANGS = ("pipe-count-mismatch", "pipe-deadlock")
@@ -63,6 +65,12 @@ def violation(outlines: Sequence[Outline], run: Run) -> str:
     if not peers or any(value.op == "raw_element_read" for o in outlines for value in o.values):
         return ""
     return "pipe-deadlock" if peers <= {node for node, _ in run.stuck} else "pipe-count-mismatch"
+
+
+def has_no_pipe_cycle(outlines: Sequence[Outline], run: Run) -> bool:
+    """For certain: every copy on a pipe was carried out, and every thread came to its end."""
+    copies = (copy for outline in outlines for copy in outline.of("send", "receive"))
+    return not run.stuck and all(id(copy.statement) in run.pipe_copies for copy in copies)
 
 
 def telling_wait(run: Run) -> Site | None:

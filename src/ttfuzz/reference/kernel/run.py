@@ -36,6 +36,7 @@ class Blocked:
     # The nodes at the other end of the pipe that it waits for.
     peers: Sequence[m.Node] = ()
     line: int = 0
+    net: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,13 @@ class Run:
     # The first page of each block that was acquired while an older one was held.
     pages_behind_held_blocks: set[int] = field(default_factory=set)
     remainder_reacquired: bool = False
+    # Whether the receivers of one send offered different places.
+    unequal_slots: bool = False
+    # Whether a received block was given up while its node still expected another from that net.
+    receive_overtaken: bool = False
+    # The `id` of each copy on a pipe that some node came to, and the nets that carried a block.
+    pipe_copies: set[int] = field(default_factory=set)
+    working_nets: set[str] = field(default_factory=set)
     # What only running shows: features, broken rules, and what left the result undefined.
     features: set[str] = field(default_factory=set)
     violations: list[str] = field(default_factory=list)

@@ -6,6 +6,7 @@ for a generator: the others return None.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any, TypeAlias, assert_never
 
 from ttfuzz.reference.kernel import applying, ordering
@@ -33,6 +34,8 @@ class RunningThread:
         self._acquired_at: dict[int, Held] = {}
         # Blocks that a loop carries. If their release is omitted, it comes when no name is left.
         self._carried: list[Held] = []
+        # Each receive whose block is still held, with its net.
+        self._receives: list[tuple[str, Transfer]] = []
         self._region = object()
         self._line = 0
         self._sites: dict[int, Site] = {}
@@ -258,6 +261,8 @@ class RunningThread:
     def _free(self, held: Held, tiles: int, how: str) -> None:
         while held.copies_in_flight:
             self._end(held.copies_in_flight[-1])
+        if self._receives:
+            self._note_order_of_receives(held)
         held.released_by = how
         queue = held.queue
         queue.release(held, tiles)
@@ -372,13 +377,17 @@ class RunningThread:
         return self._nets[pipe[0]].pipes[pipe[1]]
 
     def _with_pipe(self, copy: m.Copy, source: Any, destination: Any) -> Steps:
-        if isinstance(source, Held):
-            transfer = Transfer(source, False, self.site())
+        self._run.pipe_copies.add(id(copy))
+        sends = isinstance(source, Held)
+        pipe = self._pipe(destination if sends else source)
+        transfer = Transfer(source if sends else destination, not sends, self.site())
+        if self._node not in ([pipe.source] if sends else m.receivers(pipe)):
+            self._violate("pipe-end-on-wrong-node")
+        elif sends:
             yield from self._send(destination, source)
         else:
-            if self._node not in m.receivers(pipe := self._pipe(source)):
-                raise Undefined("a receive on a node that its pipe does not reach")
-            transfer = Transfer(destination, True, self.site(), pipe.source)
+            transfer.awaited_from = pipe.source
+            self._receives.append((source[0], transfer))
             transfer.clock = None if self._clock is None else self._tell()
             self._write(destination, None)
             self._run.posted[source, self._node].append(transfer)
@@ -386,21 +395,23 @@ class RunningThread:
 
     def _send(self, pipe: PipeId, held: Held) -> Steps:
         """A rendezvous: the data moves once every receiver has named a block for it."""
-        if self._pipe(pipe).source != self._node:
-            raise Undefined("a send from a node at which its pipe does not start")
         nodes, net = m.receivers(self._pipe(pipe)), pipe[0]
         slots = [self._run.posted[pipe, node] for node in nodes]
         if not all(slots):
             late = [node for node, slot in zip(nodes, slots, strict=True) if not slot]
             on = f"the receivers of `{net}`"
-            yield Blocked(lambda: all(slots), on, peers=late, line=self._line)
+            yield Blocked(lambda: all(slots), on, peers=late, line=self._line, net=net)
+        self._run.working_nets.add(net)
         content, transfers = self._read(held), [slot.popleft() for slot in slots]
+        sent = held.queue
+        self._run.unequal_slots |= len({_place_of(transfer.block) for transfer in transfers}) > 1
         for transfer in transfers:
             into = transfer.block
-            if into.queue.buffer.shape != held.queue.buffer.shape:
+            if (into.queue.block_tiles, into.queue.dtype) != (sent.block_tiles, sent.dtype):
+                self._violate("pipe-between-unlike-blocks")
+                content = Term("fill", (), into.queue.buffer.shape, into.queue.dtype, 0.0)
+            elif into.queue.buffer.shape != sent.buffer.shape:
                 raise Undefined("a pipe between blocks of two shapes", f"`{net}`")
-            if into.queue.dtype != held.queue.dtype:
-                self._violate("copy-between-dtypes")
             into.content, into.origin, transfer.awaited_from = content, held.origin, None
             if self._clock is not None:
                 ordering.learn(self._clock, transfer.clock or {})
@@ -409,10 +420,15 @@ class RunningThread:
             for transfer in transfers:
                 transfer.clock = told
 
+    def _note_order_of_receives(self, released: Held) -> None:
+        nets = {net for net, transfer in self._receives if transfer.block is released}
+        self._receives = [each for each in self._receives if each[1].block is not released]
+        self._run.receive_overtaken |= any(n in nets and not t.waited for n, t in self._receives)
+
     def _for_sender(self, transfer: Transfer) -> Blocked:
         peers = [transfer.awaited_from] if transfer.awaited_from else []
-        on = "a pipe's sender"
-        return Blocked(lambda: not transfer.awaited_from, on, peers=peers, line=self._line)
+        on, net = "a pipe's sender", next(net for net, each in self._receives if each is transfer)
+        return Blocked(lambda: not transfer.awaited_from, on, None, None, peers, self._line, net)
 
     def _await(self, statement: m.Await) -> Steps | None:
         return self._wait_for(self._lookup(statement.handle))
@@ -533,6 +549,12 @@ def _handler_of(statement: m.Statement) -> _Handler:
             return lambda thread, signpost: thread._body(signpost.body)
         case _:
             assert_never(statement)
+
+
+def _place_of(reserved: Held) -> tuple[str, int]:
+    queue = reserved.queue
+    ahead = takewhile(lambda held: held is not reserved, queue.held["reserve"])
+    return queue.buffer.name, (queue.pushed + queue.block_tiles * len(list(ahead))) % queue.capacity
 
 
 def _unread(block: Held | Term) -> Term:
