@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ttfuzz.harness.targets.kernel.explaining import wording
+from ttfuzz.harness.targets.kernel.explaining.titles import title
+from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+HELD = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store({})"
+SUM = """
+with dst.reserve() as o:
+    with src.wait() as a:
+        o.store(a)
+    with src.wait() as b:
+        {}
+"""
+ONE = "with src.wait() as a, dst.reserve() as o:\n    o.store({})"
+LOOP = "for i in range({}):\n    with src.wait() as a, dst.reserve() as o:\n        o.store(a)"
+
+
+def described(session, kernel, passing=(), edit=lambda cpp: cpp):
+    job = session.prepare(kernel)
+    threads = tuple(replace(thread, cpp=edit(thread.cpp)) for thread in job.compiled.threads)
+    (seen,) = session.simulator.run([(replace(job.compiled, threads=threads), job.inputs)])
+    wrong = wrong_tile(job, seen.tensors)
+    return title(kernel, job.judge(seen), passing, wrong), wording.actual(kernel, wrong)
+
+
+def test_a_wrong_operand_is_given_as_an_expression(kernel, session):
+    assert described(session, kernel(HELD.format("a - b"), reads=2)) == (
+        "[ttl][dfb] `a - b` gives `a - a` when two blocks of one buffer are held at once",
+        "Tile `out[0, 0]` got `inp[0, 0] - inp[0, 0]` (all zeros), "
+        "expected `inp[0, 0] - inp[0, 1]`.",
+    )
+
+
+def test_a_lost_sum_is_called_an_overwrite(kernel, session):
+    wrong, twin = (kernel(SUM.format(line), reads=2) for line in ("o += b", "o.store(b)"))
+    assert described(session, wrong, [twin])[0] == "[ttl] `+=` outside a loop overwrites the block"
+
+
+@pytest.mark.parametrize(
+    ("value", "call", "instead", "sentence"),
+    [
+        ("ttl.math.tanh(a)", "tanh_tile", "sigmoid_tile", "`tanh(a)` gives `sigmoid(a)`"),
+        ("ttl.math.abs(a) * a", "mul_binary", "sub_binary", "`abs(a) * a` gives `abs(a) - a`"),
+    ],
+)
+def test_a_fault_of_no_release_gets_its_sentence(kernel, session, value, call, instead, sentence):
+    heading, _ = described(
+        session, kernel(ONE.format(value)), edit=lambda cpp: cpp.replace(call, instead)
+    )
+    assert heading == f"[ttl] {sentence}"
+
+
+def test_no_expression_is_given_that_misses_even_one_value(kernel, session):
+    wrong = kernel(HELD.format("a + b"), reads=2)
+    job = session.prepare(wrong)
+    tensors = [
+        np.array(each) for each in session.simulator.run([(job.compiled, job.inputs)])[0].tensors
+    ]
+    assert wrong_tile(job, tensors).actual
+    tensors[1][0, 31, 31] += 1
+    assert wrong_tile(job, tensors).actual is None
+    assert wording.actual(wrong, wrong_tile(job, tensors)) == ""
+
+
+def test_only_what_a_passing_neighbour_lacks_is_named(kernel):
+    hang = Judgement(Verdict.HANG, symptom="deadlock")
+    wrong = kernel(LOOP.format("2, 0, -1"), reads=2, writes=2, width=2)
+    upwards = kernel(LOOP.format("2"), reads=2, writes=2, width=2)
+    narrow = kernel(LOOP.format("2, 0, -1"), reads=2, writes=2)
+    assert title(wrong, hang, [upwards]) == "[ttl] The kernel deadlocks when a loop counts down"
+    assert title(wrong, hang, [narrow]).endswith("deadlocks when a block has several tiles")
