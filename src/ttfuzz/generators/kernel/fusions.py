@@ -1,13 +1,15 @@
 """Values that are used several times, as in a softmax, or carried together through a loop."""
 
+from dataclasses import replace
 from functools import partial
 
+from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import control
 from ttfuzz.generators.kernel.area import Area
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import COMPUTE, Build, op
 from ttfuzz.generators.kernel.holding import Lease, NamedValue
-from ttfuzz.generators.kernel.policy import Odds, Switches
+from ttfuzz.generators.kernel.policy import Odds, Policy, Switches
 from ttfuzz.reference.kernel import model as m
 
 
@@ -30,7 +32,9 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
         compute.name(lambda named: _carry_values(compute, count, (*carried, named)))
         return
     draft, counter = compute.draft, compute.draft.name("k")
-    counts = draft.may("index-rebound-in-loop", Odds.counter_beside_values)
+    counts = "pipe" not in draft.policy and draft.may(
+        "index-rebound-in-loop", Odds.counter_beside_values
+    )
 
     def trip() -> None:
         steps = [partial(compute.rebind, named) for named in draft.choices.shuffled(carried)]
@@ -51,14 +55,20 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
             draft.emit(thread, *statements)
 
 
+def _adjust(policy: Policy, choices: Choices) -> Policy:
+    """Either step alone makes a kernel of the usual size."""
+    if policy.switches.isdisjoint(("value-used-twice", "several-carried-values")):
+        return policy
+    return replace(policy.without("long-expression", "many-buffers", "phases"), steps=1)
+
+
 def _steps(compute: Compute) -> list[Build]:
     policy, choices = compute.draft.policy, compute.draft.choices
-    steps: list[Build] = []
-    if "value-used-twice" in policy:
-        steps.append(partial(_reuse_values, compute, choices.pick((1, 1, 2, 3, 4))))
     if "several-carried-values" in policy:
-        steps.append(partial(_carry_values, compute, choices.pick((2, 2, 3, 3, 5))))
-    return steps
+        return [partial(_carry_values, compute, choices.pick((2, 2, 2, 3, 3, 5)))]
+    if "value-used-twice" in policy:
+        return [partial(_reuse_values, compute, choices.pick((1, 1, 2, 3, 4)))]
+    return []
 
 
 AREA = Area(
@@ -66,5 +76,6 @@ AREA = Area(
         {"value-used-twice": 9, "several-carried-values": 0, "broadcast-of-reduction": 8},
         helpful={"broadcast-of-reduction": "value-used-twice"},
     ),
-    steps=_steps,
+    _adjust,
+    _steps,
 )

@@ -162,7 +162,8 @@ def float32_buffer_read_two_ways(outline: Outline) -> bool:
         # A value that a loop carries has a hidden buffer of its own.
         if buffer := value.block.buffer if value.block else value.op == "loop-merge" and value:
             # Which unit gets an operation is the compiler's choice, so any difference counts.
-            ways[buffer].add(user and (user.op, *(arg.op == "block" for arg in user.args)))
+            kinds = ((arg.op == "block", arg.op in MATMULS) for arg in (user.args if user else ()))
+            ways[buffer].add(user and (user.op, *kinds))
     return any(len(each) > 1 for each in ways.values())
 
 

@@ -26,10 +26,18 @@ def reserved_blocks_read(outline: Outline) -> list[Block]:
     return [block for block in blocks if block and block.side == "reserve"]
 
 
+def _is_recast(block: Value) -> bool:
+    """To its own dtype, which a compiler may notice only after it has added a buffer."""
+    return getattr(block.expr, "name", "") == "typecast"
+
+
 def needs_hidden_buffer(value: Value) -> bool:
     """Some functions read only from a buffer, and a product can be fused only into a sum."""
     if value.op in BUFFER_FUNCTIONS:
-        return any(arg.op != "block" for arg in value.args) or value.op in REDUCTIONS
+        return (
+            any(arg.op != "block" or _is_recast(arg) for arg in value.args)
+            or value.op in REDUCTIONS
+        )
     return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
 
 

@@ -55,9 +55,13 @@ def matmul_operand_used_twice(outline: Outline) -> bool:
 
 @trigger("compute", "named-value")
 def value_used_after_release(outline: Outline) -> bool:
-    """In a store, or as the first value that a loop carries."""
+    """In a store, or in what a loop or a function takes through a hidden buffer."""
     uses = [(write.value, write.at) for write in outline.writes]
-    uses += [(value.args[0], value.at) for value in outline.values if value.op == "loop-merge"]
+    for value in outline.values:
+        if value.op == "loop-merge" and value.type:
+            uses += [(value.args[0], value.at), (value.args[-1], value.args[-1].at)]
+        elif needs_hidden_buffer(value):
+            uses.append((value, value.at))
     return any(block.end < at for value, at in uses for block in value.blocks(through_merges=False))
 
 
@@ -183,3 +187,12 @@ def formats_mixed_in_expression(outline: Outline) -> bool:
         if len(dtypes) > 1 and any(FORMATS[dtype].shared_bits for dtype in dtypes):
             return True
     return False
+
+
+@trigger("compute", "named-value op:transpose")
+def stored_value_also_buffered(outline: Outline) -> bool:
+    """A computed value goes to a hidden buffer, for a function or a loop, and to another buffer."""
+    packs = Counter({event.value for event in outline.writes})
+    packs.update({arg for v in outline.values if needs_hidden_buffer(v) for arg in v.args})
+    packs.update(arg for v in outline.values if v.op == "loop-merge" and v.type for arg in v.args)
+    return any(n > 1 and value.op not in ("block", "loop-merge") for value, n in packs.items())
