@@ -9,6 +9,7 @@ from ttfuzz.generators.kernel import shrinking
 from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutation import mutate, splice
 from ttfuzz.generators.kernel.naming import with_plain_names
+from ttfuzz.generators.kernel.small import SIZES, small_kernels
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.backends.device.requirements import require_device
 from ttfuzz.harness.backends.simulator.simulator import MODELLED_CALLS
@@ -40,6 +41,7 @@ class KernelTarget(Target[Kernel]):
     # Either route is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = RELEASE_ROUTES | UNRELEASED
     deliberate_refusals = DELIBERATE_REFUSALS
+    small_sizes = SIZES
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
     def __init__(self) -> None:
@@ -71,6 +73,12 @@ class KernelTarget(Target[Kernel]):
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
         return generate(choices, steering, TRIGGERS)
+
+    def count_small(self, size: int) -> int:
+        return len(small_kernels(size))
+
+    def small(self, size: int, number: int) -> Kernel:
+        return small_kernels(size)[number]
 
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
         return mutate(program, choices, steering, TRIGGERS)
