@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 from ttfuzz.harness.compilers.dumps import PassDumps
-from ttfuzz.harness.records.findings import FRONT_END, RUNNER
+from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER
 from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, departures, with_cpp
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
 from ttfuzz.oracles.compilation import CompiledKernel
-
-# The stage between the last pass and the runner.
-CPP_WRITER = "C++ writer"
 
 
 @dataclass(frozen=True)

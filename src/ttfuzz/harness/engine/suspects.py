@@ -1,0 +1,84 @@
+"""The functions of the compiler that a failure most likely comes from, by their coverage.
+
+A block is suspect if the failing programs reach it and their passing neighbours do not.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from ttfuzz.harness.compilers.coverage.sites import Change, Site, SiteMap
+from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.reducer import Reducer
+from ttfuzz.harness.records.findings import Explanation
+
+_MOST_SUSPECTS, _FAILING, _PASSING = 10, 6, 24
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """The sites that each program reaches. The first of the failing ones is the reproducer."""
+
+    failing: Sequence[frozenset[Site]]
+    passing: Sequence[frozenset[Site]]
+    # Those of the passes at fault. Empty if these are not known.
+    scope: frozenset[Site] = frozenset()
+
+
+def suspects(
+    context: WorkerContext, reducer: Reducer, program: Any, passing: Sequence[Any], of: Explanation
+) -> tuple[str, ...]:
+    site_map = context.session().site_map()
+    if not site_map.functions:
+        return ()
+    return ranked(site_map, spectra(context, reducer, program, passing, of), _change(context))
+
+
+def spectra(
+    context: WorkerContext, reducer: Reducer, program: Any, passing: Sequence[Any], of: Explanation
+) -> Spectra:
+    session, assessed = context.session(), reducer.assessed
+    larger = [each for each in assessed if reducer.keeps_failure(assessed[each])]
+    others = [each for each in reversed(assessed) if assessed[each].judgement.compared]
+    others = [each for each in others if assessed[each].judgement.is_sound]
+    passing = [*dict.fromkeys([*passing[: _PASSING // 2], *_spread(others, _PASSING // 2)])]
+    passes = (of.first_bad_pass,) if of.first_bad_pass else of.passes_in_doubt
+    return Spectra(
+        session.reach([program, *_spread(larger, _FAILING)]),
+        session.reach(passing),
+        session.reach_in(program, passes) if passes else frozenset(),
+    )
+
+
+def _spread(programs: Sequence[Any], most: int) -> Sequence[Any]:
+    return programs[:: -(-len(programs) // most) or 1]
+
+
+@lru_cache(maxsize=1)
+def _change(context: WorkerContext) -> Change | None:
+    if not context.baseline:
+        return None
+    return context.session().change_from(context.session(on_baseline=True))
+
+
+def ranked(site_map: SiteMap, seen: Spectra, change: Change | None = None) -> tuple[str, ...]:
+    """Changed code that the reproducer reaches comes first, since the baseline does not fail."""
+    reached = seen.failing[0] & site_map.steady
+    failing, passing = _counts(seen.failing), _counts(seen.passing)
+    scores: Counter[str] = Counter()
+    for site in reached & seen.scope or reached:
+        if function := site_map.function(site):
+            scores[function.name] += (failing[site] / len(seen.failing)) ** 4 / (1 + passing[site])
+    changed = [
+        each.function.name
+        for each in (change.functions if change else ())
+        if not seen.failing[0].isdisjoint(each.sites)
+    ]
+    names = sorted({*scores, *changed}, key=lambda name: (name not in changed, -scores[name], name))
+    return tuple(names[:_MOST_SUSPECTS])
+
+
+def _counts(runs: Collection[frozenset[Site]]) -> Counter[Site]:
+    return Counter(site for run in runs for site in run)
