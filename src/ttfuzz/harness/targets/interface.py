@@ -118,6 +118,8 @@ class Target(ABC, Generic[P]):
     gate_scripts: tuple[Path, ...] = ()
     # Features that newer compilers refuse on purpose. See `Judgement.declined_for`.
     deliberate_refusals: frozenset[str] = frozenset()
+    # The sizes up to which it can number its small programs, for `fuzz --exhaust`.
+    small_sizes: range = range(0)
 
     @abstractmethod
     def prepare(self, setup: Setup, progress: Progress) -> None:
@@ -139,6 +141,14 @@ class Target(ABC, Generic[P]):
     @abstractmethod
     def generate(self, choices: Choices, steering: Steering) -> P:
         """A random program that the steering allows."""
+
+    def count_small(self, size: int) -> int:
+        """How many small programs there are up to one of `small_sizes`."""
+        return 0
+
+    def small(self, size: int, number: int) -> P:
+        """One of those. It is the same in every process."""
+        raise IndexError(number)
 
     def mutate(self, program: P, choices: Choices, steering: Steering) -> P | None:
         """A valid neighbour of a program that the steering allows, if one was found."""
