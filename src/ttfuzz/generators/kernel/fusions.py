@@ -73,7 +73,7 @@ def _steps(compute: Compute) -> list[Build]:
 
 AREA = Area(
     Switches(
-        {"value-used-twice": 9, "several-carried-values": 0, "broadcast-of-reduction": 8},
+        {"value-used-twice": 9, "several-carried-values": 6, "broadcast-of-reduction": 8},
         helpful={"broadcast-of-reduction": "value-used-twice"},
     ),
     _adjust,

@@ -34,7 +34,14 @@ from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.legality import VIOLATIONS
-from ttfuzz.reference.kernel.meaning import Legality, Meaning, as_written, meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import (
+    Legality,
+    Meaning,
+    as_written,
+    meaning,
+    meaning_or_none,
+    outlines_of,
+)
 from ttfuzz.reference.kernel.printer import has_partial_releases
 from ttfuzz.reference.kernel.single_body import in_nearest_form
 
@@ -83,7 +90,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         switches = aims.union(helpful, NEEDS.get(violation, ()))
         policy = draw_policy(choices, steering, switches, triggers, _SWITCHES)
         kernel = construct(choices, policy)
-        if not _is_usable(kernel, steering, triggers):
+        if not _is_usable(kernel, steering, triggers, frozenset() if violation else aims):
             continue
         # Which thread breaks a rule is not for a single body to say.
         kernel = replace(kernel, form="threads") if violation else kernel
@@ -108,11 +115,16 @@ def _rarity(choices: Choices, steering: Steering, triggers: Triggers) -> m.Kerne
     raise ValueError(f"found no kernel with {sorted(steering.wanted)}")
 
 
-def _is_usable(kernel: m.Kernel, steering: Steering, triggers: Triggers) -> bool:
+def _is_usable(
+    kernel: m.Kernel, steering: Steering, triggers: Triggers, aims: frozenset[str]
+) -> bool:
     try:
-        outlines, written = as_written(kernel)
-        # Most triggers show in the text, which spares the run.
-        if not steering.allows(written | triggers.in_source(outlines)):
+        # Most triggers show in the text, which spares the other features and the run.
+        hard = frozenset(triggers.in_source(outlines_of(kernel)))
+        lacks_aim = not kernel.earlier_calls and any(map(triggers.shows_in_source, aims - hard))
+        if lacks_aim or not (
+            steering.allows(hard) and steering.allows(hard | as_written(kernel)[1])
+        ):
             return False
         found = meaning(kernel)
     except (Undefined, Unsupported):
@@ -127,6 +139,8 @@ def _allows(steering: Steering, violation: str) -> bool:
 def is_worth_running(found: Meaning) -> bool:
     return (
         found.legality != Legality.ILLEGAL
+        # How much room tensors and pipes leave is not certain enough to blame a compiler.
+        and not ("over-memory-budget" in found.features and found.features & {"l1-tensor", "pipe"})
         and found.features.isdisjoint(UNGENERATED)
         and any(tensor.written for tensor in found.run.tensors.values())
     )

@@ -13,12 +13,11 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS
 from ttfuzz.reference.kernel.shapes import BlockType
 
-# A compiler may add buffers for these, or they take L1 themselves.
+# A compiler may add buffers for these.
 _TAKE_MORE_ROOM = (
     *(f"op:{name}" for name in BUFFER_FUNCTIONS),
     *("named-value", "value-rebound-in-loop", "accumulate", "mixed-dtypes", "same-dtype-cast"),
     *("value-used-twice", "several-carried-values"),
-    *("l1-tensor", "sharded-tensor", "unused-buffer"),
 )
 _TOO_MUCH_FOR_ALL_NODES = (
     *("full-l1", "all-buffers", "many-buffers", "phases", "partial-pop", "partial-push"),
@@ -42,6 +41,7 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
         # With these, only the compiler knows how wide the registers are.
         policy = policy.without(*(f"op:{name}" for name in BUFFER_FUNCTIONS), "mixed-dtypes")
     if "full-l1" in policy or "all-buffers" in policy:
+        policy = policy.without("l1-tensor", "sharded-tensor", "unused-buffer")
         policy = replace(policy, steps=min(policy.steps, 2))
         if not _goes_over(policy, choices):
             return policy.without(*_TAKE_MORE_ROOM)

@@ -15,6 +15,7 @@ from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
+from ttfuzz.reference.kernel.memo import by_identity
 from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.outlining import outline
 from ttfuzz.reference.kernel.run import Element, Peek, Rules, Run
@@ -107,6 +108,7 @@ def run_draft(kernel: m.Kernel) -> Run:
     return run
 
 
+@by_identity(1)
 def outlines_of(kernel: m.Kernel) -> list[Outline]:
     """Raises as `meaning` does."""
     _check_declarations(kernel)
