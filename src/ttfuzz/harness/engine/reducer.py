@@ -88,10 +88,14 @@ class Reducer:
         target = self._context.target
         features = target.features(self.best)
         absent = [trigger for trigger in self._triggers if not trigger <= features]
+        # A fault that the simulator alone can see would leave the reproducer nothing to assert.
+        must_show = self.judgement.verdict.is_miscompile and target.shows_its_work(self.best)
         for position, candidate in target.smaller_from(self.best, start):
             if time.monotonic() >= self._deadline:
                 return
             if candidate in self.assessed and not self.keeps_failure(self.assessed[candidate]):
+                continue
+            if must_show and not target.shows_its_work(candidate):
                 continue
             gained = target.features(candidate) if absent else frozenset()
             if not any(trigger <= gained for trigger in absent):

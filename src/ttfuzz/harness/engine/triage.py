@@ -1,10 +1,9 @@
 """The jobs that decide what a failure is: a fluke, a repeat, or a finding."""
 
-import difflib
 import heapq
 import textwrap
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import islice
@@ -15,11 +14,13 @@ from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
+from ttfuzz.harness.engine.suspects import suspects
+from ttfuzz.harness.engine.write_up import is_right, passing_neighbours, written_up
 from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
-from ttfuzz.harness.records.findings import Finding, Twin
+from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.interface import Explanation, Target
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Verdict
 
 # The check for a hidden bug runs on every repeat, so it has to stay cheap.
 _VARIANTS, _FREE_ENOUGH, _CANDIDATES_A_STEP, _SECONDS_A_STEP, _STEPS = 3, 6, 200, 0.4, 4
@@ -177,6 +178,7 @@ def investigate(
         return finding.model_copy(
             update={
                 "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
+                "source": target.reproducer(program),
                 "trigger": trigger,
                 "cures": cures,
                 "reduction": "complete" if reducer.complete else "partial",
@@ -208,14 +210,16 @@ def investigate(
 
     variants = target.option_variants(program)
     judged = zip(variants, context.judge_all(list(variants.values())), strict=True)
-    cures = {option: variants[option] for option, j in judged if _is_right(j, case.judgement)}
+    cures = {option: variants[option] for option, j in judged if is_right(j, case.judgement)}
     finding = draft(program, tuple(sorted(cures)))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
-    finding = finding.model_copy(update={"twin": _twin(target, reducer, finding.source, cures)})
-    context.report(finding)
     judgement = reducer.assessed.get(program, case.assessment).judgement
-    return finding.model_copy(update={"explanation": context.session().explain(program, judgement)})
+    passing = passing_neighbours(context, reducer, program, cures)
+    finding = written_up(context, finding, program, judgement, passing, cures)
+    context.report(finding)
+    names = suspects(context, reducer, program, passing, finding.explanation)
+    return finding.model_copy(update={"explanation": replace(finding.explanation, suspects=names)})
 
 
 def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:
@@ -231,38 +235,9 @@ def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case
     )
 
 
-def _is_right(neighbour: Judgement, failure: Judgement) -> bool:
-    """Declining a program mends nothing, unless the bug is that it was accepted."""
-    did_its_job = neighbour.compared or failure.verdict is Verdict.WRONG_ACCEPT
-    return neighbour.verdict is Verdict.PASS and did_its_job
-
-
 def _trigger(target: Target[Any], reduced: Any, case: Case) -> tuple[str, ...]:
     trigger = target.trigger(reduced)
     if not case.judgement.verdict.is_miscompile:
         # The symptom says that it is still the same bug, so it needs nothing that was gained.
         trigger = trigger & case.features or trigger
     return tuple(sorted(trigger))
-
-
-def _twin(
-    target: Target[Any], reducer: Reducer, source: str, cures: Mapping[str, Any]
-) -> Twin | None:
-    """Of the neighbours that were seen to pass, the one that reads most like the reproducer.
-
-    One with a statement less comes last: it mostly passes because it no longer does the work.
-    """
-    passing = {
-        target.dumps(target.tidy(candidate)): target.size(candidate) == target.size(reducer.best)
-        for candidate in islice(target.smaller(reducer.best), _CANDIDATES_A_STEP)
-        if (assessment := reducer.assessed.get(candidate))
-        and _is_right(assessment.judgement, reducer.judgement)
-    }
-
-    def likeness(neighbour: str) -> tuple[bool, float]:
-        lines = difflib.SequenceMatcher(None, source.splitlines(), neighbour.splitlines())
-        return passing[neighbour], lines.ratio()
-
-    if cures and not any(passing.values()):
-        return next(Twin(source=target.dumps(p), option=option) for option, p in cures.items())
-    return Twin(source=max(passing, key=likeness)) if passing else None

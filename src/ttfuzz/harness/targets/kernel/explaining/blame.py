@@ -75,7 +75,7 @@ def _between(dumps: PassDumps, right: int | None, wrong: int, trial: Trial) -> B
     elif dumps.dumps[wrong] is dumps.dumps[right or 0]:
         opening = "It has work to do here, but changes nothing. The IR"
     else:
-        opening = "The IR is right before it. After it, the IR"
+        opening = "It is given IR that is right, and leaves IR that"
     return Blame(among, f"{opening} {trial.text}.", right, wrong)
 
 

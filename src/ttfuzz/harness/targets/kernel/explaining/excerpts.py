@@ -12,7 +12,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir import tiles
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
 from ttfuzz.oracles.verdict import Listing
 
-_MOST_MARKS = 6
+_MOST_MARKS, _FEW_CHANGES = 6, 3
 # These only lead up to the operations that do something.
 _INCIDENTAL = re.compile(r"constant|cast|attach_cb|bind_cb|empty|iter_index|yield|get_|Accessor")
 _BOOKKEEPING = re.compile(r"^(arith|affine|tensor)\.|tile_regs")
@@ -67,11 +67,13 @@ def _telling(
         return (), (), ""
     if before is after:
         return wrong.operations, wrong.operations, ""
+    removed, added = _changes(before, after)
     if wrong.operations:
-        return _from_lines_of(wrong.operations, before), wrong.operations, ""
+        # A pass that changes little is best shown by all that it changes.
+        also = added if len(added) <= _FEW_CHANGES else []
+        return _from_lines_of(wrong.operations, before), [*wrong.operations, *also], ""
     if due:
         return (makers := tiles.makers(due)), _from_lines_of(makers, after), ""
-    removed, added = _changes(before, after)
     return removed or _beside(added, after, before), added or _beside(removed, before, after), ""
 
 

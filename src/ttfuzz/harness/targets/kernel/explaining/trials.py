@@ -160,11 +160,9 @@ class Trials:
 
 
 def _text(judgement: Judgement) -> str:
-    """The simulator's message without its lines, which are of C++ that nobody sees."""
+    """Without numbers of our own inputs, or lines of our own C++, which no reader sees."""
+    if judgement.verdict is Verdict.WRONG_VALUE:
+        return "gives a wrong result"
     detail = re.sub(r" \[schedule: .*\]| \(line \d+ of [^)]*\)| at line \d+", "", judgement.detail)
-    kind = {
-        Verdict.HANG: "hangs",
-        Verdict.RACE: "has a race",
-        Verdict.WRONG_VALUE: "gives a wrong result",
-    }
+    kind = {Verdict.HANG: "hangs", Verdict.RACE: "has a race"}
     return f"{kind.get(judgement.verdict, 'breaks a contract')}: {detail}"

@@ -233,6 +233,9 @@ def steps(op: Operation, blocks: list[Block]) -> Iterator[tuple[tuple[int, ...],
 def side_by_side(op: Operation, blocks: list[Block]) -> int:
     """How many steps of a `ttl.compute` its attributes promise room for in DST."""
     if "reduction" in op.attributes["iterator_types"]:
+        reduces = any(inner.name == "ttl.tile_reduce" for inner in op.walk())
+        if reduces and "ttl.full_linearization_strides" in op.attributes:
+            raise BrokenError("marks a reduction as a subblock, whose steps share no slot", op)
         return 1
     if "ttl.full_linearization_strides" in op.attributes:
         return prod(_sizes(op, blocks))
