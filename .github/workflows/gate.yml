@@ -39,8 +39,15 @@ jobs:
         uses: actions/cache/restore@v4
         with:
           path: corpus
-          key: corpus-1-${{ github.run_id }}
-          restore-keys: corpus-1-
+          key: corpus-${{ github.run_id }}
+          restore-keys: corpus-
+      - name: Restore what the baseline made of the stored kernels
+        uses: actions/cache/restore@v4
+        id: verdicts
+        with:
+          path: ~/.cache/ttfuzz/baselines
+          key: verdicts-${{ github.run_id }}
+          restore-keys: verdicts-
       # The gate refuses a corpus that is not there, and before the first night there is none.
       - run: mkdir -p corpus
       - run: pipx run tox -e gate -- --compiler "$COMPILER" --baseline "$BASELINE" --corpus corpus
@@ -49,6 +56,11 @@ jobs:
         with:
           path: ~/.cache/ttfuzz
           key: ${{ steps.toolchains.outputs.cache-primary-key }}
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
+        with:
+          path: ~/.cache/ttfuzz/baselines
+          key: ${{ steps.verdicts.outputs.cache-primary-key }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -30,18 +30,17 @@ jobs:
           path: ~/.cache/ttfuzz
           key: toolchains-nightly-${{ hashFiles('src/**/*requirements.txt', 'src/**/environments.py', 'src/**/toolchain.py', 'src/**/tools.py') }}
       - uses: actions/cache/restore@v4
-        id: corpus
         with:
           path: corpus
-          key: corpus-${{ matrix.shard }}-${{ github.run_id }}
-          restore-keys: corpus-${{ matrix.shard }}-
+          key: corpus-${{ github.run_id }}
+          restore-keys: corpus-
       - run: pipx run tox -e nightly -- --shard ${{ matrix.shard }}/4 --seed "$GITHUB_RUN_ID" --corpus corpus
-      # A night with findings fails the job, and the plain cache action would then save nothing.
-      - uses: actions/cache/save@v4
+      # A night with findings fails the job, and its corpus is wanted all the same.
+      - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
+          name: corpus-${{ matrix.shard }}
           path: corpus
-          key: ${{ steps.corpus.outputs.cache-primary-key }}
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() && matrix.shard == 1 && steps.toolchains.outputs.cache-hit != 'true' }}
         with:
@@ -52,6 +51,27 @@ jobs:
         with:
           name: shard-${{ matrix.shard }}
           path: ttfuzz-out
+
+  corpus:
+    needs: fuzz
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: corpus-*
+          path: corpora
+      # Each shard's corpus has the earlier nights' programs too.
+      - run: pip install . && ttfuzz corpus merge corpus corpora/*
+      - uses: actions/cache/save@v4
+        with:
+          path: corpus
+          key: corpus-${{ github.run_id }}
 
   report:
     needs: fuzz

@@ -21,8 +21,8 @@ _MOST_FIRST = 192
 _WEIGHT_OF_CHANGE, _WEIGHT_OF_FUNCTION = 200, 10
 _KINDS = {"mutant": 40, "splice": 10, "favoured": 30, "plain": 20}
 _TELLING_FEATURES = 5
-# Programs that took the same path through the changed functions teach little after so many.
-_MOST_ON_A_PATH = 3
+# A program becomes a parent if it has a site that few parents have, or while there are few of them.
+_FEW_AT_A_SITE, _FEW_ON_A_PATH, _FEW_PARENTS = 4, 3, 200
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class _Parent:
     number: int
     source: str
     features: frozenset[str]
-    # Its sites in the changed functions, in order.
-    path: tuple[Site, ...]
+    # Its sites in the changed functions.
+    path: frozenset[Site]
     changes_output: bool
     # Those of its features that most set apart the programs that get as far.
     telling: tuple[str, ...]
@@ -47,7 +47,10 @@ class Aim:
         self._keys = reach_of(each.function.key for each in changed)
         self._steady = (sites_of(each.function for each in changed) & steady) | self._goals
         self._parents: list[_Parent] = []
-        self._paths: Counter[tuple[tuple[Site, ...], bool]] = Counter()
+        # The number of parents with each site and with each path, by whether their output changed.
+        self._taken = [Counter[Site | frozenset[Site]]() for _ in (False, True)]
+        # How many parents the last recipe could choose from, and how many of them have each site.
+        self._counted, self._counts = 0, Counter[Site]()
         # The number of programs with each feature: of all, and by how far they got.
         self._all = Counter(feature for entry in stored for feature in entry.features)
         self._by_progress: list[Counter[str]] = [Counter(), Counter(), Counter()]
@@ -61,19 +64,20 @@ class Aim:
             return []
         sites = np.unique(np.concatenate([paths[entry] for entry in near]))
         features = sorted(frozenset().union(*(entry.features for entry in near)))
-        rows = np.array(
-            [[*np.isin(sites, paths[e]), *(f in e.features for f in features)] for e in near]
-        )
+        reaching = np.array([np.isin(sites, paths[entry]) for entry in near])
+        having = np.array([[name in entry.features for name in features] for entry in near])
+        rows = np.hstack([reaching, having]).astype(np.float64)
         in_goals = np.isin(sites, reach_of(self._goals | self._cut_off))
         weights = np.where(in_goals, _WEIGHT_OF_CHANGE, _WEIGHT_OF_FUNCTION)
-        weights = np.concatenate([weights, np.ones(len(features), dtype=int)])
+        weights = np.concatenate([weights, np.ones(len(features))])
         # From the nearest that has been chosen, which at first is a program that does nothing.
-        distances = (rows @ weights).astype(float)
+        distances = rows @ weights
         bonus = np.array([self._promise(paths[entry]) for entry in near]) * (weights.sum() + 1)
         chosen = []
         for _ in range(min(len(near), _MOST_FIRST)):
             chosen.append(best := int((distances + bonus).argmax()))
-            distances = np.minimum(distances, (rows != rows[best]) @ weights)
+            from_best = rows @ (weights * (1 - 2 * rows[best])) + rows[best] @ weights
+            distances = np.minimum(distances, from_best)
             distances[best] = -np.inf
         return [near[position] for position in chosen]
 
@@ -86,15 +90,19 @@ class Aim:
 
     def learn(self, number: int, case: Case) -> None:
         """To be called in an order that does not depend on the workers."""
-        path = tuple(sorted(case.judgement.reached & self._steady))
+        path = case.judgement.reached & self._steady
         self._all.update(case.features)
         if not path or not case.judgement.is_sound:
             return
         changes_output = bool(case.output_diff)
         as_far = self._by_progress[2 if changes_output else not self._changed.isdisjoint(path)]
         as_far.update(case.features)
-        self._paths[path, changes_output] += 1
-        if self._paths[path, changes_output] <= _MOST_ON_A_PATH or changes_output:
+        taken = self._taken[changes_output]
+        has_room = len(self._parents) < _FEW_PARENTS
+        if any(taken[site] < _FEW_AT_A_SITE for site in path) or (
+            has_room and (changes_output or taken[path] < _FEW_ON_A_PATH)
+        ):
+            taken.update([*path, path])
             by_lift = sorted(case.features, key=lambda f: (-as_far[f] / (self._all[f] + 2), f))
             telling = tuple(by_lift[:_TELLING_FEATURES])
             parent = _Parent(number, case.source, case.features, path, changes_output, telling)
@@ -121,7 +129,10 @@ class Aim:
         changing = [parent for parent in parents if parent.changes_output]
         if changing and choices.chance(0.6):
             return changing
-        counts = Counter(site for parent in parents for site in parent.path)
+        if self._counted != len(parents):
+            self._counted = len(parents)
+            self._counts = Counter(site for parent in parents for site in parent.path)
+        counts = self._counts
         entered = set(map(key_of, counts))
         unreached = [s for s in sorted(self._goals) if s not in counts and key_of(s) in entered]
         if unreached and choices.chance(0.6):
@@ -130,6 +141,6 @@ class Aim:
             site = min(counts, key=lambda s: (key_of(s) != key_of(goal), s > goal, abs(s - goal)))
             return [parent for parent in parents if site in parent.path]
         parents = [p for p in parents if not self._changed.isdisjoint(p.path)] or parents
-        sites = sorted({site for parent in parents for site in parent.path})
+        sites = sorted(frozenset[Site]().union(*(parent.path for parent in parents)))
         site = choices.weighted({site: 1 + len(parents) // counts[site] for site in sites})
         return [parent for parent in parents if site in parent.path]

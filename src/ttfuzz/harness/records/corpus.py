@@ -112,7 +112,14 @@ def _read(path: Path) -> Entry:
 class Corpus:
     def __init__(self, root: Path, target: str, suffix: str) -> None:
         self.root, self._folder, self._suffix = root, root / target, suffix
-        self._entries = {path: _read(path) for path in _files(root, target, suffix)}
+        self._entries: dict[Path, Entry] = {}
+        for path in _files(root, target, suffix):
+            try:
+                self._entries[path] = _read(path)
+            except SetupError:
+                # Another shard that shares the folder may have pruned it meanwhile.
+                if path.exists():
+                    raise
 
     @property
     def entries(self) -> list[Entry]:
