@@ -40,7 +40,7 @@ class BaselineCache:
     def __init__(self, *identity: object) -> None:
         """`identity` is the baseline's build, and each setting that can change a verdict."""
         variables = sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
-        name = storage.short_hash(identity, variables, _own_build())
+        name = storage.short_hash(identity, variables, own_build())
         self._folder = cache_folder() / "baselines" / name
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +63,7 @@ class BaselineCache:
         return self._folder / f"{hashlib.sha256(stored.encode()).hexdigest()}.json"
 
 
-def _own_build() -> str:
+def own_build() -> str:
     files = sorted(p for p in Path(ttfuzz.__file__).parent.rglob("*") if p.suffix in _CODE_SUFFIXES)
     code = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     return storage.short_hash(code, [*map(metadata.version, _LIBRARIES)])
