@@ -28,6 +28,12 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 @options.compiler
 @options.time("How long to run, such as 90s or 8h. Default: 10m.")
 @options.shard
+@click.option(
+    "--exhaust",
+    type=click.IntRange(1),
+    metavar="K",
+    help="Test every small kernel up to size K, and no random one. It has no default time.",
+)
 @_shared_options
 def fuzz(**given: Any) -> None:
     """Test random programs, and reduce each new failure.
@@ -69,6 +75,7 @@ def _run(
     as_json: bool,
     shard: tuple[int, int] = (1, 1),
     baseline: str | None = None,
+    exhaust: int | None = None,
     coverage: bool = False,
     steering: bool | None = None,
     require_reach: bool | None = None,
@@ -86,7 +93,7 @@ def _run(
 
     if command == "gate":
         baseline = baseline or settings.gate.baseline
-    if seconds is None and count is None:
+    if seconds is None and count is None and not exhaust:
         seconds = settings.gate.time if command == "gate" else settings.fuzz.time
     # However this run ends, an earlier one's green report must not stand in for it.
     with contextlib.suppress(OSError):
@@ -95,7 +102,16 @@ def _run(
         with options.gentle_interrupts() as interrupted, terminal.Display() as display:
             use_known = not given["no_known"]
             plan = Plan(
-                command, settings, seconds, count, seed, shard, baseline, use_known, interrupted
+                command,
+                settings,
+                seconds,
+                count,
+                seed,
+                shard,
+                baseline,
+                use_known,
+                interrupted,
+                exhaust,
             )
             run = display.follow(run_campaign(plan))
     except (SetupError, OSError) as error:

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ttfuzz.harness.engine import change, problems, refusals, survey, triage
+from ttfuzz.harness.engine import change, exhausting, problems, refusals, survey, triage
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.batches import run_batch
 from ttfuzz.harness.engine.case import Case
@@ -22,6 +22,7 @@ from ttfuzz.harness.engine.schedule import Batch, Schedule, TriageStep
 from ttfuzz.harness.engine.tally import Tally
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.corpus import StoredFile
+from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support import storage
@@ -65,10 +66,15 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         yield from pool.gather([attrgetter("target.name")] * size)
         (target,) = yield from pool.gather([survey.prepare])
         clock.discount(target.install_seconds)
+        small = None
+        if plan.exhaust:
+            counting = partial(exhausting.open_record, size=plan.exhaust, shard=plan.shard)
+            (small,) = yield from pool.gather([counting])
+            plan = exhausting.bounded(plan, small)
         pool.on_tick = check_time
         found = yield from survey.survey(pool, bugs, bool(plan.baseline))
         (builds,) = yield from pool.gather([partial(change.examine, missing=found.missing)])
-        campaign = _Campaign(plan, clock, pool, output, target, found, builds)
+        campaign = _Campaign(plan, clock, pool, output, target, found, builds, small)
         yield Started(campaign.run, campaign.resumed)
         yield from campaign.open_corpus()
         yield from campaign.findings.review_earlier(pool, campaign.source, settings)
@@ -86,10 +92,12 @@ class _Campaign:
         target: survey.TargetInfo,
         found: survey.Survey,
         builds: change.Builds,
+        small: Exhaustion | None,
     ) -> None:
         self._plan, self._clock, self._pool, self._output = plan, clock, pool, output
         last = output.run()
-        self.run = run = survey.open_run(plan, last, target, found)
+        self.run = run = survey.open_run(plan, exhausting.to_resume(last, small), target, found)
+        run.exhaustion = run.exhaustion or small
         self.resumed = run is last
         if not self.resumed:
             output.forget_programs()
@@ -102,7 +110,9 @@ class _Campaign:
         )
         self._guide = guide = Guide(plan, run, output.folder, target, builds, self.resumed)
         live = tuple(found.live)
-        self.source = CaseSource(run.seed, run.shard, found.missing, live, guide.shipped.despite)
+        self.source = CaseSource(
+            run.seed, run.shard, found.missing, live, guide.shipped.despite, plan.exhaust
+        )
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
         self.findings = RunFindings(output, run, self._backlog, under_test)

@@ -13,6 +13,7 @@ from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.engine.exhausting import number_of
 from ttfuzz.harness.engine.recipe import PLAIN, Recipe
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.corpus import StoredFile
@@ -35,6 +36,7 @@ class CaseSource:
     known: tuple[Cause, ...] = ()
     # The known bugs in spite of which the shipped programs pass.
     passed_by_shipped: frozenset[str] = frozenset()
+    exhaust: int | None = None
 
     def steering(self, choices: Choices) -> Steering:
         avoided, favoured = list(self.known), frozenset[str]()
@@ -56,6 +58,9 @@ class CaseSource:
 
     def program(self, target: Target[Any], index: int, recipe: Recipe = PLAIN) -> tuple[Any, bool]:
         """The case's program, and whether it is a mutant."""
+        if self.exhaust:
+            small = target.small(self.exhaust, number_of(index, self.shard))
+            return target.respelled(small, self.missing), False
         aside = SeededChoices(self.seed, self.shard[0], index, "lane")
         steering = self.steering(aside)
         if recipe.despite:
@@ -89,6 +94,8 @@ class CaseSource:
     def origin(self, item: int | StoredFile) -> str:
         if isinstance(item, StoredFile):
             return str(item.path)
+        if self.exhaust:
+            return f"small program {number_of(item, self.shard)}"
         return f"seed {self.seed}, shard {self.shard[0]}, case {item}"
 
     def unjudged(self, item: int | StoredFile, judgement: Judgement) -> Case:

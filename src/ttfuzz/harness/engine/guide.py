@@ -61,6 +61,8 @@ class Guide:
         return first, others
 
     def guidance(self, items: Sequence[int | StoredFile]) -> Guidance:
+        if self._plan.exhaust:
+            return Guidance(watched=self._never_reached)
         return Guidance(
             recipes={item: self._feedback.recipe(item) for item in items if isinstance(item, int)},
             watched=self._feedback.novelty.sites | self._in_change | self._never_reached,

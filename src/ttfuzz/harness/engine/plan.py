@@ -22,6 +22,8 @@ class Plan:
     use_known: bool = True
     # Asked at every tick; True ends the run early and leaves it ready to resume.
     interrupted: Callable[[], bool] = field(default=lambda: False, compare=False)
+    # The size up to which the small programs are the cases, in place of random ones.
+    exhaust: int | None = None
 
     @property
     def is_gate(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from ttfuzz.harness.engine import change
+from ttfuzz.harness.engine import change, exhausting
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.phrases import counted, first_few, toml_line
@@ -36,12 +36,15 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
     if not run.finished:
         advice = "" if plan.is_gate else " The same command resumes it."
         yield Problem(f"The run was interrupted.{advice}")
+    elif run.exhaustion:
+        yield from map(Problem, exhausting.problems(run.exhaustion))
     elif run.passed < plan.least_compared:
         yield Problem(
             f"Only {run.passed} cases were compared and found right; "
             f"at least {plan.least_compared} must be."
         )
-    yield from _too_much_untested(run)
+    if not run.exhaustion:
+        yield from _too_much_untested(run)
     if plan.is_gate and plan.settings.gate.require_reach:
         yield from map(Problem, change.unreached(run.change))
     yield from map(Problem, _unknown_calls(run, plan))

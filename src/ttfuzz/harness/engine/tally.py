@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ttfuzz.harness.engine import waivers
+from ttfuzz.harness.engine import exhausting, waivers
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.context import new_warnings
 from ttfuzz.harness.engine.events import Event, Note
@@ -40,6 +40,8 @@ class Tally:
             run.first_failure = self._programs
         if case.index is not None:
             run.count(case.origin, case.features, judgement)
+            if run.exhaustion:
+                run.exhaustion.count(exhausting.outcome(judgement, is_known, waived))
             run.mutated += case.mutated
             run.shipped += case.is_shipped
             run.unjudged += not judgement.verdict.is_judged or waived

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
+from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
@@ -108,6 +109,7 @@ class Run(BaseModel):
     change: CodeChange | None = None
     outputs: OutputChanges | None = None
     corpus: CorpusGrowth | None = None
+    exhaustion: Exhaustion | None = None
 
     # Failures that were this machine's fault, that the baseline shares, and that time ran out on.
     flaky: int = 0

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import CorpusGrowth, NewWarning, Run
-from ttfuzz.harness.reports import changes
+from ttfuzz.harness.reports import changes, exhaustion
 from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
@@ -78,6 +78,8 @@ def statistics(run: Run) -> Iterator[str]:
         yield f"Not compared: {count:,} {textwrap.shorten(reason, 80, placeholder=' ...')}"
     if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
         yield f"Not compared: {others:,} for other reasons"
+    if run.exhaustion:
+        yield exhaustion.of_run(run, run.exhaustion)
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
     if run.shipped:
@@ -88,7 +90,7 @@ def statistics(run: Run) -> Iterator[str]:
         yield from changes.of_outputs(run.outputs)
     if run.corpus and (run.corpus.added or run.corpus.removed):
         yield _growth(run.corpus)
-    if run.cases:
+    if run.cases and not run.exhaustion:
         yield from _reach(run)
     if run.missing_features:
         yield f"Not generated, as the compiler lacks them: {first_few(run.missing_features)}."
