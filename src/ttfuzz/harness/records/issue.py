@@ -73,7 +73,10 @@ def summary(finding: Finding) -> str:
 
 def ir_listings(finding: Finding) -> list[Listing]:
     sides = (finding.explanation.ir_before, finding.explanation.ir_after)
-    return [ir for ir in sides if ir and ir.marked]
+    shown = [ir for ir in sides if ir and ir.marked]
+    if len(shown) == 2 and excerpt(shown[0]) == excerpt(shown[1]):
+        return [replace(shown[1], name=f"{shown[1].name}, which leaves these lines as they were")]
+    return shown
 
 
 def place_of_fault(finding: Finding) -> str:
@@ -155,8 +158,10 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     if explanation.proof:
         yield inline(explanation.proof)
 
-    yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}."
-    for listing in (*ir_listings(finding), *listings_that_matter(finding)):
+    listings = [*ir_listings(finding), *listings_that_matter(finding)]
+    legend = " The lines that matter are marked with `>`." * any(each.marked for each in listings)
+    yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}.{legend}"
+    for listing in listings:
         yield f"{inline(listing.name)}:"
         yield fenced(_portable("\n".join(_marked_lines(listing))), listing.language)
     if explanation.expected:
