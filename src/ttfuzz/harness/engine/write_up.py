@@ -33,8 +33,8 @@ def passing_neighbours(
     judged = {
         each: reducer.assessed[each].judgement for each in smaller if each in reducer.assessed
     }
-    further = (e for e in chain(smaller, target.nearby(reducer.best)) if e not in judged)
-    further = islice(further, 0 if cures else _FURTHER_NEIGHBOURS)
+    unjudged = (e for e in chain(smaller, target.nearby(reducer.best)) if e not in judged)
+    further = islice(unjudged, 0 if cures else _FURTHER_NEIGHBOURS)
     while not any(j.compared and is_right(j, failure) for j in judged.values()) and (
         batch := list(islice(further, _BATCH))
     ):

@@ -170,7 +170,7 @@ def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool
     # A formula shows how the expression is built, but not that two tiles are of one block.
     for topic in ("expression", "functions") if has_formula else ("operands",):
         del topics[topic]
-    chosen = []
+    chosen: list[tuple[str, str]] = []
     for topic, clauses in topics.items():
         lacking = (c for c in clauses if not theirs or any(c not in each for each in theirs))
         clause = next(lacking, "")
