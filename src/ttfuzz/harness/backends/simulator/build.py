@@ -109,8 +109,8 @@ def _split(unit: Unit) -> Steps | None:
 
 def _parts(unit: Unit, steps: Steps) -> list[Unit]:
     return [
-        Unit(cpp, unit.role if uses_preamble else "compute", (), None)
-        for cpp, uses_preamble, _ in steps.statements
+        Unit(each.cpp, unit.role if each.uses_preamble else "compute", (), None)
+        for each in steps.statements
     ]
 
 

@@ -37,8 +37,8 @@ _SPELLINGS = {
 }
 # A statement that is a call, perhaps on an object or inside a wrapper; or a soft-float compare.
 _CALL = re.compile(
-    r"^ +(?:PACK\(\(|\{ volatile [^;]*; |\w+\.|\w+::|bool \w+ = (?=\w+_greater))?(\w+)([<(].*)",
-    re.MULTILINE,
+    r"\n ++(?:PACK\(\(|\{ volatile [^;]*; |\w++(?:\.|::)|bool \w++ = (?=\w+_greater))?"
+    r"(\w++)([<(].*)"
 )
 
 

@@ -19,7 +19,7 @@ _BROKEN = re.compile(
     r"redeclaration of|redefinition of|conflicting declaration|at end of input"
     r"|expected declaration before '\}'|'else' without a previous"
     # That namespace is the emitted file's own, so nothing in it is ours to model.
-    r"|is not a member of 'ttmlir'"
+    r"|is not a member of '(?:[^']*::)?ttmlir'"
 )
 _MACHINE = re.compile(
     r"^(?!unit\d+:).*(?:No space left|quota exceeded|File too large|[Ff]ile size limit|Killed"

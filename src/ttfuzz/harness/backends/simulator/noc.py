@@ -29,8 +29,8 @@ class Port:
 
     def __init__(self, plain: Port | None = None, *, is_posted: bool = False) -> None:
         self.is_posted = is_posted
-        # What a barrier with no id waits for.
-        self.covered: list[Port] = [self]
+        # The others that a barrier with no id waits for.
+        self.covered: list[Port] = []
         if plain and not is_posted:
             plain.covered.append(self)
         self.reads: list[Access] = []
@@ -82,7 +82,8 @@ def _awaited(stream: Stream, noc: int) -> list[Port]:
     """The ports that a barrier or a flush waits for."""
     if noc & addresses.ONE_TRANSACTION:
         return [_port(stream, noc ^ addresses.ONE_TRANSACTION)]
-    return _port(stream, noc).covered
+    port = _port(stream, noc)
+    return [port, *port.covered]
 
 
 def _check_alignment(stream: Stream, first: int, second: int) -> None:

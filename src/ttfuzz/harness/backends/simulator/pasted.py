@@ -5,8 +5,8 @@ built, it is cut out, and the call reaches `ComputeCalls.row_normalization_block
 """
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from ttfuzz.harness.backends.simulator.addresses import LINE_OF_PREAMBLE
 
@@ -24,7 +24,8 @@ _ONE_LINE_FUNCTION = re.compile(r"^inline \w+ (\w+)\([\w ,]*\) \{[^{}\n]*\}$", r
 _STATE = re.compile(r"\b(?:static(?! inline| constexpr)|thread_local)\b")
 
 
-class Preamble(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Preamble:
     """The code before a thread's kernel_main."""
 
     text: str

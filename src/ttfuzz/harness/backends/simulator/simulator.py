@@ -106,6 +106,7 @@ class Simulator:
                         program = BuiltKernel(runner, kernel, entries)
                 observation, changes = outcome or _run_schedules(program, contents, options)
         finally:
+            program.close()
             if program.crashed:
                 runner.close()
         if changes is None or (observation.fault and not options.keep_going):

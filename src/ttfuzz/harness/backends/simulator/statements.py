@@ -8,6 +8,7 @@ of variables, `if` and `for`. It declines whatever else it meets, and that threa
 
 import re
 from array import array
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,12 +27,18 @@ VARIABLE = re.compile(r"[a-z]\d+|[a-z_]+_\d+|noc\d*|[a-z]+_ep")
 
 _MAIN = "\nvoid kernel_main() {\n"
 _NUMBER = r"(?:0|[1-9]\d{0,8}|1\d{9})"  # Each is an int.
-_OPERAND = re.compile(
-    rf"\b({VARIABLE.pattern}|(?:(?<== )|(?<== -)){_NUMBER}(?=;)"
-    rf"|(?<=get_compile_time_arg_val\(){_NUMBER}(?=\))|(?<=cta_offset<){_NUMBER}"
-    rf"|(?<=\d, ){_NUMBER}(?=>\(\), )|(?<=>\(\), ){_NUMBER}(?=>\(\);))\b",
-    re.ASCII,
+_PLACES_OF_NUMBERS = (
+    (r"= ", r";"),
+    (r"= -", r";"),
+    (r"get_compile_time_arg_val\(", r"\)"),
+    (r"cta_offset<", r","),
+    (r"\d, ", r">\(\), "),
+    (r">\(\), ", r">\(\);"),
 )
+_NUMBERS = "|".join(f"(?<={before}){_NUMBER}(?={after})" for before, after in _PLACES_OF_NUMBERS)
+_OPERAND = re.compile(rf"\b((?=[a-z_])(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS}))\b", re.ASCII)
+# Stands for an operand in the form of a line.
+_HOLE = "$"
 # The one statement whose numbers are a template's arguments, and too varied to build for each.
 _ACCESSOR = (
     "auto v0 = TensorAccessorArgs<"
@@ -43,11 +50,12 @@ _IF, _FOR = re.compile(r"if \((.*)\) \{"), re.compile(r"for \(([^;]*;) ([^;]*); 
 _NOT_ALONE = re.compile(
     r"\b(?:return|goto|break|continue|static|auto|asm)\b|__[A-Z]|COMPILE_FOR|DPRINT|[\"'#\\]|/[/*]"
 )
-# In place of a type, for an operand that is a number, and for a name that is not yet declared.
-_A_NUMBER, _NEW = "0", ""
+# In place of a type. A name that is not yet declared has None.
+_A_NUMBER = "0"
 
 
-class Statement(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Statement:
     # A whole thread's text, whose kernel_main is the one statement.
     cpp: str
     # Whether it uses the code before the thread's kernel_main, and so depends on the role.
@@ -69,118 +77,115 @@ class _Declined(Exception):
 @lru_cache(maxsize=512)
 def split(cpp: str) -> Steps | None:
     before, found, body = cpp.partition(_MAIN)
-    if not found or not (placed := preamble_of(before + "\n")):
+    if not found or _HOLE in body or not (placed := preamble_of(before + "\n")):
         return None
     preamble, first_line = placed
-    thread = _Thread(preamble, first_line)
+    parts = _OPERAND.split(body.rstrip())
+    forms, operands = _HOLE.join(parts[::2]).split("\n"), parts[1::2]
+    thread, end = _Thread(preamble, first_line, operands), 0
     try:
-        for number, line in enumerate(body.rstrip().split("\n"), before.count("\n") + 3):
-            thread.add(line.strip(" "), number)
+        for line, form in enumerate(forms, before.count("\n") + 3):
+            start, end = end, end + form.count(_HOLE)
+            add = thread.run if form[-1:] == ";" and "return" not in form else thread.add
+            add(form, operands[start:end], line)
     except _Declined:
         return None
-    return None if thread.blocks else Steps(tuple(thread.statements), thread.words.tobytes())
+    return (
+        None if thread.blocks else Steps((*thread.statements,), array("I", thread.words).tobytes())
+    )
 
 
 class _Block(NamedTuple):
-    outer_variables: int
+    outer_names: int
     # Where the target of the jump over this block is to be written.
     exit: int = 0
     may_have_else: bool = False
-    # Of a loop: where its test is, and its increment with the line.
+    # Of a loop: where its test is, and the arguments that run its increment.
     test: int = 0
-    increment: tuple[str, int] | None = None
+    increment: tuple[str, list[str], int] | None = None
 
 
 class _Thread:
-    def __init__(self, preamble: Preamble, first_line: int) -> None:
+    def __init__(self, preamble: Preamble, first_line: int, operands: list[str]) -> None:
         self._preamble = preamble
-        self._types: dict[str, str] = {}
-        self._slots: dict[str, int] = {}
-        self.blocks = [_Block(0)]
-        self.words = array("I", [first_line])
+        # For each operand in scope: a variable's slot and type, or a number itself.
+        self._values = {text: int(text) for text in filter(str.isdigit, set(operands))}
+        self._types = dict.fromkeys(self._values, _A_NUMBER)
+        self.blocks = [_Block(len(self._types))]
+        self.words = [first_line]
         # The preamble has to build even if nothing uses it.
         self.statements = {Statement(f"{preamble.text}void kernel_main() {{}}", True, ""): 0}
 
-    def add(self, text: str, line: int) -> None:
-        words, blocks = self.words, self.blocks
+    def add(self, form: str, operands: list[str], line: int) -> None:
+        form, words, blocks = form.strip(" "), self.words, self.blocks
         if not blocks:
             raise _Declined
-        if text == "return;":
+        if form == "return;":
             words.append(RETURN)
-        elif text == "}":
+        elif form == "}":
             self._leave()
-        elif text == "} else {" and blocks[-1].may_have_else:
-            words.extend((JUMP, 0))
+        elif form == "} else {" and blocks[-1].may_have_else:
+            words += JUMP, 0
             self._leave()
-            blocks.append(_Block(len(self._slots), len(words) - 1))
-        elif not text.endswith("{"):
-            if text:
-                self._run(text, line)
-        elif match := _IF.fullmatch(text):
-            blocks.append(_Block(len(self._slots), self._test(match[1], line), may_have_else=True))
-        elif match := _FOR.fullmatch(text):
-            outer = len(self._slots)
-            self._run(match[1], line)
-            test, leaving = len(words), self._test(match[2], line)
+            blocks.append(_Block(len(self._types), len(words) - 1))
+        elif match := _IF.fullmatch(form):
+            leaving = self._test(match[1], operands, line)
+            blocks.append(_Block(len(self._types), leaving, may_have_else=True))
+        elif match := _FOR.fullmatch(form):
+            first, second = (form.count(_HOLE, 0, match.end(part)) for part in (1, 2))
+            outer = len(self._types)
+            self.run(match[1], operands[:first], line)
+            test, leaving = len(words), self._test(match[2], operands[first:second], line)
             words.append(BURN)
-            blocks.append(_Block(outer, leaving))
-            blocks.append(_Block(len(self._slots), test=test, increment=(f"{match[3]};", line)))
-        else:
+            increment = f"(void)({match[3]});", operands[second:], line
+            blocks += _Block(outer, leaving), _Block(len(self._types), 0, False, test, increment)
+        elif form:
+            self.run(form, operands, line)
+
+    def run(self, form: str, operands: list[str], line: int) -> None:
+        values, types = self._values, self._types
+        statement = _statement(self._preamble, form, *map(types.get, operands))
+        if not self.blocks or len(types) >= MAX_VARIABLES:
             raise _Declined
+        if statement.declares:
+            values[operands[0]], types[operands[0]] = len(types), statement.declares
+        number = self.statements.setdefault(statement, len(self.statements))
+        self.words += number, line, len(operands), *map(values.__getitem__, operands)
+
+    def _test(self, condition: str, operands: list[str], line: int) -> int:
+        self.run(f"ttfuzz::holds = ({condition}) ? true : false;", operands, line)
+        self.words += JUMP_UNLESS, 0
+        return len(self.words) - 1
 
     def _leave(self) -> None:
         block = self.blocks.pop()
-        while len(self._slots) > block.outer_variables:
-            del self._types[self._slots.popitem()[0]]
+        while len(self._types) > block.outer_names:
+            self._types.popitem()
         if block.increment:
-            self._run(*block.increment, may_declare=False)
-            self.words.extend((JUMP, block.test))
+            self.run(*block.increment)
+            self.words += JUMP, block.test
             self._leave()
         elif block.exit:
             self.words[block.exit] = len(self.words)
         else:
             self.words.append(RETURN)
 
-    def _test(self, condition: str, line: int) -> int:
-        self._run(f"ttfuzz::holds = ({condition}) ? true : false;", line)
-        self.words.extend((JUMP_UNLESS, 0))
-        return len(self.words) - 1
-
-    def _run(self, text: str, line: int, may_declare: bool = True) -> None:
-        pieces, operands, others = _taken_apart(text)
-        slots, types = self._slots, self._types
-        statement = _statement(self._preamble, pieces, tuple(map(types.get, operands, others)))
-        if statement.declares:
-            if not may_declare or len(slots) == MAX_VARIABLES:
-                raise _Declined
-            slots[operands[0]], types[operands[0]] = len(slots), statement.declares
-        number = self.statements.setdefault(statement, len(self.statements))
-        self.words.extend((number, line, len(operands), *map(slots.get, operands, operands)))
-
 
 @lru_cache(maxsize=1 << 14)
-def _taken_apart(text: str) -> tuple[tuple[str, ...], tuple[str | int, ...], tuple[str, ...]]:
-    """The text between the operands, the operands, and what each is unless it is in scope."""
-    parts = _OPERAND.split(text)
-    operands = [part if part > "A" else int(part) for part in parts[1::2]]
-    others = [_NEW if part > "A" else _A_NUMBER for part in parts[1::2]]
-    return tuple(parts[::2]), tuple(operands), tuple(others)
-
-
-@lru_cache(maxsize=1 << 13)
-def _statement(preamble: Preamble, pieces: tuple[str, ...], types: tuple[str, ...]) -> Statement:
-    text = pieces[0] + "".join(f"v{at}{piece}" for at, piece in enumerate(pieces[1:]))
-    if text == _ACCESSOR and types == (_NEW, *[_A_NUMBER] * 3):
+def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
+    first, *pieces = form.strip(" ").split(_HOLE)
+    text = first + "".join(f"v{at}{piece}" for at, piece in enumerate(pieces))
+    if text == _ACCESSOR and types == (None, *[_A_NUMBER] * 3):
         text = "ttfuzz::Layout v0 = ttfuzz::accessor_arguments(v1, v2, v3);"
-    if _NOT_ALONE.search(text) or _NEW in types[1:] or not text.endswith((";", "}")):
+    if _NOT_ALONE.search(text) or None in types[1:] or not text.endswith((";", "}")):
         raise _Declined
     declares, lines = "", []
     for at, kind in enumerate(types):
         if kind == _A_NUMBER:
             lines.append(f"const int v{at} = ttfuzz::operands[{at}];")
-        elif kind != _NEW:
+        elif kind:
             lines.append(f"auto& v{at} = *({_pointer(kind)})TTFUZZ_VARIABLE({at});")
-    if types[:1] != (_NEW,):
+    if None not in types:
         # As an expression it cannot declare a name, be it a new one or one that is in scope.
         lines.append(f"(void)({text.removesuffix(';')});")
     elif match := _DECLARATION.fullmatch(text):

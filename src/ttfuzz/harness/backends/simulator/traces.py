@@ -239,6 +239,10 @@ class BuiltKernel:
         shapes = {b.index: (buffer_form(b), b.pages) for b in kernel.buffers if b.pages > 0}
         runner.begin(entries, self.fuel, shapes)
 
+    def close(self) -> None:
+        """Its traces name it, and so would have to wait for the collector of cycles."""
+        self._traces = []
+
     def place(self, thread: CompiledThread, line: int) -> Place:
         """A negated line means: inside a helper that is called somewhere after that line."""
         if line >> 31:
