@@ -21,7 +21,7 @@ from ttfuzz.generators.kernel import (
 )
 from ttfuzz.generators.kernel.compute import Compute
 from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
-from ttfuzz.generators.kernel.near_misses import NEEDS, near_misses
+from ttfuzz.generators.kernel.near_misses import NEEDS, WEIGHTS, near_misses
 from ttfuzz.generators.kernel.policy import CORE, Odds, Policy, draw_policy
 from ttfuzz.generators.kernel.pruning import pruned
 from ttfuzz.generators.kernel.rarities import rarities
@@ -33,7 +33,6 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS, UNGENERATED
-from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import (
     Legality,
     Meaning,
@@ -81,7 +80,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
             some = frozenset({choices.pick(sorted(_RARE))})
             return _rarity(choices, replace(steering, wanted=some), triggers)
     if not aims and choices.chance(Odds.near_miss):
-        violation = choices.pick(list(VIOLATIONS))
+        violation = choices.weighted(WEIGHTS)
     for attempt in range(_MOST_ATTEMPTS):
         if attempt == _FAVOURED_ATTEMPTS:
             aims = wanted
