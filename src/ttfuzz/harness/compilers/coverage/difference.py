@@ -11,6 +11,8 @@ from ttfuzz.harness.support.phrases import first_few
 
 # When the changed functions hold this share of the sites, most kernels reach most of them.
 _SWEEPING_SHARE = 0.5
+# These differ with the way in which we start a compiler.
+_IDLE_VARIABLES = {"SHLVL", "PYTHONDONTWRITEBYTECODE", "OLDPWD", "_"}
 
 
 def between(old: Inventory, new: Inventory, site_map: SiteMap) -> Change:
@@ -35,8 +37,8 @@ def _differing(old: Mapping[str, File], new: Mapping[str, File]) -> list[str]:
 
 def _differing_variables(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Two builds are in two places, so their paths are no difference."""
-    values = {name: (old.get(name, ""), new.get(name, "")) for name in old.keys() | new.keys()}
-    values.pop("SHLVL", None)
+    names = (old.keys() | new.keys()) - _IDLE_VARIABLES
+    values = {name: (old.get(name, ""), new.get(name, "")) for name in names}
     return sorted(n for n, (a, b) in values.items() if a != b and not ("/" in a and "/" in b))
 
 

@@ -2,7 +2,6 @@
 
 import mmap
 from bisect import bisect_right
-from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,6 +76,15 @@ class Library:
         """In order of address, one for each address."""
         return self._symbols(_FUNCTION)
 
+    def adopt_symbols(self, other: "Library") -> bool:
+        """Spares reading them again, if the two libraries have the same ones at the same places."""
+        sizes = ([(s.address, len(s.data)) for s in each.loaded] for each in (self, other))
+        tables = (".symtab", ".strtab")
+        if next(sizes) != next(sizes) or any(self.content(t) != other.content(t) for t in tables):
+            return False
+        self.functions, self._objects = other.functions, other._objects
+        return True
+
     def section_at(self, address: int) -> Section:
         return self.loaded[max(bisect_right(self._starts, address) - 1, 0)]
 
@@ -118,6 +126,9 @@ class Library:
                     found.append(Symbol(address, step, self.referent(address) or ""))
         return found
 
+    def function_at(self, address: int) -> Symbol | None:
+        return _around(self.functions, address)
+
     def object_at(self, address: int) -> Symbol | None:
         return _around(self._objects, address)
 
@@ -129,7 +140,7 @@ class Library:
             return self._held_in(next(slots, 0))
         if section.startswith(".got"):
             return self._held_in(address)
-        if symbol := _around(self.functions, address) or self.object_at(address):
+        if symbol := self.function_at(address) or self.object_at(address):
             offset = address - symbol.address
             return f"{symbol.name}+{offset}" if offset else symbol.name
         return None
@@ -166,14 +177,19 @@ class Library:
         table = self._table(".symtab", _SYMBOL)
         table = table[(table["info"] & 15 == kind) & (table["section"] > 0) & (table["size"] > 0)]
         table = table[np.argsort(table["address"], kind="stable")]
-        by_address: dict[int, tuple[int, str]] = {}
-        for address, size, offset in table[["address", "size", "name"]].tolist():
-            alias = size, self._string(".strtab", offset)
-            by_address[address] = min(by_address.get(address, alias), alias)
-        symbols, seen = [], Counter[str]()
-        for address, (size, name) in by_address.items():
+        text = self.content(".strtab").decode("latin-1")
+        names = [text[start : text.find("\0", start)] for start in table["name"].tolist()]
+        symbols: list[Symbol] = []
+        for symbol in map(Symbol, table["address"].tolist(), table["size"].tolist(), names):
+            if symbols and symbols[-1].address == symbol.address:
+                symbols[-1] = min(symbols[-1], symbol)
+            else:
+                symbols.append(symbol)
+        seen: dict[str, int] = {}
+        for index, (address, size, name) in enumerate(symbols):
             seen[name] = number = seen.get(name, 0) + 1
-            symbols.append(Symbol(address, size, f"{name}#{number}" if number > 1 else name))
+            if number > 1:
+                symbols[index] = Symbol(address, size, f"{name}#{number}")
         return symbols
 
 

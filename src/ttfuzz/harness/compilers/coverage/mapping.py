@@ -1,7 +1,6 @@
 """From the files of a build to its map of sites, which is cached by their content."""
 
 import contextlib
-from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -38,8 +37,10 @@ def mapped(inventory: Inventory) -> Mapped:
         path.touch()
         return found
     found = Mapped()
-    _map_libraries(inventory, found)
     _map_front_end(inventory, found)
+    if cause := _map_libraries(inventory, found):
+        found.gaps.append(f"Native code is not measured: {cause}.")
+        return found  # The cause may be this machine's, and the rest was quick.
     with contextlib.suppress(OSError):  # A cache may be read-only, or shared with other runs.
         storage.write_file(path, found.model_dump_json())
         by_age = sorted(path.parent.glob("*.json"), key=lambda each: -each.stat().st_mtime)
@@ -48,33 +49,25 @@ def mapped(inventory: Inventory) -> Mapped:
     return found
 
 
-def _map_libraries(inventory: Inventory, found: Mapped) -> None:
-    stripped = []
+def _map_libraries(inventory: Inventory, found: Mapped) -> str:
+    """Returns why no native code can be measured, if none can."""
+    libraries, functions = {}, []
     for name, file in inventory.libraries.items():
         try:
-            library = Library(file.path)
+            library = libraries[file.path.stat().st_size] = Library(file.path)
+            own = names.own_among(library.functions)
         except Unreadable as error:
-            found.gaps.append(f"Native code is not measured: {name} {error}.")
-            return found.functions.clear()
+            return f"{name} {error}"
         found.sigaction_slots[name] = library.slots_of("sigaction")
-        stripped += [file.path] * library.is_stripped
-        for symbol, readable in names.own_among(library.functions):
-            blocks = blocks_of(library, symbol)
-            found.functions.append(function_of(library, symbol, readable, blocks))
-    # The bindings are stripped in every build. Exported functions alone would be a false picture.
-    largest = max((file.path for file in inventory.libraries.values()), key=_size, default=None)
-    if largest and largest in stripped and not found.functions:
-        found.gaps.append(
-            f"Native code is not measured: {largest.name} is stripped of its symbols. "
-            "Use a build that was not stripped; it needs no debug information."
+        functions += [function_of(library, s, text, blocks_of(library, s)) for s, text in own]
+    found.functions += functions
+    # The small libraries of bindings are stripped in every build.
+    if not functions and libraries and (largest := libraries[max(libraries)]).is_stripped:
+        return (
+            f"{largest.name} is stripped of its symbols. Use a build that was not stripped; "
+            "it needs no debug information"
         )
-    elif not found.functions:
-        found.gaps.append("Native code is not measured: no library has functions in mlir::tt::ttl.")
-    return None
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size
+    return "" if functions else "no library has functions in mlir::tt::ttl"
 
 
 def _map_front_end(inventory: Inventory, found: Mapped) -> None:

@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from ttfuzz.harness.compilers.coverage.library import Symbol
+from ttfuzz.harness.compilers.coverage.library import Symbol, Unreadable
 
 _ANONYMOUS = "(anonymous namespace)::"
 _MANGLED_SCOPE = re.compile(r"2tt3ttl|2tt8ttkernel12_GLOBAL__N_1")
@@ -39,7 +39,10 @@ def _demangled(symbols: Sequence[Symbol]) -> Iterator[str]:
     """With an anonymous namespace as "@", so that every parenthesis is a list of parameters."""
     names = "".join(symbol.name.partition("#")[0] + "\n" for symbol in symbols)
     command = ["c++filt", "--no-recurse-limit"]
-    text = subprocess.check_output(command, input=names, encoding="latin-1") if names else ""
+    try:
+        text = subprocess.check_output(command, input=names, encoding="latin-1") if names else ""
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Unreadable("needs c++filt from binutils to be read") from error
     return (line.replace(_ANONYMOUS, "@") for line in text.splitlines())
 
 

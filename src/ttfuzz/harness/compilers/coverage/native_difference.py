@@ -6,12 +6,12 @@ from ttfuzz.harness.compilers.coverage import names
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of, function_of
 from ttfuzz.harness.compilers.coverage.library import Library, Symbol, Unreadable
 from ttfuzz.harness.compilers.coverage.native_code import NativeCode, changes
-from ttfuzz.harness.compilers.coverage.shifts import doubtful
+from ttfuzz.harness.compilers.coverage.shifts import doubtful, overwritten
 from ttfuzz.harness.compilers.coverage.sites import Change, ChangedFunction
 from ttfuzz.harness.support.phrases import counted
 
 # More than this outside the passes means another LLVM, or another C++ compiler.
-_MOST_OTHER_FUNCTIONS = 2000
+_MOST_OTHER_FUNCTIONS = 5000
 _DATA = (".rodata", ".data", ".data.rel.ro", ".rela.dyn")
 
 
@@ -19,32 +19,37 @@ def between(old: Library, new: Library) -> Change:
     """Given that their files differ."""
     if old.is_stripped or new.is_stripped:
         raise Unreadable("is stripped of its symbols")
+    has_same_data = all(old.content(section) == new.content(section) for section in _DATA)
+    if has_same_data and new.adopt_symbols(old):
+        patched = {symbol.name: symbol for symbol in overwritten(old, new)}
+        change = Change(tuple(_compared(old, new, set(patched), patched, patched)))
+    else:
+        change = _relinked(old, new, has_same_data)
+    return change or Change(elsewhere=(f"{new.name} differs, but in no function's instructions.",))
+
+
+def _relinked(old: Library, new: Library, has_same_data: bool) -> Change:
     was = {symbol.name: symbol for symbol in old.functions}
     now = {symbol.name: symbol for symbol in new.functions}
     pairs = [(was[name], symbol) for name, symbol in now.items() if name in was]
     own = {symbol.name for symbol, _ in names.own_among(list((was | now).values()))}
     suspected = doubtful(old, new, pairs) | (was.keys() ^ now.keys())
     elsewhere = []
-    if any(old.content(section) != new.content(section) for section in _DATA):
+    if not has_same_data:
         # The same instruction may now refer to another text.
         suspected |= own
-        elsewhere.append(
-            f"The data of {new.name} differs. Only its use by the passes was compared."
-        )
+        elsewhere.append(f"The data of {new.name} differs. Only what the passes use was compared.")
     if len(others := suspected - own) > _MOST_OTHER_FUNCTIONS:
         suspected -= others
         count = counted(len(others), "function")
-        elsewhere.append(f"About {count} of {new.name} differ outside the passes.")
-    chosen = [now.get(name) or was[name] for name in sorted(suspected)]
-    functions = tuple(_compared(old, new, chosen, was, now))
-    if not functions and not elsewhere:
-        elsewhere.append(f"{new.name} differs, though in the instructions of no function.")
-    return Change(functions, tuple(elsewhere))
+        elsewhere.append(f"Up to {count} of {new.name} differ outside the passes.")
+    return Change(tuple(_compared(old, new, suspected, was, now)), tuple(elsewhere))
 
 
 def _compared(
-    old: Library, new: Library, chosen: list[Symbol], was: dict[str, Symbol], now: dict[str, Symbol]
+    old: Library, new: Library, suspected: set[str], was: dict[str, Symbol], now: dict[str, Symbol]
 ) -> Iterator[ChangedFunction]:
+    chosen = [now.get(name) or was[name] for name in sorted(suspected)]
     for symbol, name in zip(chosen, names.readable(chosen), strict=True):
         if symbol.name not in now:
             yield ChangedFunction(function_of(old, symbol, name, []), "removed")

@@ -20,6 +20,13 @@ _Numbers: TypeAlias = NDArray[np.int64]
 _MODE_MASK, _RELATIVE_MODE = 0xC7, 0x05
 
 
+def overwritten(old: Library, new: Library) -> set[Symbol]:
+    """The functions whose bytes differ, in libraries where nothing has moved."""
+    before, after = old.sections[".text"], new.sections[".text"]
+    places = np.flatnonzero(np.asarray(before.data) != np.asarray(after.data)) + after.address
+    return set(filter(None, map(new.function_at, places.tolist())))
+
+
 def doubtful(old: Library, new: Library, pairs: Sequence[tuple[Symbol, Symbol]]) -> set[str]:
     """The names of those pairs, of an old function and a new one, that need a closer look."""
     found = {now.name for was, now in pairs if was.size != now.size}
@@ -37,7 +44,7 @@ def doubtful(old: Library, new: Library, pairs: Sequence[tuple[Symbol, Symbol]])
     owners = np.searchsorted(starts, places, "right") - 1
     is_inside = places < starts[owners] + sizes[owners]
     places, owners = places[is_inside], owners[is_inside]
-    if places.size and old.functions != new.functions:
+    if places.size:
         owners = owners[~_only_distances(_Code(old), _Code(new), places, shifts[owners])]
     return found | {inside[owner][1].name for owner in np.unique(owners)}
 

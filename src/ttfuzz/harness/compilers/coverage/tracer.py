@@ -32,8 +32,6 @@ class Tracer:
         self._watched: Collection[Site] = ()
         self._reported: set[Site] = set()
         functions = [function for function in self._mapped.functions if function.offsets]
-        if any(function.kind == "native" for function in functions):
-            self._build_runtime()
         self._plan(functions, self._mapped.gaps)
 
     def watch(self, sites: Collection[Site], including: Collection[Function] = ()) -> None:
@@ -78,6 +76,8 @@ class Tracer:
             raise SetupError(f"g++ must build the breakpoints for coverage, but:\n{done.stderr}")
 
     def _plan(self, functions: list[Function], gaps: list[str]) -> None:
+        if not self._runtime.exists() and any(each.kind == "native" for each in functions):
+            self._build_runtime()
         self.folder = Path(tempfile.mkdtemp(dir=self._temporary.name))
         self._sites = np.array([site for each in functions for site in each.sites], np.int64)
         shape = 2, len(self._sites) + 1  # An empty file cannot be mapped.
