@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -19,10 +20,23 @@ _MOST_FIRST = 192
 # In telling two programs apart, a site of the change counts for this many features, and another
 # site of a changed function for this many.
 _WEIGHT_OF_CHANGE, _WEIGHT_OF_FUNCTION = 200, 10
-_KINDS = {"mutant": 40, "splice": 10, "favoured": 30, "plain": 20}
+# With no lead to follow, fresh programs are likelier than mutants to do something new.
+_KINDS = {"mutant": 20, "splice": 10, "favoured": 35, "plain": 35}
+_KINDS_WITH_A_LEAD = {"mutant": 40, "splice": 10, "favoured": 35, "plain": 15}
+_LEAD_FOLLOWED = 0.8
 _TELLING_FEATURES = 5
 # A program becomes a parent if it has a site that few parents have, or while there are few of them.
 _FEW_AT_A_SITE, _FEW_ON_A_PATH, _FEW_PARENTS = 4, 3, 200
+
+
+class _Progress(IntEnum):
+    """How far into the change a program got."""
+
+    FUNCTION = 0
+    CHANGE = 1
+    # On the baseline, it goes a way that the changed code no longer goes.
+    OLD_WAY = 2
+    OTHER_OUTPUT = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,7 @@ class _Parent:
     features: frozenset[str]
     # Its sites in the changed functions.
     path: frozenset[Site]
-    changes_output: bool
+    progress: _Progress
     # Those of its features that most set apart the programs that get as far.
     telling: tuple[str, ...]
 
@@ -47,13 +61,14 @@ class Aim:
         self._keys = reach_of(each.function.key for each in changed)
         self._steady = (sites_of(each.function for each in changed) & steady) | self._goals
         self._parents: list[_Parent] = []
-        # The number of parents with each site and with each path, by whether their output changed.
-        self._taken = [Counter[Site | frozenset[Site]]() for _ in (False, True)]
-        # How many parents the last recipe could choose from, and how many of them have each site.
-        self._counted, self._counts = 0, Counter[Site]()
-        # The number of programs with each feature: of all, and by how far they got.
+        self._went_old_way: set[str] = set()
+        # The number of programs with each feature: of all, and by their progress.
         self._all = Counter(feature for entry in stored for feature in entry.features)
-        self._by_progress: list[Counter[str]] = [Counter(), Counter(), Counter()]
+        self._features = {progress: Counter[str]() for progress in _Progress}
+        # The number of parents with each site and with each path, by their progress.
+        self._taken = {progress: Counter[Site | frozenset[Site]]() for progress in _Progress}
+        # How many parents the last recipe could choose from, and how many of them have each site.
+        self._counted = 0, Counter[Site]()
 
     def first(self, entries: Sequence[Entry]) -> list[Entry]:
         """Those known to reach the change, or else its functions, each least like those before."""
@@ -72,7 +87,9 @@ class Aim:
         weights = np.concatenate([weights, np.ones(len(features))])
         # From the nearest that has been chosen, which at first is a program that does nothing.
         distances = rows @ weights
-        bonus = np.array([self._promise(paths[entry]) for entry in near]) * (weights.sum() + 1)
+        promises = {entry: self._promise(paths[entry]) for entry in near}
+        self._went_old_way = {e.source for e in near if promises[e] is _Progress.OLD_WAY}
+        bonus = np.array([*promises.values()]) * (weights.sum() + 1)
         chosen = []
         for _ in range(min(len(near), _MOST_FIRST)):
             chosen.append(best := int((distances + bonus).argmax()))
@@ -81,12 +98,11 @@ class Aim:
             distances[best] = -np.inf
         return [near[position] for position in chosen]
 
-    def _promise(self, path: Reach) -> int:
-        """Most if it went a way, on the baseline, that a changed branch no longer goes."""
+    def _promise(self, path: Reach) -> _Progress:
         sites = set(path.tolist())
         if sites.isdisjoint(self._changed):
-            return 0
-        return 1 if sites.isdisjoint(self._cut_off) else 2
+            return _Progress.FUNCTION
+        return _Progress.CHANGE if sites.isdisjoint(self._cut_off) else _Progress.OLD_WAY
 
     def learn(self, number: int, case: Case) -> None:
         """To be called in an order that does not depend on the workers."""
@@ -94,53 +110,70 @@ class Aim:
         self._all.update(case.features)
         if not path or not case.judgement.is_sound:
             return
-        changes_output = bool(case.output_diff)
-        as_far = self._by_progress[2 if changes_output else not self._changed.isdisjoint(path)]
+        progress = self._progress(case)
+        as_far, taken = self._features[progress], self._taken[progress]
         as_far.update(case.features)
-        taken = self._taken[changes_output]
+        is_welcome = progress >= _Progress.OLD_WAY or taken[path] < _FEW_ON_A_PATH
         has_room = len(self._parents) < _FEW_PARENTS
-        if any(taken[site] < _FEW_AT_A_SITE for site in path) or (
-            has_room and (changes_output or taken[path] < _FEW_ON_A_PATH)
-        ):
+        if any(taken[site] < _FEW_AT_A_SITE for site in path) or (is_welcome and has_room):
             taken.update([*path, path])
             by_lift = sorted(case.features, key=lambda f: (-as_far[f] / (self._all[f] + 2), f))
             telling = tuple(by_lift[:_TELLING_FEATURES])
-            parent = _Parent(number, case.source, case.features, path, changes_output, telling)
-            self._parents.append(parent)
+            self._parents.append(
+                _Parent(number, case.source, case.features, path, progress, telling)
+            )
+
+    def _progress(self, case: Case) -> _Progress:
+        if case.output_diff:
+            return _Progress.OTHER_OUTPUT
+        if self._changed.isdisjoint(case.judgement.reached):
+            return _Progress.FUNCTION
+        is_stored = case.is_shipped or case.index is None
+        went = case.source in self._went_old_way if is_stored else case.went_old_way
+        return _Progress.OLD_WAY if went else _Progress.CHANGE
 
     def recipe(self, choices: Choices, horizon: int, donors: Sequence[str]) -> Recipe | None:
         """From what the cases below the horizon showed. None leaves the case to chance."""
         parents = self._parents[: bisect_left(self._parents, horizon, key=lambda p: p.number)]
-        kind = choices.weighted(_KINDS)
-        if not parents or kind == "plain":
+        if not parents:
             return None
-        parent = choices.pick(self._promising(parents, choices))
+        leads = self._leads(parents, choices)
+        kind = choices.weighted(_KINDS_WITH_A_LEAD if leads else _KINDS)
+        if kind == "plain":
+            return None
+        followed = leads and choices.chance(_LEAD_FOLLOWED)
+        parent = choices.pick(choices.pick(leads) if followed else self._rare(parents, choices))
         if kind == "favoured":
             favoured = frozenset(choices.shuffled(parent.telling)[: choices.integer(1, 2)])
-            return Recipe(favoured=favoured, despite=favoured)
+            return Recipe(favoured=favoured, despite=parent.features)
         recipe = Recipe(parent=parent.source, despite=parent.features)
         if kind == "splice":
             others = donors if donors and choices.chance(0.5) else [p.source for p in parents]
             return replace(recipe, donor=choices.pick(others))
         return recipe
 
-    def _promising(self, parents: list[_Parent], choices: Choices) -> list[_Parent]:
-        """Those whose output changed, or that came nearest to an unreached or a rare branch."""
-        changing = [parent for parent in parents if parent.changes_output]
-        if changing and choices.chance(0.6):
-            return changing
-        if self._counted != len(parents):
-            self._counted = len(parents)
-            self._counts = Counter(site for parent in parents for site in parent.path)
-        counts = self._counts
+    def _leads(self, parents: list[_Parent], choices: Choices) -> list[list[_Parent]]:
+        """Those that the change is seen to affect, and those nearest to a site of it that waits."""
+        affected = (_Progress.OTHER_OUTPUT, _Progress.OLD_WAY)
+        leads = [[p for p in parents if p.progress >= least] for least in affected]
+        counts = self._counts(parents)
         entered = set(map(key_of, counts))
-        unreached = [s for s in sorted(self._goals) if s not in counts and key_of(s) in entered]
-        if unreached and choices.chance(0.6):
+        if waiting := [s for s in sorted(self._goals) if s not in counts and key_of(s) in entered]:
             # Code is mostly laid out after the branch that leads to it.
-            goal = choices.pick(unreached)
+            goal = choices.pick(waiting)
             site = min(counts, key=lambda s: (key_of(s) != key_of(goal), s > goal, abs(s - goal)))
-            return [parent for parent in parents if site in parent.path]
-        parents = [p for p in parents if not self._changed.isdisjoint(p.path)] or parents
+            leads.append([parent for parent in parents if site in parent.path])
+        return [lead for lead in leads if lead]
+
+    def _rare(self, parents: list[_Parent], choices: Choices) -> list[_Parent]:
+        """Those at some site, which is likelier the fewer they are."""
+        counts = self._counts(parents)
+        parents = [parent for parent in parents if parent.progress >= _Progress.CHANGE] or parents
         sites = sorted(frozenset[Site]().union(*(parent.path for parent in parents)))
         site = choices.weighted({site: 1 + len(parents) // counts[site] for site in sites})
         return [parent for parent in parents if site in parent.path]
+
+    def _counts(self, parents: list[_Parent]) -> Counter[Site]:
+        if self._counted[0] != len(parents):
+            self._counted = len(parents), Counter(s for parent in parents for s in parent.path)
+        return self._counted[1]

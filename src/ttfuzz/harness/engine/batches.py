@@ -74,7 +74,10 @@ class _Batch:
     def run(self, items: Sequence[int | StoredFile]) -> list[Case]:
         watched, novelty = self._guidance.watched, self._guidance.novelty
         if watched is not None and not self._fatal:
-            self._context.watch(watched, [c.function for c in self._guidance.change.functions])
+            changed = self._guidance.change.functions
+            self._context.watch(watched, [each.function for each in changed])
+            cut_off = frozenset(site for each in changed for site in each.cut_off)
+            self._context.watch(cut_off, on_baseline=True)
         results = [result for item in items for result in self._begin(item)]
         judged = self._judge([each for each in results if isinstance(each, _Made)])
         cases = [next(judged) if isinstance(each, _Made) else each for each in results]

@@ -30,6 +30,8 @@ class Case:
     is_shipped: bool = False
     # How its output differs from the baseline's. None if the two were not held together.
     output_diff: str | None = None
+    # Whether the baseline took it to a site that the changed code no longer leads to.
+    went_old_way: bool = False
     # Whether it was only compiled, and has the verdict that the same output earned before.
     is_reused: bool = False
     discovery: Discovery | None = None

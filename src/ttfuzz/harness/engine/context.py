@@ -71,7 +71,7 @@ class WorkerContext:
         self.report = report
         self._slot = slot
         self._sessions: dict[bool, Session[Any]] = {}
-        self._watched = frozenset[Site]()
+        self._watched: dict[bool, frozenset[Site]] = {}
         self.on_device = settings.backend == "device"
         # The kinds of failure that the baseline was seen to have at random.
         self.unsteady_on_baseline: set[str] = set()
@@ -112,10 +112,12 @@ class WorkerContext:
             self._sessions[on_baseline] = self.target.open(self.setup(compiler))
         return self._sessions[on_baseline]
 
-    def watch(self, sites: frozenset[Site], including: Sequence[Function]) -> None:
-        if sites != self._watched:
-            self.session().watch(sites, including)
-            self._watched = sites
+    def watch(
+        self, sites: frozenset[Site], including: Sequence[Function] = (), on_baseline: bool = False
+    ) -> None:
+        if sites != self._watched.get(on_baseline, frozenset()):
+            self.session(on_baseline).watch(sites, including)
+            self._watched[on_baseline] = sites
 
     def judge(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:
         """An exception of ours costs only the program that raised it."""

@@ -88,7 +88,7 @@ def measured(pool: Pool, entries: Sequence[Entry]) -> Generator[Event, None, lis
 
 def _measure(context: WorkerContext, entries: Sequence[Entry]) -> list[Entry | None]:
     target, session = context.target, context.session()
-    context.watch(session.site_map().sites, ())
+    context.watch(session.site_map().sites)
     missing = session.missing_features()
     loaded = ((entry, load(target, entry.source)) for entry in entries)
     programs = {entry: target.respelled(p, missing) for entry, p in loaded if p is not None}

@@ -61,6 +61,7 @@ class OutputCheck:
             if not (old.digest and new.digest):
                 return case
             digest, difference = old.digest, diff(old, new, ("baseline", "compiler"))
+            case = replace(case, went_old_way=bool(old.reached))
         if stored and not (record and record.judgement):
             earned = _to_keep(case.assessment) if digest == judgement.output else None
             fields = {"source": case.source, "features": case.features, "size": case.size}
