@@ -121,18 +121,18 @@ def timed_run(
     run = json.loads(done.stdout or "{}")
     if not run.get("finished"):
         sys.exit(f"ttfuzz {arguments[0]} did not finish:\n{done.stderr[-2000:]}")
-    if run["findings"]:
-        print(f"(ttfuzz {arguments[0]} also spent time on a new finding.)", file=sys.stderr)
     return seconds, run
 
 
-def command_seconds(options: argparse.Namespace, folder: Path) -> tuple[float, float]:
-    """For a case, and for starting."""
-    (short, few), (long, many) = (
-        timed_run(options, folder, "fuzz", "--count", count) for count in (SHORT_RUN, options.count)
+def command_seconds(options: argparse.Namespace, folder: Path) -> tuple[float, float, int]:
+    """For a case and for starting, and the new findings, whose reduction counts as well."""
+    # The first run leaves in the cache what the start of a run learns of the compiler.
+    _, (short, few), (long, many) = (
+        timed_run(options, folder, "fuzz", "--count", count)
+        for count in (1, SHORT_RUN, options.count)
     )
     each = (long - short) / (many["cases"] - few["cases"])
-    return each, short - few["cases"] * each
+    return each, short - few["cases"] * each, len(many["findings"])
 
 
 def gate_seconds(options: argparse.Namespace, folder: Path, scripts: Sequence[str]) -> float:
@@ -156,10 +156,10 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     with pinned(cpus[:1]):
         stages, passed = side_by_side(options)
     plain = stages.pop("plain")
-    command = start_up = gate = None
+    command = start_up = findings = gate = None
     with tempfile.TemporaryDirectory(prefix="ttfuzz-speed-") as name, pinned(cpus[: options.jobs]):
         if not options.cycle_only:
-            each, start_up = command_seconds(options, Path(name))
+            each, start_up, findings = command_seconds(options, Path(name))
             command = plain / (1000 * each)
             if stored := dict(passed[: options.stored]):
                 gate = sum(stored.values()) / gate_seconds(options, Path(name), list(stored))
@@ -168,6 +168,7 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
         "cycle_ratio": plain / sum(stages.values()),
         "gate_ratio": gate,
         "start_up_seconds": start_up,
+        "new_findings": findings,
         "plain_ms": plain,
         **{f"{stage}_ms": ms for stage, ms in stages.items()},
     }
@@ -181,8 +182,8 @@ def main() -> None:
     add = parser.add_argument
     add("--compiler", default=DEFAULT_RELEASE)
     add("--seed", type=int, default=1)
-    add("--count", type=int, default=24 * BATCH, help="cases in the cycle and in the long run")
-    add("--stored", type=int, default=400, help="kernels for the gate; 0 leaves it out")
+    add("--count", type=int, default=20 * BATCH, help="cases in the cycle and in the long run")
+    add("--stored", type=int, default=256, help="kernels for the gate; 0 leaves it out")
     add("--jobs", type=int, default=1, help="for the commands, with a CPU for each")
     add("--cycle-only", action="store_true", help="run neither command")
     add("--cpu-time", action="store_true", help="in place of elapsed time, on a busy machine")

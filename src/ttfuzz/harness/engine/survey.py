@@ -15,9 +15,11 @@ from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.runs import KnownState, Run
+from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
+from ttfuzz.harness.records.survey_cache import Learnt, SurveyCache
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.mistakes import suggestion
-from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.oracles.verdict import Judgement, Verdict
 
 
 @dataclass(frozen=True)
@@ -76,24 +78,50 @@ def prepare(context: WorkerContext) -> TargetInfo:
 
 
 def warm_up(context: WorkerContext) -> None:
-    context.session().missing_features()
+    context.session()
 
 
 def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
-    target, programs = context.target, []
+    target = context.target
+    features = target.all_features | target.ungenerated_features
     for bug in bugs:
-        features = target.all_features | target.ungenerated_features
         for feature in sorted(frozenset().union(*bug.entry.triggers) - features):
             hint = suggestion(feature, features)
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
             )
+    session, cache = context.session(on_baseline), _cache(context, bugs, on_baseline)
+    if (learnt := cache.get() if cache else None) is None:
+        learnt = _learn(context, bugs, on_baseline)
+        if cache and not any(map(_may_not_last, filter(None, learnt.judgements))):
+            cache.put(learnt)
+    deliberate = context.deliberate_refusals
+    return Probe(session.version, session.build, learnt.missing, learnt.judgements, deliberate)
+
+
+def _cache(
+    context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool
+) -> SurveyCache | None:
+    """None where a verdict rests on more than we can digest: a user's code, a tool or a chip."""
+    session, settings = context.session(on_baseline), context.settings
+    if settings.target not in BUILT_IN_TARGETS or not session.build or session.outputs([]) is None:
+        return None
+    reproducers = [(bug.source, bug.entry.flaky) for bug in bugs]
+    return SurveyCache(settings.target, session.build, sorted(settings.waived_calls), reproducers)
+
+
+def _may_not_last(judgement: Judgement) -> bool:
+    return judgement.verdict is Verdict.UNSUPPORTED or flakiness.may_be_outside(judgement)
+
+
+def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -> Learnt:
+    target, programs = context.target, []
+    for bug in bugs:
         try:
             programs.append(target.loads(bug.source))
         except ValueError as error:
             raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
-    session = context.session(on_baseline)
-    missing = session.missing_features()
+    missing = context.session(on_baseline).missing_features()
     programs = [target.respelled(program, missing) for program in programs]
     possible = [program for program in programs if not target.features(program) & missing]
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
@@ -101,8 +129,7 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
         if bug.entry.flaky and program in judged and judged[program].is_sound:
             judged[program] = flakiness.first_bug(context, program, on_baseline)
     judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
-    deliberate = context.deliberate_refusals
-    return Probe(session.version, session.build, missing, tuple(judgements), deliberate)
+    return Learnt(missing=missing, judgements=tuple(judgements))
 
 
 def _not_to_generate(context: WorkerContext, new: Probe, old: Probe) -> frozenset[str]:
