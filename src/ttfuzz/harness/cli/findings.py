@@ -19,11 +19,13 @@ from ttfuzz.harness.support.phrases import counted
 )
 def report(folders: tuple[Path, ...], out: Path) -> None:
     """Merge runs, drop duplicate findings, and write one HTML page."""
-    from ttfuzz.harness.reports import page
+    from ttfuzz.harness.reports import exhaustion, page
     from ttfuzz.harness.reports.merged import collect
 
     merged = collect(folders)
     path = page.write(merged, out)
+    for statement in exhaustion.of_shards(merged.runs):
+        click.echo(statement)
     runs, findings = len(merged.runs), len(merged.findings)
     click.echo(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
 
