@@ -17,6 +17,7 @@ from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 # The ways in which a call could differ, of which the first that has a meaning is taken.
 _Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]
 _REPEATS = "call-with-other-repeats"
+_ODDS_OF_ROW_MAJOR = 0.15
 
 
 def _each_tensor(
@@ -129,10 +130,16 @@ def with_earlier_calls(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.
         if varied := _varied(kernel, kind, choices):
             # After the kernel's own call, a cache has what it then needs for the repeat too.
             earlier += [kernel] * (kind == _REPEATS and not after_repeat) + [varied]
-    return called_in_turn([*(earlier or [kernel]), kernel])
+    if "call-with-other-layout" in kinds and "row-major" not in policy.barred:
+        # It comes last, since a compiler may refuse it.
+        untiled = tuple(replace(t, tile=m.ROW_MAJOR, sharding=None) for t in kernel.tensors)
+        later = calls.as_called(kernel, m.Call(untiled, calls.repeats_of(kernel)))
+        if choices.chance(_ODDS_OF_ROW_MAJOR) and later != kernel and meaning_or_none(later):
+            return _in_turn([*earlier, kernel, later])
+    return _in_turn([*(earlier or [kernel]), kernel])
 
 
-def called_in_turn(each: list[m.Kernel]) -> m.Kernel:
+def _in_turn(each: list[m.Kernel]) -> m.Kernel:
     kernel = calls.in_turn(each)
     if any(call.grid for call in kernel.earlier_calls):
         others = kernel.idioms - {"auto-grid", "full-grid"}

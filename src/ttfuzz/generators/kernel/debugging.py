@@ -1,34 +1,80 @@
 """Prints and signposts, which people add to a finished kernel and which must change no result."""
 
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import count
 
 from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.draft import op
 from ttfuzz.generators.kernel.places import Place, places
 from ttfuzz.generators.kernel.policy import Policy
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 
 _IN_COMPUTE = ("text", "block", "buffer", "registers")
-_IN_DATA_MOVEMENT = ("text", "block", "pages")
+_IN_DATA_MOVEMENT = ("text", "block", "pages", "tensor")
 _TEXTS = ("here", "step:", "k =", 'a "quoted" word', "back\\slash", "{braces}", "100%")
 _NUMBERS = (0, 7, 42, 2.5)
 _LABELS = ("work", "inner-loop", "phase_2", "Load")
 
 
 def with_prints(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
-    for _ in range(choices.integer(2, 5)):
-        spots = [place for place in places(kernel) if _is_work(place.statement)]
-        if not spots:
-            break
-        place = choices.pick(spots)
-        if statement := _print_at(kernel, place, choices, policy):
+    kernel = tree.map_threads(kernel, _with_coordinates)
+    # Each at most once, since a page has 1,024 numbers to print.
+    subjects = [s for s in dict.fromkeys(_IN_COMPUTE + _IN_DATA_MOVEMENT) if f"print-{s}" in policy]
+    for subject in [*subjects, *(s for s in subjects if s in ("text", "block"))] or ["text"]:
+        kinds = _kinds_of_thread(subject, policy)
+        spots = [
+            place
+            for place in places(kernel)
+            if kernel.threads[place.thread].kind in kinds
+            and isinstance(place.statement, m.Store | m.Update | m.Assign | m.Copy)
+        ]
+        if subject == "tensor" and "print-tensor-through-busy-buffer" not in policy:
+            kernel = _with_tensor_printed_first(kernel, choices, policy)
+        elif spots and (
+            shown := _print(kernel, place := choices.pick(spots), subject, choices, policy)
+        ):
+            statement = _seldom(shown, subject, _loops_around(kernel, place), kernel)
             pair = choices.pick(((statement, place.statement), (place.statement, statement)))
             kernel = place.replaced(kernel, *pair)
-    return _with_tensor_printed(kernel, choices, policy) if "print-tensor" in policy else kernel
+    return tree.map_threads(kernel, tree.without_unread_names)
 
 
-def _with_tensor_printed(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+def _with_coordinates(body: m.Body) -> m.Body:
+    is_bound = any("x" in tree.names_bound(each) for each in tree.statements(body))
+    return body if is_bound else (m.Coordinates("x", "y"), *body)
+
+
+def _kinds_of_thread(subject: str, policy: Policy) -> list[str]:
+    if subject == "buffer" and "print-buffer-in-data-movement" in policy:
+        return ["datamovement"]
+    if subject == "pages" and "print-that-thread-lacks" in policy:
+        return ["compute"]
+    return ["compute"] * (subject in _IN_COMPUTE) + ["datamovement"] * (
+        subject in _IN_DATA_MOVEMENT
+    )
+
+
+def _loops_around(kernel: m.Kernel, place: Place) -> list[m.For]:
+    body, loops = kernel.threads[place.thread].body, []
+    for position, arm in place.route:
+        loops += [outer] if isinstance(outer := body[position], m.For) else []
+        body = tree.bodies(outer)[arm]
+    return loops
+
+
+def _seldom(shown: m.Print, subject: str, loops: list[m.For], kernel: m.Kernel) -> m.Statement:
+    """A long print is for the first node and the first trip, where there are many of those."""
+    tests = [op("==", axis, 0) for axis, size in zip("xy", kernel.grid, strict=True) if size > 1]
+    tests += (op("==", loop.index, loop.start) for loop in loops)
+    is_few = len(loops) < 2 and len(kernel.nodes) < 3 and subject in ("block", "registers")
+    if subject in ("text", "buffer") or is_few or not tests:
+        return shown
+    return m.If(reduce(partial(op, "and"), tests), (shown,))
+
+
+def _with_tensor_printed_first(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     """At the start of the thread that fills the first buffer, where that is still empty."""
     for position, thread in enumerate(kernel.threads):
         items = (item for s in tree.statements(thread.body) for item in tree.acquisitions(s))
@@ -36,8 +82,11 @@ def _with_tensor_printed(kernel: m.Kernel, choices: Choices, policy: Policy) -> 
         if thread.kind != "compute" and filled and kernel.buffers[0].name in filled:
             options = (("num_pages", 1),) * choices.integer(0, 1)
             words = (choices.pick(_TEXTS),) * choices.integer(0, 1)
-            statement = m.Print(words, _tensor(kernel, choices, policy), options)
-            return tree.with_thread(kernel, position, (statement, *thread.body))
+            shown = m.Print(words, _tensor(kernel, choices, policy), options)
+            first, *rest = thread.body
+            if first == m.Coordinates("x", "y"):
+                body = (first, _seldom(shown, "tensor", [], kernel), *rest)
+                return tree.with_thread(kernel, position, body)
     return kernel
 
 
@@ -45,24 +94,12 @@ def _tensor(kernel: m.Kernel, choices: Choices, policy: Policy) -> str:
     return choices.pick(kernel.tensors[: None if "print-of-later-tensor" in policy else 1]).name
 
 
-def _is_work(statement: m.Statement) -> bool:
-    return isinstance(statement, m.Store | m.Update | m.Assign | m.Copy)
-
-
-def _print_at(kernel: m.Kernel, place: Place, choices: Choices, policy: Policy) -> m.Print | None:
+def _print(
+    kernel: m.Kernel, place: Place, subject: str, choices: Choices, policy: Policy
+) -> m.Print | None:
+    """Of a block that the statement uses, which is therefore held."""
     thread, statement = kernel.threads[place.thread], place.statement
     computes = thread.kind == "compute"
-    subjects = [*(_IN_COMPUTE if computes else _IN_DATA_MOVEMENT)]
-    if "print-tensor-through-busy-buffer" in policy and not computes:
-        subjects = ["tensor"]
-    if "print-that-thread-lacks" in policy and computes:
-        subjects += ("pages", "tensor")
-    if "print-buffer-in-data-movement" in policy and not computes:
-        subjects = ["buffer"]
-    subjects = [subject for subject in subjects if f"print-{subject}" in policy]
-    if not subjects:
-        return None
-    subject = choices.pick(subjects)
     acquired = {a.name: a for s in tree.statements(thread.body) for a in tree.acquisitions(s)}
     read = sorted(tree.names_read(statement) - set(dict(kernel.constants)))
     blocks = [acquired[name] for name in read if name in acquired]

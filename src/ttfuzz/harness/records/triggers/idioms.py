@@ -1,0 +1,141 @@
+"""Triggers among prints, signposts and several calls of one operation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from ttfuzz.harness.records.triggers.table import trigger
+from ttfuzz.reference.kernel import calls, tree
+from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.outline import Outline, Shown, within
+from ttfuzz.reference.kernel.prints import subject_of
+from ttfuzz.reference.kernel.queries import needs_hidden_buffer
+
+
+@trigger("kernel", "several-calls")
+def call_after_repeated_argument(outlines: Sequence[Outline]) -> bool:
+    """The first of two calls that are alike passes one tensor twice, and the other does not."""
+    if not outlines[0].kernel.earlier_calls:
+        return False
+    each = calls.each_call(outlines[0].kernel)
+    apart = [replace(c, tensors=tuple(replace(t, same_as=None) for t in c.tensors)) for c in each]
+    return any(
+        apart.index(apart[later]) == first
+        and not set(calls.repeats_of(each[first])) <= set(calls.repeats_of(each[later]))
+        for first, later in combinations(range(len(each)), 2)
+    )
+
+
+def _prints_of(subject: str, outline: Outline) -> Iterator[Shown]:
+    every = () if outline.computes else outline.prints
+    return (shown for shown in every if subject_of(shown, outline.kernel) == subject)
+
+
+@trigger("thread", "print print-buffer")
+def print_buffer_in_data_movement(outline: Outline) -> bool:
+    return any(_prints_of("buffer", outline))
+
+
+@trigger("thread", "print print-tensor")
+def print_of_later_tensor(outline: Outline) -> bool:
+    printed = (shown.statement.declared for shown in _prints_of("tensor", outline))
+    return any(name != outline.kernel.tensors[0].name for name in printed)
+
+
+@trigger("thread", "print print-tensor")
+def print_tensor_through_busy_buffer(outline: Outline) -> bool:
+    """The first buffer is not this thread's to fill, is already in use, or has other pages."""
+    kernel = outline.kernel
+    for shown in _prints_of("tensor", outline):
+        own = [b for b in outline.blocks if (b.buffer, b.side) == (kernel.buffers[0], "reserve")]
+        dtypes = {t.dtype for t in kernel.tensors if t.name == shown.statement.declared}
+        is_first = own and shown.at <= own[0].at and all(r.kind == "then" for r in shown.path)
+        if not is_first or dtypes != {own[0].type.dtype}:
+            return True
+    return False
+
+
+@trigger("thread", "print print-buffer local-buffer omitted-release")
+def print_delays_release(outline: Outline) -> bool:
+    """A buffer is printed after the place where the compiler must release one of its blocks."""
+    return any(
+        block.buffer.name == shown.statement.declared
+        and block.end + 1 < shown.at
+        and within(shown.path, block.path)
+        and not block.in_with
+        and not any(
+            isinstance(e.statement, m.Release) and e.path == block.path for e in block.events
+        )
+        for shown in outline.prints
+        for block in outline.blocks
+    )
+
+
+@trigger("kernel", "signpost signpost-in-compute nested-signposts")
+def signpost_inside_namesake(outlines: Sequence[Outline]) -> bool:
+    return any(
+        isinstance(inner, m.Signpost) and inner.label == outer.label
+        for outer in tree.all_statements(outlines[0].kernel)
+        if isinstance(outer, m.Signpost)
+        for inner in tree.statements(outer.body)
+    )
+
+
+def _runs(body: m.Body) -> Iterator[list[m.Statement]]:
+    """The statements of each region in a row. A `with` or a signpost stands at both its ends."""
+
+    def flat(statements: m.Body) -> Iterator[m.Statement]:
+        for each in statements:
+            yield each
+            if isinstance(each, m.With | m.Signpost):
+                yield from (*flat(each.body), each)
+
+    yield (run := list(flat(body)))
+    for region in (each for each in run if isinstance(each, m.If | m.For)):
+        for inner in tree.bodies(region):
+            yield from _runs(inner)
+
+
+def _fused_stretches(run: list[m.Statement], store: int, hides: bool) -> list[list[m.Statement]]:
+    """From an expression's first operation to the next release, which may be the compiler's own."""
+    first, names = store, tree.names_in(*tree.expressions(run[store]))
+    for position in reversed(range(store)):
+        if isinstance(each := run[position], m.Assign | m.Update) and each.name in names:
+            first, names = position, names | tree.names_read(each)
+    while first and isinstance(run[first - 1], m.Signpost | m.Print):
+        first -= 1
+    ends = (
+        position
+        for position, each in enumerate(run)
+        if position > store and (isinstance(each, m.Release) or _closes(run, position))
+    )
+    last = next(ends, len(run))
+    is_omitted = hides or any(isinstance(each, m.Acquire) for each in run[:store])
+    return [run[first:end] for end in (range(store + 1, last + 1) if is_omitted else [last])]
+
+
+def _closes(run: list[m.Statement], position: int) -> bool:
+    return isinstance(run[position], m.With) and any(s is run[position] for s in run[:position])
+
+
+@trigger("compute", "signpost signpost-in-compute multi-tile named-value")
+def signpost_half_in_fused_expression(outline: Outline) -> bool:
+    """Only one of its ends lies among the operations that become a loop over tiles."""
+    (thread,) = (each for each in outline.kernel.threads if each.kind == "compute")
+    fused = [
+        event.statement
+        for event in (*outline.writes, *outline.of("assign"))
+        if thread is not outline.thread
+        and any(part.type and part.type.tiles > 1 for part in event.value.graph())
+        and any(arg.type and arg.op != "block" for arg in event.value.args)
+    ]
+    hides = any((v.op.endswith("merge") and v.type) or needs_hidden_buffer(v) for v in outline.values)
+    return any(
+        sum(other is mark for other in stretch) == 1
+        for run in (_runs(thread.body) if fused else ())
+        for position, statement in enumerate(run)
+        if statement in fused
+        for stretch in _fused_stretches(run, position, hides)
+        for mark in stretch
+        if isinstance(mark, m.Signpost)
+    )
