@@ -91,9 +91,13 @@ def _adjust(policy: Policy, _: Choices) -> Policy:
 
 
 def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+    whole = [idiom for idiom in _GRIDS if idiom in policy]
     if "shared-out-work" in policy and kernel.grid == (1, 1) and _are_plain(kernel.tensors):
-        is_full = "full-grid" in policy or "auto-grid" in policy
-        kernel = shared_out(kernel, m.FULL_GRID if is_full else choices.pick(_SMALL_GRIDS), choices)
+        kernel = shared_out(kernel, m.FULL_GRID if whole else choices.pick(_SMALL_GRIDS), choices)
+        # Such a kernel gives the same result on a chip of any size, and must stay so.
+        policy = replace(policy, switches=policy.switches - {"grid-size", *whole[1:]})
+    else:
+        policy = replace(policy, switches=policy.switches.difference(whole))
     kernel = with_captures(kernel, choices, policy)
     if "print" in policy:
         kernel = debugging.with_prints(kernel, choices, policy)
@@ -103,7 +107,6 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
         kernel = debugging.with_signposts(kernel, choices, policy)
     if "single-body" not in policy:
         idioms = {idiom for idiom in get_args(m.Idiom) if idiom in policy}
-        idioms -= {"auto-grid"} if "full-grid" in idioms else set()
         kernel = replace(kernel, idioms=frozenset(idioms))
         in_force = tuple(origins.in_force(kernel).items())
         kernel = replace(kernel, idioms=idioms_shown(kernel), origins=in_force)

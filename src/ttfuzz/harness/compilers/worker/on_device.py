@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,21 +65,37 @@ def _run(request: Message, scratch: Path, _: Channel) -> Message | None:
     """Returns the failure, or nothing once the tensors are stored."""
     device = _device(request["device"])
     tensors: list[Any] = []
+    calls: list[scripts.Call] = []
+
+    def placed(blanks: tuple[Any, ...], values: Sequence[Any]) -> list[Any]:
+        """What is passed twice stays one tensor."""
+        made: dict[int, Any] = {}
+        for value, blank in zip(values, blanks, strict=True):
+            if id(blank) not in made:
+                form = {"layout": blank.layout, "memory_config": blank.memory_config()}
+                made[id(blank)] = ttnn.from_torch(value, blank.dtype, device=device, **form)
+        tensors.extend(made.values())
+        return [made[id(blank)] for blank in blanks]
 
     def handle(call: scripts.Call) -> None:
-        _scrub(device, call.settings.get("grid"))
-        values = tiling.load(scratch, [tuple(blank.shape) for blank in call.arguments])
-        for value, blank in zip(values, call.arguments, strict=True):
-            placement = {"device": device, "memory_config": blank.memory_config()}
-            tensors.append(ttnn.from_torch(value, blank.dtype, layout=blank.layout, **placement))
         # The script names an architecture and asks only to be compiled.
         ttl_api._device_target_arch = _DETECT_ARCHITECTURE
+        shapes = [tuple(blank.shape) for blank in call.arguments]
+        calls.pop()
+        if calls:
+            # All that an earlier call leaves behind is in the compiler's cache.
+            call.operation(*placed(call.arguments, [*map(torch.zeros, shapes)]), **call.keywords)
+            return
+        _scrub(device, call.settings.get("grid"))
+        arguments = placed(call.arguments, tiling.load(scratch, shapes))
         os.environ["TTLANG_COMPILE_ONLY"] = "0"
-        call.operation(*tensors, **call.keywords)
-        tiling.store(scratch, [ttnn.to_torch(tensor) for tensor in tensors])
+        call.operation(*arguments, **call.keywords)
+        tiling.store(scratch, [ttnn.to_torch(tensor) for tensor in arguments])
 
     try:
-        scripts.run(scripts.save(request["source"], scratch), handle)
+        code = scripts.save(request["source"], scratch)
+        scripts.run(code, calls.append)  # Only to learn which call is the last.
+        scripts.run(code, handle)
     except Exception as error:
         return failures.from_exception(error) | {"log": str(error)}
     finally:

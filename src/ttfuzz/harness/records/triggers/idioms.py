@@ -129,7 +129,8 @@ def signpost_half_in_fused_expression(outline: Outline) -> bool:
         and any(part.type and part.type.tiles > 1 for part in event.value.graph())
         and any(arg.type and arg.op != "block" for arg in event.value.args)
     ]
-    hides = any((v.op.endswith("merge") and v.type) or needs_hidden_buffer(v) for v in outline.values)
+    tiles = (value for value in outline.values if value.type)
+    hides = any(value.op.endswith("merge") or needs_hidden_buffer(value) for value in tiles)
     return any(
         sum(other is mark for other in stretch) == 1
         for run in (_runs(thread.body) if fused else ())
