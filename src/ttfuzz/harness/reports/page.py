@@ -8,7 +8,7 @@ import jinja2
 
 from ttfuzz.harness.records import issue
 from ttfuzz.harness.records.output_folder import OutputFolder
-from ttfuzz.harness.reports import summary
+from ttfuzz.harness.reports import exhaustion, summary
 from ttfuzz.harness.reports.merged import Merged
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
@@ -24,6 +24,7 @@ def write(merged: Merged, out: Path) -> Path:
     contents = {
         "version": 1,
         "runs": [run.summary() for run in merged.runs],
+        "exhaustion": list(exhaustion.of_shards(merged.runs)),
         "findings": [output.line(finding).model_dump() for finding in merged.findings],
     }
     storage.write_file(out / "report.json", json.dumps(contents, indent=2) + "\n")
@@ -55,6 +56,7 @@ def render(merged: Merged) -> str:
     known = {e.id: e for run in merged.runs for e in run.known if e.hits or e.state == "fixed"}
     return environment.get_template("report.html").render(
         runs=merged.runs,
+        statements=list(exhaustion.of_shards(merged.runs)),
         findings=merged.findings,
         known=known.values(),
         known_hits=known_hits,

@@ -5,7 +5,7 @@ They describe constructs of the language, and know nothing of any compiler's bug
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import permutations
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
@@ -29,6 +29,7 @@ _OF_FEATURES = {
         "release-on-one-branch": "a block is released on one branch only",
         "partial-pop": "part of a block is popped",
         "partial-push": "part of a block is pushed",
+        "reserved-block-copied-out": "a reserved block is copied out",
         "reserved-block-read": "a reserved block is read",
         "store-into-waited-block": "a waited block is stored into",
         "carried-block": "one name carries blocks of several acquisitions",
@@ -51,6 +52,7 @@ _OF_FEATURES = {
     },
     "indices": {},
     "formats": {},
+    "trips": {"zero-trips": "a loop runs zero times"},
     "layout": {
         "small-tiles": "tiles are smaller than 32x32",
         "row-major": "the tensors are row-major",
@@ -161,7 +163,6 @@ def _of_kernel(found: Meaning) -> Iterator[tuple[str, str]]:
         facts = {
             "a loop counts down": trips.step < 0,
             "a loop's range crosses zero": ops.crosses_zero(trips),
-            "a loop runs zero times": not trips,
         }
         yield from (("indices", clause) for clause, holds in facts.items() if holds)
     if found.run.least_division_operand < 0:
@@ -294,11 +295,13 @@ def _expressions(outline: Outline) -> Iterator[str]:
 
 
 def _operands(outline: Outline) -> Iterator[str]:
-    for one, other in combinations(filter(_is_computed, outline.values), 2):
-        if one.op != other.op and any(a.op == "block" and a in other.args for a in one.args):
-            first, second = sorted((one.op, other.op))
-            if not {first, second}.isdisjoint(ops.BUFFER_FUNCTIONS):
-                yield f"one block is an operand of both {spelled(first)} and {spelled(second)}"
+    """Functions that read from a buffer take a block's tiles in an order of their own."""
+    for one, other in permutations(filter(_is_computed, outline.values), 2):
+        shared = (arg.block for arg in one.args if arg.op == "block" and arg in other.args)
+        is_mixed = one.op in ops.BUFFER_FUNCTIONS and one.op != other.op
+        if is_mixed and any(block and block.type.tiles > 1 for block in shared):
+            users = f"{spelled(one.op)} and {spelled(other.op)}"
+            yield f"a block of several tiles is an operand of both {users}"
 
 
 def _functions(outline: Outline) -> Iterator[str]:

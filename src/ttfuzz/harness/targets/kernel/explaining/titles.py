@@ -178,7 +178,7 @@ def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool
         if clause and not any(ending in earlier for _, earlier in chosen):
             chosen.append((topic, clause))
     telling = [clause for topic, clause in chosen if topic not in _COMMON]
-    if neighbours and all(clause in theirs[0] for clause in telling):
+    if neighbours and not has_formula and all(clause in theirs[0] for clause in telling):
         rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
         unworded = sorted(name for name in rest if ":" not in name and "=" not in name)
         telling += (f"the kernel has `{name}`" for name in unworded[:1])
