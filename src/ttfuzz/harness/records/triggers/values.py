@@ -140,9 +140,10 @@ def float32_in_narrow_registers(outline: Outline) -> bool:
 
 @trigger("compute")
 def hidden_float32_buffer_reused(outline: Outline) -> bool:
-    """One that carries a value through a loop may also have served the matrix unit."""
+    """One that carries a value through a loop may also have served another loop or a function."""
     wide = [value for value in outline.values if value.wide]
-    return any(v.op == "loop-merge" for v in wide) and any(map(needs_hidden_buffer, wide))
+    loops = {value.at for value in wide if value.op == "loop-merge"}
+    return len(loops) + any(map(needs_hidden_buffer, wide)) > 1
 
 
 aim_at("fused-typecast", "mixed-dtypes")
