@@ -6,7 +6,6 @@ import pytest
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
-from ttfuzz.reference.kernel.terms import formula
 
 TARGET = KernelTarget()
 
@@ -90,7 +89,7 @@ def test_a_value_outlives_the_release_of_its_source(kernel):
     assert np.array_equal(out.value[0], inp[0, 1] - inp[0, 0])
 
 
-def test_nodes_take_their_own_paths_and_buffers_say_what_they_carried(kernel):
+def test_nodes_take_their_own_paths(kernel):
     body = """
     x, y = ttl.node(dims=2)
     with src.wait() as a, dst.reserve() as o:
@@ -100,8 +99,8 @@ def test_nodes_take_their_own_paths_and_buffers_say_what_they_carried(kernel):
             o.store(a * a)
     """
     found = meaning(kernel(body, grid=(2, 1)))
-    carried = [formula(*found.carried((x, 0), "dst"), ["inp"]) for x in (0, 1)]
-    assert carried == ["inp[0, 0]", "(inp[1, 0] * inp[1, 0])"]
+    written = found.run.tensors["out"].written
+    assert [written[x, 0][0].function for x in (0, 1)] == ["copy", "mul"]
 
 
 def test_an_omitted_pop_follows_the_last_use_and_so_frees_a_buffer_of_one_block(kernel):

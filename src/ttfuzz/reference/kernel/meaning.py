@@ -65,10 +65,6 @@ class Meaning:
 
         return on_own_inputs(self.run, self.outlines)
 
-    def carried(self, node: m.Node, buffer: str) -> list[Term | None]:
-        """The blocks that a buffer must carry on a node, in order."""
-        return self.run.queues[node, buffer].carried
-
     def leftovers(self) -> dict[tuple[m.Node, str], int]:
         """The tiles that are pushed and never popped, by a node that does wait on their buffer."""
         queues = self.run.queues.items()
