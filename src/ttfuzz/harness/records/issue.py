@@ -18,6 +18,7 @@ _SUSPECTS = 5
 _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
 # They make up most of a line of tt-lang's IR, and the lines around a fault can do without them.
 _TYPES = re.compile(r" : [^{}]*!tt[^{}]*$")
+_LAYOUT = re.compile(r"(#ttl\.layout<)shape = .*?memory = interleaved>")
 _FOLDERS = re.compile(r"""(?<![^\s'"(<=])/(?:[^\s/:*'"]+/)+""")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
 
@@ -41,6 +42,7 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
 
     if listing.language == "mlir" and listing.marked:
         lines = [(n, text if n in listing.marked else _TYPES.sub("", text)) for n, text in lines]
+        lines = [(n, _LAYOUT.sub(r"\1...>", text)) for n, text in lines]
     kept: list[tuple[int, str] | None] = []
     for is_shown, stretch in groupby(lines, shown):
         kept += stretch if is_shown else [None]

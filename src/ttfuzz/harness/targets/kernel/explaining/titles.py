@@ -5,7 +5,8 @@ pass do not.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from string import ascii_lowercase
 
 from ttfuzz.harness.targets.kernel.explaining.circumstances import (
@@ -164,22 +165,28 @@ def _addends(formula: Formula) -> list[Formula]:
 
 
 def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool) -> list[str]:
-    """At most two clauses. Each is true of the kernel, and untrue of a neighbour if it has any."""
-    theirs = [{c for each in circumstances(n).values() for c in each} for n in neighbours]
+    """At most two clauses that are true of the kernel, and if possible untrue of a neighbour."""
     topics = circumstances(found)
     # A formula shows how the expression is built, but not that two tiles are of one block.
     for topic in ("expression", "functions") if has_formula else ("operands",):
         del topics[topic]
-    chosen: list[tuple[str, str]] = []
-    for topic, clauses in topics.items():
+    common = [topics.pop(topic, []) for topic in _COMMON]
+    theirs = [set(chain.from_iterable(circumstances(each).values())) for each in neighbours]
+    clauses = _one_of_each(topics.values(), theirs)
+    if neighbours and not has_formula and theirs[0].issuperset(clauses):
+        rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
+        unworded = sorted(name for name in rest if ":" not in name and "=" not in name)
+        clauses += (f"the kernel has `{name}`" for name in unworded[:1])
+    # What a reduction could not take away is suspect, even if no neighbour is without it.
+    return clauses[:2] or (_one_of_each(topics.values()) or _one_of_each(common, theirs))[:1]
+
+
+def _one_of_each(topics: Iterable[list[str]], theirs: Sequence[set[str]] = ()) -> list[str]:
+    chosen: list[str] = []
+    for clauses in topics:
         lacking = (c for c in clauses if not theirs or any(c not in each for each in theirs))
         clause = next(lacking, "")
         ending = " ".join(clause.split()[-2:])
-        if clause and not any(ending in earlier for _, earlier in chosen):
-            chosen.append((topic, clause))
-    telling = [clause for topic, clause in chosen if topic not in _COMMON]
-    if neighbours and not has_formula and all(clause in theirs[0] for clause in telling):
-        rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
-        unworded = sorted(name for name in rest if ":" not in name and "=" not in name)
-        telling += (f"the kernel has `{name}`" for name in unworded[:1])
-    return telling[:2] or [clause for _, clause in chosen[:1]]
+        if clause and not any(ending in earlier for earlier in chosen):
+            chosen.append(clause)
+    return chosen
