@@ -41,9 +41,9 @@ def _die_with_parent(lifeline: int, scratch: str) -> None:
 
 
 def collect_rarely() -> None:
-    """Programs are many small objects that live for one batch: collect about once a batch."""
+    """Programs are many small objects with few cycles, and a batch of them is under this many."""
     # What outlives one collection is looked at again soon, or memory would grow for an hour.
-    gc.set_threshold(300_000, 1, 1)
+    gc.set_threshold(1_000_000, 1, 1)
 
 
 def main() -> None:
