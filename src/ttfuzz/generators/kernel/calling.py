@@ -121,6 +121,9 @@ def with_earlier_calls(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.
     after_repeat = "call-after-repeated-argument" in policy
     if after_repeat:
         kinds = [_REPEATS, *(kind for kind in kinds if kind != _REPEATS)]
+    if kernel.grid == m.FULL_GRID:
+        # Each call is run on every node.
+        del kinds[1:]
     if _REPEATS in kinds:
         kernel = _with_like_tensors(kernel, choices)
     if not meaning_or_none(kernel):

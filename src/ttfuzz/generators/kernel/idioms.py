@@ -27,7 +27,8 @@ _CALLS = dict.fromkeys(calling.VARIATIONS, 35) | {
     "call-with-other-dtype": 60,
     "call-with-other-capture": 50,
 }
-_GRIDS = {"full-grid": 35, "auto-grid": 55}
+# A kernel on the whole chip takes as long to judge as five others.
+_GRIDS = {"full-grid": 22, "auto-grid": 28}
 _SHARES = {
     "shared-out-work": 17,
     "print": 9,

@@ -251,12 +251,25 @@ class Net:
     pipes: tuple[Pipe, ...]
 
 
+class _Hashed:
+    """Room for a hash. It is no field, so it is neither copied nor sent to another process."""
+
+    __slots__ = ("_hash",)
+    _hash: int
+
+
 @dataclass(frozen=True, slots=True)
-class Thread:
+class Thread(_Hashed):
     name: str
     kind: ThreadKind
     body: Body
     file: str = field(default="", compare=False, repr=False)
+
+    def __hash__(self) -> int:
+        # A kernel is looked up many times, and this takes a walk of all its statements.
+        if not hasattr(self, "_hash"):
+            object.__setattr__(self, "_hash", hash((self.name, self.kind, self.body)))
+        return self._hash
 
 
 @dataclass(frozen=True, slots=True)

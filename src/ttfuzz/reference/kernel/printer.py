@@ -10,6 +10,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import origins, single_body, tree
 from ttfuzz.reference.kernel.calls import each_call
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, OTHER_DTYPES
+from ttfuzz.reference.kernel.memo import by_identity
 from ttfuzz.reference.kernel.operations import COMPARISONS, VIEWS
 from ttfuzz.reference.kernel.tensor_spelling import tensor_source
 
@@ -473,6 +474,7 @@ def _format_needed(kernel: m.Kernel) -> int:
     return 1 if is_plain else 2
 
 
+@by_identity(64)
 def script(kernel: m.Kernel) -> str:
     opening = f"{FORMAT_MARK} {_format_needed(kernel)}{_OPENING}"
     if _grid(kernel).startswith('"'):
