@@ -1,13 +1,10 @@
 import json
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.compilers.coverage.tracer import Tracer
 from ttfuzz.harness.records import coverage
 
 UNARY = "with src.wait() as x, dst.reserve() as o:\n    o.store(ttl.math.{}(x))"
@@ -28,14 +25,6 @@ def absolute(kernel):
 def reached(session, negate, absolute):
     # The first kernel of a process also fills the front end's caches.
     return session.reach([negate, negate, absolute])[1:]
-
-
-@pytest.fixture
-def tracer(session):
-    # In a process of its own, since the session's tracer has the session's.
-    toolchain = session.compiler.toolchain
-    with Compiler(toolchain) as compiler, closing(Tracer(compiler, finds_new=True)) as tracer:
-        yield tracer, compiler
 
 
 def names(site_map, sites):
@@ -66,25 +55,32 @@ def test_a_watched_site_is_reported_every_time_and_changes_no_result(
     assert not session.judge([negate])[0].reached
 
 
-def test_new_sites_are_reported_once_and_outlive_an_abort(tracer, script):
-    tracer, compiler = tracer
+@pytest.fixture
+def traced(session):
+    def compile_script(source):
+        (output,) = session.outputs([source])
+        return output.text, names(session.site_map(), output.reached)
 
-    def new_sites(source):
-        result, sites = tracer.trace(lambda: compiler.compile(source))
-        return result, names(tracer.map, sites & tracer.map.steady)
+    session.watch(session.site_map().sites)
+    yield compile_script
+    session.watch(())
 
-    negating = script(UNARY.format("neg"))
-    assert LOWERING.format("Neg") in new_sites(negating)[1]
-    failure, found = new_sites(script(UNARY.format("abs")) + "os.abort()\n")
-    assert "SIGABRT" in failure.message
+
+def test_what_was_reached_outlives_an_abort(traced, script):
+    text, found = traced(script(UNARY.format("abs")) + "os.abort()\n")
+    assert "SIGABRT" in text
     assert LOWERING.format("Abs") in found
-    assert not new_sites(negating)[1]
 
-    # LLVM claims SIGTRAP when it is asked to report crashes.
+
+def test_llvm_cannot_take_the_breakpoints_signal(traced, script):
     claim = "import ctypes; ctypes.CDLL('libTTLangPythonCAPI.so').LLVMEnablePrettyStackTrace()\n"
-    assert tracer.trace_all(lambda: compiler.compile(claim + negating))[0].threads
-    trap = "import signal; signal.raise_signal(signal.SIGTRAP)"
-    assert "SIGTRAP" in new_sites(trap)[0].message
+    text, found = traced(claim + script(UNARY.format("neg")))
+    assert "negative_tile" in text
+    assert LOWERING.format("Neg") in found
+
+
+def test_a_trap_of_the_compilers_own_still_ends_it(traced):
+    assert "SIGTRAP" in traced("import signal; signal.raise_signal(signal.SIGTRAP)")[0]
 
 
 @pytest.fixture

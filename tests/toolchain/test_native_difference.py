@@ -118,6 +118,12 @@ def test_another_optimisation_level_is_sweeping(build):
     assert difference.between(old, new, site_map).is_sweeping
 
 
+def test_no_breakpoint_goes_into_a_function_with_data_among_its_code(build):
+    source = SOURCE.replace("++calls;", 'asm("jmp 1f; .byte 0x48, 0xb8; 1:"); if (n > 3) ++calls;')
+    emit = next(each for each in mapping.mapped(build(source)).functions if each.name == "emit")
+    assert emit.offsets == (0,)
+
+
 def test_a_stripped_library_is_named_as_such(build):
     stripped = build(SOURCE, "-s")
     (gap,) = mapping.mapped(stripped).gaps

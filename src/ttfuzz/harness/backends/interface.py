@@ -25,8 +25,6 @@ class Setup:
     device_id: int = 0
     device_timeout: float = 120.0
     reset_command: tuple[str, ...] = ()
-    # Whether a judgement names the sites of the compiler that no earlier one of its session did.
-    coverage: bool = False
 
 
 class Launch(NamedTuple):

@@ -20,7 +20,7 @@ def measure(
     require_gxx()
     folder.mkdir(parents=True, exist_ok=True)
     with Compiler(toolchain) as compiler:
-        tracer, build = Tracer(compiler, finds_new=False), compiler.identify()
+        tracer, build = Tracer(compiler), compiler.identify()
     with closing(tracer):
         ending, reached = tracer.trace_all(partial(run, tracer.folder))
     measured = coverage.of(tracer.map, reached, toolchain.spec, build)

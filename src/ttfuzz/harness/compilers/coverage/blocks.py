@@ -61,6 +61,10 @@ def blocks_of(library: Library, symbol: Symbol) -> list[Block]:
             # Past any padding comes an arm of a switch, if no jump leads there.
             following.add(instruction.next_ip)
     leaders = entered | following
+    starts = {instruction.ip for instruction in code if not instruction.is_invalid}
+    if len(starts) < len(code) or any(start <= to < end and to not in starts for to in entered):
+        # There is data among the code, and a breakpoint inside an instruction would change it.
+        leaders = {start}
     cuts = [index for index, instruction in enumerate(code) if instruction.ip in leaders]
     blocks = []
     for first, last in pairwise([*cuts, len(code)]):

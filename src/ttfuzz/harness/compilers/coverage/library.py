@@ -50,7 +50,7 @@ class Library:
                 raise Unreadable(f"is built for {machine}, and ttfuzz reads only x86-64 code")
             self._image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         whole = memoryview(self._image)
-        self._offsets = {name: header.sh_offset for name, header in headers}
+        self._offsets: dict[str, int] = {name: header.sh_offset for name, header in headers}
         self.sections = {
             name: Section(name, header.sh_addr, whole[header.sh_offset :][: header.sh_size])
             for name, header in headers

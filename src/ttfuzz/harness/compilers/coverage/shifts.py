@@ -74,8 +74,8 @@ class _Code:
         self._names = np.array([hash(each.name) for each in targets], np.int64)
 
     def is_operand(self, fields: _Numbers) -> NDArray[np.bool_]:
-        before: NDArray[np.uint8] = self._bytes[fields - self._start - 1]
-        return np.equal(before & _MODE_MASK, _RELATIVE_MODE)
+        modes = self._bytes[fields - self._start - 1] & _MODE_MASK
+        return np.asarray(modes == _RELATIVE_MODE)
 
     def ends_of(self, fields: _Numbers) -> _Numbers:
         """A number for the function, and the place in it, that each distance leads to; else 0."""

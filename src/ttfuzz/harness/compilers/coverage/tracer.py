@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.mapping import mapped
@@ -23,51 +24,42 @@ _KINDS = {"native": "Native code", "python": "Python code"}
 
 
 class Tracer:
-    def __init__(self, compiler: Compiler, finds_new: bool) -> None:
-        """With `finds_new`, each site is also reported the first time that it is reached."""
-        self._compiler, self._finds_new = compiler, finds_new
+    map: SiteMap
+    # Where the plan is that the compiler's processes follow.
+    folder: Path
+
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
         self._mapped = mapped(compiler.inventory)
         self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-coverage-")
         self._runtime = Path(self._temporary.name, "breakpoints.so")
-        self._watched: Collection[Site] = ()
-        self._reported: set[Site] = set()
         functions = [function for function in self._mapped.functions if function.offsets]
         self._plan(functions, self._mapped.gaps)
+        self.watch(())
 
     def watch(self, sites: Collection[Site], including: Collection[Function] = ()) -> None:
         known = self.map.functions
         if added := [each for each in including if each.offsets and each.key not in known]:
             self._plan([*known.values(), *added], list(self.map.gaps))
-        self._watched = sites
-        self._is_watched = self._among(sites)
+        self._is_watched = np.isin(self._sites, np.fromiter(sites, np.int64, len(sites)))
 
     def trace(self, work: Callable[[], T]) -> tuple[T, frozenset[Site]]:
-        """What the work returns, and the watched or new sites that it made the compiler reach."""
-        result, reached = self._run(work, self._is_watched | self._is_new)
-        if self._finds_new:
-            self._reported.update(self._sites[reached & self._is_new].tolist())
-            self._is_new &= ~reached
-        return result, frozenset(self._sites[reached].tolist())
+        """What the work returns, and the watched sites that it made the compiler reach."""
+        return self._run(work, self._is_watched)
 
     def trace_all(self, work: Callable[[], T]) -> tuple[T, frozenset[Site]]:
-        """With every site that it reached, which still count as new afterwards."""
-        result, reached = self._run(work, np.ones_like(self._is_new))
-        return result, frozenset(self._sites[reached].tolist())
+        return self._run(work, np.ones_like(self._is_watched))
 
     def close(self) -> None:
         self._temporary.cleanup()
 
-    def _run(self, work: Callable[[], T], wanted: Any) -> tuple[T, Any]:
-        count = len(self._sites)
+    def _run(self, work: Callable[[], T], wanted: NDArray[np.bool_]) -> tuple[T, frozenset[Site]]:
         if not self.map.functions:
-            return work(), np.zeros(count, np.bool_)
-        self._flags[0, :count], self._flags[1] = wanted, False
+            return work(), frozenset()
+        self._flags[0, :-1], self._flags[1] = wanted, False
         with self._compiler.following(self.folder):
             result = work()
-        return result, self._flags[1, :count] & wanted
-
-    def _among(self, sites: Collection[Site]) -> Any:
-        return np.isin(self._sites, np.fromiter(sites, np.int64, len(sites)))
+        return result, frozenset(self._sites[self._flags[1, :-1] & wanted].tolist())
 
     def _build_runtime(self) -> None:
         command = ["g++", *_RUNTIME_FLAGS, str(_RUNTIME), "-o", str(self._runtime)]
@@ -83,8 +75,6 @@ class Tracer:
         shape = 2, len(self._sites) + 1  # An empty file cannot be mapped.
         self._flags = np.asarray(np.memmap(self.folder / "flags", np.bool_, "w+", shape=shape))
         (self.folder / "plan.json").write_text(json.dumps(self._described(functions)))
-        self._is_watched = self._among(self._watched)
-        self._is_new = ~self._among(self._reported) & self._finds_new
         with self._compiler.following(self.folder):
             problems = self._compiler.tracing_problems()
         gaps = [*gaps, *(f"{_KINDS[kind]} is not measured: {p}." for kind, p in problems.items())]

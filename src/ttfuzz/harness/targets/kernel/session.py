@@ -55,7 +55,7 @@ class KernelSession(Session[Kernel]):
         self.probes = Probes(self.compiler)
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
-        self._finds_new_sites = self._is_tracing = setup.coverage
+        self._is_tracing = False
         try:
             self.device = Device(toolchain, setup) if setup.backend == "device" else None
         except BaseException:
@@ -81,7 +81,7 @@ class KernelSession(Session[Kernel]):
 
     @cached_property
     def _tracer(self) -> Tracer:
-        return Tracer(self.compiler, self._finds_new_sites)
+        return Tracer(self.compiler)
 
     def site_map(self) -> SiteMap:
         return self._tracer.map
