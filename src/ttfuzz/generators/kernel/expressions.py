@@ -71,6 +71,13 @@ class Expressions:
                 sides.append(operand)
         return self._linked(*sides)
 
+    def rescaled_sum(self, wanted: BlockType) -> Operand:
+        """`scale * old + a @ b`, as in flash attention."""
+        scale = self._leaf(wanted, None)
+        scaled = op("*", scale.expr, self._leaf(wanted, scale).expr)
+        product = self._matmul("matmul", wanted, 0)
+        return Operand(op("+", *self._choices.shuffled([scaled, product.expr])), product.size)
+
     def _allowed(self, functions: tuple[str, ...]) -> list[str]:
         return [name for name in functions if f"op:{name}" not in self._draft.policy.barred]
 
@@ -89,6 +96,8 @@ class Expressions:
         dims = self._either_sign(self._choices.pick(((0,), (1,), (1,), (0, 1))))
         reduced = m.Op(self._choices.pick(REDUCTIONS), (operand.expr,), dims)
         spread = Operand(m.Op("broadcast", (reduced,), dims, wanted.shape), 40)
+        if self._chance(Odds.second_reduction):
+            operand = self._normalised(operand, wanted)
         return self._linked(spread, operand)
 
     def nested(self, wanted: BlockType, operands: int) -> Operand:

@@ -55,6 +55,12 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
             draft.emit(thread, *statements)
 
 
+def _rescale_and_add(compute: Compute) -> None:
+    group: list[Lease] = []
+    value = compute.expressions(group).rescaled_sum(compute.type).expr
+    compute.holding(group, partial(compute.store, value, compute.type))
+
+
 def _adjust(policy: Policy, choices: Choices) -> Policy:
     """Either step alone makes a kernel of the usual size."""
     if policy.switches.isdisjoint(("value-used-twice", "several-carried-values")):
@@ -68,12 +74,18 @@ def _steps(compute: Compute) -> list[Build]:
         return [partial(_carry_values, compute, choices.pick((2, 2, 2, 3, 3, 5)))]
     if "value-used-twice" in policy:
         return [partial(_reuse_values, compute, choices.pick((1, 1, 2, 3, 4)))]
-    return []
+    has_matmul = "matmul-added-to-product" in policy and "op:matmul" not in policy.barred
+    return [partial(_rescale_and_add, compute)] * has_matmul
 
 
 AREA = Area(
     Switches(
-        {"value-used-twice": 9, "several-carried-values": 6, "broadcast-of-reduction": 8},
+        {
+            "value-used-twice": 9,
+            "several-carried-values": 6,
+            "broadcast-of-reduction": 9,
+            "matmul-added-to-product": 5,
+        },
         helpful={"broadcast-of-reduction": "value-used-twice"},
     ),
     _adjust,

@@ -294,7 +294,9 @@ class Odds:
     branching_copy = variable_compared = one_sided_test = other_output_shape = 0.15
     second_sum_loop = shared_wide = shuffled_threads = new_input = nested_release = 0.15
     always_true = deepest_buffer = shuffled_declarations = 0.2
-    nested_carrying = another_format = unseeded_sum = new_buffer = repeated_operand = 0.25
+    second_reduction = nested_carrying = another_format = unseeded_sum = new_buffer = (
+        repeated_operand
+    ) = 0.25
     second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
     narrowed_element = approximate_exp = rare_exp_option = computed_element = scatter = (
         split_roles

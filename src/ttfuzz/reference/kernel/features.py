@@ -11,7 +11,13 @@ from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
-from ttfuzz.reference.kernel.queries import in_loop, needs_hidden_buffer, overlapping
+from ttfuzz.reference.kernel.queries import (
+    in_loop,
+    is_product_of_blocks,
+    matmul_addend,
+    needs_hidden_buffer,
+    overlapping,
+)
 from ttfuzz.reference.kernel.vocabulary import holding
 
 _VOCABULARIES = (type_features.VOCABULARY, idiom_features.VOCABULARY, pipe_features.VOCABULARY)
@@ -54,6 +60,7 @@ CONSTRUCTS = ORDINARY | {
     *("recomputed-index", "negative-bound"),
     *("index-rebound-in-if", "index-rebound-in-loop", "captured-constant"),
     *("value-used-twice", "several-carried-values", "broadcast-of-reduction"),
+    "matmul-added-to-product",
     *("value-rebound-in-loop", "value-updated-in-place", "value-stored-twice"),
     *("copy-waited-late", "copy-never-waited", "raw-read", "raw-write", "raw-condition"),
     *("mixed-dtypes", "integer-arithmetic", "omitted-release-of-carried-block"),
@@ -270,6 +277,8 @@ def _of_value(value: Value) -> Iterator[str]:
                 yield "fused-matmul"
         if op == "broadcast" and value.args[0].op in operations.REDUCTIONS:
             yield "broadcast-of-reduction"
+        if (addend := matmul_addend(value)) and is_product_of_blocks(addend):
+            yield "matmul-added-to-product"
         if needs_hidden_buffer(value):
             yield "hidden-buffer"
     elif op in ("and", "or", "not"):

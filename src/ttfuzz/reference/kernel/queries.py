@@ -41,6 +41,16 @@ def needs_hidden_buffer(value: Value) -> bool:
     return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
 
 
+def matmul_addend(value: Value) -> Value | None:
+    """What is added to a matmul, if the value is such a sum."""
+    others = [arg for arg in value.args if arg.op not in MATMULS] if value.op == "add" else []
+    return others[0] if len(others) == 1 else None
+
+
+def is_product_of_blocks(value: Value) -> bool:
+    return value.op == "mul" and all(arg.op == "block" for arg in value.args)
+
+
 def is_same_dtype_cast(value: Value) -> bool:
     return value.op == "typecast" and value.type == value.args[0].type
 

@@ -14,7 +14,13 @@ from ttfuzz.reference.kernel.operations import (
     MATMULS,
 )
 from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
-from ttfuzz.reference.kernel.queries import needs_hidden_buffer, overlapping, wide_reads
+from ttfuzz.reference.kernel.queries import (
+    is_product_of_blocks,
+    matmul_addend,
+    needs_hidden_buffer,
+    overlapping,
+    wide_reads,
+)
 
 
 def _stored_twice(outline: Outline) -> Iterator[tuple[Event, Event]]:
@@ -72,9 +78,9 @@ def value_stored_in_unlike_buffers(outline: Outline) -> bool:
 
 @trigger("compute", "op:matmul op:add fused-matmul")
 def matmul_added_to_computed_value(outline: Outline) -> bool:
-    sums = (value for value in outline.values if value.op == "add")
-    addends = ([arg.op for arg in total.args if arg.op not in MATMULS] for total in sums)
-    return any(len(others) == 1 and others != ["block"] for others in addends)
+    """Other than a product of two blocks, for which the compiler has a path of its own."""
+    addends = map(matmul_addend, outline.values)
+    return any(each and each.op != "block" and not is_product_of_blocks(each) for each in addends)
 
 
 @trigger("compute", "op:matmul_transposed multi-tile")
