@@ -87,8 +87,10 @@ def test_check_agrees_with_the_reports(session_of, release):
 def test_generation_finds_what_was_reported(session_of, having, features, release, symptom):
     session = session_of(release)
     missing = session.missing_features()
-    kernels = (having(*features.split(), seed=seed, missing=missing) for seed in range(12))
-    judgements = (session.judge([kernel])[0] for kernel in kernels)
+    kernels = (having(*features.split(), seed=seed, missing=missing) for seed in range(30))
+    # To find the cause of a refusal among several excuses takes seconds.
+    plain = (kernel for kernel in kernels if set(meaning(kernel).excuses) <= set(features.split()))
+    judgements = (session.judge([kernel])[0] for kernel in plain)
     assert any(each.verdict.is_bug and symptom in each.symptom for each in judgements)
 
 
