@@ -12,7 +12,10 @@ from ttfuzz.generators.kernel.repair import without_acquisitions
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.pipe_sites import sites
+from ttfuzz.reference.kernel.pipe_sites import Site, sites
+from ttfuzz.reference.kernel.run import PipeId
+
+_TENSORS: dict[m.Side, str] = {"reserve": "departures", "wait": "arrivals"}
 
 
 def without_copies(kernel: m.Kernel, nets: set[str], pipes: set[str] | None = None) -> m.Kernel:
@@ -46,52 +49,60 @@ def _with_pipes(kernel: m.Kernel, net: m.Net, pipes: dict[int, m.Pipe]) -> m.Ker
     return replace(without_copies(kernel, set(), gone), nets=nets, named_pipes=named)
 
 
-def _saved_on_arrival(kernel: m.Kernel, landings: set[m.Buffer]) -> m.Kernel:
-    """Each thread saves what it receives, so that no other counts on the number of arrivals."""
-    names, turns = {buffer.name for buffer in landings}, count()
-    height, width = (max(buffer.shape[axis] for buffer in landings) for axis in (-2, -1))
+def _without_compute(kernel: m.Kernel, sent: set[m.Buffer], landings: set[m.Buffer]) -> m.Kernel:
+    """Each thread loads what it sends and saves what it receives, so no other counts on it."""
+    height, width = (max(each.shape[axis] for each in sent | landings) for axis in (-2, -1))
     computing = (t.body for t in kernel.threads if t.kind == "compute")
     served = {a.buffer for b in computing for s in tree.statements(b) for a in tree.acquisitions(s)}
+    to_load = {each.name: each for each in sent - landings if each.name in served}
+    to_save, turns = {each.name: each for each in landings}, count()
 
-    def save(buffer: m.Buffer) -> m.Statement:
+    def moved(buffer: m.Buffer, side: m.Side) -> m.Statement:
         row, column = times(node_number(kernel.grid), height), m.Const(next(turns) * width)
-        copy = m.Copy("arrived", block_slice("arrivals", row, column, buffer.shape[-2:]))
-        return m.With((m.Acquire("arrived", buffer.name, "wait"),), (copy,))
+        tiles = block_slice(_TENSORS[side], row, column, buffer.shape[-2:])
+        copy = m.Copy("moved", tiles) if side == "wait" else m.Copy(tiles, "moved")
+        return m.With((m.Acquire("moved", buffer.name, side),), (copy,))
 
-    def saving(body: m.Body) -> m.Body:
-        items = [item for statement in body for item in tree.acquisitions(statement)]
-        filled = (buffer for item in items for buffer in landings if buffer.name == item.buffer)
-        inner = (tree.with_bodies(each, *map(saving, tree.bodies(each))) for each in body)
-        return *inner, *map(save, filled)
+    def moving(body: m.Body) -> m.Body:
+        names = [item.buffer for statement in body for item in tree.acquisitions(statement)]
+        return (
+            *(moved(to_load[name], "reserve") for name in names if name in to_load),
+            *(tree.with_bodies(each, *map(moving, tree.bodies(each))) for each in body),
+            *(moved(to_save[name], "wait") for name in names if name in to_save),
+        )
 
     def rewritten(thread: m.Thread) -> m.Thread:
         items = (item for each in tree.statements(thread.body) for item in tree.acquisitions(each))
-        waits = {item.name for item in items if item.side == "wait" and item.buffer in names}
-        body = without_acquisitions(thread.body * (thread.kind != "compute"), waits, served - names)
+        waits = {item.name for item in items if item.side == "wait" and item.buffer in to_save}
+        gone = served.difference(to_load, to_save)
+        body = without_acquisitions(thread.body * (thread.kind != "compute"), waits, gone)
         opening = [m.Coordinates("x", "y")] * (m.Coordinates("x", "y") not in body)
-        return replace(thread, body=(*opening, *saving(body)))
+        return replace(thread, body=(*opening, *moving(body)))
 
     threads = tuple(map(rewritten, kernel.threads))
     shape = (height * len(kernel.nodes) * m.TILE, width * max(next(turns), 1) * m.TILE)
-    tensor = m.Tensor("arrivals", shape, min(map(kernel.dtype_of, landings)))
-    return replace(kernel, threads=threads, tensors=(*kernel.tensors, tensor))
+    dtype = min(map(kernel.dtype_of, landings))
+    tensors = (m.Tensor(name, shape, dtype) for name in _TENSORS.values())
+    return replace(kernel, threads=threads, tensors=(*kernel.tensors, *tensors))
 
 
 def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     if not kernel.nets:
         return
     sent, received = (sites(meaning(kernel).outlines, kind) for kind in ("send", "receive"))
+
+    def buffers(ends: dict[PipeId, list[Site]], net: str = "") -> set[m.Buffer]:
+        return {s.copy.target.buffer for pipe in ends if net in ("", pipe[0]) for s in ends[pipe]}
+
     for net in kernel.nets:
-        copies = (s for each in (sent, received) for p in each if p[0] == net.name for s in each[p])
-        buffers = {site.copy.target.buffer.name for site in copies}
-        dropping = partial(without_acquisitions, names=set(), buffers=buffers)
+        names = {each.name for each in buffers(sent, net.name) | buffers(received, net.name)}
+        dropping = partial(without_acquisitions, names=set(), buffers=names)
         yield tree.map_threads(without_copies(kernel, {net.name}), dropping)
-    landings = {site.copy.target.buffer for each in received.values() for site in each}
-    can_save = landings and all(tensor.name != "arrivals" for tensor in kernel.tensors)
+    is_first_time = all(tensor.name not in _TENSORS.values() for tensor in kernel.tensors)
     for edited in (kernel, *_with_less_of_each_net(kernel)):
         yield edited
-        if can_save:
-            yield _saved_on_arrival(edited, landings)
+        if received and is_first_time:
+            yield _without_compute(edited, buffers(sent), buffers(received))
     yield from _on_fewer_nodes(kernel)
 
 

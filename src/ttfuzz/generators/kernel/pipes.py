@@ -4,7 +4,7 @@ Each scheme declares its nets and buffers, and returns one round of itself, whic
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import get_args
 
@@ -17,7 +17,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.pipe_sites import SEMAPHORES, most_overlapping
 
 _NET_COUNTS = (9, 9, 10, 12, 14, 15, 16)
-_BY_NAME = 0.8
+_BY_NAME, _UNGUARDED = 0.8, 0.2
 
 
 def exchange_weight(draft: Draft) -> int:
@@ -171,15 +171,28 @@ def _shared_block(compute: Compute) -> Build:
     channel, draft = _channel(compute, "multicast", "multicast", "unicast"), compute.draft
     thread, active = draft.mover(READER), channel.sources.union(channel.arrivals)
     shared = private_buffer(compute, thread, COMPUTE)
+    hops = [channel]
+    if (idle := set(topologies.all_nodes(draft)) - active) and draft.may("several-nets"):
+        # One receiver hands the block on, before it is pushed.
+        hops.append(Channel(compute, [topologies.unicast(min(channel.arrivals), min(idle))]))
+        active.add(min(idle))
 
-    def fill(block: str) -> m.Body:
-        sending = channel.each(
-            "if_src", lambda pipe: (*load(draft, shared, block), m.Copy(block, pipe))
-        )
-        return *sending, *channel.each("if_dst", lambda pipe: (m.Copy(pipe, block),))
+    def fill(block: str) -> Iterator[m.Statement]:
+        loading = load(draft, shared, block)
+        for hop in hops:
+            first = loading if hop is channel else ()
+            yield from hop.each("if_src", lambda pipe: (*first, m.Copy(block, pipe)))  # noqa: B023
+            yield from hop.each("if_dst", lambda pipe: (m.Copy(pipe, block),))
 
     def one_round() -> None:
-        draft.emit(thread, *guards.around(draft, active, holding(draft, shared, "reserve", fill)))
+        item = m.Acquire(draft.name("slot"), shared.name, "reserve")
+        body: m.Body = (m.With((item,), tuple(fill(item.name))),)
+        if draft.may("explicit-release", 0.3):
+            body = (item, *fill(item.name), m.Release(item.name, "push"))
+        # Without a guard the other nodes push a block in vain, which a compiler may refuse.
+        draft.emit(
+            thread, *(body if draft.chance(_UNGUARDED) else guards.around(draft, active, body))
+        )
         channel.consume(shared, Counter(active))
 
     return one_round
@@ -221,12 +234,12 @@ def _forwarded(compute: Compute) -> Build:
 def _posted_together(compute: Compute) -> Build:
     """A gather that offers all its slots before it waits for any."""
     draft = compute.draft
-    pipes = topologies.draw(draft, "gather")
+    pipes = topologies.draw(draft, draft.choices.pick(("gather", "gather", "all-to-all")))
     eager = "receive-finished-before-another" in draft.policy
     apart = not eager and "net-test" not in draft.policy.barred and draft.chance(0.4)
     groups = [[pipe] for pipe in pipes] if apart else [pipes]
     channels = [Channel(compute, group, by_name=True) for group in groups]
-    sender, receiver = channels[0].threads()
+    sender, receiver = max(channels, key=lambda channel: channel.has_both_roles).threads()
     staged = private_buffer(compute, sender, sender)
     names = [name for channel in channels for name in channel.names]
     # Only blocks of one row are merged into one reservation.
@@ -251,7 +264,7 @@ def _posted_together(compute: Compute) -> Build:
             ends = [each for pair in zip(waits, pushes, strict=True) for each in pair]
         else:
             ends = [*draft.choices.shuffled(waits), *pushes]
-        target, body = {pipes[0].first}, (*items, *posts, *ends)
+        target, body = m.receivers(pipes[0]), (*items, *posts, *ends)
         if apart and "unnamed-net" not in draft.policy:
             tests: list[m.Expr] = [m.NetTest(channel.net.name, "is_dst") for channel in channels]
             draft.emit(receiver, m.If(reduce(partial(op, "and"), tests), body))
