@@ -45,6 +45,8 @@ class Operation:
 class Dump:
     text: str
     module: Operation
+    # In MLIR's generic form, which always parses again. The usual one does not.
+    generic: str = ""
 
     @property
     def threads(self) -> list[Operation]:

@@ -110,7 +110,8 @@ def _single_passes(pipeline: str) -> Iterator[str]:
 
 
 def _dump(module: Any, text: str) -> Message:
-    return {"text": text, "module": _tree(module.operation, {})}
+    generic = module.get_asm(print_generic_op_form=True)
+    return {"text": text, "generic": generic, "module": _tree(module.operation, {})}
 
 
 def _tree(operation: Any, numbers: dict[Any, int]) -> Message:

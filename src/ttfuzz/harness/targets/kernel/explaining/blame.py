@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER
-from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, departures, with_cpp
+from ttfuzz.harness.targets.kernel.explaining.ir.launch import (
+    as_described,
+    departures,
+    is_lowered,
+    with_cpp,
+)
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
 from ttfuzz.oracles.compilation import CompiledKernel
@@ -45,8 +50,9 @@ def _last_turn(dumps: PassDumps, trials: Trials) -> tuple[int | None, int | None
 
     A dump that seems wrong before one that is right was mended, or misread.
     """
-    wrong = None
-    for position in reversed(range(len(dumps.dumps))):
+    wrong, count = None, len(dumps.dumps)
+    lost = (n + 1 for n in range(count) if not is_lowered(dumps.dumps[n]) and trials[n].is_lasting)
+    for position in reversed(range(next(lost, count))):
         if trials[position].outcome == "right":
             return position, wrong
         wrong = position if trials[position].outcome == "wrong" else wrong

@@ -20,7 +20,7 @@ def sites_in(
     reached: set[Site] = set()
     for name, pipeline, given in zip(dumps.names, dumps.passes, dumps.dumps, strict=False):
         if name in names:
-            reached |= tracer.trace_all(partial(compiler.run_passes, given.text, pipeline))[1]
+            reached |= tracer.trace_all(partial(compiler.run_passes, given.generic, pipeline))[1]
     reached -= sites_of(each for each in functions if _AROUND_A_PASS.search(each.name))
     if not set(dumps.names).issuperset(names):
         reached |= sites_of(each for each in functions if each.kind == "python")

@@ -13,6 +13,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir import interpreter, syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, is_lowered, with_cpp
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
     BrokenError,
+    LastingError,
     MisuseRule,
     Rules,
     UnsureError,
@@ -42,10 +43,12 @@ class Trial:
     # Where the IR was interpreted: each tile that it wrote.
     written: dict[tuple[int, int], Tile] = field(default_factory=dict, repr=False)
     misuse: MisuseRule = ""
+    is_lasting: bool = False
 
     @classmethod
     def of(cls, broken: BrokenError) -> "Trial":
-        return cls("wrong", broken.text, broken.operations, misuse=broken.misuse)
+        lasts = isinstance(broken, LastingError)
+        return cls("wrong", broken.text, broken.operations, misuse=broken.misuse, is_lasting=lasts)
 
 
 class Trials:

@@ -61,3 +61,7 @@ class BrokenError(Exception):
         super().__init__(text)
         self.misuse = misuse
         self.text, self.operations = text, tuple(op for op in operations if op)
+
+
+class LastingError(BrokenError):
+    """The IR has lost what no later pass can restore, even if the result is still right."""

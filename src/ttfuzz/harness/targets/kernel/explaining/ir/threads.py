@@ -13,7 +13,12 @@ from ttfuzz.harness.targets.kernel.explaining.ir import blocks, registers, scala
 from ttfuzz.harness.targets.kernel.explaining.ir.blocks import Block
 from ttfuzz.harness.targets.kernel.explaining.ir.queues import Page, Queue, Side
 from ttfuzz.harness.targets.kernel.explaining.ir.registers import Element, Section, Settings
-from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
+from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
+    BrokenError,
+    LastingError,
+    Rules,
+    UnsureError,
+)
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import (
     Blocked,
@@ -210,8 +215,9 @@ class Thread:
             )
             return bool(marked) or is_later_step
         if "accumulate" in op.attributes:
-            needs_mark = self._rules.marked_loops and page.depth < len(self._loops)
-            return bool(marked) or not needs_mark
+            if self._rules.marked_loops and page.depth < len(self._loops) and not marked:
+                raise LastingError("sums into a block in a loop that is not marked for it", op)
+            return True
         return any(all("accumulate" not in o.attributes for o in loop.walk()) for loop in marked)
 
     def _move(self, op: Operation, operands: list[Any]) -> Steps:
