@@ -4,6 +4,7 @@ One that no cause explains is also on disk until it is settled, so no way of dyi
 """
 
 from collections import Counter, deque
+from dataclasses import replace
 from pathlib import Path
 
 from ttfuzz.harness.engine.case import Case
@@ -69,7 +70,11 @@ class Backlog:
         self._path(case).unlink(missing_ok=True)
 
     def learn(self, cause: Cause, replacing: str = "") -> None:
-        self.causes = [c for c in self.causes if c.id not in (cause.id, replacing)] + [cause]
+        """A cause keeps the triggers of the findings that were merged into it."""
+        merged = [c for c in self.causes if c.id in (cause.id, replacing)]
+        triggers = dict.fromkeys(t for c in (cause, *merged) for t in c.triggers if t)
+        cause = replace(cause, triggers=tuple(triggers) if all(cause.triggers) else cause.triggers)
+        self.causes = [c for c in self.causes if c not in merged] + [cause]
         waiting, self.unexplained = self.unexplained, []
         for case in waiting:
             if cause.explains(case.features, case.judgement):

@@ -59,7 +59,8 @@ def reduce(
 
         def keep(finding: Finding) -> Finding:
             features = frozenset(finding.features)
-            known = [c.id for c in found.live if c.explains(features, case.judgement)]
+            judgement = replace(case.judgement, first_bad_pass=finding.explanation.first_bad_pass)
+            known = [c.id for c in found.live if c.explains(features, judgement)]
             # One folder holds the best so far, whatever ends the reduction.
             finding = finding.model_copy(update={"id": best.id, "known_as": next(iter(known), "")})
             output.save(finding)

@@ -60,7 +60,8 @@ class RunFindings:
             lucky = finding.is_flaky and bool(run.build) and finding.build == run.build
             if lucky and not fails and judgement.is_sound and not case.assessment.is_accepted:
                 judgement, fails = Judgement(finding.verdict, finding.detail, finding.symptom), True
-            now_seen = replace(case, assessment=replace(case.assessment, judgement=judgement))
+            located = replace(judgement, first_bad_pass=finding.explanation.first_bad_pass)
+            now_seen = replace(case, assessment=replace(case.assessment, judgement=located))
             known = any(c.known and now_seen.is_explained_by(c) for c in self._backlog.causes)
             if waivers.is_waived(judgement, settings):
                 yield Note(f"The earlier finding {finding.id} is not compared: {judgement.detail}")
@@ -102,7 +103,8 @@ class RunFindings:
         if task.step == "check repeat":
             if isinstance(result, Case):
                 backlog.add(result)
-            self._count_repeat(task.case)
+            if not (isinstance(result, Case) and result.source == task.case.source):
+                self._count_repeat(task.case)
         elif isinstance(result, Case):
             backlog.confirmed.add(result)
             backlog.add(result)
@@ -167,6 +169,8 @@ class RunFindings:
         )
         if rival and rival.rank() <= finding.rank():
             self.by_id[rival.id] = absorb(rival, finding)
+            if finding.reduction == "complete" and finding.trigger and not finding.is_flaky:
+                self._backlog.learn(replace(rival.as_cause(), triggers=finding.as_cause().triggers))
             return False
         extras = {}
         if rival:

@@ -14,6 +14,7 @@ from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
+from ttfuzz.harness.engine.strangers import assess_in_pass, in_another_pass
 from ttfuzz.harness.engine.suspects import suspects
 from ttfuzz.harness.engine.write_up import is_right, passing_neighbours, written_up
 from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
@@ -87,9 +88,11 @@ def dismiss_or_investigate(
 
 
 def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> Case | None:
-    """A large part of a failing program that has lost its excuse and still fails."""
+    """A repeat that goes wrong in a pass of its own, or a part of it that has lost its excuse."""
     if case.judgement.verdict is Verdict.WRONG_ACCEPT:
         return None  # It breaks one rule, and was never run.
+    if stranger := in_another_pass(context, case, causes):
+        return stranger
     excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
     variants = _without_triggers(context.target, case.program(), excuses)
     for variant, assessment in zip(variants, context.assess(variants), strict=True):
@@ -158,11 +161,17 @@ def investigate(
         rate = as_found.repeated[0] / as_found.repeated[1]
         assess = partial(flakiness.assess_with_retries, context, case.judgement, rate)
         seconds = min(seconds, _SECONDS_FOR_A_FLAKY_ONE)
+    elif case.judgement.first_bad_pass:
+        assess = partial(assess_in_pass, context, case.judgement.first_bad_pass)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
     reducer = Reducer(context, case.program(), case.judgement, triggers, began + seconds, assess)
     context.report(as_found)
 
-    def draft(program: Any, cures: tuple[str, ...] | None = None) -> Finding:
+    def draft(
+        program: Any,
+        cures: tuple[str, ...] | None = None,
+        bad_pass: str = case.judgement.first_bad_pass,
+    ) -> Finding:
         best = case_of(target, program, case.origin, reducer.assessed.get(program, case.assessment))
         finding = unreduced(under_test, replace(best, repeated=case.repeated))
         trigger = _trigger(target, program, case)
@@ -175,10 +184,12 @@ def investigate(
             trigger,
         )
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
+        identity += (bad_pass,) * bool(bad_pass)
         return finding.model_copy(
             update={
                 "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
                 "source": target.reproducer(program),
+                "explanation": replace(finding.explanation, first_bad_pass=bad_pass),
                 "trigger": trigger,
                 "cures": cures,
                 "reduction": "complete" if reducer.complete else "partial",
@@ -211,7 +222,7 @@ def investigate(
     variants = target.option_variants(program)
     judged = zip(variants, context.judge_all(list(variants.values())), strict=True)
     cures = {option: variants[option] for option, j in judged if is_right(j, case.judgement)}
-    finding = draft(program, tuple(sorted(cures)))
+    finding = draft(program, tuple(sorted(cures)), context.session().first_bad_pass(program))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
     judgement = reducer.assessed.get(program, case.assessment).judgement

@@ -1,4 +1,4 @@
-"""When two failures may be the same bug: they are of one kind, and share a trigger."""
+"""When two failures may be the same bug: they share their kind, a trigger and their pass."""
 
 from dataclasses import dataclass
 
@@ -31,8 +31,12 @@ class Cause:
     known: bool
     # Whether it strikes only at times, so that one pass shows no compiler to be free of it.
     flaky: bool = False
+    # Those in which it may go wrong. With none, it may be any.
+    passes: frozenset[str] = frozenset()
 
     def could_give(self, judgement: Judgement) -> bool:
+        if self.passes and judgement.first_bad_pass not in ("", *self.passes):
+            return False
         if judgement.symptom == UNSTABLE and self.known and self.verdict.is_miscompile:
             # A pass that goes wrong need not do so in the same way twice.
             return True
