@@ -6,13 +6,13 @@ from functools import partial, reduce
 from itertools import count, product
 from typing import get_args
 
-from ttfuzz.generators.kernel.draft import block_slice, evaluate, node_number, op, times
+from ttfuzz.generators.kernel.draft import block_slice, node_number, op, times
 from ttfuzz.generators.kernel.places import Place
 from ttfuzz.generators.kernel.repair import without_acquisitions
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.pipe_sites import Site, sites
+from ttfuzz.reference.kernel.pipe_sites import Site, axes_of, nodes_where, sites
 from ttfuzz.reference.kernel.run import PipeId
 
 _TENSORS: dict[m.Side, str] = {"reserve": "departures", "wait": "arrivals"}
@@ -122,22 +122,6 @@ def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
                 yield _with_pipes(kernel, net, pipes | {position: narrower})
 
 
-def _axes(body: m.Body) -> tuple[str, ...]:
-    return next(((s.x, s.y) for s in body if isinstance(s, m.Coordinates) and s.of == "node"), ())
-
-
-def _nodes_of(kernel: m.Kernel, axes: tuple[str, ...], test: m.Expr) -> set[m.Node] | None:
-    """Those on which a condition holds. None if it takes more than the node to tell."""
-    if not tree.names_in(test) <= {*axes, *dict(kernel.constants)}:
-        return None
-
-    def holds(node: m.Node) -> bool:
-        known = dict((*kernel.constants, *zip(axes, node, strict=False)))
-        return bool(evaluate(tree.transform(test, partial(answered, kernel, node)), known))
-
-    return set(filter(holds, kernel.nodes))
-
-
 def _naming(axes: tuple[str, ...], nodes: set[m.Node]) -> m.Expr:
     tests = (op("and", op("==", axes[0], x), op("==", axes[1], y)) for x, y in sorted(nodes))
     return reduce(partial(op, "or"), tests) if nodes else op("<", axes[0], 0)
@@ -152,7 +136,7 @@ def _on_fewer_nodes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     def guard(moves: dict[m.Node, m.Node], axes: tuple[str, ...], each: m.Statement) -> m.Body:
         if not (isinstance(each, m.If) and tree.names_in(each.condition) & set(axes)):
             return (each,)
-        if (nodes := _nodes_of(kernel, axes, each.condition)) is None:
+        if (nodes := nodes_where(kernel, axes, each.condition)) is None:
             return (each,)
         return (replace(each, condition=_naming(axes, {moves[n] for n in used if n in nodes})),)
 
@@ -161,7 +145,9 @@ def _on_fewer_nodes(kernel: m.Kernel) -> Iterator[m.Kernel]:
             return m.Pipe(to[pipe.source], to[pipe.first], to[pipe.last], pipe.multicast)
 
         nets = tuple(m.Net(net.name, tuple(map(shifted, net.pipes))) for net in kernel.nets)
-        guarded = tree.map_threads(kernel, lambda b: tree.rewrite(b, partial(guard, to, _axes(b))))
+        guarded = tree.map_threads(
+            kernel, lambda b: tree.rewrite(b, partial(guard, to, axes_of(b)))
+        )
         return replace(guarded, grid=grid, nets=nets)
 
     if all(pipe.first == pipe.last for pipe in pipes) and len(used) < len(columns) * len(rows):
@@ -175,8 +161,8 @@ def plainer_guards(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
     """A shorter condition for the same nodes."""
     if not (kernel.nets and isinstance(branch := place.statement, m.If)):
         return
-    axes = _axes(kernel.threads[place.thread].body)
-    if not (taken := _nodes_of(kernel, axes, branch.condition)):
+    axes = axes_of(kernel.threads[place.thread].body)
+    if not (taken := nodes_where(kernel, axes, branch.condition)):
         return
     if not branch.then:
         taken, branch = set(kernel.nodes) - taken, m.If(branch.condition, branch.otherwise)
@@ -184,7 +170,7 @@ def plainer_guards(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
     tests: list[m.Expr] = [m.NetTest(n.name, t) for n in kernel.nets for t in get_args(m.Test)]
     tests += [op(*parts) for parts in comparisons] + ([_naming(axes, taken)] if axes else [])
     for test in tests:
-        if _nodes_of(kernel, axes, test) == taken:
+        if nodes_where(kernel, axes, test) == taken:
             yield place.replaced(kernel, replace(branch, condition=test))
 
 

@@ -81,9 +81,10 @@ VOCABULARY = Vocabulary(
     constructs=frozenset(
         {"pipe", "unicast", "gather", "multicast", "loopback", "ring", "all-to-all", "many-nets"}
         | {"semaphore-limit", "pipe-at-several-sites", "pipe-in-both-arms", "forwarded-block"}
-        | {"computed-block-sent", "block-loaded-or-received", "uneven-slots", "guard-arithmetic"}
+        | {"computed-block-sent", "uneven-slots", "guard-arithmetic"}
         | {"receives-posted-together"}
     ),
-    ordinary=frozenset({"coordinate-guard"}),
+    # Reduction tends toward these: they are the shortest ways to write a transfer.
+    ordinary=frozenset({"coordinate-guard", "block-loaded-or-received"}),
     unreleased=frozenset({"pipe-coordinates"}),
 )

@@ -8,7 +8,9 @@ from ttfuzz.reference.kernel.operations import COMPARISONS
 from ttfuzz.reference.kernel.outline import Outline, Path, Region
 from ttfuzz.reference.kernel.pipe_sites import (
     SEMAPHORES,
+    axes_of,
     most_overlapping,
+    nodes_where,
     pipe_at,
     pipes_of,
     sites,
@@ -41,6 +43,34 @@ def gather_exceeds_buffer(outlines: Sequence[Outline]) -> bool:
         most_overlapping([pipe_at(kernel, pipe) for pipe in pipes]) > buffer.blocks
         for buffer, pipes in arriving.items()
     )
+
+
+def callback_inside_with(outlines: Sequence[Outline]) -> bool:
+    """The verifier wants each node that enters a `with` to have a part in a callback inside."""
+    nets = {net.name: net for net in outlines[0].kernel.nets}
+    for outline in outlines if nets else ():
+        for block in (block for block in outline.blocks if block.in_with):
+            inside = (e.statement for e in outline.of("pipes") if block.at < e.at < block.end)
+            roles = [(nets[s.net], s.role) for s in inside if isinstance(s, m.OnPipes)]
+            nodes = _may_reach(outline, block.path) if roles else ()
+            if not all(any(m.pipes_at(*role, node) for role in roles) for node in nodes):
+                return True
+    return False
+
+
+def _may_reach(outline: Outline, path: Path) -> set[m.Node]:
+    """The nodes that plain guards and callbacks on the path do not keep out."""
+    kernel, axes = outline.kernel, axes_of(outline.thread.body)
+    nodes = set(kernel.nodes)
+    for region in path:
+        if isinstance(statement := region.statement, m.OnPipes):
+            net = next(net for net in kernel.nets if net.name == statement.net)
+            nodes = {node for node in nodes if m.pipes_at(net, statement.role, node)}
+        elif isinstance(statement, m.If):
+            taken = nodes_where(kernel, axes, statement.condition)
+            if taken is not None and all(v.op != "not" for v in region.opening.value.graph()):
+                nodes = nodes & taken if region.kind == "then" else nodes - taken
+    return nodes
 
 
 def pipe_into_two_buffers(outlines: Sequence[Outline]) -> bool:
@@ -117,6 +147,7 @@ PREDICATES = (
     unpaired_pipe_copies,
     multicast_to_unequal_addresses,
     gather_exceeds_buffer,
+    callback_inside_with,
     pipe_into_two_buffers,
     over_semaphore_budget,
 )

@@ -1,15 +1,19 @@
-"""The places in a kernel's text at which each pipe is used."""
+"""The places in a kernel's text at which each pipe is used, and the nodes that get there."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS
 from ttfuzz.reference.kernel.outline import Event, Outline
 from ttfuzz.reference.kernel.run import PipeId
 
 # On one node.
 SEMAPHORES = 16
+# The operators that have a result for any operands.
+_TOTAL = {"+", "-", "*", "and", "or", "not", *COMPARISONS}
 
 
 class Site(NamedTuple):
@@ -41,6 +45,34 @@ def sites(
 
 def pipe_at(kernel: m.Kernel, pipe: PipeId) -> m.Pipe:
     return next(net for net in kernel.nets if net.name == pipe[0]).pipes[pipe[1]]
+
+
+def axes_of(body: m.Body) -> tuple[str, ...]:
+    """The names of the node's coordinates, if the thread binds them once and for all."""
+    bound = Counter(name for each in tree.statements(body) for name in tree.names_bound(each))
+    asking = (each for each in body if isinstance(each, m.Coordinates) and each.of == "node")
+    return next(((each.x, each.y) for each in asking if bound[each.x] == bound[each.y] == 1), ())
+
+
+def nodes_where(kernel: m.Kernel, axes: tuple[str, ...], test: m.Expr) -> set[m.Node] | None:
+    """Those on which a condition holds. None if it takes more than the node to tell."""
+    nets, constants = {net.name: net for net in kernel.nets}, dict(kernel.constants)
+    parts = list(tree.subexpressions(test))
+    if not tree.names_in(test) <= {*axes, *constants} or any(
+        isinstance(part, m.Op) and part.name not in _TOTAL for part in parts
+    ):
+        return None
+
+    def value(expr: m.Expr, node: m.Node) -> Any:
+        if isinstance(expr, m.NetTest):
+            return m.passes(nets[expr.net], expr.test, node)
+        if isinstance(expr, m.Name):
+            return node[axes.index(expr.id)] if expr.id in axes else constants[expr.id]
+        if isinstance(expr, m.Const):
+            return expr.value
+        return SCALAR_OPERATORS[expr.name](*(value(arg, node) for arg in expr.args))
+
+    return {node for node in kernel.nodes if value(test, node)}
 
 
 def most_overlapping(pipes: Collection[m.Pipe]) -> int:
