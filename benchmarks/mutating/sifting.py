@@ -1,5 +1,6 @@
 """Finds a kernel that shows a mutant to be wrong, if one of the few that reach its branch does."""
 
+import functools
 import json
 import random
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ from common import around_known_bugs, kernels, open_session
 
 from mutating.branches import RELEASE, Mutant, library_path
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.oracles import refusals
+from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
@@ -19,8 +23,9 @@ from ttfuzz.reference.kernel.reader import from_script
 # Of each origin, how many of the kernels that reach a branch are tried.
 _TRIED = {"suite": 4, "generated": 2}
 _BATCH = 16
+_parsed = functools.cache(from_script)
 # Run before a kernel in the warm compiler. It takes the last mutant out, and puts this one in.
-# A mutant may loop or allocate for ever, so it gets three CPU seconds and another gigabyte.
+# A mutant may loop or allocate for ever, so it gets two CPU seconds and another gigabyte.
 _POKE = """
 import ctypes, os, resource, signal, sys
 base = ctypes.c_size_t.from_address(ctypes.CDLL({path!r}, os.RTLD_NOLOAD)._handle).value
@@ -33,7 +38,7 @@ else:
 sys.unmutated = os.pread(memory, len({code!r}), base + {address}), base + {address}
 os.pwrite(memory, {code!r}, base + {address})
 os.close(memory)
-signal.setitimer(signal.ITIMER_PROF, 3)
+signal.setitimer(signal.ITIMER_PROF, 2)
 """
 
 
@@ -44,6 +49,7 @@ class Witness:
     source: str
     # The digest of what the release makes of it.
     output: str
+    compiles: bool
 
 
 def kind_of(judgement: Judgement) -> str:
@@ -84,16 +90,19 @@ class Sieve:
 
     def _shown(self, mutant: Mutant, witness: Witness) -> str | None:
         self._use(mutant)
-        if self._session.outputs([witness.source])[0].digest == witness.output:
+        compilation = self._session.compiler.compile(witness.source)
+        if digest_of(compilation) == witness.output:
             return None
-        kernel = from_script(witness.source)
+        if isinstance(compilation, CompileFailure):
+            if refusals.judge_breakdown(compilation):
+                return "crash"
+            return "wrong refusal or acceptance" if witness.compiles else None
+        kernel = _parsed(witness.source)
         (first,) = self._session.judge([kernel])
         if not first.verdict.is_bug:
             return None
         # An earlier mutant may have damaged the process, and some bugs of the release come and go.
         self._start_afresh()
-        if first.verdict is Verdict.CRASH:
-            return kind_of(first)
         (without,) = self._session.judge([kernel])
         self._use(mutant)
         (again,) = self._session.judge([kernel])
@@ -126,4 +135,7 @@ class Sieve:
             self._session.watch(())
             for fields, judgement in zip(batch, judged, strict=True):
                 if judgement.verdict is Verdict.PASS:
-                    yield Witness(*fields, judgement.output), judgement.reached
+                    yield (
+                        Witness(*fields, judgement.output, not judgement.refusal),
+                        judgement.reached,
+                    )
