@@ -107,7 +107,7 @@ def test_each_construct_is_compared_and_reads_back(session, having):
     [
         "rank-4-block tiles-past-second-dimension ragged-tensor sharded-tensor",
         "small-tiles unused-buffer unused-tensor tensor-passed-twice rank-4-tensor",
-        "full-l1 bfloat8_b block-floats-in-compute",
+        "full-l1 bfloat8_b",
         "all-nodes all-blocks same-dtype-cast",
         "all-buffers uint8",
     ],

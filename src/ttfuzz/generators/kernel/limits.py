@@ -10,6 +10,7 @@ from ttfuzz.generators.kernel.draft import READER, WRITER, Build, Draft, on_node
 from ttfuzz.generators.kernel.policy import Odds, Policy, Switches
 from ttfuzz.reference.kernel import capacity
 from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS
 from ttfuzz.reference.kernel.shapes import BlockType
 
@@ -23,8 +24,8 @@ _TOO_MUCH_FOR_ALL_NODES = (
     *("full-l1", "all-buffers", "many-buffers", "phases", "partial-pop", "partial-push"),
     *("rank-3-block", "rank-4-block", "rank-4-tensor", "batched-tensor", "long-expression"),
 )
-# With the most blocks, one buffer of the first shape is larger than L1, and the second tops it up.
-_BALLAST = ((2, 12), (1, 1))
+# With the most blocks, a buffer with blocks of this size is larger than L1.
+_BALLAST_BYTES = 56 * 1024
 # tt-lang's own budget, one tile more, and more than a node has at all.
 _TOO_MANY_BYTES = (1432 * 1024, 1434 * 1024, 1434 * 1024, 1600 * 1024)
 # Some compilers have twice as many indices.
@@ -58,7 +59,9 @@ def _steps(compute: Compute) -> list[Build]:
 
 def _finish(draft: Draft) -> None:
     policy, choices = draft.policy, draft.choices
-    shapes = list(_BALLAST) * ("full-l1" in policy)
+    columns = _BALLAST_BYTES // FORMATS[policy.dtype].tile_bytes // 2
+    # The second tops the first up.
+    shapes = [(2, columns), (1, 1)] * ("full-l1" in policy)
     if "all-buffers" in policy:
         over = _goes_over(policy, choices)
         count = choices.pick(_TOO_MANY_BUFFERS) if over else capacity.MOST_BUFFERS
@@ -86,7 +89,7 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
         kernel = _with_blocks(kernel, smallest, capacity.MOST_BLOCKS + over)
     if "full-l1" in policy:
         size = choices.pick(_TOO_MANY_BYTES) if _goes_over(policy, choices) else capacity.L1_BYTES
-        for buffer in [b for b in kernel.buffers if b.name.startswith("ballast")][: len(_BALLAST)]:
+        for buffer in [b for b in kernel.buffers if b.name.startswith("ballast")][:2]:
             more = (size - capacity.buffer_bytes(kernel)) // capacity.block_bytes(kernel, buffer)
             blocks = min(buffer.blocks + more, capacity.MOST_BLOCKS)
             kernel = _with_blocks(kernel, buffer, max(blocks, 1))

@@ -252,24 +252,6 @@ def dtype_of_block(outline: Outline) -> bool:
 
 
 @declinable("thread")
-def callback_inside_with(outline: Outline) -> bool:
-    """The verifier wants such a `with` on the callback's own nodes only, which a ring ensures."""
-    rings = {
-        net.name
-        for net in outline.kernel.nets
-        if {p.source for p in net.pipes} == set(m.arrivals(net))
-    }
-    return any(
-        block.in_with
-        and block.at < event.at < block.end
-        and not (block.path and event.statement.net in rings)
-        for event in outline.of("pipes")
-        if isinstance(event.statement, m.OnPipes)
-        for block in outline.blocks
-    )
-
-
-@declinable("thread")
 def opaque_pipe_guard(outline: Outline) -> bool:
     """The verifier follows only net tests, and comparisons of sums and products of coordinates."""
     plain = {"node", "literal", "captured", "net-test", "and", "or", *"+-*", *COMPARISONS}
