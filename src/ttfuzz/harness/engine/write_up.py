@@ -35,6 +35,10 @@ def passing_neighbours(
     }
     unjudged = (e for e in chain(smaller, target.nearby(reducer.best)) if e not in judged)
     further = islice(unjudged, 0 if cures else _FURTHER_NEIGHBOURS)
+    # The nearest neighbours of a program that shows nothing do not either, and so cannot pass.
+    if not target.shows_its_work(reducer.best):
+        batch = list(islice(further, 2 * _BATCH))
+        judged.update(zip(batch, context.judge_all(batch), strict=True))
     while not any(j.compared and is_right(j, failure) for j in judged.values()) and (
         batch := list(islice(further, _BATCH))
     ):

@@ -19,6 +19,7 @@ _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
 # They make up most of a line of tt-lang's IR, and the lines around a fault can do without them.
 _TYPES = re.compile(r" : [^{}]*!tt[^{}]*$")
 _LAYOUT = re.compile(r"(#ttl\.layout<)shape = .*?memory = interleaved>")
+_IDLE = re.compile(r"kernel_main\(\) \{\s*return;")
 _FOLDERS = re.compile(r"""(?<![^\s'"(<=])/(?:[^\s/:*'"]+/)+""")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
 
@@ -58,7 +59,8 @@ def listings_that_matter(finding: Finding) -> list[Listing]:
         return marked
     if ir_listings(finding):
         return [listing for listing in listings if listing.language != "cpp"]
-    return [listing for listing in listings if listing.name in found] or listings
+    working = [listing for listing in listings if not _IDLE.search(listing.text)]
+    return [listing for listing in working if listing.name in found] or working
 
 
 def summary(finding: Finding) -> str:

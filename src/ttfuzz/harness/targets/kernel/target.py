@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import shrinking
+from ttfuzz.generators.kernel.feeding import with_new_data_movement
 from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutation import mutate, splice
 from ttfuzz.generators.kernel.naming import with_plain_names
@@ -127,9 +129,14 @@ class KernelTarget(Target[Kernel]):
         )
 
     def nearby(self, program: Kernel) -> Iterator[Kernel]:
-        """Those that a reduction may not take, such as legal ones, then those two steps away."""
+        """Those that a reduction may not take, such as legal ones, then those two steps away.
+
+        One whose results are thrown away gets a writer that saves them, so that it can pass.
+        """
         nearest = [each for _, each in shrinking.smaller(program, may_become_legal=True)]
-        yield from sorted(nearest, key=lambda each: bool(meaning(each).violation))
+        for each in sorted(reversed(nearest), key=lambda each: bool(meaning(each).violation)):
+            saving = chain([each], with_new_data_movement(each, {0}))
+            yield next(filter(self.shows_its_work, saving), each)
         for neighbour in nearest:
             yield from (each for _, each in shrinking.smaller(neighbour, may_become_legal=True))
 

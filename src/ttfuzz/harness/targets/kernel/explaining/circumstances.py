@@ -93,6 +93,7 @@ _OF_FEATURES = {
         "uneven-slots": "a pipe's receivers are at different slots",
         "forwarded-block": "a received block is sent on",
         "many-nets": "there are many pipe nets",
+        "net-test": "a thread tests its part in a pipe net",
         "pipe-in-loop": "a pipe is used in a loop",
         "pipe-in-if": "a pipe is used under an `if`",
         "several-nets": "there are several pipe nets",
