@@ -134,7 +134,8 @@ class KernelTarget(Target[Kernel]):
         One whose results are thrown away gets a writer that saves them, so that it can pass.
         """
         nearest = [each for _, each in shrinking.smaller(program, may_become_legal=True)]
-        for each in sorted(reversed(nearest), key=lambda each: bool(meaning(each).violation)):
+        nearest.reverse()  # The gentlest edits come last.
+        for each in sorted(nearest, key=lambda each: bool(meaning(each).violation)):
             saving = chain([each], with_new_data_movement(each, {0}))
             yield next(filter(self.shows_its_work, saving), each)
         for neighbour in nearest:
