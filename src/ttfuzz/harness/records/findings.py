@@ -139,10 +139,11 @@ class Finding(BaseModel):
         return f"reproducer{self.suffix}"
 
     def as_cause(self) -> Cause:
-        return Cause(self.id, self.verdict, self.symptom, (frozenset(self.trigger),), known=False)
+        triggers, passes = (frozenset(self.trigger),), {self.explanation.first_bad_pass} - {""}
+        return Cause(self.id, self.verdict, self.symptom, triggers, False, False, frozenset(passes))
 
     def same_cause(self, other: "Finding") -> bool:
-        """One's trigger holds the other's, and no option or release tells the two apart."""
+        """One's trigger holds the other's, and no pass, option or release tells the two apart."""
         if self.cause_unknown != other.cause_unknown:
             return False
         if self.is_flaky or other.is_flaky:
@@ -154,6 +155,13 @@ class Finding(BaseModel):
             return False
         if "none" in (self.reduction, other.reduction):
             return self.reduction == other.reduction and self.symptom == other.symptom
+        passes = {finding.explanation.first_bad_pass for finding in (self, other)}
+        if len(passes - {""}) > 1:
+            return False
+        is_one_abort = self.verdict is Verdict.CRASH and self.kind == other.kind
+        if is_one_abort and passes.isdisjoint({"", FRONT_END}):
+            # One assertion in one pass, however it was reached.
+            return True
         mine, theirs = set(self.trigger), set(other.trigger)
         if not (mine <= theirs or theirs <= mine):
             return False
