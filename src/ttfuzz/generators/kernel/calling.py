@@ -17,7 +17,8 @@ from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 # The ways in which a call could differ, of which the first that has a meaning is taken.
 _Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]
 _REPEATS = "call-with-other-repeats"
-_ODDS_OF_ROW_MAJOR = 0.15
+_ODDS_OF_ROW_MAJOR = 0.25
+_MOST_NODES = 16
 
 
 def _each_tensor(
@@ -140,6 +141,16 @@ def with_earlier_calls(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.
         if choices.chance(_ODDS_OF_ROW_MAJOR) and later != kernel and meaning_or_none(later):
             return _in_turn([*earlier, kernel, later])
     return _in_turn([*(earlier or [kernel]), kernel])
+
+
+def with_another_call(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
+    """For a mutant: a new call before the last. Of the other earlier calls, one is kept."""
+    *earlier, last = calls.each_call(kernel)
+    kind, kept = choices.pick(list(VARIATIONS)), earlier[-1:]
+    is_fit = len(last.nodes) <= _MOST_NODES and meaning_or_none(last)
+    if is_fit and (varied := _varied(last, kind, choices)):
+        kept.insert(choices.integer(0, len(kept)), varied)
+        yield _in_turn([*kept, last])
 
 
 def _in_turn(each: list[m.Kernel]) -> m.Kernel:
