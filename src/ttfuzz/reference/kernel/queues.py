@@ -57,8 +57,6 @@ class Queue:
         self.capacity = self.block_tiles * buffer.blocks
         self.held: dict[m.Side, deque[Held]] = {"wait": deque(), "reserve": deque()}
         self.threads: dict[m.Side, set[str]] = {"wait": set(), "reserve": set()}
-        # Every block pushed, in order; None for one that nothing wrote.
-        self.carried: list[Term | None] = []
         # Counts of tiles since the start. Those acquired include those that have been passed on.
         self.pushed = self.popped = 0
         self.acquired: dict[m.Side, int] = {"wait": 0, "reserve": 0}
@@ -126,5 +124,3 @@ class Queue:
             if stop < self.block_tiles:
                 return
             blocks.popleft()
-            if front.side == "reserve":
-                self.carried.append(front.content)

@@ -3,7 +3,7 @@
 Legality and features need no arithmetic, so generators and the reducer never pay for it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from math import prod
@@ -73,21 +73,3 @@ def are_alike(one: Term, other: Term, alike: set[tuple[Term, Term]]) -> bool:
         pending += zip(left.args, right.args, strict=True)
     alike.update(seen)
     return True
-
-
-_INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "matmul": "@"}
-
-
-def formula(term: Term, tensors: Sequence[str], depth: int = 6) -> str:
-    """For people: the term over the names of the tensors, cut off below a depth."""
-    if term.function == "input":
-        position, first = term.detail
-        return f"{tensors[position]}[{', '.join(map(str, first))}]"
-    if term.function == "copy":
-        return formula(term.args[0], tensors, depth)
-    if not depth:
-        return "..."
-    parts = [formula(arg, tensors, depth - 1) for arg in dict.fromkeys(term.args)]
-    if term.function in _INFIX:
-        return f"({parts[0]} {_INFIX[term.function]} {parts[-1]})"
-    return f"{term.function}({', '.join([*parts, str(term.detail)] if term.detail else parts)})"
