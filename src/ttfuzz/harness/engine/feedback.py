@@ -23,6 +23,8 @@ from ttfuzz.harness.records.shipped import Shipped
 # The horizon lags by a quarter of the case's number, within these bounds.
 _LEAST_LAG, _MOST_LAG = 96, 4096
 _MUTATED_SHARE, _SPLICED_SHARE = 0.15, 0.25
+# A gate has no answer unless it replays every file, so a short one must come to them soon.
+_CASES_BEFORE_FILES = 32
 
 
 def lag(number: int) -> int:
@@ -67,20 +69,16 @@ class Feedback:
         self._settled = 0
         # The shipped programs in the order of their cases, and how many come before any other.
         self._replays: list[Entry] = []
-        self.leading = 0
+        self._leading = 0
 
     def replays(self, count: int | None) -> tuple[list[int | StoredFile], list[StoredFile]]:
         """Make the shipped programs cases. Gives what is to go first, and the rest of the files."""
         first = self._aim.first([*self._corpus, *self._shipped]) if self._aim else []
-        items: list[int | StoredFile] = []
-        for entry in first:
-            if entry.path:
-                items.append(entry.file)
-            else:
-                items += [len(self._replays)] if count is None or len(self._replays) < count else []
-                self._replays.append(entry)
-        self.leading, taken = len(self._replays), set(first)
-        self._replays += [entry for entry in self._shipped if entry not in taken]
+        leading, taken = [entry for entry in first if not entry.path], set(first)
+        self._leading = len(leading)
+        self._replays = [*leading, *(entry for entry in self._shipped if entry not in taken)]
+        numbers = {e: number for number, e in enumerate(leading[:count][:_CASES_BEFORE_FILES])}
+        items = [e.file if e.path else numbers[e] for e in first if e.path or e in numbers]
         return items, [entry.file for entry in self._corpus if entry not in taken]
 
     @property
@@ -90,9 +88,9 @@ class Feedback:
 
     def recipe(self, number: int) -> Recipe:
         # After the leading ones, every other case is a shipped program for as long as they last.
-        turn, is_odd = divmod(number - self.leading, 2)
-        place = number if number < self.leading else self.leading + turn
-        if (number < self.leading or is_odd) and place < len(self._replays):
+        turn, is_odd = divmod(number - self._leading, 2)
+        place = number if number < self._leading else self._leading + turn
+        if (number < self._leading or is_odd) and place < len(self._replays):
             return Recipe(shipped=self._replays[place].source)
         horizon = number - lag(number)
         assert horizon <= self._settled
@@ -115,14 +113,14 @@ class Feedback:
     def note(self, case: Case) -> None:
         if self._aim:
             # Files have no numbers, and count from where the leading cases end.
-            self._cases.append((self.leading if case.index is None else case.index, case))
+            self._cases.append((self._leading if case.index is None else case.index, case))
 
     def note_discovery(self, discovery: Discovery) -> None:
         self._discoveries[discovery.number] = discovery
 
     def settle(self, below: int, files_left: bool = False) -> list[Discovery]:
         """Learn from the cases below a number, all of which are noted. Gives the new ones."""
-        self._settled = below = min(below, self.leading) if files_left and self._aim else below
+        self._settled = below = min(below, self._leading) if files_left and self._aim else below
         if self._aim:
             due = [(number, case) for number, case in self._cases if number < below]
             self._cases = [(number, case) for number, case in self._cases if number >= below]
