@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.calling import with_another_call
 from ttfuzz.generators.kernel.draft import op
 from ttfuzz.generators.kernel.places import Place
 from ttfuzz.reference.kernel import model as m
@@ -16,6 +17,7 @@ def of_declarations(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
     option, setting = choices.pick(OPTIONS), choices.pick(SETTINGS)
     yield replace(kernel, options=tuple(sorted(set(kernel.options) ^ {option})))
     yield replace(kernel, **{setting: choices.pick((None, True, False))})  # type: ignore[arg-type]
+    yield from with_another_call(kernel, choices)
     if kernel.buffers:
         chosen = choices.pick(kernel.buffers)
         resized = replace(chosen, blocks=choices.integer(1, 8))
