@@ -32,6 +32,8 @@ class Entry(BaseModel):
     symptom: str | None = None
     # Whether the reproducer fails only at times, and so has to be tried many times.
     flaky: bool = False
+    # The passes or stages in which it goes wrong. A failure in any other is not put down to it.
+    passes: frozenset[str] = frozenset()
     reproducer: Path
     triggers: Annotated[tuple[_Trigger, ...], Field(min_length=1)]
 
@@ -123,6 +125,8 @@ def add(
         fields["symptom"] = finding.symptom
     if finding.is_flaky:
         fields["flaky"] = True
+    if finding.explanation.first_bad_pass:
+        fields["passes"] = [finding.explanation.first_bad_pass]
     fields |= {"reproducer": reproducer.as_posix(), "triggers": [sorted(trigger)]}
     entry = Entry.model_validate(fields)
     document = tomlkit.parse(text.rstrip() + "\n\n")
