@@ -171,8 +171,8 @@ def survey(
             state.state = "live"
             shown = there if there and there.verdict.is_bug else here
             symptom = shown.symptom if entry.symptom is None else entry.symptom
-            cause = Cause(entry.id, entry.verdict, symptom, entry.triggers, True, entry.flaky)
-            result.live.append(cause)
+            marks = entry.verdict, symptom, entry.triggers
+            result.live.append(Cause(entry.id, *marks, True, entry.flaky, entry.passes))
     return result
 
 
