@@ -64,7 +64,7 @@ def _owners(body: m.Body, file: str) -> _Owners:
         if isinstance(statement, m.Release | m.With | m.Acquire):
             continue
         callback = isinstance(statement, m.OnPipes)
-        used = (_free_names(statement) if callback else tree.names_read(statement)) & tiles
+        used = tiles & (_free_names(statement) if callback else tree.names_read(statement))
         thread = _fixed_thread(statement)
         if thread is None and "raw_element_read" in _functions(statement):
             thread = _READER
@@ -200,7 +200,7 @@ def _is_only_for_threads(statement: m.Statement) -> bool:
 
 def _plain_uses(statement: m.Statement) -> set[str]:
     if isinstance(statement, m.Copy):
-        return tree.names_read(statement)
+        return set(tree.names_read(statement))
     exprs = tree.expressions(statement)
     parts = [part for expr in exprs for part in tree.subexpressions(expr)]
     operands = [

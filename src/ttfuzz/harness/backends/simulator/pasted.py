@@ -39,7 +39,7 @@ def preamble_of(text: str) -> tuple[Preamble, int] | None:
     assert head
     numbered = f"{_INCLUDE.sub('', head[0]).strip()}\n#line {LINE_OF_PREAMBLE}\n"
     preamble = _preamble(numbered, text[head.end() :])
-    return preamble and (preamble, head[0].count("\n") + 1)
+    return (preamble, head[0].count("\n") + 1) if preamble else None
 
 
 @lru_cache(maxsize=256)
