@@ -41,7 +41,7 @@ def known(compiler: str) -> Iterator[Row]:
                 verdict = session.judge([kernel])[0].verdict
                 if verdict.is_miscompile or verdict is Verdict.CRASH:
                     named = first_bad_pass(session.compiler, session.simulator, kernel)
-                    yield bug.entry.id, named, getattr(bug.entry, "passes", frozenset())
+                    yield bug.entry.id, named, bug.entry.passes
 
 
 def planted(names: list[str], folder: Path) -> Iterator[Row]:

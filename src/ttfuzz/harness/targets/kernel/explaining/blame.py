@@ -51,11 +51,16 @@ def _last_turn(dumps: PassDumps, trials: Trials) -> tuple[int | None, int | None
     A dump that seems wrong before one that is right was mended, or misread.
     """
     wrong, count = None, len(dumps.dumps)
-    lost = (n + 1 for n in range(count) if not is_lowered(dumps.dumps[n]) and trials[n].is_lasting)
+    lowered = [*map(is_lowered, dumps.dumps)]
+    lost = (n + 1 for n in range(count) if not lowered[n] and trials[n].is_lasting)
     for position in reversed(range(next(lost, count))):
-        if trials[position].outcome == "right":
-            return position, wrong
-        wrong = position if trials[position].outcome == "wrong" else wrong
+        if trials[position].outcome == "wrong":
+            wrong = position
+        elif trials[position].outcome == "right":
+            # Between two levels, what is only right by our indulgence proves nothing.
+            is_one_level = wrong is not None and lowered[wrong] == lowered[position]
+            if is_one_level or trials.is_complete(position):
+                return position, wrong
     return None, wrong
 
 

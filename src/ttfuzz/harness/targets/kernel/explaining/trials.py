@@ -60,10 +60,11 @@ class Trials:
         self._done: dict[tuple[int, Rules], Trial] = {}
 
     def __getitem__(self, position: int) -> Trial:
-        lenient, *strict = map(self._trial, self._readings(position))
-        if lenient.outcome != "right" or not strict or strict[0].outcome == "right":
-            return lenient
-        return Trial("unsure", "it is right only if a later pass completes it")
+        return self._trial(self._readings(position)[0])
+
+    def is_complete(self, position: int) -> bool:
+        """Whether it is right without the help of a usual pass that this pipeline lacks."""
+        return self._trial(self._readings(position)[-1]).outcome == "right"
 
     def of_launch(self, launch: CompiledKernel) -> Trial:
         return self._simulated([launch], [{}])[0]
