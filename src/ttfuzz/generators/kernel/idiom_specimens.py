@@ -56,6 +56,7 @@ def idiom_specimens() -> dict[str, m.Kernel]:
         "full-grid": _spelt(replace(plain, grid=m.FULL_GRID), "full-grid"),
         "grid-function": _spelt(plain, "grid-function"),
         "block-shape": _spelt(specimens()["op:fill"], "block-shape"),
+        "torch-dtype": _spelt(specimens()["op:typecast"], "torch-dtype"),
         "global-net": _spelt(_with_pipe("is_src"), "global-net"),
         "lambda-callback": _spelt(_with_pipe("is_src"), "lambda-callback"),
         "is-active": _with_pipe("is_active"),

@@ -44,7 +44,9 @@ _SHARES = {
     "acquire-in-expression": 12,
     "block-shape": 60,
     "lambda-callback": 50,
-    "global-net": 30,
+    "global-net": 20,
+    "multicast-to-line": 60,
+    "torch-dtype": 60,
 }
 _SWITCHES = Switches(
     _SHARES | _PRINTS | _SIGNPOSTS | _CALLS | _GRIDS,
@@ -53,11 +55,12 @@ _SWITCHES = Switches(
         **dict.fromkeys(_SIGNPOSTS, "signpost"),
         **dict.fromkeys(_CALLS, "several-calls"),
         **dict.fromkeys(_GRIDS, "shared-out-work"),
-        **dict.fromkeys(("global-net", "lambda-callback"), "pipe"),
+        **dict.fromkeys(("global-net", "lambda-callback", "multicast-to-line"), "pipe"),
         **dict.fromkeys(("is-src", "is-dst", "is-active"), "pipe net-test"),
     },
     helpful={
         "block-shape": "op:fill op:broadcast",
+        "torch-dtype": "op:fill mixed-dtypes",
         "lambda-callback": "acquire-in-expression",
         "call-with-other-capture": "factory",
     },

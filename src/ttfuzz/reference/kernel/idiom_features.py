@@ -89,7 +89,8 @@ VOCABULARY = Vocabulary(
         {*_ORIGINS.values(), *calls.DIFFERENCES, "several-calls"}
         | {"auto-grid", "full-grid", "grid-function", "grid-size", "tensor-shape"}
         | {"shared-out-work", "captured-tuple", "global-net", "block-shape", "lambda-callback"}
-        | {"acquire-in-expression", "is-src", "is-dst", "is-active"}
+        | {"acquire-in-expression", "multicast-to-line", "torch-dtype"}
+        | {"is-src", "is-dst", "is-active"}
         | {"signpost", "signpost-in-compute", "nested-signposts"}
         | {f"print-{what}" for what in ("text", "block", "pages", "buffer", "tensor", "registers")}
         | {"print", "print-in-compute", "print-in-data-movement", "print-index", "print-on-thread"}

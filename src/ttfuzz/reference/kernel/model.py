@@ -29,7 +29,9 @@ Idiom: TypeAlias = Literal[
     "grid-function",
     "captured-tuple",
     "global-net",
+    "multicast-to-line",
     "block-shape",
+    "torch-dtype",
     "lambda-callback",
 ]
 Tensor: TypeAlias = TensorArgument

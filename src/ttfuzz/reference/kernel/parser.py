@@ -438,7 +438,9 @@ class ThreadParser:
 
     def _dtype(self, node: ast.expr) -> str:
         match node:
-            case ast.Attribute(_, dtype) if dtype in FORMATS:
+            case ast.Attribute(module, dtype) if dtype in FORMATS:
+                if ast.unparse(module) == "torch":
+                    self.idioms.add("torch-dtype")
                 return dtype
             case ast.Name(name) if self._outside.dtypes.get(name) in FORMATS:
                 return self._outside.dtypes[name]

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from operator import eq
 from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
@@ -56,6 +57,7 @@ class Blackhole:
 
 ttl_api._require_device = lambda tensors, *_, **__: tensors[0].device() or Blackhole()
 """
+_SHARED_DTYPE = re.compile(r"dtype=ttnn\.(bfloat16|float32)\b")
 _GRID_FUNCTION = "lambda *tensors, **options: GRID"
 
 _IR_RELEASES = """
@@ -191,7 +193,8 @@ class _ThreadPrinter:
             case m.Release():
                 yield self._release(statement)
             case m.Store(block, value):
-                yield f"{block}.store({self._with_shape_of(block, expression(value))})"
+                text = self._with_torch_dtypes(expression(value))
+                yield f"{block}.store({self._with_shape_of(block, text)})"
             case m.RawWrite(block, position, value):
                 arguments = ", ".join(map(expression, (*position, value)))
                 yield f"ttl.raw_element_write({block}, {arguments})"
@@ -231,6 +234,12 @@ class _ThreadPrinter:
                 pass
             case _:
                 assert_never(statement)
+
+    def _with_torch_dtypes(self, value: str) -> str:
+        if "torch-dtype" in self._kernel.idioms and _SHARED_DTYPE.search(value):
+            self.shown.add("torch-dtype")
+            return _SHARED_DTYPE.sub(r"dtype=torch.\1", value)
+        return value
 
     def _with_shape_of(self, block: str, value: str) -> str:
         if "block-shape" not in self._kernel.idioms or block.startswith(m.INLINE):
@@ -282,11 +291,19 @@ def _acquiring(unnamed: dict[str, str], statement: m.Statement, lines: list[str]
         yield from lines
 
 
-def _pipe(pipe: m.Pipe) -> str:
+def _is_line(pipe: m.Pipe) -> bool:
+    return pipe.multicast and sum(map(eq, pipe.first, pipe.last)) == 1
+
+
+def _pipe(pipe: m.Pipe, kernel: m.Kernel) -> str:
     destination = str(pipe.first)
     if pipe.multicast:
-        spans = zip(pipe.first, pipe.last, strict=True)
-        destination = f"({', '.join(f'slice({first}, {last + 1})' for first, last in spans)})"
+        is_short = "multicast-to-line" in kernel.idioms and _is_line(pipe)
+        spans = (
+            str(first) if is_short and first == last else f"slice({first}, {last + 1})"
+            for first, last in zip(pipe.first, pipe.last, strict=True)
+        )
+        destination = f"({', '.join(spans)})"
     return f"ttl.Pipe(src={pipe.source}, dst={destination})"
 
 
@@ -319,8 +336,9 @@ def _grid(kernel: m.Kernel) -> str:
     return f'"{named[0]}"' if named and kernel.grid == m.FULL_GRID else str(kernel.grid)
 
 
-def _net(net: m.Net) -> str:
-    return f"{net.name} = ttl.PipeNet([{', '.join(map(_pipe, net.pipes))}])"
+def _nets(kernel: m.Kernel) -> Iterator[str]:
+    for net in kernel.nets:
+        yield f"{net.name} = ttl.PipeNet([{', '.join(_pipe(p, kernel) for p in net.pipes)}])"
 
 
 def _captured_shape(kernel: m.Kernel) -> m.Shape:
@@ -352,7 +370,7 @@ def _declarations(kernel: m.Kernel) -> Iterator[str]:
         elif not isinstance(origin := found.get(name, m.Const(value)), str):
             formula = origins.exact(kernel, name, origin) if name in found else origin
             yield f"{name} = {expression(formula)}"
-    yield from () if "global-net" in kernel.idioms else map(_net, kernel.nets)
+    yield from () if "global-net" in kernel.idioms else _nets(kernel)
     yield from (f"{name} = {net}.pipes[{place}]" for name, net, place in kernel.named_pipes)
     for b in kernel.buffers:
         shape = "block_shape" if b.shape == _captured_shape(kernel) else b.shape
@@ -400,7 +418,7 @@ def definition(kernel: m.Kernel) -> str:
         made = _indented([*text.split("\n"), "", "return kernel"])
         text = "\n".join([f"def make_kernel({', '.join(arguments)}):", *made])
     above = [f"{name} = {value}" for name, value in _constants_from(kernel, "global").items()]
-    above += map(_net, kernel.nets) if "global-net" in kernel.idioms else ()
+    above += _nets(kernel) if "global-net" in kernel.idioms else ()
     return "\n".join([*above, "", "", text]) if above else text
 
 
@@ -439,6 +457,7 @@ def idioms_shown(kernel: m.Kernel) -> frozenset[m.Idiom]:
         "grid-function": grid == _GRID_FUNCTION,
         "captured-tuple": kernel.buffers,
         "global-net": kernel.nets,
+        "multicast-to-line": any(_is_line(pipe) for net in kernel.nets for pipe in net.pipes),
     }
     shown = {idiom for idiom, holds in facts.items() if holds}
     for thread in kernel.threads if kernel.idioms - facts.keys() else ():
@@ -453,7 +472,7 @@ def has_partial_releases(kernel: m.Kernel) -> bool:
 
 
 def needs_format_3(kernel: m.Kernel) -> bool:
-    around = kernel.idioms - {"block-shape", "lambda-callback"}
+    around = kernel.idioms - {"multicast-to-line", "block-shape", "torch-dtype", "lambda-callback"}
     return bool(around or kernel.origins or kernel.earlier_calls)
 
 

@@ -238,9 +238,10 @@ def _called(
         raise ValueError(
             f"{error}; if the script has to be run, `ttfuzz reduce` does that"
         ) from error
-    return replace(
+    kernel = replace(
         kernel, origins=tuple(scope.origins.items()), idioms=kernel.idioms | scope.idioms
     )
+    return replace(kernel, idioms=printer.idioms_shown(kernel)) if scope.idioms else kernel
 
 
 def _is_declaration(node: ast.stmt) -> bool:
@@ -350,6 +351,8 @@ class _Scope:
                 blocks = given.get("block_count", 2)
                 return c.BoundBuffer(position, given["shape"], blocks, dtypes[like], like)
             case ast.Call(ast.Attribute(_, "PipeNet"), [ast.List(pipes)]):
+                if any(ast.unparse(pipe).count("slice(") == 1 for pipe in pipes):
+                    self.idioms.add("multicast-to-line")
                 return c.BoundNet(position, tuple(map(_pipe, pipes)))
             case ast.Subscript(
                 ast.Attribute(ast.Name(owner), "pipes"), ast.Constant(int(place))
