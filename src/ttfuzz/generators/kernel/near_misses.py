@@ -11,6 +11,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.formats import another_dtype
 from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.meaning import meaning
 
 Edit = Callable[[m.Kernel, Place], Iterator[m.Kernel]]
 _OTHER_ACTION: dict[m.Action, m.Action] = {"pop": "push", "push": "pop"}
@@ -118,8 +119,14 @@ def _swapped_with_next(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
 
 
 def _no_room_to_forward(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    if _copies_on_pipes(place.statement):
-        yield from _one_block_fewer(kernel, place)
+    """The buffer in which blocks wait between two pipes holds only one."""
+    if _copies_on_pipes(place.statement) and tree.acquisitions(place.statement):
+        outlines = meaning(kernel).outlines
+        landings = {copy.target.buffer.name for each in outlines for copy in each.of("receive")}
+        if any(
+            a.side == "wait" and a.buffer in landings for a in tree.acquisitions(place.statement)
+        ):
+            yield from _one_block_fewer(kernel, place)
 
 
 def _unguarded(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
@@ -185,7 +192,7 @@ _EDITS: dict[str, list[Edit]] = {
     "read-after-partial-pop": [_partial_pop_then_reacquire],
     "copy-between-dtypes": [_other_dtype],
     "pipe-count-mismatch": [_unequal_counts],
-    "pipe-deadlock": [_both_ends_in_one_thread] * 3 + [_swapped_with_next, _no_room_to_forward] * 2,
+    "pipe-deadlock": [_both_ends_in_one_thread, _no_room_to_forward] * 3 + [_swapped_with_next],
     "pipe-end-on-wrong-node": [_unguarded],
     "pipe-between-unlike-blocks": [_unlike_ends],
 }
@@ -198,7 +205,7 @@ NEEDS = {
     "release-before-copy-ends": {"copy-handle"},
     "bystander-waits": {"pipe"},
     "pipe-count-mismatch": {"pipe"},
-    "pipe-deadlock": {"pipe", "ring", "pipe-in-loop"},
+    "pipe-deadlock": {"pipe", "ring", "pipe-in-loop", "forwarded-block"},
     "pipe-end-on-wrong-node": {"pipe", "pipe-outside-callback"},
     "pipe-between-unlike-blocks": {"pipe"},
     "run-exceeds-capacity": {"held-blocks"},
