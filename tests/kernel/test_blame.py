@@ -195,5 +195,5 @@ def test_changed_code_is_the_first_suspect_if_the_failure_reaches_it():
     site_map = SiteMap({function.key: function for function in functions})
     seen = Spectra([sites_of(functions[:3])], [sites_of([common, changed]), sites_of([changed])])
     change = Change(tuple(ChangedFunction(each, "changed", each.sites) for each in functions[2:]))
-    assert ranked(site_map, seen) == ("rare", "common", "changed")
+    assert ranked(site_map, seen) == ("rare", "common")
     assert ranked(site_map, seen, change) == ("changed", "rare", "common")

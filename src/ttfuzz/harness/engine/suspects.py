@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import sqrt
 from typing import Any
 
 from ttfuzz.harness.compilers.coverage.sites import Change, Site, SiteMap
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.records.findings import Explanation
+from ttfuzz.oracles.verdict import Verdict
 
 _MOST_SUSPECTS, _FAILING, _PASSING = 10, 6, 24
 
@@ -43,6 +45,9 @@ def spectra(
     larger = [each for each in assessed if reducer.keeps_failure(assessed[each])]
     others = [each for each in reversed(assessed) if assessed[each].judgement.compared]
     others = [each for each in others if assessed[each].judgement.is_sound]
+    if reducer.judgement.verdict is Verdict.WRONG_ACCEPT:
+        # The bug is a check that is not made, and that has no coverage.
+        return Spectra(session.reach([program]), [])
     passing = [*dict.fromkeys([*passing[: _PASSING // 2], *_spread(others, _PASSING // 2)])]
     passes = (of.first_bad_pass,) if of.first_bad_pass else of.passes_in_doubt
     return Spectra(
@@ -65,20 +70,33 @@ def _change(context: WorkerContext) -> Change | None:
 
 def ranked(site_map: SiteMap, seen: Spectra, change: Change | None = None) -> tuple[str, ...]:
     """Changed code that the reproducer reaches comes first, since the baseline does not fail."""
-    reached = seen.failing[0] & site_map.steady
-    failing, passing = _counts(seen.failing), _counts(seen.passing)
-    scores: Counter[str] = Counter()
-    for site in reached & seen.scope or reached:
-        if function := site_map.function(site):
-            scores[function.name] += (failing[site] / len(seen.failing)) ** 4 / (1 + passing[site])
-    changed = [
+    scores = _scores(site_map, seen) if seen.passing else {}
+    changed = {
         each.function.name
         for each in (change.functions if change else ())
         if not seen.failing[0].isdisjoint(each.sites)
-    ]
-    names = sorted({*scores, *changed}, key=lambda name: (name not in changed, -scores[name], name))
+    }
+    names = sorted({*scores, *changed})
+    names.sort(key=lambda name: (name in changed, scores.get(name, (0, 0))), reverse=True)
     return tuple(names[:_MOST_SUSPECTS])
 
 
-def _counts(runs: Collection[frozenset[Site]]) -> Counter[Site]:
-    return Counter(site for run in runs for site in run)
+def _scores(site_map: SiteMap, seen: Spectra) -> dict[str, tuple[float, int]]:
+    """For each function: its best block's Ochiai coefficient, and how many are reached."""
+    failing, passing = _shares(seen.failing), _shares(seen.passing)
+    reached, scores = seen.failing[0] & site_map.steady, dict[str, tuple[float, int]]()
+    for site in reached & seen.scope or reached:
+        function, fails, passes = site_map.function(site), failing[site], passing.get(site, 0.0)
+        assert function
+        # One pass is small enough for all of it to be suspect. Python that runs although no stage
+        # is at fault only reports the error.
+        is_native = function.kind == "native"
+        if (seen.scope and is_native) or ((seen.scope or is_native) and passes < 1):
+            best, count = scores.get(function.name, (0.0, 0))
+            scores[function.name] = max(best, fails / sqrt(fails + passes)), count + 1
+    return scores
+
+
+def _shares(runs: Collection[frozenset[Site]]) -> dict[Site, float]:
+    counts = Counter(site for run in runs for site in run)
+    return {site: count / len(runs) for site, count in counts.items()}

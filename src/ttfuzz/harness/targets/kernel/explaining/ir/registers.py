@@ -73,6 +73,8 @@ class Section:
 
     def execute(self, op: Operation, operands: list[Any]) -> list[Any]:
         *given, slot = operands
+        if self._stores and slot >= 0 and op.name not in ("ttl.tile_store", "ttl.dst_index"):
+            raise UnsureError("work in DST after a store from it")
         match op.name.removeprefix("ttl.").removeprefix("tile_"), given:
             case "store", [tile, view, *index]:
                 source = Slot(slot) if slot >= 0 else self._fetch(tile, op)
