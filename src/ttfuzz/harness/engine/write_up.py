@@ -17,8 +17,9 @@ _FURTHER_NEIGHBOURS, _BATCH = 64, 8
 
 def is_right(neighbour: Judgement, failure: Judgement) -> bool:
     """Declining a program mends nothing, unless the bug is that it was accepted."""
-    did_its_job = neighbour.compared or failure.verdict is Verdict.WRONG_ACCEPT
-    return neighbour.verdict is Verdict.PASS and did_its_job
+    if failure.verdict is Verdict.WRONG_ACCEPT:
+        return neighbour.is_sound
+    return neighbour.verdict is Verdict.PASS and neighbour.compared
 
 
 def passing_neighbours(

@@ -31,7 +31,7 @@ def _edits_of(line: str) -> Iterator[tuple[str, str]]:
         for found in _VARIABLE.finditer(line):
             for value in (f"{found[0]} + 1", "0"):
                 code = line[: found.start()] + value + line[found.end() :]
-                yield code, f"reads `{code.strip()}`"
+                yield code, f"is changed to `{code.strip()}`"
 
 
 def _variants(kernel: CompiledKernel) -> Iterator[tuple[Mend, CompiledKernel]]:
