@@ -16,8 +16,10 @@ import statistics
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import closing
-from itertools import islice
+from itertools import islice, product
+from multiprocessing import get_context
 from pathlib import Path
 
 from mutating import branches
@@ -61,20 +63,31 @@ class Benchmark:
 
     def gate(self) -> None:
         options = self.options
-        for mode in MODES:
-            for kind in KINDS:
-                most = None if mode == "steered" else options.unsteered
-                for number, mutant in enumerate(self.kept(kind)[:most]):
-                    to_end = (mode, kind) == ("steered", "miscompile") and number < options.suspects
-                    results = self.gated.setdefault(mutant.name, {})
-                    earlier = results.get(mode)
-                    if earlier and not (to_end and earlier["caught"] and "suspects" not in earlier):
-                        continue
-                    python = branches.build(mutant, self.out / "build")
-                    limits = options.cases, options.jobs, mode == "steered", to_end
-                    results[mode] = gate(mutant, python, self.out / "gate", *limits)
+        # A fork would inherit the sieve's threads.
+        with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
+            started = {}
+            for mutant, mode, to_end in self._due():
+                job = pool.submit(gate, mutant, self.out, options.cases, mode == "steered", to_end)
+                started[job] = mutant.name, mode
+            try:
+                for done in as_completed(started):
+                    name, mode = started[done]
+                    self.gated.setdefault(name, {})[mode] = done.result()
                     self._save("gated", self.gated)
-                    note(mutant.name, kind, mode, results[mode])
+                    note(name, mode, done.result())
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _due(self) -> Iterator[tuple[Mutant, str, bool]]:
+        """Each gate that has yet to run, and whether it is to run to its end."""
+        for mode, kind in product(MODES, KINDS):
+            most = None if mode == "steered" else self.options.unsteered
+            ranked = self.options.suspects if (mode, kind) == ("steered", "miscompile") else 0
+            for number, mutant in enumerate(self.kept(kind)[:most]):
+                earlier = self.gated.get(mutant.name, {}).get(mode)
+                lacks_suspects = earlier and earlier["caught"] and "suspects" not in earlier
+                if not earlier or (lacks_suspects and number < ranked):
+                    yield mutant, mode, number < ranked
 
     def figures(self) -> dict[str, object]:
         tried = Counter(self.sifted[m.name]["kind"] for m in self.mutants if m.name in self.sifted)
@@ -135,7 +148,7 @@ def main() -> None:
     add("--unsteered", type=int, help="how many of each kind to gate without steering too")
     add("--suspects", type=int, default=10, help="gates to run to the end, for their suspects")
     add("--cases", type=int, default=1500, help="programs within which a catch counts")
-    add("--jobs", type=int, default=1)
+    add("--jobs", type=int, default=1, help="gates to run at a time")
     add("--only", choices=["sift", "report"])
     add("--build", metavar="MUTANT", help="only put this mutant in --out, and print its Python")
     add("--json", action="store_true")
