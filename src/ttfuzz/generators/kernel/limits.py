@@ -10,7 +10,7 @@ from ttfuzz.generators.kernel.draft import READER, WRITER, Build, Draft, on_node
 from ttfuzz.generators.kernel.policy import Odds, Policy, Switches
 from ttfuzz.reference.kernel import capacity
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.formats import FORMATS, RARE_DTYPES
 from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS
 from ttfuzz.reference.kernel.shapes import BlockType
 
@@ -23,6 +23,8 @@ _TAKE_MORE_ROOM = (
 _TOO_MUCH_FOR_ALL_NODES = (
     *("full-l1", "all-buffers", "many-buffers", "phases", "partial-pop", "partial-push"),
     *("rank-3-block", "rank-4-block", "rank-4-tensor", "batched-tensor", "long-expression"),
+    *("for", "accumulate", "value-rebound-in-loop", "several-carried-values", "value-used-twice"),
+    *("local-buffer", "all-registers", "shared-tile", "raw-read", "raw-write", *RARE_DTYPES),
 )
 # With the most blocks, a buffer with blocks of this size is larger than L1.
 _BALLAST_BYTES = 56 * 1024
