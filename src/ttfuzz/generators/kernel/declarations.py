@@ -106,7 +106,7 @@ AREA = Area(
             "sharded-tensor": 5,
             "tensor-passed-twice": 3,
             "unused-tensor": 3,
-            "unused-buffer": 4,
+            "unused-buffer": 5,
             "unused-buffer-before-used": 50,
             "small-tiles": 2,
             "row-major": 1,

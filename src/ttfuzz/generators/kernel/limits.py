@@ -105,7 +105,7 @@ def _with_blocks(kernel: m.Kernel, chosen: m.Buffer, blocks: int) -> m.Kernel:
 
 AREA = Area(
     Switches(
-        {"full-l1": 4, "all-buffers": 4, "all-blocks": 3, "all-registers": 4, "all-nodes": 3},
+        {"full-l1": 7, "all-buffers": 6, "all-blocks": 3, "all-registers": 4, "all-nodes": 3},
         needs={"over-memory-budget": "full-l1", "too-many-blocks": "all-blocks"},
         helpful={"expression-exceeds-registers": "all-registers"},
     ),

@@ -81,7 +81,7 @@ _SWITCHES = {
     "pipe-in-loop": 60,
     "pipe-in-if": 50,
     "several-nets": 40,
-    "relay-loop": 7,
+    "relay-loop": 10,
     "phases": 14,
     "phase-of-another-dtype": 60,
     **{f"op:{name}": 75 for name in ("add", "sub", "mul")},

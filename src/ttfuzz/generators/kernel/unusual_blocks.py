@@ -92,7 +92,7 @@ def _steps(compute: Compute) -> list[Build]:
 
 AREA = Area(
     Switches(
-        {"shared-tile": 4, "reserved-block-read": 2, "carried-block": 1},
+        {"shared-tile": 4, "reserved-block-read": 2, "carried-block": 2},
         needs={
             "reserved-block-copied-out": "reserved-block-read",
             "omitted-release-of-carried-block": "carried-block omitted-release",
