@@ -35,7 +35,7 @@ def idiom_specimens() -> dict[str, m.Kernel]:
     plain, one, slot = storing(), m.Name("one"), m.Name("slot")
     counted = tree.map_threads(plain, lambda b: (m.For("i", m.Const(0), one, m.Const(1), b),))
     inline = m.Acquire(f"{m.INLINE}1", "dst", "reserve"), m.Store(f"{m.INLINE}1", op("+", "a", "b"))
-    in_compute = {
+    in_compute: dict[str, m.Statement] = {
         "print": m.Print(("text",)),
         "print-block": m.Print((m.Name("a"),)),
         "print-buffer": m.Print((), "left"),

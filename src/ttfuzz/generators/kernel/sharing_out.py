@@ -16,6 +16,7 @@ from ttfuzz.reference.kernel import origins, tree
 
 _GRID_X, _GRID_Y = origins.GRID_NAMES
 _ZERO, _ONE = m.Const(0), m.Const(1)
+_AXES = ("row", "column")
 _MOST_TILES = 240
 
 
@@ -70,11 +71,8 @@ def shared_out(kernel: m.Kernel, grid: tuple[int, int], choices: Choices) -> m.K
     )
 
 
-_AXES = ("row", "column")
-
-
 def _items(grid: tuple[int, int], tiles: int, choices: Choices) -> tuple[int, int]:
-    """A few, or along one side a few more than there are nodes, or rarely in all."""
+    """A few, or along one side a few more than there are nodes, or more in all."""
     columns, rows = grid
     more, few = choices.integer(1, 2), choices.integer(1, 3)
     options = [(few, more + 1), (rows + more, few), (few, columns + more), (rows, columns + more)]
