@@ -82,8 +82,13 @@ def _of_data_movement(thread):
 
 
 def _acquires_twice_in_a_row(body):
-    found = [re.fullmatch(r"\w+ = (\w+\.(wait|reserve))\(\)", ast.unparse(each)) for each in body]
-    return any(a and b and a[1] == b[1] for a, b in pairwise(found))
+    found = [re.fullmatch(r"(\w+) = (\w+\.(wait|reserve))\(\)", ast.unparse(each)) for each in body]
+    text = "\n".join(map(ast.unparse, body))
+    # Reservations that merge may be held together if a pipe fills the later.
+    return any(
+        a and b and a[2] == b[2] and not re.search(rf"ttl\.copy\(\w+, {b[1]}\)", text)
+        for a, b in pairwise(found)
+    )
 
 
 def _check_definition(function):

@@ -192,7 +192,7 @@ _EDITS: dict[str, list[Edit]] = {
     "read-after-partial-pop": [_partial_pop_then_reacquire],
     "copy-between-dtypes": [_other_dtype],
     "pipe-count-mismatch": [_unequal_counts],
-    "pipe-deadlock": [_both_ends_in_one_thread, _no_room_to_forward] * 3 + [_swapped_with_next],
+    "pipe-deadlock": [*(_both_ends_in_one_thread, _no_room_to_forward) * 3, _swapped_with_next],
     "pipe-end-on-wrong-node": [_unguarded],
     "pipe-between-unlike-blocks": [_unlike_ends],
 }

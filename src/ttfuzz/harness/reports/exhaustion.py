@@ -51,6 +51,8 @@ def _statement(kernels: str, due: int, runs: Sequence[Run]) -> str:
         doubts.append(f"{counted(len(found), 'new finding')} hid behind known triggers")
     if unjudged := due - right - refused - known - failed:
         doubts.append(f"{unjudged:,} not judged")
+    elif not all(run.finished for run in runs):
+        doubts.append("all were judged, but an interrupt cut triage short")
     if doubts:
         return f"Of {kernels}, {' and '.join(doubts)} ({counts})."
     return f"None of {kernels} is miscompiled, outside the known list ({counts})."

@@ -59,7 +59,7 @@ def receive_finished_before_another(run: Run) -> bool:
 
 @trigger("kernel", "pipe")
 def net_received_in_two_threads(outlines: Sequence[Outline]) -> bool:
-    threads = defaultdict(set)
+    threads: dict[str, set[Outline]] = defaultdict(set)
     for (net, _), places in sites(outlines, "receive").items():
         threads[net].update(place.outline for place in places)
     return any(len(each) > 1 for each in threads.values())
