@@ -66,7 +66,7 @@ def report(run: Coverage, other: Coverage | None = None) -> Report:
     if unlike := unlike + len(theirs):
         gaps.append(f"Left out: {counted(unlike, 'function')} that the runs do not have alike.")
     ranked = sorted(rows.values(), key=lambda row: (-row.missed, row.name))
-    return Report(run.compiler, list(totals.values()), ranked, gaps)
+    return Report(run.compiler, [totals[kind] for kind in sorted(totals)], ranked, gaps)
 
 
 def lines(found: Report, most: int = 10, with_places: bool = False) -> Iterator[str]:
