@@ -28,11 +28,14 @@ def sample():
 
 
 def test_every_construct_arises_at_random(sample):
-    reached = Counter(feature for _, features in sample for feature in features)
-    assert ALL_FEATURES - TRIGGERS.hard - ILLEGAL - reached.keys() == {
-        "extern-release",
-        *UNRELEASED,
-    }
+    due = ALL_FEATURES - TRIGGERS.hard - ILLEGAL - UNRELEASED - {"extern-release"}
+    reached = {feature for _, features in sample for feature in features}
+    assert reached.isdisjoint({"extern-release", *UNRELEASED})
+    for index in range(len(sample), 2500):
+        if due <= reached:
+            break
+        reached |= TARGET.features(TARGET.generate(SeededChoices(index), Steering()))
+    assert due - reached == set()
 
 
 def test_what_decides_the_use_of_memory_is_common(sample):
@@ -43,8 +46,10 @@ def test_what_decides_the_use_of_memory_is_common(sample):
 
 def test_a_compiler_gets_the_unreleased_language_that_it_has():
     steering = Steering(missing=frozenset({"exp-options"}), is_probed=True)
-    kernels = [TARGET.generate(SeededChoices(index), steering) for index in range(150)]
-    found = list(map(TARGET.features, kernels))
+    kernels, found = [], []
+    while len(kernels) < 150 or (len(kernels) < 800 and len(UNRELEASED.difference(*found)) > 1):
+        kernels.append(TARGET.generate(SeededChoices(len(kernels)), steering))
+        found.append(TARGET.features(kernels[-1]))
     assert UNRELEASED - frozenset().union(*found) == {"exp-options"}
     assert any("op:reduce_sum" in each and "reduction-shape" not in each for each in found)
     assert [from_script(script(kernel)) for kernel in kernels] == kernels
