@@ -73,19 +73,24 @@ def _computed(structure: Structure) -> list[Value]:
     return [v for v in structure.outline.values if v.kind == "tiles" and v.op != "block"]
 
 
+def _blocks_and_values(structure: Structure) -> list[Block | Value]:
+    return [*structure.outline.blocks, *_computed(structure)]
+
+
 def _typed(holds: Callable[[Any], object]) -> Callable[[Structure], Iterable[Part]]:
-    return lambda s: (p for p in (*s.outline.blocks, *_computed(s)) if p.type and holds(p.type))
+    return lambda s: (p for p in _blocks_and_values(s) if p.type and holds(p.type))
 
 
 def _placed(holds: Callable[[set[str]], object]) -> Callable[[Structure], Iterable[Part]]:
     return lambda s: (part for part in s.parts if holds({region.kind for region in part.path}))
 
 
-def _unstored(structure: Structure) -> set[Part]:
+def _unstored(structure: Structure) -> Iterable[Part]:
     """What no write stores into, or computes its value from."""
     writes = structure.outline.writes
     used = {_part(value) for write in writes for value in write.value.graph()}
-    return {*structure.outline.blocks, *_computed(structure)} - used - {w.block for w in writes}
+    used.update(write.target for write in writes)
+    return (part for part in _blocks_and_values(structure) if part not in used)
 
 
 def _of_dtype(dtype: str) -> Callable[[Structure], Iterable[Part]]:
