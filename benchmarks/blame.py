@@ -77,7 +77,7 @@ def passing(compiler: str, seed: int, count: int) -> int:
             dumps = session.compiler.pass_dumps(script(kernel))
             trials, worst = Trials(dumps, meaning(kernel), session.simulator), "right"
             # EmitC has no meaning but that of the C++ which is printed from it.
-            for position in (n for n, d in enumerate(dumps.dumps) if "emitc.call" not in d.text):
+            for position in range(dumps.names.index("convert-ttkernel-to-emitc") + 1):
                 if (trial := trials[position]).outcome not in ("right", worst) and worst != "wrong":
                     worst, after = trial.outcome, ("the front end", *dumps.names)[position]
                     print(f"Kernel {number} is {worst} after {after}: {trial.text}", flush=True)

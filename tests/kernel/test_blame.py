@@ -17,7 +17,7 @@ from ttfuzz.harness.compilers.coverage.sites import (
 )
 from ttfuzz.harness.engine.case import case_of
 from ttfuzz.harness.engine.context import WorkerContext
-from ttfuzz.harness.engine.suspects import Spectra, ranked
+from ttfuzz.harness.engine.suspects import Spectra, is_cleared, ranked
 from ttfuzz.harness.engine.triage import UnderTest, find_hidden, investigate
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.settings import Settings
@@ -197,3 +197,6 @@ def test_changed_code_is_the_first_suspect_if_the_failure_reaches_it():
     change = Change(tuple(ChangedFunction(each, "changed", each.sites) for each in functions[2:]))
     assert ranked(site_map, seen) == ("rare", "common")
     assert ranked(site_map, seen, change) == ("changed", "rare", "common")
+    assert is_cleared(replace(seen, scope=sites_of([common])), change)
+    assert not is_cleared(replace(seen, scope=sites_of([changed])), change)
+    assert not is_cleared(seen, change)

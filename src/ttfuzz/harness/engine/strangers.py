@@ -19,6 +19,8 @@ _repeats: WeakKeyDictionary[WorkerContext, Counter[object]] = WeakKeyDictionary(
 
 def in_another_pass(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> Case | None:
     """The case with its pass, if that leaves it with no cause."""
+    if not case.judgement.verdict.is_miscompile:
+        return None  # Its message already tells it from other bugs.
     resembled = [cause for cause in causes if case.is_explained_by(cause)]
     if case.judgement.first_bad_pass or not all(cause.passes for cause in resembled):
         return None

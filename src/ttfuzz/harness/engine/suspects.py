@@ -5,7 +5,7 @@ A block is suspect if the failing programs reach it and their passing neighbours
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import sqrt
 from typing import Any
@@ -29,13 +29,24 @@ class Spectra:
     scope: frozenset[Site] = frozenset()
 
 
-def suspects(
+def with_suspects(
     context: WorkerContext, reducer: Reducer, program: Any, passing: Sequence[Any], of: Explanation
-) -> tuple[str, ...]:
+) -> Explanation:
     site_map = context.session().site_map()
     if not site_map.functions:
-        return ()
-    return ranked(site_map, spectra(context, reducer, program, passing, of), _change(context))
+        return of
+    seen, change = spectra(context, reducer, program, passing, of), _change(context)
+    if of.first_bad_pass and change and is_cleared(seen, change):
+        said = f"It first shows after `{of.first_bad_pass}`, but no changed code runs there."
+        of = replace(of, first_bad_pass="", pass_fault=said, ir_before=None, ir_after=None)
+    return replace(of, suspects=ranked(site_map, seen, change))
+
+
+def is_cleared(seen: Spectra, change: Change) -> bool:
+    """Whether the passes in scope are as in the baseline, and only stumble on another's change."""
+    changed = seen.failing[0].intersection(site for each in change.functions for site in each.sites)
+    is_known = seen.scope and changed and not change.elsewhere
+    return bool(is_known) and changed.isdisjoint(seen.scope)
 
 
 def spectra(

@@ -15,7 +15,7 @@ from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.engine.strangers import assess_in_pass, in_another_pass
-from ttfuzz.harness.engine.suspects import suspects
+from ttfuzz.harness.engine.suspects import with_suspects
 from ttfuzz.harness.engine.write_up import is_right, passing_neighbours, written_up
 from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
 from ttfuzz.harness.records.findings import Finding
@@ -229,8 +229,8 @@ def investigate(
     passing = passing_neighbours(context, reducer, program, cures)
     finding = written_up(context, finding, program, judgement, passing, cures)
     context.report(finding)
-    names = suspects(context, reducer, program, passing, finding.explanation)
-    return finding.model_copy(update={"explanation": replace(finding.explanation, suspects=names)})
+    explanation = with_suspects(context, reducer, program, passing, finding.explanation)
+    return finding.model_copy(update={"explanation": explanation})
 
 
 def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:

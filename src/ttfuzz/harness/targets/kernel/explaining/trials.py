@@ -87,6 +87,7 @@ class Trials:
         grid = self._dumps.launch.grid if self._dumps.launch else self._meaning.run.kernel.grid
         try:
             result = interpreter.run(dump, rules, grid, self._tensors)
+            interpreter.check_nets(dump, self._meaning.run.kernel.nets)
         except UnsureError as error:
             return Trial("unsure", str(error))
         except BrokenError as error:

@@ -13,6 +13,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
 from ttfuzz.oracles.observation import Node
 from ttfuzz.reference.kernel.expectation import ExpectedTensor
+from ttfuzz.reference.kernel.model import Net
 
 
 @dataclass
@@ -29,6 +30,8 @@ def run(dump: Dump, rules: Rules, grid: tuple[int, int], given: Sequence[Expecte
     tensors = [Tensor(expected) for expected in given]
     try:
         pipes = {Pipe.of(op) for op in dump.module.walk() if op.name == "ttl.create_pipe"}
+        if rules.listed_buffers:
+            _check_listed(dump)
         waited = _waited_on(dump)
         chip = Chip(rules, pipes, {n: size for n, size in capacities(dump).items() if n in waited})
         threads = {
@@ -50,6 +53,15 @@ def run(dump: Dump, rules: Rules, grid: tuple[int, int], given: Sequence[Expecte
     return Result(tensors, counts if rules.releases else None, waits)
 
 
+def check_nets(dump: Dump, nets: Sequence[Net]) -> None:
+    """Pipes with one number share their signals, and so must be of one net of the source."""
+    pipes = {op: Pipe.of(op) for op in dump.module.walk() if op.name == "ttl.create_pipe"}
+    for number in {pipe.net for pipe in pipes.values()}:
+        alike = {op: pipe for op, pipe in pipes.items() if pipe.net == number}
+        if not any(all(pipe.is_of(net) for pipe in alike.values()) for net in nets):
+            raise BrokenError(f"gives the number {number} to pipes of different nets", *alike)
+
+
 def capacities(dump: Dump) -> dict[int, int]:
     """In pages, by index. The module's list of hidden buffers, if any, has the last word."""
     pages: dict[int, int] = {}
@@ -58,9 +70,22 @@ def capacities(dump: Dump) -> dict[int, int]:
             index = syntax.attribute(op, "cb_index")
             size = prod(syntax.shape(op.types[0])) * syntax.attribute(op, "block_count")
             pages[index] = max(size, pages.get(index, 0))
-    for entry in syntax.dictionaries(dump.module.attributes.get("ttl.compiler_allocated_dfbs", "")):
+    for entry in _hidden_buffers(dump):
         pages[entry["dfb_index"]] = entry["block_count"] * entry["num_tiles"]
     return pages
+
+
+def _hidden_buffers(dump: Dump) -> list[dict[str, int]]:
+    return syntax.dictionaries(dump.module.attributes.get("ttl.compiler_allocated_dfbs", ""))
+
+
+def _check_listed(dump: Dump) -> None:
+    listed = {entry["dfb_index"] for entry in _hidden_buffers(dump)}
+    for op in dump.module.walk():
+        if "ttl.compiler_allocated" in op.attributes and (
+            (index := syntax.attribute(op, "cb_index")) not in listed
+        ):
+            raise BrokenError(f"does not list its hidden buffer {index} for the runner", op)
 
 
 def _waited_on(dump: Dump) -> set[int]:

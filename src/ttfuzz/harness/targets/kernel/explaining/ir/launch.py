@@ -34,15 +34,19 @@ def as_described(dumps: PassDumps) -> CompiledKernel | None:
         for thread in last.threads
         if "ttl.crta_indices" in thread.attributes
     }
+    buffers = launch.buffers if launch.allocations else _buffers(dumps, launch)
+    # The arguments begin with each buffer's index, so they are wrong if one is missing.
+    is_whole = len(buffers) == len(launch.buffers)
+    threads = (t if is_whole else replace(t, compile_args=None) for t in launch.threads)
     columns, rows = said("launch_grid") or launch.grid
     return replace(
         launch,
         grid=(columns, rows),
         threads=tuple(
             replace(thread, tensor_indices=tensors.get(thread.name, thread.tensor_indices))
-            for thread in launch.threads
+            for thread in threads
         ),
-        buffers=launch.buffers if launch.allocations else _buffers(dumps, launch),
+        buffers=buffers,
         fp32_dest_acc_en=any(each.wide for each in settings),
         dst_full_sync_en=any(each.full_sync for each in settings),
         unpack_to_dest=tuple(sorted({cb for each in settings for cb in each.to_dest})),

@@ -97,7 +97,9 @@ class Page:
     position: int
     acquire: Operation | None
     # The number of loops around its acquisition.
-    depth: int = 0
+    depth: int
+    # Where its buffer's front was then. Once that has moved, the block's offsets are off.
+    front: int
 
     def read(self, op: Operation) -> Tile:
         if problem := self._problem("reads", op):
@@ -118,7 +120,8 @@ class Page:
 
     def _problem(self, verb: str, op: Operation) -> BrokenError | None:
         name, side = f"buffer {self.queue.index}", self.side
-        if self.position < side.settled:
+        has_moved = self.queue.rules.one_window and side.released > self.front
+        if self.position < side.settled or has_moved:
             text = f"{verb} a block of {name} after its release"
             if side.overlap:
                 return side.overlap

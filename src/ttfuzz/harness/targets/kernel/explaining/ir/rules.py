@@ -16,6 +16,7 @@ _DUE_AFTER = {
     "one_window": "ttl-coalesce-dfb-acquires",
     "marked_loops": "ttl-annotate-l1-acc-loops",
     "formats": "ttl-set-compute-kernel-config",
+    "listed_buffers": "ttl-finalize-dfb-indices",
     "inits": "ttkernel-insert-inits",
     "packer_sums": "ttkernel-insert-l1-accumulation",
 }
@@ -33,6 +34,8 @@ class Rules:
     marked_loops: bool
     # The thread says how wide DST is, and which buffers are unpacked straight into it.
     formats: bool
+    # The module lists the hidden buffers, for the runner to allocate.
+    listed_buffers: bool
     # Each operation has its init.
     inits: bool
     # The packer is told when to add, where before the mark on a loop said so.

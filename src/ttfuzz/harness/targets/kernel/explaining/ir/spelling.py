@@ -41,6 +41,7 @@ _FORMS = {
     **{f"arith.{name}": f"uint32_t({{}}) {sign} {{}}" for name, sign in _UNSIGNED.items()},
     **dict.fromkeys(("arith.index_cast", "arith.extsi", "arith.trunci"), "{}"),
     "arith.truncf": "__builtin_bit_cast(float, __builtin_bit_cast(int32_t, {}) & ~0xFFFF)",
+    "arith.extui": "{0} & ((1ul << 8 * sizeof {0}) - 1)",
     "arith.select": "{} ? {} : {}",
     "arith.minsi": "std::min({}, {})",
     "arith.maxsi": "std::max({}, {})",
@@ -120,7 +121,7 @@ class _Speller:
             elif op.name == "scf.yield":
                 pairs = zip(yields_to, given, strict=True)
                 self.lines.append((" ".join(f"{to} = {value};" for to, value in pairs), op))
-            elif op.name != "func.return":
+            elif op.name not in ("func.return", "ttl.signpost"):
                 self.lines.append((self._preparation(op, given, loops) + _statement(op, given), op))
 
     def _region(
@@ -208,12 +209,16 @@ def _expression(op: Operation, given: list[str]) -> str:
             bits = (re.findall(r"<(\d+)>", op.types[0]) or [32])[0]
             return f"reinterpret_cast<tt_l1_ptr uint{bits}_t*>({given[0]})"
         case name if name in _FORMS:
-            if len(given) != len(re.findall(r"\{\d?\}", _FORMS[name])):
+            if len(given) != _arity(_FORMS[name]):
                 raise UnsureError(f"{name} with other operands than it is known to take")
             return _FORMS[name].format(*given)
         case name if re.fullmatch(r"ttkernel\.\w+", name):
             return f"{name.removeprefix('ttkernel.')}{_template(op)}({', '.join(given)})"
     raise UnsureError(op.name)
+
+
+def _arity(form: str) -> int:
+    return form.count("{}") or len(set(re.findall(r"\{\d\}", form)))
 
 
 def _template(op: Operation) -> str:

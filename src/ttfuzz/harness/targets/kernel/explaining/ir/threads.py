@@ -196,7 +196,7 @@ class Thread:
     def _view(self, queue: Queue, side: Side, start: int, shape: tuple[int, ...]) -> Block:
         def page(index: tuple[int, ...]) -> Page:
             position = start + int(np.ravel_multi_index(index, shape))
-            return Page(queue, side, position, side.last_acquire, len(self._loops))
+            return Page(queue, side, position, side.last_acquire, len(self._loops), side.released)
 
         return blocks.made(shape, page)
 
@@ -227,10 +227,14 @@ class Thread:
                 shape, region = syntax.shape(op.types[0]), self._regions[-1]
                 start = queue.next_block(side, region)
                 pages = range(start, start + prod(shape))
+                if side.thread not in (None, self._function):
+                    text = f"has two threads on one side of buffer {queue.index}"
+                    raise BrokenError(text, op, side.last_acquire)
+                side.thread = self._function
                 waited_on = queue if side is queue.consumer else None
                 yield Blocked(op, lambda: queue.can_acquire(side, pages), waited_on, pages)
                 queue.acquire(side, pages, op, region)
-                self._newest[queue], side.thread = side, self._function
+                self._newest[queue] = side
                 return [self._view(queue, side, side.newest, shape)]
             case "cb_pop" | "cb_push", [Buffer(queue, shape)]:
                 side = queue.consumer if op.name == "ttl.cb_pop" else queue.producer
@@ -314,13 +318,17 @@ class Thread:
     def _pages(self, given: Buffer | Block, is_source: bool) -> list[Page]:
         """A copy that names only a buffer means the block that the thread acquired last."""
         if isinstance(given, Buffer):
-            queue, side = given.queue, given.queue.producer
-            if is_source:
-                holds_waited = queue.consumer.thread is self._function
-                holds_reserved = side.thread is self._function and side.acquired > side.released
-                is_newest = self._newest.get(queue) is side
-                is_done = queue.consumer.acquired == queue.consumer.released or not holds_waited
-                side = side if holds_reserved and is_newest and is_done else queue.consumer
+            queue = given.queue
+            side = self._source_side(queue) if is_source else queue.producer
             start = side.released if self._rules.one_window else side.newest
             given = self._view(queue, side, start, given.shape)
         return list(given.flat)
+
+    def _source_side(self, queue: Queue) -> Side:
+        sides = queue.consumer, queue.producer
+        held = [s for s in sides if s.thread is self._function and s.acquired > s.released]
+        if self._newest.get(queue) is not queue.producer or queue.producer not in held:
+            return queue.consumer
+        if len(held) > 1:
+            raise UnsureError("a copy from a buffer of which a block is held on each side")
+        return queue.producer

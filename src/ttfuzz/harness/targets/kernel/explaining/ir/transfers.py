@@ -17,6 +17,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 from ttfuzz.oracles.observation import Node
 from ttfuzz.oracles.values import tile_index
 from ttfuzz.reference.kernel.expectation import ExpectedTensor
+from ttfuzz.reference.kernel.model import Net
 
 
 class Blocked(NamedTuple):
@@ -74,6 +75,10 @@ class Pipe(NamedTuple):
     def of(cls, op: Operation) -> "Pipe":
         x, y, x0, y0, x1, y1, net = syntax.numbers(op.types[0])
         return cls(net, (x, y), tuple(product(range(x0, x1 + 1), range(y0, y1 + 1))))
+
+    def is_of(self, net: Net) -> bool:
+        ends = self.source, self.receivers[0], self.receivers[-1]
+        return any((pipe.source, pipe.first, pipe.last) == ends for pipe in net.pipes)
 
     def ends(self, question: Operation) -> tuple[Node, ...]:
         """The nodes for which `ttl.if_src`, `ttl.is_dst` or their like holds."""
