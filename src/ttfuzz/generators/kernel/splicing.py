@@ -93,8 +93,8 @@ def _within(body: m.Body, own: tuple[int, int], grid: tuple[int, int], x: str, y
 
 
 def _names(kernel: m.Kernel) -> set[str]:
-    declared = (*kernel.tensors, *kernel.buffers, *kernel.nets, *kernel.threads)
-    names = {each.name for each in declared}
+    declared = (kernel.tensors, kernel.buffers, kernel.nets, kernel.threads)
+    names = {each.name for group in declared for each in group}
     names.update(name for name, *_ in (*kernel.constants, *kernel.named_pipes))
     return names.union(*map(tree.names_bound, tree.all_statements(kernel)))
 
@@ -118,9 +118,10 @@ def _apart_from(kernel: m.Kernel, others: set[str]) -> m.Kernel:
         changed = {f.name: renamed(getattr(part, f.name), f.name in naming) for f in fields(part)}
         return replace(part, **changed)
 
+    apart: m.Kernel = renamed(kernel)
     pipes = kernel.named_pipes
     return replace(
-        renamed(kernel),
+        apart,
         constants=tuple((renamed(name, True), value) for name, value in kernel.constants),
         named_pipes=tuple((renamed(name, True), renamed(net, True), at) for name, net, at in pipes),
     )

@@ -64,8 +64,14 @@ class OutputCheck:
             case = replace(case, went_old_way=bool(old.reached))
         if stored and not (record and record.judgement):
             earned = _to_keep(case.assessment) if digest == judgement.output else None
-            fields = {"source": case.source, "features": case.features, "size": case.size}
-            self._cache.put(stored, Record(**fields, output=digest, judgement=earned))
+            record = Record(
+                source=case.source,
+                features=case.features,
+                size=case.size,
+                output=digest,
+                judgement=earned,
+            )
+            self._cache.put(stored, record)
         return replace(case, output_diff=difference)
 
     def _compile(self, source: str, on_baseline: bool = False) -> Output:
