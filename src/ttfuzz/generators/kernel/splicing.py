@@ -95,7 +95,7 @@ def _within(body: m.Body, own: tuple[int, int], grid: tuple[int, int], x: str, y
 def _names(kernel: m.Kernel) -> set[str]:
     declared = (kernel.tensors, kernel.buffers, kernel.nets, kernel.threads)
     names = {each.name for group in declared for each in group}
-    names.update(name for name, *_ in (*kernel.constants, *kernel.named_pipes))
+    names.update(dict(kernel.constants), (name for name, _, _ in kernel.named_pipes))
     return names.union(*map(tree.names_bound, tree.all_statements(kernel)))
 
 
