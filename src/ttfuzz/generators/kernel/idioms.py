@@ -18,7 +18,7 @@ _PRINTS = {
     **{f"print-{subject}": 70 for subject in ("text", "block", "pages", "buffer", "registers")},
     "print-tensor": 50,
     "print-index": 80,
-    "print-on-thread": 50,
+    "print-on-thread": 65,
     "print-of-computed-value": 4,
     "print-that-thread-lacks": 2,
 }
@@ -26,14 +26,15 @@ _SIGNPOSTS = {"signpost-in-compute": 85, "nested-signposts": 60}
 _CALLS = dict.fromkeys(calling.VARIATIONS, 35) | {
     "call-with-other-dtype": 60,
     "call-with-other-capture": 50,
+    "call-with-other-grid": 50,
 }
 # A kernel on the whole chip takes as long to judge as five others.
-_GRIDS = {"full-grid": 22, "auto-grid": 28}
+_GRIDS = {"full-grid": 28, "auto-grid": 42}
 _SHARES = {
     "shared-out-work": 17,
     "print": 9,
     "signpost": 9,
-    "several-calls": 10,
+    "several-calls": 13,
     "factory": 7,
     "captured-list": 5,
     "captured-tuple": 4,
