@@ -1,6 +1,5 @@
 """Kernels that may be declined because a compiler cannot place a block's release or address it."""
 
-from math import prod
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.outline import Block, Event, Outline, Region, exclusive, within
@@ -32,7 +31,7 @@ def two_blocks_behind_one_pointer(outline: Outline) -> bool:
         uses = {event.kind for event in newer.events} - {"acquire", "release", "await"}
         return (
             uses == {"receive"}
-            and prod(older.type.shape[:-1]) == 1
+            and older.type.shape[:-1] == (1,)
             and all(event.kind == "acquire" for event in between)
         )
 
