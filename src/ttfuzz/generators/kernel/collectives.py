@@ -19,8 +19,8 @@ _SHARES = {
     "pipe-outside-callback": 16,
     "computed-block-sent": 30,
     "pipe-coordinates": 14,
-    "many-nets": 10,
-    "semaphore-limit": 7,
+    "many-nets": 8,
+    "semaphore-limit": 6,
     "over-semaphore-budget": 2,
     "uneven-slots": 15,
     "receives-posted-together": 18,
@@ -31,7 +31,7 @@ _SHARES = {
     "block-loaded-or-received": 34,
 }
 _SWITCHES = Switches(
-    shares={"pipe": 24, **_SHARES},
+    shares={"pipe": 22, **_SHARES},
     needs={
         **dict.fromkeys(_SHARES, "pipe"),
         "pipe-into-two-buffers": "pipe pipe-in-both-arms",

@@ -1,6 +1,5 @@
 """Kernels that may be declined because a compiler cannot place a block's release or address it."""
 
-
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.outline import Block, Event, Outline, Region, exclusive, within
 from ttfuzz.reference.kernel.queries import overlapping
