@@ -41,9 +41,10 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
         compute.body(*steps, steps=0)
         draft.emit(COMPUTE, *[m.Assign(counter, op("+", counter, 1))] * counts)
 
-    inner: Build = trip
-    if draft.chance(Odds.nested_carrying):
-        inner = lambda: control.loop(draft, control.bounds(draft), trip)  # noqa: E731
+    def inner_loop() -> None:
+        control.loop(draft, control.bounds(draft), trip)
+
+    inner = inner_loop if draft.chance(Odds.nested_carrying) else trip
     draft.emit(COMPUTE, *[m.Assign(counter, m.Const(0))] * counts)
     control.loop(draft, control.bounds(draft), inner)
     if counts:
@@ -82,8 +83,8 @@ AREA = Area(
     Switches(
         {
             "value-used-twice": 9,
-            "several-carried-values": 6,
-            "broadcast-of-reduction": 9,
+            "several-carried-values": 7,
+            "broadcast-of-reduction": 20,
             "matmul-added-to-product": 5,
         },
         helpful={"broadcast-of-reduction": "value-used-twice"},

@@ -1,12 +1,13 @@
 """Kernels that just fit the chip, or just fail to. What fills it is used once, and so is cheap."""
 
 from dataclasses import replace
+from functools import partial
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel import movement
 from ttfuzz.generators.kernel.area import Area
 from ttfuzz.generators.kernel.compute import Compute
-from ttfuzz.generators.kernel.draft import READER, WRITER, Build, Draft, on_nodes
+from ttfuzz.generators.kernel.draft import READER, WRITER, BufferDraft, Build, Draft, on_nodes
 from ttfuzz.generators.kernel.policy import Odds, Policy, Switches
 from ttfuzz.reference.kernel import capacity
 from ttfuzz.reference.kernel import model as m
@@ -78,10 +79,14 @@ def _finish(draft: Draft) -> None:
     draft.buffers[:] = *ballast, *draft.buffers[: -len(ballast)]
     first_node = on_nodes([(0, 0)])
     draft.points = draft.points[:1]
-    bodies = draft.collect(lambda: [movement.pass_by(draft, buffer) for buffer in ballast])
-    for thread, body in enumerate(bodies):
+    for thread, body in enumerate(draft.collect(partial(_use_once, draft, ballast))):
         if body:
             draft.emit(thread, *(body if policy.grid == (1, 1) else [m.If(first_node, body)]))
+
+
+def _use_once(draft: Draft, buffers: list[BufferDraft]) -> None:
+    for buffer in buffers:
+        movement.pass_by(draft, buffer)
 
 
 def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
@@ -105,7 +110,7 @@ def _with_blocks(kernel: m.Kernel, chosen: m.Buffer, blocks: int) -> m.Kernel:
 
 AREA = Area(
     Switches(
-        {"full-l1": 7, "all-buffers": 6, "all-blocks": 3, "all-registers": 4, "all-nodes": 3},
+        {"full-l1": 5, "all-buffers": 4, "all-blocks": 3, "all-registers": 4, "all-nodes": 1},
         needs={"over-memory-budget": "full-l1", "too-many-blocks": "all-blocks"},
         helpful={"expression-exceeds-registers": "all-registers"},
     ),

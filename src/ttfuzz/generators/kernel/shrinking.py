@@ -153,7 +153,7 @@ class _Shrinker:
         """With the blocks that the edit left idle swept away, and then with them in place."""
         if edited == self._kernel:
             return
-        constants = {name for name, *_ in (*edited.constants, *edited.named_pipes)}
+        constants = {*dict(edited.constants), *(name for name, _, _ in edited.named_pipes)}
         whole = [without_dangling_uses(t.body, set(constants)) for t in edited.threads]
         swept = [without_idle_blocks(body, constants) for body in whole]
         for bodies in [swept, whole] if swept != whole else [whole]:

@@ -1,6 +1,7 @@
 """Steps that use a block, or a tile of a tensor, in another way than once and in passing."""
 
 from functools import partial
+from itertools import pairwise
 
 from ttfuzz.generators.kernel import control, movement
 from ttfuzz.generators.kernel.area import Area
@@ -19,7 +20,7 @@ def _own_buffer(compute: Compute, producer: int, consumer: int) -> BufferDraft:
 def _one_block(draft: Draft, buffer: BufferDraft, side: m.Side, *ends: m.Slice | None) -> None:
     """Copies between each pair of neighbouring ends, of which None is the block."""
     slot = draft.name("slot")
-    copies = (m.Copy(one or slot, other or slot) for one, other in zip(ends, ends[1:]))  # noqa: B905, RUF007
+    copies = (m.Copy(one or slot, other or slot) for one, other in pairwise(ends))
     thread = buffer.producer if side == "reserve" else buffer.consumer
     draft.emit(thread, m.With((m.Acquire(slot, buffer.name, side),), tuple(copies)))
 
@@ -73,9 +74,13 @@ def _carry_block(compute: Compute) -> None:
         compute.body(partial(compute.store, m.Name(name), compute.type), steps=0)
         draft.emit(COMPUTE, *[m.Release(name, "pop")] * is_explicit)
 
+    def trip() -> None:
+        use()
+        acquire()
+
     is_explicit = not draft.may("omitted-release")
     acquire()
-    control.loop(draft, control.bounds(draft), lambda: (use(), acquire()))
+    control.loop(draft, control.bounds(draft), trip)
     use()
 
 

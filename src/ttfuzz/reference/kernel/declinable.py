@@ -328,11 +328,9 @@ def rank_1_block(outlines: Sequence[Outline]) -> bool:
     return any(len(buffer.shape) == 1 for buffer in outlines[0].kernel.buffers)
 
 
-for _predicate in capacity.PREDICATES:
-    DECLINABLE.add("kernel", _predicate)
-for _predicate in destination.PREDICATES:
-    DECLINABLE.add("compute", _predicate)
-for _predicate in (*lifetimes.PREDICATES, *prints.PREDICATES, pipe_proofs.receive_posted_twice):
-    DECLINABLE.add("thread", _predicate)
-for _predicate in pipe_proofs.PREDICATES:
-    DECLINABLE.add("kernel", _predicate)
+for _of_compute in destination.PREDICATES:
+    DECLINABLE.add("compute", _of_compute)
+for _of_thread in (*lifetimes.PREDICATES, *prints.PREDICATES, pipe_proofs.receive_posted_twice):
+    DECLINABLE.add("thread", _of_thread)
+for _of_kernel in (*capacity.PREDICATES, *pipe_proofs.PREDICATES):
+    DECLINABLE.add("kernel", _of_kernel)
