@@ -85,6 +85,7 @@ def test_a_pass_is_named_with_its_ir_and_python(session, known, bug, name, befor
     ("bug", "name", "said"),
     [
         ("rebound-in-loop-without-reading", "front end", "`abs(inp[0, 0])`"),
+        ("negative-step", "front end", "counts down"),
         ("loop-crosses-zero", "convert-ttkernel-to-emitc", "hangs"),
         ("float32-in-narrow-registers", "runner", "`fp32_dest_acc_en` is False"),
         ("unstored-buffer-result", "", "may only be the first to notice"),

@@ -124,7 +124,7 @@ def _of_failure(dumps: PassDumps, trials: Trials) -> Blame:
         return Blame(sentence="It fails after the last pass, which may have left the cause.")
     if dumps.failure.kind in ("abort", "timeout"):
         ending = "aborts" if dumps.failure.kind == "abort" else "does not finish"
-        given = "IR that gives the right result" if right == last else "the IR that it is given"
-        return Blame((dumps.names[last],), f"It {ending} on {given}.", last)
+        given = " The IR that it is given still does what the source says." * (right == last)
+        return Blame((dumps.names[last],), f"It {ending}.{given}", last)
     sentence = f"The error comes from `{dumps.names[last]}`, which may only be the first to notice."
     return Blame(sentence=sentence)

@@ -12,7 +12,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir import tiles
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
 from ttfuzz.oracles.verdict import Listing
 
-_MOST_MARKS, _FEW_CHANGES = 6, 3
+_MOST_MARKS, _FEW_CHANGES = 8, 3
 # These only lead up to the operations that do something.
 _INCIDENTAL = re.compile(r"constant|cast|attach_cb|bind_cb|empty|iter_index|yield|get_|Accessor")
 _BOOKKEEPING = re.compile(r"^(arith|affine|tensor)\.|tile_regs")
@@ -41,13 +41,13 @@ def excerpts(dumps: PassDumps, trials: Trials, found: Blame) -> Excerpts:
         shown = wrong.operations or (tiles.makers(made) if made else ())
         contrast = f"It computes that tile as `{made.text()}`." if made else ""
         listing = _listing(f"IR from the {FRONT_END}", after, shown)
-        return Excerpts(None, listing, _line(shown), contrast)
+        return Excerpts(None, listing, _line(shown, wrong), contrast)
     before = dumps.dumps[found.right]
     earlier, later, contrast = _telling(before, after, trials[found.right], wrong)
     return Excerpts(
         _listing(f"IR before {found.name}", before, earlier),
         _listing(f"IR after {found.name}", after, later),
-        _line([*later, *earlier]),
+        _line([*later, *earlier], wrong),
         contrast,
     )
 
@@ -122,10 +122,25 @@ def _matcher(*sides: list[Operation]) -> "difflib.SequenceMatcher[str]":
     return difflib.SequenceMatcher(None, old, new, autojunk=False)
 
 
-def _line(operations: Iterable[Operation]) -> int:
-    return next((op.source_line for op in operations if op.source_line), 0)
+def _line(operations: Iterable[Operation], wrong: Trial) -> int:
+    """None for a hang, where the operations that wait are only its victims."""
+    lines = (op.source_line for op in operations if op.source_line)
+    return 0 if wrong.text.startswith("hangs") else next(lines, 0)
+
+
+def _with_operands(dump: Dump, operations: Sequence[Operation]) -> list[Operation]:
+    """After them come the operations that give them their tiles."""
+    definitions = {result: op for op in dump.module.walk() for result in op.results}
+    found = list(operations)
+    for value in (value for op in operations for value in op.operands):
+        maker = definitions.get(value)
+        while maker and maker.name in ("tensor.extract", "ttl.attach_cb"):
+            maker = definitions.get(maker.operands[0])
+        if maker and not maker.name.startswith("arith.") and not _INCIDENTAL.search(maker.name):
+            found.append(maker)
+    return found
 
 
 def _listing(name: str, dump: Dump, operations: Sequence[Operation]) -> Listing:
-    rows = [dump.rows[op] for op in operations if op in dump.rows]
+    rows = [dump.rows[op] for op in _with_operands(dump, operations) if op in dump.rows]
     return Listing(name, "mlir", dump.text, tuple(sorted([*dict.fromkeys(rows)][:_MOST_MARKS])))

@@ -8,8 +8,10 @@ from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.sites import Site, sites_of
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
 
-# Running one pass by itself also reads, checks and prints its IR.
-_AROUND_A_PASS = re.compile(r"(Op|Type|Attr)::(verify|parse|print)")
+# Running one pass by itself also sets it up, and reads, checks and prints its IR.
+_AROUND_A_PASS = re.compile(r"(Op|Type|Attr)::(verify|parse|print)|^create(TT|Convert)|^populate")
+# This module only words the errors that others raise.
+_WORDING = "diagnostics.py"
 
 
 def sites_in(
@@ -23,5 +25,6 @@ def sites_in(
             reached |= tracer.trace_all(partial(compiler.run_passes, given.generic, pipeline))[1]
     reached -= sites_of(each for each in functions if _AROUND_A_PASS.search(each.name))
     if not set(dumps.names).issuperset(names):
-        reached |= sites_of(each for each in functions if each.kind == "python")
+        python = (each for each in functions if each.kind == "python")
+        reached |= sites_of(each for each in python if not each.file.endswith(_WORDING))
     return frozenset(reached)

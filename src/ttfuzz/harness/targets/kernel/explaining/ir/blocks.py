@@ -16,7 +16,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.queues import Page
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 
-Block: TypeAlias = NDArray[np.object_]
+Block: TypeAlias = NDArray[Any]
 # What MLIR has in place of a number that is given as an operand.
 _DYNAMIC = -(2**63)
 

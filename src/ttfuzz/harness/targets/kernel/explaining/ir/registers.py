@@ -160,7 +160,11 @@ class Section:
     ) -> None:
         right = right if "transpose_rhs" in op.attributes else right.T
         for slot, (row, column) in enumerate(np.ndindex(len(left), len(right)), first):
-            total = self._load(addend[0][row, column], op) if addend else self.slots.get(slot)
+            total = (
+                self._load(_at(addend[0], (row, column), op), op)
+                if addend
+                else self.slots.get(slot)
+            )
             for pair in zip(left[row], right[column], strict=True):
                 total = tiles.product(op, total, *(self._load(page, op, True) for page in pair))
             assert total

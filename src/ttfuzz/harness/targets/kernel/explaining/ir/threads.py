@@ -105,6 +105,8 @@ class Thread:
             case "scf.if", [condition]:
                 for taken in op.blocks[:1] if condition else op.blocks[1:]:
                     return (yield from self._block(taken, []))
+            case "scf.for", [start, stop, step, *_] if step < 0 and start > stop:
+                raise BrokenError("has a loop that counts down, which `scf.for` cannot do", op)
             case "scf.for", [start, stop, step, *initial] if step > 0 or start >= stop:
                 carried = [self._carried(each, op) for each in initial]
                 for index in range(start, stop, max(step, 1)):
