@@ -74,3 +74,29 @@ def test_only_what_a_passing_neighbour_lacks_is_named(kernel):
     narrow = kernel(LOOP.format("2, 0, -1"), reads=2, writes=2)
     assert title(wrong, hang, [upwards]) == "[ttl] The kernel deadlocks when a loop counts down"
     assert title(wrong, hang, [narrow]).endswith("deadlocks when a block has several tiles")
+
+
+def test_a_wrong_sum_leads_the_title_before_the_count_of_pops(kernel, session):
+    wrong = kernel(HELD.format("a + b"), reads=2)
+    job = session.prepare(wrong)
+    (seen,) = session.simulator.run([(job.compiled, job.inputs)])
+    miscount = Judgement(Verdict.PROTOCOL, symptom="pop-without-wait")
+    assert "`a + b` gives `a + a`" in title(wrong, miscount, (), wrong_tile(job, seen.tensors))
+    assert "More tiles are popped" in title(wrong, miscount)
+
+
+@pytest.mark.parametrize(
+    ("region", "word"), [("if x == 0:", "a branch"), ("for j in range(1):", "a loop")]
+)
+def test_a_title_names_only_the_kind_of_region_that_the_kernel_has(kernel, region, word):
+    reader = f"""
+x, y = ttl.node(dims=2)
+with src.reserve() as block:
+    tx = ttl.copy(inp[0, 0], block)
+    {region}
+        tx.wait()
+"""
+    writer = "with dst.wait() as block: ttl.copy(block, out[0, 0]).wait()"
+    wrong = kernel(ONE.format("a"), reader=reader, writer=writer)
+    race = Judgement(Verdict.RACE, symptom="read-races-write")
+    assert title(wrong, race).endswith(f"when a copy is waited inside {word}")

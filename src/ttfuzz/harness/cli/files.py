@@ -90,7 +90,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     if as_json:
         more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
         told = {"expected", "actual", "proof", "first_bad_pass", "passes_in_doubt", "pass_fault"}
-        told |= {"source_line", "suspects"}
+        told |= {"source_line", "suspects", "mend"}
         explained = result.model_dump(include={"explanation": told})["explanation"]
         explained |= {"summary": issue.summary(result), "twin": twin and str(twin)}
         click.echo(json.dumps(line.model_dump() | result.model_dump(include=more) | explained))

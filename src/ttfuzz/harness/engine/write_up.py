@@ -72,7 +72,6 @@ def written_up(
     context.report(finding)
     written = context.session().write_up(program, judgement, passing)
     twin = finding.twin if written.twin is None else twin_of(written.twin, written.twin_source)
-    source = written.source or finding.source
-    return finding.model_copy(
-        update={"explanation": written.explanation, "source": source, "twin": twin}
-    )
+    source, listings = written.source or finding.source, written.listings or finding.listings
+    parts = {"explanation": written.explanation, "source": source, "listings": listings}
+    return finding.model_copy(update={**parts, "twin": twin})

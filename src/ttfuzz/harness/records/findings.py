@@ -53,6 +53,18 @@ class Explanation:
     proof: str = ""
     # A lit test of the pass at fault, where the regression test is of the whole program.
     pass_test: str = ""
+    # What was due against what happens, in plain words, where the detail is in a model's terms.
+    mechanism: str = ""
+    # The lines of the reproducer that a report opens with.
+    trigger_lines: tuple[int, ...] = ()
+    # One sentence on what the program was run on.
+    method: str = ""
+    # What the terms in the detail mean.
+    terms: str = ""
+    # A change to the compiler's output that was seen to make the result right.
+    mend: str = ""
+    # From the program to its twin, without the scripts around them.
+    twin_diff: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,7 @@ class WriteUp(Generic[P]):
     source: str = ""
     twin: P | None = None
     twin_source: str = ""
+    listings: tuple[Listing, ...] = ()
 
 
 class Twin(BaseModel):

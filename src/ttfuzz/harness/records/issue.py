@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -14,7 +14,9 @@ from ttfuzz.oracles.verdict import Listing, Verdict
 _CONTEXT_LINES = 6
 _IR_CONTEXT_LINES = 2
 _LONGEST_UNMARKED = 60
-_SUSPECTS = 5
+_LONGEST_WHOLE = 32
+_SUSPECTS = 3
+_METHOD_CALL = re.compile(r"\s*(\w+)\.\w+\(")
 _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
 # They make up most of a line of tt-lang's IR, and the lines around a fault can do without them.
 _TYPES = re.compile(r" : [^{}]*!tt[^{}]*$")
@@ -33,9 +35,15 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
         word for n, text in lines if n in listing.marked for word in re.findall(r"\w+", text)
     }
 
+    # What a call on a buffer does depends on the other calls on that buffer.
+    objects = {_object_of(text) for n, text in lines if n in listing.marked} - {""}
+    is_short = listing.language == "cpp" and len(lines) - first < _LONGEST_WHOLE
+
     def shown(line: tuple[int, str]) -> bool:
         if not listing.marked:
             return 0 <= line[0] - first < _LONGEST_UNMARKED
+        if (is_short and line[0] >= first) or _object_of(line[1]) in objects:
+            return True
         reach = _IR_CONTEXT_LINES if listing.language == "mlir" else _CONTEXT_LINES
         near = any(abs(line[0] - mark) <= reach for mark in listing.marked)
         constant = _CONSTANT.fullmatch(line[1])
@@ -44,6 +52,22 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
     if listing.language == "mlir" and listing.marked:
         lines = [(n, text if n in listing.marked else _TYPES.sub("", text)) for n, text in lines]
         lines = [(n, _LAYOUT.sub(r"\1...>", text)) for n, text in lines]
+    return _with_gaps(lines, shown)
+
+
+def trigger_excerpt(finding: Finding) -> list[tuple[int, str] | None]:
+    numbers = finding.explanation.trigger_lines
+    kept = _with_gaps(enumerate(finding.source.splitlines(), 1), lambda line: line[0] in numbers)
+    return kept[kept[:1] == [None] : len(kept) - (kept[-1:] == [None])]
+
+
+def _object_of(line: str) -> str:
+    return call[1] if (call := _METHOD_CALL.match(line)) else ""
+
+
+def _with_gaps(
+    lines: Iterable[tuple[int, str]], shown: Callable[[tuple[int, str]], bool]
+) -> list[tuple[int, str] | None]:
     kept: list[tuple[int, str] | None] = []
     for is_shown, stretch in groupby(lines, shown):
         kept += stretch if is_shown else [None]
@@ -68,11 +92,19 @@ def summary(finding: Finding) -> str:
     actual, detail = finding.explanation.actual, finding.detail.strip()
     if actual and finding.verdict is Verdict.WRONG_VALUE:
         return actual
+    if mechanism := finding.explanation.mechanism:
+        return f"{actual} {mechanism}".strip()
     first_line, _, rest = detail.partition("\n")
     if first_line.partition(" ")[0] in ("a", "the", "compiled,", "page", "tile", "node"):
         first_line = first_line[0].upper() + first_line[1:]
     stop = "" if rest or first_line.endswith((".", ":")) else "."
     return f"{first_line}{stop} {actual}".strip() + f"\n{rest}" * bool(rest)
+
+
+def message(finding: Finding) -> str:
+    """The simulator's own words, where the summary has put them plainly."""
+    is_retold = finding.explanation.mechanism and finding.verdict.is_miscompile
+    return finding.detail.strip() if is_retold else ""
 
 
 def ir_listings(finding: Finding) -> list[Listing]:
@@ -105,6 +137,8 @@ def suspects_of(finding: Finding) -> str:
 
 def twin_diff(finding: Finding) -> str:
     assert finding.twin is not None
+    if finding.explanation.twin_diff:
+        return finding.explanation.twin_diff
     lines = difflib.unified_diff(
         finding.source.splitlines(),
         finding.twin.source.splitlines(),
@@ -135,12 +169,44 @@ def _portable(text: str) -> str:
 
 
 def _paragraphs(finding: Finding) -> Iterator[str]:
-    explanation = finding.explanation
     yield f"# {inline(_portable(finding.title))}"
+    yield from _opening(finding)
+    yield "## To Reproduce"
+    if finding.reduction != "complete":
+        yield f"This program is {'not' if finding.reduction == 'none' else 'only partly'} reduced."
+    yield fenced(finding.source, _LANGUAGES.get(finding.suffix, ""))
+    if finding.explanation.command:
+        yield fenced(command_of(finding), "sh")
+    if finding.explanation.proof:
+        yield inline(finding.explanation.proof)
+    yield "## Evidence"
+    yield from _evidence(finding)
+    if suspects := suspects_of(finding):
+        yield (
+            "Leads, which may be wrong: the compiler's coverage on this program and on similar "
+            f"ones that pass points to {inline(suspects)}."
+        )
+    yield f"Found by ttfuzz ({inline(finding.origin.rpartition('/')[2])})."
+
+
+def _opening(finding: Finding) -> Iterator[str]:
+    explanation = finding.explanation
     first_line, _, rest = _portable(summary(finding)).partition("\n")
     yield inline(first_line)
     if rest:
         yield fenced(rest)
+    if explanation.terms and not message(finding):
+        yield inline(explanation.terms)
+    if lines := trigger_excerpt(finding):
+        language = _LANGUAGES.get(finding.suffix, "")
+        yield fenced(_numbered(lines, [explanation.source_line]), language)
+    if finding.cures:
+        yield f"It passes under {inline(' or '.join(f'`{cure}`' for cure in finding.cures))}."
+    if finding.baseline_lacks:
+        yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
+    elif finding.baseline:
+        named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
+        yield f"It passes on the baseline{named}."
     if finding.cause_unknown:
         yield "It is not known that the compiler is at fault."
     if finding.is_flaky and finding.repeated:
@@ -148,49 +214,34 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
             f"It does not fail every time: as first found, the program "
             f"{how_often(finding.repeated)}. The output below is from a try that failed."
         )
-    if place := place_of_fault(finding):
-        yield inline(place)
-    if suspects := suspects_of(finding):
-        yield f"Reached by this program and not by its passing neighbours: {inline(suspects)}."
+    yield from map(inline, filter(None, [place_of_fault(finding), explanation.method]))
 
-    yield "## To Reproduce"
-    if finding.reduction != "complete":
-        yield f"This program is {'not' if finding.reduction == 'none' else 'only partly'} reduced."
-    yield fenced(finding.source, _LANGUAGES.get(finding.suffix, ""))
-    if explanation.command:
-        yield fenced(command_of(finding), "sh")
-    if explanation.proof:
-        yield inline(explanation.proof)
 
+def _evidence(finding: Finding) -> Iterator[str]:
+    explanation = finding.explanation
+    if explanation.expected:
+        yield f"**Expected:** {inline(explanation.expected)}"
     listings = [*ir_listings(finding), *listings_that_matter(finding)]
     legend = " The lines that matter are marked with `>`." * any(each.marked for each in listings)
     yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}.{legend}"
+    if said := message(finding):
+        yield inline(f"The simulator says: {_portable(said)}. {explanation.terms}")
     for listing in listings:
         yield f"{inline(listing.name)}:"
-        yield fenced(_portable("\n".join(_marked_lines(listing))), listing.language)
-    if explanation.expected:
-        yield f"**Expected:** {inline(explanation.expected)}"
-
+        yield fenced(_portable(_numbered(excerpt(listing), listing.marked)), listing.language)
+    if explanation.mend:
+        yield inline(explanation.mend)
     if finding.twin and twin_diff(finding):
-        yield "With this change the compiler gets it right:"
+        yield "As a control, this variant passes. It need not compute the same thing:"
         yield fenced(twin_diff(finding), "diff")
-    if finding.cures:
-        yield f"It passes under {inline(', '.join(f'`{cure}`' for cure in finding.cures))}."
-    if finding.baseline_lacks:
-        yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
-    elif finding.baseline:
-        named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
-        yield f"It passes on the baseline{named}."
     if finding.releases:
         yield f"Releases: {inline(_portable(releases_by_verdict(finding)))}."
     if finding.on_device:
         yield f"On the device: {inline(_portable(finding.on_device))}"
-    yield f"Found by ttfuzz ({inline(finding.origin.rpartition('/')[2])})."
 
 
-def _marked_lines(listing: Listing) -> Iterator[str]:
-    for line in excerpt(listing):
-        if line is None:
-            yield "     ..."
-        else:
-            yield f"{'>' if line[0] in listing.marked else ' '}{line[0]:4}  {line[1]}"
+def _numbered(lines: Iterable[tuple[int, str] | None], marked: Container[int]) -> str:
+    return "\n".join(
+        f"{'>' if line[0] in marked else ' '}{line[0]:4}  {line[1]}" if line else "     ..."
+        for line in lines
+    )

@@ -10,6 +10,7 @@ from math import prod
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import operations as ops
+from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.calls import repeats_of
 from ttfuzz.reference.kernel.features import SETTINGS
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
@@ -156,6 +157,15 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
         topic: [*(text for name, text in worded.items() if name in found.features), *clauses[topic]]
         for topic, worded in _OF_FEATURES.items()
     }
+
+
+def narrowed(clause: str, kernel: m.Kernel) -> str:
+    """Without the kind of region that the kernel does not have."""
+    kinds = set(map(type, tree.all_statements(kernel))) & {m.If, m.For}
+    if len(kinds) != 1:
+        return clause
+    one, many = ("branch", "branches") if m.If in kinds else ("loop", "loops")
+    return clause.replace("branch or loop", one).replace("branches or loops", many)
 
 
 def spelled(function: str) -> str:

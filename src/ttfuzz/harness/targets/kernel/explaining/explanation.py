@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 
 from ttfuzz.harness.records.findings import STAGES, Explanation, WriteUp
 from ttfuzz.harness.targets.kernel.explaining import wording
+from ttfuzz.harness.targets.kernel.explaining.differences import kernel_diff, trigger_lines
+from ttfuzz.harness.targets.kernel.explaining.distinct_inputs import with_distinct_inputs
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import mend_of
 from ttfuzz.harness.targets.kernel.explaining.location import locate
+from ttfuzz.harness.targets.kernel.explaining.mechanism import mechanism, terms
 from ttfuzz.harness.targets.kernel.explaining.titles import title
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
 from ttfuzz.harness.targets.kernel.job import Job
@@ -20,7 +23,7 @@ from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 
@@ -38,6 +41,36 @@ def write_up(
         # The simulator has no fault to trace to a line or a pass.
         heading = f"{title(kernel, judgement, passing)} (on the device only)"
         return WriteUp(Explanation(heading, wording.expected(kernel, None), _COMMAND))
+    apart = with_distinct_inputs(kernel)
+    if apart == kernel or not (alike := _failing_alike(session, kernel, apart, judgement, passing)):
+        return _write_up(session, kernel, judgement, passing)
+    originals = {with_distinct_inputs(each): each for each in passing}
+    written = _write_up(session, apart, alike, list(originals))
+    return replace(written, twin=written.twin and originals[written.twin], listings=alike.listings)
+
+
+def _failing_alike(
+    session: "KernelSession",
+    kernel: Kernel,
+    variant: Kernel,
+    judgement: Judgement,
+    passing: Sequence[Kernel],
+) -> Judgement | None:
+    """The variant's judgement, if what the finding says of the kernel's values holds of it too."""
+    if judgement.verdict is not Verdict.WRONG_VALUE:
+        return None
+    found = meaning_or_none(variant)
+    if not found or not found.features >= meaning(kernel).features:
+        return None
+    cured = [each for each in passing if each.threads == kernel.threads]
+    own, *others = session.judge([variant, *map(with_distinct_inputs, [*passing[:1], *cured])])
+    is_alike = (own.verdict, own.symptom) == (judgement.verdict, judgement.symptom)
+    return own if is_alike and all(each.verdict is Verdict.PASS for each in others) else None
+
+
+def _write_up(
+    session: "KernelSession", kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+) -> WriteUp[Kernel]:
     prepared = session.prepare(kernel)
     job = prepared if isinstance(prepared, Job) else None
     tried = most_telling(session.compiler, session.simulator, kernel) if job else None
@@ -62,21 +95,30 @@ def write_up(
         marked=_marked(kernel, judgement, twin),
         first_bad_pass=location.first_bad_pass,
         passes_in_doubt=location.passes_in_doubt,
-        pass_fault=location.pass_fault,
+        pass_fault=wording.without_message(location.pass_fault),
         ir_before=location.ir_before,
         ir_after=location.ir_after,
         source_line=location.source_line,
         regression_test=location.regression_test,
         regression_test_suffix=location.suffix,
         timeline=seen.timeline,
-        actual=f"{actual} {wording.mended(mend)}" if actual and mend else actual,
+        actual=actual,
+        mechanism=mechanism(judgement, meaning(kernel).violation),
+        method=wording.method(
+            was_run=bool(job), has_pass=bool(location.ir_before or location.ir_after)
+        ),
+        terms=terms(judgement),
+        mend=wording.mended(mend) if mend else "",
+        twin_diff=kernel_diff(kernel, twin) if twin else "",
         proof=wording.proof(judgement, tried),
     )
     if tried:
         explanation = _with_pytest(explanation, kernel, tried)
     source = tried.source if tried else scripts.reproducer(kernel)
     line = scripts.line_in(source, kernel, explanation.source_line)
-    return WriteUp(replace(explanation, source_line=line), source, twin, twin_source)
+    shown = trigger_lines(source, kernel, twin, line)
+    explanation = replace(explanation, source_line=line, trigger_lines=shown)
+    return WriteUp(explanation, source, twin, twin_source)
 
 
 def _are_right(

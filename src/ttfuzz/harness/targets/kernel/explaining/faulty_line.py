@@ -21,7 +21,7 @@ class Mend:
     words: str
 
 
-def _edits_of(line: str) -> Iterator[tuple[str, str]]:
+def _edits_of(line: str, cpp: str) -> Iterator[tuple[str, str]]:
     if "pack_tile" in line:
         for on, words in ((1, "adds to the block"), (0, "overwrites the block")):
             yield f"{_ACCUMULATE.format(on)}{line}{_ACCUMULATE.format(0)}", f"{words} in L1"
@@ -31,7 +31,9 @@ def _edits_of(line: str) -> Iterator[tuple[str, str]]:
         for found in _VARIABLE.finditer(line):
             for value in (f"{found[0]} + 1", "0"):
                 code = line[: found.start()] + value + line[found.end() :]
-                yield code, f"is changed to `{code.strip()}`"
+                constant = re.search(rf" {found[0]} = (-?\d+);", cpp)
+                known = f", where `{found[0]}` is {constant[1]}" if constant else ""
+                yield code, f"is changed to `{code.strip()}`{known * (value != '0')}"
 
 
 def _variants(kernel: CompiledKernel) -> Iterator[tuple[Mend, CompiledKernel]]:
@@ -40,7 +42,8 @@ def _variants(kernel: CompiledKernel) -> Iterator[tuple[Mend, CompiledKernel]]:
         start = next((i for i, line in enumerate(lines) if "kernel_main" in line), 0)
         # The last of several lines that would do is the nearest to the wrong result.
         for number in reversed(range(start, len(lines))):
-            for edit, words in _edits_of(lines[number]) if _CALL.match(lines[number]) else ():
+            line = lines[number]
+            for edit, words in _edits_of(line, thread.cpp) if _CALL.match(line) else ():
                 cpp = "\n".join([*lines[:number], edit, *lines[number + 1 :]])
                 threads = (replace(t, cpp=cpp) if t is thread else t for t in kernel.threads)
                 mend = Mend(Place(thread.name, number + 1), words)

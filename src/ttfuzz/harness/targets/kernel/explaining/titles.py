@@ -12,9 +12,11 @@ from string import ascii_lowercase
 from ttfuzz.harness.targets.kernel.explaining.circumstances import (
     WORDED_FEATURES,
     circumstances,
+    narrowed,
     spelled,
 )
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula
+from ttfuzz.harness.targets.kernel.explaining.mechanism import is_about_addresses
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features import ORDINARY
@@ -66,6 +68,7 @@ _FAULTS = {
 }
 # These topics are in so many kernels that they only lengthen a title that has more to say.
 _COMMON = ("functions", "buffers", "control")
+_ON_BUFFERS = re.compile("pop|push|window|past-end|leftovers")
 _PLACE_OF_SUM, _OVERWRITES = "`+=` is ", "overwrites the block"
 _LONGEST_FORMULAS, _LONGEST = 56, 128
 
@@ -92,18 +95,22 @@ def title(
         effect = f"`+=` {place.removeprefix(_PLACE_OF_SUM)} {_OVERWRITES}"
     if len(effect) + len(" and ".join(clauses)) > _LONGEST:
         clauses = clauses[:1]
-    when = " and ".join(clauses)
+    when = narrowed(" and ".join(clauses), kernel)
     return f"{tags} {effect}{f' when {when}' * bool(when)}"
 
 
 def _area(found: Meaning, judgement: Judgement) -> str:
-    is_on_buffers = re.search("pop|push|window|past-end|leftovers", judgement.symptom)
-    is_about_blocks = is_on_buffers or "held-blocks" in found.features
+    is_about_blocks = _ON_BUFFERS.search(judgement.symptom) or "held-blocks" in found.features
     return "dfb" if judgement.verdict.is_miscompile and is_about_blocks else ""
 
 
 def _effect(found: Meaning, judgement: Judgement, wrong: WrongTile | None, dying: str) -> str:
     verdict, detail = judgement.verdict, judgement.detail
+    # A result made of the wrong tiles says more than the count that went astray on the way.
+    if _ON_BUFFERS.search(judgement.symptom) and wrong and wrong.actual and wrong.actual.inputs:
+        return _wrong_value(found, wrong)
+    if is_about_addresses(judgement):
+        return "Different addresses overwrite each other at a pipe's sender"
     if judgement.symptom in _FAULTS:
         return _FAULTS[judgement.symptom]
     if verdict is Verdict.WRONG_VALUE:

@@ -1,5 +1,7 @@
 """The sentences of a report: what went wrong, what should have happened, and what shows it."""
 
+import re
+
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import Mend
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_of
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
@@ -10,7 +12,7 @@ from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.model import Kernel
 
 _LONGEST_FORMULA = 160
-_UNDER_RUN = "`ttfuzz run`, which executes the emitted C++ on a model of the chip,"
+_UNDER_RUN = "`ttfuzz run`, which runs a script on the simulator,"
 
 
 def _spelled(kernel: Kernel, formula: Formula | None) -> str:
@@ -35,6 +37,18 @@ def actual(kernel: Kernel, wrong: WrongTile | None) -> str:
 def mended(mend: Mend) -> str:
     line = f"line {mend.place.line} of the C++ of `{mend.place.thread}`"
     return f"The result is right if {line} {mend.words}."
+
+
+def method(*, was_run: bool, has_pass: bool) -> str:
+    ran = "executed the emitted C++ on its own simulator of the chip, not on hardware"
+    judged = "judged the IR after each pass with an interpreter"
+    deeds = ", and ".join([ran] * was_run + [judged] * has_pass)
+    return deeds and f"To establish this, the fuzzer ttfuzz {deeds}."
+
+
+def without_message(pass_fault: str) -> str:
+    """A race is the same in the IR as in the C++, where the report quotes it with its lines."""
+    return re.sub(r"(has a race): .*", r"\1.", pass_fault)
 
 
 def expected(kernel: Kernel, wrong: WrongTile | None) -> str:
@@ -63,7 +77,7 @@ def proof(judgement: Judgement, trial: Trial | None) -> str:
         shown = "It only compiles, since its result could not be stated"
         return f"{shown}. `ttfuzz check` shows the fault."
     if trial.assertion_fails:
-        shown = "Its assertion fails on ttfuzz's model of the chip, which executes the emitted C++."
+        shown = "Its assertion fails on the simulator."
         if trial.verdict is not Verdict.WRONG_VALUE:
             shown += " What a chip gives may depend on timing and on what its memory held."
     elif trial.verdict is Verdict.HANG:
@@ -72,7 +86,7 @@ def proof(judgement: Judgement, trial: Trial | None) -> str:
         shown = "It passes on its own inputs, and fails on those of `ttfuzz check`."
     elif trial.has_values:
         shown = (
-            "Values may not show this fault: the assertion holds when the model goes on past it, "
+            "Values may not show this fault: the assertion holds when the simulator goes on, "
             f"and may hold on a chip. {_UNDER_RUN} reports it."
         )
     else:
