@@ -101,7 +101,8 @@ def _race(judgement: Judgement, accesses: list[tuple[str, str, str]]) -> str:
     if is_about_addresses(judgement):
         return (
             f"A pipe's sender should learn where each receiver wants the data, but {first} and "
-            f"{second} write different addresses to one word on the sender's node, and only one is kept."
+            f"{second} write different addresses to one word on the sender's node, "
+            "and only one is kept."
         )
     doing, does = _VERBS[judgement.symptom]
     memory = "a tile" if judgement.detail.startswith("tile") else "a block"
