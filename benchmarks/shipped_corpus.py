@@ -42,6 +42,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=3000, help="cases in each run")
     parser.add_argument("--seed", type=int, default=1001, help="of the first run")
     parser.add_argument("--times", type=int, default=3, help="kernels to keep for each site")
+    parser.add_argument("--also", type=Path, action="append", default=[], help="a run's folder")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--fresh", action="store_true", help="drop the kernels shipped so far")
     options = parser.parse_args()
@@ -50,6 +51,7 @@ def main() -> None:
     old = [] if options.fresh else shipped.load(path).entries
     entries = [replace(entry, source=TARGET.dumps(TARGET.loads(entry.source))) for entry in old]
     entries += [e for run in range(options.runs) for e in grown(options, options.seed + run)]
+    entries += [e for out in options.also for e in Corpus(out, TARGET.name, TARGET.suffix).entries]
     entries = [*{entry.source: entry for entry in entries}.values()]
     with Pool(settings, default_size(settings)) as pool, Display() as display:
         bugs = known_bugs.load(TARGET.name, None)

@@ -19,6 +19,7 @@ from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.errors import Undefined
 from ttfuzz.reference.kernel.formats import RARE_DTYPES
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.printer import operation, script
@@ -188,3 +189,9 @@ def test_values_that_feed_each_other_through_a_loop_are_worked_out(kernel):
         w = w - v
         assert np.array_equal(tile, -w)
     assert len(out.value) == 6
+
+
+def test_block_floats_that_are_not_tiled_have_no_meaning():
+    tensor = m.Tensor("inp", (32, 32), "bfloat8_b", tile=m.ROW_MAJOR)
+    with pytest.raises(Undefined, match="not tiled"):
+        meaning(m.Kernel((1, 1), (tensor,), (), ()))

@@ -68,7 +68,7 @@ def test_a_gate_replays_the_whole_corpus(ttfuzz):
 
 
 def test_a_stored_finding_can_join_the_stored_list(ttfuzz, tmp_path):
-    assert ttfuzz("known", "add", f"out/findings/{min(FINDINGS)}").returncode == 0
+    assert ttfuzz("known", "add", f"out/findings/{min(FINDINGS)}", "--count=100").returncode == 0
     assert (tmp_path / "known.toml").read_text().startswith((STORED / "known.toml").read_text())
 
 

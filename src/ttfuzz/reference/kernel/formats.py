@@ -28,6 +28,7 @@ FORMATS = {
     "uint16": Format(tile_bytes=2048, precision=16, limits=(0, 2**16 - 1)),
     "uint8": Format(tile_bytes=1024, precision=8, limits=(0, 2**8 - 1)),
 }
+BLOCK_FLOATS = tuple(dtype for dtype, form in FORMATS.items() if form.shared_bits)
 # The others that every release has, and the rest. The name of each is also that of a feature.
 OTHER_DTYPES = ("float32",)
 RARE_DTYPES = tuple(dtype for dtype in FORMATS if dtype not in (DEFAULT_DTYPE, *OTHER_DTYPES))

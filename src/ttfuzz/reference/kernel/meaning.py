@@ -15,6 +15,7 @@ from ttfuzz.reference.kernel.declinable import DECLINABLE
 from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.executor import execute
 from ttfuzz.reference.kernel.features import features
+from ttfuzz.reference.kernel.formats import BLOCK_FLOATS
 from ttfuzz.reference.kernel.memo import by_identity
 from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.outlining import outline
@@ -199,6 +200,9 @@ def _check_declarations(kernel: m.Kernel) -> None:
         raise Unsupported("a tensor that is empty, or has no dimensions")
     if any(tensor.tile != kernel.tile for tensor in kernel.tensors):
         raise Unsupported("tensors that differ in their layout or in the shape of their tiles")
+    for tensor in kernel.tensors:
+        if tensor.tile == m.ROW_MAJOR and tensor.dtype in BLOCK_FLOATS:
+            raise Undefined("a tensor of block floats that is not tiled", f"`{tensor.name}`")
     if len(kernel.grid) != 2 or min(kernel.grid) < 1:
         raise Undefined("a grid that is not two positive numbers", str(kernel.grid))
     if prod(kernel.grid) > prod(MAX_GRID):

@@ -103,6 +103,7 @@ _SELECTIONS: dict[str, Callable[[Structure], Iterable[Part]]] = {
     "through-hidden-buffer": lambda s: filter(needs_hidden_buffer, _computed(s)),
     "of-one-operand-twice": lambda s: (v for v in _computed(s) if len({*v.args}) < len(v.args)),
     "unstored": _unstored,
+    "integer": lambda s: (value for value in s.outline.values if value.kind == "int"),
     "negative": lambda s: (v for v in s.of("literal") if getattr(v.expr, "value", 0) < 0),
     "multi-tile": _typed(lambda block_type: block_type.tiles > 1),
     "several-rows": _typed(lambda block_type: block_type.tiles > block_type.shape[-1]),
