@@ -1,6 +1,7 @@
 """Several calls of one operation, against the real compile cache and against forgetful ones."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,10 @@ from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.calling import VARIATIONS
 from ttfuzz.generators.kernel.specimens import storing
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.engine.case import case_of
+from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.engine.outputs import OutputCheck
+from ttfuzz.harness.records.baseline_cache import BaselineCache
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel import calls, tree
@@ -88,6 +93,25 @@ def test_a_cache_that_forgets_the_memory_gives_the_same_launch(session, forgetti
     kernel = replace(plain, earlier_calls=(m.Call((replace(plain.tensors[0], memory="L1"),)),))
     (sound,), faulty = session.judge([kernel]), forgetting("memory", kernel)
     assert (sound.verdict, sound.output) == (Verdict.PASS, faulty.output)
+
+
+def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one(
+    session, monkeypatch, tmp_path
+):
+    plain = storing()
+    kernel = replace(plain, earlier_calls=(m.Call((replace(plain.tensors[0], memory="L1"),)),))
+    context = SimpleNamespace(session=lambda _: session, report=lambda _: None)
+    monkeypatch.setenv("TTFUZZ_CACHE", str(tmp_path))
+    check = OutputCheck(context, BaselineCache())
+
+    def is_reused(program):
+        case = case_of(TARGET, program, "", Assessment(*session.judge([program])))
+        assert case.judgement.verdict == Verdict.PASS
+        assert check.against_baseline(case, case.source).output_diff == ""
+        return bool(check.unchanged(case.source, check.record_of(case.source), ""))
+
+    assert is_reused(plain)
+    assert not is_reused(kernel)
 
 
 @pytest.mark.parametrize("kind", VARIATIONS)

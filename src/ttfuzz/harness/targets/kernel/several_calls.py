@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from ttfuzz.harness.support import storage
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.calls import each_call, up_to_each_call
 from ttfuzz.reference.kernel.meaning import meaning_or_none
@@ -38,14 +39,22 @@ def _of_all(kernel: Kernel, judgements: list[Judgement], judge: _Judge) -> Judge
             detail = (
                 f"call {position + 1} of {len(calls)}: {judgement.detail or judgement.evidence}"
             )
-            return replace(judgement, detail=detail, reached=reached)
+            output = _output_of(judgements[: position + 1])
+            return replace(judgement, detail=detail, reached=reached, output=output)
     last = judgements[-1]
     return replace(
         last,
         evidence=last.evidence and f"{last.evidence}, in the last of {len(calls)} calls",
         emitted=frozenset().union(*(judgement.emitted for judgement in judgements)),
         reached=reached,
+        output=_output_of(judgements),
     )
+
+
+def _output_of(judgements: list[Judgement]) -> str:
+    """The verdict rests on every call, so the last one's digest alone must not stand for it."""
+    outputs = [judgement.output for judgement in judgements]
+    return storage.short_hash(outputs) if all(outputs) else ""
 
 
 def _if_options_were_ignored(
