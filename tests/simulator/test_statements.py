@@ -138,6 +138,19 @@ def test_a_helper_that_is_never_called_must_still_build(reader, both_ways):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "if (v1) && (v1) {\n}",
+        "for (int32_t i2 = 0; i2 < 1; i2 += 1), (v1) {\n}",
+        "cb_reserve_back(v1, 1)), (v1;",
+    ],
+)
+def test_unbalanced_parentheses_are_not_mended(line, reader, both_ways):
+    _, (fault,) = both_ways([reader(f"int32_t v1 = 0;\n{line}")])
+    assert fault.rule in ("invalid-cpp", "unbuildable")
+
+
+@pytest.mark.parametrize(
     "before",
     [
         "namespace experimental {\nint count = 0;\ninline int next() { return count++; }\n}\n",

@@ -10,6 +10,7 @@ import re
 from array import array
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from ttfuzz.harness.backends.simulator.addresses import (
@@ -133,6 +134,8 @@ class _Thread:
             blocks.append(_Block(len(self._types), leaving, may_have_else=True))
         elif match := _FOR.fullmatch(form):
             first, second = (form.count(_HOLE, 0, match.end(part)) for part in (1, 2))
+            if not _is_balanced(match[3]):
+                raise _Declined
             outer = len(self._types)
             self.run(match[1], operands[:first], line)
             test, leaving = len(words), self._test(match[2], operands[first:second], line)
@@ -153,6 +156,8 @@ class _Thread:
         self.words += number, line, len(operands), *map(values.__getitem__, operands)
 
     def _test(self, condition: str, operands: list[str], line: int) -> int:
+        if not _is_balanced(condition):
+            raise _Declined
         self.run(f"ttfuzz::holds = ({condition}) ? true : false;", operands, line)
         self.words += JUMP_UNLESS, 0
         return len(self.words) - 1
@@ -179,6 +184,8 @@ def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
         text = "ttfuzz::Layout v0 = ttfuzz::accessor_arguments(v1, v2, v3);"
     if _NOT_ALONE.search(text) or None in types[1:] or not text.endswith((";", "}")):
         raise _Declined
+    if not _is_balanced(text):
+        raise _Declined
     declares, lines = "", []
     for at, kind in enumerate(types):
         if kind == _A_NUMBER:
@@ -197,6 +204,13 @@ def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
     uses_preamble = not preamble.names.isdisjoint(re.findall(r"\w+", body))
     main = f"#line {LINE_OF_STEP}\nvoid kernel_main() {{ {body} }}"
     return Statement(preamble.text * uses_preamble + main, uses_preamble, declares)
+
+
+@lru_cache(maxsize=1 << 10)
+def _is_balanced(text: str) -> bool:
+    """If not, the parentheses that we put around it could mend what g++ would refuse."""
+    depths = [0, *accumulate((each == "(") - (each == ")") for each in text)]
+    return min(depths) == depths[-1] == 0
 
 
 def _pointer(kind: str) -> str:
