@@ -92,6 +92,8 @@ def test_merging_keeps_the_coverage_and_all_that_is_the_users(campaign, ttfuzz):
     campaign("fuzz --count 60 --shard 2/2 --out shard", 0)
     store(mine="add", unreadable="no such words")
     storage.write_file(Path("shard/corpus/mine.toy"), "sub\n")
+    storage.write_file(Path("shard/corpus/data.toy"), "mul\n")
+    Path("c/data.json").write_text("[1]")
     edited = next(entry.path for entry in entries("c") if entry.is_generated)
     edited.write_text("add\nadd\n")
     before = entries("c") + entries("shard/corpus")
@@ -102,8 +104,17 @@ def test_merging_keeps_the_coverage_and_all_that_is_the_users(campaign, ttfuzz):
     assert merged["kept"] == len(entries("c")) < len(before)
     assert {"add\n", "sub\n", "add\nadd\n", "no\nsuch\nwords\n"} <= after
     assert {e.source for e in before if {"sub", "loop"} <= {*e.source.split()}} <= after
+    assert "mul\n" in after and Path("c/data.json").read_text() == "[1]"
     assert neighbours(after) == neighbours(entry.source for entry in before)
     assert len(entries("shard/corpus")) == sum(e.path.parts[0] == "shard" for e in before)
+
+
+def test_a_link_does_not_make_a_program_a_needless_copy_of_itself(tmp_path):
+    entry = Entry("add\n", reach=reach.reach_of([1]), is_measured=True, seed=1)
+    Corpus(tmp_path, "toy", ".toy").add(entry)
+    (tmp_path / "latest").symlink_to("toy")
+    assert Corpus(tmp_path, "toy", ".toy").prune(lambda _: True) == 0
+    assert [each.source for each in entries(tmp_path)] == ["add\n"]
 
 
 def test_an_unchanged_program_is_only_compiled_until_the_baseline_changes(campaign, ttfuzz):

@@ -72,7 +72,9 @@ def _gathered(
             ours.add(entry.source)
             theirs.update([] if entry.is_generated else [entry.source])
             place = corpus.place_for(entry, source)
-            if place.exists() or place in places.values():
+            # Its note must not replace a file of the user's either.
+            is_note_taken = not entry.is_generated and place.with_suffix(".json").exists()
+            if place.exists() or is_note_taken or place in places.values():
                 place = place.with_stem(f"{place.stem}-{storage.short_hash(entry.source)}")
             entries.append(entry)
             places[entry.path] = place

@@ -113,7 +113,8 @@ class Corpus:
     def __init__(self, root: Path, target: str, suffix: str) -> None:
         self.root, self._folder, self._suffix = root, root / target, suffix
         self._entries: dict[Path, Entry] = {}
-        for path in _files(root, target, suffix):
+        # A file that links lead to counts once, or it would be removed as a copy of itself.
+        for path in {path.resolve(): path for path in _files(root, target, suffix)}.values():
             try:
                 self._entries[path] = _read(path)
             except SetupError:
