@@ -77,7 +77,11 @@ def test_triggers_without_switches_arise_by_accident(sample):
         except ValueError:
             unreached.add(feature)
     # These are too rare to ask for. Switches for them would change what every seed means.
-    assert unreached <= {"conditional-beside-plain-contribution", "unstored-buffer-function"}
+    assert unreached <= {
+        "conditional-beside-plain-contribution",
+        "print-after-fused-store",
+        "unstored-buffer-function",
+    }
 
 
 def test_one_predicate_is_all_that_a_new_trigger_takes():

@@ -113,3 +113,21 @@ def test_a_wrong_or_missing_print_is_caught(session, old, new):
     faulty = replace(job, compiled=replace(job.compiled, threads=threads))
     right, wrong = session.finish([job, faulty])
     assert (right.verdict, wrong.symptom) == (Verdict.PASS, "misprint")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_refused"),
+    [
+        ("a * a + a", "a @ a + a", True),
+        ("a * a + a", "a + a", False),
+        ("print(b)", "print(a)", False),
+        ("    with late.wait() as b:\n    ", "with late.wait() as b:\n", False),
+    ],
+)
+def test_only_a_print_that_fusion_lifts_has_that_trigger(session, bugs, old, new, is_refused):
+    (bug,) = (each for each in bugs if each.entry.id == "print-after-fused-store")
+    assert old in bug.source
+    kernel = TARGET.loads(bug.source.replace(old, new))
+    (judgement,) = session.judge([kernel])
+    assert judgement.verdict is (Verdict.WRONG_REJECT if is_refused else Verdict.PASS)
+    assert (bug.entry.id in TARGET.features(kernel)) == is_refused

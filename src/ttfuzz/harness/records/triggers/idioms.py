@@ -71,6 +71,22 @@ def print_delays_release(outline: Outline) -> bool:
     )
 
 
+@trigger("compute")
+def print_after_fused_store(outline: Outline) -> bool:
+    """A block is acquired and printed between such a store and the next release beside it."""
+    return any(
+        write.path == shown.path
+        and any(value.block and write.at < value.block.at for value in shown.values)
+        and any(arg.type and arg.op != "block" for arg in write.value.args)
+        and not any(
+            event.kind == "release" and event.path == shown.path
+            for event in outline.events[write.at : shown.at]
+        )
+        for shown in outline.prints
+        for write in outline.writes
+    )
+
+
 @trigger("kernel", "signpost signpost-in-compute nested-signposts")
 def signpost_inside_namesake(outlines: Sequence[Outline]) -> bool:
     return any(
