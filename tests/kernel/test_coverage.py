@@ -103,6 +103,7 @@ def test_two_runs_side_by_side(command, reached):
     assert LOWERING.format("Abs") in text
     assert LOWERING.format("Neg") not in text
     assert "libTTLangPythonCAPI.so+0x" in text
+    assert "No site was missed" in command("a", "--against", "a", "--function", "Abs").output
 
 
 def test_runs_add_up(command, reached):

@@ -71,7 +71,7 @@ def report(run: Coverage, other: Coverage | None = None) -> Report:
 
 def lines(found: Report, most: int = 10, with_places: bool = False) -> Iterator[str]:
     for total in found.totals:
-        share = total.reached / total.sites
+        share = total.reached / max(total.sites, 1)
         text = f"Reached {total.reached:,} of {total.sites:,} {total.name} ({share:.1%})"
         if total.other_reached is not None:
             text += (
@@ -82,6 +82,8 @@ def lines(found: Report, most: int = 10, with_places: bool = False) -> Iterator[
         yield f"{text}."
     yield from found.gaps
     rows = [row for row in found.functions if row.missed]
+    if with_places and not rows:
+        yield f"No site was missed in the {counted(len(found.functions), 'function')} of that name."
     has_other = any(row.other_reached is not None for row in rows)
     if rows[:most]:
         yield f"  missed  reached{'  other' * has_other}  sites  function"
