@@ -96,12 +96,11 @@ def judge_values(
         for position, (want, got) in enumerate(zip(example.results, results, strict=True)):
             if want.size != got.size or not np.array_equal(want.ravel(), got.ravel()):
                 inputs = ", ".join(str(tensor.tolist()) for tensor in example.inputs)
+                given = f"on ({inputs}), " if inputs else ""
                 shown = got.astype(bool) if want.dtype == bool and got.max(initial=0) <= 1 else got
                 return Judgement(
                     Verdict.WRONG_VALUE,
-                    f"on ({inputs}), "
-                    * bool(inputs)
-                    + f"result {position} is {shown.ravel().tolist()} on {executor}; "
+                    f"{given}result {position} is {shown.ravel().tolist()} on {executor}; "
                     f"expected {want.ravel().tolist()}",
                     "wrong result",
                     compared=True,
