@@ -58,6 +58,7 @@ _DOCUMENTED = {
     "pipe-into-two-buffers": "conflicting receiver DFBs|publish different|not proven equal",
     "over-semaphore-budget": "hardware semaphore ids",
     "missing-thread": "requires exactly 3 kernels",
+    "float-equality": "Float compare operator .* not implemented",
     "row-major": "requires tilized tensors",
     "unpaired-pipe-copies": f"{_UNPAIRED}|unknown launch-node domain",
     "receive-posted-twice": "outstanding post|queue depth",
