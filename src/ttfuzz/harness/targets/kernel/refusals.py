@@ -32,14 +32,18 @@ class RefusalCauses:
     def __init__(self, compiler: Compiler) -> None:
         self._compiler = compiler
         self._found: dict[object, list[_Cause]] = defaultdict(list)
+        # A failure is run again dozens of times, and a search can take many seconds.
+        self._searched: dict[tuple[Kernel, object], _Cause | None] = {}
 
     def judge(self, kernel: Kernel, failure: CompileFailure) -> Judgement:
-        found, earlier = meaning(kernel), self._found[refusals.signature(failure)]
+        found, said = meaning(kernel), refusals.signature(failure)
+        earlier = self._found[said]
         cause = next((each for each in earlier if each.features <= TRIGGERS.features(found)), None)
-        if cause is None:
-            if (cause := self._search(kernel, failure)) is None:
-                return refusals.not_judged(failure, refusals.UNEXPLAINED)
-            earlier.append(cause)
+        if cause is None and (kernel, said) not in self._searched:
+            self._searched[kernel, said] = result = self._search(kernel, failure)
+            earlier.extend(filter(None, [result]))
+        if (cause := cause or self._searched[kernel, said]) is None:
+            return refusals.not_judged(failure, refusals.UNEXPLAINED)
         if cause.excuses:
             return refusals.due(failure, cause.excuses[0], "the refusal goes when that goes")
         if found.violation:
