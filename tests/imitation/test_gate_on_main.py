@@ -9,6 +9,7 @@ from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.rarities import rarities
 from ttfuzz.generators.kernel.specimens import specimens, storing
 from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.kernel.target import KernelTarget
@@ -20,11 +21,12 @@ RARE = rarities(SeededChoices(0))
 PLAIN = storing(m.Op("+", (m.Name("a"), m.Name("b"))))
 WIDE = replace(PLAIN, tensors=tuple(replace(each, dtype="float32") for each in PLAIN.tensors))
 BROADCAST = specimens()["op:broadcast"]
+COPIED_OUT = known_bugs.SHIPPED / "kernel" / "reserved-block-copied-out.py"
 REFUSED = {
     "wide-value-in-narrow-destination": replace(WIDE, fp32_dest_acc_en=False),
     "narrow-broadcast-in-wide-destination": replace(BROADCAST, fp32_dest_acc_en=True),
     "narrow-broadcast-beside-wide-value": RARE["narrow-broadcast-beside-wide-value"],
-    "reserved-block-copied-out": RARE["reserved-block-copied-out"],
+    "reserved-block-copied-out": KernelTarget().loads(COPIED_OUT.read_text()),
 }
 WITH_DEFAULT = script(PLAIN).replace("(inp, out):", "(inp, out, *, unused=1):")
 

@@ -10,6 +10,7 @@ from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.harness.targets.kernel.reading import Expected
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
+from ttfuzz.reference.kernel.formats import RARE_DTYPES
 from ttfuzz.reference.kernel.inputs import numbers
 from ttfuzz.reference.kernel.printer import script as stored
 from ttfuzz.reference.kernel.reader import from_script
@@ -46,7 +47,10 @@ def found(session, kernel, compiled, tensors):
 
 
 def test_generated_kernels_raise_no_false_alarm(session, around_known_bugs):
-    kernels = [KernelTarget().generate(SeededChoices(i), around_known_bugs) for i in range(24)]
+    # `data` makes floats, in whole tiles, for one call.
+    others = {*RARE_DTYPES, "small-tiles", "row-major", "several-calls"}
+    steering = replace(around_known_bugs, missing=around_known_bugs.missing | others)
+    kernels = [KernelTarget().generate(SeededChoices(i), steering) for i in range(24)]
     for start, dtype in enumerate(["bfloat8_b", "bfloat4_b"]):
         chosen = slice(start, None, 6)
         kernels[chosen] = [

@@ -71,7 +71,9 @@ def test_generated_kernels_make_the_same_calls_from_the_same_lines(release, requ
     sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(24))
     kernels = [k for k in map(compiler.compile, sources) if isinstance(k, CompiledKernel)]
     threads = [thread for kernel in kernels for thread in kernel.threads]
-    assert sum(split(thread.cpp) is not None for thread in threads) > 0.8 * len(threads)
+    # More of an old release's threads are built whole.
+    least = 0.8 if release == "tt_lang" else 0.5
+    assert sum(split(thread.cpp) is not None for thread in threads) > least * len(threads)
     replies, _ = both_ways(kernels)
     assert len(replies) >= len(kernels) > 5
 

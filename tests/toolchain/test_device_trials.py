@@ -96,7 +96,7 @@ def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(context
         engine, triage.UnderTest("kernel", ".py", "", ""), case, (), (), 600
     )
     assert (finding.reduction, finding.cause_unknown) == ("complete", True)
-    assert finding.source == engine.target.dumps(engine.target.tidy(small))
+    assert engine.target.loads(finding.source) == engine.target.tidy(small)
     assert ONLY_ON_DEVICE in issue_text(finding)
     assert "\n>" not in issue_text(finding)
 

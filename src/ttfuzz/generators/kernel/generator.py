@@ -74,7 +74,8 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         steering = replace(steering, missing=steering.missing | {"ir-release"})
     helpful = {switch for name in wanted for switch in _SWITCHES.helpful.get(name, "").split()}
     aims = wanted | steering.favoured
-    violation = next((f.removeprefix("illegal:") for f in aims if f.startswith("illegal:")), "")
+    illegal = [name for name in sorted(aims | helpful) if name.startswith("illegal:")]
+    violation = illegal[0].removeprefix("illegal:") if illegal else ""
     if not aims and choices.chance(Odds.rarity):
         with suppress(ValueError):
             some = frozenset({choices.pick(sorted(_RARE))})
