@@ -1,0 +1,47 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(1, 1))
+def kernel(inp, out):
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 5), block_count=2)
+    src2 = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    src3 = ttl.make_dataflow_buffer_like(inp, shape=(1, 5), block_count=2)
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 5), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with dst.reserve() as o, src3.wait() as a, src2.wait() as b:
+            c = src.wait()
+            with ttl.signpost('phase_20'):
+                o.store(c + b @ a)
+
+    @ttl.datamovement()
+    def reader():
+        with src3.reserve() as slot:
+            ttl.copy(inp[0, 0:5], slot).wait()
+        with src2.reserve() as slot:
+            ttl.copy(inp[0, 0], slot).wait()
+        with src.reserve() as slot:
+            ttl.copy(inp[0, 0:5], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        with dst.wait() as slot2:
+            ttl.copy(slot2, out[0, 0:5]).wait()
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(32, 160), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+    ttnn.from_torch(torch.zeros(32, 160), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")

@@ -1,0 +1,50 @@
+# ttfuzz kernel format 1
+import os
+
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
+import torch
+import ttl
+import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
+
+
+@ttl.operation(grid=(1, 1))
+def kernel(inp, out):
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    park = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    dst = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+
+    @ttl.datamovement()
+    def reader():
+        for i in range(2):
+            with src.reserve() as slot:
+                ttl.copy(inp[0, i], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        for i in range(2):
+            with dst.wait() as slot2:
+                ttl.copy(slot2, out[0, i]).wait()
+
+    @ttl.compute()
+    def compute():
+        with ttl.signpost('work21'):
+            for j in range(2):
+                o = park.reserve()
+                with src.wait() as a:
+                    o.store(a)
+                if j != 0:
+                    with ttl.signpost('work21'):
+                        o.push()
+                with park.wait() as b, dst.reserve() as o2:
+                    o2.store(b)
+
+
+kernel(
+    ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+    ttnn.from_torch(torch.zeros(32, 64), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")
