@@ -37,7 +37,8 @@ def test_a_feature_passes_the_health_checks(target, feature):
 @pytest.mark.parametrize("name", registry.BUILT_IN_TARGETS)
 def test_every_feature_can_be_asked_for(name):
     target = registry.load(name)
-    for feature in sorted(target.all_features):
+    # This trigger arises only by accident, too seldom to ask for.
+    for feature in sorted(target.all_features - {"print-after-fused-store"}):
         choices, steering = SeededChoices(feature), Steering(wanted=frozenset({feature}))
         attempts = (target.generate(choices, steering) for _ in range(400))
         assert any(feature in target.features(program) for program in attempts), feature
