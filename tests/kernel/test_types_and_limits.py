@@ -1,6 +1,6 @@
 """Ranks, formats, layouts and declarations, and kernels at the chip's limits.
 
-cases/types holds kernels that were written from public reports. Its table is model-labelled.
+type_reports.json lists scripts that were written from public reports. It is model-labelled.
 """
 
 import json
@@ -26,8 +26,8 @@ from ttfuzz.reference.kernel.printer import operation, script
 from ttfuzz.reference.kernel.reader import from_script
 
 TARGET = KernelTarget()
-CASES = Path(__file__).parent / "cases" / "types"
-REPORTS = json.loads((CASES / "expected.json").read_text())
+CASES = Path(__file__).parent / "cases" / "scripts"
+REPORTS = json.loads((CASES / "type_reports.json").read_text())
 WORKING = (
     *RARE_DTYPES,
     *("block-floats-in-compute", "integers-in-compute", "same-dtype-cast", "shared-tile"),

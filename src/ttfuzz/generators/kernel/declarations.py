@@ -9,7 +9,7 @@ from ttfuzz.generators.kernel.area import Area
 from ttfuzz.generators.kernel.policy import Odds, Policy, Switches
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.call import Sharding
-from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.formats import BLOCK_FLOATS
 from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS
 
 _TILES = {"small-tiles": ((16, 32), (32, 16), (16, 16)), "row-major": (m.ROW_MAJOR,)}
@@ -34,7 +34,7 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     if "unused-tensor" in policy:
         kernel = _with_unused_tensor(kernel, choices)
     tiles = [tile for switch, each in _TILES.items() if switch in policy for tile in each]
-    if tiles and not any(FORMATS[tensor.dtype].shared_bits for tensor in kernel.tensors):
+    if tiles and not any(tensor.dtype in BLOCK_FLOATS for tensor in kernel.tensors):
         kernel = retyping.retiled(kernel, choices.pick(tiles))
     if "ragged-tensor" in policy:
         kernel = retyping.each_tensor(kernel, lambda tensor: _ragged(tensor, choices))

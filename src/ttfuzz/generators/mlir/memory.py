@@ -26,7 +26,7 @@ _ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "se
 def generate(choices: Choices, steering: Steering, dialect: Dialect) -> Function:
     def attempt() -> Function | None:
         function = _Builder(choices, dialect, ir.Values()).function()
-        found = filter(None, map(access_of, ir.walk(function.body)))
+        found = accesses.accesses_in(function)
         must_stay = (a.may_write or a.volatile or a.has("acquire", "seq_cst") for a in found)
         if not (function.returned or any(must_stay)):
             return None
@@ -315,7 +315,7 @@ def _nonpositive_steps(function: Function) -> int:
 
 
 def _complexity(function: Function) -> int:
-    found = [access for op in ir.walk(function.body) if (access := access_of(op))]
+    found = accesses.accesses_in(function)
     other_widths = sum(type_ != _DATA for type_ in accesses.elements(function))
     return (
         len(function.noalias)

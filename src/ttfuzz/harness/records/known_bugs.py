@@ -91,13 +91,17 @@ def load(target: str, path: Path | None) -> list[KnownBug]:
 
 def before_adding(target: str, path: Path, name: str) -> list[KnownBug]:
     """The bugs that a new entry would join. Raises SetupError if it cannot have that id."""
+    _require_free_id(path, name)
+    return load(target, path if path.exists() and not _is_shipped(path) else None)
+
+
+def _require_free_id(path: Path, name: str) -> None:
     try:
         TypeAdapter(Name).validate_python(name)
     except ValueError as error:
         raise SetupError(f"{name!r} is no id: use letters, digits, '.', '_' and '-'.") from error
     if path.exists() and any(entry.id == name for entry in storage.read_toml(path, _File).bug):
         raise SetupError(f"{path} already has an entry {name!r}.")
-    return load(target, path if path.exists() and not _is_shipped(path) else None)
 
 
 def add(
@@ -109,7 +113,7 @@ def add(
             "The finding has no trigger, so an entry for it would excuse every kernel. "
             "Reduce it first, or name its features with --trigger."
         )
-    before_adding(finding.target, path, name)
+    _require_free_id(path, name)
     if path.exists():
         text = storage.read_text(path)
     else:

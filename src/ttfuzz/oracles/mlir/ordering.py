@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ttfuzz.oracles.mlir import interference
 from ttfuzz.oracles.mlir.outcome import nothing_to_compare
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import execution, ir, shared_memory
-from ttfuzz.reference.mlir.accesses import access_of
+from ttfuzz.reference.mlir import execution, shared_memory
+from ttfuzz.reference.mlir.accesses import accesses_in
 from ttfuzz.reference.mlir.execution import Executable
 from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported
 from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Inputs, Run
@@ -35,7 +35,7 @@ def judge(source: Function, optimised: Function) -> Judgement:
     if [v.type for v in source.arguments] != [v.type for v in optimised.arguments]:
         raise Unsupported("the passes changed the function's arguments")
     private = shared_memory.private_buffers(source)
-    has_plain = any((a := access_of(op)) and not a.ordering for op in ir.walk(source.body))
+    has_plain = any(not access.ordering for access in accesses_in(source))
     paths = _paths(source, original)
     for turn, (inputs, expected) in enumerate(paths):
         for fault in _faults(original, changed, inputs, expected, private, has_plain, turn):
@@ -213,8 +213,11 @@ def _made_plain(
     """
     for new in (event for event in after if event.cells and not event.access.ordering):
         writes = new.written is not None
-        may_be_idle = has_plain or any(e.access.ordering and e.cells == new.cells for e in after)
-        if new.cells.start // BUFFER in private or (may_be_idle and not writes):
+        if new.cells.start // BUFFER in private:
+            continue
+        if not writes and (
+            has_plain or any(e.access.ordering and e.cells == new.cells for e in after)
+        ):
             continue
         for cell in new.cells:
             alike = [e for e in before if cell in e.cells and (e.written is not None) == writes]

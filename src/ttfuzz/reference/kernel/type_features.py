@@ -5,7 +5,7 @@ from math import prod
 
 from ttfuzz.reference.kernel import capacity, tree
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
+from ttfuzz.reference.kernel.formats import BLOCK_FLOATS, DEFAULT_DTYPE, FORMATS
 from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.queries import is_same_dtype_cast
 from ttfuzz.reference.kernel.vocabulary import Vocabulary, holding
@@ -30,7 +30,7 @@ def _find(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
         {
             **{kernel.dtype_of(b): kernel.dtype_of(b) != DEFAULT_DTYPE for b in buffers},
             "block-floats-in-compute": any(
-                FORMATS[b.type.dtype].shared_bits for o in outlines if o.computes for b in o.blocks
+                b.type.dtype in BLOCK_FLOATS for o in outlines if o.computes for b in o.blocks
             ),
             "same-dtype-cast": any(is_same_dtype_cast(v) for o in outlines for v in o.values),
             "batched-tensor": any(len(t.starts) > len(block.type.shape) for t, block in copies),

@@ -64,6 +64,11 @@ def access_of(op: Op) -> Access | None:
     return _access(op.name, op.attributes) if op.name in KINDS else None
 
 
+def accesses_in(function: Function) -> list[Access]:
+    """In the order of the text."""
+    return [access for op in walk(function.body) if (access := access_of(op))]
+
+
 @lru_cache(maxsize=4096)
 def _access(name: str, texts: Attributes) -> Access:
     op, kind = Op(name, attributes=texts), KINDS[name]

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.formats import BLOCK_FLOATS
 from ttfuzz.reference.kernel.operations import (
     BINARY,
     BUFFER_FUNCTIONS,
@@ -183,7 +183,7 @@ def reduction_after_other_store(outline: Outline) -> bool:
 @trigger("compute", "bfloat8_b block-floats-in-compute op:reduce_sum op:reduce_max")
 def hidden_block_float_buffer(outline: Outline) -> bool:
     buffered = (v for v in outline.values if needs_hidden_buffer(v) or v.op == "loop-merge")
-    return any(arg.type and FORMATS[arg.type.dtype].shared_bits for v in buffered for arg in v.args)
+    return any(arg.type and arg.type.dtype in BLOCK_FLOATS for v in buffered for arg in v.args)
 
 
 @trigger("compute", "bfloat8_b block-floats-in-compute mixed-dtypes fused-typecast")
@@ -191,7 +191,7 @@ def formats_mixed_in_expression(outline: Outline) -> bool:
     """A block float, and blocks of another dtype."""
     for event in outline.writes:
         dtypes = {block.type.dtype for block in event.value.blocks()}
-        if len(dtypes) > 1 and any(FORMATS[dtype].shared_bits for dtype in dtypes):
+        if len(dtypes) > 1 and any(dtype in BLOCK_FLOATS for dtype in dtypes):
             return True
     return False
 

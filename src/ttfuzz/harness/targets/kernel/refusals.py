@@ -36,13 +36,8 @@ class RefusalCauses:
         self._searched: dict[tuple[Kernel, object], _Cause | None] = {}
 
     def judge(self, kernel: Kernel, failure: CompileFailure) -> Judgement:
-        found, said = meaning(kernel), refusals.signature(failure)
-        earlier = self._found[said]
-        cause = next((each for each in earlier if each.features <= TRIGGERS.features(found)), None)
-        if cause is None and (kernel, said) not in self._searched:
-            self._searched[kernel, said] = result = self._search(kernel, failure)
-            earlier.extend(filter(None, [result]))
-        if (cause := cause or self._searched[kernel, said]) is None:
+        found = meaning(kernel)
+        if (cause := self._cause(kernel, TRIGGERS.features(found), failure)) is None:
             return refusals.not_judged(failure, refusals.UNEXPLAINED)
         if cause.excuses:
             return refusals.due(failure, cause.excuses[0], "the refusal goes when that goes")
@@ -50,6 +45,19 @@ class RefusalCauses:
             # It had to be refused, but whether the broken rule would be noticed is not known.
             return refusals.not_judged(failure, "an illegal kernel refused for another reason")
         return refusals.undue(failure, f"rejected with or without {', '.join(found.excuses)}")
+
+    def _cause(
+        self, kernel: Kernel, features: frozenset[str], failure: CompileFailure
+    ) -> _Cause | None:
+        said = refusals.signature(failure)
+        for cause in self._found[said]:
+            if cause.features <= features:
+                return cause
+        if (kernel, said) not in self._searched:
+            self._searched[kernel, said] = result = self._search(kernel, failure)
+            if result:
+                self._found[said].append(result)
+        return self._searched[kernel, said]
 
     def _search(self, kernel: Kernel, failure: CompileFailure) -> _Cause | None:
         tried: set[Kernel] = set()

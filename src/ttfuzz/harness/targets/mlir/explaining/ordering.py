@@ -13,7 +13,7 @@ from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser, stages
 from ttfuzz.oracles.mlir.outcome import Outcome
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import accesses, ir, printer, reader
-from ttfuzz.reference.mlir.accesses import OP_NAMES, Access
+from ttfuzz.reference.mlir.accesses import OP_NAMES, Access, accesses_in
 from ttfuzz.reference.mlir.ir import Function
 
 _EXPECTED = (
@@ -96,16 +96,16 @@ class Explainer:
 
         whole = after(-1)
         ran = re.findall(r"running pass \(\d+\) (\S+)", whole.stderr)
-        first = bisect_left(
-            range(len(ran) + 1), True, key=lambda n: self._fails(optimiser.imported(after(n)))
-        )
         if passes[-1].removeprefix(LLVM_PREFIX) == pipeline and len(set(ran)) <= 1:
             name, sides = passes[-1], (exported, whole)
-        elif 0 < first <= len(ran):
-            name, sides = ran[first - 1], (after(first - 1), after(first))
         else:
-            # The limit stops no pass that LLVM holds to be required.
-            return replace(found, passes_in_doubt=(pipeline,))
+            first = bisect_left(
+                range(len(ran) + 1), True, key=lambda n: self._fails(optimiser.imported(after(n)))
+            )
+            if not 0 < first <= len(ran):
+                # The limit stops no pass that LLVM holds to be required.
+                return replace(found, passes_in_doubt=(pipeline,))
+            name, sides = ran[first - 1], (after(first - 1), after(first))
         source, before, output = (
             "".join(_MAIN.findall(outcome.stdout)) for outcome in (exported, *sides)
         )
@@ -124,13 +124,15 @@ class Explainer:
         )
 
     def _deed(self, passes: Sequence[str], judgement: Judgement) -> str:
-        before = _accesses(self._program)
+        before = Counter(accesses_in(self._program))
         everything = _listed(before, self._program)
         if judgement.verdict in (Verdict.CRASH, Verdict.WRONG_REJECT):
             verb = "crashes on" if judgement.verdict is Verdict.CRASH else "rejects"
             return f"{verb} a valid function with {everything}"
         outcome = self._optimiser.run(passes, self._text)
-        after = _accesses(reader.read(outcome.stdout)[0]) if outcome.succeeded else before
+        after = (
+            Counter(accesses_in(reader.read(outcome.stdout)[0])) if outcome.succeeded else before
+        )
         lost = next((a for a in before - after if a.volatile or a.ordering), None)
         if not lost or judgement.symptom in ("wrong result", "wrong memory"):
             return f"{_DEEDS.get(judgement.symptom, 'mistreats')} {everything}"
@@ -140,10 +142,6 @@ class Explainer:
         return f"drops {_listed([lost])}" + f" beside {_listed(others, self._program)}" * bool(
             others
         )
-
-
-def _accesses(function: Function) -> Counter[Access]:
-    return Counter(filter(None, map(accesses.access_of, ir.walk(function.body))))
 
 
 def _listed(found: Sequence[Access] | Counter[Access], among: Function | None = None) -> str:
@@ -158,14 +156,13 @@ def _checks(program: Function, pattern: Callable[[Access], str]) -> list[str]:
 
 
 def _check_lines(program: Function, pattern: Callable[[Access], str]) -> Iterator[str]:
-    found = _accesses(program)
-    if not any(op.regions or op.successors for op in ir.walk(program.body)):
-        ops = filter(None, map(accesses.access_of, ir.walk(program.body)))
+    found = accesses_in(program)
+    volatile = [f"CHECK: {pattern(access)}" for access in found if access.volatile]
+    if volatile and not any(op.regions or op.successors for op in ir.walk(program.body)):
         # Volatile accesses all stay, in order.
-        if volatile := [f"CHECK: {pattern(access)}" for access in ops if access.volatile]:
-            yield from volatile
-            return
-    for access in found:
+        yield from volatile
+        return
+    for access in dict.fromkeys(found):
         is_owed = access.kind != "load" or access.has("acquire", "seq_cst")
         if access.volatile or (access.ordering and is_owed):
             yield f"CHECK-DAG: {pattern(access)}"
