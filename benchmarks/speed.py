@@ -89,7 +89,7 @@ def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tu
         source = CaseSource(options.seed, (1, 1), session.missing_features(), known)
         generate = watch.timed("generate", lambda cases: [source.program(target, n) for n in cases])
         watch.watch("reference", session, "judge")
-        watch.watch("compile", session.compiler, "compile")
+        watch.watch("compile", session.compiler, "compile_calls")
         watch.watch("build", session.simulator._builder, "build")
         watch.watch("simulate", session.simulator, "run")
         watch.watch("compare", session, "finish")

@@ -13,7 +13,7 @@ from common import around_known_bugs, kernels, open_session
 
 from mutating.branches import RELEASE, Mutant, library_path
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -61,7 +61,7 @@ def kind_of(judgement: Judgement) -> str:
 class Sieve:
     def __init__(self, folder: Path, suite: Path | None, generated: int, seed: int) -> None:
         self._session = open_session(RELEASE)
-        self._compile = self._session.compiler.compile
+        self._compile = self._session.compiler.compile_calls
         listing, table = folder / "witnesses.json", folder / "reach.npz"
         if not listing.exists():
             found = list(self._sound(self._candidates(suite, generated, seed)))
@@ -90,10 +90,10 @@ class Sieve:
 
     def _shown(self, mutant: Mutant, witness: Witness) -> str | None:
         self._use(mutant)
-        compilation = self._session.compiler.compile(witness.source)
-        if digest_of(compilation) == witness.output:
+        calls = self._session.compiler.compile_calls(witness.source)
+        if output_of(calls).digest == witness.output:
             return None
-        if isinstance(compilation, CompileFailure):
+        if isinstance(compilation := calls[-1], CompileFailure):
             if refusals.judge_breakdown(compilation):
                 return "crash"
             return "wrong refusal or acceptance" if witness.compiles else None
@@ -112,11 +112,12 @@ class Sieve:
     def _use(self, mutant: Mutant) -> None:
         poke = _POKE.format(path=str(library_path()), address=mutant.address, code=mutant.code)
         # On the first line, so that no line of the kernel moves.
-        self._session.compiler.compile = lambda text: self._compile(f"exec({poke!r}, {{}}); {text}")
+        poking = f"exec({poke!r}, {{}}); "
+        self._session.compiler.compile_calls = lambda text: self._compile(poking + text)
 
     def _start_afresh(self) -> None:
         """The compiler answers from a fork, which is replaced when it ends."""
-        self._session.compiler.compile = self._compile
+        self._session.compiler.compile_calls = self._compile
         self._compile("import os; os._exit(0)")
 
     def _candidates(self, suite: Path | None, count: int, seed: int) -> Iterator[tuple[str, ...]]:

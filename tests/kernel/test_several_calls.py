@@ -57,14 +57,15 @@ def generated(steering, *wanted, count=1):
 @pytest.fixture(scope="module")
 def forgetting(session):
     """Judges a kernel with a compiler whose cache forgets one thing."""
-    sound = session.compiler.compile
+    sound = session.compiler.compile_calls
 
     def judge(what, kernel):
-        session.compiler.compile = lambda source: sound(f"{PLANTING}{FORGETTING[what]}\n{source}")
+        planting = PLANTING + FORGETTING[what]
+        session.compiler.compile_calls = lambda source: sound(f"{planting}\n{source}")
         try:
             return session.judge([kernel])[0]
         finally:
-            del session.compiler.compile
+            del session.compiler.compile_calls
             sound(PLANTING)
 
     return judge
@@ -104,14 +105,30 @@ def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one
     monkeypatch.setenv("TTFUZZ_CACHE", str(tmp_path))
     check = OutputCheck(context, BaselineCache())
 
-    def is_reused(program):
-        case = case_of(TARGET, program, "", Assessment(*session.judge([program])))
-        assert case.judgement.verdict == Verdict.PASS
-        assert check.against_baseline(case, case.source).output_diff == ""
-        return bool(check.unchanged(case.source, check.record_of(case.source), ""))
+    case = case_of(TARGET, kernel, "", Assessment(*session.judge([kernel])))
+    assert case.judgement.verdict == Verdict.PASS
+    assert check.against_baseline(case, case.source).output_diff == ""
+    assert check.unchanged(case.source, check.record_of(case.source), "")
 
-    assert is_reused(plain)
-    assert not is_reused(kernel)
+    sound = session.compiler.compile_calls
+
+    def other_first_launch(source):
+        first, *rest = sound(source)
+        return [replace(first, math_approx_mode=not first.math_approx_mode), *rest]
+
+    monkeypatch.setattr(session.compiler, "compile_calls", other_first_launch)
+    assert not check.unchanged(case.source, check.record_of(case.source), "")
+
+
+def test_a_crash_is_put_down_to_its_call(session):
+    plain = storing()
+    kernel = replace(plain, earlier_calls=(m.Call(), m.Call()))
+    *before, last = TARGET.dumps(kernel).split("\nkernel(\n")
+    dying = "\nkernel(__import__('os').abort(),\n"
+    source = "\nkernel(\n".join(before) + dying + last
+    *launched, failure = session.compiler.compile_calls(source)
+    assert launched == [session.compiler.compile(TARGET.dumps(plain))] * 2
+    assert failure.kind == "abort"
 
 
 @pytest.mark.parametrize("kind", VARIATIONS)

@@ -53,10 +53,17 @@ _DOCUMENTED = {
     "rank-1-tensor": "Tensors must have at least 2 dimensions",
     "rank-1-block": "shape must have at least 2 dimensions",
     "callback-inside-with": "this region exchanges data on PipeNet",
-    "opaque-pipe-guard": "could not statically analyze|unknown launch-node domain|one-to-one",
+    "opaque-pipe-guard": (
+        f"could not statically analyze|unknown launch-node domain|one-to-one|{_NEVER_FILLED}"
+    ),
     "gather-exceeds-buffer": "(gather|collective overlap) pipe receiver",
     "pipe-into-two-buffers": "conflicting receiver DFBs|publish different|not proven equal",
     "over-semaphore-budget": "hardware semaphore ids",
+    "older-signature": "is not available; use",
+    "broadcast-across-reduction": "broadcast dims are incompatible with the producing reduce",
+    "raw-access-on-the-other-side": r"block must be acquired from ttl\.cb_\w+, but traces to",
+    "index-as-condition": "Cannot Compare Non-Integer Values",
+    "store-changes-dtype": "must match view element type",
     "missing-thread": "requires exactly 3 kernels",
     "float-equality": "Float compare operator .* not implemented",
     "row-major": "requires tilized tensors",

@@ -72,17 +72,26 @@ class Compiler:
         self._start()
 
     def compile(self, source: str) -> Compilation:
-        """Compile a script that makes host tensors and calls one operation."""
+        """The last call of a script that makes host tensors and calls one operation."""
+        return self.compile_calls(source)[-1]
+
+    def compile_calls(self, source: str) -> list[Compilation]:
+        """Each call of such a script, up to the first that fails."""
         self._compiled += 1
         if self._compiled % _COMPILATIONS_PER_PROCESS == 0:
             self.close()
-        reply = self._ask("compile", source=source, warm=True)[-1]
-        fields = reply.get("failure") or reply["result"]
-        if fields.get("headers") and self._connection:
-            # The script wrote them beside itself, in a folder that is another for each process.
-            folder = json.dumps(f"{self._connection.scratch}/").strip('"')
-            fields = json.loads(json.dumps(fields).replace(folder, ""))
-        return _compilation(fields)
+        *notes, last = self._ask("compile", source=source, warm=True)
+        # By position, since a killed worker is tried again from the start.
+        launches = {note["note"]["position"]: note["note"]["launch"] for note in notes}
+        calls = [*launches.values(), last.get("failure") or last["result"]]
+        return [_compilation(self._without_scratch(fields)) for fields in calls if fields]
+
+    def _without_scratch(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """A script writes its headers beside itself, in another folder for each process."""
+        if not (fields.get("headers") and self._connection):
+            return fields
+        folder = json.dumps(f"{self._connection.scratch}/").strip('"')
+        return dict(json.loads(json.dumps(fields).replace(folder, "")))
 
     @cached_property
     def inventory(self) -> Inventory:

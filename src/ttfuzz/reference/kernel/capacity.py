@@ -49,15 +49,25 @@ def _needs_only_its_buffers(outlines: Sequence[Outline]) -> bool:
     )
 
 
+def _most_added_buffers(outlines: Sequence[Outline]) -> int:
+    """One for each scaler, computed operand of a function that reads buffers, and carried value."""
+    values = [value for each in outlines for value in each.values if value.type]
+    operands = (arg for value in values if value.op in BUFFER_FUNCTIONS for arg in value.args)
+    computed = sum(bool(operand.type) and operand.op != "block" for operand in operands)
+    return computed + sum(value.op in REDUCTIONS or value.op.endswith("merge") for value in values)
+
+
 def over_memory_budget(outlines: Sequence[Outline]) -> bool:
     kernel = outlines[0].kernel
     sharded = (tensor for tensor in kernel.tensors if tensor.sharding and tensor.memory == "L1")
     size = buffer_bytes(kernel)
     size += sum(prod(m.tile_shape(tensor)) * FORMATS[tensor.dtype].tile_bytes for tensor in sharded)
     count = len(kernel.buffers)
+    if count + _most_added_buffers(outlines) > MOST_BUFFERS:
+        return True
     if size <= _SAFE_BYTES and count <= _SAFE_BUFFERS:
         return False
-    return size > L1_BYTES or count > MOST_BUFFERS or not _needs_only_its_buffers(outlines)
+    return size > L1_BYTES or not _needs_only_its_buffers(outlines)
 
 
 def expression_exceeds_registers(outlines: Sequence[Outline]) -> bool:

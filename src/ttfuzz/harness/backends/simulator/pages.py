@@ -79,7 +79,8 @@ class PageForm:
             return data
         if isinstance(data, Tainted) and data.mask is EVERYWHERE:
             mask = np.ones(self.size, np.bool_)
-            return Bytes(np.resize(_POISON_BYTES, self.size), mask, data.blame, data.is_padding)
+            poison = np.tile(_POISON_BYTES, self.size)[: self.size]
+            return Bytes(poison, mask, data.blame, data.is_padding)
         encoded, mask = np.zeros(self.size, np.uint8), np.zeros(self.size, np.bool_)
         values = data.values if isinstance(data, Tainted) else widened(data)
         encoded[: self.used] = self.format.encode(self._in_memory_order(values))

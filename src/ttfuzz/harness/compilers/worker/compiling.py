@@ -1,5 +1,6 @@
-"""Compile a generated script: host tensors and calls of one operation, of which the last counts."""
+"""Compile a generated script: host tensors and calls of one operation."""
 
+from itertools import count
 from pathlib import Path
 
 from . import failures, scripts
@@ -7,14 +8,16 @@ from .channel import Channel, Message
 from .launch import launch
 
 
-def compile_script(request: Message, folder: Path, _: Channel) -> Message:
-    kernels: list[Message] = []
+def compile_script(request: Message, folder: Path, server: Channel) -> Message:
+    """Each launch is noted at once, since the next call may end the process."""
+    positions = count()
 
     def handle(call: scripts.Call) -> None:
-        kernels.append(launch(call.operation, call.arguments, call.keywords, folder))
+        made = launch(call.operation, call.arguments, call.keywords, folder)
+        server.send({"note": {"position": next(positions), "launch": made}})
 
     try:
         scripts.run(scripts.save(request["source"], folder), handle)
     except (Exception, SystemExit) as error:
         return failures.from_exception(error)
-    return kernels[-1] if kernels else failures.failure("unreadable", "the script makes no call")
+    return {} if next(positions) else failures.failure("unreadable", "the script makes no call")

@@ -1,18 +1,25 @@
 """All that the compiler made of a kernel, as a digest to compare and as text to show a diff of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 
+from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.kernel.job import digest_of
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.oracles.output import Output
 
 
-def output_of(compilation: Compilation, reached: frozenset[int] = frozenset()) -> Output:
+def output_of(calls: Sequence[Compilation], reached: frozenset[int] = frozenset()) -> Output:
     # A busy machine can do that to any compiler.
-    timed_out = isinstance(compilation, CompileFailure) and compilation.kind == "timeout"
-    digest = "" if timed_out else digest_of(compilation)
-    return Output(digest, "\n".join(_lines(compilation)), reached)
+    timed_out = isinstance(calls[-1], CompileFailure) and calls[-1].kind == "timeout"
+    digest = "" if timed_out else digest_of_calls(list(map(digest_of, calls)))
+    return Output(digest, "\n// The next call\n".join("\n".join(_lines(c)) for c in calls), reached)
+
+
+def digest_of_calls(digests: Sequence[str]) -> str:
+    if len(digests) == 1:
+        return digests[0]
+    return storage.short_hash(digests) if all(digests) else ""
 
 
 def _lines(compilation: Compilation) -> Iterator[str]:

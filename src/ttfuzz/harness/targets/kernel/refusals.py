@@ -17,7 +17,7 @@ from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
 
-_MOST_COMPILATIONS = 600
+_MOST_COMPILATIONS = 200
 
 
 @dataclass(frozen=True)

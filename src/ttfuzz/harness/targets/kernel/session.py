@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,7 +25,7 @@ from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
 from ttfuzz.harness.targets.kernel.refusals import RefusalCauses
-from ttfuzz.harness.targets.kernel.several_calls import call_by_call
+from ttfuzz.harness.targets.kernel.several_calls import of_all_calls
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
@@ -36,6 +37,7 @@ from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel import inputs
+from ttfuzz.reference.kernel.calls import each_call, in_turn, up_to_each_call
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.legality import PIPE_HANGS
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
@@ -45,7 +47,7 @@ from ttfuzz.reference.kernel.printer import script
 A = TypeVar("A")
 T = TypeVar("T")
 
-_UNCOMPILED = None, frozenset[Site]()
+_UNCOMPILED = list[Compilation](), frozenset[Site]()
 
 
 class KernelSession(Session[Kernel]):
@@ -146,22 +148,29 @@ class KernelSession(Session[Kernel]):
     def outputs(self, sources: Sequence[str]) -> list[Output] | None:
         if self.device:
             return None
-        return [output_of(*self._traced(self.compiler.compile, source)) for source in sources]
+        return [output_of(*self._compile_calls(source)) for source in sources]
+
+    def _compile_calls(self, source: str) -> tuple[list[Compilation], frozenset[Site]]:
+        return self._traced(self.compiler.compile_calls, source)
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
-        return call_by_call(self._judge_last_calls, programs)
-
-    def _judge_last_calls(self, programs: Sequence[Kernel]) -> list[Judgement]:
-        if inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split():
-            # The compiler adds these to every kernel, and some make a refusal due.
-            programs = [
-                replace(kernel, options=(*kernel.options, *inherited)) for kernel in programs
-            ]
+        kernels = list(map(_with_inherited_options, programs))
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
-        sources = [meaning_or_none(kernel) and script(kernel) for kernel in programs]
-        traces = [self._traced(self.compiler.compile, s) if s else _UNCOMPILED for s in sources]
-        judgements = self.finish(list(map(self.prepare, programs, (made for made, _ in traces))))
-        return list(map(_with_sites, judgements, (reached for _, reached in traces)))
+        sources = [meaning_or_none(kernel) and script(kernel) for kernel in kernels]
+        traces = [self._compile_calls(source) if source else _UNCOMPILED for source in sources]
+        prepared = list(map(self._prepare_calls, kernels, (made for made, _ in traces)))
+        judged = iter(self.finish([call for calls in prepared for call in calls]))
+        return [
+            _with_sites(of_all_calls(kernel, list(islice(judged, len(calls))), self.judge), reached)
+            for kernel, calls, (_, reached) in zip(programs, prepared, traces, strict=True)
+        ]
+
+    def _prepare_calls(self, kernel: Kernel, made: list[Compilation]) -> list[Job | Judgement]:
+        if not made:
+            return [self.prepare(kernel)]
+        scripts = up_to_each_call(kernel)
+        # A script that fails after its last call has one result more than it has calls.
+        return list(map(self.prepare, scripts, [*made[:-1][: len(scripts) - 1], made[-1]]))
 
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
         jobs = [job for job in prepared if isinstance(job, Job)]
@@ -199,6 +208,13 @@ class KernelSession(Session[Kernel]):
             self._tracer.close()
         if self.device:
             self.device.close()
+
+
+def _with_inherited_options(kernel: Kernel) -> Kernel:
+    """The compiler adds these to every kernel, and some make a refusal due."""
+    if not (inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split()):
+        return kernel
+    return in_turn([replace(c, options=(*c.options, *inherited)) for c in each_call(kernel)])
 
 
 def _with_sites(judgement: Judgement, reached: frozenset[Site]) -> Judgement:

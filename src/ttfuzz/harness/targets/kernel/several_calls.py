@@ -1,60 +1,41 @@
-"""Judges a script that calls its operation several times, call by call.
+"""The verdict on a script that calls its operation several times, from those on its calls.
 
-A script's last call is what gets compiled, run and compared. So each call is judged as the last of
-a script that ends there, and the compiler's cache sees all the calls before it.
+Each call is judged as the last of a script that ends there. One run of the whole script compiles
+them all, so the compiler's cache has seen the calls before each.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
 
-from ttfuzz.harness.support import storage
+from ttfuzz.harness.targets.kernel.outputs import digest_of_calls
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.calls import each_call, up_to_each_call
+from ttfuzz.reference.kernel.calls import each_call
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 
 _Judge = Callable[[Sequence[Kernel]], list[Judgement]]
 
 
-def call_by_call(judge_last_calls: _Judge, kernels: Sequence[Kernel]) -> list[Judgement]:
-    scripts = [up_to_each_call(each) if meaning_or_none(each) else [each] for each in kernels]
-    judgements = iter(judge_last_calls([script for each in scripts for script in each]))
-    return [
-        _of_all(kernel, list(islice(judgements, len(each))), judge_last_calls)
-        for kernel, each in zip(kernels, scripts, strict=True)
-    ]
-
-
-def _of_all(kernel: Kernel, judgements: list[Judgement], judge: _Judge) -> Judgement:
-    if len(judgements) == 1:
+def of_all_calls(kernel: Kernel, judgements: list[Judgement], judge: _Judge) -> Judgement:
+    """`judgements` end with the first call that did not compile."""
+    if not kernel.earlier_calls or not meaning_or_none(kernel):
         return judgements[0]
-    calls = each_call(kernel)
-    reached = frozenset().union(*(judgement.reached for judgement in judgements))
+    calls, output = each_call(kernel), digest_of_calls([each.output for each in judgements])
     for position, judgement in enumerate(judgements):
         if judgement.is_sound and not judgement.refusal:
             judgement = _if_options_were_ignored(calls, judgements, position, judge) or judgement
-        # A refusal ends the script.
         if not judgement.is_sound or judgement.refusal:
             detail = (
                 f"call {position + 1} of {len(calls)}: {judgement.detail or judgement.evidence}"
             )
-            output = _output_of(judgements[: position + 1])
-            return replace(judgement, detail=detail, reached=reached, output=output)
+            return replace(judgement, detail=detail, output=output)
     last = judgements[-1]
     return replace(
         last,
         evidence=last.evidence and f"{last.evidence}, in the last of {len(calls)} calls",
         emitted=frozenset().union(*(judgement.emitted for judgement in judgements)),
-        reached=reached,
-        output=_output_of(judgements),
+        output=output,
     )
-
-
-def _output_of(judgements: list[Judgement]) -> str:
-    """The verdict rests on every call, so the last one's digest alone must not stand for it."""
-    outputs = [judgement.output for judgement in judgements]
-    return storage.short_hash(outputs) if all(outputs) else ""
 
 
 def _if_options_were_ignored(
