@@ -29,9 +29,9 @@ _CALLS = dict.fromkeys(calling.VARIATIONS, 35) | {
     "call-with-other-grid": 50,
 }
 # A kernel on the whole chip takes as long to judge as five others.
-_GRIDS = {"full-grid": 28, "auto-grid": 42}
+_GRIDS = {"full-grid": 36, "auto-grid": 62}
 _SHARES = {
-    "shared-out-work": 17,
+    "shared-out-work": 21,
     "print": 9,
     "signpost": 9,
     "several-calls": 13,
