@@ -93,7 +93,6 @@ def test_known_add_derives_a_trigger_that_the_next_run_uses(tmp_path):
         command = [sys.executable, "-m", "ttfuzz", *map(str, arguments)]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    (tmp_path / "known.toml").write_text("version = 1\ninclude_shipped = true\n")
     ttfuzz("reduce", reproducer("accumulation-outside-loop"))
     (finding,) = tmp_path.glob("ttfuzz-out/findings/*")
     added = ttfuzz("known", "add", finding, "--known", "known.toml", "--id", "mine", "--count", 100)

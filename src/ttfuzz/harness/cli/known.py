@@ -77,9 +77,8 @@ def add(
         settings = settings.overridden(
             target=finding.target,
             compiler=compiler or finding.compiler,
-            known=list_path,
             backend="sim",
-        )
+        ).model_copy(update={"known": known_bugs.list_joined(list_path)})
         try:
             with Display() as display:
                 derived = display.follow(derive_trigger(settings, finding, bugs, count))

@@ -92,7 +92,12 @@ def load(target: str, path: Path | None) -> list[KnownBug]:
 def before_adding(target: str, path: Path, name: str) -> list[KnownBug]:
     """The bugs that a new entry would join. Raises SetupError if it cannot have that id."""
     _require_free_id(path, name)
-    return load(target, path if path.exists() and not _is_shipped(path) else None)
+    return load(target, list_joined(path))
+
+
+def list_joined(path: Path) -> Path | None:
+    """A new file starts with the shipped lists, and a shipped file is one of several."""
+    return path if path.exists() and not _is_shipped(path) else None
 
 
 def _require_free_id(path: Path, name: str) -> None:
