@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+from ttfuzz.harness.records.known_bugs import load
+
 
 def test_random_kernels_give_a_reduced_finding_that_check_agrees_with(ttfuzz):
     run = json.loads(ttfuzz("gate --no-known --count 64 --seed 1 --jobs 1 --json", 1).stdout)
@@ -11,3 +13,9 @@ def test_random_kernels_give_a_reduced_finding_that_check_agrees_with(ttfuzz):
         f["verdict"] for f in run["findings"]
     ]
     assert "import ttl" in Path(reproducers[0]).with_name("issue.md").read_text()
+
+
+def test_a_failure_that_needs_an_earlier_call_is_reduced(ttfuzz):
+    (bug,) = (b for b in load("kernel", None) if b.entry.id == "call-after-repeated-argument")
+    reduced = json.loads(ttfuzz(f"reduce --json {bug.path}", 1).stdout)
+    assert (reduced["reduction"], reduced["known_as"]) == ("complete", bug.entry.id)

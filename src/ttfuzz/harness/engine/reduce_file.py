@@ -8,11 +8,13 @@ from pathlib import Path
 
 from ttfuzz.harness.engine import survey, triage
 from ttfuzz.harness.engine.case import Case, case_of
+from ttfuzz.harness.engine.case_source import load
 from ttfuzz.harness.engine.check_files import worst_in
 from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.engine.events import Event, Note, Shrunk
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.settings import Settings
@@ -22,6 +24,11 @@ from ttfuzz.oracles.verdict import Judgement
 
 def _read_failure(context: WorkerContext, path: Path) -> Case:
     program, judgement = worst_in(context.session(), path)
+    # A file's calls are read one by one, and some fail only after an earlier call.
+    if judgement.verdict.is_bug and program and context.judge([program])[0].is_sound:
+        whole = load(context.target, storage.read_text(path))
+        if whole is not None and same_kind(seen := context.judge([whole])[0], judgement):
+            program, judgement = whole, seen
     return case_of(context.target, program, str(path), Assessment(judgement))
 
 
