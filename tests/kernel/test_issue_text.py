@@ -69,6 +69,26 @@ def test_operands_that_held_one_tile_are_told_apart(script, session):
     assert all("ttl.copy(inp_2[0, 0]" in each for each in (written.source, written.twin_source))
 
 
+def test_only_the_ir_near_the_fault_is_shown_and_the_init_at_fault_is_marked(report):
+    cures = ("dst_full_sync_en=True", "without --no-ttl-maximize-dst")
+    opening, evidence = report("unscheduled-broadcast", cures=cures)
+    assert "passes under `dst_full_sync_en=True` or without `--no-ttl-maximize-dst`" in opening
+    assert "noc_async_read" not in evidence
+    assert any(line[:1] == ">" and "unary_bcast_init" in line for line in evidence.splitlines())
+
+
+def test_no_value_is_claimed_for_memory_that_was_never_written(report):
+    opening, _ = report("two-blocks-in-data-movement")
+    assert "reads a tile that holds nothing" in opening
+    assert " got " not in opening
+
+
+def test_a_threads_def_is_not_given_as_the_line_at_fault(report):
+    opening, _ = report("negative-step")
+    assert "a loop that counts down" in opening
+    assert "is from line" not in opening
+
+
 def test_a_missing_diagnostic_opens_with_the_harm(report):
     opening, _ = report("accepts-double-release")
     assert "should be refused: the second release gives up a block" in opening

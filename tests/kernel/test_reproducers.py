@@ -106,6 +106,11 @@ def test_an_illegal_kernel_fails_its_script_only_if_it_compiles(bugs, session, t
         assert ("AssertionError: compiled, although" in ended.stderr) == (verdict != "pass")
         assert (ended.returncode == 0) == (verdict == "pass")
 
+    path.write_text(source.replace("ttnn.from_torch(", "ttnn.renamed(", 1))
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "renamed" in ended.stderr
+    assert ended.returncode
+
 
 @pytest.mark.parametrize(
     "value", ["ttl.math.log(a)", "ttl.math.tan(a * a)", "ttl.math.reduce_sum(a, dims=[1])"]

@@ -74,4 +74,6 @@ def written_up(
     twin = finding.twin if written.twin is None else twin_of(written.twin, written.twin_source)
     source, listings = written.source or finding.source, written.listings or finding.listings
     parts = {"explanation": written.explanation, "source": source, "listings": listings}
-    return finding.model_copy(update={**parts, "twin": twin})
+    return finding.model_copy(
+        update={**parts, "twin": twin, "detail": written.detail or finding.detail}
+    )

@@ -76,6 +76,7 @@ class WriteUp(Generic[P]):
     twin: P | None = None
     twin_source: str = ""
     listings: tuple[Listing, ...] = ()
+    detail: str = ""
 
 
 class Twin(BaseModel):

@@ -36,8 +36,9 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
     }
 
     # What a call on a buffer does depends on the other calls on that buffer.
-    objects = {_object_of(text) for n, text in lines if n in listing.marked} - {""}
-    is_short = listing.language == "cpp" and len(lines) - first < _LONGEST_WHOLE
+    is_cpp = listing.language == "cpp"
+    objects = {_object_of(text) for n, text in lines if is_cpp and n in listing.marked} - {""}
+    is_short = is_cpp and len(lines) - first < _LONGEST_WHOLE
 
     def shown(line: tuple[int, str]) -> bool:
         if not listing.marked:
@@ -127,7 +128,7 @@ def place_of_fault(finding: Finding) -> str:
     sentences = [place and f"It first goes wrong in {place}.", explanation.pass_fault]
     lines = finding.source.splitlines()
     if 0 < (number := explanation.source_line) <= len(lines):
-        sentences.append(f"That comes from line {number}, `{lines[number - 1].strip()}`.")
+        sentences.append(f"The marked IR is from line {number}, `{lines[number - 1].strip()}`.")
     return " ".join(filter(None, sentences))
 
 
@@ -201,7 +202,7 @@ def _opening(finding: Finding) -> Iterator[str]:
         language = _LANGUAGES.get(finding.suffix, "")
         yield fenced(_numbered(lines, [explanation.source_line]), language)
     if finding.cures:
-        yield f"It passes under {inline(' or '.join(f'`{cure}`' for cure in finding.cures))}."
+        yield f"It passes {inline(' or '.join(map(_cure, finding.cures)))}."
     if finding.baseline_lacks:
         yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
     elif finding.baseline:
@@ -215,6 +216,11 @@ def _opening(finding: Finding) -> Iterator[str]:
             f"{how_often(finding.repeated)}. The output below is from a try that failed."
         )
     yield from map(inline, filter(None, [place_of_fault(finding), explanation.method]))
+
+
+def _cure(name: str) -> str:
+    option = name.removeprefix("without ")
+    return f"{'under' if option == name else 'without'} `{option}`"
 
 
 def _evidence(finding: Finding) -> Iterator[str]:

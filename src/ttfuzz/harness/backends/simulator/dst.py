@@ -18,6 +18,7 @@ from ttfuzz.harness.backends.simulator.memory import Access
 from ttfuzz.harness.backends.simulator.pages import FULL_TILE
 from ttfuzz.harness.backends.simulator.streams import Stream
 from ttfuzz.harness.backends.simulator.tiles import ZEROS, Tainted, Tile, apply
+from ttfuzz.oracles.observation import Fault
 
 # SrcA and SrcB have two banks each, so unpack can finish this many operations ahead of math.
 SOURCE_BANKS = 2
@@ -59,12 +60,17 @@ class Registers:
         return tile if self.fp32 else apply(formats.round_bf16, tile)
 
     def undefined(self, stream: Stream, slot: int) -> Tainted:
-        line, rule = stream.line, "dst-undefined"
-        text = f"reads DST slot {slot}, which this section has not written"
-        if self.moved_at is not None:
-            rule = "dst-restarted"
-            text += f" since the init at line {self.moved_at} moved it to DST's other half"
-        return Tainted(lambda: stream.fault("protocol", rule, text, line=line))
+        line, moved_at = stream.line, self.moved_at
+
+        def fault() -> Fault:
+            text = f"reads DST slot {slot}, which this section has not written"
+            if moved_at is None:
+                return stream.fault("protocol", "dst-undefined", text, line=line)
+            text += f" since the init at line {moved_at} moved it to DST's other half"
+            read = stream.fault("protocol", "dst-restarted", text, line=line)
+            return replace(read, places=(*read.places, replace(read.places[0], line=moved_at)))
+
+        return Tainted(fault)
 
 
 def unpack(stream: Stream, sources: Sequence[tuple[int, int, Rounding]]) -> None:

@@ -246,7 +246,7 @@ def _accumulation(outline: Outline) -> Iterator[str]:
             yield "`+=` is under an `if` in a loop"
         elif "a loop" not in around:
             in_loop = any(region.kind == "for" for region in event.path)
-            place = "in the loop that reserves its block" if in_loop else "outside a loop"
+            place = "at the loop depth of its `reserve`" if in_loop else "outside a loop"
             yield f"`+=` is {place}"
     for event in (event for event in sums if "for" in event.regions_since_acquisition()):
         beside = [

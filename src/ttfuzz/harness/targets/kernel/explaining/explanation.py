@@ -46,7 +46,8 @@ def write_up(
         return _write_up(session, kernel, judgement, passing)
     originals = {with_distinct_inputs(each): each for each in passing}
     written = _write_up(session, apart, alike, list(originals))
-    return replace(written, twin=written.twin and originals[written.twin], listings=alike.listings)
+    twin = written.twin and originals[written.twin]
+    return replace(written, twin=twin, listings=alike.listings, detail=alike.detail)
 
 
 def _failing_alike(
@@ -57,7 +58,7 @@ def _failing_alike(
     passing: Sequence[Kernel],
 ) -> Judgement | None:
     """The variant's judgement, if what the finding says of the kernel's values holds of it too."""
-    if judgement.verdict is not Verdict.WRONG_VALUE:
+    if not judgement.verdict.is_miscompile or judgement.verdict is Verdict.HANG:
         return None
     found = meaning_or_none(variant)
     if not found or not found.features >= meaning(kernel).features:
@@ -88,6 +89,8 @@ def _write_up(
     passing = sorted(passing, key=lambda each: each != twin)
     dying = "" if location.first_bad_pass in STAGES else location.first_bad_pass
     actual = wording.actual(kernel, wrong) or _difference(judgement, tried)
+    if judgement.symptom == "poison-read":
+        actual = ""  # It is whatever a chip's memory held.
     explanation = Explanation(
         title=title(kernel, judgement, passing, wrong, dying),
         expected=wording.expected(kernel, wrong),
@@ -116,6 +119,8 @@ def _write_up(
         explanation = _with_pytest(explanation, kernel, tried)
     source = tried.source if tried else scripts.reproducer(kernel)
     line = scripts.line_in(source, kernel, explanation.source_line)
+    if line and source.splitlines()[line - 1].lstrip().startswith("def "):
+        line = 0  # The front end gives its thread's place to an operation that has none.
     shown = trigger_lines(source, kernel, twin, line)
     explanation = replace(explanation, source_line=line, trigger_lines=shown)
     return WriteUp(explanation, source, twin, twin_source)

@@ -23,6 +23,10 @@ _BREACHES = {
     "push-across-end": ("A block should lie within its buffer", "pushes one that wraps around"),
     "read-outside-window": ("A thread should read only tiles that it holds", "reads another"),
     "write-outside-window": ("A thread should write only tiles that it holds", "writes another"),
+    "poison-read": (
+        "A thread should read only what was written",
+        "reads a tile that holds nothing",
+    ),
     "read-past-end": ("A read should stay within its buffer", "reads beyond the last tile"),
     "write-past-end": ("A write should stay within its buffer", "writes beyond the last tile"),
     "wrong-format": ("Tiles should be read and packed in their buffer's format", "uses another"),

@@ -130,8 +130,12 @@ def _must_be_rejected(kernel: m.Kernel, violation: str) -> str:
     """It is never launched, since it may hang a chip."""
     calls = printer.calls(kernel)
     before = printer.script(kernel).rpartition(calls)[0].partition("\n")[2]
+    before = before.replace("import os\n", "import os\nimport traceback\n", 1)
     return (
         f"{printer.FORMAT_MARK} {printer.FORMAT_VERSION}\n{before}try:\n{_indented([calls])}\n"
-        'except Exception as error:\n    print("Rejected, as it should be:", error)\n'
+        "except Exception as error:\n"
+        "    if ttl.__path__[0] not in traceback.format_exc():\n"
+        "        raise  # It is not the compiler's.\n"
+        '    print("Rejected, as it should be:", error)\n'
         f'else:\n    raise AssertionError("compiled, although {VIOLATIONS[violation]}")\n'
     )
