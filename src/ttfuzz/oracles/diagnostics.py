@@ -63,7 +63,7 @@ _DOCUMENTED = {
     "broadcast-across-reduction": "broadcast dims are incompatible with the producing reduce",
     "raw-access-on-the-other-side": r"block must be acquired from ttl\.cb_\w+, but traces to",
     "index-as-condition": "Cannot Compare Non-Integer Values",
-    "store-changes-dtype": "must match view element type",
+    "store-changes-dtype": "must match (view element type|block element dtype)",
     "missing-thread": "requires exactly 3 kernels",
     "float-equality": "Float compare operator .* not implemented",
     "row-major": "requires tilized tensors",

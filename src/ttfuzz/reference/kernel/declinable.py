@@ -233,9 +233,14 @@ def grid_size_in_thread(outline: Outline) -> bool:
     return any(isinstance(each, m.Coordinates) and each.of == "grid_size" for each in statements)
 
 
-@declinable("compute")
+@declinable("thread")
 def store_changes_dtype(outline: Outline) -> bool:
-    return any(write.value.type != write.target.type for write in outline.writes)
+    """Or a raw write widens an element: compilers document only that it narrows one."""
+    written = (e.value for e in outline.of("raw-write") if e.target.type.dtype == "float32")
+    read = (v.args[0] for value in written for v in value.graph() if v.op == "raw_element_read")
+    return any(not block.wide for block in read) or any(
+        write.value.type != write.target.type for write in outline.writes
+    )
 
 
 @declinable("thread")
