@@ -29,6 +29,7 @@ from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.meaning import meaning
+from ttfuzz.reference.kernel.model import Call
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
 
@@ -201,3 +202,19 @@ def test_changed_code_is_the_first_suspect_if_the_failure_reaches_it():
     assert is_cleared(replace(seen, scope=sites_of([common])), change)
     assert not is_cleared(replace(seen, scope=sites_of([changed])), change)
     assert not is_cleared(seen, change)
+
+
+def test_the_cache_is_not_blamed_for_a_call_that_is_wrong_alone(session, known):
+    twice = replace(known("product-after-register-operation"), earlier_calls=(Call(),))
+    assert session.first_bad_pass(twice) == "ttl-assign-dst"
+    assert located(session, twice).first_bad_pass == "ttl-assign-dst"
+    assert session.first_bad_pass(known("call-after-repeated-argument")) == "front end"
+
+
+def test_a_missing_wait_is_not_put_down_to_the_pass_that_adds_the_release(session, kernel):
+    reader = (
+        "x, y = ttl.node(dims=2)\nblock = src.reserve()\ntx = ttl.copy(inp[0, 0], block)\n"
+        "if x != 0:\n    tx.wait()"
+    )
+    racing = kernel(STORE.format("abs"), reader=reader)
+    assert session.first_bad_pass(racing) == "ttl-insert-copy-wait"

@@ -11,6 +11,7 @@ from ttfuzz.harness.targets.kernel.explaining.misuse import BadPass, misuse_in
 from ttfuzz.harness.targets.kernel.explaining.regression import regression_test
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
+from ttfuzz.reference.kernel.calls import each_call
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
@@ -32,6 +33,8 @@ class Location:
 
 def first_bad_pass(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> str:
     """The name alone, which is quicker."""
+    if alone := _of_a_call_alone(compiler, simulator, kernel):
+        return alone.name
     return _search(compiler.pass_dumps(script(kernel)), simulator, kernel)[0].name
 
 
@@ -40,6 +43,9 @@ def locate(
 ) -> Location:
     if not judgement.verdict.is_bug:
         return Location()
+    if alone := _of_a_call_alone(compiler, simulator, kernel):
+        # Its IR and its lines are another script's.
+        return Location(alone.name, () if alone.name else alone.among, alone.sentence)
     dumps = compiler.pass_dumps(source := script(kernel))
     found, trials = _search(dumps, simulator, kernel)
     if not trials or judgement.verdict is Verdict.WRONG_ACCEPT:
@@ -55,6 +61,15 @@ def locate(
         shown.source_line,
         *regression_test(compiler, source, judgement, dumps, _bad_pass(dumps, trials, found)),
     )
+
+
+def _of_a_call_alone(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Blame | None:
+    """Of several calls, one that is miscompiled by itself. The cache only hands that code on."""
+    for call in dict.fromkeys(each_call(kernel)) if kernel.earlier_calls else ():
+        dumps = compiler.pass_dumps(script(call))
+        if not dumps.failure and (found := _search(dumps, simulator, call)[0]).among:
+            return found
+    return None
 
 
 def _search(dumps: PassDumps, simulator: Simulator, kernel: Kernel) -> tuple[Blame, Trials | None]:

@@ -69,8 +69,8 @@ class Thread:
     def run(self, tensors: list[Slice]) -> Iterator[Blocked]:
         yield from self._block(self._function.blocks[0], tensors)
         for transfer in self._under_way:
-            if transfer.kind == "write":
-                raise BrokenError("never waits for a copy to a tensor", transfer.op)
+            if way := {"write": "to", "read": "from"}.get(transfer.kind):
+                raise BrokenError(f"never waits for a copy {way} a tensor", transfer.op)
 
     def _block(self, block: dumps.Block, arguments: list[Any]) -> Steps:
         values, yielded = self._values, []
