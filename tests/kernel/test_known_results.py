@@ -4,12 +4,17 @@ cases/expected.json is model-labelled, from the C++ that each release emits.
 """
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
+from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.features import UNRELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 from ttfuzz.reference.kernel.printer import script
@@ -143,3 +148,37 @@ def test_a_broadcast_goes_wrong_late_in_a_large_expression(session, kernel, firs
     program = kernel(body, width=5)
     assert session.judge([program])[0].verdict.is_miscompile == is_bug
     assert ("unscheduled-broadcast" in TARGET.features(program)) == is_bug
+
+
+def test_a_fill_after_any_sum_is_the_known_bug_once_the_matrix_unit_is_off(kernel):
+    total = "a + a + ttl.block.fill(1.0, shape=(1, 1))"
+    plain = kernel(f"with src.wait() as a, dst.reserve() as o:\n    o.store({total})")
+    for options in ((), ("--no-ttl-fpu-binary-ops",)):
+        features = TRIGGERS.features(meaning(replace(plain, options=options)))
+        assert ("fill-after-register-operation" in features) == bool(options)
+
+
+def test_a_raw_write_that_widens_may_be_declined(session):
+    element = m.Op("raw_element_read", (m.Name("slot"), m.Const(0), m.Const(0)))
+    write = m.RawWrite("wide", (m.Const(0), m.Const(0)), element)
+    inner = m.With((m.Acquire("wide", "extra", "reserve"),), (write,))
+    plain = storing(after_save=(inner,))
+    judgements = session.judge(
+        [
+            replace(
+                plain,
+                tensors=(*plain.tensors, m.Tensor("other", (32, 32), dtype)),
+                buffers=(*plain.buffers, m.Buffer("extra", "other", (1, 1), 2)),
+            )
+            for dtype in ("bfloat16", "float32")
+        ]
+    )
+    assert [each.verdict for each in judgements] == [Verdict.PASS] * 2
+    assert [bool(each.refusal) for each in judgements] == [False, True]
+
+
+@pytest.mark.parametrize(("other", "is_known"), [("out", False), ("dest", True)])
+def test_printing_the_first_tensor_is_the_known_bug_if_its_name_sorts_later(other, is_known):
+    text = script(storing()).replace("def reader():\n", "def reader():\n        print(inp)\n")
+    printing = from_script(re.sub(r"\bout\b", other, text))
+    assert ("print-of-later-tensor" in TRIGGERS.features(meaning(printing))) == is_known

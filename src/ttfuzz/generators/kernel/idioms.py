@@ -31,7 +31,7 @@ _CALLS = dict.fromkeys(calling.VARIATIONS, 35) | {
 # A kernel on the whole chip takes as long to judge as five others.
 _GRIDS = {"full-grid": 36, "auto-grid": 62}
 _SHARES = {
-    "shared-out-work": 21,
+    "shared-out-work": 17,
     "print": 9,
     "signpost": 9,
     "several-calls": 13,

@@ -38,8 +38,11 @@ def print_buffer_in_data_movement(outline: Outline) -> bool:
 
 @trigger("thread", "print print-tensor")
 def print_of_later_tensor(outline: Outline) -> bool:
-    printed = (shown.statement.declared for shown in _prints_of("tensor", outline))
-    return any(name != outline.kernel.tensors[0].name for name in printed)
+    """Later among the arguments, under any of its names, or in the order of the names."""
+    tensors = outline.kernel.tensors
+    firsts = {tensors[0].name, min(tensor.name for tensor in tensors)}
+    firsts |= {tensor.name for tensor in tensors if tensor.same_as == 0}
+    return any(firsts != {shown.statement.declared} for shown in _prints_of("tensor", outline))
 
 
 @trigger("thread", "print print-tensor")

@@ -37,9 +37,11 @@ def _on_matrix_unit(value: Value) -> bool:
 
 def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -> bool:
     """Whether a chosen value may get the register that another part of its expression has left."""
+    all_in_registers = "--no-ttl-fpu-binary-ops" in outline.kernel.options
     for event in outline.writes:
         values = list(event.value.graph())
-        freeing = [v for v in values if v.op in BINARY and not _on_matrix_unit(v)]
+        binary = (value for value in values if value.op in BINARY)
+        freeing = [value for value in binary if all_in_registers or not _on_matrix_unit(value)]
         # What an earlier trip of a loop computed comes back through a buffer, not a register.
         operands = [set(other.graph(through_merges=False)) for other in freeing]
         if any(value not in own for value in filter(chosen, values) for own in operands):
@@ -112,7 +114,9 @@ aim_at("float32-buffer-read-two-ways", "float32")
 
 @trigger("compute", "op:add op:mul op:gt op:eq")
 def product_after_register_operation(outline: Outline) -> bool:
-    return _may_reuse_a_register(outline, lambda v: v.op == "mul" and _on_matrix_unit(v))
+    return "--no-ttl-fpu-binary-ops" not in outline.kernel.options and _may_reuse_a_register(
+        outline, lambda value: value.op == "mul" and _on_matrix_unit(value)
+    )
 
 
 @trigger("compute", "op:add op:max op:fill")
