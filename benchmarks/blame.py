@@ -24,6 +24,7 @@ from ttfuzz.harness.targets.kernel.explaining.location import first_bad_pass
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.calls import each_call
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.printer import script
 from ttfuzz.reference.kernel.reader import from_script
@@ -70,7 +71,9 @@ def show(rows: Iterator[Row]) -> int:
 def passing(compiler: str, seed: int, count: int) -> int:
     counts = Counter[str]()
     with closing(open_session(compiler)) as session:
-        batch = list(islice(kernels(seed, around_known_bugs(session)), count))
+        # A call that the compiler's cache answers runs no pass.
+        stream = (each_call(each)[-1] for each in kernels(seed, around_known_bugs(session)))
+        batch = list(islice(stream, count))
         for number, (kernel, judged) in enumerate(zip(batch, session.judge(batch), strict=True)):
             if judged.verdict is not Verdict.PASS or not judged.compared:
                 continue
