@@ -132,7 +132,7 @@ def command_seconds(options: argparse.Namespace, folder: Path) -> tuple[float, f
         for count in (1, SHORT_RUN, options.count)
     )
     each = (long - short) / (many["cases"] - few["cases"])
-    return each, short - few["cases"] * each, len(many["findings"])
+    return each, short - few["cases"] * each, sum(not f["known"] for f in many["findings"])
 
 
 def gate_seconds(options: argparse.Namespace, folder: Path, scripts: Sequence[str]) -> float:

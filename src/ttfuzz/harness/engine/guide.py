@@ -63,10 +63,13 @@ class Guide:
     def guidance(self, items: Sequence[int | StoredFile]) -> Guidance:
         if self._plan.exhaust:
             return Guidance(watched=self._never_reached)
+        recipes = {item: self._feedback.recipe(item) for item in items if isinstance(item, int)}
+        # A file discovers nothing, and would only stop at each new site again and again.
+        novelty = self._feedback.novelty if recipes else None
         return Guidance(
-            recipes={item: self._feedback.recipe(item) for item in items if isinstance(item, int)},
-            watched=self._feedback.novelty.sites | self._in_change | self._never_reached,
-            novelty=self._feedback.novelty,
+            recipes=recipes,
+            watched=self._in_change.union(self._never_reached, novelty.sites if novelty else ()),
+            novelty=novelty,
             measures=not self._plan.is_gate,
             change=self._builds.watched,
             cache=self._builds.cache,
