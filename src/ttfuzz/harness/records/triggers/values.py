@@ -35,9 +35,14 @@ def _on_matrix_unit(value: Value) -> bool:
     return value.op in BUFFER_FUNCTIONS
 
 
+def _has_fpu_binary_ops(outline: Outline) -> bool:
+    """Without them, even a sum or a product of two blocks is made in registers."""
+    return "--no-ttl-fpu-binary-ops" not in outline.kernel.options
+
+
 def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -> bool:
     """Whether a chosen value may get the register that another part of its expression has left."""
-    all_in_registers = "--no-ttl-fpu-binary-ops" in outline.kernel.options
+    all_in_registers = not _has_fpu_binary_ops(outline)
     for event in outline.writes:
         values = list(event.value.graph())
         binary = (value for value in values if value.op in BINARY)
@@ -114,7 +119,7 @@ aim_at("float32-buffer-read-two-ways", "float32")
 
 @trigger("compute", "op:add op:mul op:gt op:eq")
 def product_after_register_operation(outline: Outline) -> bool:
-    return "--no-ttl-fpu-binary-ops" not in outline.kernel.options and _may_reuse_a_register(
+    return _has_fpu_binary_ops(outline) and _may_reuse_a_register(
         outline, lambda value: value.op == "mul" and _on_matrix_unit(value)
     )
 
@@ -141,7 +146,7 @@ def unscheduled_broadcast(outline: Outline) -> bool:
 @trigger("thread", "float32 fp32_dest_acc_en=False")
 def float32_in_narrow_registers(outline: Outline) -> bool:
     """A float32 value goes to the vector unit, although `fp32_dest_acc_en` is off."""
-    avoidable = "--no-ttl-fpu-binary-ops" not in outline.kernel.options
+    avoidable = _has_fpu_binary_ops(outline)
     return outline.kernel.fp32_dest_acc_en is False and not all(
         avoidable and (_on_matrix_unit(user or value) or value.op in ("add", "sub", "mul"))
         for value, user in wide_reads(outline)

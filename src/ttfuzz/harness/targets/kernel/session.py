@@ -168,9 +168,9 @@ class KernelSession(Session[Kernel]):
     def _prepare_calls(self, kernel: Kernel, made: list[Compilation]) -> list[Job | Judgement]:
         if not made:
             return [self.prepare(kernel)]
-        scripts = up_to_each_call(kernel)
-        # A script that fails after its last call has one result more than it has calls.
-        return list(map(self.prepare, scripts, [*made[:-1][: len(scripts) - 1], made[-1]]))
+        scripts, (*launched, last) = up_to_each_call(kernel), made
+        # If the script fails after its last call, that failure takes the call's place.
+        return list(map(self.prepare, scripts, [*launched[: len(scripts) - 1], last]))
 
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
         jobs = [job for job in prepared if isinstance(job, Job)]

@@ -28,6 +28,10 @@ class Blame:
     def name(self) -> str:
         return self.among[0] if len(self.among) == 1 else ""
 
+    @property
+    def in_doubt(self) -> tuple[str, ...]:
+        return () if self.name else self.among
+
 
 def blame(dumps: PassDumps, trials: Trials) -> Blame:
     if dumps.failure:

@@ -45,7 +45,7 @@ def locate(
         return Location()
     if alone := _of_a_call_alone(compiler, simulator, kernel):
         # Its IR and its lines are another script's.
-        return Location(alone.name, () if alone.name else alone.among, alone.sentence)
+        return Location(alone.name, alone.in_doubt, alone.sentence)
     dumps = compiler.pass_dumps(source := script(kernel))
     found, trials = _search(dumps, simulator, kernel)
     if not trials or judgement.verdict is Verdict.WRONG_ACCEPT:
@@ -54,7 +54,7 @@ def locate(
     shown = excerpts(dumps, trials, found)
     return Location(
         found.name,
-        () if found.name else found.among,
+        found.in_doubt,
         f"{found.sentence} {shown.contrast}".strip(),
         shown.before,
         shown.after,
