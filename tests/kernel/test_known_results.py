@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.generators.kernel.specimens import storing
-from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel import model as m
@@ -154,7 +153,7 @@ def test_a_fill_after_any_sum_is_the_known_bug_once_the_matrix_unit_is_off(kerne
     total = "a + a + ttl.block.fill(1.0, shape=(1, 1))"
     plain = kernel(f"with src.wait() as a, dst.reserve() as o:\n    o.store({total})")
     for options in ((), ("--no-ttl-fpu-binary-ops",)):
-        features = TRIGGERS.features(meaning(replace(plain, options=options)))
+        features = TARGET.features(replace(plain, options=options))
         assert ("fill-after-register-operation" in features) == bool(options)
 
 
@@ -181,4 +180,4 @@ def test_a_raw_write_that_widens_may_be_declined(session):
 def test_printing_the_first_tensor_is_the_known_bug_if_its_name_sorts_later(other, is_known):
     text = script(storing()).replace("def reader():\n", "def reader():\n        print(inp)\n")
     printing = from_script(re.sub(r"\bout\b", other, text))
-    assert ("print-of-later-tensor" in TRIGGERS.features(meaning(printing))) == is_known
+    assert ("print-of-later-tensor" in TARGET.features(printing)) == is_known

@@ -105,10 +105,11 @@ def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one
     monkeypatch.setenv("TTFUZZ_CACHE", str(tmp_path))
     check = OutputCheck(context, BaselineCache())
 
-    case = case_of(TARGET, kernel, "", Assessment(*session.judge([kernel])))
-    assert case.judgement.verdict == Verdict.PASS
-    assert check.against_baseline(case, case.source).output_diff == ""
-    assert check.unchanged(case.source, check.record_of(case.source), "")
+    for program in (plain, kernel):
+        case = case_of(TARGET, program, "", Assessment(*session.judge([program])))
+        assert case.judgement.verdict == Verdict.PASS
+        assert check.against_baseline(case, case.source).output_diff == ""
+        assert check.unchanged(case.source, check.record_of(case.source), "")
 
     sound = session.compiler.compile_calls
 
