@@ -3,16 +3,37 @@
 import io
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from ttfuzz.harness.cli import campaigns, corpus, coverage, doctor, files, findings, known, run
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import log_line
 
 
 class _Unanswered(click.ClickException):
     exit_code = 2
+
+    def format_message(self) -> str:
+        return _escaped_lines(self.message)
+
+
+def _escaped_lines(text: str) -> str:
+    return "\n".join(map(log_line, text.split("\n")))
+
+
+@contextmanager
+def _usage_escaped() -> Iterator[None]:
+    """click repeats some arguments as they were typed."""
+    try:
+        yield
+    except click.UsageError as error:
+        if not isinstance(error, click.exceptions.NoArgsIsHelpError):
+            error.message = log_line(error.message)  # type: ignore[misc]
+        raise
 
 
 class _Commands(click.Group):
@@ -23,13 +44,15 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            return super().make_context(*args, **kwargs)
+            with _usage_escaped():
+                return super().make_context(*args, **kwargs)
         except KeyboardInterrupt:
             raise _Unanswered("Interrupted.") from None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _usage_escaped():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except (SetupError, OSError) as error:
@@ -40,7 +63,7 @@ class _Commands(click.Group):
             # Python and its libraries wrap whatever breaks off an import or a class definition.
             if isinstance(error.__context__, KeyboardInterrupt):
                 raise _Unanswered("Interrupted.") from None
-            traceback.print_exc()
+            sys.stderr.write(_escaped_lines(traceback.format_exc()))
             raise _Unanswered("This is a fault in ttfuzz, not in the compiler.") from error
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -1,7 +1,6 @@
 """`fuzz` and `gate`."""
 
 import contextlib
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -124,12 +123,13 @@ def _run(
     _add_step_summary(ci.step_summary(run, reached))
     if as_json:
         terminal.print_problems(run)
-        click.echo(json.dumps(run.summary()))
+        terminal.say_json(run.summary())
     else:
         if reached:
-            terminal.say(reached)
+            terminal.say_lines(reached.split("\n"))
         if run.outputs and run.outputs.smallest:
-            terminal.say("\n".join(changes.smallest_diff(run.outputs.smallest)))
+            sentence, diff = changes.smallest_diff(run.outputs.smallest)
+            terminal.say_lines([sentence, *diff.split("\n")])
         terminal.print_run(run)
     sys.exit(run.status)
 

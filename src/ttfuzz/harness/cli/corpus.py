@@ -1,6 +1,5 @@
 """`ttfuzz corpus`."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -42,7 +41,7 @@ def merge(into: Path, others: tuple[Path, ...], as_json: bool, **given: Any) -> 
         merged = display.follow(merge_corpora.merge(settings, into, others))
     into.mkdir(parents=True, exist_ok=True)
     if as_json:
-        click.echo(json.dumps(asdict(merged)))
+        terminal.say_json(asdict(merged))
         return
     sites = f", which reach {counted(merged.sites, 'site')}" if merged.sites else ""
     terminal.say(f"{into} now has {merged.kept:,} of {counted(merged.read, 'program')}{sites}.")

@@ -1,6 +1,5 @@
 """`ttfuzz coverage`: what runs reached of the compiler."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -35,6 +34,7 @@ def coverage(
 ) -> None:
     """List the compiler's functions that runs with --coverage reached least."""
     from ttfuzz.harness.records.coverage import load, union
+    from ttfuzz.harness.reports import terminal
     from ttfuzz.harness.reports.coverage import lines, report
 
     other = union(list(map(load, against))) if against else None
@@ -46,6 +46,6 @@ def coverage(
         if not found.functions:
             raise SetupError(f"No measured function has {function!r} in its name.")
     if as_json:
-        click.echo(json.dumps(asdict(found)))
+        terminal.say_json(asdict(found))
     else:
-        click.echo("\n".join(lines(found, top, with_places=function is not None)))
+        terminal.say_lines(lines(found, top, with_places=function is not None))

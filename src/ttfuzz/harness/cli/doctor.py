@@ -1,7 +1,6 @@
 """`doctor`."""
 
 import dataclasses
-import json
 import sys
 
 import click
@@ -18,7 +17,7 @@ def doctor(compiler: str | None, as_json: bool) -> None:
     With a tt-lang compiler, also compile and judge one kernel, and say what is in the way.
     """
     from ttfuzz.harness.cli.machine_checks import diagnose
-    from ttfuzz.harness.reports.terminal import say
+    from ttfuzz.harness.reports.terminal import say, say_json, say_lines
 
     checks = diagnose(compiler) if compiler else diagnose()
     if compiler and all(check.ok for check in checks if check.required):
@@ -28,11 +27,12 @@ def doctor(compiler: str | None, as_json: bool) -> None:
         checks += try_compiler(Setup(compiler), lambda text: say(text, stderr=True))
     for check in checks:
         if as_json:
-            click.echo(json.dumps(dataclasses.asdict(check) | ({"remedy": ""} if check.ok else {})))
+            say_json(dataclasses.asdict(check) | ({"remedy": ""} if check.ok else {}))
         elif check.ok:
             say(f"ok       {check.name}: {check.detail}")
         else:
             label, style = ("MISSING", "red") if check.required else ("absent ", "yellow")
-            say(f"{label}  {check.name}: {check.detail}", style)
-            say(f"         {check.remedy}")
+            first, *rest = check.detail.split("\n")
+            say(f"{label}  {check.name}: {first}", style)
+            say_lines(f"         {line}" for line in (*rest, check.remedy))
     sys.exit(2 if any(check.required and not check.ok for check in checks) else 0)

@@ -1,6 +1,5 @@
 """`check`, `reduce` and `bisect`."""
 
-import json
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -93,13 +92,12 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
         told |= {"source_line", "suspects", "mend"}
         explained = result.model_dump(include={"explanation": told})["explanation"]
         explained |= {"summary": issue.summary(result), "twin": twin and str(twin)}
-        click.echo(json.dumps(line.model_dump() | result.model_dump(include=more) | explained))
+        terminal.say_json(line.model_dump() | result.model_dump(include=more) | explained)
     else:
         for text, style in terminal.finding_lines(line.model_copy(update={"known": False})):
             terminal.say(text, style)
         for text in (issue.summary(result), issue.place_of_fault(result), result.explanation.proof):
-            if text:
-                terminal.say(text)
+            terminal.say_lines(text.splitlines())
         terminal.say(f"Size {result.size}, from {result.original_size}. issue.md is beside it.")
         if result.known_as:
             terminal.say(f"It has the trigger of the known bug {result.known_as}.")
@@ -127,7 +125,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     """
     from ttfuzz.harness.engine import bisect_releases
     from ttfuzz.harness.records import output_folder
-    from ttfuzz.harness.reports.terminal import Display, say
+    from ttfuzz.harness.reports.terminal import Display, say, say_json
     from ttfuzz.harness.support import storage
 
     finding = None
@@ -147,7 +145,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     if as_json:
         details = {release: judgement.detail for release, judgement in results.items()}
         answer = {"file": str(path), "releases": verdicts, "details": details}
-        click.echo(json.dumps(answer | {"broken_in": broken, "fixed_in": fixed}))
+        say_json(answer | {"broken_in": broken, "fixed_in": fixed})
     else:
         width = max(map(len, results))
         for release, judgement in results.items():

@@ -1,6 +1,5 @@
 """The commands that work on stored findings: `report` and `confirm`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,15 +18,15 @@ from ttfuzz.harness.support.phrases import counted
 )
 def report(folders: tuple[Path, ...], out: Path) -> None:
     """Merge runs, drop duplicate findings, and write one HTML page."""
-    from ttfuzz.harness.reports import exhaustion, page
+    from ttfuzz.harness.reports import exhaustion, page, terminal
     from ttfuzz.harness.reports.merged import collect
 
     merged = collect(folders)
     path = page.write(merged, out)
     for statement in exhaustion.of_shards(merged.runs):
-        click.echo(statement)
+        terminal.say(statement)
     runs, findings = len(merged.runs), len(merged.findings)
-    click.echo(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
+    terminal.say(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
 
 
 @click.command()
@@ -42,7 +41,7 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
 
     from ttfuzz.harness.engine import check_files
     from ttfuzz.harness.records.output_folder import OutputFolder
-    from ttfuzz.harness.reports.terminal import Display, say
+    from ttfuzz.harness.reports.terminal import Display, say, say_json
 
     output = OutputFolder(folder)
     if output.run() is None and not output.findings():
@@ -52,7 +51,7 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
     for finding, judgement in results:
         if as_json:
             answer = {"id": finding.id, "verdict": finding.verdict, "device": judgement.verdict}
-            click.echo(json.dumps(answer | {"detail": judgement.detail}))
+            say_json(answer | {"detail": judgement.detail})
         else:
             say(f"{finding.id}  {finding.verdict}; on the device: {finding.on_device}")
     if not results:

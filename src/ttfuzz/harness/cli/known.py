@@ -59,7 +59,7 @@ def add(
     """Turn a finding (its folder, or a file in it) into an entry."""
     from ttfuzz.harness.engine.new_trigger import derive_trigger
     from ttfuzz.harness.records import known_bugs, output_folder
-    from ttfuzz.harness.reports.terminal import Display
+    from ttfuzz.harness.reports.terminal import Display, say, say_lines
 
     settings = options.resolve(config)
     list_path = list_path or settings.known
@@ -83,15 +83,15 @@ def add(
             with Display() as display:
                 derived = display.follow(derive_trigger(settings, finding, bugs, count))
         except SetupError as error:
-            click.echo(f"Taking the finding's own trigger, unchecked: {error}", err=True)
+            say(f"Taking the finding's own trigger, unchecked: {error}", stderr=True)
         trigger = derived.trigger if derived else finding.trigger
     known_bugs.add(list_path, finding, name, title or finding.title, link, trigger)
-    click.echo(f"Added {name} to {list_path}, triggered by {' and '.join(sorted(trigger))}.")
+    say(f"Added {name} to {list_path}, triggered by {' and '.join(sorted(trigger))}.")
     if derived:
-        click.echo(_evidence(derived))
+        say_lines(_evidence(derived))
 
 
-def _evidence(derived: "Derivation") -> str:
+def _evidence(derived: "Derivation") -> list[str]:
     matched, unmatched = derived.matched, derived.unmatched
     lines = [
         f"It matches {derived.failures_matched} of the "
@@ -103,4 +103,4 @@ def _evidence(derived: "Derivation") -> str:
     ]
     if unmatched.failing:
         lines.append("The next run will report those: another form of this bug, or another bug.")
-    return "\n".join(lines)
+    return lines

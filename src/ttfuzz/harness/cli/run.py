@@ -17,7 +17,9 @@ _COMPILE_ONLY = (
 
 
 def _say(text: str) -> None:
-    click.echo(text, err=True)
+    from ttfuzz.harness.reports.terminal import say
+
+    say(text, stderr=True)
 
 
 # Python's own -m and -c are left among the arguments, and end our options as a script does.
@@ -66,7 +68,7 @@ def run(
     from ttfuzz.harness.toolchains import toolchain
 
     if program[0] == "-h":
-        _say(click.get_current_context().get_help())
+        print(click.get_current_context().get_help(), file=sys.stderr)
         return
     if program[0].startswith("--"):
         raise click.NoSuchOption(program[0])
@@ -84,8 +86,8 @@ def run(
         status = 2
     if measured:
         lines += coverage_report.lines(coverage_report.report(measured))
-    if lines:
-        _say("\n".join(["", *lines]))  # ttnn leaves its last line open.
+    for line in ["", *lines] if lines else ():  # ttnn leaves its last line open.
+        _say(line)
     if status < 0:
         signals.die_of(-status)
     sys.exit(status)

@@ -227,7 +227,7 @@ class Compiler:
             self.close()
             if may_retry:
                 return self._ask(action, may_retry=False, answer=answer, **details)
-            raise SetupError(f"the compile worker keeps dying:\n{said}") from None
+            raise SetupError("the compile worker keeps dying:", *said.splitlines()) from None
         except BaseException:
             self.close()  # Or the late answer would be taken for the next case's.
             raise

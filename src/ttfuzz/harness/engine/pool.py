@@ -149,7 +149,7 @@ class Pool:
                 kind, value = "failed", self._workers.pop(slot).shut_down(TICK)
             worker.heard, worker.busy = now, kind == "report"
             if kind == "refused":
-                raise SetupError(value)
+                raise SetupError(*value.split("\n"))
             if kind != "report" or value is not None:
                 yield Message(worker.tag, kind, value, now - worker.began)
 
@@ -174,7 +174,7 @@ class Pool:
         results: dict[int, T] = {}
         for message in self.stream(jobs):
             if message.kind == "failed":
-                raise SetupError(f"ttfuzz could not go on: {message.value}")
+                raise SetupError(*f"ttfuzz could not go on: {message.value}".splitlines())
             if message.kind == "report":
                 yield Note(message.value)
             else:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import log_line, shell_line
 
 if TYPE_CHECKING:
     from ttfuzz.harness.plugin.compiler import Compiler
@@ -138,7 +139,7 @@ def _corpus(config: pytest.Config) -> list[Path]:
 def _corpus_items(session: pytest.Session) -> Iterator[pytest.Item]:
     for path in _corpus(session.config):
         name = path.relative_to(session.config.getoption("ttfuzz_corpus")).as_posix()
-        name = name.encode(errors="backslashreplace").decode()
+        name = log_line(name)
         yield _CorpusProgram.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", program=path)
 
 
@@ -174,7 +175,7 @@ class _Shard(_Item):
         run = run_shard(_settings(config), self._shard, _seconds(config), count, seed, self._send)
         if run.status:
             lines = [f"{f.verdict} {f.id}: {f.title}" for f in run.new_findings]
-            raise AssertionError("\n".join([*lines, *run.problems]))
+            raise AssertionError("\n".join(map(log_line, [*lines, *run.problems])))
 
     def _send(self, shard_results: str) -> None:
         report = pytest.TestReport(
@@ -217,4 +218,5 @@ class _ShardReceiver:
                 sched.mark_test_pending(crashitem)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        terminalreporter.line(f"Merge the shards' findings with: ttfuzz report {self._out}")
+        command = shell_line("ttfuzz", "report", self._out)
+        terminalreporter.line(f"Merge the shards' findings with: {command}")

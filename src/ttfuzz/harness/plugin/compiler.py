@@ -13,6 +13,7 @@ from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.plugin.strategies import Program
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support.escaping import log_lines
 from ttfuzz.harness.targets.detection import target_of
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
@@ -48,7 +49,8 @@ class Compiler:
             hypothesis.event(self.discarded[-1])
             hypothesis.reject()
         message = f"{judgement.verdict}: {judgement.detail}"
-        raise AssertionError(message.encode(errors="backslashreplace").decode())
+        lines = log_lines(message, program if isinstance(program, Path) else Path())
+        raise AssertionError("\n".join(lines))
 
     def close(self) -> None:
         self._pools.clear()

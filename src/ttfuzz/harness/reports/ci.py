@@ -1,6 +1,5 @@
 """What CI systems read: JUnit XML and GitHub's step summary."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,10 +7,9 @@ from xml.etree import ElementTree
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import changes, summary
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.escaping import visible
 from ttfuzz.harness.support.markdown import cell, fenced, inline
 
-# XML 1.0 has no way to write these, and compilers colour their messages with one of them.
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # GitHub refuses a summary above 1 MiB.
 _REPRODUCERS_IN_SUMMARY, _LONGEST_REPRODUCER = 10, 50_000
 
@@ -63,7 +61,7 @@ def _document(suite: ElementTree.Element) -> str:
     root.append(suite)
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + visible(text) + "\n"
 
 
 def step_summary(run: Run, coverage: str = "") -> str:

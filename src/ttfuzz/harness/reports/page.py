@@ -12,6 +12,7 @@ from ttfuzz.harness.reports import exhaustion, summary
 from ttfuzz.harness.reports.merged import Merged
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import visible
 
 _PAGE_STATES = {".": "free", "r": "reserved", "w": "written", "f": "full", "h": "held"}
 _TIMELINE_EVENTS = 24
@@ -34,7 +35,7 @@ def write(merged: Merged, out: Path) -> Path:
     for finding in output.findings():
         if finding.id not in current:
             output.remove(finding)
-    storage.write_file(out / "index.html", render(merged))
+    storage.write_file(out / "index.html", visible(render(merged)))
     return out / "index.html"
 
 

@@ -3,9 +3,10 @@
 Progress goes to standard error and results to standard output.
 """
 
+import json
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
@@ -17,6 +18,7 @@ from rich.text import Text
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import summary
+from ttfuzz.harness.support.escaping import log_line
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.harness.toolchains import builds
 
@@ -27,7 +29,21 @@ _STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 
 
 def say(text: str, style: str = "", *, stderr: bool = False) -> None:
-    Console(stderr=stderr, soft_wrap=True).print(Text(text, style))
+    """One line, whatever the text holds. All that a command prints goes through here."""
+    _print(Console(stderr=stderr, soft_wrap=True), text, style)
+
+
+def say_lines(lines: Iterable[str], *, stderr: bool = False) -> None:
+    for line in lines:
+        say(line, stderr=stderr)
+
+
+def say_json(value: object) -> None:
+    print(log_line(json.dumps(value)), flush=True)
+
+
+def _print(console: Console, text: str, style: str) -> None:
+    console.print(Text(log_line(text), style))
 
 
 class Display:
@@ -92,7 +108,7 @@ class Display:
                 self._status(text, share_done)
 
     def _line(self, text: str, style: str = "") -> None:
-        self._bar.console.print(Text(text, style))
+        _print(self._bar.console, text, style)
 
     def _status(self, text: str, share_done: float | None) -> None:
         total = None if share_done is None else 1.0

@@ -1,11 +1,10 @@
 """A file's verdict, with that of each program in it, for the terminal and as JSON."""
 
-import json
 from collections.abc import Iterator
+from pathlib import Path
 
-import click
-
-from ttfuzz.harness.reports.terminal import say
+from ttfuzz.harness.reports.terminal import say, say_json
+from ttfuzz.harness.support.escaping import log_lines
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _FIELDS = ("verdict", "detail", "symptom", "compared", "warnings", "evidence", "refusal", "blame")
@@ -16,20 +15,18 @@ def show(label: str, judgement: Judgement, as_json: bool) -> None:
     judged = sum(part.verdict.is_judged for part in judgement.parts)
     if as_json:
         calls = [{"subject": part.subject} | _fields(part) for part in programs]
-        click.echo(
-            json.dumps({"file": label, **_fields(judgement), "judged": judged, "calls": calls})
-        )
+        say_json({"file": label, **_fields(judgement), "judged": judged, "calls": calls})
         return
     say(f"{label}: {verdict}", _style(verdict))
     if len(judgement.parts) <= 1:
-        for line in _lines(judgement):
+        for line in _lines(judgement, label):
             say(f"    {line}")
         return
     say(f"    {judged} of {len(programs)} judged:")
     for number, part in enumerate(judgement.parts, 1):
         subject = part.subject or (f"program {number}" if part in programs else "the rest")
         say(f"    {subject}: {part.verdict}", _style(part.verdict))
-        for line in _lines(part):
+        for line in _lines(part, label):
             say(f"        {line}")
 
 
@@ -42,8 +39,8 @@ def _fields(judgement: Judgement) -> dict[str, object]:
     return {name: getattr(judgement, name) for name in _FIELDS} | {"line": judgement.line or None}
 
 
-def _lines(judgement: Judgement) -> Iterator[str]:
-    yield from judgement.detail.splitlines()
+def _lines(judgement: Judgement, label: str) -> Iterator[str]:
+    yield from log_lines(judgement.detail, Path(label))
     if judgement.line:
         yield f"at {judgement.line}"
     if judgement.evidence:

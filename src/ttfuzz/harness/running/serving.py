@@ -21,6 +21,7 @@ from ttfuzz.harness.running import journal
 from ttfuzz.harness.running.keeping import keep
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import log_line
 from ttfuzz.harness.targets.kernel.launches import Launch, Outcome, judge
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Place
@@ -83,7 +84,7 @@ class Server:
         reply = {
             "has_values": outcome.has_values,
             "printed": outcome.printed,
-            "error": str(entry) if stops else "",
+            "error": log_line(str(entry)) if stops else "",
             "is_unsupported": not is_fault,
         }
         client.send_bytes(json.dumps(reply).encode())
@@ -97,7 +98,8 @@ class Server:
             place = line or request["operation"]
             return keep(self.options, kernel, judgement, place, request["version"])
         except OSError as error:
-            print(f"ttfuzz: cannot write to {self.options.folder}: {error}", file=sys.stderr)
+            message = f"ttfuzz: cannot write to {self.options.folder}: {error}"
+            print(log_line(message), file=sys.stderr)
             return None
 
     def _outcome(self, client: Connection, request: dict[str, Any], descriptor: int) -> Outcome:

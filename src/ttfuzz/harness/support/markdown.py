@@ -2,13 +2,15 @@
 
 import re
 
+from ttfuzz.harness.support.escaping import visible
+
 _CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n]+`(?!`))")
 _MARKUP = re.compile(r"[\\`*<&~$]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|^[#>+=-]|(?<=^\d)[.)](?!\S)")
 
 
 def inline(text: str) -> str:
     """One line of prose, in which only code spans keep their meaning."""
-    parts = _CODE_SPAN.split(" ".join(text.split()))
+    parts = _CODE_SPAN.split(visible(" ".join(text.split())))
     parts[::2] = [_MARKUP.sub(r"\\\g<0>", prose) for prose in parts[::2]]
     return "".join(parts)
 
@@ -19,4 +21,4 @@ def cell(text: str) -> str:
 
 def fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    return f"{fence}{language}\n{visible(text.rstrip())}\n{fence}"

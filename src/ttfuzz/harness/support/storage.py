@@ -114,7 +114,7 @@ def _read(path: Path, model: type[M], language: str, parse: Callable[[str], obje
     try:
         return model.model_validate(content)
     except ValidationError as error:
-        raise SetupError("\n".join(f"{path}: {m}" for m in described(model, error))) from error
+        raise SetupError(*(f"{path}: {m}" for m in described(model, error))) from error
 
 
 def _draft_beside(path: Path) -> Path:

@@ -44,4 +44,4 @@ def _target_of(path: Path) -> str:
             reasons.append(f"  as {name}: {error}")
         else:
             return name
-    raise SetupError("\n".join([f"Name the --target of {path}. It cannot be read", *reasons]))
+    raise SetupError(f"Name the --target of {path}. It cannot be read", *reasons)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.toolchains.environments import cache_folder
 
 # From a checkout, from a build folder, and from its `env`.
@@ -69,7 +70,7 @@ def interpreter(activate: Path) -> Path:
 
 def by_hand(activate: Path, *arguments: str) -> str:
     """In a subshell, so that the user's own shell stays as it was."""
-    return f"(source {shlex.quote(str(activate))}; {shlex.join(['python', *arguments])})"
+    return f"({shell_line('source', activate)}; {shell_line('python', *arguments)})"
 
 
 def without_sourced_builds(variables: Mapping[str, str]) -> dict[str, str]:

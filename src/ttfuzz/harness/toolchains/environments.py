@@ -141,4 +141,5 @@ class Environment:
             errors="replace",
         )
         if result.returncode:
-            raise SetupError(f"cannot install {self.name} from PyPI:\n{result.stderr.strip()}")
+            said = result.stderr.strip().splitlines()
+            raise SetupError(f"cannot install {self.name} from PyPI:", *said)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.toolchains import builds
 from ttfuzz.harness.toolchains.environments import Environment, Progress
 
@@ -69,7 +70,7 @@ class Toolchain:
         """The command for a user's shell that runs this Python."""
         if self.activate:
             return builds.by_hand(self.activate, *arguments)
-        return shlex.join([str(self.python), *arguments])
+        return shell_line(self.python, *arguments)
 
 
 def release_environment(release: str) -> Environment:

@@ -170,7 +170,9 @@ class Builder:
             source = (_NATIVE / "runner.cpp").read_text()
             flags = ("-O0", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
             if errors := self._gxx(source, program, flags):
-                raise SetupError(f"g++ 11 or later must build the simulator, but:\n{errors}")
+                raise SetupError(
+                    "g++ 11 or later must build the simulator, but:", *errors.splitlines()
+                )
         return program
 
     def library(self, name: str, constants: Mapping[str, int]) -> Path:
@@ -180,7 +182,7 @@ class Builder:
         source = f"enum : unsigned {{ {values} }};\n" + (_NATIVE / f"{name}.cpp").read_text()
         library = self._folder / f"{name}.so"
         if errors := self._gxx(source, library, ("-O2", "-fPIC", "-shared", "-Wl,--as-needed")):
-            raise SetupError(f"g++ 11 or later must build the simulator, but:\n{errors}")
+            raise SetupError("g++ 11 or later must build the simulator, but:", *errors.splitlines())
         return library
 
     def build(self, units: Iterable[Unit]) -> dict[Unit, Entry | Fault]:

@@ -65,7 +65,8 @@ class Tracer:
         command = ["g++", *_RUNTIME_FLAGS, str(_RUNTIME), "-o", str(self._runtime)]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            raise SetupError(f"g++ must build the breakpoints for coverage, but:\n{done.stderr}")
+            said = done.stderr.splitlines()
+            raise SetupError("g++ must build the breakpoints for coverage, but:", *said)
 
     def _plan(self, functions: list[Function], gaps: list[str]) -> None:
         if not self._runtime.exists() and any(each.kind == "native" for each in functions):
