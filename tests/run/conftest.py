@@ -52,7 +52,7 @@ def put(values, dtype=ttnn.bfloat16, **form):
 
 def check(operation, shape=(32, 64), **form):
     a, b = torch.randint(-30, 30, (2, *shape)).float()
-    out = put(torch.zeros(shape), **form)
+    out = ttnn.empty_like(put(torch.zeros(shape), **form))
     operation(put(a, **form), put(b, **form), out)
     assert torch.equal(ttnn.to_torch(out).float(), a + b)
 """

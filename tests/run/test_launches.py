@@ -60,7 +60,7 @@ def caught(done):
 
 def test_a_fault_is_raised_with_its_place_and_reported_even_if_caught(project):
     done = project.run("-c", FAULTS)
-    assert (done.returncode, caught(done)) == (0, ["DeviceFault"] * 3)
+    assert (done.returncode, caught(done)) == (1, ["DeviceFault"] * 3)
     launches = project.launches()
     assert [(e["operation"], e["verdict"], e["line"], e["thread"]) for e in launches] == [
         ("add", "race", project.line("writes"), "write"),
@@ -85,6 +85,7 @@ def test_warnings_go_on_and_lines_survive_a_compiler_that_edits_its_output(proje
     assert lines[2] in (None, project.line("waits"))
     assert caught(done) == ["AssertionError", "AssertionError", "DeviceFault"]
     assert "2 race, 1 hang" in done.stderr
+    assert done.returncode == 0
 
 
 def test_a_suite_runs_on_two_workers_beside_unbuilt_sources(project):

@@ -183,3 +183,43 @@ def test_integers_divide_into_floats(put):
 def test_a_slice_past_the_end_is_refused(put):
     with pytest.raises(RuntimeError, match="past"):
         ttnn.slice(put(torch.ones(32, 32)), [0, 0], [32, 64])
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bfloat16", "float32", "bfloat8_b", "int32", "uint32", "uint16", "uint8"]
+)
+@pytest.mark.parametrize("way", ["empty", "empty_like", "by_shape", "by_spec", "copied"])
+def test_unwritten_memory_holds_leftovers(device, dtype, way):
+    form = (ttnn.Shape((32, 64)), getattr(ttnn, dtype), TILE, device)
+    make = {
+        "empty": lambda: ttnn.empty(*form),
+        "empty_like": lambda: ttnn.empty_like(ttnn.zeros(*form)),
+        "by_shape": lambda: ttnn.allocate_tensor_on_device(*form),
+        "by_spec": lambda: ttnn.allocate_tensor_on_device(ttnn.zeros(*form).spec, device),
+        "copied": lambda: ttnn.clone(ttnn.reshape(ttnn.empty(*form), (1, 32, 64))),
+    }[way]
+    tensor = make()
+    first, again, other = (
+        ttnn.to_torch(t).double().nan_to_num(1) for t in (tensor, tensor, make())
+    )
+    assert first.all()
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    ttnn.copy(ttnn.zeros_like(tensor), tensor)
+    assert not ttnn.to_torch(tensor).double().any()
+
+
+def test_leftovers_show_in_a_product_with_zero(device):
+    assert ttnn.to_torch(ttnn.empty((32, 32), ttnn.bfloat16, TILE, device) * 0).isnan().any()
+
+
+@pytest.mark.parametrize("dtype", [ttnn.bfloat16, ttnn.bfloat8_b])
+def test_the_padding_of_a_result_is_not_made_zero(put, dtype):
+    ones = put(torch.ones(20, 20), dtype)
+    assert ttnn.exp(ones).to_torch_with_padded_shape()[-1, 0] == 1
+    assert ttnn.typecast(ones + 3, ttnn.float32).to_torch_with_padded_shape()[-1, 0] == 3
+    for result in (ones + ones, ones @ ones, ttnn.transpose(ones, 0, 1)):
+        assert result.to_torch_with_padded_shape().count_nonzero() == 400
+    part = ones[:5, :5]
+    assert part.to_torch_with_padded_shape()[-1, 0].abs() > 1000
+    assert ttnn.to_torch(part).unique().tolist() == [1]

@@ -66,11 +66,15 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 @options.as_json
 def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> None:
     """Shrink a failing file, or a finding's folder, and write it up as an issue."""
-    if path.is_dir():
-        from ttfuzz.harness.records.output_folder import read_finding
+    from ttfuzz.harness.records.output_folder import read_finding
 
+    if path.is_dir():
         path /= read_finding(path).reproducer_name
     settings = _settings_for([path], given)
+    if path.stem == "reproducer" and path.with_name("finding.json").exists():
+        found = read_finding(path.parent)
+        if found.target == settings.target and not settings.compiler:
+            settings = settings.overridden(compiler=found.compiler)
 
     from ttfuzz.harness.engine import check_files, reduce_file
     from ttfuzz.harness.records import issue
@@ -96,7 +100,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     else:
         for text, style in terminal.finding_lines(line.model_copy(update={"known": False})):
             terminal.say(text, style)
-        for text in (issue.summary(result), issue.place_of_fault(result), result.explanation.proof):
+        for text in (issue.summary(result), issue.place_of_fault(result), issue.proof(result)):
             terminal.say_lines(text.splitlines())
         terminal.say(f"Size {result.size}, from {result.original_size}. issue.md is beside it.")
         if result.known_as:

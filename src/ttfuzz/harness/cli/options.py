@@ -11,7 +11,10 @@ from typing import Any
 import click
 
 from ttfuzz.harness.records import settings
+from ttfuzz.harness.records.settings import FILE_NAME, Settings
+from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.targets import registry
+from ttfuzz.harness.toolchains.toolchain import RELEASES
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -103,6 +106,19 @@ def resolve(config: Path | None, no_known: bool = False, **given: Any) -> settin
     resolved = settings.load(config).overridden(**given)
     registry.validate_name(resolved.target)
     return resolved
+
+
+def command_line(
+    command: str, file: Path | str, *, settings: Settings, config: Path | None, compiler: str
+) -> str:
+    """Judges a kernel as `run` did, from whichever folder it is given in."""
+    is_path = compiler not in RELEASES and Path(compiler).expanduser().exists()
+    words = ["--compiler", Path(compiler).expanduser().absolute() if is_path else compiler]
+    if (config := config or Path(FILE_NAME)).exists():
+        words += ["--config", config.absolute()]
+    words += ["--target", "kernel"] * (settings.target != "kernel")
+    words += ["--backend", "sim"] * (settings.backend != "sim")
+    return shell_line("ttfuzz", command, *words, file)
 
 
 @contextmanager

@@ -9,10 +9,9 @@ import click
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.cli.coverage import option as coverage_option
 
-_NO_LAUNCH = "ttfuzz: the program ran no kernel, so nothing was tested."
 _COMPILE_ONLY = (
     "It called an operation with TTLANG_COMPILE_ONLY=1, which makes tt-lang stop before the "
-    "launch. Use `ttfuzz check` for such a script, or TTLANG_HAS_DEVICE=1 for tt-lang's own tests."
+    "launch. tt-lang's own tests need TTLANG_HAS_DEVICE=1. For a script, use:"
 )
 
 
@@ -26,7 +25,8 @@ def _say(text: str) -> None:
 @click.command(
     context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True},
     add_help_option=False,
-    epilog="Exit status: the program's own, or 2 if that is 0 and it ran no kernel.",
+    epilog="Exit status: the program's own. If that is 0: 1 after a fault that no xfail expected, "
+    "and 2 if no kernel ran, or a call could not be run.",
 )
 @click.help_option("--help")
 @options.compiler
@@ -65,6 +65,7 @@ def run(
     from ttfuzz.harness.running.measuring import measure
     from ttfuzz.harness.running.options import Options
     from ttfuzz.harness.running.program import run as run_program
+    from ttfuzz.harness.running.status import objection
     from ttfuzz.harness.toolchains import toolchain
 
     if program[0] == "-h":
@@ -80,10 +81,16 @@ def run(
     start = partial(run_program, chosen, program, toolchain.PYTEST.site, asked)
     ending, measured = measure(chosen, start, asked.folder) if coverage else (start(), None)
     status = ending.status
-    lines = list(journal.summary(ending.entries)) if ending.entries else []
-    if status == 0 and not any(entry.ran for entry in ending.entries):
-        lines.append(f"{_NO_LAUNCH} {_COMPILE_ONLY}" if ending.was_compile_only else _NO_LAUNCH)
-        status = 2
+    again = partial(options.command_line, settings=settings, config=config, compiler=chosen.spec)
+    lines = (
+        list(journal.summary(ending.entries, partial(again, "reduce"))) if ending.entries else []
+    )
+    if status == 0 and (objected := objection(ending, asked.raises)):
+        status, why = objected
+        lines.append(f"ttfuzz: {why}")
+        if ending.was_compile_only and not ending.entries:
+            script = Path(program[0]).absolute() if Path(program[0]).is_file() else "SCRIPT"
+            lines.append(f"{_COMPILE_ONLY} {again('check', script)}")
     if measured:
         lines += coverage_report.lines(coverage_report.report(measured))
     for line in ["", *lines] if lines else ():  # ttnn leaves its last line open.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from ttfuzz.harness.records.findings import STAGES, Finding
+from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing, Verdict
@@ -155,6 +156,13 @@ def command_of(finding: Finding) -> str:
     return finding.explanation.command.replace("{file}", finding.reproducer_name)
 
 
+def proof(finding: Finding) -> str:
+    """Its commands name the compiler, but for a path, which only this machine has."""
+    compiler = "BUILD" if "/" in finding.compiler else finding.compiler
+    option = shell_line("--compiler", compiler)
+    return re.sub(r"`ttfuzz (check|run)\b", lambda m: f"{m[0]} {option}", finding.explanation.proof)
+
+
 def releases_by_verdict(finding: Finding) -> str:
     stretches = groupby(finding.releases, finding.releases.get)
     return "; ".join(f"{verdict} on {', '.join(releases)}" for verdict, releases in stretches)
@@ -179,7 +187,7 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     if finding.explanation.command:
         yield fenced(command_of(finding), "sh")
     if finding.explanation.proof:
-        yield inline(finding.explanation.proof)
+        yield inline(proof(finding))
     yield "## Evidence"
     yield from _evidence(finding)
     if suspects := suspects_of(finding):

@@ -1,12 +1,12 @@
 """A line of JSON for each launch, and the summary of a run."""
 
 import json
-import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from ttfuzz.harness.support.escaping import log_line, log_lines
 from ttfuzz.oracles.verdict import Blame, Verdict
 
 _MOST_LISTED = 20
@@ -23,20 +23,25 @@ class Entry:
     thread: str | None = None
     # The pytest test that was running.
     test: str | None = None
+    # Names for that test's setup, call or teardown, and for those of any test around it.
+    phases: Sequence[str] = ()
     # Whether the kernel ran, to its end or to a fault.
     ran: bool = False
     # The reproducer of the finding that was saved for it.
     finding: str | None = None
     version: int = 1
 
-    def __str__(self) -> str:
+    @property
+    def is_fault(self) -> bool:
+        return self.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED)
+
+    def lines(self) -> list[str]:
         place = [f"node ({self.node[0]}, {self.node[1]})"] if self.node else []
         place += [f"thread {self.thread}"] if self.thread else []
         where = "".join(f", {part}" for part in place)
         start = f"{self.line}: " if self.line else ""
-        return (
-            f"{start}{self.verdict} in {self.operation}{where} (blame: {self.blame}): {self.detail}"
-        )
+        opening = f"{start}{self.verdict} in {self.operation}{where} (blame: {self.blame}): "
+        return log_lines(log_line(opening) + self.detail)
 
 
 def append(path: Path, entry: Entry) -> None:
@@ -50,7 +55,8 @@ def read(path: Path) -> list[Entry]:
     return [Entry(**fields | {"verdict": Verdict(fields["verdict"])}) for fields in lines]
 
 
-def summary(entries: Sequence[Entry]) -> Iterator[str]:
+def summary(entries: Sequence[Entry], reduce: Callable[[str], str]) -> Iterator[str]:
+    """`reduce` gives the command that shrinks a reproducer."""
     verdicts = Counter(entry.verdict for entry in entries)
     counts = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common())
     yield f"ttfuzz: {len(entries)} launch{'es' * (len(entries) != 1)}: {counts}"
@@ -62,8 +68,10 @@ def summary(entries: Sequence[Entry]) -> Iterator[str]:
     # What could not be judged must not crowd out a fault.
     groups = sorted(kinds.values(), key=lambda group: not group[0].verdict.is_judged)
     for first, *others in groups[:_MOST_LISTED]:
-        yield f"  {first}" + f" [and {len(others)} more like it]" * bool(others)
+        lines = first.lines()
+        lines[-1] += f" [and {len(others)} more like it]" * bool(others)
+        yield from (f"  {line}" for line in lines)
         if first.finding:
-            yield f"    To shrink it: ttfuzz reduce {shlex.quote(first.finding)}"
+            yield f"    To shrink it: {reduce(first.finding)}"
     if rest := groups[_MOST_LISTED:]:
         yield f"  and {len(rest)} other kinds; --keep DIR lists every launch"

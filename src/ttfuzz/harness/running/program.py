@@ -33,6 +33,11 @@ class Ending:
     entries: list[journal.Entry]
     # Whether an operation was called while tt-lang was told to launch nothing.
     was_compile_only: bool
+    # The phases of tests that pytest expected to fail, and that did.
+    expected: frozenset[str]
+
+    def expects(self, entry: journal.Entry) -> bool:
+        return not self.expected.isdisjoint(entry.phases)
 
 
 def run(
@@ -63,9 +68,10 @@ def run(
         Path(f"/dev/shm/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}").unlink(missing_ok=True)
         if status >= 0 and not (folder / "bin").exists():
             raise SetupError(f"{python} is not a Python of version 3.10 or later that can be run")
-        for entry in _unfinished_compilations(folder, process.pid, status, options):
+        for entry in _unfinished_calls(folder, process.pid, status, options):
             journal.append(path, entry)
-        return Ending(status, journal.read(path), (folder / "compile-only").exists())
+        expected = frozenset(mark.name.partition("-")[2] for mark in folder.glob("expected-*"))
+        return Ending(status, journal.read(path), (folder / "compile-only").exists(), expected)
 
 
 def require_gxx() -> None:
@@ -77,16 +83,21 @@ def _die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _unfinished_compilations(
+def _unfinished_calls(
     folder: Path, pid: int, status: int, options: Options
 ) -> Iterator[journal.Entry]:
-    for path in sorted(folder.glob("compiling-*")):
+    for path in sorted([*folder.glob("compiling-*"), *folder.glob("launching-*")]):
         try:
             note = json.loads(path.read_bytes())
         except (OSError, ValueError):  # Its process is still at work.
             continue
-        known = {name: note[name] for name in ("operation", "line", "test")}
-        if path.name != f"compiling-{pid}":
+        known = {name: note.get(name) for name in ("operation", "line", "test", "phases")}
+        if path.name.startswith("launching") or (path.name == f"compiling-{pid}" and status == 0):
+            detail = "the call was cut off before it had a verdict"
+            yield journal.Entry(
+                verdict=Verdict.UNSUPPORTED, detail=detail, blame="unknown", **known
+            )
+        elif path.name != f"compiling-{pid}":
             detail = "a subprocess ended while this compiled, as it does when the compiler aborts"
             yield journal.Entry(verdict=Verdict.CRASH, detail=detail, blame="unknown", **known)
         elif -status in _CRASHES:

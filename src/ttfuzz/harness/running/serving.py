@@ -75,17 +75,17 @@ class Server:
             outcome.node,
             outcome.thread,
             request["test"],
+            request["phases"],
             ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
             finding=self._keep(outcome.kernel, judgement, outcome.line, request),
         )
         journal.append(self.journal_path, entry)
-        is_fault = judgement.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED)
-        stops = not outcome.has_values or (is_fault and self.options.raises)
+        stops = not outcome.has_values or (entry.is_fault and self.options.raises)
         reply = {
             "has_values": outcome.has_values,
             "printed": outcome.printed,
-            "error": log_line(str(entry)) if stops else "",
-            "is_unsupported": not is_fault,
+            "error": "\n".join(entry.lines()) if stops else "",
+            "is_unsupported": not entry.is_fault,
         }
         client.send_bytes(json.dumps(reply).encode())
 

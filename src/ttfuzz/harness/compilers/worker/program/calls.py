@@ -98,12 +98,8 @@ def _compiling(call: scripts.Call, compilation: _Compilation) -> Iterator[None]:
     """Keeps a note of the call on disk, which outlives the process if the compiler aborts it."""
     body = inspect.unwrap(call.function).__code__
     path = launching.FOLDER / f"compiling-{os.getpid()}"
-    note = {
-        "operation": call.function.__name__,
-        "line": f"{body.co_filename}:{body.co_firstlineno}",
-        "version": launching.version(),
-        "test": os.environ.get("PYTEST_CURRENT_TEST"),
-    }
+    line = f"{body.co_filename}:{body.co_firstlineno}"
+    note = launching.heading(call.function.__name__) | {"line": line}
     profiler = sys.getprofile()
 
     def describe() -> None:

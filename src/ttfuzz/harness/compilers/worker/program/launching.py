@@ -1,11 +1,13 @@
 """Sends each launch to ttfuzz, and gives the program its results or its fault."""
 
+import contextlib
 import functools
 import json
 import os
 import socket
 import sys
 import threading
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -50,8 +52,18 @@ current = _State()
 _one_at_a_time = threading.Lock()
 
 
-def version() -> str:
+def _version() -> str:
     return str(getattr(sys.modules.get("ttl"), "__version__", "unknown"))
+
+
+def heading(operation: str) -> Message:
+    """What ttfuzz is told of every call."""
+    return {
+        "operation": operation,
+        "version": _version(),
+        "test": os.environ.get("PYTEST_CURRENT_TEST"),
+        "phases": os.environ.get("TTFUZZ_RUN_PHASES", "").split(),
+    }
 
 
 def install() -> None:
@@ -65,15 +77,20 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
     origin = current.origin or Origin("ttnn.generic_op", tiled, Path.cwd())
     if not all(tensor.placed_on for tensor in origin.tensors):
         raise RuntimeError(f"the tensors of {origin.operation} must all be on the device")
-    test = os.environ.get("PYTEST_CURRENT_TEST")
-    request: Message = {"operation": origin.operation, "test": test, "version": version()}
+    request = heading(origin.operation)
     try:
         request |= {"kernel": describe(program, origin.tensors, origin.folder)}
     except Unreadable as error:
         request |= {"unreadable": str(error)}
     with _one_at_a_time, shared(origin.tensors) as (descriptor, places, pages):
         request |= {"call": origin.call(), "places": places}
+        # It stays if there is no answer, however the program ends or goes on.
+        note = FOLDER / f"launching-{uuid.uuid4().hex}"
+        with contextlib.suppress(OSError):
+            note.write_text(json.dumps(heading(origin.operation)))
+        (FOLDER / f"compiling-{os.getpid()}").unlink(missing_ok=True)
         reply = _ask(request, descriptor, origin)
+        note.unlink(missing_ok=True)
         if reply["has_values"]:
             take_results(origin.tensors, pages)
     if reply["printed"]:

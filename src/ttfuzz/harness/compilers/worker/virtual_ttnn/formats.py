@@ -11,7 +11,7 @@ from .patching import NotModelled
 TILE = 32
 # The formats in which 16 neighbours share an exponent, and the bits of each one's magnitude.
 BLOCK_FLOATS = {"bfloat8_b": 7, "bfloat4_b": 3}
-_SHARING = 16
+SHARING = 16
 _L1_ALIGNMENT = 16
 # Every value of a block float is also one of bfloat16.
 _HELD_AS = {
@@ -52,7 +52,7 @@ def nearest_dtype(dtype: torch.dtype) -> Any:
 def tile_bytes(dtype: Any, tile: Sequence[int] = (TILE, TILE)) -> int:
     elements = tile[0] * tile[1]
     if bits := BLOCK_FLOATS.get(dtype_name(dtype)):
-        exponents = elements // _SHARING
+        exponents = elements // SHARING
         return elements * (bits + 1) // 8 + exponents + -exponents % _L1_ALIGNMENT
     return elements * held_as(dtype).itemsize
 
@@ -62,7 +62,7 @@ def rounded(values: torch.Tensor, dtype: Any) -> torch.Tensor:
     held = held_as(dtype)
     if bits := BLOCK_FLOATS.get(dtype_name(dtype)):
         # In slices, since the work takes several words an element.
-        blocks = torch.split(values.reshape(-1, _SHARING), 1 << 16)
+        blocks = torch.split(values.reshape(-1, SHARING), 1 << 16)
         parts = [_sharing_exponents(part.float(), bits).to(held) for part in blocks]
         return torch.cat(parts).reshape(values.shape)
     if held.is_floating_point or values.dtype == held:

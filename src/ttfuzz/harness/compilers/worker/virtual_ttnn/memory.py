@@ -15,6 +15,8 @@ import torch
 import ttnn
 
 from ..failures import Unreadable
+from .formats import is_block_float, rounded
+from .leftovers import leftovers, seeds
 from .paging import Paging
 
 GRID = (13, 10)
@@ -49,14 +51,31 @@ class Buffer:
 
     def __init__(self, paging: Paging, on_device: bool) -> None:
         self.paging = paging
-        # None is zeros that nobody has read. Pages are replaced, never changed, so may be shared.
-        self.pages: torch.Tensor | None = None
+        self._pages: torch.Tensor | None = None
+        # Set while it holds leftovers, which are made only if they are read.
+        self._seed: int | None = None
         self.is_allocated = True
         self.holders: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.bytes_per_bank = 0
         if on_device:
             self._allocate()
         self.address = _address_for(self)
+
+    @property
+    def pages(self) -> torch.Tensor | None:
+        """None is zeros. Pages are replaced, never changed, so they may be shared."""
+        if self._seed is not None:
+            paging = self.paging
+            shape, nans = (paging.pages, *paging.page_shape), not is_block_float(paging.dtype)
+            self.pages = rounded(leftovers(shape, paging.held_as, self._seed, nans), paging.dtype)
+        return self._pages
+
+    @pages.setter
+    def pages(self, pages: torch.Tensor | None) -> None:
+        self._pages, self._seed = pages, None
+
+    def leave_unwritten(self) -> None:
+        self._seed = next(seeds)
 
     def _allocate(self) -> None:
         paging, memory = self.paging, self.paging.memory

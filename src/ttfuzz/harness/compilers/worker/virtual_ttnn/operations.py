@@ -4,6 +4,7 @@ Most take their meaning from the golden functions that ttnn ships. Those pass ov
 they do not know, so such an argument is refused here, unless it cannot change a value.
 """
 
+import contextlib
 import functools
 import inspect
 import math
@@ -48,13 +49,15 @@ def _tensors(value: Any) -> Iterator[Tensor]:
             yield from _tensors(item)
 
 
-def _widened(value: Any) -> Any:
+def _widened(value: Any, with_padding: bool = False) -> Any:
     if isinstance(value, Tensor):
-        values = value.read()
+        values = value.read(with_padding)
         return values.float() if values.is_floating_point() else values.long()
     if isinstance(value, ttnn.Shape):
         return tuple(value)
-    return type(value)(map(_widened, value)) if type(value) in (list, tuple) else value
+    if type(value) in (list, tuple):
+        return type(value)(_widened(item, with_padding) for item in value)
+    return value
 
 
 def _known_options(
@@ -66,7 +69,7 @@ def _known_options(
     known = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     unknown = {key: value for key, value in options.items() if key not in (*known, *_HINTS)}
     refuse_options(f"ttnn.{name}", unknown)
-    return {key: _widened(value) for key, value in options.items() if key in known}
+    return {key: value for key, value in options.items() if key in known}
 
 
 def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
@@ -80,14 +83,19 @@ def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **optio
     if name.endswith(("_", "_in_place")):
         output = operands[0]
     known = _known_options(name, meaning, arguments, options)
+
+    def apply(with_padding: bool) -> Any:
+        named = {key: _widened(value, with_padding) for key, value in known.items()}
+        return meaning(*_widened(arguments, with_padding), **named)
+
     try:
-        values = meaning(*_widened(arguments), **known)
+        values = apply(False)
     except (TypeError, KeyError, AttributeError, NameError) as error:
         raise NotModelled(f"ttnn.{name} with these arguments ({error})") from error
     if output:
         if output.paging.shape != values.shape:
             raise RuntimeError(f"ttnn.{name} gives {tuple(values.shape)}, not {output.shape}")
-        output.write(values)
+        _fill(output, values, apply)
         return output
     if name in ("embedding", "where") and operands[1:]:
         form["dtype"] = form["dtype"] or operands[1].dtype
@@ -96,12 +104,26 @@ def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **optio
         form["dtype"] = form["dtype"] or (ttnn.float32 if is_integer else None)
     if name in ("matmul", "linear"):
         form["memory_config"] = form["memory_config"] or ttnn.DRAM_MEMORY_CONFIG
-    return _result(name, values, operands[0], form)
+    return _result(name, values, operands[0], form, apply)
 
 
-def _result(name: str, values: Any, like: Tensor, form: dict[str, Any]) -> Any:
+def _fill(result: Tensor, values: torch.Tensor, apply: Callable[[bool], Any]) -> None:
+    """A chip works on whole tiles. Where that gives the same result, it gives the padding too."""
+    in_whole_tiles = None
+    if result.paging.has_padding:
+        with contextlib.suppress(Exception):  # The operation has no meaning on padded operands.
+            whole = apply(True)
+            inner = whole[tuple(map(slice, (1,) * (whole.dim() - values.dim()) + values.shape))]
+            is_same = torch.allclose(inner.float(), values.float(), 1e-3, 1e-4, equal_nan=True)
+            in_whole_tiles = whole if is_same and whole.shape == result.paging.padded else None
+    result.write_result(values, in_whole_tiles)
+
+
+def _result(
+    name: str, values: Any, like: Tensor, form: dict[str, Any], apply: Callable[[bool], Any]
+) -> Any:
     if isinstance(values, (list, tuple)):
-        return [_result(name, part, like, form) for part in values]
+        return [_result(name, part, like, form, apply) for part in values]
     if not isinstance(values, torch.Tensor) or values.is_complex():
         raise NotModelled(f"the result of ttnn.{name}")
     if name in _INDICES and not values.is_floating_point():
@@ -113,7 +135,7 @@ def _result(name: str, values: Any, like: Tensor, form: dict[str, Any]) -> Any:
     if config == like.memory_config() and like.is_sharded() and values.shape != like.paging.shape:
         raise NotModelled(f"the shards that ttnn.{name} chooses; give it a memory_config")
     result = like.but(shape=values.shape, **form | {"memory_config": config})
-    result.write(values)
+    _fill(result, values, apply)
     return result
 
 
@@ -134,7 +156,7 @@ def _reshape(
     ):
         return view
     result = input_tensor.but(shape=sizes, memory_config=memory_config)
-    result.write(input_tensor.read().reshape(sizes))
+    result.write_result(input_tensor.read().reshape(sizes))
     return result
 
 

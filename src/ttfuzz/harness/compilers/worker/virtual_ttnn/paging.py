@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import ttnn
 
-from .formats import TILE, dtype_name, held_as, is_block_float, rounded, tile_bytes
+from .formats import SHARING, TILE, dtype_name, held_as, is_block_float, rounded, tile_bytes
 from .patching import NotModelled
 
 Node = tuple[int, int]
@@ -112,6 +112,21 @@ class Paging:
             low | high << 16 for low, high in zip(places[::2], [*places[1::2], 0], strict=False)
         ]
         return [flags | 1, self.aligned_page_bytes, len(whole), len(places), *whole, *shard, *pairs]
+
+    @property
+    def has_padding(self) -> bool:
+        return math.prod(self.padded) != math.prod(self.shape)
+
+    def padded_from(self, values: torch.Tensor, padding: torch.Tensor) -> torch.Tensor:
+        """Values of the logical shape, amid the rest of a tensor of the padded one."""
+        values = values.reshape((1,) * (len(self.padded) - values.dim()) + values.shape)
+        wide = torch.float32 if values.is_floating_point() else torch.int64
+        whole = padding.to(wide, copy=True)
+        columns = values.shape[-1]
+        if is_block_float(self.dtype):  # Padding must not raise the exponent of a real element.
+            whole[..., columns : _up(columns, SHARING)] = 0
+        whole[tuple(map(slice, values.shape))] = values.to(wide)
+        return whole
 
     def cut(self, values: torch.Tensor, padding: float = 0) -> torch.Tensor:
         """Values of the logical shape as new pages, rounded to the format."""

@@ -68,6 +68,12 @@ def _allocate(shape: Any, *form: Any, **options: Any) -> Tensor:
     return Tensor(shape, *form, **options)
 
 
+def _unwritten(make: Callable[..., Tensor], /, *arguments: Any, **options: Any) -> Tensor:
+    tensor = make(*arguments, **options)
+    tensor.buffer.leave_unwritten()
+    return tensor
+
+
 def _filled(tensor: Tensor, value: float) -> Tensor:
     wide = torch.float32 if held_as(tensor.dtype).is_floating_point else torch.int64
     tensor.write(torch.full(tensor.paging.shape, value, dtype=wide))
@@ -185,8 +191,11 @@ def install() -> None:
             "from_torch": from_torch,
             "as_tensor": _as_tensor,
             "to_torch": _to_torch,
-            **dict.fromkeys(("empty", "zeros", "allocate_tensor_on_device"), _allocate),
-            **dict.fromkeys(("empty_like", "zeros_like"), _zeros_like),
+            "zeros": _allocate,
+            "zeros_like": _zeros_like,
+            "empty": functools.partial(_unwritten, _allocate),
+            "empty_like": functools.partial(_unwritten, _zeros_like),
+            "allocate_tensor_on_device": functools.partial(_unwritten, _allocate),
             "full": _full,
             "ones": _ones,
             "full_like": _full_like,

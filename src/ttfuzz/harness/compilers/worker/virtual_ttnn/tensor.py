@@ -8,6 +8,7 @@ import torch
 import ttnn
 
 from .formats import is_block_float, nearest_dtype
+from .leftovers import leftovers, seeds
 from .memory import Buffer
 from .paging import Paging
 from .patching import AttributeNotModelled, NotModelled, refuse_options
@@ -74,6 +75,23 @@ class Tensor:
         is_blank = not (padding or values.reshape(-1).view(torch.uint8).numpy().any())
         self.buffer.pages = None if is_blank else self.paging.cut(values, padding)
 
+    def write_result(
+        self, values: torch.Tensor, in_whole_tiles: torch.Tensor | None = None
+    ) -> None:
+        """As an operation does, which promises nothing of the padding.
+
+        That is taken from the same result in the padded shape, or else is leftovers.
+        """
+        paging = self.paging
+        if not paging.has_padding:
+            self.write(values)
+            return
+        if in_whole_tiles is None:
+            # Finite, since a product with another tensor's zero padding is common and works.
+            in_whole_tiles = leftovers(paging.padded, paging.held_as, next(seeds), nans=False)
+        self.require_allocated()
+        self.buffer.pages = paging.cut(paging.padded_from(values, in_whole_tiles))
+
     def copy_into(self, other: "Tensor") -> "Tensor":
         mine, theirs = self.paging, other.paging
         if mine.shape != theirs.shape:
@@ -81,6 +99,8 @@ class Tensor:
         if (mine.dtype, mine.page_shape) == (theirs.dtype, theirs.page_shape):
             other.require_allocated()
             other.buffer.pages = self.pages
+        elif mine.has_padding and mine.padded == theirs.padded:
+            other.write_result(self.read(), self.read(with_padding=True))
         else:
             other.write(self.read())
         return other

@@ -1,4 +1,4 @@
-"""Python imports this at start-up. It costs nothing until ttnn or ttl is imported."""
+"""Python imports this at start-up. It costs nothing until ttnn, ttl or pytest is imported."""
 
 import gc
 import importlib
@@ -12,7 +12,11 @@ from typing import Any
 # pathlib would double the time that Python takes to start.
 _HERE = os.path.dirname(__file__)  # noqa: PTH120
 _WORKER = os.path.normpath(f"{_HERE}/../..")
-_ADAPTERS = {"ttnn": ("standin", "install_for_programs"), "ttl": ("program.calls", "install")}
+_ADAPTERS = {
+    "ttnn": ("standin", "install_for_programs"),
+    "ttl": ("program.calls", "install"),
+    "pytest": ("program.expecting", "install"),
+}
 
 
 def _adapt(name: str) -> None:
