@@ -153,7 +153,7 @@ def test_shipped_programs_that_reach_the_change_go_first_and_others_take_turns(c
     line = "gate --compiler exp-then-if --baseline good --count 4"
     run = campaign(line, 1)
     assert (run["first_failure"], run["change"]["functions"][0]["name"]) == (1, "exp")
-    unsteered = campaign(f"{line} --no-steering --out other", 0)
+    unsteered = campaign(f"{line} --no-steering --out other", 2)
     assert (unsteered["cases"], unsteered["shipped"]) == (4, 2)
     ship("pipe", "add")
     old = campaign("gate --compiler no-pipe --baseline no-pipe --count 4 --out old", 0)
@@ -164,7 +164,7 @@ def test_steering_climbs_to_a_branch_that_no_generated_program_reaches(campaign)
     line = "gate --compiler too-long --baseline good --count 900"
     run = campaign(line, 1)
     assert run["change"]["functions"][0]["compared"] > 0
-    unsteered = campaign(f"{line} --no-steering --out other --count {run['first_failure']}", 0)
+    unsteered = campaign(f"{line} --no-steering --out other --count {run['first_failure']}", 2)
     missed = unsteered["change"]["functions"]
     assert [(f["judged"], f["unreached"]) for f in missed] == [(0, ["toy.py:2028"])]
 
@@ -190,3 +190,15 @@ def test_the_reports_say_what_changed_and_an_unreached_change_can_be_no_answer(t
     Path("ttfuzz.toml").write_text("[gate]\nrequire_reach = true")
     ttfuzz(f"{line} renames", 0)
     assert "tested broadly" in ttfuzz(f"{line} renames,sweeping", 2).stdout
+
+
+def test_a_gate_that_reached_none_of_the_change_has_no_answer_until_it_is_waived(campaign):
+    line = "gate --baseline good --count 8 --compiler"
+    run = campaign(f"{line} dead-code", 2)
+    assert run["settings_lines"] == ['waived_functions = ["toy.py:dead"]']
+    campaign(f"{line} dead-code,sweeping", 0)
+    for waiver, status in ((run["settings_lines"][0], 0), ('waived_functions = ["other"]', 2)):
+        Path("ttfuzz.toml").write_text(waiver)
+        campaign(f"{line} dead-code", status)
+    Path("ttfuzz.toml").write_text('waived_functions = ["de*"]')
+    campaign(f"{line} dead-code --require-reach", 0)

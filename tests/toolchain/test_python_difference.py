@@ -64,12 +64,17 @@ def test_a_renamed_function_is_added_and_removed(change):
     }
 
 
+def test_a_changed_constant_is_a_change_where_it_is_used(change):
+    (each,) = change(MODULE.replace("= 8", "= 9")).functions
+    assert (each.how, [*map(each.function.place, each.sites)]) == ("affected", ["ttl/visitor.py:9"])
+
+
 def test_what_has_no_function_is_told(change):
     for found, text in (
-        (change(MODULE.replace("= 8", "= 9")), "ttl/visitor.py differs outside its functions"),
+        (change(MODULE + "print()"), "ttl/visitor.py differs outside its functions"),
         (change("def ("), "Other files of the package differ: ttl/visitor.py"),
-        (change(MODULE + "x = 1", "ttl/sim/a.py"), "Other files of the package differ"),
+        (change(MODULE + "x = 1", "ttl/sim/a.py"), "Files that do no compiling differ"),
         (change(MODULE, TTLANG_COMPILER_OPTIONS="--x"), "differ: TTLANG_COMPILER_OPTIONS."),
     ):
         assert not found.functions
-        assert text in " ".join(found.elsewhere)
+        assert text in " ".join(found.elsewhere + found.aside)

@@ -9,7 +9,17 @@ from typing import Any
 
 import click
 
-from ttfuzz.harness.cli import campaigns, corpus, coverage, doctor, files, findings, known, run
+from ttfuzz.harness.cli import (
+    campaigns,
+    corpus,
+    coverage,
+    doctor,
+    files,
+    findings,
+    keep,
+    known,
+    run,
+)
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.escaping import log_line
 
@@ -79,6 +89,7 @@ class _Commands(click.Group):
         files.reduce,
         files.bisect,
         campaigns.gate,
+        keep.keep,
         corpus.corpus,
         findings.report,
         coverage.coverage,

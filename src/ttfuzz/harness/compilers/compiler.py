@@ -1,10 +1,11 @@
 """A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +15,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from ttfuzz.harness.compilers.connection import Connection
 from ttfuzz.harness.compilers.dumps import PassDumps
-from ttfuzz.harness.compilers.inventory import Inventory
+from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.toolchains.toolchain import Toolchain
+from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.observation import Contents, Tiles
 from ttfuzz.reference.kernel.call import OperationCall
@@ -95,13 +96,16 @@ class Compiler:
 
     @cached_property
     def inventory(self) -> Inventory:
-        reply = self._ask("inventory", deadline=_HASHING_SECONDS)[-1]
+        ask = partial(self._ask, "inventory", deadline=_HASHING_SECONDS, runtime=str(RUNTIME.path))
+        if "failure" in (reply := ask(source=FIRST_SCRIPT)[-1]):
+            reply = ask(source="")[-1]
         return _INVENTORY.validate_python(reply["result"])
 
     def identify(self) -> str:
-        """A digest of the compiler's files, and of any wrapper, which may set variables."""
+        """A digest of the compiler's files and variables, and of any wrapper, which may do more."""
         setting_up = self.toolchain.activate or self.toolchain.python
-        return storage.short_hash(self.inventory.digest, crc32(setting_up.read_bytes()))
+        digest = self.inventory.digest(self.toolchain.environment(os.environ))
+        return storage.short_hash(digest, crc32(setting_up.read_bytes()))
 
     @contextmanager
     def following(self, plan: Path) -> Iterator[None]:

@@ -1,8 +1,45 @@
 """What a build of the compiler consists of, as its own interpreter sees it."""
 
-import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.toolchains import variables
+
+# Compiled to see what a build loads only when it compiles. Its result does not matter.
+FIRST_SCRIPT = """\
+import torch
+import ttl
+import ttnn
+
+
+@ttl.operation(grid=(1, 1))
+def double(given, out):
+    source = ttl.make_dataflow_buffer_like(given, shape=(1, 1))
+    result = ttl.make_dataflow_buffer_like(out, shape=(1, 1))
+
+    @ttl.compute()
+    def compute():
+        with source.wait() as block, result.reserve() as slot:
+            slot.store(block + block)
+
+    @ttl.datamovement()
+    def reader():
+        with source.reserve() as slot:
+            ttl.copy(given[0, 0], slot).wait()
+
+    @ttl.datamovement()
+    def writer():
+        with result.wait() as block:
+            ttl.copy(block, out[0, 0]).wait()
+
+
+form = {"dtype": ttnn.bfloat16, "layout": ttnn.TILE_LAYOUT}
+double(*(ttnn.from_torch(torch.zeros(32, 32), **form) for _ in range(2)))
+"""
 
 
 @dataclass(frozen=True)
@@ -11,19 +48,53 @@ class File:
     digest: str
     # Its time of modification, in nanoseconds.
     modified: int
+    # False for what the compiler only stands on: the system, Python, its packages and tt-metal.
+    is_own: bool = True
 
 
 @dataclass(frozen=True)
 class Inventory:
-    # The native libraries that are loaded, by name.
+    # The native libraries of tt-lang, MLIR and LLVM that are loaded, by name.
     libraries: dict[str, File]
     # The other files of the package, by a path that starts with "ttl/".
     package: dict[str, File]
     # The other modules that are loaded, by name. Any of them could patch the compiler.
     modules: dict[str, File]
-    environment: dict[str, str]
+    # It may hold secrets, so no value of it is ever shown.
+    environment: dict[str, str] = field(repr=False)
+    other_libraries: dict[str, File] = field(default_factory=dict)
+    # What it reads outside its package, by name.
+    data: dict[str, File] = field(default_factory=dict)
+    # The variables that its own Python code names.
+    named_variables: tuple[str, ...] = ()
+    # What starts its Python, without any wrapper, and that Python's `sys.path`.
+    command: tuple[str, ...] = ()
+    search_path: tuple[Path, ...] = ()
 
     @property
-    def digest(self) -> str:
-        files = [*self.libraries.values(), *self.package.values(), *self.modules.values()]
-        return hashlib.sha256("".join(sorted(f.digest for f in files)).encode()).hexdigest()[:16]
+    def folder(self) -> Path:
+        """That of the package."""
+        return next(file.path.parent for name, file in self.package.items() if name.count("/") == 1)
+
+    @property
+    def files(self) -> dict[tuple[str, str], File]:
+        """By group and name."""
+        groups = ("libraries", "package", "modules", "other_libraries", "data")
+        return {(g, name): file for g in groups for name, file in getattr(self, g).items()}
+
+    def digest(self, given: Mapping[str, str]) -> str:
+        """Of its files and the variables that bear on it. `given` is what it was started with."""
+        texts = []
+        for file in (*self.libraries.values(), *self.other_libraries.values()):
+            with suppress(Unreadable):
+                if file.is_own or file in self.libraries.values():
+                    texts.append(b"\0" + Library(file.path).content(".rodata"))
+
+        def is_read(name: str) -> bool:
+            word = name.encode(errors="replace")
+            # Among so many zeros, the bare word is much quicker to rule out.
+            is_in_library = any(word in text and b"\0%b\0" % word in text for text in texts)
+            return name in self.named_variables or is_in_library
+
+        contents = sorted((key, file.digest) for key, file in self.files.items())
+        return storage.short_hash(contents, variables.bearing(given, self.environment, is_read))

@@ -45,8 +45,10 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
         )
     if not run.exhaustion:
         yield from _too_much_untested(run)
-    if plan.is_gate and plan.settings.gate.require_reach:
-        yield from map(Problem, change.unreached(run.change))
+    if plan.is_gate and (missed := change.unreached(run, plan.settings)):
+        waived = missed.patterns | plan.settings.waived_functions
+        advice = f" {_waive(run, 'waived_functions', waived)}" if missed.patterns else ""
+        yield Problem(missed.text + advice)
     yield from map(Problem, _unknown_calls(run, plan))
     yield from map(Problem, _lost_features(run, plan, optional_features))
     for counts, what in (

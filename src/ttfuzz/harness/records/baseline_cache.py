@@ -1,7 +1,7 @@
 """What a baseline made of each stored program, kept from gate to gate.
 
 A record is found only by a run in which all that its verdict rests on is the same: the baseline's
-content, the program's text, ttfuzz's own files and the libraries that it computes with. The cache
+build, the program's text, ttfuzz's own files and the libraries that it computes with. The cache
 is only ever a saving, so a record that cannot be read or written is one that is not there.
 """
 
@@ -22,8 +22,6 @@ from ttfuzz.oracles.verdict import Judgement
 _BASELINES_KEPT = 16
 _CODE_SUFFIXES = (".py", ".h", ".cpp", ".toml")
 _LIBRARIES = ("torch", "numpy")
-# These change what tt-lang makes of a program, and what is expected of it.
-_VARIABLES = ("TTLANG_", "TTMLIR_")
 
 
 class Record(BaseModel):
@@ -39,8 +37,7 @@ class Record(BaseModel):
 class BaselineCache:
     def __init__(self, *identity: object) -> None:
         """`identity` is the baseline's build, and each setting that can change a verdict."""
-        variables = sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
-        name = storage.short_hash(identity, variables, own_build())
+        name = storage.short_hash(identity, own_build())
         self._folder = cache_folder() / "baselines" / name
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)

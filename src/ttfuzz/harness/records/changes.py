@@ -8,10 +8,12 @@ from pydantic import BaseModel
 class FunctionReach(BaseModel):
     name: str
     file: str
-    how: Literal["changed", "added", "removed"]
+    how: Literal["changed", "added", "removed", "affected"]
     # The judged programs that reached any of its changed sites, and those that were compared.
     judged: int = 0
     compared: int = 0
+    # Those of the judged ones that failed. They vouch for nothing, whatever excused them.
+    failed: int = 0
     # Of its changed sites and those that they lead to: how many there are, how many were reached,
     # and where the first of the others are.
     sites: int = 0
@@ -20,15 +22,21 @@ class FunctionReach(BaseModel):
 
     @property
     def is_untested(self) -> bool:
-        return bool(self.sites) and not self.judged
+        return bool(self.sites) and self.judged == self.failed
 
 
 class CodeChange(BaseModel):
     functions: list[FunctionReach] = []
     # Sentences on what else differs, or could not be compared.
     elsewhere: list[str] = []
+    # And on what differs and does no compiling.
+    aside: list[str] = []
     # So much differs that no function was watched. The list then has only the first of them.
     is_sweeping: bool = False
+    # So much differs beneath the passes that any program meets it.
+    has_other_base: bool = False
+    # The files in which it cannot be seen whether the changed code runs.
+    unwatchable: list[str] = []
     changed_functions: int = 0
     steered: bool = False
 

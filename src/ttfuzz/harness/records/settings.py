@@ -79,6 +79,7 @@ class Settings(_Table):
     waived_causes: frozenset[str] = frozenset()
     waived_calls: frozenset[str] = frozenset()
     waived_features: frozenset[str] = frozenset()
+    waived_functions: frozenset[str] = frozenset()
     accepted_refusals: tuple[Fragment, ...] = ()
     shipped_acceptances: bool = True
     passes: tuple[str, ...] = ()

@@ -10,12 +10,11 @@ from pydantic import BaseModel
 
 from ttfuzz.harness.records.baseline_cache import own_build
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.environments import cache_folder
 from ttfuzz.oracles.verdict import Judgement
 
 _KEPT = 64
-# These differ from run to run. Any other might change what the compiler or its wrapper does.
-_IGNORED = ("_", "OLDPWD", "PWD", "SHLVL", "TMPDIR")
 
 
 class Learnt(BaseModel):
@@ -27,8 +26,7 @@ class Learnt(BaseModel):
 class SurveyCache:
     def __init__(self, *identity: object) -> None:
         """`identity` is the build, the reproducers, and each setting that can change a verdict."""
-        variables = sorted(item for item in os.environ.items() if item[0] not in _IGNORED)
-        name = storage.short_hash(identity, variables, own_build())
+        name = storage.short_hash(identity, variables.ambient(os.environ), own_build())
         self._path = cache_folder() / "surveys" / f"{name}.json"
 
     def get(self) -> Learnt | None:

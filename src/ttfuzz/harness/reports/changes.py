@@ -14,9 +14,10 @@ def of_code(change: CodeChange) -> Iterator[str]:
         yield f"Nearly everything differs from the baseline ({total}), so the gate tested broadly."
     elif change.functions:
         yield from _of_functions(change, total)
-    elif not change.elsewhere:
+    elif not (change.elsewhere or change.aside):
         yield "The compiler's code is the same as the baseline's."
     yield from change.elsewhere
+    yield from change.aside
 
 
 def _of_functions(change: CodeChange, total: str) -> Iterator[str]:
@@ -26,7 +27,7 @@ def _of_functions(change: CodeChange, total: str) -> Iterator[str]:
     yield from map(_of_reached, reached[:_REACHED_SHOWN])
     if others := reached[_REACHED_SHOWN:]:
         yield f"Reached as often or more: {counted(len(others), 'other changed function')}."
-    if never := [f"`{f.name}`" for f in change.functions if f.is_untested]:
+    if never := [f"`{f.name}`" for f in change.functions if f.sites and not f.judged]:
         yield f"Changed and never reached: {first_few(never, _UNREACHED_SHOWN)}."
     if gone := [f"`{f.name}`" for f in change.functions if not f.sites]:
         yield f"Removed, or with no code to watch: {first_few(gone)}."

@@ -7,7 +7,8 @@ import shutil
 import tempfile
 import tomllib
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,6 +61,20 @@ def write_folder(path: Path, files: Mapping[str, str]) -> None:
     try:
         for name, text in files.items():
             write_file(draft / name, text)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A draft to fill, which then takes the name. It replaces nothing but an empty folder."""
+    if path.is_symlink() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
+        raise SetupError(f"{path} exists already. Name a new folder, or remove that one first.")
+    draft = _draft_beside(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
         draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -68,6 +68,10 @@ class Session(ABC, Generic[P]):
         """For a failing program, as its explanation would have it. Causes are told apart by it."""
         return ""
 
+    def require_other_than(self, baseline: "Session[P]") -> None:
+        """Raise SetupError if the two load the same files, so that a fault would be in both."""
+        return
+
     def change_from(self, baseline: "Session[P]") -> Change | None:
         """How this compiler differs from another. None if the target cannot tell."""
         return None

@@ -13,10 +13,10 @@ from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.toolchains.environments import cache_folder
+from ttfuzz.harness.toolchains.variables import SEARCH_PATHS
 
 # From a checkout, from a build folder, and from its `env`.
 _PLACES = ("build/env/activate", "env/activate", "activate")
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 _BARE = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
 _SECONDS_TO_SOURCE = 60
 # The file reads unset variables and its first argument, and may print or change the folder.
@@ -76,13 +76,13 @@ def by_hand(activate: Path, *arguments: str) -> str:
 def without_sourced_builds(variables: Mapping[str, str]) -> dict[str, str]:
     """Less all that the caller got by sourcing a build, which would get into any other compiler."""
     left = dict(variables)
-    entries = (entry for name in _SEARCH_PATHS for entry in left.get(name, "").split(os.pathsep))
+    entries = (entry for name in SEARCH_PATHS for entry in left.get(name, "").split(os.pathsep))
     for build in {Path(entry).parent for entry in entries if entry.startswith("/")}:
         activate = build / "env/activate"
         if not (os.path.isdir(build / "python_packages") and activate.is_file()):  # noqa: PTH112
             continue
         for name, value in _set_by(activate).items():
-            if name in _SEARCH_PATHS:
+            if name in SEARCH_PATHS:
                 added = {*value.split(os.pathsep), ""} - {*_BARE.get(name, "").split(os.pathsep)}
                 kept = [e for e in left.pop(name, "").split(os.pathsep) if e and e not in added]
                 left |= {name: os.pathsep.join(kept)} if kept else {}

@@ -39,11 +39,12 @@ def _relinked(old: Library, new: Library, has_same_data: bool) -> Change:
         # The same instruction may now refer to another text.
         suspected |= own
         elsewhere.append(f"The data of {new.name} differs. Only what the passes use was compared.")
-    if len(others := suspected - own) > _MOST_OTHER_FUNCTIONS:
+    if has_other_base := len(others := suspected - own) > _MOST_OTHER_FUNCTIONS:
         suspected -= others
         count = counted(len(others), "function")
         elsewhere.append(f"Up to {count} of {new.name} differ outside the passes.")
-    return Change(tuple(_compared(old, new, suspected, was, now)), tuple(elsewhere))
+    functions = tuple(_compared(old, new, suspected, was, now))
+    return Change(functions, tuple(elsewhere), has_other_base=has_other_base)
 
 
 def _compared(

@@ -85,7 +85,8 @@ class SiteMap:
 class ChangedFunction:
     # As it is in the new build. One that was removed has no sites.
     function: Function
-    how: Literal["changed", "added", "removed"]
+    # One that is "affected" is as it was, but uses a value that has changed.
+    how: Literal["changed", "added", "removed", "affected"]
     # Those of its sites whose own code differs. Empty only if it has no sites.
     sites: tuple[Site, ...] = ()
     # Those that the changed sites lead to directly: the arms of a changed branch.
@@ -103,9 +104,15 @@ class Change:
     elsewhere: tuple[str, ...] = ()
     # Whether so much differs that there is nothing to aim at.
     is_sweeping: bool = False
+    # Whether so much differs beneath the passes that any program meets it, as with another LLVM.
+    has_other_base: bool = False
+    # The files in which code differs, and in which it cannot be seen whether that code runs.
+    unwatchable: tuple[str, ...] = ()
+    # Sentences on what differs and does no compiling.
+    aside: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.functions or self.elsewhere)
+        return bool(self.functions or self.elsewhere or self.aside)
 
 
 def sites_of(functions: Iterable[Function]) -> frozenset[Site]:

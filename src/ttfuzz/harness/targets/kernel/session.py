@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ttfuzz.harness.backends.device.backend import Device
 from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.harness.compilers import separation
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage import difference
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
@@ -101,6 +102,10 @@ class KernelSession(Session[Kernel]):
 
     def first_bad_pass(self, program: Kernel) -> str:
         return first_bad_pass(self.compiler, self.simulator, program)
+
+    def require_other_than(self, baseline: Session[Kernel]) -> None:
+        assert isinstance(baseline, KernelSession)
+        separation.require_two(self.compiler, baseline.compiler)
 
     def change_from(self, baseline: Session[Kernel]) -> Change | None:
         assert isinstance(baseline, KernelSession)

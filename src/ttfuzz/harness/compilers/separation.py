@@ -1,0 +1,122 @@
+"""Whether a compiler and its baseline are two compilers.
+
+A fault in a file that both load is in both, and the gate would excuse it as the baseline's too.
+"""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.compilers.coverage import parts
+from ttfuzz.harness.compilers.inventory import File, Inventory
+from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.phrases import counted
+from ttfuzz.harness.toolchains import variables
+from ttfuzz.harness.toolchains.toolchain import RELEASES, release_environment
+
+# Builds of two checkouts link these to the one LLVM that both are built with.
+_MLIR_BINDINGS = re.compile(
+    r"ttl/(dialects/(?!_?tt)|(extras|runtime|_mlir_libs)/|(ir|passmanager|rewrite|execution_engine)\.)"
+)
+
+
+def require_two(compiler: Compiler, baseline: Compiler) -> None:
+    new, old = compiler.toolchain.spec, baseline.toolchain.spec
+    if new == old and new in RELEASES:
+        return  # It is plain to see, and shows what a gate does when nothing has changed.
+    if cause := _stray(baseline) or _stray(compiler) or _shared(compiler, baseline):
+        raise SetupError(
+            f"{cause} So a gate of {new} against {old} would show nothing. Build the code that you "
+            f"trust, run `ttfuzz keep {shlex.quote('BUILD' if new in RELEASES else new)} DIR` "
+            "before you change it, and give DIR as the baseline."
+        )
+
+
+def _stray(compiler: Compiler) -> str:
+    """A build folder that has a compiler in it and loads another, as a plain copy does."""
+    toolchain = compiler.toolchain
+    if not toolchain.activate:
+        return ""
+    held, used = toolchain.activate.parent.parent / "python_packages/ttl", compiler.inventory.folder
+    if not os.path.lexists(held / "__init__.py") or held.resolve() == used.resolve():
+        return ""
+    return f"{toolchain.spec} does not load its own files: its env/activate leads to {used}."
+
+
+def _shared(compiler: Compiler, baseline: Compiler) -> str:
+    new, old = compiler.inventory, baseline.inventory
+    names = f"{compiler.toolchain.spec} and {baseline.toolchain.spec}"
+    ours, theirs = _own_code(new), _own_code(old)
+    shared = _in_both(ours, theirs)
+    changeable = [path for path in shared if not _is_of_a_release(path)]
+    is_all = 0 < len(shared) == len(ours) == len(theirs)
+    if changeable and not (is_all and new.folder.resolve() == old.folder.resolve()):
+        part, count = "" if is_all else " in part", counted(len(changeable), "file")
+        return f"{names} load the same files{part}: they share {count}, such as {changeable[-1]}."
+    # One build may be held against itself under a patch, or with other variables.
+    ours, theirs = _beside(new), _beside(old)
+    if not is_all or _digests(ours) != _digests(theirs) or _variables_differ(compiler, baseline):
+        return ""
+    patches = {name: file for name, file in ours.items() if file.is_own}
+    if not changeable and len(_in_both(patches, theirs)) < len(patches):
+        return ""  # Each has its own copy of a patch to a release.
+    return (
+        f"{names} load the same files, those of {new.folder.resolve()}, and set the same variables."
+    )
+
+
+def _in_both(ours: dict[str, File], theirs: dict[str, File]) -> list[Path]:
+    pairs = ((file.path, theirs[name].path) for name, file in ours.items() if name in theirs)
+    return [path.resolve() for path, other in pairs if _is_one_file(path, other)]
+
+
+def _own_code(inventory: Inventory) -> dict[str, File]:
+    libraries = {n: file for n, file in inventory.libraries.items() if "ttl" in n.lower()}
+    package = inventory.package.items()
+    return libraries | {
+        n: f for n, f in package if parts.compiles(n) and not _MLIR_BINDINGS.match(n)
+    }
+
+
+def _is_one_file(path: Path, other: Path) -> bool:
+    """A hard link is as good as a copy until someone writes through it.
+
+    Making the link sets the file's time of change, and only a write sets both times alike.
+    """
+    if path.resolve() == other.resolve():
+        return True
+    status = path.stat()
+    return path.samefile(other) and status.st_mtime_ns == status.st_ctime_ns
+
+
+def _is_of_a_release(path: Path) -> bool:
+    """Those never change."""
+    folders = (release_environment(release).path.resolve() for release in RELEASES)
+    return any(map(path.resolve().is_relative_to, folders))
+
+
+def _beside(inventory: Inventory) -> dict[str, File]:
+    return inventory.libraries | inventory.other_libraries | inventory.modules | inventory.data
+
+
+def _digests(files: dict[str, File]) -> dict[str, str]:
+    return {name: file.digest for name, file in files.items()}
+
+
+def _variables_differ(*compilers: Compiler) -> bool:
+    """A search path counts by what it finds, and a build's own place is no difference."""
+    toolchains = [each.toolchain for each in compilers]
+    folders = [t.activate.parent.parent if t.activate else t.python.parent for t in toolchains]
+    places = sorted({str(p) for each in folders for p in (each, each.resolve())}, key=len)
+    pattern = re.compile("|".join(map(re.escape, reversed(places))))
+    new, old = (
+        {
+            name: pattern.sub("", value)
+            for name, value in each.inventory.environment.items()
+            if not variables.is_idle(name) and name not in variables.SEARCH_PATHS
+        }
+        for each in compilers
+    )
+    return new != old
