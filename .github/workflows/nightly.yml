@@ -86,8 +86,10 @@ jobs:
         with:
           pattern: shard-*
           path: shards
+      # This fails if a shard is missing or gave no answer, and the page then says which.
       - run: pip install . && ttfuzz report shards
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: report
           path: ttfuzz-report

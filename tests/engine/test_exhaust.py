@@ -34,7 +34,10 @@ def test_a_whole_run_vouches_for_all_but_the_known_bugs(exhaust, known_list):
     [("sub-loop", 1, "2 failed outside the known list"), ("new-call", 2, "2 not judged")],
 )
 def test_one_failure_or_gap_withholds_the_statement(exhaust, ttfuzz, compiler, status, doubt):
-    for said in (exhaust(f"--compiler {compiler}", status), ttfuzz("report ttfuzz-out", 0).output):
+    for said in (
+        exhaust(f"--compiler {compiler}", status),
+        ttfuzz("report ttfuzz-out", 2 * (status == 2)).output,
+    ):
         assert doubt in said
         assert "None of" not in said
 
@@ -55,18 +58,18 @@ def test_a_random_run_is_not_taken_up(exhaust, ttfuzz):
 
 
 def test_shards_add_up_and_a_missing_one_is_noticed(exhaust, ttfuzz):
-    for shard, folder in ((1, "a"), (3, "c"), (3, "again")):
+    for shard, folder in ((1, "a"), (3, "c"), (0, "again")):
         said = exhaust(f"--shard {shard}/3 --out all/{folder}", 0)
         assert f"None of this shard's 48 of the {TOTAL} kernels" in said
     exhaust("--shard 2/3 --compiler slow --out all/another-compiler", 0)
-    said = ttfuzz("report all", 0).output
+    said = ttfuzz("report all", 2).output
     assert (
         "48 not judged (96 right, 0 rightly refused, 0 with known bugs). Missing shard: 2/3" in said
     )
     assert "None of" not in said
 
     exhaust("--shard 2/3 --out all/b", 0)
-    assert NONE in ttfuzz("report all", 0).output
+    assert NONE in ttfuzz("report all/a all/b all/c all/again", 0).output
     assert NONE in Path("ttfuzz-report/index.html").read_text()
     assert len({each for folder in "abc" for each in programs(f"all/{folder}")}) == TOTAL
 

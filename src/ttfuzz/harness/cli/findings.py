@@ -17,7 +17,10 @@ from ttfuzz.harness.support.phrases import counted
     "--out", type=options.FOLDER, default="ttfuzz-report", metavar="DIR", help="Where it goes."
 )
 def report(folders: tuple[Path, ...], out: Path) -> None:
-    """Merge runs, drop duplicate findings, and write one HTML page."""
+    """Merge runs, drop duplicate findings, and write one HTML page.
+
+    Exit with 2 if a shard is missing, or a run did not finish or had no answer.
+    """
     from ttfuzz.harness.reports import exhaustion, page, terminal
     from ttfuzz.harness.reports.merged import collect
 
@@ -27,6 +30,11 @@ def report(folders: tuple[Path, ...], out: Path) -> None:
         terminal.say(statement)
     runs, findings = len(merged.runs), len(merged.findings)
     terminal.say(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
+    for problem in merged.problems:
+        terminal.say(problem, "yellow", stderr=True)
+    if merged.problems:
+        terminal.say("No answer: the results are incomplete.", "bold yellow")
+    sys.exit(merged.status)
 
 
 @click.command()

@@ -15,7 +15,7 @@ from ttfuzz.oracles.verdict import Judgement
 
 
 def number_of(case: int, shard: tuple[int, int]) -> int:
-    return case * shard[1] + shard[0] - 1
+    return case * shard[1] + (shard[0] - 1) % shard[1]
 
 
 def open_record(context: WorkerContext, size: int, shard: tuple[int, int]) -> Exhaustion:

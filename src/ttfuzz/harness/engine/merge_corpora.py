@@ -1,5 +1,7 @@
 """Several corpora as one that is minimal for what it covers of today's compiler."""
 
+import os
+import shutil
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +14,7 @@ from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.pool import Pool, default_size
 from ttfuzz.harness.engine.schedule import LARGEST_BATCH
-from ttfuzz.harness.records.corpus import Corpus, Entry, needed
+from ttfuzz.harness.records.corpus import Corpus, Entry, data_beside, needed
 from ttfuzz.harness.records.reach import reach_of, union
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
@@ -48,7 +50,11 @@ def merge(settings: Settings, into: Path, others: Sequence[Path]) -> Generator[E
     for entry in (*kept, *not_passed):
         corpus.add(entry, places[entry.path])
     for old, new in own:
-        corpus.add(new or old, places[old.path])
+        place = places[old.path]
+        if not place.exists() and (data := data_beside(old.file.path)):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(data, place.with_suffix(".json"))
+        corpus.add(new or old, place)
     wanted = {entry.source for entry in (*kept, *not_passed)}
     for entry in corpus.entries:
         if entry.is_generated and entry.source not in wanted:
@@ -72,13 +78,17 @@ def _gathered(
             ours.add(entry.source)
             theirs.update([] if entry.is_generated else [entry.source])
             place = corpus.place_for(entry, source)
-            # Its note must not replace a file of the user's either.
-            is_note_taken = not entry.is_generated and place.with_suffix(".json").exists()
-            if place.exists() or is_note_taken or place in places.values():
+            while not _is_free(place, entry) or place in places.values():
                 place = place.with_stem(f"{place.stem}-{storage.short_hash(entry.source)}")
             entries.append(entry)
             places[entry.path] = place
     return entries, places
+
+
+def _is_free(place: Path, entry: Entry) -> bool:
+    """A user's script must neither replace nor take for its own the data of another."""
+    wanted = [place] if entry.is_generated else [place, place.with_suffix(".json")]
+    return not any(map(os.path.lexists, wanted))
 
 
 def measured(pool: Pool, entries: Sequence[Entry]) -> Generator[Event, None, list[Entry | None]]:

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ttfuzz.harness.engine.campaign import run_campaign
-from ttfuzz.harness.engine.events import Found
+from ttfuzz.harness.engine.events import Found, Started
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder
@@ -41,7 +41,11 @@ def run_shard(
         events = run_campaign(Plan("fuzz", settings, seconds, count, seed, shard))
         try:
             while True:
-                if isinstance(next(events), Found):
+                event = next(events)
+                if isinstance(event, Started):
+                    # Or an earlier run's record would vouch for a shard that is then killed.
+                    send(storage.to_json(_ShardResults(shard=shard[0], findings=[], run=event.run)))
+                elif isinstance(event, Found):
                     send(storage.to_json(_ShardResults(shard=shard[0], findings=output.findings())))
         except StopIteration as end:
             run: Run = end.value

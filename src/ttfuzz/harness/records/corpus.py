@@ -4,14 +4,15 @@ Any program or script that a user puts there, at any depth, belongs to it too, a
 Ours have a note beside them, with the seed that made them, what they emitted and what they reached.
 """
 
+import os
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from ttfuzz.harness.records import reach as reaches
 from ttfuzz.harness.records.reach import Reach, reach_of
@@ -22,8 +23,19 @@ from ttfuzz.harness.support.errors import SetupError
 # `ttfuzz run --keep` writes this beside its corpus.
 JOURNAL_NAME = "launches.jsonl"
 
+M = TypeVar("M", bound=BaseModel)
+
+
+class _RunMark(BaseModel):
+    """What tells the record of a run, of any version, from another run.json."""
+
+    command: Literal["fuzz", "gate"]
+    shard: tuple[int, int]
+
 
 class _Note(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     version: Literal[1] = 1
     # None beside a user's own program, which was only measured.
     seed: int | None
@@ -82,10 +94,33 @@ def needed(entries: Sequence[Entry], beside: Sequence[Entry] = (), times: int = 
     return [ordered[position] for position in chosen]
 
 
+def _ours(path: Path, model: type[M]) -> M | None:
+    """None also if the file is anything else, such as a user's data under a name that we use."""
+    try:
+        return storage.read_json(path, model) if path.is_file() else None
+    except SetupError:
+        return None
+
+
+def _note_of(program: Path) -> tuple[Path, _Note | None]:
+    """Where its note is or would go: x.json, unless a file of the user's has that name."""
+    places = program.with_suffix(".json"), program.with_name(f"{program.name}.ttfuzz.json")
+    for place in places:
+        if (note := _ours(place, _Note)) and "version" in note.model_fields_set:
+            return place, note
+    return places[os.path.lexists(places[0])], None
+
+
+def data_beside(program: Path) -> Path | None:
+    """The user's own x.json, which x.py may need."""
+    data = program.with_suffix(".json")
+    return data if data.is_file() and _note_of(program)[0] != data else None
+
+
 def _files(root: Path, target: str, suffix: str) -> list[Path]:
     """All under the root, but for other targets' folders and the rest of an output folder."""
     others = BUILT_IN_TARGETS.keys() - {target}
-    has_results = any((root / name).exists() for name in ("run.json", JOURNAL_NAME))
+    has_results = (root / JOURNAL_NAME).exists() or _ours(root / "run.json", _RunMark) is not None
     found = [
         path for path in root.glob("[!.]*") if path.is_file() and path.suffix.lower() == suffix
     ]
@@ -97,10 +132,9 @@ def _files(root: Path, target: str, suffix: str) -> list[Path]:
 
 
 def _read(path: Path) -> Entry:
-    source, note_path = storage.read_text(path), path.with_suffix(".json")
-    if not note_path.exists():
+    source, (note_path, note) = storage.read_text(path), _note_of(path)
+    if note is None:
         return Entry(source, path=path)
-    note = storage.read_json(note_path, _Note)
     try:
         reach = reaches.from_text(note.reached or "")
     except ValueError as error:
@@ -145,7 +179,7 @@ class Corpus:
                 features=sorted(entry.features),
                 reached=reaches.to_text(entry.reach) if entry.is_measured else None,
             )
-            storage.write_file(path.with_suffix(".json"), note.model_dump_json())
+            storage.write_file(_note_of(path)[0], note.model_dump_json())
         if not path.exists():
             storage.write_file(path, entry.source)
         self._entries[path] = replace(entry, path=path)
@@ -153,7 +187,7 @@ class Corpus:
     def remove(self, entry: Entry) -> None:
         assert entry.path and entry.is_generated
         entry.path.unlink(missing_ok=True)
-        entry.path.with_suffix(".json").unlink(missing_ok=True)
+        _note_of(entry.path)[0].unlink(missing_ok=True)
         del self._entries[entry.path]
 
     def prune(self, among: Callable[[Entry], bool], beside: Sequence[Entry] = ()) -> int:

@@ -53,6 +53,15 @@ def junit_for_error(command: str, message: str) -> str:
     return _document(suite)
 
 
+def error_in_junit(path: Path) -> str:
+    """The message that `junit_for_error` wrote there, if it did."""
+    try:
+        error = ElementTree.parse(path).find(".//testcase[@name='set-up']/error")
+    except (OSError, ElementTree.ParseError):
+        return ""
+    return "" if error is None else error.get("message", "")
+
+
 def _document(suite: ElementTree.Element) -> str:
     suite.set("tests", str(len(suite)))
     for count, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.reports.shards import part_of
 from ttfuzz.harness.support.phrases import counted, first_few
 
 
@@ -26,7 +27,7 @@ def of_shards(runs: Sequence[Run]) -> Iterator[str]:
         record, shards = first.exhaustion, first.shard[1]
         assert record
         # Of two runs of one shard, the worse news counts, and then the one that came further.
-        latest = {run.shard[0]: run for run in sorted((first, *others), key=_weight)}
+        latest = {part_of(run): run for run in sorted((first, *others), key=_weight)}
         kernels = f"the {record.total:,} kernels up to size {record.size}"
         text = f"{first.compiler_version}: {_statement(kernels, record.total, [*latest.values()])}"
         if missing := [f"{n}/{shards}" for n in range(1, shards + 1) if n not in latest]:

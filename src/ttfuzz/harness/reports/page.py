@@ -24,6 +24,8 @@ def write(merged: Merged, out: Path) -> Path:
         raise SetupError(f"{out} holds results of its own. Give the report another --out.")
     contents = {
         "version": 1,
+        "status": merged.status,
+        "problems": merged.problems,
         "runs": [run.summary() for run in merged.runs],
         "exhaustion": list(exhaustion.of_shards(merged.runs)),
         "findings": [output.line(finding).model_dump() for finding in merged.findings],
@@ -57,6 +59,7 @@ def render(merged: Merged) -> str:
     known = {e.id: e for run in merged.runs for e in run.known if e.hits or e.state == "fixed"}
     return environment.get_template("report.html").render(
         runs=merged.runs,
+        problems=merged.problems,
         statements=list(exhaustion.of_shards(merged.runs)),
         findings=merged.findings,
         known=known.values(),
