@@ -17,8 +17,9 @@ from ttfuzz.harness.compilers.coverage.sites import (
 )
 from ttfuzz.harness.engine.case import case_of
 from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.repeats import find_hidden
 from ttfuzz.harness.engine.suspects import Spectra, is_cleared, ranked
-from ttfuzz.harness.engine.triage import UnderTest, find_hidden, investigate
+from ttfuzz.harness.engine.triage import UnderTest, investigate
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.records.triggers import TRIGGERS

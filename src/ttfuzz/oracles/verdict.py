@@ -85,6 +85,12 @@ class Judgement:
     line: str = ""
     # The pass or stage that goes wrong, once triage has looked for it.
     first_bad_pass: str = ""
+    # The PYTHONHASHSEED of the compiler's process, or of the two whose outputs differ.
+    hash_seeds: tuple[int, ...] = field(default=(), compare=False)
+    # Whether it was seen only on a compiler that was altered to be faster.
+    by_shortcut: bool = field(default=False, compare=False)
+    # Whether another process of the same compiler did not fail in this way.
+    varies: bool = field(default=False, compare=False)
     # The sites of the compiler that compiling it reached, of those that were being watched.
     reached: frozenset[int] = field(default=frozenset(), repr=False, compare=False)
 

@@ -25,6 +25,8 @@ class Setup:
     device_id: int = 0
     device_timeout: float = 120.0
     reset_command: tuple[str, ...] = ()
+    # For a compiler in Python, the PYTHONHASHSEED to start with. None is a random one.
+    hash_seed: int | None = None
 
 
 class Launch(NamedTuple):

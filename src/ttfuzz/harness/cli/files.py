@@ -132,9 +132,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     from ttfuzz.harness.reports.terminal import Display, say, say_json
     from ttfuzz.harness.support import storage
 
-    finding = None
-    if path.stem == "reproducer" and path.with_name("finding.json").exists():
-        finding = output_folder.read_finding(path.parent)
+    finding = output_folder.finding_of(path)
     settings = _settings_for([path], given)
     with Display() as display:
         results = display.follow(bisect_releases.bisect(settings, path, releases))

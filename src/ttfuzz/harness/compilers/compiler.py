@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,8 +28,8 @@ from ttfuzz.reference.kernel.call import OperationCall
 # How much longer each process waits than the one below it, so that the lowest gives up first.
 _GRACE_SECONDS = 10.0
 _HASHING_SECONDS = 600.0
-# Each process has another seed for Python's hashes, and takes about three seconds to start.
-_COMPILATIONS_PER_PROCESS = 1000
+# Each hash seed takes a process, and those of the seeds that were used last are kept.
+_PROCESSES_KEPT = 2
 _KERNEL = TypeAdapter(CompiledKernel)
 _INVENTORY = TypeAdapter(Inventory)
 _CALL = TypeAdapter(OperationCall)
@@ -62,15 +63,25 @@ class Capture:
 
 
 class Compiler:
-    def __init__(self, toolchain: Toolchain, timeout: float = 60.0, *, plain: bool = False) -> None:
-        """`plain` leaves in the compiler's repeated work, as a yardstick for speed and output."""
+    def __init__(
+        self,
+        toolchain: Toolchain,
+        timeout: float = 60.0,
+        *,
+        hash_seed: int | None = None,
+        plain: bool = False,
+    ) -> None:
+        """`plain` also makes a script's tensors at their full cost, as a yardstick for speed."""
         self.toolchain = toolchain
+        # These two may be changed at any time. The shortcuts are those of worker/speedups.py.
+        self.hash_seed = secrets.randbits(32) if hash_seed is None else hash_seed
+        self.takes_shortcuts = False
         self._timeout, self._plain = timeout, plain
-        self._connection: Connection | None = None
-        self._compiled = 0
+        # By hash seed, the one that was used last at the end.
+        self._connections: dict[int, Connection] = {}
         self._plan: str | None = None
         self.version = ""
-        self._start()
+        self._connected()
 
     def compile(self, source: str) -> Compilation:
         """The last call of a script that makes host tensors and calls one operation."""
@@ -78,9 +89,6 @@ class Compiler:
 
     def compile_calls(self, source: str) -> list[Compilation]:
         """Each call of such a script, up to the first that fails."""
-        self._compiled += 1
-        if self._compiled % _COMPILATIONS_PER_PROCESS == 0:
-            self.close()
         *notes, last = self._ask("compile", source=source, warm=True)
         # By position, since a killed worker is tried again from the start.
         launches = {note["note"]["position"]: note["note"]["launch"] for note in notes}
@@ -89,9 +97,9 @@ class Compiler:
 
     def _without_scratch(self, fields: dict[str, Any]) -> dict[str, Any]:
         """A script writes its headers beside itself, in another folder for each process."""
-        if not (fields.get("headers") and self._connection):
+        if not fields.get("headers"):
             return fields
-        folder = json.dumps(f"{self._connection.scratch}/").strip('"')
+        folder = json.dumps(f"{self._connected().scratch}/").strip('"')
         return dict(json.loads(json.dumps(fields).replace(folder, "")))
 
     @cached_property
@@ -106,6 +114,12 @@ class Compiler:
         setting_up = self.toolchain.activate or self.toolchain.python
         digest = self.inventory.digest(self.toolchain.environment(os.environ))
         return storage.short_hash(digest, crc32(setting_up.read_bytes()))
+
+    @cached_property
+    def checks_assertions(self) -> bool:
+        """Whether its MLIR does, which a build can turn off."""
+        failure = self._ask("break_assertion")[-1].get("failure")
+        return bool(failure and "Assertion" in failure["message"])
 
     @contextmanager
     def following(self, plan: Path) -> Iterator[None]:
@@ -170,7 +184,7 @@ class Compiler:
 
     def run_python_simulator(self, source: str, inputs: Sequence[Tiles]) -> list[Tiles] | str:
         """Every tensor after tt-lang's own `ttl.sim` has run the script, or why it would not."""
-        connection = self._connection or self._start()
+        connection = self._connected()
         connection.put_tensors(inputs)
         reply = self._ask("simulate", may_retry=False, source=source)[-1]
         refusal: str = reply["failure"]["message"] if "failure" in reply else reply["result"]
@@ -189,9 +203,8 @@ class Compiler:
         return result if isinstance(result, str) else CompileFailure(**result)
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        while self._connections:
+            self._connections.popitem()[1].close()
 
     def __enter__(self) -> Self:
         return self
@@ -199,11 +212,18 @@ class Compiler:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _start(self) -> Connection:
-        flags = ["plain"] if self._plain else []
-        connection = Connection(self.toolchain, "on_host", *flags, in_memory=True)
-        self.version = connection.greeting()
-        self._connection = connection
+    def _connected(self) -> Connection:
+        kept = self._connections
+        if (connection := kept.pop(self.hash_seed, None)) is None:
+            if len(kept) == _PROCESSES_KEPT:
+                kept.pop(next(iter(kept))).close()
+            flags = ["plain"] if self._plain else []
+            seed = {"PYTHONHASHSEED": str(self.hash_seed)}
+            connection = Connection(
+                self.toolchain, "on_host", *flags, in_memory=True, environment=seed
+            )
+            self.version = connection.greeting()
+        kept[self.hash_seed] = connection
         return connection
 
     def _ask(
@@ -214,9 +234,9 @@ class Compiler:
         **details: Any,
     ) -> list[dict[str, Any]]:
         """The notes that the worker sent, and last its answer."""
-        connection = self._connection or self._start()
+        connection = self._connected()
         request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
-        request["trace"] = self._plan
+        request |= {"trace": self._plan, "shortcuts": self.takes_shortcuts}
         replies: list[dict[str, Any]] = []
         try:
             connection.send(request)

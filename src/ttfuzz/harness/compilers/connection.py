@@ -47,7 +47,7 @@ class Connection:
         self.scratch = Path(
             tempfile.mkdtemp(prefix="ttfuzz-", dir=_MEMORY_DISK if in_memory else None)
         ).absolute()
-        # Our own workers have a fixed seed, which would hide output that depends on a set's order.
+        # Our own workers have a fixed seed, which the compiler's users do not.
         variables = {**os.environ, **_ONE_THREAD, "PYTHONHASHSEED": "random", **environment}
         if toolchain.spec in RELEASES:
             # The cache is ours, and compiling its modules afresh doubles every start.

@@ -1,6 +1,6 @@
 """Failures that wait for triage, and the order to take them in.
 
-One that no cause explains is also on disk until it is settled, so no way of dying loses it.
+One that no finding explains is also on disk until it is settled, so no way of dying loses it.
 """
 
 from collections import Counter, deque
@@ -29,6 +29,8 @@ class Backlog:
     def __init__(self, folder: Path, suffix: str, known: list[Cause]) -> None:
         self.causes = list(known)
         self.unexplained: list[Case] = []
+        # Those that look like a known bug, each of which needs evidence, and like a finding.
+        self.like_known: list[Case] = []
         self.repeats: deque[Case] = deque()
         self.overflowed = 0
         self.confirmed: set[Case] = set()
@@ -36,7 +38,7 @@ class Backlog:
         self._reductions: Counter[Group] = Counter()
 
     def __len__(self) -> int:
-        return len(self.unexplained) + len(self.repeats)
+        return len(self.unexplained) + len(self.like_known) + len(self.repeats)
 
     def left_by_earlier_runs(self, same_build: bool) -> list[StoredFile]:
         """One pass does not clear the very build that failed them."""
@@ -53,8 +55,13 @@ class Backlog:
             default=None,
         )
 
+    def known_cause_of(self, case: Case) -> Cause | None:
+        cause = self.cause_of(case)
+        return cause if cause and cause.known else None
+
     def add(self, case: Case) -> None:
-        if self.cause_of(case):
+        cause = self.cause_of(case)
+        if cause and not cause.known:
             self.drop_pending(case)
             self.repeats.append(case)
             if len(self.repeats) > _MOST_REPEATS:
@@ -63,15 +70,15 @@ class Backlog:
         else:
             if not self._path(case).exists():
                 storage.write_file(self._path(case), case.source)
-            self.unexplained.append(case)
+            (self.like_known if cause else self.unexplained).append(case)
 
     def drop_pending(self, case: Case) -> None:
         self.confirmed.discard(case)
         self._path(case).unlink(missing_ok=True)
 
-    def learn(self, cause: Cause, replacing: str = "") -> None:
+    def learn(self, cause: Cause) -> None:
         """A cause keeps the triggers of the findings that were merged into it."""
-        merged = [c for c in self.causes if c.id in (cause.id, replacing)]
+        merged = [c for c in self.causes if c.id == cause.id and not c.known]
         triggers = dict.fromkeys(t for c in (cause, *merged) for t in c.triggers if t)
         cause = replace(cause, triggers=tuple(triggers) if all(cause.triggers) else cause.triggers)
         self.causes = [c for c in self.causes if c not in merged] + [cause]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ttfuzz.harness.compilers.coverage.sites import Change, Site
-from ttfuzz.harness.engine import flakiness, scripts, waivers
+from ttfuzz.harness.engine import flakiness, screening, scripts, waivers
 from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.case_source import CaseSource, load, placed
 from ttfuzz.harness.engine.context import WorkerContext, internal_error
@@ -20,9 +20,6 @@ from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
-# The first cases are compiled twice, and then one in so many, to see that the output is the same.
-_RECOMPILED_FIRST, _RECOMPILED_ONE_IN = 24, 20
-
 
 @dataclass(frozen=True)
 class Guidance:
@@ -36,6 +33,8 @@ class Guidance:
     # Whether a discovery may join the corpus, where all its sites are of use.
     measures: bool = False
     change: Change = field(default_factory=Change)
+    # Whether the compiler also differs from its baseline in what no site shows.
+    has_unseen_change: bool = False
     cache: BaselineCache | None = None
 
 
@@ -69,6 +68,7 @@ class _Batch:
     ) -> None:
         self._context, self._source, self._fatal, self._guidance = context, source, fatal, guidance
         self._target = context.target
+        self._changed = frozenset(s for each in guidance.change.functions for s in each.sites)
         self._check = OutputCheck(context, guidance.cache) if guidance.cache and not fatal else None
 
     def run(self, items: Sequence[int | StoredFile]) -> list[Case]:
@@ -78,6 +78,7 @@ class _Batch:
             self._context.watch(watched, [each.function for each in changed])
             cut_off = frozenset(site for each in changed for site in each.cut_off)
             self._context.watch(cut_off, on_baseline=True)
+        self._context.sample.changed = None if self._guidance.has_unseen_change else self._changed
         results = [result for item in items for result in self._begin(item)]
         judged = self._judge([each for each in results if isinstance(each, _Made)])
         cases = [next(judged) if isinstance(each, _Made) else each for each in results]
@@ -121,7 +122,8 @@ class _Batch:
             return [_Made(file, program, file.source)]
         if self._fatal:
             return [source.unjudged(file, self._fatal)]
-        return scripts.judge_script(self._context, file)
+        with self._context.as_in(file.hash_seeds):
+            return scripts.judge_script(self._context, file)
 
     def _unchanged(
         self, item: int | StoredFile, stored: str, may_use: Callable[[Record], bool]
@@ -136,21 +138,32 @@ class _Batch:
         if self._fatal:
             judgements = [self._fatal] * len(programs)
         else:
-            twice = [_is_recompiled(each.item) for each in made]
-            judgements = flakiness.recompile(context, programs, context.judge(programs), twice)
+            judgements = screening.screen(context, programs)
         if check:
-            judgements = [*map(check.unless_unstable, (each.stored for each in made), judgements)]
+            stored = (each.stored for each in made)
+            judgements = [*map(check.with_first_compilation, stored, programs, judgements)]
+        judgements = [*map(self._with_earlier_failure, made, judgements)]
         assessments = context.consult_baseline(programs, judgements, widely=True)
-        changed = {site for each in self._guidance.change.functions for site in each.sites}
         for each, assessment in zip(made, assessments, strict=True):
             item, program = each.item, each.program
-            if isinstance(item, StoredFile) and item.may_be_flaky and assessment.judgement.is_sound:
-                assessment = flakiness.seek_failure(context, program, flakiness.ROUNDS_TO_RULE_OUT)
             case = case_of(self._target, program, self._source.origin(item), assessment)
-            if check and (each.stored or not changed.isdisjoint(case.judgement.reached)):
+            if check and (each.stored or not self._changed.isdisjoint(case.judgement.reached)):
                 case = check.against_baseline(case, each.stored)
-            is_shipped = bool(each.stored) and isinstance(item, int)
-            yield replace(placed(case, item), mutated=each.mutated, is_shipped=is_shipped)
+            case = replace(placed(case, item), mutated=each.mutated)
+            yield self._source.cleared(case) if each.stored and isinstance(item, int) else case
+
+    def _with_earlier_failure(self, made: _Made, judgement: Judgement) -> Judgement:
+        """One pass does not clear a file that was seen to fail at times, or under another seed."""
+        file, context = made.item, self._context
+        if not (isinstance(file, StoredFile) and judgement.is_sound):
+            return judgement
+        if file.may_be_flaky:
+            return flakiness.first_bug(context, made.program, file.hash_seeds) or judgement
+        if not file.hash_seeds:
+            return judgement
+        with context.as_in(file.hash_seeds):
+            (as_before,) = context.judge([made.program])
+        return replace(as_before, varies=True) if as_before.verdict.is_bug else judgement
 
     def _with_discoveries(
         self, cases: Sequence[Case], made: Sequence[_Made | Case], novelty: Novelty
@@ -181,7 +194,8 @@ class _Batch:
         if new.isdisjoint(self._context.session().site_map().steady):
             return ""
         self._context.report(None)
-        (sites,) = self._context.session().reach([made.program])
+        with self._context.under(shortcuts=True):
+            (sites,) = self._context.session().reach([made.program])
         return reach.to_text(reach.reach_of(sites))
 
 
@@ -194,7 +208,3 @@ def _is_whole_program(target: Target[Any], file: StoredFile) -> bool:
 def _not_owed(features: frozenset[str]) -> Judgement:
     detail = f"the compiler lacks {', '.join(sorted(features))}, as a sound one may"
     return Judgement(Verdict.UNSUPPORTED, detail, f"{waivers.WAIVED}: an optional feature")
-
-
-def _is_recompiled(item: int | StoredFile) -> bool:
-    return isinstance(item, int) and (item < _RECOMPILED_FIRST or item % _RECOMPILED_ONE_IN == 0)

@@ -10,6 +10,7 @@ from ttfuzz.harness.engine.check_files import WE_FAILED, answer_in, worst_in
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.pool import Pool, default_size
+from ttfuzz.harness.records.output_folder import hash_seeds_of
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -20,7 +21,8 @@ UNANSWERED = (WE_FAILED, _SET_UP_FAILED)
 
 
 def _check_on(context: WorkerContext, release: str, path: Path) -> Judgement:
-    setup = context.setup(release)
+    with context.as_in(hash_seeds_of(path)):
+        setup = context.setup(release)
     try:
         context.target.prepare(setup, context.report)
         with closing(context.target.open(setup)) as session:

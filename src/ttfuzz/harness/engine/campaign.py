@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ttfuzz.harness.engine import change, exhausting, problems, refusals, survey, triage
+from ttfuzz.harness.engine import change, exhausting, problems, refusals, repeats, survey, triage
 from ttfuzz.harness.engine.backlog import Backlog
 from ttfuzz.harness.engine.batches import run_batch
 from ttfuzz.harness.engine.case import Case
@@ -108,10 +108,16 @@ class _Campaign:
         under_test = triage.UnderTest(
             run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
         )
-        self._guide = guide = Guide(plan, run, output.folder, target, builds, self.resumed)
+        self._guide = guide = Guide(plan, run, output.folder, target, builds, found, self.resumed)
         live = tuple(found.live)
         self.source = CaseSource(
-            run.seed, run.shard, found.missing, live, guide.shipped.despite, plan.exhaust
+            run.seed,
+            run.shard,
+            found.missing,
+            live,
+            guide.shipped.despite,
+            plan.exhaust,
+            has_baseline=bool(plan.baseline),
         )
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
@@ -145,12 +151,15 @@ class _Campaign:
 
     @property
     def _gate_has_failed(self) -> bool:
-        return self._plan.is_gate and bool(self.findings.by_id)
+        """Only the status that a run will exit with may cut it short, or spare it a check."""
+        return self._plan.is_gate and self.run.status == 1
 
     def loop(self) -> Iterator[Event]:
         plan, clock, pool = self._plan, self._clock, self._pool
         checkpoint = 0.0
-        while not (clock.overdue or self._gate_has_failed):
+        while not self._schedule.is_over(pool.running):
+            if self._gate_has_failed and not self.findings.are_all_in_triage:
+                return
             if plan.interrupted():
                 self._stopped = True
                 return
@@ -181,13 +190,13 @@ class _Campaign:
         if task.step == "rerun":
             return partial(triage.rerun, case=task.case)
         if task.step == "check repeat":
-            return partial(triage.find_hidden, case=task.case, causes=self._backlog.causes)
+            return partial(repeats.find_hidden, case=task.case, causes=self._backlog.causes)
         return partial(
             triage.dismiss_or_investigate,
             under_test=self.findings.under_test,
             case=task.case,
             causes=self._backlog.causes,
-            earlier=list(self.findings.by_id.values()),
+            earlier=self.findings.settled(),
             seconds=task.seconds,
         )
 
@@ -206,12 +215,12 @@ class _Campaign:
             yield from self.findings.conclude(task, message.value)
         else:
             yield Note(f"Triage of {task.case.origin} broke off: {message.value}")
-            if task.step == "reduce" and task.best:
+            if task.step == "reduce" and task.best and not task.case.lacks_evidence:
                 yield from self.findings.conclude(task, task.best)
             else:
                 self.run.untriaged += 1
-                if task.step != "check repeat":
-                    self.run.problems.append(f"The failure of {task.case.origin} was not rerun.")
+                if task.step != "check repeat" or self._backlog.known_cause_of(task.case):
+                    self.run.problems.append(f"The failure of {task.case.origin} was not settled.")
 
     def _isolate(self, batch: Batch, why: str) -> Iterator[Event]:
         """Find the case that a worker died of, by running the batch's cases one at a time."""
@@ -228,8 +237,8 @@ class _Campaign:
         self._output.note_programs({c.index: c.source for c in judged if c.index is not None})
         for case in judged:
             judgement = case.judgement
-            cause = self._backlog.cause_of(case) if judgement.verdict.is_bug else None
-            yield from self._tally.count(case, is_known=bool(cause and cause.known))
+            is_known = judgement.verdict.is_bug and bool(self._backlog.known_cause_of(case))
+            yield from self._tally.count(case, is_known)
             self._guide.note(case)
             if case.assessment.is_failure:
                 yield from self.findings.admit(case)
@@ -240,15 +249,14 @@ class _Campaign:
         run = self.run
         items = self._schedule.unfinished(self._pool.running)
         run.unfinished = sorted(item for item in items if isinstance(item, int))
-        run.findings = self.findings.lines()
         self._output.save_run(run)
 
     def finish(self) -> Run:
         run = self.run
         # What a gate has waiting beside its regression is most likely more of the same.
-        answered = self._gate_has_failed
+        answered = self._gate_has_failed and not self.findings.are_all_in_triage
         steps = [task for task, _ in self._pool.running if isinstance(task, TriageStep)]
-        self.findings.close(steps, answered, interrupted=self._stopped)
+        self.findings.close(steps, answered)
 
         hashes = self._output.program_hashes()
         run.distinct = len(np.unique(hashes))
@@ -256,9 +264,8 @@ class _Campaign:
         run.seconds = round(self._earlier_seconds + self._clock.elapsed, 2)
         run.finished = not self._stopped
         self._guide.finish()
-        run.findings = self.findings.lines()
         found = [*self.findings.unjudged]
-        if not answered:
+        if not self._gate_has_failed:
             found += problems.of_run(run, self._plan, self._target.optional_features)
             if run.finished:
                 left = self._schedule.left_undone(self._pool.running, self.source)

@@ -37,6 +37,10 @@ class Case:
     discovery: Discovery | None = None
     # How many times it failed in how many tries, once it has been rerun.
     repeated: tuple[int, int] | None = None
+    # The known bugs whose triggers it has, although a compiler that has them passes it.
+    clear_of: frozenset[str] = frozenset()
+    # Whether it looks like a known bug, and only reducing it can tell.
+    lacks_evidence: bool = False
 
     @property
     def judgement(self) -> Judgement:
@@ -45,9 +49,12 @@ class Case:
     def is_explained_by(self, cause: Cause) -> bool:
         """What the baseline gets right is no bug that both have, whatever triggers it holds."""
         baseline = self.assessment.baseline
-        if cause.known and not cause.flaky and baseline is not None and baseline.is_sound:
+        if cause.known and (self.lacks_evidence or (baseline is not None and baseline.is_sound)):
             return False
-        return cause.explains(self.features, self.judgement)
+        return cause.id not in self.clear_of and cause.explains(self.features, self.judgement)
+
+    def with_judgement(self, judgement: Judgement) -> "Case":
+        return replace(self, assessment=replace(self.assessment, judgement=judgement))
 
     def program(self) -> Any:
         return pickle.loads(self.pickled)

@@ -21,7 +21,9 @@ from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement
 
 # Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
-_LANES = {"all": 90, "all but one": 8, "none": 2}
+_LANES = {"all": 94, "all but one": 5, "none": 1}
+# A baseline tells at little cost which of those with a trigger must pass.
+_LANES_WITH_A_BASELINE = {"all": 60, "all but one": 30, "none": 10}
 # Random streams meet on mutants of one parent, and on programs up to this size. Larger ones hold
 # too many choices to come up twice, which spares them a draw for every shard.
 _SMALL = 12
@@ -37,10 +39,11 @@ class CaseSource:
     # The known bugs in spite of which the shipped programs pass.
     passed_by_shipped: frozenset[str] = frozenset()
     exhaust: int | None = None
+    has_baseline: bool = False
 
     def steering(self, choices: Choices) -> Steering:
         avoided, favoured = list(self.known), frozenset[str]()
-        lane = choices.weighted(_LANES)
+        lane = choices.weighted(_LANES_WITH_A_BASELINE if self.has_baseline else _LANES)
         if lane == "none":
             avoided = []
         elif lane == "all but one" and avoided:
@@ -54,7 +57,13 @@ class CaseSource:
         """On another compiler than theirs, they keep clear of known bugs as generated ones do."""
         causes = (cause for cause in self.known if cause.id not in self.passed_by_shipped)
         avoided = tuple(trigger for cause in causes for trigger in cause.triggers)
-        return Steering(self.missing, avoided).allows(features)
+        return Steering(self.missing, () if self.has_baseline else avoided).allows(features)
+
+    def cleared(self, shipped: Case) -> Case:
+        """A shipped program passes in spite of known bugs, so they cannot be why it now fails."""
+        causes = (cause for cause in self.known if cause.id in self.passed_by_shipped)
+        ids = frozenset(cause.id for cause in causes if shipped.is_explained_by(cause))
+        return replace(shipped, is_shipped=True, clear_of=ids)
 
     def program(self, target: Target[Any], index: int, recipe: Recipe = PLAIN) -> tuple[Any, bool]:
         """The case's program, and whether it is a mutant."""

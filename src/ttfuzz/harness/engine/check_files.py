@@ -12,7 +12,7 @@ from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.pool import Message, Pool, default_size
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.output_folder import OutputFolder, hash_seeds_of
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.interface import Session
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
@@ -55,7 +55,8 @@ def status_of(judgements: Sequence[Judgement]) -> int:
 
 
 def check_file(context: WorkerContext, path: Path) -> Judgement:
-    return worst_in(context.session(), path)[1]
+    with context.as_in(hash_seeds_of(path)):
+        return context.stamped(worst_in(context.session(), path)[1])
 
 
 def answer_in(message: Message) -> Judgement:

@@ -2,8 +2,8 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,14 @@ from typing import Any
 
 from ttfuzz.harness.compilers.coverage.sites import Function, Site
 from ttfuzz.harness.engine import refusals, waivers
+from ttfuzz.harness.engine.hash_seeds import HashSeeds
+from ttfuzz.harness.engine.sample import Sample
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets import registry
 from ttfuzz.harness.targets.interface import Session, Setup, Target
+from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
 # The baseline is asked about a warning until it has lacked it this often. One that it has shared
@@ -65,6 +68,7 @@ class WorkerContext:
         baseline: str | None = None,
         slot: int = 0,
         report: Callable[[object], None] = lambda _: None,
+        seeds: HashSeeds | None = None,
     ) -> None:
         self.settings, self.baseline = settings, baseline
         # Sends the parent a result before the job ends; None only shows that the job is alive.
@@ -73,6 +77,13 @@ class WorkerContext:
         self._sessions: dict[bool, Session[Any]] = {}
         self._watched: dict[bool, frozenset[Site]] = {}
         self.on_device = settings.backend == "device"
+        self.seeds, self.sample = seeds or HashSeeds(), Sample()
+        # Until they are seen to change what this compiler does.
+        self.trusts_shortcuts = not self.on_device
+        self._pinned_seed: int | None = None
+        self._takes_shortcuts = False
+        # Whether the baseline has been searched for output that varies.
+        self.baseline_was_searched = False
         # The kinds of failure that the baseline was seen to have at random.
         self.unsteady_on_baseline: set[str] = set()
         self._warnings_seen, self._warnings_lacked = Counter[str](), Counter[str]()
@@ -104,13 +115,53 @@ class WorkerContext:
             device_id=devices[self._slot % len(devices)],
             device_timeout=settings.device.timeout,
             reset_command=settings.device.reset_command,
+            hash_seed=self._way(on_baseline=True)[0],
         )
 
     def session(self, on_baseline: bool = False) -> Session[Any]:
         if on_baseline not in self._sessions:
             compiler = self.baseline if on_baseline and self.baseline else self.compiler
             self._sessions[on_baseline] = self.target.open(self.setup(compiler))
+        self._sessions[on_baseline].use(*self._way(on_baseline))
         return self._sessions[on_baseline]
+
+    def _way(self, on_baseline: bool) -> tuple[int, bool]:
+        """A baseline is asked seldom, so it keeps its first process and takes no shortcuts."""
+        usual = self.seeds.first if on_baseline else self.seeds.current
+        seed = usual if self._pinned_seed is None else self._pinned_seed
+        return seed, self._takes_shortcuts and not on_baseline
+
+    @contextmanager
+    def under(self, hash_seed: int | None = None, shortcuts: bool = False) -> Iterator[None]:
+        """Meanwhile both compilers have this seed, if one is given."""
+        before = self._pinned_seed, self._takes_shortcuts
+        self._pinned_seed = self._pinned_seed if hash_seed is None else hash_seed
+        self._takes_shortcuts = shortcuts and self.trusts_shortcuts
+        try:
+            yield
+        finally:
+            self._pinned_seed, self._takes_shortcuts = before
+
+    def as_in(self, hash_seeds: Sequence[int]) -> AbstractContextManager[None]:
+        """Meanwhile both compilers have the seed of a judgement or a finding, if it has any."""
+        return self.under(hash_seeds[-1] if hash_seeds else None)
+
+    def take_turn(self, programs: int) -> int:
+        """How many of so many programs are to be judged before the hash seed changes again."""
+        return self.seeds.take(programs) if self.session().has_hash_seed else programs
+
+    def stamped(self, judgement: Judgement, on_baseline: bool = False) -> Judgement:
+        """With the way in which the compiler is run at present."""
+        if not self.session(on_baseline).has_hash_seed:
+            return judgement
+        seed, shortcuts = self._way(on_baseline)
+        return replace(judgement, hash_seeds=(seed,), by_shortcut=shortcuts)
+
+    def output(self, source: str, on_baseline: bool = False) -> Output:
+        """Of a program in the stored form. It has no digest if the session gives none."""
+        self.report(None)
+        outputs = self.session(on_baseline).outputs([source])
+        return outputs[0] if outputs else Output("", "")
 
     def watch(
         self, sites: frozenset[Site], including: Sequence[Function] = (), on_baseline: bool = False
@@ -126,7 +177,7 @@ class WorkerContext:
         self.report(None)
         session = self.session(on_baseline)
         try:
-            return [on_evidence(judgement) for judgement in session.judge(programs)]
+            return [self.stamped(on_evidence(j), on_baseline) for j in session.judge(programs)]
         except (SetupError, OSError):
             raise
         except Exception as error:
@@ -141,7 +192,8 @@ class WorkerContext:
 
     def check(self, path: Path, on_baseline: bool = False) -> list[tuple[Any, Judgement]]:
         self.report(None)
-        return [(p, on_evidence(j)) for p, j in self.session(on_baseline).check(path.absolute())]
+        results = self.session(on_baseline).check(path.absolute())
+        return [(program, self.stamped(on_evidence(j), on_baseline)) for program, j in results]
 
     def assess(self, programs: Sequence[Any]) -> list[Assessment]:
         return self.consult_baseline(programs, self.judge_all(programs))

@@ -22,7 +22,7 @@ from ttfuzz.harness.records.shipped import Shipped
 
 # The horizon lags by a quarter of the case's number, within these bounds.
 _LEAST_LAG, _MOST_LAG = 96, 4096
-_MUTATED_SHARE, _SPLICED_SHARE = 0.15, 0.25
+_MUTATED_SHARE, _SPLICED_SHARE, _NEAR_BUGS_SHARE = 0.15, 0.25, 0.1
 # A gate has no answer unless it replays every file, so a short one must come to them soon.
 _CASES_BEFORE_FILES = 32
 
@@ -54,8 +54,10 @@ class Feedback:
         corpus: Sequence[Entry],
         shipped: Shipped,
         aim: Aim | None = None,
+        near_bugs: Sequence[Recipe] = (),
     ) -> None:
-        """`key` is the seed and the shard."""
+        """`key` is the seed and the shard. `near_bugs` make neighbours of known bugs."""
+        self._near_bugs = near_bugs
         self._key, self._steady, self._aim = key, site_map.steady, aim
         reached = union([shipped.reach, *(entry.reach for entry in corpus)])
         emitted = frozenset[str]().union(*(entry.emitted for entry in corpus))
@@ -99,6 +101,8 @@ class Feedback:
         return aimed or self._broad_recipe(choices, horizon)
 
     def _broad_recipe(self, choices: Choices, below: int) -> Recipe:
+        if self._near_bugs and choices.chance(_NEAR_BUGS_SHARE):
+            return choices.pick(self._near_bugs)
         if not choices.chance(_MUTATED_SHARE):
             return Recipe()
         learnt = self._parents[: bisect_left(self._parents, below, key=itemgetter(0))]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ttfuzz.harness.engine.context import Assessment, WorkerContext
+from ttfuzz.harness.engine.hash_seeds import fresh_seed
 from ttfuzz.harness.records.causes import UNSTABLE, kind_of, same_kind
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 
@@ -28,6 +29,10 @@ class Dismissal:
 
     reason: str
     on_baseline_too: bool = False
+    # Whether nothing clears the compiler either, so that the run has no answer.
+    is_open: bool = False
+    # The id of the known bug that it was shown to be.
+    known_as: str = ""
 
 
 def may_be_outside(judgement: Judgement) -> bool:
@@ -35,13 +40,14 @@ def may_be_outside(judgement: Judgement) -> bool:
     return judgement.verdict.is_bug and any(cause in said for cause in _OUTSIDE_CAUSES)
 
 
-def _unless_unstable(usual: Judgement, other: Judgement) -> Judgement:
+def unless_unstable(usual: Judgement, other: Judgement) -> Judgement:
     """`other`, unless both passed and the compiler made something else of the program."""
     outputs = _output(usual), _output(other)
     if not all(outputs) or outputs[0] == outputs[1]:
         return other
     lines = difflib.unified_diff(_lines(usual), _lines(other), "one", "other", lineterm="")
-    return unstable(outputs, "\n".join(lines), other.listings)
+    seeds = tuple(dict.fromkeys((*usual.hash_seeds, *other.hash_seeds)))
+    return replace(unstable(outputs, "\n".join(lines), other.listings), hash_seeds=seeds)
 
 
 def unstable(outputs: Sequence[str], diff: str, listings: Sequence[Listing] = ()) -> Judgement:
@@ -60,36 +66,58 @@ def _lines(judgement: Judgement) -> list[str]:
     return "\n".join([*(each.text for each in judgement.listings), judgement.refusal]).splitlines()
 
 
-def _round(context: WorkerContext, program: Any, on_baseline: bool = False) -> list[Judgement]:
-    copies = _ROUND_ON_DEVICE if context.on_device else _ROUND
-    judgements = context.judge_all([program] * copies, on_baseline)
+def _copies(
+    context: WorkerContext, program: Any, seeds: Sequence[int], on_baseline: bool = False
+) -> list[Judgement]:
+    """One round, shared among the seeds if there are any."""
+    copies = (_ROUND_ON_DEVICE if context.on_device else _ROUND) // max(len(seeds), 1)
+    judgements = []
+    for seed in seeds or (None,):
+        with context.under(seed):
+            judgements += context.judge_all([program] * copies, on_baseline)
+    return judgements
+
+
+def _against_the_usual(judgements: Sequence[Judgement]) -> list[Judgement]:
     counts = Counter(filter(None, map(_output, judgements)))
     usual = max(judgements, key=lambda judgement: counts[_output(judgement)])
-    return [_unless_unstable(usual, judgement) for judgement in judgements]
+    return [unless_unstable(usual, judgement) for judgement in judgements]
 
 
-def _tries(context: WorkerContext, program: Any, rounds: int) -> Iterator[list[Assessment]]:
+def _tries(
+    context: WorkerContext, program: Any, rounds: int, seeds: Sequence[int]
+) -> Iterator[list[Assessment]]:
     for _ in range(rounds):
-        judgements = _round(context, program)
-        yield context.consult_baseline([program] * len(judgements), judgements)
+        judgements = _against_the_usual(_copies(context, program, seeds))
+        with context.as_in(seeds):
+            assessments = context.consult_baseline([program] * len(judgements), judgements)
+        yield assessments
 
 
-def first_bug(context: WorkerContext, program: Any, on_baseline: bool) -> Judgement:
-    """For a program that is known to fail only at times."""
+def _bugs_in_many_processes(
+    context: WorkerContext, program: Any, seeds: Sequence[int], on_baseline: bool
+) -> Iterator[list[Judgement]]:
+    """Those seen so far, after a round under the given seeds and after each under a fresh one."""
+    judgements: list[Judgement] = []
     for _ in range(ROUNDS_TO_RULE_OUT):
-        judgements = _round(context, program, on_baseline)
-        if bug := next((j for j in judgements if j.verdict.is_bug), None):
-            return bug
-    return judgements[0]
+        judgements += _copies(context, program, seeds, on_baseline)
+        yield [each for each in _against_the_usual(judgements) if each.verdict.is_bug]
+        seeds = [fresh_seed()]
 
 
-def seek_failure(
-    context: WorkerContext, program: Any, rounds: int, like: Judgement | None = None
-) -> Assessment:
-    """The first failure in so many rounds, of the given kind if there is one. Else the last try."""
-    for assessments in _tries(context, program, rounds):
+def first_bug(
+    context: WorkerContext, program: Any, seeds: Sequence[int] = (), on_baseline: bool = False
+) -> Judgement | None:
+    """For a program that has been seen to fail, so that one pass does not clear it."""
+    rounds = _bugs_in_many_processes(context, program, seeds, on_baseline)
+    return next((replace(bugs[0], varies=True) for bugs in rounds if bugs), None)
+
+
+def _seek_failure(context: WorkerContext, program: Any, rounds: int, like: Judgement) -> Assessment:
+    """The first failure of that kind in so many rounds. Else the last try."""
+    for assessments in _tries(context, program, rounds, like.hash_seeds):
         for each in assessments:
-            if each.is_failure and (like is None or same_kind(each.judgement, like)):
+            if each.is_failure and same_kind(each.judgement, like):
                 return each
     return assessments[-1]
 
@@ -99,7 +127,7 @@ def assess_with_retries(
 ) -> list[Assessment]:
     """For reducing: each program gets the tries in which the failure would come about twice."""
     rounds = min(_ROUNDS_TO_COUNT, max(1, round(2 / rate / _ROUND)))
-    return [seek_failure(context, program, rounds, like) for program in programs]
+    return [_seek_failure(context, program, rounds, like) for program in programs]
 
 
 def count_repeats(
@@ -107,9 +135,10 @@ def count_repeats(
 ) -> tuple[int, int] | Dismissal:
     """How many times a failure came in how many tries, the first sighting included."""
     if may_be_outside(failure):
-        tries = _until_it_repeats(context, program)
+        with context.as_in(failure.hash_seeds):
+            tries = _until_it_repeats(context, program)
     else:
-        rounds = _tries(context, program, _ROUNDS_TO_COUNT)
+        rounds = _tries(context, program, _ROUNDS_TO_COUNT, failure.hash_seeds)
         tries = next(rounds)
         if not all(same_kind(each.judgement, failure) for each in tries):
             tries += [each for assessments in rounds for each in assessments]
@@ -119,13 +148,14 @@ def count_repeats(
         return Dismissal("the baseline does not always pass it either", on_baseline_too=True)
     if reason := _machines_fault(context, failure, [each.judgement for each in tries], bool(again)):
         return Dismissal(reason)
-    if failure.symptom != UNSTABLE and len(bugs) == len(tries):
-        # It fails every time, if not always in the same words.
-        return len(tries) + 1, len(tries) + 1
-    has_a_say = context.baseline and not context.baseline_lacks(program)
-    if has_a_say and _baseline_is_as_unsteady(context, program, failure):
+    if failure.by_shortcut and not again:
+        reason = "it came only with ttfuzz's shortcuts in the compiler, and did not come again"
+        return Dismissal(reason, is_open=True)
+    # It may fail every time under its seed, if not always in the same words.
+    is_steady = failure.symptom != UNSTABLE and len(bugs) == len(tries)
+    if (failure.varies or not is_steady) and _baseline_is_as_unsteady(context, program, failure):
         return Dismissal("the baseline fails at random in the same way", on_baseline_too=True)
-    return len(again) + 1, len(tries) + 1
+    return len(tries if is_steady else again) + 1, len(tries) + 1
 
 
 def _until_it_repeats(context: WorkerContext, program: Any) -> list[Assessment]:
@@ -156,6 +186,8 @@ def _machines_fault(
 
 def _baseline_is_as_unsteady(context: WorkerContext, program: Any, failure: Judgement) -> bool:
     """Once is enough for a whole run: asking anew for each failure would miss sooner or later."""
+    if not context.baseline or context.baseline_lacks(program):
+        return False
     seen = context.unsteady_on_baseline
 
     def shared() -> bool:
@@ -163,24 +195,18 @@ def _baseline_is_as_unsteady(context: WorkerContext, program: Any, failure: Judg
         vague = failure.symptom == UNSTABLE or failure.verdict is Verdict.WRONG_REJECT
         return kind_of(failure.verdict, failure.symptom) in seen or (vague and bool(seen))
 
-    for _ in range(ROUNDS_TO_RULE_OUT):
-        if shared():
-            return True
-        judgements = _round(context, program, on_baseline=True)
-        seen.update(kind_of(j.verdict, j.symptom) for j in judgements if j.verdict.is_bug)
+    rounds = _bugs_in_many_processes(context, program, failure.hash_seeds, on_baseline=True)
+    while not shared() and (bugs := next(rounds, None)) is not None:
+        seen.update(kind_of(bug.verdict, bug.symptom) for bug in bugs)
     return shared()
 
 
-def recompile(
-    context: WorkerContext,
-    programs: Sequence[Any],
-    judgements: Sequence[Judgement],
-    chosen: Sequence[bool],
-) -> list[Judgement]:
-    """The judgements, but for chosen programs that passed and then fare otherwise."""
-    results = list(judgements)
-    places = [i for i, wanted in enumerate(chosen) if wanted and _output(judgements[i])]
-    for i, second in zip(places, context.judge([programs[i] for i in places]), strict=True):
-        if (second := _unless_unstable(judgements[i], second)).verdict.is_bug:
-            results[i] = replace(second, emitted=judgements[i].emitted)
-    return results
+def is_habit_of_baseline(context: WorkerContext, program: Any, seen: Judgement) -> bool:
+    """Whether output varies as the baseline's does, which would otherwise fail most samples."""
+    if seen.symptom != UNSTABLE or not context.baseline:
+        return False
+    if not (context.baseline_was_searched or context.baseline_lacks(program)):
+        context.baseline_was_searched = True
+        if context.judge([program], on_baseline=True)[0].is_sound:
+            _baseline_is_as_unsteady(context, program, seen)
+    return kind_of(seen.verdict, UNSTABLE) in context.unsteady_on_baseline

@@ -10,7 +10,7 @@ from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.change import Builds, ChangeTally
 from ttfuzz.harness.engine.feedback import Feedback
 from ttfuzz.harness.engine.plan import Plan
-from ttfuzz.harness.engine.survey import TargetInfo
+from ttfuzz.harness.engine.survey import Survey, TargetInfo
 from ttfuzz.harness.records import coverage, shipped
 from ttfuzz.harness.records.corpus import Corpus, StoredFile
 from ttfuzz.harness.records.discoveries import Discovery, DiscoveryLog
@@ -20,7 +20,14 @@ from ttfuzz.harness.records.shipped import Shipped
 
 class Guide:
     def __init__(
-        self, plan: Plan, run: Run, out: Path, target: TargetInfo, builds: Builds, resumed: bool
+        self,
+        plan: Plan,
+        run: Run,
+        out: Path,
+        target: TargetInfo,
+        builds: Builds,
+        found: Survey,
+        resumed: bool,
     ) -> None:
         self._plan, self._run, self._builds, self._out = plan, run, builds, out
         settings = plan.settings
@@ -44,7 +51,8 @@ class Guide:
         if builds.watched and settings.gate.steering:
             aim = Aim(builds.watched, builds.site_map.steady, [*entries, *self.shipped.entries])
         key = run.seed, run.shard[0]
-        self._feedback = Feedback(key, builds.site_map, entries, self.shipped, aim)
+        near_bugs = found.near_live if plan.baseline else ()
+        self._feedback = Feedback(key, builds.site_map, entries, self.shipped, aim, near_bugs)
         self._unreached_at_first = len(self._feedback.novelty.sites)
         self._in_change = sites_of(each.function for each in builds.watched.functions)
         self._never_reached = builds.site_map.sites if settings.coverage else frozenset()
@@ -66,12 +74,14 @@ class Guide:
         recipes = {item: self._feedback.recipe(item) for item in items if isinstance(item, int)}
         # A file discovers nothing, and would only stop at each new site again and again.
         novelty = self._feedback.novelty if recipes else None
+        change = self._builds.change
         return Guidance(
             recipes=recipes,
             watched=self._in_change.union(self._never_reached, novelty.sites if novelty else ()),
             novelty=novelty,
             measures=not self._plan.is_gate,
             change=self._builds.watched,
+            has_unseen_change=bool(change and (change.is_sweeping or change.elsewhere)),
             cache=self._builds.cache,
         )
 

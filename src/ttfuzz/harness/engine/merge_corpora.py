@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine import screening, survey
 from ttfuzz.harness.engine.case_source import load
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event, Note
@@ -105,7 +105,8 @@ def _measure(context: WorkerContext, entries: Sequence[Entry]) -> list[Entry | N
     loaded = ((entry, load(target, entry.source)) for entry in entries)
     programs = {entry: target.respelled(p, missing) for entry, p in loaded if p is not None}
     results = {}
-    for entry, judgement in zip(programs, context.judge([*programs.values()]), strict=True):
+    judgements = screening.screen(context, [*programs.values()])
+    for entry, judgement in zip(programs, judgements, strict=True):
         if judgement.verdict is Verdict.PASS:
             results[entry] = replace(
                 entry,

@@ -62,7 +62,11 @@ def derive_trigger(
 def _derive_and_check(
     context: WorkerContext, finding: Finding, found: survey.Survey, count: int
 ) -> Derivation:
-    trials = _Trials(context, finding, found)
+    with context.as_in(finding.hash_seeds):
+        return _checked(context, _Trials(context, finding, found), count)
+
+
+def _checked(context: WorkerContext, trials: "_Trials", count: int) -> Derivation:
     context.report("Trying the reproducer's neighbours, and fresh programs.")
     trials.explore(count)
     trigger = trials.trigger()

@@ -1,15 +1,21 @@
 """Holding the compiler's output against the baseline's, so as not to run what has not changed."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
-from ttfuzz.harness.engine import flakiness
+from ttfuzz.harness.engine import flakiness, screening
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.baseline_cache import BaselineCache, Record
 from ttfuzz.oracles.output import Output, diff
-from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.oracles.verdict import Judgement, Verdict
 
-_NO_ANSWER = Output("", "")
+
+class _Compiled(NamedTuple):
+    source: str
+    output: Output
+    # An empty judgement that says how the compiler was run.
+    way: Judgement
 
 
 class OutputCheck:
@@ -17,8 +23,8 @@ class OutputCheck:
 
     def __init__(self, context: WorkerContext, cache: BaselineCache) -> None:
         self._context, self._cache = context, cache
-        # By stored text, what was compiled to see whether it had changed, and the result.
-        self._first: dict[str, tuple[str, Output]] = {}
+        # By stored text, what was compiled to see whether it had changed, if it had.
+        self._first: dict[str, _Compiled] = {}
 
     def record_of(self, stored: str) -> Record | None:
         return self._cache.get(stored)
@@ -27,24 +33,40 @@ class OutputCheck:
         """The baseline's verdict, if the compiler's output is the very one that earned it."""
         if record.judgement is None:
             return None
-        output = self._compile(record.source)
-        if output.digest != record.output:
-            self._first[stored] = record.source, output
+        context = self._context
+        context.take_turn(1)
+        with context.under(shortcuts=True):
+            made = first = self._compile(record.source)
+        if made.output.digest == record.output and context.sample.takes(made.output.reached):
+            with context.under(context.seeds.next):
+                made = self._compile(record.source)
+        if made.output.digest != record.output:
+            self._first[stored] = made
             return None
-        assessment = Assessment(replace(record.judgement, reached=output.reached))
-        case = Case(origin, assessment, record.source, record.features, record.size)
+        judgement = replace(_seen_as(record.judgement, made), reached=first.output.reached)
+        case = Case(origin, Assessment(judgement), record.source, record.features, record.size)
         return replace(case, output_diff="", is_reused=True)
 
-    def unless_unstable(self, stored: str, judgement: Judgement) -> Judgement:
+    def with_first_compilation(self, stored: str, program: Any, judgement: Judgement) -> Judgement:
         """A sound second compilation must not hide a first that gave something else."""
-        source, first = self._first.get(stored, ("", _NO_ANSWER))
-        if first.digest in ("", judgement.output) or not judgement.is_sound:
+        context, first = self._context, self._first.get(stored)
+        if not first or first.output.digest in ("", judgement.output) or not judgement.is_sound:
             return judgement
-        second = self._compile(source)
-        if second.digest in ("", first.digest):
+        with context.under(*first.way.hash_seeds, shortcuts=first.way.by_shortcut):
+            (again,) = context.judge([program])
+            second = self._compile(first.source)
+        if again.output == first.output.digest:
+            # It comes every time in that process, so it can be judged in full.
+            again = screening.confirmed(context, program, again) if again.by_shortcut else again
+            return screening.worse(context, program, judgement, again)
+        if second.output.digest in ("", first.output.digest):
             return judgement
-        difference = diff(first, second, ("one", "other"))
-        return flakiness.unstable((first.digest, second.digest), difference)
+        if first.way.by_shortcut and not context.trusts_shortcuts:
+            return judgement
+        digests = first.output.digest, second.output.digest
+        difference = diff(first.output, second.output, ("one", "other"))
+        unstable = _seen_as(flakiness.unstable(digests, difference), first)
+        return judgement if flakiness.is_habit_of_baseline(context, program, unstable) else unstable
 
     def against_baseline(self, case: Case, stored: str = "") -> Case:
         """The judged case, with how its output differs. A stored program is recorded."""
@@ -54,10 +76,10 @@ class OutputCheck:
         if record and record.output == judgement.output:
             digest, difference = record.output, ""
         else:
-            old = self._compile(case.source, on_baseline=True)
-            _, new = self._first.get(stored, ("", old))
+            old = self._context.output(case.source, on_baseline=True)
+            new = self._first[stored].output if stored in self._first else old
             if old.digest and new.digest != judgement.output:
-                new = self._compile(case.source)
+                new = self._context.output(case.source)
             if not (old.digest and new.digest):
                 return case
             digest, difference = old.digest, diff(old, new, ("baseline", "compiler"))
@@ -74,10 +96,13 @@ class OutputCheck:
             self._cache.put(stored, record)
         return replace(case, output_diff=difference)
 
-    def _compile(self, source: str, on_baseline: bool = False) -> Output:
-        self._context.report(None)
-        outputs = self._context.session(on_baseline).outputs([source])
-        return outputs[0] if outputs else _NO_ANSWER
+    def _compile(self, source: str) -> _Compiled:
+        way = self._context.stamped(Judgement(Verdict.PASS))
+        return _Compiled(source, self._context.output(source), way)
+
+
+def _seen_as(judgement: Judgement, made: _Compiled) -> Judgement:
+    return replace(judgement, hash_seeds=made.way.hash_seeds, by_shortcut=made.way.by_shortcut)
 
 
 def _to_keep(assessment: Assessment) -> Judgement | None:

@@ -20,6 +20,7 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event, Note
+from ttfuzz.harness.engine.hash_seeds import HashSeeds
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 
@@ -44,7 +45,7 @@ class Message:
 
 
 class _Worker:
-    def __init__(self, settings: Settings, baseline: str | None, slot: int) -> None:
+    def __init__(self, settings: Settings, baseline: str | None, slot: int, size: int) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="ttfuzz-"))
         self.connection, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
@@ -62,7 +63,7 @@ class _Worker:
             )
         theirs.close()
         os.close(lifeline)
-        self.send((settings, baseline, slot))
+        self.send((settings, baseline, slot, HashSeeds(size)))
         self.tag: Any = None
         self.busy = False
         self.began = self.heard = time.monotonic()
@@ -126,7 +127,7 @@ class Pool:
             s for s in range(self.size) if s not in self._workers or not self._workers[s].busy
         )
         if slot not in self._workers:
-            self._workers[slot] = _Worker(self._settings, self._baseline, slot)
+            self._workers[slot] = _Worker(self._settings, self._baseline, slot, self.size)
         worker = self._workers[slot]
         worker.tag, worker.busy = tag, True
         worker.began = worker.heard = time.monotonic()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ttfuzz.harness.engine import survey, triage
 from ttfuzz.harness.engine.case import Case, case_of
@@ -16,20 +17,30 @@ from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.findings import Finding
-from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.output_folder import OutputFolder, hash_seeds_of
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles.verdict import Judgement
 
 
 def _read_failure(context: WorkerContext, path: Path) -> Case:
+    with context.as_in(hash_seeds_of(path)):
+        program, judgement = _worst_program(context, path)
+        return case_of(context.target, program, str(path), Assessment(context.stamped(judgement)))
+
+
+def _worst_program(context: WorkerContext, path: Path) -> tuple[Any, Judgement]:
     program, judgement = worst_in(context.session(), path)
     # A file's calls are read one by one, and some fail only after an earlier call.
     if judgement.verdict.is_bug and program and context.judge([program])[0].is_sound:
         whole = load(context.target, storage.read_text(path))
         if whole is not None and same_kind(seen := context.judge([whole])[0], judgement):
             program, judgement = whole, seen
-    return case_of(context.target, program, str(path), Assessment(judgement))
+    return program, judgement
+
+
+def _progress(finding: Finding) -> tuple[bool, bool, int]:
+    return finding.reduction == "complete", finding.reduction != "none", -finding.size
 
 
 def reduce(
@@ -62,6 +73,11 @@ def reduce(
         best = as_written.model_copy(
             update={"id": storage.short_hash(astuple(under_test), as_written.source)}
         )
+        # An earlier reduction of the same file stays until this one is as good.
+        earlier = next(
+            (f for f in (*output.findings(), *output.retired()) if f.id == best.id), None
+        )
+        best = earlier or best
         output.save(best)
 
         def keep(finding: Finding) -> Finding:
@@ -70,7 +86,12 @@ def reduce(
             known = [c.id for c in found.live if c.explains(features, judgement)]
             # One folder holds the best so far, whatever ends the reduction.
             finding = finding.model_copy(update={"id": best.id, "known_as": next(iter(known), "")})
-            output.save(finding)
+            if best is not earlier:
+                output.save(finding)
+            elif _progress(finding) >= _progress(earlier):
+                output.replace(earlier, finding)
+            else:
+                return best
             return finding
 
         job = partial(

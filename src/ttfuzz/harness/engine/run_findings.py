@@ -1,4 +1,7 @@
-"""A run's findings: one for each cause, each on disk from the moment that it is known."""
+"""A run's findings: one for each cause, each on disk from the moment that it is known.
+
+A stored finding keeps its id. A better form of it goes into its folder, beside the old one.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,7 +23,7 @@ from ttfuzz.harness.records.findings import Finding, absorb
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.phrases import counted
 from ttfuzz.oracles.verdict import Judgement
 
 
@@ -31,170 +34,276 @@ class RunFindings:
         self.by_id: dict[str, Finding] = {}
         self.under_test = under_test
         self._output, self._run, self._backlog = output, run, backlog
-        # Those of earlier runs that still fail. This run finds each again, or a better one.
-        self._inherited: list[Finding] = []
+        # By id, the failure of each earlier finding that is in triage again.
+        self._reopened: dict[str, Case] = {}
         self.unjudged: list[Problem] = []
+        self._publish()
+
+    @property
+    def are_all_in_triage(self) -> bool:
+        return self.by_id.keys() <= self._reopened.keys()
 
     def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
         """Findings that earlier runs left in the folder count for as long as they still fail."""
-        run, output = self._run, self._output
-        earlier = {
-            output.reproducer_of(finding): finding
-            for finding in output.findings()
-            if (finding.target, finding.compiler, finding.baseline)
-            == (run.target, run.compiler, run.baseline)
-        }
+        output = self._output
+        earlier = {output.reproducer_of(f): f for f in output.findings() if self._is_ours(f)}
         if not earlier:
             return
         items = [
-            StoredFile(path, f.source, as_written=f.reduction == "none", may_be_flaky=f.is_flaky)
-            for path, f in earlier.items()
+            StoredFile(
+                path,
+                finding.source,
+                as_written=finding.reduction == "none",
+                may_be_flaky=finding.is_flaky or finding.passing_hash_seed is not None,
+                hash_seeds=finding.hash_seeds,
+            )
+            for path, finding in earlier.items()
         ]
         (judged,) = yield from pool.gather([partial(run_batch, source=source, items=items)])
-        # Each brought up to date, or else with its failure to triage afresh.
-        standing: list[tuple[Finding, Case | None]] = []
         for path, finding in earlier.items():
             case = max((each for each in judged if each.path == path), key=_gravity)
-            judgement, fails = case.judgement, case.assessment.is_failure
-            # Passing says nothing new of the very build that was seen to fail at times.
-            lucky = finding.is_flaky and bool(run.build) and finding.build == run.build
-            if lucky and not fails and judgement.is_sound and not case.assessment.is_accepted:
-                judgement, fails = Judgement(finding.verdict, finding.detail, finding.symptom), True
-            located = replace(judgement, first_bad_pass=finding.explanation.first_bad_pass)
-            now_seen = replace(case, assessment=replace(case.assessment, judgement=located))
-            known = any(c.known and now_seen.is_explained_by(c) for c in self._backlog.causes)
-            if waivers.is_waived(judgement, settings):
-                yield Note(f"The earlier finding {finding.id} is not compared: {judgement.detail}")
-            elif causes := waivers.unwaived(judgement, settings):
-                text = f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "
-                text += f"If it no longer matters, remove {path.parent}."
-                self.unjudged.append(Problem(text, causes))
-            elif known or not fails:
-                output.retire(finding)
-                yield Note(f"The earlier finding {finding.id} is now fixed or known: retired.")
-            elif not case.assessment.is_failure:
-                standing.append((finding, None))
-            elif finding.as_cause().could_give(judgement) and (
-                finding.reduction == "complete" or finding.is_flaky
-            ):
-                now = {"detail": judgement.detail, "listings": judgement.listings}
-                now |= {"compiler_version": run.compiler_version, "verdict": judgement.verdict}
-                standing.append((finding.model_copy(update=now | {"build": run.build}), None))
-            else:
-                standing.append((finding, case))
-        for finding, failure in standing:
-            self._inherited.append(finding)
-            yield from self.admit(failure) if failure else self._announce(finding)
+            case = replace(case, clear_of=frozenset(finding.clear_of))
+            yield from self._review(finding, case, settings)
+
+    def _is_ours(self, finding: Finding) -> bool:
+        run, subject = self._run, (finding.target, finding.compiler, finding.baseline)
+        return subject == (run.target, run.compiler, run.baseline)
+
+    def _review(self, finding: Finding, case: Case, settings: Settings) -> Iterator[Event]:
+        run, judgement, fails = self._run, case.judgement, case.assessment.is_failure
+        # Passing says nothing new of the very build that was seen to fail at times.
+        lucky = finding.is_flaky and bool(run.build) and finding.build == run.build
+        if lucky and not fails and judgement.is_sound and not case.assessment.is_accepted:
+            judgement, fails = Judgement(finding.verdict, finding.detail, finding.symptom), True
+        # Whether it is known is for each run's own list to say.
+        finding = finding.model_copy(update={"known_as": ""})
+        is_final = not case.assessment.is_failure or (
+            finding.as_cause().could_give(judgement)
+            and (finding.reduction == "complete" or finding.is_flaky or not case.pickled)
+        )
+        located = replace(judgement, first_bad_pass=finding.explanation.first_bad_pass)
+        known = self._backlog.known_cause_of(case.with_judgement(located) if is_final else case)
+        if waivers.is_waived(judgement, settings):
+            yield Note(f"The earlier finding {finding.id} is not compared: {judgement.detail}")
+        elif causes := waivers.unwaived(judgement, settings):
+            text = f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "
+            text += f"If it no longer matters, remove {self._output.folder_of(finding)}."
+            self.unjudged.append(Problem(text, causes))
+        elif not fails:
+            yield self._retire(finding, _why_no_failure(judgement))
+        elif known and is_final and (finding.reduction != "none" or finding.is_flaky):
+            # What is left of a reduced program is what its failure needs.
+            yield self._retire(finding, f"is the known bug {known.id}")
+        elif is_final and case.assessment.is_failure:
+            yield from self._stand(_brought_up_to_date(finding, case, self.under_test))
+        elif is_final:
+            yield from self._stand(finding)
+        else:
+            self._reopened[finding.id] = case
+            yield from () if known else self._stand(finding)
+            yield from self.admit(case)
+
+    def _stand(self, finding: Finding) -> Iterator[Event]:
+        """Two stored findings that seem to have one cause count once, and both stay."""
+        twin = next((each for each in self.by_id.values() if each.same_cause(finding)), None)
+        if twin and self._reopened.keys().isdisjoint((twin.id, finding.id)):
+            self._keep(absorb(twin, finding))
+        else:
+            self._keep(finding)
+            yield Found(self._output.line(finding))
+
+    def _retire(self, finding: Finding, why: str) -> Note:
+        self.by_id.pop(finding.id, None)
+        self._publish()
+        place = self._output.retire(finding)
+        return Note(f"The earlier finding {finding.id} {why}: retired to {place}.")
 
     def admit(self, failure: Case) -> Iterator[Event]:
         """Triage needs a program. A failure that only its script shows is kept as it is."""
-        cause = self._backlog.cause_of(failure)
         if failure.pickled:
             self._backlog.add(failure)
-        elif cause and cause.known:
-            self._count_repeat(failure)
         else:
-            yield from self._announce(unreduced(self.under_test, failure))
+            yield from self._announce(unreduced(self.under_test, failure), failure)
 
     def conclude(
         self, task: TriageStep, result: Case | Finding | Dismissal | None
     ) -> Iterator[Event]:
-        run, backlog = self._run, self._backlog
+        backlog, case = self._backlog, task.case
         if task.step == "check repeat":
-            if isinstance(result, Case):
-                backlog.add(result)
-            if not (isinstance(result, Case) and result.source == task.case.source):
-                self._count_repeat(task.case)
+            if not isinstance(result, Case):
+                cause = backlog.cause_of(case)
+                yield from self._count_repeat(case, cause.id if cause else "")
+                return
+            if result.source != case.source:
+                backlog.drop_pending(case)
+                self._reopened |= dict.fromkeys(self._heirs_of(case), result)
+            backlog.add(result)
         elif isinstance(result, Case):
             backlog.confirmed.add(result)
             backlog.add(result)
         elif isinstance(result, Finding):
-            yield from self._announce(result.model_copy(update={"found_after": run.seconds}))
+            yield from self._announce(result, case)
             if result.reduction != "none" or result.is_flaky:
-                backlog.drop_pending(task.case)
+                backlog.drop_pending(case)
         else:
             assert result is not None
-            backlog.drop_pending(task.case)
-            if result.on_baseline_too:
-                run.also_on_baseline += 1
-                return
+            yield from self._dismiss(case, result)
+
+    def _dismiss(self, case: Case, why: Dismissal) -> Iterator[Event]:
+        run = self._run
+        if why.known_as:
+            yield from self._count_repeat(case, why.known_as)
+        elif why.is_open:
+            run.problems.append(
+                f"The {case.judgement.verdict} of {case.origin} is not settled: {why.reason}. "
+                f"It is kept in {self._output.folder / 'pending'} for the next run."
+            )
+        elif why.on_baseline_too:
+            self._backlog.drop_pending(case)
+            run.also_on_baseline += 1
+            yield from self._retire_heirs(case, "is no regression")
+        else:
+            self._backlog.drop_pending(case)
             run.flaky += 1
-            run.machine_faults[result.reason] += 1
+            run.machine_faults[why.reason] += 1
+            yield from self._retire_heirs(case, "fails only by a fault of this machine")
             yield Note(
-                f"{task.case.origin} gave {task.case.judgement.verdict} by a fault of this "
-                f"machine: {result.reason}."
+                f"{case.origin} gave {case.judgement.verdict} by a fault of this "
+                f"machine: {why.reason}."
             )
 
-    def close(self, cut_off: Sequence[TriageStep], answered: bool, interrupted: bool) -> None:
+    def _count_repeat(self, case: Case, cause: str) -> Iterator[Event]:
+        self._backlog.drop_pending(case)
+        if finding := self.by_id.get(cause):
+            self.by_id[cause] = finding.model_copy(update={"hits": finding.hits + 1})
+        elif entry := next((each for each in self._run.known if each.id == cause), None):
+            entry.hits += 1
+            yield from self._retire_heirs(case, f"is the known bug {cause}")
+        self._publish()
+
+    def _heirs_of(self, case: Case) -> list[str]:
+        return [name for name, failure in self._reopened.items() if failure.source == case.source]
+
+    def _retire_heirs(self, case: Case, why: str) -> Iterator[Event]:
+        for name in self._heirs_of(case):
+            del self._reopened[name]
+            yield self._retire(self._output.finding(name), why)
+
+    def close(self, cut_off: Sequence[TriageStep], answered: bool) -> None:
         """Record what triage had no time for, unless the run is `answered` without it."""
         run, backlog = self._run, self._backlog
         for task in cut_off:
-            if task.best and task.best.reduction != "none" and not answered:
-                self._record(task.best.model_copy(update={"found_after": run.seconds}))
+            best = None if task.case.lacks_evidence else task.best
+            if best and best.reduction != "none" and not answered:
+                self._record(best, task.case)
                 continue
-            case = replace(task.case, repeated=task.best.repeated) if task.best else task.case
-            if task.best:
+            case = replace(task.case, repeated=best.repeated) if best else task.case
+            if best:
                 backlog.confirmed.add(case)
             backlog.add(case)
+        unproven = [*backlog.like_known, *(c for c in backlog.unexplained if c.lacks_evidence)]
+        kept = f"kept in {self._output.folder / 'pending'} for the next run"
+        if unproven and not answered:
+            run.problems.append(
+                f"There was no time to tell {counted(len(unproven), 'failure')} from the known "
+                f"bugs, such as that of {unproven[0].origin}. All are {kept}."
+            )
         for group in [] if answered else backlog.groups().values():
-            if confirmed := [case for case in group if case in backlog.confirmed]:
-                counts = {"hits": len(group), "found_after": run.seconds}
-                self._record(unreduced(self.under_test, confirmed[0]).model_copy(update=counts))
+            if not (cases := [case for case in group if not case.lacks_evidence]):
+                continue
+            if confirmed := [case for case in cases if case in backlog.confirmed]:
+                finding = unreduced(self.under_test, confirmed[0])
+                self._record(finding.model_copy(update={"hits": len(cases)}), confirmed[0])
             else:
                 run.problems.append(
-                    f"There was no time to rerun the failure of {group[0].origin}. "
-                    f"It is kept in {self._output.folder / 'pending'} for the next run."
+                    f"There was no time to rerun the failure of {cases[0].origin}. It is {kept}."
                 )
         run.untriaged += len(backlog) + backlog.overflowed
         for finding in self.by_id.values():
             self._output.save(finding)
-        for finding in [] if interrupted or run.problems or self.unjudged else self._inherited:
-            if finding.id not in self.by_id:
-                self._output.remove(finding)
 
-    def lines(self) -> list[FindingLine]:
+    def _publish(self) -> None:
+        """The run's record has every finding at once, since its status says when a gate stops."""
         ours = sorted(self.by_id.values(), key=lambda finding: finding.reduction == "none")
         hit = (entry for entry in self._run.known if entry.hits)
         known = (FindingLine(**dict(entry), known=True, reduction="complete") for entry in hit)
-        return [*map(self._output.line, ours), *known]
+        self._run.findings = [*map(self._output.line, ours), *known]
 
-    def _announce(self, finding: Finding) -> Iterator[Event]:
-        if self._record(finding):
-            yield Found(self._output.line(finding))
+    def _announce(self, finding: Finding, case: Case) -> Iterator[Event]:
+        before = set(self.by_id)
+        if (name := self._record(finding, case)) not in before:
+            yield Found(self._output.line(self.by_id[name]))
 
-    def _record(self, finding: Finding) -> bool:
-        """Keep a finding unless a better one has its cause. Says whether the cause is new."""
-        rival = self.by_id.get(finding.id) or next(
-            (other for other in self.by_id.values() if other.same_cause(finding)), None
-        )
-        if rival and rival.rank() <= finding.rank():
-            self.by_id[rival.id] = absorb(rival, finding)
-            if finding.reduction == "complete" and finding.trigger and not finding.is_flaky:
-                self._backlog.learn(replace(rival.as_cause(), triggers=finding.as_cause().triggers))
-            return False
-        extras = {}
-        if rival:
-            finding = absorb(finding, rival)
-            # That two findings have one cause is a guess, so the loser's reproducer stays.
-            kept = self._output.folder_of(rival).glob("related-*")
-            extras = {path.name: storage.read_text(path) for path in kept}
-            extras[f"related-{storage.short_hash(rival.source)}{rival.suffix}"] = rival.source
-        self._output.save(finding, extras)
-        if rival and rival.id != finding.id:
-            self._output.remove(self.by_id.pop(rival.id))
+    def _record(self, finding: Finding, case: Case) -> str:
+        """Keep a finding unless a better one has its cause. Gives the id that it comes under."""
+        finding = finding.model_copy(update={"found_after": self._run.seconds})
+        if rival := self._reopened_for(finding, case):
+            del self._reopened[rival.id]
+            is_better = finding.reduction != "none" or not rival.as_cause().could_give(
+                case.judgement
+            )
+            rival = rival.model_copy(update={"hits": rival.hits - 1})
+        elif rival := self._rival_of(finding):
+            is_better = rival.id not in self.by_id or finding.rank() < rival.rank()
+        else:
+            self._output.save(finding)
+            return self._keep(finding)
+        if is_better:
+            finding = absorb(finding, rival).model_copy(update={"id": rival.id})
+            self._output.replace(rival, finding)
+            return self._keep(finding)
+        if finding.reduction == "complete" and finding.trigger and not finding.is_flaky:
+            self._backlog.learn(replace(rival.as_cause(), triggers=finding.as_cause().triggers))
+        return self._keep(absorb(rival, finding))
+
+    def _reopened_for(self, finding: Finding, case: Case) -> Finding | None:
+        """The earlier finding that this is a better form of."""
+        names, cause = self._heirs_of(case), finding.as_cause()
+        if finding.reduction == "complete" and not any(map(finding.same_cause, self.settled())):
+            names += [
+                name for name, other in self._reopened.items() if other.is_explained_by(cause)
+            ]
+        if not names:
+            return None
+        stored = self.by_id.get(names[0]) or self._output.finding(names[0])
+        return stored.model_copy(update={"known_as": ""})
+
+    def settled(self) -> list[Finding]:
+        return [finding for finding in self.by_id.values() if finding.id not in self._reopened]
+
+    def _rival_of(self, finding: Finding) -> Finding | None:
+        """One of this run with the same cause, or else a stored one that has come back."""
+        for other in self.settled():
+            if other.id == finding.id or other.same_cause(finding):
+                return other
+        for other in filter(self._is_ours, (*self._output.findings(), *self._output.retired())):
+            is_same = finding.reduction != "none" and other.same_cause(finding)
+            if other.id == finding.id or (is_same and other.id not in self._reopened):
+                return other
+        return None
+
+    def _keep(self, finding: Finding) -> str:
         self.by_id[finding.id] = finding
-        if finding.reduction != "none" and not finding.is_flaky:
-            self._backlog.learn(finding.as_cause(), replacing=rival.id if rival else "")
-        return rival is None
-
-    def _count_repeat(self, case: Case) -> None:
-        cause = self._backlog.cause_of(case)
-        if cause and cause.known:
-            next(entry for entry in self._run.known if entry.id == cause.id).hits += 1
-        elif cause:
-            finding = self.by_id[cause.id]
-            self.by_id[cause.id] = finding.model_copy(update={"hits": finding.hits + 1})
+        self._publish()
+        is_settled = finding.reduction != "none" and finding.id not in self._reopened
+        if is_settled and not finding.is_flaky:
+            self._backlog.learn(finding.as_cause())
+        return finding.id
 
 
 def _gravity(case: Case) -> tuple[bool, bool]:
     return case.assessment.is_failure, not case.judgement.is_sound
+
+
+def _why_no_failure(judgement: Judgement) -> str:
+    if judgement.verdict.is_bug:
+        return "is no regression"
+    return "is now refused, and rightly" if judgement.refusal else "now passes"
+
+
+def _brought_up_to_date(finding: Finding, case: Case, under_test: UnderTest) -> Finding:
+    judgement = case.judgement
+    now: dict[str, object] = {"detail": judgement.detail, "listings": judgement.listings}
+    now |= {"compiler_version": under_test.compiler_version, "verdict": judgement.verdict}
+    now |= {"hash_seeds": judgement.hash_seeds}
+    return finding.model_copy(update=now | {"build": under_test.build})

@@ -28,6 +28,7 @@ _CLOSING_SHARE = 0.1
 _SHORTEST_REDUCTION = 3.0
 # What a reduction leaves for trying the options and for the explanation.
 _DESCRIBING_SECONDS = 1.0
+_SECONDS_TO_EXCUSE = 30.0
 # A batch that the end of the run cuts off after this long, and this many times the longest that
 # ended, may be one on which the compiler hangs.
 _STUCK_SECONDS, _STUCK_FACTOR = 15.0, 5
@@ -85,6 +86,8 @@ class Schedule:
         in_hand = {group_of(task.case) for task in triage if task.step == "rerun"}
         if case := backlog.take_unconfirmed(in_hand):
             return TriageStep("rerun", case)
+        if backlog.like_known:
+            return TriageStep("check repeat", backlog.like_known.pop())
         if left <= 0:
             return None
 
@@ -101,12 +104,21 @@ class Schedule:
         if backlog.unexplained and left > _SHORTEST_REDUCTION:
             # A gate needs one reproducer, and needs it soon.
             has_choice = self._run.cases >= _CASES_FIRST or left < 0.8 * self._clock.limit
-            due = closing or (has_choice and spent["reduce"] / total < _REDUCTION_SHARE)
+            # A failure that may be known leaves the run with no answer until it is reduced.
+            is_urgent = closing or any(case.lacks_evidence for case in backlog.unexplained)
+            due = is_urgent or (has_choice and spent["reduce"] / total < _REDUCTION_SHARE)
             if not reducing if self._plan.is_gate else due:
                 return TriageStep("reduce", backlog.take_strangest(), self._reduction_seconds())
         if backlog.repeats and closing:
             return TriageStep("check repeat", backlog.repeats.pop())
         return self._batch(open_cases) if self._has_cases() else None
+
+    def is_over(self, running: Running) -> bool:
+        """The time stretches a little for failures that are most likely known: they are quick."""
+        steps = (task for task, _ in running if isinstance(task, TriageStep))
+        checked = (task.case for task in steps if task.step == "check repeat")
+        is_waiting = self._backlog.like_known or any(map(self._backlog.known_cause_of, checked))
+        return self._clock.overdue and not (is_waiting and self._clock.left > -_SECONDS_TO_EXCUSE)
 
     def left_undone(self, running: Running, source: CaseSource) -> Iterator[str]:
         """What the end of the time cut off, where that may hide a bug."""

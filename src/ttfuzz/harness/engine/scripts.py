@@ -26,12 +26,14 @@ def judge_script(context: WorkerContext, script: StoredFile) -> list[Case]:
         origin = str(script.path) if len(calls) == 1 else f"{script.path}, call {place + 1}"
         case = case_of(context.target, program, origin, assessment)
         if assessment.is_failure and not _fails_alone(context, program, assessment):
-            rerun = rerun or _assess(context, script)
+            with context.as_in(assessment.judgement.hash_seeds):
+                rerun = rerun or _assess(context, script)
             match = _counterpart(judged, place, [(p, a.judgement) for p, a in rerun])
             second = Assessment(_NOT_REACHED) if match is None else rerun[match][1]
             again = _fails_alike(second, assessment)
             case = replace(case, source=script.source, pickled=b"", repeated=(1 + again, 2))
-            if not again and flakiness.may_be_outside(assessment.judgement):
+            is_shared = second.judgement.verdict.is_bug and not second.is_failure
+            if is_shared or (not again and flakiness.may_be_outside(assessment.judgement)):
                 case = replace(case, assessment=second)
         cases.append(replace(case, path=script.path))
     return cases

@@ -1,25 +1,30 @@
 """Opening a run: install and probe the compilers, try the known reproducers, start the record."""
 
+import re
 import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from ttfuzz.harness.engine import flakiness, refusals
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.pool import Pool
-from ttfuzz.harness.records.causes import Cause
-from ttfuzz.harness.records.known_bugs import KnownBug
+from ttfuzz.harness.engine.recipe import Recipe
+from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
+from ttfuzz.harness.records.known_bugs import Entry, KnownBug
 from ttfuzz.harness.records.runs import KnownState, Run
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.records.survey_cache import Learnt, SurveyCache
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.mistakes import suggestion
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
+
+_ASSERTION = re.compile("Assertion|UNREACHABLE")
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Probe:
     # One for each known reproducer; None where it needs a missing feature.
     judgements: tuple[Judgement | None, ...]
     deliberate_refusals: frozenset[str]
+    checks_assertions: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,8 @@ class Survey:
     live: list[Cause]
     # The entries that the baseline passes: the new compiler has to pass them too.
     to_replay: list[KnownBug]
+    # For mutants of each live entry's reproducer, which may keep its trigger.
+    near_live: list[Recipe]
 
 
 def prepare(context: WorkerContext) -> TargetInfo:
@@ -96,7 +104,8 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
         if cache and not any(map(_may_not_last, filter(None, learnt.judgements))):
             cache.put(learnt)
     deliberate = context.deliberate_refusals
-    return Probe(session.version, session.build, learnt.missing, learnt.judgements, deliberate)
+    facts = learnt.missing, learnt.judgements, deliberate, session.checks_assertions
+    return Probe(session.version, session.build, *facts)
 
 
 def _cache(
@@ -127,7 +136,9 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
     for bug, program in zip(bugs, programs, strict=True):
         if bug.entry.flaky and program in judged and judged[program].is_sound:
-            judged[program] = flakiness.first_bug(context, program, on_baseline)
+            judged[program] = (
+                flakiness.first_bug(context, program, (), on_baseline) or judged[program]
+            )
     judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
     return Learnt(missing=missing, judgements=tuple(judgements))
 
@@ -149,7 +160,7 @@ def survey(
 
     (missing,) = yield from pool.gather([partial(_not_to_generate, new=new, old=old)])
     result = Survey(
-        new.version, new.build, missing, old.missing - new.missing - missing, [], [], []
+        new.version, new.build, missing, old.missing - new.missing - missing, [], [], [], []
     )
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
@@ -164,7 +175,9 @@ def survey(
             continue
         here = refusals.revised(here, there if has_baseline else None, (), new.deliberate_refusals)
         if here.is_sound:
-            state.state = "absent" if baseline_passes else "fixed"
+            state.state = (
+                "absent" if baseline_passes else _no_longer_failing(entry, here, there, new)
+            )
         elif here.verdict.is_bug and baseline_passes:
             state.state = "new"
         elif here.verdict.is_bug:
@@ -172,8 +185,24 @@ def survey(
             shown = there if there and there.verdict.is_bug else here
             symptom = shown.symptom if entry.symptom is None else entry.symptom
             marks = entry.verdict, symptom, entry.triggers
-            result.live.append(Cause(entry.id, *marks, True, entry.flaky, entry.passes))
+            result.live.append(Cause(entry.id, *marks, True, entry.passes))
+            despite = frozenset[str]().union(*entry.triggers)
+            result.near_live.append(Recipe(parent=bug.source, despite=despite))
     return result
+
+
+def _no_longer_failing(
+    entry: Entry, here: Judgement, there: Judgement | None, compiler: Probe
+) -> Literal["fixed", "refused", "unchecked"]:
+    # Refusing mends only a program that had to be refused.
+    had_to = here.symptom == RIGHTLY_REJECTED or entry.verdict is Verdict.WRONG_ACCEPT
+    if (here.refusal or here.symptom == DECLINED) and not had_to:
+        return "refused"
+    symptom = there.symptom if there and there.verdict.is_bug else entry.symptom
+    may_be_assertion = symptom in (None, ANY_SYMPTOM) or _ASSERTION.search(symptom or "")
+    if entry.verdict is Verdict.CRASH and may_be_assertion and not compiler.checks_assertions:
+        return "unchecked"
+    return "fixed"
 
 
 def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) -> Run:

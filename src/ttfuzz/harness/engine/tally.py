@@ -36,6 +36,8 @@ class Tally:
         unjudged = waivers.unwaived(judgement, settings)
         is_exempt = bool(case.features & self._settings.waived_features)
         self._programs += 1
+        run.hash_seeds.update(judgement.hash_seeds)
+        run.unaltered += bool(judgement.hash_seeds) and not judgement.by_shortcut
         if case.assessment.is_failure and not is_known and run.first_failure is None:
             run.first_failure = self._programs
         if case.index is not None:

@@ -1,6 +1,5 @@
 """The jobs that decide what a failure is: a fluke, a repeat, or a finding."""
 
-import heapq
 import textwrap
 import time
 from collections.abc import Sequence
@@ -14,17 +13,15 @@ from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.reducer import Reducer
-from ttfuzz.harness.engine.strangers import assess_in_pass, in_another_pass
+from ttfuzz.harness.engine.repeats import assess_in_pass, with_its_pass
 from ttfuzz.harness.engine.suspects import with_suspects
 from ttfuzz.harness.engine.write_up import is_right, passing_neighbours, written_up
 from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.interface import Explanation, Target
-from ttfuzz.oracles.verdict import Verdict
 
-# The check for a hidden bug runs on every repeat, so it has to stay cheap.
-_VARIANTS, _FREE_ENOUGH, _CANDIDATES_A_STEP, _SECONDS_A_STEP, _STEPS = 3, 6, 200, 0.4, 4
+_NEIGHBOURS = 200
 # Each step of reducing a failure that comes only at times costs many tries.
 _SECONDS_FOR_A_FLAKY_ONE = 30.0
 
@@ -44,14 +41,10 @@ class UnderTest:
 def unreduced(under_test: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
-    name = storage.short_hash(
-        under_test.target, under_test.compiler, under_test.baseline, kind, judgement.symptom
-    )
-    if case.repeated and case.repeated[0] < case.repeated[1]:
-        name += "-flaky"
+    subject = under_test.target, under_test.compiler, under_test.baseline
     first_line = judgement.detail.strip().partition("\n")[0]
     return Finding(
-        id=f"unreduced-{name}",
+        id=storage.short_hash(*subject, kind, case.source),
         **asdict(under_test),
         baseline_lacks=case.assessment.baseline_lacks,
         verdict=judgement.verdict,
@@ -60,6 +53,8 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
         refusal=refusals.diagnostic(judgement),
         cause_unknown=judgement.cause_unknown,
         repeated=case.repeated,
+        hash_seeds=judgement.hash_seeds,
+        clear_of=tuple(sorted(case.clear_of)),
         explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
         source=case.source,
         listings=judgement.listings,
@@ -87,54 +82,6 @@ def dismiss_or_investigate(
     return investigate(context, case=confirmed, **arguments)
 
 
-def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> Case | None:
-    """A repeat that goes wrong in a pass of its own, or a part of it that has lost its excuse."""
-    if case.judgement.verdict is Verdict.WRONG_ACCEPT:
-        return None  # It breaks one rule, and was never run.
-    if stranger := in_another_pass(context, case, causes):
-        return stranger
-    excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
-    variants = _without_triggers(context.target, case.program(), excuses)
-    for variant, assessment in zip(variants, context.assess(variants), strict=True):
-        if assessment.is_failure:
-            hidden = case_of(context.target, variant, case.origin, assessment)
-            if not any(map(hidden.is_explained_by, causes)):
-                return hidden
-    return None
-
-
-def _without_triggers(
-    target: Target[Any], program: Any, triggers: Sequence[frozenset[str]]
-) -> list[Any]:
-    def count(features: frozenset[str]) -> int:
-        return sum(trigger <= features for trigger in triggers)
-
-    left = count(target.features(program))
-    for _ in range(_STEPS if left else 0):
-        counts, deadline = {}, time.monotonic() + _SECONDS_A_STEP
-        # The largest ones tend to make the same cut, so the other features must differ too.
-        free: dict[frozenset[str], Any] = {}
-        for candidate in islice(target.smaller(program), _CANDIDATES_A_STEP):
-            features = target.features(candidate)
-            counts[candidate] = count(features)
-            if not counts[candidate]:
-                free[features] = max(free.get(features, candidate), candidate, key=target.size)
-            if len(free) == _FREE_ENOUGH or time.monotonic() > deadline:
-                break
-        if free:
-            return heapq.nlargest(_VARIANTS, free.values(), key=target.size)
-        if fewer := [candidate for candidate in counts if counts[candidate] < left]:
-            program = max(fewer, key=target.size)
-        elif counts:
-            # The trigger is there more than once: cut about a third away and look again.
-            aim = target.size(program) * 2 / 3
-            program = min(counts, key=lambda candidate: abs(target.size(candidate) - aim))
-        else:
-            break
-        left = counts[program]
-    return []
-
-
 def investigate(
     context: WorkerContext,
     under_test: UnderTest,
@@ -147,24 +94,37 @@ def investigate(
 
     None means that a case that had not been rerun did not fail again.
     """
-    began, target = time.monotonic(), context.target
+    deadline = time.monotonic() + seconds
     if case.repeated is None:
         confirmed = rerun(context, case)
         if isinstance(confirmed, Dismissal) or (confirmed.repeated or (1,))[0] == 1:
             return None
         case = confirmed
+    with context.as_in(case.judgement.hash_seeds):
+        return _reduce_and_describe(context, under_test, case, causes, earlier, deadline)
+
+
+def _reduce_and_describe(
+    context: WorkerContext,
+    under_test: UnderTest,
+    case: Case,
+    causes: Sequence[Cause],
+    earlier: Sequence[Finding],
+    deadline: float,
+) -> Finding | Dismissal:
+    began, target = time.monotonic(), context.target
     as_found = unreduced(under_test, case)
     assess = None
     if as_found.is_flaky and as_found.repeated:
-        if any(other.same_cause(as_found) for other in earlier):
+        if any(other.same_cause(as_found) for other in earlier) and not case.lacks_evidence:
             return as_found
         rate = as_found.repeated[0] / as_found.repeated[1]
         assess = partial(flakiness.assess_with_retries, context, case.judgement, rate)
-        seconds = min(seconds, _SECONDS_FOR_A_FLAKY_ONE)
+        deadline = min(deadline, began + _SECONDS_FOR_A_FLAKY_ONE)
     elif case.judgement.first_bad_pass:
         assess = partial(assess_in_pass, context, case.judgement.first_bad_pass)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
-    reducer = Reducer(context, case.program(), case.judgement, triggers, began + seconds, assess)
+    reducer = Reducer(context, case.program(), case.judgement, triggers, deadline, assess)
     context.report(as_found)
 
     def draft(
@@ -173,7 +133,9 @@ def investigate(
         bad_pass: str = case.judgement.first_bad_pass,
     ) -> Finding:
         best = case_of(target, program, case.origin, reducer.assessed.get(program, case.assessment))
-        finding = unreduced(under_test, replace(best, repeated=case.repeated))
+        finding = unreduced(
+            under_test, replace(best, repeated=case.repeated, clear_of=case.clear_of)
+        )
         trigger = _trigger(target, program, case)
         identity: tuple[object, ...]
         identity = (
@@ -199,8 +161,13 @@ def investigate(
             }
         )
 
-    for _ in reducer.steps():
+    if case.clear_of:
+        # With no baseline to hold it, it would shrink into the known bug that it lies beside.
+        reducer.assess([reducer.best])
+    for _ in () if case.clear_of else reducer.steps():
         context.report(draft(reducer.best))
+    if case.lacks_evidence and (dismissal := _if_still_like_known(context, reducer, case, causes)):
+        return dismissal
     if _is_older_than_its_feature(target, reducer, case):
         return Dismissal("it does not need what the baseline lacks", on_baseline_too=True)
     if reducer.best not in reducer.assessed and not reducer.complete:
@@ -230,7 +197,33 @@ def investigate(
     finding = written_up(context, finding, program, judgement, passing, cures)
     context.report(finding)
     explanation = with_suspects(context, reducer, program, passing, finding.explanation)
-    return finding.model_copy(update={"explanation": explanation})
+    passing_seed = _passing_hash_seed(context, program, finding)
+    return finding.model_copy(
+        update={"explanation": explanation, "passing_hash_seed": passing_seed}
+    )
+
+
+def _if_still_like_known(
+    context: WorkerContext, reducer: Reducer, case: Case, causes: Sequence[Cause]
+) -> Dismissal | None:
+    """A trigger that a whole reduction cannot get rid of is one that the failure needs."""
+    assessment = reducer.assessed.get(reducer.best, case.assessment)
+    best = case_of(context.target, reducer.best, case.origin, assessment)
+    best = with_its_pass(context, best) if best.judgement.verdict.is_miscompile else best
+    if not (known := [c.id for c in causes if c.known and best.is_explained_by(c)]):
+        return None
+    if reducer.complete:
+        return Dismissal("it needs the trigger of a known bug", known_as=known[0])
+    return Dismissal(f"there was no time to tell it from the known bug {known[0]}", is_open=True)
+
+
+def _passing_hash_seed(context: WorkerContext, program: Any, finding: Finding) -> int | None:
+    others = {context.seeds.current, context.seeds.next} - {*finding.hash_seeds}
+    for seed in others if finding.hash_seeds else ():
+        with context.under(seed):
+            if context.judge([program])[0].is_sound:
+                return seed
+    return None
 
 
 def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:
@@ -241,7 +234,7 @@ def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case
         each.baseline is not None
         and same_kind(each.judgement, reducer.judgement)
         and same_kind(each.baseline, reducer.judgement)
-        for candidate in islice(target.smaller(reducer.best), _CANDIDATES_A_STEP)
+        for candidate in islice(target.smaller(reducer.best), _NEIGHBOURS)
         if (each := reducer.assessed.get(candidate))
     )
 

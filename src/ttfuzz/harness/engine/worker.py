@@ -14,9 +14,9 @@ from ttfuzz.harness.support.errors import SetupError
 
 
 def serve(connection: Connection) -> None:
-    settings, baseline, slot = connection.recv()
+    settings, baseline, slot, seeds = connection.recv()
     context = WorkerContext(
-        settings, baseline, slot, lambda value: connection.send(("report", value))
+        settings, baseline, slot, lambda value: connection.send(("report", value)), seeds
     )
     try:
         while job := connection.recv():

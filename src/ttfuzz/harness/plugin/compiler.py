@@ -8,7 +8,7 @@ from typing import Any
 
 import hypothesis
 
-from ttfuzz.harness.engine import check_files, survey
+from ttfuzz.harness.engine import check_files, screening, survey
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.plugin.strategies import Program
@@ -72,4 +72,4 @@ def _judge(context: WorkerContext, model: Any) -> Judgement:
     if lacking := context.target.features(model) & context.session().missing_features():
         detail = f"The compiler lacks {', '.join(sorted(lacking))}."
         return Judgement(Verdict.UNSUPPORTED, detail, "missing feature")
-    return context.judge([model])[0]
+    return screening.screen(context, [model])[0]

@@ -29,8 +29,6 @@ class Cause:
     symptom: str
     triggers: tuple[frozenset[str], ...]
     known: bool
-    # Whether it strikes only at times, so that one pass shows no compiler to be free of it.
-    flaky: bool = False
     # Those in which it may go wrong. With none, it may be any.
     passes: frozenset[str] = frozenset()
 

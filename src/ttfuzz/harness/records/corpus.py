@@ -53,6 +53,8 @@ class StoredFile:
     as_written: bool = False
     # Whether it was seen to fail, so that passing once does not clear it.
     may_be_flaky: bool = False
+    # The compiler's, when it was seen to fail.
+    hash_seeds: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,6 +109,10 @@ class Finding(BaseModel):
     cause_unknown: bool = False
     # How many times the program failed in how many tries, as it was found.
     repeated: tuple[int, int] | None = None
+    # The PYTHONHASHSEED under which it fails, or the two under which the output differs.
+    hash_seeds: tuple[int, ...] = ()
+    # One under which the reproducer was seen to pass.
+    passing_hash_seed: int | None = None
     explanation: Explanation
     source: str
     suffix: Annotated[str, Field(pattern=r"^\.\w+$")]
@@ -135,6 +139,8 @@ class Finding(BaseModel):
     hits: int = 1
     # The id of the known entry that it repeats.
     known_as: str = ""
+    # Known entries that it is not, although it has their triggers: see `Case.clear_of`.
+    clear_of: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -154,7 +160,7 @@ class Finding(BaseModel):
 
     def as_cause(self) -> Cause:
         triggers, passes = (frozenset(self.trigger),), {self.explanation.first_bad_pass} - {""}
-        return Cause(self.id, self.verdict, self.symptom, triggers, False, False, frozenset(passes))
+        return Cause(self.id, self.verdict, self.symptom, triggers, False, frozenset(passes))
 
     def same_cause(self, other: "Finding") -> bool:
         """One's trigger holds the other's, and no pass, option or release tells the two apart."""

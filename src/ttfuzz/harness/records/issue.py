@@ -153,7 +153,10 @@ def twin_diff(finding: Finding) -> str:
 
 
 def command_of(finding: Finding) -> str:
-    return finding.explanation.command.replace("{file}", finding.reproducer_name)
+    command = finding.explanation.command.replace("{file}", finding.reproducer_name)
+    if command and finding.passing_hash_seed is not None:
+        return f"export PYTHONHASHSEED={finding.hash_seeds[-1]}\n{command}"
+    return command
 
 
 def proof(finding: Finding) -> str:
@@ -218,6 +221,11 @@ def _opening(finding: Finding) -> Iterator[str]:
         yield f"It passes on the baseline{named}."
     if finding.cause_unknown:
         yield "It is not known that the compiler is at fault."
+    if finding.passing_hash_seed is not None:
+        yield (
+            f"It fails with `PYTHONHASHSEED={finding.hash_seeds[-1]}`, and passed in a process "
+            f"with `PYTHONHASHSEED={finding.passing_hash_seed}`."
+        )
     if finding.is_flaky and finding.repeated:
         yield (
             f"It does not fail every time: as first found, the program "
@@ -237,7 +245,10 @@ def _evidence(finding: Finding) -> Iterator[str]:
         yield f"**Expected:** {inline(explanation.expected)}"
     listings = [*ir_listings(finding), *listings_that_matter(finding)]
     legend = " The lines that matter are marked with `>`." * any(each.marked for each in listings)
+    seeds = " and ".join(f"`PYTHONHASHSEED={seed}`" for seed in finding.hash_seeds)
     yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}.{legend}"
+    if seeds:
+        yield f"The compiler was run with {seeds}."
     if said := message(finding):
         yield inline(f"The simulator says: {_portable(said)}. {explanation.terms}")
     for listing in listings:

@@ -132,7 +132,7 @@ def add(
     fields["verdict"] = finding.verdict.value
     if not finding.verdict.is_miscompile:
         fields["symptom"] = finding.symptom
-    if finding.is_flaky:
+    if finding.is_flaky or finding.passing_hash_seed is not None:
         fields["flaky"] = True
     if finding.explanation.first_bad_pass:
         fields["passes"] = [finding.explanation.first_bad_pass]

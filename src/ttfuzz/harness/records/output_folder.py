@@ -4,14 +4,16 @@ run.json        the last run's record
 programs.bin    a version, then eight bytes of hash for each of that run's programs
 findings/ID/    reproducer, issue.md, regression test, finding.json
 pending/        failures that wait for triage
-retired/ID/     earlier findings that now pass or are known
+retired/ID/     the folders of earlier findings, for as long as they pass or are known
 warnings/       a program for each warning that the baseline's output lacks
 """
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -29,7 +31,25 @@ _HASH_BYTES = 8
 
 
 def save_finding(folder: Path, finding: Finding, extras: Mapping[str, str] | None = None) -> None:
-    files = {finding.reproducer_name: finding.source, **(extras or {})}
+    """A file that is not as ttfuzz left it has been edited, and is set aside before it is lost."""
+    files = _files_of(finding)
+    before = _files_of(read_finding(folder)) if (folder / "finding.json").exists() else {}
+    changed = {name for name in {*files, *before} if files.get(name) != before.get(name)}
+    for path in (folder / name for name in changed - {"finding.json"}):
+        text = path.read_bytes() if path.is_file() else b""
+        ours = (
+            each.get(path.name, "").encode(errors="backslashreplace") for each in (before, files)
+        )
+        if text and text not in ours:
+            shutil.copy(path, path.with_stem(f"{path.stem}-edited-{storage.short_hash(text)}"))
+    due = {n: text for n, text in files.items() if n in changed or not (folder / n).exists()}
+    storage.write_folder(folder, {**(extras or {}), **due})
+    for name in before.keys() - files.keys():
+        (folder / name).unlink(missing_ok=True)
+
+
+def _files_of(finding: Finding) -> dict[str, str]:
+    files = {finding.reproducer_name: finding.source}
     if finding.twin:
         files[f"twin{finding.suffix}"] = finding.twin.source
     if test := finding.explanation.regression_test:
@@ -38,11 +58,23 @@ def save_finding(folder: Path, finding: Finding, extras: Mapping[str, str] | Non
         files["regression.mlir"] = test
     files["issue.md"] = issue_text(finding)
     files["finding.json"] = storage.to_json(finding, indent=2) + "\n"
-    storage.write_folder(folder, files)
+    return files
 
 
 def read_finding(folder: Path) -> Finding:
     return storage.read_json(folder / "finding.json", Finding)
+
+
+def finding_of(reproducer: Path) -> Finding | None:
+    """None if the file is in no finding's folder."""
+    is_stored = reproducer.stem == "reproducer" and reproducer.with_name("finding.json").exists()
+    return read_finding(reproducer.parent) if is_stored else None
+
+
+def hash_seeds_of(path: Path) -> tuple[int, ...]:
+    """Those under which a finding's reproducer failed: under others it may pass."""
+    finding = finding_of(path)
+    return finding.hash_seeds if finding else ()
 
 
 class OutputFolder:
@@ -74,8 +106,17 @@ class OutputFolder:
         storage.write_file(self.folder / "run.json", storage.to_json(run) + "\n")
 
     def findings(self) -> list[Finding]:
-        paths = sorted(self.folder.glob("findings/[!.]*/finding.json"))
+        return self._read_all("findings")
+
+    def retired(self) -> list[Finding]:
+        return self._read_all("retired")
+
+    def _read_all(self, place: str) -> list[Finding]:
+        paths = sorted(self.folder.glob(f"{place}/[!.]*/finding.json"))
         return [read_finding(path.parent) for path in paths]
+
+    def finding(self, name: str) -> Finding:
+        return read_finding(self.folder / "findings" / name)
 
     def folder_of(self, finding: Finding) -> Path:
         return self.folder / "findings" / finding.id
@@ -84,16 +125,24 @@ class OutputFolder:
         return self.folder_of(finding) / finding.reproducer_name
 
     def save(self, finding: Finding, extras: Mapping[str, str] | None = None) -> None:
-        save_finding(self.folder_of(finding), finding, extras)
+        folder, retired = self.folder_of(finding), self.folder / "retired" / finding.id
+        if retired.exists() and not folder.exists():
+            folder.parent.mkdir(exist_ok=True)
+            retired.rename(folder)
+        save_finding(folder, finding, extras)
 
-    def remove(self, finding: Finding) -> None:
-        storage.remove_folder(self.folder_of(finding))
+    def replace(self, old: Finding, new: Finding) -> None:
+        """That they have one cause is a guess, and the old one may have been filed: it stays."""
+        stem = f"related-{storage.short_hash(old.source)}"
+        kept = {stem + old.suffix: old.source, f"{stem}.md": issue_text(old)}
+        self.save(new, kept if old.source != new.source else None)
 
-    def retire(self, finding: Finding) -> None:
-        destination = self.folder / "retired" / finding.id
+    def retire(self, finding: Finding) -> Path:
+        names = (finding.id + (f"-{turn}" if turn else "") for turn in count())
+        places = (self.folder / "retired" / name for name in names)
+        destination = next(place for place in places if not place.exists())
         destination.parent.mkdir(exist_ok=True)
-        storage.remove_folder(destination)
-        self.folder_of(finding).rename(destination)
+        return self.folder_of(finding).rename(destination)
 
     def line(self, finding: Finding) -> FindingLine:
         return FindingLine(

@@ -17,7 +17,9 @@ class KnownState(BaseModel):
     """What became of one known entry on the compiler under test.
 
     live: its reproducer fails (on the baseline too), so it is avoided and excuses failures.
-    fixed: its reproducer passes.
+    fixed: its reproducer is compiled right, or is illegal and is refused.
+    refused: its reproducer is declined, which does no harm but mends nothing.
+    unchecked: its reproducer no longer aborts, on a build that does not check its assertions.
     absent: it passes on the baseline as well, so there was nothing to fix.
     new: it fails here and passes on the baseline, so it excuses nothing.
     skipped: its reproducer needs a missing feature, or could not be judged.
@@ -28,7 +30,7 @@ class KnownState(BaseModel):
     link: str = ""
     verdict: Verdict
     reproducer: str
-    state: Literal["live", "fixed", "absent", "new", "skipped"]
+    state: Literal["live", "fixed", "refused", "unchecked", "absent", "new", "skipped"]
     hits: int = 0
 
 
@@ -105,6 +107,11 @@ class Run(BaseModel):
     replayed: int = 0
     # How many programs, stored or generated, were judged up to the first that failed unexcused.
     first_failure: int | None = None
+
+    # The PYTHONHASHSEED of each process that a verdict came from, and how many programs, stored
+    # or generated, the compiler was given with none of ttfuzz's shortcuts.
+    hash_seeds: set[int] = set()
+    unaltered: int = 0
 
     change: CodeChange | None = None
     outputs: OutputChanges | None = None

@@ -36,7 +36,7 @@ def write(merged: Merged, out: Path) -> Path:
     current = {finding.id for finding in merged.findings}
     for finding in output.findings():
         if finding.id not in current:
-            output.remove(finding)
+            output.retire(finding)
     storage.write_file(out / "index.html", visible(render(merged)))
     return out / "index.html"
 

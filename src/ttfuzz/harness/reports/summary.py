@@ -84,6 +84,11 @@ def statistics(run: Run) -> Iterator[str]:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
     if run.shipped:
         yield f"Of the cases, {run.shipped:,} came from the shipped corpus."
+    if run.hash_seeds:
+        yield (
+            f"Confirmed {counted(run.unaltered, 'verdict')} on the unaltered compiler, "
+            f"and met {counted(len(run.hash_seeds), 'hash seed')}."
+        )
     if run.change:
         yield from changes.of_code(run.change)
     if run.outputs:

@@ -15,13 +15,21 @@ def show(label: str, judgement: Judgement, as_json: bool) -> None:
     judged = sum(part.verdict.is_judged for part in judgement.parts)
     if as_json:
         calls = [{"subject": part.subject} | _fields(part) for part in programs]
-        say_json({"file": label, **_fields(judgement), "judged": judged, "calls": calls})
+        about = {"judged": judged, "calls": calls, "hash_seeds": judgement.hash_seeds}
+        say_json({"file": label, **_fields(judgement), **about})
         return
     say(f"{label}: {verdict}", _style(verdict))
     if len(judgement.parts) <= 1:
         for line in _lines(judgement, label):
             say(f"    {line}")
-        return
+    else:
+        _show_parts(label, judgement, judged)
+    for seed in judgement.hash_seeds if verdict.is_bug else ():
+        say(f"    compiled with PYTHONHASHSEED={seed}")
+
+
+def _show_parts(label: str, judgement: Judgement, judged: int) -> None:
+    programs = _programs(judgement)
     say(f"    {judged} of {len(programs)} judged:")
     for number, part in enumerate(judgement.parts, 1):
         subject = part.subject or (f"program {number}" if part in programs else "the rest")

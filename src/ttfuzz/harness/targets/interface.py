@@ -27,6 +27,9 @@ P = TypeVar("P")
 class Session(ABC, Generic[P]):
     """A warm compiler and a backend, for one process. It outlives compiler aborts and hangs."""
 
+    # Whether `use` changes anything.
+    has_hash_seed = False
+
     @property
     @abstractmethod
     def version(self) -> str:
@@ -36,6 +39,18 @@ class Session(ABC, Generic[P]):
     def build(self) -> str:
         """A digest of the compiler's content, to tell one build from the next at the same path."""
         return ""
+
+    @property
+    def checks_assertions(self) -> bool:
+        """If not, a program that no longer aborts it may still break the same assertion."""
+        return True
+
+    def use(self, hash_seed: int, shortcuts: bool) -> None:
+        """From now on, run the compiler with this seed, and if asked, altered so as to be faster.
+
+        Until this is called, and whenever `shortcuts` is false, it runs as its users run it.
+        """
+        return
 
     def missing_features(self) -> frozenset[str]:
         """The features that this compiler lacks, found by probing it."""

@@ -8,6 +8,7 @@ The harness runs its launch on the script's data, and the script goes on with th
 import atexit
 import contextlib
 import functools
+import gc
 import inspect
 import math
 import os
@@ -151,6 +152,7 @@ class _Recorder:
 
         def like_the_script(script: Channel) -> None:
             random.setstate(state)  # Python seeds a fork afresh, and a body may draw numbers.
+            gc.freeze()  # An MLIR context of the script's would wait for threads that are not here.
             body(script)
 
         child, timeout = Child(like_the_script, self._server), self._request["timeout"]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from . import (
+    assertions,
     capture,
     compiling,
     identity,
@@ -10,7 +11,6 @@ from . import (
     python_simulator,
     scripts,
     server,
-    speedups,
     standin,
     tracing,
 )
@@ -20,9 +20,8 @@ from .channel import Channel
 def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
     standin.install(make_host_tensors="plain" in flags)
     scripts.intercept_operations()
-    if "plain" not in flags:
-        speedups.apply()
     handlers: dict[str, server.Handler] = {
+        "break_assertion": assertions.break_one,
         "compile": compiling.compile_script,
         "inventory": identity.inventory,
         "tracing_problems": tracing.problems,

@@ -3,7 +3,7 @@
 A request is answered by any number of notes, then by one message with "result" or "failure".
 A note marked "wants_answer" gets one message back.
 Requests marked "warm" share a fork, replaced when it dies or has served its turn; others get one
-each, and may change anything in it.
+each, and may change anything in it. Only the forks for requests marked "shortcuts" take any.
 """
 
 import contextlib
@@ -12,16 +12,20 @@ import os
 import resource
 import shutil
 import signal
+from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import ttl
 
-from . import failures, tracing
+from . import failures, speedups, tracing
 from .channel import Abandoned, Channel, Child, Message
 
 # Given the request, the scratch folder, and the channel for notes.
 Handler = Callable[[Message, Path, Channel], object]
+# Whether a fork is warm, and whether it takes shortcuts.
+_Kind = tuple[bool, bool]
 
 # MLIR's context and tt-lang's registries keep a little of every kernel.
 _REQUESTS_PER_FORK = 1000
@@ -42,21 +46,23 @@ def serve(harness: Channel, scratch: Path, handlers: Mapping[str, Handler]) -> N
             while True:
                 server.answer(harness.receive())
         finally:
-            server.retire()
+            server.close()
 
 
 class _Server:
     def __init__(self, harness: Channel, scratch: Path, handlers: Mapping[str, Handler]) -> None:
         self._harness, self._scratch, self._handlers = harness, scratch, handlers
-        self._child: Child | None = None
-        self._served = 0
+        self._children: dict[_Kind, Child] = {}
+        self._served = Counter[_Kind]()
 
     def answer(self, request: Message, may_retry: bool = True) -> None:
-        warm = request.get("warm", False)
-        if not warm or self._served >= _REQUESTS_PER_FORK:
-            self.retire()
-        child = self._child = self._child or Child(self._serve, self._harness)
-        self._served += 1
+        kind = warm, shortcuts = request.get("warm", False), request.get("shortcuts", False)
+        if self._served[kind] >= _REQUESTS_PER_FORK:
+            self._retire(kind)
+        if kind not in self._children:
+            self._children[kind] = Child(partial(self._serve, shortcuts), self._harness)
+        child = self._children[kind]
+        self._served[kind] += 1
         failures.clear_stderr()
         try:
             child.channel.send(request)
@@ -68,24 +74,30 @@ class _Server:
                 if reply.get("wants_answer"):
                     child.channel.send(self._harness.receive())
         except TimeoutError:
-            self.retire()
+            self._retire(kind)
             stderr = failures.read_stderr(self._scratch)
             reply = {"failure": failures.from_timeout(request["timeout"], stderr)}
         except (EOFError, BrokenPipeError):
-            status = self.retire()
+            status = self._retire(kind)
             # A SIGKILL comes from outside, as a rule: from a user or from a lack of memory.
             if status == -signal.SIGKILL and warm and may_retry:
                 return self.answer(request, may_retry=False)
             reply = {"failure": failures.from_death(status, failures.read_stderr(self._scratch))}
         if not warm or "worker_error" in reply:
-            self.retire()
+            self._retire(kind)
         return self._harness.send(reply)
 
-    def retire(self) -> int:
-        child, self._child, self._served = self._child, None, 0
-        return child.stop() if child else 0
+    def close(self) -> None:
+        for kind in list(self._children):
+            self._retire(kind)
 
-    def _serve(self, server: Channel) -> None:
+    def _retire(self, kind: _Kind) -> int:
+        self._served[kind] = 0
+        return self._children.pop(kind).stop() if kind in self._children else 0
+
+    def _serve(self, shortcuts: bool, server: Channel) -> None:
+        if shortcuts:
+            speedups.apply()
         while True:
             request = server.receive()
             self._sweep()

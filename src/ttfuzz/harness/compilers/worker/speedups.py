@@ -1,7 +1,7 @@
-"""Spare tt-lang the work that it repeats for every kernel, with no change to what it emits.
+"""Shortcuts that spare tt-lang the work that it repeats for every kernel.
 
 Each of these replaces something that the compiler calls (Python's `inspect` and `ast`, MLIR's
-context and crash notes, `print`), and none replaces a function that has a part in its output.
+context and crash notes, `print`). Some compiler may notice, so what they give is only a suspect.
 """
 
 import ast

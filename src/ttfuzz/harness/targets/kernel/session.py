@@ -52,9 +52,11 @@ _UNCOMPILED = list[Compilation](), frozenset[Site]()
 
 
 class KernelSession(Session[Kernel]):
+    has_hash_seed = True
+
     def __init__(self, toolchain: Toolchain, setup: Setup) -> None:
         self.simulator = Simulator()
-        self.compiler = Compiler(toolchain, setup.compile_timeout)
+        self.compiler = Compiler(toolchain, setup.compile_timeout, hash_seed=setup.hash_seed)
         self.probes = Probes(self.compiler)
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
@@ -75,6 +77,13 @@ class KernelSession(Session[Kernel]):
     @cached_property
     def build(self) -> str:
         return self.compiler.identify()
+
+    @property
+    def checks_assertions(self) -> bool:
+        return self.compiler.checks_assertions
+
+    def use(self, hash_seed: int, shortcuts: bool) -> None:
+        self.compiler.hash_seed, self.compiler.takes_shortcuts = hash_seed, shortcuts
 
     def missing_features(self) -> frozenset[str]:
         return self.probes.not_to_generate()

@@ -1,0 +1,38 @@
+"""The hash seeds of a worker's compiler, each of which takes a process of its own.
+
+A compiler in Python can do one thing under some seeds and another under the rest.
+"""
+
+import os
+import secrets
+
+# A run begins with this many seeds, shared among its workers, and a few programs for each. A fault
+# that strikes under half of all seeds then gets past it less than once in 250 times.
+_SEEDS_AT_FIRST, _PROGRAMS_AT_FIRST = 8, 4
+# A process takes as long to start as some ten cases.
+_PROGRAMS_A_SEED = 500
+_SEEDS = 2**32
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(_SEEDS)
+
+
+class HashSeeds:
+    def __init__(self, workers: int = 1) -> None:
+        """The first is the user's PYTHONHASHSEED, so that a report's seed can be tried again."""
+        given = os.environ.get("PYTHONHASHSEED", "")
+        self.first = int(given) if given.isdecimal() and int(given) < _SEEDS else fresh_seed()
+        # Programs are judged under the one, and confirmed under the other.
+        self.current, self.next = self.first, fresh_seed()
+        self._brief_turns, self._left = (_SEEDS_AT_FIRST - 1) // workers, _PROGRAMS_AT_FIRST
+
+    def take(self, programs: int) -> int:
+        """Move on to the next seed if it is due. Gives how many of the programs may have it."""
+        if not self._left:
+            self.current, self.next = self.next, fresh_seed()
+            self._brief_turns -= 1
+            self._left = _PROGRAMS_AT_FIRST if self._brief_turns > 0 else _PROGRAMS_A_SEED
+        taken = min(programs, self._left)
+        self._left -= taken
+        return taken
