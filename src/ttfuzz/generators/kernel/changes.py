@@ -27,9 +27,15 @@ def of_declarations(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
 
 def of_structure(kernel: m.Kernel, place: Place, choices: Choices) -> Iterator[m.Kernel]:
     statement, following = place.statement, place.siblings[place.position + 1 :]
+    bound = {name for each in tree.all_statements(kernel) for name in tree.names_bound(each)}
+    index, other, *_ = (name for i in range(len(bound) + 2) if (name := f"m{i}") not in bound)
+    # Many a bug lies in what one path lacks, and its right side in the same work on both.
+    if isinstance(statement, m.If) and not statement.otherwise:
+        yield place.replaced(kernel, replace(statement, otherwise=statement.then))
+    elif not tree.names_bound(statement):
+        both = m.If(op("==", index, 0), (statement,), (statement,))
+        yield place.replaced(kernel, m.Coordinates(index, other), both)
     if isinstance(statement, m.With | m.If | m.For):
-        bound = {name for each in tree.all_statements(kernel) for name in tree.names_bound(each)}
-        index = next(name for i in range(len(bound) + 1) if (name := f"m{i}") not in bound)
         inner: m.Statement = statement
         if choices.chance(0.3):
             inner = m.If(op(choices.pick(("==", "!=", "<")), index, 1), (statement,))

@@ -165,7 +165,9 @@ def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple
     handle = draft.name("tx")
     started = (m.Copy(*ends, waited=False, handle=handle),)
     if not raw and draft.may("copy-waited-in-region"):
-        return started, (m.If(control.condition(draft), (m.Await(handle),)), *after)
+        wait = (m.Await(handle),)
+        otherwise = () if "copy-waited-on-some-paths" in draft.policy else wait
+        return started, (m.If(control.condition(draft), wait, otherwise), *after)
     if not raw and draft.may("copy-never-waited"):
         return (m.Copy(*ends, waited=False),), after
     if draft.may("copy-handle"):

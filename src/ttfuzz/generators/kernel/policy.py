@@ -149,7 +149,7 @@ _TOO_MUCH_FOR_MANY_BUFFERS = frozenset(
 # A single body cannot say these, or has one data-movement thread too few for them.
 _ONLY_IN_THREADS = frozenset(
     {"copy-handle", "copy-waited-in-region", "raw-read", "raw-write", "partial-pop", "partial-push"}
-    | {"captured-constant", "unmatched-control-flow", "relay-loop"}
+    | {"captured-constant", "unmatched-control-flow", "relay-loop", "copy-waited-on-some-paths"}
 )
 _SHAPES = ((1, 2), (2, 1), (2, 2), (1, 3), (1, 4), (3, 1), (2, 3), (3, 3), (2, 5), (4, 4))
 _GRIDS = ((2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2))

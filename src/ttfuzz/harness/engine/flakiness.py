@@ -205,8 +205,10 @@ def is_habit_of_baseline(context: WorkerContext, program: Any, seen: Judgement) 
     """Whether output varies as the baseline's does, which would otherwise fail most samples."""
     if seen.symptom != UNSTABLE or not context.baseline:
         return False
+    is_habit = kind_of(seen.verdict, UNSTABLE) in context.unsteady_on_baseline
+    # The first goes on to triage, so that the run counts it. The next must not wait for that.
     if not (context.baseline_was_searched or context.baseline_lacks(program)):
         context.baseline_was_searched = True
         if context.judge([program], on_baseline=True)[0].is_sound:
             _baseline_is_as_unsteady(context, program, seen)
-    return kind_of(seen.verdict, UNSTABLE) in context.unsteady_on_baseline
+    return is_habit

@@ -52,7 +52,7 @@ class OutputCheck:
         context, first = self._context, self._first.get(stored)
         if not first or first.output.digest in ("", judgement.output) or not judgement.is_sound:
             return judgement
-        with context.under(*first.way.hash_seeds, shortcuts=first.way.by_shortcut):
+        with context.as_in(first.way.hash_seeds), context.under(shortcuts=first.way.by_shortcut):
             (again,) = context.judge([program])
             second = self._compile(first.source)
         if again.output == first.output.digest:

@@ -74,9 +74,8 @@ def reduce(
             update={"id": storage.short_hash(astuple(under_test), as_written.source)}
         )
         # An earlier reduction of the same file stays until this one is as good.
-        earlier = next(
-            (f for f in (*output.findings(), *output.retired()) if f.id == best.id), None
-        )
+        stored = (*output.findings(), *output.retired())
+        earlier = next((finding for finding in stored if finding.id == best.id), None)
         best = earlier or best
         output.save(best)
 

@@ -305,5 +305,6 @@ def _brought_up_to_date(finding: Finding, case: Case, under_test: UnderTest) -> 
     judgement = case.judgement
     now: dict[str, object] = {"detail": judgement.detail, "listings": judgement.listings}
     now |= {"compiler_version": under_test.compiler_version, "verdict": judgement.verdict}
-    now |= {"hash_seeds": judgement.hash_seeds}
+    if finding.build != under_test.build:
+        now |= {"hash_seeds": judgement.hash_seeds}
     return finding.model_copy(update=now | {"build": under_test.build})

@@ -197,10 +197,8 @@ def _reduce_and_describe(
     finding = written_up(context, finding, program, judgement, passing, cures)
     context.report(finding)
     explanation = with_suspects(context, reducer, program, passing, finding.explanation)
-    passing_seed = _passing_hash_seed(context, program, finding)
-    return finding.model_copy(
-        update={"explanation": explanation, "passing_hash_seed": passing_seed}
-    )
+    seed = _passing_hash_seed(context, program, finding)
+    return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
 
 
 def _if_still_like_known(

@@ -25,6 +25,10 @@ from ttfuzz.harness.toolchains import builds
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LOG_LINES = 15.0
+_NOT_SHOWN_FIXED = {
+    "refused": "it is declined, and not compiled",
+    "unchecked": "it no longer aborts, but this build has MLIR's assertions off",
+}
 _STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 
 
@@ -96,7 +100,8 @@ class Display:
                 self._line(f"{'Resuming' if resumed else 'Testing'} {summary.what_was_tested(run)}")
                 if run.known:
                     live = sum(entry.state == "live" for entry in run.known)
-                    self._line(f"Steering around {live} of {len(run.known)} known bugs.")
+                    way = "Testing around and inside" if run.baseline else "Steering around"
+                    self._line(f"{way} {live} of {len(run.known)} known bugs.")
             case Found(finding):
                 self._line(f"Found {finding.id}, {finding.verdict}: {finding.title}", "red")
             case Shrunk(size, original_size):
@@ -136,6 +141,8 @@ def print_run(run: Run) -> None:
     for entry in run.known:
         if entry.state == "fixed":
             say(f"fixed  {entry.id}: {entry.title}", "green")
+        elif entry.state in _NOT_SHOWN_FIXED:
+            say(f"{entry.state}  {entry.id}: {entry.title} ({_NOT_SHOWN_FIXED[entry.state]})")
     for finding in sorted(run.findings, key=lambda finding: not finding.known):
         for text, style in finding_lines(finding):
             say(text, style)

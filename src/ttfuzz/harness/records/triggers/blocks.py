@@ -4,7 +4,7 @@ from collections import Counter
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.outline import Block, Outline
+from ttfuzz.reference.kernel.outline import Block, Outline, Path, Region, Value
 from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS, overlapping
 from ttfuzz.reference.kernel.run import Run
 
@@ -58,5 +58,28 @@ aim_at("two-blocks-in-data-movement", "held-blocks")
 
 
 aim_at("copy-waited-in-region", "multi-node")
+
+
+@trigger("thread", "multi-node copy-waited-in-region")
+def copy_waited_on_some_paths(outline: Outline) -> bool:
+    def is_certain(waits: list[Path], depth: int) -> bool:
+        if any(len(path) <= depth for path in waits):
+            return True
+        arms: dict[Region, list[Path]] = {}
+        for path in waits:
+            arms.setdefault(path[depth], []).append(path)
+        ifs = Counter(
+            arm.opening
+            for arm, inside in arms.items()
+            if arm.kind in ("then", "else") and is_certain(inside, depth + 1)
+        )
+        return 2 in ifs.values()
+
+    waits: dict[Value, list[Path]] = {}
+    for event in outline.of("await"):
+        waits.setdefault(event.value, []).append(event.path)
+    return not all(is_certain(paths, len(copy.path)) for copy, paths in waits.items())
+
+
 aim_at("partial-release-in-region", "partial-pop partial-push")
 aim_at("remainder-reacquired", "partial-pop remainder")
