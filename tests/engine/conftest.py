@@ -41,11 +41,11 @@ def campaign(ttfuzz):
 
 @pytest.fixture
 def known_list(toy):
-    def write(**bugs):
+    def write(verdict="wrong-value", **bugs):
         text = "version = 1\n"
         for name, words in bugs.items():
             Path(f"{name}.toy").write_text(words)
-            text += f'[[bug]]\nid = "{name}"\ntitle = "{name}"\nverdict = "wrong-value"\n'
+            text += f'[[bug]]\nid = "{name}"\ntitle = "{name}"\nverdict = "{verdict}"\n'
             text += f'reproducer = "{name}.toy"\ntriggers = [{json.dumps(words.split())}]\n'
         Path("known.toml").write_text(text)
         return "--known known.toml"

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.specimens import specimens
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.engine import schedule
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.reference.kernel import printer
 
@@ -26,7 +27,8 @@ def change(cpp, thread):
 FAULTS["ours"] = Fault("ours", "output", "cpp", "", change)
 """
 WITH_THREADS = 'return without_barriers(cpp) if len(os.listdir("/proc/self/task")) > 1 else cpp'
-UNDER_HALF_OF_ALL_SEEDS = 'return without_barriers(cpp) if hash("barrier") % 2 else cpp'
+# Under half of them, this test would itself fail one time in 500.
+UNDER_MOST_SEEDS = 'return cpp if hash("barrier") % 4 == 3 else without_barriers(cpp)'
 IN_A_SETS_ORDER = """return f"{cpp}// {[*{'a', 'b', 'c'}]}" """
 WITH_THE_CURRENT_CONTEXT = "from ttl import ttl_api; assert ttl_api.Context.current"
 
@@ -38,6 +40,8 @@ def compiler(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
     Path("ttfuzz.toml").write_text("shipped_corpus = false")
+    # Reduction is tested elsewhere, and takes most of the time.
+    monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
     Path("store.py").write_text(printer.script(specimens()["store"]))
 
     def plant(body, name="new"):
@@ -72,8 +76,8 @@ def test_a_sound_compiler_that_the_shortcuts_break_passes(compiler):
     assert run["unaltered"] >= run["cases"] == 8
 
 
-def test_a_fault_under_half_of_all_seeds_is_found_with_a_seed_that_shows_it(compiler, monkeypatch):
-    python = compiler(UNDER_HALF_OF_ALL_SEEDS)
+def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, monkeypatch):
+    python = compiler(UNDER_MOST_SEEDS)
     # Under this one it is sound.
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     assert ttfuzz(f"check store.py --compiler {python}", 0)["hash_seeds"] == [1]

@@ -64,9 +64,10 @@ def test_the_oldest_release_runs_in_the_same_runtime(script):
 
 def test_the_speed_ups_change_no_output(release, published, script):
     sources = [script(body, grid="(2, 1)") for body in BODIES] * 2
-    with Compiler(release, plain=True) as plain:
-        expected = [plain.compile(source) for source in sources]
-    seen = [published.compile(source) for source in sources]
+    with Compiler(release) as quick:
+        quick.takes_shortcuts = True
+        seen = [quick.compile(source) for source in sources]
+    expected = [published.compile(source) for source in sources]
     assert [isinstance(result, CompiledKernel) for result in seen] == [*[True] * 4, False] * 2
     assert seen == expected
 
@@ -180,3 +181,14 @@ def test_the_python_simulator_gives_tensors_or_its_reason(published, script):
     assert np.array_equal(outputs[0], tiles)
     assert np.array_equal(outputs[1], tiles[:1])
     assert "Cannot perform" in published.run_python_simulator(script(held, tiles=2), inputs)
+
+
+def test_a_build_is_asked_whether_it_checks_assertions(published, release, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from ttl import ir\nir.AffineMap.get_minor_identity = staticmethod(lambda *_: None)"
+    )
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {release.python} "$@"\n')
+    python.chmod(0o755)
+    with Compiler(resolve(str(python), print)) as without:
+        assert (published.checks_assertions, without.checks_assertions) == (True, False)

@@ -1,6 +1,7 @@
 """A target whose programs are lists of words, with compilers whose bugs are chosen by name.
 
 A compiler's SPEC is a comma-separated list of the faults in `ToySession._judge`, or `good`.
+The compiler `built` has those in the file `build`.
 """
 
 import os
@@ -48,7 +49,7 @@ ONCE = {
 class ToySession(Session):
     def __init__(self, target, setup):
         self.target, self.setup = target, setup
-        self.faults = setup.compiler.split(",")
+        self.faults = (self.build if setup.compiler == "built" else setup.compiler).split(",")
         self.seen = set()
         self.random = random.Random(setup.compiler)
 
@@ -59,6 +60,10 @@ class ToySession(Session):
     @property
     def build(self):
         return Path("build").read_text() if Path("build").exists() else ""
+
+    @property
+    def checks_assertions(self):
+        return "no-assertions" not in self.faults
 
     def missing_features(self):
         return frozenset({"pipe"} if {"no-pipe", "old-pipe"} & {*self.faults} else ())

@@ -63,7 +63,7 @@ def _is_alike(one: Judgement, other: Judgement) -> bool:
 
 def _was_once(context: WorkerContext, program: Any, seen: Judgement) -> bool:
     """A failure that the shortcuts do not bring back either may be a rare one of the compiler's."""
-    if not seen.verdict.is_bug:
+    if not (seen.verdict.is_bug and context.trusts_shortcuts):
         return False
     with context.under(shortcuts=True):
         return not _is_alike(seen, context.judge([program])[0])

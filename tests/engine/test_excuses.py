@@ -1,0 +1,72 @@
+"""Known bugs hide no new ones."""
+
+from pathlib import Path
+
+import pytest
+
+from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.records import shipped
+from ttfuzz.harness.records.corpus import Entry
+
+
+def widen_trigger_to_sub():
+    Path("known.toml").write_text(Path("known.toml").read_text().replace(', "loop"', ""))
+
+
+def reproducers(run):
+    paths = (Path(f["reproducer"]) for f in run["findings"] if not f["known"])
+    return [sorted(path.read_text().split()) for path in paths]
+
+
+@pytest.mark.parametrize("flaky", ["", "flaky = true\n"])
+def test_with_a_baseline_the_inside_of_a_trigger_is_tested(campaign, known_list, flaky):
+    known = known_list(bug="sub loop")
+    widen_trigger_to_sub()
+    Path("known.toml").write_text(Path("known.toml").read_text() + flaky)
+    run = campaign(f"gate --compiler sub-loop,deep --baseline sub-loop --count 60 {known}", 1)
+    assert reproducers(run) == [["exp", "pipe", "sub"]]
+
+
+def test_a_failure_that_there_is_no_evidence_on_is_not_excused(campaign, known_list, monkeypatch):
+    """Every variant without the trigger is unreadable, so only a reduction can tell."""
+    known = known_list(bug="sub loop")
+    Path("c").mkdir()
+    Path("c/a.toy").write_text("sub\nloop\npipe\n")
+    line = f"gate --compiler sub-loop,unread-pipe --count 1 --corpus c {known}"
+    with monkeypatch.context() as patch:
+        patch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
+        run = campaign(line, 2)
+    assert "from the known bugs" in run["problems"][0]
+    assert not run["findings"]
+    assert campaign(line, 0)["known"][0]["hits"]
+
+
+def test_a_shipped_program_is_not_excused_by_a_bug_that_it_passed_in_spite_of(
+    campaign, known_list, monkeypatch
+):
+    known = known_list(bug="sub loop")
+    widen_trigger_to_sub()
+    path = Path("shipped.json.xz").absolute()
+    shipped.save(path, [Entry("sub\npipe\nexp\n")], despite=["bug"])
+    monkeypatch.setattr(shipped, "path_for", lambda _: path)
+    campaign(f"gate --compiler sub-loop --count 2 {known}", 0)
+    for _ in range(2):
+        run = campaign(f"gate --compiler sub-loop,deep --count 2 {known}", 1)
+        assert reproducers(run) == [["exp", "pipe", "sub"]]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "words", "compiler", "state"),
+    [
+        ("wrong-value", "sub loop", "declines-sub", "refused"),
+        ("wrong-accept", "sub loop", "declines-sub", "fixed"),
+        ("crash", "mul fill", "no-assertions", "unchecked"),
+        ("crash", "mul fill", "good", "fixed"),
+        ("wrong-value", "sub loop", "no-assertions", "fixed"),
+    ],
+)
+def test_a_known_bug_is_fixed_only_on_evidence(
+    campaign, known_list, verdict, words, compiler, state
+):
+    run = campaign(f"fuzz --compiler {compiler} --count 4 {known_list(verdict, bug=words)}", 0)
+    assert (run["known"][0]["state"], run["fixed"]) == (state, ["bug"] * (state == "fixed"))
