@@ -2,7 +2,8 @@
 
 Each of several runs of `fuzz` grows a corpus from nothing. Of all their kernels and those shipped
 so far, the fewest are kept that reach each site of the default release several times: one kernel
-for a branch seldom shows every way in which that branch can be wrong.
+for a branch seldom shows every way in which that branch can be wrong. The kernels that lie
+just on the right side of each known bug are all kept.
 """
 
 import argparse
@@ -11,7 +12,11 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
+
+from right_sides import beside
 
 from ttfuzz.harness.engine import merge_corpora, survey
 from ttfuzz.harness.engine.pool import Pool, default_size
@@ -36,6 +41,10 @@ def grown(options: argparse.Namespace, seed: int) -> list[Entry]:
         return Corpus(Path(folder, "ttfuzz-out"), TARGET.name, TARGET.suffix).entries
 
 
+def in_turn(*lists: list) -> list:
+    return [each for turn in zip_longest(*lists) for each in turn if each is not None]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
@@ -56,11 +65,18 @@ def main() -> None:
     with Pool(settings, default_size(settings)) as pool, Display() as display:
         bugs = known_bugs.load(TARGET.name, None)
         live = display.follow(survey.survey(pool, bugs, has_baseline=False)).live
-        passed = [*filter(None, display.follow(merge_corpora.measured(pool, entries)))]
-    kept = needed(passed, times=options.times)
+        ids = {cause.id for cause in live}
+        jobs = [partial(beside, bug=bug, live=live) for bug in bugs if bug.entry.id in ids]
+        sides = dict.fromkeys(in_turn(*display.follow(pool.gather(jobs))))
+        near, passed = (
+            [*filter(None, display.follow(merge_corpora.measured(pool, group)))]
+            for group in ([*map(Entry, sides)], [e for e in entries if e.source not in sides])
+        )
+    kept = in_turn(needed(passed, times=options.times), near)
     shipped.save(path, kept, despite=(cause.id for cause in live))
     sites = len(union(entry.reach for entry in kept))
     print(f"{len(kept)} kernels reach {sites} sites, in {path.stat().st_size // 1024} KiB.")
+    print(f"{len(near)} of them lie beside {len(jobs)} known bugs.")
 
 
 if __name__ == "__main__":

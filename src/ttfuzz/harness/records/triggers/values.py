@@ -184,7 +184,7 @@ def reduction_after_other_store(outline: Outline) -> bool:
     return "--no-ttl-maximize-dst" in outline.kernel.options and any(
         later.value.op == "reduce_sum"
         and first.target.buffer is later.target.buffer
-        and later.at < first.target.end
+        and later.target.at < first.target.end
         for first, later in combinations(outline.writes, 2)
     )
 
