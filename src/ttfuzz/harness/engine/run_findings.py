@@ -298,7 +298,7 @@ def _gravity(case: Case) -> tuple[bool, bool]:
 def _why_no_failure(judgement: Judgement) -> str:
     if judgement.verdict.is_bug:
         return "is no regression"
-    return "is now refused, and rightly" if judgement.refusal else "now passes"
+    return "is now refused, as it may be" if judgement.refusal else "now passes"
 
 
 def _brought_up_to_date(finding: Finding, case: Case, under_test: UnderTest) -> Finding:
