@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from ttfuzz.generators.choices import strategy
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets import registry
-from ttfuzz.reference.mlir import accesses, ir, reader, tosa
+from ttfuzz.reference.mlir import accesses, ir, reader, tosa, tosa_levels
 
 NAMES = ("tosa", "ordering", "loom")
 each_target = pytest.mark.parametrize("name", NAMES)
@@ -56,8 +56,11 @@ def test_steering_avoids_a_trigger(name, trigger, programs):
     assert not any(trigger <= features(program) for program in programs(name, 40, [trigger]))
 
 
-def test_a_tosa_program_is_valid_but_for_at_most_one_capture(programs):
+def test_a_tosa_program_is_valid_but_for_one_capture_or_limit(programs):
     for program in programs("tosa", 100):
+        if limits := tosa_levels.exceeded(program):
+            assert (len(limits), tosa.captures(program)) == (1, [])
+            continue
         tosa.check_types(program)
         captured = {(id(capture.user), capture.value) for capture in tosa.captures(program)}
         assert len(captured) == 1 or (not captured and tosa.examples(program))

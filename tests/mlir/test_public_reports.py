@@ -40,6 +40,7 @@ def explained(session, program):
     [
         ("order_unordered_stores_merged", "llvm:simplifycfg"),
         ("order_narrow_store_merged", "llvm:dse"),
+        ("order_wide_store_split", "llvm:require<profile-summary>,function(codegenprepare)"),
     ],
 )
 def test_an_atomic_store_that_becomes_plain_is_a_race(open_session, cases, name, faulty):

@@ -5,7 +5,7 @@ from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
 from ttfuzz.harness.targets.mlir.tosa import TosaTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.mlir import ir, tosa
-from ttfuzz.reference.mlir.tosa_features import CAPTURED
+from ttfuzz.reference.mlir.tosa_features import CAPTURED, PAST_A_LIMIT
 
 TARGET = TosaTarget()
 BUGS_OF_21 = [{"if-in-if"}, {"while-in-while"}, {"if-without-inputs"}, {"pass-through-branch"}]
@@ -17,7 +17,7 @@ def test_tosa_tools_passes_valid_programs_and_captures(open_session, programs):
 
 
 def test_valid_programs_run_right_on_mlir_runner(open_session, programs):
-    valid = programs("tosa", 16, [*BUGS_OF_21, *({feature} for feature in CAPTURED)])
+    valid = programs("tosa", 16, [*BUGS_OF_21, *({feature} for feature in CAPTURED | PAST_A_LIMIT)])
     judgements = open_session("tosa", NEWEST_MLIR).judge(valid)
     assert {(j.verdict, j.compared) for j in judgements} == {("pass", True)}
 

@@ -6,10 +6,11 @@ class TosaOdds:
 
     boolean = 0.15
     second_condition = 0.25
-    no_control = 0.3
+    no_control = near_limit = 0.3
     capture = carried_limit = 0.4
     control = 0.45
     operation_allowed = computed_condition = splat = 0.5
+    past_limit = 0.6
     new_constant = (0.15, 0.15, 0.6)
     broadcast_axis = (0.1, 0.2, 0.5)
 

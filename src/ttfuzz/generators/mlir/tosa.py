@@ -1,7 +1,7 @@
 """Random TOSA functions of arithmetic under `cond_if` and `while_loop`, and their neighbours.
 
 Each is valid and ends by construction. Some then get one operand swapped for a value from outside
-its region, which is the only thing wrong with them.
+its region, or a statement past a limit of the level, which is the only thing wrong with them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,11 +14,13 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import mutation, shrinking
 from ttfuzz.generators.mlir.policy import TosaOdds as Odds
 from ttfuzz.generators.mlir.sampling import steered
+from ttfuzz.generators.mlir.tosa_limits import near_a_limit
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.mlir import ir, reader, tosa
 from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Region, Unsupported, Value
 from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, WHILE, Shape, parts, tensor_type
 from ttfuzz.reference.mlir.tosa_features import features
+from ttfuzz.reference.mlir.tosa_levels import exceeded
 
 _CONDITION, _COUNTER, _SHIFT = "tensor<i1>", "tensor<i32>", "tensor<1xi8>"
 _IDENTITY, _OTHER_ELEMENTS = "tosa.identity", ("f32", "i8", "i16")
@@ -45,8 +47,11 @@ def generate(choices: Choices, steering: Steering) -> Function:
         function = _Builder(choices, steering.missing, ir.Values()).function()
         if choices.chance(Odds.capture):
             function = _with_capture(function, choices)
+        elif choices.chance(Odds.near_limit):
+            function = near_a_limit(function, choices)
         function = ir.renumber(ir.without_unused_arguments(function))
-        return function if tosa.captures(function) or tosa.examples(function) else None
+        is_illegal = tosa.captures(function) or exceeded(function)
+        return function if is_illegal or tosa.examples(function) else None
 
     return steered(attempt, features, steering)
 
@@ -56,7 +61,8 @@ def mutate(function: Function, choices: Choices, steering: Steering) -> Function
         return _Builder(choices, steering.missing, values).statement_among(scope)
 
     def is_valid(candidate: Function) -> bool:
-        return not tosa.captures(candidate) and _is_runnable(candidate, if_unsure=False)
+        is_illegal = tosa.captures(candidate) or exceeded(candidate)
+        return not is_illegal and _is_runnable(candidate, if_unsure=False)
 
     if not is_valid(function):
         return None
@@ -271,14 +277,14 @@ def _with_capture(function: Function, choices: Choices) -> Function:
 
 
 def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
-    is_isolated = not tosa.captures(function)
+    is_isolated, limits = not tosa.captures(function), exceeded(function)
 
     def idle(candidate: Function) -> int:
         return sum(not op.results for op in ir.walk(candidate.body) if op.regions)
 
     def keeps_class(candidate: Function) -> bool:
         # Control flow with no result is a corner of its own, which a reproducer should not add.
-        if idle(candidate) > idle(function):
+        if idle(candidate) > idle(function) or exceeded(candidate) != limits:
             return False
         if tosa.captures(candidate) or not is_isolated:
             return bool(tosa.captures(candidate)) and not is_isolated

@@ -1,4 +1,4 @@
-"""A validator must reject a captured value, for that reason; a valid program must compute right."""
+"""A validator must reject a capture or an excess, for that reason. Others must compute right."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,10 @@ from itertools import product
 import numpy as np
 
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure
-from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
+from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.mlir.printer import show
 from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
+from ttfuzz.reference.mlir.tosa_levels import Excess
 
 _ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
 _NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
@@ -78,8 +79,51 @@ def judge_capture(captures: Sequence[Capture], outcome: Outcome, twin: Outcome |
     )
 
 
-def judge_isolated(outcome: Outcome, ran: Judgement) -> Judgement:
-    """The judgement on a function with isolated regions, from its validation and its run."""
+def _is_about(excess: Excess, message: str) -> bool:
+    named = re.findall(r"MAX_[A-Z0-9_]+", message)
+    return excess.limit in named if named else bool(re.search(r"\blevel\b", message, re.IGNORECASE))
+
+
+def judge_limits(
+    excesses: Sequence[Excess], outcome: Outcome, is_isolated: bool
+) -> Judgement | None:
+    """None if the level's limits do not settle it."""
+    if not excesses:
+        return None
+    if abnormal := abnormal_end(outcome, "validation"):
+        return abnormal
+    certain = [excess for excess in excesses if excess.is_certain]
+    for excess, message in product((*certain, *excesses), outcome.errors):
+        if not outcome.succeeded and _is_about(excess, message):
+            symptom = RIGHTLY_REJECTED if certain else DECLINED
+            evidence = f"{excess}, and the validator refused it for that"
+            detail = f"{symptom}: {message}"
+            return Judgement(Verdict.PASS, detail, symptom, evidence=evidence, refusal=message)
+    if not (certain and is_isolated):
+        return None
+    if outcome.succeeded:
+        return Judgement(
+            Verdict.WRONG_ACCEPT,
+            f"validation accepted a function that level 8K forbids: {certain[0]}",
+            f"accepted a function past {certain[0].limit}",
+            listings=outcome.listings,
+        )
+    return Judgement(
+        Verdict.UNSUPPORTED,
+        f"it is rejected, perhaps not because {certain[0]}: {outcome.message}",
+        "another rejection hides the limit",
+        refusal=outcome.message,
+    )
+
+
+def judge_isolated(outcome: Outcome, ran: Judgement, excesses: Sequence[Excess] = ()) -> Judgement:
+    """The judgement on a function with isolated regions, from its validation and its run.
+
+    A later stage may refuse it for one of the `excesses`, even though the validator need not.
+    """
+    if ran.verdict is Verdict.WRONG_REJECT and excesses:
+        why = "on the edge of a limit"
+        ran = Judgement(Verdict.UNSUPPORTED, f"{ran.detail}, perhaps since {excesses[0]}", why)
     rejection = failure(outcome, "validation")
     # A validator that rejects too much must not hide what the later stages get wrong.
     if not rejection or ran.verdict.is_bug:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ttfuzz.reference.mlir import ir
 from ttfuzz.reference.mlir.ir import Function, Op, Value
 from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, INTEGER_BITS, REGION_NAMES, WHILE, captures
+from ttfuzz.reference.mlir.tosa_levels import exceeded
 
 _SHORT = {IF: "if", WHILE: "while"}
 NESTING = frozenset(f"{inner}-in-{outer}" for inner in _SHORT.values() for outer in _SHORT.values())
@@ -14,10 +15,23 @@ ARITHMETIC = frozenset(
     {*ELEMENTWISE, "mul", "select", "cast", "f32", "shaped", "broadcast", "narrow"}
     | {"boolean-cast", "narrowing-cast", "constant-operands", "splat"}
 )
+# The limits of the level that programs are generated past.
+_PAST = {
+    "MAX_NESTING": "too-deep",
+    "MAX_RANK": "rank-too-high",
+    "MAX_TENSOR_LIST_SIZE": "list-too-long",
+    "MAX_LOG2_SIZE": "tensor-too-large",
+}
+PAST_A_LIMIT = frozenset(_PAST.values())
 # Older versions spell these in other ways.
 RESPELT = frozenset({"mul", "intdiv"})
 ALL_FEATURES = (
-    NESTING | CAPTURED | CONTROL | ARITHMETIC | {"capture-by-yield", "capture-from-region"}
+    NESTING
+    | PAST_A_LIMIT
+    | CAPTURED
+    | CONTROL
+    | ARITHMETIC
+    | {"capture-by-yield", "capture-from-region"}
 )
 
 
@@ -34,6 +48,7 @@ def features(function: Function) -> frozenset[str]:
             found.add("capture-by-yield")
         if capture.value not in at_top:
             found.add("capture-from-region")
+    found.update(_PAST[limit] for limit in exceeded(function) & _PAST.keys())
     return ALL_FEATURES & found
 
 

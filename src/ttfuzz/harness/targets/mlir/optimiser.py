@@ -27,6 +27,8 @@ class Optimiser:
 
     runner: tools.Runner
     program: Path
+    # For every run of `opt`.
+    llvm_flags: tuple[str, ...] = ()
 
     def run(self, passes: Sequence[str], text: str) -> Outcome:
         """The function after the passes, as MLIR in the generic form."""
@@ -40,7 +42,7 @@ class Optimiser:
         return self._then("mlir-translate", ["--mlir-to-llvmir"], lowered)
 
     def in_llvm(self, pipeline: str, exported: Outcome, *flags: str) -> Outcome:
-        return self._then("opt", ["-S", f"-passes={pipeline}", *flags], exported)
+        return self._then("opt", ["-S", f"-passes={pipeline}", *self.llvm_flags, *flags], exported)
 
     def imported(self, llvm_ir: Outcome) -> Outcome:
         return self._then("mlir-translate", ["--import-llvm", tools.GENERIC], llvm_ir)

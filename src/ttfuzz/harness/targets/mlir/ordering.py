@@ -15,7 +15,7 @@ from ttfuzz.harness.targets.interface import Explanation
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
 from ttfuzz.harness.targets.mlir.explaining.ordering import Explainer
-from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser
+from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser, stages
 from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
 from ttfuzz.oracles.mlir import ordering as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome
@@ -24,6 +24,7 @@ from ttfuzz.reference.mlir import accesses, ir, printer, promises
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 DEFAULT_PASSES = ("canonicalize", "cse", "loop-invariant-code-motion", "sccp", "control-flow-sink")
+_TARGET = "-mtriple=x86_64-unknown-linux-gnu"
 
 
 class _Session(MlirSession):
@@ -40,13 +41,18 @@ class _Session(MlirSession):
         if self._setup.passes:
             names = [name.removeprefix("--") for name in self._setup.passes]
             return tuple(sorted(names, key=lambda name: name.startswith(LLVM_PREFIX)))
-        refusal = self._optimiser.run(DEFAULT_PASSES, EMPTY_FUNCTION).stderr
+        refusal = Optimiser(self._runner, self._program).run(DEFAULT_PASSES, EMPTY_FUNCTION).stderr
         unknown = re.findall(r"Unknown command line argument '--([\w-]+)'", refusal)
         return tuple(name for name in DEFAULT_PASSES if name not in unknown) or DEFAULT_PASSES
 
     @cached_property
     def _optimiser(self) -> Optimiser:
-        return Optimiser(self._runner, self._program)
+        plain = Optimiser(self._runner, self._program)
+        # The passes that prepare for code generation abort without a target.
+        needs_target = (
+            stages(self._passes)[1] and not plain.run(self._passes, EMPTY_FUNCTION).succeeded
+        )
+        return replace(plain, llvm_flags=(_TARGET,)) if needs_target else plain
 
     def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
         outcome = self._optimiser.run(self._passes, text)

@@ -1,4 +1,4 @@
-"""The tosa target: does the validator demand isolated regions, and do valid programs run right?"""
+"""The tosa target: are isolation and the limits enforced, and do valid programs run right?"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,17 +17,17 @@ from ttfuzz.harness.targets.mlir.tosa_executors import Call, Executor, find_exec
 from ttfuzz.oracles.mlir import tosa as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, nothing_to_compare, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features
+from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features, tosa_levels
 from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
 
 _STRICT = "strict-op-spec-alignment"
 # How to ask for strict validation of the integer and float profiles, newest spelling first.
 _VALIDATIONS = (
     (
-        "--tosa-attach-target=profiles=pro_int,pro_fp extensions=controlflow",
+        "--tosa-attach-target=profiles=pro_int,pro_fp extensions=controlflow level=8k",
         f"--tosa-validate={_STRICT}",
     ),
-    (f"--tosa-validate=profile=pro_int,pro_fp extension=controlflow {_STRICT}",),
+    (f"--tosa-validate=profile=pro_int,pro_fp extension=controlflow level=8k {_STRICT}",),
     (f"--tosa-validate=profile=bi,mi {_STRICT}",),
     (f"--tosa-validate=profile=mi {_STRICT}",),
     ("--tosa-validate",),
@@ -103,13 +103,26 @@ class _Session(MlirSession):
         if not outcomes:
             return [None] * len(functions)
         pairs = list(zip(functions, outcomes, strict=True))
+        settled = [
+            oracle.judge_limits(tosa_levels.excesses(f), o, not tosa.captures(f)) for f, o in pairs
+        ]
+        rest = [pair for pair, judgement in zip(pairs, settled, strict=True) if not judgement]
+        judged = iter(self._judge_within_limits(rest, text, whole) if rest else ())
+        return [judgement or next(judged) for judgement in settled]
+
+    def _judge_within_limits(
+        self, pairs: Sequence[tuple[Function, Outcome]], text: str, whole: Outcome
+    ) -> Judged:
+        functions, outcomes = zip(*pairs, strict=True)
         if tosa.captures(functions[0]):
             twins = self._validate_twins([f for f, outcome in pairs if not outcome.succeeded])
             return [oracle.judge_capture(tosa.captures(f), o, twins.get(f.name)) for f, o in pairs]
         accepted = [function for function, outcome in pairs if outcome.succeeded]
         built = {f.name: f for f in outputs(accepted, whole.stdout)} if accepted else {}
         ran = self._execute(functions, [built.get(f.name, f) for f in functions])
-        judgements = list(map(oracle.judge_isolated, outcomes, ran))
+        judgements = list(
+            map(oracle.judge_isolated, outcomes, ran, map(tosa_levels.excesses, functions))
+        )
         return self._unless_copied(judgements, text, whole.stdout)
 
     def _validate_twins(self, functions: Sequence[Function]) -> dict[str, Outcome]:
@@ -179,6 +192,8 @@ class TosaTarget(MlirTarget):
         found = tosa_features.features(program)
         if found & tosa_features.CAPTURED:
             return found & (tosa_features.CAPTURED | tosa_features.NESTING)
+        if past := found & tosa_features.PAST_A_LIMIT:
+            return past
         control = found & tosa_features.NESTING or found & tosa_features.CONTROL
         arithmetic = (found & tosa_features.ARITHMETIC) - {"identity"}
         # No loop ends without its counter, so these say nothing about a bug in a loop.

@@ -81,7 +81,7 @@ class Explainer:
 
     def _in_llvm(self, found: Explanation, passes: Sequence[str]) -> Explanation:
         optimiser, (flags, pipeline) = self._optimiser, stages(passes)
-        command = f"opt -S {shlex.quote(f'-passes={pipeline}')}"
+        command = shlex.join(["opt", "-S", f"-passes={pipeline}", *optimiser.llvm_flags])
         found = replace(
             found, command=f"{found.command} | mlir-translate --mlir-to-llvmir | {command}"
         )

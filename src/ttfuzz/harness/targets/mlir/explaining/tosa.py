@@ -12,7 +12,7 @@ from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.explaining import changes, lit
 from ttfuzz.harness.targets.mlir.tosa_executors import Call, Executor, Jit, printing_module
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features
+from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features, tosa_levels
 from ttfuzz.reference.mlir.ir import Function, Invalid, Op, Undefined, Unsupported
 
 _VALIDATE = "tosa-validate"
@@ -35,6 +35,8 @@ class Explainer:
                 "An error that names the region: the specification wants every value that a "
                 "region uses to be its own argument or result.",
             )
+        if past := [excess for excess in tosa_levels.excesses(self._program) if excess.is_certain]:
+            return self._of_limit(past[0], judgement)
         verb = _VERBS.get(judgement.verdict, "computes a wrong result for")
         deed = f"{verb} {_subject(self._program, judgement)}"
         validated = self._runner.on_text(self._opt, [*self._validation, tools.GENERIC], self._text)
@@ -60,6 +62,19 @@ class Explainer:
 
     def _command(self, flags: Sequence[str]) -> str:
         return f"{shlex.join([self._opt.name, *flags])} {{file}}"
+
+    def _of_limit(self, excess: tosa_levels.Excess, judgement: Judgement) -> Explanation:
+        verb = "accepts" if judgement.verdict is Verdict.WRONG_ACCEPT else "crashes on"
+        command = self._command(self._validation)
+        # Validators differ in which operations they name, so the test asks only for the limit.
+        run = f"// RUN: not {command.replace('{file}', '%s')} 2>&1 | FileCheck %s"
+        return Explanation(
+            f"[mlir][tosa] `{_VALIDATE}` {verb} a `{excess.op.name}` that is past {excess.limit}",
+            f"An error that names the limit: {excess} at level 8K.",
+            command,
+            _VALIDATE,
+            f"{run}\n// CHECK: error: {{{{.*}}}}{excess.limit}\n\n{self._text}",
+        )
 
     def _of_validation(self, deed: str, expected: str) -> Explanation:
         lines = self._text.splitlines()
