@@ -241,7 +241,9 @@ def test_which_pairs_are_two_compilers(checkout, as_compiler):
     second = configure(checkout, "second") / "python_packages/ttl"
     Path("link").symlink_to(package)
     hooks = [write_program(Path(name).absolute(), "patch") for name in ("a.py", "b.py")]
+    (linked_hook := second / "hook.py").symlink_to(hooks[0])
     for compiler, baseline in (
+        (as_compiler("a", patch=hooks[0]), as_compiler("b", patch=linked_hook, BUILD_TYPE="Debug")),
         (build, build),
         (build, as_compiler("link", Path("link").absolute())),
         (build, as_compiler("second", second, BUILD_TYPE="Debug")),

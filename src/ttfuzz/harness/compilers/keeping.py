@@ -121,11 +121,14 @@ class _Copy:
 
     def _copy_environment(self) -> None:
         """A virtual environment in the build folder would go with it."""
-        environment = Path(self._original.command[0]).parent.parent
-        is_inside = self._build and environment.is_relative_to(self._build)
-        if is_inside and (environment / "pyvenv.cfg").exists():
-            self._moved[environment] = self._folder / "venv"
-            shutil.copytree(environment, self._folder / "venv", symlinks=True)
+        python = Path(self._original.command[0])
+        if not (self._build and python.is_relative_to(self._build)):
+            return
+        if (python.parents[1] / "pyvenv.cfg").exists():
+            self._moved[python.parents[1]] = self._folder / "venv"
+            shutil.copytree(python.parents[1], self._folder / "venv", symlinks=True)
+        else:
+            self._moved[python] = python.resolve()
 
     def _copy_modules(self) -> None:
         original, packages = self._original, self._folder / _PACKAGES
@@ -156,8 +159,7 @@ class _Copy:
             if file.is_own and file.path not in {*map(Path.resolve, self._sources.values())}:
                 self._copy(file.path, self._folder / "lib" / file.path.name)
                 self._moved.setdefault(file.path.parent, self._folder / "lib")
-        native = {c: source for c, source in self._sources.items() if ".so" in c.suffixes}
-        self._relinked = linking.relink(native)
+        self._relinked = linking.relink([copy for copy in self._sources if ".so" in copy.suffixes])
 
     def _copy_data(self) -> None:
         named = {
@@ -221,11 +223,11 @@ class _Copy:
         """For a shell, joined by colons, with each path leading to its copy."""
         words = []
         for entry in entries:
-            place = self._place_of(Path(entry)) if entry.startswith("/") else Path()
+            place = self._place_of(Path(entry)) if entry.startswith("/") else Path(entry)
             if place.is_relative_to(self._folder):
                 words.append(_HERE + shlex.quote(f"/{place.relative_to(self._folder)}"))
             else:
-                words.append(shlex.quote(entry))
+                words.append(shlex.quote(entry if place == Path(entry) else str(place)))
         return ":".join(dict.fromkeys(words) if distinct else words)
 
 

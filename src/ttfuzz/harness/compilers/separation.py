@@ -6,6 +6,7 @@ A fault in a file that both load is in both, and the gate would excuse it as the
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
@@ -27,11 +28,16 @@ def require_two(compiler: Compiler, baseline: Compiler) -> None:
     if new == old and new in RELEASES:
         return  # It is plain to see, and shows what a gate does when nothing has changed.
     if cause := _stray(baseline) or _stray(compiler) or _shared(compiler, baseline):
-        raise SetupError(
-            f"{cause} So a gate of {new} against {old} would show nothing. Build the code that you "
-            f"trust, run `ttfuzz keep {shlex.quote('BUILD' if new in RELEASES else new)} DIR` "
-            "before you change it, and give DIR as the baseline."
-        )
+        raise no_baseline(cause, new, old)
+
+
+def no_baseline(cause: str, compiler: str, baseline: str) -> SetupError:
+    build = shlex.quote(compiler) if os.path.exists(compiler) else "BUILD"  # noqa: PTH110
+    return SetupError(
+        f"{cause} So a gate of {compiler} against {baseline} could miss any fault. Build the code "
+        f"that you trust, and run `ttfuzz keep {build} DIR` before you change it. That copy is a "
+        "true baseline."
+    )
 
 
 def _stray(compiler: Compiler) -> str:
@@ -52,9 +58,13 @@ def _shared(compiler: Compiler, baseline: Compiler) -> str:
     shared = _in_both(ours, theirs)
     changeable = [path for path in shared if not _is_of_a_release(path)]
     is_all = 0 < len(shared) == len(ours) == len(theirs)
-    if changeable and not (is_all and new.folder.resolve() == old.folder.resolve()):
-        part, count = "" if is_all else " in part", counted(len(changeable), "file")
-        return f"{names} load the same files{part}: they share {count}, such as {changeable[-1]}."
+    is_one_build = is_all and new.folder.resolve() == old.folder.resolve()
+    if spoilt := [
+        *_modules_of_one_checkout(new, old, is_one_build),
+        *([] if is_one_build else changeable),
+    ]:
+        part, count = "" if is_all else " in part", counted(len(spoilt), "file")
+        return f"{names} load the same files{part}: they share {count}, such as {spoilt[-1]}."
     # One build may be held against itself under a patch, or with other variables.
     ours, theirs = _beside(new), _beside(old)
     if not is_all or _digests(ours) != _digests(theirs) or _variables_differ(compiler, baseline):
@@ -67,9 +77,22 @@ def _shared(compiler: Compiler, baseline: Compiler) -> str:
     )
 
 
+def _modules_of_one_checkout(new: Inventory, old: Inventory, is_one_build: bool) -> Iterator[Path]:
+    """Those that each links to, or that lie beside the package's sources. Others are tools."""
+    sources = {(each.folder / "__init__.py").resolve().parents[1] for each in (new, old)}
+    for name in sorted(new.modules.keys() & old.modules.keys()):
+        ours, theirs = new.modules[name], old.modules[name]
+        if ours.is_own and is_one_file(ours.path, theirs.path):
+            path = ours.path.resolve()
+            is_linked = ours.path.parent.resolve() != theirs.path.parent.resolve()
+            is_source = not is_one_build and any(map(path.is_relative_to, sources))
+            if (is_linked or is_source) and not _is_of_a_release(path):
+                yield path
+
+
 def _in_both(ours: dict[str, File], theirs: dict[str, File]) -> list[Path]:
     pairs = ((file.path, theirs[name].path) for name, file in ours.items() if name in theirs)
-    return [path.resolve() for path, other in pairs if _is_one_file(path, other)]
+    return [path.resolve() for path, other in pairs if is_one_file(path, other)]
 
 
 def _own_code(inventory: Inventory) -> dict[str, File]:
@@ -80,7 +103,7 @@ def _own_code(inventory: Inventory) -> dict[str, File]:
     }
 
 
-def _is_one_file(path: Path, other: Path) -> bool:
+def is_one_file(path: Path, other: Path) -> bool:
     """A hard link is as good as a copy until someone writes through it.
 
     Making the link sets the file's time of change, and only a write sets both times alike.

@@ -9,7 +9,7 @@ SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 _OF_THE_PROCESS = re.compile(
     r"_|(OLD)?PWD|SHLVL|SHELL|TMPDIR|USER|LOGNAME|HOME|HOSTNAME|PS\d|(COLOR)?TERM|COLUMNS|LINES"
     r"|PYTHON(HASHSEED|DONTWRITEBYTECODE|UNBUFFERED)|(OMP|MKL|OPENBLAS)_NUM_THREADS"
-    r"|(TTFUZZ|PYTEST|__?KMP|_?_?OLD_VIRTUAL|VIRTUAL_ENV|BASH_FUNC)_.*"
+    r"|TTFUZZ_CACHE|VIRTUAL_ENV_PROMPT|PYTEST_(CURRENT_TEST|VERSION|XDIST_.*)|(__KMP|BASH_FUNC)_.*"
 )
 _OF_THE_JOB = re.compile(
     r"(CI|GITHUB|RUNNER|ACTIONS|GITLAB|BUILDKITE|JENKINS|BUILD|JOB|SLURM|TOX|SSH|TMUX|TERM|XDG"
@@ -41,7 +41,8 @@ def bearing(
     """Those that are part of a build, on any machine. A search path counts by what it finds."""
     names = (name for name in seen if not is_idle(name) and name not in SEARCH_PATHS)
     read = {name: seen[name] for name in names if _OF_A_COMPILER.fullmatch(name) or is_read(name)}
-    return sorted((read | set_up(given, seen)).items())
+    unset = {f"unset {name}": "" for name in given.keys() - seen.keys() if not is_idle(name)}
+    return sorted((read | unset | set_up(given, seen)).items())
 
 
 def ambient(variables: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -15,7 +15,7 @@ from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
 from ttfuzz.harness.compilers.coverage.sites import Change, ChangedFunction, SiteMap
 from ttfuzz.harness.compilers.inventory import File, Inventory
 from ttfuzz.harness.support.phrases import first_few
-from ttfuzz.harness.toolchains.variables import is_idle
+from ttfuzz.harness.toolchains.variables import SEARCH_PATHS, is_idle
 
 # When the changed functions hold this share of the sites, most kernels reach most of them.
 _SWEEPING_SHARE = 0.5
@@ -65,7 +65,7 @@ def _differing(old: Mapping[str, File], new: Mapping[str, File]) -> list[str]:
 
 def _differing_variables(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Two builds are in two places, so their paths are no difference."""
-    names = (name for name in old.keys() | new.keys() if not is_idle(name))
+    names = (name for name in {*old, *new} - {*SEARCH_PATHS} if not is_idle(name))
     values = {name: (old.get(name, ""), new.get(name, "")) for name in names}
     return sorted(n for n, (a, b) in values.items() if a != b and not ("/" in a and "/" in b))
 

@@ -20,11 +20,11 @@ from .channel import Channel, Message
 
 _LIBRARY = re.compile(r"/.*\.so[.\w]*$", re.MULTILINE)
 _COMPILER_LIBRARY = re.compile("ttl|mlir|llvm", re.IGNORECASE)
-_QUOTED = re.compile(r"""(?<=["'])[\w./][^"'\n\0]{0,250}(?=["'])""")
+_QUOTED = re.compile(r"""(?<=["'])[\w./][^"'\n\0]{1,250}(?=["'])""")
 _SOURCES = (".py", ".h", ".hpp")
 _CODE = re.compile(r"\.(pyc?|so[.\w]*)$")
 _NO_FILES = ("/proc/", "/sys/")
-_SYSTEM = ("/lib", "/lib64", "/etc", "/usr/lib", "/usr/lib64", "/usr/bin", "/usr/share")
+_SYSTEM = ("/bin", "/lib", "/lib64", "/etc", "/usr/lib", "/usr/lib64", "/usr/bin", "/usr/share")
 # Wherever they are installed: hooks that can patch the compiler, and the libraries of its wheel.
 _ALWAYS_OWN = re.compile(r"/((site|user)customize\.py|(ttl/_mlir_libs|tt_lang\.libs)/[^/]+)$")
 _HERE = Path(__file__).parent

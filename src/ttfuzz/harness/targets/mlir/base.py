@@ -14,7 +14,7 @@ from pathlib import Path
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
-from ttfuzz.harness.targets.mlir import tools
+from ttfuzz.harness.targets.mlir import builds, tools
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, reader
@@ -22,11 +22,6 @@ from ttfuzz.reference.mlir.ir import Function, Invalid, TooLarge, Unsupported
 
 MAX_FILE_BYTES = 1_000_000
 _COMMENT = "// A parser drops this line."
-# Programs that a build has beside its opt-style one, and that the targets run too.
-_COMPANIONS = (
-    *("opt", "mlir-translate", "mlir-runner", "mlir-cpu-runner"),
-    *("tosa-translate", "tosa_reference_model"),
-)
 
 Checked = tuple[Function | None, Judgement]
 Judged = Sequence[Judgement | None]
@@ -101,8 +96,12 @@ class MlirSession(Session[Function]):
 
     @cached_property
     def build(self) -> str:
-        companions = (tools.beside(self._program, name) for name in _COMPANIONS)
-        return tools.content_digest([self._program, *filter(None, companions)])
+        return builds.digest(self._program)
+
+    def require_other_than(self, baseline: Session[Function]) -> None:
+        assert isinstance(baseline, MlirSession)
+        names = self._setup.compiler, baseline._setup.compiler
+        builds.require_two(self._program, baseline._program, names)
 
     def _opt(self, arguments: Sequence[str], text: str) -> Outcome:
         return self._runner.on_text(self._program, arguments, text)

@@ -1,13 +1,12 @@
 """Finds, installs and runs opt-style programs and their companions."""
 
-import hashlib
 import os
 import re
 import resource
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +44,10 @@ def _release(spec: str) -> tuple[Environment, Path] | None:
     return environment, environment.site / "tosa_tools" / "bin" / "tosa-opt"
 
 
+def is_release(spec: str) -> bool:
+    return _release(spec) is not None
+
+
 def locate(spec: str, progress: Progress = lambda _: None) -> Path:
     """The opt-style program that a SPEC names, installed first if it is a release."""
     if release := _release(spec):
@@ -66,31 +69,6 @@ def beside(program: Path, *names: str) -> Path | None:
         folder / n for folder in (program.parent, program.resolve().parent) for n in names
     )
     return next((path for path in candidates if path.is_file()), None)
-
-
-def content_digest(programs: Iterable[Path]) -> str:
-    """Of the programs, the programs that wrapper scripts name, and the libraries of both."""
-    files = dict.fromkeys(programs)
-    for program in list(files):
-        with program.open("rb") as file:
-            if file.read(2) == b"#!":
-                named = _files_named_in(os.fsdecode(file.read()))
-                files |= dict.fromkeys(
-                    p for p in named if p.suffix == ".py" or os.access(p, os.X_OK)
-                )
-    if ldd := shutil.which("ldd"):
-        listed = subprocess.run([ldd, *files], capture_output=True).stdout
-        files |= dict.fromkeys(_files_named_in(os.fsdecode(listed)))
-    digest = hashlib.sha256()
-    for path in files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
-
-
-def _files_named_in(text: str) -> list[Path]:
-    paths = re.findall(r"""/[^\s'";|&()]+""", text)
-    return [Path(p) for p in paths if os.access(p, os.R_OK) and Path(p).is_file()]
 
 
 def _died_of(outcome: Outcome, *signals: int) -> bool:
