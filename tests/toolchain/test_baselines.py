@@ -40,8 +40,10 @@ def _compile_kernel(*arguments, **keywords):
     return _compile_for_real(*arguments, **keywords)
 
 
-def _never_called():
-    return 1
+def _should_execute(_for_real=_should_execute):
+    if os.environ.get("NEVER_SET"):
+        return 1
+    return _for_real()
 """
 
 
@@ -131,10 +133,10 @@ def test_a_kept_build_is_its_own_and_a_change_that_nothing_reaches_is_no_answer(
     kept = Path("kept").rename("moved").resolve()
     assert all(path.resolve().is_relative_to(kept) for path in kept.rglob("*"))
 
-    edit(checkout / "python/ttl/ttl_api.py", "called():\n    return 1", "called():\n    return 2")
+    edit(checkout / "python/ttl/ttl_api.py", 'SET"):\n', 'SET"):\n        print()\n')
     edit(checkout / "python/ttl/_src/auto_profile.py", '"0") == "1"', '"0") in ("1",)')
     run = json.loads(gate("checkout/build", "moved", 2).stdout)
-    assert run["settings_lines"] == ['waived_functions = ["ttl/ttl_api.py:_never_called"]']
+    assert run["settings_lines"] == ['waived_functions = ["ttl/ttl_api.py:_should_execute"]']
     assert len(run["problems"]) == 1
 
     shutil.rmtree(checkout)
@@ -270,5 +272,5 @@ def test_which_pairs_are_two_compilers(checkout, as_compiler):
         (as_compiler("wrapper", package, SOME_SWITCH="1"), build),
     ):
         assert not cause(compiler, baseline)
-    edit(source / "ttl_api.py", "return 1", "return 2")
+    edit(source / "ttl_api.py", "NEVER_SET", "EVER_SET")
     assert "ttl_api.py" in cause(build, as_compiler("linked", linked))

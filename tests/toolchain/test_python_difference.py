@@ -46,7 +46,9 @@ def test_comments_docstrings_and_line_ends_are_no_change(change):
         ("depth > LIMIT", "depth >= LIMIT", "Visitor.visit", [9]),
         ("node.left", "node.right", "Visitor.visit.inner", [8]),
         ("+= 1", "+= True", "Visitor.visit", [11]),
-        ("        self.count", "            self.count", "Visitor.visit", [9]),
+        ("        self.count", "            self.count", "Visitor.visit", [11, 12]),
+        ("            raise", "            log()\n            raise", "Visitor.visit", [10]),
+        ("        self.count += 1\n", "", "Visitor.visit", [11]),
         ("depth=0", "depth=1", "Visitor.visit", [7, 9, 10, 11, 12]),
     ],
 )

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from ttfuzz.harness.compilers.coverage import front_end
 from ttfuzz.harness.compilers.coverage.alignment import align
@@ -10,11 +11,20 @@ from ttfuzz.harness.compilers.coverage.front_end import Definition, PythonFuncti
 from ttfuzz.harness.compilers.coverage.sites import Change, ChangedFunction, Site, site_at
 
 
+class _Arm(NamedTuple):
+    """The list of statements that one is in."""
+
+    # The fields that lead to it from the function or the module.
+    path: tuple[str, ...]
+    statements: list[ast.stmt]
+    parent: ast.stmt | None
+
+
 def between(old: ast.Module, new: ast.Module, file: str) -> Change:
     tops = [
         [
-            _word(each)
-            for each in front_end.statements_in(module)
+            (_word(each), arm.path)
+            for each, arm in _arms(module).items()
             if not isinstance(each, Definition)
         ]
         for module in (old, new)
@@ -38,8 +48,13 @@ def _changes(old: PythonFunction, new: PythonFunction) -> ChangedFunction:
     def site(statement: ast.stmt) -> Site:
         return site_at(new.function.key, statement.lineno - new.node.lineno)
 
-    changed = [new.statements[i] for i in align(_words(old), _words(new)).changed]
-    sites = set(map(site, changed))
+    pairs = align(_words(old), _words(new)).kept.items()
+    kept = {old.statements[before]: new.statements[after] for before, after in pairs}
+    changed = {*new.statements} - {*kept.values()}
+    was, now = _arms(old.node), _arms(new.node)
+    edited = {now[each].path for each in changed}
+    lost = (each for each in old.statements if each not in kept and was[each].path not in edited)
+    sites = set(map(site, [*changed, *filter(None, (_nearest(s, was, kept) for s in lost))]))
     arms = (getattr(each, arm, []) for each in changed for arm in ("body", "orelse"))
     following = {site(arm[0]) for arm in arms if arm}.intersection(new.function.sites) - sites
     return ChangedFunction(
@@ -50,20 +65,46 @@ def _changes(old: PythonFunction, new: PythonFunction) -> ChangedFunction:
     )
 
 
+def _nearest(
+    lost: ast.stmt, arms: dict[ast.stmt, _Arm], kept: dict[ast.stmt, ast.stmt]
+) -> ast.stmt | None:
+    """What now runs when a statement that is gone would have: one of its arm, if any is left."""
+    _, statements, parent = arms[lost]
+    position = statements.index(lost)
+    if parent and parent not in kept:
+        return None
+    near = (*statements[position:], *reversed(statements[:position]), parent)
+    return next((kept[each] for each in near if each in kept), None)
+
+
+def _arms(scope: ast.AST) -> dict[ast.stmt, _Arm]:
+    def within(node: ast.AST, path: tuple[str, ...], parent: ast.stmt | None) -> None:
+        for name, value in ast.iter_fields(node):
+            for position, child in enumerate(value) if isinstance(value, list) else ():
+                if isinstance(child, ast.ExceptHandler | ast.match_case):
+                    within(child, (*path, f"{name} {position}"), parent)
+                elif isinstance(child, ast.stmt):
+                    found[child] = _Arm((*path, name), value, parent)
+                    within(child, (*path, name), child)
+
+    found: dict[ast.stmt, _Arm] = {}
+    within(scope, (), None)
+    return {each: found[each] for each in front_end.statements_in(scope)}
+
+
 def _header(function: PythonFunction) -> Hashable:
     declared = [ast.dump(s) for s in function.node.body if isinstance(s, ast.Global | ast.Nonlocal)]
     return _word(function.node), *declared
 
 
 def _words(function: PythonFunction) -> list[Hashable]:
-    return list(map(_word, function.statements))
+    return [(_word(each), arm.path) for each, arm in _arms(function.node).items()]
 
 
 def _word(part: object) -> Hashable:
-    """A statement without those inside it, of which only the number in each arm is kept."""
+    """A statement without those inside it: to run an `if` is not to reach what was put under it."""
     if isinstance(part, list):
-        return len(part) if part and isinstance(part[0], ast.stmt) else tuple(map(_word, part))
+        return tuple(_word(each) for each in part if not isinstance(each, ast.stmt))
     if not isinstance(part, ast.AST):
         return repr(part)
-    skipped = "body" if isinstance(part, Definition | ast.ClassDef) else None
-    return type(part), *(_word(value) for name, value in ast.iter_fields(part) if name != skipped)
+    return type(part), *(_word(value) for _, value in ast.iter_fields(part))
