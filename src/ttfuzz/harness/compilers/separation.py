@@ -5,7 +5,6 @@ A fault in a file that both load is in both, and the gate would excuse it as the
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage import parts
 from ttfuzz.harness.compilers.inventory import File, Inventory
 from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.toolchain import RELEASES, release_environment
@@ -32,7 +32,7 @@ def require_two(compiler: Compiler, baseline: Compiler) -> None:
 
 
 def no_baseline(cause: str, compiler: str, baseline: str) -> SetupError:
-    build = shlex.quote(compiler) if os.path.exists(compiler) else "BUILD"  # noqa: PTH110
+    build = shell_line(compiler) if os.path.exists(compiler) else "BUILD"  # noqa: PTH110
     return SetupError(
         f"{cause} So a gate of {compiler} against {baseline} could miss any fault. Build the code "
         f"that you trust, and run `ttfuzz keep {build} DIR` before you change it. That copy is a "
