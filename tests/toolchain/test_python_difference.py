@@ -74,6 +74,7 @@ def test_a_changed_constant_is_a_change_where_it_is_used(change):
 def test_what_has_no_function_is_told(change):
     for found, text in (
         (change(MODULE + "print()"), "ttl/visitor.py differs outside its functions"),
+        (change(MODULE + "def f(): return 1\nTABLE = f()"), "`f` differs, and runs only at import"),
         (change("def ("), "Other files of the package differ: ttl/visitor.py"),
         (change(MODULE + "x = 1", "ttl/sim/a.py"), "Files that do no compiling differ"),
         (change(MODULE, TTLANG_COMPILER_OPTIONS="--x"), "differ: TTLANG_COMPILER_OPTIONS."),

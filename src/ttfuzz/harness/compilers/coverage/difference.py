@@ -9,6 +9,7 @@ from ttfuzz.harness.compilers.coverage import (
     native_difference,
     parts,
     python_difference,
+    python_imports,
     python_values,
 )
 from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
@@ -88,23 +89,32 @@ def _libraries(old: Mapping[str, File], new: Mapping[str, File]) -> Iterator[Cha
 
 
 def _package(old: Mapping[str, File], new: Mapping[str, File]) -> Iterator[Change]:
-    differing, others, values = _differing(old, new), [], []
+    differing, others, values, edits = _differing(old, new), [], [], []
     if idle := [name for name in differing if not parts.compiles(name)]:
         yield Change(aside=(f"Files that do no compiling differ: {first_few(idle)}.",))
     for name in filter(parts.compiles, differing):
         is_mapped = front_end.is_front_end(name)
         if is_mapped and (before := _module(old, name)) and (after := _module(new, name)):
-            yield python_difference.between(before, after, name)
+            edits.append(python_difference.between(before, after, name))
             values.append(python_values.changed(before, after, name))
         else:
             others.append(name)
     if others:
         text = f"Other files of the package differ: {first_few(others)}."
         yield Change(elsewhere=(text,), unwatchable=(*filter(front_end.is_front_end, others),))
-    if any(each.names for each in values):
-        names = (name for name in new if front_end.is_front_end(name) and parts.compiles(name))
-        modules = {name: module for name in names if (module := _module(new, name))}
-        yield Change(tuple(python_values.uses(values, modules)))
+    if not any(edits):
+        return
+    names = (name for name in new if front_end.is_front_end(name) and parts.compiles(name))
+    modules = {name: module for name in names if (module := _module(new, name))}
+    early = python_imports.only_at_import(modules.values())
+    for edit in (*edits, Change(tuple(python_values.uses(values, modules)))):
+        late = tuple(each for each in edit.functions if each.function.name not in early)
+        said = [
+            f"`{each.function.name}` differs, and runs only at import."
+            for each in edit.functions
+            if each.function.name in early and each.how != "affected"
+        ]
+        yield Change(late, (*edit.elsewhere, *said))
 
 
 def _module(files: Mapping[str, File], name: str) -> ast.Module | None:
