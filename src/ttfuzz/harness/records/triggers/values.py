@@ -135,11 +135,18 @@ def unscheduled_broadcast(outline: Outline) -> bool:
 
     The option for that is off, or the block may be too large and other operands come first.
     """
+
+    def is_large(value: Value) -> bool:
+        return value.op == "broadcast" and value.type is not None and value.type.tiles > 1
+
+    def has_fill(write: Event) -> bool:
+        values = [*write.value.graph()]
+        return any(map(is_large, values)) and any(value.op == "fill" for value in values)
+
     return any(arg.op == "broadcast" for value in outline.values for arg in value.args) and (
         "--no-ttl-maximize-dst" in outline.kernel.options
-        or _may_reuse_a_register(
-            outline, lambda v: v.op == "broadcast" and v.type and v.type.tiles > 1
-        )
+        or _may_reuse_a_register(outline, is_large)
+        or any(map(has_fill, outline.writes))
     )
 
 
