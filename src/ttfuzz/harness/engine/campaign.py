@@ -214,7 +214,8 @@ class _Campaign:
         elif message.kind == "done":
             yield from self.findings.conclude(task, message.value)
         else:
-            yield Note(f"Triage of {task.case.origin} broke off: {message.value}")
+            yield Note(f"Triage of {task.case.origin} broke off:")
+            yield from map(Note, message.value.splitlines())
             if task.step == "reduce" and task.best and not task.case.lacks_evidence:
                 yield from self.findings.conclude(task, task.best)
             else:

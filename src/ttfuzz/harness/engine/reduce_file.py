@@ -104,7 +104,7 @@ def reduce(
         try:
             for message in pool.stream([job] if case.pickled else []):
                 if message.kind == "failed":
-                    yield Note(f"The reduction broke off: {message.value}")
+                    yield from map(Note, f"The reduction broke off: {message.value}".splitlines())
                 elif message.value is not None:
                     best = keep(message.value)
                     yield Shrunk(best.size, best.original_size)
