@@ -60,7 +60,7 @@ class ComputeCalls(Lowering):
 
     def binary_op_init_common(self, a: int, b: int, output: int) -> None:
         self._configure(a, b, output)
-        self._config.unpack_program = ("binary", 0)
+        self._config.unpack_program = self._binary_programs(fpu.ADD, a)[0]
 
     def reconfig_data_format_srca(self, old: int, new: int = ABSENT) -> None:
         self._config.source_a = self._reconfigured(self._config.source_a, old, new)
@@ -93,7 +93,7 @@ class ComputeCalls(Lowering):
     # Copies, transposes and broadcasts.
 
     def copy_tile_init(self, cb: int) -> None:
-        self._config.program(("copy to DST" if cb in self._to_dest else "copy",))
+        self._config.program(self._moving("copy", cb))
 
     copy_tile_to_dst_init_short = copy_tile_init
 
@@ -102,7 +102,7 @@ class ComputeCalls(Lowering):
         self.copy_tile_init(new)
 
     def copy_tile(self, cb: int, tile: int, slot: int) -> None:
-        self._expect(("copy to DST" if cb in self._to_dest else "copy",))
+        self._expect(self._moving("copy", cb))
         self._move(cb, tile, slot, "SrcA", None)
 
     def copy_block_matmul_partials(self, cb: int, tile: int, slot: int, count: int) -> None:
@@ -110,7 +110,7 @@ class ComputeCalls(Lowering):
             self.copy_tile(cb, tile + offset, slot + offset)
 
     def transpose_init(self, cb: int) -> None:
-        self._config.program(("transpose",))
+        self._config.program(self._moving("transpose", cb))
 
     transpose_wh_init_short = transpose_init
 
@@ -119,7 +119,7 @@ class ComputeCalls(Lowering):
         self.transpose_init(cb)
 
     def transpose_wh_tile(self, cb: int, tile: int, slot: int) -> None:
-        self._expect(("transpose",))
+        self._expect(self._moving("transpose", cb))
         self._move(cb, tile, slot, "SrcA", fpu.transposed)
 
     transpose_tile = transpose_wh_tile
@@ -127,22 +127,22 @@ class ComputeCalls(Lowering):
     def unary_bcast_init(self, kind: int, /, cb: int, output: int = ABSENT) -> None:
         if output != ABSENT:
             self._configure(cb, cb, output)
-        self._config.program(("broadcast", kind))
+        self._config.program(self._moving("broadcast", cb, kind))
 
     def unary_bcast(self, kind: int, /, cb: int, tile: int, slot: int) -> None:
-        self._expect(("broadcast", kind))
+        self._expect(self._moving("broadcast", cb, kind))
         self._move(cb, tile, slot, "SrcA" if cb in self._to_dest else "SrcB", fpu.BROADCASTS[kind])
 
     # Binary operations on the matrix unit.
 
     def add_tiles_init(self, a: int, b: int, adds_to_dst: int = 0) -> None:
-        self._binary_init(fpu.ADD, adds_to_dst)
+        self._binary_init(fpu.ADD, a, adds_to_dst)
 
     def sub_tiles_init(self, a: int, b: int, adds_to_dst: int = 0) -> None:
-        self._binary_init(fpu.SUB, adds_to_dst)
+        self._binary_init(fpu.SUB, a, adds_to_dst)
 
     def mul_tiles_init(self, a: int, b: int, adds_to_dst: int = 1) -> None:
-        self._binary_init(fpu.MUL, adds_to_dst)
+        self._binary_init(fpu.MUL, a, adds_to_dst)
 
     def add_tiles(self, a: int, b: int, i: int, j: int, slot: int) -> None:
         self._binary(fpu.ADD, a, b, i, j, slot)
@@ -154,12 +154,12 @@ class ComputeCalls(Lowering):
         self._binary(fpu.MUL, a, b, i, j, slot)
 
     def binary_dest_reuse_tiles_init(self, kind: int, side: int, /, cb: int) -> None:
-        self._config.program((f"{BINARY_NAMES[kind]} with DST", side))
+        self._config.program((f"{BINARY_NAMES[kind]} with DST", side, *self._tiles_of(cb)))
 
     def binary_dest_reuse_tiles(
         self, kind: int, side: int, /, cb: int, tile: int, slot: int
     ) -> None:
-        self._expect((f"{BINARY_NAMES[kind]} with DST", side))
+        self._expect((f"{BINARY_NAMES[kind]} with DST", side, *self._tiles_of(cb)))
         rounding = self._source(cb, "SrcB" if side == fpu.DEST_TO_SRCA else "SrcA")
         self.emit(UNPACK, dst.unpack, ((cb, tile, rounding),))
         held = formats.truncate_tf32 if self._fp32 else None
@@ -170,8 +170,8 @@ class ComputeCalls(Lowering):
     def matmul_block_init(
         self, a: int, b: int, transpose: int = 0, columns: int = 1, rows: int = 1, depth: int = 1
     ) -> None:
-        self._config.program(("matmul", rows, columns))
-        self._config.transposes = bool(transpose)
+        self._config.program(("matmul", rows, columns, *self._tiles_of(a, b)))
+        self._config.transposes, self._config.matmul_depth = bool(transpose), depth
 
     mm_block_init_short = matmul_block_init
 
@@ -209,7 +209,14 @@ class ComputeCalls(Lowering):
         depth: int,
     ) -> None:
         """One step along the inner dimension. `depth` is only the stride between rows of `a`."""
-        self._expect(("matmul", rows, columns))
+        self._expect(("matmul", rows, columns, *self._tiles_of(a, b)))
+        if bool(transpose) != self._config.transposes:
+            # A chip that throttles runs the init again, with the call's option (matmul.h).
+            text = f"calls {self.call} with another `transpose` than its init's"
+            self._require(MATH, ("wrong-init", text))
+        if columns < rows:
+            # The unpacker then walks down the rows by itself (llk_unpack_AB_matmul.h).
+            depth = self._config.matmul_depth
         left, right = self._source(a, "SrcB"), self._source(b, "SrcA")
         sources = [(a, i + row * depth, left) for row in self._count(rows)]
         sources += [(b, j + column, right) for column in self._count(columns)]
@@ -218,14 +225,14 @@ class ComputeCalls(Lowering):
         self.emit(MATH, dst.fpu, fpu.matmul, last, slot, rows, self._config.transposes)
 
     def matmul_tiles(self, a: int, b: int, i: int, j: int, slot: int) -> None:
-        self.matmul_block(a, b, i, j, slot, 0, 1, 1, 1)
+        self.matmul_block(a, b, i, j, slot, self._config.transposes, 1, 1, 1)
 
     # Reductions.
 
     def reduce_init(
         self, pool: int, dim: int, fp32: int = 0, /, cb: int = 0, scaler: int = 0, output: int = 0
     ) -> None:
-        self._config.program(("reduce", pool, dim))
+        self._config.program(("reduce", pool, dim, *self._tiles_of(cb)))
         self._config.reduce_mask = fpu.REDUCED[dim]
 
     def reduce_tile(
@@ -240,7 +247,7 @@ class ComputeCalls(Lowering):
         j: int = 0,
         slot: int = 0,
     ) -> None:
-        self._expect(("reduce", pool, dim))
+        self._expect(("reduce", pool, dim, *self._tiles_of(cb)))
         swapped = dim == fpu.REDUCE_ROW and pool != fpu.MAX
         first, second = ("SrcB", "SrcA") if swapped else ("SrcA", "SrcB")
         rounding = self._source(cb, first)
@@ -296,11 +303,13 @@ class ComputeCalls(Lowering):
         self._sfpu("fill_tile", lambda: tile, (), slot, rounds=False)
 
     def mul_int_tile_init(self, data_format: int = 0, /) -> None:
-        self._config.init_sfpu("mul_int_tile_init")
+        self._config.init_sfpu("mul_int_tile_init", *_width_of_product(data_format))
 
     def exp_tile_init(self, approximate: int = 0, scale: int = _ONE, clamps: int = 1, /) -> None:
         self._config.init_sfpu("exp_tile_init")
         self._config.exp_options = (approximate, scale, clamps)
+        # Only the accurate form for a 16-bit DST sets ADDR_MOD_6 (ckernel_sfpu_exp.h).
+        self._config.sfpu_steps |= not (approximate or self._fp32)
 
     def exp_tile(
         self,
@@ -319,25 +328,40 @@ class ComputeCalls(Lowering):
             raise unsupported("exp-options", "an exp that passes the end of a face, or skips one")
         was_approximate, init_scale, clamped = self._config.exp_options
         is_other = approximate != was_approximate or (approximate and clamps != clamped)
-        if is_other and self._config.sfpu_constants == "exp_tile_init":
+        if is_other and self._config.sfpu_constants == ("exp_tile_init",):
             self._require(MATH, ("wrong-init", "calls exp_tile with other options than its init's"))
         bits = init_scale if approximate else (scale & 0xFFFF) << 16 if scaled else _ONE
         breaks_down, exp = bool(approximate and not clamps), sfpu.UNARY["exp_tile"]
         if (bits, iterations, breaks_down) != (_ONE, 8, False):
             exp = partial(sfpu.exponential, tiles.from_bits(bits), iterations, breaks_down)
         self._sfpu("exp_tile", exp, (slot,), slot)
+        if breaks_down:
+            # It leaves ADDR_MOD_7 stepping (ckernel_sfpu_exp.h).
+            self._config.sfpu_taken_by = "exp_tile"
 
     def copy_dest_values(self, data_format: int = 0, /, source: int = 0, slot: int = 0) -> None:
         self._sfpu("copy_dest_values", np.asarray, (source,), slot, rounds=False)
 
     def typecast_tile_init(self, source: int, target: int, /) -> None:
-        self._config.init_sfpu("typecast_tile_init")
+        """Each pair of formats has its own constants (typecast.h, ckernel_sfpu_typecast.h)."""
+        self._config.init_sfpu("typecast_tile_init", *_format_names(source, target))
 
     def typecast_tile(self, source: int, target: int, /, slot: int) -> None:
         named = [formats.BY_CODE.get(code) for code in (source, target)]
         if any(held_as is None or held_as.integer for held_as in named):
             raise unsupported("dtype", "only a typecast between float formats is modelled")
-        self._sfpu("typecast_tile", formats.BY_CODE[target].converted or np.asarray, (slot,), slot)
+        convert = formats.BY_CODE[target].converted or np.asarray
+        pair = _format_names(source, target)
+        self._sfpu("typecast_tile", convert, (slot,), slot, set_up_for=pair)
+
+
+def _format_names(*codes: int) -> list[object]:
+    return [formats.BY_CODE[code].name if code in formats.BY_CODE else code for code in codes]
+
+
+def _width_of_product(code: int) -> list[object]:
+    """uint16 has an init of its own, and the 32-bit integers share one (mul_int_sfpu.h)."""
+    return _format_names(code) if code == formats.FORMATS["uint16"].code else []
 
 
 def _sfpu_call(name: str) -> Callable[..., None]:
@@ -353,7 +377,8 @@ def _sfpu_call(name: str) -> Callable[..., None]:
 
     def integer(self: Lowering, data_format: int, /, left: int, right: int, slot: int) -> None:
         function = partial(sfpu.INTEGER[name], formats.BY_CODE[data_format].bits)
-        self._sfpu(name, function, (left, right), slot, rounds=False)
+        width = _width_of_product(data_format) if name == "mul_int_tile" else ()
+        self._sfpu(name, function, (left, right), slot, rounds=False, set_up_for=width)
 
     def init(self: Lowering) -> None:
         self._config.init_sfpu(name)

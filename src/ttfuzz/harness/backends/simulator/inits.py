@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ttfuzz.harness.backends.simulator.formats import Array, Format
-from ttfuzz.harness.backends.simulator.sfpu import INIT_OF, PLAIN_INITS
+from ttfuzz.harness.backends.simulator.sfpu import COMPARISONS, INIT_OF, PLAIN_INITS, STEPPING_INITS
 
 Problem: TypeAlias = tuple[str, str] | None
 # The name of an operation, then the parameters that it was set up with.
@@ -31,8 +31,14 @@ class Configuration:
     # Options that an operation takes from its init rather than from its own call.
     adds_to_dst: bool = False
     transposes: bool = False
+    matmul_depth: int = 1
     sfpu_ready: bool = False
-    sfpu_constants: str | None = None
+    # The last init that loaded constants, with its template arguments.
+    sfpu_constants: Program | None = None
+    # Whether ADDR_MOD_6 steps through DST.
+    sfpu_steps: bool = False
+    # The call that has changed ADDR_MOD_7, through which all read DST, since the last init.
+    sfpu_taken_by: str | None = None
     # Whether exp is approximate, the bits of its scale, and whether it clamps.
     exp_options: tuple[int, int, int] = (0, 0, 0)
     accumulates: bool = False
@@ -46,10 +52,16 @@ class Configuration:
     def program(self, unpack: Program, math: Program | None = None) -> None:
         self.unpack_program, self.math_program = unpack, math or unpack
 
-    def init_sfpu(self, init: str) -> None:
-        self.sfpu_ready = True
+    def init_sfpu(self, init: str, *parameters: object) -> None:
+        self.sfpu_ready, self.sfpu_taken_by = True, None
+        self.sfpu_steps |= init in STEPPING_INITS
         if init not in PLAIN_INITS:
-            self.sfpu_constants = init
+            self.sfpu_constants = (init, *parameters)
+
+    def note_sfpu(self, call: str) -> None:
+        # The table of gelu lies in the registers that all others work in (ckernel_sfpu_gelu.h).
+        if self.sfpu_constants == ("gelu_tile_init",) and call != "gelu_tile":
+            self.sfpu_constants = (call,)
 
     def check_program(self, call: str, unpack: Program, math: Program | None = None) -> Problem:
         for unit, held, needed in (
@@ -63,12 +75,16 @@ class Configuration:
                 return "wrong-init", text
         return None
 
-    def check_sfpu(self, call: str) -> Problem:
-        init = INIT_OF[call]
-        if not self.sfpu_ready or (init not in PLAIN_INITS and self.sfpu_constants is None):
+    def check_sfpu(self, call: str, *parameters: object) -> Problem:
+        init, held = INIT_OF[call], self.sfpu_constants
+        if not self.sfpu_ready or (init not in PLAIN_INITS and held is None):
             return "missing-init", f"calls {call} before {init}"
-        if init not in PLAIN_INITS and self.sfpu_constants != init:
-            return "wrong-init", f"calls {call} after {self.sfpu_constants}, not {init}"
+        if held and init not in PLAIN_INITS and held != (needed := (init, *parameters)):
+            return "wrong-init", f"calls {call} after {_spell(held)}, not {_spell(needed)}"
+        if call in COMPARISONS and not self.sfpu_steps:
+            return "wrong-init", f"calls {call} before {init}, or any init that sets ADDR_MOD_6"
+        if self.sfpu_taken_by not in (None, call):
+            return "missing-init", f"calls {call} with no init since {self.sfpu_taken_by}"
         return None
 
 

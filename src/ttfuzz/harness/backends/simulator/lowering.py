@@ -43,6 +43,7 @@ class Lowering:
         self.call = ""
         # Inside UNPACK(), MATH() or PACK(), the other streams' halves of a call vanish.
         self.streams = 7
+        self._outer_streams: tuple[int, ...] = ()
         # The buffers that this thread has reserved, and those that it has waited on whole.
         self.reserved: frozenset[int] = frozenset()
         self.held_whole: frozenset[int] = frozenset()
@@ -66,12 +67,20 @@ class Lowering:
     def state(self) -> Hashable:
         """All that the calls so far have left behind for those to come."""
         inits = (id(v) if isinstance(v, np.ndarray) else v for v in vars(self._config).values())
-        return (self.streams, self.reserved, self.held_whole, *inits)
+        return (self.streams, self._outer_streams, self.reserved, self.held_whole, *inits)
 
     def fork(self) -> Self:
         other = copy(self)
         other._config = copy(self._config)
         return other
+
+    def restrict(self, streams: int) -> None:
+        """Enters UNPACK(), MATH() or PACK(), which may nest. All three streams mean its end."""
+        outer = self._outer_streams
+        if streams == 7:
+            self.streams, self._outer_streams = outer[-1] if outer else 7, outer[:-1]
+        else:
+            self.streams, self._outer_streams = self.streams & streams, (*outer, self.streams)
 
     def emit(self, stream: int, handler: Handler, *arguments: object) -> None:
         if self.streams >> stream & 1:
@@ -143,14 +152,35 @@ class Lowering:
         self.emit(UNPACK, dst.unpack, ((cb, tile, self._source(cb, side, direct=True)),))
         self.emit(MATH, dst.fpu, fpu.move, slot, slot, shuffle)
 
-    def _binary_init(self, kind: int, adds_to_dst: int, broadcast: int = 0) -> None:
-        self._config.program(("binary", broadcast), (BINARY_NAMES[kind], broadcast))
+    def _tiles_of(self, *buffers: int) -> Program:
+        """An init takes the number and height of faces from its buffers (llk_unpack_A_api.h)."""
+        shapes = [self._forms[cb].shape if cb in self._forms else FULL_TILE for cb in buffers]
+        return tuple("{}x{}".format(*shape) for shape in shapes if set(shapes) != {FULL_TILE})
+
+    def _moving(self, name: str, cb: int, *options: int) -> Program:
+        """The buffer's format chooses the path (tile_move_copy.h, transpose.h, bcast.h).
+
+        Narrow integers have instructions of their own (llk_math_eltwise_unary_datacopy.h).
+        """
+        held_as = self._forms[cb].format if cb in self._forms else _NO_FORMAT
+        if cb in self._to_dest:
+            name += " to DST"
+        elif held_as.integer and (held_as.bits == 16) == self._fp32:
+            name += f" of {held_as.name}"
+        return name, *options, *self._tiles_of(cb)
+
+    def _binary_programs(self, kind: int, cb: int, broadcast: int = 0) -> tuple[Program, Program]:
+        options = broadcast, *self._tiles_of(cb)
+        return ("binary", *options), (BINARY_NAMES[kind], *options)
+
+    def _binary_init(self, kind: int, cb: int, adds_to_dst: int) -> None:
+        self._config.program(*self._binary_programs(kind, cb))
         self._config.adds_to_dst = bool(adds_to_dst)
 
     def _binary(
         self, kind: int, a: int, b: int, i: int, j: int, slot: int, broadcast: int = 0
     ) -> None:
-        self._expect(("binary", broadcast), (BINARY_NAMES[kind], broadcast))
+        self._expect(*self._binary_programs(kind, a, broadcast))
         sources = ((a, i, self._source(a, "SrcA")), (b, j, self._source(b, "SrcB")))
         self.emit(UNPACK, dst.unpack, sources)
         accumulate = kind == fpu.MUL or self._config.adds_to_dst
@@ -164,8 +194,10 @@ class Lowering:
         slot: int,
         *,
         rounds: bool = True,
+        set_up_for: Sequence[object] = (),
     ) -> None:
-        self._require(MATH, self._config.check_sfpu(call))
+        self._require(MATH, self._config.check_sfpu(call, *set_up_for))
+        self._config.note_sfpu(call)
         self.emit(MATH, dst.sfpu, function, sources, slot, rounds)
 
     def _pack(self, slot: int, cb: int, offset: int | None) -> None:

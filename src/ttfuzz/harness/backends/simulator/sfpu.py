@@ -118,8 +118,20 @@ INIT_OF = (
     | {"copy_dest_values": "copy_dest_values_init"}
 )
 
-# These inits do only the set-up that every SFPU init does. The others also load constants or
-# macros of their own, over those of the last one.
+# These store through ADDR_MOD_6, which must step two rows (ckernel_sfpu_binary_comp.h).
+COMPARISONS = frozenset(f"{test}_binary_tile" for test in ("eq", "ne", "gt", "lt", "ge", "le"))
+# The inits that set it so, which no other init undoes (llk_math_eltwise_binary_sfpu.h and
+# llk_math_eltwise_unary_sfpu.h). One form of exp_tile_init does too.
+STEPPING_INITS = frozenset(
+    f"{call}_init"
+    for call in (
+        *COMPARISONS,
+        *("binary_max_tile", "binary_min_tile", "mul_int_tile"),
+        *("recip_tile", "signbit_tile", "typecast_tile"),
+    )
+)
+
+# These inits load nothing. The others load constants or macros, over those of the last one.
 PLAIN_INITS = frozenset(
     {
         "abs_tile_init",
@@ -138,6 +150,6 @@ PLAIN_INITS = frozenset(
         "square_tile_init",
         "sub_binary_tile_init",
         "sub_int_tile_init",
-        *(f"{test}_binary_tile_init" for test in ("eq", "ne", "gt", "lt", "ge", "le")),
+        *(INIT_OF[call] for call in COMPARISONS),
     }
 )

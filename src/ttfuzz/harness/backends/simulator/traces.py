@@ -112,7 +112,7 @@ def lower_compute(lowering: ComputeCalls, records: list[tuple[int, int, list[int
             except UnusableBuffer as unknown:
                 lowering.emit(UNPACK, _unusable_buffer, *unknown.args)
         elif name == "only":
-            lowering.streams = arguments[0]
+            lowering.restrict(arguments[0])
         elif name in _PRINTS:
             for part in (UNPACK, MATH, PACK):
                 lowering.emit(part, _PRINTS[name], *arguments)
