@@ -58,6 +58,15 @@ _rewrite(
 )
 _rewrite("matmul-row-stride-lost", "matmul", r"(= \w+) \* \w+;(?=\s*matmul_block\()", r"\1;")
 _rewrite("max-reduces-other-axis", "reduce", r"(MAX, ReduceDim::REDUCE)_COL", r"\1_ROW")
+_rewrite("comparison-init-of-a-sum", "comparison", r"gt(_binary_tile_init)", r"add\1")
+_rewrite("typecast-init-reversed", "typecast", r"(typecast_tile_init<)(.*), (.*)>", r"\1\3, \2>")
+_rewrite("matmul-init-depth-lost", "tall matmul", r"(matmul_block_init\(.*), \w+\);", r"\1, 1);")
+_rewrite("print-left-behind", "plain", r"(\w+\.async_read_barrier\(\);)", r'\1 DPRINT("0\\n");')
+_rewrite("prints-swapped", "prints", r'(DPRINT\("first.*)(\s*)(DPRINT\("second.*)', r"\3\2\1")
+_rewrite("print-on-every-part", "prints", r'MATH\(\{(\s*DPRINT\("in compute.*\s*)\}\);', r"\1")
+_rewrite("print-of-number-dropped", "prints", r'DPRINT\("42\\n"\);')
+_rewrite("print-of-next-tile", "prints", r"(TSLICE\(\S+), 0,", r"\1, 1,")
+_rewrite("print-of-pages-one-late", "prints", r"\*ptr\b", "ptr[1]")
 
 
 @_fault("output", "buffers", "three held")
@@ -70,6 +79,13 @@ def buffers_capped_at_two_blocks(descriptors, buffers):
 @_fault("output", "config", "float32")
 def float32_dst_not_passed_on(config):
     config.fp32_dest_acc_en = False
+
+
+@_fault("output", "config", "float32 on the vector unit")
+def only_first_buffer_unpacked_whole(config):
+    modes = config.unpack_to_dest_mode
+    for index in range(1, len(modes)):
+        modes[index] = type(modes[index]).Default
 
 
 @_fault("output", "config", "full sync")

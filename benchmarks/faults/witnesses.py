@@ -121,6 +121,23 @@ with c.reserve() as o:
         with a.wait() as p, b.wait() as q:
             o += p * q
 """
+_COLUMN_BUFFER = "b = ttl.make_dataflow_buffer_like(inp, shape=(2, 1)"
+_PRINTING_COMPUTE = """
+for i in range(2):
+    with a.wait() as p, b.wait() as q, c.reserve() as o:
+        print("in compute", x)
+        o.store(p - q)
+"""
+_PRINTING_WRITER = """
+for i in range(2):
+    print("first")
+    print("second")
+    print(42)
+    with c.wait() as done:
+        print(done)
+        print(done, num_pages=1)
+        ttl.copy(done, out[x, i]).wait()
+"""
 _DEEP_ELSE = """
 for i in range(2):
     with a.wait() as p, b.wait() as q, c.reserve() as o:
@@ -270,6 +287,17 @@ WITNESSES = {
         dtype="float32", value="ttl.math.transpose(ttl.math.abs(p) * 1.00390625)"
     ),
     "float32 scaled": kernel(dtype="float32", value="p * 1.00390625"),
+    "float32 on the vector unit": kernel(dtype="float32", value="ttl.math.neg(p) + q"),
+    "comparison": kernel(value="ttl.math.gt(p, q)"),
+    "typecast": kernel(dtype="float32", value="ttl.math.typecast(p, ttnn.bfloat16)").replace(
+        "witness(tensor(), tensor())",
+        "witness(tensor(), ttnn.from_torch(torch.zeros(512, 512), dtype=ttnn.bfloat16, "
+        "layout=ttnn.TILE_LAYOUT, device=device))",
+    ),
+    "tall matmul": kernel(shape=(2, 2), result=(2, 1), value="p @ q")
+    .replace("b = ttl.make_dataflow_buffer_like(inp, shape=(2, 2)", _COLUMN_BUFFER)
+    .replace("(x + 1 + 1) * 2, (i) * 2 : (i + 1) * 2]", "(x + 1 + 1) * 2, i]"),
+    "prints": kernel(_PRINTING_COMPUTE, writer=_PRINTING_WRITER),
     "idle nodes": kernel(loop="range(x, 2)", grid=(3, 1)),
     "copies in flight": kernel(reader=_IN_FLIGHT),
     "rebound value": kernel(_REBOUND),

@@ -79,6 +79,7 @@ def test_triggers_without_switches_arise_by_accident(sample):
     # These are too rare to ask for. Switches for them would change what every seed means.
     assert unreached <= {
         "conditional-beside-plain-contribution",
+        "float32-only-between-casts",
         "print-after-fused-store",
         "unstored-buffer-function",
     }

@@ -9,15 +9,23 @@ import numpy as np
 import pytest
 
 from ttfuzz.oracles.kernel import first_difference
+from ttfuzz.reference.kernel import inputs
+from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.reader import from_script
 
 RECORDED = sorted((Path(__file__).parent / "cases" / "ttsim").glob("*.py"))
 
 
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: path.stem)
-def test_the_simulator_gives_what_ttsim_gave(session, path):
+def test_the_simulator_gives_what_ttsim_gave(session, path, monkeypatch):
     recorded = list(np.load(path.with_suffix(".npz")).values())
-    job = session.prepare(from_script(path.read_text()))
+    kernel, pattern = from_script(path.read_text()), inputs.pattern
+    # What a kernel only reads is in the recording as ttsim was given it.
+    unwritten = {s.position for s in meaning(kernel).run.tensors.values() if not s.written}
+    monkeypatch.setattr(
+        inputs, "pattern", lambda at, *rest: recorded[at] if at in unwritten else pattern(at, *rest)
+    )
+    job = session.prepare(kernel)
     (simulated,) = session.simulator.run([(job.compiled, job.inputs)])
     assert first_difference(job.tensors, recorded) == ""
     assert first_difference(job.tensors, simulated.tensors) == ""

@@ -10,6 +10,16 @@ EXPECTED = {
     "full-sync-not-passed-on": Verdict.PROTOCOL,
     "abort-on-matmul-under-if": Verdict.CRASH,
     "long-expression-refused": Verdict.WRONG_REJECT,
+    "comparison-init-of-a-sum": Verdict.PROTOCOL,
+    "typecast-init-reversed": Verdict.PROTOCOL,
+    "matmul-init-depth-lost": Verdict.WRONG_VALUE,
+    "only-first-buffer-unpacked-whole": Verdict.WRONG_VALUE,
+    "print-left-behind": Verdict.WRONG_VALUE,
+    "prints-swapped": Verdict.WRONG_VALUE,
+    "print-on-every-part": Verdict.WRONG_VALUE,
+    "print-of-number-dropped": Verdict.WRONG_VALUE,
+    "print-of-next-tile": Verdict.WRONG_VALUE,
+    "print-of-pages-one-late": Verdict.WRONG_VALUE,
 }
 
 

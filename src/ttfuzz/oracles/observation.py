@@ -15,6 +15,8 @@ Tiles: TypeAlias = NDArray[np.float32]
 # A backend returns each tensor in the form that it was given.
 Contents: TypeAlias = NDArray[Any]
 Node: TypeAlias = tuple[int, int]
+# The last line of a stream that printed more than its backend keeps.
+CUT_SHORT = "(more was printed)"
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ class Comparison:
         place, index = int(expected.written[tile]), (tile, row, column)
         bound = 0 if expected.bound is None else expected.bound[index]
         before = numbers(expected.before[place], expected.dtype)
-        digits = 10 if got.dtype == np.float64 else 6
+        looks_right = f"{got[index]:.6g}" == f"{expected.value[index]:.6g}"
+        digits = 10 if got.dtype == np.float64 or looks_right else 6
         untouched = np.array_equal(got[tile], before)
         found = "was never written" if untouched else f"has {got[index]:.{digits}g}"
         self.first_tile = tile_index(place, expected.tile_shape)

@@ -79,6 +79,11 @@ def on_blocks(
     return Term(function, terms, shape, op.dtype or first.dtype, detail)
 
 
+def unpacked(term: Term) -> Term:
+    """A block on its way from its buffer to a store, which only float32 loses digits on."""
+    return Term("copy", (term,), term.shape, term.dtype) if term.dtype == "float32" else term
+
+
 def stored(term: Term, dtype: str) -> Term:
     """What a buffer of this dtype holds after a store."""
     if term.function in MOVES or term.dtype != dtype:

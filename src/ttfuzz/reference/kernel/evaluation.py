@@ -6,6 +6,7 @@ cache. Each is worked out once, and forgotten after its last use.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from math import inf, prod
@@ -29,10 +30,12 @@ from ttfuzz.reference.kernel.terms import Term, uses
 TILES_AT_ONCE = 128
 # Given a tensor's position, its tiles: numbers, or for 16-bit floats the high halves of words.
 Contents: TypeAlias = Callable[[int], NDArray[Any]]
+# The arithmetic, at its precision, of the step that makes a term.
+Rules: TypeAlias = Callable[[Term], Arithmetic]
 
 
 class Evaluator:
-    def __init__(self, kernel: m.Kernel, contents: Contents, rules: Arithmetic) -> None:
+    def __init__(self, kernel: m.Kernel, contents: Contents, rules: Rules) -> None:
         self._shapes = [m.tile_shape(tensor) for tensor in kernel.tensors]
         self._tile, self._contents, self._rules = kernel.tile, contents, rules
         # Each term that has arguments, as a stack and its place there.
@@ -111,7 +114,7 @@ class Evaluator:
         return _joined(parts)
 
     def _leaves(self, terms: list[Term]) -> Estimate:
-        first, bits = terms[0], self._rules.bits
+        first, bits = terms[0], (rules := self._rules(terms[0])).bits
         if first.function == "input":
             position, whole = first.detail[0], self._shapes[first.detail[0]]
             firsts, contents = np.array([t.detail[1] for t in terms]), self._contents(position)
@@ -126,10 +129,11 @@ class Evaluator:
         sizes = (len(terms), *self._elements(first.shape))
         if first.function == "garbage":
             return Estimate(torch.zeros(sizes), bits, torch.full(sizes, inf))
-        return self._constant(first.detail, first.dtype).rearranged(lambda one: one.expand(sizes))
+        constant = self._constant(first.detail, first.dtype, rules)
+        return constant.rearranged(lambda one: one.expand(sizes))
 
-    def _constant(self, number: float, dtype: str) -> Estimate:
-        held_as, bits = FORMATS[dtype], self._rules.bits
+    def _constant(self, number: float, dtype: str, rules: Arithmetic) -> Estimate:
+        held_as, bits = FORMATS[dtype], rules.bits
         if held_as.limits:
             value = torch.full((1, 1), number, dtype=torch.float64)
             # Constants pass through float32.
@@ -137,7 +141,7 @@ class Evaluator:
             is_sure &= number <= min(held_as.limits[1], 2**24)
             return Estimate(value, bits, None if is_sure else torch.full_like(value, inf))
         row = Estimate(torch.tensor([[number] * 16], dtype=torch.float64).float(), bits)
-        return self._as_held(self._rules.rounded(row), dtype).rearranged(lambda all: all[:, :1])
+        return self._as_held(rules.rounded(row), dtype).rearranged(lambda all: all[:, :1])
 
     def _as_held(self, block: Estimate, dtype: str) -> Estimate:
         """A compiler may put any value into a buffer of the value's format."""
@@ -152,12 +156,13 @@ class Evaluator:
             return self._from_tiles([self._tile_of(*each) for each in blocks], term.shape)
         if term.function == "poke":
             return _poked(args[0], term)
+        rules = self._rules(term)
         if not FORMATS[term.dtype].limits:
-            args = [self._rules.rounded(arg) if arg.is_raw else arg for arg in args]
-        return self._as_held(self._apply(term, args), term.dtype)
+            args = [_as_operand(arg, rules) for arg in args]
+        return self._as_held(self._apply(term, args, rules), term.dtype)
 
-    def _apply(self, term: Term, args: list[Estimate]) -> Estimate:
-        function, rules = term.function, self._rules
+    def _apply(self, term: Term, args: list[Estimate], rules: Arithmetic) -> Estimate:
+        function = term.function
         match function:
             case "copy":
                 return args[0]
@@ -174,7 +179,7 @@ class Evaluator:
             case "exp" if term.detail:
                 return rules.exponential(args[0], *term.detail)
             case "scale":
-                return rules.binary("mul", args[0], self._constant(term.detail, "float32"))
+                return rules.binary("mul", args[0], self._constant(term.detail, "float32", rules))
             case "typecast":
                 return rules.rounded(args[0])
             case "matmul":
@@ -213,6 +218,12 @@ class Evaluator:
         return _joined(tiles).rearranged(as_blocks)
 
 
+def _as_operand(block: Estimate, rules: Arithmetic) -> Estimate:
+    if block.is_raw or block.bits > rules.bits:
+        return rules.rounded(block)
+    return block if block.bits == rules.bits else replace(block, bits=rules.bits)
+
+
 def _how_many(*shapes: m.Shape) -> int:
     return max(1, TILES_AT_ONCE // max(map(prod, shapes)))
 
@@ -220,7 +231,7 @@ def _how_many(*shapes: m.Shape) -> int:
 def _kind(term: Term) -> tuple[object, ...]:
     detail = term.detail[0] if term.function == "input" else term.detail
     # A stack of arguments gets the loosest bounds that any of them needs.
-    args = [(arg.shape, arg.function) for arg in term.args]
+    args = [(arg.shape, arg.function, arg.dtype) for arg in term.args]
     return term.function, term.shape, term.dtype, detail, *args
 
 
@@ -262,7 +273,7 @@ def _joined(parts: list[Estimate]) -> Estimate:
         partial_sum = torch.cat(sizes)
     roundings, is_raw = max(p.roundings for p in parts), any(p.is_raw for p in parts)
     value = torch.cat([part.value for part in parts])
-    return Estimate(value, parts[0].bits, error, partial_sum, roundings, is_raw)
+    return Estimate(value, max(p.bits for p in parts), error, partial_sum, roundings, is_raw)
 
 
 def _poked(blocks: Estimate, term: Term) -> Estimate:

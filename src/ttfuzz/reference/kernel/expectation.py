@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.arithmetic import Arithmetic
-from ttfuzz.reference.kernel.evaluation import Contents, Evaluator
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
+from ttfuzz.reference.kernel.evaluation import Contents, Evaluator, Rules
+from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.precision import Precision, precision_of
 from ttfuzz.reference.kernel.real_data import RealData
 from ttfuzz.reference.kernel.run import Run
 from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
@@ -42,33 +43,58 @@ def _dtypes(outlines: Sequence[Outline]) -> set[str]:
     return types | {tensor.dtype for tensor in outlines[0].kernel.tensors}
 
 
-def bits_owed(outlines: Sequence[Outline]) -> int:
-    kernel = outlines[0].kernel
-    narrowed = kernel.fp32_dest_acc_en is False or any("full-fp32" in o for o in kernel.options)
-    dtypes = [dtype for dtype in _dtypes(outlines) if not FORMATS[dtype].limits]
-    dtypes += [DEFAULT_DTYPE] * (narrowed or not dtypes)
-    return min(FORMATS[dtype].precision for dtype in dtypes)
+def on_exact_data(precision: Precision) -> Rules:
+    return lambda term: Arithmetic(precision.bits(term))
 
 
 def own_inputs(
-    outlines: Sequence[Outline], ones: Collection[tuple[int, TileIndex]] = ()
+    outlines: Sequence[Outline],
+    ones: Collection[tuple[int, TileIndex]] = (),
+    uses_matrix_unit: bool = True,
 ) -> tuple[Contents, Evaluator]:
-    """A kernel that is owed more bits than usual gets inputs that show their loss."""
-    kernel, bits = outlines[0].kernel, bits_owed(outlines)
+    """A tensor that is owed more bits than usual gets inputs that show their loss."""
+    kernel, precision = outlines[0].kernel, precision_of(outlines, uses_matrix_unit)
 
     @cache
     def contents(position: int) -> NDArray[Any]:
-        tensor, wide = kernel.tensors[position], bits > FORMATS[DEFAULT_DTYPE].precision
+        tensor = kernel.tensors[position]
+        wide = precision.exceeds_bfloat16(tensor.dtype)
         return inputs.pattern(position, m.tile_shape(tensor), tensor.dtype, tensor.tile, wide, ones)
 
-    return contents, Evaluator(kernel, contents, Arithmetic(bits))
+    return contents, Evaluator(kernel, contents, on_exact_data(precision))
 
 
 def on_real_data(
-    outlines: Sequence[Outline], contents: Contents, wide_registers: bool
+    outlines: Sequence[Outline], contents: Contents, wide_registers: bool, uses_matrix_unit: bool
 ) -> Evaluator:
-    rules = RealData(bits_owed(outlines), "float32" in _dtypes(outlines), wide_registers)
+    precision, has_float32 = (
+        precision_of(outlines, uses_matrix_unit),
+        "float32" in _dtypes(outlines),
+    )
+
+    def rules(term: Term) -> RealData:
+        return RealData(precision.bits(term), has_float32, wide_registers)
+
     return Evaluator(outlines[0].kernel, contents, rules)
+
+
+def printed_tiles(
+    run: Run, evaluator: Evaluator
+) -> dict[tuple[Term, int], tuple[NDArray[Any], NDArray[Any]]]:
+    """The value and the bound of each tile that a print is sure to show."""
+    # Compilers merge the acquisitions of blocks that are held together, and delay their releases.
+    if run.kernel.tile != m.FULL_TILE or run.pages_behind_held_blocks:
+        return {}
+    places: dict[Term, set[int]] = defaultdict(set)
+    for term, place in (each.tile for due in run.printed.values() for each in due if each.tile):
+        places[term].add(place)
+    known = {}
+    for terms, result in evaluator.tiles(list(places)):
+        value, bound, size = result.value.numpy(), result.bound.numpy(), prod(terms[0].shape)
+        for number, term in enumerate(terms):
+            for place in places[term]:
+                known[term, place] = value[number * size + place], bound[number * size + place]
+    return known
 
 
 def written_tiles(state: TensorState) -> NDArray[np.int64]:
@@ -105,8 +131,10 @@ def in_parts(
             )
 
 
-def on_own_inputs(run: Run, outlines: Sequence[Outline]) -> list[ExpectedTensor]:
-    patterns, evaluator = own_inputs(outlines, run.scalers)
+def on_own_inputs(
+    run: Run, outlines: Sequence[Outline], uses_matrix_unit: bool
+) -> list[ExpectedTensor]:
+    patterns, evaluator = own_inputs(outlines, run.scalers, uses_matrix_unit)
 
     @cache
     def before(position: int) -> NDArray[Any]:

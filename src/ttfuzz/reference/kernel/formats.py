@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Format(NamedTuple):
     tile_bytes: int
-    # The significant bits that a result is owed.
+    # The significant bits that every result is owed.
     precision: int
     # Whether it needs registers of 32 bits, of which there are half as many.
     wide: bool = False
@@ -19,7 +19,7 @@ class Format(NamedTuple):
 DEFAULT_DTYPE = "bfloat16"
 FORMATS = {
     DEFAULT_DTYPE: Format(tile_bytes=2048, precision=8),
-    # The matrix unit cuts it to tf32, so no more than that can be relied on.
+    # The matrix unit cuts it to tf32. precision.py says where more is owed.
     "float32": Format(tile_bytes=4096, precision=11, wide=True),
     "bfloat8_b": Format(tile_bytes=1088, precision=8, shared_bits=7),
     "bfloat4_b": Format(tile_bytes=576, precision=8, shared_bits=3),

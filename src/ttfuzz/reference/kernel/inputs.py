@@ -25,6 +25,8 @@ _INTEGER_SENTINEL = 111
 _VALUES = np.array([1, 1, 1, 1, 2, 2, 3, 3, -1, -1, -1, -1, -2, -2, -3, -3], dtype=np.float32)
 # Scales the last element of a float32 tile, which a detour through bfloat16 then changes.
 _NOT_IN_BFLOAT16 = 257
+# The two before it lie just under a step of tf32, so that a cut to that loses as much as it can.
+_TF32_STEP, _LAST_PLACE = 2.0**-10, 2.0**-23
 _WINDOWS = 262_139
 _STRIDES = (1_009, 30_011, 77_773, 123_457, 180_001)
 
@@ -54,6 +56,9 @@ def pattern(
         rows = (rows if limits[0] else np.abs(rows)).astype(dtype)
     elif wide:
         rows[:, -1] *= _NOT_IN_BFLOAT16
+        if rows.shape[1] > 2:
+            fine = 1 + _TF32_STEP - (2 * (starts % 1021) + 1) * _LAST_PLACE
+            rows[:, -3], rows[:, -2] = fine, -fine
     rows[[np.ravel_multi_index(index, shape) for at, index in ones if at == position]] = 1
     return np.ascontiguousarray(rows).reshape(-1, *tile)
 

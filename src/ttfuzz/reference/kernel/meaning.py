@@ -60,11 +60,11 @@ class Meaning:
         illegal = [f"illegal:{self.violation}"] if self.violation else []
         return (*illegal, *sorted(legality.declinable(self.features)))
 
-    def tensors(self) -> list["ExpectedTensor"]:
-        """On ttfuzz's own inputs."""
+    def tensors(self, uses_matrix_unit: bool = True) -> list["ExpectedTensor"]:
+        """On ttfuzz's own inputs. Code that leaves the matrix unit alone owes more of float32."""
         from ttfuzz.reference.kernel.expectation import on_own_inputs
 
-        return on_own_inputs(self.run, self.outlines)
+        return on_own_inputs(self.run, self.outlines, uses_matrix_unit)
 
     def leftovers(self) -> dict[tuple[m.Node, str], int]:
         """The tiles that are pushed and never popped, by a node that does wait on their buffer."""

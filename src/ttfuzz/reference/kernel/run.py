@@ -1,11 +1,12 @@
 """The state of one run of a kernel under the reference's rules."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import OutsideTensor, Site, TooLarge, Undefined, Unordered
+from ttfuzz.reference.kernel.printing import Printed
 from ttfuzz.reference.kernel.queues import Queue, Transfer
 from ttfuzz.reference.kernel.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.terms import Term
@@ -93,8 +94,8 @@ class Run:
     stuck: dict[tuple[m.Node, str], Blocked] = field(default_factory=dict)
     # The branches and trip counts that each node took.
     paths: dict[m.Node, list[int]] = field(default_factory=lambda: defaultdict(list))
-    # How often each node printed each line of text and numbers.
-    printed: Counter[tuple[m.Node, str]] = field(default_factory=Counter)
+    # What each thread of each node printed, in order.
+    printed: dict[tuple[m.Node, str], list[Printed]] = field(default_factory=dict)
     statements: int = 0
     tile_operations: int = 0
 

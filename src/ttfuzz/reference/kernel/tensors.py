@@ -27,7 +27,7 @@ class TensorState:
         # Whether two threads use one tile, and one of them writes it.
         self.is_shared = False
         self._limit = m.tile_shape(tensor) if bounded else None
-        self._is_output = is_output
+        self.is_output = is_output
         # The blocks that have been read and written, by their first tile and their shape.
         self._inputs: dict[tuple[TileIndex, m.Shape], Term] = {}
         self._saved: set[tuple[TileIndex, m.Shape]] = set()
@@ -68,7 +68,7 @@ class TensorState:
             self._check_bounds(first, shape)
             term = Term("input", (), shape, self.tensor.dtype, (self.position, first))
             self._inputs[first, shape] = term
-        if not self._is_output:
+        if not self.is_output:
             return term
         tiles = tiles_of(first, shape)
         for tile in tiles:

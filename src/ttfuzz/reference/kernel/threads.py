@@ -14,6 +14,7 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import OutsideTensor, Site, Undefined, Unsupported
 from ttfuzz.reference.kernel.operations import TEMPLATE_POSITION
 from ttfuzz.reference.kernel.outline import Outline
+from ttfuzz.reference.kernel.printing import printed_by
 from ttfuzz.reference.kernel.queues import Held, Queue, Transfer
 from ttfuzz.reference.kernel.run import Blocked, PipeId, Run
 from ttfuzz.reference.kernel.terms import Term
@@ -120,7 +121,7 @@ class RunningThread:
             self._release_unnamed()
 
     def _store(self, store: m.Store) -> None:
-        held, term = self._lookup(store.block), self._term(self._evaluate(store.value))
+        held, term = self._lookup(store.block), self._to_store(store.value)
         self._write(held, applying.stored(term, held.queue.dtype), self.site())
 
     def _update(self, update: m.Update) -> None:
@@ -128,10 +129,14 @@ class RunningThread:
         if update.operator != "+" or not isinstance(held, Held):
             self._names[name] = self._evaluate(m.Op(update.operator, (m.Name(name), update.value)))
             return
-        term, dtype = self._term(self._evaluate(update.value)), held.queue.dtype
+        term, dtype = self._to_store(update.value), held.queue.dtype
         if held.content:
             term = Term("add", (held.content, term), term.shape, dtype, (True, False))
         self._write(held, applying.stored(term, dtype), self.site())
+
+    def _to_store(self, expr: m.Expr) -> Term:
+        value = self._evaluate(expr)
+        return value if isinstance(value, Term) else applying.unpacked(self._read(value))
 
     def _raw_write(self, write: m.RawWrite) -> None:
         held = self._lookup(write.block)
@@ -142,16 +147,10 @@ class RunningThread:
         self._write(held, Term("poke", (before,), before.shape, before.dtype, poke), self.site())
 
     def _print(self, statement: m.Print) -> None:
-        words = []
-        for item in statement.items:
-            value = self._names.get(item.id) if isinstance(item, m.Name) else item
-            if isinstance(value, m.Const | str):
-                words.append(str(getattr(value, "value", value)))
-            elif isinstance(value, int):
-                words.append(str(int(value)))
-            else:
-                break
-        self._run.printed[self._node, " ".join(words)] += 1
+        run, computes = self._run, self._outline.computes
+        shown = printed_by(statement, self.site(), self._names, run.tensors, computes)
+        run.statements += len(shown)
+        run.printed.setdefault((self._node, self._name), []).extend(shown)
 
     # Blocks
 
@@ -462,9 +461,6 @@ class RunningThread:
             return self._names[name]
         except KeyError:
             raise Undefined("a name with no value on this path", f"`{name}`") from None
-
-    def _term(self, value: Held | Term) -> Term:
-        return value if isinstance(value, Term) else self._read(value)
 
     def _position(self, held: Held, position: Sequence[m.Expr]) -> tuple[int, ...]:
         indices = tuple(map(self._evaluate, position))

@@ -14,6 +14,10 @@ _DATAFLOW = {
     *("noc_semaphore_inc", "noc_semaphore_inc_multicast", "noc_semaphore_set"),
     *("semaphore_wait", "semaphore_wait_min"),
 }
+_MATRIX_ARITHMETIC = re.compile(
+    r"\b((add|sub|mul|matmul|binary_dest_reuse)_tiles|matmul_block|reduce_tile"
+    r"|row_normalization_block)\b"
+)
 # Modelled for other releases or for hand-written headers: no 1.1.6 kernel lowers to these.
 _NOT_IN_1_1_6 = {"ge_binary_tile", "le_binary_tile", "add_unary_tile", "sub_unary_tile"}
 _SFPU = sfpu.INIT_OF.keys() - _NOT_IN_1_1_6 - sfpu.INTEGER.keys()
@@ -40,6 +44,11 @@ _CALL = re.compile(
     r"\n ++(?:PACK\(\(|\{ volatile [^;]*; |\w++(?:\.|::)|bool \w++ = (?=\w+_greater))?"
     r"(\w++)([<(].*)"
 )
+
+
+def uses_matrix_unit(kernel: CompiledKernel) -> bool:
+    """For arithmetic, and not only to move tiles."""
+    return any(_MATRIX_ARITHMETIC.search(t.cpp) for t in kernel.threads if t.role == "compute")
 
 
 def emitted_calls(kernel: CompiledKernel) -> frozenset[str]:

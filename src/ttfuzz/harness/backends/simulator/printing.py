@@ -11,6 +11,7 @@ from ttfuzz.harness.backends.simulator import addresses, tiles
 from ttfuzz.harness.backends.simulator.formats import narrowed
 from ttfuzz.harness.backends.simulator.streams import Stream
 from ttfuzz.harness.backends.simulator.tiles import Tainted
+from ttfuzz.oracles.observation import CUT_SHORT
 
 # What one stream may print. A chip's print server would go on, but our memory should not.
 MAX_CHARACTERS = 1 << 20
@@ -84,7 +85,7 @@ def print_formatted(stream: Stream) -> None:
     except (AttributeError, LookupError, TypeError, ValueError):
         text = str(pattern)
     printer.length += len(text)
-    printer.pieces.append(text + "\n(more was printed)\n" * (printer.length > MAX_CHARACTERS))
+    printer.pieces.append(text + f"\n{CUT_SHORT}\n" * (printer.length > MAX_CHARACTERS))
 
 
 def peek_word(stream: Stream, address: int, size: int) -> None:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import BLOCK_FLOATS
+from ttfuzz.reference.kernel.formats import BLOCK_FLOATS, FORMATS
 from ttfuzz.reference.kernel.operations import (
     BINARY,
     BUFFER_FUNCTIONS,
@@ -168,6 +168,43 @@ def hidden_float32_buffer_reused(outline: Outline) -> bool:
     return len(loops) + any(map(needs_hidden_buffer, wide)) > 1
 
 
+@trigger("compute")
+def carried_float32_copied(outline: Outline) -> bool:
+    """A float32 enters or leaves a loop's hidden buffer by a plain copy, and is owed all its bits.
+
+    The copy is whole only if the vector unit also reads the buffer that it comes from.
+    """
+
+    def home(value: Value) -> object:
+        return value.block.buffer if value.block else value
+
+    def on_vector_unit(value: Value) -> bool:
+        is_binary = value.op in BINARY and not _has_fpu_binary_ops(outline)
+        is_moved = value.op in ("block", "typecast") or value.op.endswith("merge")
+        return is_binary or not (is_moved or _on_matrix_unit(value))
+
+    reads = wide_reads(outline)
+    whole = {home(value) for value, user in reads if user and on_vector_unit(user)}
+    for value, user in reads:
+        if home(value) in whole or (user and user.op != "loop-merge"):
+            continue
+        if value.op == "loop-merge" and any(map(on_vector_unit, value.args)):
+            return True
+        if user and value.op in ("block", "loop-merge"):
+            holders = (v for v in outline.values if v.op == "loop-merge" and user in v.graph())
+            if not whole.isdisjoint(holders):
+                return True
+    return False
+
+
+@trigger("compute")
+def float32_only_between_casts(outline: Outline) -> bool:
+    """Something is computed in float32, and no buffer that compute uses holds that format."""
+    if any(FORMATS[block.type.dtype].wide for block in outline.blocks):
+        return False
+    return any(value.wide and value.op not in ("typecast", "fill") for value in outline.values)
+
+
 aim_at("fused-typecast", "mixed-dtypes")
 
 
@@ -204,10 +241,11 @@ def hidden_block_float_buffer(outline: Outline) -> bool:
 
 @trigger("compute", "bfloat8_b block-floats-in-compute mixed-dtypes fused-typecast")
 def formats_mixed_in_expression(outline: Outline) -> bool:
-    """A block float, and blocks of another dtype."""
+    """Blocks of two dtypes: one is a block float, or each block is cast, which is not refused."""
     for event in outline.writes:
         dtypes = {block.type.dtype for block in event.value.blocks()}
-        if len(dtypes) > 1 and any(dtype in BLOCK_FLOATS for dtype in dtypes):
+        readers = {v.op for v in event.value.graph() if any(arg.op == "block" for arg in v.args)}
+        if len(dtypes) > 1 and (readers == {"typecast"} or not dtypes.isdisjoint(BLOCK_FLOATS)):
             return True
     return False
 

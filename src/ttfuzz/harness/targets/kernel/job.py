@@ -12,9 +12,9 @@ from ttfuzz.oracles.kernel import (
     listings,
 )
 from ttfuzz.oracles.observation import Observation, Tiles
-from ttfuzz.oracles.printed import misprint
-from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.expectation import ExpectedTensor
+from ttfuzz.oracles.printed import KnownTiles, judge_prints
+from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.expectation import ExpectedTensor, own_inputs, printed_tiles
 from ttfuzz.reference.kernel.meaning import Meaning
 from ttfuzz.reference.kernel.printer import script
 
@@ -45,18 +45,17 @@ class Job:
     def judge(self, observation: Observation) -> Judgement:
         leftovers, unawaited = self.meaning.leftovers(), self.meaning.unawaited()
         judgement = judge_run(self.tensors, leftovers, self.compiled, observation, unawaited)
-        if judgement.is_sound and (detail := self._misprint(observation)):
-            judgement = Judgement(Verdict.WRONG_VALUE, detail, "misprint", compared=True)
+        judgement, _ = judge_prints(
+            judgement, self.meaning, self.compiled, observation, self._printed_tiles
+        )
         emitted = emitted_calls(self.compiled)
         # Those of a pass show the difference if another compilation gives other output.
         shown = judgement.listings or listings(self.compiled)
         return replace(judgement, emitted=emitted, listings=shown, output=digest_of(self.compiled))
 
-    def _misprint(self, observation: Observation) -> str:
-        # A device shows neither what is left in its buffers nor what it prints.
-        if observation.leftovers is None or "print-of-computed-value" in self.meaning.features:
-            return ""
-        return misprint(self.meaning.run.printed, observation.printed)
+    def _printed_tiles(self) -> KnownTiles:
+        run = self.meaning.run
+        return printed_tiles(run, own_inputs(self.meaning.outlines, run.scalers)[1])
 
 
 def digest_of(compilation: Compilation) -> str:

@@ -13,6 +13,7 @@ from ttfuzz.harness.targets.kernel.reading import Reading, read
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.kernel import judge_fault, judge_values, of_unknown_cause
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
+from ttfuzz.oracles.printed import judge_prints
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.call import OperationCall
 from ttfuzz.reference.kernel.errors import Site, Undefined, Unordered
@@ -113,12 +114,15 @@ def _ran_clean(launch: Launch, reading: Reading, observation: Observation) -> Ou
             observation,
             meaning.unawaited(),
         )
+        judgement, misprinted = judge_prints(
+            judgement, meaning, launch.kernel, observation, reading.expected.printed_tiles
+        )
         # With tiles that nothing orders, the reference knows one result, but not the only one.
         if not problem or judgement.is_sound:
             if (flaw := reading.expected.meaning.run.flaw) and judgement.is_sound:
                 detail = f"{judgement.detail or judgement.evidence}, although it has {flaw}"
                 judgement = replace(judgement, detail=detail)
-            return _at(found.site, reading, judgement)
+            return _at(found.site or misprinted, reading, judgement)
     assert problem
     # With no race, it gives these results every time, so the program may go on with them.
     is_wrong = isinstance(problem, Undefined)

@@ -6,8 +6,10 @@ from math import prod
 from typing import NamedTuple
 from zlib import crc32
 
+from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents
+from ttfuzz.oracles.printed import KnownTiles
 from ttfuzz.oracles.values import Comparison, stray_write
 from ttfuzz.reference.kernel import expectation
 from ttfuzz.reference.kernel import model as m
@@ -30,11 +32,17 @@ class Found(NamedTuple):
 class Expected:
     """Raises Undefined or Unsupported if the kernel has no results that we can tell."""
 
-    def __init__(self, kernel: m.Kernel, tensors: Sequence[Contents], wide_registers: bool) -> None:
+    def __init__(
+        self,
+        kernel: m.Kernel,
+        tensors: Sequence[Contents],
+        wide_registers: bool,
+        uses_matrix_unit: bool = True,
+    ) -> None:
         outlines = outlines_of(kernel)
         self._before = _in_tiles(kernel, tensors)
         self._evaluator = expectation.on_real_data(
-            outlines, self._before.__getitem__, wide_registers
+            outlines, self._before.__getitem__, wide_registers, uses_matrix_unit
         )
         self.meaning = meaning_on_data(outlines, self._evaluator.element)
         run = self.meaning.run
@@ -54,6 +62,9 @@ class Expected:
         for state in self._states:
             if state.written:
                 self._before[state.position] = self._before[state.position].copy()
+
+    def printed_tiles(self) -> KnownTiles:
+        return expectation.printed_tiles(self.meaning.run, self._evaluator)
 
     def compare(self, tensors: Sequence[Contents]) -> Found:
         run = self.meaning.run
@@ -102,7 +113,7 @@ def read(
     kernel = None
     try:
         kernel = from_call(call)
-        expected = Expected(kernel, tensors, compiled.fp32_dest_acc_en)
+        expected = Expected(kernel, tensors, compiled.fp32_dest_acc_en, uses_matrix_unit(compiled))
     except (Undefined, Unsupported) as error:
         return Reading(kernel, problem=error.with_traceback(None))
     return Reading(kernel, expected, expected.meaning.run.unordered)

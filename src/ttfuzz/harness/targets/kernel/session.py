@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ttfuzz.harness.backends.device.backend import Device
+from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers import separation
 from ttfuzz.harness.compilers.compiler import Compiler
@@ -139,7 +140,7 @@ class KernelSession(Session[Kernel]):
             if settled.symptom == refusals.UNEXPLAINED:
                 settled = self._refusal_causes.judge(kernel, compilation)
         elif not settled:
-            return Job(found, compilation, found.tensors())
+            return Job(found, compilation, found.tensors(uses_matrix_unit(compilation)))
         elif found.violation in PIPE_HANGS:
             settled = self._if_it_hangs(settled, compilation)
         return replace(settled, output=digest_of(compilation))

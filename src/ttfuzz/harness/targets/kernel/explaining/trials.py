@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
 from ttfuzz.harness.targets.kernel.explaining.ir import interpreter, syntax
@@ -56,7 +57,7 @@ class Trials:
 
     def __init__(self, dumps: PassDumps, meaning: Meaning, simulator: Simulator) -> None:
         self._dumps, self._meaning, self._simulator = dumps, meaning, simulator
-        self._tensors = meaning.tensors()
+        self._tensors = meaning.tensors(not dumps.launch or uses_matrix_unit(dumps.launch))
         self._done: dict[tuple[int, Rules], Trial] = {}
 
     def __getitem__(self, position: int) -> Trial:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_of
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.observation import Contents
@@ -47,17 +48,19 @@ def wrong_tile(job: Job, observed: Sequence[Contents]) -> WrongTile | None:
         values = numbers(contents.reshape(tensor.before.shape)[place], tensor.dtype)
         is_unwritten = np.array_equal(values, numbers(tensor.before[place], tensor.dtype))
         expected = formula_of(*job.meaning.run.tensors[tensor.name].written[index])
-        actual = _fitting(job.meaning, expected, values) if expected and not is_unwritten else None
+        actual = _fitting(job, expected, values) if expected and not is_unwritten else None
         name = f"{tensor.name}{list(index)}"
         return WrongTile(name, is_unwritten, not values.any(), expected, actual)
     return None
 
 
-def _fitting(found: Meaning, expected: Formula, values: NDArray[Any]) -> Formula | None:
+def _fitting(job: Job, expected: Formula, values: NDArray[Any]) -> Formula | None:
+    found, on_matrix_unit = job.meaning, uses_matrix_unit(job.compiled)
     guesses = islice(_guesses(expected, _input_tiles(found)), _MOST_GUESSES)
     while batch := list(islice(guesses, _BATCH)):
         terms = {guess.term(): guess for guess in batch}
-        for some, result in own_inputs(found.outlines, found.run.scalers)[1].tiles(list(terms)):
+        _, evaluator = own_inputs(found.outlines, found.run.scalers, on_matrix_unit)
+        for some, result in evaluator.tiles(list(terms)):
             estimates = zip(some, result.value.numpy(), result.bound.numpy(), strict=True)
             for term, value, bound in estimates:
                 if _agrees(value, bound, values):

@@ -14,12 +14,12 @@ from torch import Tensor
 from ttfuzz.harness.targets.kernel.proving import torch_source
 from ttfuzz.harness.targets.kernel.proving.tolerance import tolerance
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.arithmetic import Arithmetic
 from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.evaluation import Evaluator
-from ttfuzz.reference.kernel.expectation import bits_owed, in_parts
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE, FORMATS
+from ttfuzz.reference.kernel.expectation import in_parts, on_exact_data
+from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.meaning import meaning, meaning_on_data
+from ttfuzz.reference.kernel.precision import precision_of
 
 _MOST_ELEMENTS = 2**22
 # What float32 may lose in torch beyond the reference's bound, as a part of the largest result.
@@ -35,10 +35,12 @@ class Recipe:
     """How to choose the inputs, and what to compare."""
 
     seed: int = 0
-    # Whether some inputs have more digits than bfloat16 holds.
-    is_wide: bool = False
+    # The largest input, which may have more digits than bfloat16 or tf32 holds.
+    largest: float = 3.0
     # Whether the tensors that must not change are compared too.
     checks_inputs: bool = False
+    # Whether sums and products may be cut to tf32.
+    uses_matrix_unit: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Expectation:
 
 
 def is_owed_more_than_bfloat16(kernel: m.Kernel) -> bool:
-    return bits_owed(meaning(kernel).outlines) > FORMATS[DEFAULT_DTYPE].precision
+    precision = precision_of(meaning(kernel).outlines)
+    return any(precision.exceeds_bfloat16(tensor.dtype) for tensor in kernel.tensors)
 
 
 def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
@@ -63,7 +66,10 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
     found, names = meaning(kernel), _names(kernel)
     tensors = dict(zip(names, kernel.tensors, strict=True))
     draw, inputs = _draw(kernel, recipe), [f"torch.manual_seed({recipe.seed})"]
-    inputs += [f"{name} = draw({', '.join(map(str, t.shape))})" for name, t in tensors.items()]
+    for name, tensor in tensors.items():
+        is_too_fine = recipe.largest != Recipe.largest and tensor.dtype != "float32"
+        limit = f".clamp(max={Recipe.largest})" * is_too_fine
+        inputs.append(f"{name} = draw({', '.join(map(str, tensor.shape))}){limit}")
     for position, first in sorted(found.run.scalers):
         place = torch_source.region(first, (1, 1), kernel.tile)
         inputs.append(f"{names[position]}{place} = 1  # It scales a reduction.")
@@ -75,7 +81,8 @@ def expectation(kernel: m.Kernel, recipe: Recipe) -> Expectation:
         _run([*draw, *inputs], variables)
 
     contents = [_as_tiles(variables[name], kernel.tile).numpy() for name in whole]
-    evaluator = Evaluator(kernel, contents.__getitem__, Arithmetic(bits_owed(found.outlines)))
+    precision = precision_of(found.outlines, recipe.uses_matrix_unit)
+    evaluator = Evaluator(kernel, contents.__getitem__, on_exact_data(precision))
     # Raw reads make the path that a kernel takes depend on its inputs.
     on_these = meaning_on_data(found.outlines, evaluator.element)
     if on_these.violation or on_these.run.flaw or on_these.run.unordered:
@@ -129,7 +136,7 @@ def _draw(kernel: m.Kernel, recipe: Recipe) -> list[str]:
     """No zeros, which would leave the domain of division and hide a product's other factor."""
     limits = [FORMATS[tensor.dtype].limits for tensor in kernel.tensors]
     is_signed = all(not each or each[0] < 0 for each in limits)
-    values = [-3.0, -2.0, -1.0] * is_signed + [1.0, 2.0, 257.0 if recipe.is_wide else 3.0]
+    values = [-3.0, -2.0, -1.0] * is_signed + [1.0, 2.0, recipe.largest]
     return [
         "def draw(*shape):",
         f"    values = torch.tensor({values})",

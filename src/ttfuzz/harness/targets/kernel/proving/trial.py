@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
 from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler, ScriptLaunch
 from ttfuzz.harness.targets.kernel import launches
 from ttfuzz.harness.targets.kernel.proving import scripts
 from ttfuzz.harness.targets.kernel.proving.expectation import Recipe, is_owed_more_than_bfloat16
+from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.printer import script
 
 _SEEDS = 4
+_NOT_IN_BFLOAT16, _NOT_IN_TF32 = 257.0, 2049.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Reci
 def most_telling(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Trial:
     """Of a miscompiled kernel: on inputs with which its own assertion fails, if any are found."""
     trials = []
-    for recipe in _recipes(kernel):
+    for recipe in _recipes(compiler, kernel):
         trials.append(last := trial(compiler, simulator, kernel, recipe))
         # Other inputs would make no race, hang or broken contract show in the values.
         if last.assertion_fails or not (last.passes or last.verdict is Verdict.WRONG_VALUE):
@@ -68,8 +72,11 @@ def most_telling(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Tr
     return max(trials, key=lambda each: (each.assertion_fails, not each.passes))
 
 
-def _recipes(kernel: Kernel) -> Iterator[Recipe]:
+def _recipes(compiler: Compiler, kernel: Kernel) -> Iterator[Recipe]:
     yield Recipe()
     if is_owed_more_than_bfloat16(kernel):
-        yield Recipe(is_wide=True)
+        yield from (Recipe(largest=number) for number in (_NOT_IN_BFLOAT16, _NOT_IN_TF32))
+        compiled = compiler.compile(script(kernel))
+        if isinstance(compiled, CompiledKernel) and not uses_matrix_unit(compiled):
+            yield Recipe(largest=_NOT_IN_TF32, uses_matrix_unit=False)
     yield from (Recipe(seed, checks_inputs=True) for seed in range(1, _SEEDS))
