@@ -46,8 +46,9 @@ def test_a_partly_reduced_finding_is_finished_in_its_own_folder(campaign, stored
 
 def test_a_gate_that_fails_for_one_finding_keeps_the_others(campaign, stored):
     partial = stored("mul fill", "abort")
-    OUT.save(OUT.findings()[0].model_copy(update={"id": "first"}))
-    OUT.save(OUT.finding(partial.name).model_copy(update={"reduction": "partial"}))
+    (finding,) = OUT.findings()
+    OUT.save(finding.model_copy(update={"id": "first"}))
+    OUT.save(finding.model_copy(update={"reduction": "partial"}))
     campaign("gate --compiler abort --count 40", 1)
     assert (partial / "notes.md").exists()
 

@@ -219,3 +219,10 @@ def test_a_missing_wait_is_not_put_down_to_the_pass_that_adds_the_release(sessio
     )
     racing = kernel(STORE.format("abs"), reader=reader)
     assert session.first_bad_pass(racing) == "ttl-insert-copy-wait"
+
+
+def test_a_tensor_that_is_passed_twice_does_not_put_the_blame_on_the_front_end(session, known):
+    kernel = known("held-across-reacquisition")
+    again = replace(kernel.tensors[-1], name="again", same_as=len(kernel.tensors) - 1)
+    aliased = replace(kernel, tensors=(*kernel.tensors, again))
+    assert session.first_bad_pass(aliased) == "ttl-insert-cb-sync"

@@ -13,7 +13,7 @@ from typing import Any
 
 from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import Assessment, WorkerContext
-from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
+from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.targets.interface import Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -57,7 +57,7 @@ def with_its_pass(context: WorkerContext, case: Case) -> Case:
 def _bears_its_mark(judgement: Judgement, cause: Cause) -> bool:
     if judgement.verdict.is_miscompile:
         return judgement.first_bad_pass in cause.passes
-    return ANY_SYMPTOM != cause.symptom == judgement.symptom
+    return judgement.symptom in (cause.symptom, cause.shown)
 
 
 def assess_in_pass(context: WorkerContext, name: str, programs: Sequence[Any]) -> list[Assessment]:

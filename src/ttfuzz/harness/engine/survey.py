@@ -185,7 +185,7 @@ def survey(
             shown = there if there and there.verdict.is_bug else here
             symptom = shown.symptom if entry.symptom is None else entry.symptom
             marks = entry.verdict, symptom, entry.triggers
-            result.live.append(Cause(entry.id, *marks, True, entry.passes))
+            result.live.append(Cause(entry.id, *marks, True, entry.passes, shown.symptom))
             despite = frozenset[str]().union(*entry.triggers)
             result.near_live.append(Recipe(parent=bug.source, despite=despite))
     return result

@@ -31,6 +31,8 @@ class Cause:
     known: bool
     # Those in which it may go wrong. With none, it may be any.
     passes: frozenset[str] = frozenset()
+    # The symptom that its reproducer shows, which counts even where any other would do.
+    shown: str = ""
 
     def could_give(self, judgement: Judgement) -> bool:
         if self.passes and judgement.first_bad_pass not in ("", *self.passes):

@@ -7,6 +7,7 @@ import numpy as np
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
 from ttfuzz.harness.targets.kernel.explaining.ir import interpreter
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
+from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
     BrokenError,
     MisuseRule,
     Rules,
@@ -77,7 +78,7 @@ def _flaws(dumps: PassDumps) -> list[BrokenError]:
         before = inputs.pattern(position, shape, form.dtype, form.page_shape)
         tensors.append(ExpectedTensor("", shape, before, nowhere, before[:0], None, form.dtype))
     try:
-        result = interpreter.run(dumps.dumps[0], Rules.after(()), dumps.grid, tensors)
+        result = interpreter.run(dumps.dumps[0], Rules.after(()), dumps.grid, [*map(Tensor, tensors)])
     except BrokenError as broken:
         return [broken]
     except UnsureError:

@@ -21,6 +21,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
 )
 from ttfuzz.harness.targets.kernel.explaining.ir.spelling import spell
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
+from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.kernel import judge_run
@@ -87,7 +88,7 @@ class Trials:
     def _interpreted(self, dump: Dump, rules: Rules) -> Trial:
         grid = self._dumps.launch.grid if self._dumps.launch else self._meaning.run.kernel.grid
         try:
-            result = interpreter.run(dump, rules, grid, self._tensors)
+            result = interpreter.run(dump, rules, grid, self._fresh_tensors())
             interpreter.check_nets(dump, self._meaning.run.kernel.nets)
         except UnsureError as error:
             return Trial("unsure", str(error))
@@ -105,6 +106,14 @@ class Trials:
         return replace(
             trial, written=written, operations=() if trial.wrong_tile else (*result.waits,)
         )
+
+    def _fresh_tensors(self) -> list[Tensor]:
+        """One that is passed twice holds the same under both names."""
+        tensors = [*map(Tensor, self._tensors)]
+        for tensor, declared in zip(tensors, self._meaning.run.kernel.tensors, strict=True):
+            if declared.same_as is not None:
+                tensor.written = tensors[declared.same_as].written
+        return tensors
 
     def _simulate_all(self) -> None:
         """One call of g++ serves them all."""

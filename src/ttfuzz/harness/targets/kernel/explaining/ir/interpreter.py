@@ -12,7 +12,6 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules
 from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
 from ttfuzz.oracles.observation import Node
-from ttfuzz.reference.kernel.expectation import ExpectedTensor
 from ttfuzz.reference.kernel.model import Net
 
 
@@ -25,9 +24,8 @@ class Result:
     waits: list[Operation] = field(default_factory=list)
 
 
-def run(dump: Dump, rules: Rules, grid: tuple[int, int], given: Sequence[ExpectedTensor]) -> Result:
+def run(dump: Dump, rules: Rules, grid: tuple[int, int], tensors: list[Tensor]) -> Result:
     """Raises BrokenError and UnsureError."""
-    tensors = [Tensor(expected) for expected in given]
     try:
         pipes = {Pipe.of(op) for op in dump.module.walk() if op.name == "ttl.create_pipe"}
         if rules.listed_buffers:

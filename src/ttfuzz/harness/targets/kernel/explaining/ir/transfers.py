@@ -41,8 +41,10 @@ class Tensor:
 
     def contents(self) -> NDArray[Any]:
         contents = self.expected.before.copy()
-        for place, tile in self.written.items():
-            contents[place] = tile.values
+        # Wrong IR may leave a NaN where an integer belongs.
+        with np.errstate(invalid="ignore"):
+            for place, tile in self.written.items():
+                contents[place] = tile.values
         return contents
 
 
