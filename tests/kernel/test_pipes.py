@@ -83,16 +83,11 @@ def test_the_limit_of_semaphores_is_met_from_both_sides(session, around_known_bu
             if not isinstance(
                 launch := session.compiler.compile(TARGET.dumps(kernel)), CompileFailure
             ):
-                sides[wanted], under = launch, kernel
+                sides[wanted] = launch
             if sides.keys() >= {16, 17}:
                 break
     assert (sides[16].semaphores, sides[16].global_semaphores) == (16, 0)
     assert sides[17].global_semaphores
-
-    over = meaning(generated("over-semaphore-budget"))
-    refusal = CompileFailure("diagnostic", "requires 17 hardware semaphore ids")
-    assert judge_failure(over, refusal).declined_for == ("over-semaphore-budget",)
-    assert judge_failure(meaning(under), refusal).verdict != "pass"
 
 
 @pytest.mark.parametrize(

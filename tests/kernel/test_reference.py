@@ -113,8 +113,8 @@ def test_an_omitted_pop_follows_the_last_use_and_so_frees_a_buffer_of_one_block(
     """
     inp, out = results(kernel(body, reads=2, blocks=1))
     assert np.array_equal(out.value[0], inp[0, 1])
-    with pytest.raises(Undefined, match="deadlock"):
-        meaning(kernel(body + "o.store(a)", reads=2, blocks=1))
+    held_too_long = meaning(kernel(body + "o.store(a)", reads=2, blocks=1))
+    assert held_too_long.violation == "thread-blocks-itself"
 
 
 def test_queues_count_tiles(kernel):

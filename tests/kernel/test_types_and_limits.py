@@ -148,7 +148,8 @@ def test_a_kernel_that_just_fits_l1_may_not_be_refused(value, tiles, verdict):
 @pytest.mark.parametrize(
     "feature",
     [
-        *("over-memory-budget", "too-many-blocks", "expression-exceeds-registers"),
+        *("over-memory-budget", "too-many-buffers", "too-many-blocks"),
+        "expression-exceeds-registers",
         *("grid-exceeds-chip", "rank-1-tensor", "rank-1-block", "row-major", "missing-thread"),
     ],
 )

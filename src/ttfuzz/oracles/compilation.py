@@ -104,6 +104,8 @@ class CompileFailure:
     # The one line that says most, and the whole text.
     message: str
     log: str = ""
+    # For a traceback, the compiler's function that raised. "" if the script or a library did.
+    raised_in: str = ""
 
 
 Compilation: TypeAlias = CompiledKernel | CompileFailure

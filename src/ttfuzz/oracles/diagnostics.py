@@ -5,18 +5,19 @@ A refusal in other words may still be due, which then takes an experiment to sho
 
 import re
 
-_NEVER_FILLED = "no other thread fills|no thread pushes data to the buffer"
-_ONE_THREAD_A_SIDE = "multiple (consumer|producer) threads"
+_NEVER_FILLED = "no other thread fills|no thread pushes data to the buffer|no kernel thread pushes"
 _STILL_HELD = "still acquired|used after its release|more execution paths"
 _TWO_BLOCKS = "cannot hold two|two acquired blocks|first of the blocks|one (write|read) pointer"
 _UNPAIRED = "one-to-one|definition for each static"
 _DOCUMENTED = {
-    "illegal:two-consumers": "multiple consumer threads",
-    "illegal:two-producers": "multiple producer threads",
+    "illegal:two-consumers": r"(multiple|\d) consumer threads",
+    "illegal:two-producers": r"(multiple|\d) producer threads",
     "illegal:wait-without-producer": f"{_NEVER_FILLED}|capacity-unsafe",
     "illegal:bystander-waits": f"{_NEVER_FILLED}|capacity-unsafe",
     "illegal:more-waits-than-pushes": "capacity-unsafe",
-    "illegal:run-exceeds-capacity": "exceeds DFB capacity",
+    "illegal:more-pushes-than-fit": "capacity-unsafe",
+    "illegal:thread-blocks-itself": "capacity-unsafe|lifecycle that can block|exceeds DFB capacity",
+    "illegal:run-exceeds-capacity": "exceeds DFB capacity|lifecycle that can block",
     "illegal:read-after-partial-pop": "still acquired",
     "illegal:write-after-release": "must follow all uses",
     "illegal:read-after-release": "must follow all uses",
@@ -24,7 +25,20 @@ _DOCUMENTED = {
     "illegal:pipe-count-mismatch": f"{_UNPAIRED}|wait-for cycle",
     "illegal:pipe-deadlock": "wait-for cycle|before the receiver publishes|before the send that",
     "illegal:pipe-end-on-wrong-node": "node that is not a (source|destination)",
-    "misuse-in-dead-code": f"{_ONE_THREAD_A_SIDE}|no other thread fills",
+    "illegal:operands-of-two-shapes": "shape mismatch|same type",
+    "illegal:operands-of-two-dtypes": "matching data types|same type",
+    "illegal:matmul-of-unequal-depths": "K dimension mismatch",
+    "illegal:dims-out-of-range": "out of range|dims must be non-empty|duplicate dim",
+    "illegal:shape-that-does-not-fit": "broadcast dim|must be positive|does not match",
+    "illegal:store-of-another-shape": "must match view (shape|rank)",
+    "illegal:slice-of-another-rank": "tensor rank|indices",
+    "illegal:index-for-several-tiles": "requires range syntax",
+    "illegal:copy-without-block": "requires block src|directly between pipes",
+    "illegal:raw-access-in-compute": "only allowed in data movement",
+    "illegal:element-of-another-rank": "coordinate count",
+    "lacking-function": "Unknown function|required positional|unexpected keyword|is not available",
+    "misuse-in-dead-code": "no other thread fills|no kernel thread pushes",
+    "threads-not-kept-apart": r"(multiple|\d) (consumer|producer) threads",
     "dead-code-beside-pipes": _NEVER_FILLED,
     "held-across-reacquisition": _STILL_HELD,
     "held-into-reacquiring-region": _STILL_HELD,
@@ -33,6 +47,7 @@ _DOCUMENTED = {
     "two-blocks-behind-one-pointer": _TWO_BLOCKS,
     "conditional-block-outlived": "under the acquiring condition|in its acquiring region",
     "reserved-block-copied-out": r"acquired from wait\(\)",
+    "copy-into-waited-block": r"acquired from reserve\(\)|requires a cb_reserve destination",
     "partial-release-in-region": "same block as its acquisition",
     "conditional-accumulation": r"\+= inside a conditional",
     "store-in-accumulation-loop": "#648",
@@ -47,7 +62,8 @@ _DOCUMENTED = {
     "expression-exceeds-registers": "insufficient DST registers",
     "matmul-exceeds-registers": "exceeds DST capacity|DST slots but DST capacity",
     "matmul-without-block-matmul": "failed to legalize operation 'ttl.tile_matmul_block'",
-    "over-memory-budget": "exceeds L1 budget|DFB indices but (hardware supports|exceeds)",
+    "over-memory-budget": "exceeds L1 budget",
+    "too-many-buffers": "DFB indices but (hardware supports|exceeds)",
     "too-many-blocks": "block_count must be in range",
     "grid-exceeds-chip": "exceeds device compute grid",
     "rank-1-tensor": "Tensors must have at least 2 dimensions",
@@ -58,7 +74,6 @@ _DOCUMENTED = {
     ),
     "gather-exceeds-buffer": "(gather|collective overlap) pipe receiver",
     "pipe-into-two-buffers": "conflicting receiver DFBs|publish different|not proven equal",
-    "over-semaphore-budget": "hardware semaphore ids",
     "older-signature": "is not available; use",
     "broadcast-across-reduction": "broadcast dims are incompatible with the producing reduce",
     "raw-access-on-the-other-side": r"block must be acquired from ttl\.cb_\w+, but traces to",
@@ -66,7 +81,8 @@ _DOCUMENTED = {
     "store-changes-dtype": "must match (view element type|block element dtype)",
     "missing-thread": "requires exactly 3 kernels",
     "float-equality": "Float compare operator .* not implemented",
-    "row-major": "requires tilized tensors",
+    "row-major": "requires tilized tensors|cannot mix tiled and non-tiled",
+    "tiles-that-compute-lacks": "tile shape .* is not supported|BFP (compute )?tiles require",
     "unpaired-pipe-copies": f"{_UNPAIRED}|unknown launch-node domain",
     "receive-posted-twice": "outstanding post|queue depth",
     "multicast-to-unequal-addresses": "not proven equal|publish different",

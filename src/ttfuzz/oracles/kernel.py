@@ -10,7 +10,7 @@ from ttfuzz.oracles.observation import Contents, Fault, Node, Observation, Place
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.oracles.values import Comparison, stray_write
 from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
-from ttfuzz.reference.kernel.errors import Undefined, Unordered, Unsupported
+from ttfuzz.reference.kernel.errors import IllFormed, Undefined, Unordered, Unsupported
 from ttfuzz.reference.kernel.legality import VIOLATIONS
 from ttfuzz.reference.kernel.meaning import Legality, Meaning
 
@@ -42,6 +42,11 @@ def judge_compilation(meaning: Meaning, compilation: Compilation) -> Judgement |
             Verdict.WRONG_ACCEPT, detail, meaning.violation, listings=listings(compilation)
         )
     return None
+
+
+def judge_acceptance(error: IllFormed, kernel: CompiledKernel) -> Judgement:
+    detail = f"compiled, although {error}"
+    return Judgement(Verdict.WRONG_ACCEPT, detail, error.rule, listings=listings(kernel))
 
 
 def listings(kernel: CompiledKernel, places: Sequence[Place] = ()) -> tuple[Listing, ...]:

@@ -7,6 +7,7 @@ from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.diagnostics import is_documented
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Listing, Verdict
 from ttfuzz.reference.kernel.doubts import doubts
+from ttfuzz.reference.kernel.errors import ILL_FORMED, IllFormed, Undefined, Unsupported
 from ttfuzz.reference.kernel.legality import VIOLATIONS, has_no_pipe_cycle
 from ttfuzz.reference.kernel.meaning import Meaning
 
@@ -28,6 +29,38 @@ def judge_breakdown(failure: CompileFailure) -> Judgement | None:
     return None
 
 
+def judge_traceback(failure: CompileFailure) -> Judgement:
+    place = f" (raised in {failure.raised_in})" if failure.raised_in else ""
+    judgement = _failed(
+        Verdict.WRONG_REJECT, "a Python traceback in place of a diagnostic", failure
+    )
+    return replace(judgement, detail=judgement.detail + place)
+
+
+def judge_without_meaning(
+    error: Undefined | Unsupported, failure: CompileFailure
+) -> Judgement | None:
+    """None if it takes the kernel's meaning to tell."""
+    if (breakdown := judge_breakdown(failure)) and breakdown.verdict.is_bug:
+        return breakdown
+    if failure.raised_in:
+        return judge_traceback(failure)
+    if not isinstance(error, IllFormed) or failure.kind != "diagnostic":
+        return None
+    if is_documented(f"illegal:{error.rule}", failure.message):
+        how_we_know = "this is its documented diagnostic"
+    elif error.site and _points_at(failure, error.site.line):
+        how_we_know = "the diagnostic points at that line"
+    else:
+        return None
+    return _rightly(RIGHTLY_REJECTED, failure, f"{ILL_FORMED[error.rule]}, and {how_we_know}")
+
+
+def _points_at(failure: CompileFailure, line: int) -> bool:
+    is_there = re.search(rf"--> .*:{line}:\d+$", failure.log, re.MULTILINE)
+    return bool(is_there) and not is_documented("lacking-function", failure.message)
+
+
 def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
     if breakdown := judge_breakdown(failure):
         return breakdown
@@ -36,10 +69,12 @@ def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
         if named:
             judgement = due(failure, named[0], "this is its documented diagnostic")
             return replace(judgement, declined_for=named)
+    if failure.raised_in:
+        return judge_traceback(failure)
     if doubt := next(doubts(meaning.run.kernel, meaning.outlines), ""):
         return not_judged(failure, f"a refused kernel with {doubt}")
     if failure.kind == "traceback":
-        return _failed(Verdict.WRONG_REJECT, "a Python traceback in place of a diagnostic", failure)
+        return judge_traceback(failure)
     claims_cycle = is_documented("illegal:pipe-deadlock", failure.message)
     if claims_cycle and not meaning.violation and has_no_pipe_cycle(meaning.outlines, meaning.run):
         return undue(failure, "a kernel whose pipes have no cycle was rejected")
@@ -51,13 +86,14 @@ def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
 def due(failure: CompileFailure, excuse: str, how_we_know: str) -> Judgement:
     violation = VIOLATIONS.get(excuse.removeprefix("illegal:"))
     symptom = RIGHTLY_REJECTED if violation else DECLINED
-    return Judgement(
-        Verdict.PASS,
-        f"{symptom}: {failure.message}",
-        symptom,
-        evidence=f"{violation or f'the kernel has {excuse}'}, and {how_we_know}",
-        refusal=failure.message,
+    return _rightly(
+        symptom, failure, f"{violation or f'the kernel has {excuse}'}, and {how_we_know}"
     )
+
+
+def _rightly(symptom: str, failure: CompileFailure, evidence: str) -> Judgement:
+    detail = f"{symptom}: {failure.message}"
+    return Judgement(Verdict.PASS, detail, symptom, evidence=evidence, refusal=failure.message)
 
 
 def undue(failure: CompileFailure, why: str) -> Judgement:

@@ -31,8 +31,8 @@ _TOO_MUCH_FOR_ALL_NODES = (
 _BALLAST_BYTES = 56 * 1024
 # tt-lang's own budget, one tile more, and more than a node has at all.
 _TOO_MANY_BYTES = (1432 * 1024, 1434 * 1024, 1434 * 1024, 1600 * 1024)
-# Some compilers have twice as many indices.
-_TOO_MANY_BUFFERS = (33, 33, 33, 65)
+# Past the indices that every chip has, up to a Blackhole's, and past those.
+_MORE_BUFFERS = (33, capacity.BLACKHOLE_BUFFERS, capacity.BLACKHOLE_BUFFERS + 1)
 
 
 def _adjust(policy: Policy, choices: Choices) -> Policy:
@@ -67,7 +67,7 @@ def _finish(draft: Draft) -> None:
     shapes = [(2, columns), (1, 1)] * ("full-l1" in policy)
     if "all-buffers" in policy:
         over = _goes_over(policy, choices)
-        count = choices.pick(_TOO_MANY_BUFFERS) if over else capacity.MOST_BUFFERS
+        count = choices.pick(_MORE_BUFFERS) if over else capacity.MOST_BUFFERS
         shapes += [(1, 1)] * (count - len(draft.buffers) - len(shapes))
     if not shapes:
         return
@@ -111,7 +111,12 @@ def _with_blocks(kernel: m.Kernel, chosen: m.Buffer, blocks: int) -> m.Kernel:
 AREA = Area(
     Switches(
         {"full-l1": 5, "all-buffers": 4, "all-blocks": 3, "all-registers": 4, "all-nodes": 1},
-        needs={"over-memory-budget": "full-l1", "too-many-blocks": "all-blocks"},
+        needs={
+            "over-memory-budget": "full-l1",
+            "too-many-blocks": "all-blocks",
+            "too-many-buffers": "all-buffers",
+            "more-than-32-buffers": "all-buffers",
+        },
         helpful={"expression-exceeds-registers": "all-registers"},
     ),
     _adjust,

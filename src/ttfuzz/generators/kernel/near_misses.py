@@ -65,6 +65,26 @@ def _one_wait_more(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
             )
 
 
+def _pushes_that_nothing_pops(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    """One more than the buffer has blocks."""
+    for item in tree.acquisitions(place.statement):
+        if item.side == "reserve":
+            blocks = next(buffer.blocks for buffer in kernel.buffers if buffer.name == item.buffer)
+            extra = m.With((replace(item, name="extra"),), ())
+            loop = m.For("again", m.Const(0), m.Const(blocks + 1), m.Const(1), (extra,))
+            yield tree.with_thread(kernel, place.thread, (*kernel.threads[place.thread].body, loop))
+
+
+def _wait_before_own_push(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+    moves_data = kernel.threads[place.thread].kind == "datamovement"
+    for item in tree.acquisitions(place.statement) if moves_data else ():
+        own = replace(next(b for b in kernel.buffers if b.name == item.buffer), name="own")
+        wait = m.With((m.Acquire("extra", own.name, "wait"),), ())
+        push = m.With((m.Acquire("extra", own.name, "reserve"),), ())
+        edited = place.replaced(kernel, wait, push, place.statement)
+        yield replace(edited, buffers=(*kernel.buffers, own))
+
+
 def _one_block_fewer(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
     for item in tree.acquisitions(place.statement):
         buffers = (replace(b, blocks=1) if b.name == item.buffer else b for b in kernel.buffers)
@@ -187,6 +207,8 @@ _EDITS: dict[str, list[Edit]] = {
     "two-producers": [_second_thread],
     "wait-without-producer": [_wait_without_producer],
     "more-waits-than-pushes": [_one_wait_more],
+    "more-pushes-than-fit": [_pushes_that_nothing_pops],
+    "thread-blocks-itself": [_wait_before_own_push],
     "bystander-waits": [_one_wait_more],
     "run-exceeds-capacity": [_one_block_fewer],
     "read-after-partial-pop": [_partial_pop_then_reacquire],

@@ -42,6 +42,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         ),
         "callback-inside-with": _piped(plain, sources=1, inside_with=True),
         "conditional-block-outlived": _in_branch(storing(m.Name("v"), before_store=early)),
+        "copy-into-waited-block": _in_two_rounds(tree.rewrite_kernel(plain, _loaded_before_save)),
         "dtype-of-block": storing(filled),
         "float-equality": storing(value, after_save=(element, when_equal)),
         "gather-exceeds-buffer": _piped(plain, sources=3),
@@ -81,6 +82,10 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         "receive-posted-twice": tree.rewrite_kernel(_piped(plain, sources=1), _twice),
         "store-changes-dtype": storing(value, result="float32"),
         "store-into-waited-block": storing(a, before_store=(m.Store("a", value),)),
+        "threads-not-kept-apart": _read_by_two_threads(plain, op("==", op("%", _X, 2), 0)),
+        "buffer-side-in-two-threads": _read_by_two_threads(
+            plain, choices.pick((op("==", _X, 0), op("<", _X, 1), op("!=", op("+", _X, "y"), 0)))
+        ),
         "unstored-buffer-function": storing(
             value, before_store=(m.Assign("v", op("transpose", a)),)
         ),
@@ -95,6 +100,26 @@ def _through_one_buffer(statement: m.Statement) -> m.Body:
     if isinstance(statement, m.With):
         return (replace(statement, items=tuple(map(moved, statement.items))),)
     return (moved(statement) if isinstance(statement, m.Acquire) else statement,)
+
+
+def _read_by_two_threads(kernel: m.Kernel, test: m.Expr) -> m.Kernel:
+    """On two nodes. Where the test fails, the writer takes the operands in place of compute."""
+    compute, reader, writer = kernel.threads
+    save = m.Copy("slot", m.Slice("out", (_ZERO, _ONE), (None, None)))
+    past = m.With((m.Acquire("slot", "left", "wait"),), (save,))
+    compute = replace(compute, body=(_NODE, m.If(test, compute.body)))
+    writer = replace(writer, body=(_NODE, m.If(test, writer.body, (past,))))
+    return replace(kernel, grid=(2, 1), threads=(compute, reader, writer))
+
+
+def _loaded_before_save(statement: m.Statement) -> m.Body:
+    if isinstance(statement, m.Copy) and isinstance(statement.destination, m.Slice):
+        return m.Copy(m.Slice("inp", (_ZERO, m.Const(2)), (None, None)), "slot"), statement
+    return (statement,)
+
+
+def _in_two_rounds(kernel: m.Kernel) -> m.Kernel:
+    return tree.map_threads(kernel, lambda body: (m.For("j", _ZERO, m.Const(2), _ONE, body),))
 
 
 def _in_branch(kernel: m.Kernel) -> m.Kernel:

@@ -94,6 +94,12 @@ def _plus(offset: m.Expr, index: m.Expr) -> m.Expr:
 
 def _on_first_node(body: m.Body) -> m.Body:
     body = tree.substitute(tree.substitute(body, "x", _ZERO), "y", _ZERO)
+
+    def folded(expr: m.Expr) -> m.Expr:
+        """`-0` would be read back as a literal."""
+        return tree.transform(expr, lambda e: _ZERO if e == op("minus", _ZERO) else e)
+
+    body = tree.rewrite(body, lambda statement: (tree.map_expressions(statement, folded),))
     return tree.without_unread_names(body)
 
 

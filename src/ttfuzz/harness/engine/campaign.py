@@ -272,9 +272,13 @@ class _Campaign:
                 left = self._schedule.left_undone(self._pool.running, self.source)
                 found += map(problems.Problem, left)
         run.problems += problems.explained([*found, *self._tally.problems()], run, self._plan)
-        said = [finding.refusal for finding in self.findings.by_id.values() if finding.refusal]
+        said = [
+            refusals.fragment(f.refusal, f.source)
+            for f in self.findings.by_id.values()
+            if f.refusal
+        ]
         if said and self._plan.is_gate:
-            fragments = [*self._plan.settings.accepted_refusals, *map(refusals.fragment, said)]
+            fragments = [*self._plan.settings.accepted_refusals, *said]
             run.settings_lines.append(toml_line("accepted_refusals", [*dict.fromkeys(fragments)]))
         self._checkpoint()
         return run

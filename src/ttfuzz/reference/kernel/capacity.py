@@ -11,8 +11,9 @@ from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS
 
 # What tt-metal leaves of a Blackhole's L1, and the limits that every compiler has at least.
 L1_BYTES, MOST_BUFFERS, MOST_BLOCKS = 1_461_504, 32, 32
+BLACKHOLE_BUFFERS = 64
 # These leave room for the buffers that a compiler adds.
-_SAFE_BYTES, _SAFE_BUFFERS = 1_100_000, 24
+_SAFE_BYTES, _SPARE_BUFFERS = 1_100_000, 8
 
 
 def block_bytes(kernel: m.Kernel, buffer: m.Buffer) -> int:
@@ -62,12 +63,18 @@ def over_memory_budget(outlines: Sequence[Outline]) -> bool:
     sharded = (tensor for tensor in kernel.tensors if tensor.sharding and tensor.memory == "L1")
     size = buffer_bytes(kernel)
     size += sum(prod(m.tile_shape(tensor)) * FORMATS[tensor.dtype].tile_bytes for tensor in sharded)
-    count = len(kernel.buffers)
-    if count + _most_added_buffers(outlines) > MOST_BUFFERS:
-        return True
-    if size <= _SAFE_BYTES and count <= _SAFE_BUFFERS:
-        return False
-    return size > L1_BYTES or not _needs_only_its_buffers(outlines)
+    return size > L1_BYTES or (size > _SAFE_BYTES and not _needs_only_its_buffers(outlines))
+
+
+def may_need_more_buffers(outlines: Sequence[Outline], than: int) -> bool:
+    count = len(outlines[0].kernel.buffers)
+    return count + _most_added_buffers(outlines) > than or (
+        count + _SPARE_BUFFERS > than and not _needs_only_its_buffers(outlines)
+    )
+
+
+def too_many_buffers(outlines: Sequence[Outline]) -> bool:
+    return may_need_more_buffers(outlines, than=BLACKHOLE_BUFFERS)
 
 
 def expression_exceeds_registers(outlines: Sequence[Outline]) -> bool:
@@ -83,4 +90,10 @@ def grid_exceeds_chip(outlines: Sequence[Outline]) -> bool:
     return any(size > most for size, most in zip(outlines[0].kernel.grid, m.FULL_GRID, strict=True))
 
 
-PREDICATES = (over_memory_budget, expression_exceeds_registers, too_many_blocks, grid_exceeds_chip)
+PREDICATES = (
+    over_memory_budget,
+    too_many_buffers,
+    expression_exceeds_registers,
+    too_many_blocks,
+    grid_exceeds_chip,
+)

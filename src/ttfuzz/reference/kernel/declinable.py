@@ -1,23 +1,25 @@
 """Shapes of kernel that have a meaning, but that some compiler documents as rejected."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from ttfuzz.reference.kernel import capacity, destination, lifetimes, pipe_proofs, prints, tree
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.formats import BLOCK_FLOATS, FORMATS
 from ttfuzz.reference.kernel.operations import (
-    COMPARISONS,
+    BUFFER_FUNCTIONS,
     MATMULS,
     REDUCTIONS,
     TEMPLATE_POSITION,
 )
 from ttfuzz.reference.kernel.outline import Outline, Value, exclusive, within
 from ttfuzz.reference.kernel.predicates import Predicate, Predicates, Scope
+from ttfuzz.reference.kernel.proofs import is_opaque_guard, may_reach
 from ttfuzz.reference.kernel.queries import (
     accumulation_loops,
     in_loop,
+    in_two_threads,
     is_same_dtype_cast,
     is_truth_value,
     overlapping,
@@ -90,9 +92,8 @@ def partial_release_in_region(outline: Outline) -> bool:
 @declinable("kernel")
 def misuse_in_dead_code(outlines: Sequence[Outline]) -> bool:
     """What would be illegal if it ran: a compiler may reject it without knowing that it won't."""
-    sides = {(b.buffer.name, b.side, o.thread.name) for o in outlines for b in o.blocks}
-    threads = Counter((buffer, side) for buffer, side, _ in sides)
-    if any(n > 1 or (s == "wait" and not threads[b, "reserve"]) for (b, s), n in threads.items()):
+    sides = {(block.buffer, block.side) for outline in outlines for block in outline.blocks}
+    if any((buffer, "reserve") not in sides for buffer, _ in sides):
         return True
     for outline in outlines:
         for release in outline.of("release"):
@@ -109,6 +110,13 @@ def misuse_in_dead_code(outlines: Sequence[Outline]) -> bool:
             if wrong_kind or any(not exclusive(release.path, event.path) for event in later):
                 return True
     return False
+
+
+@declinable("kernel")
+def threads_not_kept_apart(outlines: Sequence[Outline]) -> bool:
+    """Two threads have one side of a buffer, and no plain guards put them on different nodes."""
+    reach = partial(may_reach, outlines[0].kernel)
+    return any(reach(one.path) & reach(other.path) for one, other in in_two_threads(outlines))
 
 
 @declinable("run")
@@ -156,15 +164,18 @@ def fused_typecast(outline: Outline) -> bool:
 
 @declinable("compute")
 def float32_buffer_read_two_ways(outline: Outline) -> bool:
-    """The matrix unit and the vector unit need a float32 buffer unpacked differently."""
+    """The two units need it unpacked differently, and one reader can only use the matrix unit."""
     ways: dict[object, set[object]] = defaultdict(set)
+    bound_to_matrix_unit: set[object] = set()
     for value, user in wide_reads(outline):
         # A value that a loop carries has a hidden buffer of its own.
         if buffer := value.block.buffer if value.block else value.op == "loop-merge" and value:
             # Which unit gets an operation is the compiler's choice, so any difference counts.
             kinds = ((arg.op == "block", arg.op in MATMULS) for arg in (user.args if user else ()))
             ways[buffer].add(user and (user.op, *kinds))
-    return any(len(each) > 1 for each in ways.values())
+            if user and user.op in BUFFER_FUNCTIONS:
+                bound_to_matrix_unit.add(buffer)
+    return any(len(ways[buffer]) > 1 for buffer in bound_to_matrix_unit)
 
 
 @declinable("compute")
@@ -259,9 +270,7 @@ def dtype_of_block(outline: Outline) -> bool:
 @declinable("thread")
 def opaque_pipe_guard(outline: Outline) -> bool:
     """The verifier follows only net tests, and comparisons of sums and products of coordinates."""
-    plain = {"node", "literal", "captured", "net-test", "and", "or", *"+-*", *COMPARISONS}
-    guards = ({value.op for value in event.value.graph()} for event in outline.of("if"))
-    return bool(outline.kernel.nets) and any("node" in used and used - plain for used in guards)
+    return bool(outline.kernel.nets) and any(is_opaque_guard(e.value) for e in outline.of("if"))
 
 
 @declinable("kernel")
@@ -308,8 +317,12 @@ def pipe_coordinates(outline: Outline) -> bool:
 
 
 @declinable("kernel")
-def small_tiles(outlines: Sequence[Outline]) -> bool:
-    return outlines[0].kernel.tile not in (m.FULL_TILE, m.ROW_MAJOR)
+def tiles_that_compute_lacks(outlines: Sequence[Outline]) -> bool:
+    """Compilers promise every function only for sides of 16 and 32, and no small block floats."""
+    kernel = outlines[0].kernel
+    return kernel.tile not in (m.FULL_TILE, m.ROW_MAJOR) and (
+        not {*kernel.tile} <= {16, 32} or any(t.dtype in BLOCK_FLOATS for t in kernel.tensors)
+    )
 
 
 @declinable("kernel")

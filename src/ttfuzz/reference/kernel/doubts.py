@@ -50,5 +50,3 @@ def _about_copies(kernel: m.Kernel, outline: Outline) -> Iterator[str]:
             yield "a copy between two dtypes"
         if any(tiles.stops[:dropped]):
             yield "a range in a dimension that the block lacks"
-        if block.tiles > 1 and not any(tiles.stops):
-            yield "a single index for a block of several tiles"

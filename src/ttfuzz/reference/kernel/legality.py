@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.declinable import DECLINABLE, DECLINABLE_OPTIONS
 from ttfuzz.reference.kernel.errors import Site
 from ttfuzz.reference.kernel.outline import Block, Outline
+from ttfuzz.reference.kernel.proofs import times
 from ttfuzz.reference.kernel.run import Run
 
 # What each illegal kernel does.
@@ -23,6 +25,8 @@ VIOLATIONS = {
     "wait-without-producer": "a thread waits on a buffer that no thread fills",
     "bystander-waits": "a node that no pipe reaches waits on the buffer that the pipes fill",
     "more-waits-than-pushes": "a buffer is provably waited on more often than it is pushed",
+    "more-pushes-than-fit": "a buffer is provably pushed more often than its pops make room for",
+    "thread-blocks-itself": "a thread waits for a block, or for room, that only it can provide",
     "run-exceeds-capacity": "a run of acquisitions holds more blocks than the buffer has",
     "copy-between-dtypes": "a copy's two ends have different dtypes",
     "pipe-count-mismatch": "a pipe has more sends than receives, or more receives than sends",
@@ -30,8 +34,13 @@ VIOLATIONS = {
     "pipe-end-on-wrong-node": "a node copies to or from a pipe that has no such end there",
     "pipe-between-unlike-blocks": "the blocks at the two ends of a pipe differ in size or dtype",
 }
-# Whether these hang depends on how a compiler builds its pipes, so it has to be seen.
-PIPE_HANGS = ("pipe-count-mismatch", "pipe-deadlock")
+# Whether these hang depends on how a compiler builds pipes and frees blocks, so it has to be seen.
+SEEN_HANGS = (
+    "pipe-count-mismatch",
+    "pipe-deadlock",
+    "more-pushes-than-fit",
+    "thread-blocks-itself",
+)
 _DECLINABLE = DECLINABLE.names | {f"option:{option}" for option in DECLINABLE_OPTIONS}
 
 
@@ -59,12 +68,36 @@ def violation(outlines: Sequence[Outline], run: Run) -> str:
             continue
         if not queue.pushed and all(b.path and b.path[-1].kind == "if_dst" for _, b in producers):
             return "bystander-waits"
-        if all(_runs_a_fixed_number_of_times(b) for _, b in blocks):
-            return "more-waits-than-pushes"
     peers = {peer for blocked in run.stuck.values() for peer in blocked.peers}
-    if not peers or any(value.op == "raw_element_read" for o in outlines for value in o.values):
+    if peers and not any(value.op == "raw_element_read" for o in outlines for value in o.values):
+        all_wait = peers <= {node for node, _ in run.stuck}
+        return "pipe-deadlock" if all_wait else "pipe-count-mismatch"
+    return next(filter(None, (_miscount(outlines, run, *key) for key in run.stuck)), "")
+
+
+def _miscount(outlines: Sequence[Outline], run: Run, node: m.Node, thread: str) -> str:
+    """The rule that stops this thread, if the counts of that one buffer prove it."""
+    queue, side = run.stuck[node, thread].queue, run.stuck[node, thread].side
+    if not (queue and side):
         return ""
-    return "pipe-deadlock" if peers <= {node for node, _ in run.stuck} else "pipe-count-mismatch"
+    totals, partners, is_partial = {"wait": 0, "reserve": 0}, set(), False
+    for outline in outlines:
+        for block in (block for block in outline.blocks if block.buffer == queue.buffer):
+            if (count := times(run.kernel, block.path, node)) is None:
+                return ""
+            totals[block.side] += count
+            is_partial |= any(event.released_tiles for event in block.events)
+            if count and block.side != side and (node, outline.thread.name) in run.stuck:
+                partners.add(outline.thread.name)
+    excess = "more-waits-than-pushes" if side == "wait" else "more-pushes-than-fit"
+    left_over = totals["reserve"] - totals["wait"]
+    if not is_partial and (left_over < 0 if side == "wait" else left_over > queue.buffer.blocks):
+        return excess
+    # The two sides of a buffer run on different processors in compute, so it may yet get through.
+    is_serial = any(o.thread.name == thread and not o.computes for o in outlines)
+    if (is_serial and partners == {thread}) or len(queue.held[side]) == queue.buffer.blocks:
+        return "thread-blocks-itself"
+    return "" if partners else excess
 
 
 def has_no_pipe_cycle(outlines: Sequence[Outline], run: Run) -> bool:
@@ -92,10 +125,3 @@ def telling_wait(run: Run) -> Site | None:
 def _is_run(blocks: list[Block]) -> bool:
     adjacent = all(later.at == earlier.at + 1 for earlier, later in pairwise(blocks))
     return adjacent and len(blocks) > blocks[0].buffer.blocks and blocks[0].type.shape[0] == 1
-
-
-def _runs_a_fixed_number_of_times(block: Block) -> bool:
-    bounds = (v for region in block.path for bound in region.opening.values for v in bound.graph())
-    return all(region.kind == "for" for region in block.path) and all(
-        value.op in ("literal", "captured", "+", "-", "*", "//") for value in bounds
-    )

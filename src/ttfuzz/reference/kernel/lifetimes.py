@@ -57,6 +57,10 @@ def reserved_block_copied_out(outline: Outline) -> bool:
     return any(save.target.side == "reserve" for save in outline.of("save"))
 
 
+def copy_into_waited_block(outline: Outline) -> bool:
+    return any(copy.target.side == "wait" for copy in outline.of("load", "receive"))
+
+
 def _uses(outline: Outline, block: Block, after: int = 0) -> list[Event]:
     """Of the block, or of a value that was computed from it."""
     later = outline.events[max(block.at, after) + 1 :]
@@ -91,4 +95,5 @@ PREDICATES = (
     two_blocks_behind_one_pointer,
     conditional_block_outlived,
     reserved_block_copied_out,
+    copy_into_waited_block,
 )

@@ -53,6 +53,8 @@ class Value:
     expr: m.Expr | None = None
     # What it is, for an index that is made of small constants alone.
     number: int | None = None
+    # Which of the two it is, for a coordinate.
+    axis: int = 0
 
     @property
     def wide(self) -> bool:

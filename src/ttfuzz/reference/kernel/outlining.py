@@ -5,7 +5,7 @@ from typing import assert_never
 
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.errors import Site, Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import IllFormed, Site, Undefined, Unsupported
 from ttfuzz.reference.kernel.formats import FORMATS
 from ttfuzz.reference.kernel.operations import (
     BUFFER_FUNCTIONS,
@@ -51,6 +51,14 @@ def _acquisitions_of(value: Value) -> list[Block]:
             return []
     blocks = [source.block for source in sources if source.block]
     return blocks if len({(block.buffer, block.side) for block in blocks}) == 1 else []
+
+
+def _may_be_left_out(region: Region) -> bool:
+    """A front end may settle a condition on constants, and never look into the other arm."""
+    return region.kind in ("then", "else") and all(
+        part.op in ("literal", "captured", *SCALAR_OPERATORS)
+        for part in region.opening.value.graph()
+    )
 
 
 def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
@@ -102,6 +110,8 @@ class _Walker:
                 self._statement(statement)
             except (Undefined, Unsupported) as error:
                 error.site = error.site or Site((0, 0), self.result.thread.name, statement.line)
+                if isinstance(error, IllFormed) and any(map(_may_be_left_out, self._path)):
+                    raise Undefined(error.reason, "under a condition on constants") from None
                 raise
 
     def _statement(self, statement: m.Statement) -> None:
@@ -110,6 +120,7 @@ class _Walker:
                 if pipe:
                     self._typed(m.Name(pipe), "pipe")
                 self._names.update({x: self._value("int", of), y: self._value("int", of)})
+                self._names[y].axis = 1
             case m.Assign(name, expr):
                 self._assign(statement, name, expr)
             case m.Update(name, operator, expr):
@@ -132,7 +143,7 @@ class _Walker:
             case m.Store(name, expr):
                 self._store("store", statement, self._block(name), expr)
             case m.RawWrite(name, position, expr):
-                self._require_thread("datamovement", "a raw write")
+                self._check_raw_access(self._block(name), len(position))
                 values = [self._typed(expr, "float"), *(self._typed(e, "int") for e in position)]
                 event = self._event("raw-write", statement, *values, block=self._block(name))
                 if event.target.type.dtype not in _ADDRESSABLE:
@@ -185,7 +196,7 @@ class _Walker:
         self._require_thread("compute", "a store")
         value = self._typed(expr, "tiles")
         if not value.type or value.type.shape != block.type.shape:
-            raise Undefined("a store of the wrong shape", f"into `{block.buffer.name}`")
+            raise IllFormed("store-of-another-shape", f"into `{block.buffer.name}`")
         dtypes = {value.type.dtype, block.type.dtype}
         if len(dtypes) > 1 and any(FORMATS[dtype].limits for dtype in dtypes):
             raise Unsupported("a store that converts to or from integers", self.result.thread.name)
@@ -197,7 +208,7 @@ class _Walker:
         outgoing = isinstance(source, str) and self._lookup(source).kind != "pipe"
         near, far = (source, destination) if outgoing else (destination, source)
         if not isinstance(near, str):
-            raise Undefined("a copy with no block")
+            raise IllFormed("copy-without-block")
         block = self._block(near)
         kind: EventKind
         if isinstance(far, str):
@@ -208,9 +219,9 @@ class _Walker:
             kind = "save" if outgoing else "load"
             values = [self._typed(index, "int") for index in tree.expressions(copy)]
             if not len(far.starts) == self._ranks[far.tensor] >= len(block.type.shape):
-                raise Undefined("a slice of the wrong rank", f"of `{far.tensor}`")
-            if not outgoing and block.side == "wait":
-                raise Unsupported("a tensor copy that fills a waited block")
+                raise IllFormed("slice-of-another-rank", f"of `{far.tensor}`")
+            if block.type.tiles > 1 and not any(far.stops):
+                raise IllFormed("index-for-several-tiles", f"of `{far.tensor}`")
         if copy.handle:
             handle = self._names[copy.handle] = self._value("handle", kind)
             handle.block = block
@@ -273,6 +284,12 @@ class _Walker:
     def _require_thread(self, kind: str, what: str) -> None:
         if self.result.thread.kind != kind:
             raise Undefined(f"{what} outside a {kind} thread", f"in `{self.result.thread.name}`")
+
+    def _check_raw_access(self, block: Block, coordinates: int) -> None:
+        if self.result.computes:
+            raise IllFormed("raw-access-in-compute")
+        if coordinates != len(block.type.shape):
+            raise IllFormed("element-of-another-rank", f"of `{block.buffer.name}`")
 
     def _lookup(self, name: str) -> Value:
         value = self._names.get(name)
@@ -351,9 +368,9 @@ class _Walker:
                 return args[0]
             return value
         if op.name == "raw_element_read":
-            self._require_thread("datamovement", "a raw read")
             if not (args and args[0].block) or any(arg.kind != "int" for arg in args[1:]):
                 raise Undefined("a raw read that names no element of a block")
+            self._check_raw_access(args[0].block, len(args) - 1)
             if args[0].block.type.dtype not in _ADDRESSABLE:
                 raise Unsupported(f"a raw read of {args[0].block.type.dtype}")
             return self._value("float", op.name, *args)

@@ -7,14 +7,12 @@ from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.operations import COMPARISONS
 from ttfuzz.reference.kernel.outline import Outline, Path, Region
 from ttfuzz.reference.kernel.pipe_sites import (
-    SEMAPHORES,
-    axes_of,
     most_overlapping,
-    nodes_where,
     pipe_at,
     pipes_of,
     sites,
 )
+from ttfuzz.reference.kernel.proofs import may_reach
 
 _CONSTANT = {"literal", "captured", "+", "-", "*", "//", "%", "minus"}
 _NODE_TEST = {"node", "literal", "captured", "net-test", "and", "or", "not", *COMPARISONS}
@@ -52,34 +50,15 @@ def callback_inside_with(outlines: Sequence[Outline]) -> bool:
         for block in (block for block in outline.blocks if block.in_with):
             inside = (e.statement for e in outline.of("pipes") if block.at < e.at < block.end)
             roles = [(nets[s.net], s.role) for s in inside if isinstance(s, m.OnPipes)]
-            nodes = _may_reach(outline, block.path) if roles else ()
+            nodes = may_reach(outline.kernel, block.path) if roles else ()
             if not all(any(m.pipes_at(*role, node) for role in roles) for node in nodes):
                 return True
     return False
 
 
-def _may_reach(outline: Outline, path: Path) -> set[m.Node]:
-    """The nodes that plain guards and callbacks on the path do not keep out."""
-    kernel, axes = outline.kernel, axes_of(outline.thread.body)
-    nodes = set(kernel.nodes)
-    for region in path:
-        if isinstance(statement := region.statement, m.OnPipes):
-            net = next(net for net in kernel.nets if net.name == statement.net)
-            nodes = {node for node in nodes if m.pipes_at(net, statement.role, node)}
-        elif isinstance(statement, m.If):
-            taken = nodes_where(kernel, axes, statement.condition)
-            if taken is not None and all(v.op != "not" for v in region.opening.value.graph()):
-                nodes = nodes & taken if region.kind == "then" else nodes - taken
-    return nodes
-
-
 def pipe_into_two_buffers(outlines: Sequence[Outline]) -> bool:
     received = sites(outlines, "receive").values()
     return any(len({site.copy.target.buffer for site in places}) > 1 for places in received)
-
-
-def over_semaphore_budget(outlines: Sequence[Outline]) -> bool:
-    return len(outlines[0].kernel.nets) > SEMAPHORES
 
 
 def receive_posted_twice(outline: Outline) -> bool:
@@ -149,5 +128,4 @@ PREDICATES = (
     gather_exceeds_buffer,
     callback_inside_with,
     pipe_into_two_buffers,
-    over_semaphore_budget,
 )

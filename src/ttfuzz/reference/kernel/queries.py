@@ -1,7 +1,7 @@
 """Questions about an outline that several features ask."""
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
 
 from ttfuzz.reference.kernel.operations import BUFFER_FUNCTIONS, COMPARISONS, MATMULS, REDUCTIONS
 from ttfuzz.reference.kernel.outline import Block, Event, Outline, Path, Value, exclusive
@@ -16,6 +16,16 @@ def overlapping(outline: Outline) -> Iterator[tuple[Block, Block]]:
         same_side = older.buffer is newer.buffer and older.side == newer.side
         if same_side and newer.at < older.end and not exclusive(older.path, newer.path):
             yield older, newer
+
+
+def in_two_threads(outlines: Sequence[Outline]) -> Iterator[tuple[Block, Block]]:
+    """Each pair of acquisitions on one side of one buffer, by different threads."""
+    sides = [{(b.buffer.name, b.side) for b in outline.blocks} for outline in outlines]
+    for first, second in combinations(range(len(outlines)), 2):
+        if sides[first] & sides[second]:
+            for one, other in product(outlines[first].blocks, outlines[second].blocks):
+                if (one.buffer, one.side) == (other.buffer, other.side):
+                    yield one, other
 
 
 def reserved_blocks_read(outline: Outline) -> list[Block]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import IllFormed, Undefined, Unsupported
 from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.operations import (
     BINARY,
@@ -39,7 +39,8 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     blocks = [argument for argument in arguments if argument]
     if op.name == "fill":
         if len(arguments) == 1:
-            _require(len(op.shape) >= 2 and min(op.shape) > 0, op)
+            _require(min(op.shape, default=1) > 0, op, "shape-that-does-not-fit")
+            _require(len(op.shape) >= 2, op)
             return BlockType(op.shape, op.dtype or DEFAULT_DTYPE)
         _require(bool(arguments[0]) and not arguments[1], op)
         return arguments[0]
@@ -51,7 +52,8 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     if len(blocks) != len(arguments):
         raise Unsupported(f"`{op.name}` between a block and a scalar")
     if function in BINARY:
-        _require(first == blocks[1], op)
+        _require(first.shape == blocks[1].shape, op, "operands-of-two-shapes")
+        _require(first.dtype == blocks[1].dtype, op, "operands-of-two-dtypes")
         return first
     if function == "typecast":
         return BlockType(first.shape, op.dtype)
@@ -60,25 +62,26 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     rank = len(first.shape)
     dims = {dim % rank for dim in op.dims if -rank <= dim < rank}
     if function in (*REDUCTIONS, "broadcast") and not 0 < len(dims) == len(op.dims):
-        raise Undefined("dims that are missing, repeated or out of range", f"`{op.name}`")
+        raise IllFormed("dims-out-of-range", f"`{op.name}`")
     if function == "broadcast" and len(blocks) == 2:
         # With an output block, an operand of full size is spread within each of its tiles.
         _require(first.shape in (blocks[1].shape, _collapsed(blocks[1].shape, dims)), op)
         return blocks[1]
     if function == "broadcast":
-        _require(first.shape == _collapsed(op.shape, dims), op)
+        _require(first.shape == _collapsed(op.shape, dims), op, "shape-that-does-not-fit")
         return BlockType(op.shape, first.dtype)
     if function not in (*REDUCTIONS, *MATMULS, "transpose"):
         raise Unsupported(f"`{op.name}` on a block")
     _require(all(len(block.shape) == 2 for block in blocks), op)
     if function in REDUCTIONS:
         _require(all(scaler.tiles == 1 for scaler in blocks[1:]), op)
-        _require(op.shape in ((), _collapsed(first.shape, dims)), op)
+        _require(op.shape in ((), _collapsed(first.shape, dims)), op, "shape-that-does-not-fit")
         return BlockType(_collapsed(first.shape, dims), first.dtype)
     if function == "transpose":
         return BlockType(first.shape[::-1], first.dtype)
     depth, columns = blocks[1].shape[:: 1 if function == "matmul" else -1]
-    _require(depth == first.shape[1] and first.dtype == blocks[1].dtype, op)
+    _require(depth == first.shape[1], op, "matmul-of-unequal-depths")
+    _require(first.dtype == blocks[1].dtype, op)
     return BlockType((first.shape[0], columns), first.dtype)
 
 
@@ -102,6 +105,9 @@ def _collapsed(shape: m.Shape, dims: set[int]) -> m.Shape:
     return tuple(1 if dim in dims else size for dim, size in enumerate(shape))
 
 
-def _require(fits: bool, op: m.Op) -> None:
+def _require(fits: bool, op: m.Op, rule: str = "") -> None:
+    """With no `rule`, some compiler may give a meaning to what does not fit."""
+    if not fits and rule:
+        raise IllFormed(rule, f"`{op.name}`")
     if not fits:
         raise Undefined("operands of the wrong shape or dtype", f"`{op.name}`")

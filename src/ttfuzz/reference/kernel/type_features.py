@@ -41,6 +41,7 @@ def _find(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
             "ragged-tensor": any(
                 tensor.shape[-1] % width or prod(tensor.shape[-2:-1]) % height for tensor in tensors
             ),
+            "small-tiles": kernel.tile not in (m.FULL_TILE, m.ROW_MAJOR),
             "l1-tensor": any(tensor.memory == "L1" for tensor in tensors),
             "sharded-tensor": any(tensor.sharding for tensor in tensors),
             "tensor-passed-twice": any(tensor.same_as is not None for tensor in tensors),
@@ -64,6 +65,7 @@ VOCABULARY = Vocabulary(
         | {"tiles-past-second-dimension", "ragged-tensor", "l1-tensor", "sharded-tensor"}
         | {"tensor-passed-twice", "unused-tensor", "unused-buffer", "unused-buffer-before-used"}
         | {"full-l1", "all-buffers", "all-blocks", "all-registers", "all-nodes", "shared-tile"}
-        | {"block-floats-in-compute"}
+        | {"block-floats-in-compute", "small-tiles"}
     ),
+    ungenerated=frozenset({"tiles-that-compute-lacks"}),
 )

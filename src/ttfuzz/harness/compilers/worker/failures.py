@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from .channel import Message
 _LOG_LIMIT = 20_000
 _AT_LAUNCH = "at launch: "
 _STAND_IN = f"{__package__}.standin"
+_COMPILER = ("ttl", "pykernel")
 _DEVICE_SIDE = ("ttnn", "torch", f"{__package__}.")
 _DELIBERATE = (ValueError, TypeError, NotImplementedError)
 _MACHINE_FAULTS = (
@@ -73,7 +75,8 @@ def from_exception(error: BaseException) -> Message:
     if at_launch and not all(map(_is_own_slip, chain)):
         # The runner may have asked the stand-in device for something that it lacks.
         return failure("unreadable", _AT_LAUNCH + message, log)
-    return failure("traceback", _AT_LAUNCH * at_launch + message, log)
+    raised_in = {"raised_in": _compilers_function(error)}
+    return failure("traceback", _AT_LAUNCH * at_launch + message, log) | raised_in
 
 
 def from_death(status: int, stderr: str) -> Message:
@@ -102,6 +105,23 @@ def _innermost(error: BaseException) -> TracebackType | None:
     while place and place.tb_next:
         place = place.tb_next
     return place
+
+
+def _compilers_function(error: BaseException) -> str:
+    """The one that raised, or whose call into Python's own library did."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in sys.stdlib_module_names:
+            is_own = package in _COMPILER and not _is_of_device(error)
+            return frame.f_code.co_name if is_own else ""
+    return ""
+
+
+def _is_of_device(error: BaseException) -> bool:
+    """Whether it asks for an attribute that our stand-ins for ttnn's objects may merely lack."""
+    owner = getattr(error, "obj", None)
+    name = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
+    return name.startswith(("ttnn", f"{__package__}."))
 
 
 def clear_stderr() -> None:

@@ -1,11 +1,13 @@
 """Triggers in how blocks are held and released."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
+from ttfuzz.reference.kernel import capacity
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.outline import Block, Outline, Path, Region, Value
-from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS, overlapping
+from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS, in_two_threads, overlapping
 from ttfuzz.reference.kernel.run import Run
 
 
@@ -83,3 +85,15 @@ def copy_waited_on_some_paths(outline: Outline) -> bool:
 
 aim_at("partial-release-in-region", "partial-pop partial-push")
 aim_at("remainder-reacquired", "partial-pop remainder")
+
+
+@trigger("kernel")
+def buffer_side_in_two_threads(outlines: Sequence[Outline]) -> bool:
+    return any(in_two_threads(outlines))
+
+
+@trigger("kernel")
+def more_than_32_buffers(outlines: Sequence[Outline]) -> bool:
+    """With those that a compiler may add, and no more than a Blackhole has."""
+    fit = len(outlines[0].kernel.buffers) <= capacity.BLACKHOLE_BUFFERS
+    return fit and capacity.may_need_more_buffers(outlines, than=capacity.MOST_BUFFERS)

@@ -8,7 +8,7 @@ from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel import tree
 from ttfuzz.reference.kernel.outline import Block, Event, Outline, exclusive, within
-from ttfuzz.reference.kernel.pipe_sites import pipes_of, sites
+from ttfuzz.reference.kernel.pipe_sites import SEMAPHORES, pipes_of, sites
 from ttfuzz.reference.kernel.run import Run
 
 
@@ -45,6 +45,11 @@ def pipe_received_in_both_arms(outlines: Sequence[Outline]) -> bool:
             if any(value.op == "index" for value in branch.opening.value.graph()):
                 return True
     return False
+
+
+@trigger("kernel")
+def over_semaphore_budget(outlines: Sequence[Outline]) -> bool:
+    return len(outlines[0].kernel.nets) > SEMAPHORES
 
 
 @trigger("run", "pipe uneven-slots")

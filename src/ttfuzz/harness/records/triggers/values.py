@@ -1,6 +1,6 @@
 """Triggers in block expressions, and in how their values are stored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
@@ -115,6 +115,18 @@ def subblock_sync_of_shared_block(outline: Outline) -> bool:
 
 
 aim_at("float32-buffer-read-two-ways", "float32")
+
+
+@trigger("compute", "float32 float32-buffer-read-two-ways")
+def float32_buffer_in_arithmetic_and_registers(outline: Outline) -> bool:
+    """`+`, `-` or `*` may read it on the matrix unit, and something else reads it otherwise."""
+    ways: dict[object, set[tuple[bool, bool]]] = defaultdict(set)
+    for value, user in wide_reads(outline):
+        buffer = value.block.buffer if value.block else value.op == "loop-merge" and value
+        if buffer and not (user and user.op in BUFFER_FUNCTIONS):
+            is_addend = bool(user and matmul_addend(user))
+            ways[buffer].add((is_addend, bool(user and _on_matrix_unit(user))))
+    return any(len(each) > 1 for each in ways.values())
 
 
 @trigger("compute", "op:add op:mul op:gt op:eq")

@@ -13,16 +13,19 @@ from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.proving.own_check import says_nothing_new
+from ttfuzz.harness.targets.kernel.several_calls import with_stale_code
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.oracles.kernel import (
+    judge_acceptance,
     judge_twice_compiled,
     judge_unread_run,
     unjudged,
 )
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
+from ttfuzz.reference.kernel.errors import IllFormed, TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.features import UNRELEASED
 from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning
 from ttfuzz.reference.kernel.model import Kernel
@@ -43,7 +46,12 @@ class ScriptCheck:
         if not path.is_file():
             raise SetupError(f"{path}: no such file")
         capture = self._session.compiler.capture(path, MAX_TILES, MAX_GRID, self._run)
-        results = [self._check_call(each) for each in capture.calls]
+        results: list[tuple[Kernel | None, Judgement]] = []
+        for captured in capture.calls:
+            kernel, judgement = self._check_call(captured)
+            if kernel and judgement.is_sound and self._is_stale(kernel, judgement, results):
+                judgement = with_stale_code(judgement)
+            results.append((kernel, judgement))
         if says_nothing_new(capture, path, (judgement for _, judgement in results)):
             return results
         if capture.error or not results:
@@ -54,6 +62,18 @@ class ScriptCheck:
             unfinished = Judgement(Verdict.UNSUPPORTED, detail, symptom)
             results.append((None, decoration.with_refusal(unfinished, path.absolute())))
         return results
+
+    def _is_stale(
+        self, kernel: Kernel, seen: Judgement, earlier: list[tuple[Kernel | None, Judgement]]
+    ) -> bool:
+        """It got an earlier call's code, although on our own form their options give other code."""
+        for other in (other for other, judgement in earlier if judgement.output == seen.output):
+            if other == kernel:
+                break
+            if other and other == replace(kernel, options=other.options):
+                digests = {output_of([self._compile(each)]).digest for each in (kernel, other)}
+                return len(digests - {""}) > 1
+        return False
 
     def _needs_composition(self, path: Path) -> bool:
         """Without it, a script ends where it defines an operation that has no grid."""
@@ -95,6 +115,8 @@ class ScriptCheck:
                 judgement = on_own_data
             else:
                 judgement = self._without_reference(error, compilation, may_run=not reads_data)
+            if isinstance(error, IllFormed) or judgement.verdict is Verdict.WRONG_REJECT:
+                kernel = None  # Only the script shows this, so there is no kernel to reduce.
             return kernel, replace(judgement, output=digest_of(compilation))
         unreleased = meaning(kernel).features & UNRELEASED
         if isinstance(compilation, CompileFailure) and (why := self._lacks(unreleased)):
@@ -110,11 +132,12 @@ class ScriptCheck:
         self, error: Undefined | Unsupported, compilation: Compilation, may_run: bool
     ) -> Judgement:
         if isinstance(compilation, CompileFailure):
-            breakdown = refusals.judge_breakdown(compilation)
-            if breakdown and breakdown.verdict.is_bug:
-                return breakdown
+            if judgement := refusals.judge_without_meaning(error, compilation):
+                return judgement
             detail = f"{error}. The compiler made no kernel of it: {compilation.message}"
             return replace(unjudged(error), detail=detail)
+        if isinstance(error, IllFormed):
+            return judge_acceptance(error, compilation)
         if may_run and not isinstance(error, Undefined | TooLarge):
             return judge_unread_run(error, compilation, self._session.run_blind(compilation))
         return unjudged(error)
@@ -124,11 +147,14 @@ class ScriptCheck:
     ) -> Judgement:
         """Not in `judge`: to a gate, a feature that the new compiler has lost is a regression."""
         if not (why := self._lacks(meaning(kernel).features)):
-            if refusals.is_same_refusal(failure, self._session.compiler.compile(script(kernel))):
+            if failure.raised_in or refusals.is_same_refusal(failure, self._compile(kernel)):
                 return wrongly_refused
             # Our own form has all that we know to be legal, so the cause lies in the rest.
             why = "refused for something in the script that the reference does not read"
         return replace(refusals.not_judged(failure, why), output=wrongly_refused.output)
+
+    def _compile(self, kernel: Kernel) -> Compilation:
+        return self._session.compiler.compile(script(kernel))
 
     def _lacks(self, features: frozenset[str]) -> str:
         lacking = self._session.probes.lacking(features)

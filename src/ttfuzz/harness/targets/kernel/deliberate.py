@@ -21,6 +21,7 @@ DELIBERATE_REFUSALS = frozenset(
         "receive-posted-twice",
         # The Python front end.
         "reserved-block-copied-out",
+        "copy-into-waited-block",
         "parameter-with-default",
         "variadic-parameters",
         "operation-returns",

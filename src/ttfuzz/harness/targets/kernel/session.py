@@ -41,7 +41,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel.calls import each_call, in_turn, up_to_each_call
 from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.legality import PIPE_HANGS
+from ttfuzz.reference.kernel.legality import SEEN_HANGS
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.model import Kernel
 from ttfuzz.reference.kernel.printer import script
@@ -141,7 +141,7 @@ class KernelSession(Session[Kernel]):
                 settled = self._refusal_causes.judge(kernel, compilation)
         elif not settled:
             return Job(found, compilation, found.tensors(uses_matrix_unit(compilation)))
-        elif found.violation in PIPE_HANGS:
+        elif found.violation in SEEN_HANGS:
             settled = self._if_it_hangs(settled, compilation)
         return replace(settled, output=digest_of(compilation))
 

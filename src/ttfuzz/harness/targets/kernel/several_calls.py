@@ -47,8 +47,12 @@ def _if_options_were_ignored(
     if any(other.options != call.options and j.output == seen.output for other, j in earlier):
         (alone,) = judge([call])
         if alone.output != seen.output:
-            detail = "it got the code of an earlier call with other options, and not its own"
-            return replace(
-                seen, verdict=Verdict.WRONG_VALUE, detail=detail, symptom="stale-code", evidence=""
-            )
+            return with_stale_code(seen)
     return None
+
+
+def with_stale_code(seen: Judgement) -> Judgement:
+    detail = "it got the code of an earlier call with other options, and not its own"
+    return replace(
+        seen, verdict=Verdict.WRONG_VALUE, detail=detail, symptom="stale-code", evidence=""
+    )

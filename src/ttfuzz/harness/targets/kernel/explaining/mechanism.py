@@ -52,6 +52,8 @@ _HARMS = {
     "wait-without-producer": "its wait can never end",
     "bystander-waits": "the wait can never end on a node that receives nothing",
     "more-waits-than-pushes": "its last wait can never end",
+    "more-pushes-than-fit": "its last reservation can never be granted",
+    "thread-blocks-itself": "that acquisition can never be granted",
     "run-exceeds-capacity": "its last acquisition can never be granted",
     "copy-between-dtypes": "a copy moves bytes and converts nothing",
     "pipe-count-mismatch": "one end of the pipe is left waiting for the other",
