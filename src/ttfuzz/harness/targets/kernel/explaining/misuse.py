@@ -7,12 +7,12 @@ import numpy as np
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
 from ttfuzz.harness.targets.kernel.explaining.ir import interpreter
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
-from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
     BrokenError,
     MisuseRule,
     Rules,
     UnsureError,
 )
+from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
 from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel.expectation import ExpectedTensor
 
@@ -78,7 +78,9 @@ def _flaws(dumps: PassDumps) -> list[BrokenError]:
         before = inputs.pattern(position, shape, form.dtype, form.page_shape)
         tensors.append(ExpectedTensor("", shape, before, nowhere, before[:0], None, form.dtype))
     try:
-        result = interpreter.run(dumps.dumps[0], Rules.after(()), dumps.grid, [*map(Tensor, tensors)])
+        result = interpreter.run(
+            dumps.dumps[0], Rules.after(()), dumps.grid, [*map(Tensor, tensors)]
+        )
     except BrokenError as broken:
         return [broken]
     except UnsureError:
