@@ -125,12 +125,12 @@ WITH_ID = "noc0.async_write<NocOptions::TXN_ID, NOC_MAX_BURST_SIZE>(%s, NocOptVa
 BARRIER = "noc0.async_write_barrier<NocOptions::TXN_ID>(NocOptVals{{.trid = {}}});".format
 
 
-def read_with_state(transaction):
+def read_with_state(transaction, between=""):
     state = "<NocOptions::DEFAULT, NOC_MAX_BURST_SIZE>(unicast_ep"
     return two_nodes(
         f"{fill(0)} {SIGNAL}",
         f"noc_semaphore_wait(flag, 1); cb_reserve_back(1, 1); noc_async_read_set_trid(2, 0);"
-        f"noc0.set_async_read_state{state}, 2048, {OTHER(0)});"
+        f"noc0.set_async_read_state{state}, 2048, {OTHER(0)}); {between}"
         f"noc0.async_read_with_state{state}, CoreLocalMem<uint32_t>(get_write_ptr(1)), 2048, "
         f"{OTHER('get_read_ptr(0)')}, {{}});"
         f"noc0.async_read_barrier<NocOptions::TXN_ID>(NocOptVals{{.trid = {transaction}}});"
@@ -258,6 +258,9 @@ WRONG_FORMS = {
     ),
     "write-races-read after another transaction's barrier": written(WITH_ID, BARRIER(2) + SIGNAL),
     "read-races-write after another transaction's barrier": read_with_state(1),
+    "lost-state after another read": read_with_state(
+        2, "noc_async_read_tile(0, in, get_write_ptr(1), 0, 0);"
+    ),
     "read-races-write with a credit too many": relay(credits=3),
     "write-races-read with a credit given too soon": relay(before_credit=""),
     "wild-address past the scratch memory": relay(size=3 * PAGE),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ttfuzz.harness.backends.simulator import addresses, compute, noc
 
 # Records that the runner writes of its own accord.
-CONTROL = ("only", "counted", "crashed", "runaway", "missing_argument")
+CONTROL = ("only", "counted", "crashed", "runaway", "missing_argument", "lost_state")
 _HAND_WRITTEN = (*CONTROL, *(handler.__name__ for handler in noc.HANDLERS))
 # A record's number is its place here.
 RECORDS = (*_HAND_WRITTEN, *compute.CALLS)

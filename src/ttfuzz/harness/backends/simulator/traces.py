@@ -63,6 +63,11 @@ def _missing_argument(stream: Stream, index: int) -> None:
     raise stream.error("protocol", "missing-argument", text)
 
 
+def _lost_state(stream: Stream, _: int) -> None:
+    text = "makes a transfer with a state that was never set, or that another transfer has replaced"
+    raise stream.error("protocol", "lost-state", text)
+
+
 def _wrong_thread(stream: Stream, name: str) -> None:
     if name in ("load_word", "store_word", "peek_word"):
         raise stream.error("unsupported", "raw-access-in-compute", "accesses L1 directly")
@@ -79,6 +84,7 @@ _ENDINGS: dict[str, Handler] = {
     "crashed": _crashed,
     "runaway": _runaway,
     "missing_argument": _missing_argument,
+    "lost_state": _lost_state,
 }
 _MOVEMENT = {handler.__name__: handler for handler in noc.HANDLERS} | _ENDINGS
 _MOVEMENT_BY_NUMBER = [_MOVEMENT.get(name) for name in RECORDS]

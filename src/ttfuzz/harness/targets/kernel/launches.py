@@ -16,7 +16,7 @@ from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 from ttfuzz.oracles.printed import judge_prints
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.call import OperationCall
-from ttfuzz.reference.kernel.errors import Site, Undefined, Unordered
+from ttfuzz.reference.kernel.errors import Site, TooLarge, Undefined, Unordered
 from ttfuzz.reference.kernel.model import Kernel
 
 
@@ -78,6 +78,9 @@ def _at_fault(launch: Launch, reading: Reading, fault: Fault) -> Outcome:
     seen, problem = judge_fault(fault, launch.kernel, ()), reading.problem
     if seen.verdict is Verdict.UNSUPPORTED:
         return _as_seen(launch, fault, seen)
+    if fault.rule == "runaway-loop" and isinstance(problem, TooLarge):
+        detail = f"the source has {problem}, so its loops may end after the simulator's budget"
+        return _as_seen(launch, fault, Judgement(Verdict.UNSUPPORTED, detail, problem.construct))
     if reading.expected and not problem:
         problem = reading.expected.meaning.run.flaw
     if isinstance(problem, Undefined) or (

@@ -197,9 +197,15 @@ bool in_l1(const volatile void* at) { return uint64_t(at) + (1L << 34) < 1L << 3
 uint32_t high(uint64_t address) { return address >> 32; }
 uint32_t low(uint64_t address) { return address; }
 
+uint32_t losing_state(ttfuzz::Route& route, uint8_t noc) { return route.is_set = false, noc; }
+uint32_t sending(uint8_t noc) { return losing_state(noc_state(noc).write, noc); }
 // A transaction id holds for all later transfers in its direction.
-uint32_t reading(uint8_t noc) { return noc | noc_state(noc).read_id << TRANSACTION_SHIFT; }
-uint32_t writing(uint8_t noc) { return noc | noc_state(noc).write_id << TRANSACTION_SHIFT; }
+uint32_t reading(uint8_t noc) {
+  return losing_state(noc_state(noc).read, noc) | noc_state(noc).read_id << TRANSACTION_SHIFT;
+}
+uint32_t writing(uint8_t noc) {
+  return sending(noc) | noc_state(noc).write_id << TRANSACTION_SHIFT;
+}
 }  // namespace
 
 int main() {
@@ -385,16 +391,21 @@ void noc_async_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Lin
 }
 void noc_async_write_multicast(uint32_t from, uint64_t to, uint32_t size, uint32_t count, bool,
                                uint8_t noc, Line line) {
-  record(write_nodes, line, 7, noc, MULTICAST, high(to), count, low(to), from, size);
+  record(write_nodes, line, 7, sending(noc), MULTICAST, high(to), count, low(to), from, size);
 }
 void noc_async_write_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t size,
                                             uint32_t count, bool, uint8_t noc, Line line) {
-  record(write_nodes, line, 7, noc, LOOPBACK, high(to), count, low(to), from, size);
+  record(write_nodes, line, 7, sending(noc), LOOPBACK, high(to), count, low(to), from, size);
 }
 void ttfuzz::post_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line line) {
-  record(write_nodes, line, 7, noc | POSTED, UNICAST, high(to), 1, low(to), from, size);
+  record(write_nodes, line, 7, sending(noc) | POSTED, UNICAST, high(to), 1, low(to), from, size);
 }
 ttfuzz::NocState& ttfuzz::noc_state(uint8_t noc) { return current->states[noc & 1]; }
+ttfuzz::Route ttfuzz::kept(Route route, Line line) {
+  note(line);
+  if (!route.is_set) finish_with(lost_state, 0);
+  return route;
+}
 void noc_async_read_set_trid(uint32_t id, uint8_t noc) { noc_state(noc).read_id = id; }
 void noc_async_write_set_trid(uint32_t id, uint8_t noc) { noc_state(noc).write_id = id; }
 void noc_async_read_barrier_with_trid(uint32_t id, uint8_t noc, Line line) {

@@ -204,31 +204,35 @@ void noc_inline_dw_write(uint64_t to, uint32_t value, uint8_t bytes = 15, TTFUZZ
                  uint32_t(to), value, bytes);
 }
 namespace ttfuzz {
-// A state fixes the other node and the size, for the transfers that are made with it.
-struct Route { uint64_t node; uint32_t size; };
+// A state fixes the other node and the size, for the transfers that are made with it. It lies in
+// the command buffer of its direction, which any other transfer fills anew (dataflow_api.h).
+struct Route { uint64_t node; uint32_t size; bool is_set; };
 struct NocState { Route read, write; uint32_t read_id, write_id; };
 NocState& noc_state(uint8_t noc);
+Route kept(Route, Line);
 void post_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line);
 }  // namespace ttfuzz
 template <bool Posted = false>
 void noc_async_write_one_packet_set_state(uint64_t to, uint32_t size, uint8_t noc = noc_index) {
-  ttfuzz::noc_state(noc).write = {to >> 32 << 32, size};
+  ttfuzz::noc_state(noc).write = {to >> 32 << 32, size, true};
 }
 template <bool Posted = false>
 void noc_async_write_one_packet_with_state(uint32_t from, uint32_t to, TTFUZZ_NOC) {
-  const auto [node, size] = ttfuzz::noc_state(noc).write;
-  (Posted ? ttfuzz::post_write : noc_async_write)(from, node | to, size, noc, line);
+  const auto route = ttfuzz::kept(ttfuzz::noc_state(noc).write, line);
+  (Posted ? ttfuzz::post_write : noc_async_write)(from, route.node | to, route.size, noc, line);
+  ttfuzz::noc_state(noc).write = route;
 }
 template <bool = false>
 void noc_async_read_one_packet_set_state(uint64_t from, uint32_t size, uint32_t channel = 0,
                                          uint8_t noc = noc_index) {
-  ttfuzz::noc_state(noc).read = {from >> 32 << 32, size};
+  ttfuzz::noc_state(noc).read = {from >> 32 << 32, size, true};
 }
 template <bool = true, bool = false>
 void noc_async_read_one_packet_with_state(uint32_t from, uint32_t to, uint32_t channel = 0,
                                           TTFUZZ_NOC) {
-  const auto [node, size] = ttfuzz::noc_state(noc).read;
-  noc_async_read(node | from, to, size, noc, line);
+  const auto route = ttfuzz::kept(ttfuzz::noc_state(noc).read, line);
+  noc_async_read(route.node | from, to, route.size, noc, line);
+  ttfuzz::noc_state(noc).read = route;
 }
 
 // Semaphores.

@@ -50,6 +50,7 @@ _FAULTS = {
     "accessor-page-size": "A tensor is addressed with the wrong page size",
     "accessor-arguments": "A tensor is addressed with another's accessor arguments",
     "missing-argument": "A thread reads an argument that it is not given",
+    "lost-state": "A transfer uses a state that another has replaced",
     "unallocated-buffer": "A buffer is used on a node that lacks it",
     "unallocated-semaphore": "A semaphore is used that was not allocated",
     "overlapping-lifetimes": "Two live buffers share memory",
