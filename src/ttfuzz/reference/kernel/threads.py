@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, assert_never
 from ttfuzz.reference.kernel import applying, ordering
 from ttfuzz.reference.kernel import model as m
 from ttfuzz.reference.kernel.errors import OutsideTensor, Site, Undefined, Unsupported
-from ttfuzz.reference.kernel.operations import TEMPLATE_POSITION
+from ttfuzz.reference.kernel.operations import TEMPLATE_POSITION, VIEWS
 from ttfuzz.reference.kernel.outline import Outline
 from ttfuzz.reference.kernel.printing import printed_by
 from ttfuzz.reference.kernel.queues import Held, Queue, Transfer
@@ -135,8 +135,10 @@ class RunningThread:
         self._write(held, applying.stored(term, dtype), self.site())
 
     def _to_store(self, expr: m.Expr) -> Term:
-        value = self._evaluate(expr)
-        return value if isinstance(value, Term) else applying.unpacked(self._read(value))
+        value: Held | Term = self._evaluate(expr)
+        if isinstance(value, Held):
+            return applying.unpacked(self._read(value))
+        return applying.unpacked(value) if value.function in VIEWS else value
 
     def _raw_write(self, write: m.RawWrite) -> None:
         held = self._lookup(write.block)
