@@ -176,7 +176,7 @@ def test_a_stale_kernel_from_the_cache_is_a_wrong_value(check, script, second_ca
         ("inp[x, i]", f"inp[x, i{' + 0' * 400}]"),
         (
             "    src = ",
-            "    more = [ttl.make_dataflow_buffer_like(inp, shape=(1, 1)) for _ in range(34)]\n"
+            "    more = [ttl.make_dataflow_buffer_like(inp, shape=(1, 1)) for _ in range(64)]\n"
             "    src = ",
         ),
     ],

@@ -109,6 +109,8 @@ def _innermost(error: BaseException) -> TracebackType | None:
 
 def _compilers_function(error: BaseException) -> str:
     """The one that raised, or whose call into Python's own library did."""
+    if isinstance(error, (RecursionError, MemoryError)):
+        return ""  # A limit of Python's, which a large enough script meets in any compiler.
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in sys.stdlib_module_names:
