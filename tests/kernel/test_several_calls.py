@@ -73,7 +73,7 @@ def forgetting(session):
 
 @pytest.mark.parametrize("what", ["shape", "dtype", "grid", "options", "capture"])
 def test_a_cache_that_forgets_is_caught(session, around_known_bugs, forgetting, what):
-    for kernel in generated(around_known_bugs, f"call-with-other-{what}", count=6):
+    for kernel in generated(around_known_bugs, f"call-with-other-{what}", count=16):
         if (seen := forgetting(what, kernel)).verdict.is_bug:
             assert seen.detail.startswith("call ") and not seen.detail.startswith("call 1")
             assert session.judge([kernel])[0].verdict == Verdict.PASS

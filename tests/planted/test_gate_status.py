@@ -47,12 +47,17 @@ def gate(tmp_path, monkeypatch):
 
 def test_a_barrier_dropped_one_time_in_ten_is_kept_with_the_output_that_lacks_it(gate):
     change = """
-        import itertools, re
-        turns = itertools.count(1)
+        import re
+
+        def turn():
+            # Over all processes, or a script with ten calls would fail in every new one.
+            with open(f"{__file__}.turns", "ab") as turns:
+                turns.write(b".")
+                return turns.tell()
 
         def change(cpp, thread):
             dropped, found = re.subn(r".*async_read_barrier.*;", "// no barrier", cpp)
-            return dropped if found and next(turns) % 10 == 0 else cpp
+            return dropped if found and turn() % 10 == 0 else cpp
     """
     gate("cpp", change, 16, 1)
     flaky = [finding for finding in OutputFolder(Path("ttfuzz-out")).findings() if finding.is_flaky]
