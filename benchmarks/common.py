@@ -21,10 +21,13 @@ from ttfuzz.reference.kernel.reader import from_script
 
 
 def open_session(compiler: str = DEFAULT_RELEASE) -> KernelSession:
+    """It takes shortcuts, as a run does before it confirms."""
     torch.set_num_threads(1)
     collect_rarely()
     gc.freeze()
-    return KernelSession(resolve(compiler, print), Setup(compiler))
+    session = KernelSession(resolve(compiler, print), Setup(compiler))
+    session.compiler.takes_shortcuts = True
+    return session
 
 
 def live_bugs(session: KernelSession) -> list[known_bugs.KnownBug]:

@@ -1,5 +1,6 @@
 """Known bugs hide no new ones."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,15 @@ def test_a_known_bug_is_fixed_only_on_evidence(
 ):
     run = campaign(f"fuzz --compiler {compiler} --count 4 {known_list(verdict, bug=words)}", 0)
     assert (run["known"][0]["state"], run["fixed"]) == (state, ["bug"] * (state == "fixed"))
+
+
+@pytest.mark.parametrize("command", ["fuzz", "gate --baseline good"])
+def test_a_rare_bug_excuses_only_what_does_not_repeat(campaign, known_list, command):
+    known = known_list("crash", race="add")
+    words = [["add"], ["sub"], ["mul"], ["loop"], ["if"], ["pop"], ["push"], ["copy"], ["fill"]]
+    text = Path("known.toml").read_text().replace("[[bug]]", "[[rare]]")
+    Path("known.toml").write_text(text.replace('[["add"]]', json.dumps(words)))
+    run = campaign(f"{command} --compiler once-abort --count 60 {known}", 0)
+    assert [(each["state"], each["hits"]) for each in run["known"]] == [("rare", 1)]
+    campaign(f"{command} --compiler once-abort --count 60 --no-known --out other", 1)
+    campaign(f"{command} --compiler abort --count 60 {known}", 1)

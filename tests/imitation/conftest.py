@@ -32,6 +32,7 @@ def _warm(imitate):
     compiler = imitate()
     spec = str(compiler.python)
     session = KernelSession(resolve(spec, print), Setup(spec))
+    session.compiler.takes_shortcuts = True
     yield compiler, session
     session.close()
 

@@ -93,6 +93,8 @@ def session_of():
     @functools.cache
     def open_session(release):
         opened.append(KernelSession(resolve(release, print), Setup(release)))
+        # With threads, the releases crash once in some thousands of kernels.
+        opened[-1].compiler.takes_shortcuts = True
         return opened[-1]
 
     yield open_session

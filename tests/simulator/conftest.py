@@ -114,6 +114,7 @@ class Kernels:
 
     def __init__(self, release):
         self.compiler = Compiler(resolve(release, lambda *_: None))
+        self.compiler.takes_shortcuts = True
         self._compile = functools.cache(self.compiler.compile)
 
     def of(self, body, shape, grid=(1, 1), dtypes=("bfloat16",) * 3, options=""):

@@ -42,6 +42,7 @@ AT_RANDOM = {
 ONCE = {
     "busy-simulator": Judgement(Verdict.HANG, "it hung", "hang", True, output="usual"),
     "busy-compiler": Judgement(Verdict.CRASH, "no answer", "compiler-timeout"),
+    "once-abort": AT_RANDOM["random-abort"],
     "once-wrong": AT_RANDOM["random-wrong"],
 }
 

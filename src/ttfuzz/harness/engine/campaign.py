@@ -79,7 +79,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         yield from campaign.open_corpus()
         yield from campaign.findings.review_earlier(pool, campaign.source, settings)
         yield from campaign.loop()
-        return campaign.finish()
+        return (yield from campaign.finish())
 
 
 class _Campaign:
@@ -121,7 +121,8 @@ class _Campaign:
         )
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
-        self.findings = RunFindings(output, run, self._backlog, under_test)
+        rare = known_bugs.load(run.target, plan.settings.known, "rare") if plan.use_known else []
+        self.findings = RunFindings(output, run, self._backlog, under_test, rare)
         self._tally = Tally(run, output, plan.settings, target)
         self._schedule = Schedule(plan, clock, run, self._backlog, pool.size)
 
@@ -252,12 +253,12 @@ class _Campaign:
         run.unfinished = sorted(item for item in items if isinstance(item, int))
         self._output.save_run(run)
 
-    def finish(self) -> Run:
+    def finish(self) -> Generator[Event, None, Run]:
         run = self.run
         # What a gate has waiting beside its regression is most likely more of the same.
         answered = self._gate_has_failed and not self.findings.are_all_in_triage
         steps = [task for task, _ in self._pool.running if isinstance(task, TriageStep)]
-        self.findings.close(steps, answered)
+        yield from self.findings.close(steps, answered)
 
         hashes = self._output.program_hashes()
         run.distinct = len(np.unique(hashes))

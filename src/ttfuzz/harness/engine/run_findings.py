@@ -17,20 +17,32 @@ from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.engine.problems import Problem
 from ttfuzz.harness.engine.schedule import TriageStep
+from ttfuzz.harness.engine.survey import state_of
 from ttfuzz.harness.engine.triage import UnderTest, unreduced
+from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding, absorb
+from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.oracles.verdict import Judgement
 
+# A failure that comes more often than this in its tries is none of the rare bugs.
+_SELDOM = 2
+
 
 class RunFindings:
     def __init__(
-        self, output: OutputFolder, run: Run, backlog: Backlog, under_test: UnderTest
+        self,
+        output: OutputFolder,
+        run: Run,
+        backlog: Backlog,
+        under_test: UnderTest,
+        rare: Sequence[KnownBug],
     ) -> None:
+        self._rare = rare
         self.by_id: dict[str, Finding] = {}
         self.under_test = under_test
         self._output, self._run, self._backlog = output, run, backlog
@@ -122,6 +134,8 @@ class RunFindings:
         """Triage needs a program. A failure that only its script shows is kept as it is."""
         if failure.pickled:
             self._backlog.add(failure)
+        elif rare := self._rare_bug_of(failure, failure.repeated):
+            yield from self._count_repeat(failure, rare)
         else:
             yield from self._announce(unreduced(self.under_test, failure), failure)
 
@@ -138,6 +152,10 @@ class RunFindings:
                 backlog.drop_pending(case)
                 self._reopened |= dict.fromkeys(self._heirs_of(case), result)
             backlog.add(result)
+        elif isinstance(result, Case | Finding) and (
+            rare := self._rare_bug_of(case, result.repeated)
+        ):
+            yield from self._count_repeat(case, rare)
         elif isinstance(result, Case):
             backlog.confirmed.add(result)
             backlog.add(result)
@@ -181,6 +199,20 @@ class RunFindings:
             yield from self._retire_heirs(case, f"is the known bug {cause}")
         self._publish()
 
+    def _rare_bug_of(self, case: Case, repeated: tuple[int, int] | None) -> str:
+        """The id of one that a failure may be, which the run's record then has."""
+        if repeated and repeated[0] <= _SELDOM and repeated[0] < repeated[1]:
+            for bug in self._rare:
+                entry = bug.entry
+                cause = Cause(
+                    entry.id, entry.verdict, entry.symptom or ANY_SYMPTOM, entry.triggers, True
+                )
+                if cause.explains(case.features, case.judgement):
+                    if all(each.id != entry.id for each in self._run.known):
+                        self._run.known.append(state_of(bug, "rare"))
+                    return entry.id
+        return ""
+
     def _heirs_of(self, case: Case) -> list[str]:
         return [name for name, failure in self._reopened.items() if failure.source == case.source]
 
@@ -189,11 +221,14 @@ class RunFindings:
             del self._reopened[name]
             yield self._retire(self._output.finding(name), why)
 
-    def close(self, cut_off: Sequence[TriageStep], answered: bool) -> None:
+    def close(self, cut_off: Sequence[TriageStep], answered: bool) -> Iterator[Event]:
         """Record what triage had no time for, unless the run is `answered` without it."""
         run, backlog = self._run, self._backlog
         for task in cut_off:
             best = None if task.case.lacks_evidence else task.best
+            if best and (rare := self._rare_bug_of(task.case, best.repeated)):
+                yield from self._count_repeat(task.case, rare)
+                continue
             if best and best.reduction != "none" and not answered:
                 self._record(best, task.case)
                 continue

@@ -135,6 +135,9 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
     possible = [program for program in programs if not target.features(program) & missing]
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
     for bug, program in zip(bugs, programs, strict=True):
+        # The answer is kept, so it must not be a rare crash that has nothing to do with the bug.
+        if program in judged and judged[program].verdict is Verdict.CRASH != bug.entry.verdict:
+            (judged[program],) = context.judge([program], on_baseline)
         if bug.entry.flaky and program in judged and judged[program].is_sound:
             judged[program] = (
                 flakiness.first_bug(context, program, (), on_baseline) or judged[program]
@@ -164,9 +167,7 @@ def survey(
     )
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
-        state = KnownState(
-            **entry.model_dump(exclude={"reproducer"}), reproducer=str(bug.path), state="skipped"
-        )
+        state = state_of(bug, "skipped")
         result.states.append(state)
         baseline_passes = has_baseline and there is not None and there.is_sound
         if baseline_passes:
@@ -189,6 +190,11 @@ def survey(
             despite = frozenset[str]().union(*entry.triggers)
             result.near_live.append(Recipe(parent=bug.source, despite=despite))
     return result
+
+
+def state_of(bug: KnownBug, state: Literal["skipped", "rare"]) -> KnownState:
+    fields = bug.entry.model_dump(exclude={"reproducer"})
+    return KnownState(**fields, reproducer=str(bug.path), state=state)
 
 
 def _no_longer_failing(

@@ -60,6 +60,8 @@ class _File(BaseModel):
     version: Literal[1]
     include_shipped: bool = False
     bug: list[Entry] = []
+    # Bugs that strike too seldom for a run to find out whether its compilers have them.
+    rare: list[Entry] = []
 
 
 @dataclass(frozen=True)
@@ -71,21 +73,21 @@ class KnownBug:
     source: str
 
 
-def load(target: str, path: Path | None) -> list[KnownBug]:
+def load(target: str, path: Path | None, table: Literal["bug", "rare"] = "bug") -> list[KnownBug]:
     """The list in a file, or else those shipped for the target, one for each area."""
     if path is None:
         paths = [*SHIPPED.glob(f"{target}.toml"), *sorted(SHIPPED.glob(f"{target}-*.toml"))]
-        return [bug for each in paths for bug in load(target, each)]
+        return [bug for each in paths for bug in load(target, each, table)]
     file = storage.read_toml(path, _File)
-    ids = [entry.id for entry in file.bug]
+    ids = [entry.id for entry in (*file.bug, *file.rare)]
     if repeated := sorted({name for name in ids if ids.count(name) > 1}):
         raise SetupError(f"{path}: more than one entry has the id {repeated[0]!r}.")
     bugs = []
-    for entry in file.bug:
+    for entry in file.bug if table == "bug" else file.rare:
         reproducer = (path.parent / entry.reproducer).absolute()
         bugs.append(KnownBug(entry, reproducer, storage.read_text(reproducer)))
     if file.include_shipped and not _is_shipped(path):
-        bugs += [bug for bug in load(target, None) if bug.entry.id not in ids]
+        bugs += [bug for bug in load(target, None, table) if bug.entry.id not in ids]
     return bugs
 
 

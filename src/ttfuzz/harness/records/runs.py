@@ -22,6 +22,7 @@ class KnownState(BaseModel):
     unchecked: its reproducer no longer aborts, on a build that does not check its assertions.
     absent: it passes on the baseline as well, so there was nothing to fix.
     new: it fails here and passes on the baseline, so it excuses nothing.
+    rare: it strikes too seldom to be tried, and is listed because it did.
     skipped: its reproducer needs a missing feature, or could not be judged.
     """
 
@@ -30,7 +31,7 @@ class KnownState(BaseModel):
     link: str = ""
     verdict: Verdict
     reproducer: str
-    state: Literal["live", "fixed", "refused", "unchecked", "absent", "new", "skipped"]
+    state: Literal["live", "fixed", "refused", "unchecked", "absent", "new", "rare", "skipped"]
     hits: int = 0
 
 

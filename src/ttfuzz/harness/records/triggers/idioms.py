@@ -7,7 +7,7 @@ from itertools import combinations
 from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel import calls, tree
 from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.outline import Outline, Shown, within
+from ttfuzz.reference.kernel.outline import Outline, Shown, Value, within
 from ttfuzz.reference.kernel.prints import subject_of
 from ttfuzz.reference.kernel.queries import needs_hidden_buffer
 
@@ -137,6 +137,11 @@ def _closes(run: list[m.Statement], position: int) -> bool:
     return isinstance(run[position], m.With) and any(s is run[position] for s in run[:position])
 
 
+def _adds_to_a_product(value: Value) -> bool:
+    is_large = value.type is not None and value.type.tiles > 1
+    return is_large and any(arg.op.startswith("matmul") for v in value.graph() for arg in v.args)
+
+
 @trigger("compute", "signpost signpost-in-compute multi-tile named-value")
 def signpost_half_in_fused_expression(outline: Outline) -> bool:
     """Only one of its ends lies among the operations that become a loop over tiles."""
@@ -148,6 +153,11 @@ def signpost_half_in_fused_expression(outline: Outline) -> bool:
         and any(part.type and part.type.tiles > 1 for part in event.value.graph())
         and any(arg.type and arg.op != "block" for arg in event.value.args)
     ]
+    # A fused matmul's loop takes in the end of a signpost even where a `with` closes after it.
+    products = [each for each in outline.writes if _adds_to_a_product(each.value)]
+    marks = (each for each in tree.statements(thread.body) if isinstance(each, m.Signpost))
+    if any(p.statement in tree.statements(mark.body) for mark in marks for p in products):
+        return True
     tiles = (value for value in outline.values if value.type)
     hides = any(value.op.endswith("merge") or needs_hidden_buffer(value) for value in tiles)
     return any(
