@@ -8,6 +8,7 @@ just on the right side of each known bug are all kept.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -62,6 +63,8 @@ def main() -> None:
     entries += [e for run in range(options.runs) for e in grown(options, options.seed + run)]
     entries += [e for out in options.also for e in Corpus(out, TARGET.name, TARGET.suffix).entries]
     entries = [*{entry.source: entry for entry in entries}.values()]
+    # The workers must find right_sides.py.
+    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
     with Pool(settings, default_size(settings)) as pool, Display() as display:
         bugs = known_bugs.load(TARGET.name, None)
         live = display.follow(survey.survey(pool, bugs, has_baseline=False)).live
