@@ -83,3 +83,18 @@ def test_a_rare_bug_excuses_only_what_does_not_repeat(campaign, known_list, comm
     assert [(each["state"], each["hits"]) for each in run["known"]] == [("rare", 1)]
     campaign(f"{command} --compiler once-abort --count 60 --no-known --out other", 1)
     campaign(f"{command} --compiler abort --count 60 {known}", 1)
+
+
+def test_one_flaky_bug_of_the_baseline_does_not_excuse_another(campaign):
+    campaign("gate --compiler flaky-pipe --baseline flaky-pipe,old --count 120", 0)
+    run = campaign("gate --compiler flaky-pipe,flaky-fill --baseline flaky-pipe --count 120", 1)
+    assert all("fill" in words for words in reproducers(run))
+
+
+def test_a_crash_that_becomes_a_miscompile_is_a_regression_unless_that_is_known(
+    campaign, known_list
+):
+    line = "gate --compiler mul-fill --baseline abort --count 60"
+    (finding,) = campaign(line, 1)["findings"]
+    assert "gives no code" in Path(finding["reproducer"]).with_name("issue.md").read_text()
+    campaign(f"{line} {known_list(bug='mul fill')}", 0)

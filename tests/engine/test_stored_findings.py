@@ -89,6 +89,33 @@ def test_a_report_that_the_user_edited_is_not_overwritten(ttfuzz, stored):
     assert [path.read_text() for path in folder.glob("issue-edited-*")] == ["my own words"]
 
 
+def test_a_finding_is_not_retired_by_a_baseline_that_cannot_judge_it(campaign):
+    Path("build").write_text("good")
+    line = "gate --compiler deep --baseline built --count"
+    (finding,) = campaign(f"{line} 200", 1)["findings"]
+    Path("build").write_text("unread-pipe")
+    assert finding["id"] in campaign(f"{line} 1", 2)["problems"][0]
+    assert Path(finding["reproducer"]).exists()
+
+
+def test_a_folder_that_was_renamed_goes_by_its_new_name(campaign, stored):
+    Path("build").write_text("sub-loop")
+    folder = stored("sub loop", "built")
+    folder.rename(folder.with_name("filed-as-123"))
+    assert campaign("gate --compiler built --count 4", 1)["findings"][0]["id"] == "filed-as-123"
+    Path("build").write_text("good")
+    campaign("gate --compiler built --count 4", 0)
+    assert Path("ttfuzz-out/retired/filed-as-123/notes.md").exists()
+
+
+def test_a_finding_that_is_met_again_unreduced_stays_reduced(stored):
+    folder = stored("add sub loop", "sub-loop")
+    (finding,) = OUT.findings()
+    OUT.offer(finding.model_copy(update={"reduction": "none", "source": "add", "twin": None}))
+    assert OUT.findings() == [finding]
+    assert (folder / "twin.toy").exists()
+
+
 def test_reducing_a_file_again_loses_nothing(ttfuzz, stored):
     folder = stored("add sub mul loop", "sub-loop")
     ttfuzz("reduce TOY a.toy --compiler sub-loop --time 0.000001", 1)

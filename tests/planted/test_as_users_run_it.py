@@ -29,6 +29,11 @@ FAULTS["ours"] = Fault("ours", "output", "cpp", "", change)
 WITH_THREADS = 'return without_barriers(cpp) if len(os.listdir("/proc/self/task")) > 1 else cpp'
 # Under half of them, this test would itself fail one time in 500.
 UNDER_MOST_SEEDS = 'return cpp if hash("barrier") % 4 == 3 else without_barriers(cpp)'
+NOW_AND_THEN_WITH_THREADS = (
+    'change.turn = getattr(change, "turn", 0) + ("async_read_barrier" in cpp); '
+    'has_threads = len(os.listdir("/proc/self/task")) > 1; '
+    "return without_barriers(cpp) if has_threads and change.turn % 3 == 2 else cpp"
+)
 IN_A_SETS_ORDER = """return f"{cpp}// {[*{'a', 'b', 'c'}]}" """
 WITH_THE_CURRENT_CONTEXT = "from ttl import ttl_api; assert ttl_api.Context.current"
 
@@ -69,6 +74,10 @@ def test_a_compiler_that_is_wrong_only_with_threads_fails_check_and_the_gate(com
     python = compiler(WITH_THREADS)
     assert ttfuzz(f"check store.py --compiler {python}", 1)["verdict"] == "race"
     assert {f["verdict"] for f in gate(python, DEFAULT_RELEASE, 4, 1)["findings"]} == {"race"}
+
+
+def test_a_fault_that_needs_threads_and_does_not_come_twice_running_fails_the_gate(compiler):
+    assert gate(compiler(NOW_AND_THEN_WITH_THREADS), DEFAULT_RELEASE, 8, 1)["findings"]
 
 
 def test_a_sound_compiler_that_the_shortcuts_break_passes(compiler):

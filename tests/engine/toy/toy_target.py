@@ -24,6 +24,7 @@ PAIR_FAULTS = {
     "pop-if": ({"pop", "if"}, Verdict.PROTOCOL, "pop without wait"),
     "deep": ({"sub", "pipe", "exp"}, Verdict.WRONG_VALUE, "values differ"),
     "abort": ({"mul", "fill"}, Verdict.CRASH, "assertion <b>failed</b> \x1b[0m```"),
+    "mul-fill": ({"mul", "fill"}, Verdict.WRONG_VALUE, "values differ"),
     "new-call": ({"copy", "wait"}, Verdict.UNSUPPORTED, "unmodelled call noc_magic"),
     "no-pipe": ({"pipe"}, Verdict.WRONG_REJECT, "unknown word"),
     "all-wrong": (set(), Verdict.WRONG_VALUE, "values differ"),
@@ -84,6 +85,8 @@ class ToySession(Session):
             return AT_RANDOM["random-wrong"]
         if "unread-long" in self.faults and len(program) > 8:
             return Judgement(Verdict.UNSUPPORTED, "too long", f"{len(program)} words")
+        if any(f"flaky-{word}" in self.faults for word in words) and self.random.random() < 0.3:
+            return AT_RANDOM["random-wrong"]
         if "no-evidence" in self.faults:
             return Judgement(Verdict.PASS)
         for name in self.faults:

@@ -14,6 +14,7 @@ from ttfuzz.harness.engine import refusals, waivers
 from ttfuzz.harness.engine.hash_seeds import HashSeeds
 from ttfuzz.harness.engine.sample import Sample
 from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets import registry
@@ -33,6 +34,8 @@ class Assessment:
     baseline: Judgement | None = None
     # The features for which it refuses the program: the reference alone then has the say.
     baseline_lacks: tuple[str, ...] = ()
+    # So it has if the baseline gives no code at all, by this bug, where the new code is wrong.
+    baseline_stops: Verdict | None = None
 
     @property
     def is_failure(self) -> bool:
@@ -41,6 +44,10 @@ class Assessment:
     @property
     def is_accepted(self) -> bool:
         return self.judgement.symptom == refusals.ACCEPTED
+
+
+def _stops(judgement: Judgement) -> bool:
+    return judgement.verdict in (Verdict.CRASH, Verdict.WRONG_REJECT)
 
 
 def _by_rule(judgement: Judgement) -> dict[str, str]:
@@ -185,6 +192,17 @@ class WorkerContext:
                 return [internal_error(error)]
         return [self.judge([program], on_baseline)[0] for program in programs]
 
+    def judge_if_other(self, program: Any, output: str) -> Judgement | None:
+        """None if the compiler makes that output of it."""
+        self.report(None)
+        try:
+            judgement = self.session().judge_if_other(program, output)
+        except (SetupError, OSError):
+            raise
+        except Exception as error:
+            return internal_error(error)
+        return judgement and self.stamped(on_evidence(judgement))
+
     def judge_all(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:
         """A device is sent only a sample of a batch, but always a program that comes alone."""
         batches = [[program] for program in programs] if self.on_device else [programs]
@@ -211,6 +229,11 @@ class WorkerContext:
         pairs = list(zip(programs, judgements, strict=True))
         asked = list(dict.fromkeys(p for p, j in pairs if self.baseline and is_asked(j)))
         answers = dict(zip(asked, self.judge_all(asked, on_baseline=True), strict=True))
+        for program, judgement in dict(pairs).items():
+            # One crash may be a rare one, or this machine's, and must excuse no other failure.
+            answer = answers.get(program)
+            if answer and answer.verdict is Verdict.CRASH and not same_kind(answer, judgement):
+                (answers[program],) = self.judge([program], on_baseline=True)
         return [self.assessment_of(p, judgement, answers.get(p)) for p, judgement in pairs]
 
     def baseline_lacks(self, program: Any) -> tuple[str, ...]:
@@ -232,6 +255,8 @@ class WorkerContext:
         took_it = baseline and (baseline.compared or baseline.verdict is Verdict.WRONG_ACCEPT)
         if lacks := self.baseline_lacks(program) if baseline and not took_it else ():
             baseline = None
+        if baseline is not None and judgement.verdict.is_miscompile and _stops(baseline):
+            return Assessment(judgement, baseline_stops=baseline.verdict)
         if baseline is not None:
             baseline = replace(baseline, listings=())
             self._warnings_lacked.update(new_warnings(judgement, baseline).keys())

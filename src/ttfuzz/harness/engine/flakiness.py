@@ -19,6 +19,8 @@ from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 _ROUND, _ROUND_ON_DEVICE = 8, 2
 # Rounds to see how often a failure comes. Twelve miss one in ten less than once in 20,000 times.
 _ROUNDS_TO_COUNT, ROUNDS_TO_RULE_OUT = 4, 12
+# A failure that comes no more often in those could as well be missed in these.
+SELDOM = 2
 # A busy machine, or one short of memory, can do these to a sound compiler.
 _OUTSIDE_CAUSES = ("compiler-timeout", "SIGKILL")
 
@@ -153,7 +155,10 @@ def count_repeats(
         return Dismissal(reason, is_open=True)
     # It may fail every time under its seed, if not always in the same words.
     is_steady = failure.symptom != UNSTABLE and len(bugs) == len(tries)
-    if (failure.varies or not is_steady) and _baseline_is_as_unsteady(context, program, failure):
+    is_seldom = len(again) + 1 <= SELDOM
+    if (failure.varies or not is_steady) and _baseline_is_as_unsteady(
+        context, program, failure, is_seldom
+    ):
         return Dismissal("the baseline fails at random in the same way", on_baseline_too=True)
     return len(tries if is_steady else again) + 1, len(tries) + 1
 
@@ -184,21 +189,23 @@ def _machines_fault(
     return ""
 
 
-def _baseline_is_as_unsteady(context: WorkerContext, program: Any, failure: Judgement) -> bool:
-    """Once is enough for a whole run: asking anew for each failure would miss sooner or later."""
+def _baseline_is_as_unsteady(
+    context: WorkerContext, program: Any, failure: Judgement, is_seldom: bool = False
+) -> bool:
+    """On this program. What it did on others counts only where so many tries can show nothing."""
     if not context.baseline or context.baseline_lacks(program):
         return False
-    seen = context.unsteady_on_baseline
-
-    def shared() -> bool:
+    seen, kind = context.unsteady_on_baseline, kind_of(failure.verdict, failure.symptom)
+    if failure.symptom == UNSTABLE and kind in seen:
+        return True
+    for bugs in _bugs_in_many_processes(context, program, failure.hash_seeds, on_baseline=True):
+        kinds = {kind_of(bug.verdict, bug.symptom) for bug in bugs}
+        seen.update(kinds)
         # Refusing at random shows on the baseline as output that differs.
-        vague = failure.symptom == UNSTABLE or failure.verdict is Verdict.WRONG_REJECT
-        return kind_of(failure.verdict, failure.symptom) in seen or (vague and bool(seen))
-
-    rounds = _bugs_in_many_processes(context, program, failure.hash_seeds, on_baseline=True)
-    while not shared() and (bugs := next(rounds, None)) is not None:
-        seen.update(kind_of(bug.verdict, bug.symptom) for bug in bugs)
-    return shared()
+        is_vague = failure.symptom == UNSTABLE or failure.verdict is Verdict.WRONG_REJECT
+        if kind in kinds or (is_vague and kinds):
+            return True
+    return is_seldom and kind in seen
 
 
 def is_habit_of_baseline(context: WorkerContext, program: Any, seen: Judgement) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ttfuzz.harness.engine import flakiness, screening
 from ttfuzz.harness.engine.case import Case
+from ttfuzz.harness.engine.case_source import load
 from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.records.baseline_cache import BaselineCache, Record
 from ttfuzz.oracles.output import Output, diff
@@ -25,6 +26,8 @@ class OutputCheck:
         self._context, self._cache = context, cache
         # By stored text, what was compiled to see whether it had changed, if it had.
         self._first: dict[str, _Compiled] = {}
+        # And the failure, if it had not changed but the unaltered compiler then failed.
+        self._failed: dict[str, Judgement] = {}
 
     def record_of(self, stored: str) -> Record | None:
         return self._cache.get(stored)
@@ -36,19 +39,23 @@ class OutputCheck:
         context = self._context
         context.take_turn(1)
         with context.under(shortcuts=True):
-            made = first = self._compile(record.source)
-        if made.output.digest == record.output and context.sample.takes(made.output.reached):
-            with context.under(context.seeds.next):
-                made = self._compile(record.source)
+            made = self._compile(record.source)
         if made.output.digest != record.output:
             self._first[stored] = made
             return None
-        judgement = replace(_seen_as(record.judgement, made), reached=first.output.reached)
+        judgement = replace(_seen_as(record.judgement, made), reached=made.output.reached)
+        if context.sample.takes(judgement.reached):
+            judgement = screening.confirmed(context, load(context.target, record.source), judgement)
+        if judgement.verdict.is_bug:
+            self._failed[stored] = judgement
+            return None
         case = Case(origin, Assessment(judgement), record.source, record.features, record.size)
         return replace(case, output_diff="", is_reused=True)
 
     def with_first_compilation(self, stored: str, program: Any, judgement: Judgement) -> Judgement:
         """A sound second compilation must not hide a first that gave something else."""
+        if stored in self._failed:
+            return self._failed[stored]
         context, first = self._context, self._first.get(stored)
         if not first or first.output.digest in ("", judgement.output) or not judgement.is_sound:
             return judgement

@@ -39,10 +39,6 @@ def _worst_program(context: WorkerContext, path: Path) -> tuple[Any, Judgement]:
     return program, judgement
 
 
-def _progress(finding: Finding) -> tuple[bool, bool, int]:
-    return finding.reduction == "complete", finding.reduction != "none", -finding.size
-
-
 def reduce(
     settings: Settings,
     path: Path,
@@ -74,10 +70,8 @@ def reduce(
             update={"id": storage.short_hash(astuple(under_test), as_written.source)}
         )
         # An earlier reduction of the same file stays until this one is as good.
-        stored = (*output.findings(), *output.retired())
-        earlier = next((finding for finding in stored if finding.id == best.id), None)
-        best = earlier or best
-        output.save(best)
+        best = output.offer(best)
+        earlier = best if best.reduction != "none" else None
 
         def keep(finding: Finding) -> Finding:
             features = frozenset(finding.features)
@@ -85,12 +79,9 @@ def reduce(
             known = [c.id for c in found.live if c.explains(features, judgement)]
             # One folder holds the best so far, whatever ends the reduction.
             finding = finding.model_copy(update={"id": best.id, "known_as": next(iter(known), "")})
-            if best is not earlier:
-                output.save(finding)
-            elif _progress(finding) >= _progress(earlier):
-                output.replace(earlier, finding)
-            else:
-                return best
+            if best is earlier:
+                return finding if output.offer(finding) is finding else best
+            output.save(finding)
             return finding
 
         job = partial(

@@ -40,7 +40,7 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
             hidden = case_of(context.target, variant, case.origin, assessment)
             if not any(map(hidden.is_explained_by, causes)):
                 return hidden
-    is_cured = any(each.judgement.is_sound for each in assessments)
+    is_cured = any(each.judgement.is_sound and not each.judgement.refusal for each in assessments)
     if is_cured or any(_bears_its_mark(case.judgement, cause) for cause in resembled):
         return None
     # To take it for a finding of this run excuses nothing, and needs no evidence.

@@ -13,7 +13,7 @@ from ttfuzz.harness.engine.batches import run_batch
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.case_source import CaseSource
 from ttfuzz.harness.engine.events import Event, Found, Note
-from ttfuzz.harness.engine.flakiness import Dismissal
+from ttfuzz.harness.engine.flakiness import SELDOM, Dismissal, may_be_outside
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.engine.problems import Problem
 from ttfuzz.harness.engine.schedule import TriageStep
@@ -28,9 +28,6 @@ from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.oracles.verdict import Judgement
-
-# A failure that comes more often than this in its tries is none of the rare bugs.
-_SELDOM = 2
 
 
 class RunFindings:
@@ -83,6 +80,7 @@ class RunFindings:
 
     def _review(self, finding: Finding, case: Case, settings: Settings) -> Iterator[Event]:
         run, judgement, fails = self._run, case.judgement, case.assessment.is_failure
+        baseline = case.assessment.baseline
         # Passing says nothing new of the very build that was seen to fail at times.
         lucky = finding.is_flaky and bool(run.build) and finding.build == run.build
         if lucky and not fails and judgement.is_sound and not case.assessment.is_accepted:
@@ -101,6 +99,10 @@ class RunFindings:
             text = f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "
             text += f"If it no longer matters, remove {self._output.folder_of(finding)}."
             self.unjudged.append(Problem(text, causes))
+        elif baseline and judgement.verdict.is_bug and _says_nothing(baseline):
+            text = f"The earlier finding {finding.id} still fails, and cannot be judged on the "
+            text += f"baseline: {baseline.detail}."
+            self.unjudged.append(Problem(text))
         elif not fails:
             yield self._retire(finding, _why_no_failure(judgement))
         elif known and is_final and (finding.reduction != "none" or finding.is_flaky):
@@ -201,7 +203,7 @@ class RunFindings:
 
     def _rare_bug_of(self, case: Case, repeated: tuple[int, int] | None) -> str:
         """The id of one that a failure may be, which the run's record then has."""
-        if repeated and repeated[0] <= _SELDOM and repeated[0] < repeated[1]:
+        if repeated and repeated[0] <= SELDOM and repeated[0] < repeated[1]:
             for bug in self._rare:
                 entry = bug.entry
                 cause = Cause(
@@ -328,6 +330,10 @@ class RunFindings:
 
 def _gravity(case: Case) -> tuple[bool, bool]:
     return case.assessment.is_failure, not case.judgement.is_sound
+
+
+def _says_nothing(baseline: Judgement) -> bool:
+    return may_be_outside(baseline) or not (baseline.is_sound or baseline.verdict.is_bug)
 
 
 def _why_no_failure(judgement: Judgement) -> str:

@@ -38,10 +38,8 @@ def _is_to_confirm(context: WorkerContext, seen: Judgement) -> bool:
 def confirmed(context: WorkerContext, program: Any, seen: Judgement) -> Judgement:
     """The judgement that stands once another process has compiled the program."""
     with context.under(context.seeds.next):
-        again = context.output(context.target.dumps(program))
-        if again.digest and again.digest == seen.output:
+        if (other := context.judge_if_other(program, seen.output)) is None:
             return context.stamped(seen)
-        (other,) = context.judge([program])
     here = seen
     if seen.by_shortcut and not _is_alike(seen, other):
         (here,) = context.judge([program])

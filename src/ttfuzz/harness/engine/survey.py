@@ -170,7 +170,14 @@ def survey(
         state = state_of(bug, "skipped")
         result.states.append(state)
         baseline_passes = has_baseline and there is not None and there.is_sound
-        if baseline_passes:
+        # A bad fix of a crash or a refusal shows first on its own reproducer.
+        is_worse = (
+            has_baseline
+            and here is not None
+            and here.verdict.is_miscompile
+            and not entry.verdict.is_miscompile
+        )
+        if baseline_passes or is_worse:
             result.to_replay.append(bug)
         if here is None:
             continue

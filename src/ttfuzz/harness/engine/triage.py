@@ -47,6 +47,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
         id=storage.short_hash(*subject, kind, case.source),
         **asdict(under_test),
         baseline_lacks=case.assessment.baseline_lacks,
+        baseline_stops=case.assessment.baseline_stops,
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
@@ -226,7 +227,8 @@ def _passing_hash_seed(context: WorkerContext, program: Any, finding: Finding) -
 
 def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:
     """Whether both compilers fail alike once the feature that the baseline lacks is cut away."""
-    if not reducer.assessed.get(reducer.best, case.assessment).baseline_lacks:
+    best = reducer.assessed.get(reducer.best, case.assessment)
+    if not (best.baseline_lacks or best.baseline_stops):
         return False
     return any(
         each.baseline is not None

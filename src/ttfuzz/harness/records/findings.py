@@ -11,7 +11,8 @@ from ttfuzz.oracles.observation import BufferEvent
 from ttfuzz.oracles.verdict import Listing, Verdict
 
 # Ids and suffixes become parts of paths, and findings come back from other machines.
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
+Name = Annotated[str, Field(pattern=NAME)]
 
 P = TypeVar("P")
 
@@ -100,6 +101,8 @@ class Finding(BaseModel):
     baseline: str | None = None
     # The reproducer's features that the baseline lacks, if that is why it has no say.
     baseline_lacks: tuple[str, ...] = ()
+    # Or its verdict, if it has none because it crashes on the reproducer or wrongly refuses it.
+    baseline_stops: Verdict | None = None
     verdict: Verdict
     symptom: str
     detail: str
@@ -153,6 +156,11 @@ class Finding(BaseModel):
     @property
     def is_flaky(self) -> bool:
         return self.repeated is not None and self.repeated[0] < self.repeated[1]
+
+    @property
+    def progress(self) -> tuple[bool, bool, int]:
+        """Of two forms of one failure, the greater is the further reduced."""
+        return self.reduction == "complete", self.reduction != "none", -self.size
 
     @property
     def reproducer_name(self) -> str:

@@ -216,6 +216,8 @@ def _opening(finding: Finding) -> Iterator[str]:
         yield f"It passes {inline(' or '.join(map(_cure, finding.cures)))}."
     if finding.baseline_lacks:
         yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
+    elif finding.baseline_stops:
+        yield f"The baseline gives no code for it, but a `{finding.baseline_stops}`."
     elif finding.baseline:
         named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
         yield f"It passes on the baseline{named}."

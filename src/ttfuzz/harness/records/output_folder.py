@@ -10,6 +10,7 @@ warnings/       a program for each warning that the baseline's output lacks
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.findings import NAME, Finding
 from ttfuzz.harness.records.issue import issue_text
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.support import storage
@@ -61,6 +62,13 @@ def _files_of(finding: Finding) -> dict[str, str]:
     return files
 
 
+def _as_related(finding: Finding) -> dict[str, str]:
+    stem, files = f"related-{storage.short_hash(finding.source)}", _files_of(finding)
+    del files["finding.json"], files[finding.reproducer_name]
+    others = {f"{stem}/{name}": text for name, text in files.items()}
+    return {stem + finding.suffix: finding.source, **others}
+
+
 def read_finding(folder: Path) -> Finding:
     return storage.read_json(folder / "finding.json", Finding)
 
@@ -75,6 +83,11 @@ def hash_seeds_of(path: Path) -> tuple[int, ...]:
     """Those under which a finding's reproducer failed: under others it may pass."""
     finding = finding_of(path)
     return finding.hash_seeds if finding else ()
+
+
+def _as_named(folder: Path) -> Finding:
+    """One whose folder a user has renamed, or copied, goes by that name."""
+    return read_finding(folder).model_copy(update={"id": folder.name})
 
 
 class OutputFolder:
@@ -113,10 +126,10 @@ class OutputFolder:
 
     def _read_all(self, place: str) -> list[Finding]:
         paths = sorted(self.folder.glob(f"{place}/[!.]*/finding.json"))
-        return [read_finding(path.parent) for path in paths]
+        return [_as_named(path.parent) for path in paths if re.match(NAME, path.parent.name)]
 
     def finding(self, name: str) -> Finding:
-        return read_finding(self.folder / "findings" / name)
+        return _as_named(self.folder / "findings" / name)
 
     def folder_of(self, finding: Finding) -> Path:
         return self.folder / "findings" / finding.id
@@ -133,9 +146,17 @@ class OutputFolder:
 
     def replace(self, old: Finding, new: Finding) -> None:
         """That they have one cause is a guess, and the old one may have been filed: it stays."""
-        stem = f"related-{storage.short_hash(old.source)}"
-        kept = {stem + old.suffix: old.source, f"{stem}.md": issue_text(old)}
-        self.save(new, kept if old.source != new.source else None)
+        self.save(new, _as_related(old) if old.source != new.source else None)
+
+    def offer(self, finding: Finding) -> Finding:
+        """Save it, unless the finding that has its id is further reduced. Gives the better one."""
+        places = (self.folder / place / finding.id for place in ("findings", "retired"))
+        stored = next((read_finding(p) for p in places if (p / "finding.json").exists()), finding)
+        if stored.progress > finding.progress:
+            self.save(stored)
+            return stored
+        self.replace(stored, finding)
+        return finding
 
     def retire(self, finding: Finding) -> Path:
         names = (finding.id + (f"-{turn}" if turn else "") for turn in count())

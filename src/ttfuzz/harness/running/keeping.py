@@ -34,7 +34,7 @@ def keep(
     own = {"id": name, "source": target.reproducer(kernel)}
     finding = triage.unreduced(under_test, case).model_copy(update=own)
     output = OutputFolder(options.folder)
-    output.save(finding)
+    output.offer(finding)
     return str(output.reproducer_of(finding))
 
 

@@ -102,6 +102,10 @@ class Session(ABC, Generic[P]):
     def judge(self, programs: Sequence[P]) -> list[Judgement]:
         """One judgement for each program. Batches of about 16 cost least a program."""
 
+    def judge_if_other(self, program: P, output: str) -> Judgement | None:
+        """Override it to give None, and spare the run, if the compiler makes that output again."""
+        return self.judge([program])[0]
+
     @abstractmethod
     def check(self, path: Path) -> list[tuple[P | None, Judgement]]:
         """Judge each program in a user's file, as written. None where it could not be read."""

@@ -49,7 +49,8 @@ from ttfuzz.reference.kernel.printer import script
 A = TypeVar("A")
 T = TypeVar("T")
 
-_UNCOMPILED = list[Compilation](), frozenset[Site]()
+_Trace = tuple[list[Compilation], frozenset[Site]]
+_UNCOMPILED: _Trace = [], frozenset()
 
 
 class KernelSession(Session[Kernel]):
@@ -165,14 +166,26 @@ class KernelSession(Session[Kernel]):
             return None
         return [output_of(*self._compile_calls(source)) for source in sources]
 
-    def _compile_calls(self, source: str) -> tuple[list[Compilation], frozenset[Site]]:
+    def _compile_calls(self, source: str) -> _Trace:
         return self._traced(self.compiler.compile_calls, source)
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
-        kernels = list(map(_with_inherited_options, programs))
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
+        return self._judge_compiled(programs, self._compile_all(programs))
+
+    def judge_if_other(self, program: Kernel, output: str) -> Judgement | None:
+        ((made, _),) = traces = self._compile_all([program])
+        if made and output and not self.device and output_of(made).digest == output:
+            return None
+        return self._judge_compiled([program], traces)[0]
+
+    def _compile_all(self, programs: Sequence[Kernel]) -> list[_Trace]:
+        kernels = map(_with_inherited_options, programs)
         sources = [meaning_or_none(kernel) and script(kernel) for kernel in kernels]
-        traces = [self._compile_calls(source) if source else _UNCOMPILED for source in sources]
+        return [self._compile_calls(source) if source else _UNCOMPILED for source in sources]
+
+    def _judge_compiled(self, programs: Sequence[Kernel], traces: list[_Trace]) -> list[Judgement]:
+        kernels = map(_with_inherited_options, programs)
         prepared = list(map(self._prepare_calls, kernels, (made for made, _ in traces)))
         judged = iter(self.finish([call for calls in prepared for call in calls]))
         return [
