@@ -65,7 +65,7 @@ def test_every_hard_shape_and_near_miss_is_reached(feature):
 
 def test_every_trigger_is_that_of_a_known_bug(bugs):
     named = {name for bug in bugs for trigger in bug.entry.triggers for name in trigger}
-    assert TRIGGERS.names <= named <= TARGET.all_features | TARGET.ungenerated_features
+    assert TRIGGERS.names <= named <= TARGET.all_features | KernelTarget().ungenerated_features
 
 
 def test_triggers_without_switches_arise_by_accident(sample):
@@ -79,7 +79,6 @@ def test_triggers_without_switches_arise_by_accident(sample):
     # These are too rare to ask for. Switches for them would change what every seed means.
     assert unreached <= {
         "conditional-beside-plain-contribution",
-        "float32-only-between-casts",
         "print-after-fused-store",
         "unstored-buffer-function",
     }

@@ -1,7 +1,6 @@
 """Several calls of one operation, against the real compile cache and against forgetful ones."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,9 +9,10 @@ from ttfuzz.generators.kernel.calling import VARIATIONS
 from ttfuzz.generators.kernel.specimens import storing
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.engine.context import Assessment, WorkerContext
 from ttfuzz.harness.engine.outputs import OutputCheck
 from ttfuzz.harness.records.baseline_cache import BaselineCache
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel import calls, tree
@@ -101,7 +101,8 @@ def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one
 ):
     plain = storing()
     kernel = replace(plain, earlier_calls=(m.Call((replace(plain.tensors[0], memory="L1"),)),))
-    context = SimpleNamespace(session=lambda _: session, report=lambda _: None)
+    context = WorkerContext(Settings())
+    context.session = lambda on_baseline=False: session
     monkeypatch.setenv("TTFUZZ_CACHE", str(tmp_path))
     check = OutputCheck(context, BaselineCache())
 

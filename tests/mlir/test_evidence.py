@@ -1,5 +1,6 @@
 """No pass without evidence, no bug without a bug, and no work on input past a limit."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -24,7 +25,9 @@ def test_a_pass_names_its_evidence_and_its_output(name, open_session, programs, 
     session, sample = open_session(name, compiler), programs(name, 8)
     judgements = session.judge(sample)
     assert all(j.verdict == "pass" and j.evidence for j in judgements)
-    assert all(j.output if j.compared else "isolat" in j.refusal in j.detail for j in judgements)
+    refusals = [j for j in judgements if not j.compared]
+    assert all(j.output for j in judgements if j.compared)
+    assert all(re.search("isolat|level", j.refusal) and j.refusal in j.detail for j in refusals)
     outputs = [j.output for j in judgements]
     assert len(set(outputs)) > 3
     assert [j.output for j in session.judge(sample[::-1])] == outputs[::-1]

@@ -94,3 +94,17 @@ def test_a_compile_cache_that_ignores_the_tensors_fails_the_gate(gate):
     reproducer = Path(run["findings"][0]["reproducer"])
     assert "columns=3" in reproducer.read_text()
     assert "/ttfuzz/" not in reproducer.with_name("issue.md").read_text()
+
+
+def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(gate):
+    change = """
+        import ast, re
+
+        def change(tree, thread):
+            for node in ast.walk(tree):
+                arms = (node.body, node.orelse) if isinstance(node, ast.If) else ()
+                if arms and all(re.fullmatch(r"tx\\d*\\.wait\\(\\)", ast.unparse(a)) for a in arms):
+                    node.orelse = []
+    """
+    (finding,) = gate("source", change, 80, 1)["findings"]
+    assert finding["verdict"] == "race"

@@ -95,7 +95,8 @@ EXPECTED = {
 def test_each_fault_has_its_owner_and_its_line(project):
     (path := project.folder / "program.py").write_text(PROGRAM)
     done = project.run(path.name)
-    assert done.returncode == 0, done.stderr
+    # It swallows the faults.
+    assert done.returncode == 1, done.stderr
     comments = {
         f"{path}:{number}": line.partition("  # ")[2]
         for number, line in enumerate(PROGRAM.splitlines(), 1)

@@ -98,10 +98,11 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         for candidate in islice(candidates, _EDITS_TRIED):
             candidate = with_release_route(candidate, policy.barred) if violation else kernel
             found = meaning_or_none(candidate)
-            # Whatever else an illegal kernel contains, it is never run: no trigger matters.
+            # An illegal kernel is never run, so only the triggers of its own violation matter.
             if found and found.violation == violation:
                 features = triggers.features(found)
-                if aims <= features and not features & steering.missing:
+                own = (t for t in steering.avoid if f"illegal:{violation}" in t and not t <= aims)
+                if aims <= features and replace(steering, avoid=tuple(own)).allows(features):
                     return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
 

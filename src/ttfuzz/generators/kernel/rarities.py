@@ -34,6 +34,8 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
     filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
     in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
     product = storing(op("@", "a", "b"), shape=(2, 2))
+    widened = m.Op("typecast", (a,), dtype="float32")
+    fraction = op("frac", m.Op("*", (widened, m.Const(1.001))))
     compute, reader, writer = plain.threads
     columns, rows = m.FULL_GRID
     return {
@@ -45,6 +47,7 @@ def rarities(choices: Choices) -> dict[str, m.Kernel]:
         "copy-into-waited-block": _in_two_rounds(tree.rewrite_kernel(plain, _loaded_before_save)),
         "dtype-of-block": storing(filled),
         "float-equality": storing(value, after_save=(element, when_equal)),
+        "float32-only-between-casts": storing(m.Op("typecast", (fraction,), dtype="bfloat16")),
         "gather-exceeds-buffer": _piped(plain, sources=3),
         "grid-exceeds-chip": replace(plain, grid=choices.pick(((columns + 1, 1), (1, rows + 1)))),
         "grid-size-in-thread": storing(value, after_load=(m.Coordinates("w", "h", "grid_size"),)),

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import ttl
 
-from . import failures, speedups, tracing
+from . import failures, tracing
 from .channel import Abandoned, Channel, Child, Message
 
 # Given the request, the scratch folder, and the channel for notes.
@@ -97,6 +97,8 @@ class _Server:
 
     def _serve(self, shortcuts: bool, server: Channel) -> None:
         if shortcuts:
+            from . import speedups  # A worker that takes none needs nothing of MLIR's bindings.
+
             speedups.apply()
         while True:
             request = server.receive()
