@@ -7,7 +7,9 @@ All run on one CPU, with their child processes.
 - The command is `ttfuzz fuzz` itself, with its triage and its corpus. Its rate is the slope between
   a short run and a long one. It has the cycle's kernels, but where it makes a mutant instead.
 - The gate replays some of those kernels from a corpus, once the baseline's output is cached. Its
-  rate is the slope between a run with none of them and a run with all.
+  rate is the slope between a run with a few of them and a run with all.
+
+Both short runs are long enough to hold the start of a run's first hash seeds.
 """
 
 import argparse
@@ -136,18 +138,18 @@ def command_seconds(options: argparse.Namespace, folder: Path) -> tuple[float, f
 
 
 def gate_seconds(options: argparse.Namespace, folder: Path, scripts: Sequence[str]) -> float:
-    """For replaying all the scripts."""
+    """For replaying all the scripts but the first few."""
     (folder / "ttfuzz.toml").write_text("shipped_corpus = false\n")
-    for name, texts in (("all", scripts), ("none", ())):
+    for name, texts in (("all", scripts), ("few", scripts[:SHORT_RUN])):
         (folder / name).mkdir()
         for number, text in enumerate(texts):
             (folder / name / f"{number}.py").write_text(text)
     gate = ("gate", "--baseline", options.compiler, "--count", 1, "--corpus")
     _, (short, few), (long, many) = (
-        timed_run(options, folder, *gate, name) for name in ("all", "none", "all")
+        timed_run(options, folder, *gate, name) for name in ("all", "few", "all")
     )
-    if (replayed := many["replayed"] - few["replayed"]) != len(scripts):
-        sys.exit(f"The gate replayed {replayed} of {len(scripts)} kernels.")
+    if (replayed := many["replayed"] - few["replayed"]) != len(scripts) - SHORT_RUN:
+        sys.exit(f"The gate replayed {replayed} of {len(scripts) - SHORT_RUN} kernels.")
     return long - short
 
 
@@ -161,8 +163,9 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
         if not options.cycle_only:
             each, start_up, findings = command_seconds(options, Path(name))
             command = plain / (1000 * each)
-            if stored := dict(passed[: options.stored]):
-                gate = sum(stored.values()) / gate_seconds(options, Path(name), list(stored))
+            if len(stored := dict(passed[: options.stored])) > SHORT_RUN:
+                plain_seconds = sum([*stored.values()][SHORT_RUN:])
+                gate = plain_seconds / gate_seconds(options, Path(name), list(stored))
     figures = {
         "command_ratio": command,
         "cycle_ratio": plain / sum(stages.values()),
@@ -183,7 +186,7 @@ def main() -> None:
     add("--compiler", default=DEFAULT_RELEASE)
     add("--seed", type=int, default=1)
     add("--count", type=int, default=20 * BATCH, help="cases in the cycle and in the long run")
-    add("--stored", type=int, default=256, help="kernels for the gate; 0 leaves it out")
+    add("--stored", type=int, default=512, help="kernels for the gate; 0 leaves it out")
     add("--jobs", type=int, default=1, help="for the commands, with a CPU for each")
     add("--cycle-only", action="store_true", help="run neither command")
     add("--cpu-time", action="store_true", help="in place of elapsed time, on a busy machine")

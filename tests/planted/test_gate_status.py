@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from ttfuzz.generators.kernel.specimens import specimens
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
@@ -96,7 +97,11 @@ def test_a_compile_cache_that_ignores_the_tensors_fails_the_gate(gate):
     assert "/ttfuzz/" not in reproducer.with_name("issue.md").read_text()
 
 
-def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(gate):
+def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(gate, monkeypatch):
+    # A whole gate comes to these after some hundreds of cases.
+    whole = shipped.load(shipped.path_for("kernel"))
+    near = [entry for entry in whole.entries if "copy-waited-in-region" in entry.features]
+    monkeypatch.setattr(shipped, "load", lambda _: replace(whole, entries=near))
     change = """
         import ast, re
 
@@ -106,5 +111,5 @@ def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(
                 if arms and all(re.fullmatch(r"tx\\d*\\.wait\\(\\)", ast.unparse(a)) for a in arms):
                     node.orelse = []
     """
-    (finding,) = gate("source", change, 80, 1)["findings"]
+    (finding,) = gate("source", change, 8, 1)["findings"]
     assert finding["verdict"] == "race"
