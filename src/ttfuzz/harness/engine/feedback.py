@@ -25,6 +25,7 @@ _LEAST_LAG, _MOST_LAG = 96, 4096
 _MUTATED_SHARE, _SPLICED_SHARE, _NEAR_BUGS_SHARE = 0.15, 0.25, 0.1
 # A gate has no answer unless it replays every file, so a short one must come to them soon.
 _CASES_BEFORE_FILES = 32
+_FUZZ_STRIDE = 10
 
 
 def lag(number: int) -> int:
@@ -71,7 +72,11 @@ class Feedback:
         self._settled = 0
         # The shipped programs in the order of their cases, and how many come before any other.
         self._replays: list[Entry] = []
-        self._leading = 0
+        self._leading, self._stride = 0, 2
+
+    def replay_now_and_then(self, entries: Sequence[Entry]) -> None:
+        """For a run that is no gate."""
+        self._replays, self._stride = [*entries], _FUZZ_STRIDE
 
     def replays(self, count: int | None) -> tuple[list[int | StoredFile], list[StoredFile]]:
         """Make the shipped programs cases. Gives what is to go first, and the rest of the files."""
@@ -89,10 +94,10 @@ class Feedback:
         return self._settled + lag(4 * self._settled // 3)
 
     def recipe(self, number: int) -> Recipe:
-        # After the leading ones, every other case is a shipped program for as long as they last.
-        turn, is_odd = divmod(number - self._leading, 2)
+        # After the leading ones, one case in each stride is a shipped program, while they last.
+        turn, step = divmod(number - self._leading, self._stride)
         place = number if number < self._leading else self._leading + turn
-        if (number < self._leading or is_odd) and place < len(self._replays):
+        if (number < self._leading or step == 1) and place < len(self._replays):
             return Recipe(shipped=self._replays[place].source)
         horizon = number - lag(number)
         assert horizon <= self._settled

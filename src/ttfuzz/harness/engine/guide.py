@@ -53,6 +53,17 @@ class Guide:
         key = run.seed, run.shard[0]
         near_bugs = found.near_live if plan.baseline else ()
         self._feedback = Feedback(key, builds.site_map, entries, self.shipped, aim, near_bugs)
+        if not plan.is_gate:
+            # Only these can tell a known bug that has grown from the bug as it was.
+            inside = [
+                e
+                for e in self.shipped.entries
+                if any(
+                    c.triggered_by(e.features) for c in found.live if c.id in self.shipped.despite
+                )
+            ]
+            number, shards = run.shard
+            self._feedback.replay_now_and_then(inside[number % shards :: shards])
         self._unreached_at_first = len(self._feedback.novelty.sites)
         self._in_change = sites_of(each.function for each in builds.watched.functions)
         self._never_reached = builds.site_map.sites if settings.coverage else frozenset()
