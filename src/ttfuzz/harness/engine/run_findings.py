@@ -5,29 +5,24 @@ A stored finding keeps its id. A better form of it goes into its folder, beside 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
-from ttfuzz.harness.engine import waivers
 from ttfuzz.harness.engine.backlog import Backlog
-from ttfuzz.harness.engine.batches import run_batch
 from ttfuzz.harness.engine.case import Case
 from ttfuzz.harness.engine.case_source import CaseSource
+from ttfuzz.harness.engine.earlier_findings import Reopened, Retired, fate_of, judged_again
 from ttfuzz.harness.engine.events import Event, Found, Note
-from ttfuzz.harness.engine.flakiness import SELDOM, Dismissal, may_be_outside
+from ttfuzz.harness.engine.flakiness import Dismissal
 from ttfuzz.harness.engine.pool import Pool
 from ttfuzz.harness.engine.problems import Problem
+from ttfuzz.harness.engine.rare_bugs import RareBugs
 from ttfuzz.harness.engine.schedule import TriageStep
-from ttfuzz.harness.engine.survey import state_of
 from ttfuzz.harness.engine.triage import UnderTest, unreduced
-from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
-from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding, absorb
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.phrases import counted
-from ttfuzz.oracles.verdict import Judgement
 
 
 class RunFindings:
@@ -39,7 +34,7 @@ class RunFindings:
         under_test: UnderTest,
         rare: Sequence[KnownBug],
     ) -> None:
-        self._rare = rare
+        self._rare = RareBugs(rare, run)
         self.by_id: dict[str, Finding] = {}
         self.under_test = under_test
         self._output, self._run, self._backlog = output, run, backlog
@@ -53,69 +48,28 @@ class RunFindings:
         return self.by_id.keys() <= self._reopened.keys()
 
     def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
-        """Findings that earlier runs left in the folder count for as long as they still fail."""
-        output = self._output
-        earlier = {output.reproducer_of(f): f for f in output.findings() if self._is_ours(f)}
-        if not earlier:
+        output, run = self._output, self._run
+        stored = {output.reproducer_of(f): f for f in output.findings() if self._is_ours(f)}
+        if not stored:
             return
-        items = [
-            StoredFile(
-                path,
-                finding.source,
-                as_written=finding.reduction == "none",
-                may_be_flaky=finding.is_flaky or finding.passing_hash_seed is not None,
-                hash_seeds=finding.hash_seeds,
-            )
-            for path, finding in earlier.items()
-        ]
-        (judged,) = yield from pool.gather([partial(run_batch, source=source, items=items)])
-        for path, finding in earlier.items():
-            case = max((each for each in judged if each.path == path), key=_gravity)
-            case = replace(case, clear_of=frozenset(finding.clear_of))
-            yield from self._review(finding, case, settings)
+        for finding, case in (yield from judged_again(pool, source, stored)):
+            match fate := fate_of(finding, case, run, settings, self._backlog, self._rare):
+                case Finding():
+                    yield from self._stand(fate)
+                case Retired(why):
+                    yield self._retire(finding, why)
+                case Reopened(counts):
+                    self._reopened[finding.id] = case
+                    yield from self._stand(finding) if counts else ()
+                    yield from self.admit(case)
+                case Problem():
+                    self.unjudged.append(fate)
+                case Note():
+                    yield fate
 
     def _is_ours(self, finding: Finding) -> bool:
         run, subject = self._run, (finding.target, finding.compiler, finding.baseline)
         return subject == (run.target, run.compiler, run.baseline)
-
-    def _review(self, finding: Finding, case: Case, settings: Settings) -> Iterator[Event]:
-        run, judgement, fails = self._run, case.judgement, case.assessment.is_failure
-        baseline = case.assessment.baseline
-        # Passing says nothing new of the very build that was seen to fail at times.
-        lucky = finding.is_flaky and bool(run.build) and finding.build == run.build
-        if lucky and not fails and judgement.is_sound and not case.assessment.is_accepted:
-            judgement, fails = Judgement(finding.verdict, finding.detail, finding.symptom), True
-        # Whether it is known is for each run's own list to say.
-        finding = finding.model_copy(update={"known_as": ""})
-        is_final = not case.assessment.is_failure or (
-            finding.as_cause().could_give(judgement)
-            and (finding.reduction == "complete" or finding.is_flaky or not case.pickled)
-        )
-        located = replace(judgement, first_bad_pass=finding.explanation.first_bad_pass)
-        known = self._backlog.known_cause_of(case.with_judgement(located) if is_final else case)
-        if waivers.is_waived(judgement, settings):
-            yield Note(f"The earlier finding {finding.id} is not compared: {judgement.detail}")
-        elif causes := waivers.unwaived(judgement, settings):
-            text = f"The earlier finding {finding.id} cannot be judged: {judgement.detail}. "
-            text += f"If it no longer matters, remove {self._output.folder_of(finding)}."
-            self.unjudged.append(Problem(text, causes))
-        elif baseline and judgement.verdict.is_bug and _says_nothing(baseline):
-            text = f"The earlier finding {finding.id} still fails, and cannot be judged on the "
-            text += f"baseline: {baseline.detail}."
-            self.unjudged.append(Problem(text))
-        elif not fails:
-            yield self._retire(finding, _why_no_failure(judgement))
-        elif known and is_final and (finding.reduction != "none" or finding.is_flaky):
-            # What is left of a reduced program is what its failure needs.
-            yield self._retire(finding, f"is the known bug {known.id}")
-        elif is_final and case.assessment.is_failure:
-            yield from self._stand(_brought_up_to_date(finding, case, self.under_test))
-        elif is_final:
-            yield from self._stand(finding)
-        else:
-            self._reopened[finding.id] = case
-            yield from () if known else self._stand(finding)
-            yield from self.admit(case)
 
     def _stand(self, finding: Finding) -> Iterator[Event]:
         """Two stored findings that seem to have one cause count once, and both stay."""
@@ -136,7 +90,7 @@ class RunFindings:
         """Triage needs a program. A failure that only its script shows is kept as it is."""
         if failure.pickled:
             self._backlog.add(failure)
-        elif rare := self._rare_bug_of(failure, failure.repeated):
+        elif rare := self._rare.excuse(failure, failure.repeated):
             yield from self._count_repeat(failure, rare)
         else:
             yield from self._announce(unreduced(self.under_test, failure), failure)
@@ -155,7 +109,7 @@ class RunFindings:
                 self._reopened |= dict.fromkeys(self._heirs_of(case), result)
             backlog.add(result)
         elif isinstance(result, Case | Finding) and (
-            rare := self._rare_bug_of(case, result.repeated)
+            rare := self._rare.excuse(case, result.repeated)
         ):
             yield from self._count_repeat(case, rare)
         elif isinstance(result, Case):
@@ -201,20 +155,6 @@ class RunFindings:
             yield from self._retire_heirs(case, f"is the known bug {cause}")
         self._publish()
 
-    def _rare_bug_of(self, case: Case, repeated: tuple[int, int] | None) -> str:
-        """The id of one that a failure may be, which the run's record then has."""
-        if repeated and repeated[0] <= SELDOM and repeated[0] < repeated[1]:
-            for bug in self._rare:
-                entry = bug.entry
-                cause = Cause(
-                    entry.id, entry.verdict, entry.symptom or ANY_SYMPTOM, entry.triggers, True
-                )
-                if cause.explains(case.features, case.judgement):
-                    if all(each.id != entry.id for each in self._run.known):
-                        self._run.known.append(state_of(bug, "rare"))
-                    return entry.id
-        return ""
-
     def _heirs_of(self, case: Case) -> list[str]:
         return [name for name, failure in self._reopened.items() if failure.source == case.source]
 
@@ -228,7 +168,7 @@ class RunFindings:
         run, backlog = self._run, self._backlog
         for task in cut_off:
             best = None if task.case.lacks_evidence else task.best
-            if best and (rare := self._rare_bug_of(task.case, best.repeated)):
+            if best and (rare := self._rare.excuse(task.case, best.repeated)):
                 yield from self._count_repeat(task.case, rare)
                 continue
             if best and best.reduction != "none" and not answered:
@@ -326,26 +266,3 @@ class RunFindings:
         if is_settled and not finding.is_flaky:
             self._backlog.learn(finding.as_cause())
         return finding.id
-
-
-def _gravity(case: Case) -> tuple[bool, bool]:
-    return case.assessment.is_failure, not case.judgement.is_sound
-
-
-def _says_nothing(baseline: Judgement) -> bool:
-    return may_be_outside(baseline) or not (baseline.is_sound or baseline.verdict.is_bug)
-
-
-def _why_no_failure(judgement: Judgement) -> str:
-    if judgement.verdict.is_bug:
-        return "is no regression"
-    return "is now refused, as it may be" if judgement.refusal else "now passes"
-
-
-def _brought_up_to_date(finding: Finding, case: Case, under_test: UnderTest) -> Finding:
-    judgement = case.judgement
-    now: dict[str, object] = {"detail": judgement.detail, "listings": judgement.listings}
-    now |= {"compiler_version": under_test.compiler_version, "verdict": judgement.verdict}
-    if finding.build != under_test.build:
-        now |= {"hash_seeds": judgement.hash_seeds}
-    return finding.model_copy(update=now | {"build": under_test.build})
