@@ -12,6 +12,7 @@ from ttfuzz.harness.engine import flakiness, refusals
 from ttfuzz.harness.engine.case import Case, case_of
 from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.flakiness import Dismissal
+from ttfuzz.harness.engine.hash_seeds import fresh_seed
 from ttfuzz.harness.engine.reducer import Reducer
 from ttfuzz.harness.engine.repeats import assess_in_pass, with_its_pass
 from ttfuzz.harness.engine.suspects import with_suspects
@@ -22,6 +23,7 @@ from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.interface import Explanation, Target
 
 _NEIGHBOURS = 200
+_SEEDS_IF_VARIED = 8
 # Each step of reducing a failure that comes only at times costs many tries.
 _SECONDS_FOR_A_FLAKY_ONE = 30.0
 
@@ -198,7 +200,7 @@ def _reduce_and_describe(
     finding = written_up(context, finding, program, judgement, passing, cures)
     context.report(finding)
     explanation = with_suspects(context, reducer, program, passing, finding.explanation)
-    seed = _passing_hash_seed(context, program, finding)
+    seed = _passing_hash_seed(context, program, finding, case.judgement.varies)
     return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
 
 
@@ -216,8 +218,16 @@ def _if_still_like_known(
     return Dismissal(f"there was no time to tell it from the known bug {known[0]}", is_open=True)
 
 
-def _passing_hash_seed(context: WorkerContext, program: Any, finding: Finding) -> int | None:
-    others = {context.seeds.current, context.seeds.next} - {*finding.hash_seeds}
+def _passing_hash_seed(
+    context: WorkerContext, program: Any, finding: Finding, varied: bool
+) -> int | None:
+    """Each seed costs a process, so many are tried only if the failure was seen to vary."""
+    others = [
+        seed
+        for seed in (context.seeds.current, context.seeds.next)
+        if seed not in finding.hash_seeds
+    ]
+    others += [fresh_seed() for _ in range(_SEEDS_IF_VARIED * varied)]
     for seed in others if finding.hash_seeds else ():
         with context.under(seed):
             if context.judge([program])[0].is_sound:
