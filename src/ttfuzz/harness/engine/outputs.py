@@ -44,7 +44,8 @@ class OutputCheck:
             self._first[stored] = made
             return None
         judgement = replace(_seen_as(record.judgement, made), reached=made.output.reached)
-        if context.sample.takes(judgement.reached):
+        # With one seed and no shortcuts, that compilation was all that there is to confirm.
+        if judgement.hash_seeds and context.sample.takes(judgement.reached):
             judgement = screening.confirmed(context, load(context.target, record.source), judgement)
         if judgement.verdict.is_bug:
             self._failed[stored] = judgement
