@@ -178,7 +178,10 @@ def test_a_build_is_all_that_it_loads_and_none_of_the_noise(checkout, monkeypatc
 
     flag, log = checkout / "flag", checkout / "log"
     flag.write_text("off")
-    hook = f"open({str(flag)!r}).read()\nopen({str(log)!r}, 'a').write('started')"
+    # A worker's start is known only to a clock tick, so both files keep well clear of it.
+    os.utime(flag, (1, 1))
+    hook = f"import time\nopen({str(flag)!r}).read()\ntime.sleep(0.1)\n"
+    hook += f"open({str(log)!r}, 'a').write('started')"
     (checkout / "python/sitecustomize.py").write_text(hook)
     toolchain = resolve("checkout/build", print)
     with Compiler(toolchain) as compiler:
