@@ -24,10 +24,10 @@ from ttfuzz.harness.targets.kernel.explaining.location import first_bad_pass
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.calls import each_call
+from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 STAGES = {"source": "front end", "cpp": "C++ writer", "buffers": "runner", "config": "runner"}
 # The name of a bug, the pass that was named, and those that are right.

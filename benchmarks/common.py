@@ -10,14 +10,14 @@ import torch
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.generator import generate
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine.worker import collect_rarely
+from ttfuzz.harness.engine.workers.worker import collect_rarely
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.triggers import TRIGGERS
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.text.reader import from_script
 
 
 def open_session(compiler: str = DEFAULT_RELEASE) -> KernelSession:

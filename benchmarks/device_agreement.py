@@ -13,12 +13,12 @@ import click
 import numpy as np
 from common import around_known_bugs, kernels, open_session
 
-from ttfuzz.harness.backends.device.backend import Device
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.device.backend import Device
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.features import CONSTRUCTS, FUNCTIONS
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.features.catalogue import CONSTRUCTS, FUNCTIONS
+from ttfuzz.reference.kernel.text.printer import script
 
 
 @click.command(help=__doc__)

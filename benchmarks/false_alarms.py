@@ -11,9 +11,9 @@ from pathlib import Path
 import click
 from common import around_known_bugs, kernels, open_session
 
-from ttfuzz.reference.kernel.features import CONSTRUCTS
+from ttfuzz.reference.kernel.features.catalogue import CONSTRUCTS
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.text.printer import script
 
 BATCH = 16
 

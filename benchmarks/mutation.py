@@ -14,10 +14,10 @@ from pathlib import Path
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine import survey
-from ttfuzz.harness.engine.case_source import CaseSource
-from ttfuzz.harness.engine.context import WorkerContext
-from ttfuzz.harness.engine.pool import Pool
-from ttfuzz.harness.engine.schedule import LARGEST_BATCH
+from ttfuzz.harness.engine.commands.schedule import LARGEST_BATCH
+from ttfuzz.harness.engine.search.case_source import CaseSource
+from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.engine.workers.pool import Pool
 from ttfuzz.harness.records import known_bugs, shipped
 from ttfuzz.harness.records.corpus import Corpus
 from ttfuzz.harness.records.settings import Settings

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import click
 
-from ttfuzz.harness.engine import triage
-from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.triage import jobs
+from ttfuzz.harness.engine.workers.case import case_of
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.settings import Settings
@@ -46,7 +46,7 @@ def write_up(output: OutputFolder, compiler: str, ids: tuple[str, ...]) -> None:
     done = {finding.id for finding in output.findings()}
     with closing(WorkerContext(Settings(compiler=compiler))) as context:
         target = context.target
-        under_test = triage.UnderTest("kernel", ".py", compiler, context.session().version)
+        under_test = jobs.UnderTest("kernel", ".py", compiler, context.session().version)
         for bug in known_bugs.load("kernel", None):
             name = bug.entry.id
             if name in done or not (name in ids if ids else bug.entry.verdict.is_miscompile):
@@ -55,7 +55,7 @@ def write_up(output: OutputFolder, compiler: str, ids: tuple[str, ...]) -> None:
             (assessment,) = context.assess([program])
             if assessment.is_failure:
                 case = case_of(target, program, bug.path.name, assessment)
-                finding = triage.investigate(context, under_test, case, (), (), math.inf)
+                finding = jobs.investigate(context, under_test, case, (), (), math.inf)
                 output.save(finding.model_copy(update={"id": name}))
                 print(f"{name}: {finding.title}", flush=True)
 

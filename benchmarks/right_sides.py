@@ -9,15 +9,15 @@ from dataclasses import replace
 from itertools import islice
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel import changes
-from ttfuzz.generators.kernel.places import places
+from ttfuzz.generators.kernel.editing.places import places
+from ttfuzz.generators.kernel.mutate import changes
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Verdict
-from ttfuzz.reference.kernel.features import UNGENERATED
-from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.features.catalogue import UNGENERATED
+from ttfuzz.reference.kernel.language.model import Kernel
 
 # For each bug, and each side of its trigger: the kernels to keep, and the most to try.
 _KEPT, _TRIED, _BATCH = 3, 36, 6

@@ -18,7 +18,7 @@ from faults.witnesses import kernel
 
 from ttfuzz.harness.targets.kernel.session import Job, KernelSession
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.reader import from_call
+from ttfuzz.reference.kernel.text.reader import from_call
 
 # About as much C++, and as long a simulation, as a generated kernel.
 USUAL = {"trips": 2, "nodes": 2, "statements": 6}

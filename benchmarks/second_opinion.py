@@ -12,7 +12,7 @@ from common import kernels, open_session
 from ttfuzz.generators.steering import Steering
 from ttfuzz.oracles.kernel import first_difference
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.text.printer import script
 
 # What ttl.sim of 1.1.6 always refuses, left out so that it runs more of the kernels.
 REFUSED = frozenset(

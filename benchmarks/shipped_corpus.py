@@ -19,8 +19,9 @@ from pathlib import Path
 
 from right_sides import beside
 
-from ttfuzz.harness.engine import merge_corpora, survey
-from ttfuzz.harness.engine.pool import Pool, default_size
+from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine.commands import merge_corpora
+from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.records import known_bugs, shipped
 from ttfuzz.harness.records.corpus import Corpus, Entry, needed
 from ttfuzz.harness.records.reach import union

@@ -28,12 +28,12 @@ from typing import Any
 from common import live_bugs, open_session
 
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.engine.case_source import CaseSource
-from ttfuzz.harness.engine.schedule import LARGEST_BATCH as BATCH
+from ttfuzz.harness.engine.commands.schedule import LARGEST_BATCH as BATCH
+from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.text.printer import script
 
 SHORT_RUN = 2 * BATCH
 STAGES = ("generate", "reference", "compile", "build", "simulate", "compare")

@@ -31,7 +31,7 @@ import click
 import psutil
 from endurance import memory_bytes
 
-from ttfuzz.harness.backends.device import requirements
+from ttfuzz.harness.device import requirements
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 
 SCRIPT = str(Path(__file__).with_name("device_programs.py").absolute())

@@ -6,7 +6,7 @@ from pathlib import Path
 from zlib import crc32
 
 from mutating.branches import RELEASE, Mutant, build
-from ttfuzz.harness.engine.campaign import run_campaign
+from ttfuzz.harness.engine.commands.campaign import run_campaign
 from ttfuzz.harness.engine.events import Advanced, Started
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.output_folder import OutputFolder

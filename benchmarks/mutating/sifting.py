@@ -17,8 +17,8 @@ from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 # Of each origin, how many of the kernels that reach a branch are tried.
 _TRIED = {"suite": 4, "generated": 2}

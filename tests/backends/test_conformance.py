@@ -5,16 +5,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from ttfuzz.generators.kernel.draft import op
-from ttfuzz.generators.kernel.specimens import storing
-from ttfuzz.harness.backends.device.backend import Device
-from ttfuzz.harness.backends.interface import Launch, Setup
-from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.generators.kernel.build.draft import op
+from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.harness.backend import Launch, Setup
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.device.backend import Device
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.text.printer import script
 
 BACKENDS = {
     "simulator": lambda _: Simulator(),

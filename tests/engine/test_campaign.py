@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.engine.case_source import CaseSource
-from ttfuzz.harness.engine.recipe import Recipe
+from ttfuzz.harness.engine.commands import schedule
+from ttfuzz.harness.engine.search.case_source import CaseSource
+from ttfuzz.harness.engine.search.recipe import Recipe
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets import registry

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.corpus import Entry
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine import refusals
+from ttfuzz.harness.engine.workers import new_refusals
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.phrases import toml_line
@@ -42,7 +42,7 @@ def test_a_new_refusal_is_a_regression_until_its_line_is_pasted(campaign, monkey
 
 @pytest.mark.parametrize("text", ['a "b" \\ c', "\x1b[0m\x7f\t", "é 😀 ''' \"\"\"", "x\ny"])
 def test_the_line_to_paste_is_toml_whatever_the_diagnostic(text):
-    (accepted,) = tomllib.loads(toml_line("key", [refusals.fragment(text)]))["key"]
+    (accepted,) = tomllib.loads(toml_line("key", [new_refusals.fragment(text)]))["key"]
     assert accepted in text
     assert tomllib.loads(toml_line("key", [text])) == {"key": [text]}
 

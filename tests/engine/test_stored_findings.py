@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records.output_folder import OutputFolder
 
 OUT = OutputFolder(Path("ttfuzz-out"))

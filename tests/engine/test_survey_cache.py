@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.harness.engine import survey
-from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records import known_bugs, survey_cache
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict

@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import WorkerContext
-from ttfuzz.harness.engine.reducer import Reducer
-from ttfuzz.harness.engine.triage import UnderTest, investigate
+from ttfuzz.harness.engine.triage.jobs import UnderTest, investigate
+from ttfuzz.harness.engine.triage.reducer import Reducer
+from ttfuzz.harness.engine.workers.case import case_of
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.findings import merge
 from ttfuzz.harness.records.settings import Settings

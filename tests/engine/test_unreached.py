@@ -2,7 +2,7 @@
 
 import pytest
 
-from ttfuzz.harness.engine.change import unreached
+from ttfuzz.harness.engine.search.change import unreached
 from ttfuzz.harness.records.changes import CodeChange, FunctionReach, OutputChanges
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.records.settings import Settings

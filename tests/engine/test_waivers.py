@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine import waivers
+from ttfuzz.harness.engine.workers import waivers
 from ttfuzz.harness.records.output_folder import OutputFolder
 
 

@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine import schedule
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.engine.commands import schedule
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 

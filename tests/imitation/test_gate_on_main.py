@@ -6,16 +6,16 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.rarities import rarities
-from ttfuzz.generators.kernel.specimens import specimens, storing
-from ttfuzz.harness.engine import schedule
+from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
+from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import DECLINED, Verdict
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.text.printer import script
 
 RARE = rarities(SeededChoices(0))
 PLAIN = storing(m.Op("+", (m.Name("a"), m.Name("b"))))

@@ -8,15 +8,15 @@ from itertools import islice
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.specimens import specimens
+from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.features import UNRELEASED
+from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 
 TARGET = KernelTarget()

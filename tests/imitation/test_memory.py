@@ -7,7 +7,7 @@ import pytest
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 SCRIPT = """\
 import os

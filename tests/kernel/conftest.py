@@ -6,10 +6,10 @@ import torch
 
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 SCRIPT = """\
 import os

@@ -15,11 +15,11 @@ from ttfuzz.harness.compilers.coverage.sites import (
     SiteMap,
     sites_of,
 )
-from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import WorkerContext
-from ttfuzz.harness.engine.repeats import find_hidden
-from ttfuzz.harness.engine.suspects import Spectra, is_cleared, ranked
-from ttfuzz.harness.engine.triage import UnderTest, investigate
+from ttfuzz.harness.engine.triage.jobs import UnderTest, investigate
+from ttfuzz.harness.engine.triage.repeats import find_hidden
+from ttfuzz.harness.engine.triage.suspects import Spectra, is_cleared, ranked
+from ttfuzz.harness.engine.workers.case import case_of
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.records.triggers import TRIGGERS
@@ -29,10 +29,10 @@ from ttfuzz.harness.targets.kernel.explaining.regression import checks_hold
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.language.model import Call
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.model import Call
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 STORE = "with src.wait() as a, dst.reserve() as o:\n    o.store(ttl.math.{}(a))"
 HELD = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store({})"

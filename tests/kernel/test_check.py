@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.printer import FORMAT_MARK
-from ttfuzz.reference.kernel.printer import script as stored_form
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import FORMAT_MARK
+from ttfuzz.reference.kernel.text.printer import script as stored_form
+from ttfuzz.reference.kernel.text.reader import from_script
 
 BODY = """
 with src.wait() as a, dst.reserve() as o:  # the only block, né `a`

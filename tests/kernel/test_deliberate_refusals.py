@@ -6,18 +6,18 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.rarities import rarities
-from ttfuzz.generators.kernel.specimens import storing
-from ttfuzz.harness.engine.refusals import ACCEPTED, revised
+from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.harness.engine.workers.new_refusals import ACCEPTED, revised
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
-from ttfuzz.reference.kernel.signatures import declinable_in_definition
+from ttfuzz.reference.kernel.rules.signatures import declinable_in_definition
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 RARE = {feature: script(kernel) for feature, kernel in rarities(SeededChoices(0)).items()}
 PLAIN = script(storing(m.Op("+", (m.Name("a"), m.Name("b")))))

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.engine.check_files import status_of, worst_in
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.engine.commands.check_files import status_of, worst_in
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 SCRIPTS = Path(__file__).parent / "cases/scripts"
 NEGATE = "with src.wait() as a, dst.reserve() as o:\n    o.store(ttl.math.neg(a))"

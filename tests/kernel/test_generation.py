@@ -5,16 +5,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from ttfuzz.generators.choices import SeededChoices, strategy
+from ttfuzz.generators.kernel.build.policy import draw_policy
 from ttfuzz.generators.kernel.generator import construct, generate
-from ttfuzz.generators.kernel.policy import draw_policy
 from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel.features import ALL_FEATURES, CONSTRUCTS, UNRELEASED
+from ttfuzz.reference.kernel.features.catalogue import ALL_FEATURES, CONSTRUCTS, UNRELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 TARGET = KernelTarget()
 ILLEGAL = {name for name in ALL_FEATURES if name.startswith("illegal:")}

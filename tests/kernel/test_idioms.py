@@ -5,15 +5,15 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.draft import op
-from ttfuzz.generators.kernel.idiom_specimens import idiom_specimens
-from ttfuzz.generators.kernel.plainer import plainer_spelling
-from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.generators.kernel.build.draft import op
+from ttfuzz.generators.kernel.fixed.idiom_specimens import idiom_specimens
+from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.shrink.plainer import plainer_spelling
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import origins, tree
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import origins, tree
 from ttfuzz.reference.kernel.meaning import meaning
 
 TARGET = KernelTarget()

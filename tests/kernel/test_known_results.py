@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.generators.kernel.fixed.specimens import storing
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.features import UNRELEASED
+from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
+from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.meaning import Legality, meaning
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 TARGET = KernelTarget()
 CASES = Path(__file__).parent / "cases"

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ttfuzz.generators.kernel.specimens import specimens, storing
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.single_body import in_nearest_form
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
-from ttfuzz.reference.kernel.single_body import in_nearest_form
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 
 def storing_text(value):

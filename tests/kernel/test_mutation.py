@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel import splicing
-from ttfuzz.generators.kernel.draft import block_slice, op
-from ttfuzz.generators.kernel.scaling import scaled_down, tiles_of
+from ttfuzz.generators.kernel.build.draft import block_slice, op
+from ttfuzz.generators.kernel.mutate import splicing
+from ttfuzz.generators.kernel.mutate.scaling import scaled_down, tiles_of
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.meaning import meaning
 
 TARGET = KernelTarget()

@@ -8,12 +8,12 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.derivation import Example, derive
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel.pattern import Pattern
-from ttfuzz.reference.kernel.structure import RELATIONS
+from ttfuzz.reference.kernel.analysis.pattern import Pattern
+from ttfuzz.reference.kernel.analysis.structure import RELATIONS
 
 TARGET = KernelTarget()
 

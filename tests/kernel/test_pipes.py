@@ -10,11 +10,11 @@ from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.refusals import judge_failure
-from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.analysis.pipe_sites import semaphores_wanted
+from ttfuzz.reference.kernel.features.pipes import VOCABULARY
+from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.pipe_features import VOCABULARY
-from ttfuzz.reference.kernel.pipe_sites import semaphores_wanted
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 TARGET = KernelTarget()
 CASES = Path(__file__).parent / "cases"

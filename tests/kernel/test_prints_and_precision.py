@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.harness.backends.simulator import printing
+from ttfuzz.harness.simulator.machine import printing
 from ttfuzz.harness.targets.kernel import launches
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict

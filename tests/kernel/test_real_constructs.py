@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ttfuzz.generators.kernel.naming import with_plain_names
-from ttfuzz.generators.kernel.shrinking import smaller
-from ttfuzz.reference.kernel.call import Sharding
-from ttfuzz.reference.kernel.errors import Unordered, Unsupported
+from ttfuzz.generators.kernel.shrink.naming import with_plain_names
+from ttfuzz.generators.kernel.shrink.shrinking import smaller
+from ttfuzz.reference.kernel.language.captured_call import Sharding
+from ttfuzz.reference.kernel.language.errors import Unordered, Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
-from ttfuzz.reference.kernel.printer import script as stored
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script as stored
+from ttfuzz.reference.kernel.text.reader import from_script
 
 NEGATE = "with src.wait() as a, dst.reserve() as o:\n    o.store(ttl.math.neg(a))"
 TWO_NODES = (((0, 0), (1, 0)),)

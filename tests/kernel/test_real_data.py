@@ -9,11 +9,11 @@ from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.harness.targets.kernel.reading import Expected
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
-from ttfuzz.reference.kernel.formats import RARE_DTYPES
-from ttfuzz.reference.kernel.inputs import numbers
-from ttfuzz.reference.kernel.printer import script as stored
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.language.errors import TooLarge, Unsupported
+from ttfuzz.reference.kernel.language.formats import RARE_DTYPES
+from ttfuzz.reference.kernel.numerics.inputs import numbers
+from ttfuzz.reference.kernel.text.printer import script as stored
+from ttfuzz.reference.kernel.text.reader import from_script
 
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 1e-39, 0, -0.0, 3e38, -1e30, 1e-25, -1e9], np.float32)
 

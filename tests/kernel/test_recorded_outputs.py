@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from ttfuzz.oracles.kernel import first_difference
-from ttfuzz.reference.kernel import inputs
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.numerics import inputs
+from ttfuzz.reference.kernel.text.reader import from_script
 
 RECORDED = sorted((Path(__file__).parent / "cases" / "ttsim").glob("*.py"))
 

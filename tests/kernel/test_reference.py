@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
 
 TARGET = KernelTarget()

@@ -10,16 +10,16 @@ import torch
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine.check_files import worst_in
+from ttfuzz.harness.engine.commands.check_files import worst_in
 from ttfuzz.harness.targets.kernel.proving import scripts
 from ttfuzz.harness.targets.kernel.proving.expectation import Recipe, expectation
 from ttfuzz.harness.targets.kernel.proving.tolerance import Tolerance, tolerance
 from ttfuzz.harness.targets.kernel.proving.trial import trial
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.errors import TooLarge
+from ttfuzz.reference.kernel.language.errors import TooLarge
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import script as stored_form
+from ttfuzz.reference.kernel.text.printer import script as stored_form
 
 TARGET = KernelTarget()
 HELD = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store({})"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine import refusals
-from ttfuzz.harness.engine.check_files import status_of, worst_in
+from ttfuzz.harness.engine.commands.check_files import status_of, worst_in
+from ttfuzz.harness.engine.workers import new_refusals
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.errors import Undefined
+from ttfuzz.reference.kernel.language.errors import Undefined
 from ttfuzz.reference.kernel.meaning import meaning
 
 SCRIPTS = Path(__file__).parent / "cases/scripts"
@@ -110,7 +110,7 @@ def test_the_scripts_own_error_is_no_bug(check, script, old, new):
 
 
 def test_the_gate_breaks_every_rule_of_types_and_is_refused(session):
-    from ttfuzz.reference.kernel.errors import ILL_FORMED
+    from ttfuzz.reference.kernel.language.errors import ILL_FORMED
 
     (path,) = (path for path in KernelTarget.gate_scripts if path.stem == "ill_formed")
     judgements = [judgement for _, judgement in session.check(path)]
@@ -184,7 +184,7 @@ def test_check_sees_a_cache_that_ignores_options(check, script, forgets, symptom
 
 def accepts(line, said):
     refused = Judgement(Verdict.WRONG_REJECT, said, "refused")
-    return refusals.revised(refused, None, [line]).verdict == "pass"
+    return new_refusals.revised(refused, None, [line]).verdict == "pass"
 
 
 RAISED = "a Python traceback in place of a diagnostic: "
@@ -216,24 +216,24 @@ RAISED = "a Python traceback in place of a diagnostic: "
     ],
 )
 def test_a_suggested_line_accepts_its_own_refusal_and_no_other(said, same, other):
-    line = refusals.fragment(said)
+    line = new_refusals.fragment(said)
     assert [accepts(line, each) for each in (said, same, other)] == [True, True, False]
 
 
 def test_a_suggested_line_leaves_the_programs_names_open_and_its_functions_whole():
     source = "v0 = ttl.math.sin(block)\nshape = 1"
-    line = refusals.fragment("Variable 'v0' has no attribute 'shape' for sin", source)
+    line = new_refusals.fragment("Variable 'v0' has no attribute 'shape' for sin", source)
     assert accepts(line, "Variable 'other' has no attribute 'shape' for sin")
     assert not accepts(line, "Variable 'v0' has no attribute 'dtype' for sin")
     assert not accepts(line, "Variable 'v0' has no attribute 'shape' for sinh")
-    line = refusals.fragment("sin is no longer offered", source)
+    line = new_refusals.fragment("sin is no longer offered", source)
     assert accepts(line, "sin is no longer offered")
     assert not accepts(line, "asin is no longer offered")
 
 
 def test_a_line_for_a_bare_assertion_names_where_it_failed(session):
     _, judgement = worst_in(session, SCRIPTS / "chained_comparison.py")
-    assert "visit_Compare" in refusals.fragment(refusals.diagnostic(judgement))
+    assert "visit_Compare" in new_refusals.fragment(new_refusals.diagnostic(judgement))
 
 
 def test_a_line_of_an_earlier_release_accepts_what_it_did():

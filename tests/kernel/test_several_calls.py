@@ -5,18 +5,18 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.calling import VARIATIONS
-from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.respell.earlier_calls import VARIATIONS
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import Assessment, WorkerContext
-from ttfuzz.harness.engine.outputs import OutputCheck
+from ttfuzz.harness.engine.search.outputs import OutputCheck
+from ttfuzz.harness.engine.workers.case import case_of
+from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.records.baseline_cache import BaselineCache
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel import calls, tree
-from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.language import call_sequence, tree
+from ttfuzz.reference.kernel.language import model as m
 
 TARGET = KernelTarget()
 # These run inside the compiler, before a script, and replace what the last of them left there.
@@ -83,7 +83,7 @@ def test_a_cache_that_forgets_is_caught(session, around_known_bugs, forgetting, 
 
 def test_a_cache_that_forgets_the_layout_is_caught(session, around_known_bugs, forgetting):
     kernels = generated(around_known_bugs, "call-with-other-layout", count=60)
-    kernel = next(k for k in kernels if k.tile == m.ROW_MAJOR != calls.each_call(k)[0].tile)
+    kernel = next(k for k in kernels if k.tile == m.ROW_MAJOR != call_sequence.each_call(k)[0].tile)
     assert session.judge([kernel])[0].verdict == Verdict.PASS
     assert forgetting("layout", kernel).verdict.is_bug
 
@@ -137,7 +137,7 @@ def test_a_crash_is_put_down_to_its_call(session):
 def test_calls_are_stored(kind):
     (kernel,) = generated(Steering(), kind)
     assert TARGET.loads(TARGET.dumps(kernel)) == kernel
-    assert calls.in_turn(calls.each_call(kernel)) == kernel
+    assert call_sequence.in_turn(call_sequence.each_call(kernel)) == kernel
     assert TARGET.dumps(kernel).count("\nkernel(\n") == len(kernel.earlier_calls) + 1
 
 

@@ -3,14 +3,14 @@ from itertools import islice
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.naming import with_plain_names
-from ttfuzz.generators.kernel.shrinking import complexity
+from ttfuzz.generators.kernel.shrink.naming import with_plain_names
+from ttfuzz.generators.kernel.shrink.shrinking import complexity
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.reference.kernel import tree
+from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.meaning import Legality, meaning
-from ttfuzz.reference.kernel.printer import operation
+from ttfuzz.reference.kernel.text.printer import operation
 
 TARGET = KernelTarget()
 

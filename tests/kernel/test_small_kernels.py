@@ -3,13 +3,13 @@ from itertools import product
 
 import pytest
 
-from ttfuzz.generators.kernel.arrangements import Step, arrangements
-from ttfuzz.generators.kernel.small import kernel_of, small_kernels
+from ttfuzz.generators.kernel.fixed.arrangements import Step, arrangements
+from ttfuzz.generators.kernel.fixed.small import kernel_of, small_kernels
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.meaning import meaning, run_draft
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 ACQUIRE = Step("acquire")
 SIMPLE = [Step(*each) for each in product(("acquire", "use", "release", "halve"), "abc")]

@@ -11,19 +11,19 @@ import numpy as np
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.draft import op
-from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.generators.kernel.build.draft import op
+from ttfuzz.generators.kernel.fixed.specimens import storing
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.refusals import judge_failure
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.errors import Undefined
-from ttfuzz.reference.kernel.formats import RARE_DTYPES
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.errors import Undefined
+from ttfuzz.reference.kernel.language.formats import RARE_DTYPES
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.printer import operation, script
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import operation, script
+from ttfuzz.reference.kernel.text.reader import from_script
 
 TARGET = KernelTarget()
 CASES = Path(__file__).parent / "cases" / "scripts"

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.errors import Unsupported
+from ttfuzz.reference.kernel.language.errors import Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, meaning
-from ttfuzz.reference.kernel.printer import script as stored_form
-from ttfuzz.reference.kernel.reader import from_script
+from ttfuzz.reference.kernel.text.printer import script as stored_form
+from ttfuzz.reference.kernel.text.reader import from_script
 
 
 def storing(expression, before=""):

@@ -6,8 +6,8 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets import registry
-from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.targets.mlir import tools
 
 HERE = Path(__file__).parent

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets import registry
-from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
 from ttfuzz.reference.mlir import tosa
 

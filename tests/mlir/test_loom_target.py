@@ -2,7 +2,7 @@
 
 import pytest
 
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.mlir.loom import LoomTarget
 from ttfuzz.oracles.mlir import loom
 from ttfuzz.reference.mlir import reader, sequencing

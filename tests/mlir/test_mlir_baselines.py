@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets import registry
-from ttfuzz.harness.targets.interface import Setup
 from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, locate
 
 
@@ -35,7 +35,7 @@ def test_a_wrapper_that_only_runs_the_baseline_is_no_other_compiler(script):
 
 
 def test_a_plain_copy_loads_the_originals_library_and_a_kept_one_its_own(tmp_path):
-    from ttfuzz.harness.support.errors import SetupError
+    from ttfuzz.harness.errors import SetupError
 
     def compile_c(path, source, *flags):
         Path(path).parent.mkdir(parents=True, exist_ok=True)

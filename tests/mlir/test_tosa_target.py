@@ -1,6 +1,6 @@
 import pytest
 
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
 from ttfuzz.harness.targets.mlir.tosa import TosaTarget
 from ttfuzz.oracles.verdict import Verdict

@@ -8,14 +8,14 @@ from textwrap import dedent
 import pytest
 from click.testing import CliRunner
 
-from ttfuzz.generators.kernel.specimens import specimens
+from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine import schedule
+from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
-from ttfuzz.reference.kernel import printer
+from ttfuzz.reference.kernel.text import printer
 
 REGISTER = """
 from faults.catalogue import FAULTS

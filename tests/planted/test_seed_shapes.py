@@ -9,7 +9,7 @@ import pytest
 
 from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.text.printer import script
 
 FAULT = "extra-pop-for-guarded-block"
 BUDGET = 3000

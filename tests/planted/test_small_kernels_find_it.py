@@ -3,8 +3,8 @@ an `if`, and popped in both arms of a further `if`."""
 
 from contextlib import closing
 
-from ttfuzz.generators.kernel.arrangements import Step, arrangements
-from ttfuzz.generators.kernel.small import kernel_of
+from ttfuzz.generators.kernel.fixed.arrangements import Step, arrangements
+from ttfuzz.generators.kernel.fixed.small import kernel_of
 from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.verdict import Verdict
 

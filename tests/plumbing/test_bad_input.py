@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from pydantic import BaseModel
 
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import known_bugs, settings
 from ttfuzz.harness.reports import ci
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets.detection import target_of
 
 TOY_FOLDER = Path(__file__).parents[1] / "engine" / "toy"
@@ -86,7 +86,9 @@ def test_a_suffix_in_any_case_finds_its_target():
     assert found == ["tosa", "ordering", "ordering", "kernel"]
 
 
-@pytest.mark.parametrize("module", ["click", "pydantic", "ttfuzz.harness.engine.check_files"])
+@pytest.mark.parametrize(
+    "module", ["click", "pydantic", "ttfuzz.harness.engine.commands.check_files"]
+)
 def test_ctrl_c_during_an_import_is_one_line(module):
     program = f"""
 import runpy, signal, sys

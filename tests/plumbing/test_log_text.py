@@ -82,7 +82,7 @@ def test_the_plugin():
 @settings(deadline=None, max_examples=50)
 @given(st.lists(st.sampled_from([*"'\\\n\r\x1b\x85 $`é\udce9:7", "##[", "::"])).map("".join))
 def test_escaped_commands_and_data_keep_their_meaning(word):
-    from ttfuzz.harness.support.escaping import log_line, shell_line
+    from ttfuzz.harness.escaping import log_line, shell_line
     from ttfuzz.harness.support.phrases import toml_line
 
     line = log_line(shell_line("printf", "%s", word))

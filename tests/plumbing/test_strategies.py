@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, find, given, settings
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.rarities import rarities
+from ttfuzz.generators.kernel.fixed.unconstructed import rarities
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets import registry
 from ttfuzz.testing import kernels, programs

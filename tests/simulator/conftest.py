@@ -6,8 +6,8 @@ import textwrap
 import numpy as np
 import pytest
 
-from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.toolchains.toolchain import resolve
 from ttfuzz.oracles.compilation import (
     CompiledBuffer,

@@ -6,7 +6,7 @@ The exceptions are listed here and explained in docs/simulator.md.
 import re
 from dataclasses import replace
 
-from ttfuzz.harness.backends.simulator.simulator import MODELLED_CALLS
+from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
 
 # A whole statement that synchronises or configures, whatever object it is called on.
 STATEMENT = re.compile(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ttfuzz.harness.backends.simulator import fast_path
+from ttfuzz.harness.simulator import fast_path
 
 STATEMENTS = (
     "o.store((x + y) * (x - y))",

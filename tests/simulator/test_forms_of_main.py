@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ttfuzz.harness.backends.simulator import fast_path
 from ttfuzz.harness.compilers.worker.headers import headers
+from ttfuzz.harness.simulator import fast_path
 from ttfuzz.oracles.compilation import Allocation, CompiledBuffer
 
 LEFT, RIGHT = ((0, 0),), ((1, 0),)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ttfuzz.harness.backends.simulator import fast_path
+from ttfuzz.harness.simulator import fast_path
 from ttfuzz.oracles.compilation import CompiledBuffer
 
 COPY = "copy_tile(0, 0, 0);"

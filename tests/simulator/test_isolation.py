@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from ttfuzz.harness.backends.simulator import build, traces
-from ttfuzz.harness.backends.simulator.simulator import Simulator
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.simulator.host import build
+from ttfuzz.harness.simulator.machine import traces
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.oracles.compilation import CompiledBuffer
 from ttfuzz.oracles.observation import Place
 

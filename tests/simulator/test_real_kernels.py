@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ttfuzz.harness.backends.simulator.formats import FORMATS, narrowed, widened
+from ttfuzz.harness.simulator.numerics.formats import FORMATS, narrowed, widened
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledTensor
 
 TAKE = "cb_reserve_back(0, 1); {} noc_async_read_barrier(); cb_push_back(0, 1);"

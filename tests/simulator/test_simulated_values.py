@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from ttfuzz.harness.backends.simulator.simulator import MODELLED_CALLS, emitted_calls
+from ttfuzz.harness.simulator.simulator import MODELLED_CALLS, emitted_calls
 
 FLOAT32 = ("float32",) * 3
 

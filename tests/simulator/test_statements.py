@@ -7,11 +7,11 @@ import pytest
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.generator import generate
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.backends.simulator import build, runner
-from ttfuzz.harness.backends.simulator.statements import split
+from ttfuzz.harness.simulator.host import build, runner
+from ttfuzz.harness.simulator.host.statements import split
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
-from ttfuzz.reference.kernel import inputs
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.numerics import inputs
+from ttfuzz.reference.kernel.text.printer import script
 
 HELPER = """namespace experimental {
 inline void produce(uint32_t cb) {

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine import survey
-from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records import known_bugs, survey_cache
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RUNTIME, release_environment
@@ -232,7 +232,7 @@ def as_compiler(published):
 
 def test_which_pairs_are_two_compilers(checkout, as_compiler):
     from ttfuzz.harness.compilers.separation import require_two
-    from ttfuzz.harness.support.errors import SetupError
+    from ttfuzz.harness.errors import SetupError
 
     def cause(compiler, baseline):
         try:

@@ -13,11 +13,11 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import settings
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import terminal
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ttfuzz.oracles.compilation import CompiledKernel
-from ttfuzz.reference.kernel.call import BoundBuffer, BoundTensor, TensorArgument
+from ttfuzz.reference.kernel.language.captured_call import BoundBuffer, BoundTensor, TensorArgument
 
 ON_A_DEVICE = """\
 from sizes import WIDTHS

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import RELEASES, resolve
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledKernel, CompiledTensor
 from ttfuzz.oracles.refusals import judge_breakdown

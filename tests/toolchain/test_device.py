@@ -3,12 +3,12 @@ import sys
 import numpy as np
 import pytest
 
-from ttfuzz.harness.backends.device import requirements
-from ttfuzz.harness.backends.device.backend import Device
-from ttfuzz.harness.backends.device.requirements import device_count
+from ttfuzz.harness.device import requirements
+from ttfuzz.harness.device.backend import Device
+from ttfuzz.harness.device.requirements import device_count
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.toolchains.toolchain import resolve
 
 # A chip for one process at a time. It doubles its input, and after a hang gives zeros

@@ -1,17 +1,17 @@
 import pytest
 
-from ttfuzz.harness.engine import triage
-from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import WorkerContext
+from ttfuzz.harness.engine.triage import jobs
+from ttfuzz.harness.engine.workers.case import case_of
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.issue import issue_text
 from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.targets.interface import Setup
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.device_trials import NOT_SENT, DeviceTrials
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.oracles.device import DISAGREEMENT, NOT_SHOWN, ONLY_ON_DEVICE, three_way
 from ttfuzz.oracles.observation import Fault, Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
-from ttfuzz.reference.kernel.reader import from_call
+from ttfuzz.reference.kernel.text.reader import from_call
 
 RIGHT = Judgement(Verdict.PASS, compared=True)
 WRONG = Judgement(Verdict.WRONG_VALUE, "a tile is off", "wrong-value", compared=True)
@@ -92,9 +92,7 @@ def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(context
     monkeypatch.setattr(engine.target, "smaller_from", lambda p, _: iter(candidates.get(p, ())))
     monkeypatch.setattr(engine.target, "option_variants", lambda _: {})
     case = case_of(engine.target, large, "here", engine.assess([large])[0])
-    finding = triage.investigate(
-        engine, triage.UnderTest("kernel", ".py", "", ""), case, (), (), 600
-    )
+    finding = jobs.investigate(engine, jobs.UnderTest("kernel", ".py", "", ""), case, (), (), 600)
     assert (finding.reduction, finding.cause_unknown) == ("complete", True)
     assert engine.target.loads(finding.source) == engine.target.tidy(small)
     assert ONLY_ON_DEVICE in issue_text(finding)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ttfuzz.harness.cli import machine_checks
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.toolchains.environments import Environment
 from ttfuzz.harness.toolchains.toolchain import resolve
 

@@ -10,12 +10,12 @@ from ttfuzz.oracles.observation import Contents, Fault, Node, Observation, Place
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.oracles.values import Comparison, stray_write
 from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
-from ttfuzz.reference.kernel.errors import IllFormed, Undefined, Unordered, Unsupported
-from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.language.errors import IllFormed, Undefined, Unordered, Unsupported
 from ttfuzz.reference.kernel.meaning import Legality, Meaning
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
 if TYPE_CHECKING:
-    from ttfuzz.reference.kernel.expectation import ExpectedTensor
+    from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
 _FAULT_VERDICTS = {
     "protocol": Verdict.PROTOCOL,

@@ -20,11 +20,11 @@ from numpy.typing import NDArray
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import CUT_SHORT, Node, Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.errors import Site
+from ttfuzz.reference.kernel.execution.printing import ANY_WORD, Printed
+from ttfuzz.reference.kernel.execution.terms import Term
+from ttfuzz.reference.kernel.language.errors import Site
+from ttfuzz.reference.kernel.language.model import TILE
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.model import TILE
-from ttfuzz.reference.kernel.printing import ANY_WORD, Printed
-from ttfuzz.reference.kernel.terms import Term
 
 T = TypeVar("T")
 # The values and bounds of the tiles that prints show, where the reference knows them.

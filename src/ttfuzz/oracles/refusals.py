@@ -6,10 +6,10 @@ from dataclasses import replace
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.diagnostics import is_documented
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Listing, Verdict
-from ttfuzz.reference.kernel.doubts import doubts
-from ttfuzz.reference.kernel.errors import ILL_FORMED, IllFormed, Undefined, Unsupported
-from ttfuzz.reference.kernel.legality import VIOLATIONS, has_no_pipe_cycle
+from ttfuzz.reference.kernel.language.errors import ILL_FORMED, IllFormed, Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import Meaning
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS, has_no_pipe_cycle
+from ttfuzz.reference.kernel.rules.possible_refusals import doubts
 
 # The kernel has excuses, and it takes an experiment to tell whether one of them is the cause.
 UNEXPLAINED = "a refusal that was not shown to be due"

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ttfuzz.oracles.observation import Contents
-from ttfuzz.reference.kernel.inputs import numbers
+from ttfuzz.reference.kernel.numerics.inputs import numbers
 
 if TYPE_CHECKING:
-    from ttfuzz.reference.kernel.expectation import ExpectedTensor
+    from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
 
 @dataclass

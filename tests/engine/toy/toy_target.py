@@ -13,8 +13,8 @@ from pathlib import Path
 
 from ttfuzz.generators.choices import strategy
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation, Session, Target
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Explanation, Session, Target
 from ttfuzz.oracles.observation import BufferEvent, Place
 from ttfuzz.oracles.verdict import DECLINED, Judgement, Listing, Verdict
 

@@ -7,32 +7,31 @@ from itertools import islice
 from operator import or_
 
 from ttfuzz.generators.choices import Choices, SeededChoices
-from ttfuzz.generators.kernel import (
-    collectives,
-    declarations,
+from ttfuzz.generators.kernel.build import (
     formats,
     fusions,
-    idioms,
     limits,
     phases,
-    ranks,
     remainders,
     unusual_blocks,
 )
-from ttfuzz.generators.kernel.compute import Compute
-from ttfuzz.generators.kernel.draft import BufferDraft, Draft, TensorDraft
-from ttfuzz.generators.kernel.near_misses import NEEDS, WEIGHTS, near_misses
-from ttfuzz.generators.kernel.policy import CORE, Odds, Policy, draw_policy
-from ttfuzz.generators.kernel.pruning import pruned
-from ttfuzz.generators.kernel.rarities import rarities
-from ttfuzz.generators.kernel.reuse import with_reused_names
+from ttfuzz.generators.kernel.build.compute import Compute
+from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft, TensorDraft
+from ttfuzz.generators.kernel.build.policy import CORE, Odds, Policy, draw_policy
+from ttfuzz.generators.kernel.editing.pruning import pruned
+from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.generators.kernel.mutate.near_misses import NEEDS, WEIGHTS, near_misses
+from ttfuzz.generators.kernel.pipes import collectives
+from ttfuzz.generators.kernel.respell import declarations, idioms, ranks
+from ttfuzz.generators.kernel.respell.reuse import with_reused_names
+from ttfuzz.generators.kernel.respell.views import with_views
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
-from ttfuzz.generators.kernel.views import with_views
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.features import OPTIONS, SETTINGS, UNGENERATED
+from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS, UNGENERATED
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.single_body import in_nearest_form
 from ttfuzz.reference.kernel.meaning import (
     Legality,
     Meaning,
@@ -41,8 +40,7 @@ from ttfuzz.reference.kernel.meaning import (
     meaning_or_none,
     outlines_of,
 )
-from ttfuzz.reference.kernel.printer import has_partial_releases
-from ttfuzz.reference.kernel.single_body import in_nearest_form
+from ttfuzz.reference.kernel.text.printer import has_partial_releases
 
 _EDITS_TRIED = 12
 _THREADS = ("compute", "reader", "writer")

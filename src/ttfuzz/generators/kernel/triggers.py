@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from weakref import WeakKeyDictionary
 
-from ttfuzz.reference.kernel.declinable import DECLINABLE
+from ttfuzz.reference.kernel.analysis.outline import Outline
+from ttfuzz.reference.kernel.analysis.pattern import Pattern
+from ttfuzz.reference.kernel.analysis.predicates import Predicate, Predicates, Scope
+from ttfuzz.reference.kernel.analysis.structure import Structure
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.outline import Outline
-from ttfuzz.reference.kernel.pattern import Pattern
-from ttfuzz.reference.kernel.predicates import Predicate, Predicates, Scope
-from ttfuzz.reference.kernel.structure import Structure
+from ttfuzz.reference.kernel.rules.declinable import DECLINABLE
 
 
 class Triggers(Predicates):

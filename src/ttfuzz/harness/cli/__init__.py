@@ -20,8 +20,8 @@ from ttfuzz.harness.cli import (
     known,
     run,
 )
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import log_line
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import log_line
 
 
 class _Unanswered(click.ClickException):

@@ -11,7 +11,7 @@ import click
 
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.cli.coverage import option as coverage_option
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 
 
 def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -85,7 +85,7 @@ def _run(
     chosen = {name: value for name, value in flags.items() if value is not None}
     settings = settings.overridden(gate=settings.gate.model_copy(update=chosen))
 
-    from ttfuzz.harness.engine.campaign import run_campaign
+    from ttfuzz.harness.engine.commands.campaign import run_campaign
     from ttfuzz.harness.engine.plan import Plan
     from ttfuzz.harness.reports import changes, ci, terminal
     from ttfuzz.harness.support import storage

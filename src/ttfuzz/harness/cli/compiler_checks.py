@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from ttfuzz.generators.kernel.specimens import storing
+from ttfuzz.generators.kernel.fixed.specimens import storing
 from ttfuzz.harness.cli.machine_checks import Check
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support.phrases import first_few
-from ttfuzz.harness.targets.interface import Progress, Setup
+from ttfuzz.harness.target import Progress, Setup
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import Toolchain, resolve
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
-from ttfuzz.reference.kernel import model as m
+from ttfuzz.reference.kernel.language import model as m
 
 _HOW_TO_NAME = (
     "Name a release, or a build: its folder, its env/activate, or a checkout with build/."

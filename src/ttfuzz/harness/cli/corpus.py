@@ -34,7 +34,7 @@ def merge(into: Path, others: tuple[Path, ...], as_json: bool, **given: Any) -> 
     if not (others or into.is_dir()):
         raise click.UsageError(f"There is no corpus at {into}, and no other to add to it.")
 
-    from ttfuzz.harness.engine import merge_corpora
+    from ttfuzz.harness.engine.commands import merge_corpora
     from ttfuzz.harness.reports import terminal
 
     with terminal.Display() as display:

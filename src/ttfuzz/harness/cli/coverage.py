@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 
 option = click.option(
     "--coverage", is_flag=True, help="Record which of the compiler's own code is reached."

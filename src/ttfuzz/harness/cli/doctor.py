@@ -22,7 +22,7 @@ def doctor(compiler: str | None, as_json: bool) -> None:
     checks = diagnose(compiler) if compiler else diagnose()
     if compiler and all(check.ok for check in checks if check.required):
         from ttfuzz.harness.cli.compiler_checks import try_compiler
-        from ttfuzz.harness.targets.interface import Setup
+        from ttfuzz.harness.target import Setup
 
         checks += try_compiler(Setup(compiler), lambda text: say(text, stderr=True))
     for check in checks:

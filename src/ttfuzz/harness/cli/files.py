@@ -37,7 +37,7 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Give a verdict on each file. A tt-lang script is executed."""
     settings = _settings_for(paths, given)
 
-    from ttfuzz.harness.engine import check_files
+    from ttfuzz.harness.engine.commands import check_files
     from ttfuzz.harness.reports import terminal, verdicts
 
     judgements = []
@@ -76,7 +76,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
         if found.target == settings.target and not settings.compiler:
             settings = settings.overridden(compiler=found.compiler)
 
-    from ttfuzz.harness.engine import check_files, reduce_file
+    from ttfuzz.harness.engine.commands import check_files, reduce_file
     from ttfuzz.harness.records import issue
     from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports import terminal, verdicts
@@ -127,7 +127,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
 
     For a finding's reproducer, the result is added to its report.
     """
-    from ttfuzz.harness.engine import bisect_releases
+    from ttfuzz.harness.engine.commands import bisect_releases
     from ttfuzz.harness.records import output_folder
     from ttfuzz.harness.reports.terminal import Display, say, say_json
     from ttfuzz.harness.support import storage

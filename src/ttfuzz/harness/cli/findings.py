@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support.phrases import counted
 
 
@@ -47,7 +47,7 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
     """Run a run's findings on the device, and note the results in them."""
     settings = options.resolve(backend="device", **given)
 
-    from ttfuzz.harness.engine import check_files
+    from ttfuzz.harness.engine.commands import check_files
     from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports.terminal import Display, say, say_json
 

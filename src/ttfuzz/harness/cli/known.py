@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.support.phrases import counted
 
 if TYPE_CHECKING:
-    from ttfuzz.harness.engine.new_trigger import Derivation
+    from ttfuzz.harness.engine.commands.new_trigger import Derivation
 
 
 @click.group()
@@ -57,7 +57,7 @@ def add(
     count: int = 1000,
 ) -> None:
     """Turn a finding (its folder, or a file in it) into an entry."""
-    from ttfuzz.harness.engine.new_trigger import derive_trigger
+    from ttfuzz.harness.engine.commands.new_trigger import derive_trigger
     from ttfuzz.harness.records import known_bugs, output_folder
     from ttfuzz.harness.reports.terminal import Display, say, say_lines
 

@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness.backends.device import requirements
+from ttfuzz.harness.device import requirements
 from ttfuzz.harness.toolchains.environments import cache_folder
 from ttfuzz.harness.toolchains.toolchain import (
     DEFAULT_RELEASE,

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
+from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.records import settings
 from ttfuzz.harness.records.settings import FILE_NAME, Settings
-from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.targets import registry
 from ttfuzz.harness.toolchains.toolchain import RELEASES
 

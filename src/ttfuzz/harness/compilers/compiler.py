@@ -18,12 +18,12 @@ from ttfuzz.harness.compilers.connection import Connection
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.observation import Contents, Tiles
-from ttfuzz.reference.kernel.call import OperationCall
+from ttfuzz.reference.kernel.language.captured_call import OperationCall
 
 # How much longer each process waits than the one below it, so that the lowest gives up first.
 _GRACE_SECONDS = 10.0

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import RELEASES, Toolchain
 from ttfuzz.oracles.observation import Tiles
 

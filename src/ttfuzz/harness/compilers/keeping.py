@@ -13,8 +13,8 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.inventory import File, Inventory
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.phrases import first_few
 from ttfuzz.harness.toolchains import builds, linking, variables
 from ttfuzz.harness.toolchains.toolchain import Toolchain, resolve

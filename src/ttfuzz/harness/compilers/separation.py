@@ -11,8 +11,8 @@ from pathlib import Path
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage import parts
 from ttfuzz.harness.compilers.inventory import File, Inventory
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import shell_line
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.toolchain import RELEASES, release_environment

@@ -9,18 +9,18 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from ttfuzz.harness.engine import flakiness, refusals
-from ttfuzz.harness.engine.context import WorkerContext
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.plan import Plan
-from ttfuzz.harness.engine.pool import Pool
-from ttfuzz.harness.engine.recipe import Recipe
+from ttfuzz.harness.engine.search.recipe import Recipe
+from ttfuzz.harness.engine.workers import flakiness, new_refusals
+from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
 from ttfuzz.harness.records.known_bugs import Entry, KnownBug
 from ttfuzz.harness.records.runs import KnownState, Run
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.records.survey_cache import Learnt, SurveyCache
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
 
@@ -181,7 +181,9 @@ def survey(
             result.to_replay.append(bug)
         if here is None:
             continue
-        here = refusals.revised(here, there if has_baseline else None, (), new.deliberate_refusals)
+        here = new_refusals.revised(
+            here, there if has_baseline else None, (), new.deliberate_refusals
+        )
         if here.is_sound:
             state.state = (
                 "absent" if baseline_passes else _no_longer_failing(entry, here, there, new)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import log_line, shell_line
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import log_line, shell_line
 
 if TYPE_CHECKING:
     from ttfuzz.harness.plugin.compiler import Compiler

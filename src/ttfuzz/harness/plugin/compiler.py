@@ -8,12 +8,14 @@ from typing import Any
 
 import hypothesis
 
-from ttfuzz.harness.engine import check_files, screening, survey
-from ttfuzz.harness.engine.context import WorkerContext
-from ttfuzz.harness.engine.pool import Pool
+from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine.commands import check_files
+from ttfuzz.harness.engine.workers import screening
+from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.escaping import log_lines
 from ttfuzz.harness.plugin.strategies import Program
 from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.support.escaping import log_lines
 from ttfuzz.harness.targets.detection import target_of
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 

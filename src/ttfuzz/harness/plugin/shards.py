@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ttfuzz.harness.engine.campaign import run_campaign
+from ttfuzz.harness.engine.commands.campaign import run_campaign
 from ttfuzz.harness.engine.events import Found, Started
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.findings import Finding

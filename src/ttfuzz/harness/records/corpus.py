@@ -14,11 +14,11 @@ from typing import Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import reach as reaches
 from ttfuzz.harness.records.reach import Reach, reach_of
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 
 # `ttfuzz run --keep` writes this beside its corpus.
 JOURNAL_NAME = "launches.jsonl"

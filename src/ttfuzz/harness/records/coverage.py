@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ttfuzz.harness.compilers.coverage.sites import Site, SiteMap, site_at
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 
 FILE_NAME = "coverage.json"
 

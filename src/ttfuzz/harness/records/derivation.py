@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice, permutations
 
-from ttfuzz.reference.kernel.pattern import MOST_PARTS, Fact, Pattern
-from ttfuzz.reference.kernel.structure import LABELS, NOUNS, RELATIONS, Part, Structure
+from ttfuzz.reference.kernel.analysis.pattern import MOST_PARTS, Fact, Pattern
+from ttfuzz.reference.kernel.analysis.structure import LABELS, NOUNS, RELATIONS, Part, Structure
 
 # Against 1 for a passing program that a trigger matches. A failure that it misses would be reported
 # again, and a condition that excludes only a program or two fits the sample rather than the bug.

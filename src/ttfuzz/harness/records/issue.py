@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.records.findings import STAGES, Finding
-from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing, Verdict

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import Finding, Name
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.pattern import PREFIX
+from ttfuzz.reference.kernel.analysis.pattern import PREFIX
 
 SHIPPED = Path(__file__).parent / "known"
 

@@ -21,11 +21,11 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import NAME, Finding
 from ttfuzz.harness.records.issue import issue_text
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 
 _PROGRAMS_HEADER = b"ttfuzz1\n"
 _HASH_BYTES = 8

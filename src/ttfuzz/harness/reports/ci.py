@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ttfuzz.harness.escaping import visible
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import changes, summary
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.escaping import visible
 from ttfuzz.harness.support.markdown import cell, fenced, inline
 
 # GitHub refuses a summary above 1 MiB.

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import findings
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder, read_finding
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.reports import ci, shards
-from ttfuzz.harness.support.errors import SetupError
 
 # Any of these shows that a run began in a folder.
 _TRACES = ("run.json", "findings", "programs.bin", "pending", "junit.xml", ".lock")

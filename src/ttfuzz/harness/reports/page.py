@@ -6,13 +6,13 @@ from pathlib import Path
 
 import jinja2
 
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import visible
 from ttfuzz.harness.records import issue
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.reports import exhaustion, summary
 from ttfuzz.harness.reports.merged import Merged
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import visible
 
 _PAGE_STATES = {".": "free", "r": "reserved", "w": "written", "f": "full", "h": "held"}
 _TIMELINE_EVENTS = 24

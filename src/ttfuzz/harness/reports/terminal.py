@@ -16,9 +16,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
+from ttfuzz.harness.escaping import log_line
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import summary
-from ttfuzz.harness.support.escaping import log_line
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.harness.toolchains import builds
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ttfuzz.harness.escaping import log_lines
 from ttfuzz.harness.reports.terminal import say, say_json
-from ttfuzz.harness.support.escaping import log_lines
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _FIELDS = ("verdict", "detail", "symptom", "compared", "warnings", "evidence", "refusal", "blame")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ttfuzz.harness.support.escaping import log_line, log_lines
+from ttfuzz.harness.escaping import log_line, log_lines
 from ttfuzz.oracles.verdict import Blame, Verdict
 
 _MOST_LISTED = 20

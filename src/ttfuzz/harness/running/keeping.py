@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from ttfuzz.harness.engine import triage
-from ttfuzz.harness.engine.case import case_of
-from ttfuzz.harness.engine.context import Assessment
+from ttfuzz.harness.engine.triage import jobs
+from ttfuzz.harness.engine.workers.case import case_of
+from ttfuzz.harness.engine.workers.context import Assessment
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
 
 
 def keep(
@@ -27,12 +27,10 @@ def keep(
         return None
     # One for each place in the source, however many sizes a suite calls it with.
     name = "run-" + storage.short_hash(options.compiler, place, judgement.symptom)
-    under_test = triage.UnderTest(
-        target.name, target.suffix, options.compiler, f"tt-lang {version}"
-    )
+    under_test = jobs.UnderTest(target.name, target.suffix, options.compiler, f"tt-lang {version}")
     case = case_of(target, kernel, Path(place).name, Assessment(judgement))
     own = {"id": name, "source": target.reproducer(kernel)}
-    finding = triage.unreduced(under_test, case).model_copy(update=own)
+    finding = jobs.unreduced(under_test, case).model_copy(update=own)
     output = OutputFolder(options.folder)
     output.offer(finding)
     return str(output.reproducer_of(finding))

@@ -16,8 +16,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.running.options import Options, journal_path
-from ttfuzz.harness.support.errors import SetupError
 
 
 def fork(body: Callable[[], None]) -> int:
@@ -109,8 +109,8 @@ class _Pool:
     def _work(self, supervisor: Connection) -> None:
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
         try:
-            from ttfuzz.harness.backends.simulator.simulator import Simulator
             from ttfuzz.harness.running.serving import Server
+            from ttfuzz.harness.simulator.simulator import Simulator
 
             server = Server(Simulator(), self._journal_path, self._options)
         except BaseException:

@@ -14,12 +14,12 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ttfuzz.harness import compilers
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.running import journal, pool, signals
 from ttfuzz.harness.running.options import Options, journal_path
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.call import OperationCall
+from ttfuzz.reference.kernel.language.captured_call import OperationCall
 
 _ENTER = Path(compilers.__file__).with_name("worker") / "program" / "enter.py"
 _PR_SET_PDEATHSIG = 1
@@ -109,7 +109,7 @@ def _unfinished_calls(
 def _keep_abort(options: Options, note: dict[str, Any], detail: str) -> str | None:
     """A finding is a stored kernel, so there is none for a call that the reference cannot read."""
     from ttfuzz.harness.running.keeping import keep  # Slow to import, and seldom needed here.
-    from ttfuzz.reference.kernel.reader import from_call
+    from ttfuzz.reference.kernel.text.reader import from_call
 
     try:
         kernel = from_call(TypeAdapter(OperationCall).validate_python(note.get("call")))

@@ -15,19 +15,19 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.shared_memory import shared_tensors
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import log_line
 from ttfuzz.harness.running import journal
 from ttfuzz.harness.running.keeping import keep
 from ttfuzz.harness.running.options import Options
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import log_line
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.launches import Launch, Outcome, judge
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Place
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
-from ttfuzz.reference.kernel.call import OperationCall
-from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.language.captured_call import OperationCall
+from ttfuzz.reference.kernel.language.model import Kernel
 
 _KERNEL = TypeAdapter(CompiledKernel)
 _CALL = TypeAdapter(OperationCall)

@@ -2,7 +2,7 @@
 
 import re
 
-from ttfuzz.harness.support.escaping import visible
+from ttfuzz.harness.escaping import visible
 
 _CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n]+`(?!`))")
 _MARKUP = re.compile(r"[\\`*<&~$]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|^[#>+=-]|(?<=^\d)[.)](?!\S)")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS, DEFAULT_TARGET
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.targets import registry
 
 

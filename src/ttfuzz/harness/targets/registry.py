@@ -3,11 +3,11 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
-from ttfuzz.harness.support.errors import SetupError
 
 if TYPE_CHECKING:
-    from ttfuzz.harness.targets.interface import Target
+    from ttfuzz.harness.target import Target
 
 
 def validate_name(name: str) -> str:

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import shell_line
 from ttfuzz.harness.toolchains.environments import cache_folder
 from ttfuzz.harness.toolchains.variables import SEARCH_PATHS
 

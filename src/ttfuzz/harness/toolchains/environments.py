@@ -18,7 +18,7 @@ from typing import TypeAlias
 import filelock
 import platformdirs
 
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 
 # Told a line of text whenever a long set-up takes another step.
 Progress: TypeAlias = Callable[[str], None]

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.support.escaping import shell_line
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.toolchains import builds
 from ttfuzz.harness.toolchains.environments import Environment, Progress
 

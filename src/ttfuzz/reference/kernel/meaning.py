@@ -8,24 +8,24 @@ from functools import lru_cache
 from math import inf, prod
 from typing import TYPE_CHECKING
 
-from ttfuzz.reference.kernel import legality
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.calls import each_call
-from ttfuzz.reference.kernel.declinable import DECLINABLE
-from ttfuzz.reference.kernel.errors import TooLarge, Undefined, Unsupported
-from ttfuzz.reference.kernel.executor import execute
-from ttfuzz.reference.kernel.features import features
-from ttfuzz.reference.kernel.formats import BLOCK_FLOATS
-from ttfuzz.reference.kernel.memo import by_identity
-from ttfuzz.reference.kernel.outline import Outline
-from ttfuzz.reference.kernel.outlining import outline
-from ttfuzz.reference.kernel.run import Element, Peek, Rules, Run
-from ttfuzz.reference.kernel.terms import Term, uses
+from ttfuzz.reference.kernel.analysis.outline import Outline
+from ttfuzz.reference.kernel.analysis.outlining import outline
+from ttfuzz.reference.kernel.execution.executor import execute
+from ttfuzz.reference.kernel.execution.run import Element, Peek, Rules, Run
+from ttfuzz.reference.kernel.execution.terms import Term, uses
+from ttfuzz.reference.kernel.features.catalogue import features
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.call_sequence import each_call
+from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsupported
+from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
+from ttfuzz.reference.kernel.language.memo import by_identity
+from ttfuzz.reference.kernel.rules import legality
+from ttfuzz.reference.kernel.rules.declinable import DECLINABLE
 
 # Importing torch takes seconds, and a process that only reads or generates never needs it.
 if TYPE_CHECKING:
-    from ttfuzz.reference.kernel.evaluation import Evaluator
-    from ttfuzz.reference.kernel.expectation import ExpectedTensor
+    from ttfuzz.reference.kernel.numerics.evaluation import Evaluator
+    from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
 # All tensors of one call together, if ttfuzz is to make their contents: eight of 4096x4096.
 MAX_TILES = 131_072
@@ -62,7 +62,7 @@ class Meaning:
 
     def tensors(self, uses_matrix_unit: bool = True) -> list["ExpectedTensor"]:
         """On ttfuzz's own inputs. Code that leaves the matrix unit alone owes more of float32."""
-        from ttfuzz.reference.kernel.expectation import on_own_inputs
+        from ttfuzz.reference.kernel.numerics.expectation import on_own_inputs
 
         return on_own_inputs(self.run, self.outlines, uses_matrix_unit)
 
@@ -88,7 +88,7 @@ class _OwnInputs:
         self.evaluator: Evaluator | None = None
 
     def __call__(self, term: Term, position: Sequence[int]) -> Element:
-        from ttfuzz.reference.kernel.expectation import own_inputs
+        from ttfuzz.reference.kernel.numerics.expectation import own_inputs
 
         self.evaluator = self.evaluator or own_inputs(self._outlines)[1]
         element = self.evaluator.element(term, position)

@@ -9,8 +9,8 @@ from ttfuzz.harness.compilers.coverage.blocks import blocks_of, function_of
 from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
 from ttfuzz.harness.compilers.coverage.sites import Function
 from ttfuzz.harness.compilers.inventory import Inventory
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.toolchains.environments import cache_folder
 
 # Raise it when the same build is to get another map.

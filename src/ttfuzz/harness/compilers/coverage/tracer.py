@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.mapping import mapped
 from ttfuzz.harness.compilers.coverage.sites import Function, Site, SiteMap
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 
 T = TypeVar("T")
 

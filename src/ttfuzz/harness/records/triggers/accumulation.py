@@ -1,8 +1,8 @@
 """Triggers around `+=` on a reserved block."""
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
-from ttfuzz.reference.kernel import queries
-from ttfuzz.reference.kernel.outline import Outline, within
+from ttfuzz.reference.kernel.analysis import queries
+from ttfuzz.reference.kernel.analysis.outline import Outline, within
 
 aim_at("conditional-accumulation", "accumulate")
 aim_at("store-in-accumulation-loop", "accumulate")

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
-from ttfuzz.reference.kernel import capacity
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.outline import Block, Outline, Path, Region, Value
-from ttfuzz.reference.kernel.queries import FEWEST_REGISTERS, in_two_threads, overlapping
-from ttfuzz.reference.kernel.run import Run
+from ttfuzz.reference.kernel.analysis.outline import Block, Outline, Path, Region, Value
+from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS, in_two_threads, overlapping
+from ttfuzz.reference.kernel.execution.run import Run
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.rules import capacity
 
 
 @trigger("compute", "held-blocks op:sub")

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel import calls, tree
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.outline import Outline, Shown, Value, within
-from ttfuzz.reference.kernel.prints import subject_of
-from ttfuzz.reference.kernel.queries import needs_hidden_buffer
+from ttfuzz.reference.kernel.analysis.outline import Outline, Shown, Value, within
+from ttfuzz.reference.kernel.analysis.queries import needs_hidden_buffer
+from ttfuzz.reference.kernel.language import call_sequence, tree
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.rules.prints import subject_of
 
 
 @trigger("kernel", "several-calls")
@@ -17,11 +17,12 @@ def call_after_repeated_argument(outlines: Sequence[Outline]) -> bool:
     """The first of two calls that are alike passes one tensor twice, and the other does not."""
     if not outlines[0].kernel.earlier_calls:
         return False
-    each = calls.each_call(outlines[0].kernel)
+    each = call_sequence.each_call(outlines[0].kernel)
     apart = [replace(c, tensors=tuple(replace(t, same_as=None) for t in c.tensors)) for c in each]
     return any(
         apart.index(apart[later]) == first
-        and not set(calls.repeats_of(each[first])) <= set(calls.repeats_of(each[later]))
+        and not set(call_sequence.repeats_of(each[first]))
+        <= set(call_sequence.repeats_of(each[later]))
         for first, later in combinations(range(len(each)), 2)
     )
 

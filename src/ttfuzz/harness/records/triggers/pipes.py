@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.outline import Block, Event, Outline, exclusive, within
-from ttfuzz.reference.kernel.pipe_sites import SEMAPHORES, pipes_of, sites
-from ttfuzz.reference.kernel.run import Run
+from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, exclusive, within
+from ttfuzz.reference.kernel.analysis.pipe_sites import SEMAPHORES, pipes_of, sites
+from ttfuzz.reference.kernel.execution.run import Run
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import tree
 
 
 def _receives_on_one_pipe(outlines: Sequence[Outline]) -> Iterator[tuple[Event, Event]]:

@@ -1,11 +1,11 @@
 """Triggers in indices, loop bounds and the scope of names."""
 
 from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
-from ttfuzz.reference.kernel.outline import Outline, Value
-from ttfuzz.reference.kernel.queries import is_truth_value
-from ttfuzz.reference.kernel.run import Run
+from ttfuzz.reference.kernel.analysis.outline import Outline, Value
+from ttfuzz.reference.kernel.analysis.queries import is_truth_value
+from ttfuzz.reference.kernel.execution.run import Run
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
 
 
 @trigger("thread", "index-rebound-in-loop value-rebound-in-loop")

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 
 from ttfuzz.generators.kernel.triggers import Triggers
-from ttfuzz.reference.kernel.features import ORDINARY
+from ttfuzz.reference.kernel.features.catalogue import ORDINARY
 
 TRIGGERS = Triggers()
 # `aim_at` is for a hard shape that the reference names itself, because it may be declined.

@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import aim_at, trigger
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.formats import BLOCK_FLOATS, FORMATS
-from ttfuzz.reference.kernel.operations import (
-    BINARY,
-    BUFFER_FUNCTIONS,
-    COMPARISONS,
-    MATMULS,
-)
-from ttfuzz.reference.kernel.outline import Event, Outline, Value, exclusive
-from ttfuzz.reference.kernel.queries import (
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value, exclusive
+from ttfuzz.reference.kernel.analysis.queries import (
     is_product_of_blocks,
     matmul_addend,
     needs_hidden_buffer,
     overlapping,
     wide_reads,
+)
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS, FORMATS
+from ttfuzz.reference.kernel.language.operations import (
+    BINARY,
+    BUFFER_FUNCTIONS,
+    COMPARISONS,
+    MATMULS,
 )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
 from ttfuzz.harness.targets.kernel.outputs import output_of
@@ -25,12 +25,12 @@ from ttfuzz.oracles.kernel import (
     unjudged,
 )
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.errors import IllFormed, TooLarge, Undefined, Unsupported
-from ttfuzz.reference.kernel.features import UNRELEASED
+from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
+from ttfuzz.reference.kernel.language.errors import IllFormed, TooLarge, Undefined, Unsupported
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.printer import script
-from ttfuzz.reference.kernel.reader import composes, from_call
+from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.reference.kernel.text.reader import composes, from_call
 
 if TYPE_CHECKING:
     from ttfuzz.harness.targets.kernel.session import KernelSession

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ttfuzz.oracles.diagnostics import is_documented
 from ttfuzz.oracles.verdict import Judgement
-from ttfuzz.reference.kernel.signatures import declinable_in_definition
+from ttfuzz.reference.kernel.rules.signatures import declinable_in_definition
 
 
 def with_refusal(unfinished: Judgement, path: Path) -> Judgement:

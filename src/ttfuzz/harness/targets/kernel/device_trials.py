@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ttfuzz.harness.backends.interface import Backend
+from ttfuzz.harness.backend import Backend
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.device import three_way

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ttfuzz.harness.backends.interface import Launch
-from ttfuzz.harness.backends.simulator.simulator import emitted_calls
+from ttfuzz.harness.backend import Launch
+from ttfuzz.harness.simulator.simulator import emitted_calls
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
@@ -14,9 +14,9 @@ from ttfuzz.oracles.kernel import (
 from ttfuzz.oracles.observation import Observation, Tiles
 from ttfuzz.oracles.printed import KnownTiles, judge_prints
 from ttfuzz.oracles.verdict import Judgement
-from ttfuzz.reference.kernel.expectation import ExpectedTensor, own_inputs, printed_tiles
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor, own_inputs, printed_tiles
+from ttfuzz.reference.kernel.text.printer import script
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ import gc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ttfuzz.harness.backends.simulator.simulator import Simulator
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.reading import Reading, read
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.kernel import judge_fault, judge_values, of_unknown_cause
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 from ttfuzz.oracles.printed import judge_prints
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.call import OperationCall
-from ttfuzz.reference.kernel.errors import Site, TooLarge, Undefined, Unordered
-from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.language.captured_call import OperationCall
+from ttfuzz.reference.kernel.language.errors import Site, TooLarge, Undefined, Unordered
+from ttfuzz.reference.kernel.language.model import Kernel
 
 
 @dataclass(frozen=True)

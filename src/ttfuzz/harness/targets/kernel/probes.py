@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from functools import cache
 
-from ttfuzz.generators.kernel.idiom_specimens import idiom_specimens
-from ttfuzz.generators.kernel.specimens import specimens
+from ttfuzz.generators.kernel.fixed.idiom_specimens import idiom_specimens
+from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.oracles.compilation import CompileFailure
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.text.printer import script
 
 RELEASE_ROUTES = frozenset({"ir-release", "extern-release"})
 

@@ -6,19 +6,19 @@ from math import prod
 from typing import NamedTuple
 from zlib import crc32
 
-from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.call_names import uses_matrix_unit
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents
 from ttfuzz.oracles.printed import KnownTiles
 from ttfuzz.oracles.values import Comparison, stray_write
-from ttfuzz.reference.kernel import expectation
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.call import OperationCall
-from ttfuzz.reference.kernel.errors import Site, Undefined, Unsupported
-from ttfuzz.reference.kernel.inputs import numbers
-from ttfuzz.reference.kernel.legality import VIOLATIONS, telling_wait
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.captured_call import OperationCall
+from ttfuzz.reference.kernel.language.errors import Site, Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import meaning_on_data, outlines_of
-from ttfuzz.reference.kernel.reader import from_call
+from ttfuzz.reference.kernel.numerics import expectation
+from ttfuzz.reference.kernel.numerics.inputs import numbers
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS, telling_wait
+from ttfuzz.reference.kernel.text.reader import from_call
 
 
 class Found(NamedTuple):

@@ -8,16 +8,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from ttfuzz.harness.backends.device.backend import Device
-from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
-from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers import separation
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage import difference
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
+from ttfuzz.harness.device.backend import Device
 from ttfuzz.harness.records.findings import WriteUp
-from ttfuzz.harness.targets.interface import Explanation, Session, Setup
+from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.simulator import Simulator
+from ttfuzz.harness.target import Explanation, Session, Setup
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.explaining import explanation
@@ -26,7 +26,7 @@ from ttfuzz.harness.targets.kernel.explaining.scope import sites_in
 from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
-from ttfuzz.harness.targets.kernel.refusals import RefusalCauses
+from ttfuzz.harness.targets.kernel.refusal_causes import RefusalCauses
 from ttfuzz.harness.targets.kernel.several_calls import of_all_calls
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles import refusals
@@ -38,13 +38,13 @@ from ttfuzz.oracles.kernel import (
 from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel import inputs
-from ttfuzz.reference.kernel.calls import each_call, in_turn, up_to_each_call
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.legality import SEEN_HANGS
+from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn, up_to_each_call
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.numerics import inputs
+from ttfuzz.reference.kernel.rules.legality import SEEN_HANGS
+from ttfuzz.reference.kernel.text.printer import script
 
 A = TypeVar("A")
 T = TypeVar("T")

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from ttfuzz.harness.targets.kernel.outputs import digest_of_calls
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.calls import each_call
+from ttfuzz.reference.kernel.language.call_sequence import each_call
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
 
 _Judge = Callable[[Sequence[Kernel]], list[Judgement]]
 

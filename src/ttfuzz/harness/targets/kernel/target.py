@@ -6,31 +6,32 @@ from itertools import chain
 from pathlib import Path
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel import shrinking
-from ttfuzz.generators.kernel.feeding import with_new_data_movement
+from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
+from ttfuzz.generators.kernel.fixed.small import SIZES, small_kernels
 from ttfuzz.generators.kernel.generator import generate, with_release_route
-from ttfuzz.generators.kernel.mutation import mutate, splice
-from ttfuzz.generators.kernel.naming import with_plain_names
-from ttfuzz.generators.kernel.small import SIZES, small_kernels
+from ttfuzz.generators.kernel.mutate.mutation import mutate, splice
+from ttfuzz.generators.kernel.shrink import shrinking
+from ttfuzz.generators.kernel.shrink.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.backends.device.requirements import require_device
-from ttfuzz.harness.backends.simulator.simulator import MODELLED_CALLS
+from ttfuzz.harness.device.requirements import require_device
 from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
-from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
+from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
+from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.harness.targets.kernel.deliberate import DELIBERATE_REFUSALS
 from ttfuzz.harness.targets.kernel.probes import RELEASE_ROUTES, with_what_needs_them
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RELEASES, resolve
-from ttfuzz.reference.kernel import printer, reader, tree
-from ttfuzz.reference.kernel.features import (
+from ttfuzz.reference.kernel.analysis.structure import Structure
+from ttfuzz.reference.kernel.features.catalogue import (
     ALL_FEATURES,
     OPTIONS,
     SETTINGS,
     UNGENERATED,
     UNRELEASED,
 )
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.structure import Structure
+from ttfuzz.reference.kernel.text import printer, reader
 
 
 class KernelTarget(Target[Kernel]):

@@ -11,9 +11,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Progress, Session, Setup, Target
+from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.harness.targets.mlir import builds, tools
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ttfuzz.harness.compilers.separation import is_one_file, no_baseline
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.errors import SetupError
 from ttfuzz.harness.support.phrases import first_few
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.toolchains import linking, variables

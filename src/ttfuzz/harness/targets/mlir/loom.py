@@ -8,8 +8,8 @@ from functools import cached_property
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Explanation
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
 from ttfuzz.harness.targets.mlir.explaining import lit

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness.support.errors import SetupError
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.oracles.mlir.outcome import Outcome
 

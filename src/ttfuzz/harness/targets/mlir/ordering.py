@@ -10,8 +10,8 @@ from pathlib import Path
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import memory
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Explanation
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Explanation
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
 from ttfuzz.harness.targets.mlir.explaining.ordering import Explainer

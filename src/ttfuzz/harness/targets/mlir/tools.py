@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Progress
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Progress
 from ttfuzz.harness.toolchains.environments import Environment
 from ttfuzz.oracles.mlir.outcome import Outcome
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ttfuzz.harness.support.errors import SetupError
-from ttfuzz.harness.targets.interface import Progress
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.target import Progress
 from ttfuzz.harness.targets.mlir import tools
 from ttfuzz.harness.targets.mlir.tools import Runner, beside
 from ttfuzz.oracles.mlir.outcome import failure

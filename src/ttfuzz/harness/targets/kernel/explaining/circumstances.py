@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from itertools import permutations
 from math import prod
 
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import operations as ops
-from ttfuzz.reference.kernel import tree
-from ttfuzz.reference.kernel.calls import repeats_of
-from ttfuzz.reference.kernel.features import SETTINGS
-from ttfuzz.reference.kernel.formats import DEFAULT_DTYPE
+from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Value
+from ttfuzz.reference.kernel.analysis.queries import overlapping
+from ttfuzz.reference.kernel.features.catalogue import SETTINGS
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import operations as ops
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.call_sequence import repeats_of
+from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.outline import Block, Event, Outline, Value
-from ttfuzz.reference.kernel.queries import overlapping
 
 _SIGNS = {name: sign for sign, name in ops.BLOCK_OPERATORS.items() if sign in "+-*/@"}
 _REGIONS = {"for": "a loop", "then": "an `if`", "else": "an `if`"}

@@ -4,8 +4,8 @@ import ast
 import difflib
 from dataclasses import replace
 
-from ttfuzz.reference.kernel import printer
-from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.text import printer
 
 _LONGEST_THREAD = 20
 

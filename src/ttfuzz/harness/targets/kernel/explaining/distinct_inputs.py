@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import printer, tree
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.text import printer
 
 
 def with_distinct_inputs(kernel: m.Kernel) -> m.Kernel:

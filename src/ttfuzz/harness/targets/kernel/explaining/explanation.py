@@ -23,9 +23,9 @@ from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.text.printer import script
 
 if TYPE_CHECKING:
     from ttfuzz.harness.targets.kernel.session import KernelSession

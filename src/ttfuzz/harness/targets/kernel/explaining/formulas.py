@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ttfuzz.reference.kernel.operations import BLOCK_OPERATORS, MATMULS, REDUCTIONS, VIEWS
-from ttfuzz.reference.kernel.tensors import tiles_of
-from ttfuzz.reference.kernel.terms import Term, uses
+from ttfuzz.reference.kernel.execution.tensors import tiles_of
+from ttfuzz.reference.kernel.execution.terms import Term, uses
+from ttfuzz.reference.kernel.language.operations import BLOCK_OPERATORS, MATMULS, REDUCTIONS, VIEWS
 
 _MOST_PARTS = 64
 _SIGNS = {name: sign for sign, name in BLOCK_OPERATORS.items() if sign in "+-*/@"}

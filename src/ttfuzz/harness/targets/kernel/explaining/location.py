@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.dumps import PassDumps
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.explaining.blame import Blame, blame
 from ttfuzz.harness.targets.kernel.explaining.excerpts import excerpts
 from ttfuzz.harness.targets.kernel.explaining.misuse import BadPass, misuse_in
 from ttfuzz.harness.targets.kernel.explaining.regression import regression_test
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
-from ttfuzz.reference.kernel.calls import each_call
+from ttfuzz.reference.kernel.language.call_sequence import each_call
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.text.printer import script
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Both follow from the rule that was broken, and know nothing of any compiler's bu
 import re
 
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
 _ACCESS = re.compile(r"by (\w+) on node (\(\d+, \d+\)) \(line \d+ of the C\+\+ of (\w+)\)")
 _WAITING = re.compile(r"C\+\+ of (\w+)\) waits to (read|reserve)")

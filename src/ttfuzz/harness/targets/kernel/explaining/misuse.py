@@ -13,8 +13,8 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
     UnsureError,
 )
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
-from ttfuzz.reference.kernel import inputs
-from ttfuzz.reference.kernel.expectation import ExpectedTensor
+from ttfuzz.reference.kernel.numerics import inputs
+from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
 _SIDES = {
     "ttl.cb_wait": "consumer",

@@ -19,10 +19,10 @@ from ttfuzz.harness.targets.kernel.explaining.formulas import Formula
 from ttfuzz.harness.targets.kernel.explaining.mechanism import is_about_addresses
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.features import ORDINARY
-from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.features.catalogue import ORDINARY
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none
-from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
 # By the rule of the simulator that was broken.
 _FAULTS = {

@@ -7,9 +7,9 @@ from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_o
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.harness.targets.kernel.proving.trial import Trial
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import Legality, meaning
-from ttfuzz.reference.kernel.model import Kernel
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
 _LONGEST_FORMULA = 160
 _UNDER_RUN = "`ttfuzz run`, which runs a script on the simulator,"

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.call_names import uses_matrix_unit
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_of
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.observation import Contents
 from ttfuzz.oracles.values import Comparison
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.expectation import own_inputs
-from ttfuzz.reference.kernel.formats import FORMATS
-from ttfuzz.reference.kernel.inputs import numbers
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.operations import BINARY, ON_INTEGERS, UNARY
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.operations import BINARY, ON_INTEGERS, UNARY
+from ttfuzz.reference.kernel.numerics.expectation import own_inputs
+from ttfuzz.reference.kernel.numerics.inputs import numbers
 
 _MOST_GUESSES, _BATCH, _MOST_OTHER_TILES = 2_000, 250, 32
 # A guess must fix so many elements, each to within this part of their mean size, or else it could

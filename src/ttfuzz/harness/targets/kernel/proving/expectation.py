@@ -13,13 +13,13 @@ from torch import Tensor
 
 from ttfuzz.harness.targets.kernel.proving import torch_source
 from ttfuzz.harness.targets.kernel.proving.tolerance import tolerance
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import TooLarge, Unsupported
-from ttfuzz.reference.kernel.evaluation import Evaluator
-from ttfuzz.reference.kernel.expectation import in_parts, on_exact_data
-from ttfuzz.reference.kernel.formats import FORMATS
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.errors import TooLarge, Unsupported
+from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.meaning import meaning, meaning_on_data
-from ttfuzz.reference.kernel.precision import precision_of
+from ttfuzz.reference.kernel.numerics.evaluation import Evaluator
+from ttfuzz.reference.kernel.numerics.expectation import in_parts, on_exact_data
+from ttfuzz.reference.kernel.numerics.precision import precision_of
 
 _MOST_ELEMENTS = 2**22
 # What float32 may lose in torch beyond the reference's bound, as a part of the largest result.

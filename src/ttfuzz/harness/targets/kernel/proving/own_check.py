@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Capture
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.printer import FORMAT_MARK
+from ttfuzz.reference.kernel.text.printer import FORMAT_MARK
 
 
 def says_nothing_new(capture: Capture, path: Path, judgements: Iterable[Judgement]) -> bool:

@@ -4,12 +4,12 @@ import re
 import textwrap
 
 from ttfuzz.harness.targets.kernel.proving.expectation import Expectation, Recipe, expectation
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel import printer
-from ttfuzz.reference.kernel.errors import Undefined, Unsupported
-from ttfuzz.reference.kernel.legality import VIOLATIONS
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import meaning
-from ttfuzz.reference.kernel.tensor_spelling import tensor_source
+from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
+from ttfuzz.reference.kernel.text import printer
+from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
 
 _OPENING = f"""{printer.FORMAT_MARK} {printer.FORMAT_VERSION}
 import os

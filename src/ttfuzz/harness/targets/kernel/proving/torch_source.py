@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from math import isfinite, prod
 from typing import NamedTuple
 
-from ttfuzz.reference.kernel import model as m
-from ttfuzz.reference.kernel.errors import TooLarge
-from ttfuzz.reference.kernel.tensors import TensorState, TileIndex, tiles_of
-from ttfuzz.reference.kernel.terms import Term, uses
+from ttfuzz.reference.kernel.execution.tensors import TensorState, TileIndex, tiles_of
+from ttfuzz.reference.kernel.execution.terms import Term, uses
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.errors import TooLarge
 
 # Nobody would read more, and a reduced kernel needs far less.
 _MOST_TERMS = 2_000

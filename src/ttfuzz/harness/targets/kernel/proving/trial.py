@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness.backends.simulator.call_names import uses_matrix_unit
-from ttfuzz.harness.backends.simulator.simulator import Simulator
 from ttfuzz.harness.compilers.compiler import Compiler, ScriptLaunch
+from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel import launches
 from ttfuzz.harness.targets.kernel.proving import scripts
 from ttfuzz.harness.targets.kernel.proving.expectation import Recipe, is_owed_more_than_bfloat16
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.model import Kernel
-from ttfuzz.reference.kernel.printer import script
+from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.text.printer import script
 
 _SEEDS = 4
 _NOT_IN_BFLOAT16, _NOT_IN_TF32 = 257.0, 2049.0

@@ -12,7 +12,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules
 from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
 from ttfuzz.oracles.observation import Node
-from ttfuzz.reference.kernel.model import Net
+from ttfuzz.reference.kernel.language.model import Net
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ttfuzz.harness.backends.simulator.formats import Format
 from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.simulator.numerics.formats import Format
 from ttfuzz.harness.targets.kernel.explaining.ir import tiles
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile

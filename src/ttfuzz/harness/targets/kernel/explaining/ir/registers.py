@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ttfuzz.harness.backends.simulator.formats import round_bf16, truncate_bf16, truncate_tf32
 from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.simulator.numerics.formats import round_bf16, truncate_bf16, truncate_tf32
 from ttfuzz.harness.targets.kernel.explaining.ir import syntax, tiles
 from ttfuzz.harness.targets.kernel.explaining.ir.blocks import Block
 from ttfuzz.harness.targets.kernel.explaining.ir.queues import Page

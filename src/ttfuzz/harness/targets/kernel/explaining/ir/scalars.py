@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ttfuzz.harness.backends.simulator.formats import round_bf16_even, truncate_bf16
 from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.simulator.numerics.formats import round_bf16_even, truncate_bf16
 from ttfuzz.harness.targets.kernel.explaining.ir import syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import UnsureError
 

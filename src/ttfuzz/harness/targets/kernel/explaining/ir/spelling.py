@@ -6,8 +6,8 @@ to add, each call is given its own.
 
 import re
 
-from ttfuzz.harness.backends.simulator import sfpu
 from ttfuzz.harness.compilers.dumps import Block, Operation
+from ttfuzz.harness.simulator.compute import sfpu
 from ttfuzz.harness.targets.kernel.explaining.ir import scalars, syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules, UnsureError
 

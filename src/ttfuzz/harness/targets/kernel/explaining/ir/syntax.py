@@ -3,8 +3,8 @@
 import re
 import struct
 
-from ttfuzz.harness.backends.simulator.formats import FORMATS, Format
 from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.simulator.numerics.formats import FORMATS, Format
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import UnsureError
 
 _DTYPES = {

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.backends.simulator import fpu, sfpu
-from ttfuzz.harness.backends.simulator.formats import Format
 from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.simulator.compute import fpu, sfpu
+from ttfuzz.harness.simulator.numerics.formats import Format
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, UnsureError
 
 UNDEFINED = np.full((32, 32), np.nan, np.float32)

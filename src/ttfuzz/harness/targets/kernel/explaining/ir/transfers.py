@@ -16,8 +16,8 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Unsur
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 from ttfuzz.oracles.observation import Node
 from ttfuzz.oracles.values import tile_index
-from ttfuzz.reference.kernel.expectation import ExpectedTensor
-from ttfuzz.reference.kernel.model import Net
+from ttfuzz.reference.kernel.language.model import Net
+from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
 
 class Blocked(NamedTuple):

@@ -1,0 +1,1 @@
+"""Builds a kernel step by step, as its policy allows."""

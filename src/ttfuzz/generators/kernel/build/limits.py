@@ -1,0 +1,126 @@
+"""Kernels that just fit the chip, or just fail to. What fills it is used once, and so is cheap."""
+
+from dataclasses import replace
+from functools import partial
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.kernel.build import movement
+from ttfuzz.generators.kernel.build.area import Area
+from ttfuzz.generators.kernel.build.compute import Compute
+from ttfuzz.generators.kernel.build.draft import READER, WRITER, BufferDraft, Build, Draft, on_nodes
+from ttfuzz.generators.kernel.build.policy import Odds, Policy, Switches
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.formats import FORMATS, RARE_DTYPES
+from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS
+from ttfuzz.reference.kernel.language.shapes import BlockType
+from ttfuzz.reference.kernel.rules import capacity
+
+# A compiler may add buffers for these.
+_TAKE_MORE_ROOM = (
+    *(f"op:{name}" for name in BUFFER_FUNCTIONS),
+    *("named-value", "value-rebound-in-loop", "accumulate", "mixed-dtypes", "same-dtype-cast"),
+    *("value-used-twice", "several-carried-values"),
+)
+_TOO_MUCH_FOR_ALL_NODES = (
+    *("full-l1", "all-buffers", "many-buffers", "phases", "partial-pop", "partial-push"),
+    *("rank-3-block", "rank-4-block", "rank-4-tensor", "batched-tensor", "long-expression"),
+    *("for", "accumulate", "value-rebound-in-loop", "several-carried-values", "value-used-twice"),
+    *("local-buffer", "all-registers", "shared-tile", "raw-read", "raw-write", *RARE_DTYPES),
+)
+# With the most blocks, a buffer with blocks of this size is larger than L1.
+_BALLAST_BYTES = 56 * 1024
+# tt-lang's own budget, one tile more, and more than a node has at all.
+_TOO_MANY_BYTES = (1432 * 1024, 1434 * 1024, 1434 * 1024, 1600 * 1024)
+# Past the indices that every chip has, up to a Blackhole's, and past those.
+_MORE_BUFFERS = (33, capacity.BLACKHOLE_BUFFERS, capacity.BLACKHOLE_BUFFERS + 1)
+
+
+def _adjust(policy: Policy, choices: Choices) -> Policy:
+    if "pipe" in policy:
+        return policy.without("all-nodes", "full-l1", "all-buffers")
+    if "all-nodes" in policy:
+        policy = policy.without(*_TOO_MUCH_FOR_ALL_NODES)
+        return replace(policy, grid=m.FULL_GRID, shape=(1, 1), depth=1, steps=1)
+    if "all-registers" in policy:
+        # With these, only the compiler knows how wide the registers are.
+        policy = policy.without(*(f"op:{name}" for name in BUFFER_FUNCTIONS), "mixed-dtypes")
+    if "full-l1" in policy or "all-buffers" in policy:
+        policy = policy.without("l1-tensor", "sharded-tensor", "unused-buffer")
+        policy = replace(policy, steps=min(policy.steps, 2))
+        if not _goes_over(policy, choices):
+            return policy.without(*_TAKE_MORE_ROOM)
+    return policy
+
+
+def _goes_over(policy: Policy, choices: Choices) -> bool:
+    return "over-memory-budget" not in policy.barred and choices.chance(Odds.over_the_limit)
+
+
+def _steps(compute: Compute) -> list[Build]:
+    return [compute.fill_registers] if "all-registers" in compute.draft.policy else []
+
+
+def _finish(draft: Draft) -> None:
+    policy, choices = draft.policy, draft.choices
+    columns = _BALLAST_BYTES // FORMATS[policy.dtype].tile_bytes // 2
+    # The second tops the first up.
+    shapes = [(2, columns), (1, 1)] * ("full-l1" in policy)
+    if "all-buffers" in policy:
+        over = _goes_over(policy, choices)
+        count = choices.pick(_MORE_BUFFERS) if over else capacity.MOST_BUFFERS
+        shapes += [(1, 1)] * (count - len(draft.buffers) - len(shapes))
+    if not shapes:
+        return
+    output = draft.tensor(policy.dtype, output=True)
+    ballast = [draft.buffer(BlockType(shape, policy.dtype), READER, WRITER) for shape in shapes]
+    for buffer in ballast:
+        buffer.name, buffer.tensor = draft.name("ballast"), output
+    # The buffers that do the work get the last indices and addresses.
+    draft.buffers[:] = *ballast, *draft.buffers[: -len(ballast)]
+    first_node = on_nodes([(0, 0)])
+    draft.points = draft.points[:1]
+    for thread, body in enumerate(draft.collect(partial(_use_once, draft, ballast))):
+        if body:
+            draft.emit(thread, *(body if policy.grid == (1, 1) else [m.If(first_node, body)]))
+
+
+def _use_once(draft: Draft, buffers: list[BufferDraft]) -> None:
+    for buffer in buffers:
+        movement.pass_by(draft, buffer)
+
+
+def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+    if "all-blocks" in policy and kernel.buffers:
+        smallest = min(choices.shuffled(kernel.buffers), key=lambda b: BlockType(b.shape, "").tiles)
+        over = "too-many-blocks" not in policy.barred and choices.chance(Odds.over_the_limit)
+        kernel = _with_blocks(kernel, smallest, capacity.MOST_BLOCKS + over)
+    if "full-l1" in policy:
+        size = choices.pick(_TOO_MANY_BYTES) if _goes_over(policy, choices) else capacity.L1_BYTES
+        for buffer in [b for b in kernel.buffers if b.name.startswith("ballast")][:2]:
+            more = (size - capacity.buffer_bytes(kernel)) // capacity.block_bytes(kernel, buffer)
+            blocks = min(buffer.blocks + more, capacity.MOST_BLOCKS)
+            kernel = _with_blocks(kernel, buffer, max(blocks, 1))
+    return kernel
+
+
+def _with_blocks(kernel: m.Kernel, chosen: m.Buffer, blocks: int) -> m.Kernel:
+    buffers = (replace(b, blocks=blocks) if b == chosen else b for b in kernel.buffers)
+    return replace(kernel, buffers=tuple(buffers))
+
+
+AREA = Area(
+    Switches(
+        {"full-l1": 5, "all-buffers": 4, "all-blocks": 3, "all-registers": 4, "all-nodes": 1},
+        needs={
+            "over-memory-budget": "full-l1",
+            "too-many-blocks": "all-blocks",
+            "too-many-buffers": "all-buffers",
+            "more-than-32-buffers": "all-buffers",
+        },
+        helpful={"expression-exceeds-registers": "all-registers"},
+    ),
+    _adjust,
+    _steps,
+    _rewrite,
+    _finish,
+)

@@ -1,0 +1,1 @@
+"""Kernels that are enumerated or written out, not drawn."""

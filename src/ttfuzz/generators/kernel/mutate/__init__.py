@@ -1,0 +1,1 @@
+"""Neighbours of a kernel, valid or just illegal."""

@@ -1,0 +1,94 @@
+"""A kernel of a real size, made small enough to be mutated and run many times."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from math import prod
+
+from ttfuzz.generators.kernel.build.draft import evaluate
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.meaning import meaning_or_none
+
+_MOST_TILES, _MOST_NODES = 1024, 16
+# One that cannot be brought below this many tiles would cost as much as a whole batch.
+_TOO_MANY_TILES = 4096
+_TRIPS, _GRIDS = 3, ((2, 2), (4, 4))
+
+
+def tiles_of(kernel: m.Kernel) -> int:
+    return sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
+
+
+def as_one_plain_call(kernel: m.Kernel) -> m.Kernel:
+    """With nothing that follows from its grid, or from the sizes of its tensors."""
+    idioms = frozenset(idiom for idiom in kernel.idioms if "grid" not in idiom)
+    return replace(kernel, origins=(), idioms=idioms, earlier_calls=())
+
+
+@lru_cache(maxsize=256)
+def scaled_down(kernel: m.Kernel) -> m.Kernel | None:
+    """With fewer nodes, trips and tiles, as far as it stays valid. None if it stays too large."""
+    if len(kernel.nodes) > _MOST_NODES:
+        plain = as_one_plain_call(kernel)
+        kernel = next(filter(_is_valid, (_on_grid(plain, grid) for grid in _GRIDS)), kernel)
+    if tiles_of(kernel) > _MOST_TILES:
+        plain = as_one_plain_call(kernel)
+        kernel = next(filter(_is_valid, [_with_few_trips(plain)]), plain)
+        while tiles_of(kernel) > _MOST_TILES:
+            if not (smaller := next(filter(_is_valid, _with_tensors_halved(kernel)), None)):
+                break
+            kernel = smaller
+    return kernel if tiles_of(kernel) <= _TOO_MANY_TILES else None
+
+
+def _is_valid(kernel: m.Kernel) -> bool:
+    found = meaning_or_none(kernel)
+    writes = found is not None and any(tensor.written for tensor in found.run.tensors.values())
+    return writes and found is not None and not found.violation
+
+
+def _on_grid(kernel: m.Kernel, most: tuple[int, int]) -> m.Kernel:
+    width, height = min(kernel.grid[0], most[0]), min(kernel.grid[1], most[1])
+
+    def clipped(net: m.Net) -> m.Net:
+        pipes = (
+            replace(pipe, last=(min(pipe.last[0], width - 1), min(pipe.last[1], height - 1)))
+            for pipe in net.pipes
+            if all(x < width and y < height for x, y in (pipe.source, pipe.first))
+        )
+        return replace(net, pipes=tuple(pipes))
+
+    nets = tuple(map(clipped, kernel.nets))
+    # Named pipes go by their places in their nets, and no net may be empty.
+    if nets != kernel.nets and (kernel.named_pipes or not all(net.pipes for net in nets)):
+        nets = kernel.nets
+    return replace(kernel, grid=(width, height), nets=nets)
+
+
+def _with_few_trips(kernel: m.Kernel) -> m.Kernel:
+    constants = {name: value for name, value in kernel.constants if isinstance(value, int)}
+
+    def shorten(loop: m.Statement) -> m.Body:
+        bounds = tree.expressions(loop)
+        if not isinstance(loop, m.For) or not tree.names_in(*bounds) <= constants.keys():
+            return (loop,)
+        trips = range(*(evaluate(bound, constants) for bound in bounds))
+        return (replace(loop, stop=m.Const(trips[_TRIPS])) if len(trips) > _TRIPS else loop,)
+
+    return tree.rewrite_kernel(kernel, shorten)
+
+
+def _with_tensors_halved(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    """One side of all the tensors that have one shape, the largest first."""
+    whole = [tensor for tensor in kernel.tensors if not tensor.sharding]
+    for shape in sorted({tensor.shape for tensor in whole}, key=lambda s: (-prod(s), s)):
+        units = (*[1] * len(shape), *kernel.tile)[-len(shape) :]
+        for axis, (size, unit) in enumerate(zip(shape, units, strict=True)):
+            if size > unit:
+                halved = (*shape[:axis], -(-size // (2 * unit)) * unit, *shape[axis + 1 :])
+                tensors = (
+                    replace(t, shape=halved) if t in whole and t.shape == shape else t
+                    for t in kernel.tensors
+                )
+                yield replace(kernel, tensors=tuple(tensors))

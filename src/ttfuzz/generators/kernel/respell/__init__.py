@@ -1,0 +1,1 @@
+"""Other spellings of a finished kernel. None changes its results."""

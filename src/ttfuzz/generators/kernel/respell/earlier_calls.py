@@ -1,0 +1,208 @@
+"""Earlier calls of a kernel's operation. Each differs in one thing that a cache must not forget."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import combinations
+
+from ttfuzz.generators.choices import Choices, SeededChoices
+from ttfuzz.generators.kernel.build.policy import Policy
+from ttfuzz.reference.kernel.features.catalogue import OPTIONS
+from ttfuzz.reference.kernel.language import call_sequence, origins, tree
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.call_sequence import differences
+from ttfuzz.reference.kernel.language.captured_call import Sharding
+from ttfuzz.reference.kernel.language.formats import another_dtype
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
+
+# The ways in which a call could differ, of which the first that has a meaning is taken.
+_Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]
+_REPEATS = "call-with-other-repeats"
+_ODDS_OF_ROW_MAJOR = 0.25
+_MOST_NODES = 16
+
+
+def _each_tensor(
+    kernel: m.Kernel, change: Callable[[m.Tensor], m.Tensor], only: str = ""
+) -> m.Call:
+    chosen = (t for t in kernel.tensors if t.same_as is None and only in ("", t.name))
+    return m.Call(tuple(map(change, chosen)), call_sequence.repeats_of(kernel))
+
+
+def _other_shape(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    def doubled(tensor: m.Tensor, axis: int = -1) -> m.Tensor:
+        shape = list(tensor.shape)
+        shape[max(axis, -len(shape))] *= 2
+        return tensor if tensor.sharding else replace(tensor, shape=tuple(shape))
+
+    if kernel.origins and choices.chance(0.7):
+        axis = choices.pick((-1, -2))
+        yield _each_tensor(kernel, lambda tensor: doubled(tensor, axis))
+    yield from (_each_tensor(kernel, doubled, t.name) for t in choices.shuffled(kernel.tensors)[:2])
+
+
+def _other_dtype(kernel: m.Kernel, _: Choices) -> Iterator[m.Call]:
+    yield _each_tensor(kernel, lambda tensor: replace(tensor, dtype=another_dtype(tensor.dtype)))
+
+
+def _other_memory(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    def moved(tensor: m.Tensor) -> m.Tensor:
+        return replace(tensor, memory="L1" if tensor.memory == "DRAM" else "DRAM", sharding=None)
+
+    yield _each_tensor(kernel, moved, choices.pick(kernel.tensors).name)
+
+
+def _other_layout(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    def sharded(tensor: m.Tensor) -> m.Tensor:
+        if tensor.sharding or len(tensor.shape) != 2:
+            return replace(tensor, sharding=None)
+        (rows, columns), (height, width) = m.tile_shape(tensor), tensor.tile
+        shard = (-(-rows // 2) * height, columns * width)
+        nodes = ((0, 0), (min(rows - 1, 1), 0))
+        return replace(tensor, memory="L1", sharding=Sharding("height", shard, (nodes,)))
+
+    small = [t for t in kernel.tensors if t.sharding or m.tile_shape(t)[-1] * t.shape[0] <= 2048]
+    for tensor in sorted(choices.shuffled(small), key=lambda t: t.memory != "L1")[:1]:
+        yield _each_tensor(kernel, sharded, tensor.name)
+
+
+def _other_repeats(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    if call_sequence.repeats_of(kernel):
+        yield m.Call()
+    for first, second in choices.shuffled(list(combinations(kernel.tensors, 2))):
+        if replace(first, name=second.name) == second and first.same_as is None:
+            yield m.Call(repeats=((second.name, first.name),))
+
+
+def _other_grid(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    x, y = (2, 2) if kernel.grid == m.FULL_GRID else kernel.grid
+    for grid in choices.shuffled([(x - 1, y), (x, y - 1), (x + 1, y), (x, y + 1)]):
+        if min(grid) > 0:
+            yield m.Call(repeats=call_sequence.repeats_of(kernel), grid=grid)
+
+
+def _other_options(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    # These two change the code of most kernels.
+    for option in choices.pick((OPTIONS[:2], OPTIONS[1::-1], choices.shuffled(OPTIONS)[:2])):
+        options = tuple(sorted(set(kernel.options) ^ {option}))
+        yield m.Call(repeats=call_sequence.repeats_of(kernel), options=options)
+
+
+def _other_capture(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
+    found = origins.in_force(kernel)
+    for name, value in choices.shuffled(kernel.constants):
+        for step in (-1, 1) if found.get(name) in ("factory", "list") else ():
+            yield m.Call(
+                repeats=call_sequence.repeats_of(kernel), constants=((name, value + step),)
+            )
+
+
+VARIATIONS: dict[str, _Variation] = {
+    "call-with-other-shape": _other_shape,
+    "call-with-other-dtype": _other_dtype,
+    "call-with-other-memory": _other_memory,
+    "call-with-other-layout": _other_layout,
+    _REPEATS: _other_repeats,
+    "call-with-other-grid": _other_grid,
+    "call-with-other-options": _other_options,
+    "call-with-other-capture": _other_capture,
+}
+
+
+def _varied(kernel: m.Kernel, kind: str, choices: Choices) -> m.Kernel | None:
+    """One that a compiler may refuse only if it may refuse the kernel itself."""
+    for call in VARIATIONS[kind](kernel, choices):
+        found = meaning_or_none(varied := call_sequence.as_called(kernel, call))
+        if found and varied != kernel and set(found.excuses) <= set(meaning(kernel).excuses):
+            is_drained = found.leftovers().keys() <= meaning(kernel).leftovers().keys()
+            if is_drained and any(tensor.written for tensor in found.run.tensors.values()):
+                return varied
+    return None
+
+
+def with_earlier_calls(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+    kinds = choices.shuffled([kind for kind in VARIATIONS if kind in policy])
+    after_repeat = "call-after-repeated-argument" in policy
+    if after_repeat:
+        kinds = [_REPEATS, *(kind for kind in kinds if kind != _REPEATS)]
+    if kernel.grid == m.FULL_GRID:
+        # Each call is run on every node.
+        del kinds[1:]
+    if _REPEATS in kinds:
+        kernel = _with_like_tensors(kernel, choices)
+    if not meaning_or_none(kernel):
+        return kernel
+    earlier: list[m.Kernel] = []
+    for kind in kinds:
+        if varied := _varied(kernel, kind, choices):
+            # After the kernel's own call, a cache has what it then needs for the repeat too.
+            earlier += [kernel] * (kind == _REPEATS and not after_repeat) + [varied]
+    if "call-with-other-layout" in kinds and "row-major" not in policy.barred:
+        # It comes last, since a compiler may refuse it.
+        untiled = tuple(replace(t, tile=m.ROW_MAJOR, sharding=None) for t in kernel.tensors)
+        later = call_sequence.as_called(kernel, m.Call(untiled, call_sequence.repeats_of(kernel)))
+        if choices.chance(_ODDS_OF_ROW_MAJOR) and later != kernel and meaning_or_none(later):
+            return _in_turn([*earlier, kernel, later])
+    return _in_turn([*(earlier or [kernel]), kernel])
+
+
+def with_another_call(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
+    """For a mutant: a new call before the last. Of the other earlier calls, one is kept."""
+    *earlier, last = call_sequence.each_call(kernel)
+    kind, kept = choices.pick(list(VARIATIONS)), earlier[-1:]
+    is_fit = len(last.nodes) <= _MOST_NODES and meaning_or_none(last)
+    if is_fit and (varied := _varied(last, kind, choices)):
+        kept.insert(choices.integer(0, len(kept)), varied)
+        yield _in_turn([*kept, last])
+
+
+def _in_turn(each: list[m.Kernel]) -> m.Kernel:
+    kernel = call_sequence.in_turn(each)
+    if any(call.grid for call in kernel.earlier_calls):
+        others = kernel.idioms - {"auto-grid", "full-grid"}
+        return replace(kernel, idioms=others | {"grid-function"})
+    return kernel
+
+
+def _with_like_tensors(kernel: m.Kernel, choices: Choices) -> m.Kernel:
+    """Some of an input's loads come from a second tensor like it."""
+    statements = [s for s in tree.all_statements(kernel) if isinstance(s, m.Copy)]
+    loads = [s.source for s in statements if isinstance(s.source, m.Slice)]
+    saved = {s.destination.tensor for s in statements if isinstance(s.destination, m.Slice)}
+    loads = [tiles for tiles in loads if tiles.tensor not in saved]
+    if not loads or call_sequence.repeats_of(kernel):
+        return kernel
+    kept = choices.pick(loads)
+    place, first = next((i, t) for i, t in enumerate(kernel.tensors) if t.name == kept.tensor)
+    twin = replace(first, name=f"{first.name}_too")
+
+    def moved(tiles: m.Slice) -> m.Slice:
+        is_moved = tiles.tensor == first.name and tiles is not kept and choices.chance(0.7)
+        return replace(tiles, tensor=twin.name) if is_moved else tiles
+
+    split = tree.rewrite_kernel(kernel, lambda statement: (tree.map_slices(statement, moved),))
+    return replace(split, tensors=(*split.tensors[: place + 1], twin, *split.tensors[place + 1 :]))
+
+
+def carried_over(before: m.Kernel, edited: m.Kernel) -> m.Kernel:
+    """An edit may replace tensors. The earlier calls then differ in the same ways as they did."""
+    if not edited.earlier_calls or edited.tensors == before.tensors:
+        return edited
+    if edited.earlier_calls != before.earlier_calls:
+        return edited
+    *earlier, last = call_sequence.each_call(before)
+    kinds = [sorted(differences([call, last])) for call in earlier]
+    kernel, choices = replace(edited, earlier_calls=()), SeededChoices()
+    if any(_REPEATS in each for each in kinds) and not any(_other_repeats(kernel, choices)):
+        kernel = _with_like_tensors(kernel, choices)
+    if not meaning_or_none(kernel):
+        return edited
+    each = []
+    for call, its_kinds in zip(edited.earlier_calls, kinds, strict=True):
+        varied = call_sequence.as_called(
+            kernel, replace(call, tensors=(), repeats=call_sequence.repeats_of(kernel))
+        )
+        for kind in its_kinds:
+            if meaning_or_none(varied) and kind not in differences([varied, kernel]):
+                varied = _varied(varied, kind, choices) or varied
+        each.append(varied)
+    return call_sequence.in_turn([*each, kernel])

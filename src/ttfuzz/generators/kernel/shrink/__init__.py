@@ -1,0 +1,1 @@
+"""Simpler kernels, for the reducer."""

@@ -1,0 +1,220 @@
+"""Valid kernels that are simpler than a given one, for the reducer.
+
+An edit to one thread usually upsets the others, which then feed or drain too much or too little.
+Such an edit is offered with those threads written anew.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from math import prod
+from typing import get_args
+
+from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
+from ttfuzz.generators.kernel.editing.places import places
+from ttfuzz.generators.kernel.editing.pruning import pruned, unused_declarations, with_unused
+from ttfuzz.generators.kernel.editing.repair import without_dangling_uses, without_idle_blocks
+from ttfuzz.generators.kernel.editing.retyping import each_tensor, resized
+from ttfuzz.generators.kernel.respell.earlier_calls import carried_over
+from ttfuzz.generators.kernel.shrink import edits, pipe_edits, plainer
+from ttfuzz.generators.kernel.shrink.plainer_types import oddness, plainer_types
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.single_body import in_nearest_form
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning, meaning_or_none
+
+_PLAINEST = {"+": 0, "neg": 0, "-": 1, "@": 2}
+
+
+def complexity(kernel: m.Kernel) -> tuple[int, ...]:
+    """Simpler means lower, compared from the left."""
+    statements = list(tree.all_statements(kernel))
+    parts = [p for s in statements for e in tree.expressions(s) for p in tree.subexpressions(e)]
+    settings = (kernel.fp32_dest_acc_en, kernel.dst_full_sync_en)
+    return (
+        len(kernel.earlier_calls),
+        len(statements) + sum(len(tree.acquisitions(s)) for s in statements),
+        prod(kernel.grid) + sum(len(m.receivers(p)) for net in kernel.nets for p in net.pipes),
+        sum(prod(buffer.shape) for buffer in kernel.buffers),
+        len(parts)
+        + len(kernel.constants)
+        + sum(isinstance(s, m.If) and not s.then for s in statements),
+        get_args(m.Form).index(kernel.form),
+        sum(len(part.options) + bool(part.shape) for part in parts if isinstance(part, m.Op)),
+        len(kernel.options) + sum(setting is not None for setting in settings),
+        oddness(kernel),
+        sum(isinstance(s, m.Acquire | m.Update) or _is_unwaited(s) for s in statements),
+        sum(_PLAINEST.get(part.name, 3) for part in parts if isinstance(part, m.Op)),
+        sum(int(abs(part.value)) for part in parts if isinstance(part, m.Const)),
+        sum(abs(buffer.blocks - 2) for buffer in kernel.buffers),
+        sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors),
+        plainer.ornaments(kernel),
+    )
+
+
+def _is_unwaited(statement: m.Statement) -> bool:
+    return isinstance(statement, m.Copy) and not statement.waited
+
+
+def _in_its_form(kernel: m.Kernel) -> m.Kernel:
+    """New data movement uses both threads, and a single body has it all in one."""
+    kept = in_nearest_form(kernel, kernel.form)
+    if kept.form == "threads" != kernel.form and not kernel.nets:
+        moving = tuple(statement for thread in kernel.threads[1:] for statement in thread.body)
+        opening = tuple(dict.fromkeys(s for s in moving if isinstance(s, m.Coordinates)))
+        rest = sorted((s for s in moving if s not in opening), key=_drains)
+        alone = tree.with_thread(tree.with_thread(kernel, 1, (*opening, *rest)), 2, ())
+        return kept if (alone := in_nearest_form(alone, kernel.form)).form == "threads" else alone
+    return kept
+
+
+def _drains(statement: m.Statement) -> bool:
+    inside = tree.statements((statement,))
+    return any(item.side == "wait" for each in inside for item in tree.acquisitions(each))
+
+
+def _is_drained(found: Meaning) -> bool:
+    return all(queue.pushed == queue.popped for queue in found.run.queues.values())
+
+
+def smaller(
+    kernel: m.Kernel,
+    start: int = 0,
+    triggers: Triggers = NO_TRIGGERS,
+    *,
+    may_become_legal: bool = False,
+) -> Iterator[tuple[int, m.Kernel]]:
+    """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
+    if original := meaning_or_none(kernel):
+        shrinker = _Shrinker(kernel, original, triggers, may_become_legal)
+        for number, results in islice(enumerate(shrinker.edits()), start, None):
+            yield from ((number, result) for result in results)
+
+
+class _Shrinker:
+    def __init__(
+        self, kernel: m.Kernel, original: Meaning, triggers: Triggers, may_become_legal: bool
+    ) -> None:
+        self._triggers, self._absent = triggers, triggers.hard - triggers.features(original)
+        self._violations = {original.violation, ""} if may_become_legal else {original.violation}
+        self._kernel = kernel
+        self._original = original
+        self._limit = complexity(kernel)
+        self._seen = {kernel}
+        # These may be what makes it fail, so only an edit of their own removes them.
+        self._unused = unused_declarations(kernel)
+        self._compute = next((i for i, t in enumerate(kernel.threads) if t.kind == "compute"), 0)
+
+    def edits(self) -> Iterator[Iterator[m.Kernel]]:
+        """For each edit, boldest first, the valid kernels that come of it."""
+        kernel, compute = self._kernel, self._compute
+        for edit in (plainer.fewer_calls, plainer.plainer_spelling):
+            yield from (self._first_valid(iter([edited])) for edited in edit(kernel))
+        for name in sorted(self._unused):
+            yield self._first_valid(iter([pruned(kernel)]), self._unused - {name})
+        if self._unused:
+            plain = (
+                replace(b, shape=(1, 1)) if b.name in self._unused else b for b in kernel.buffers
+            )
+            yield self._first_valid(iter([replace(kernel, buffers=tuple(plain))]))
+        for position, thread in enumerate(kernel.threads):
+            yield self._first_valid(
+                with_new_data_movement(kernel, {position}) if thread.body else iter(())
+            )
+        yield self._repaired(tree.with_thread(kernel, compute, ()), compute)
+        for edit in (
+            pipe_edits.fewer_pipes,
+            edits.smaller_grids,
+            plainer_types,
+            edits.smaller_shapes,
+            edits.fewer_settings,
+        ):
+            yield from (self._repaired(edited, compute) for edited in edit(kernel))
+        # Where compute has work, the others mostly just serve it, and go when it shrinks.
+        spots = sorted(places(kernel), key=lambda place: place.thread != compute)
+        for place in spots:
+            for local in (edits.deletions, edits.flatter_regions):
+                yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
+        for edit in (edits.fewer_buffers, plainer_types, edits.inlined_constants):
+            yield from (self._repaired(edited, compute) for edited in edit(kernel))
+        for place in spots:
+            for local in (
+                edits.plainer_statements,
+                pipe_edits.through_callbacks,
+                pipe_edits.plainer_guards,
+                edits.simpler_expressions,
+            ):
+                yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
+        yield self._first_valid(iter([self._with_least_tensors(kernel)]))
+        yield from (self._first_valid(iter([e])) for e in edits.usual_block_counts(kernel))
+
+    def _repaired(self, edited: m.Kernel, thread: int) -> Iterator[m.Kernel]:
+        """With the blocks that the edit left idle swept away, and then with them in place."""
+        if edited == self._kernel:
+            return
+        constants = {*dict(edited.constants), *(name for name, _, _ in edited.named_pipes)}
+        whole = [without_dangling_uses(t.body, set(constants)) for t in edited.threads]
+        swept = [without_idle_blocks(body, constants) for body in whole]
+        for bodies in [swept, whole] if swept != whole else [whole]:
+            threads = (replace(t, body=b) for t, b in zip(edited.threads, bodies, strict=True))
+            yield from self._first_valid(
+                self._with_data_movement(pruned(replace(edited, threads=tuple(threads))), thread)
+            )
+
+    def _with_data_movement(self, kernel: m.Kernel, thread: int) -> Iterator[m.Kernel]:
+        if kernel in self._seen:
+            return
+        yield kernel
+        self._seen.add(kernel)
+        if thread == self._compute or not kernel.threads[self._compute].body:
+            with_pipes = {
+                position
+                for position, each in enumerate(kernel.threads)
+                if any(
+                    isinstance(s, m.Copy) and not tree.slices(s) for s in tree.statements(each.body)
+                )
+            }
+            yield from with_new_data_movement(kernel, {thread, *with_pipes})
+
+    def _first_valid(
+        self, variants: Iterator[m.Kernel], unused: set[str] | None = None
+    ) -> Iterator[m.Kernel]:
+        for variant in variants:
+            variant = with_unused(variant, self._kernel, self._unused if unused is None else unused)
+            variant = carried_over(self._kernel, _in_its_form(variant))
+            if (
+                variant not in self._seen
+                and complexity(variant) < self._limit
+                and self._fits(variant)
+            ):
+                self._seen.add(variant)
+                yield variant
+                return
+
+    def _fits(self, kernel: m.Kernel) -> bool:
+        """Legal stays legal, and illegal breaks the same rule. Nothing new is left in a buffer."""
+        found, original = meaning_or_none(kernel), self._original
+        if not found or found.violation not in self._violations:
+            return False
+        # A hard shape that was not there would invite another bug than the one being reduced.
+        if self._triggers.features(found) & self._absent:
+            return False
+        if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
+            return False
+        return bool(original.violation or not _is_drained(original) or _is_drained(found))
+
+    def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
+        states = meaning(kernel).run.tensors
+
+        def least(tensor: m.Tensor) -> m.Tensor:
+            """It keeps its padding, for `plainer_types` to remove."""
+            if tensor.sharding or len(tensor.shape) == 1:
+                return tensor
+            *batch, rows, columns = resized(tensor, states[tensor.name].extent).shape
+            below, right = (
+                -size % step for size, step in zip(tensor.shape[-2:], tensor.tile, strict=True)
+            )
+            return replace(tensor, shape=(*batch, rows - below, columns - right))
+
+        return each_tensor(kernel, least)

@@ -1,1 +1,0 @@
-"""A host model of Blackhole that executes emitted C++. Knows nothing of the reference."""

@@ -1,0 +1,194 @@
+"""A chip, or ttsim, as a backend: it runs the script, through ttnn and the operation itself.
+
+A hang spins for ever and ttsim exits on an error, so cases run in a child with a deadline. After
+either, the device must pass a known-good kernel before another case can be blamed on it.
+"""
+
+import contextlib
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ttfuzz.harness.backend import Launch, Setup
+from ttfuzz.harness.compilers.connection import Connection
+from ttfuzz.harness.device import requirements
+from ttfuzz.harness.device.faults import fault_of
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.toolchains.toolchain import Toolchain
+from ttfuzz.oracles.observation import Observation, Tiles
+
+# Opening a device builds its firmware, which a short limit on cases must not cut off.
+_SETUP_SECONDS = 300.0
+_GRACE_SECONDS = 10.0
+# tt-metal keeps every kernel's binaries, in memory and on disk, until its process ends.
+_RUNS_PER_PROCESS = 200
+_RESET_ADVICE = "It may need a reset: set a reset command, such as `tt-smi -r`."
+
+_KNOWN_GOOD = """\
+import torch
+import ttl
+import ttnn
+
+
+@ttl.operation(grid=(1, 1))
+def double(inp, out):
+    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
+    dst = ttl.make_dataflow_buffer_like(out, shape=(1, 1), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with src.wait() as block, dst.reserve() as result:
+            result.store(block + block)
+
+    @ttl.datamovement()
+    def reader():
+        with src.reserve() as block:
+            ttl.copy(inp[0, 0], block).wait()
+
+    @ttl.datamovement()
+    def writer():
+        with dst.wait() as block:
+            ttl.copy(block, out[0, 0]).wait()
+
+
+def blank():
+    return ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT)
+
+
+double(blank(), blank())
+"""
+
+
+_holders: dict[int, "Device"] = {}
+
+
+class Device:
+    def __init__(self, toolchain: Toolchain, setup: Setup) -> None:
+        requirements.require_device(toolchain)
+        self._toolchain, self._setup = toolchain, setup
+        self._is_simulated = requirements.simulator() is not None
+        # Every process has a ttsim of its own, whose only chip is number 0.
+        self._number = 0 if self._is_simulated else setup.device_id
+        self._connection: Connection | None = None
+        self._runs = 0
+        self._needs_reset = False
+        self.architecture, self.grid = "", (0, 0)
+        self._prepare()
+
+    @property
+    def description(self) -> str:
+        return f"{self.architecture}{' (ttsim)' * self._is_simulated}"
+
+    def run(self, launches: Sequence[Launch]) -> list[Observation]:
+        return [self.run_script(launch.source, launch.tensors) for launch in launches]
+
+    def run_script(self, source: str, inputs: Sequence[Tiles]) -> Observation:
+        """`inputs` fills every tensor of the script's one call: give outputs a sentinel."""
+        if self._runs >= _RUNS_PER_PROCESS:
+            self.close()
+        if not self._connection or self._needs_reset:
+            self._prepare()
+        self._runs += 1
+        observation = self._run(source, inputs)
+        if self._needs_reset:
+            # Now and not before the next case, which may never come: others use the chip too.
+            self._reset()
+        return observation
+
+    def close(self) -> None:
+        if self._connection and not self._needs_reset:
+            with contextlib.suppress(SetupError):
+                self._ask("close", _GRACE_SECONDS)
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        connection, self._connection, self._runs = self._connection, None, 0
+        if connection:
+            connection.close()
+
+    def _prepare(self) -> None:
+        """Open the device and prove it healthy."""
+        if not self._is_simulated:
+            # A chip admits one process at a time, and a gate has two compilers.
+            if (holder := _holders.get(self._number, self)) is not self:
+                holder.close()
+            _holders[self._number] = self
+        try:
+            if not self._connection:
+                connection = Connection(
+                    self._toolchain, "on_device", environment=requirements.environment()
+                )
+                connection.greeting()
+                self._connection = connection
+                root = self._ask("runtime_root", _SETUP_SECONDS)["result"]
+                requirements.require_sfpi(self._toolchain, Path(root))
+            self._require_health()
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def _require_health(self) -> None:
+        advice = "" if self._is_simulated or self._setup.reset_command else _RESET_ADVICE
+        name = "ttsim" if self._is_simulated else f"device {self._number}"
+        reply = self._ask("open", _SETUP_SECONDS)
+        if "result" not in reply:
+            raise SetupError(f"cannot open {name}: {fault_of(reply['failure']).message}. {advice}")
+        self.architecture = reply["result"]["architecture"]
+        self.grid = tuple(reply["result"]["grid"])
+        self._needs_reset = False
+        tile = (np.arange(1024, dtype=np.float32) % 61).reshape(1, 32, 32)
+        seen = self._run(_KNOWN_GOOD, [tile, np.full_like(tile, -1)])
+        if seen.fault or not np.array_equal(seen.tensors[1], 2 * tile):
+            problem = seen.fault.message if seen.fault else "wrong values"
+            raise SetupError(f"{name} fails a known-good kernel: {problem}. {advice}".strip())
+
+    def _reset(self) -> None:
+        command = self._setup.reset_command
+        if self._is_simulated or not command:
+            return
+        try:
+            result = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_SETUP_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise SetupError(
+                f"the reset command `{shlex.join(command)}` failed: {error}"
+            ) from error
+        if result.returncode:
+            said = (result.stderr or result.stdout).strip()[-500:]
+            raise SetupError(f"the reset command `{shlex.join(command)}` failed: {said}")
+
+    def _run(self, source: str, inputs: Sequence[Tiles]) -> Observation:
+        assert self._connection
+        self._connection.put_tensors(inputs)
+        reply = self._ask("run", self._setup.device_timeout, source=source)
+        # A "failure" is the end of the process that held the device.
+        self._needs_reset = "failure" in reply
+        if failure := reply.get("failure") or reply["result"]:
+            return Observation(fault=fault_of(failure))
+        return Observation(tuple(self._connection.take_tensors()))
+
+    def _ask(self, action: str, timeout: float, **details: Any) -> dict[str, Any]:
+        assert self._connection
+        request = {"do": action, "timeout": timeout, "deadline": timeout, "warm": True}
+        try:
+            self._connection.send({**request, "device": self._number, **details})
+            reply = self._connection.receive(timeout + _GRACE_SECONDS)
+        except BaseException as error:
+            self._disconnect()
+            if isinstance(error, EOFError | TimeoutError):
+                raise SetupError("the device's worker has stopped answering") from None
+            raise
+        if problem := reply.get("worker_error"):
+            said = next(line for line in problem.splitlines()[1:] if not line.startswith(" "))
+            return {"failure": {"kind": "abort", "message": said, "log": problem}}
+        return reply

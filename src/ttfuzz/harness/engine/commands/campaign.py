@@ -1,0 +1,289 @@
+"""A `fuzz` or `gate` run from start to end: the loop that feeds the workers and keeps the books."""
+
+import hashlib
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine.commands.schedule import Batch, Schedule, TriageStep
+from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
+from ttfuzz.harness.engine.plan import Clock, Plan
+from ttfuzz.harness.engine.search import change, exhausting
+from ttfuzz.harness.engine.search.batches import run_batch
+from ttfuzz.harness.engine.search.case_source import CaseSource
+from ttfuzz.harness.engine.search.coordinator import Guide
+from ttfuzz.harness.engine.status import problems
+from ttfuzz.harness.engine.status.tally import Tally
+from ttfuzz.harness.engine.triage import jobs, repeats
+from ttfuzz.harness.engine.triage.backlog import Backlog
+from ttfuzz.harness.engine.triage.run_findings import RunFindings
+from ttfuzz.harness.engine.workers import new_refusals
+from ttfuzz.harness.engine.workers.case import Case
+from ttfuzz.harness.engine.workers.pool import Job, Message, Pool, default_size
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.corpus import StoredFile
+from ttfuzz.harness.records.exhaustion import Exhaustion
+from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.phrases import toml_line
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+_CHECKPOINT_SECONDS = 2.0
+# The programs that reach the change are the likeliest to fail, and the answer should not wait.
+_FIRST_REPLAYS_A_BATCH = 16
+# A compiler gets this long to start and be probed, however short the run.
+_LEAST_START_SECONDS = 120.0
+
+
+def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
+    if plan.is_gate:
+        accepted = plan.settings.accepted_refusals + plan.settings.gate.accepted_refusals
+        plan = replace(plan, settings=plan.settings.overridden(accepted_refusals=accepted))
+    clock, settings = Clock(plan.seconds), plan.settings
+    if settings.corpus and not settings.corpus.is_dir():
+        if plan.is_gate:
+            raise SetupError(f"There is no corpus at {settings.corpus}. Name another, or none.")
+        settings.corpus.mkdir(parents=True)
+        yield Note(f"Starting a new corpus in {settings.corpus}.")
+    bugs = known_bugs.load(settings.target, settings.known) if plan.use_known else []
+    output, size = OutputFolder(settings.out), default_size(settings)
+
+    def check_interrupt() -> None:
+        if plan.interrupted():
+            raise SetupError("Interrupted before the first case.")
+
+    def check_time() -> None:
+        check_interrupt()
+        if clock.overdue and clock.elapsed > _LEAST_START_SECONDS:
+            raise SetupError("Time ran out before the compiler had answered its first programs.")
+
+    with output.locked(), Pool(settings, size, plan.baseline) as pool:
+        storage.require_space(output.folder)
+        pool.on_tick = check_interrupt
+        # All workers import the target side by side.
+        yield from pool.gather([attrgetter("target.name")] * size)
+        (target,) = yield from pool.gather([survey.prepare])
+        clock.discount(target.install_seconds)
+        small = None
+        if plan.exhaust:
+            counting = partial(exhausting.open_record, size=plan.exhaust, shard=plan.shard)
+            (small,) = yield from pool.gather([counting])
+            plan = exhausting.bounded(plan, small)
+        pool.on_tick = check_time
+        found = yield from survey.survey(pool, bugs, bool(plan.baseline))
+        (builds,) = yield from pool.gather([partial(change.examine, missing=found.missing)])
+        campaign = _Campaign(plan, clock, pool, output, target, found, builds, small)
+        yield Started(campaign.run, campaign.resumed)
+        yield from campaign.open_corpus()
+        yield from campaign.findings.review_earlier(pool, campaign.source, settings)
+        yield from campaign.loop()
+        return (yield from campaign.finish())
+
+
+class _Campaign:
+    def __init__(
+        self,
+        plan: Plan,
+        clock: Clock,
+        pool: Pool,
+        output: OutputFolder,
+        target: survey.TargetInfo,
+        found: survey.Survey,
+        builds: change.Builds,
+        small: Exhaustion | None,
+    ) -> None:
+        self._plan, self._clock, self._pool, self._output = plan, clock, pool, output
+        last = output.run()
+        self.run = run = survey.open_run(plan, exhausting.to_resume(last, small), target, found)
+        run.exhaustion = run.exhaustion or small
+        self.resumed = run is last
+        if not self.resumed:
+            output.forget_programs()
+        self._target = target
+        self._earlier_seconds = run.seconds
+        self._stopped = False
+
+        under_test = jobs.UnderTest(
+            run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
+        )
+        self._guide = guide = Guide(plan, run, output.folder, target, builds, found, self.resumed)
+        live = tuple(found.live)
+        self.source = CaseSource(
+            run.seed,
+            run.shard,
+            found.missing,
+            live,
+            guide.shipped.despite,
+            plan.exhaust,
+            has_baseline=bool(plan.baseline),
+        )
+        pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
+        self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
+        rare = known_bugs.load(run.target, plan.settings.known, "rare") if plan.use_known else []
+        self.findings = RunFindings(output, run, self._backlog, under_test, rare)
+        self._tally = Tally(run, output, plan.settings, target)
+        self._schedule = Schedule(plan, clock, run, self._backlog, pool.size)
+
+        self._schedule.queue([*run.unfinished])
+        same_build = bool(last and run.build and last.build == run.build)
+        self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
+        if plan.is_gate:
+            first, self._other_files = guide.replays()
+            self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
+            self._schedule.queue([StoredFile(bug.path, bug.source) for bug in found.to_replay])
+            for path in target.gate_scripts:
+                self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
+
+    def open_corpus(self) -> Iterator[Event]:
+        if not self._plan.is_gate:
+            return
+        programs, named = self._other_files, self._plan.settings.corpus
+        self._schedule.queue([each for each in programs if not each.as_written])
+        # A script may take long, and other workers should not wait behind it.
+        self._schedule.queue([each for each in programs if each.as_written], size=4)
+        if named and not self._guide.corpus.entries:
+            text = f"The corpus {named} holds no {self._target.suffix} file for this target."
+            if any(not path.name.startswith(".") for path in named.rglob("*") if path.is_file()):
+                self.run.problems.append(text)
+            else:
+                yield Note(text)
+
+    @property
+    def _gate_has_failed(self) -> bool:
+        """Only the status that a run will exit with may cut it short, or spare it a check."""
+        return self._plan.is_gate and self.run.status == 1
+
+    def loop(self) -> Iterator[Event]:
+        plan, clock, pool = self._plan, self._clock, self._pool
+        checkpoint = 0.0
+        while not self._schedule.is_over(pool.running):
+            if self._gate_has_failed and not self.findings.are_all_in_triage:
+                return
+            if plan.interrupted():
+                self._stopped = True
+                return
+            open_cases = self._guide.settle(self._schedule.unfinished(pool.running))
+            while pool.has_room and (task := self._schedule.next(pool.running, open_cases)):
+                pool.submit(self._job(task), task)
+            if not pool.running:
+                return
+            for message in pool.poll():
+                yield from self._handle(message)
+            if clock.elapsed >= checkpoint:
+                self._checkpoint()
+                checkpoint = clock.elapsed + _CHECKPOINT_SECONDS
+            self.run.seconds = round(self._earlier_seconds + clock.elapsed, 2)
+            done = max(
+                clock.elapsed / clock.limit, self.run.cases / plan.count if plan.count else 0
+            )
+            reducing = sum(task.step == "reduce" for task, _ in pool.running)
+            findings = len(self.findings.by_id)
+            yield Advanced(self.run, min(done, 1.0), findings, len(self._backlog), reducing)
+
+    def _job(self, task: Batch | TriageStep) -> Job:
+        if isinstance(task, Batch):
+            guidance = self._guide.guidance(task.items)
+            return partial(
+                run_batch, source=self.source, items=task.items, fatal=task.fatal, guidance=guidance
+            )
+        if task.step == "rerun":
+            return partial(jobs.rerun, case=task.case)
+        if task.step == "check repeat":
+            return partial(repeats.find_hidden, case=task.case, causes=self._backlog.causes)
+        return partial(
+            jobs.dismiss_or_investigate,
+            under_test=self.findings.under_test,
+            case=task.case,
+            causes=self._backlog.causes,
+            earlier=self.findings.settled(),
+            seconds=task.seconds,
+        )
+
+    def _handle(self, message: Message) -> Iterator[Event]:
+        task = message.tag
+        if message.kind == "report":
+            task.best = message.value
+            return
+        storage.require_space(self._output.folder)
+        self._schedule.charge(task, message.seconds, ended_well=message.kind == "done")
+        if isinstance(task, Batch) and message.kind == "done":
+            yield from self._count(message.value)
+        elif isinstance(task, Batch):
+            yield from self._isolate(task, message.value)
+        elif message.kind == "done":
+            yield from self.findings.conclude(task, message.value)
+        else:
+            yield Note(f"Triage of {task.case.origin} broke off:")
+            yield from map(Note, message.value.splitlines())
+            if task.step == "reduce" and task.best and not task.case.lacks_evidence:
+                yield from self.findings.conclude(task, task.best)
+            else:
+                self.run.untriaged += 1
+                if task.step != "check repeat" or self._backlog.known_cause_of(task.case):
+                    self.run.problems.append(f"The failure of {task.case.origin} was not settled.")
+
+    def _isolate(self, batch: Batch, why: str) -> Iterator[Event]:
+        """Find the case that a worker died of, by running the batch's cases one at a time."""
+        if batch.fatal:
+            yield from self._count([self.source.unjudged(batch.items[0], batch.fatal)])
+        elif batch.is_retry:
+            fatal = Judgement(Verdict.UNSUPPORTED, why, "the worker died")
+            self._schedule.queued.append(Batch(batch.items, fatal))
+        else:
+            self.run.machine_faults["a worker of ttfuzz died"] += 1
+            self._schedule.queued.extend(Batch([item], is_retry=True) for item in batch.items)
+
+    def _count(self, judged: list[Case]) -> Iterator[Event]:
+        self._output.note_programs({c.index: c.source for c in judged if c.index is not None})
+        for case in judged:
+            judgement = case.judgement
+            is_known = judgement.verdict.is_bug and bool(self._backlog.known_cause_of(case))
+            yield from self._tally.count(case, is_known)
+            self._guide.note(case)
+            if case.assessment.is_failure:
+                yield from self.findings.admit(case)
+            elif case.index is None and (judgement.is_sound or judgement.verdict.is_bug):
+                self._backlog.drop_pending(case)
+
+    def _checkpoint(self) -> None:
+        run = self.run
+        items = self._schedule.unfinished(self._pool.running)
+        run.unfinished = sorted(item for item in items if isinstance(item, int))
+        self._output.save_run(run)
+
+    def finish(self) -> Generator[Event, None, Run]:
+        run = self.run
+        # What a gate has waiting beside its regression is most likely more of the same.
+        answered = self._gate_has_failed and not self.findings.are_all_in_triage
+        steps = [task for task, _ in self._pool.running if isinstance(task, TriageStep)]
+        yield from self.findings.close(steps, answered)
+
+        hashes = self._output.program_hashes()
+        run.distinct = len(np.unique(hashes))
+        run.digest = hashlib.sha256(hashes.tobytes()).hexdigest()[:16]
+        run.seconds = round(self._earlier_seconds + self._clock.elapsed, 2)
+        run.finished = not self._stopped
+        self._guide.finish()
+        found = [*self.findings.unjudged]
+        if not self._gate_has_failed:
+            found += problems.of_run(run, self._plan, self._target.optional_features)
+            if run.finished:
+                left = self._schedule.left_undone(self._pool.running, self.source)
+                found += map(problems.Problem, left)
+        run.problems += problems.explained([*found, *self._tally.problems()], run, self._plan)
+        said = [
+            new_refusals.fragment(f.refusal, f.source)
+            for f in self.findings.by_id.values()
+            if f.refusal
+        ]
+        if said and self._plan.is_gate:
+            fragments = [*self._plan.settings.accepted_refusals, *said]
+            run.settings_lines.append(toml_line("accepted_refusals", [*dict.fromkeys(fragments)]))
+        self._checkpoint()
+        return run

@@ -1,0 +1,106 @@
+"""`reduce`: from a user's failing file to a stored finding."""
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import astuple, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine.commands.check_files import worst_in
+from ttfuzz.harness.engine.events import Event, Note, Shrunk
+from ttfuzz.harness.engine.search.case_source import load
+from ttfuzz.harness.engine.triage import jobs
+from ttfuzz.harness.engine.workers.case import Case, case_of
+from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
+from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.causes import same_kind
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.output_folder import OutputFolder, hash_seeds_of
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support import storage
+from ttfuzz.oracles.verdict import Judgement
+
+
+def _read_failure(context: WorkerContext, path: Path) -> Case:
+    with context.as_in(hash_seeds_of(path)):
+        program, judgement = _worst_program(context, path)
+        return case_of(context.target, program, str(path), Assessment(context.stamped(judgement)))
+
+
+def _worst_program(context: WorkerContext, path: Path) -> tuple[Any, Judgement]:
+    program, judgement = worst_in(context.session(), path)
+    # A file's calls are read one by one, and some fail only after an earlier call.
+    if judgement.verdict.is_bug and program and context.judge([program])[0].is_sound:
+        whole = load(context.target, storage.read_text(path))
+        if whole is not None and same_kind(seen := context.judge([whole])[0], judgement):
+            program, judgement = whole, seen
+    return program, judgement
+
+
+def reduce(
+    settings: Settings,
+    path: Path,
+    use_known: bool,
+    seconds: float | None,
+    interrupted: Callable[[], bool],
+) -> Generator[Event, None, Finding | Judgement]:
+    """The file's bug as a stored finding, or the judgement that says why it has none."""
+    bugs = known_bugs.load(settings.target, settings.known) if use_known else []
+    output = OutputFolder(settings.out)
+    output.folder.mkdir(parents=True, exist_ok=True)
+
+    def check_interrupt() -> None:
+        if interrupted():
+            raise InterruptedError("Interrupted before the reduction began.")
+
+    with Pool(settings, 1) as pool:
+        pool.on_tick = check_interrupt
+        (target,) = yield from pool.gather([survey.prepare])
+        (case,) = yield from pool.gather([partial(_read_failure, path=path)])
+        if not case.assessment.is_failure:
+            return case.judgement
+        found = yield from survey.survey(pool, bugs, False)
+        under_test = jobs.UnderTest(settings.target, target.suffix, target.compiler, found.version)
+        as_written = jobs.unreduced(under_test, replace(case, source=storage.read_text(path)))
+        best = as_written.model_copy(
+            update={"id": storage.short_hash(astuple(under_test), as_written.source)}
+        )
+        # An earlier reduction of the same file stays until this one is as good.
+        best = output.offer(best)
+        earlier = best if best.reduction != "none" else None
+
+        def keep(finding: Finding) -> Finding:
+            features = frozenset(finding.features)
+            judgement = replace(case.judgement, first_bad_pass=finding.explanation.first_bad_pass)
+            known = [c.id for c in found.live if c.explains(features, judgement)]
+            # One folder holds the best so far, whatever ends the reduction.
+            finding = finding.model_copy(update={"id": best.id, "known_as": next(iter(known), "")})
+            if best is earlier:
+                return finding if output.offer(finding) is finding else best
+            output.save(finding)
+            return finding
+
+        job = partial(
+            jobs.investigate,
+            under_test=under_test,
+            case=case,
+            causes=found.live,
+            earlier=(),
+            seconds=seconds or math.inf,
+        )
+        try:
+            for message in pool.stream([job] if case.pickled else []):
+                if message.kind == "failed":
+                    yield from map(Note, f"The reduction broke off: {message.value}".splitlines())
+                elif message.value is not None:
+                    best = keep(message.value)
+                    yield Shrunk(best.size, best.original_size)
+        except InterruptedError:
+            yield Note("Interrupted: the best result so far is kept.")
+        else:
+            if best.reduction == "none":
+                yield Note("The file is kept as it is: ttfuzz's own form of it did not fail again.")
+        return best

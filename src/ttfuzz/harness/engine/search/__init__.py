@@ -1,0 +1,1 @@
+"""Which programs a run tries, and the job that tries them."""

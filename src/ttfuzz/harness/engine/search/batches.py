@@ -1,0 +1,211 @@
+"""The job that makes and judges a batch of cases and stored programs."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ttfuzz.harness.compilers.coverage.sites import Change, Site
+from ttfuzz.harness.engine.search import scripts
+from ttfuzz.harness.engine.search.case_source import CaseSource, load, placed
+from ttfuzz.harness.engine.search.outputs import OutputCheck
+from ttfuzz.harness.engine.search.recipe import PLAIN, Recipe
+from ttfuzz.harness.engine.search.recipe_choice import Novelty
+from ttfuzz.harness.engine.workers import flakiness, screening, waivers
+from ttfuzz.harness.engine.workers.case import Case, case_of
+from ttfuzz.harness.engine.workers.context import WorkerContext, internal_error
+from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records import reach
+from ttfuzz.harness.records.baseline_cache import BaselineCache, Record
+from ttfuzz.harness.records.corpus import StoredFile
+from ttfuzz.harness.records.discoveries import Discovery
+from ttfuzz.harness.target import Target
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What the parent adds to a batch, from all that the run has learnt."""
+
+    recipes: Mapping[int, Recipe] = field(default_factory=dict)
+    # The sites that each judgement is to report. With None, what is watched stays as it is.
+    watched: frozenset[Site] | None = None
+    # None if nothing is to be discovered.
+    novelty: Novelty | None = None
+    # Whether a discovery may join the corpus, where all its sites are of use.
+    measures: bool = False
+    change: Change = field(default_factory=Change)
+    # Whether the compiler also differs from its baseline in what no site shows.
+    has_unseen_change: bool = False
+    cache: BaselineCache | None = None
+
+
+@dataclass(frozen=True)
+class _Made:
+    item: int | StoredFile
+    program: Any
+    # Its text, if it is a stored or a shipped program.
+    stored: str = ""
+    mutated: bool = False
+
+
+def run_batch(
+    context: WorkerContext,
+    source: CaseSource,
+    items: Sequence[int | StoredFile],
+    fatal: Judgement | None = None,
+    guidance: Guidance | None = None,
+) -> list[Case]:
+    """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
+    return _Batch(context, source, fatal, guidance or Guidance()).run(items)
+
+
+class _Batch:
+    def __init__(
+        self,
+        context: WorkerContext,
+        source: CaseSource,
+        fatal: Judgement | None,
+        guidance: Guidance,
+    ) -> None:
+        self._context, self._source, self._fatal, self._guidance = context, source, fatal, guidance
+        self._target = context.target
+        self._changed = frozenset(s for each in guidance.change.functions for s in each.sites)
+        self._check = OutputCheck(context, guidance.cache) if guidance.cache and not fatal else None
+
+    def run(self, items: Sequence[int | StoredFile]) -> list[Case]:
+        watched, novelty = self._guidance.watched, self._guidance.novelty
+        if watched is not None and not self._fatal:
+            changed = self._guidance.change.functions
+            self._context.watch(watched, [each.function for each in changed])
+            cut_off = frozenset(site for each in changed for site in each.cut_off)
+            self._context.watch(cut_off, on_baseline=True)
+        self._context.sample.changed = None if self._guidance.has_unseen_change else self._changed
+        results = [result for item in items for result in self._begin(item)]
+        judged = self._judge([each for each in results if isinstance(each, _Made)])
+        cases = [next(judged) if isinstance(each, _Made) else each for each in results]
+        return cases if novelty is None else [*self._with_discoveries(cases, results, novelty)]
+
+    def _begin(self, item: int | StoredFile) -> Sequence[_Made | Case]:
+        """The program to judge, or else the cases that need no more."""
+        try:
+            return self._of_file(item) if isinstance(item, StoredFile) else [self._of_number(item)]
+        except (SetupError, OSError):
+            raise
+        except Exception as error:
+            return [self._source.unjudged(item, internal_error(error))]
+
+    def _of_number(self, number: int) -> _Made | Case:
+        source, target = self._source, self._target
+        recipe = self._guidance.recipes.get(number, PLAIN)
+        if recipe.shipped:
+            if case := self._unchanged(
+                number, recipe.shipped, lambda record: source.allows_shipped(record.features)
+            ):
+                return replace(case, is_shipped=True)
+            program = source.stored(target, recipe.shipped)
+            if program is not None and source.allows_shipped(target.features(program)):
+                return _Made(number, program, recipe.shipped)
+        program, mutated = source.program(target, number, recipe)
+        return _Made(number, program, mutated=mutated)
+
+    def _of_file(self, file: StoredFile) -> Sequence[_Made | Case]:
+        source, target = self._source, self._target
+
+        def stands_for_it(record: Record) -> bool:
+            return not file.may_be_flaky and (not file.as_written or record.source == file.source)
+
+        if case := self._unchanged(file, file.source, stands_for_it):
+            return [case]
+        if _is_whole_program(target, file):
+            program = source.stored(target, file.source)
+            if absent := target.features(program) & source.missing & target.optional_features:
+                return [source.unjudged(file, _not_owed(absent))]
+            return [_Made(file, program, file.source)]
+        if self._fatal:
+            return [source.unjudged(file, self._fatal)]
+        with self._context.as_in(file.hash_seeds):
+            return scripts.judge_script(self._context, file)
+
+    def _unchanged(
+        self, item: int | StoredFile, stored: str, may_use: Callable[[Record], bool]
+    ) -> Case | None:
+        if self._check and (record := self._check.record_of(stored)) and may_use(record):
+            case = self._check.unchanged(stored, record, self._source.origin(item))
+            return case and placed(case, item)
+        return None
+
+    def _judge(self, made: Sequence[_Made]) -> Iterator[Case]:
+        context, check, programs = self._context, self._check, [each.program for each in made]
+        if self._fatal:
+            judgements = [self._fatal] * len(programs)
+        else:
+            judgements = screening.screen(context, programs)
+        if check:
+            stored = (each.stored for each in made)
+            judgements = [*map(check.with_first_compilation, stored, programs, judgements)]
+        judgements = [*map(self._with_earlier_failure, made, judgements)]
+        assessments = context.consult_baseline(programs, judgements, widely=True)
+        for each, assessment in zip(made, assessments, strict=True):
+            item, program = each.item, each.program
+            case = case_of(self._target, program, self._source.origin(item), assessment)
+            if check and (each.stored or not self._changed.isdisjoint(case.judgement.reached)):
+                case = check.against_baseline(case, each.stored)
+            case = replace(placed(case, item), mutated=each.mutated)
+            yield self._source.cleared(case) if each.stored and isinstance(item, int) else case
+
+    def _with_earlier_failure(self, made: _Made, judgement: Judgement) -> Judgement:
+        """One pass does not clear a file that was seen to fail at times, or under another seed."""
+        file, context = made.item, self._context
+        if not (isinstance(file, StoredFile) and judgement.is_sound):
+            return judgement
+        if file.may_be_flaky:
+            return flakiness.first_bug(context, made.program, file.hash_seeds) or judgement
+        if not file.hash_seeds:
+            return judgement
+        with context.as_in(file.hash_seeds):
+            (as_before,) = context.judge([made.program])
+        return replace(as_before, varies=True) if as_before.verdict.is_bug else judgement
+
+    def _with_discoveries(
+        self, cases: Sequence[Case], made: Sequence[_Made | Case], novelty: Novelty
+    ) -> Iterator[Case]:
+        """What an earlier case of the batch has shown cannot be new to the run either."""
+        for case, each in zip(cases, made, strict=True):
+            judgement = case.judgement
+            sites, emitted = judgement.reached & novelty.sites, judgement.emitted
+            passed = judgement.verdict is Verdict.PASS
+            if case.index is not None and passed and novelty.is_in(sites, emitted):
+                novelty = novelty.after(sites, emitted)
+                discovery = Discovery(
+                    number=case.index,
+                    source=case.source,
+                    features=case.features,
+                    is_compared=judgement.compared,
+                    emitted=emitted,
+                    sites=sites,
+                    reached=self._reach(each, sites),
+                )
+                case = replace(case, discovery=discovery)
+            yield case
+
+    def _reach(self, made: _Made | Case, new: frozenset[Site]) -> str:
+        """That costs several compilations, so only a program with a steady new site earns it."""
+        if not (self._guidance.measures and isinstance(made, _Made)):
+            return ""
+        if new.isdisjoint(self._context.session().site_map().steady):
+            return ""
+        self._context.report(None)
+        with self._context.under(shortcuts=True):
+            (sites,) = self._context.session().reach([made.program])
+        return reach.to_text(reach.reach_of(sites))
+
+
+def _is_whole_program(target: Target[Any], file: StoredFile) -> bool:
+    """If not, the file has to be run as it is written."""
+    program = load(target, file.source)
+    return program is not None and (not file.as_written or target.dumps(program) == file.source)
+
+
+def _not_owed(features: frozenset[str]) -> Judgement:
+    detail = f"the compiler lacks {', '.join(sorted(features))}, as a sound one may"
+    return Judgement(Verdict.UNSUPPORTED, detail, f"{waivers.WAIVED}: an optional feature")

@@ -1,0 +1,126 @@
+"""Which program each case is.
+
+That depends on the source, the case's number and its recipe alone: not on the number of workers or
+the order of batches.
+"""
+
+import zlib
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from ttfuzz.generators.choices import Choices, SeededChoices
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.engine.search.exhausting import number_of
+from ttfuzz.harness.engine.search.recipe import PLAIN, Recipe
+from ttfuzz.harness.engine.workers.case import Case
+from ttfuzz.harness.engine.workers.context import Assessment
+from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.corpus import StoredFile
+from ttfuzz.harness.target import Target
+from ttfuzz.oracles.verdict import Judgement
+
+# Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
+_LANES = {"all": 94, "all but one": 5, "none": 1}
+# A baseline tells at little cost which of those with a trigger must pass.
+_LANES_WITH_A_BASELINE = {"all": 60, "all but one": 30, "none": 10}
+# Random streams meet on mutants of one parent, and on programs up to this size. Larger ones hold
+# too many choices to come up twice, which spares them a draw for every shard.
+_SMALL = 12
+_MUTANT_DRAWS, _MOST_DRAWS = 8, 1000
+
+
+@dataclass(frozen=True)
+class CaseSource:
+    seed: int
+    shard: tuple[int, int]
+    missing: frozenset[str] = frozenset()
+    known: tuple[Cause, ...] = ()
+    # The known bugs in spite of which the shipped programs pass.
+    passed_by_shipped: frozenset[str] = frozenset()
+    exhaust: int | None = None
+    has_baseline: bool = False
+
+    def steering(self, choices: Choices) -> Steering:
+        avoided, favoured = list(self.known), frozenset[str]()
+        lane = choices.weighted(_LANES_WITH_A_BASELINE if self.has_baseline else _LANES)
+        if lane == "none":
+            avoided = []
+        elif lane == "all but one" and avoided:
+            sampled = choices.pick(avoided)
+            avoided.remove(sampled)
+            favoured = choices.pick(sampled.triggers)
+        triggers = tuple(t for cause in avoided for t in cause.triggers if t != favoured)
+        return Steering(self.missing, triggers, favoured=favoured, is_probed=True)
+
+    def allows_shipped(self, features: frozenset[str]) -> bool:
+        """On another compiler than theirs, they keep clear of known bugs as generated ones do."""
+        causes = (cause for cause in self.known if cause.id not in self.passed_by_shipped)
+        avoided = tuple(trigger for cause in causes for trigger in cause.triggers)
+        return Steering(self.missing, () if self.has_baseline else avoided).allows(features)
+
+    def cleared(self, shipped: Case) -> Case:
+        """A shipped program passes in spite of known bugs, so they cannot be why it now fails."""
+        causes = (cause for cause in self.known if cause.id in self.passed_by_shipped)
+        ids = frozenset(cause.id for cause in causes if shipped.is_explained_by(cause))
+        return replace(shipped, is_shipped=True, clear_of=ids)
+
+    def program(self, target: Target[Any], index: int, recipe: Recipe = PLAIN) -> tuple[Any, bool]:
+        """The case's program, and whether it is a mutant."""
+        if self.exhaust:
+            small = target.small(self.exhaust, number_of(index, self.shard))
+            return target.respelled(small, self.missing), False
+        aside = SeededChoices(self.seed, self.shard[0], index, "lane")
+        steering = self.steering(aside)
+        if recipe.despite:
+            avoided = tuple(trigger for trigger in steering.avoid if not trigger <= recipe.despite)
+            steering = replace(steering, avoid=avoided, favoured=recipe.favoured)
+        parent, donor = (self.stored(target, text) for text in (recipe.parent, recipe.donor))
+        for _ in range(_MUTANT_DRAWS * (parent is not None)):
+            mutant = None if donor is None else target.splice(parent, donor, aside, steering)
+            mutant = target.mutate(parent, aside, steering) if mutant is None else mutant
+            if mutant is None:
+                break
+            if self._owns(target, mutant):
+                return mutant, True
+        choices = SeededChoices(self.seed, self.shard[0], index)
+        for _ in range(_MOST_DRAWS):
+            program = target.generate(choices, steering)
+            if target.size(program) > _SMALL or self._owns(target, program):
+                return program, False
+        raise ValueError(f"found no program that belongs to shard {self.shard[0]}")
+
+    def stored(self, target: Target[Any], text: str) -> Any:
+        """A stored program as this compiler takes it. None if the text is not one."""
+        program = load(target, text) if text else None
+        return None if program is None else target.respelled(program, self.missing)
+
+    def _owns(self, target: Target[Any], program: Any) -> bool:
+        """A program's text names the one shard that may run it."""
+        number, shards = self.shard
+        return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
+
+    def origin(self, item: int | StoredFile) -> str:
+        if isinstance(item, StoredFile):
+            return str(item.path)
+        if self.exhaust:
+            return f"small program {number_of(item, self.shard)}"
+        return f"seed {self.seed}, shard {self.shard[0]}, case {item}"
+
+    def unjudged(self, item: int | StoredFile, judgement: Judgement) -> Case:
+        """A case that has no program to show."""
+        return placed(Case(self.origin(item), Assessment(judgement)), item)
+
+
+def placed(case: Case, item: int | StoredFile) -> Case:
+    return (
+        replace(case, path=item.path) if isinstance(item, StoredFile) else replace(case, index=item)
+    )
+
+
+@lru_cache(maxsize=512)
+def load(target: Target[Any], source: str) -> Any:
+    try:
+        return target.loads(source)
+    except ValueError:
+        return None

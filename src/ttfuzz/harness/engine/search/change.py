@@ -1,0 +1,149 @@
+"""Finding what differs between the compiler and its baseline, and counting what reached it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttfuzz.harness.compilers.coverage import parts
+from ttfuzz.harness.compilers.coverage.sites import Change, Site, SiteMap, key_of
+from ttfuzz.harness.engine.workers.case import Case
+from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.records.baseline_cache import BaselineCache
+from ttfuzz.harness.records.changes import CodeChange, FunctionReach, OutputChanges, OutputDiff
+from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support.phrases import first_few
+
+_MOST_FUNCTIONS_IF_SWEEPING, _MOST_PLACES = 50, 20
+
+
+@dataclass(frozen=True)
+class Builds:
+    site_map: SiteMap
+    # None if there is no baseline, or the target cannot tell.
+    change: Change | None = None
+    cache: BaselineCache | None = None
+
+    @property
+    def watched(self) -> Change:
+        """The part of the change that there is a point in watching."""
+        if not self.change or self.change.is_sweeping:
+            return Change()
+        return Change(tuple(each for each in self.change.functions if each.sites))
+
+
+def examine(context: WorkerContext, missing: frozenset[str]) -> Builds:
+    session, settings = context.session(), context.settings
+    if not context.baseline:
+        return Builds(session.site_map())
+    baseline, cache = context.session(on_baseline=True), None
+    session.require_other_than(baseline)
+    if baseline.build and session.outputs([]) is not None:
+        features = context.target.all_features | context.target.ungenerated_features
+        rest = map(sorted, (missing, features, settings.waived_calls))
+        cache = BaselineCache(settings.target, baseline.build, *rest)
+    return Builds(session.site_map(), session.change_from(baseline), cache)
+
+
+class ChangeTally:
+    def __init__(self, run: Run, builds: Builds, steered: bool) -> None:
+        self._run, self._reached = run, set[Site]()
+        self._watched = {each.function.key: each for each in builds.watched.functions}
+        self._rows: dict[int, FunctionReach] = {}
+        run.outputs = OutputChanges() if builds.cache else None
+        if (change := builds.change) is None:
+            return
+        most = _MOST_FUNCTIONS_IF_SWEEPING if change.is_sweeping else None
+        for each in change.functions[:most]:
+            function = each.function
+            row = FunctionReach(name=function.name, file=function.file, how=each.how)
+            self._rows[function.key] = row
+        run.change = CodeChange(
+            functions=[*self._rows.values()],
+            elsewhere=[*change.elsewhere],
+            aside=[*change.aside],
+            is_sweeping=change.is_sweeping,
+            has_other_base=change.has_other_base,
+            unwatchable=[*change.unwatchable],
+            changed_functions=len(change.functions),
+            steered=steered,
+        )
+        for key in self._watched:
+            self._place_unreached(key)
+
+    def count(self, case: Case) -> None:
+        self._count_output(case)
+        judgement = case.judgement
+        if not judgement.verdict.is_judged:
+            return
+        sites = {site for site in judgement.reached if key_of(site) in self._watched}
+        new, self._reached = sites - self._reached, self._reached | sites
+        for key in set(map(key_of, sites)):
+            if not sites.isdisjoint(self._watched[key].sites):
+                self._rows[key].judged += 1
+                self._rows[key].compared += judgement.compared
+                self._rows[key].failed += judgement.verdict.is_bug
+        for key in set(map(key_of, new)):
+            self._place_unreached(key)
+
+    def _place_unreached(self, key: int) -> None:
+        changed, row = self._watched[key], self._rows[key]
+        sites = {*changed.sites, *changed.successors}
+        unreached = sorted(sites - self._reached)
+        row.sites, row.reached = len(sites), len(sites) - len(unreached)
+        row.unreached = [*map(changed.function.place, unreached[:_MOST_PLACES])]
+
+    def _count_output(self, case: Case) -> None:
+        outputs = self._run.outputs
+        if outputs is None or case.output_diff is None:
+            return
+        outputs.checked += 1
+        outputs.reused += case.is_reused
+        if case.output_diff:
+            outputs.changed += 1
+            diff = OutputDiff(origin=case.origin, source=case.source, diff=case.output_diff)
+            outputs.smallest = min(outputs.smallest or diff, diff, key=lambda each: each.size)
+
+
+class Unreached(NamedTuple):
+    """Why a gate has no answer."""
+
+    text: str
+    # What to add to `waived_functions`, for it to go away.
+    patterns: frozenset[str] = frozenset()
+
+
+def unreached(run: Run, settings: Settings) -> Unreached | None:
+    change, demands_all = run.change, settings.gate.require_reach
+    since = ", and `require_reach` is set." if demands_all else ", so the gate did not test it."
+    if change is None:
+        text = f"No change can be found without a baseline and a target that has coverage{since}"
+        return Unreached(text) if demands_all else None
+    untold = f"It cannot be told whether the change was reached{since}"
+    if change.is_sweeping:
+        return Unreached(untold) if demands_all else None
+
+    def is_owed(file: str, name: str = "") -> bool:
+        waived = settings.waived_functions
+        return parts.compiles(file, name) and not parts.matches(waived, file, name)
+
+    owed = [each for each in change.functions if each.sites and is_owed(each.file, each.name)]
+    missed = [f for f in owed if f.is_untested and f.file not in change.unwatchable]
+    # A file is owed for the functions that are named in it, or else as a whole.
+    named = {each.file for each in change.functions} - {each.file for each in owed}
+    unseen = [file for file in change.unwatchable if is_owed(file) and file not in named]
+    has_shown = bool(unseen and run.outputs and run.outputs.changed)
+    is_met = has_shown or change.has_other_base or not all(each.is_untested for each in owed)
+    if is_met and not demands_all:
+        return None
+    if is_met:
+        missed = [each for each in missed if each.how != "affected"]
+    patterns = {parts.pattern_for(each.file, each.name) for each in missed}
+    patterns.update(map(parts.pattern_for, unseen))
+    if missed:
+        names = first_few([*dict.fromkeys(each.name for each in missed)])
+        text = f"No program that the compiler got right reached the change in {names}{since}"
+        return Unreached(text, frozenset(patterns))
+    if unseen:
+        text = f"Nothing shows that a program reached the change in {first_few(unseen)}"
+        return Unreached(f"{text}, where reach cannot be measured.", frozenset(patterns))
+    return Unreached(untold) if demands_all and change.elsewhere and not change.functions else None

@@ -1,0 +1,1 @@
+"""What a run has shown, and whether that is enough."""

@@ -1,0 +1,1 @@
+"""From a failure to a finding, a repeat or a known bug."""

@@ -1,0 +1,257 @@
+"""The jobs that decide what a failure is: a fluke, a repeat, or a finding."""
+
+import textwrap
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from ttfuzz.harness.engine.triage.reducer import Reducer
+from ttfuzz.harness.engine.triage.repeats import assess_in_pass, with_its_pass
+from ttfuzz.harness.engine.triage.suspects import with_suspects
+from ttfuzz.harness.engine.triage.write_up import is_right, passing_neighbours, written_up
+from ttfuzz.harness.engine.workers import flakiness, new_refusals
+from ttfuzz.harness.engine.workers.case import Case, case_of
+from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.engine.workers.flakiness import Dismissal
+from ttfuzz.harness.engine.workers.hash_seeds import fresh_seed
+from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
+from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.support import storage
+from ttfuzz.harness.target import Explanation, Target
+
+_NEIGHBOURS = 200
+_SEEDS_IF_VARIED = 8
+# Each step of reducing a failure that comes only at times costs many tries.
+_SECONDS_FOR_A_FLAKY_ONE = 30.0
+
+
+@dataclass(frozen=True)
+class UnderTest:
+    """What was under test, as each finding records it."""
+
+    target: str
+    suffix: str
+    compiler: str
+    compiler_version: str
+    baseline: str | None = None
+    build: str = ""
+
+
+def unreduced(under_test: UnderTest, case: Case) -> Finding:
+    judgement = case.judgement
+    kind = kind_of(judgement.verdict, judgement.symptom)
+    subject = under_test.target, under_test.compiler, under_test.baseline
+    first_line = judgement.detail.strip().partition("\n")[0]
+    return Finding(
+        id=storage.short_hash(*subject, kind, case.source),
+        **asdict(under_test),
+        baseline_lacks=case.assessment.baseline_lacks,
+        baseline_stops=case.assessment.baseline_stops,
+        verdict=judgement.verdict,
+        symptom=judgement.symptom,
+        detail=judgement.detail,
+        refusal=new_refusals.diagnostic(judgement),
+        cause_unknown=judgement.cause_unknown,
+        repeated=case.repeated,
+        hash_seeds=judgement.hash_seeds,
+        clear_of=tuple(sorted(case.clear_of)),
+        explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
+        source=case.source,
+        listings=judgement.listings,
+        features=tuple(sorted(case.features)),
+        reduction="none",
+        size=case.size,
+        original_size=case.size,
+        origin=case.origin,
+    )
+
+
+def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
+    """The case with how often it fails, or why it is no finding."""
+    outcome = flakiness.count_repeats(context, case.program(), case.judgement)
+    return outcome if isinstance(outcome, Dismissal) else replace(case, repeated=outcome)
+
+
+def dismiss_or_investigate(
+    context: WorkerContext, case: Case, **arguments: Any
+) -> Finding | Dismissal | None:
+    """`investigate` for a campaign, where having failed once is evidence enough."""
+    confirmed = case if case.repeated else rerun(context, case)
+    if isinstance(confirmed, Dismissal):
+        return confirmed
+    return investigate(context, case=confirmed, **arguments)
+
+
+def investigate(
+    context: WorkerContext,
+    under_test: UnderTest,
+    case: Case,
+    causes: Sequence[Cause],
+    earlier: Sequence[Finding],
+    seconds: float,
+) -> Finding | Dismissal | None:
+    """Rerun, reduce and describe a failure, reporting the best finding so far at each step.
+
+    None means that a case that had not been rerun did not fail again.
+    """
+    deadline = time.monotonic() + seconds
+    if case.repeated is None:
+        confirmed = rerun(context, case)
+        if isinstance(confirmed, Dismissal) or (confirmed.repeated or (1,))[0] == 1:
+            return None
+        case = confirmed
+    with context.as_in(case.judgement.hash_seeds):
+        return _reduce_and_describe(context, under_test, case, causes, earlier, deadline)
+
+
+def _reduce_and_describe(
+    context: WorkerContext,
+    under_test: UnderTest,
+    case: Case,
+    causes: Sequence[Cause],
+    earlier: Sequence[Finding],
+    deadline: float,
+) -> Finding | Dismissal:
+    began, target = time.monotonic(), context.target
+    as_found = unreduced(under_test, case)
+    assess = None
+    if as_found.is_flaky and as_found.repeated:
+        if any(other.same_cause(as_found) for other in earlier) and not case.lacks_evidence:
+            return as_found
+        rate = as_found.repeated[0] / as_found.repeated[1]
+        assess = partial(flakiness.assess_with_retries, context, case.judgement, rate)
+        deadline = min(deadline, began + _SECONDS_FOR_A_FLAKY_ONE)
+    elif case.judgement.first_bad_pass:
+        assess = partial(assess_in_pass, context, case.judgement.first_bad_pass)
+    triggers = [trigger for cause in causes for trigger in cause.triggers]
+    reducer = Reducer(context, case.program(), case.judgement, triggers, deadline, assess)
+    context.report(as_found)
+
+    def draft(
+        program: Any,
+        cures: tuple[str, ...] | None = None,
+        bad_pass: str = case.judgement.first_bad_pass,
+    ) -> Finding:
+        best = case_of(target, program, case.origin, reducer.assessed.get(program, case.assessment))
+        finding = unreduced(
+            under_test, replace(best, repeated=case.repeated, clear_of=case.clear_of)
+        )
+        trigger = _trigger(target, program, case)
+        identity: tuple[object, ...]
+        identity = (
+            under_test.target,
+            under_test.compiler,
+            under_test.baseline,
+            finding.kind,
+            trigger,
+        )
+        identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
+        identity += (bad_pass,) * bool(bad_pass)
+        return finding.model_copy(
+            update={
+                "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
+                "source": target.reproducer(program),
+                "explanation": replace(finding.explanation, first_bad_pass=bad_pass),
+                "trigger": trigger,
+                "cures": cures,
+                "reduction": "complete" if reducer.complete else "partial",
+                "original_size": case.size,
+                "reduction_seconds": round(time.monotonic() - began, 1),
+                "reduction_judgements": len(reducer.assessed),
+            }
+        )
+
+    if case.clear_of:
+        # With no baseline to hold it, it would shrink into the known bug that it lies beside.
+        reducer.assess([reducer.best])
+    for _ in () if case.clear_of else reducer.steps():
+        context.report(draft(reducer.best))
+    if case.lacks_evidence and (dismissal := _if_still_like_known(context, reducer, case, causes)):
+        return dismissal
+    if _is_older_than_its_feature(target, reducer, case):
+        return Dismissal("it does not need what the baseline lacks", on_baseline_too=True)
+    if reducer.best not in reducer.assessed and not reducer.complete:
+        return as_found
+    if as_found.is_flaky:
+        # Options, twins and passes would each be tried once, and one try says nothing here.
+        return draft(reducer.best)
+
+    # The last rerun is of the very program that the report will show.
+    program = target.tidy(reducer.best)
+    (tidied,) = context.assess([program])
+    if reducer.keeps_failure(tidied):
+        reducer.assessed[program] = tidied
+    else:
+        program = reducer.best
+        if not reducer.keeps_failure(context.assess([program])[0]):
+            return as_found
+
+    variants = target.option_variants(program)
+    judged = zip(variants, context.judge_all(list(variants.values())), strict=True)
+    cures = {option: variants[option] for option, j in judged if is_right(j, case.judgement)}
+    finding = draft(program, tuple(sorted(cures)), context.session().first_bad_pass(program))
+    if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
+        return finding
+    judgement = reducer.assessed.get(program, case.assessment).judgement
+    passing = passing_neighbours(context, reducer, program, cures)
+    finding = written_up(context, finding, program, judgement, passing, cures)
+    context.report(finding)
+    explanation = with_suspects(context, reducer, program, passing, finding.explanation)
+    seed = _passing_hash_seed(context, program, finding, case.judgement.varies)
+    return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
+
+
+def _if_still_like_known(
+    context: WorkerContext, reducer: Reducer, case: Case, causes: Sequence[Cause]
+) -> Dismissal | None:
+    """A trigger that a whole reduction cannot get rid of is one that the failure needs."""
+    assessment = reducer.assessed.get(reducer.best, case.assessment)
+    best = case_of(context.target, reducer.best, case.origin, assessment)
+    best = with_its_pass(context, best) if best.judgement.verdict.is_miscompile else best
+    if not (known := [c.id for c in causes if c.known and best.is_explained_by(c)]):
+        return None
+    if reducer.complete:
+        return Dismissal("it needs the trigger of a known bug", known_as=known[0])
+    return Dismissal(f"there was no time to tell it from the known bug {known[0]}", is_open=True)
+
+
+def _passing_hash_seed(
+    context: WorkerContext, program: Any, finding: Finding, varied: bool
+) -> int | None:
+    """Each seed costs a process, so many are tried only if the failure was seen to vary."""
+    others = [
+        seed
+        for seed in (context.seeds.current, context.seeds.next)
+        if seed not in finding.hash_seeds
+    ]
+    others += [fresh_seed() for _ in range(_SEEDS_IF_VARIED * varied)]
+    for seed in others if finding.hash_seeds else ():
+        with context.under(seed):
+            if context.judge([program])[0].is_sound:
+                return seed
+    return None
+
+
+def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:
+    """Whether both compilers fail alike once the feature that the baseline lacks is cut away."""
+    best = reducer.assessed.get(reducer.best, case.assessment)
+    if not (best.baseline_lacks or best.baseline_stops):
+        return False
+    return any(
+        each.baseline is not None
+        and same_kind(each.judgement, reducer.judgement)
+        and same_kind(each.baseline, reducer.judgement)
+        for candidate in islice(target.smaller(reducer.best), _NEIGHBOURS)
+        if (each := reducer.assessed.get(candidate))
+    )
+
+
+def _trigger(target: Target[Any], reduced: Any, case: Case) -> tuple[str, ...]:
+    trigger = target.trigger(reduced)
+    if not case.judgement.verdict.is_miscompile:
+        # The symptom says that it is still the same bug, so it needs nothing that was gained.
+        trigger = trigger & case.features or trigger
+    return tuple(sorted(trigger))

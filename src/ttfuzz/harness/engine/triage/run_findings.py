@@ -1,0 +1,268 @@
+"""A run's findings: one for each cause, each on disk from the moment that it is known.
+
+A stored finding keeps its id. A better form of it goes into its folder, beside the old one.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ttfuzz.harness.engine.commands.schedule import TriageStep
+from ttfuzz.harness.engine.events import Event, Found, Note
+from ttfuzz.harness.engine.search.case_source import CaseSource
+from ttfuzz.harness.engine.status.problems import Problem
+from ttfuzz.harness.engine.triage.backlog import Backlog
+from ttfuzz.harness.engine.triage.earlier_findings import Reopened, Retired, fate_of, judged_again
+from ttfuzz.harness.engine.triage.jobs import UnderTest, unreduced
+from ttfuzz.harness.engine.triage.rare_bugs import RareBugs
+from ttfuzz.harness.engine.workers.case import Case
+from ttfuzz.harness.engine.workers.flakiness import Dismissal
+from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.records.findings import Finding, absorb
+from ttfuzz.harness.records.known_bugs import KnownBug
+from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.runs import FindingLine, Run
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support.phrases import counted
+
+
+class RunFindings:
+    def __init__(
+        self,
+        output: OutputFolder,
+        run: Run,
+        backlog: Backlog,
+        under_test: UnderTest,
+        rare: Sequence[KnownBug],
+    ) -> None:
+        self._rare = RareBugs(rare, run)
+        self.by_id: dict[str, Finding] = {}
+        self.under_test = under_test
+        self._output, self._run, self._backlog = output, run, backlog
+        # By id, the failure of each earlier finding that is in triage again.
+        self._reopened: dict[str, Case] = {}
+        self.unjudged: list[Problem] = []
+        self._publish()
+
+    @property
+    def are_all_in_triage(self) -> bool:
+        return self.by_id.keys() <= self._reopened.keys()
+
+    def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
+        output, run = self._output, self._run
+        stored = {output.reproducer_of(f): f for f in output.findings() if self._is_ours(f)}
+        if not stored:
+            return
+        for finding, case in (yield from judged_again(pool, source, stored)):
+            match fate := fate_of(finding, case, run, settings, self._backlog, self._rare):
+                case Finding():
+                    yield from self._stand(fate)
+                case Retired(why):
+                    yield self._retire(finding, why)
+                case Reopened(counts):
+                    self._reopened[finding.id] = case
+                    yield from self._stand(finding) if counts else ()
+                    yield from self.admit(case)
+                case Problem():
+                    self.unjudged.append(fate)
+                case Note():
+                    yield fate
+
+    def _is_ours(self, finding: Finding) -> bool:
+        run, subject = self._run, (finding.target, finding.compiler, finding.baseline)
+        return subject == (run.target, run.compiler, run.baseline)
+
+    def _stand(self, finding: Finding) -> Iterator[Event]:
+        """Two stored findings that seem to have one cause count once, and both stay."""
+        twin = next((each for each in self.by_id.values() if each.same_cause(finding)), None)
+        if twin and self._reopened.keys().isdisjoint((twin.id, finding.id)):
+            self._keep(absorb(twin, finding))
+        else:
+            self._keep(finding)
+            yield Found(self._output.line(finding))
+
+    def _retire(self, finding: Finding, why: str) -> Note:
+        self.by_id.pop(finding.id, None)
+        self._publish()
+        place = self._output.retire(finding)
+        return Note(f"The earlier finding {finding.id} {why}: retired to {place}.")
+
+    def admit(self, failure: Case) -> Iterator[Event]:
+        """Triage needs a program. A failure that only its script shows is kept as it is."""
+        if failure.pickled:
+            self._backlog.add(failure)
+        elif rare := self._rare.excuse(failure, failure.repeated):
+            yield from self._count_repeat(failure, rare)
+        else:
+            yield from self._announce(unreduced(self.under_test, failure), failure)
+
+    def conclude(
+        self, task: TriageStep, result: Case | Finding | Dismissal | None
+    ) -> Iterator[Event]:
+        backlog, case = self._backlog, task.case
+        if task.step == "check repeat":
+            if not isinstance(result, Case):
+                cause = backlog.cause_of(case)
+                yield from self._count_repeat(case, cause.id if cause else "")
+                return
+            if result.source != case.source:
+                backlog.drop_pending(case)
+                self._reopened |= dict.fromkeys(self._heirs_of(case), result)
+            backlog.add(result)
+        elif isinstance(result, Case | Finding) and (
+            rare := self._rare.excuse(case, result.repeated)
+        ):
+            yield from self._count_repeat(case, rare)
+        elif isinstance(result, Case):
+            backlog.confirmed.add(result)
+            backlog.add(result)
+        elif isinstance(result, Finding):
+            yield from self._announce(result, case)
+            if result.reduction != "none" or result.is_flaky:
+                backlog.drop_pending(case)
+        else:
+            assert result is not None
+            yield from self._dismiss(case, result)
+
+    def _dismiss(self, case: Case, why: Dismissal) -> Iterator[Event]:
+        run = self._run
+        if why.known_as:
+            yield from self._count_repeat(case, why.known_as)
+        elif why.is_open:
+            run.problems.append(
+                f"The {case.judgement.verdict} of {case.origin} is not settled: {why.reason}. "
+                f"It is kept in {self._output.folder / 'pending'} for the next run."
+            )
+        elif why.on_baseline_too:
+            self._backlog.drop_pending(case)
+            run.also_on_baseline += 1
+            yield from self._retire_heirs(case, "is no regression")
+        else:
+            self._backlog.drop_pending(case)
+            run.flaky += 1
+            run.machine_faults[why.reason] += 1
+            yield from self._retire_heirs(case, "fails only by a fault of this machine")
+            yield Note(
+                f"{case.origin} gave {case.judgement.verdict} by a fault of this "
+                f"machine: {why.reason}."
+            )
+
+    def _count_repeat(self, case: Case, cause: str) -> Iterator[Event]:
+        self._backlog.drop_pending(case)
+        if finding := self.by_id.get(cause):
+            self.by_id[cause] = finding.model_copy(update={"hits": finding.hits + 1})
+        elif entry := next((each for each in self._run.known if each.id == cause), None):
+            entry.hits += 1
+            yield from self._retire_heirs(case, f"is the known bug {cause}")
+        self._publish()
+
+    def _heirs_of(self, case: Case) -> list[str]:
+        return [name for name, failure in self._reopened.items() if failure.source == case.source]
+
+    def _retire_heirs(self, case: Case, why: str) -> Iterator[Event]:
+        for name in self._heirs_of(case):
+            del self._reopened[name]
+            yield self._retire(self._output.finding(name), why)
+
+    def close(self, cut_off: Sequence[TriageStep], answered: bool) -> Iterator[Event]:
+        """Record what triage had no time for, unless the run is `answered` without it."""
+        run, backlog = self._run, self._backlog
+        for task in cut_off:
+            best = None if task.case.lacks_evidence else task.best
+            if best and (rare := self._rare.excuse(task.case, best.repeated)):
+                yield from self._count_repeat(task.case, rare)
+                continue
+            if best and best.reduction != "none" and not answered:
+                self._record(best, task.case)
+                continue
+            case = replace(task.case, repeated=best.repeated) if best else task.case
+            if best:
+                backlog.confirmed.add(case)
+            backlog.add(case)
+        unproven = [*backlog.like_known, *(c for c in backlog.unexplained if c.lacks_evidence)]
+        kept = f"kept in {self._output.folder / 'pending'} for the next run"
+        if unproven and not answered:
+            run.problems.append(
+                f"There was no time to tell {counted(len(unproven), 'failure')} from the known "
+                f"bugs, such as that of {unproven[0].origin}. All are {kept}."
+            )
+        for group in [] if answered else backlog.groups().values():
+            if not (cases := [case for case in group if not case.lacks_evidence]):
+                continue
+            if confirmed := [case for case in cases if case in backlog.confirmed]:
+                finding = unreduced(self.under_test, confirmed[0])
+                self._record(finding.model_copy(update={"hits": len(cases)}), confirmed[0])
+            else:
+                run.problems.append(
+                    f"There was no time to rerun the failure of {cases[0].origin}. It is {kept}."
+                )
+        run.untriaged += len(backlog) + backlog.overflowed
+        for finding in self.by_id.values():
+            self._output.save(finding)
+
+    def _publish(self) -> None:
+        """The run's record has every finding at once, since its status says when a gate stops."""
+        ours = sorted(self.by_id.values(), key=lambda finding: finding.reduction == "none")
+        hit = (entry for entry in self._run.known if entry.hits)
+        known = (FindingLine(**dict(entry), known=True, reduction="complete") for entry in hit)
+        self._run.findings = [*map(self._output.line, ours), *known]
+
+    def _announce(self, finding: Finding, case: Case) -> Iterator[Event]:
+        before = set(self.by_id)
+        if (name := self._record(finding, case)) not in before:
+            yield Found(self._output.line(self.by_id[name]))
+
+    def _record(self, finding: Finding, case: Case) -> str:
+        """Keep a finding unless a better one has its cause. Gives the id that it comes under."""
+        finding = finding.model_copy(update={"found_after": self._run.seconds})
+        if rival := self._reopened_for(finding, case):
+            del self._reopened[rival.id]
+            is_better = finding.reduction != "none" or not rival.as_cause().could_give(
+                case.judgement
+            )
+            rival = rival.model_copy(update={"hits": rival.hits - 1})
+        elif rival := self._rival_of(finding):
+            is_better = rival.id not in self.by_id or finding.rank() < rival.rank()
+        else:
+            self._output.save(finding)
+            return self._keep(finding)
+        if is_better:
+            finding = absorb(finding, rival).model_copy(update={"id": rival.id})
+            self._output.replace(rival, finding)
+            return self._keep(finding)
+        if finding.reduction == "complete" and finding.trigger and not finding.is_flaky:
+            self._backlog.learn(replace(rival.as_cause(), triggers=finding.as_cause().triggers))
+        return self._keep(absorb(rival, finding))
+
+    def _reopened_for(self, finding: Finding, case: Case) -> Finding | None:
+        """The earlier finding that this is a better form of."""
+        names, cause = self._heirs_of(case), finding.as_cause()
+        if finding.reduction == "complete" and not any(map(finding.same_cause, self.settled())):
+            names += [
+                name for name, other in self._reopened.items() if other.is_explained_by(cause)
+            ]
+        if not names:
+            return None
+        stored = self.by_id.get(names[0]) or self._output.finding(names[0])
+        return stored.model_copy(update={"known_as": ""})
+
+    def settled(self) -> list[Finding]:
+        return [finding for finding in self.by_id.values() if finding.id not in self._reopened]
+
+    def _rival_of(self, finding: Finding) -> Finding | None:
+        """One of this run with the same cause, or else a stored one that has come back."""
+        for other in self.settled():
+            if other.id == finding.id or other.same_cause(finding):
+                return other
+        for other in filter(self._is_ours, (*self._output.findings(), *self._output.retired())):
+            is_same = finding.reduction != "none" and other.same_cause(finding)
+            if other.id == finding.id or (is_same and other.id not in self._reopened):
+                return other
+        return None
+
+    def _keep(self, finding: Finding) -> str:
+        self.by_id[finding.id] = finding
+        self._publish()
+        is_settled = finding.reduction != "none" and finding.id not in self._reopened
+        if is_settled and not finding.is_flaky:
+            self._backlog.learn(finding.as_cause())
+        return finding.id

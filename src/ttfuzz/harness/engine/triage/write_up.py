@@ -1,0 +1,79 @@
+"""The last step of triage: finding a reduced failure's twin, and having the two described."""
+
+import difflib
+from collections.abc import Mapping
+from itertools import chain, islice
+from typing import Any
+
+from ttfuzz.harness.engine.triage.reducer import Reducer
+from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.records.findings import Finding, Twin
+from ttfuzz.oracles.verdict import Judgement, Verdict
+
+_NEIGHBOURS = 200
+# Beyond those that the reduction has judged.
+_FURTHER_NEIGHBOURS, _BATCH = 64, 8
+
+
+def is_right(neighbour: Judgement, failure: Judgement) -> bool:
+    """Declining a program mends nothing, unless the bug is that it was accepted."""
+    if failure.verdict is Verdict.WRONG_ACCEPT:
+        return neighbour.is_sound
+    return neighbour.verdict is Verdict.PASS and neighbour.compared
+
+
+def passing_neighbours(
+    context: WorkerContext, reducer: Reducer, program: Any, cures: Mapping[str, Any]
+) -> list[Any]:
+    """The best twin first: one that was run, and reads most like the program.
+
+    One with a statement less comes late, since it mostly passes for no longer doing the work.
+    """
+    target, failure = context.target, reducer.judgement
+    smaller = list(islice(target.smaller(reducer.best), _NEIGHBOURS))
+    judged = {
+        each: reducer.assessed[each].judgement for each in smaller if each in reducer.assessed
+    }
+    unjudged = (e for e in chain(smaller, target.nearby(reducer.best)) if e not in judged)
+    further = islice(unjudged, 0 if cures else _FURTHER_NEIGHBOURS)
+    # The nearest neighbours of a program that shows nothing do not either, and so cannot pass.
+    if not target.shows_its_work(reducer.best):
+        batch = list(islice(further, 2 * _BATCH))
+        judged.update(zip(batch, context.judge_all(batch), strict=True))
+    while not any(j.compared and is_right(j, failure) for j in judged.values()) and (
+        batch := list(islice(further, _BATCH))
+    ):
+        judged.update(zip(batch, context.judge_all(batch), strict=True))
+    was_run = {target.tidy(each): j.compared for each, j in judged.items() if is_right(j, failure)}
+    was_run |= dict.fromkeys(cures.values(), True)
+    lines = target.dumps(program).splitlines()
+
+    def merit(neighbour: Any) -> tuple[bool, bool, bool, float]:
+        likeness = difflib.SequenceMatcher(None, lines, target.dumps(neighbour).splitlines())
+        is_as_large = target.size(neighbour) >= target.size(program)
+        return was_run[neighbour], is_as_large, neighbour not in cures.values(), likeness.ratio()
+
+    return sorted(was_run, key=merit, reverse=True)
+
+
+def written_up(
+    context: WorkerContext,
+    finding: Finding,
+    program: Any,
+    judgement: Judgement,
+    passing: list[Any],
+    cures: Mapping[str, Any],
+) -> Finding:
+    def twin_of(neighbour: Any, source: str = "") -> Twin:
+        option = next((name for name, cured in cures.items() if cured == neighbour), "")
+        return Twin(source=source or context.target.reproducer(neighbour), option=option)
+
+    finding = finding.model_copy(update={"twin": twin_of(passing[0]) if passing else None})
+    context.report(finding)
+    written = context.session().write_up(program, judgement, passing)
+    twin = finding.twin if written.twin is None else twin_of(written.twin, written.twin_source)
+    source, listings = written.source or finding.source, written.listings or finding.listings
+    parts = {"explanation": written.explanation, "source": source, "listings": listings}
+    return finding.model_copy(
+        update={**parts, "twin": twin, "detail": written.detail or finding.detail}
+    )

@@ -1,0 +1,1 @@
+"""The compute calls: registers, inits and the two arithmetic units."""

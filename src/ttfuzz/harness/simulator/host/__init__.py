@@ -1,0 +1,1 @@
+"""Builds emitted C++ with g++, and runs it to record its calls."""

@@ -1,0 +1,218 @@
+"""Splits a thread into statements that g++ need build only once for all kernels.
+
+Emitted code is a few hundred kinds of statement, over and over with other variables and numbers.
+Each kind becomes a function of its own, with those as its operands, and a thread becomes a list of
+steps that call them. g++ still gives each statement its meaning. This file knows only the scopes
+of variables, `if` and `for`. It declines whatever else it meets, and that thread is built whole.
+"""
+
+import re
+from array import array
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from ttfuzz.harness.simulator.addresses import (
+    BURN,
+    JUMP,
+    JUMP_UNLESS,
+    LINE_OF_STEP,
+    MAX_VARIABLES,
+    RETURN,
+)
+from ttfuzz.harness.simulator.host.pasted import Preamble, preamble_of
+
+# The names that the compiler gives its own variables: v12, i9, cb_ctarg_0, noc1, unicast_ep.
+VARIABLE = re.compile(r"[a-z]\d+|[a-z_]+_\d+|noc\d*|[a-z]+_ep")
+
+_MAIN = "\nvoid kernel_main() {\n"
+_NUMBER = r"(?:0|[1-9]\d{0,8}|1\d{9})"  # Each is an int.
+_PLACES_OF_NUMBERS = (
+    (r"= ", r";"),
+    (r"= -", r";"),
+    (r"get_compile_time_arg_val\(", r"\)"),
+    (r"cta_offset<", r","),
+    (r"\d, ", r">\(\), "),
+    (r">\(\), ", r">\(\);"),
+)
+_NUMBERS = "|".join(f"(?<={before}){_NUMBER}(?={after})" for before, after in _PLACES_OF_NUMBERS)
+_OPERAND = re.compile(rf"\b((?=[a-z_])(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS}))\b", re.ASCII)
+# Stands for an operand in the form of a line.
+_HOLE = "$"
+# The one statement whose numbers are a template's arguments, and too varied to build for each.
+_ACCESSOR = (
+    "auto v0 = TensorAccessorArgs<"
+    "tensor_accessor::detail::get_tensor_accessor_args_cta_offset<v1, v2>(), v3>();"
+)
+_DECLARATION = re.compile(r"([\w:<>* ]+[ *])v0(\[\d+\])?(;| = .*;|\(.*\);)")
+_IF, _FOR = re.compile(r"if \((.*)\) \{"), re.compile(r"for \(([^;]*;) ([^;]*); ([^;]*)\) \{")
+# What would mean something else in a function of its own, or hides names from `_OPERAND`.
+_NOT_ALONE = re.compile(
+    r"\b(?:return|goto|break|continue|static|auto|asm)\b|__[A-Z]|COMPILE_FOR|DPRINT|[\"'#\\]|/[/*]"
+)
+# In place of a type. A name that is not yet declared has None.
+_A_NUMBER = "0"
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    # A whole thread's text, whose kernel_main is the one statement.
+    cpp: str
+    # Whether it uses the code before the thread's kernel_main, and so depends on the role.
+    uses_preamble: bool
+    # The type of the variable that it declares, if any.
+    declares: str
+
+
+class Steps(NamedTuple):
+    statements: tuple[Statement, ...]
+    # The preamble's first line, then the steps. See `run_steps` in native/runner.cpp.
+    words: bytes
+
+
+class _Declined(Exception):
+    pass
+
+
+@lru_cache(maxsize=512)
+def split(cpp: str) -> Steps | None:
+    before, found, body = cpp.partition(_MAIN)
+    if not found or _HOLE in body or not (placed := preamble_of(before + "\n")):
+        return None
+    preamble, first_line = placed
+    parts = _OPERAND.split(body.rstrip())
+    forms, operands = _HOLE.join(parts[::2]).split("\n"), parts[1::2]
+    thread, end = _Thread(preamble, first_line, operands), 0
+    try:
+        for line, form in enumerate(forms, before.count("\n") + 3):
+            start, end = end, end + form.count(_HOLE)
+            add = thread.run if form[-1:] == ";" and "return" not in form else thread.add
+            add(form, operands[start:end], line)
+    except _Declined:
+        return None
+    return (
+        None if thread.blocks else Steps((*thread.statements,), array("I", thread.words).tobytes())
+    )
+
+
+class _Block(NamedTuple):
+    outer_names: int
+    # Where the target of the jump over this block is to be written.
+    exit: int = 0
+    may_have_else: bool = False
+    # Of a loop: where its test is, and the arguments that run its increment.
+    test: int = 0
+    increment: tuple[str, list[str], int] | None = None
+
+
+class _Thread:
+    def __init__(self, preamble: Preamble, first_line: int, operands: list[str]) -> None:
+        self._preamble = preamble
+        # For each operand in scope: a variable's slot and type, or a number itself.
+        self._values = {text: int(text) for text in filter(str.isdigit, set(operands))}
+        self._types = dict.fromkeys(self._values, _A_NUMBER)
+        self.blocks = [_Block(len(self._types))]
+        self.words = [first_line]
+        # The preamble has to build even if nothing uses it.
+        self.statements = {Statement(f"{preamble.text}void kernel_main() {{}}", True, ""): 0}
+
+    def add(self, form: str, operands: list[str], line: int) -> None:
+        form, words, blocks = form.strip(" "), self.words, self.blocks
+        if not blocks:
+            raise _Declined
+        if form == "return;":
+            words.append(RETURN)
+        elif form == "}":
+            self._leave()
+        elif form == "} else {" and blocks[-1].may_have_else:
+            words += JUMP, 0
+            self._leave()
+            blocks.append(_Block(len(self._types), len(words) - 1))
+        elif match := _IF.fullmatch(form):
+            leaving = self._test(match[1], operands, line)
+            blocks.append(_Block(len(self._types), leaving, may_have_else=True))
+        elif match := _FOR.fullmatch(form):
+            first, second = (form.count(_HOLE, 0, match.end(part)) for part in (1, 2))
+            if not _is_balanced(match[3]):
+                raise _Declined
+            outer = len(self._types)
+            self.run(match[1], operands[:first], line)
+            test, leaving = len(words), self._test(match[2], operands[first:second], line)
+            words.append(BURN)
+            increment = f"(void)({match[3]});", operands[second:], line
+            blocks += _Block(outer, leaving), _Block(len(self._types), 0, False, test, increment)
+        elif form:
+            self.run(form, operands, line)
+
+    def run(self, form: str, operands: list[str], line: int) -> None:
+        values, types = self._values, self._types
+        statement = _statement(self._preamble, form, *map(types.get, operands))
+        if not self.blocks or len(types) >= MAX_VARIABLES:
+            raise _Declined
+        if statement.declares:
+            values[operands[0]], types[operands[0]] = len(types), statement.declares
+        number = self.statements.setdefault(statement, len(self.statements))
+        self.words += number, line, len(operands), *map(values.__getitem__, operands)
+
+    def _test(self, condition: str, operands: list[str], line: int) -> int:
+        if not _is_balanced(condition):
+            raise _Declined
+        self.run(f"ttfuzz::holds = ({condition}) ? true : false;", operands, line)
+        self.words += JUMP_UNLESS, 0
+        return len(self.words) - 1
+
+    def _leave(self) -> None:
+        block = self.blocks.pop()
+        while len(self._types) > block.outer_names:
+            self._types.popitem()
+        if block.increment:
+            self.run(*block.increment)
+            self.words += JUMP, block.test
+            self._leave()
+        elif block.exit:
+            self.words[block.exit] = len(self.words)
+        else:
+            self.words.append(RETURN)
+
+
+@lru_cache(maxsize=1 << 14)
+def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
+    first, *pieces = form.strip(" ").split(_HOLE)
+    text = first + "".join(f"v{at}{piece}" for at, piece in enumerate(pieces))
+    if text == _ACCESSOR and types == (None, *[_A_NUMBER] * 3):
+        text = "ttfuzz::Layout v0 = ttfuzz::accessor_arguments(v1, v2, v3);"
+    if _NOT_ALONE.search(text) or None in types[1:] or not text.endswith((";", "}")):
+        raise _Declined
+    if not _is_balanced(text):
+        raise _Declined
+    declares, lines = "", []
+    for at, kind in enumerate(types):
+        if kind == _A_NUMBER:
+            lines.append(f"const int v{at} = ttfuzz::operands[{at}];")
+        elif kind:
+            lines.append(f"auto& v{at} = *({_pointer(kind)})TTFUZZ_VARIABLE({at});")
+    if None not in types:
+        # As an expression it cannot declare a name, be it a new one or one that is in scope.
+        lines.append(f"(void)({text.removesuffix(';')});")
+    elif match := _DECLARATION.fullmatch(text):
+        declares = match[1] + (match[2] or "")
+        lines += ("void* kept = TTFUZZ_VARIABLE(0);", text, f"TTFUZZ_KEEP(v0, kept, {declares});")
+    else:
+        raise _Declined
+    body = " ".join(lines)
+    uses_preamble = not preamble.names.isdisjoint(re.findall(r"\w+", body))
+    main = f"#line {LINE_OF_STEP}\nvoid kernel_main() {{ {body} }}"
+    return Statement(preamble.text * uses_preamble + main, uses_preamble, declares)
+
+
+@lru_cache(maxsize=1 << 10)
+def _is_balanced(text: str) -> bool:
+    """If not, the parentheses that we put around it could mend what g++ would refuse."""
+    depths = [0, *accumulate((each == "(") - (each == ")") for each in text)]
+    return min(depths) == depths[-1] == 0
+
+
+def _pointer(kind: str) -> str:
+    element, bracket, length = kind.partition("[")
+    return f"{element} (*){bracket}{length}"

@@ -1,0 +1,1 @@
+"""Nodes, their memory and their streams, run under a schedule."""

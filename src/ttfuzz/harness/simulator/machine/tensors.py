@@ -1,0 +1,165 @@
+"""The operation's tensors, as pages that tensor accessors address."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator.machine.memory import Page
+from ttfuzz.harness.simulator.machine.streams import Stream, unsupported
+from ttfuzz.harness.simulator.numerics.formats import format_of, narrowed
+from ttfuzz.harness.simulator.numerics.pages import aligned, tensor_form
+from ttfuzz.harness.simulator.numerics.tiles import Tainted, poison_reached
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledTensor, CompiledThread
+from ttfuzz.oracles.observation import Contents
+
+# The bits of the first word that describes a tensor to its accessor.
+_SHARDED, _IN_DRAM = 1, 2
+# For each tensor, the new contents of the pages that were written.
+Changes = list[dict[int, Contents]]
+
+
+def address_of(tensor: int) -> int:
+    return addresses.TENSOR_BASE + tensor * addresses.TENSOR_STRIDE
+
+
+def checked_contents(kernel: CompiledKernel, given: Sequence[Contents]) -> list[Contents]:
+    """Each tensor as an array of a type that its format allows."""
+    if [np.shape(array) for array in given] != [(t.tiles, *t.page_shape) for t in kernel.tensors]:
+        raise unsupported("tensor-shape", "the tensors given are not those of the kernel")
+    contents: list[Contents] = []
+    for tensor, array in zip(kernel.tensors, given, strict=True):
+        held_as, array = format_of(tensor.dtype), np.asarray(array)
+        if held_as.integer and array.dtype != held_as.integer:
+            raise unsupported("tensor-shape", f"a {tensor.dtype} tensor was given as {array.dtype}")
+        keeps_type = held_as.integer or (array.dtype == np.uint16 and held_as.bits <= 16)
+        array = np.ascontiguousarray(array, None if keeps_type else np.float32)
+        contents.append(array if tensor.same_as is None else contents[tensor.same_as])
+    return contents
+
+
+def with_changes(
+    kernel: CompiledKernel, contents: Sequence[Contents], changes: Changes, *, in_place: bool
+) -> tuple[Contents, ...]:
+    results: list[Contents] = []
+    for tensor, array, pages in zip(kernel.tensors, contents, changes, strict=True):
+        if tensor.same_as is not None:
+            array = results[tensor.same_as]
+        elif not in_place:
+            array = array.copy()
+        for index, page in pages.items():
+            array[index] = page
+        results.append(array)
+    return tuple(results)
+
+
+def _description(tensor: CompiledTensor) -> tuple[int, ...]:
+    """tt-metal's words, but for the shapes of shards, which have one dimension here."""
+    kind = _IN_DRAM * (tensor.memory == "DRAM")
+    if tensor.sharding == "interleaved":
+        return kind, tensor_form(tensor).size
+    return kind | _SHARDED, tensor_form(tensor).size, 1, 1, tensor.tiles, tensor.shard_pages, 0
+
+
+def _length(words: Sequence[int]) -> int:
+    """Of the description that starts the words."""
+    if len(words) < 4 or not words[0] & _SHARDED:
+        return 2
+    rank, banks = words[2], words[3] & 0x7FFFFFFF
+    return 4 + 2 * rank + (banks + 1) // 2
+
+
+def accessed_tensor(
+    kernel: CompiledKernel, thread: CompiledThread, arguments: int, base: int, stride: int
+) -> int | tuple[str, str]:
+    """The tensor that an accessor addresses, or the rule that it breaks and how."""
+    index, misplaced = divmod(base - addresses.TENSOR_BASE, addresses.TENSOR_STRIDE)
+    if misplaced or not 0 <= index < len(kernel.tensors):
+        text = f"builds a tensor accessor on {base:#x}, which is no tensor's address"
+        return "wild-address", text
+    tensor = kernel.tensors[index]
+    form = tensor_form(tensor)
+    if aligned(stride, tensor.memory) != form.size:
+        text = f"takes the {form.used}-byte tiles of tensor {index} to have {stride} bytes"
+        return "accessor-page-size", text
+    words = thread.compile_args or (
+        *range(len(kernel.buffers)),
+        *(word for each in kernel.tensors for word in _description(each)),
+    )
+    skipped, at = divmod(arguments, addresses.TENSOR_SKIP)
+    for _ in range(min(skipped, len(words))):
+        at += _length(words[at:])
+    # Another tensor's description does no harm if it is equal.
+    own = _description(tensor)
+    own = own[:1] if thread.compile_args or tensor.sharding == "interleaved" else own
+    if at + 2 > len(words) or words[at : at + len(own)] != own:
+        sharded = "" if tensor.sharding == "interleaved" else " sharded like it"
+        return "accessor-arguments", (
+            f"takes the layout of tensor {index} from compile-time argument {at}, "
+            f"which does not describe a tensor{sharded} in {tensor.memory}"
+        )
+    return index if tensor.same_as is None else tensor.same_as
+
+
+class Tensors:
+    """The arrays that were given stay as they are: a page that is written gets a new one."""
+
+    def __init__(self, kernel: CompiledKernel, contents: Sequence[Contents]) -> None:
+        self._kernel = kernel
+        self._contents = contents
+        self._forms = [tensor_form(tensor) for tensor in kernel.tensors]
+        self._pages: list[dict[int, Page]] = [{} for _ in contents]
+        self._accessors: dict[tuple[str, int, int, int], int] = {}
+
+    def page(
+        self, stream: Stream, end: int, arguments: int, base: int, stride: int, tile: int
+    ) -> Page:
+        """The page that a transfer names, which reaches up to byte `end` of it."""
+        tensor = self._accessors.get((stream.name, arguments, base, stride))
+        if tensor is None:
+            found = accessed_tensor(self._kernel, stream.trace.thread, arguments, base, stride)
+            if isinstance(found, tuple):
+                raise stream.error("protocol", *found)
+            tensor = self._accessors[stream.name, arguments, base, stride] = found
+        form = self._forms[tensor]
+        if end > form.size:
+            text = f"transfers up to byte {end} of a tile of tensor {tensor}, which has {form.size}"
+            raise stream.error("protocol", "transfer-past-page", text)
+        page = self._pages[tensor].get(tile)
+        if page is None:
+            contents = self._contents[tensor]
+            if tile >= len(contents):
+                text = f"addresses tile {tile} of tensor {tensor}, which has {len(contents)}"
+                stream.breach("tile-outside-tensor", text)
+                return Page(None, tensor, tile, form)
+            page = self._pages[tensor][tile] = Page(None, tensor, tile, form, contents[tile])
+        return page
+
+    def in_dram(self, page: Page) -> bool:
+        return page.owner is not None and self._kernel.tensors[page.owner].memory == "DRAM"
+
+    def as_given(self, page: Page, values: Contents) -> Contents:
+        """A copy of the values, in the type of the array that the page belongs to."""
+        assert page.owner is not None
+        return narrowed(values, self._contents[page.owner].dtype)
+
+    def changes(self) -> Changes:
+        return [
+            {page.index: self._final(page) for page in pages.values() if page.last_write}
+            for pages in self._pages
+        ]
+
+    def _final(self, page: Page) -> Contents:
+        if isinstance(page.data, np.ndarray):
+            return page.data
+        tile, write = page.form.values_of(page.data), page.last_write
+        if not isinstance(tile, Tainted):
+            return self.as_given(page, tile)
+        assert write and tile.blame
+        if tile.is_padding:
+            text = f"writes {page}, which has elements that nothing set"
+            write.stream.warn("undefined-padding", text, write.line)
+        else:
+            write.stream.report(poison_reached(tile.blame, str(page)))
+        values = tile.marked() if tile.is_padding else tile.values
+        return self.as_given(page, np.resize(values, page.form.shape))

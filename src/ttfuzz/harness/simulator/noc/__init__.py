@@ -1,0 +1,1 @@
+"""Transfers and signals between nodes and tensors."""

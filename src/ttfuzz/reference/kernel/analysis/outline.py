@@ -1,0 +1,175 @@
+"""A thread as a compiler sees it: events in source order, over a typed graph of values.
+
+Code that never runs is here too, since a compiler has to translate it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.shapes import BlockType
+
+Kind: TypeAlias = Literal["int", "float", "tiles", "handle", "pipe", "conflict"]
+
+
+@dataclass(eq=False, slots=True)
+class Region:
+    kind: Literal["for", "then", "else", "if_src", "if_dst"]
+    statement: m.Statement
+    # The event that opens it, which both arms of an `if` share.
+    opening: "Event"
+
+
+Path: TypeAlias = tuple[Region, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """One acquisition in the source."""
+
+    buffer: m.Buffer
+    side: m.Side
+    type: BlockType
+    path: Path
+    at: int
+    in_with: bool
+    # Its stores, copies and releases, and where it is given up on every path.
+    events: list["Event"] = field(default_factory=list)
+    end: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    kind: Kind
+    op: str
+    path: Path
+    at: int
+    args: tuple["Value", ...] = ()
+    type: BlockType | None = None
+    block: Block | None = None
+    expr: m.Expr | None = None
+    # What it is, for an index that is made of small constants alone.
+    number: int | None = None
+    # Which of the two it is, for a coordinate.
+    axis: int = 0
+
+    @property
+    def wide(self) -> bool:
+        return self.type is not None and FORMATS[self.type.dtype].wide
+
+    def graph(self, through_merges: bool = True) -> Iterator["Value"]:
+        """This value and all that it is computed from, each once."""
+        seen, pending = {self}, [self]
+        while pending:
+            value = pending.pop()
+            yield value
+            if not through_merges and value.op.endswith("merge"):
+                continue
+            for arg in value.args:
+                if arg not in seen:
+                    seen.add(arg)
+                    pending.append(arg)
+
+    def blocks(self, through_merges: bool = True) -> list[Block]:
+        return [v.block for v in self.graph(through_merges) if v.op == "block" and v.block]
+
+
+_CopyKind: TypeAlias = Literal["load", "save", "send", "receive", "await"]
+_WriteKind: TypeAlias = Literal["store", "accumulate", "assign", "raw-write"]
+EventKind: TypeAlias = Literal["acquire", "release", "if", "for", "pipes", _CopyKind, _WriteKind]
+
+
+@dataclass(eq=False, slots=True)
+class Event:
+    kind: EventKind
+    statement: m.Statement
+    path: Path
+    at: int
+    values: tuple[Value, ...] = ()
+    block: Block | None = None
+
+    @property
+    def value(self) -> Value:
+        return self.values[0]
+
+    @property
+    def target(self) -> Block:
+        """The block, for a kind of event that always has one."""
+        assert self.block
+        return self.block
+
+    @property
+    def released_tiles(self) -> int:
+        """0 for all but a partial release."""
+        return (self.statement.tiles or 0) if isinstance(self.statement, m.Release) else 0
+
+    def regions_since_acquisition(self) -> list[str]:
+        """The kinds of region around this event that are not around its block's acquisition."""
+        return [region.kind for region in self.path[len(self.target.path) :]]
+
+
+@dataclass(eq=False, slots=True)
+class Shown:
+    """A print. It is no event, since nothing that a kernel computes may depend on it."""
+
+    statement: m.Print
+    path: Path
+    # The event that follows it.
+    at: int
+    # Of its names.
+    values: tuple[Value, ...]
+
+
+@dataclass(eq=False)
+class Outline:
+    kernel: m.Kernel
+    # Without its signposts.
+    thread: m.Thread
+    # The thread's body with its omitted releases in place.
+    body: m.Body
+    events: list[Event] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    prints: list[Shown] = field(default_factory=list)
+    # Every value that something reads.
+    values: list[Value] = field(default_factory=list)
+    # Values read outside the region that made them.
+    escaped: list[Value] = field(default_factory=list)
+    # Whether a name that may stand for several acquisitions is written, copied or released.
+    names_several_blocks: bool = False
+    # The `Acquire.site` of each block that a name carries from one trip of a loop to the next.
+    carried_sites: set[int] = field(default_factory=set)
+
+    _by_kind: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
+
+    @property
+    def computes(self) -> bool:
+        return self.thread.kind == "compute"
+
+    @cached_property
+    def writes(self) -> list[Event]:
+        return self.of("store", "accumulate")
+
+    def of(self, *kinds: EventKind) -> list[Event]:
+        if kinds not in self._by_kind:
+            self._by_kind[kinds] = [event for event in self.events if event.kind in kinds]
+        return self._by_kind[kinds]
+
+    def __del__(self) -> None:
+        # Blocks and events name each other. Collecting such cycles took a sixth of generation.
+        for block in self.blocks:
+            block.events.clear()
+
+
+def within(inner: Path, outer: Path) -> bool:
+    return inner[: len(outer)] == outer
+
+
+def exclusive(first: Path, second: Path) -> bool:
+    """Whether the two lie in opposite arms of one `if`."""
+    for one, other in zip(first, second, strict=False):
+        if one is not other:
+            return one.opening is other.opening
+    return False

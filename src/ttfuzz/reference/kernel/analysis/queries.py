@@ -1,0 +1,103 @@
+"""Questions about an outline that several features ask."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+
+from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Path, Value, exclusive
+from ttfuzz.reference.kernel.language.operations import (
+    BUFFER_FUNCTIONS,
+    COMPARISONS,
+    MATMULS,
+    REDUCTIONS,
+)
+
+# With a wide format in the registers, and half of them in use for packing.
+FEWEST_REGISTERS = 4
+
+
+def overlapping(outline: Outline) -> Iterator[tuple[Block, Block]]:
+    """Each pair of blocks that are held at once on one side of one buffer, older first."""
+    for older, newer in combinations(outline.blocks, 2):
+        same_side = older.buffer is newer.buffer and older.side == newer.side
+        if same_side and newer.at < older.end and not exclusive(older.path, newer.path):
+            yield older, newer
+
+
+def in_two_threads(outlines: Sequence[Outline]) -> Iterator[tuple[Block, Block]]:
+    """Each pair of acquisitions on one side of one buffer, by different threads."""
+    sides = [{(b.buffer.name, b.side) for b in outline.blocks} for outline in outlines]
+    for first, second in combinations(range(len(outlines)), 2):
+        if sides[first] & sides[second]:
+            for one, other in product(outlines[first].blocks, outlines[second].blocks):
+                if (one.buffer, one.side) == (other.buffer, other.side):
+                    yield one, other
+
+
+def reserved_blocks_read(outline: Outline) -> list[Block]:
+    """Those that are an operand, or the source of a copy to a tensor."""
+    operands = [arg for v in outline.values if v.type and "merge" not in v.op for arg in v.args]
+    operands += [write.value for write in outline.writes]
+    blocks = [value.block for value in operands] + [save.block for save in outline.of("save")]
+    return [block for block in blocks if block and block.side == "reserve"]
+
+
+def _is_recast(block: Value) -> bool:
+    """To its own dtype, which a compiler may notice only after it has added a buffer."""
+    return getattr(block.expr, "name", "") == "typecast"
+
+
+def needs_hidden_buffer(value: Value) -> bool:
+    """Some functions read only from a buffer, and a product can be fused only into a sum."""
+    if value.op in BUFFER_FUNCTIONS:
+        return (
+            any(arg.op != "block" or _is_recast(arg) for arg in value.args)
+            or value.op in REDUCTIONS
+        )
+    return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
+
+
+def matmul_addend(value: Value) -> Value | None:
+    """What is added to a matmul, if the value is such a sum."""
+    others = [arg for arg in value.args if arg.op not in MATMULS] if value.op == "add" else []
+    return others[0] if len(others) == 1 else None
+
+
+def is_product_of_blocks(value: Value) -> bool:
+    return value.op == "mul" and all(arg.op == "block" for arg in value.args)
+
+
+def is_same_dtype_cast(value: Value) -> bool:
+    return value.op == "typecast" and value.type == value.args[0].type
+
+
+def wide_reads(outline: Outline) -> list[tuple[Value, Value | None]]:
+    """Each use of a value of a wide format, and the operation that makes it. None is a store."""
+    operands = [(arg, value) for value in outline.values for arg in value.args if arg.wide]
+    return [*operands, *((write.value, None) for write in outline.writes if write.value.wide)]
+
+
+def in_loop(event: Event) -> bool:
+    return any(region.kind == "for" for region in event.path)
+
+
+def accumulation_loops(outline: Outline) -> Iterator[tuple[Event, Path]]:
+    """Each `+=`, and the path into the outermost loop around it that its block outlives."""
+    for event in outline.of("accumulate"):
+        if "for" in (kinds := event.regions_since_acquisition()):
+            yield event, event.path[: len(event.target.path) + kinds.index("for") + 1]
+
+
+def seeds(outline: Outline) -> Iterator[tuple[Path, Path]]:
+    """The path of each write before an accumulation loop, and of that loop's statement."""
+    for event, loop in accumulation_loops(outline):
+        for write in event.target.events:
+            before = write.kind in ("store", "accumulate") and write.at < loop[-1].opening.at
+            if before and not exclusive(write.path, loop):
+                yield (write.path[:-1] if write.kind == "accumulate" else write.path), loop[:-1]
+
+
+def is_truth_value(value: Value) -> bool:
+    tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
+    return value.op in tests or (
+        value.op.endswith("merge") and any(v.op in COMPARISONS for v in value.graph())
+    )

@@ -1,0 +1,1 @@
+"""Runs a kernel on terms, by the language's rules."""

@@ -1,0 +1,1 @@
+"""A kernel as immutable data, and the words of the language."""

@@ -1,0 +1,1 @@
+"""Turns terms into numbers, each with its bound."""

@@ -1,0 +1,1 @@
+"""Which kernels a compiler must reject, and which it may."""

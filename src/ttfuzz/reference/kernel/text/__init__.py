@@ -1,0 +1,1 @@
+"""Kernels read from source, and written as source."""

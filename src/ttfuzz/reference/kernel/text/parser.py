@@ -1,0 +1,473 @@
+"""Reads one thread function into the model. Anything else is Unsupported, with its line."""
+
+import ast
+import re
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.operations import (
+    BINARY,
+    EXP_OPTIONS,
+    REDUCTIONS,
+    UNARY,
+    VIEWS,
+)
+from ttfuzz.reference.kernel.language.shapes import BlockType, result_type
+from ttfuzz.reference.kernel.text.spelling import OPERATORS, folded, older_parameter, ttl_function
+
+_NET_TESTS: tuple[m.Test, ...] = ("is_src", "is_dst", "is_active")
+_LABEL = re.compile(r"[\w-]*[^\W_][\w-]*")
+_PRINT_OPTIONS = {"thread": str, "num_pages": int, "label": str, "_dump_dst_registers": bool}
+
+
+@dataclass
+class Surroundings:
+    """What a thread's free names stand for: the name of each in the kernel, or its value."""
+
+    file: str
+    grid: tuple[int, int]
+    tensors: dict[str, m.Tensor] = field(default_factory=dict)
+    buffers: dict[str, tuple[str, BlockType]] = field(default_factory=dict)
+    nets: dict[str, str] = field(default_factory=dict)
+    constants: dict[str, int | float] = field(default_factory=dict)
+    dtypes: dict[str, str] = field(default_factory=dict)
+    pipes: dict[str, str] = field(default_factory=dict)
+    # Constants that have no name in the kernel, such as `math.inf` or a namesake's.
+    literals: dict[str, int | float] = field(default_factory=dict)
+
+
+class ThreadParser:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.uses_extern_releases = False
+        self.idioms: set[m.Idiom] = set()
+        self._outside = surroundings
+        self._types: dict[str, BlockType | None] = {}
+        self._shapes: dict[str, m.Shape] = {}
+        self._latest: dict[tuple[str, m.Action], str] = {}
+        self._callbacks: dict[str, ast.FunctionDef] = {}
+        self._constants = dict(surroundings.constants)
+        # Blocks acquired in the middle of the current statement, which get a statement before it.
+        self._unnamed: list[m.Acquire] = []
+        self._serials = {"_unnamed_": count(1), m.INLINE: count(1)}
+        self._own_names: set[str] = set()
+
+    def thread(self, function: ast.FunctionDef) -> m.Body:
+        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+        self._own_names = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        return self.body(function.body)
+
+    def body(self, nodes: list[ast.stmt]) -> m.Body:
+        statements: list[m.Statement] = []
+        outer = self._unnamed
+        for node in nodes:
+            self._unnamed = []
+            read = self._statement(node)
+            statements += (_on_line(each, node.lineno) for each in (*self._unnamed, *read))
+        self._unnamed = outer
+        return tuple(statements)
+
+    def _fresh_name(self, stem: str = "_unnamed_") -> str:
+        names = (f"{stem}{serial}" for serial in self._serials[stem])
+        return next(name for name in names if name not in self._own_names)
+
+    def _refusal(self, node: ast.stmt | ast.expr) -> Unsupported:
+        construct = ast.unparse(node).splitlines()[0]
+        return Unsupported(f"cannot read `{construct}`", f"{self._outside.file}:{node.lineno}")
+
+    def _statement(self, node: ast.stmt) -> m.Body:
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                return ()
+            case ast.Expr(ast.Call(ast.Name("print")) as call):
+                return self._print(call)
+            case ast.FunctionDef(name):
+                self._callbacks[name] = node
+                return ()
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
+                return self._assignment(name, value)
+            case ast.Assign([ast.Tuple([ast.Name(x), ast.Name(y)])], ast.Call() as call) if (
+                of := ttl_function(call)
+            ) in ("node", "grid_size"):
+                return (m.Coordinates(x, y, "node" if of == "node" else "grid_size"),)
+            case ast.Assign(
+                [ast.Tuple([ast.Name(x), ast.Name(y)])],
+                ast.Attribute(ast.Name(pipe), "src" | "dst" as end),
+            ):
+                pipe = self._outside.pipes.get(pipe, pipe)
+                return (m.Coordinates(x, y, "src" if end == "src" else "dst", pipe),)
+            case ast.Assign([ast.Tuple(targets)], value):
+                return self._unpacking(node, targets, value)
+            case ast.Assign([ast.Name() as first, *rest], value):
+                steps = [ast.Assign([first], value), *(ast.Assign([t], first) for t in rest)]
+                return self.body([ast.copy_location(step, node) for step in steps])
+            case ast.AugAssign(ast.Name(name), op, value) if type(op) in OPERATORS:
+                return (m.Update(name, OPERATORS[type(op)], self._expression(value)),)
+            case ast.Expr(ast.Call() as call):
+                return (self._call_statement(call),)
+            case ast.If(test, then, otherwise):
+                return (m.If(self._expression(test), self.body(then), self.body(otherwise)),)
+            case ast.For(ast.Name(index), ast.Call(ast.Name("range"), args, []), body, []) if (
+                1 <= len(args) <= 3
+            ):
+                bounds = [m.Const(0)] * (len(args) == 1) + [self._expression(a) for a in args]
+                start, stop, step = [*bounds, m.Const(1)][:3]
+                return (m.For(index, start, stop, step, self.body(body)),)
+            case ast.With([ast.withitem(ast.Call() as call)], body) if (
+                ttl_function(call) == "signpost"
+            ):
+                match call.args:
+                    case [ast.Constant(str(label))] if _LABEL.fullmatch(label):
+                        return (m.Signpost(label, self.body(body)),)
+                return self.body(body)
+            case ast.With(items, body):
+                acquired = tuple(self._with_item(item) for item in items)
+                return (m.With(acquired, self.body(body)),)
+        raise self._refusal(node)
+
+    def _print(self, call: ast.Call) -> m.Body:
+        """One that is not understood is left out, which changes no result."""
+        items: list[str | m.Const | m.Name] = []
+        declared, outside = "", self._outside
+        for arg in call.args:
+            match arg:
+                case _ if declared:
+                    return ()
+                case ast.Constant(str(text)):
+                    items.append(text)
+                case ast.Constant(int(number) | float(number)):
+                    items.append(m.Const(number))
+                case ast.Name(name) if name in self._own_names and name not in self._shapes:
+                    items.append(m.Name(name))
+                case ast.Name(name) if name in outside.constants and name not in outside.literals:
+                    items.append(m.Name(name))
+                case ast.Name(name) if name in outside.buffers:
+                    declared = outside.buffers[name][0]
+                case ast.Name(name) if name in outside.tensors:
+                    declared = outside.tensors[name].name
+                case _:
+                    return ()
+        options = tuple(
+            (keyword.arg, keyword.value.value)
+            for keyword in call.keywords
+            if keyword.arg and isinstance(keyword.value, ast.Constant)
+            if isinstance(keyword.value.value, _PRINT_OPTIONS.get(keyword.arg, ()))
+            if isinstance(keyword.value.value, str | int)
+        )
+        is_whole = len(options) == len(call.keywords)
+        has_subject = bool(call.args) != bool(dict(options).get("_dump_dst_registers"))
+        is_known = dict(options).get("thread", "math") in ("unpack", "math", "pack")
+        return (m.Print(tuple(items), declared, options),) * (is_whole and has_subject and is_known)
+
+    def _unpacking(self, node: ast.stmt, targets: list[ast.expr], source: ast.expr) -> m.Body:
+        values: list[ast.expr]
+        if isinstance(source, ast.Tuple):
+            values = source.elts
+        else:
+            values = [ast.Constant(size) for size in self._integers(source)]
+        names = [target.id for target in targets if isinstance(target, ast.Name)]
+        if not len(names) == len(targets) == len(values):
+            raise self._refusal(node)
+        pairs = list(zip(names, values, strict=True))
+        if any(isinstance(each, ast.Name) and each.id in names for each in ast.walk(source)):
+            # As in a swap, every value is taken before any name is bound.
+            spare = [ast.Name(self._fresh_name()) for _ in names]
+            pairs = [(name.id, value) for name, value in zip(spare, values, strict=True)]
+            pairs += zip(names, spare, strict=True)
+        steps = [ast.Assign([ast.Name(name)], value) for name, value in pairs]
+        return self.body([ast.fix_missing_locations(ast.copy_location(s, node)) for s in steps])
+
+    def _block(self, node: ast.expr) -> str:
+        match self._expression(node):
+            case m.Name(name):
+                return name
+        raise self._refusal(node)
+
+    def _with_item(self, item: ast.withitem) -> m.Acquire:
+        name = item.optional_vars.id if isinstance(item.optional_vars, ast.Name) else "_"
+        if acquisition := self._acquisition(name, item.context_expr):
+            return acquisition
+        raise self._refusal(item.context_expr)
+
+    def _acquisition(self, name: str, node: ast.expr) -> m.Acquire | None:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(owner), "wait" | "reserve" as method), [], []) if (
+                owner in self._outside.buffers
+            ):
+                side: m.Side = "wait" if method == "wait" else "reserve"
+                buffer, self._types[name] = self._outside.buffers[owner]
+                self._latest[buffer, m.RELEASE_OF[side]] = name
+                return m.Acquire(name, buffer, side, line=node.lineno)
+        return None
+
+    def _assignment(self, name: str, node: ast.expr) -> m.Body:
+        if acquisition := self._acquisition(name, node):
+            return (acquisition,)
+        match node:
+            case ast.Call() if ttl_function(node) == "copy":
+                return (self._copy(node, waited=False, handle=name),)
+            case ast.Tuple() | ast.Attribute(_, "shape"):
+                self._shapes[name] = self._integers(node)
+                return ()
+        value = self._expression(node)
+        self._types[name] = self._type_of(value)
+        if isinstance(value, m.Const):
+            self._constants[name] = value.value
+        else:
+            self._constants.pop(name, None)
+        return (m.Assign(name, value),)
+
+    def _call_statement(self, call: ast.Call) -> m.Statement:
+        if acquisition := self._acquisition("_", call):
+            return acquisition
+        match ttl_function(call), call.args:
+            case "copy", _:
+                return self._copy(call, waited=False)
+            case "raw_element_write", [ast.Name(block), *position, value]:
+                indices = tuple(map(self._expression, position))
+                return m.RawWrite(block, indices, self._expression(value))
+            case "pop_tiles" | "push_tiles" as name, [ast.Name(block), tiles]:
+                return m.Release(block, _action(name), self._integer(tiles))
+            case "call_extern_func", _:
+                return self._extern_release(call)
+        match call:
+            case ast.Call(ast.Attribute(ast.Call() as copy, "wait"), [], []) if (
+                ttl_function(copy) == "copy"
+            ):
+                return self._copy(copy, waited=True)
+            case ast.Call(ast.Attribute(ast.Name(owner), "wait"), [], []):
+                return m.Await(owner)
+            case ast.Call(ast.Attribute(target, "pop" | "push" as method), [], []):
+                return m.Release(self._block(target), _action(method))
+            case ast.Call(ast.Attribute(target, "store"), [value], []):
+                return m.Store(self._block(target), self._expression(value))
+            case ast.Call(
+                ast.Attribute(ast.Name(owner), "if_src" | "if_dst" as method), [callback], []
+            ) if owner in self._outside.nets:
+                role: m.Role = "if_src" if method == "if_src" else "if_dst"
+                return m.OnPipes(self._outside.nets[owner], role, *self._callback(callback))
+        raise self._refusal(call)
+
+    def _callback(self, node: ast.expr) -> tuple[str, m.Body]:
+        function = self._callbacks.get(node.id) if isinstance(node, ast.Name) else node
+        match function:
+            case ast.FunctionDef(_, ast.arguments(args=[ast.arg(pipe)]), body):
+                return pipe, self.body(body)
+            case ast.Lambda(ast.arguments(args=[ast.arg(pipe)]), result):
+                self.idioms.add("lambda-callback")
+                parts = result.elts if isinstance(result, ast.Tuple) else [result]
+                return pipe, self.body([ast.copy_location(ast.Expr(p), p) for p in parts])
+        raise self._refusal(node)
+
+    def _extern_release(self, call: ast.Call) -> m.Release:
+        """An external call is readable when all that it declares is one partial release."""
+        effects = next((k.value for k in call.keywords if k.arg == "dfb_effects"), None)
+        match effects:
+            case ast.List(
+                [ast.Call(ast.Attribute(_, "pop" | "push" as method), [ast.Name(owner)], [tiles])]
+            ) if owner in self._outside.buffers:
+                block = self._latest.get((self._outside.buffers[owner][0], _action(method)))
+                if block:
+                    self.uses_extern_releases = True
+                    return m.Release(block, _action(method), self._integer(tiles.value))
+        raise self._refusal(call)
+
+    def _copy(self, call: ast.Call, waited: bool, handle: str | None = None) -> m.Copy:
+        ends = self._arguments(call, "src", "dst")
+        types = (self._types.get(end.id) for end in ends if isinstance(end, ast.Name))
+        shape = next((known.shape for known in types if known), ())
+        source, destination = (self._copy_end(end, shape) for end in ends)
+        return m.Copy(source, destination, waited, handle)
+
+    def _copy_end(self, node: ast.expr, shape: m.Shape) -> str | m.Slice:
+        match node:
+            case ast.Name(name):
+                return self._outside.pipes.get(name, name)
+            case ast.Subscript(ast.Name(name), ast.Tuple(indices)) if name in self._outside.tensors:
+                sizes = (*[0] * len(indices), *shape)[-len(indices) :]
+                starts, stops = zip(*map(self._index, indices, sizes), strict=True)
+                return m.Slice(self._outside.tensors[name].name, starts, stops)
+            case ast.Call():
+                return self._block(node)
+        raise self._refusal(node)
+
+    def _index(self, node: ast.expr, size: int) -> tuple[m.Expr, m.Expr | None]:
+        match node:
+            case ast.Slice(ast.expr() as start, ast.expr() as stop, None):
+                first = self._expression(start)
+                try:
+                    return first, self._expression(stop)
+                except Unsupported:
+                    # Compilers take the size from the block, so a stop may be any Python at all.
+                    if not size:
+                        raise
+                    return first, m.Op("+", (first, m.Const(size)))
+        return self._expression(node), None
+
+    def _expression(self, node: ast.expr) -> m.Expr:
+        match node:
+            case ast.Constant(int(value) | float(value)):
+                return m.Const(value)
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
+                return m.Const(-value)
+            case ast.Name(name) if name in self._outside.literals:
+                return m.Const(self._outside.literals[name])
+            case ast.Attribute(ast.Name(owner), name) if (
+                f"{owner}.{name}" in self._outside.literals
+            ):
+                return m.Const(self._outside.literals[f"{owner}.{name}"])
+            case ast.Name(name):
+                return m.Name(name)
+            case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
+                return m.Op(OPERATORS[type(op)], (self._expression(operand),))
+            case ast.BinOp(left, ast.Mult(), right) if folded(node) is None:
+                factors = (folded(side) or self._expression(side) for side in (left, right))
+                return m.Op("*", tuple(factors))
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op) in OPERATORS
+            ):
+                return m.Op(OPERATORS[type(op)], (self._expression(left), self._expression(right)))
+            case ast.BoolOp(op, operands):
+                result, *rest = map(self._expression, operands)
+                for operand_value in rest:
+                    result = m.Op(OPERATORS[type(op)], (result, operand_value))
+                return result
+            case ast.Call(ast.Attribute(ast.Name(net), test), [], []) if net in self._outside.nets:
+                for known in _NET_TESTS:
+                    if test == known:
+                        return m.NetTest(self._outside.nets[net], known)
+            case ast.Call(ast.Attribute(_, "wait" | "reserve")):
+                if acquisition := self._acquisition(self._fresh_name(m.INLINE), node):
+                    self._unnamed.append(acquisition)
+                    return m.Name(acquisition.name)
+            case ast.Call():
+                return self._function(node)
+        raise self._refusal(node)
+
+    def _function(self, call: ast.Call) -> m.Op:
+        name = ttl_function(call)
+        given = {keyword.arg for keyword in call.keywords}
+        if name == "exp" and (options := [each for each in EXP_OPTIONS if each in given]):
+            operand, *values = self._arguments(call, "input", *options)
+            pairs = zip(options, values, strict=True)
+            stated = [(option, self._number(v)) for option, v in pairs if ast.unparse(v) != "None"]
+            return m.Op(name, (self._expression(operand),), options=tuple(stated))
+        if name in VIEWS and ast.unparse(call.func) in (name, f"ttl.block.{name}"):
+            operand, dims = self._arguments(call, "input", "dims")
+            return m.Op(name, (self._expression(operand),), self._literals(dims))
+        if name in UNARY or name == "transpose":
+            return m.Op(name, tuple(map(self._expression, self._arguments(call, "input"))))
+        if name in BINARY or (name == "matmul" and "transpose_rhs" not in given):
+            return m.Op(name, tuple(map(self._expression, self._arguments(call, "lhs", "rhs"))))
+        if name == "matmul":
+            *operands, flag = self._arguments(call, "lhs", "rhs", "transpose_rhs")
+            name = "matmul_transposed" if self._integer(flag) else name
+            return m.Op(name, tuple(map(self._expression, operands)))
+        if second := older_parameter(name, call):
+            if name == "fill":
+                return m.Op(
+                    name, tuple(map(self._expression, self._arguments(call, second, "value")))
+                )
+            *operands, dims = self._arguments(call, "input", second, "dims")
+            return m.Op(name, tuple(map(self._expression, operands)), self._literals(dims))
+        if name in ("fill", "broadcast") and ast.unparse(call.func) not in (
+            name,
+            f"ttl.block.{name}",
+        ):
+            raise self._refusal(call)
+        if name in REDUCTIONS and "shape" not in given and len(call.args) < 3:
+            operand, dims = self._arguments(call, "input", "dims")
+            return m.Op(name, (self._expression(operand),), self._literals(dims))
+        if name == "broadcast" or name in REDUCTIONS:
+            operand, dims, shape = self._arguments(call, "input", "dims", "shape")
+            arguments = (self._expression(operand),)
+            return m.Op(name, arguments, self._literals(dims), self._integers(shape))
+        if name == "typecast":
+            operand, dtype = self._arguments(call, "input", "dtype")
+            return self._with_dtype(m.Op(name, (self._expression(operand),)), dtype)
+        if name == "fill":
+            value, shape, *rest = self._arguments(call, "value", "shape", *given & {"dtype"})
+            fill = m.Op(name, (self._expression(value),), shape=self._integers(shape))
+            return self._with_dtype(fill, rest[0]) if rest else fill
+        if name == "raw_element_read" and not given:
+            return m.Op(name, tuple(map(self._expression, call.args)))
+        raise self._refusal(call)
+
+    def _arguments(self, call: ast.Call, *parameters: str | None) -> list[ast.expr]:
+        bound = dict(zip(parameters, call.args, strict=False))
+        bound.update((keyword.arg, keyword.value) for keyword in call.keywords)
+        if set(bound) != set(parameters) or len(call.args) + len(call.keywords) != len(bound):
+            raise self._refusal(call)
+        return [bound[parameter] for parameter in parameters]
+
+    def _number(self, node: ast.expr) -> int | float:
+        match folded(node) or self._expression(node):
+            case m.Const(value):
+                return value
+            case m.Name(name) if name in self._constants:
+                return self._constants[name]
+        raise self._refusal(node)
+
+    def _integer(self, node: ast.expr) -> int:
+        if isinstance(number := self._number(node), int):
+            return number
+        raise self._refusal(node)
+
+    def _integers(self, node: ast.expr) -> tuple[int, ...]:
+        match node:
+            case ast.Tuple(parts):
+                return tuple(map(self._integer, parts))
+            case ast.List():
+                return self._literals(node)
+            case ast.Name(name) if name in self._shapes:
+                return self._shapes[name]
+            case ast.Attribute(owner, "shape") if known := self._type_of(self._expression(owner)):
+                self.idioms.add("block-shape")
+                return known.shape
+        raise self._refusal(node)
+
+    def _literals(self, node: ast.expr) -> tuple[int, ...]:
+        """The language has lists only of literals, and takes `dims` only as a list."""
+        if isinstance(node, ast.List) and not any(isinstance(e, ast.Name) for e in node.elts):
+            return tuple(map(self._integer, node.elts))
+        raise self._refusal(node)
+
+    def _with_dtype(self, op: m.Op, node: ast.expr) -> m.Op:
+        match node:
+            case ast.Attribute(ast.Name(block), "dtype") if self._types.get(block):
+                op = replace(op, dtype_of=block)
+        return replace(op, dtype=self._dtype(node))
+
+    def _dtype(self, node: ast.expr) -> str:
+        match node:
+            case ast.Attribute(module, dtype) if dtype in FORMATS:
+                if ast.unparse(module) == "torch":
+                    self.idioms.add("torch-dtype")
+                return dtype
+            case ast.Name(name) if self._outside.dtypes.get(name) in FORMATS:
+                return self._outside.dtypes[name]
+            case ast.Attribute(ast.Name(name), "dtype") if name in self._outside.tensors:
+                return self._outside.tensors[name].dtype
+            case ast.Attribute(owner, "dtype") if known := self._type_of(self._expression(owner)):
+                return known.dtype
+        raise self._refusal(node)
+
+    def _type_of(self, expr: m.Expr) -> BlockType | None:
+        if isinstance(expr, m.Op):
+            try:
+                return result_type(expr, [self._type_of(arg) for arg in expr.args])
+            except (Undefined, Unsupported):
+                return None  # The outline reports it, once the whole kernel is read.
+        return self._types.get(expr.id) if isinstance(expr, m.Name) else None
+
+
+def _on_line(statement: m.Statement, line: int) -> m.Statement:
+    return statement if statement.line else replace(statement, line=line)
+
+
+def _action(name: str) -> m.Action:
+    return "pop" if name.startswith("pop") else "push"
