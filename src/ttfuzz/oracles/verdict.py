@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
+from ttfuzz.oracles.compilation import Compilation
+
 # The symptom of a pass that an illegal program earns by being refused.
 RIGHTLY_REJECTED = "rightly rejected"
 # The symptom of a pass that is a refusal of a program that may be declined.
@@ -73,6 +75,8 @@ class Judgement:
     declined_for: tuple[str, ...] = ()
     # A digest of what the compiler made of the program, to tell whether it does so every time.
     output: str = ""
+    # What it made of a kernel. Of several calls, the one that the verdict is about.
+    compilation: Compilation | None = field(default=None, repr=False, compare=False)
     # Whether a failure may be the program's own, because the reference cannot read the program.
     cause_unknown: bool = False
     # Whether the program is wrong as it is written, so that what was seen is its own doing.
@@ -93,6 +97,10 @@ class Judgement:
     varies: bool = field(default=False, compare=False)
     # The sites of the compiler that compiling it reached, of those that were being watched.
     reached: frozenset[int] = field(default=frozenset(), repr=False, compare=False)
+
+    def without_code(self) -> "Judgement":
+        """Small enough to send and to keep by the thousand."""
+        return replace(self, listings=(), compilation=None)
 
     @property
     def is_sound(self) -> bool:

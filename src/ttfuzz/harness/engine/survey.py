@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -142,7 +142,7 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
             judged[program] = (
                 flakiness.first_bug(context, program, (), on_baseline) or judged[program]
             )
-    judgements = (replace(judged[p], listings=()) if p in judged else None for p in programs)
+    judgements = (judged[p].without_code() if p in judged else None for p in programs)
     return Learnt(missing=missing, judgements=tuple(judgements))
 
 

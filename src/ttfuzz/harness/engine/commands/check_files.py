@@ -43,7 +43,7 @@ def worst_in(session: Session[Any], path: Path) -> tuple[Any, Judgement]:
         ),
         default=(None, nothing),
     )
-    parts = tuple(replace(judgement, listings=()) for _, judgement in results)
+    parts = tuple(judgement.without_code() for _, judgement in results)
     warnings = tuple(dict.fromkeys(warning for part in parts for warning in part.warnings))
     return program, replace(worst, parts=parts, warnings=warnings)
 

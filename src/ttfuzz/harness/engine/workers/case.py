@@ -68,6 +68,6 @@ def case_of(target: Target[Any], program: Any, origin: str, assessment: Assessme
     if assessment.is_failure:
         pickled = pickle.dumps(program)
     else:
-        assessment = replace(assessment, judgement=replace(assessment.judgement, listings=()))
+        assessment = replace(assessment, judgement=assessment.judgement.without_code())
     source, features = target.dumps(program), target.features(program)
     return Case(origin, assessment, source, features, target.size(program), pickled)

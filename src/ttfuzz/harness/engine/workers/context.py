@@ -258,7 +258,7 @@ class WorkerContext:
         if baseline is not None and judgement.verdict.is_miscompile and _stops(baseline):
             return Assessment(judgement, baseline_stops=baseline.verdict)
         if baseline is not None:
-            baseline = replace(baseline, listings=())
+            baseline = baseline.without_code()
             self._warnings_lacked.update(new_warnings(judgement, baseline).keys())
         accepted = self.settings.accepted_refusals
         judgement = new_refusals.revised(judgement, baseline, accepted, self.deliberate_refusals)

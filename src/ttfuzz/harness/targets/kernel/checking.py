@@ -7,12 +7,12 @@ is judged again on inputs of ours, which are exact, and tell tiles apart where z
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
+from ttfuzz.harness.targets.kernel.judging import KernelJudge
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.proving.own_check import says_nothing_new
 from ttfuzz.harness.targets.kernel.several_calls import with_stale_code
@@ -32,12 +32,9 @@ from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import composes, from_call
 
-if TYPE_CHECKING:
-    from ttfuzz.harness.targets.kernel.session import KernelSession
-
 
 class ScriptCheck:
-    def __init__(self, session: "KernelSession") -> None:
+    def __init__(self, session: KernelJudge) -> None:
         self._session = session
         # The worst of each call's launches, by the call's text and what it was compiled to.
         self._on_own_data: dict[tuple[str, Compilation], Judgement] = {}

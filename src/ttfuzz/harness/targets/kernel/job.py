@@ -51,7 +51,10 @@ class Job:
         emitted = emitted_calls(self.compiled)
         # Those of a pass show the difference if another compilation gives other output.
         shown = judgement.listings or listings(self.compiled)
-        return replace(judgement, emitted=emitted, listings=shown, output=digest_of(self.compiled))
+        output = digest_of(self.compiled)
+        return replace(
+            judgement, emitted=emitted, listings=shown, output=output, compilation=self.compiled
+        )
 
     def _printed_tiles(self) -> KnownTiles:
         run = self.meaning.run

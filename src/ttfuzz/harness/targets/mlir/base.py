@@ -14,6 +14,7 @@ from pathlib import Path
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Progress, Session, Setup, Target
+from ttfuzz.harness.target.session import Identifying
 from ttfuzz.harness.targets.mlir import builds, tools
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -98,7 +99,7 @@ class MlirSession(Session[Function]):
     def build(self) -> str:
         return builds.digest(self._program)
 
-    def require_other_than(self, baseline: Session[Function]) -> None:
+    def require_other_than(self, baseline: Identifying) -> None:
         assert isinstance(baseline, MlirSession)
         names = self._setup.compiler, baseline._setup.compiler
         builds.require_two(self._program, baseline._program, names)

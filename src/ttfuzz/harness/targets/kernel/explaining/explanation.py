@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ttfuzz.harness.records.findings import STAGES, Explanation, WriteUp
 from ttfuzz.harness.targets.kernel.explaining import wording
@@ -15,6 +14,7 @@ from ttfuzz.harness.targets.kernel.explaining.mechanism import mechanism, terms
 from ttfuzz.harness.targets.kernel.explaining.titles import title
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
 from ttfuzz.harness.targets.kernel.job import Job
+from ttfuzz.harness.targets.kernel.judging import KernelJudge
 from ttfuzz.harness.targets.kernel.proving import scripts
 from ttfuzz.harness.targets.kernel.proving.expectation import Recipe
 from ttfuzz.harness.targets.kernel.proving.trial import Trial, most_telling, trial
@@ -27,15 +27,12 @@ from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.text.printer import script
 
-if TYPE_CHECKING:
-    from ttfuzz.harness.targets.kernel.session import KernelSession
-
 _COMMAND = "python {file}"
 _TWINS_TRIED = 3
 
 
 def write_up(
-    session: "KernelSession", kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+    session: KernelJudge, kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
 ) -> WriteUp[Kernel]:
     if judgement.detail.startswith(ONLY_ON_DEVICE):
         # The simulator has no fault to trace to a line or a pass.
@@ -51,7 +48,7 @@ def write_up(
 
 
 def _failing_alike(
-    session: "KernelSession",
+    session: KernelJudge,
     kernel: Kernel,
     variant: Kernel,
     judgement: Judgement,
@@ -70,7 +67,7 @@ def _failing_alike(
 
 
 def _write_up(
-    session: "KernelSession", kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+    session: KernelJudge, kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
 ) -> WriteUp[Kernel]:
     prepared = session.prepare(kernel)
     job = prepared if isinstance(prepared, Job) else None
@@ -126,15 +123,13 @@ def _write_up(
     return WriteUp(explanation, source, twin, twin_source)
 
 
-def _are_right(
-    session: "KernelSession", job: Job, variants: Sequence[CompiledKernel]
-) -> list[bool]:
+def _are_right(session: KernelJudge, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
     observations = session.simulator.run([(variant, job.inputs) for variant in variants])
     return [job.judge(observation).verdict is Verdict.PASS for observation in observations]
 
 
 def _twin(
-    session: "KernelSession", passing: Sequence[Kernel], recipe: Recipe
+    session: KernelJudge, passing: Sequence[Kernel], recipe: Recipe
 ) -> tuple[Kernel | None, str]:
     """The first whose own script is seen to pass, on inputs that are drawn in the same way."""
     for kernel in passing[:_TWINS_TRIED]:
