@@ -24,15 +24,17 @@ FRONT_END, CPP_WRITER, RUNNER = STAGES = "front end", "C++ writer", "runner"
 class Explanation:
     """What a report says beyond the judgement. Each part is empty where a target has none."""
 
+    # The report's title, and what should have happened.
     title: str
     expected: str = ""
     # The command that shows the bug, with {file} for the reproducer's name.
     command: str = ""
-    # The name of a pass, or one of the STAGES.
+    # The pass at fault, or `front end`, `C++ writer` or `runner`.
     first_bad_pass: str = ""
     # A test for upstream's suite, which was seen to fail on this compiler.
     regression_test: str = ""
     regression_test_suffix: str = ".mlir"
+    # The calls on each buffer, up to the fault.
     timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
     # The lines at fault in each listing, by its name, where it took a search to find them.
     marked: tuple[tuple[str, tuple[int, ...]], ...] = ()
@@ -45,8 +47,7 @@ class Explanation:
     ir_after: Listing | None = field(default=None, repr=False)
     # The line of the reproducer that the faulty IR came from, or 0.
     source_line: int = 0
-    # Functions of the compiler that this program reaches and its passing neighbours do not, most
-    # suspect first.
+    # The compiler's functions that most likely hold the bug.
     suspects: tuple[str, ...] = ()
     # What the result was, beside what it should have been, in the reproducer's own terms.
     actual: str = ""
@@ -92,17 +93,19 @@ class Finding(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
+    # The name of its folder.
     id: Name
+    # What was under test. `build` is a digest of the compiler's files.
     target: str
     compiler: str
     compiler_version: str
-    # A digest of the compiler's content, where the target gives one.
     build: str = ""
     baseline: str | None = None
     # The reproducer's features that the baseline lacks, if that is why it has no say.
     baseline_lacks: tuple[str, ...] = ()
     # Or its verdict, if it has none because it crashes on the reproducer or wrongly refuses it.
     baseline_stops: Verdict | None = None
+    # What went wrong.
     verdict: Verdict
     symptom: str
     detail: str
@@ -116,33 +119,39 @@ class Finding(BaseModel):
     hash_seeds: tuple[int, ...] = ()
     # One under which the reproducer was seen to pass.
     passing_hash_seed: int | None = None
+    # What the report says.
     explanation: Explanation
+    # The reproducer, its file's suffix, the compiler's output, and the twin.
     source: str
     suffix: Annotated[str, Field(pattern=r"^\.\w+$")]
     listings: tuple[Listing, ...] = ()
     twin: Twin | None = None
 
+    # The reproducer's features, and those that set it apart.
     features: tuple[str, ...]
     trigger: tuple[str, ...] = ()
     # The options under which it passes. None where they were not tried.
     cures: tuple[str, ...] | None = None
+    # The verdicts that `bisect` gave.
     releases: dict[str, Verdict] = {}
     # What the device made of it, once `ttfuzz confirm` has asked.
     on_device: str = ""
 
+    # How far it was reduced (`none`, `partial` or `complete`), and at what cost.
     reduction: Literal["none", "partial", "complete"]
     size: int
     original_size: int
     reduction_seconds: float = 0.0
     reduction_judgements: int = 0
 
+    # The case or file that first failed.
     origin: str
     # Seconds into its run, and the number of failures put down to it.
     found_after: float = 0.0
     hits: int = 1
     # The id of the known entry that it repeats.
     known_as: str = ""
-    # Known entries that it is not, although it has their triggers: see `Case.clear_of`.
+    # Known entries whose triggers it has, although 1.1.6 passes it.
     clear_of: tuple[str, ...] = ()
 
     @property

@@ -22,19 +22,23 @@ _Trigger = Annotated[frozenset[str], Field(min_length=1)]
 class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    # The bug's name, what goes wrong, and its upstream issue.
     id: Name
     title: str
     link: str = ""
-    # A note that newer compilers are free of it. Runs find that out from the reproducer instead.
+    # The release that mended it, after which the pytest strategies do not avoid it.
     fixed_in: str = ""
+    # The reproducer's verdict.
     verdict: Verdict
-    # Left out, it is the symptom that the reproducer shows on the compiler under test.
+    # What a failure must show, unless it is a miscompile; `*` is any. Default: the reproducer's.
     symptom: str | None = None
     # Whether the reproducer fails only at times, and so has to be tried many times.
     flaky: bool = False
     # The passes or stages in which it goes wrong. A failure in any other is not put down to it.
     passes: frozenset[str] = frozenset()
+    # Its path, relative to the list.
     reproducer: Path
+    # Lists of features. A program matches if it has all of one list.
     triggers: Annotated[tuple[_Trigger, ...], Field(min_length=1)]
 
     @field_validator("verdict")

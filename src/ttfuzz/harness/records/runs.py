@@ -67,11 +67,11 @@ class CorpusGrowth(BaseModel):
 
 class Run(BaseModel):
     version: Literal[1] = 1
+    # What was tested. `build` is a digest of the compiler's files.
     command: Literal["fuzz", "gate"]
     target: str
     compiler: str
     compiler_version: str = ""
-    # A digest of the compiler's content, where the target gives one.
     build: str = ""
     passes: tuple[str, ...] = ()
     baseline: str | None = None
@@ -79,11 +79,13 @@ class Run(BaseModel):
     seed: int
     shard: tuple[int, int]
 
+    # False if it was interrupted.
     finished: bool = False
     # Every case below `next_case` has been counted, but for those in `unfinished`.
     next_case: int = 0
     unfinished: list[int] = []
 
+    # The time taken, the generated cases, and those held against the reference.
     seconds: float = 0.0
     cases: int = 0
     compared: int = 0
@@ -96,15 +98,18 @@ class Run(BaseModel):
     # The waived ones among them, and the causes of the others, by the names that would waive them.
     waived: int = 0
     unjudged_causes: Counter[str] = Counter()
+    # The cases by verdict, and those that were not compared by reason.
     verdicts: dict[Verdict, int] = Field(default_factory=lambda: dict.fromkeys(Verdict, 0))
     not_compared: Counter[str] = Counter()
     # One message for each reason, and the case that gave it.
     examples: dict[str, str] = {}
+    # The distinct programs, a hash of them all, and how many were mutants.
     distinct: int = 0
     digest: str = ""
     mutated: int = 0
     # The cases that were programs of the shipped corpus.
     shipped: int = 0
+    # Stored programs that were judged. They do not count as cases.
     replayed: int = 0
     # How many programs, stored or generated, were judged up to the first that failed unexcused.
     first_failure: int | None = None
@@ -114,8 +119,10 @@ class Run(BaseModel):
     hash_seeds: set[int] = set()
     unaltered: int = 0
 
+    # How the code differs from the baseline's, and how the output does.
     change: CodeChange | None = None
     outputs: OutputChanges | None = None
+    # How the corpus grew, and how far `--exhaust` came.
     corpus: CorpusGrowth | None = None
     exhaustion: Exhaustion | None = None
 
@@ -129,19 +136,23 @@ class Run(BaseModel):
     unjudged_on_baseline: Counter[str] = Counter()
     # Each time that this machine spoiled a case, by what showed it.
     machine_faults: Counter[str] = Counter()
+    # Each has a `rule`, its `text`, the path of an `example` and the number of `cases`.
     new_warnings: list[NewWarning] = []
 
+    # For each feature, the cases that tested it, and those that could not be judged.
     features: Counter[str] = Counter()
     unjudged_features: Counter[str] = Counter()
     # For each feature, those that it shared a compared case with.
     partners: dict[str, set[str]] = {}
     all_features: list[str] = []
+    # The features that the compiler lacks.
     missing_features: list[str] = []
     # Those that only the compiler under test has, so that the reference alone judges them.
     beyond_baseline: list[str] = []
     emitted: set[str] = set()
     all_emitted: list[str] = []
 
+    # The state of each known bug, and the findings.
     known: list[KnownState] = []
     findings: list[FindingLine] = []
     # Why the run cannot vouch for the compiler.
@@ -180,10 +191,12 @@ class Run(BaseModel):
 
     @property
     def status(self) -> int:
+        """The exit status."""
         return 1 if self.new_findings else 2 if self.problems or not self.finished else 0
 
     @property
     def pairs(self) -> int:
+        """The pairs of features that were tested in one case."""
         return sum(len(others) - 1 for others in self.partners.values()) // 2
 
     @property
@@ -192,16 +205,18 @@ class Run(BaseModel):
 
     @property
     def possible_pairs(self) -> int:
-        """An upper bound: some features exclude each other."""
+        """An upper bound on those: some features exclude each other."""
         count = len(self.reachable_features)
         return count * (count - 1) // 2
 
     @property
     def never_reached(self) -> list[str]:
+        """The features that no case tested."""
         return [feature for feature in self.reachable_features if feature not in self.features]
 
     @property
     def never_emitted(self) -> list[str]:
+        """The calls that the simulator models and the compiler never emitted."""
         return sorted(set(self.all_emitted) - self.emitted)
 
     def summary(self) -> dict[str, object]:

@@ -45,27 +45,37 @@ class _Table(BaseModel):
 
 
 class FuzzSettings(_Table):
+    # How long `fuzz` runs.
     time: Duration = 600.0
+    # How many cases must be compared and right, for the run to have an answer.
     min_compared: PositiveInt = 10
 
 
 class GateSettings(_Table):
+    # The compiler to compare with.
     baseline: str | None = None
+    # As for `fuzz`.
     time: Duration = 300.0
     min_compared: PositiveInt = 50
+    # As the options of these names.
     steering: bool = True
     require_reach: bool = False
+    # Further refusals to accept, in the gate alone.
     accepted_refusals: tuple[Fragment, ...] = ()
 
 
 class DeviceSettings(_Table):
+    # The chips to use, with one worker for each.
     ids: Annotated[frozenset[Annotated[int, Field(ge=0)]], Field(min_length=1)] = frozenset({0})
+    # How long one kernel may take, with its RISC-V build.
     timeout: Duration = 120.0
+    # What resets a chip after a hang.
     reset_command: tuple[str, ...] = ()
 
 
 class Settings(_Table):
     version: Literal[1] = 1
+    # As the options of these names.
     target: str = DEFAULT_TARGET
     compiler: str | None = None
     backend: Literal["sim", "device"] = "sim"
@@ -73,15 +83,22 @@ class Settings(_Table):
     out: Path = Path("ttfuzz-out")
     known: Path | None = None
     corpus: Path | None = None
-    shipped_corpus: bool = True
     coverage: bool = False
+    # Whether to use the kernels that come with ttfuzz too.
+    shipped_corpus: bool = True
+    # A compilation that takes longer is a `crash`.
     compile_timeout: Duration = 60.0
+    # Causes of `unsupported`, emitted calls and features that may stay untested.
     waived_causes: frozenset[str] = frozenset()
     waived_calls: frozenset[str] = frozenset()
     waived_features: frozenset[str] = frozenset()
+    # Patterns of changed functions that the gate need not reach.
     waived_functions: frozenset[str] = frozenset()
+    # Parts of the diagnostics of deliberate refusals.
     accepted_refusals: tuple[Fragment, ...] = ()
+    # Whether to accept what tt-lang's main refuses on purpose.
     shipped_acceptances: bool = True
+    # As `--pass`.
     passes: tuple[str, ...] = ()
     fuzz: FuzzSettings = FuzzSettings()
     gate: GateSettings = GateSettings()

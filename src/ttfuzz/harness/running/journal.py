@@ -14,10 +14,12 @@ _MOST_LISTED = 20
 
 @dataclass(frozen=True)
 class Entry:
+    # The operation, its verdict with the reason, and whose fault that is.
     operation: str
     verdict: Verdict
     detail: str
     blame: Blame | None
+    # Where the fault was. The line is `file:number`.
     line: str | None = None
     node: tuple[int, int] | None = None
     thread: str | None = None
@@ -29,6 +31,7 @@ class Entry:
     ran: bool = False
     # The reproducer of the finding that was saved for it.
     finding: str | None = None
+
     version: int = 1
 
     @property
