@@ -7,6 +7,7 @@ applying them all.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import islice
 from typing import Generic, TypeVar
@@ -85,7 +86,7 @@ class Having(Generic[P]):
                 choices.left -= _EFFORT_FOR_THE_STOCK
                 continue
             if self._fits(program):
-                yield program
+                yield copy(program)  # It is kept, and need not keep what was worked out about it.
 
     def _search_briefly(self, seed: int) -> P | None:
         return next(self._search(seed, _EFFORT_FOR_AN_EXAMPLE), None)
@@ -104,5 +105,5 @@ class Having(Generic[P]):
         last = None
         for last, candidate in islice(self._smaller_from(program, position), _CANDIDATES_TRIED):
             if self._fits(candidate):
-                return candidate, last
+                return copy(candidate), last
         return None if last is None else (program, last + 1)

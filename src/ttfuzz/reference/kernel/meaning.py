@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import lru_cache
 from math import inf, prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.analysis.outlining import outline
@@ -15,10 +15,11 @@ from ttfuzz.reference.kernel.execution.run import Element, Peek, Rules, Run
 from ttfuzz.reference.kernel.execution.terms import Term, uses
 from ttfuzz.reference.kernel.features.catalogue import features
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language.call_sequence import each_call
+from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn
 from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
-from ttfuzz.reference.kernel.language.memo import by_identity
+from ttfuzz.reference.kernel.language.memo import known_of, remembered
+from ttfuzz.reference.kernel.numerics.precision import Precision, precision_of
 from ttfuzz.reference.kernel.rules import legality
 from ttfuzz.reference.kernel.rules.declinable import DECLINABLE
 
@@ -53,6 +54,7 @@ class Meaning:
     run: Run
     # Of each earlier call, taken alone.
     earlier: tuple["Meaning", ...] = ()
+    _expected: dict[Precision, list["ExpectedTensor"]] = field(default_factory=dict, repr=False)
 
     @property
     def excuses(self) -> tuple[str, ...]:
@@ -64,7 +66,9 @@ class Meaning:
         """On ttfuzz's own inputs. Code that leaves the matrix unit alone owes more of float32."""
         from ttfuzz.reference.kernel.numerics.expectation import on_own_inputs
 
-        return on_own_inputs(self.run, self.outlines, uses_matrix_unit)
+        if (precision := precision_of(self.outlines, uses_matrix_unit)) not in self._expected:
+            self._expected[precision] = on_own_inputs(self.run, self.outlines, uses_matrix_unit)
+        return self._expected[precision]
 
     def leftovers(self) -> dict[tuple[m.Node, str], int]:
         """The tiles that are pushed and never popped, by a node that does wait on their buffer."""
@@ -105,23 +109,54 @@ def run_draft(kernel: m.Kernel) -> Run:
     return run
 
 
-@by_identity(1)
+@remembered
 def outlines_of(kernel: m.Kernel) -> list[Outline]:
     """Raises as `meaning` does."""
+    if kernel.earlier_calls:
+        return [each.in_kernel(copy(kernel)) for each in outlines_of(each_call(kernel)[-1])]
     _check_declarations(kernel)
-    return [outline(kernel, thread) for thread in kernel.threads]
+    # A copy, or the kernel and its analysis would keep each other alive.
+    bare = copy(kernel)
+    return [outline(bare, thread) for thread in kernel.threads]
 
 
-@lru_cache(maxsize=1)
+@remembered
 def as_written(kernel: m.Kernel) -> tuple[list[Outline], frozenset[str]]:
     """The outlines, and the features that show without a run. Raises as `meaning` does."""
     outlines = outlines_of(kernel)
     return outlines, features(kernel, outlines)
 
 
-@lru_cache(maxsize=96)
 def meaning(kernel: m.Kernel) -> Meaning:
     """Raises Undefined for a kernel that has none, and Unsupported if we cannot tell."""
+    if isinstance(found := _analysed(kernel), Meaning):
+        return found
+    raise _without_frames(found)
+
+
+def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
+    return found if isinstance(found := _analysed(kernel), Meaning) else None
+
+
+@remembered
+def _analysed(kernel: m.Kernel) -> Meaning | Undefined | Unsupported:
+    try:
+        if not kernel.earlier_calls:
+            return _of_one_call(kernel)
+        *earlier, last = each_call(kernel)
+        return replace(_shared_with(kernel, meaning(last)), earlier=tuple(map(meaning, earlier)))
+    except (Undefined, Unsupported) as error:
+        return _without_frames(error)
+
+
+def _without_frames(error: Undefined | Unsupported) -> Undefined | Unsupported:
+    """A copy. One that has been raised holds on to all that its callers held."""
+    clean = type(error).__new__(type(error), *error.args)
+    vars(clean).update(vars(error))
+    return clean
+
+
+def _of_one_call(kernel: m.Kernel) -> Meaning:
     outlines, written = as_written(kernel)
     tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
     if tiles > MAX_TILES:
@@ -140,16 +175,45 @@ def meaning(kernel: m.Kernel) -> Meaning:
     ):
         # A backend takes unwritten memory in a tensor for the compiler's fault.
         raise Unsupported("a block that raw writes fill only in part, and that reaches a tensor")
-    if kernel.earlier_calls:
-        return replace(result, earlier=tuple(map(meaning, each_call(kernel)[:-1])))
     return result
 
 
-def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
-    """For a program's own data. The caller must weigh `run.unordered`, which is not raised.
+def _shared_with(kernel: m.Kernel, found: Meaning) -> Meaning:
+    """For a kernel that runs as another does, and is only compiled or called otherwise."""
+    bare = copy(kernel)
+    outlines, run = (
+        [each.in_kernel(bare) for each in found.outlines],
+        replace(found.run, kernel=bare),
+    )
+    result = _classified(outlines, features(bare, outlines), run)
+    return replace(result, _expected=found._expected)
 
-    Nothing is cached, since equal kernels may differ in their lines.
+
+class Options(TypedDict, total=False):
+    options: tuple[str, ...]
+    fp32_dest_acc_en: bool | None
+    dst_full_sync_en: bool | None
+
+
+def with_options(kernel: m.Kernel, **options: Unpack[Options]) -> m.Kernel:
+    """The two share their run and their expected values. Their features and classes may differ.
+
+    An earlier call that has options of its own keeps them.
     """
+    changed = replace(kernel, **options)
+    if kernel.earlier_calls:
+        pairs = zip(each_call(kernel), each_call(changed), strict=True)
+        return in_turn(
+            [with_options(old, **options | {"options": new.options}) for old, new in pairs]
+        )
+    # The inputs depend on the options, and so does the run of a kernel that looks at elements.
+    if (found := meaning_or_none(kernel)) and found.features.isdisjoint(("raw-read", "raw-write")):
+        known_of(changed)[_analysed] = _shared_with(changed, found)
+    return changed
+
+
+def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
+    """For a program's own data. The caller must weigh `run.unordered`, which is not raised."""
     run = execute(outlines, peek, Rules(lenient=True))
     if run.strays:
         reached = uses(term for state in run.tensors.values() for term, _ in state.written.values())
@@ -186,13 +250,6 @@ def _deadlock(run: Run, reason: str, detail: str = "") -> Undefined:
     error = Undefined(reason, detail)
     error.site = legality.telling_wait(run)
     return error
-
-
-def meaning_or_none(kernel: m.Kernel) -> Meaning | None:
-    try:
-        return meaning(kernel)
-    except (Undefined, Unsupported):
-        return None
 
 
 def _check_declarations(kernel: m.Kernel) -> None:

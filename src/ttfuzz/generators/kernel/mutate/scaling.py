@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from math import prod
 
 from ttfuzz.generators.kernel.build.draft import evaluate
@@ -26,7 +25,6 @@ def as_one_plain_call(kernel: m.Kernel) -> m.Kernel:
     return replace(kernel, origins=(), idioms=idioms, earlier_calls=())
 
 
-@lru_cache(maxsize=256)
 def scaled_down(kernel: m.Kernel) -> m.Kernel | None:
     """With fewer nodes, trips and tiles, as far as it stays valid. None if it stays too large."""
     if len(kernel.nodes) > _MOST_NODES:

@@ -5,6 +5,7 @@ Such an edit is offered with those threads written anew.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from itertools import islice
 from math import prod
@@ -166,7 +167,7 @@ class _Shrinker:
         if kernel in self._seen:
             return
         yield kernel
-        self._seen.add(kernel)
+        self._seen.add(copy(kernel))
         if thread == self._compute or not kernel.threads[self._compute].body:
             with_pipes = {
                 position
@@ -188,7 +189,7 @@ class _Shrinker:
                 and complexity(variant) < self._limit
                 and self._fits(variant)
             ):
-                self._seen.add(variant)
+                self._seen.add(copy(variant))
                 yield variant
                 return
 

@@ -5,6 +5,7 @@ the order of batches.
 """
 
 import zlib
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -118,8 +119,13 @@ def placed(case: Case, item: int | StoredFile) -> Case:
     )
 
 
-@lru_cache(maxsize=512)
 def load(target: Target[Any], source: str) -> Any:
+    # A copy, so that the cache does not come to hold all that is worked out about the program.
+    return copy(_parsed(target, source))
+
+
+@lru_cache(maxsize=512)
+def _parsed(target: Target[Any], source: str) -> Any:
     try:
         return target.loads(source)
     except ValueError:

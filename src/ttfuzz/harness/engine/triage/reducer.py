@@ -7,6 +7,7 @@ way to drift is for a deletion to form the shape of a shallower one.
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from itertools import islice
 from typing import Any
 
@@ -59,7 +60,8 @@ class Reducer:
     def assess(self, programs: Sequence[Any]) -> list[Assessment]:
         if fresh := [p for p in dict.fromkeys(programs) if p not in self.assessed]:
             began = time.monotonic()
-            self.assessed.update(zip(fresh, self._assess(fresh), strict=True))
+            # Copies, which lack all that was worked out about the programs.
+            self.assessed.update(zip(map(copy, fresh), self._assess(fresh), strict=True))
             self._seconds_each = (time.monotonic() - began) / len(fresh)
         return [self.assessed[program] for program in programs]
 

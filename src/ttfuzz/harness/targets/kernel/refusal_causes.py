@@ -5,6 +5,7 @@ it is refused in the same words. If no excuse is left by then, none was the caus
 """
 
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass
 
 from ttfuzz.generators.kernel.shrink.shrinking import smaller
@@ -54,7 +55,7 @@ class RefusalCauses:
             if cause.features <= features:
                 return cause
         if (kernel, said) not in self._searched:
-            self._searched[kernel, said] = result = self._search(kernel, failure)
+            self._searched[copy(kernel), said] = result = self._search(kernel, failure)
             if result:
                 self._found[said].append(result)
         return self._searched[kernel, said]
@@ -72,7 +73,7 @@ class RefusalCauses:
                     continue
                 if len(tried) == _MOST_COMPILATIONS:
                     return None
-                tried.add(candidate)
+                tried.add(copy(candidate))
                 if refusals.is_same_refusal(failure, self._compiler.compile(script(candidate))):
                     kernel, start = candidate, position
                     break

@@ -4,7 +4,7 @@ Code that never runs is here too, since a compiler has to translate it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -143,6 +143,12 @@ class Outline:
     carried_sites: set[int] = field(default_factory=set)
 
     _by_kind: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
+    # The outline whose parts it shares.
+    _owner: "Outline | None" = None
+
+    def in_kernel(self, kernel: m.Kernel) -> "Outline":
+        """For a kernel that differs from its own in nothing that an outline shows."""
+        return replace(self, kernel=kernel, _owner=self._owner or self)
 
     @property
     def computes(self) -> bool:
@@ -159,7 +165,7 @@ class Outline:
 
     def __del__(self) -> None:
         # Blocks and events name each other. Collecting such cycles took a sixth of generation.
-        for block in self.blocks:
+        for block in () if self._owner else self.blocks:
             block.events.clear()
 
 

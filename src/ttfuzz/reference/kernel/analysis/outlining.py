@@ -62,13 +62,12 @@ def _may_be_left_out(region: Region) -> bool:
 
 
 def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
-    body = tree.without_signposts(thread.body)
-    return _Walker(kernel, thread if body is thread.body else replace(thread, body=body)).result
+    return _Walker(kernel, tree.with_body(thread, tree.without_signposts(thread.body))).result
 
 
 class _Walker:
     def __init__(self, kernel: m.Kernel, thread: m.Thread) -> None:
-        self.result = Outline(kernel, thread, with_implicit_releases(thread.body))
+        self.result = Outline(kernel, thread, with_implicit_releases(thread))
         self._kernel = kernel
         self._buffers = {buffer.name: buffer for buffer in kernel.buffers}
         self._ranks = {tensor.name: len(m.tile_shape(tensor)) for tensor in kernel.tensors}

@@ -6,20 +6,29 @@ from itertools import pairwise
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins
+from ttfuzz.reference.kernel.language.memo import known_of, remembered
 
 
 def each_call(kernel: m.Kernel) -> list[m.Kernel]:
     """In order, each as it would be if it were the only one."""
-    if not kernel.earlier_calls:
-        return [kernel]
+    return [*_calls(kernel)] if kernel.earlier_calls else [kernel]
+
+
+@remembered
+def _calls(kernel: m.Kernel) -> list[m.Kernel]:
     last = replace(kernel, earlier_calls=())
     return [*(as_called(last, call) for call in kernel.earlier_calls), last]
 
 
 def in_turn(calls: Sequence[m.Kernel]) -> m.Kernel:
-    """The inverse of `each_call`."""
+    """The inverse of `each_call`. What is known of the calls is not worked out again."""
     *earlier, last = calls
-    return replace(last, earlier_calls=tuple(_difference(call, last) for call in earlier))
+    if not earlier and not last.earlier_calls:
+        return last
+    kernel = replace(last, earlier_calls=tuple(_difference(call, last) for call in earlier))
+    pairs = zip(calls, _calls(kernel), strict=True)
+    known_of(kernel)[_calls] = [given if given == own else own for given, own in pairs]
+    return kernel
 
 
 def up_to_each_call(kernel: m.Kernel) -> list[m.Kernel]:

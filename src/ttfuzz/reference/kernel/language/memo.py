@@ -1,30 +1,40 @@
-"""Remembering results for immutable parts of a kernel, which would be slow to hash."""
+"""What has been worked out about a kernel, or about a part of one, stays with that very object.
+
+It is made on first use and dies with the object. It is no field, so it is not compared, hashed,
+pickled or copied: whoever keeps many kernels keeps a `copy.copy` of each, which is only the model.
+"""
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
+from typing import Any, TypeVar
 
-S = TypeVar("S")
+
+class Remembering:
+    __slots__ = ("_known",)
+    _known: dict[object, Any]
+
+
+S = TypeVar("S", bound=Remembering)
 R = TypeVar("R")
 
 
-def by_identity(most: int) -> Callable[[Callable[[S], R]], Callable[[S], R]]:
-    """A decorator for a function of one argument. It forgets all when it holds `most` results."""
+def known_of(subject: Remembering) -> dict[object, Any]:
+    """Each result, by the `remembered` function that gives it."""
+    known = getattr(subject, "_known", None)
+    if known is None:
+        object.__setattr__(subject, "_known", known := {})
+    return known
 
-    def decorate(function: Callable[[S], R]) -> Callable[[S], R]:
-        # Each subject is kept with its result, so that no other object can take its identity.
-        known: dict[int, tuple[S, R]] = {}
 
-        @wraps(function)
-        def remembered(subject: S) -> R:
-            if entry := known.get(id(subject)):
-                return entry[1]
-            result = function(subject)
-            if len(known) >= most:
-                known.clear()
-            known[id(subject)] = subject, result
-            return result
+def remembered(function: Callable[[S], R]) -> Callable[[S], R]:
+    """A decorator. A result must not lead back to its subject: workers seldom collect cycles."""
 
-        return remembered
+    @wraps(function)
+    def recall(subject: S) -> R:
+        known = known_of(subject)
+        if recall not in known:
+            known[recall] = function(subject)
+        result: R = known[recall]
+        return result
 
-    return decorate
+    return recall

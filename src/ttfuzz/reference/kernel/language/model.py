@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ttfuzz.reference.kernel.language.captured_call import BoundPipe, TensorArgument
+from ttfuzz.reference.kernel.language.memo import Remembering, remembered
 
 TILE = 32
 FULL_TILE, ROW_MAJOR = (TILE, TILE), (1, 1)
@@ -87,7 +88,7 @@ class Slice:
 
 
 @dataclass(frozen=True, slots=True)
-class _Located:
+class _Located(Remembering):
     # In its thread's file, or 0. Two kernels that differ only in their lines are one kernel.
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
 
@@ -253,25 +254,16 @@ class Net:
     pipes: tuple[Pipe, ...]
 
 
-class _Hashed:
-    """Room for a hash. It is no field, so it is neither copied nor sent to another process."""
-
-    __slots__ = ("_hash",)
-    _hash: int
-
-
 @dataclass(frozen=True, slots=True)
-class Thread(_Hashed):
+class Thread(Remembering):
     name: str
     kind: ThreadKind
     body: Body
     file: str = field(default="", compare=False, repr=False)
 
+    @remembered
     def __hash__(self) -> int:
-        # A kernel is looked up many times, and this takes a walk of all its statements.
-        if not hasattr(self, "_hash"):
-            object.__setattr__(self, "_hash", hash((self.name, self.kind, self.body)))
-        return self._hash
+        return hash((self.name, self.kind, self.body))
 
 
 @dataclass(frozen=True, slots=True)
@@ -288,7 +280,7 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Kernel:
+class Kernel(Remembering):
     """A whole operation, with the tensors and options that it is called with."""
 
     grid: tuple[int, int]

@@ -10,13 +10,13 @@ from itertools import count
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-from ttfuzz.reference.kernel.language.memo import by_identity
+from ttfuzz.reference.kernel.language.memo import remembered
 
 
-@by_identity(64)
-def with_implicit_releases(body: m.Body) -> m.Body:
+@remembered
+def with_implicit_releases(thread: m.Thread) -> m.Body:
     """The body with each bare acquisition numbered, and an ImplicitRelease for it."""
-    every = list(tree.statements(body))
+    every = list(tree.statements(body := thread.body))
     if m.Acquire not in map(type, every):
         return body
     reserved = {a.name for s in every for a in tree.acquisitions(s) if a.side == "reserve"}
@@ -90,10 +90,10 @@ class _Placer:
 
 
 def _has_acquisition(statement: m.Statement) -> bool:
-    return any(m.Acquire in map(type, tree.statements(body)) for body in tree.bodies(statement))
+    return m.Acquire in map(type, tree.inside(statement))
 
 
-@by_identity(4096)
+@remembered
 def _mentioned(statement: m.Statement) -> frozenset[str]:
     """Every name in the statement, at any depth. Most statements are skipped by this."""
     inner = [_mentioned(each) for body in tree.bodies(statement) for each in body]

@@ -7,12 +7,12 @@ and control flow go to every thread that needs them.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import TypeAlias
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.errors import Site, Unsupported
+from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS
 
 _COMPUTE, _READER, _WRITER = range(3)
@@ -125,7 +125,7 @@ def _part(body: m.Body, thread: int, owners: _Owners) -> m.Body:
     return tuple(kept)
 
 
-@lru_cache(maxsize=8)
+@remembered
 def joined(kernel: m.Kernel) -> m.Body | None:
     """One body that splits into the kernel's threads, if there is one that compilers take."""
     if len(kernel.threads) != len(_THREADS) or kernel.constants or kernel.named_pipes:

@@ -7,7 +7,7 @@ from operator import is_
 from typing import TYPE_CHECKING, TypeAlias, assert_never, get_args
 
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language.memo import by_identity
+from ttfuzz.reference.kernel.language.memo import remembered
 
 # Every statement is in a group below or has a case of its own, or else mypy says so.
 _Bare: TypeAlias = m.Coordinates | m.Acquire | m.Release | m.Await | m.Print | m.ImplicitRelease
@@ -43,15 +43,19 @@ def statements(body: m.Body) -> Iterator[m.Statement]:
     return iter(_flattened(body))
 
 
-@by_identity(1024)
 def _flattened(body: m.Body) -> list[m.Statement]:
     found = []
     for statement in body:
         found.append(statement)
         if type(statement) not in _SIMPLE:
-            for inner in bodies(statement):
-                found += _flattened(inner)
+            found += inside(statement)
     return found
+
+
+@remembered
+def inside(region: m.Statement) -> list[m.Statement]:
+    """The statements of its bodies, at any depth."""
+    return _flattened(sum(bodies(region), ()))
 
 
 def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
@@ -67,7 +71,12 @@ def rewrite(body: m.Body, change: Callable[[m.Statement], m.Body]) -> m.Body:
 
 
 def map_threads(kernel: m.Kernel, change: Callable[[m.Body], m.Body]) -> m.Kernel:
-    return replace(kernel, threads=tuple(replace(t, body=change(t.body)) for t in kernel.threads))
+    return replace(kernel, threads=tuple(with_body(t, change(t.body)) for t in kernel.threads))
+
+
+def with_body(thread: m.Thread, body: m.Body) -> m.Thread:
+    """The same thread if it is the same body, so that what is known of it stays."""
+    return thread if body is thread.body else m.Thread(thread.name, thread.kind, body, thread.file)
 
 
 def rewrite_kernel(kernel: m.Kernel, change: Callable[[m.Statement], m.Body]) -> m.Kernel:
@@ -76,7 +85,7 @@ def rewrite_kernel(kernel: m.Kernel, change: Callable[[m.Statement], m.Body]) ->
 
 def with_thread(kernel: m.Kernel, position: int, body: m.Body) -> m.Kernel:
     threads = list(kernel.threads)
-    threads[position] = replace(threads[position], body=body)
+    threads[position] = with_body(threads[position], body)
     return replace(kernel, threads=tuple(threads))
 
 
@@ -174,7 +183,7 @@ def names_in(*exprs: m.Expr) -> set[str]:
     return names
 
 
-@by_identity(4096)
+@remembered
 def names_read(statement: m.Statement) -> frozenset[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
     if isinstance(statement, (m.Acquire, m.With, m.ImplicitRelease, m.OnPipes, m.Signpost)):

@@ -19,7 +19,7 @@ from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.numerics import inputs
 from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic
 from ttfuzz.reference.kernel.numerics.evaluation import Contents, Evaluator, Rules
-from ttfuzz.reference.kernel.numerics.precision import Precision, precision_of
+from ttfuzz.reference.kernel.numerics.precision import Precision, dtypes_in, precision_of
 from ttfuzz.reference.kernel.numerics.real_data import RealData
 
 
@@ -36,11 +36,6 @@ class ExpectedTensor:
     # Where it is infinite or NaN, the element may be anything.
     bound: NDArray[Any] | None
     dtype: str = DEFAULT_DTYPE
-
-
-def _dtypes(outlines: Sequence[Outline]) -> set[str]:
-    types = {value.type.dtype for each in outlines for value in each.values if value.type}
-    return types | {tensor.dtype for tensor in outlines[0].kernel.tensors}
 
 
 def on_exact_data(precision: Precision) -> Rules:
@@ -69,7 +64,7 @@ def on_real_data(
 ) -> Evaluator:
     precision, has_float32 = (
         precision_of(outlines, uses_matrix_unit),
-        "float32" in _dtypes(outlines),
+        "float32" in dtypes_in(outlines),
     )
 
     def rules(term: Term) -> RealData:

@@ -45,8 +45,15 @@ class Precision:
         return FORMATS[dtype].wide and not (FORMATS[dtype].limits or self.is_narrowed)
 
 
+def dtypes_in(outlines: Sequence[Outline]) -> set[str]:
+    types = {value.type.dtype for each in outlines for value in each.values if value.type}
+    return types | {tensor.dtype for tensor in outlines[0].kernel.tensors}
+
+
 def precision_of(outlines: Sequence[Outline], uses_matrix_unit: bool = True) -> Precision:
     kernel = outlines[0].kernel
+    if "float32" not in dtypes_in(outlines):
+        return Precision(is_narrowed=True, uses_matrix_unit=True)
     waived = any(o.startswith("--no-") and "full-fp32" in o for o in kernel.options) and any(
         value.op in ("@", *MATMULS, *REDUCTIONS) for each in outlines for value in each.values
     )

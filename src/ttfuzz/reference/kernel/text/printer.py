@@ -11,7 +11,7 @@ from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, single_body, tree
 from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, OTHER_DTYPES
-from ttfuzz.reference.kernel.language.memo import by_identity
+from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, VIEWS
 from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
 
@@ -493,7 +493,7 @@ def _format_needed(kernel: m.Kernel) -> int:
     return 1 if is_plain else 2
 
 
-@by_identity(64)
+@remembered
 def script(kernel: m.Kernel) -> str:
     opening = f"{FORMAT_MARK} {_format_needed(kernel)}{_OPENING}"
     if _grid(kernel).startswith('"'):
