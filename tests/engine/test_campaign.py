@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.recipe import Recipe
 from ttfuzz.harness.records.output_folder import OutputFolder
@@ -67,6 +66,21 @@ def test_known_bugs_are_mostly_avoided_and_fixed_ones_named(campaign, known_list
     assert "pipe" not in run["features"]
 
 
+def test_a_known_bug_is_met_ever_more_seldom_whatever_the_jobs(campaign, known_list):
+    line = f"fuzz --compiler sub-loop {known_list(live='sub loop')} --count"
+    first, whole = campaign(f"{line} 1000", 0), campaign(f"{line} 4000", 0)
+    assert (
+        0 < first["known"][0]["hits"] <= whole["known"][0]["hits"] < 2 * first["known"][0]["hits"]
+    )
+    assert campaign(f"{line} 1000 --jobs 2", 0)["digest"] == first["digest"]
+
+
+def test_repeats_of_a_finding_that_are_not_checked_are_still_counted(campaign):
+    run = campaign("fuzz --compiler abort --count 600", 1)
+    assert [finding["hits"] for finding in run["findings"]] == [run["verdicts"]["crash"]]
+    assert run["verdicts"]["crash"] > 20
+
+
 def test_a_new_bug_beside_a_known_trigger_is_not_swallowed(campaign, known_list):
     known = known_list(live="sub loop")
     Path("corpus/toy").mkdir(parents=True)
@@ -97,10 +111,8 @@ def test_a_run_that_tested_nothing_is_not_green(campaign):
     assert campaign("fuzz --compiler all-unsupported --count 20", 2)["compared"] == 0
 
 
-def test_failures_with_no_time_to_reduce_are_kept_for_the_next_run(campaign, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
-        run = campaign("fuzz --compiler sub-loop --count 40", 1)
+def test_failures_with_no_time_to_reduce_are_kept_for_the_next_run(campaign):
+    run = campaign("fuzz --compiler sub-loop --count 40 --no-reduce", 1)
     assert [finding["reduction"] for finding in run["findings"]] == ["none"]
     assert run["untriaged"] == len(list(Path("ttfuzz-out/pending").rglob("*.toy"))) > 1
     assert reproducers(campaign("fuzz --compiler sub-loop --count 1", 1)) == ["loop sub"]

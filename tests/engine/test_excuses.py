@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.corpus import Entry
 
@@ -28,15 +27,13 @@ def test_with_a_baseline_the_inside_of_a_trigger_is_tested(campaign, known_list,
     assert reproducers(run) == [["exp", "pipe", "sub"]]
 
 
-def test_a_failure_that_there_is_no_evidence_on_is_not_excused(campaign, known_list, monkeypatch):
+def test_a_failure_that_there_is_no_evidence_on_is_not_excused(campaign, known_list):
     """Every variant without the trigger is unreadable, so only a reduction can tell."""
     known = known_list(bug="sub loop")
     Path("c").mkdir()
     Path("c/a.toy").write_text("sub\nloop\npipe\n")
     line = f"gate --compiler sub-loop,unread-pipe --count 1 --corpus c {known}"
-    with monkeypatch.context() as patch:
-        patch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
-        run = campaign(line, 2)
+    run = campaign(f"{line} --no-reduce", 2)
     assert "from the known bugs" in run["problems"][0]
     assert not run["findings"]
     assert campaign(line, 0)["known"][0]["hits"]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records.output_folder import OutputFolder
 
 OUT = OutputFolder(Path("ttfuzz-out"))
@@ -63,10 +62,8 @@ def test_a_smaller_form_goes_under_the_id_that_was_filed(campaign, stored):
     assert (folder / "notes.md").exists()
 
 
-def test_an_unreduced_finding_keeps_its_id_when_it_is_reduced(campaign, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
-        (before,) = campaign("fuzz --compiler sub-loop --count 40", 1)["findings"]
+def test_an_unreduced_finding_keeps_its_id_when_it_is_reduced(campaign):
+    (before,) = campaign("fuzz --compiler sub-loop --count 40 --no-reduce", 1)["findings"]
     (after,) = campaign("fuzz --compiler sub-loop --count 1", 1)["findings"]
     assert (after["id"], after["reduction"]) == (before["id"], "complete")
 

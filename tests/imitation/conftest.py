@@ -6,7 +6,6 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
@@ -54,11 +53,10 @@ def gate(imitation, tmp_path, monkeypatch):
     """Runs the gate against the release, expects an exit status, and returns the run as JSON."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-    # Reduction is tested elsewhere, and takes most of the time.
-    monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
 
     def run(count, status, options="", compiler=imitation.python):
         line = f"gate --baseline {DEFAULT_RELEASE} --count {count} --seed 1 --jobs 1 --json"
+        line += " --no-reduce"
         words = [*line.split(), *options.split(), "--compiler", str(compiler)]
         result = CliRunner().invoke(main, words)
         assert result.exit_code == status, result.output

@@ -8,7 +8,6 @@ import pytest
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
 from ttfuzz.generators.kernel.fixed.unconstructed import rarities
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
@@ -103,12 +102,9 @@ def test_refusing_more_than_the_rule_says_fails_the_gate(gate, imitation):
     assert any("explicitly disabled" in line for line in run["settings_lines"])
 
 
-def test_a_pop_counted_twice_fails_the_gate_though_the_baseline_has_no_such_call(
-    gate, imitation, monkeypatch
-):
-    monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", 3.0)
+def test_a_pop_counted_twice_fails_the_gate_though_the_baseline_has_no_such_call(gate, imitation):
     imitation.go_wrong("pop-counted-twice")
-    gate(1, 1, store(parts=script(specimens()["ir-release"])) + " --no-known")
+    gate(1, 1, store(parts=script(specimens()["ir-release"])) + " --no-known --reduce")
     (finding,) = OutputFolder(Path("ttfuzz-out")).findings()
     assert (finding.reduction, finding.baseline_lacks) == ("complete", ("extern-release",))
     assert "call_extern_func" in finding.source

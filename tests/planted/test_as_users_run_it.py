@@ -9,7 +9,6 @@ from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.reference.kernel.text import printer
 
@@ -45,8 +44,6 @@ def compiler(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
     Path("ttfuzz.toml").write_text("shipped_corpus = false")
-    # Reduction is tested elsewhere, and takes most of the time.
-    monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
     Path("store.py").write_text(printer.script(specimens()["store"]))
 
     def plant(body, name="new"):
@@ -66,7 +63,7 @@ def ttfuzz(line, *statuses):
 
 
 def gate(new, old, count, status):
-    options = f"--count {count} --no-known --seed 1 --jobs 1"
+    options = f"--count {count} --no-known --no-reduce --seed 1 --jobs 1"
     return ttfuzz(f"gate --compiler {new} --baseline {old} {options}", status)
 
 

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine.commands import schedule
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
@@ -30,15 +29,13 @@ def gate(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-    # Reduction is tested elsewhere, and takes most of the time.
-    monkeypatch.setattr(schedule, "_SHORTEST_REDUCTION", float("inf"))
 
     def run(stage, change, count, status, options=""):
         python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, "ours", tmp_path)
         with (tmp_path / "sitecustomize.py").open("a") as file:
             file.write(dedent(change) + REGISTER.format(stage=stage))
         line = f"gate --baseline {DEFAULT_RELEASE} --count {count} --seed 1 --jobs 1 --json"
-        line += f" {options}"
+        line += f" --no-reduce {options}"
         result = CliRunner().invoke(main, [*line.split(), "--compiler", str(python)])
         assert result.exit_code == status, result.output
         return json.loads(result.stdout)

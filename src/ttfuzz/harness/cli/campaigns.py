@@ -18,7 +18,15 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     limits = (options.count, options.seed, options.jobs)
     subject = (options.target, options.backend, options.passes)
     folders = (options.out, options.corpus, options.known, options.no_known, options.config)
-    for option in reversed((*limits, *subject, *folders, coverage_option, options.as_json)):
+    reduces = click.option(
+        "--reduce/--no-reduce",
+        "reduces",
+        default=True,
+        help="Whether to reduce failures now. If not, a later run in the same folder does.",
+    )
+    for option in reversed(
+        (*limits, reduces, *subject, *folders, coverage_option, options.as_json)
+    ):
         command = option(command)
     return command
 
@@ -71,6 +79,7 @@ def _run(
     seconds: float | None,
     count: int | None,
     seed: int | None,
+    reduces: bool,
     as_json: bool,
     shard: tuple[int, int] = (1, 1),
     baseline: str | None = None,
@@ -111,6 +120,7 @@ def _run(
                 use_known,
                 interrupted,
                 exhaust,
+                reduces,
             )
             run = display.follow(run_campaign(plan))
     except (SetupError, OSError) as error:

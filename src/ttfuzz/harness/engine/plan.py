@@ -24,6 +24,7 @@ class Plan:
     interrupted: Callable[[], bool] = field(default=lambda: False, compare=False)
     # The size up to which the small programs are the cases, in place of random ones.
     exhaust: int | None = None
+    reduces: bool = True
 
     @property
     def is_gate(self) -> bool:

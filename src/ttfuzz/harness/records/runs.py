@@ -84,6 +84,8 @@ class Run(BaseModel):
     # Every case below `next_case` has been counted, but for those in `unfinished`.
     next_case: int = 0
     unfinished: list[int] = []
+    # For each known bug, the first cases that failed inside its trigger.
+    met: dict[str, list[int]] = {}
 
     # The time taken, the generated cases, and those held against the reference.
     seconds: float = 0.0
@@ -222,7 +224,7 @@ class Run(BaseModel):
     def summary(self) -> dict[str, object]:
         """What `--json` prints."""
         internal = {"next_case", "unfinished", "partners", "all_features", "all_emitted", "emitted"}
-        internal.add("unjudged_features")
+        internal |= {"unjudged_features", "met"}
         return self.model_dump(mode="json", exclude=internal) | {
             "status": self.status,
             "fixed": [entry.id for entry in self.known if entry.state == "fixed"],

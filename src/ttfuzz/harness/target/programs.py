@@ -50,10 +50,16 @@ class Generating(ABC, Generic[P]):
 
     # The sizes up to which it can number its small programs, for `fuzz --exhaust`.
     small_sizes: range = range(0)
+    # How many cases a run makes of one generated program, itself included. See `variants`.
+    variants_a_program = 1
 
     @abstractmethod
     def generate(self, choices: Choices, steering: Steering) -> P:
         """A random program that the steering allows."""
+
+    def variants(self, program: P, choices: Choices, steering: Steering) -> Iterator[P]:
+        """Distinct ways to compile a program that must give its results, and so cost little."""
+        return iter(())
 
     def count_small(self, size: int) -> int:
         """How many small programs there are up to one of `small_sizes`."""

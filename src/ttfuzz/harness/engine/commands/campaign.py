@@ -9,17 +9,17 @@ from operator import attrgetter
 import numpy as np
 
 from ttfuzz.harness.engine import survey
-from ttfuzz.harness.engine.commands.schedule import Batch, Schedule, TriageStep
+from ttfuzz.harness.engine.commands.schedule import Batch, Schedule
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
 from ttfuzz.harness.engine.plan import Clock, Plan
-from ttfuzz.harness.engine.search import change, exhausting
+from ttfuzz.harness.engine.search import change, exhausting, lanes
 from ttfuzz.harness.engine.search.batches import run_batch
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.coordinator import Guide
 from ttfuzz.harness.engine.status import problems
 from ttfuzz.harness.engine.status.tally import Tally
 from ttfuzz.harness.engine.triage import jobs, repeats
-from ttfuzz.harness.engine.triage.backlog import Backlog
+from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep
 from ttfuzz.harness.engine.triage.run_findings import RunFindings
 from ttfuzz.harness.engine.workers import new_refusals
 from ttfuzz.harness.engine.workers.case import Case
@@ -122,6 +122,7 @@ class _Campaign:
             guide.shipped.despite,
             plan.exhaust,
             has_baseline=bool(plan.baseline),
+            met=run.met,
         )
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
@@ -246,6 +247,7 @@ class _Campaign:
             is_known = judgement.verdict.is_bug and bool(self._backlog.known_cause_of(case))
             yield from self._tally.count(case, is_known)
             self._guide.note(case)
+            lanes.note_meetings(self.run.met, case, self.source.known)
             if case.assessment.is_failure:
                 yield from self.findings.admit(case)
             elif case.index is None and (judgement.is_sound or judgement.verdict.is_bug):

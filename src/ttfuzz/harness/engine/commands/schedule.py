@@ -3,15 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.recipe_choice import lag
-from ttfuzz.harness.engine.triage.backlog import Backlog, group_of
-from ttfuzz.harness.engine.workers.case import Case
+from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep, group_of
 from ttfuzz.harness.records.corpus import StoredFile
-from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.oracles.verdict import Judgement
@@ -42,14 +39,6 @@ class Batch:
     # Whether it is being tried again, alone, after a worker died.
     is_retry: bool = False
     step = "generate"
-
-
-@dataclass
-class TriageStep:
-    step: Literal["rerun", "reduce", "check repeat"]
-    case: Case
-    seconds: float = 0.0
-    best: Finding | None = None
 
 
 # Each task that a worker has in hand, and its seconds so far.
@@ -101,7 +90,7 @@ class Schedule:
         repeat_share = _REPEAT_SHARE_UNDER_LOAD if backlog.unexplained else _REPEAT_SHARE
         if backlog.repeats and spent["check repeat"] / total < repeat_share:
             return TriageStep("check repeat", backlog.repeats.pop())
-        if backlog.unexplained and left > _SHORTEST_REDUCTION:
+        if backlog.unexplained and self._plan.reduces and left > _SHORTEST_REDUCTION:
             # A gate needs one reproducer, and needs it soon.
             has_choice = self._run.cases >= _CASES_FIRST or left < 0.8 * self._clock.limit
             # A failure that may be known leaves the run with no answer until it is reduced.

@@ -12,8 +12,7 @@ from ttfuzz.harness.engine.search.recipe import PLAIN, Recipe
 from ttfuzz.harness.engine.search.recipe_choice import Novelty
 from ttfuzz.harness.engine.workers import flakiness, screening, waivers
 from ttfuzz.harness.engine.workers.case import Case, case_of
-from ttfuzz.harness.engine.workers.context import WorkerContext, internal_error
-from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.engine.workers.context import WorkerContext, guarded
 from ttfuzz.harness.records import reach
 from ttfuzz.harness.records.baseline_cache import BaselineCache, Record
 from ttfuzz.harness.records.corpus import StoredFile
@@ -87,12 +86,10 @@ class _Batch:
 
     def _begin(self, item: int | StoredFile) -> Sequence[_Made | Case]:
         """The program to judge, or else the cases that need no more."""
-        try:
-            return self._of_file(item) if isinstance(item, StoredFile) else [self._of_number(item)]
-        except (SetupError, OSError):
-            raise
-        except Exception as error:
-            return [self._source.unjudged(item, internal_error(error))]
+        begun = guarded(
+            lambda: self._of_file(item) if isinstance(item, StoredFile) else [self._of_number(item)]
+        )
+        return [self._source.unjudged(item, begun)] if isinstance(begun, Judgement) else begun
 
     def _of_number(self, number: int) -> _Made | Case:
         source, target = self._source, self._target

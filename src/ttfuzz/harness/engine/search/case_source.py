@@ -1,17 +1,20 @@
 """Which program each case is.
 
 That depends on the source, the case's number and its recipe alone: not on the number of workers or
-the order of batches.
+the order of batches. Neighbouring cases may be variants of one program, which is then made once.
 """
 
 import zlib
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.engine.search import lanes
 from ttfuzz.harness.engine.search.exhausting import number_of
 from ttfuzz.harness.engine.search.recipe import PLAIN, Recipe
 from ttfuzz.harness.engine.workers.case import Case
@@ -21,10 +24,6 @@ from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.target import Target
 from ttfuzz.oracles.verdict import Judgement
 
-# Of 100 cases: those that avoid every live trigger, all but one bug's, and none.
-_LANES = {"all": 94, "all but one": 5, "none": 1}
-# A baseline tells at little cost which of those with a trigger must pass.
-_LANES_WITH_A_BASELINE = {"all": 60, "all but one": 30, "none": 10}
 # Random streams meet on mutants of one parent, and on programs up to this size. Larger ones hold
 # too many choices to come up twice, which spares them a draw for every shard.
 _SMALL = 12
@@ -41,17 +40,14 @@ class CaseSource:
     passed_by_shipped: frozenset[str] = frozenset()
     exhaust: int | None = None
     has_baseline: bool = False
+    # See `lanes.note_meetings`.
+    met: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # The variants of the program that was made last, by the number of their first case.
+    _variants: dict[int, list[Any]] = field(default_factory=dict, init=False)
 
-    def steering(self, choices: Choices) -> Steering:
-        avoided, favoured = list(self.known), frozenset[str]()
-        lane = choices.weighted(_LANES_WITH_A_BASELINE if self.has_baseline else _LANES)
-        if lane == "none":
-            avoided = []
-        elif lane == "all but one" and avoided:
-            sampled = choices.pick(avoided)
-            avoided.remove(sampled)
-            favoured = choices.pick(sampled.triggers)
-        triggers = tuple(t for cause in avoided for t in cause.triggers if t != favoured)
+    def _steering(self, allowed: Sequence[Cause], favoured: frozenset[str]) -> Steering:
+        avoided = (t for cause in self.known if cause not in allowed for t in cause.triggers)
+        triggers = tuple(trigger for trigger in avoided if trigger != favoured)
         return Steering(self.missing, triggers, favoured=favoured, is_probed=True)
 
     def allows_shipped(self, features: frozenset[str]) -> bool:
@@ -72,7 +68,12 @@ class CaseSource:
             small = target.small(self.exhaust, number_of(index, self.shard))
             return target.respelled(small, self.missing), False
         aside = SeededChoices(self.seed, self.shard[0], index, "lane")
-        steering = self.steering(aside)
+        allowed, favoured = lanes.allowed(aside, index, self.known, self.met, self.has_baseline)
+        steering = self._steering(allowed, favoured)
+        if recipe == PLAIN and not allowed:
+            place = index % target.variants_a_program
+            if place < len(variants := self._variants_from(target, index - place, steering)):
+                return variants[place], False
         if recipe.despite:
             avoided = tuple(trigger for trigger in steering.avoid if not trigger <= recipe.despite)
             steering = replace(steering, avoid=avoided, favoured=recipe.favoured)
@@ -84,17 +85,34 @@ class CaseSource:
                 break
             if self._owns(target, mutant):
                 return mutant, True
-        choices = SeededChoices(self.seed, self.shard[0], index)
+        return self._generated(target, aside, steering), False
+
+    def _variants_from(self, target: Target[Any], first: int, steering: Steering) -> list[Any]:
+        if first not in self._variants:
+            choices = SeededChoices(self.seed, self.shard[0], first)
+            program = self._generated(target, choices, steering)
+            others = (
+                v for v in target.variants(program, choices, steering) if self._may_run(target, v)
+            )
+            self._variants.clear()
+            self._variants[first] = [program, *islice(others, target.variants_a_program - 1)]
+        return self._variants[first]
+
+    def _generated(self, target: Target[Any], choices: Choices, steering: Steering) -> Any:
         for _ in range(_MOST_DRAWS):
-            program = target.generate(choices, steering)
-            if target.size(program) > _SMALL or self._owns(target, program):
-                return program, False
+            if self._may_run(target, program := target.generate(choices, steering)):
+                return program
         raise ValueError(f"found no program that belongs to shard {self.shard[0]}")
 
     def stored(self, target: Target[Any], text: str) -> Any:
         """A stored program as this compiler takes it. None if the text is not one."""
         program = load(target, text) if text else None
         return None if program is None else target.respelled(program, self.missing)
+
+    def _may_run(self, target: Target[Any], generated: Any) -> bool:
+        return (
+            self.shard[1] == 1 or target.size(generated) > _SMALL or self._owns(target, generated)
+        )
 
     def _owns(self, target: Target[Any], program: Any) -> bool:
         """A program's text names the one shard that may run it."""

@@ -9,14 +9,14 @@ from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.records.baseline_cache import BaselineCache, Record
 from ttfuzz.oracles.output import Output, diff
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement
 
 
 class _Compiled(NamedTuple):
     source: str
     output: Output
-    # An empty judgement that says how the compiler was run.
-    way: Judgement
+    hash_seeds: tuple[int, ...]
+    by_shortcut: bool
 
 
 class OutputCheck:
@@ -60,16 +60,17 @@ class OutputCheck:
         context, first = self._context, self._first.get(stored)
         if not first or first.output.digest in ("", judgement.output) or not judgement.is_sound:
             return judgement
-        with context.as_in(first.way.hash_seeds), context.under(shortcuts=first.way.by_shortcut):
+        with context.as_in(first.hash_seeds), context.under(shortcuts=first.by_shortcut):
             (again,) = context.judge([program])
             second = self._compile(first.source)
         if again.output == first.output.digest:
             # It comes every time in that process, so it can be judged in full.
-            again = screening.confirmed(context, program, again) if again.by_shortcut else again
+            with context.as_in(first.hash_seeds):
+                again = screening.confirmed(context, program, again) if again.by_shortcut else again
             return screening.worse(context, program, judgement, again)
         if second.output.digest in ("", first.output.digest):
             return judgement
-        if first.way.by_shortcut and not context.trusts_shortcuts:
+        if first.by_shortcut and not context.trusts_shortcuts:
             return judgement
         digests = first.output.digest, second.output.digest
         difference = diff(first.output, second.output, ("one", "other"))
@@ -105,12 +106,11 @@ class OutputCheck:
         return replace(case, output_diff=difference)
 
     def _compile(self, source: str) -> _Compiled:
-        way = self._context.stamped(Judgement(Verdict.PASS))
-        return _Compiled(source, self._context.output(source), way)
+        return _Compiled(source, self._context.output(source), *self._context.stamp())
 
 
 def _seen_as(judgement: Judgement, made: _Compiled) -> Judgement:
-    return replace(judgement, hash_seeds=made.way.hash_seeds, by_shortcut=made.way.by_shortcut)
+    return replace(judgement, hash_seeds=made.hash_seeds, by_shortcut=made.by_shortcut)
 
 
 def _to_keep(assessment: Assessment) -> Judgement | None:

@@ -4,20 +4,31 @@ One that no finding explains is also on disk until it is settled, so no way of d
 """
 
 from collections import Counter, deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from math import isqrt
 from pathlib import Path
+from typing import Literal
 
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.harness.records.corpus import StoredFile
+from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 
-# A shallow bug repeats faster than its repeats can be checked. The oldest are then only counted.
-_MOST_REPEATS = 256
+# So many repeats of a finding are checked for another bug that hides in them, and then ever fewer.
+_REPEATS_CHECKED = 8
 # A failure larger by this much waits as long as one whose symptom was reduced once more.
 _USUAL_SIZE = 30
 
 Group = tuple[str, str]
+
+
+@dataclass
+class TriageStep:
+    step: Literal["rerun", "reduce", "check repeat"]
+    case: Case
+    seconds: float = 0.0
+    best: Finding | None = None
 
 
 def group_of(case: Case) -> Group:
@@ -32,7 +43,8 @@ class Backlog:
         # Those that look like a known bug, each of which needs evidence, and like a finding.
         self.like_known: list[Case] = []
         self.repeats: deque[Case] = deque()
-        self.overflowed = 0
+        # By finding: how often it came again, and how many of those were only counted.
+        self._repeated, self.unchecked = Counter[str](), Counter[str]()
         self.confirmed: set[Case] = set()
         self._folder, self._suffix = folder, suffix
         self._reductions: Counter[Group] = Counter()
@@ -63,10 +75,12 @@ class Backlog:
         cause = self.cause_of(case)
         if cause and not cause.known:
             self.drop_pending(case)
-            self.repeats.append(case)
-            if len(self.repeats) > _MOST_REPEATS:
-                self.repeats.popleft()
-                self.overflowed += 1
+            self._repeated[cause.id] += 1
+            times = self._repeated[cause.id]
+            if times <= _REPEATS_CHECKED or isqrt(times) ** 2 == times:
+                self.repeats.append(case)
+            else:
+                self.unchecked[cause.id] += 1
         else:
             if not self._path(case).exists():
                 storage.write_file(self._path(case), case.source)

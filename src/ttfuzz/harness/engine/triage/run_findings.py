@@ -6,11 +6,10 @@ A stored finding keeps its id. A better form of it goes into its folder, beside 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ttfuzz.harness.engine.commands.schedule import TriageStep
 from ttfuzz.harness.engine.events import Event, Found, Note
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.status.problems import Problem
-from ttfuzz.harness.engine.triage.backlog import Backlog
+from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep
 from ttfuzz.harness.engine.triage.earlier_findings import Reopened, Retired, fate_of, judged_again
 from ttfuzz.harness.engine.triage.jobs import UnderTest, unreduced
 from ttfuzz.harness.engine.triage.rare_bugs import RareBugs
@@ -195,9 +194,12 @@ class RunFindings:
                 run.problems.append(
                     f"There was no time to rerun the failure of {cases[0].origin}. It is {kept}."
                 )
-        run.untriaged += len(backlog) + backlog.overflowed
-        for finding in self.by_id.values():
-            self._output.save(finding)
+        run.untriaged += len(backlog)
+        for name, finding in self.by_id.items():
+            hits = finding.hits + backlog.unchecked[name]
+            self.by_id[name] = finding.model_copy(update={"hits": hits})
+            self._output.save(self.by_id[name])
+        self._publish()
 
     def _publish(self) -> None:
         """The run's record has every finding at once, since its status says when a gate stops."""

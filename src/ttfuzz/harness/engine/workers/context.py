@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ttfuzz.harness.compilers.coverage.sites import Function, Site
 from ttfuzz.harness.engine.workers import new_refusals, waivers
@@ -21,6 +21,8 @@ from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+
+T = TypeVar("T")
 
 # The baseline is asked about a warning until it has lacked it this often. One that it has shared
 # for this long is asked about only one time in so many.
@@ -62,10 +64,15 @@ def new_warnings(judgement: Judgement, baseline: Judgement) -> dict[str, str]:
     return {rule: text for rule, text in _by_rule(judgement).items() if rule not in shared}
 
 
-def internal_error(error: Exception) -> Judgement:
+def guarded(work: Callable[[], T]) -> T | Judgement:
     """A fault of ours is neither a pass nor the compiler's bug."""
-    detail = "".join(traceback.format_exception(error, limit=-4))
-    return Judgement(Verdict.UNSUPPORTED, detail, f"ttfuzz raised {type(error).__name__}")
+    try:
+        return work()
+    except (SetupError, OSError):
+        raise
+    except Exception as error:
+        detail = "".join(traceback.format_exception(error, limit=-4))
+        return Judgement(Verdict.UNSUPPORTED, detail, f"ttfuzz raised {type(error).__name__}")
 
 
 class WorkerContext:
@@ -157,12 +164,14 @@ class WorkerContext:
         """How many of so many programs are to be judged before the hash seed changes again."""
         return self.seeds.take(programs) if self.session().has_hash_seed else programs
 
-    def stamped(self, judgement: Judgement, on_baseline: bool = False) -> Judgement:
-        """With the way in which the compiler is run at present."""
-        if not self.session(on_baseline).has_hash_seed:
-            return judgement
+    def stamp(self, on_baseline: bool = False) -> tuple[tuple[int, ...], bool]:
+        """The `hash_seeds` and `by_shortcut` of a judgement that is made now."""
         seed, shortcuts = self._way(on_baseline)
-        return replace(judgement, hash_seeds=(seed,), by_shortcut=shortcuts)
+        return ((seed,), shortcuts) if self.session(on_baseline).has_hash_seed else ((), False)
+
+    def stamped(self, judgement: Judgement, on_baseline: bool = False) -> Judgement:
+        seeds, shortcuts = self.stamp(on_baseline)
+        return replace(judgement, hash_seeds=seeds, by_shortcut=shortcuts) if seeds else judgement
 
     def output(self, source: str, on_baseline: bool = False) -> Output:
         """Of a program in the stored form. It has no digest if the session gives none."""
@@ -183,24 +192,17 @@ class WorkerContext:
             return []
         self.report(None)
         session = self.session(on_baseline)
-        try:
-            return [self.stamped(on_evidence(j), on_baseline) for j in session.judge(programs)]
-        except (SetupError, OSError):
-            raise
-        except Exception as error:
-            if len(programs) == 1:
-                return [internal_error(error)]
+        judgements = guarded(partial(session.judge, programs))
+        if not isinstance(judgements, Judgement):
+            return [self.stamped(on_evidence(each), on_baseline) for each in judgements]
+        if len(programs) == 1:
+            return [judgements]
         return [self.judge([program], on_baseline)[0] for program in programs]
 
     def judge_if_other(self, program: Any, output: str) -> Judgement | None:
         """None if the compiler makes that output of it."""
         self.report(None)
-        try:
-            judgement = self.session().judge_if_other(program, output)
-        except (SetupError, OSError):
-            raise
-        except Exception as error:
-            return internal_error(error)
+        judgement = guarded(partial(self.session().judge_if_other, program, output))
         return judgement and self.stamped(on_evidence(judgement))
 
     def judge_all(self, programs: Sequence[Any], on_baseline: bool = False) -> list[Judgement]:

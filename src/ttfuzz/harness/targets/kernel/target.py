@@ -10,6 +10,7 @@ from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movemen
 from ttfuzz.generators.kernel.fixed.small import SIZES, small_kernels
 from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutate.mutation import mutate, splice
+from ttfuzz.generators.kernel.respell.variants import variants
 from ttfuzz.generators.kernel.shrink import shrinking
 from ttfuzz.generators.kernel.shrink.naming import with_plain_names
 from ttfuzz.generators.steering import Steering
@@ -45,6 +46,7 @@ class KernelTarget(Target[Kernel]):
     optional_features = RELEASE_ROUTES | UNRELEASED
     deliberate_refusals = DELIBERATE_REFUSALS
     small_sizes = SIZES
+    variants_a_program = 3
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
     def __init__(self) -> None:
@@ -76,6 +78,9 @@ class KernelTarget(Target[Kernel]):
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
         return generate(choices, steering, TRIGGERS)
+
+    def variants(self, program: Kernel, choices: Choices, steering: Steering) -> Iterator[Kernel]:
+        return variants(program, choices, lambda each: steering.allows(self.features(each)))
 
     def count_small(self, size: int) -> int:
         return len(small_kernels(size))

@@ -1,0 +1,31 @@
+"""A kernel under other options and settings, which shares its run and its expected values."""
+
+from collections.abc import Callable, Iterator
+
+from ttfuzz.generators.choices import Choices
+from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, with_options
+
+_DRAWS = 8
+# Most options mean nothing to most kernels, so it takes several to get other code.
+_ODDS_OF_AN_OPTION, _ODDS_OF_A_SETTING = 0.4, 0.5
+
+
+def variants(
+    kernel: Kernel, choices: Choices, allows: Callable[[Kernel], bool]
+) -> Iterator[Kernel]:
+    """None gives a compiler a new reason to refuse, and an illegal kernel has none."""
+    found = meaning(kernel)
+    seen = [(kernel.options, {name: getattr(kernel, name) for name in SETTINGS})]
+    for _ in range(0 if found.violation else _DRAWS):
+        options = tuple(option for option in OPTIONS if choices.chance(_ODDS_OF_AN_OPTION))
+        settings = {
+            name: choices.pick((True, False)) if choices.chance(_ODDS_OF_A_SETTING) else None
+            for name in SETTINGS
+        }
+        if (options, settings) not in seen:
+            seen.append((options, settings))
+            other = meaning_or_none(variant := with_options(kernel, options=options, **settings))
+            if other and set(other.excuses) <= set(found.excuses) and allows(variant):
+                yield variant
