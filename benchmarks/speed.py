@@ -25,6 +25,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import commands
 from common import live_bugs, open_session
 
 from ttfuzz.harness.compilers.compiler import Compiler
@@ -190,6 +191,7 @@ def main() -> None:
     add("--jobs", type=int, default=1, help="for the commands, with a CPU for each")
     add("--cycle-only", action="store_true", help="run neither command")
     add("--cpu-time", action="store_true", help="in place of elapsed time, on a busy machine")
+    add("--commands", nargs="*", metavar="NAME", help="instead, what each command costs")
     add("--json", action="store_true")
     options = parser.parse_args()
     if options.count <= SHORT_RUN or options.count % BATCH:
@@ -199,7 +201,7 @@ def main() -> None:
     if options.stored < 0:
         parser.error("--stored cannot be negative")
     options.clock = cpu_seconds if options.cpu_time else time.perf_counter
-    figures = measure(options)
+    figures = measure(options) if options.commands is None else commands.measure(options.commands)
     if options.json:
         print(json.dumps(figures))
     else:
