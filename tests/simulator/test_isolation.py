@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.simulator.execution import traces
 from ttfuzz.harness.simulator.host import build
-from ttfuzz.harness.simulator.machine import traces
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.oracles.compilation import CompiledBuffer
 from ttfuzz.oracles.observation import Place

@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from ttfuzz.harness.simulator import addresses, fast_steps
+from ttfuzz.harness.simulator.execution.traces import BuiltKernel
 from ttfuzz.harness.simulator.fast_steps import (
     ROUNDING_CODES,
     GaveUp,
@@ -19,8 +20,7 @@ from ttfuzz.harness.simulator.fast_steps import (
 )
 from ttfuzz.harness.simulator.host.build import Builder
 from ttfuzz.harness.simulator.machine.streams import Violation
-from ttfuzz.harness.simulator.machine.tensors import Changes, accessed_tensor
-from ttfuzz.harness.simulator.machine.traces import BuiltKernel
+from ttfuzz.harness.simulator.noc.tensors import Changes, accessed_tensor
 from ttfuzz.harness.simulator.numerics import formats
 from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, buffer_form, tensor_form
 from ttfuzz.oracles.compilation import CompiledKernel

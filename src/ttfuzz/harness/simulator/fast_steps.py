@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.simulator.calls import RECORDS
 from ttfuzz.harness.simulator.compute import dst, fpu
 from ttfuzz.harness.simulator.compute.tile_calls import ComputeCalls
+from ttfuzz.harness.simulator.execution.traces import lower_compute
+from ttfuzz.harness.simulator.host.declarations import RECORDS
 from ttfuzz.harness.simulator.machine import buffers
-from ttfuzz.harness.simulator.machine.traces import lower_compute
 from ttfuzz.harness.simulator.numerics import formats
 from ttfuzz.harness.simulator.numerics.formats import Array, Rounding
 from ttfuzz.harness.simulator.numerics.pages import PageForm

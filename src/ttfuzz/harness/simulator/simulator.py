@@ -10,14 +10,14 @@ import numpy as np
 
 from ttfuzz.harness.backend import Launch
 from ttfuzz.harness.simulator import fast_path
-from ttfuzz.harness.simulator.call_names import MODELLED_CALLS, emitted_calls
+from ttfuzz.harness.simulator.emitted_calls import MODELLED_CALLS, emitted_calls
+from ttfuzz.harness.simulator.execution.limits import refusal
+from ttfuzz.harness.simulator.execution.schedules import SCHEDULES, Machine
+from ttfuzz.harness.simulator.execution.traces import BuiltKernel
 from ttfuzz.harness.simulator.host.build import Builder, Entry, unit_of
 from ttfuzz.harness.simulator.host.runner import Runner
-from ttfuzz.harness.simulator.machine.grid import SCHEDULES, Machine
-from ttfuzz.harness.simulator.machine.limits import refusal
 from ttfuzz.harness.simulator.machine.streams import Violation
-from ttfuzz.harness.simulator.machine.tensors import Changes, checked_contents, with_changes
-from ttfuzz.harness.simulator.machine.traces import BuiltKernel
+from ttfuzz.harness.simulator.noc.tensors import Changes, checked_contents, with_changes
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 

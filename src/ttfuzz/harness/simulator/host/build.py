@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.simulator.addresses import RETURN
-from ttfuzz.harness.simulator.calls import generated_cpp
+from ttfuzz.harness.simulator.host.declarations import generated_cpp
 from ttfuzz.harness.simulator.host.diagnosis import blamed_units, diagnose, machine_trouble
 from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normalisation
 from ttfuzz.harness.simulator.host.statements import Steps, split

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from ttfuzz.oracles.observation import Fault, Place
 
 if TYPE_CHECKING:
-    from ttfuzz.harness.simulator.machine.grid import Core
+    from ttfuzz.harness.simulator.execution.schedules import Core
+    from ttfuzz.harness.simulator.execution.traces import Trace
     from ttfuzz.harness.simulator.machine.printing import Printer
-    from ttfuzz.harness.simulator.machine.traces import Trace
     from ttfuzz.harness.simulator.noc.transfers import Port
 
 Kind: TypeAlias = Literal["protocol", "race", "hang", "crash", "unsupported"]

@@ -12,7 +12,7 @@ from ttfuzz.harness.simulator.machine.streams import Stream
 from ttfuzz.harness.simulator.numerics.pages import WORD, Bytes, Data, PageForm, joined
 
 if TYPE_CHECKING:
-    from ttfuzz.harness.simulator.machine.grid import Core
+    from ttfuzz.harness.simulator.execution.schedules import Core
 
 # Some bytes of one page: its data, its form, and the offset and length of the part.
 Piece: TypeAlias = tuple[Data, PageForm, int, int]

@@ -18,7 +18,7 @@ from ttfuzz.harness.simulator.numerics.formats import widened
 from ttfuzz.harness.simulator.numerics.pages import WORD, Bytes, PageForm
 
 if TYPE_CHECKING:
-    from ttfuzz.harness.simulator.machine.grid import Core
+    from ttfuzz.harness.simulator.execution.schedules import Core
 
 _DEFINED = np.zeros(4, np.bool_)
 

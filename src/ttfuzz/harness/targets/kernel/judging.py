@@ -8,7 +8,7 @@ from itertools import islice
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.sites import Site
 from ttfuzz.harness.device.backend import Device
-from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.target import Setup
 from ttfuzz.harness.target.session import Judging

@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 from zlib import crc32
 
-from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents
 from ttfuzz.oracles.printed import KnownTiles

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
-from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.explaining.ir import interpreter, syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, is_lowered, with_cpp

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_of
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.observation import Contents

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler, ScriptLaunch
-from ttfuzz.harness.simulator.call_names import uses_matrix_unit
+from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel import launches
 from ttfuzz.harness.targets.kernel.proving import scripts

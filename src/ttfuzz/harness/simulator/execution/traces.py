@@ -7,16 +7,16 @@ import signal
 from collections.abc import Sequence
 
 from ttfuzz.harness.simulator import addresses
-from ttfuzz.harness.simulator.calls import CONTROL, RECORDS
 from ttfuzz.harness.simulator.compute import dst, tile_calls
 from ttfuzz.harness.simulator.compute.lowering import MATH, PACK, UNPACK, UnusableBuffer
 from ttfuzz.harness.simulator.compute.tile_calls import ComputeCalls
 from ttfuzz.harness.simulator.host.build import Entry
+from ttfuzz.harness.simulator.host.declarations import CONTROL, RECORDS
 from ttfuzz.harness.simulator.host.runner import Reply, Runner, ThreadStart
-from ttfuzz.harness.simulator.machine import buffers, printing, tensors
+from ttfuzz.harness.simulator.machine import buffers, printing
 from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.machine.streams import Handler, Step, Stream, unsupported
-from ttfuzz.harness.simulator.noc import transfers
+from ttfuzz.harness.simulator.noc import tensors, transfers
 from ttfuzz.harness.simulator.numerics.pages import buffer_form
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Node, Place

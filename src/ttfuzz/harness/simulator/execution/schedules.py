@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.compute.dst import Registers
+from ttfuzz.harness.simulator.execution.traces import BuiltKernel, global_semaphores
 from ttfuzz.harness.simulator.machine import printing
 from ttfuzz.harness.simulator.machine.buffers import Buffer
 from ttfuzz.harness.simulator.machine.memory import Page, SharedPage, share
-from ttfuzz.harness.simulator.machine.scratch import Scratch
 from ttfuzz.harness.simulator.machine.streams import Stream, Violation, lane_guards
-from ttfuzz.harness.simulator.machine.tensors import Changes, Tensors
-from ttfuzz.harness.simulator.machine.traces import BuiltKernel, global_semaphores
 from ttfuzz.harness.simulator.noc import transfers
+from ttfuzz.harness.simulator.noc.scratch import Scratch
 from ttfuzz.harness.simulator.noc.semaphores import Semaphore, Signal
+from ttfuzz.harness.simulator.noc.tensors import Changes, Tensors
 from ttfuzz.oracles.observation import BufferEvent, Contents, Fault, Node, Observation
 
 _HANG_LINES = 12
