@@ -226,7 +226,7 @@ def main(
     if not names:
         names = tuple(name for name in RUNNERS if name != "ttsim" or requirements.simulator())
     if "ttsim" in names and not requirements.simulator():
-        raise click.UsageError("ttsim needs TT_METAL_SIMULATOR; see docs/device.md.")
+        raise click.UsageError("ttsim needs TT_METAL_SIMULATOR; see docs/programs.md.")
     sizes = {"add": add_size, "matmul": matmul_size}
     runs = []
     with tempfile.TemporaryDirectory() as cache:

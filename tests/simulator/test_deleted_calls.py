@@ -1,7 +1,4 @@
-"""Deleting any one kind of synchronisation or init call from correct C++ is caught.
-
-The exceptions are listed here and explained in docs/simulator.md.
-"""
+"""Deleting any one kind of synchronisation or init call from correct C++ is caught."""
 
 import re
 from dataclasses import replace
@@ -14,7 +11,14 @@ STATEMENT = re.compile(
     r"|reconfig|dw_write)\w*)[<(].*;$",
     re.MULTILINE,
 )
-HARMLESS = {"async_atomic_barrier", "copy_dest_values_init", "reduce_uninit"}
+HARMLESS = {
+    # The increment arrives anyway, and carries its own value.
+    "async_atomic_barrier",
+    # It loads nothing of its own, and the compiler copies a slot only after another SFPU init.
+    "copy_dest_values_init",
+    # The packer's mask stays on, but zeroes only what a reduction leaves undefined.
+    "reduce_uninit",
+}
 UNARY = (
     *("abs", "acos", "asin", "atan", "cos", "exp", "exp2", "expm1", "floor", "gelu"),
     *("hardsigmoid", "log", "neg", "recip", "relu", "rsqrt", "sigmoid", "sign", "signbit"),

@@ -1,1 +1,1 @@
-"""All that touches a compiler, a device, a file or a person. docs/code-map.md has the rooms."""
+"""All that touches a compiler, a device, a file or a person. See docs/architecture.md."""

@@ -9,7 +9,7 @@ from ttfuzz.harness.toolchains.toolchain import RELEASES, RUNTIME, Toolchain
 
 DEVICE_REMEDY = (
     "For a chip, install Tenstorrent's tt-kmd driver. For ttsim, set TT_METAL_SIMULATOR to its "
-    "library, with soc_descriptor.yaml beside it. docs/device.md has the steps."
+    "library, with soc_descriptor.yaml beside it. docs/programs.md has the steps."
 )
 _DEVICE_FILES = Path("/dev/tenstorrent")
 # Where tt-metal looks for sfpi after its own runtime folder.

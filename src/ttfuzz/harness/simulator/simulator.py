@@ -1,4 +1,4 @@
-"""Runs the C++ that tt-lang emits on a model of the chip. See docs/simulator.md."""
+"""Runs the C++ that tt-lang emits on a model of the chip. See docs/semantics.md."""
 
 from collections.abc import Sequence
 from ctypes import CDLL

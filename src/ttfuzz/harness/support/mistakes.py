@@ -61,6 +61,6 @@ def _described(mistake: "ErrorDetails", keys: set[str]) -> str:
         return f"the key {where!r} is missing: add it"
     if kind == "value_error":
         return f"{where}: {context['error']}"
-    fix = _FIXES.get(kind) or _FIXES.get(kind.partition("_")[0], "see docs/formats.md")
+    fix = _FIXES.get(kind) or _FIXES.get(kind.partition("_")[0], "see docs/commands.md")
     value = repr(mistake["input"])[:_LONGEST_VALUE]
     return f"{where} cannot be {value}: {fix.format_map(context)}"

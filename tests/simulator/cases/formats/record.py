@@ -1,8 +1,8 @@
 """Small kernels that show how each format rounds, and the script that recorded them on ttsim.
 
-To record again, run this file with tt-lang's own Python, set up as docs/device.md describes.
+To record again, run this file with tt-lang's own Python, set up as docs/programs.md describes.
 It writes recorded.npz beside itself. Every tensor is one tile. The recording is of ttsim v1.9.3
-for Blackhole, with tt-lang 1.1.6, ttnn 0.74 and sfpi 7.87.
+for Blackhole, with tt-lang 1.1.6, ttnn 0.74 and sfpi 7.87 from a third party's wheel.
 """
 
 import runpy
