@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
 import click
-from common import kernels, open_session
+from common import kernels
+from yardsticks import PythonSimulator
 
 from ttfuzz.generators.steering import Steering
-from ttfuzz.oracles.kernel import first_difference
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.oracles.values import compare
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.text.printer import script
 
@@ -29,16 +30,16 @@ REFUSED = frozenset(
 def main(count: int, seed: int, out: Path) -> None:
     outcomes = Counter()
     out.mkdir(parents=True, exist_ok=True)
-    with closing(open_session()) as session:
+    with PythonSimulator(resolve(DEFAULT_RELEASE, print)) as simulator:
         steering = Steering(missing=REFUSED)
         legal = (kernel for kernel in kernels(seed, steering) if not meaning(kernel).violation)
         for index, kernel in enumerate(islice(legal, count)):
             expected = meaning(kernel).tensors()
             inputs = [tensor.before for tensor in expected]
-            result = session.compiler.run_python_simulator(script(kernel), inputs)
+            result = simulator.run(script(kernel), inputs)
             if isinstance(result, str):
                 outcomes["refused: " + re.sub(r"\w*\d+", "N", result)[:90]] += 1
-            elif difference := first_difference(expected, result):
+            elif difference := compare(expected, result).difference:
                 outcomes["differs"] += 1
                 (out / f"{seed}-{index}.py").write_text(script(kernel))
                 print(index, difference, flush=True)

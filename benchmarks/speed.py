@@ -27,8 +27,8 @@ from typing import Any
 
 import commands
 from common import live_bugs, open_session
+from yardsticks import PlainCompiler
 
-from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.engine.commands.schedule import LARGEST_BATCH as BATCH
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.records.causes import Cause
@@ -85,7 +85,7 @@ def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tu
     watch, target, passed = Stopwatch(options.clock), KernelTarget(), []
     with (
         closing(open_session(options.compiler)) as session,
-        Compiler(session.compiler.toolchain, plain=True) as plain,
+        PlainCompiler(session.compiler.toolchain) as plain,
     ):
         entries = [bug.entry for bug in live_bugs(session)]
         known = tuple(Cause(e.id, e.verdict, "", e.triggers, known=True) for e in entries)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.harness.compilers.launches import ScriptLaunch
 from ttfuzz.harness.simulator.machine import printing
 from ttfuzz.harness.targets.kernel import launches
 from ttfuzz.harness.targets.kernel.target import KernelTarget
@@ -76,7 +77,7 @@ def judged(session, tmp_path):
         data = np.random.default_rng(0).normal(size=(2, 1, 32, 32)).astype(np.float32)
         if kernel.tensors[0].dtype == "bfloat16":
             data = (data.view(np.uint32) & 0xFFFF0000).view(np.float32)
-        given = (launches.Launch(call, k, list(data.copy()), lambda _: None) for k in compiled)
+        given = (ScriptLaunch(call, k, list(data.copy())) for k in compiled)
         on_random = [launches.judge(launch, session.simulator).judgement for launch in given]
         return list(zip(on_ours, on_random, strict=True))
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ttfuzz.oracles.kernel import first_difference
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.numerics import inputs
 from ttfuzz.reference.kernel.text.reader import from_script
@@ -27,8 +26,8 @@ def test_the_simulator_gives_what_ttsim_gave(session, path, monkeypatch):
     )
     job = session.prepare(kernel)
     (simulated,) = session.simulator.run([(job.compiled, job.inputs)])
-    assert first_difference(job.tensors, recorded) == ""
-    assert first_difference(job.tensors, simulated.tensors) == ""
+    assert job.compare(recorded).difference == ""
+    assert job.compare(simulated.tensors).difference == ""
     for expected, ours, theirs in zip(job.tensors, simulated.tensors, recorded, strict=True):
         exact = np.ones(ours.shape, dtype=bool)
         if expected.bound is not None:

@@ -172,15 +172,19 @@ def test_nothing_outlives_a_killed_harness(release, script, tmp_path):
     assert not [file for pid in (server, child) for file in Path("/dev/shm").glob(f"*_{pid}_*")]
 
 
-def test_the_python_simulator_gives_tensors_or_its_reason(published, script):
+def test_the_python_simulator_gives_tensors_or_its_reason(release, script, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    from yardsticks import PythonSimulator
+
     tiles = np.arange(2048, dtype=np.float32).reshape(2, 32, 32) % 97
     inputs = [tiles, np.zeros((1, 32, 32), np.float32)]
     second = "with src.wait() as a, dst.reserve() as o:\n    o.store(a)"
     held = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store(a - b)"
-    outputs = published.run_python_simulator(script(second, tiles=2), inputs)
+    with PythonSimulator(release) as simulator:
+        outputs, refusal = (simulator.run(script(body, tiles=2), inputs) for body in (second, held))
     assert np.array_equal(outputs[0], tiles)
     assert np.array_equal(outputs[1], tiles[:1])
-    assert "Cannot perform" in published.run_python_simulator(script(held, tiles=2), inputs)
+    assert "Cannot perform" in refusal
 
 
 def test_a_build_is_asked_whether_it_checks_assertions(published, release, tmp_path):

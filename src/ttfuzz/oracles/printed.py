@@ -87,10 +87,10 @@ def judge_prints(
     observation: Observation,
     known_tiles: Callable[[], KnownTiles],
 ) -> tuple[Judgement, Site | None]:
-    """A run's judgement with its prints taken in, and the print that went wrong, if one did."""
+    """A sound run's judgement with its prints taken in, and any print that went wrong."""
     # A device shows neither what is left in its buffers nor what it prints.
     is_shown = observation.leftovers is not None
-    if not (judgement.is_sound and is_shown and (meaning.run.printed or observation.printed)):
+    if not (is_shown and (meaning.run.printed or observation.printed)):
         return judgement, None
     reader = _Reader(meaning, kernel, _streams(observation.printed), known_tiles())
     try:
@@ -98,8 +98,7 @@ def judge_prints(
     except _Misprint as wrong:
         if form := reader.unknown_form():
             return _not_judged(judgement, f"a print of {form} in a form that is not known"), None
-        found = Judgement(Verdict.WRONG_VALUE, wrong.detail, "misprint", compared=True)
-        return replace(found, warnings=judgement.warnings), wrong.site
+        return Judgement(Verdict.WRONG_VALUE, wrong.detail, "misprint", compared=True), wrong.site
     if reader.tally.is_cut_short:
         return _not_judged(judgement, "more was printed than the simulator keeps"), None
     evidence = judgement.evidence and f"{judgement.evidence}; {reader.tally.evidence}"
@@ -109,7 +108,7 @@ def judge_prints(
 def _not_judged(judgement: Judgement, why: str) -> Judgement:
     detail = f"{why}, so not all prints were compared"
     detail += f", although {judgement.evidence}" * bool(judgement.evidence)
-    return Judgement(Verdict.UNSUPPORTED, detail, why, warnings=judgement.warnings)
+    return Judgement(Verdict.UNSUPPORTED, detail, why)
 
 
 def _streams(printed: str) -> dict[tuple[Node, str], list[_Seen]]:

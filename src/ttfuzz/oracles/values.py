@@ -1,15 +1,26 @@
 """Holds the tensors that a backend gave against those that the reference expects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ttfuzz.oracles.observation import Contents
+from ttfuzz.reference.kernel.language.errors import Site
 from ttfuzz.reference.kernel.numerics.inputs import numbers
 
 if TYPE_CHECKING:
     from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
+
+
+class Found(NamedTuple):
+    difference: str
+    evidence: str = ""
+    # Why there is no evidence, if there is none.
+    why_none: str = ""
+    # The statement that made the first wrong tile.
+    site: Site | None = None
 
 
 @dataclass
@@ -71,6 +82,20 @@ class Comparison:
         """In words, or "" if no element was compared."""
         counts = {"equal the reference": self.exact, "lie within their error bounds": self.bounded}
         return ", and ".join(f"{n:,} elements {what}" for what, n in counts.items() if n)
+
+
+def compare(expected: Sequence["ExpectedTensor"], observed: Sequence[Contents]) -> Found:
+    comparison, difference = Comparison(), ""
+    for tensor, after in zip(expected, observed, strict=True):
+        comparison.add(tensor, after)
+        difference = (
+            difference
+            or comparison.difference
+            or stray_write(tensor.name, tensor.tile_shape, tensor.before, after, tensor.written)
+        )
+    writes = any(len(tensor.written) for tensor in expected)
+    why = "no result is defined on our inputs" if writes else "it writes no tensor"
+    return Found(difference, comparison.evidence, why)
 
 
 def stray_write(

@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,17 +12,16 @@ from pathlib import Path
 from typing import Any, Self
 from zlib import crc32
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from ttfuzz.harness.compilers.connection import Connection
+from ttfuzz.harness.compilers.connection import WORKER, Connection
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
-from ttfuzz.harness.compilers.shared_memory import shared_tensors
+from ttfuzz.harness.compilers.launches import ScriptLaunch, call_of, compilation_of, launch_of
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
-from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
-from ttfuzz.oracles.observation import Contents, Tiles
+from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
 
 # How much longer each process waits than the one below it, so that the lowest gives up first.
@@ -30,9 +29,7 @@ _GRACE_SECONDS = 10.0
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
 _PROCESSES_KEPT = 2
-_KERNEL = TypeAdapter(CompiledKernel)
 _INVENTORY = TypeAdapter(Inventory)
-_CALL = TypeAdapter(OperationCall)
 
 
 @dataclass(frozen=True)
@@ -45,16 +42,6 @@ class CapturedCall:
 
 
 @dataclass(frozen=True)
-class ScriptLaunch:
-    """A launch that a script waits for."""
-
-    call: OperationCall
-    kernel: CompiledKernel
-    # The script's own memory: what is written here is its result.
-    tensors: list[Contents]
-
-
-@dataclass(frozen=True)
 class Capture:
     # Each distinct call of an operation, in the script's order.
     calls: list[CapturedCall]
@@ -63,20 +50,17 @@ class Capture:
 
 
 class Compiler:
+    # What runs under the compiler's interpreter.
+    worker = WORKER / "on_host.py"
+
     def __init__(
-        self,
-        toolchain: Toolchain,
-        timeout: float = 60.0,
-        *,
-        hash_seed: int | None = None,
-        plain: bool = False,
+        self, toolchain: Toolchain, timeout: float = 60.0, *, hash_seed: int | None = None
     ) -> None:
-        """`plain` also makes a script's tensors at their full cost, as a yardstick for speed."""
         self.toolchain = toolchain
         # These two may be changed at any time. The shortcuts are those of worker/speedups.py.
         self.hash_seed = secrets.randbits(32) if hash_seed is None else hash_seed
         self.takes_shortcuts = False
-        self._timeout, self._plain = timeout, plain
+        self._timeout = timeout
         # By hash seed, the one that was used last at the end.
         self._connections: dict[int, Connection] = {}
         self._plan: str | None = None
@@ -93,7 +77,7 @@ class Compiler:
         # By position, since a killed worker is tried again from the start.
         launches = {note["note"]["position"]: note["note"]["launch"] for note in notes}
         calls = [*launches.values(), last.get("failure") or last["result"]]
-        return [_compilation(self._without_scratch(fields)) for fields in calls if fields]
+        return [compilation_of(self._without_scratch(fields)) for fields in calls if fields]
 
     def _without_scratch(self, fields: dict[str, Any]) -> dict[str, Any]:
         """A script writes its headers beside itself, in another folder for each process."""
@@ -150,14 +134,9 @@ class Compiler:
         """
 
         def answer(note: dict[str, Any]) -> dict[str, bool]:
-            launch = note["launch"]
-            kernel = _compilation(launch["kernel"])
-            if isinstance(kernel, CompileFailure):
-                return {"has_values": False}
-            with Path(launch["memory"]).open("r+b") as file:
-                tensors = shared_tensors(file.fileno(), kernel, launch["places"])
-            call = _CALL.validate_python(launch["call"])
-            return {"has_values": run(ScriptLaunch(call, kernel, tensors))}
+            with Path(note["memory"]).open("r+b") as file:
+                launch = launch_of(note, file.fileno())
+            return {"has_values": isinstance(launch, ScriptLaunch) and run(launch)}
 
         *replies, last = self._ask(
             "capture",
@@ -174,21 +153,13 @@ class Compiler:
         trials, reals = ([note[key] for note in notes if key in note] for key in ("trial", "real"))
         for trial, real in zip_longest(trials, reals, fillvalue=failure):
             assert trial and real
-            compilations = dict.fromkeys(map(_compilation, (real, trial["compilation"])))
-            call = _CALL.validate_python(trial["call"])
+            compilations = dict.fromkeys(map(compilation_of, (real, trial["compilation"])))
+            call = call_of(trial["call"])
             if all((call, (*compilations,)) != (c.call, c.compilations) for c in calls):
                 calls.append(CapturedCall(call, trial["place"], (*compilations,)))
         if failure:
             return Capture(calls, f"{path}: the script did not finish: {failure['message']}")
         return Capture(calls, last["result"])
-
-    def run_python_simulator(self, source: str, inputs: Sequence[Tiles]) -> list[Tiles] | str:
-        """Every tensor after tt-lang's own `ttl.sim` has run the script, or why it would not."""
-        connection = self._connected()
-        connection.put_tensors(inputs)
-        reply = self._ask("simulate", may_retry=False, source=source)[-1]
-        refusal: str = reply["failure"]["message"] if "failure" in reply else reply["result"]
-        return refusal or connection.take_tensors()
 
     def pass_dumps(self, source: str) -> PassDumps:
         """The IR as the front end made it, and after each pass that ran to its end."""
@@ -217,11 +188,8 @@ class Compiler:
         if (connection := kept.pop(self.hash_seed, None)) is None:
             if len(kept) == _PROCESSES_KEPT:
                 kept.pop(next(iter(kept))).close()
-            flags = ["plain"] if self._plain else []
             seed = {"PYTHONHASHSEED": str(self.hash_seed)}
-            connection = Connection(
-                self.toolchain, "on_host", *flags, in_memory=True, environment=seed
-            )
+            connection = Connection(self.toolchain, self.worker, in_memory=True, environment=seed)
             self.version = connection.greeting()
         kept[self.hash_seed] = connection
         return connection
@@ -229,8 +197,8 @@ class Compiler:
     def _ask(
         self,
         action: str,
-        may_retry: bool = True,
         answer: Callable[[dict[str, Any]], dict[str, bool]] | None = None,
+        may_retry: bool = True,
         **details: Any,
     ) -> list[dict[str, Any]]:
         """The notes that the worker sent, and last its answer."""
@@ -250,21 +218,11 @@ class Compiler:
             said = connection.stderr()[-2000:]
             self.close()
             if may_retry:
-                return self._ask(action, may_retry=False, answer=answer, **details)
+                return self._ask(action, answer, may_retry=False, **details)
             raise SetupError("the compile worker keeps dying:", *said.splitlines()) from None
         except BaseException:
             self.close()  # Or the late answer would be taken for the next case's.
             raise
         if problem := replies[-1].get("worker_error"):
-            said = problem.strip().splitlines()[-1].rpartition("MachineFault: ")[2]
-            raise SetupError(f"the compiler cannot work on this machine: {said}")
+            raise SetupError(f"the compiler cannot work on this machine: {problem}")
         return replies
-
-
-def _compilation(fields: dict[str, Any]) -> Compilation:
-    if "kind" in fields:
-        return CompileFailure(**fields)
-    try:
-        return _KERNEL.validate_python(fields)
-    except ValidationError as error:
-        return CompileFailure("unreadable", "a launch of unknown form", str(error))

@@ -24,8 +24,8 @@ from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import RELEASES, Toolchain
 from ttfuzz.oracles.observation import Tiles
 
+WORKER = Path(__file__).with_name("worker")
 _MARK = b"\x1ettfuzz "
-_START = Path(__file__).with_name("worker") / "start.py"
 # A first import also writes the bytecode of torch and ttnn, on a machine that may be busy.
 _START_SECONDS = 300.0
 _MEMORY_DISK = Path("/dev/shm")
@@ -37,12 +37,12 @@ class Connection:
     def __init__(
         self,
         toolchain: Toolchain,
-        module: str,
-        *flags: str,
+        worker: Path,
+        *,
         in_memory: bool = False,
         environment: Mapping[str, str] = {},
     ) -> None:
-        """`in_memory` suits a process whose files are few, small and short-lived."""
+        """`worker` is the file to run. `in_memory` suits one whose files are small and brief."""
         in_memory = in_memory and "TMPDIR" not in os.environ and os.access(_MEMORY_DISK, os.W_OK)
         self.scratch = Path(
             tempfile.mkdtemp(prefix="ttfuzz-", dir=_MEMORY_DISK if in_memory else None)
@@ -57,7 +57,7 @@ class Connection:
         try:
             with (self.scratch / "stderr").open("ab") as stderr:
                 self._process = subprocess.Popen(
-                    [str(toolchain.python), str(_START), module, str(self.scratch), *flags],
+                    [toolchain.python, WORKER / "start.py", worker, self.scratch],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=stderr,

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ttfuzz.harness.backend import Launch, Setup
-from ttfuzz.harness.compilers.connection import Connection
+from ttfuzz.harness.compilers.connection import WORKER, Connection
 from ttfuzz.harness.device import requirements
 from ttfuzz.harness.device.faults import fault_of
 from ttfuzz.harness.errors import SetupError
@@ -120,7 +120,7 @@ class Device:
         try:
             if not self._connection:
                 connection = Connection(
-                    self._toolchain, "on_device", environment=requirements.environment()
+                    self._toolchain, WORKER / "on_device.py", environment=requirements.environment()
                 )
                 connection.greeting()
                 self._connection = connection
@@ -189,6 +189,5 @@ class Device:
                 raise SetupError("the device's worker has stopped answering") from None
             raise
         if problem := reply.get("worker_error"):
-            said = next(line for line in problem.splitlines()[1:] if not line.startswith(" "))
-            return {"failure": {"kind": "abort", "message": said, "log": problem}}
+            return {"failure": {"kind": "abort", "message": problem, "log": reply["log"]}}
         return reply

@@ -11,17 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
-from ttfuzz.harness import compilers
+from ttfuzz.harness.compilers.connection import WORKER
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.running import journal, pool, signals
 from ttfuzz.harness.running.options import Options, journal_path
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.language.captured_call import OperationCall
 
-_ENTER = Path(compilers.__file__).with_name("worker") / "program" / "enter.py"
+_ENTER = WORKER / "program" / "enter.py"
 _PR_SET_PDEATHSIG = 1
 _CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
@@ -108,11 +105,13 @@ def _unfinished_calls(
 
 def _keep_abort(options: Options, note: dict[str, Any], detail: str) -> str | None:
     """A finding is a stored kernel, so there is none for a call that the reference cannot read."""
-    from ttfuzz.harness.running.keeping import keep  # Slow to import, and seldom needed here.
+    # Slow to import, and seldom needed here.
+    from ttfuzz.harness.compilers.launches import call_of
+    from ttfuzz.harness.running.keeping import keep
     from ttfuzz.reference.kernel.text.reader import from_call
 
     try:
-        kernel = from_call(TypeAdapter(OperationCall).validate_python(note.get("call")))
+        kernel = from_call(call_of(note.get("call")))
     except ValueError:
         return None
     judgement = Judgement(Verdict.CRASH, detail, detail)

@@ -7,30 +7,24 @@ import select
 import sys
 import threading
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from ttfuzz.harness.compilers.shared_memory import shared_tensors
+from ttfuzz.harness.compilers.launches import launch_of
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.escaping import log_line
 from ttfuzz.harness.running import journal
 from ttfuzz.harness.running.keeping import keep
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.simulator.simulator import Simulator
-from ttfuzz.harness.targets.kernel.launches import Launch, Outcome, judge
-from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.harness.targets.kernel.launches import Outcome, judge
+from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.observation import Place
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
-from ttfuzz.reference.kernel.language.captured_call import OperationCall
 from ttfuzz.reference.kernel.language.model import Kernel
-
-_KERNEL = TypeAdapter(CompiledKernel)
-_CALL = TypeAdapter(OperationCall)
 
 
 @dataclass
@@ -103,17 +97,13 @@ class Server:
             return None
 
     def _outcome(self, client: Connection, request: dict[str, Any], descriptor: int) -> Outcome:
-        if "unreadable" in request:
-            return _unsupported(request["unreadable"])
-        try:
-            kernel = _KERNEL.validate_python(request["kernel"])
-        except ValidationError:
-            return _unsupported("a launch of unknown form")
-        tensors = shared_tensors(descriptor, kernel, request["places"])
+        launch = launch_of(request, descriptor)
+        if isinstance(launch, CompileFailure):
+            return _unsupported(launch.message)
 
         @functools.cache
         def lines_of(name: str) -> dict[str, str]:
-            cpp = next((thread.cpp for thread in kernel.threads if thread.name == name), "")
+            cpp = next((thread.cpp for thread in launch.kernel.threads if thread.name == name), "")
             client.send_bytes(json.dumps({"thread": name, "cpp": cpp}).encode())
             lines: dict[str, str] = json.loads(client.recv_bytes())
             return lines
@@ -122,7 +112,7 @@ class Server:
             return lines_of(place.thread).get(str(place.line))
 
         try:
-            return judge(Launch(_call(request["call"]), kernel, tensors, source_of), self.simulator)
+            return judge(replace(launch, source_of=source_of), self.simulator)
         except (EOFError, ConnectionError):
             raise
         except (SetupError, OSError, MemoryError) as error:
@@ -134,10 +124,3 @@ class Server:
 
 def _unsupported(cause: str) -> Outcome:
     return Outcome(Judgement(Verdict.UNSUPPORTED, cause, cause))
-
-
-def _call(fields: dict[str, Any] | None) -> OperationCall | None:
-    try:
-        return _CALL.validate_python(fields)
-    except ValidationError:
-        return None

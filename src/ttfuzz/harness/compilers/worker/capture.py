@@ -1,15 +1,14 @@
-"""Run a user's script on the virtual device, and have each call of an operation judged.
+"""The policy of `check`: a user's script on the virtual device, within limits and past failures.
 
 A call is first tried in a fork, so the script goes on whatever becomes of the compiler. It is then
 made for real, in the script's own process, where the compiler's cache sees every call in order.
-The harness runs its launch on the script's data, and the script goes on with the results.
+It is watched, and its launch is judged, as under `ttfuzz run`.
 """
 
 import atexit
 import contextlib
 import functools
 import gc
-import inspect
 import math
 import os
 import random
@@ -19,7 +18,6 @@ import traceback
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import ttl
@@ -27,7 +25,7 @@ import ttl
 from . import describing, endings, failures, scripts, sharing, single_body, standin
 from .channel import Channel, Child, Message
 from .launch import launch
-from .standin import Tensor
+from .virtual_ttnn.tensor import Tensor
 
 MAX_CALLS = 200
 
@@ -87,64 +85,57 @@ class _Recorder:
     def handle(self, call: scripts.Call) -> Any:
         try:
             self._check_limits(call)
-            described, compilation = self._compile(call)
-            if "kind" not in compilation and os.environ.get("TTLANG_COMPILE_ONLY") != "1":
-                self._run(call, {"call": described, "kernel": compilation})
+            trial = self._trial(call)
         except _Refused as refusal:
             self.refusal = self.refusal or str(refusal)
             raise
+        self._server.send({"note": {"trial": trial | {"place": _caller()}}})
+        real = trial["compilation"] if "kind" in trial["compilation"] else _compiled(call)
+        self._server.send({"note": {"real": real}})
+
+        def ask(descriptor: int, places: list[int]) -> Message:
+            memory = f"/proc/{os.getpid()}/fd/{descriptor}"
+            note = {"call": trial["call"], "kernel": real, "places": places, "memory": memory}
+            self._server.send({"note": note, "wants_answer": True})
+            return self._server.receive()
+
+        if "kind" not in real and os.environ.get("TTLANG_COMPILE_ONLY") != "1":
+            sharing.judged(call.tensors, ask)
         return call.arguments[-1]
 
     def _check_limits(self, call: scripts.Call) -> None:
-        place = _place(call.function)
-        tensors = [argument for argument in call.arguments if isinstance(argument, Tensor)]
-        if not tensors:
-            raise _Refused(f"{place}: it needs ttnn tensors")
-        if len(tensors) < len(call.arguments) or any(
+        if not call.tensors:
+            raise _Refused(f"{call.place}: it needs ttnn tensors")
+        if len(call.tensors) < len(call.arguments) or any(
             isinstance(value, Tensor) for value in call.keywords.values()
         ):
-            raise _Refused(f"{place}: its tensors must be all that is positional")
-        tiles, limit = sum(tensor.tiles for tensor in tensors), self._request["max_tiles"]
+            raise _Refused(f"{call.place}: its tensors must be all that is positional")
+        tiles, limit = sum(tensor.tiles for tensor in call.tensors), self._request["max_tiles"]
         if limit is not None and tiles > limit:
             raise _Refused(
-                f"{place}: the tensors of {call.function.__name__} have "
+                f"{call.place}: the tensors of {call.function.__name__} have "
                 f"{tiles} tiles, and the limit is {limit}"
             )
         (columns, rows), most = describing.grid_of(call), self._request["max_grid"]
         if most and (columns > most[0] or rows > most[1]):
-            raise _Refused(
-                f"{place}: the grid is {columns}x{rows}, and the chip has {most[0]}x{most[1]} nodes"
-            )
+            chip = f"the chip has {most[0]}x{most[1]} nodes"
+            raise _Refused(f"{call.place}: the grid is {columns}x{rows}, and {chip}")
 
-    def _run(self, call: scripts.Call, launched: Message) -> None:
-        with sharing.shared(call.arguments) as (descriptor, places, pages):
-            data = {"memory": f"/proc/{os.getpid()}/fd/{descriptor}", "places": places}
-            self._server.send({"note": {"launch": launched | data}, "wants_answer": True})
-            if self._server.receive()["has_values"]:
-                sharing.take_results(call.arguments, pages)
-
-    def _compile(self, call: scripts.Call) -> tuple[Message, Message]:
-        """The call as it is described, and what the compiler made of it."""
-        is_single = single_body.is_one(call.function)
-        attempt = _describe_then_compile if is_single else _compile_and_describe
-        trial = self._in_fork(functools.partial(attempt, call))
+    def _trial(self, call: scripts.Call) -> Message:
+        """The call as it is described, and what the compiler made of it in a fork."""
+        trial = self._in_fork(functools.partial(_attempt, call))
         if trial.keys() == {"compilation"}:
             trial = self._in_fork(functools.partial(_describe_only, call)) | trial
-        if problem := trial.get("worker_error"):
-            raise _Refused(problem.strip().splitlines()[-1].rpartition("MachineFault: ")[2])
-        if problem := trial.get("script_error"):
+        if problem := trial.get("worker_error") or trial.get("script_error"):
             raise _Refused(problem)
         if "call" not in trial:
             reason = trial["compilation"].get("message")
-            raise _Refused(f"{_place(call.function)}: {reason or 'it cannot be read'}")
+            raise _Refused(f"{call.place}: {reason or 'it cannot be read'}")
         if trial["call"] not in self._distinct:
             if len(self._distinct) == MAX_CALLS:
                 raise _Refused(f"more than {MAX_CALLS} distinct calls of operations, the limit")
             self._distinct.append(trial["call"])
-        self._server.send({"note": {"trial": trial | {"place": _caller()}}})
-        real = trial["compilation"] if "kind" in trial["compilation"] else _launch(call)
-        self._server.send({"note": {"real": real}})
-        return trial["call"], real
+        return trial
 
     def _in_fork(self, body: Callable[[Channel], None]) -> Message:
         failures.clear_stderr()
@@ -170,49 +161,25 @@ class _Recorder:
         return reply
 
 
-def _launch(call: scripts.Call) -> Message:
-    beside = Path(inspect.unwrap(call.function).__code__.co_filename).parent
+def _compiled(call: scripts.Call) -> Message:
     try:
-        return launch(call.operation, call.arguments, dict(call.keywords), beside)
+        return launch(call)
     except Exception as error:
         return failures.from_exception(error)
 
 
-def _compile_and_describe(call: scripts.Call, script: Channel) -> None:
-    describing.forget()
-    body = inspect.unwrap(call.function).__code__
-
-    def watch(frame: FrameType, event: str, _: Any) -> None:
-        # The threads' closures are complete once the body ends, and no pass has run yet.
-        if event == "return" and frame.f_code is body:
-            sys.setprofile(None)
-            try:
-                script.send({"call": describing.describe(call)})
-            except Exception as error:
-                script.send({"script_error": f"{_place(call.function)}: cannot be read: {error}"})
-
-    sys.setprofile(watch)
+def _attempt(call: scripts.Call, script: Channel) -> None:
     try:
-        kernel = launch(
-            call.operation, call.arguments, call.keywords, Path(body.co_filename).parent
-        )
-        script.send({"compilation": kernel})
+        with describing.watching(call, script.send):
+            script.send({"compilation": launch(call)})
     except Exception as error:
-        sys.setprofile(None)
-        if any(frame.f_code is body for frame, _ in traceback.walk_tb(error.__traceback__)):
-            script.send({"script_error": endings.why_unfinished(error, Path(body.co_filename))})
+        running = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+        if any(code is call.body for code in running) and not single_body.is_one(call.function):
+            script.send(
+                {"script_error": endings.why_unfinished(error, Path(call.body.co_filename))}
+            )
         else:
             script.send({"compilation": failures.from_exception(error)})
-
-
-def _describe_then_compile(call: scripts.Call, script: Channel) -> None:
-    """For a single body, which no compiler runs to its end."""
-    try:
-        script.send({"call": describing.describe(call)})
-    except Exception as error:
-        script.send({"script_error": f"{_place(call.function)}: cannot be read: {error}"})
-    else:
-        script.send({"compilation": _launch(call)})
 
 
 def _describe_only(call: scripts.Call, script: Channel) -> None:
@@ -224,12 +191,8 @@ def _describe_only(call: scripts.Call, script: Channel) -> None:
     )
     with contextlib.suppress(Exception):
         call.function(*call.arguments, **{k: v for k, v in call.keywords.items() if k != "options"})
-        script.send({"call": describing.describe(call)})
-
-
-def _place(function: Callable[..., Any]) -> str:
-    code = inspect.unwrap(function).__code__
-    return f"{code.co_filename}:{code.co_firstlineno}"
+        if "call" in (seen := describing.described(call)):
+            script.send(seen)
 
 
 def _caller() -> str:

@@ -86,9 +86,10 @@ class Child:
             body(inside)
         except EOFError:
             pass
-        except BaseException:
+        except BaseException as error:
             # Our own failure must never read as the compiler's.
-            inside.send({"worker_error": traceback.format_exc()})
+            said = f"{type(error).__name__}: {error}".strip().removeprefix("MachineFault: ")
+            inside.send({"worker_error": said.partition("\n")[0], "log": traceback.format_exc()})
         finally:
             os._exit(0)
 

@@ -13,8 +13,7 @@ def compile_script(request: Message, folder: Path, server: Channel) -> Message:
     positions = count()
 
     def handle(call: scripts.Call) -> None:
-        made = launch(call.operation, call.arguments, call.keywords, folder)
-        server.send({"note": {"position": next(positions), "launch": made}})
+        server.send({"note": {"position": next(positions), "launch": launch(call)}})
 
     try:
         scripts.run(scripts.save(request["source"], folder), handle)

@@ -8,18 +8,20 @@ import itertools
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
 import ttl
 import ttnn
 
-from . import scripts, single_body, standin
+from . import scripts, single_body
 from .channel import Message
-from .standin import Tensor, dtype_name
+from .virtual_ttnn.formats import dtype_name
+from .virtual_ttnn.memory import GRID
+from .virtual_ttnn.tensor import Tensor
 
 
 @dataclass
@@ -72,7 +74,7 @@ def grid_of(call: scripts.Call) -> list[int]:
     grid: Any = call.settings.get("grid")
     if callable(grid):
         grid = grid(*call.arguments, **{k: v for k, v in call.keywords.items() if k != "options"})
-    return list(standin.GRID) if isinstance(grid, str) else [*map(int, grid), 1][:2]
+    return list(GRID) if isinstance(grid, str) else [*map(int, grid), 1][:2]
 
 
 def options_of(call: scripts.Call) -> str:
@@ -81,9 +83,39 @@ def options_of(call: scripts.Call) -> str:
     return " ".join([given, os.environ.get("TTLANG_COMPILER_OPTIONS", ""), *from_argv]).strip()
 
 
-def describe(call: scripts.Call) -> Message:
-    tensors = [argument for argument in call.arguments if isinstance(argument, Tensor)]
-    parameters = inspect.signature(call.function).parameters
+@contextlib.contextmanager
+def watching(call: scripts.Call, note: Callable[[Message], None]) -> Iterator[None]:
+    """Around a call. `note` is given its description before any pass runs, if its body does."""
+    profiler, body = sys.getprofile(), call.body
+
+    def watch(frame: FrameType, event: str, _: Any) -> None:
+        # The threads' closures are complete once the body ends.
+        if event == "return" and frame.f_code is body:
+            sys.setprofile(None)
+            note(described(call))
+
+    forget()
+    if single_body.is_one(call.function):  # No compiler runs one to its end.
+        note(described(call))
+    elif profiler is None:
+        sys.setprofile(watch)
+    try:
+        yield
+    finally:
+        if profiler is None:
+            sys.setprofile(None)
+        forget()
+
+
+def described(call: scripts.Call) -> Message:
+    try:
+        return {"call": _describe(call)}
+    except Exception as error:
+        return {"script_error": f"{call.place}: cannot be read: {error}"}
+
+
+def _describe(call: scripts.Call) -> Message:
+    tensors, parameters = call.tensors, inspect.signature(call.function).parameters
     names = [name for name, p in parameters.items() if p.kind != p.VAR_POSITIONAL]
     names += [f"tensor{position}" for position in range(len(names), len(call.arguments))]
     pairs = zip(names, call.arguments, strict=False)
@@ -119,7 +151,7 @@ def _single_body(
     _add_numeric_attributes(values, {n.attr for n in nodes if isinstance(n, ast.Attribute)})
     return {
         "kind": "composition" if body.calls_others else "single-body",
-        "file": inspect.unwrap(call.function).__code__.co_filename,
+        "file": call.body.co_filename,
         "text": ast.unparse(body.function),
         "first_line": body.function.lineno,
         "bindings": _bindings(values, tensors, nets),

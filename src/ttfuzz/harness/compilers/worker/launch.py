@@ -3,9 +3,9 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ttnn
 
@@ -17,6 +17,9 @@ from .virtual_ttnn.device import DEVICE
 from .virtual_ttnn.formats import TILE, dtype_name, tile_bytes
 from .virtual_ttnn.tensor import Tensor
 
+if TYPE_CHECKING:  # It imports tt-lang, which a program that launches by hand need not have.
+    from .scripts import Call
+
 _ROLES = {
     "ComputeConfigDescriptor": "compute",
     "ReaderConfigDescriptor": "reader",
@@ -26,18 +29,15 @@ _ROLES = {
 _code_by_hash: dict[int, int] = {}
 
 
-def launch(
-    operation: Callable[..., Any], arguments: Sequence[Any], keywords: Message, beside: Path
-) -> Message:
+def launch(call: "Call") -> Message:
     """Call the operation, with host tensors too, and describe its one launch without running it."""
-    tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
-    for tensor in tensors:
+    for tensor in (tensors := call.tensors):
         tensor.placed_on = DEVICE
     launches: list[Message] = []
     asked_for, os.environ["TTLANG_COMPILE_ONLY"] = os.environ.get("TTLANG_COMPILE_ONLY", "0"), "0"
 
     def receive(_: object, program: Any) -> None:
-        launches.append(describe(program, tensors, beside))
+        launches.append(describe(program, tensors, call.folder))
         code = hash(tuple(thread["cpp"] for thread in launches[-1]["threads"]))
         key = getattr(program, "custom_program_hash", None)
         if key is not None and _code_by_hash.setdefault(key, code) != code:
@@ -48,7 +48,7 @@ def launch(
         with contextlib.ExitStack() as placed:
             for tensor in tensors:
                 placed.enter_context(tensor.buffer.as_if_on_device())
-            operation(*arguments, **keywords)
+            call.operation(*call.arguments, **call.keywords)
     finally:
         programs.receivers.pop()
         os.environ["TTLANG_COMPILE_ONLY"] = asked_for

@@ -20,7 +20,7 @@ _DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
 _FILLER = 0x4E0F4E0F
 
 
-def main(harness: Channel, scratch: Path, flags: list[str]) -> None:
+def main(harness: Channel, scratch: Path) -> None:
     # tt-metal keeps megabytes of binaries for each kernel, which would fill the user's home.
     os.environ["TT_METAL_CACHE"] = str(scratch / "cache")
     os.dup2(2, 1)  # ttsim and tt-metal say what went wrong on standard output.

@@ -33,7 +33,7 @@ def dump(request: Message, scratch: Path, server: Channel) -> Message | None:
 
     def handle(call: scripts.Call) -> None:
         note({"grid": describing.grid_of(call)})
-        note({"launch": launch(call.operation, call.arguments, call.keywords, scratch)})
+        note({"launch": launch(call)})
 
     def run_singly(pipeline: str, module: Any) -> None:
         note({"passes": (passes := list(_single_passes(pipeline)))})

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import linecache
 import os
 import sys
@@ -17,6 +18,7 @@ from ttl import ttl_api
 from ttl._src import ttl_ast
 
 from .channel import Message
+from .virtual_ttnn.tensor import Tensor
 
 
 @dataclass
@@ -27,6 +29,24 @@ class Call:
     settings: Message
     arguments: tuple[Any, ...]
     keywords: Message
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [argument for argument in self.arguments if isinstance(argument, Tensor)]
+
+    @property
+    def body(self) -> CodeType:
+        code: CodeType = inspect.unwrap(self.function).__code__
+        return code
+
+    @property
+    def place(self) -> str:
+        """Where the operation is defined."""
+        return f"{self.body.co_filename}:{self.body.co_firstlineno}"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.body.co_filename).parent
 
 
 _handlers: list[Callable[[Call], Any]] = []
@@ -82,9 +102,9 @@ def handle_calls_with(handler: Callable[[Call], Any]) -> None:
     _handlers.append(handler)
 
 
-def run(code: CodeType, handler: Callable[[Call], Any], **names: Any) -> None:
+def run(code: CodeType, handler: Callable[[Call], Any]) -> None:
     module = ModuleType("__main__")
-    vars(module).update(names, __file__=code.co_filename)
+    module.__file__ = code.co_filename
     previous, sys.modules["__main__"] = sys.modules["__main__"], module
     sys.argv[:] = [code.co_filename]
     _handlers.append(handler)

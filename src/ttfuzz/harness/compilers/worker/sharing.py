@@ -1,31 +1,23 @@
 """A launch's tensors in shared memory, which has no name and so cannot be left behind."""
 
-import contextlib
 import ctypes
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
+from .channel import Message
 from .virtual_ttnn.tensor import Tensor
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CLOSE_ON_EXEC = 1
 
 
-def take_results(tensors: Sequence[Tensor], pages: Sequence[torch.Tensor]) -> None:
-    for tensor, after in zip(tensors, pages, strict=True):
-        if tensor.pages is None or not torch.equal(_bytes(tensor.pages), _bytes(after)):
-            tensor.buffer.pages = after.clone()
+def judged(tensors: Sequence[Tensor], ask: Callable[[int, list[int]], Message]) -> Message:
+    """Lend ttfuzz the tensors of a launch, and keep the results if its reply says there are any.
 
-
-def _bytes(pages: torch.Tensor) -> torch.Tensor:
-    return pages.view(torch.uint8)
-
-
-@contextlib.contextmanager
-def shared(tensors: Sequence[Tensor]) -> Iterator[tuple[int, list[int], list[torch.Tensor]]]:
-    """The memory's file descriptor, and where each tensor lies in it, as an offset and as pages."""
+    `ask` is given the memory's file descriptor, and each tensor's offset in it.
+    """
     offsets: dict[object, int] = {}
     sizes, end = [], 0
     for tensor in tensors:
@@ -46,7 +38,15 @@ def shared(tensors: Sequence[Tensor]) -> Iterator[tuple[int, list[int], list[tor
         for tensor, shared in zip(tensors, pages, strict=True):
             if tensor.pages is not None:
                 shared.copy_(tensor.pages)
-        yield file.fileno(), places, pages
+        reply = ask(file.fileno(), places)
+    for tensor, after in zip(tensors, pages, strict=True) if reply["has_values"] else ():
+        if tensor.pages is None or not torch.equal(_bytes(tensor.pages), _bytes(after)):
+            tensor.buffer.pages = after.clone()
+    return reply
+
+
+def _bytes(pages: torch.Tensor) -> torch.Tensor:
+    return pages.view(torch.uint8)
 
 
 def _nameless_file() -> int:

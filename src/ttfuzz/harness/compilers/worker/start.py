@@ -1,7 +1,7 @@
-"""The script handed to the compiler's interpreter: `start.py MODULE SCRATCH [FLAG...]`.
+"""The script handed to the compiler's interpreter: `start.py FILE SCRATCH`.
 
 Loads this folder as a package with a name of its own, so that its modules cannot be mistaken for
-those of a user's script, and runs MODULE's `main`.
+those of a user's script, and runs FILE's `main` as part of that package.
 """
 
 import gc
@@ -14,12 +14,12 @@ from types import ModuleType
 
 
 def main() -> None:
-    module, scratch, *flags = sys.argv[1:]
+    file, scratch = Path(sys.argv[1]), sys.argv[2]
     del sys.argv[1:]  # tt-lang reads compiler options from here.
     here = Path(__file__).parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here.resolve()]
     package = sys.modules["ttfuzz_worker"] = ModuleType("ttfuzz_worker")
-    package.__path__ = [str(here)]
+    package.__path__ = [str(here), str(file.parent)]
     processes = importlib.import_module("ttfuzz_worker.channel")
     try:
         channel = processes.take_standard_streams()
@@ -28,7 +28,7 @@ def main() -> None:
         os.environ["TMPDIR"] = scratch
         # tt-lang writes its C++ to /tmp/$USER, whatever TMPDIR says.
         os.environ["USER"] = "../" * len(Path(scratch).resolve().parts) + scratch.lstrip("/")
-        importlib.import_module(f"ttfuzz_worker.{module}").main(channel, Path(scratch), flags)
+        importlib.import_module(f"ttfuzz_worker.{file.stem}").main(channel, Path(scratch))
     finally:
         # The harness may have been killed, and then nobody else will.
         shutil.rmtree(scratch, ignore_errors=True)

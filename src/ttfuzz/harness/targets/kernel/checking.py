@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ttfuzz.harness.compilers.compiler import CapturedCall, ScriptLaunch
+from ttfuzz.harness.compilers.compiler import CapturedCall
+from ttfuzz.harness.compilers.launches import ScriptLaunch
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
@@ -17,13 +18,9 @@ from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.proving.own_check import says_nothing_new
 from ttfuzz.harness.targets.kernel.several_calls import with_stale_code
 from ttfuzz.oracles import refusals
-from ttfuzz.oracles.compilation import Compilation, CompileFailure
-from ttfuzz.oracles.kernel import (
-    judge_acceptance,
-    judge_twice_compiled,
-    judge_unread_run,
-    unjudged,
-)
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.kernel import judge_acceptance, judge_twice_compiled, unjudged
+from ttfuzz.oracles.run import judge_run
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
 from ttfuzz.reference.kernel.language.errors import IllFormed, TooLarge, Undefined, Unsupported
@@ -81,10 +78,7 @@ class ScriptCheck:
         return False
 
     def _run(self, launch: ScriptLaunch) -> bool:
-        outcome = launches.judge(
-            launches.Launch(launch.call, launch.kernel, launch.tensors, lambda _: None),
-            self._session.simulator,
-        )
+        outcome = launches.judge(launch, self._session.simulator)
         key = repr(launch.call), launch.kernel
         if key not in self._on_own_data or self._on_own_data[key].is_sound:
             self._on_own_data[key] = replace(outcome.judgement, line=outcome.line or "")
@@ -136,8 +130,21 @@ class ScriptCheck:
         if isinstance(error, IllFormed):
             return judge_acceptance(error, compilation)
         if may_run and not isinstance(error, Undefined | TooLarge):
-            return judge_unread_run(error, compilation, self._session.run_blind(compilation))
+            return self._run_blind(error, compilation)
         return unjudged(error)
+
+    def _run_blind(self, unread: Unsupported, compiled: CompiledKernel) -> Judgement:
+        seen = self._session.run_blind(compiled)
+        fault = seen.fault
+        # A program may move memory that nothing wrote, as long as it does not depend on it.
+        if not fault or fault.kind == "unsupported" or fault.rule == "poison-read":
+            detail = f"{unread}{'' if fault else ' (it ran to its end on the simulator)'}"
+            return replace(unjudged(unread), detail=detail, warnings=seen.warnings)
+        judgement = judge_run(compiled, seen, unread).judgement
+        if judgement.own_fault:
+            detail = f"a race in the source: {unread}. On the simulator, {fault.message}"
+            return Judgement(Verdict.INVALID, detail, "a race in the source")
+        return judgement
 
     def _if_sure_of_legality(
         self, kernel: Kernel, failure: CompileFailure, wrongly_refused: Judgement

@@ -1,5 +1,6 @@
 """A compiled kernel on its way to a backend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ttfuzz.harness.backend import Launch
@@ -7,12 +8,11 @@ from ttfuzz.harness.simulator.simulator import emitted_calls
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
-from ttfuzz.oracles.kernel import (
-    judge_run,
-    listings,
-)
-from ttfuzz.oracles.observation import Observation, Tiles
-from ttfuzz.oracles.printed import KnownTiles, judge_prints
+from ttfuzz.oracles.kernel import listings
+from ttfuzz.oracles.observation import Contents, Observation, Tiles
+from ttfuzz.oracles.printed import KnownTiles
+from ttfuzz.oracles.run import judge_run
+from ttfuzz.oracles.values import Found, compare
 from ttfuzz.oracles.verdict import Judgement
 from ttfuzz.reference.kernel.meaning import Meaning
 from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor, own_inputs, printed_tiles
@@ -43,11 +43,7 @@ class Job:
         return Launch(self.compiled, self.inputs, script(self.meaning.run.kernel))
 
     def judge(self, observation: Observation) -> Judgement:
-        leftovers, unawaited = self.meaning.leftovers(), self.meaning.unawaited()
-        judgement = judge_run(self.tensors, leftovers, self.compiled, observation, unawaited)
-        judgement, _ = judge_prints(
-            judgement, self.meaning, self.compiled, observation, self._printed_tiles
-        )
+        judgement = judge_run(self.compiled, observation, self).judgement
         emitted = emitted_calls(self.compiled)
         # Those of a pass show the difference if another compilation gives other output.
         shown = judgement.listings or listings(self.compiled)
@@ -56,7 +52,10 @@ class Job:
             judgement, emitted=emitted, listings=shown, output=output, compilation=self.compiled
         )
 
-    def _printed_tiles(self) -> KnownTiles:
+    def compare(self, tensors: Sequence[Contents]) -> Found:
+        return compare(self.tensors, tensors)
+
+    def printed_tiles(self) -> KnownTiles:
         run = self.meaning.run
         return printed_tiles(run, own_inputs(self.meaning.outlines, run.scalers)[1])
 

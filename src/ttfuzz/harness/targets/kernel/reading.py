@@ -1,32 +1,18 @@
 """What the reference makes of a launch, which it must see before the launch changes its tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
 from zlib import crc32
 
-from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
-from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents
 from ttfuzz.oracles.printed import KnownTiles
-from ttfuzz.oracles.values import Comparison, stray_write
+from ttfuzz.oracles.values import Comparison, Found, stray_write
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language.captured_call import OperationCall
-from ttfuzz.reference.kernel.language.errors import Site, Undefined, Unsupported
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import meaning_on_data, outlines_of
 from ttfuzz.reference.kernel.numerics import expectation
 from ttfuzz.reference.kernel.numerics.inputs import numbers
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS, telling_wait
-from ttfuzz.reference.kernel.text.reader import from_call
-
-
-class Found(NamedTuple):
-    difference: str
-    evidence: str = ""
-    why_none: str = ""
-    # The statement that made the first wrong tile.
-    site: Site | None = None
 
 
 class Expected:
@@ -95,25 +81,3 @@ def _in_tiles(kernel: m.Kernel, tensors: Sequence[Contents]) -> list[Contents]:
     if sizes != [contents.size for contents in tensors]:
         raise Unsupported("tensors that are not laid out as their shapes say")
     return [contents.reshape(-1, *kernel.tile) for contents in tensors]
-
-
-@dataclass(frozen=True)
-class Reading:
-    kernel: m.Kernel | None = None
-    expected: Expected | None = None
-    # Why nothing is expected, or why what is expected is in doubt.
-    problem: Undefined | Unsupported | None = None
-
-
-def read(
-    call: OperationCall | None, compiled: CompiledKernel, tensors: Sequence[Contents]
-) -> Reading:
-    if call is None:
-        return Reading(problem=Unsupported("a launch whose source was not seen"))
-    kernel = None
-    try:
-        kernel = from_call(call)
-        expected = Expected(kernel, tensors, compiled.fp32_dest_acc_en, uses_matrix_unit(compiled))
-    except (Undefined, Unsupported) as error:
-        return Reading(kernel, problem=error.with_traceback(None))
-    return Reading(kernel, expected, expected.meaning.run.unordered)

@@ -8,17 +8,16 @@ import socket
 import sys
 import threading
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..channel import Message
 from ..failures import Unreadable
 from ..launch import describe
-from ..sharing import shared, take_results
+from ..sharing import judged
 from ..virtual_ttnn import programs
 from ..virtual_ttnn.patching import NotModelled
 from ..virtual_ttnn.tensor import Tensor
@@ -32,16 +31,29 @@ class DeviceFault(RuntimeError):
 
 
 @dataclass
-class Origin:
+class Seen:
+    """What was seen while a call compiled. tt-lang runs no body for a call that it has cached."""
+
+    # The fields of its `OperationCall`, if they are known.
+    call: Message | None = None
+    # For each thread, the last IR of its module, with source locations.
+    ir: dict[str, str] = field(default_factory=dict)
+
+    def lines(self, thread: str, cpp: str) -> dict[int, str]:
+        if thread not in self.ir:
+            return {}
+        from . import source_lines  # A program that launches by hand need not have tt-lang.
+
+        return source_lines.of(self.ir[thread], thread, cpp)
+
+
+class Origin(NamedTuple):
     """The call of an operation that a launch comes from."""
 
     operation: str
     tensors: list[Tensor]
     folder: Path
-    # The fields of its `OperationCall`, if they are known.
-    call: Callable[[], Message | None] = lambda: None
-    # Given a thread's name and C++, the Python "file:number" of each line that has one.
-    lines: Callable[[str, str], dict[int, str]] = lambda *_: {}
+    seen: Seen
 
 
 class _State(threading.local):
@@ -52,15 +64,11 @@ current = _State()
 _one_at_a_time = threading.Lock()
 
 
-def _version() -> str:
-    return str(getattr(sys.modules.get("ttl"), "__version__", "unknown"))
-
-
 def heading(operation: str) -> Message:
     """What ttfuzz is told of every call."""
     return {
         "operation": operation,
-        "version": _version(),
+        "version": str(getattr(sys.modules.get("ttl"), "__version__", "unknown")),
         "test": os.environ.get("PYTEST_CURRENT_TEST"),
         "phases": os.environ.get("TTFUZZ_RUN_PHASES", "").split(),
     }
@@ -74,32 +82,34 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
     __tracebackhide__ = True
     # A launch made by hand lists the runner's scratch memory too, which is row-major.
     tiled = [tensor for tensor in io_tensors if tensor.paging.is_tiled]
-    origin = current.origin or Origin("ttnn.generic_op", tiled, Path.cwd())
+    origin = current.origin or Origin("ttnn.generic_op", tiled, Path.cwd(), Seen())
     if not all(tensor.placed_on for tensor in origin.tensors):
         raise RuntimeError(f"the tensors of {origin.operation} must all be on the device")
-    request = heading(origin.operation)
     try:
-        request |= {"kernel": describe(program, origin.tensors, origin.folder)}
+        kernel = describe(program, origin.tensors, origin.folder)
     except Unreadable as error:
-        request |= {"unreadable": str(error)}
-    with _one_at_a_time, shared(origin.tensors) as (descriptor, places, pages):
-        request |= {"call": origin.call(), "places": places}
+        kernel = {"kind": "unreadable", "message": str(error)}
+
+    def ask(descriptor: int, places: list[int]) -> Message:
         # It stays if there is no answer, however the program ends or goes on.
-        note = FOLDER / f"launching-{uuid.uuid4().hex}"
+        note, request = FOLDER / f"launching-{uuid.uuid4().hex}", heading(origin.operation)
         with contextlib.suppress(OSError):
-            note.write_text(json.dumps(heading(origin.operation)))
+            note.write_text(json.dumps(request))
         (FOLDER / f"compiling-{os.getpid()}").unlink(missing_ok=True)
-        reply = _ask(request, descriptor, origin)
+        request |= {"call": origin.seen.call, "kernel": kernel, "places": places}
+        reply = _ask(request, descriptor, origin.seen)
         note.unlink(missing_ok=True)
-        if reply["has_values"]:
-            take_results(origin.tensors, pages)
+        return reply
+
+    with _one_at_a_time:
+        reply = judged(origin.tensors, ask)
     if reply["printed"]:
         print(reply["printed"].rstrip("\n"), flush=True)
     if message := reply["error"]:
         raise NotModelled(message) if reply["is_unsupported"] else DeviceFault(message)
 
 
-def _ask(request: Message, descriptor: int, origin: Origin) -> Message:
+def _ask(request: Message, descriptor: int, seen: Seen) -> Message:
     try:
         server = _connection(os.getpid())
     except OSError:
@@ -108,7 +118,7 @@ def _ask(request: Message, descriptor: int, origin: Origin) -> Message:
         server.send_bytes(json.dumps(request).encode())
         send_handle(server, descriptor, 0)
         while "cpp" in (reply := json.loads(server.recv_bytes())):
-            server.send_bytes(json.dumps(origin.lines(reply["thread"], reply["cpp"])).encode())
+            server.send_bytes(json.dumps(seen.lines(reply["thread"], reply["cpp"])).encode())
     except BaseException as error:
         # Or the late answer would be taken for the next launch's.
         server.close()

@@ -24,8 +24,8 @@ from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.compilation import CompiledKernel
-from ttfuzz.oracles.kernel import judge_run
 from ttfuzz.oracles.observation import Observation
+from ttfuzz.oracles.run import judge_run
 from ttfuzz.oracles.values import Comparison
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.meaning import Meaning
@@ -154,10 +154,8 @@ class Trials:
         return trials
 
     def _judged(self, observation: Observation) -> Trial:
-        meaning = self._meaning
-        judgement = judge_run(
-            self._tensors, meaning.leftovers(), _NO_LAUNCH, observation, meaning.unawaited()
-        )
+        job = Job(self._meaning, _NO_LAUNCH, self._tensors)
+        judgement = judge_run(_NO_LAUNCH, observation, job, with_prints=False).judgement
         if not judgement.verdict.is_bug:
             return Trial("right" if judgement.is_sound else "unsure", judgement.detail)
         is_value = judgement.verdict is Verdict.WRONG_VALUE

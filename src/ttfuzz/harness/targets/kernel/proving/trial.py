@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttfuzz.harness.compilers.compiler import Compiler, ScriptLaunch
+from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.compilers.launches import ScriptLaunch
 from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel import launches
@@ -38,8 +39,7 @@ def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Reci
     outcomes: list[launches.Outcome] = []
 
     def run(launch: ScriptLaunch) -> bool:
-        given = launches.Launch(launch.call, launch.kernel, launch.tensors, lambda _: None)
-        outcomes.append(launches.judge(given, simulator))
+        outcomes.append(launches.judge(launch, simulator))
         return outcomes[-1].has_values
 
     source = scripts.reproducer(kernel, recipe)

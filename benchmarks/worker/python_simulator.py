@@ -6,8 +6,13 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from . import failures, scripts, tiling
+from . import failures, scripts, server, standin, tiling
 from .channel import Channel, Message
+
+
+def main(harness: Channel, scratch: Path) -> None:
+    standin.install()
+    server.serve(harness, scratch, {"simulate": simulate})
 
 
 def simulate(request: Message, scratch: Path, _server: Channel) -> str:
