@@ -18,8 +18,9 @@ from ttfuzz.harness.targets.kernel.target import KernelTarget
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    entries = [bug.entry for bug in known_bugs.load("kernel", None) if not bug.entry.fixed_in]
-    by_cause, target = defaultdict(list), KernelTarget()
+    bugs = known_bugs.load("kernel", None)
+    entries = [bug.entry for bug in bugs if not bug.entry.fixed_in]
+    by_cause, target = defaultdict(list), KernelTarget().knowing(known_bugs.features_named(bugs))
     for finding in OutputFolder(parser.parse_args().out).findings():
         # Read again, since the run did not know the patterns of the list.
         features = target.features(target.loads(finding.source))

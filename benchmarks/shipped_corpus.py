@@ -29,7 +29,7 @@ from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.reports.terminal import Display
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 
-TARGET = KernelTarget()
+TARGET = KernelTarget().knowing(known_bugs.features_named(known_bugs.load("kernel", None)))
 
 
 def grown(options: argparse.Namespace, seed: int) -> list[Entry]:

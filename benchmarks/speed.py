@@ -89,6 +89,7 @@ def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tu
     ):
         entries = [bug.entry for bug in live_bugs(session)]
         known = tuple(Cause(e.id, e.verdict, "", e.triggers, known=True) for e in entries)
+        target = target.knowing(frozenset().union(*(t for e in entries for t in e.triggers)))
         source = CaseSource(options.seed, (1, 1), session.missing_features(), known)
         generate = watch.timed("generate", lambda cases: [source.program(target, n) for n in cases])
         watch.watch("reference", session, "judge")

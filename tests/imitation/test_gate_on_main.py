@@ -7,7 +7,7 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
-from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
@@ -16,7 +16,7 @@ from ttfuzz.oracles.verdict import DECLINED, Verdict
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.text.printer import script
 
-RARE = rarities(SeededChoices(0))
+RARE = unconstructed(SeededChoices(0))
 PLAIN = storing(m.Op("+", (m.Name("a"), m.Name("b"))))
 WIDE = replace(PLAIN, tensors=tuple(replace(each, dtype="float32") for each in PLAIN.tensors))
 BROADCAST = specimens()["op:broadcast"]

@@ -7,7 +7,7 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.fixed.specimens import storing
-from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.harness.engine.workers.new_refusals import ACCEPTED, revised
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
@@ -19,7 +19,7 @@ from ttfuzz.reference.kernel.rules.signatures import declinable_in_definition
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import from_script
 
-RARE = {feature: script(kernel) for feature, kernel in rarities(SeededChoices(0)).items()}
+RARE = {feature: script(kernel) for feature, kernel in unconstructed(SeededChoices(0)).items()}
 PLAIN = script(storing(m.Op("+", (m.Name("a"), m.Name("b")))))
 UNICAST = RARE["opaque-pipe-guard"]
 

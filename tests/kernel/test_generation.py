@@ -1,22 +1,28 @@
+import pickle
+import weakref
 from collections import Counter
+from copy import copy
 from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 
 from ttfuzz.generators.choices import SeededChoices, strategy
-from ttfuzz.generators.kernel.build.policy import draw_policy
-from ttfuzz.generators.kernel.generator import construct, generate
+from ttfuzz.generators.kernel.generator import construct, generate, policy_for
 from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.features.catalogue import ALL_FEATURES, CONSTRUCTS, UNRELEASED
-from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none
+from ttfuzz.reference.kernel.features.table import RUN
+from ttfuzz.reference.kernel.language.operations import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none, with_options
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import from_script
 
 TARGET = KernelTarget()
+AIMED_AT = TRIGGERS.with_language.where(lambda feature: feature.aim)
 ILLEGAL = {name for name in ALL_FEATURES if name.startswith("illegal:")}
 
 
@@ -55,7 +61,7 @@ def test_a_compiler_gets_the_unreleased_language_that_it_has():
     assert [from_script(script(kernel)) for kernel in kernels] == kernels
 
 
-@pytest.mark.parametrize("feature", sorted({*TRIGGERS.switches, *ILLEGAL}))
+@pytest.mark.parametrize("feature", sorted(AIMED_AT | ILLEGAL))
 def test_every_hard_shape_and_near_miss_is_reached(feature):
     kernel = TARGET.generate(SeededChoices(feature), Steering(wanted=frozenset({feature})))
     found = meaning(from_script(script(kernel)))
@@ -64,14 +70,55 @@ def test_every_hard_shape_and_near_miss_is_reached(feature):
 
 
 def test_every_trigger_is_that_of_a_known_bug(bugs):
-    named = {name for bug in bugs for trigger in bug.entry.triggers for name in trigger}
-    assert TRIGGERS.names <= named <= TARGET.all_features | KernelTarget().ungenerated_features
+    named = known_bugs.features_named(bugs)
+    assert named >= TRIGGERS.entries.keys()
+    assert named <= TARGET.all_features | TARGET.knowing(named).ungenerated_features
+
+
+def test_a_list_s_pattern_is_a_feature_only_to_a_target_that_knows_the_list(sample):
+    pattern = frozenset({"pattern: store is looped"})
+    knowing = TARGET.knowing(pattern)
+    assert any(pattern <= knowing.features(kernel) for kernel, _ in sample)
+    assert not any(pattern <= TARGET.features(kernel) for kernel, _ in sample)
+    avoiding = (TARGET.generate(SeededChoices(n), Steering(avoid=(pattern,))) for n in range(10))
+    assert not any(pattern <= knowing.features(each) for each in avoiding)
+
+
+def test_every_switch_that_an_entry_names_exists():
+    table = TRIGGERS.with_language
+    for kind in ("needs", "helpful", "aim"):
+        assert table.switches(table.entries, kind) <= TARGET.all_features
+
+
+def test_other_options_share_the_run_and_give_the_features_of_a_fresh_kernel(sample):
+    shared = 0
+    for number, (kernel, _) in enumerate(sample[:150]):
+        choices = SeededChoices(number)
+        other = with_options(
+            kernel,
+            options=tuple(option for option in OPTIONS if choices.chance(0.5)),
+            **{setting: choices.pick((None, True, False)) for setting in SETTINGS},
+        )
+        assert TARGET.features(other) == TARGET.features(copy(other))
+        assert meaning(other).excuses == meaning(copy(other)).excuses
+        shared += meaning(other).run.tensors is meaning(kernel).run.tensors
+    assert shared > 120
+
+
+def test_an_analysis_is_neither_copied_nor_kept_beyond_its_kernel(sample):
+    for kernel in (copy(kernel) for kernel, _ in sample[:20]):
+        stored = pickle.dumps(kernel)
+        run = weakref.ref(meaning(kernel).run)
+        assert meaning(kernel).run is run() is not meaning(copy(kernel)).run
+        assert pickle.dumps(kernel) == stored
+        del kernel
+        assert run() is None
 
 
 def test_triggers_without_switches_arise_by_accident(sample):
     reached = {feature for _, features in sample for feature in features}
     unreached = set()
-    for feature in TRIGGERS.names - TRIGGERS.switches.keys() - reached:
+    for feature in TRIGGERS.entries.keys() - AIMED_AT - reached:
         try:
             TARGET.generate(SeededChoices(feature), Steering(wanted=frozenset({feature})))
         except ValueError:
@@ -87,7 +134,7 @@ def test_triggers_without_switches_arise_by_accident(sample):
 def test_one_predicate_is_all_that_a_new_trigger_takes():
     triggers = Triggers()
 
-    @triggers.define("run", "for loop-step")
+    @triggers.define(RUN, aim="for loop-step")
     def step_of_three(run):
         return any(step == 3 for _, _, step in run.loops)
 
@@ -110,7 +157,7 @@ def test_every_construct_can_be_asked_for():
 def test_kernels_are_valid_by_construction():
     choices = [SeededChoices(index) for index in range(200)]
     drafts = [
-        construct(each, draw_policy(each, Steering(), frozenset(), TRIGGERS)) for each in choices
+        construct(each, policy_for(each, Steering(), frozenset(), TRIGGERS)) for each in choices
     ]
     assert sum(meaning_or_none(kernel) is None for kernel in drafts) <= 6
 

@@ -40,7 +40,7 @@ def test_each_shipped_bug_has_its_trigger_and_shows_on_some_release(session_of, 
     for bug in bugs:
         kernel = from_script(bug.source)
         assert script(kernel) == bug.source
-        assert any(trigger <= TARGET.features(kernel) for trigger in bug.entry.triggers)
+        assert any(t <= TARGET.knowing(t).features(kernel) for t in bug.entry.triggers)
         releases = ("1.1.6", "1.0.4", "1.1.1")
         verdicts = (session_of(release).judge([kernel])[0].verdict for release in releases)
         verdict, expected = next((v for v in verdicts if v.is_bug), None), bug.entry.verdict

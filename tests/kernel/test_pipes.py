@@ -11,7 +11,7 @@ from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.refusals import judge_failure
 from ttfuzz.reference.kernel.analysis.pipe_sites import semaphores_wanted
-from ttfuzz.reference.kernel.features.pipes import VOCABULARY
+from ttfuzz.reference.kernel.features.catalogue import CONSTRUCTS, FEATURES
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.text.reader import from_script
@@ -67,7 +67,8 @@ def test_reported_kernels_get_their_verdicts(session_of, name, release, verdict,
 
 
 def test_each_construct_is_compared_with_no_false_alarm(session, around_known_bugs):
-    features = sorted({*VOCABULARY.constructs, *VOCABULARY.ordinary, "pipe-outside-callback"})
+    piped = FEATURES.where(lambda feature: "pipe" in feature.needs.split())
+    features = sorted(piped & CONSTRUCTS | {"pipe", "coordinate-guard", "pipe-outside-callback"})
     for seed in range(4):
         judgements = session.judge([generated(each, around_known_bugs, seed) for each in features])
         assert [each.detail for each in judgements if each.verdict.is_bug] == []

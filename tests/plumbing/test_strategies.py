@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, find, given, settings
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets import registry
 from ttfuzz.testing import kernels, programs
@@ -45,7 +45,7 @@ def test_every_feature_can_be_asked_for(name):
 
 
 def test_rare_kernels_read_back():
-    for kernel in rarities(SeededChoices(0)).values():
+    for kernel in unconstructed(SeededChoices(0)).values():
         assert KERNEL.loads(KERNEL.dumps(kernel)) == kernel
 
 

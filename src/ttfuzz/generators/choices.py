@@ -50,6 +50,9 @@ class SeededChoices(Choices):
         # Only Random.random is promised to give the same stream in every Python version.
         return low + int(self._random() * (high - low + 1))
 
+    def chance(self, probability: float) -> bool:
+        return self._random() >= 1 - probability
+
 
 class DrawnChoices(Choices):
     def __init__(self, draw: st.DrawFn) -> None:

@@ -45,6 +45,8 @@ class _Rationed(SeededChoices):
         self.left -= 1
         return super().integer(low, high)
 
+    chance = Choices.chance
+
 
 class Having(Generic[P]):
     def __init__(

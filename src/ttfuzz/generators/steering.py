@@ -1,6 +1,7 @@
 """What a campaign asks of a generator."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -16,5 +17,20 @@ class Steering:
     # Whether `missing` comes from trying a compiler. If not, what no release has is left out.
     is_probed: bool = False
 
+    @cached_property
+    def barred(self) -> frozenset[str]:
+        """The features that rule a program out on their own."""
+        return self.missing.union(*[trigger for trigger in self.avoid if len(trigger) == 1])
+
+    @cached_property
+    def combinations(self) -> list[frozenset[str]]:
+        return [trigger for trigger in self.avoid if len(trigger) != 1]
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        return self.barred.union(self.wanted, self.favoured, *self.combinations)
+
     def allows(self, features: frozenset[str]) -> bool:
-        return not features & self.missing and not any(t <= features for t in self.avoid)
+        return self.barred.isdisjoint(features) and not any(
+            map(features.issuperset, self.combinations)
+        )

@@ -9,7 +9,7 @@ from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Listin
 from ttfuzz.reference.kernel.language.errors import ILL_FORMED, IllFormed, Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import Meaning
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS, has_no_pipe_cycle
-from ttfuzz.reference.kernel.rules.possible_refusals import doubts
+from ttfuzz.reference.kernel.rules.possible_refusals import grounds_for_refusal
 
 # The kernel has excuses, and it takes an experiment to tell whether one of them is the cause.
 UNEXPLAINED = "a refusal that was not shown to be due"
@@ -71,7 +71,7 @@ def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
             return replace(judgement, declined_for=named)
     if failure.raised_in:
         return judge_traceback(failure)
-    if doubt := next(doubts(meaning.run.kernel, meaning.outlines), ""):
+    if doubt := next(grounds_for_refusal(meaning.run.kernel, meaning.outlines), ""):
         return not_judged(failure, f"a refused kernel with {doubt}")
     if failure.kind == "traceback":
         return judge_traceback(failure)

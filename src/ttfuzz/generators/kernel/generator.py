@@ -1,10 +1,10 @@
 """Whole random operations."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
-from operator import or_
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel.build import (
@@ -17,26 +17,24 @@ from ttfuzz.generators.kernel.build import (
 )
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft, TensorDraft
-from ttfuzz.generators.kernel.build.policy import CORE, Odds, Policy, draw_policy
+from ttfuzz.generators.kernel.build.policy import Odds, Policy, draw_policy
 from ttfuzz.generators.kernel.editing.pruning import pruned
-from ttfuzz.generators.kernel.fixed.unconstructed import rarities
+from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.generators.kernel.mutate.near_misses import NEEDS, WEIGHTS, near_misses
 from ttfuzz.generators.kernel.pipes import collectives
 from ttfuzz.generators.kernel.respell import declarations, idioms, ranks
+from ttfuzz.generators.kernel.respell.earlier_calls import with_earlier_calls
 from ttfuzz.generators.kernel.respell.reuse import with_reused_names
 from ttfuzz.generators.kernel.respell.views import with_views
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS, UNGENERATED
+from ttfuzz.reference.kernel.features.catalogue import FEATURES, OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.language.single_body import in_nearest_form
 from ttfuzz.reference.kernel.meaning import (
-    Legality,
     Meaning,
-    as_written,
-    meaning,
     meaning_or_none,
     outlines_of,
 )
@@ -53,60 +51,64 @@ _AREAS = (
     ranks.AREA,
     limits.AREA,
     declarations.AREA,
+    idioms.AREA,
 )
-_SWITCHES = reduce(or_, (area.switches for area in (*_AREAS, idioms.AREA)), CORE)
-_RARE = frozenset(rarities(SeededChoices()))
+_UNCONSTRUCTED = frozenset(unconstructed(SeededChoices()))
 
 
 def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGGERS) -> m.Kernel:
     """A kernel that the steering allows, with all the features that it wants.
 
     Construction keeps to the rules and to the policy's switches. The few kernels that meet an
-    avoided trigger by accident, or write nothing at all, are drawn again. Of the features
-    that are not the language's own, it can aim at and avoid only those in `triggers`.
+    avoided trigger by accident, or write nothing at all, are drawn again. Of the features that
+    are not the language's own, it can aim at and avoid only patterns, and those in `triggers`.
     """
-    wanted = steering.wanted
-    if wanted & _RARE:
-        return _rarity(choices, steering, triggers)
+    wanted, triggers = steering.wanted, triggers.knowing(steering.named)
+    if wanted & _UNCONSTRUCTED:
+        return _unconstructed(choices, steering, triggers)
     if "extern-release" in wanted:
         steering = replace(steering, missing=steering.missing | {"ir-release"})
-    helpful = {switch for name in wanted for switch in _SWITCHES.helpful.get(name, "").split()}
-    aims = wanted | steering.favoured
+    aims, helpful = wanted | steering.favoured, triggers.with_language.switches(wanted, "helpful")
     illegal = [name for name in sorted(aims | helpful) if name.startswith("illegal:")]
     violation = illegal[0].removeprefix("illegal:") if illegal else ""
-    if not aims and choices.chance(Odds.rarity):
+    if not aims and choices.chance(Odds.unconstructed):
         with suppress(ValueError):
-            some = frozenset({choices.pick(sorted(_RARE))})
-            return _rarity(choices, replace(steering, wanted=some), triggers)
+            some = frozenset({choices.pick(sorted(_UNCONSTRUCTED))})
+            return _unconstructed(choices, replace(steering, wanted=some), triggers)
     if not aims and choices.chance(Odds.near_miss):
         violation = choices.weighted(WEIGHTS)
     for attempt in range(_MOST_ATTEMPTS):
         if attempt == _FAVOURED_ATTEMPTS:
             aims = wanted
-        if not wanted and (attempt == _FAVOURED_ATTEMPTS or not _allows(steering, violation)):
-            violation = ""
-        switches = aims.union(helpful, NEEDS.get(violation, ()))
-        policy = draw_policy(choices, steering, switches, triggers, _SWITCHES)
+        needs = NEEDS.get(violation, set())
+        is_allowed = steering.allows(frozenset({f"illegal:{violation}", *needs}))
+        if not wanted and (attempt == _FAVOURED_ATTEMPTS or not is_allowed):
+            violation, needs = "", set()
+        policy = policy_for(choices, steering, aims | helpful | needs, triggers)
         kernel = construct(choices, policy)
-        if not _is_usable(kernel, steering, triggers, frozenset() if violation else aims):
+        if _is_ruled_out(kernel, steering, triggers, frozenset() if violation else aims):
             continue
-        # Which thread breaks a rule is not for a single body to say.
-        kernel = replace(kernel, form="threads") if violation else kernel
-        candidates = near_misses(kernel, violation, choices) if violation else iter([kernel])
-        for candidate in islice(candidates, _EDITS_TRIED):
-            candidate = with_release_route(candidate, policy.barred) if violation else kernel
-            found = meaning_or_none(candidate)
+        if violation:
+            candidates = _broken(kernel, violation, choices, policy)
             # An illegal kernel is never run, so only the triggers of its own violation matter.
+            own = (t for t in steering.avoid if f"illegal:{violation}" in t and not t <= aims)
+            allows = replace(steering, avoid=tuple(own)).allows
+        else:
+            candidates, allows = iter([kernel]), steering.allows
+            if "several-calls" in policy:
+                is_usable = partial(_is_usable, steering, triggers)
+                candidates = iter([with_earlier_calls(kernel, choices, policy, is_usable)])
+        for candidate in candidates:
+            found = meaning_or_none(candidate)
             if found and found.violation == violation:
                 features = triggers.features(found)
-                own = (t for t in steering.avoid if f"illegal:{violation}" in t and not t <= aims)
-                if aims <= features and replace(steering, avoid=tuple(own)).allows(features):
+                if aims <= features and allows(features):
                     return candidate
     raise ValueError(f"found no kernel with {sorted(wanted)} that avoids all that is to be avoided")
 
 
-def _rarity(choices: Choices, steering: Steering, triggers: Triggers) -> m.Kernel:
-    for kernel in map(rarities(choices).__getitem__, sorted(steering.wanted & _RARE)):
+def _unconstructed(choices: Choices, steering: Steering, triggers: Triggers) -> m.Kernel:
+    for kernel in map(unconstructed(choices).__getitem__, sorted(steering.wanted & _UNCONSTRUCTED)):
         found = meaning_or_none(kernel)
         features = triggers.features(found) if found else frozenset()
         if steering.wanted <= features and steering.allows(features):
@@ -114,43 +116,53 @@ def _rarity(choices: Choices, steering: Steering, triggers: Triggers) -> m.Kerne
     raise ValueError(f"found no kernel with {sorted(steering.wanted)}")
 
 
-def _is_usable(
+def _broken(kernel: m.Kernel, rule: str, choices: Choices, policy: Policy) -> Iterator[m.Kernel]:
+    # Which thread breaks a rule is not for a single body to say.
+    edited = near_misses(in_nearest_form(kernel, "threads"), rule, choices)
+    return (with_release_route(each, policy.barred) for each in islice(edited, _EDITS_TRIED))
+
+
+def _is_ruled_out(
     kernel: m.Kernel, steering: Steering, triggers: Triggers, aims: frozenset[str]
 ) -> bool:
+    """The tests that rule out most for least come first. The run is the dearest."""
     try:
-        # Most triggers show in the text, which spares the other features and the run.
-        hard = frozenset(triggers.in_source(outlines_of(kernel)))
-        lacks_aim = not kernel.earlier_calls and any(map(triggers.shows_in_source, aims - hard))
-        if lacks_aim or not (
-            steering.allows(hard) and steering.allows(hard | as_written(kernel)[1])
-        ):
-            return False
-        found = meaning(kernel)
+        outlines = outlines_of(kernel)
     except (Undefined, Unsupported):
-        return False
-    return is_worth_running(found) and steering.allows(triggers.features(found))
-
-
-def _allows(steering: Steering, violation: str) -> bool:
-    return steering.allows(frozenset({f"illegal:{violation}", *NEEDS.get(violation, ())}))
-
-
-def is_worth_running(found: Meaning) -> bool:
+        return True
     return (
-        found.legality != Legality.ILLEGAL
-        # How much room tensors and pipes leave is not certain enough to blame a compiler.
-        and not ("over-memory-budget" in found.features and found.features & {"l1-tensor", "pipe"})
-        and found.features.isdisjoint(UNGENERATED)
-        and any(tensor.written for tensor in found.run.tensors.values())
+        triggers.with_language.lacks(outlines, aims)
+        or not steering.allows(triggers.in_source(outlines))
+        or not steering.allows(FEATURES.in_source(outlines))
+        or not ((found := meaning_or_none(kernel)) and _is_usable(steering, triggers, found))
     )
 
 
-def construct(choices: Choices, policy: Policy) -> m.Kernel:
-    for area in (*_AREAS, idioms.AREA):
+def _is_usable(steering: Steering, triggers: Triggers, found: Meaning) -> bool:
+    return (
+        found.writes
+        and not found.violation
+        # How much room tensors and pipes leave is not certain enough to blame a compiler.
+        and not ("over-memory-budget" in found.features and found.features & {"l1-tensor", "pipe"})
+        and found.features.isdisjoint(UNGENERATED)
+        and steering.allows(triggers.features(found))
+    )
+
+
+def policy_for(
+    choices: Choices, steering: Steering, wanted: frozenset[str], triggers: Triggers
+) -> Policy:
+    policy = draw_policy(choices, steering, wanted, triggers)
+    for area in _AREAS:
         policy = area.adjust(policy, choices)
+    return policy
+
+
+def construct(choices: Choices, policy: Policy) -> m.Kernel:
+    """One call."""
     draft = Draft(choices, policy)
     compute = Compute(draft)
-    required = [step for area in (*_AREAS, idioms.AREA) for step in area.steps(compute)]
+    required = [step for area in _AREAS for step in area.steps(compute)]
     if "phases" in policy:
         required.insert(choices.integer(0, len(required)), partial(phases.in_phases, compute))
     if remainders.fits(draft):
@@ -190,7 +202,7 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         kernel = tree.map_threads(kernel, with_reused_names)
     if "op:squeeze" in policy:
         kernel = with_views(kernel, choices)
-    for area in _AREAS:
+    for area in _AREAS[:-1]:
         kernel = area.rewrite(kernel, choices, policy)
     if "single-body" in policy:
         kernel = in_nearest_form(
@@ -202,7 +214,7 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
 
 def with_release_route(kernel: m.Kernel, barred: frozenset[str]) -> m.Kernel:
     extern = "ir-release" in barred and has_partial_releases(kernel)
-    return replace(kernel, extern_releases=extern)
+    return kernel if extern == kernel.extern_releases else replace(kernel, extern_releases=extern)
 
 
 def _buffer(draft: Draft, buffer: BufferDraft) -> m.Buffer:

@@ -1,58 +1,51 @@
 """Features that the caller adds to the language's own: shapes that compilers find hard."""
 
-from collections.abc import Callable, Iterable, Sequence
-from weakref import WeakKeyDictionary
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
-from ttfuzz.reference.kernel.analysis.outline import Outline
-from ttfuzz.reference.kernel.analysis.pattern import Pattern
-from ttfuzz.reference.kernel.analysis.predicates import Predicate, Predicates, Scope
+from ttfuzz.reference.kernel.analysis.pattern import PREFIX, Pattern
 from ttfuzz.reference.kernel.analysis.structure import Structure
+from ttfuzz.reference.kernel.features.catalogue import FEATURES
+from ttfuzz.reference.kernel.features.table import Scope, Table
+from ttfuzz.reference.kernel.language.memo import known_of
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.rules.declinable import DECLINABLE
+
+_STRUCTURE = Scope(lambda outlines: [*map(Structure, outlines)])
 
 
-class Triggers(Predicates):
-    def __init__(self) -> None:
-        super().__init__()
-        # The features to aim at now and then, in the order drawn, and the switches for each.
-        self.switches: dict[str, str] = {}
-        self.patterns: dict[str, list[Pattern]] = {}
-        self._found: WeakKeyDictionary[Outline, set[str]] = WeakKeyDictionary()
+class Triggers(Table):
+    """One with no `aim` arises only by accident."""
 
-    def define(self, scope: Scope, switches: str = "") -> Callable[[Predicate], None]:
-        """A decorator. A trigger with no switches arises only by accident."""
-        return lambda holds: self.aim_at(self.add(scope, holds), switches)
+    def add_patterns(self, name: str, texts: Iterable[str], **traits: Any) -> None:
+        first, *others = (Pattern.parse(text).occurs_in for text in texts)
+        holds = (lambda each: first(each) or any(o(each) for o in others)) if others else first
+        self.add(name, _STRUCTURE, holds, **traits)
 
-    def define_by_patterns(self, feature: str, texts: Iterable[str]) -> None:
-        if feature not in self.patterns:
-            self.patterns[feature] = [Pattern.parse(text) for text in texts]
-            self._found.clear()
+    def knowing(self, names: Iterable[str]) -> "Triggers":
+        """With those of the names that are patterns. Each such name is its own definition."""
+        new = sorted(name for name in {*names} - self.entries.keys() if name.startswith(PREFIX))
+        more = Triggers(self.entries.values()) if new else self
+        for name in new:
+            more.add_patterns(name, [name])
+        return more
 
-    def aim_at(self, feature: str, switches: str) -> None:
-        if switches:
-            self.switches[feature] = switches
+    @cached_property
+    def with_language(self) -> Table:
+        return Table((FEATURES.entries | self.entries).values())
 
-    @property
-    def hard(self) -> set[str]:
-        return self.names.union(self.patterns, DECLINABLE.names)
-
-    def in_source(self, outlines: Sequence[Outline]) -> set[str]:
-        if outlines[0] not in self._found:
-            self._found[outlines[0]] = super().in_source(outlines) | self._matched(outlines)
-        return self._found[outlines[0]]
-
-    def _matched(self, outlines: Sequence[Outline]) -> set[str]:
-        return {
-            feature
-            for structure in map(Structure, outlines if self.patterns else ())
-            for feature, patterns in self.patterns.items()
-            for pattern in patterns
-            if pattern.occurs_in(structure)
-        }
+    @cached_property
+    def hard(self) -> frozenset[str]:
+        own = FEATURES.where(lambda f: f.aim or (f.declinable and not f.name.startswith("option:")))
+        return own.union(self.entries)
 
     def features(self, found: Meaning) -> frozenset[str]:
-        own = found.features | self.in_source(found.outlines) | self.in_run(found.run)
-        return own.union(*map(self.features, found.earlier))
+        """The language's own too, in any of its calls."""
+        if self not in (known := known_of(found)):
+            own = found.features | self.in_source(found.outlines) | self.in_run(found.run)
+            known[self] = own.union(*map(self.features, found.earlier))
+        features: frozenset[str] = known[self]
+        return features
 
 
 NO_TRIGGERS = Triggers()

@@ -51,6 +51,7 @@ def programs(
     # A strategy has no compiler to try the reproducers on, so it goes by the list's own word.
     triggers = tuple(t for bug in bugs if not bug.entry.fixed_in for t in bug.entry.triggers)
     steering = Steering(unwanted, triggers, wanted)
+    loaded = loaded.knowing(steering.named)
     if not steering.allows(wanted):
         raise ValueError(
             "`having` asks for what `without` or a known bug's trigger rules out; "

@@ -1,5 +1,6 @@
 """Lists of known bugs: TOML files that users edit, with a folder of reproducers beside each."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,10 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import Finding, Name
-from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles.verdict import Verdict
-from ttfuzz.reference.kernel.analysis.pattern import PREFIX
+from ttfuzz.reference.kernel.analysis.pattern import PREFIX, Pattern
 
 SHIPPED = Path(__file__).parent / "known"
 
@@ -50,11 +50,10 @@ class Entry(BaseModel):
 
     @field_validator("triggers")
     @classmethod
-    def _define_patterns(cls, triggers: tuple[frozenset[str], ...]) -> tuple[frozenset[str], ...]:
-        """A pattern is a feature of kernels from the moment that this process has read it."""
+    def _must_parse(cls, triggers: tuple[frozenset[str], ...]) -> tuple[frozenset[str], ...]:
         for feature in sorted(frozenset().union(*triggers)):
             if feature.startswith(PREFIX):
-                TRIGGERS.define_by_patterns(feature, [feature])
+                Pattern.parse(feature)
         return triggers
 
 
@@ -93,6 +92,10 @@ def load(target: str, path: Path | None, table: Literal["bug", "rare"] = "bug") 
     if file.include_shipped and not _is_shipped(path):
         bugs += [bug for bug in load(target, None, table) if bug.entry.id not in ids]
     return bugs
+
+
+def features_named(bugs: Iterable[KnownBug]) -> frozenset[str]:
+    return frozenset(name for bug in bugs for trigger in bug.entry.triggers for name in trigger)
 
 
 def before_adding(target: str, path: Path, name: str) -> list[KnownBug]:

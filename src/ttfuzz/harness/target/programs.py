@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.steering import Steering
@@ -35,6 +35,10 @@ class Describing(ABC, Generic[P]):
 
     @abstractmethod
     def features(self, program: P) -> frozenset[str]: ...
+
+    def knowing(self, features: frozenset[str]) -> Self:
+        """One that also reports those of a known list's features that are patterns."""
+        return self
 
     def structures(self, program: P) -> Sequence[Structure]:
         """What a pattern is matched against. With none, triggers are made of features alone."""

@@ -1,9 +1,8 @@
 """What a kernel means: its class, its features, and the results that it must give."""
 
-from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from math import inf, prod
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -13,15 +12,15 @@ from ttfuzz.reference.kernel.analysis.outlining import outline
 from ttfuzz.reference.kernel.execution.executor import execute
 from ttfuzz.reference.kernel.execution.run import Element, Peek, Rules, Run
 from ttfuzz.reference.kernel.execution.terms import Term, uses
-from ttfuzz.reference.kernel.features.catalogue import features
+from ttfuzz.reference.kernel.features.catalogue import DECLINABLE, FEATURES
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn
 from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
-from ttfuzz.reference.kernel.language.memo import known_of, remembered
+from ttfuzz.reference.kernel.language.memo import Remembering, known_of, remembered
+from ttfuzz.reference.kernel.language.operations import SETTINGS
 from ttfuzz.reference.kernel.numerics.precision import Precision, precision_of
 from ttfuzz.reference.kernel.rules import legality
-from ttfuzz.reference.kernel.rules.declinable import DECLINABLE
 
 # Importing torch takes seconds, and a process that only reads or generates never needs it.
 if TYPE_CHECKING:
@@ -36,6 +35,8 @@ _TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE = 65_536, 1 / 8
 _MAX_BUFFER_TILES = 32_768
 MAX_GRID = m.FULL_GRID
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
+_NO_PARTS_OF_A_RUN = ("tensors", "options", "idioms", *SETTINGS)
+_PARTS_OF_A_RUN = [each.name for each in fields(m.Kernel) if each.name not in _NO_PARTS_OF_A_RUN]
 
 
 class Legality(StrEnum):
@@ -45,8 +46,7 @@ class Legality(StrEnum):
 
 
 @dataclass(frozen=True)
-class Meaning:
-    legality: Legality
+class Meaning(Remembering):
     # The rule that an illegal kernel breaks, or "".
     violation: str
     features: frozenset[str]
@@ -57,10 +57,20 @@ class Meaning:
     _expected: dict[Precision, list["ExpectedTensor"]] = field(default_factory=dict, repr=False)
 
     @property
+    def legality(self) -> Legality:
+        if self.violation:
+            return Legality.ILLEGAL
+        return Legality.DECLINABLE if self.features & DECLINABLE else Legality.LEGAL
+
+    @property
     def excuses(self) -> tuple[str, ...]:
         """The features for which a compiler may refuse it, the broken rule first."""
         illegal = [f"illegal:{self.violation}"] if self.violation else []
-        return (*illegal, *sorted(legality.declinable(self.features)))
+        return (*illegal, *sorted(self.features & DECLINABLE))
+
+    @property
+    def writes(self) -> bool:
+        return any(tensor.written for tensor in self.run.tensors.values())
 
     def tensors(self, uses_matrix_unit: bool = True) -> list["ExpectedTensor"]:
         """On ttfuzz's own inputs. Code that leaves the matrix unit alone owes more of float32."""
@@ -112,19 +122,12 @@ def run_draft(kernel: m.Kernel) -> Run:
 @remembered
 def outlines_of(kernel: m.Kernel) -> list[Outline]:
     """Raises as `meaning` does."""
-    if kernel.earlier_calls:
-        return [each.in_kernel(copy(kernel)) for each in outlines_of(each_call(kernel)[-1])]
-    _check_declarations(kernel)
     # A copy, or the kernel and its analysis would keep each other alive.
     bare = copy(kernel)
+    if kernel.earlier_calls:
+        return [each.in_kernel(bare) for each in outlines_of(each_call(kernel)[-1])]
+    _check_declarations(kernel)
     return [outline(bare, thread) for thread in kernel.threads]
-
-
-@remembered
-def as_written(kernel: m.Kernel) -> tuple[list[Outline], frozenset[str]]:
-    """The outlines, and the features that show without a run. Raises as `meaning` does."""
-    outlines = outlines_of(kernel)
-    return outlines, features(kernel, outlines)
 
 
 def meaning(kernel: m.Kernel) -> Meaning:
@@ -157,7 +160,7 @@ def _without_frames(error: Undefined | Unsupported) -> Undefined | Unsupported:
 
 
 def _of_one_call(kernel: m.Kernel) -> Meaning:
-    outlines, written = as_written(kernel)
+    outlines = outlines_of(kernel)
     tiles = sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors)
     if tiles > MAX_TILES:
         raise TooLarge(f"tensors over the limit of {MAX_TILES:,} tiles in all")
@@ -167,7 +170,7 @@ def _of_one_call(kernel: m.Kernel) -> Meaning:
         raise run.unordered
     if run.scalers and peek.evaluator:
         raise Unsupported("raw reads in a kernel that takes a reduction's scaler from a tensor")
-    result = _classified(outlines, written, run)
+    result = _classified(outlines, run)
     if (
         run.writes_into_garbage
         and not result.violation
@@ -179,14 +182,28 @@ def _of_one_call(kernel: m.Kernel) -> Meaning:
 
 
 def _shared_with(kernel: m.Kernel, found: Meaning) -> Meaning:
-    """For a kernel that runs as another does, and is only compiled or called otherwise."""
+    """For a kernel that runs as another does."""
     bare = copy(kernel)
-    outlines, run = (
-        [each.in_kernel(bare) for each in found.outlines],
-        replace(found.run, kernel=bare),
-    )
-    result = _classified(outlines, features(bare, outlines), run)
-    return replace(result, _expected=found._expected)
+    outlines = [each.in_kernel(bare) for each in found.outlines]
+    features = found.features - FEATURES.in_source(found.outlines) | FEATURES.in_source(outlines)
+    return replace(found, features=features, outlines=outlines, run=replace(found.run, kernel=bare))
+
+
+def runs_like(kernel: m.Kernel, other: m.Kernel) -> m.Kernel:
+    """The first of two single calls, with the other's run and expected values if they must agree.
+
+    They must if the two differ only in their options and idioms, and in where their tensors lie.
+    """
+    found = meaning_or_none(other) if _as_run(kernel) == _as_run(other) else None
+    # The inputs depend on the options, and so does the run of a kernel that looks at elements.
+    if found and found.features.isdisjoint(("raw-read", "raw-write")):
+        known_of(kernel)[_analysed] = _shared_with(kernel, found)
+    return kernel
+
+
+def _as_run(kernel: m.Kernel) -> tuple[object, ...]:
+    tensors = [(t.name, t.shape, t.dtype, t.tile, t.same_as) for t in kernel.tensors]
+    return tensors, *(getattr(kernel, name) for name in _PARTS_OF_A_RUN)
 
 
 class Options(TypedDict, total=False):
@@ -206,10 +223,7 @@ def with_options(kernel: m.Kernel, **options: Unpack[Options]) -> m.Kernel:
         return in_turn(
             [with_options(old, **options | {"options": new.options}) for old, new in pairs]
         )
-    # The inputs depend on the options, and so does the run of a kernel that looks at elements.
-    if (found := meaning_or_none(kernel)) and found.features.isdisjoint(("raw-read", "raw-write")):
-        known_of(changed)[_analysed] = _shared_with(changed, found)
-    return changed
+    return runs_like(changed, kernel)
 
 
 def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
@@ -219,18 +233,15 @@ def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
         reached = uses(term for state in run.tensors.values() for term, _ in state.written.values())
         for term in filter(reached.__contains__, run.strays):
             raise run.strays[term]
-    return _classified(outlines, features(run.kernel, outlines), run)
+    return _classified(outlines, run)
 
 
-def _classified(outlines: Sequence[Outline], written: frozenset[str], run: Run) -> Meaning:
-    found = written | run.features | DECLINABLE.in_run(run)
-    users = Counter(name for (_, name), queue in run.queues.items() if queue.pushed)
-    if any(count < len(run.kernel.nodes) for count in users.values()):
-        found |= {"buffer-on-some-nodes"}
+def _classified(outlines: Sequence[Outline], run: Run) -> Meaning:
+    found = FEATURES.in_source(outlines) | FEATURES.in_run(run)
     if run.stuck and "omitted-release-of-carried-block" in found:
         raise Unsupported("a wait without end, beside carried blocks whose release is omitted")
     if violation := legality.violation(outlines, run):
-        return Meaning(Legality.ILLEGAL, violation, found | {f"illegal:{violation}"}, outlines, run)
+        return Meaning(violation, found | {f"illegal:{violation}"}, outlines, run)
     if run.undefined:
         raise run.undefined
     if run.stuck:
@@ -242,8 +253,7 @@ def _classified(outlines: Sequence[Outline], written: frozenset[str], run: Run) 
         if merged.stuck:
             why = "a deadlock once the blocks that are held together are released together"
             raise _deadlock(merged, why)
-    kind = Legality.DECLINABLE if legality.declinable(found) else Legality.LEGAL
-    return Meaning(kind, "", found, outlines, run)
+    return Meaning("", found, outlines, run)
 
 
 def _deadlock(run: Run, reason: str, detail: str = "") -> Undefined:

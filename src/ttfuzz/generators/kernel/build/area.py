@@ -1,12 +1,12 @@
 """How a part of the language that has a module of its own joins in the making of a kernel."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import Build, Draft
-from ttfuzz.generators.kernel.build.policy import Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Policy
 from ttfuzz.reference.kernel.language import model as m
 
 
@@ -14,7 +14,6 @@ from ttfuzz.reference.kernel.language import model as m
 class Area:
     """The functions are called for every kernel, and must heed its policy."""
 
-    switches: Switches = field(default_factory=Switches)
     # May change the grid, the shape or the switches.
     adjust: Callable[[Policy, Choices], Policy] = lambda policy, choices: policy
     # The steps that the story must have. It may add others to `Compute.extra_steps`.

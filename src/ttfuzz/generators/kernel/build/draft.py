@@ -14,7 +14,7 @@ from functools import partial, reduce
 from typing import Any
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.policy import ODDS_OF_USE, Odds, Policy
+from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import SCALAR_OPERATORS
@@ -151,7 +151,10 @@ class Draft:
         return f"{stem}{self._names[stem] - 1}"
 
     def may(self, feature: str, odds: float | None = None) -> bool:
-        return feature in self.policy and self.chance(odds or ODDS_OF_USE.get(feature, Odds.use))
+        policy = self.policy
+        return feature in policy.switches and self.chance(
+            odds or policy.table.entries[feature].odds
+        )
 
     def emit(self, thread: int, *statements: m.Statement) -> None:
         self.bodies[thread] += statements

@@ -8,10 +8,9 @@ from ttfuzz.generators.kernel.build import movement
 from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import READER, WRITER, Build, Draft
-from ttfuzz.generators.kernel.build.policy import Odds, Policy, Switches
-from ttfuzz.reference.kernel.features.catalogue import FUNCTIONS, MOVING
+from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.reference.kernel.language.formats import FORMATS, RARE_DTYPES
-from ttfuzz.reference.kernel.language.operations import ON_INTEGERS
+from ttfuzz.reference.kernel.language.operations import FUNCTIONS, MOVING, ON_INTEGERS
 from ttfuzz.reference.kernel.language.shapes import BlockType
 
 
@@ -52,24 +51,4 @@ def _steps(compute: Compute) -> list[Build]:
     return [*(partial(_pass_by, draft, dtype) for dtype in moved), compute.produce]
 
 
-AREA = Area(
-    Switches(
-        {
-            **dict.fromkeys(RARE_DTYPES, 2),
-            **dict.fromkeys(("uint32", "uint16", "uint8"), 3),
-            "bfloat8_b": 3,
-            "int32": 5,
-            "integers-in-compute": 80,
-            "integer-arithmetic": 35,
-            "block-floats-in-compute": 70,
-            "same-dtype-cast": 6,
-        },
-        needs={"integer-arithmetic": "integers-in-compute"},
-        helpful={
-            **dict.fromkeys(("integers-in-compute", "integer-arithmetic"), "int32"),
-            "block-floats-in-compute": "bfloat8_b",
-        },
-    ),
-    _adjust,
-    _steps,
-)
+AREA = Area(_adjust, _steps)

@@ -9,7 +9,7 @@ from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import COMPUTE, Build, op
 from ttfuzz.generators.kernel.build.holding import Lease, NamedValue
-from ttfuzz.generators.kernel.build.policy import Odds, Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.reference.kernel.language import model as m
 
 
@@ -79,16 +79,4 @@ def _steps(compute: Compute) -> list[Build]:
     return [partial(_rescale_and_add, compute)] * has_matmul
 
 
-AREA = Area(
-    Switches(
-        {
-            "value-used-twice": 9,
-            "several-carried-values": 7,
-            "broadcast-of-reduction": 20,
-            "matmul-added-to-product": 5,
-        },
-        helpful={"broadcast-of-reduction": "value-used-twice"},
-    ),
-    _adjust,
-    _steps,
-)
+AREA = Area(_adjust, _steps)

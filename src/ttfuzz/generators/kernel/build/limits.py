@@ -8,7 +8,7 @@ from ttfuzz.generators.kernel.build import movement
 from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import READER, WRITER, BufferDraft, Build, Draft, on_nodes
-from ttfuzz.generators.kernel.build.policy import Odds, Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS, RARE_DTYPES
 from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS
@@ -108,19 +108,4 @@ def _with_blocks(kernel: m.Kernel, chosen: m.Buffer, blocks: int) -> m.Kernel:
     return replace(kernel, buffers=tuple(buffers))
 
 
-AREA = Area(
-    Switches(
-        {"full-l1": 5, "all-buffers": 4, "all-blocks": 3, "all-registers": 4, "all-nodes": 1},
-        needs={
-            "over-memory-budget": "full-l1",
-            "too-many-blocks": "all-blocks",
-            "too-many-buffers": "all-buffers",
-            "more-than-32-buffers": "all-buffers",
-        },
-        helpful={"expression-exceeds-registers": "all-registers"},
-    ),
-    _adjust,
-    _steps,
-    _rewrite,
-    _finish,
-)
+AREA = Area(_adjust, _steps, _rewrite, _finish)

@@ -15,7 +15,7 @@ from ttfuzz.generators.kernel.build.draft import (
     Draft,
     op,
 )
-from ttfuzz.generators.kernel.build.policy import Odds, Switches
+from ttfuzz.generators.kernel.build.policy import Odds
 from ttfuzz.reference.kernel.language import model as m
 
 
@@ -103,14 +103,4 @@ def _steps(compute: Compute) -> list[Build]:
     return [partial(step, compute) for switch, step in steps.items() if switch in draft.policy]
 
 
-AREA = Area(
-    Switches(
-        {"shared-tile": 4, "reserved-block-read": 2, "carried-block": 2},
-        needs={
-            "reserved-block-copied-out": "reserved-block-read",
-            "omitted-release-of-carried-block": "carried-block omitted-release",
-        },
-        only_in_threads=frozenset({"shared-tile", "reserved-block-read", "carried-block"}),
-    ),
-    steps=_steps,
-)
+AREA = Area(steps=_steps)

@@ -1,10 +1,11 @@
-"""Changes of type that reach through a whole kernel, for generation and reduction alike."""
+"""Changes that reach through a whole kernel, for generation and reduction alike."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.operations import SCALAR_OPERATORS
 
 
 def each_expression(kernel: m.Kernel, change: Callable[[m.Expr], m.Expr]) -> m.Kernel:
@@ -38,6 +39,27 @@ def each_position(
         return (statement,)
 
     return tree.rewrite_kernel(each_expression(kernel, in_read), in_write)
+
+
+def _fold(expr: m.Expr) -> m.Expr:
+    match expr:
+        case m.Op(name, (m.Const(int(left)), m.Const(int(right)))) if name in SCALAR_OPERATORS:
+            if right > 0 or name not in ("//", "%", "<<", ">>"):
+                return m.Const(int(SCALAR_OPERATORS[name](left, right)))
+        case m.Op("+" | "-", (same, m.Const(0))) | m.Op("+", (m.Const(0), same)):
+            return same
+    return expr
+
+
+def folded(kernel: m.Kernel) -> m.Kernel:
+    """Works out constant arithmetic, and takes the branches that it decides."""
+
+    def decide(statement: m.Statement) -> m.Body:
+        if isinstance(statement, m.If) and isinstance(statement.condition, m.Const):
+            return statement.then if statement.condition.value else statement.otherwise
+        return (statement,)
+
+    return tree.rewrite_kernel(each_expression(kernel, _fold), decide)
 
 
 def resized(tensor: m.Tensor, tiles: m.Shape) -> m.Tensor:

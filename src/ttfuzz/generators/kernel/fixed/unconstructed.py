@@ -17,7 +17,7 @@ _ZERO, _ONE, _X = m.Const(0), m.Const(1), m.Name("x")
 _NODE = m.Coordinates("x", "y")
 
 
-def rarities(choices: Choices) -> dict[str, m.Kernel]:
+def unconstructed(choices: Choices) -> dict[str, m.Kernel]:
     """By feature. What each computes is random."""
     unary = op(choices.pick(operations.EXACT_UNARY), "a")
     value = op(choices.pick(("+", "-", "*")), unary, "b")

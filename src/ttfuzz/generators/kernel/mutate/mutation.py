@@ -91,15 +91,14 @@ def _fitness(
     steering: Steering, triggers: Triggers, *parents: m.Kernel
 ) -> Callable[[m.Kernel], bool]:
     """What the generator never writes may be inherited, but not come about."""
-    barred = UNGENERATED | {"over-memory-budget"}
+    barred, triggers = UNGENERATED | {"over-memory-budget"}, triggers.knowing(steering.named)
     for found in filter(None, map(meaning_or_none, parents)):
         barred -= found.features & UNGENERATED
 
     def allows(found: Meaning | None) -> bool:
         if found is None or found.violation or not barred.isdisjoint(found.features):
             return False
-        writes = any(tensor.written for tensor in found.run.tensors.values())
-        return writes and steering.allows(triggers.features(found))
+        return found.writes and steering.allows(triggers.features(found))
 
     def is_fit(kernel: m.Kernel) -> bool:
         is_small = sum(1 for _ in tree.all_statements(kernel)) <= _MOST_STATEMENTS

@@ -42,8 +42,7 @@ def scaled_down(kernel: m.Kernel) -> m.Kernel | None:
 
 def _is_valid(kernel: m.Kernel) -> bool:
     found = meaning_or_none(kernel)
-    writes = found is not None and any(tensor.written for tensor in found.run.tensors.values())
-    return writes and found is not None and not found.violation
+    return found is not None and found.writes and not found.violation
 
 
 def _on_grid(kernel: m.Kernel, most: tuple[int, int]) -> m.Kernel:

@@ -1,4 +1,4 @@
-"""The switches and the steps of a kernel that uses pipes."""
+"""The steps of a kernel that uses pipes."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,40 +7,9 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import Build
-from ttfuzz.generators.kernel.build.policy import Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Policy
 from ttfuzz.generators.kernel.pipes import exchanges, relays
 
-# Of a hundred kernels with pipes.
-_SHARES = {
-    "all-to-all": 100,
-    "net-test": 70,
-    "guard-arithmetic": 30,
-    "opaque-pipe-guard": 4,
-    "pipe-outside-callback": 16,
-    "computed-block-sent": 30,
-    "pipe-coordinates": 14,
-    "many-nets": 8,
-    "semaphore-limit": 6,
-    "over-semaphore-budget": 2,
-    "uneven-slots": 15,
-    "receives-posted-together": 18,
-    "pipe-in-both-arms": 16,
-    "pipe-into-two-buffers": 30,
-    "pipe-at-several-sites": 10,
-    "forwarded-block": 26,
-    "block-loaded-or-received": 34,
-}
-_SWITCHES = Switches(
-    shares={"pipe": 22, **_SHARES},
-    needs={
-        **dict.fromkeys(_SHARES, "pipe"),
-        "pipe-into-two-buffers": "pipe pipe-in-both-arms",
-        "over-semaphore-budget": "pipe many-nets",
-    },
-    only_in_threads=frozenset(
-        {"pipe-outside-callback", "receives-posted-together", "block-loaded-or-received"}
-    ),
-)
 _CROWDED_GRIDS = ((3, 2), (2, 3), (4, 2), (3, 3), (4, 4))
 _GRIDS_OF_THREE = ((3, 1), (1, 3), (2, 2), (4, 1), (3, 2))
 _NEED_THREE_NODES = {
@@ -88,4 +57,4 @@ def _steps(compute: Compute) -> list[Build]:
     return required
 
 
-AREA = Area(_SWITCHES, _adjust, _steps)
+AREA = Area(_adjust, _steps)

@@ -5,7 +5,7 @@ from math import prod
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.area import Area
-from ttfuzz.generators.kernel.build.policy import Odds, Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.generators.kernel.editing import retyping
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.captured_call import Sharding
@@ -99,20 +99,4 @@ def _with_tensor_twice(kernel: m.Kernel, choices: Choices) -> m.Kernel:
     return replace(retyping.each_slice(kernel, in_slice), tensors=(*kernel.tensors, again))
 
 
-AREA = Area(
-    Switches(
-        {
-            "ragged-tensor": 8,
-            "sharded-tensor": 5,
-            "tensor-passed-twice": 3,
-            "unused-tensor": 3,
-            "unused-buffer": 5,
-            "unused-buffer-before-used": 50,
-            "small-tiles": 2,
-            "row-major": 1,
-        },
-        needs={"unused-buffer-before-used": "unused-buffer"},
-    ),
-    _adjust,
-    rewrite=_rewrite,
-)
+AREA = Area(_adjust, rewrite=_rewrite)

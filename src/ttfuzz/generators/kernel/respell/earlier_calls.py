@@ -6,17 +6,18 @@ from itertools import combinations
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel.build.policy import Policy
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS
 from ttfuzz.reference.kernel.language import call_sequence, origins, tree
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.call_sequence import differences
 from ttfuzz.reference.kernel.language.captured_call import Sharding
 from ttfuzz.reference.kernel.language.formats import another_dtype
-from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
+from ttfuzz.reference.kernel.language.operations import OPTIONS
+from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none, runs_like
 
 # The ways in which a call could differ, of which the first that has a meaning is taken.
 _Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]
-_REPEATS = "call-with-other-repeats"
+_Test = Callable[[Meaning], object]
+REPEATS = "call-with-other-repeats"
 _ODDS_OF_ROW_MAJOR = 0.25
 _MOST_NODES = 16
 
@@ -101,46 +102,48 @@ VARIATIONS: dict[str, _Variation] = {
     "call-with-other-dtype": _other_dtype,
     "call-with-other-memory": _other_memory,
     "call-with-other-layout": _other_layout,
-    _REPEATS: _other_repeats,
+    REPEATS: _other_repeats,
     "call-with-other-grid": _other_grid,
     "call-with-other-options": _other_options,
     "call-with-other-capture": _other_capture,
 }
 
 
-def _varied(kernel: m.Kernel, kind: str, choices: Choices) -> m.Kernel | None:
+def _varied(
+    kernel: m.Kernel, kind: str, choices: Choices, is_allowed: _Test = bool
+) -> m.Kernel | None:
     """One that a compiler may refuse only if it may refuse the kernel itself."""
+    own = meaning(kernel)
     for call in VARIATIONS[kind](kernel, choices):
-        found = meaning_or_none(varied := call_sequence.as_called(kernel, call))
-        if found and varied != kernel and set(found.excuses) <= set(meaning(kernel).excuses):
-            is_drained = found.leftovers().keys() <= meaning(kernel).leftovers().keys()
-            if is_drained and any(tensor.written for tensor in found.run.tensors.values()):
+        varied = runs_like(call_sequence.as_called(kernel, call), kernel)
+        found = meaning_or_none(varied) if varied != kernel else None
+        if found and found.writes and set(found.excuses) <= set(own.excuses):
+            is_drained = found.leftovers().keys() <= own.leftovers().keys()
+            if is_drained and is_allowed(found):
                 return varied
     return None
 
 
-def with_earlier_calls(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+def with_earlier_calls(
+    kernel: m.Kernel, choices: Choices, policy: Policy, is_allowed: _Test
+) -> m.Kernel:
+    """Of a kernel that has a meaning. Each call is allowed."""
     kinds = choices.shuffled([kind for kind in VARIATIONS if kind in policy])
-    after_repeat = "call-after-repeated-argument" in policy
-    if after_repeat:
-        kinds = [_REPEATS, *(kind for kind in kinds if kind != _REPEATS)]
+    if after_repeat := "call-after-repeated-argument" in policy:
+        kinds.sort(key=REPEATS.__ne__)
     if kernel.grid == m.FULL_GRID:
         # Each call is run on every node.
         del kinds[1:]
-    if _REPEATS in kinds:
-        kernel = _with_like_tensors(kernel, choices)
-    if not meaning_or_none(kernel):
-        return kernel
     earlier: list[m.Kernel] = []
     for kind in kinds:
-        if varied := _varied(kernel, kind, choices):
+        if varied := _varied(kernel, kind, choices, is_allowed):
             # After the kernel's own call, a cache has what it then needs for the repeat too.
-            earlier += [kernel] * (kind == _REPEATS and not after_repeat) + [varied]
-    if "call-with-other-layout" in kinds and "row-major" not in policy.barred:
+            earlier += [kernel] * (kind == REPEATS and not after_repeat) + [varied]
+    if "call-with-other-layout" in kinds and choices.chance(_ODDS_OF_ROW_MAJOR):
         # It comes last, since a compiler may refuse it.
         untiled = tuple(replace(t, tile=m.ROW_MAJOR, sharding=None) for t in kernel.tensors)
         later = call_sequence.as_called(kernel, m.Call(untiled, call_sequence.repeats_of(kernel)))
-        if choices.chance(_ODDS_OF_ROW_MAJOR) and later != kernel and meaning_or_none(later):
+        if later != kernel and (found := meaning_or_none(later)) and is_allowed(found):
             return _in_turn([*earlier, kernel, later])
     return _in_turn([*(earlier or [kernel]), kernel])
 
@@ -156,14 +159,14 @@ def with_another_call(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
 
 
 def _in_turn(each: list[m.Kernel]) -> m.Kernel:
-    kernel = call_sequence.in_turn(each)
-    if any(call.grid for call in kernel.earlier_calls):
-        others = kernel.idioms - {"auto-grid", "full-grid"}
-        return replace(kernel, idioms=others | {"grid-function"})
-    return kernel
+    if len({call.grid for call in each}) > 1:
+        idioms: frozenset[m.Idiom] = each[-1].idioms - {"auto-grid", "full-grid"}
+        idioms |= {"grid-function"}
+        each = [runs_like(replace(call, idioms=idioms), call) for call in each]
+    return call_sequence.in_turn(each)
 
 
-def _with_like_tensors(kernel: m.Kernel, choices: Choices) -> m.Kernel:
+def with_like_tensors(kernel: m.Kernel, choices: Choices) -> m.Kernel:
     """Some of an input's loads come from a second tensor like it."""
     statements = [s for s in tree.all_statements(kernel) if isinstance(s, m.Copy)]
     loads = [s.source for s in statements if isinstance(s.source, m.Slice)]
@@ -192,8 +195,8 @@ def carried_over(before: m.Kernel, edited: m.Kernel) -> m.Kernel:
     *earlier, last = call_sequence.each_call(before)
     kinds = [sorted(differences([call, last])) for call in earlier]
     kernel, choices = replace(edited, earlier_calls=()), SeededChoices()
-    if any(_REPEATS in each for each in kinds) and not any(_other_repeats(kernel, choices)):
-        kernel = _with_like_tensors(kernel, choices)
+    if any(REPEATS in each for each in kinds) and not any(_other_repeats(kernel, choices)):
+        kernel = with_like_tensors(kernel, choices)
     if not meaning_or_none(kernel):
         return edited
     each = []

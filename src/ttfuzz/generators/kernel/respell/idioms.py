@@ -5,7 +5,7 @@ from typing import get_args
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.area import Area
-from ttfuzz.generators.kernel.build.policy import Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Policy
 from ttfuzz.generators.kernel.respell import debugging, earlier_calls
 from ttfuzz.generators.kernel.respell.captures import with_captures
 from ttfuzz.generators.kernel.respell.inlining import with_inline_acquisitions
@@ -14,59 +14,7 @@ from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
 from ttfuzz.reference.kernel.text.printer import idioms_shown
 
-_PRINTS = {
-    **{f"print-{subject}": 70 for subject in ("text", "block", "pages", "buffer", "registers")},
-    "print-tensor": 50,
-    "print-index": 80,
-    "print-on-thread": 65,
-    "print-of-computed-value": 4,
-    "print-that-thread-lacks": 2,
-}
-_SIGNPOSTS = {"signpost-in-compute": 85, "nested-signposts": 60}
-_CALLS = dict.fromkeys(earlier_calls.VARIATIONS, 35) | {
-    "call-with-other-dtype": 60,
-    "call-with-other-capture": 50,
-    "call-with-other-grid": 50,
-}
-# A kernel on the whole chip takes as long to judge as five others.
-_GRIDS = {"full-grid": 36, "auto-grid": 62}
-_SHARES = {
-    "shared-out-work": 17,
-    "print": 9,
-    "signpost": 9,
-    "several-calls": 13,
-    "factory": 7,
-    "captured-list": 5,
-    "captured-tuple": 4,
-    "global-constant": 5,
-    "tensor-shape": 4,
-    "grid-size": 2,
-    "grid-function": 2,
-    "acquire-in-expression": 12,
-    "block-shape": 60,
-    "lambda-callback": 50,
-    "global-net": 20,
-    "multicast-to-line": 60,
-    "torch-dtype": 60,
-}
-_SWITCHES = Switches(
-    _SHARES | _PRINTS | _SIGNPOSTS | _CALLS | _GRIDS,
-    needs={
-        **dict.fromkeys((*_PRINTS, "print-in-compute", "print-in-data-movement"), "print"),
-        **dict.fromkeys(_SIGNPOSTS, "signpost"),
-        **dict.fromkeys(_CALLS, "several-calls"),
-        **dict.fromkeys(_GRIDS, "shared-out-work"),
-        **dict.fromkeys(("global-net", "lambda-callback", "multicast-to-line"), "pipe"),
-        **dict.fromkeys(("is-src", "is-dst", "is-active"), "pipe net-test"),
-    },
-    helpful={
-        "block-shape": "op:fill op:broadcast",
-        "torch-dtype": "op:fill mixed-dtypes",
-        "lambda-callback": "acquire-in-expression",
-        "call-with-other-capture": "factory",
-    },
-    only_in_threads=frozenset(_SHARES),
-)
+_GRIDS = ("full-grid", "auto-grid")
 # An item of shared-out work is for one node, leaves its buffers empty, and is done many times.
 _NOT_IN_AN_ITEM = frozenset(
     {"phases", "remainder", "partial-pop", "partial-push", "nested-4"}
@@ -86,6 +34,8 @@ def _adjust(policy: Policy, _: Choices) -> Policy:
         switches.discard("shared-out-work")
     if {"several-calls", "call-with-other-capture"} <= switches:
         switches |= {"factory"} - policy.barred
+    if "call-after-repeated-argument" in switches:
+        switches.add(earlier_calls.REPEATS)
     if {"several-calls", "call-with-other-dtype"} <= switches:
         switches -= _TIED_TO_A_DTYPE
     if "shared-out-work" not in switches:
@@ -103,6 +53,8 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
         policy = replace(policy, switches=policy.switches - {"grid-size", *whole[1:]})
     else:
         policy = replace(policy, switches=policy.switches.difference(whole))
+    if {"several-calls", earlier_calls.REPEATS} <= policy.switches:
+        kernel = earlier_calls.with_like_tensors(kernel, choices)
     kernel = with_captures(kernel, choices, policy)
     if "print" in policy:
         kernel = debugging.with_prints(kernel, choices, policy)
@@ -115,8 +67,6 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
         kernel = replace(kernel, idioms=frozenset(idioms))
         in_force = tuple(origins.in_force(kernel).items())
         kernel = replace(kernel, idioms=idioms_shown(kernel), origins=in_force)
-    if "several-calls" in policy:
-        kernel = earlier_calls.with_earlier_calls(kernel, choices, policy)
     return kernel
 
 
@@ -124,4 +74,4 @@ def _are_plain(tensors: tuple[m.Tensor, ...]) -> bool:
     return all(len(t.shape) > 1 and not t.sharding and t.same_as is None for t in tensors)
 
 
-AREA = Area(_SWITCHES, _adjust, rewrite=_rewrite)
+AREA = Area(_adjust, rewrite=_rewrite)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.draft import op
-from ttfuzz.generators.kernel.build.policy import Odds, Policy, Switches
+from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.generators.kernel.editing import retyping
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations, tree
@@ -112,16 +112,4 @@ def _with_batches(kernel: m.Kernel, tensor: m.Tensor, choices: Choices) -> m.Ker
     return retyping.each_slice(kernel, in_slice)
 
 
-AREA = Area(
-    Switches(
-        {
-            "rank-3-block": 4,
-            "rank-4-block": 4,
-            "rank-4-tensor": 3,
-            "tiles-past-second-dimension": 70,
-        },
-        helpful={"tiles-past-second-dimension": "rank-3-block multi-tile"},
-    ),
-    _adjust,
-    rewrite=_rewrite,
-)
+AREA = Area(_adjust, rewrite=_rewrite)

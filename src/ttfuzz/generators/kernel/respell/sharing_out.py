@@ -10,7 +10,7 @@ from math import prod
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.draft import op, times
 from ttfuzz.generators.kernel.editing.pruning import pruned
-from ttfuzz.generators.kernel.shrink.edits import folded
+from ttfuzz.generators.kernel.editing.retyping import folded
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
 

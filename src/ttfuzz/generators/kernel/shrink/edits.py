@@ -7,7 +7,7 @@ from itertools import product, takewhile
 
 from ttfuzz.generators.kernel.editing.places import Place
 from ttfuzz.generators.kernel.editing.repair import with_slices_fitted, without_acquisitions
-from ttfuzz.generators.kernel.editing.retyping import each_expression
+from ttfuzz.generators.kernel.editing.retyping import each_expression, folded
 from ttfuzz.generators.kernel.shrink import pipe_edits
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
@@ -15,32 +15,10 @@ from ttfuzz.reference.kernel.language.operations import (
     BINARY,
     BLOCK_OPERATORS,
     REDUCTIONS,
-    SCALAR_OPERATORS,
     UNARY,
 )
 
 ZERO, ONE, TWO = map(m.Const, range(3))
-
-
-def _fold(expr: m.Expr) -> m.Expr:
-    match expr:
-        case m.Op(name, (m.Const(int(left)), m.Const(int(right)))) if name in SCALAR_OPERATORS:
-            if right > 0 or name not in ("//", "%", "<<", ">>"):
-                return m.Const(int(SCALAR_OPERATORS[name](left, right)))
-        case m.Op("+" | "-", (same, m.Const(0))) | m.Op("+", (m.Const(0), same)):
-            return same
-    return expr
-
-
-def folded(kernel: m.Kernel) -> m.Kernel:
-    """Works out constant arithmetic, and takes the branches that it decides."""
-
-    def decide(statement: m.Statement) -> m.Body:
-        if isinstance(statement, m.If) and isinstance(statement.condition, m.Const):
-            return statement.then if statement.condition.value else statement.otherwise
-        return (statement,)
-
-    return tree.rewrite_kernel(each_expression(kernel, _fold), decide)
 
 
 def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:

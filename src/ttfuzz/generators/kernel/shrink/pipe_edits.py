@@ -9,8 +9,8 @@ from typing import get_args
 from ttfuzz.generators.kernel.build.draft import block_slice, node_number, op, times
 from ttfuzz.generators.kernel.editing.places import Place
 from ttfuzz.generators.kernel.editing.repair import without_acquisitions
-from ttfuzz.reference.kernel.analysis.pipe_sites import Site, axes_of, nodes_where, sites
-from ttfuzz.reference.kernel.execution.run import PipeId
+from ttfuzz.reference.kernel.analysis.outline import Event
+from ttfuzz.reference.kernel.analysis.pipe_sites import axes_of, nodes_where, sites
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.meaning import meaning
@@ -91,8 +91,8 @@ def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
         return
     sent, received = (sites(meaning(kernel).outlines, kind) for kind in ("send", "receive"))
 
-    def buffers(ends: dict[PipeId, list[Site]], net: str = "") -> set[m.Buffer]:
-        return {s.copy.target.buffer for pipe in ends if net in ("", pipe[0]) for s in ends[pipe]}
+    def buffers(ends: dict[m.PipeId, list[Event]], net: str = "") -> set[m.Buffer]:
+        return {s.target.buffer for pipe in ends if net in ("", pipe[0]) for s in ends[pipe]}
 
     for net in kernel.nets:
         names = {each.name for each in buffers(sent, net.name) | buffers(received, net.name)}

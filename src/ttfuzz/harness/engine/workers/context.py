@@ -104,10 +104,13 @@ class WorkerContext:
 
     @cached_property
     def target(self) -> Target[Any]:
-        # For the patterns in its triggers. A command that needs the list reports its mistakes.
+        target = registry.load(self.settings.target)
+        # A command that needs the list reports its mistakes.
         with suppress(SetupError):
-            known_bugs.load(self.settings.target, self.settings.known)
-        return registry.load(self.settings.target)
+            name, path = self.settings.target, self.settings.known
+            bugs = (*known_bugs.load(name, path), *known_bugs.load(name, path, "rare"))
+            return target.knowing(known_bugs.features_named(bugs))
+        return target
 
     @property
     def compiler(self) -> str:

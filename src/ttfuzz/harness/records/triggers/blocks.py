@@ -1,21 +1,27 @@
 """Triggers in how blocks are held and released."""
 
 from collections import Counter
-from collections.abc import Sequence
 
-from ttfuzz.harness.records.triggers.table import aim_at, trigger
+from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Block, Outline, Path, Region, Value
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS, in_two_threads, overlapping
 from ttfuzz.reference.kernel.execution.run import Run
+from ttfuzz.reference.kernel.features.scopes import (
+    CONFIGURED,
+    HOLDING,
+    KERNEL,
+    THREAD,
+)
+from ttfuzz.reference.kernel.features.table import RUN, Outlines
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.rules import capacity
 
 
-@trigger("compute", "held-blocks op:sub")
+@trigger(HOLDING, share=12, aim="held-blocks op:sub")
 def operation_on_held_blocks(outline: Outline) -> bool:
     """`+`, `-` or `*` straight on two blocks that lie at different depths in their buffers."""
     depth = Counter(newer for older, newer in overlapping(outline) if older.path == newer.path)
-    for value in (value for value in outline.values if value.op in ("add", "sub", "mul")):
+    for value in outline.applying("add", "sub", "mul"):
         # A value that a loop carries lies at the front of a hidden buffer.
         in_buffers = [arg for arg in value.args if arg.block or arg.op == "loop-merge"]
         if len({depth[arg.block] if arg.block else 0 for arg in in_buffers}) == 2:
@@ -23,15 +29,12 @@ def operation_on_held_blocks(outline: Outline) -> bool:
     return False
 
 
-aim_at("unmerged-held-blocks", "held-blocks")
-
-
-@trigger("run", "held-blocks for")
+@trigger(RUN, aim="held-blocks for")
 def held_blocks_straddle_end(run: Run) -> bool:
     return 0 in run.pages_behind_held_blocks
 
 
-@trigger("thread", "held-blocks explicit-release omitted-release")
+@trigger(HOLDING, aim="held-blocks explicit-release omitted-release")
 def mixed_releases_of_held_blocks(outline: Outline) -> bool:
     def omitted(block: Block) -> bool:
         return isinstance(outline.events[block.end].statement, m.ImplicitRelease)
@@ -44,7 +47,7 @@ def mixed_releases_of_held_blocks(outline: Outline) -> bool:
     )
 
 
-@trigger("thread", "held-blocks multi-tile")
+@trigger(HOLDING, aim="held-blocks multi-tile")
 def held_block_in_large_expression(outline: Outline) -> bool:
     """A block behind another, in an expression that may not fit the registers in one piece."""
     behind = {newer for _, newer in overlapping(outline)}
@@ -55,14 +58,7 @@ def held_block_in_large_expression(outline: Outline) -> bool:
     return False
 
 
-aim_at("held-across-reacquisition", "for if")
-aim_at("two-blocks-in-data-movement", "held-blocks")
-
-
-aim_at("copy-waited-in-region", "multi-node")
-
-
-@trigger("thread", "multi-node copy-waited-in-region")
+@trigger(THREAD, aim="multi-node copy-waited-in-region", only_in_threads=True)
 def copy_waited_on_some_paths(outline: Outline) -> bool:
     def is_certain(waits: list[Path], depth: int) -> bool:
         if any(len(path) <= depth for path in waits):
@@ -83,17 +79,13 @@ def copy_waited_on_some_paths(outline: Outline) -> bool:
     return not all(is_certain(paths, len(copy.path)) for copy, paths in waits.items())
 
 
-aim_at("partial-release-in-region", "partial-pop partial-push")
-aim_at("remainder-reacquired", "partial-pop remainder")
-
-
-@trigger("kernel")
-def buffer_side_in_two_threads(outlines: Sequence[Outline]) -> bool:
+@trigger(KERNEL)
+def buffer_side_in_two_threads(outlines: Outlines) -> bool:
     return any(in_two_threads(outlines))
 
 
-@trigger("kernel")
-def more_than_32_buffers(outlines: Sequence[Outline]) -> bool:
+@trigger(CONFIGURED, needs="all-buffers")
+def more_than_32_buffers(outlines: Outlines) -> bool:
     """With those that a compiler may add, and no more than a Blackhole has."""
     fit = len(outlines[0].kernel.buffers) <= capacity.BLACKHOLE_BUFFERS
     return fit and capacity.may_need_more_buffers(outlines, than=capacity.MOST_BUFFERS)

@@ -1,23 +1,30 @@
 """Triggers among prints, signposts and several calls of one operation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown, Value, within
 from ttfuzz.reference.kernel.analysis.queries import needs_hidden_buffer
+from ttfuzz.reference.kernel.features.scopes import (
+    DECLARED,
+    PRINTING,
+    threads,
+)
+from ttfuzz.reference.kernel.features.spelling import SIGNPOST
 from ttfuzz.reference.kernel.language import call_sequence, tree
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.rules.prints import subject_of
+
+_MARKED_COMPUTE = threads(lambda o: o.computes and o.thread not in o.kernel.threads)
 
 
-@trigger("kernel", "several-calls")
-def call_after_repeated_argument(outlines: Sequence[Outline]) -> bool:
+@trigger(DECLARED, aim="several-calls")
+def call_after_repeated_argument(kernel: m.Kernel) -> bool:
     """The first of two calls that are alike passes one tensor twice, and the other does not."""
-    if not outlines[0].kernel.earlier_calls:
+    if not kernel.earlier_calls:
         return False
-    each = call_sequence.each_call(outlines[0].kernel)
+    each = call_sequence.each_call(kernel)
     apart = [replace(c, tensors=tuple(replace(t, same_as=None) for t in c.tensors)) for c in each]
     return any(
         apart.index(apart[later]) == first
@@ -29,15 +36,15 @@ def call_after_repeated_argument(outlines: Sequence[Outline]) -> bool:
 
 def _prints_of(subject: str, outline: Outline) -> Iterator[Shown]:
     every = () if outline.computes else outline.prints
-    return (shown for shown in every if subject_of(shown, outline.kernel) == subject)
+    return (shown for shown in every if shown.subject == subject)
 
 
-@trigger("thread", "print print-buffer")
+@trigger(PRINTING, aim="print print-buffer")
 def print_buffer_in_data_movement(outline: Outline) -> bool:
     return any(_prints_of("buffer", outline))
 
 
-@trigger("thread", "print print-tensor")
+@trigger(PRINTING, aim="print print-tensor")
 def print_of_later_tensor(outline: Outline) -> bool:
     """Later among the arguments, under any of its names, or in the order of the names."""
     tensors = outline.kernel.tensors
@@ -46,7 +53,7 @@ def print_of_later_tensor(outline: Outline) -> bool:
     return any(firsts != {shown.statement.declared} for shown in _prints_of("tensor", outline))
 
 
-@trigger("thread", "print print-tensor")
+@trigger(PRINTING, aim="print print-tensor")
 def print_tensor_through_busy_buffer(outline: Outline) -> bool:
     """The first buffer is not this thread's to fill, is already in use, or has other pages."""
     kernel = outline.kernel
@@ -59,7 +66,7 @@ def print_tensor_through_busy_buffer(outline: Outline) -> bool:
     return False
 
 
-@trigger("thread", "print print-buffer local-buffer omitted-release")
+@trigger(PRINTING, aim="print print-buffer local-buffer omitted-release")
 def print_delays_release(outline: Outline) -> bool:
     """A buffer is printed after the place where the compiler must release one of its blocks."""
     return any(
@@ -75,7 +82,7 @@ def print_delays_release(outline: Outline) -> bool:
     )
 
 
-@trigger("compute")
+@trigger(PRINTING)
 def print_after_fused_store(outline: Outline) -> bool:
     """A block is acquired and printed between such a store and the next release beside it."""
     return any(
@@ -91,14 +98,9 @@ def print_after_fused_store(outline: Outline) -> bool:
     )
 
 
-@trigger("kernel", "signpost signpost-in-compute nested-signposts")
-def signpost_inside_namesake(outlines: Sequence[Outline]) -> bool:
-    return any(
-        isinstance(inner, m.Signpost) and inner.label == outer.label
-        for outer in tree.all_statements(outlines[0].kernel)
-        if isinstance(outer, m.Signpost)
-        for inner in tree.statements(outer.body)
-    )
+@trigger(SIGNPOST, aim="signpost signpost-in-compute nested-signposts")
+def signpost_inside_namesake(pair: tuple[m.ThreadKind, m.Signpost]) -> bool:
+    return any(isinstance(s, m.Signpost) and s.label == pair[1].label for s in tree.inside(pair[1]))
 
 
 def _runs(body: m.Body) -> Iterator[list[m.Statement]]:
@@ -143,15 +145,14 @@ def _adds_to_a_product(value: Value) -> bool:
     return is_large and any(arg.op.startswith("matmul") for v in value.graph() for arg in v.args)
 
 
-@trigger("compute", "signpost signpost-in-compute multi-tile named-value")
+@trigger(_MARKED_COMPUTE, aim="signpost signpost-in-compute multi-tile named-value")
 def signpost_half_in_fused_expression(outline: Outline) -> bool:
     """Only one of its ends lies among the operations that become a loop over tiles."""
     (thread,) = (each for each in outline.kernel.threads if each.kind == "compute")
     fused = [
         event.statement
         for event in (*outline.writes, *outline.of("assign"))
-        if thread is not outline.thread
-        and any(part.type and part.type.tiles > 1 for part in event.value.graph())
+        if any(part.type and part.type.tiles > 1 for part in event.value.graph())
         and any(arg.type and arg.op != "block" for arg in event.value.args)
     ]
     # A fused matmul's loop takes in the end of a signpost even where a `with` closes after it.

@@ -1,76 +1,79 @@
 """Triggers in the use of pipes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, exclusive, within
-from ttfuzz.reference.kernel.analysis.pipe_sites import SEMAPHORES, pipes_of, sites
+from ttfuzz.reference.kernel.analysis.pipe_sites import (
+    SEMAPHORES,
+    called_nets,
+    net_tests,
+    pipes_of,
+    sites,
+)
 from ttfuzz.reference.kernel.execution.run import Run
+from ttfuzz.reference.kernel.features.scopes import (
+    DECLARED,
+    PIPED,
+    PIPED_THREAD,
+)
+from ttfuzz.reference.kernel.features.table import RUN, Outlines
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 
 
-def _receives_on_one_pipe(outlines: Sequence[Outline]) -> Iterator[tuple[Event, Event]]:
+def _receives_on_one_pipe(outlines: Outlines) -> Iterator[tuple[Event, Event]]:
     for places in sites(outlines, "receive").values():
-        yield from combinations((place.copy for place in places), 2)
+        yield from combinations(places, 2)
 
 
 def _has_no_release(block: Block) -> bool:
-    return not block.in_with and not any(isinstance(e.statement, m.Release) for e in block.events)
+    return not block.in_with and not block.releases
 
 
-def _tested_nets(outlines: Sequence[Outline]) -> set[str]:
-    tests = (value.expr for outline in outlines for value in outline.values)
-    return {test.net for test in tests if isinstance(test, m.NetTest)}
+def _tested_nets(outlines: Outlines) -> set[str]:
+    return {test.net for test in net_tests(outlines)}
 
 
-def _called_nets(outlines: Sequence[Outline]) -> set[str]:
-    calls = (event.statement for outline in outlines for event in outline.of("pipes"))
-    return {call.net for call in calls if isinstance(call, m.OnPipes)}
-
-
-@trigger("kernel", "pipe")
-def pipe_received_in_rounds(outlines: Sequence[Outline]) -> bool:
+@trigger(PIPED, aim="pipe")
+def pipe_received_in_rounds(outlines: Outlines) -> bool:
     return any(not exclusive(a.path, b.path) for a, b in _receives_on_one_pipe(outlines))
 
 
-@trigger("kernel", "pipe pipe-in-loop")
-def pipe_received_in_both_arms(outlines: Sequence[Outline]) -> bool:
+@trigger(PIPED, aim="pipe pipe-in-loop")
+def pipe_received_in_both_arms(outlines: Outlines) -> bool:
     """Of an `if` that one node may leave by either arm."""
     for one, other in _receives_on_one_pipe(outlines):
         if exclusive(one.path, other.path):
             branch = next(a for a, b in zip(one.path, other.path, strict=False) if a is not b)
-            if any(value.op == "index" for value in branch.opening.value.graph()):
+            if "index" in branch.opening.value.ops:
                 return True
     return False
 
 
-@trigger("kernel")
-def over_semaphore_budget(outlines: Sequence[Outline]) -> bool:
-    return len(outlines[0].kernel.nets) > SEMAPHORES
+@trigger(DECLARED, share=2, needs="pipe many-nets")
+def over_semaphore_budget(kernel: m.Kernel) -> bool:
+    return len(kernel.nets) > SEMAPHORES
 
 
-@trigger("run", "pipe uneven-slots")
+@trigger(RUN, aim="pipe uneven-slots")
 def multicast_to_unequal_slots(run: Run) -> bool:
     return run.unequal_slots
 
 
-@trigger("run", "pipe receives-posted-together")
+@trigger(RUN, aim="pipe receives-posted-together")
 def receive_finished_before_another(run: Run) -> bool:
     return run.receive_overtaken
 
 
-@trigger("kernel", "pipe")
-def net_received_in_two_threads(outlines: Sequence[Outline]) -> bool:
-    threads: dict[str, set[Outline]] = defaultdict(set)
-    for (net, _), places in sites(outlines, "receive").items():
-        threads[net].update(place.outline for place in places)
-    return any(len(each) > 1 for each in threads.values())
+@trigger(PIPED, aim="pipe")
+def net_received_in_two_threads(outlines: Outlines) -> bool:
+    nets = [{net for e in o.of("receive") for net, _ in pipes_of(o.kernel, e)} for o in outlines]
+    return any(one & other for one, other in combinations(nets, 2))
 
 
-@trigger("thread", "pipe")
+@trigger(PIPED_THREAD, aim="pipe")
 def reserved_block_sent_after_wait(outline: Outline) -> bool:
     return any(
         (block.buffer, block.side) == (send.target.buffer, "wait")
@@ -82,20 +85,20 @@ def reserved_block_sent_after_wait(outline: Outline) -> bool:
     )
 
 
-@trigger("thread", "pipe")
+@trigger(PIPED_THREAD, aim="pipe")
 def sent_block_with_omitted_push(outline: Outline) -> bool:
     sent = (send.target for send in outline.of("send"))
     return any(block.side == "reserve" and _has_no_release(block) for block in sent)
 
 
-@trigger("thread", "pipe receives-posted-together")
+@trigger(PIPED_THREAD, aim="pipe receives-posted-together")
 def omitted_push_beside_receive(outline: Outline) -> bool:
     """The compiler puts it after the block's own wait, and so before the other's."""
     pairs = (pair for pair in pairwise(outline.events) if pair[0].kind == pair[1].kind == "receive")
     return any(_has_no_release(receive.target) for pair in pairs for receive in pair)
 
 
-@trigger("run")
+@trigger(RUN, helpful="illegal:pipe-deadlock")
 def roundabout_pipe_deadlock(run: Run) -> bool:
     """Any but the plainest, where one thread has both ends of a net and stops at the first."""
     stopped = {(node, thread, blocked.net) for (node, thread), blocked in run.stuck.items()}
@@ -114,24 +117,21 @@ def roundabout_pipe_deadlock(run: Run) -> bool:
     return any(net for *_, net in stopped)
 
 
-@trigger("thread", "pipe net-test")
+@trigger(PIPED_THREAD, aim="pipe net-test")
 def negated_net_test(outline: Outline) -> bool:
-    negated = (part for value in outline.values if value.op == "not" for part in value.graph())
-    return any(part.op == "net-test" for part in negated)
+    return any("net-test" in value.ops for value in outline.applying("not"))
 
 
-@trigger("kernel", "pipe pipe-outside-callback several-nets")
-def unnamed_net(outlines: Sequence[Outline]) -> bool:
+@trigger(PIPED, aim="pipe pipe-outside-callback several-nets")
+def unnamed_net(outlines: Outlines) -> bool:
     """Threads name only its pipes, and there is another net."""
     nets = {net.name for net in outlines[0].kernel.nets}
-    return len(nets) > 1 and bool(nets - _tested_nets(outlines) - _called_nets(outlines))
+    return len(nets) > 1 and bool(nets - _tested_nets(outlines) - called_nets(outlines))
 
 
-@trigger("kernel", "pipe")
-def tested_net_with_idle_pipe(outlines: Sequence[Outline]) -> bool:
+@trigger(PIPED, aim="pipe")
+def tested_net_with_idle_pipe(outlines: Outlines) -> bool:
     kernel = outlines[0].kernel
-    if not kernel.nets:
-        return False
     copies = (copy for outline in outlines for copy in outline.of("send", "receive"))
     used = {pipe for copy in copies for pipe in pipes_of(kernel, copy)}
     tested = (net for net in kernel.nets if net.name in _tested_nets(outlines))

@@ -4,20 +4,19 @@ import tomllib
 from pathlib import Path
 
 from ttfuzz.generators.kernel.triggers import Triggers
+from ttfuzz.reference.kernel.analysis.pattern import PREFIX
 from ttfuzz.reference.kernel.features.catalogue import ORDINARY
 
 TRIGGERS = Triggers()
-# `aim_at` is for a hard shape that the reference names itself, because it may be declined.
-trigger, aim_at = TRIGGERS.define, TRIGGERS.aim_at
+trigger = TRIGGERS.define
 
 _NAMED_PATTERNS = Path(__file__).with_name("patterns.toml").read_text(encoding="utf-8")
-for _name, _definition in tomllib.loads(_NAMED_PATTERNS).items():
-    TRIGGERS.names.add(_name)
-    TRIGGERS.define_by_patterns(_name, _definition["any"])
-    aim_at(_name, _definition.get("switches", ""))
+for _name, _traits in tomllib.loads(_NAMED_PATTERNS).items():
+    TRIGGERS.add_patterns(_name, _traits.pop("any"), **_traits)
 
 
 def distinguishing(found: frozenset[str]) -> frozenset[str]:
     """Of a reduced kernel's features, those that most likely set off its bug."""
     illegal = {name for name in found if name.startswith("illegal:")}
-    return frozenset(illegal or found & TRIGGERS.hard or found - ORDINARY or found)
+    hard = {name for name in found if name in TRIGGERS.hard or name.startswith(PREFIX)}
+    return frozenset(illegal or hard or found - ORDINARY or found)

@@ -4,14 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
-from ttfuzz.harness.records.triggers.table import aim_at, trigger
+from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value, exclusive
 from ttfuzz.reference.kernel.analysis.queries import (
+    dtypes_of,
     is_product_of_blocks,
     matmul_addend,
     needs_hidden_buffer,
     overlapping,
     wide_reads,
+)
+from ttfuzz.reference.kernel.features.scopes import (
+    COMPUTE,
+    CONFIGURED_COMPUTE,
+    READING_WIDE,
+    threads,
 )
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS, FORMATS
@@ -21,6 +28,10 @@ from ttfuzz.reference.kernel.language.operations import (
     COMPARISONS,
     MATMULS,
 )
+
+_MULTIPLYING = threads(lambda outline: outline.applying(*MATMULS))
+_NARROWED = threads(lambda outline: outline.kernel.fp32_dest_acc_en is False, varies=True)
+_OF_TWO_FORMATS = threads(lambda outline: outline.computes and len(dtypes_of(outline)) > 1)
 
 
 def _stored_twice(outline: Outline) -> Iterator[tuple[Event, Event]]:
@@ -43,8 +54,8 @@ def _has_fpu_binary_ops(outline: Outline) -> bool:
 def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -> bool:
     """Whether a chosen value may get the register that another part of its expression has left."""
     all_in_registers = not _has_fpu_binary_ops(outline)
-    for event in outline.writes:
-        values = list(event.value.graph())
+    for event in outline.writes if any(map(chosen, outline.values)) else ():
+        values = event.value.graph()
         binary = (value for value in values if value.op in BINARY)
         freeing = [value for value in binary if all_in_registers or not _on_matrix_unit(value)]
         # What an earlier trip of a loop computed comes back through a buffer, not a register.
@@ -54,11 +65,11 @@ def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -
     return False
 
 
-@trigger("compute")
+@trigger(_MULTIPLYING, helpful="op:matmul fused-matmul named-value")
 def matmul_operand_used_twice(outline: Outline) -> bool:
     """A block of several tiles is an operand of a matmul, and again in the same expression."""
     for event in outline.writes:
-        values = list(event.value.graph())
+        values = event.value.graph()
         uses = Counter(arg for value in values for arg in value.args)
         operands = (arg for value in values if value.op in MATMULS for arg in value.args)
         if any(uses[arg] > 1 and arg.type and arg.type.tiles > 1 for arg in operands):
@@ -66,7 +77,7 @@ def matmul_operand_used_twice(outline: Outline) -> bool:
     return False
 
 
-@trigger("compute", "named-value")
+@trigger(COMPUTE, odds=0.8, aim="named-value")
 def value_used_after_release(outline: Outline) -> bool:
     """In a store, or in what a loop or a function takes through a hidden buffer."""
     uses = [(write.value, write.at) for write in outline.writes]
@@ -78,31 +89,31 @@ def value_used_after_release(outline: Outline) -> bool:
     return any(block.end < at for value, at in uses for block in value.blocks(through_merges=False))
 
 
-@trigger("compute", "named-value value-stored-twice")
+@trigger(COMPUTE, aim="named-value value-stored-twice")
 def value_stored_in_unlike_buffers(outline: Outline) -> bool:
     return any(a.target.buffer.blocks != b.target.buffer.blocks for a, b in _stored_twice(outline))
 
 
-@trigger("compute", "op:matmul op:add fused-matmul")
+@trigger(_MULTIPLYING, aim="op:matmul op:add fused-matmul")
 def matmul_added_to_computed_value(outline: Outline) -> bool:
     """Other than a product of two blocks, for which the compiler has a path of its own."""
     addends = map(matmul_addend, outline.values)
     return any(each and each.op != "block" and not is_product_of_blocks(each) for each in addends)
 
 
-@trigger("compute", "op:matmul_transposed multi-tile")
+@trigger(_MULTIPLYING, aim="op:matmul_transposed multi-tile")
 def wide_transposed_matmul(outline: Outline) -> bool:
     operands = (v.args[1].type for v in outline.values if v.op == "matmul_transposed")
     return any(operand and min(operand.shape) > 1 for operand in operands)
 
 
-@trigger("compute", "op:gt op:eq")
+@trigger(COMPUTE, aim="op:gt op:eq")
 def comparison_operator_on_blocks(outline: Outline) -> bool:
     spelt = (value.expr for value in outline.values if value.kind == "tiles")
     return any(isinstance(expr, m.Op) and expr.name in COMPARISONS for expr in spelt)
 
 
-@trigger("compute", "option:--ttl-subblock-sync multi-tile accumulate")
+@trigger(CONFIGURED_COMPUTE, aim="option:--ttl-subblock-sync multi-tile accumulate")
 def subblock_sync_of_shared_block(outline: Outline) -> bool:
     """The compiler pushes the parts of a block as one store packs them, but that is not all."""
     return "--ttl-subblock-sync" in outline.kernel.options and any(
@@ -114,10 +125,7 @@ def subblock_sync_of_shared_block(outline: Outline) -> bool:
     )
 
 
-aim_at("float32-buffer-read-two-ways", "float32")
-
-
-@trigger("compute", "float32 float32-buffer-read-two-ways")
+@trigger(READING_WIDE, aim="float32 float32-buffer-read-two-ways")
 def float32_buffer_in_arithmetic_and_registers(outline: Outline) -> bool:
     """`+`, `-` or `*` may read it on the matrix unit, and something else reads it otherwise."""
     ways: dict[object, set[tuple[bool, bool]]] = defaultdict(set)
@@ -129,19 +137,19 @@ def float32_buffer_in_arithmetic_and_registers(outline: Outline) -> bool:
     return any(len(each) > 1 for each in ways.values())
 
 
-@trigger("compute", "op:add op:mul op:gt op:eq")
+@trigger(CONFIGURED_COMPUTE, aim="op:add op:mul op:gt op:eq")
 def product_after_register_operation(outline: Outline) -> bool:
     return _has_fpu_binary_ops(outline) and _may_reuse_a_register(
         outline, lambda value: value.op == "mul" and _on_matrix_unit(value)
     )
 
 
-@trigger("compute", "op:add op:max op:fill")
+@trigger(CONFIGURED_COMPUTE, aim="op:add op:max op:fill")
 def fill_after_register_operation(outline: Outline) -> bool:
     return _may_reuse_a_register(outline, lambda value: value.op == "fill")
 
 
-@trigger("compute", "option:--no-ttl-maximize-dst op:add op:broadcast multi-tile")
+@trigger(CONFIGURED_COMPUTE, aim="option:--no-ttl-maximize-dst op:add op:broadcast multi-tile")
 def unscheduled_broadcast(outline: Outline) -> bool:
     """As an operand that is not moved to the front of its expression.
 
@@ -152,27 +160,28 @@ def unscheduled_broadcast(outline: Outline) -> bool:
         return value.op == "broadcast" and value.type is not None and value.type.tiles > 1
 
     def has_fill(write: Event) -> bool:
-        values = [*write.value.graph()]
+        values = write.value.graph()
         return any(map(is_large, values)) and any(value.op == "fill" for value in values)
 
-    return any(arg.op == "broadcast" for value in outline.values for arg in value.args) and (
+    users = outline.values if outline.applying("broadcast") else ()
+    return any(arg.op == "broadcast" for value in users for arg in value.args) and (
         "--no-ttl-maximize-dst" in outline.kernel.options
         or _may_reuse_a_register(outline, is_large)
         or any(map(has_fill, outline.writes))
     )
 
 
-@trigger("thread", "float32 fp32_dest_acc_en=False")
+@trigger(_NARROWED, aim="float32 fp32_dest_acc_en=False")
 def float32_in_narrow_registers(outline: Outline) -> bool:
     """A float32 value goes to the vector unit, although `fp32_dest_acc_en` is off."""
     avoidable = _has_fpu_binary_ops(outline)
-    return outline.kernel.fp32_dest_acc_en is False and not all(
+    return not all(
         avoidable and (_on_matrix_unit(user or value) or value.op in ("add", "sub", "mul"))
         for value, user in wide_reads(outline)
     )
 
 
-@trigger("compute")
+@trigger(READING_WIDE)
 def hidden_float32_buffer_reused(outline: Outline) -> bool:
     """One that carries a value through a loop may also have served another loop or a function."""
     wide = [value for value in outline.values if value.wide]
@@ -180,7 +189,7 @@ def hidden_float32_buffer_reused(outline: Outline) -> bool:
     return len(loops) + any(map(needs_hidden_buffer, wide)) > 1
 
 
-@trigger("compute")
+@trigger(CONFIGURED_COMPUTE)
 def carried_float32_copied(outline: Outline) -> bool:
     """A float32 enters or leaves a loop's hidden buffer by a plain copy, and is owed all its bits.
 
@@ -209,7 +218,7 @@ def carried_float32_copied(outline: Outline) -> bool:
     return False
 
 
-@trigger("compute")
+@trigger(COMPUTE)
 def float32_only_between_casts(outline: Outline) -> bool:
     """Something is computed in float32, and no buffer that compute uses holds that format."""
     if any(FORMATS[block.type.dtype].wide for block in outline.blocks):
@@ -217,10 +226,7 @@ def float32_only_between_casts(outline: Outline) -> bool:
     return any(value.wide and value.op not in ("typecast", "fill") for value in outline.values)
 
 
-aim_at("fused-typecast", "mixed-dtypes")
-
-
-@trigger("compute", "mixed-dtypes")
+@trigger(_OF_TWO_FORMATS, aim="mixed-dtypes")
 def output_format_changes(outline: Outline) -> bool:
     """One node may pack both dtypes, into the kernel's buffers or into hidden ones."""
     packed = {(write.target.type.dtype, write.path) for write in outline.writes}
@@ -234,7 +240,7 @@ def output_format_changes(outline: Outline) -> bool:
     )
 
 
-@trigger("compute", "option:--no-ttl-maximize-dst op:reduce_sum overwrite held-blocks")
+@trigger(CONFIGURED_COMPUTE, aim="option:--no-ttl-maximize-dst op:reduce_sum overwrite held-blocks")
 def reduction_after_other_store(outline: Outline) -> bool:
     """A sum that is not kept in DST is stored while its buffer holds an earlier store unpushed."""
     return "--no-ttl-maximize-dst" in outline.kernel.options and any(
@@ -245,13 +251,13 @@ def reduction_after_other_store(outline: Outline) -> bool:
     )
 
 
-@trigger("compute", "bfloat8_b block-floats-in-compute op:reduce_sum op:reduce_max")
+@trigger(COMPUTE, aim="bfloat8_b block-floats-in-compute op:reduce_sum op:reduce_max")
 def hidden_block_float_buffer(outline: Outline) -> bool:
     buffered = (v for v in outline.values if needs_hidden_buffer(v) or v.op == "loop-merge")
     return any(arg.type and arg.type.dtype in BLOCK_FLOATS for v in buffered for arg in v.args)
 
 
-@trigger("compute", "bfloat8_b block-floats-in-compute mixed-dtypes fused-typecast")
+@trigger(_OF_TWO_FORMATS, aim="bfloat8_b block-floats-in-compute mixed-dtypes fused-typecast")
 def formats_mixed_in_expression(outline: Outline) -> bool:
     """Blocks of two dtypes: one is a block float, or each block is cast, which is not refused."""
     for event in outline.writes:
@@ -262,7 +268,7 @@ def formats_mixed_in_expression(outline: Outline) -> bool:
     return False
 
 
-@trigger("compute", "named-value op:transpose")
+@trigger(COMPUTE, odds=0.8, aim="named-value op:transpose")
 def stored_value_also_buffered(outline: Outline) -> bool:
     """A computed value goes to a hidden buffer, for a function or a loop, and to another buffer."""
     packs = Counter({event.value for event in outline.writes})

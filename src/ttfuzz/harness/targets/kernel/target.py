@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
@@ -13,6 +14,7 @@ from ttfuzz.generators.kernel.mutate.mutation import mutate, splice
 from ttfuzz.generators.kernel.respell.variants import variants
 from ttfuzz.generators.kernel.shrink import shrinking
 from ttfuzz.generators.kernel.shrink.naming import with_plain_names
+from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.device.requirements import require_device
 from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
@@ -40,7 +42,7 @@ class KernelTarget(Target[Kernel]):
     suffix = ".py"
     default_compiler = DEFAULT_RELEASE
     releases = RELEASES
-    all_features = ALL_FEATURES | TRIGGERS.names
+    all_features = ALL_FEATURES.union(TRIGGERS.entries)
     all_emitted = MODELLED_CALLS
     # Either route is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = RELEASE_ROUTES | UNRELEASED
@@ -49,9 +51,13 @@ class KernelTarget(Target[Kernel]):
     variants_a_program = 3
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
-    def __init__(self) -> None:
-        # Those of the lists of known bugs that this process has read.
-        self.ungenerated_features = UNGENERATED | (TRIGGERS.patterns.keys() - TRIGGERS.names)
+    def __init__(self, triggers: Triggers = TRIGGERS) -> None:
+        self._triggers = triggers
+        self.ungenerated_features = UNGENERATED | (triggers.entries.keys() - self.all_features)
+
+    def knowing(self, features: frozenset[str]) -> Self:
+        triggers = self._triggers.knowing(features)
+        return self if triggers is self._triggers else type(self)(triggers)
 
     def prepare(self, setup: Setup, progress: Progress) -> None:
         toolchain = resolve(setup.compiler, progress)
@@ -77,10 +83,11 @@ class KernelTarget(Target[Kernel]):
         return with_release_route(program, missing)
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
-        return generate(choices, steering, TRIGGERS)
+        return generate(choices, steering, self._triggers)
 
     def variants(self, program: Kernel, choices: Choices, steering: Steering) -> Iterator[Kernel]:
-        return variants(program, choices, lambda each: steering.allows(self.features(each)))
+        features = self.knowing(steering.named).features
+        return variants(program, choices, lambda each: steering.allows(features(each)))
 
     def count_small(self, size: int) -> int:
         return len(small_kernels(size))
@@ -89,12 +96,12 @@ class KernelTarget(Target[Kernel]):
         return small_kernels(size)[number]
 
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
-        return mutate(program, choices, steering, TRIGGERS)
+        return mutate(program, choices, steering, self._triggers)
 
     def splice(
         self, program: Kernel, donor: Kernel, choices: Choices, steering: Steering
     ) -> Kernel | None:
-        return splice(program, donor, choices, steering, TRIGGERS)
+        return splice(program, donor, choices, steering, self._triggers)
 
     def dumps(self, program: Kernel) -> str:
         return printer.script(program)
@@ -109,7 +116,7 @@ class KernelTarget(Target[Kernel]):
 
     def features(self, program: Kernel) -> frozenset[str]:
         found = meaning_or_none(program)
-        return TRIGGERS.features(found) if found else frozenset()
+        return self._triggers.features(found) if found else frozenset()
 
     def structures(self, program: Kernel) -> Sequence[Structure]:
         found = meaning_or_none(program)
@@ -122,13 +129,13 @@ class KernelTarget(Target[Kernel]):
         return (candidate for _, candidate in self.smaller_from(program, 0))
 
     def smaller_from(self, program: Kernel, start: int) -> Iterator[tuple[int, Kernel]]:
-        return shrinking.smaller(program, start, TRIGGERS)
+        return shrinking.smaller(program, start, self._triggers)
 
     def shows_its_work(self, program: Kernel) -> bool:
         if not (found := meaning_or_none(program)):
             return False
         moved = (b for each in found.outlines if not each.computes for b in each.blocks)
-        return any(state.written for state in found.run.tensors.values()) and all(
+        return found.writes and all(
             any(event.kind in ("save", "send") for event in block.events)
             for block in moved
             if block.side == "wait"

@@ -3,13 +3,12 @@
 Code that never runs is here too, since a compiler has to translate it.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.memo import Remembering, known_of
 from ttfuzz.reference.kernel.language.shapes import BlockType
 
 Kind: TypeAlias = Literal["int", "float", "tiles", "handle", "pipe", "conflict"]
@@ -40,6 +39,11 @@ class Block:
     events: list["Event"] = field(default_factory=list)
     end: int = 0
 
+    @property
+    def releases(self) -> list["Event"]:
+        """Those that the source spells out."""
+        return [event for event in self.events if isinstance(event.statement, m.Release)]
+
 
 @dataclass(eq=False, slots=True)
 class Value:
@@ -55,23 +59,30 @@ class Value:
     number: int | None = None
     # Which of the two it is, for a coordinate.
     axis: int = 0
+    _ops: frozenset[str] | None = None
 
     @property
     def wide(self) -> bool:
         return self.type is not None and FORMATS[self.type.dtype].wide
 
-    def graph(self, through_merges: bool = True) -> Iterator["Value"]:
+    @property
+    def ops(self) -> frozenset[str]:
+        """Those of its graph. Ask only once the outline is complete."""
+        self._ops = self._ops or frozenset([value.op for value in self.graph()])
+        return self._ops
+
+    def graph(self, through_merges: bool = True) -> list["Value"]:
         """This value and all that it is computed from, each once."""
-        seen, pending = {self}, [self]
-        while pending:
-            value = pending.pop()
-            yield value
-            if not through_merges and value.op.endswith("merge"):
-                continue
-            for arg in value.args:
-                if arg not in seen:
-                    seen.add(arg)
-                    pending.append(arg)
+        found = [self]
+        if self.args:
+            seen = {self}
+            for value in found:
+                if through_merges or not value.op.endswith("merge"):
+                    for arg in value.args:
+                        if arg not in seen:
+                            seen.add(arg)
+                            found.append(arg)
+        return found
 
     def blocks(self, through_merges: bool = True) -> list[Block]:
         return [v.block for v in self.graph(through_merges) if v.op == "block" and v.block]
@@ -102,6 +113,18 @@ class Event:
         return self.block
 
     @property
+    def copy(self) -> m.Copy:
+        assert isinstance(self.statement, m.Copy)
+        return self.statement
+
+    @property
+    def slice(self) -> m.Slice:
+        """For a load or a save."""
+        end = self.copy.source if self.kind == "load" else self.copy.destination
+        assert isinstance(end, m.Slice)
+        return end
+
+    @property
     def released_tiles(self) -> int:
         """0 for all but a partial release."""
         return (self.statement.tiles or 0) if isinstance(self.statement, m.Release) else 0
@@ -121,10 +144,11 @@ class Shown:
     at: int
     # Of its names.
     values: tuple[Value, ...]
+    subject: Literal["text", "block", "pages", "buffer", "tensor", "registers"]
 
 
 @dataclass(eq=False)
-class Outline:
+class Outline(Remembering):
     kernel: m.Kernel
     # Without its signposts.
     thread: m.Thread
@@ -133,8 +157,11 @@ class Outline:
     events: list[Event] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     prints: list[Shown] = field(default_factory=list)
-    # Every value that something reads.
+    coordinates: list[m.Coordinates] = field(default_factory=list)
+    # Every value that something reads, those of them that are tiles, and all by their `op`.
     values: list[Value] = field(default_factory=list)
+    typed_values: list[Value] = field(default_factory=list)
+    by_op: dict[str, list[Value]] = field(default_factory=dict)
     # Values read outside the region that made them.
     escaped: list[Value] = field(default_factory=list)
     # Whether a name that may stand for several acquisitions is written, copied or released.
@@ -148,13 +175,15 @@ class Outline:
 
     def in_kernel(self, kernel: m.Kernel) -> "Outline":
         """For a kernel that differs from its own in nothing that an outline shows."""
-        return replace(self, kernel=kernel, _owner=self._owner or self)
+        other = replace(self, kernel=kernel, _owner=self._owner or self)
+        other._known = known_of(self)
+        return other
 
     @property
     def computes(self) -> bool:
         return self.thread.kind == "compute"
 
-    @cached_property
+    @property
     def writes(self) -> list[Event]:
         return self.of("store", "accumulate")
 
@@ -162,6 +191,9 @@ class Outline:
         if kinds not in self._by_kind:
             self._by_kind[kinds] = [event for event in self.events if event.kind in kinds]
         return self._by_kind[kinds]
+
+    def applying(self, *ops: str) -> list[Value]:
+        return [value for op in self.by_op if op in ops for value in self.by_op[op]]
 
     def __del__(self) -> None:
         # Blocks and events name each other. Collecting such cycles took a sixth of generation.

@@ -83,8 +83,11 @@ class _Walker:
         self._names.update((name, self._value("pipe", "named")) for name, *_ in kernel.named_pipes)
         self._body(self.result.body)
         self.result.values = list(self._read)
-        for value in self.result.values:
-            if value.op == "loop-merge" and len(blocks := _acquisitions_of(value)) > 1:
+        self.result.typed_values = [value for value in self._read if value.type]
+        for value in self._read:
+            self.result.by_op.setdefault(value.op, []).append(value)
+        for value in self.result.applying("loop-merge"):
+            if len(blocks := _acquisitions_of(value)) > 1:
                 sites = (site for site, block in self._sites.items() if block in blocks)
                 self.result.carried_sites.update(sites)
 
@@ -120,6 +123,7 @@ class _Walker:
                     self._typed(m.Name(pipe), "pipe")
                 self._names.update({x: self._value("int", of), y: self._value("int", of)})
                 self._names[y].axis = 1
+                self.result.coordinates.append(statement)
             case m.Assign(name, expr):
                 self._assign(statement, name, expr)
             case m.Update(name, operator, expr):
@@ -163,15 +167,28 @@ class _Walker:
             case m.OnPipes(_, role, pipe):
                 region = Region(role, statement, self._event("pipes", statement))
                 self._repeated(region, pipe, self._value("pipe", role))
-            case m.Print(items, declared):
-                if declared and declared not in self._buffers | self._ranks:
-                    raise Undefined("a print of a buffer or tensor that is not there")
-                shown = tuple(self._lookup(item.id) for item in items if isinstance(item, m.Name))
-                self.result.prints.append(Shown(statement, self._path, self._now(), shown))
+            case m.Print():
+                self._print(statement)
             case m.Signpost(_, body):
                 self._body(body)
             case _:
                 assert_never(statement)
+
+    def _print(self, statement: m.Print) -> None:
+        declared, options = statement.declared, dict(statement.options)
+        if declared and declared not in self._buffers | self._ranks:
+            raise Undefined("a print of a buffer or tensor that is not there")
+        values = tuple(
+            self._lookup(item.id) for item in statement.items if isinstance(item, m.Name)
+        )
+        shown = Shown(statement, self._path, self._now(), values, "text")
+        if declared:
+            shown.subject = "buffer" if declared in self._buffers else "tensor"
+        elif any(value.kind == "tiles" for value in values):
+            shown.subject = "pages" if "num_pages" in options else "block"
+        elif options.get("_dump_dst_registers"):
+            shown.subject = "registers"
+        self.result.prints.append(shown)
 
     def _assign(self, statement: m.Statement, name: str, expr: m.Expr) -> None:
         self._names[name] = self._expression(expr)

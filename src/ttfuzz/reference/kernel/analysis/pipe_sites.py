@@ -1,11 +1,10 @@
 """The places in a kernel's text at which each pipe is used, and the nodes that get there."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from ttfuzz.reference.kernel.analysis.outline import Event, Outline
-from ttfuzz.reference.kernel.execution.run import PipeId
+from ttfuzz.reference.kernel.analysis.outline import Event, EventKind, Outline
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS
@@ -16,15 +15,9 @@ SEMAPHORES = 16
 _TOTAL = {"+", "-", "*", "and", "or", "not", *COMPARISONS}
 
 
-class Site(NamedTuple):
-    outline: Outline
-    copy: Event
-
-
-def pipes_of(kernel: m.Kernel, copy: Event) -> list[PipeId]:
+def pipes_of(kernel: m.Kernel, copy: Event) -> list[m.PipeId]:
     """A copy in a callback stands for one on each pipe of the net."""
-    assert isinstance(copy.statement, m.Copy)
-    name = copy.statement.destination if copy.kind == "send" else copy.statement.source
+    name = copy.copy.destination if copy.kind == "send" else copy.copy.source
     for region in reversed(copy.path):
         if isinstance(callback := region.statement, m.OnPipes) and callback.pipe == name:
             net = next(net for net in kernel.nets if net.name == callback.net)
@@ -32,18 +25,27 @@ def pipes_of(kernel: m.Kernel, copy: Event) -> list[PipeId]:
     return [(net, position) for known, net, position in kernel.named_pipes if known == name]
 
 
-def sites(
-    outlines: Sequence[Outline], kind: Literal["send", "receive"]
-) -> dict[PipeId, list[Site]]:
-    found: dict[PipeId, list[Site]] = defaultdict(list)
-    for outline in outlines if outlines[0].kernel.nets else ():
+def sites(outlines: Sequence[Outline], kind: EventKind) -> dict[m.PipeId, list[Event]]:
+    """The sends, or the receives, of each pipe."""
+    found: dict[m.PipeId, list[Event]] = {}
+    for outline in outlines:
         for copy in outline.of(kind):
             for pipe in pipes_of(outline.kernel, copy):
-                found[pipe].append(Site(outline, copy))
+                found.setdefault(pipe, []).append(copy)
     return found
 
 
-def pipe_at(kernel: m.Kernel, pipe: PipeId) -> m.Pipe:
+def net_tests(outlines: Sequence[Outline]) -> list[m.NetTest]:
+    tests = (value.expr for outline in outlines for value in outline.applying("net-test"))
+    return [test for test in tests if isinstance(test, m.NetTest)]
+
+
+def called_nets(outlines: Sequence[Outline]) -> set[str]:
+    calls = (event.statement for outline in outlines for event in outline.of("pipes"))
+    return {call.net for call in calls if isinstance(call, m.OnPipes)}
+
+
+def pipe_at(kernel: m.Kernel, pipe: m.PipeId) -> m.Pipe:
     return next(net for net in kernel.nets if net.name == pipe[0]).pipes[pipe[1]]
 
 

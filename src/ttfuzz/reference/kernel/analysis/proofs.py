@@ -25,8 +25,7 @@ def times(kernel: m.Kernel, path: Path, node: m.Node) -> int | None:
 
 def is_opaque_guard(condition: Value) -> bool:
     """It depends on the node, in a way that a compiler need not follow."""
-    used = {value.op for value in condition.graph()}
-    return "node" in used and not used <= _PLAIN
+    return "node" in condition.ops and not condition.ops <= _PLAIN
 
 
 def may_reach(kernel: m.Kernel, path: Path) -> set[m.Node]:
@@ -40,8 +39,7 @@ def may_reach(kernel: m.Kernel, path: Path) -> set[m.Node]:
             for test in _parts(region.opening.value, "and" if is_then else "or"):
                 if is_opaque_guard(test):
                     return set(kernel.nodes)
-                used = {value.op for value in test.graph()}
-                if used <= _PLAIN and used & {"node", "net-test"}:
+                if test.ops <= _PLAIN and test.ops & {"node", "net-test"}:
                     nodes = {node for node in nodes if _may_be(kernel, test, node, is_then)}
     return nodes
 

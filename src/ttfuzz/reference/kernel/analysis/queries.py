@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Path, Value, exclusive
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import (
     BUFFER_FUNCTIONS,
     COMPARISONS,
@@ -15,12 +18,30 @@ from ttfuzz.reference.kernel.language.operations import (
 FEWEST_REGISTERS = 4
 
 
-def overlapping(outline: Outline) -> Iterator[tuple[Block, Block]]:
+@remembered
+def overlapping(outline: Outline) -> list[tuple[Block, Block]]:
     """Each pair of blocks that are held at once on one side of one buffer, older first."""
-    for older, newer in combinations(outline.blocks, 2):
-        same_side = older.buffer is newer.buffer and older.side == newer.side
-        if same_side and newer.at < older.end and not exclusive(older.path, newer.path):
-            yield older, newer
+    pairs, blocks = [], outline.blocks
+    for position, older in enumerate(blocks, 1):
+        for newer in blocks[position:]:
+            if newer.at >= older.end:
+                break
+            same_side = older.buffer is newer.buffer and older.side == newer.side
+            if same_side and not exclusive(older.path, newer.path):
+                pairs.append((older, newer))
+    return pairs
+
+
+@remembered
+def readers(outline: Outline) -> dict[Block, list[Event]]:
+    """The events that use each block, or a value that was computed from it."""
+    found: dict[Block, list[Event]] = {}
+    reads_data = outline.computes or "raw_element_read" in outline.by_op
+    for event in outline.events if reads_data else outline.of("assign"):
+        for value in event.values:
+            for block in value.blocks(through_merges=False):
+                found.setdefault(block, []).append(event)
+    return found
 
 
 def in_two_threads(outlines: Sequence[Outline]) -> Iterator[tuple[Block, Block]]:
@@ -33,9 +54,10 @@ def in_two_threads(outlines: Sequence[Outline]) -> Iterator[tuple[Block, Block]]
                     yield one, other
 
 
+@remembered
 def reserved_blocks_read(outline: Outline) -> list[Block]:
     """Those that are an operand, or the source of a copy to a tensor."""
-    operands = [arg for v in outline.values if v.type and "merge" not in v.op for arg in v.args]
+    operands = [arg for v in outline.typed_values if "merge" not in v.op for arg in v.args]
     operands += [write.value for write in outline.writes]
     blocks = [value.block for value in operands] + [save.block for save in outline.of("save")]
     return [block for block in blocks if block and block.side == "reserve"]
@@ -70,10 +92,24 @@ def is_same_dtype_cast(value: Value) -> bool:
     return value.op == "typecast" and value.type == value.args[0].type
 
 
+@remembered
 def wide_reads(outline: Outline) -> list[tuple[Value, Value | None]]:
     """Each use of a value of a wide format, and the operation that makes it. None is a store."""
+    if not any(FORMATS[dtype].wide for dtype in dtypes_of(outline)):
+        return []
     operands = [(arg, value) for value in outline.values for arg in value.args if arg.wide]
     return [*operands, *((write.value, None) for write in outline.writes if write.value.wide)]
+
+
+@remembered
+def dtypes_of(outline: Outline) -> set[str]:
+    """Of its blocks, and of what it computes."""
+    computed = {value.type.dtype for value in outline.typed_values if value.type}
+    return computed.union([block.type.dtype for block in outline.blocks])
+
+
+def is_negative(value: Value) -> bool:
+    return isinstance(value.expr, m.Const) and value.expr.value < 0
 
 
 def in_loop(event: Event) -> bool:
@@ -99,5 +135,5 @@ def seeds(outline: Outline) -> Iterator[tuple[Path, Path]]:
 def is_truth_value(value: Value) -> bool:
     tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
     return value.op in tests or (
-        value.op.endswith("merge") and any(v.op in COMPARISONS for v in value.graph())
+        value.op.endswith("merge") and not value.ops.isdisjoint(COMPARISONS)
     )

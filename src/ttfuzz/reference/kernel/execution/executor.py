@@ -95,10 +95,4 @@ def _to_its_end(run: Run, outlines: Sequence[Outline]) -> Run:
     except (Undefined, Unsupported) as error:
         error.site = threads[key].site()
         raise
-    if len({tuple(run.paths[node]) for node in nodes}) > 1:
-        run.features.add("divergent-nodes")
-    if any(queue.pushed > queue.capacity for queue in run.queues.values()):
-        run.features.add("buffer-wraps")
-    if any(state.is_shared for state in run.tensors.values()):
-        run.features.add("shared-tile")
     return run

@@ -21,9 +21,6 @@ from ttfuzz.reference.kernel.language.errors import (
 MAX_STATEMENTS = 8_000_000
 MAX_TILE_OPERATIONS = 50_000_000
 
-# A pipe is its net's name and its position there.
-PipeId = tuple[str, int]
-
 
 class Element(float):
     """What a raw read gives."""
@@ -69,7 +66,7 @@ class Run:
     # Buffers with one end missing are served from outside, and that is logged for each node.
     open_ends: dict[str, m.Side] = field(default_factory=dict)
     served: dict[m.Node, list[str]] = field(default_factory=lambda: defaultdict(list))
-    posted: dict[tuple[PipeId, m.Node], deque[Transfer]] = field(
+    posted: dict[tuple[m.PipeId, m.Node], deque[Transfer]] = field(
         default_factory=lambda: defaultdict(deque)
     )
     # The input tiles that scale a reduction, each with its tensor's position.
@@ -88,8 +85,9 @@ class Run:
     # The `id` of each copy on a pipe that some node came to, and the nets that carried a block.
     pipe_copies: set[int] = field(default_factory=set)
     working_nets: set[str] = field(default_factory=set)
-    # What only running shows: features, broken rules, and what left the result undefined.
-    features: set[str] = field(default_factory=set)
+    # Whether a block that a loop carries was let go with no release of its own.
+    drops_carried_block: bool = False
+    # The rules that were broken, and what left the result undefined.
     violations: list[str] = field(default_factory=list)
     violation_site: Site | None = None
     undefined: Undefined | None = None
@@ -108,6 +106,10 @@ class Run:
     @property
     def unordered(self) -> Unordered | None:
         return next((state.unordered for state in self.tensors.values() if state.unordered), None)
+
+    @property
+    def skips_a_loop(self) -> bool:
+        return not all(range(*bounds) for bounds in self.loops)
 
     def check_work(self) -> None:
         if self.statements > (most := MAX_STATEMENTS * self.rules.allowance):

@@ -13,7 +13,7 @@ from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.execution import applying, ordering
 from ttfuzz.reference.kernel.execution.printing import printed_by
 from ttfuzz.reference.kernel.execution.queues import Held, Queue, Transfer
-from ttfuzz.reference.kernel.execution.run import Blocked, PipeId, Run
+from ttfuzz.reference.kernel.execution.run import Blocked, Run
 from ttfuzz.reference.kernel.execution.terms import Term
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.errors import OutsideTensor, Site, Undefined, Unsupported
@@ -83,14 +83,7 @@ class RunningThread:
             raise Undefined("a loop with a step of 0")
         trips = range(start, stop, step)
         run.paths[self._node].append(len(trips))
-        if (start, stop, step) not in run.loops:
-            run.loops.add((start, stop, step))
-            facts = {
-                "zero-trips": not trips,
-                "long-loop": len(trips) > 5,
-                "negative-bound": min(start, stop) < 0,
-            }
-            run.features.update(name for name, holds in facts.items() if holds)
+        run.loops.add((start, stop, step))
         for trip, self._names[loop.index] in enumerate(trips):
             if not trip & 63:
                 run.check_work()
@@ -233,7 +226,7 @@ class RunningThread:
             if not held.released:
                 if any(copy.awaited_from for copy in held.copies_in_flight):
                     raise Unsupported("a carried block that is dropped before it has arrived")
-                self._run.features.add("omitted-release-of-carried-block")
+                self._run.drops_carried_block = True
                 self._free(held, held.queue.block_tiles, "compiler")
 
     def _release(self, held: Held, action: m.Action, tiles: int | None) -> Steps | None:
@@ -374,7 +367,7 @@ class RunningThread:
         error.site = self.site()
         self._run.flaw = self._run.flaw or error.with_traceback(None)
 
-    def _pipe(self, pipe: PipeId) -> m.Pipe:
+    def _pipe(self, pipe: m.PipeId) -> m.Pipe:
         return self._nets[pipe[0]].pipes[pipe[1]]
 
     def _with_pipe(self, copy: m.Copy, source: Any, destination: Any) -> Steps:
@@ -394,7 +387,7 @@ class RunningThread:
             self._run.posted[source, self._node].append(transfer)
         yield from self._started(copy, transfer) or ()
 
-    def _send(self, pipe: PipeId, held: Held) -> Steps:
+    def _send(self, pipe: m.PipeId, held: Held) -> Steps:
         """A rendezvous: the data moves once every receiver has named a block for it."""
         nodes, net = m.receivers(self._pipe(pipe)), pipe[0]
         slots = [self._run.posted[pipe, node] for node in nodes]

@@ -37,6 +37,8 @@ Idiom: TypeAlias = Literal[
 ]
 Tensor: TypeAlias = TensorArgument
 Pipe: TypeAlias = BoundPipe
+# A pipe's net, by its name, and its position there.
+PipeId: TypeAlias = tuple[str, int]
 
 RELEASE_OF: dict[Side, Action] = {"wait": "pop", "reserve": "push"}
 

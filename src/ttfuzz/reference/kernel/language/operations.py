@@ -26,6 +26,22 @@ ON_INTEGERS = (
 
 # Up to tt-lang 1.1.1 these take two arguments, and the block at this position only lends its type.
 TEMPLATE_POSITION = {"fill": 0, "broadcast": 1}
+FUNCTIONS = (*UNARY, *BINARY, *BUFFER_FUNCTIONS, *VIEWS, "scale", "fill", "typecast")
+MOVING = ("transpose", "broadcast", *VIEWS)
+
+# What an operation can ask of the compiler.
+OPTIONS = (
+    "--no-ttl-maximize-dst",
+    "--no-ttl-fpu-binary-ops",
+    "--no-ttl-block-matmul",
+    "--ttl-subblock-sync",
+    "--no-ttl-combine-pack-tiles",
+    "--no-ttl-reduce-full-fp32",
+    "--no-ttl-matmul-full-fp32",
+    "--ttl-strict-f32-acc",
+    "--no-ttl-compiler-dfbs",
+)
+SETTINGS = ("fp32_dest_acc_en", "dst_full_sync_en")
 
 # The function that each operator stands for between blocks.
 BLOCK_OPERATORS = {

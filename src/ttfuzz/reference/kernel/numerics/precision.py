@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ttfuzz.reference.kernel.analysis.outline import Outline
+from ttfuzz.reference.kernel.analysis.queries import dtypes_of
 from ttfuzz.reference.kernel.execution.terms import Term
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, FORMATS
 from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS, MATMULS, REDUCTIONS, VIEWS
@@ -46,8 +47,7 @@ class Precision:
 
 
 def dtypes_in(outlines: Sequence[Outline]) -> set[str]:
-    types = {value.type.dtype for each in outlines for value in each.values if value.type}
-    return types | {tensor.dtype for tensor in outlines[0].kernel.tensors}
+    return {tensor.dtype for tensor in outlines[0].kernel.tensors}.union(*map(dtypes_of, outlines))
 
 
 def precision_of(outlines: Sequence[Outline], uses_matrix_unit: bool = True) -> Precision:
@@ -55,6 +55,6 @@ def precision_of(outlines: Sequence[Outline], uses_matrix_unit: bool = True) -> 
     if "float32" not in dtypes_in(outlines):
         return Precision(is_narrowed=True, uses_matrix_unit=True)
     waived = any(o.startswith("--no-") and "full-fp32" in o for o in kernel.options) and any(
-        value.op in ("@", *MATMULS, *REDUCTIONS) for each in outlines for value in each.values
+        each.applying(*MATMULS, *REDUCTIONS) for each in outlines
     )
     return Precision(kernel.fp32_dest_acc_en is False or waived, uses_matrix_unit)

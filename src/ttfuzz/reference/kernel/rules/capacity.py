@@ -1,4 +1,4 @@
-"""What one node, and the chip, can hold, and the kernels that may be declined for needing more."""
+"""What one node can hold, and how much of it a kernel needs."""
 
 from collections.abc import Sequence
 from math import prod
@@ -7,6 +7,7 @@ from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import (
     BINARY,
     BUFFER_FUNCTIONS,
@@ -19,6 +20,7 @@ L1_BYTES, MOST_BUFFERS, MOST_BLOCKS = 1_461_504, 32, 32
 BLACKHOLE_BUFFERS = 64
 # These leave room for the buffers that a compiler adds.
 _SAFE_BYTES, _SPARE_BUFFERS = 1_100_000, 8
+_WIDENED = (*MATMULS, *REDUCTIONS)
 
 
 def block_bytes(kernel: m.Kernel, buffer: m.Buffer) -> int:
@@ -36,12 +38,18 @@ def registers(full_sync: bool, wide: bool) -> int:
 
 def spare_registers(outlines: Sequence[Outline]) -> int:
     """Those that the longest expression leaves, if each of its operands takes one."""
-    events = (event for each in outlines for event in each.of("store", "accumulate", "assign"))
+    kernel, demands = outlines[0].kernel, [*map(_demands, outlines)]
+    wide = kernel.fp32_dest_acc_en or any(is_wide for _, is_wide in demands)
+    return registers(bool(kernel.dst_full_sync_en), wide) - max(demands)[0]
+
+
+@remembered
+def _demands(outline: Outline) -> tuple[int, bool]:
+    """The most operands of any one expression, and whether some value needs wide registers."""
+    events = outline.of("store", "accumulate", "assign")
     graphs = (event.value.graph(through_merges=False) for event in events)
     operands = max((1 + sum(part.op in BINARY for part in graph) for graph in graphs), default=0)
-    kernel, values = outlines[0].kernel, (value for each in outlines for value in each.values)
-    wide = kernel.fp32_dest_acc_en or any(v.op in (*MATMULS, *REDUCTIONS) or v.wide for v in values)
-    return registers(bool(kernel.dst_full_sync_en), wide) - operands
+    return operands, any(value.wide or value.op in _WIDENED for value in outline.typed_values)
 
 
 def _needs_only_its_buffers(outlines: Sequence[Outline]) -> bool:
@@ -51,19 +59,19 @@ def _needs_only_its_buffers(outlines: Sequence[Outline]) -> bool:
         kernel.nets
         or any(tensor.memory == "L1" for tensor in kernel.tensors)
         or any(e.value.type for each in outlines for e in each.of("assign", "accumulate"))
-        or any(v.op in (*BUFFER_FUNCTIONS, "typecast") for each in outlines for v in each.values)
+        or any(each.applying(*BUFFER_FUNCTIONS, "typecast") for each in outlines)
     )
 
 
 def _most_added_buffers(outlines: Sequence[Outline]) -> int:
     """One for each scaler, computed operand of a function that reads buffers, and carried value."""
-    values = [value for each in outlines for value in each.values if value.type]
+    values = [value for each in outlines for value in each.typed_values]
     operands = (arg for value in values if value.op in BUFFER_FUNCTIONS for arg in value.args)
     computed = sum(bool(operand.type) and operand.op != "block" for operand in operands)
     return computed + sum(value.op in REDUCTIONS or value.op.endswith("merge") for value in values)
 
 
-def over_memory_budget(outlines: Sequence[Outline]) -> bool:
+def is_over_memory_budget(outlines: Sequence[Outline]) -> bool:
     kernel = outlines[0].kernel
     sharded = (tensor for tensor in kernel.tensors if tensor.sharding and tensor.memory == "L1")
     size = buffer_bytes(kernel)
@@ -76,29 +84,3 @@ def may_need_more_buffers(outlines: Sequence[Outline], than: int) -> bool:
     return count + _most_added_buffers(outlines) > than or (
         count + _SPARE_BUFFERS > than and not _needs_only_its_buffers(outlines)
     )
-
-
-def too_many_buffers(outlines: Sequence[Outline]) -> bool:
-    return may_need_more_buffers(outlines, than=BLACKHOLE_BUFFERS)
-
-
-def expression_exceeds_registers(outlines: Sequence[Outline]) -> bool:
-    """Compilers say that they do not spill. A register for each operand is always enough."""
-    return spare_registers(outlines) < 0
-
-
-def too_many_blocks(outlines: Sequence[Outline]) -> bool:
-    return any(buffer.blocks > MOST_BLOCKS for buffer in outlines[0].kernel.buffers)
-
-
-def grid_exceeds_chip(outlines: Sequence[Outline]) -> bool:
-    return any(size > most for size, most in zip(outlines[0].kernel.grid, m.FULL_GRID, strict=True))
-
-
-PREDICATES = (
-    over_memory_budget,
-    too_many_buffers,
-    expression_exceeds_registers,
-    too_many_blocks,
-    grid_exceeds_chip,
-)

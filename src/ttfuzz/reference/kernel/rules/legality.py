@@ -8,7 +8,6 @@ from ttfuzz.reference.kernel.analysis.proofs import times
 from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.errors import Site
-from ttfuzz.reference.kernel.rules.declinable import DECLINABLE, DECLINABLE_OPTIONS
 
 # What each illegal kernel does.
 VIOLATIONS = {
@@ -41,11 +40,6 @@ SEEN_HANGS = (
     "more-pushes-than-fit",
     "thread-blocks-itself",
 )
-_DECLINABLE = DECLINABLE.names | {f"option:{option}" for option in DECLINABLE_OPTIONS}
-
-
-def declinable(features: frozenset[str]) -> frozenset[str]:
-    return features & _DECLINABLE
 
 
 def violation(outlines: Sequence[Outline], run: Run) -> str:

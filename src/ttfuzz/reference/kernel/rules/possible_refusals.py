@@ -6,14 +6,14 @@ The generator writes none of these. In a user's kernel they keep a refusal from 
 from collections.abc import Iterator, Sequence
 
 from ttfuzz.reference.kernel.analysis.outline import Outline
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.operations import OPTIONS
 
 _INDICES = range(-(2**31), 2**31)
 
 
-def doubts(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
+def grounds_for_refusal(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
     known = {_without_negation(option) for option in OPTIONS}
     yield from (f"the option {o}" for o in kernel.options if _without_negation(o) not in known)
     if any(tensor.sharding and tensor.memory == "DRAM" for tensor in kernel.tensors):

@@ -10,7 +10,7 @@ from math import prod
 
 from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import overlapping
-from ttfuzz.reference.kernel.features.catalogue import SETTINGS
+from ttfuzz.reference.kernel.features.catalogue import FEATURES, SETTINGS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language import tree
@@ -20,129 +20,20 @@ from ttfuzz.reference.kernel.meaning import Meaning
 
 _SIGNS = {name: sign for sign, name in ops.BLOCK_OPERATORS.items() if sign in "+-*/@"}
 _REGIONS = {"for": "a loop", "then": "an `if`", "else": "an `if`"}
-# By topic, the topics that say most first. Within a topic, the narrower clause comes first.
-_OF_FEATURES = {
-    "calls": {},
-    "options": {},
-    "spelling": {
-        "print-registers": "a thread prints DST",
-        "print-tensor": "a thread prints a tensor",
-        "print-buffer": "a thread prints a buffer",
-        "print-block": "a thread prints a block",
-        "print": "a thread prints",
-        "nested-signposts": "signposts are nested",
-        "signpost": "code is inside a signpost",
-        "acquire-in-expression": "a block is acquired inside an expression",
-        "lambda-callback": "a pipe's callback is a lambda",
-        "auto-grid": 'the grid is `"auto"`',
-        "full-grid": 'the grid is `"full"`',
-        "grid-size-in-thread": "a thread calls `ttl.grid_size`",
-        "composition": "one operation calls another",
-        "single-body": "the operation is a single body",
-    },
-    "holding": {},
-    "releases": {
-        "per-branch-release": "a block is released in both arms of an `if`",
-        "release-on-one-branch": "a block is released on one branch only",
-        "partial-pop": "part of a block is popped",
-        "partial-push": "part of a block is pushed",
-        "reserved-block-copied-out": "a reserved block is copied out",
-        "reserved-block-read": "a reserved block is read",
-        "store-into-waited-block": "a waited block is stored into",
-        "carried-block": "one name carries blocks of several acquisitions",
-    },
-    "accumulation": {},
-    "values": {},
-    "names": {
-        "value-rebound-in-loop": "a value is rebound in a loop",
-        "index-rebound-in-if": "an index is rebound under an `if`",
-        "index-rebound-in-loop": "an index is rebound in a loop",
-        "name-escapes-region": "a name that a branch or loop binds is read after it",
-    },
-    "copies": {
-        "copy-waited-in-region": "a copy is waited inside a branch or loop",
-        "copy-never-waited": "a copy's wait is left to the compiler",
-        "copy-waited-late": "other work comes between a copy and its wait",
-        "raw-condition": "a branch depends on an element of a block",
-        "raw-write": "single elements of a block are written",
-        "raw-read": "single elements of a block are read",
-    },
-    "indices": {},
-    "formats": {},
-    "trips": {"zero-trips": "a loop runs zero times"},
-    "layout": {
-        "small-tiles": "tiles are smaller than 32x32",
-        "row-major": "the tensors are row-major",
-        "sharded-tensor": "a tensor is sharded",
-        "tensor-passed-twice": "one tensor is passed twice",
-        "rank-4-block": "a block has four dimensions",
-        "rank-3-block": "a block has three dimensions",
-        "rank-1-block": "a block has one dimension",
-        "rank-1-tensor": "a tensor has one dimension",
-        "ragged-tensor": "a tensor is no whole number of tiles",
-        "unused-buffer": "a buffer is never used",
-        "unused-tensor": "a tensor is never used",
-        "batched-tensor": "a tensor has more than two dimensions",
-        "l1-tensor": "a tensor is in L1",
-    },
-    "pipes": {
-        "pipe-into-two-buffers": "one pipe is received into two buffers",
-        "receive-posted-twice": "two receives from one pipe are under way at once",
-        "pipe-outside-callback": "a pipe is used outside its callback",
-        "pipe-in-both-arms": "one pipe is used in both arms of an `if`",
-        "pipe-at-several-sites": "one pipe is used in several places",
-        "uneven-slots": "a pipe's receivers are at different slots",
-        "forwarded-block": "a received block is sent on",
-        "many-nets": "there are many pipe nets",
-        "net-test": "a thread tests its part in a pipe net",
-        "pipe-in-loop": "a pipe is used in a loop",
-        "pipe-in-if": "a pipe is used under an `if`",
-        "several-nets": "there are several pipe nets",
-    },
-    "transfer": {},
-    "expression": {},
-    "operands": {},
-    "captures": {
-        "grid-function": "the grid is a function",
-        "block-shape": "a shape is given as `block.shape`",
-        "tensor-shape": "a bound comes from a tensor's shape",
-        "global-net": "a pipe net is a global",
-        "global-constant": "a thread reads a global",
-        "factory": "a factory makes the operation",
-        "captured-constant": "a thread captures a constant",
-    },
-    "size": {
-        "full-l1": "the buffers nearly fill L1",
-        "all-registers": "an expression needs all of DST",
-        "all-nodes": "the grid is the whole chip",
-        "many-buffers": "there are more than 16 buffers",
-        "long-loop": "a loop is long",
-        "large-block": "a block is large",
-        "multi-tile": "a block has several tiles",
-        "multi-node": "the grid has several nodes",
-    },
-    "functions": {},
-    "buffers": {
-        "local-buffer": "the compute thread waits on a buffer that it fills",
-        "transit-buffer": "a buffer passes between the data-movement threads",
-        "buffer-wraps": "a buffer wraps around",
-    },
-    "control": {
-        "loop-step": "a loop's step is not 1",
-        "loop-start": "a loop does not start at 0",
-        "nested-2": "branches or loops are nested",
-        "else": "an `if` has an `else`",
-        "branch-in-compute": "the compute thread branches",
-        "loop-in-compute": "the compute thread has a loop",
-    },
-}
-WORDED_FEATURES = frozenset(feature for each in _OF_FEATURES.values() for feature in each)
+# Those that say most come first.
+_TOPICS = (
+    *("calls", "options", "spelling", "holding", "releases", "accumulation", "values", "names"),
+    *("copies", "indices", "formats", "trips", "layout", "pipes", "transfer", "expression"),
+    *("operands", "captures", "size", "functions", "buffers", "control"),
+)
+WORDED_FEATURES = FEATURES.where(lambda feature: feature.words)
 
 
 def circumstances(found: Meaning) -> dict[str, list[str]]:
     """By topic, the topics that say most first."""
-    clauses = defaultdict(list)
-    for topic, clause in _of_kernel(found):
+    clauses: dict[str, list[str]] = {topic: [] for topic in _TOPICS}
+    present = (feature for name, feature in FEATURES.entries.items() if name in found.features)
+    for topic, clause in (*(each.words for each in present if each.words), *_of_kernel(found)):
         clauses[topic].append(clause)
     for outline in found.outlines:
         clauses["holding"] += _holding(outline)
@@ -153,10 +44,7 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
         clauses["expression"] += _expressions(outline)
         clauses["operands"] += _operands(outline)
         clauses["functions"] += _functions(outline)
-    return {
-        topic: [*(text for name, text in worded.items() if name in found.features), *clauses[topic]]
-        for topic, worded in _OF_FEATURES.items()
-    }
+    return clauses
 
 
 def narrowed(clause: str, kernel: m.Kernel) -> str:
@@ -213,7 +101,7 @@ def _of_kernel(found: Meaning) -> Iterator[tuple[str, str]]:
 
 
 def _is_released(block: Block) -> bool:
-    return block.in_with or any(isinstance(e.statement, m.Release) for e in block.events)
+    return block.in_with or bool(block.releases)
 
 
 def _holding(outline: Outline) -> Iterator[str]:
