@@ -46,7 +46,8 @@ def headers(threads: Iterable[tuple[str, Sequence[Path]]], beside: Path) -> list
 
 def _find(name: str, folders: Sequence[Path | None]) -> Path | None:
     for folder in filter(None, folders):
-        if os.access(folder / name, os.R_OK) and (file := (folder / name).resolve()).is_file():
+        path = os.path.join(folder, name)  # noqa: PTH118  # Nearly all miss, and pathlib is slow.
+        if os.access(path, os.R_OK) and (file := Path(path).resolve()).is_file():
             # The simulator stands in for tt-metal's own.
             return None if "/tt_metal/hw/" in str(file) else file
     return None

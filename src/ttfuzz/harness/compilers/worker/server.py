@@ -8,6 +8,7 @@ each, and may change anything in it. Only the forks for requests marked "shortcu
 
 import contextlib
 import gc
+import inspect
 import os
 import resource
 import shutil
@@ -60,6 +61,10 @@ class _Server:
         if self._served[kind] >= _REQUESTS_PER_FORK:
             self._retire(kind)
         if kind not in self._children:
+            if not shortcuts:
+                # tt-lang asks for its stack, for which Python first looks up every module's file.
+                # Done here, that serves every fork.
+                inspect.getmodule(_Server.answer.__code__)
             self._children[kind] = Child(partial(self._serve, shortcuts), self._harness)
         child = self._children[kind]
         self._served[kind] += 1

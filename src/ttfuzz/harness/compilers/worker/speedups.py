@@ -16,11 +16,15 @@ from typing import Any
 
 from ttl import ir, ttl_api
 
+# Python finds a method far sooner by a name that it has seen before.
+_METHODS = {k: sys.intern(f"visit_{k.__name__}") for k in vars(ast).values() if isinstance(k, type)}
+
 
 def apply() -> None:
     inspect.stack = _stack
     inspect.getsourcelines = functools.partial(_source_lines, inspect.getsourcelines)
     inspect.signature = functools.partial(_signature, inspect.signature, {})
+    ast.NodeVisitor.visit = _visit  # type: ignore[assignment]
     ast.NodeVisitor.generic_visit = _visit_children  # type: ignore[assignment]
     sys.stdout = _Discard()
     gc.set_threshold(50_000)
@@ -33,6 +37,11 @@ def apply() -> None:
 
 class _Discard(io.TextIOBase):
     write = staticmethod(len)
+
+
+def _visit(visitor: ast.NodeVisitor, node: ast.AST) -> Any:
+    method = _METHODS.get(type(node)) or f"visit_{type(node).__name__}"
+    return (getattr(visitor, method, None) or visitor.generic_visit)(node)
 
 
 def _visit_children(visitor: ast.NodeVisitor, node: ast.AST) -> None:
