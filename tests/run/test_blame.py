@@ -110,3 +110,5 @@ def test_each_fault_has_its_owner_and_its_line(project):
     } == EXPECTED
     assert launches[0]["detail"] == "2,048 elements lie within their error bounds"
     assert "values were not compared" in launches[-1]["detail"]
+    summary = done.stderr[done.stderr.index(f"ttfuzz: {len(launches)} launches") :].splitlines()
+    assert len(summary) <= 24

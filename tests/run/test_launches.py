@@ -75,6 +75,7 @@ def test_a_fault_is_raised_with_its_place_and_reported_even_if_caught(project):
     ]
     assert "4 launches: 2 race, 1 hang, 1 pass" in done.stderr
     assert f"{project.line('waits')}: hang in add, node (0, 0), thread compute" in done.stderr
+    assert "nanobind" not in done.stderr
 
 
 def test_warnings_go_on_and_lines_survive_a_compiler_that_edits_its_output(project):

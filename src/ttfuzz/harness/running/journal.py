@@ -1,15 +1,17 @@
 """A line of JSON for each launch, and the summary of a run."""
 
 import json
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ttfuzz.harness.escaping import log_line, log_lines
 from ttfuzz.oracles.verdict import Blame, Verdict
 
-_MOST_LISTED = 20
+# A summary fits one screen: it tells of a few kinds of failure, and more briefly of some others.
+_MOST_TOLD, _MOST_LISTED, _MOST_LINES, _BRIEF_WIDTH = 3, 8, 3, 120
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,12 @@ def summary(entries: Sequence[Entry], reduce: Callable[[str], str]) -> Iterator[
         if entry.verdict is not Verdict.PASS:
             kind = (entry.operation, entry.verdict, entry.line or entry.detail)
             kinds.setdefault(kind, []).append(entry)
-    # What could not be judged must not crowd out a fault.
-    groups = sorted(kinds.values(), key=lambda group: not group[0].verdict.is_judged)
-    for first, *others in groups[:_MOST_LISTED]:
-        lines = first.lines()
+    # Nothing must crowd out a fault of the compiler's, nor what was not judged any other fault.
+    groups = sorted(kinds.values(), key=lambda g: (g[0].blame != "compiler", not g[0].is_fault))
+    for number, (first, *others) in enumerate(groups[:_MOST_LISTED]):
+        if number >= _MOST_TOLD:
+            first = replace(first, detail=textwrap.shorten(first.detail, _BRIEF_WIDTH))
+        lines = first.lines()[:_MOST_LINES]
         lines[-1] += f" [and {len(others)} more like it]" * bool(others)
         yield from (f"  {line}" for line in lines)
         if first.finding:
