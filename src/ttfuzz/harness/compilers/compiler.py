@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -64,7 +65,7 @@ class Compiler:
         # By hash seed, the one that was used last at the end.
         self._connections: dict[int, Connection] = {}
         self._plan: str | None = None
-        self.version = ""
+        self.version, self._started = "", time.time()
         self._connected()
 
     def compile(self, source: str) -> Compilation:
@@ -88,6 +89,13 @@ class Compiler:
 
     @cached_property
     def inventory(self) -> Inventory:
+        def again() -> Inventory:
+            with Compiler(self.toolchain, self._timeout) as other:
+                return other._all_files()
+
+        return self._all_files().without_outputs(self._started, again)
+
+    def _all_files(self) -> Inventory:
         ask = partial(self._ask, "inventory", deadline=_HASHING_SECONDS, runtime=str(RUNTIME.path))
         if "failure" in (reply := ask(source=FIRST_SCRIPT)[-1]):
             reply = ask(source="")[-1]

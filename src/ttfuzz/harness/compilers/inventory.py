@@ -1,13 +1,17 @@
 """What a build of the compiler consists of, as its own interpreter sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains import variables
+
+_SOURCES = (".py", ".h", ".hpp")
+# A file system's clock may be coarse, or another machine's.
+_CLOCK_DOUBT_SECONDS = 600
 
 # Compiled to see what a build loads only when it compiles. Its result does not matter.
 FIRST_SCRIPT = """\
@@ -81,6 +85,23 @@ class Inventory:
         """By group and name."""
         groups = ("libraries", "package", "modules", "other_libraries", "data")
         return {(g, name): file for g in groups for name, file in getattr(self, g).items()}
+
+    def without_outputs(self, started: float, again: Callable[[], "Inventory"]) -> "Inventory":
+        """A file that changes when the compiler is run once more is its log, and no input.
+
+        `again` asks another process, which is spared if all are far older than this one.
+        """
+        since = (started - _CLOCK_DOUBT_SECONDS) * 1e9
+        files = [*self.data.values(), *self.package.values()]
+        recent = {f for f in files if f.modified > since and f.path.suffix not in _SOURCES}
+        if not recent:
+            return self
+        outputs = recent.difference(again().files.values())
+        data, package = (
+            {name: file for name, file in group.items() if file not in outputs}
+            for group in (self.data, self.package)
+        )
+        return replace(self, data=data, package=package)
 
     def digest(self, given: Mapping[str, str]) -> str:
         """Of its files and the variables that bear on it. `given` is what it was started with."""

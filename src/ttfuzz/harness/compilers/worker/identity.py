@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,6 @@ from .channel import Channel, Message
 _LIBRARY = re.compile(r"/.*\.so[.\w]*$", re.MULTILINE)
 _COMPILER_LIBRARY = re.compile("ttl|mlir|llvm", re.IGNORECASE)
 _QUOTED = re.compile(r"""(?<=["'])[\w./][^"'\n\0]{1,250}(?=["'])""")
-_SOURCES = (".py", ".h", ".hpp")
 _CODE = re.compile(r"\.(pyc?|so[.\w]*)$")
 _NO_FILES = ("/proc/", "/sys/")
 _SYSTEM = ("/bin", "/lib", "/lib64", "/etc", "/usr/lib", "/usr/lib64", "/usr/bin", "/usr/share")
@@ -67,8 +65,10 @@ def inventory(request: Message, scratch: Path, server: Channel) -> Message:
         has_siblings = not str(path).startswith(folders)
         read += (path.parent / word for word in words if has_siblings or word[0] == "/")
     known = {*package.values(), *modules.values(), *loaded}
-    data = {p for p in {*read} - known if p.is_absolute() and _is_input(p, scratch) and is_own(p)}
-    data = {p for p in data if not (_CODE.search(p.name) or str(p).startswith(folders))}
+    data = {p for p in {*read} - known if p.is_absolute() and _is_readable(p, scratch)}
+    data = {
+        p for p in data if is_own(p) and not (_CODE.search(p.name) or str(p).startswith(folders))
+    }
     libraries = {path for path in loaded if _COMPILER_LIBRARY.search(path.name)}
     # ttfuzz's own runtime never changes, and has a gigabyte of libraries.
     others = {
@@ -76,9 +76,7 @@ def inventory(request: Message, scratch: Path, server: Channel) -> Message:
     }
     groups = {
         "libraries": _by_name(libraries),
-        "package": {
-            n: p for n, p in package.items() if p.suffix in _SOURCES or _is_input(p, scratch)
-        },
+        "package": {n: p for n, p in package.items() if _is_readable(p, scratch)},
         "modules": modules,
         "other_libraries": _by_name(
             others - {p.resolve() for p in modules.values() if p.suffix == ".so"}
@@ -148,18 +146,12 @@ def _files_in(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, file) for file in files if not re.search(r"^[.#]|~$", file))
 
 
-def _is_input(path: Path, scratch: Path) -> bool:
-    """A file that was written since the worker started is the compiler's output, or a log."""
+def _is_readable(path: Path, scratch: Path) -> bool:
+    """But for our own files. The harness tells the compiler's logs from its inputs."""
     with contextlib.suppress(OSError, ValueError):
         if path.is_file() and os.access(path, os.R_OK) and not str(path).startswith(_NO_FILES):
-            is_ours = path.is_relative_to(scratch) or path.is_relative_to(_HERE)
-            return not is_ours and not 0 <= time.time() - path.stat().st_mtime < _age_of_worker()
+            return not (path.is_relative_to(scratch) or path.is_relative_to(_HERE))
     return False
-
-
-def _age_of_worker() -> float:
-    ticks = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(")")[2].split()[19]
-    return time.clock_gettime(time.CLOCK_BOOTTIME) - (int(ticks) + 1) / os.sysconf("SC_CLK_TCK")
 
 
 def _command() -> list[str]:
