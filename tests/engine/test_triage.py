@@ -7,7 +7,7 @@ from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.workers.case import case_of
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
-from ttfuzz.harness.records.findings import merge
+from ttfuzz.harness.records.findings import by_cause
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -57,4 +57,4 @@ def test_what_tells_two_findings_apart(toy, difference, causes):
     case = case_of(context.target, program, "here", context.assess([program])[0])
     finding = investigate(context, UnderTest(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
     finding = finding.model_copy(update={"releases": {"1": Verdict.RACE}})
-    assert len(merge([finding, finding.model_copy(update=difference)])) == causes
+    assert len(by_cause([finding, finding.model_copy(update=difference)])) == causes

@@ -46,7 +46,10 @@ def test_the_run_and_its_findings_open_whole():
     opened = {folder.folder_of(each) / "finding.json": each for each in folder.findings()}
     assert len(opened) == len(FINDINGS)
     for path, record in {**opened, STORED / "out/run.json": folder.run()}.items():
-        assert keeps(json.loads(path.read_text()), record.model_dump(mode="json")), path
+        stored = json.loads(path.read_text())
+        if partners := stored.pop("partners", None):
+            assert 0 < record.pairs == sum(len(each) - 1 for each in partners.values()) // 2
+        assert keeps(stored, record.model_dump(mode="json")), path
 
 
 def test_a_report_shows_every_finding(ttfuzz, tmp_path):

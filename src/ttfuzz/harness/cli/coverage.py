@@ -37,8 +37,8 @@ def coverage(
     from ttfuzz.harness.reports import terminal
     from ttfuzz.harness.reports.coverage import lines, report
 
-    other = union(list(map(load, against))) if against else None
-    found = report(union(list(map(load, runs))), other)
+    other = union(map(load, against)) if against else None
+    found = report(union(map(load, runs)), other)
     if not found.totals:
         raise SetupError(" ".join(["There is no coverage to report.", *found.gaps]))
     if function is not None:

@@ -22,9 +22,9 @@ def report(folders: tuple[Path, ...], out: Path) -> None:
     Exit with 2 if a shard is missing, or a run did not finish or had no answer.
     """
     from ttfuzz.harness.reports import exhaustion, page, terminal
-    from ttfuzz.harness.reports.merged import collect
+    from ttfuzz.harness.reports.merged import Merged
 
-    merged = collect(folders)
+    merged = Merged(folders)
     path = page.write(merged, out)
     for statement in exhaustion.of_shards(merged.runs):
         terminal.say(statement)

@@ -1,6 +1,7 @@
 """Which of the compiler's sites a run reached, stored as `coverage.json`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -64,23 +65,22 @@ def load(path: Path) -> Coverage:
     return storage.read_json(path, Coverage)
 
 
-def union(runs: Sequence[Coverage]) -> Coverage:
+def union(runs: Iterable[Coverage]) -> Coverage:
     """What any of several runs of one build reached."""
-    first = runs[0]
-    if other := next((run for run in runs if run.build != first.build), None):
-        raise SetupError(
-            f"Runs of different builds cannot be added up: {first.compiler} ({first.build}) and "
-            f"{other.compiler} ({other.build}). Set them side by side with --against."
-        )
-    reached = set[Site]().union(*(run.reached() for run in runs))
-    functions = [
-        f.model_copy(
-            update={
-                "reached": [at for at in f.offsets if site_at(f.key, at) in reached],
-                "missed": [at for at in f.offsets if site_at(f.key, at) not in reached],
-            }
-        )
-        for f in {f.key: f for run in runs for f in run.functions}.values()
-    ]
-    gaps = list(dict.fromkeys(gap for run in runs for gap in run.gaps))
-    return first.model_copy(update={"functions": functions, "gaps": gaps})
+    first = next(others := iter(runs))
+    functions, gaps = dict[int, FunctionCoverage](), dict[str, None]()
+    for run in chain([first], others):
+        if run.build != first.build:
+            raise SetupError(
+                f"Runs of different builds cannot be added up: {first.compiler} ({first.build}) "
+                f"and {run.compiler} ({run.build}). Set them side by side with --against."
+            )
+        gaps |= dict.fromkeys(run.gaps)
+        for f in run.functions:
+            if (before := functions.setdefault(f.key, f)).reached != f.reached:
+                reached = {*before.reached, *f.reached}
+                missed = [at for at in before.missed if at not in reached]
+                functions[f.key] = f.model_copy(
+                    update={"reached": sorted(reached), "missed": missed}
+                )
+    return first.model_copy(update={"functions": [*functions.values()], "gaps": [*gaps]})

@@ -175,6 +175,12 @@ class Finding(BaseModel):
     def reproducer_name(self) -> str:
         return f"reproducer{self.suffix}"
 
+    def outline(self) -> "Finding":
+        """Without what only its own report needs, which is nearly all of its size."""
+        explanation = Explanation("", first_bad_pass=self.explanation.first_bad_pass)
+        bare = {"source": "", "detail": "", "listings": (), "twin": None, "features": ()}
+        return self.model_copy(update={"explanation": explanation, **bare})
+
     def as_cause(self) -> Cause:
         triggers, passes = (frozenset(self.trigger),), {self.explanation.first_bad_pass} - {""}
         return Cause(self.id, self.verdict, self.symptom, triggers, False, frozenset(passes))
@@ -217,17 +223,15 @@ class Finding(BaseModel):
         return self.reduction == "none", len(self.trigger), self.reduction != "complete", self.size
 
 
-def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """The best finding for each cause, with the hits and the first sighting of them all."""
-    kept: list[Finding] = []
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """The best report of each cause comes first among its own."""
+    groups: list[list[Finding]] = []
     for finding in sorted(findings, key=Finding.rank):
-        for position, best in enumerate(kept):
-            if best.same_cause(finding):
-                kept[position] = absorb(best, finding)
-                break
+        if group := next((each for each in groups if each[0].same_cause(finding)), None):
+            group.append(finding)
         else:
-            kept.append(finding)
-    return sorted(kept, key=lambda finding: (finding.reduction == "none", finding.found_after))
+            groups.append([finding])
+    return groups
 
 
 def absorb(best: Finding, repeat: Finding) -> Finding:

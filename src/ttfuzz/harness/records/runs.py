@@ -1,9 +1,10 @@
 """The record of one run, stored as `run.json`: its counts, its result and where to resume it."""
 
 from collections import Counter
-from typing import Literal
+from collections.abc import Iterable, Set
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainSerializer, TypeAdapter, field_validator
 
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
 from ttfuzz.harness.records.exhaustion import Exhaustion
@@ -11,6 +12,11 @@ from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
 _MOST_REASONS = 100
+_STORED_PARTNERS: TypeAdapter[dict[str, str | set[str]]] = TypeAdapter(dict[str, str | set[str]])
+
+
+def _bits(chosen: Set[str], among: Iterable[str]) -> int:
+    return sum(1 << position for position, name in enumerate(among) if name in chosen)
 
 
 class KnownState(BaseModel):
@@ -144,8 +150,8 @@ class Run(BaseModel):
     # For each feature, the cases that tested it, and those that could not be judged.
     features: Counter[str] = Counter()
     unjudged_features: Counter[str] = Counter()
-    # For each feature, those that it shared a compared case with.
-    partners: dict[str, set[str]] = {}
+    # For each feature, those that it shared a compared case with: a bit for each key, in order.
+    partners: dict[str, Annotated[int, PlainSerializer(hex)]] = {}
     all_features: list[str] = []
     # The features that the compiler lacks.
     missing_features: list[str] = []
@@ -162,6 +168,16 @@ class Run(BaseModel):
     # Lines for the settings that would accept what the run objects to.
     settings_lines: list[str] = []
 
+    @field_validator("partners", mode="before")
+    @classmethod
+    def _as_bits(cls, stored: object) -> dict[str, int]:
+        """Version 0.1 listed the names."""
+        partners = _STORED_PARTNERS.validate_python(stored)
+        return {
+            name: int(others, 16) if isinstance(others, str) else _bits(others, partners)
+            for name, others in partners.items()
+        }
+
     def count(self, origin: str, features: frozenset[str], judgement: Judgement) -> None:
         self.cases += 1
         self.verdicts[judgement.verdict] += 1
@@ -173,8 +189,10 @@ class Run(BaseModel):
             or judgement.symptom == RIGHTLY_REJECTED
         ):
             self.features.update(features)
+            self.partners |= dict.fromkeys(sorted(features - self.partners.keys()), 0)
+            bits = _bits(features, self.partners)
             for feature in features:
-                self.partners.setdefault(feature, set()).update(features)
+                self.partners[feature] |= bits
         if judgement.compared:
             self.compared += 1
             self.passed += judgement.verdict is Verdict.PASS
@@ -199,7 +217,7 @@ class Run(BaseModel):
     @property
     def pairs(self) -> int:
         """The pairs of features that were tested in one case."""
-        return sum(len(others) - 1 for others in self.partners.values()) // 2
+        return sum(others.bit_count() - 1 for others in self.partners.values()) // 2
 
     @property
     def reachable_features(self) -> list[str]:

@@ -1,53 +1,100 @@
 """Several output folders as one: their runs, a finding for each cause, and what is missing."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.records import findings
-from ttfuzz.harness.records.findings import Finding
+from ttfuzz.harness.records.findings import Finding, absorb, by_cause
 from ttfuzz.harness.records.output_folder import OutputFolder, read_finding
-from ttfuzz.harness.records.runs import Run
-from ttfuzz.harness.reports import ci, shards
+from ttfuzz.harness.records.runs import KnownState, Run
+from ttfuzz.harness.reports import ci, shards, summary
 
 # Any of these shows that a run began in a folder.
 _TRACES = ("run.json", "findings", "programs.bin", "pending", "junit.xml", ".lock")
+# What is kept of a run: what it tested, and how that ended.
+_OUTLINE = (
+    *(
+        "command",
+        "target",
+        "compiler",
+        "compiler_version",
+        "build",
+        "passes",
+        "baseline",
+        "backend",
+    ),
+    *("seed", "shard", "finished", "seconds", "cases", "compared", "exhaustion", "problems"),
+)
 
 
-@dataclass(frozen=True)
 class Merged:
-    runs: list[Run]
-    findings: list[Finding]
-    # Why the report is not the whole answer.
-    problems: list[str]
+    """It keeps little of each folder, since there may be a year of them."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        """Each is an output folder, or has some directly inside it, as shards do."""
+        inside = {folder: _outputs_in(folder) for folder in folders}
+        # Why the report is not the whole answer.
+        self.problems = [
+            f"{each} holds no output of ttfuzz." for each in inside if not inside[each]
+        ]
+        if not any(inside.values()):
+            raise SetupError(*self.problems)
+        self._folders = {f.resolve(): f for each in inside.values() for f in each}
+        # In outline, and the sentences on each.
+        self.runs: list[Run] = []
+        self.statistics: list[list[str]] = []
+        # The best for each cause, with the hits and the first sighting of them all.
+        self.findings: list[Finding] = []
+        # Over all runs.
+        self.features, self.known_hits = Counter[str](), Counter[str]()
+        self.known: dict[str, KnownState] = {}
+        self.emitted, self.all_emitted = set[str](), set[str]()
 
     @property
     def status(self) -> int:
         return 2 if self.problems else 0
 
+    def read(self) -> Iterator[Run]:
+        """Gives each run whole as it is added up. After the last, all is complete."""
+        places, found = [], list[tuple[Finding, Path]]()
+        for place, folder in self._folders.items():
+            run = None
+            with self._noting_errors():
+                run = OutputFolder(folder).run()
+                self.problems += (f"{folder}: {cause}" for cause in _why_no_answer(folder, run))
+            for path in sorted(folder.glob("findings/[!.]*/finding.json")):
+                with self._noting_errors():
+                    found.append((read_finding(path.parent).outline(), path.parent))
+            if run:
+                places.append(place)
+                self._add(run)
+                yield run
+        folder_of = {id(outline): folder for outline, folder in found}
+        for best, *repeats in by_cause(outline for outline, _ in found):
+            with self._noting_errors():
+                self.findings.append(reduce(absorb, repeats, read_finding(folder_of[id(best)])))
+        self.findings.sort(key=lambda finding: (finding.reduction == "none", finding.found_after))
+        self.problems += shards.missing(dict(zip(places, self.runs, strict=True)))
 
-def collect(folders: Sequence[Path]) -> Merged:
-    """Each folder is an output folder, or has some directly inside it, as shards do."""
-    inside = {folder: _outputs_in(folder) for folder in folders}
-    problems = [f"{folder} holds no output of ttfuzz." for folder in inside if not inside[folder]]
-    if not any(inside.values()):
-        raise SetupError(*problems)
-    runs: dict[Path, Run] = {}
-    found: list[Finding] = []
-    for place, folder in {f.resolve(): f for each in inside.values() for f in each}.items():
+    def _add(self, run: Run) -> None:
+        self.features.update({name: run.features[name] for name in run.reachable_features})
+        self.known_hits.update({entry.id: entry.hits for entry in run.known})
+        self.known |= {e.id: e for e in run.known if e.hits or e.state == "fixed"}
+        self.emitted |= run.emitted
+        self.all_emitted.update(run.all_emitted)
+        self.statistics.append([*summary.statistics(run)])
+        outline = {name: getattr(run, name) for name in _OUTLINE}
+        self.runs.append(Run(**outline, findings=run.new_findings))
+
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
         try:
-            if run := OutputFolder(folder).run():
-                runs[place] = run
-            problems += (f"{folder}: {cause}" for cause in _why_no_answer(folder, run))
+            yield
         except SetupError as error:
-            problems.append(error.args[0])
-        for path in sorted(folder.glob("findings/[!.]*/finding.json")):
-            try:
-                found.append(read_finding(path.parent))
-            except SetupError as error:
-                problems.append(error.args[0])
-    return Merged([*runs.values()], findings.merge(found), [*problems, *shards.missing(runs)])
+            self.problems.append(error.args[0])
 
 
 def _outputs_in(folder: Path) -> list[Path]:

@@ -1,7 +1,6 @@
 """The report folder: one static HTML page with no scripts or requests, and the merged findings."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 import jinja2
@@ -22,15 +21,18 @@ def write(merged: Merged, out: Path) -> Path:
     output = OutputFolder(out)
     if (out / "run.json").exists() or (output.findings() and not (out / "report.json").exists()):
         raise SetupError(f"{out} holds results of its own. Give the report another --out.")
-    contents = {
-        "version": 1,
-        "status": merged.status,
-        "problems": merged.problems,
-        "runs": [run.summary() for run in merged.runs],
-        "exhaustion": list(exhaustion.of_shards(merged.runs)),
-        "findings": [output.line(finding).model_dump() for finding in merged.findings],
-    }
-    storage.write_file(out / "report.json", json.dumps(contents, indent=2) + "\n")
+    with storage.writing(out / "report.json") as file:
+        # One run at a time, before what is known only after them all.
+        file.write('{\n  "version": 1,\n  "runs": [')
+        for position, run in enumerate(merged.read()):
+            file.write(f"{',' * bool(position)}\n    {json.dumps(run.summary())}")
+        rest = {
+            "status": merged.status,
+            "problems": merged.problems,
+            "exhaustion": list(exhaustion.of_shards(merged.runs)),
+            "findings": [output.line(finding).model_dump() for finding in merged.findings],
+        }
+        file.write(f"\n  ],{json.dumps(rest, indent=2).removeprefix('{')}\n")
     for finding in merged.findings:
         output.save(finding)
     current = {finding.id for finding in merged.findings}
@@ -49,25 +51,13 @@ def render(merged: Merged) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    features: Counter[str] = Counter()
-    known_hits: Counter[str] = Counter()
-    for run in merged.runs:
-        features.update({name: run.features[name] for name in run.reachable_features})
-        known_hits.update({entry.id: entry.hits for entry in run.known})
-    emitted = {name for run in merged.runs for name in run.emitted}
     times = sorted(f.found_after for f in merged.findings if f.reduction != "none")
-    known = {e.id: e for run in merged.runs for e in run.known if e.hits or e.state == "fixed"}
     return environment.get_template("report.html").render(
-        runs=merged.runs,
-        problems=merged.problems,
+        **vars(merged),
         statements=list(exhaustion.of_shards(merged.runs)),
-        findings=merged.findings,
-        known=known.values(),
-        known_hits=known_hits,
         cases=sum(run.cases for run in merged.runs),
         compared=sum(run.compared for run in merged.runs),
-        features=features.most_common(),
-        never_emitted=sorted({n for run in merged.runs for n in run.all_emitted} - emitted),
+        never_emitted=sorted(merged.all_emitted - merged.emitted),
         times=times,
         span=max([1.0, *times, *(run.seconds for run in merged.runs)]),
         page_states=_PAGE_STATES,
