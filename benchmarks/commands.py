@@ -65,7 +65,7 @@ class Bench:
 
     @cached_property
     def _shipped(self) -> Sequence:
-        return shipped.load(shipped.path_for("kernel")).entries
+        return shipped.load(shipped.path_for("kernel")).programs
 
     @cached_property
     def _night(self) -> Path:
@@ -82,7 +82,8 @@ class Bench:
         """As `corpus merge` leaves one: each is measured, and emits something of its own."""
         folder = self._fresh() / "kernel"
         folder.mkdir()
-        for number, entry in enumerate(islice(cycle(self._shipped), size)):
+        for number, program in enumerate(islice(cycle(self._shipped), size)):
+            entry = program()
             source = entry.source + "\n" * (number // len(self._shipped))
             emitted = [f"only {number}", *(f"call {n}" for n in range(number % 9, 800, 10))]
             note = {"version": 1, "seed": 0, "emitted": emitted, "features": [*entry.features]}

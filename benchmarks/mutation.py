@@ -43,7 +43,7 @@ def main() -> None:
     with closing(WorkerContext(Settings())) as context:
         target = context.target
         if options.corpus:
-            entries = Corpus(options.corpus, target.name, target.suffix).entries
+            entries = [*Corpus(options.corpus, target.name, target.suffix).entries]
         else:
             entries = [*shipped.load(shipped.path_for(target.name)).entries]
         entries = choices.shuffled(entries)[: options.count]

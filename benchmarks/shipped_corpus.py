@@ -23,8 +23,8 @@ from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands import merge_corpora
 from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.records import known_bugs, shipped
-from ttfuzz.harness.records.corpus import Corpus, Entry, needed
-from ttfuzz.harness.records.reach import union
+from ttfuzz.harness.records.corpus import Corpus, Entry
+from ttfuzz.harness.records.reach import cover
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.reports.terminal import Display
 from ttfuzz.harness.targets.kernel.target import KernelTarget
@@ -40,7 +40,7 @@ def grown(options: argparse.Namespace, seed: int) -> list[Entry]:
         done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=False)
         if json.loads(done.stdout or "{}").get("cases") != options.count:
             sys.exit(f"The run with seed {seed} did not get through its cases.")
-        return Corpus(Path(folder, "ttfuzz-out"), TARGET.name, TARGET.suffix).entries
+        return [*Corpus(Path(folder, "ttfuzz-out"), TARGET.name, TARGET.suffix).entries]
 
 
 def in_turn(*lists: list) -> list:
@@ -76,9 +76,10 @@ def main() -> None:
             [*filter(None, display.follow(merge_corpora.measured(pool, group)))]
             for group in ([*map(Entry, sides)], [e for e in entries if e.source not in sides])
         )
-    kept = in_turn(needed(passed, times=options.times), near)
+    needed = cover(((len(entry.source), entry.marks) for entry in passed), options.times)
+    kept = in_turn([passed[position] for position in needed], near)
     shipped.save(path, kept, despite=(cause.id for cause in live))
-    sites = len(union(entry.reach for entry in kept))
+    sites = len(shipped.load(path).reach)
     print(f"{len(kept)} kernels reach {sites} sites, in {path.stat().st_size // 1024} KiB.")
     print(f"{len(near)} of them lie beside {len(jobs)} known bugs.")
 

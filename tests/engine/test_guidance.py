@@ -44,7 +44,7 @@ def ship(*programs):
 
 
 def entries(folder):
-    return Corpus(Path(folder), "toy", ".toy").entries
+    return [*Corpus(Path(folder), "toy", ".toy").entries]
 
 
 def marks(some):
@@ -62,7 +62,7 @@ def test_a_cover_loses_nothing_and_can_spare_nothing(sets, times):
         return {site: min(times, sum(site in each for each in some)) for s in sets for site in s}
 
     stored = [reach.from_text(reach.to_text(reach.reach_of(each))) for each in sets]
-    kept = [sets[position] for position in reach.cover(stored, times=times)]
+    kept = [sets[position] for position in reach.cover(((0, each) for each in stored), times)]
     assert counts(kept) == counts(sets)
     assert all(counts(kept[:i] + kept[i + 1 :]) != counts(sets) for i in range(len(kept)))
 

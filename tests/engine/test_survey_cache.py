@@ -7,8 +7,9 @@ import pytest
 
 from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
-from ttfuzz.harness.records import known_bugs, survey_cache
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.toolchains import cache
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 BUGS = [bug for bug in known_bugs.load("kernel", None) if not bug.entry.flaky][:2]
@@ -23,13 +24,13 @@ def context():
 @pytest.fixture
 def probe(context, tmp_path, monkeypatch):
     """Gives what was learnt, and whether the compiler was asked."""
-    monkeypatch.setattr(survey_cache, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
     asked, judge_all = [], context.judge_all
     monkeypatch.setattr(context, "judge_all", lambda *given: asked.append(1) or judge_all(*given))
 
     def probe(bugs=BUGS):
         asked.clear()
-        return survey.probe(context, bugs, on_baseline=False), bool(asked)
+        return survey.probe(context, bugs, on_baseline=False).learnt, bool(asked)
 
     return probe
 
@@ -48,14 +49,14 @@ def test_it_asks_again_when_anything_that_a_verdict_rests_on_changes(probe, cont
     assert probe()[1]
     monkeypatch.setattr(context.session(), "build", "another")
     assert probe()[1]
-    monkeypatch.setattr(survey_cache, "own_build", lambda: "another")
+    monkeypatch.setattr(survey, "own_build", lambda: "another")
     assert probe()[1]
     assert not probe()[1]
 
 
 def test_a_damaged_entry_is_learnt_again(probe, tmp_path):
     first, _ = probe()
-    (entry,) = tmp_path.glob("surveys/*")
+    (entry,) = tmp_path.glob("surveys/*/*")
     entry.write_text(entry.read_text()[:50])
     again, asked = probe()
     assert asked

@@ -74,7 +74,7 @@ def test_a_mutant_may_inherit_what_is_never_generated():
 
 
 def test_splices_of_shipped_kernels_are_valid_and_keep_to_the_steering():
-    parents = [TARGET.loads(entry.source) for entry in SHIPPED.entries[::10][:24]]
+    parents = [TARGET.loads(program().source) for program in SHIPPED.programs[::10][:24]]
     steering = Steering(avoid=(frozenset({"op:matmul", "float32"}),))
     choices = SeededChoices(1)
     pairs = [(parent, choices.pick(parents)) for parent in parents]
@@ -90,5 +90,5 @@ def test_splices_of_shipped_kernels_are_valid_and_keep_to_the_steering():
 
 
 def test_every_shipped_kernel_still_loads_and_has_its_sites():
-    assert len(SHIPPED.entries) > 200
+    assert len(SHIPPED.programs) > 200
     assert all(TARGET.loads(entry.source) and len(entry.reach) for entry in SHIPPED.entries)

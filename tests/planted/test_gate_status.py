@@ -97,8 +97,8 @@ def test_a_compile_cache_that_ignores_the_tensors_fails_the_gate(gate):
 def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(gate, monkeypatch):
     # A whole gate comes to these after some hundreds of cases.
     whole = shipped.load(shipped.path_for("kernel"))
-    near = [entry for entry in whole.entries if "copy-waited-in-region" in entry.features]
-    monkeypatch.setattr(shipped, "load", lambda _: replace(whole, entries=near))
+    near = [each for each in whole.programs if "copy-waited-in-region" in each().features]
+    monkeypatch.setattr(shipped, "load", lambda _: replace(whole, programs=near))
     change = """
         import ast, re
 

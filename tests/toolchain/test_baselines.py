@@ -14,8 +14,9 @@ from click.testing import CliRunner
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
-from ttfuzz.harness.records import known_bugs, survey_cache
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.toolchains import cache
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RUNTIME, release_environment
 
 ACTIVATE = """\
@@ -157,7 +158,7 @@ def test_keeping_overwrites_nothing_and_leaves_nothing_half_made(checkout):
 
 
 def test_the_survey_is_made_again_when_a_sourced_file_flips_a_variable(checkout, monkeypatch):
-    monkeypatch.setattr(survey_cache, "cache_folder", Path.cwd)
+    monkeypatch.setattr(cache, "cache_folder", Path.cwd)
     bugs = [bug for bug in known_bugs.load("kernel", None) if bug.entry.id == "negative-step"]
 
     def probe():
@@ -169,7 +170,10 @@ def test_the_survey_is_made_again_when_a_sourced_file_flips_a_variable(checkout,
     edit(checkout / "local.sh", "SOME_SWITCH=0", "SOME_SWITCH=1")
     after = probe()
     assert after.build != before.build
-    assert ["switched" in each.judgements[0].detail for each in (before, after)] == [False, True]
+    assert ["switched" in each.learnt.judgements[0].detail for each in (before, after)] == [
+        False,
+        True,
+    ]
 
 
 def test_a_build_is_all_that_it_loads_and_none_of_the_noise(checkout, monkeypatch):
@@ -178,10 +182,7 @@ def test_a_build_is_all_that_it_loads_and_none_of_the_noise(checkout, monkeypatc
 
     flag, log = checkout / "flag", checkout / "log"
     flag.write_text("off")
-    # A worker's start is known only to a clock tick, so both files keep well clear of it.
-    os.utime(flag, (1, 1))
-    hook = f"import time\nopen({str(flag)!r}).read()\ntime.sleep(0.1)\n"
-    hook += f"open({str(log)!r}, 'a').write('started')"
+    hook = f"open({str(flag)!r}).read()\nopen({str(log)!r}, 'a').write('started')"
     (checkout / "python/sitecustomize.py").write_text(hook)
     toolchain = resolve("checkout/build", print)
     with Compiler(toolchain) as compiler:
@@ -194,10 +195,10 @@ def test_a_build_is_all_that_it_loads_and_none_of_the_noise(checkout, monkeypatc
         package = checkout / "build/python_packages/ttl"
         for path in (flag, checkout / "python/loaded_late.py", package / "table.json"):
             path.write_text("1")
-            os.utime(path, (0, 0))  # As if it were before the worker started.
             del compiler.inventory
             seen.append(compiler.identify())
         assert len(set(seen)) == 4
+        assert "flag" in compiler.inventory.data and "log" not in compiler.inventory.data
         assert "libpasses.so" in compiler.inventory.other_libraries
 
 

@@ -144,6 +144,8 @@ def test_a_damaged_cache_is_made_again(build, tmp_path):
     inventory = build(SOURCE)
     first = mapping.mapped(inventory)
     assert mapping.mapped(inventory) == first
-    (cached,) = (tmp_path / "cache/coverage").iterdir()
-    cached.write_text("{")
+    cached = [*tmp_path.glob("cache/coverage/*/*")]
+    assert cached
+    for path in cached:
+        path.write_text("{")
     assert mapping.mapped(inventory) == first

@@ -1,30 +1,37 @@
 """Opening a run: install and probe the compilers, try the known reproducers, start the record."""
 
+import os
 import re
 import secrets
 import time
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from pydantic import BaseModel
+
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.engine.search import change
 from ttfuzz.harness.engine.search.recipe import Recipe
 from ttfuzz.harness.engine.workers import flakiness, new_refusals
 from ttfuzz.harness.engine.workers.context import WorkerContext
-from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.engine.workers.pool import Job, Pool
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records.baseline_cache import BaselineCache, own_build
 from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
 from ttfuzz.harness.records.known_bugs import Entry, KnownBug
 from ttfuzz.harness.records.runs import KnownState, Run
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
-from ttfuzz.harness.records.survey_cache import Learnt, SurveyCache
 from ttfuzz.harness.support.mistakes import suggestion
+from ttfuzz.harness.toolchains import variables
+from ttfuzz.harness.toolchains.cache import Cache
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
 
 _ASSERTION = re.compile("Assertion|UNREACHABLE")
+_SURVEYS_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -41,21 +48,27 @@ class TargetInfo:
     install_seconds: float
 
 
+class Learnt(BaseModel):
+    """What is kept of one build from run to run."""
+
+    missing: frozenset[str]
+    checks_assertions: bool
+    # One for each known reproducer; None where it needs a missing feature.
+    judgements: tuple[Judgement | None, ...]
+
+
 @dataclass(frozen=True)
 class Probe:
     version: str
     build: str
-    missing: frozenset[str]
-    # One for each known reproducer; None where it needs a missing feature.
-    judgements: tuple[Judgement | None, ...]
-    deliberate_refusals: frozenset[str]
-    checks_assertions: bool
+    learnt: Learnt
 
 
 @dataclass(frozen=True)
 class Survey:
     version: str
     build: str
+    builds: change.Builds
     # The features that are not generated, and those that the reference alone judges.
     missing: frozenset[str]
     beyond_baseline: frozenset[str]
@@ -85,12 +98,12 @@ def prepare(context: WorkerContext) -> TargetInfo:
     )
 
 
-def warm_up(context: WorkerContext) -> None:
+def _warm_up(context: WorkerContext) -> None:
     context.session()
 
 
 def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -> Probe:
-    target = context.target
+    target, settings = context.target, context.settings
     features = target.all_features | target.ungenerated_features
     for bug in bugs:
         for feature in sorted(frozenset().union(*bug.entry.triggers) - features):
@@ -98,25 +111,18 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
             )
-    session, cache = context.session(on_baseline), _cache(context, bugs, on_baseline)
-    if (learnt := cache.get() if cache else None) is None:
+    session, cache = context.session(on_baseline), None
+    # Otherwise a verdict rests on more than we can digest: a user's code, a tool or a chip.
+    if settings.target in BUILT_IN_TARGETS and session.build and session.outputs([]) is not None:
+        reproducers = [(bug.source, bug.entry.flaky) for bug in bugs]
+        asked = settings.target, sorted(settings.waived_calls), reproducers
+        identity = session.build, asked, variables.ambient(os.environ), own_build()
+        cache = Cache("surveys", Learnt, identity, _SURVEYS_KEPT)
+    if (learnt := cache.get("") if cache else None) is None:
         learnt = _learn(context, bugs, on_baseline)
         if cache and not any(map(_may_not_last, filter(None, learnt.judgements))):
-            cache.put(learnt)
-    deliberate = context.deliberate_refusals
-    facts = learnt.missing, learnt.judgements, deliberate, session.checks_assertions
-    return Probe(session.version, session.build, *facts)
-
-
-def _cache(
-    context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool
-) -> SurveyCache | None:
-    """None where a verdict rests on more than we can digest: a user's code, a tool or a chip."""
-    session, settings = context.session(on_baseline), context.settings
-    if settings.target not in BUILT_IN_TARGETS or not session.build or session.outputs([]) is None:
-        return None
-    reproducers = [(bug.source, bug.entry.flaky) for bug in bugs]
-    return SurveyCache(settings.target, session.build, sorted(settings.waived_calls), reproducers)
+            cache.put("", learnt)
+    return Probe(session.version, session.build, learnt)
 
 
 def _may_not_last(judgement: Judgement) -> bool:
@@ -143,28 +149,39 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
                 flakiness.first_bug(context, program, (), on_baseline) or judged[program]
             )
     judgements = (judged[p].without_code() if p in judged else None for p in programs)
-    return Learnt(missing=missing, judgements=tuple(judgements))
+    checks = context.session(on_baseline).checks_assertions
+    return Learnt(missing=missing, checks_assertions=checks, judgements=tuple(judgements))
 
 
-def _not_to_generate(context: WorkerContext, new: Probe, old: Probe) -> frozenset[str]:
-    return context.target.not_to_generate(new.missing, old.missing)
+def _terms(
+    context: WorkerContext, new: Probe, old: Probe
+) -> tuple[frozenset[str], frozenset[str], BaselineCache | None]:
+    """The features not to generate, the refusals that are deliberate, and the baseline's cache."""
+    target, settings, cache = context.target, context.settings, None
+    missing = target.not_to_generate(new.learnt.missing, old.learnt.missing)
+    if context.baseline and old.build and context.session().outputs([]) is not None:
+        features = target.all_features | target.ungenerated_features
+        rest = map(sorted, (missing, features, settings.waived_calls))
+        cache = BaselineCache(settings.target, old.build, *rest)
+    return missing, context.deliberate_refusals, cache
 
 
 def survey(
-    pool: Pool, bugs: Sequence[KnownBug], has_baseline: bool
+    pool: Pool, bugs: Sequence[KnownBug], has_baseline: bool, maps_code: bool = False
 ) -> Generator[Event, None, Survey]:
+    """The code is mapped by the first worker that is free: as a rule, the cached baseline's."""
     sides = (False, True) if has_baseline else (False,)
-    jobs: list[Callable[[WorkerContext], Probe | None]] = [
-        partial(probe, bugs=bugs, on_baseline=side) for side in sides
-    ]
-    jobs += [warm_up] * (pool.size - len(jobs))
-    probes = [found for found in (yield from pool.gather(jobs)) if found]
-    new, old = probes[0], probes[-1]
+    jobs: list[Job] = [partial(probe, bugs=bugs, on_baseline=side) for side in sides]
+    jobs += [change.examine] * maps_code
+    results = yield from pool.gather(jobs + [_warm_up] * (pool.size - len(jobs)))
+    probes: list[Probe] = results[: len(sides)]
+    terms = partial(_terms, new=probes[0], old=probes[-1])
+    ((missing, deliberate, cache),) = yield from pool.gather([terms])
+    builds = replace(results[len(sides)], cache=cache) if maps_code else change.Builds()
 
-    (missing,) = yield from pool.gather([partial(_not_to_generate, new=new, old=old)])
-    result = Survey(
-        new.version, new.build, missing, old.missing - new.missing - missing, [], [], [], []
-    )
+    new, old = probes[0].learnt, probes[-1].learnt
+    beyond = old.missing - new.missing - missing
+    result = Survey(probes[0].version, probes[0].build, builds, missing, beyond, [], [], [], [])
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
         state = state_of(bug, "skipped")
@@ -181,9 +198,7 @@ def survey(
             result.to_replay.append(bug)
         if here is None:
             continue
-        here = new_refusals.revised(
-            here, there if has_baseline else None, (), new.deliberate_refusals
-        )
+        here = new_refusals.revised(here, there if has_baseline else None, (), deliberate)
         if here.is_sound:
             state.state = (
                 "absent" if baseline_passes else _no_longer_failing(entry, here, there, new)
@@ -207,7 +222,7 @@ def state_of(bug: KnownBug, state: Literal["skipped", "rare"]) -> KnownState:
 
 
 def _no_longer_failing(
-    entry: Entry, here: Judgement, there: Judgement | None, compiler: Probe
+    entry: Entry, here: Judgement, there: Judgement | None, compiler: Learnt
 ) -> Literal["fixed", "refused", "unchecked"]:
     # Refusing mends only a program that had to be refused.
     had_to = here.symptom == RIGHTLY_REJECTED or entry.verdict is Verdict.WRONG_ACCEPT

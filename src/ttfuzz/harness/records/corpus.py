@@ -6,10 +6,11 @@ Ours have a note beside them, with the seed that made them, what they emitted an
 
 import os
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -89,11 +90,21 @@ class Entry:
         return np.concatenate([emitted, self.reach])
 
 
-def needed(entries: Sequence[Entry], beside: Sequence[Entry] = (), times: int = 1) -> list[Entry]:
-    """The fewest and shortest that, with those beside them, lose nothing that they all cover."""
-    ordered = sorted(entries, key=lambda entry: (len(entry.source), entry.source))
-    chosen = reaches.cover([e.marks for e in ordered], [e.marks for e in beside], times)
-    return [ordered[position] for position in chosen]
+# Reads a program when it is called. A whole corpus, once read, would fill the memory.
+Shelved: TypeAlias = Callable[[], Entry]
+
+
+@dataclass(frozen=True)
+class Stock:
+    """Some programs, and all that they reach and emit."""
+
+    programs: list[Shelved] = field(default_factory=list)
+    reach: Reach = field(default_factory=reach_of)
+    emitted: frozenset[str] = frozenset()
+
+    @property
+    def entries(self) -> Iterator[Entry]:
+        return (program() for program in self.programs)
 
 
 def _ours(path: Path, model: type[M]) -> M | None:
@@ -133,8 +144,13 @@ def _files(root: Path, target: str, suffix: str) -> list[Path]:
     return sorted(found)
 
 
-def _read(path: Path) -> Entry:
-    source, (note_path, note) = storage.read_text(path), _note_of(path)
+def read(path: Path) -> Entry:
+    try:
+        source, (note_path, note) = storage.read_text(path), _note_of(path)
+    except SetupError:
+        if path.exists():
+            raise
+        return Entry("", path=path)  # Another shard that shares the folder has pruned it.
     if note is None:
         return Entry(source, path=path)
     try:
@@ -148,19 +164,27 @@ def _read(path: Path) -> Entry:
 class Corpus:
     def __init__(self, root: Path, target: str, suffix: str) -> None:
         self.root, self._folder, self._suffix = root, root / target, suffix
-        self._entries: dict[Path, Entry] = {}
         # A file that links lead to counts once, or it would be removed as a copy of itself.
-        for path in {path.resolve(): path for path in _files(root, target, suffix)}.values():
-            try:
-                self._entries[path] = _read(path)
-            except SetupError:
-                # Another shard that shares the folder may have pruned it meanwhile.
-                if path.exists():
-                    raise
+        paths = {os.path.realpath(path): path for path in _files(root, target, suffix)}.values()
+        self._programs: dict[Path, Shelved] = {path: partial(read, path) for path in paths}
+
+    def __len__(self) -> int:
+        return len(self._programs)
 
     @property
-    def entries(self) -> list[Entry]:
-        return [*self._entries.values()]
+    def entries(self) -> Iterator[Entry]:
+        return self._read_all(self._programs)
+
+    def _read_all(self, paths: Iterable[Path]) -> Iterator[Entry]:
+        return (entry for entry in map(read, paths) if entry.source or entry.file.path.exists())
+
+    def stock(self, among: Callable[[Entry], bool]) -> Stock:
+        programs, union, emitted = [], reaches.Union(), set[str]()
+        for entry in filter(among, self.entries):
+            programs.append(self._programs[entry.file.path])
+            union.add(entry.reach)
+            emitted |= entry.emitted
+        return Stock(programs, union.sites, frozenset(emitted))
 
     def place_for(self, entry: Entry, other: "Corpus") -> Path:
         """Where an entry of another corpus belongs in this one."""
@@ -184,21 +208,25 @@ class Corpus:
             storage.write_file(_note_of(path)[0], note.model_dump_json())
         if not path.exists():
             storage.write_file(path, entry.source)
-        self._entries[path] = replace(entry, path=path)
+        self._programs.setdefault(path, partial(read, path))
 
-    def remove(self, entry: Entry) -> None:
-        assert entry.path and entry.is_generated
-        entry.path.unlink(missing_ok=True)
-        _note_of(entry.path)[0].unlink(missing_ok=True)
-        del self._entries[entry.path]
-
-    def prune(self, among: Callable[[Entry], bool], beside: Sequence[Entry] = ()) -> int:
+    def prune(self, among: Callable[[Entry], bool], beside: Stock | None = None) -> int:
         """Remove those of our measured programs that the rest, and those beside, make needless."""
-        entries = [*filter(among, self.entries)]
-        ours = [entry for entry in entries if entry.is_generated and entry.is_measured]
-        if not ours:
-            return 0
-        needless = {*ours} - {*needed(ours, [*({*entries} - {*ours}), *beside])}
-        for entry in needless:
-            self.remove(entry)
-        return len(needless)
+        stock, ours = beside or Stock(), dict[int, Path]()
+        spared = {*stock.programs}
+
+        def sized() -> Iterator[tuple[int | None, Reach]]:
+            paths = (path for path, program in self._programs.items() if program not in spared)
+            for position, entry in enumerate(filter(among, self._read_all(paths))):
+                if entry.is_generated and entry.is_measured:
+                    ours[position] = entry.file.path
+                yield len(entry.source) if position in ours else None, entry.marks
+            yield None, Entry("", stock.emitted, reach=stock.reach).marks
+
+        for position in reaches.cover(sized()):
+            del ours[position]
+        for path in ours.values():
+            path.unlink(missing_ok=True)
+            _note_of(path)[0].unlink(missing_ok=True)
+            del self._programs[path]
+        return len(ours)

@@ -24,7 +24,7 @@ class Discovery(BaseModel):
     reached: str = ""
 
     def entry(self, seed: int) -> Entry:
-        sites = reach.union([reach.from_text(self.reached), reach.reach_of(self.sites)])
+        sites = reach.reach_of(self.sites.union(reach.from_text(self.reached).tolist()))
         return Entry(self.source, self.emitted, self.features, sites, is_measured=True, seed=seed)
 
 
@@ -33,10 +33,11 @@ class DiscoveryLog:
         self._path = folder / "discoveries.jsonl"
 
     def __iter__(self) -> Iterator[Discovery]:
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
-            # A run that was killed may have left half a line, of a case that it had not counted.
-            with contextlib.suppress(ValueError):
-                yield Discovery.model_validate_json(line)
+        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as lines:
+            for line in lines:
+                # A run that was killed may have left half a line, of a case that it never counted.
+                with contextlib.suppress(ValueError):
+                    yield Discovery.model_validate_json(line)
 
     def append(self, discovery: Discovery) -> None:
         with self._path.open("a", encoding="utf-8") as file:

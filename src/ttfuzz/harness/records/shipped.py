@@ -2,15 +2,16 @@
 
 import lzma
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from ttfuzz.harness.records.corpus import Entry
-from ttfuzz.harness.records.reach import Reach, reach_of, union
+from ttfuzz.harness.records.corpus import Entry, Shelved, Stock
+from ttfuzz.harness.records.reach import Reach, reach_of
 
 
 class _Program(BaseModel):
@@ -18,6 +19,11 @@ class _Program(BaseModel):
     features: list[str]
     # In hexadecimal, a bit for each of the file's sites.
     reached: str
+
+    def entry(self, sites: Reach) -> Entry:
+        bits = np.unpackbits(np.frombuffer(bytes.fromhex(self.reached), np.uint8))
+        reach = sites[bits[: len(sites)].view(bool)]
+        return Entry(self.source, features=frozenset(self.features), reach=reach)
 
 
 class _File(BaseModel):
@@ -28,11 +34,9 @@ class _File(BaseModel):
 
 
 @dataclass(frozen=True)
-class Shipped:
-    # The most useful first.
-    entries: Sequence[Entry] = ()
-    # All that they reach.
-    reach: Reach = field(default_factory=reach_of)
+class Shipped(Stock):
+    """The most useful come first."""
+
     # The known bugs of the compiler that passed them all. Their triggers need not be avoided.
     despite: frozenset[str] = frozenset()
 
@@ -45,16 +49,13 @@ def load(path: Path) -> Shipped:
     if not path.exists():
         return Shipped()
     file = _File.model_validate_json(lzma.decompress(path.read_bytes()))
-    sites, entries = reach_of(file.sites), []
-    for program in file.programs:
-        bits = np.unpackbits(np.frombuffer(bytes.fromhex(program.reached), np.uint8))
-        reach = sites[bits[: len(sites)].view(bool)]
-        entries.append(Entry(program.source, features=frozenset(program.features), reach=reach))
-    return Shipped(entries, sites, frozenset(file.despite))
+    sites = reach_of(file.sites)
+    programs: list[Shelved] = [partial(program.entry, sites) for program in file.programs]
+    return Shipped(programs, sites, despite=frozenset(file.despite))
 
 
 def save(path: Path, entries: Sequence[Entry], despite: Iterable[str]) -> None:
-    sites = union(entry.reach for entry in entries)
+    sites = np.unique(np.concatenate([entry.reach for entry in entries]))
     programs = [
         _Program(
             source=entry.source,

@@ -12,10 +12,10 @@ from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands.schedule import Batch, Schedule
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
 from ttfuzz.harness.engine.plan import Clock, Plan
-from ttfuzz.harness.engine.search import change, exhausting, lanes
+from ttfuzz.harness.engine.search import exhausting, lanes
 from ttfuzz.harness.engine.search.batches import run_batch
 from ttfuzz.harness.engine.search.case_source import CaseSource
-from ttfuzz.harness.engine.search.coordinator import Guide
+from ttfuzz.harness.engine.search.coordinator import Coordinator
 from ttfuzz.harness.engine.status import problems
 from ttfuzz.harness.engine.status.tally import Tally
 from ttfuzz.harness.engine.triage import jobs, repeats
@@ -76,9 +76,8 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
             (small,) = yield from pool.gather([counting])
             plan = exhausting.bounded(plan, small)
         pool.on_tick = check_time
-        found = yield from survey.survey(pool, bugs, bool(plan.baseline))
-        (builds,) = yield from pool.gather([partial(change.examine, missing=found.missing)])
-        campaign = _Campaign(plan, clock, pool, output, target, found, builds, small)
+        found = yield from survey.survey(pool, bugs, bool(plan.baseline), maps_code=True)
+        campaign = _Campaign(plan, clock, pool, output, target, found, small)
         yield Started(campaign.run, campaign.resumed)
         yield from campaign.open_corpus()
         yield from campaign.findings.review_earlier(pool, campaign.source, settings)
@@ -95,7 +94,6 @@ class _Campaign:
         output: OutputFolder,
         target: survey.TargetInfo,
         found: survey.Survey,
-        builds: change.Builds,
         small: Exhaustion | None,
     ) -> None:
         self._plan, self._clock, self._pool, self._output = plan, clock, pool, output
@@ -112,7 +110,7 @@ class _Campaign:
         under_test = jobs.UnderTest(
             run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
         )
-        self._guide = guide = Guide(plan, run, output.folder, target, builds, found, self.resumed)
+        self._guide = guide = Coordinator(plan, run, target, found, self.resumed)
         live = tuple(found.live)
         self.source = CaseSource(
             run.seed,
@@ -148,7 +146,7 @@ class _Campaign:
         self._schedule.queue([each for each in programs if not each.as_written])
         # A script may take long, and other workers should not wait behind it.
         self._schedule.queue([each for each in programs if each.as_written], size=4)
-        if named and not self._guide.corpus.entries:
+        if named and not self._guide.corpus:
             text = f"The corpus {named} holds no {self._target.suffix} file for this target."
             if any(not path.name.startswith(".") for path in named.rglob("*") if path.is_file()):
                 self.run.problems.append(text)

@@ -1,11 +1,12 @@
 """Several corpora as one that is minimal for what it covers of today's compiler."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from ttfuzz.harness.engine import survey
@@ -15,12 +16,15 @@ from ttfuzz.harness.engine.search.case_source import load
 from ttfuzz.harness.engine.workers import screening
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool, default_size
-from ttfuzz.harness.records.corpus import Corpus, Entry, data_beside, needed
-from ttfuzz.harness.records.reach import reach_of, union
+from ttfuzz.harness.records.corpus import Corpus, Entry, data_beside, read
+from ttfuzz.harness.records.reach import Union, reach_of
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.oracles.verdict import Verdict
+
+# For each worker. No more programs than these are in memory.
+_BATCHES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -35,55 +39,48 @@ class Merge:
 
 def merge(settings: Settings, into: Path, others: Sequence[Path]) -> Generator[Event, None, Merge]:
     """Only `into` is written to, and only our own programs are removed from it."""
+    passed, union, own, not_passed = set[Path | None](), Union(), 0, 0
     with Pool(settings, default_size(settings)) as pool:
         (target,) = yield from pool.gather([survey.prepare])
         corpus, *sources = (Corpus(root, target.name, target.suffix) for root in (into, *others))
-        entries, places = _gathered(corpus, sources)
-        yield Note(f"Measuring {counted(len(entries), 'program')} on {target.compiler}.")
-        results = yield from measured(pool, entries)
-
-    pairs = list(zip(entries, results, strict=True))
-    passed = [new for old, new in pairs if new and old.is_generated]
+        places = _places(corpus, sources)
+        yield Note(f"Measuring {counted(len(places), 'program')} on {target.compiler}.")
+        entries = map(read, places)
+        while some := [*islice(entries, _BATCHES_AT_ONCE * LARGEST_BATCH * pool.size)]:
+            for old, new in zip(some, (yield from measured(pool, some)), strict=True):
+                place = places[old.file.path]
+                data = None if old.is_generated else data_beside(old.file.path)
+                if data and not place.exists():
+                    place.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(data, place.with_suffix(".json"))
+                corpus.add(new or old, place)
+                own += not old.is_generated
+                not_passed += old.is_generated and not new
+                if new:
+                    passed.add(place)
+                    union.add(new.reach)
     # What this compiler fails may be all that will show its bug, or reach that code in the next.
-    not_passed = [old for old, new in pairs if not new and old.is_generated]
-    own = [(old, new) for old, new in pairs if not old.is_generated]
-    kept = needed(passed, beside=[new for _, new in own if new])
-    for entry in (*kept, *not_passed):
-        corpus.add(entry, places[entry.path])
-    for old, new in own:
-        place = places[old.path]
-        if not place.exists() and (data := data_beside(old.file.path)):
-            place.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(data, place.with_suffix(".json"))
-        corpus.add(new or old, place)
-    wanted = {entry.source for entry in (*kept, *not_passed)}
-    for entry in corpus.entries:
-        if entry.is_generated and entry.source not in wanted:
-            corpus.remove(entry)
-    sites = union(new.reach for new in results if new)
-    return Merge(len(entries), len(corpus.entries), len(own), len(not_passed), len(sites))
+    corpus.prune(lambda entry: entry.path in passed)
+    return Merge(len(places), len(corpus), own, not_passed, len(union.sites))
 
 
-def _gathered(
-    corpus: Corpus, sources: Sequence[Corpus]
-) -> tuple[list[Entry], dict[Path | None, Path]]:
-    """Each program once, and by its present path, its place in the corpus."""
-    entries = corpus.entries
-    places: dict[Path | None, Path] = {entry.path: entry.file.path for entry in entries}
-    ours = {entry.source for entry in entries}
-    theirs = {entry.source for entry in entries if not entry.is_generated}
-    for source in sources:
+def _places(corpus: Corpus, sources: Sequence[Corpus]) -> dict[Path, Path]:
+    """For each program once, by its present path, its place in the corpus."""
+    places, taken, seen, theirs = {}, set[Path](), set[bytes](), set[bytes]()
+    for source in (corpus, *sources):
         for entry in source.entries:
-            if entry.source in (ours if entry.is_generated else theirs):
-                continue
-            ours.add(entry.source)
-            theirs.update([] if entry.is_generated else [entry.source])
-            place = corpus.place_for(entry, source)
-            while not _is_free(place, entry) or place in places.values():
-                place = place.with_stem(f"{place.stem}-{storage.short_hash(entry.source)}")
-            entries.append(entry)
-            places[entry.path] = place
-    return entries, places
+            place, digest = entry.file.path, hashlib.sha256(entry.source.encode()).digest()
+            if source is not corpus:
+                if digest in (seen if entry.is_generated else theirs):
+                    continue
+                place = corpus.place_for(entry, source)
+                while not _is_free(place, entry) or place in taken:
+                    place = place.with_stem(f"{place.stem}-{storage.short_hash(entry.source)}")
+            places[entry.file.path] = place
+            taken.add(place)
+            seen.add(digest)
+            theirs.update([] if entry.is_generated else [digest])
+    return places
 
 
 def _is_free(place: Path, entry: Entry) -> bool:

@@ -1,6 +1,6 @@
 """Finding what differs between the compiler and its baseline, and counting what reached it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ttfuzz.harness.compilers.coverage import parts
@@ -18,7 +18,7 @@ _MOST_FUNCTIONS_IF_SWEEPING, _MOST_PLACES = 50, 20
 
 @dataclass(frozen=True)
 class Builds:
-    site_map: SiteMap
+    site_map: SiteMap = field(default_factory=SiteMap)
     # None if there is no baseline, or the target cannot tell.
     change: Change | None = None
     cache: BaselineCache | None = None
@@ -31,17 +31,12 @@ class Builds:
         return Change(tuple(each for each in self.change.functions if each.sites))
 
 
-def examine(context: WorkerContext, missing: frozenset[str]) -> Builds:
-    session, settings = context.session(), context.settings
+def examine(context: WorkerContext) -> Builds:
+    session = context.session()
     if not context.baseline:
         return Builds(session.site_map())
-    baseline, cache = context.session(on_baseline=True), None
-    session.require_other_than(baseline)
-    if baseline.build and session.outputs([]) is not None:
-        features = context.target.all_features | context.target.ungenerated_features
-        rest = map(sorted, (missing, features, settings.waived_calls))
-        cache = BaselineCache(settings.target, baseline.build, *rest)
-    return Builds(session.site_map(), session.change_from(baseline), cache)
+    session.require_other_than(baseline := context.session(on_baseline=True))
+    return Builds(session.site_map(), session.change_from(baseline))
 
 
 class ChangeTally:

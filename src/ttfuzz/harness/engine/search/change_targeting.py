@@ -2,9 +2,12 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from heapq import nlargest
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +15,11 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.harness.compilers.coverage.sites import OFFSET_BITS, Change, Site, key_of, sites_of
 from ttfuzz.harness.engine.search.recipe import Recipe
 from ttfuzz.harness.engine.workers.case import Case
-from ttfuzz.harness.records.corpus import Entry
+from ttfuzz.harness.records.corpus import Shelved
 from ttfuzz.harness.records.reach import Reach, reach_of
 
-# At most so many stored programs go before any other case.
-_MOST_FIRST = 192
+# At most so many stored programs go before any other case, picked from among so many.
+_MOST_FIRST, _MOST_CANDIDATES = 192, 2048
 # In telling two programs apart, a site of the change counts for this many features, and another
 # site of a changed function for this many.
 _WEIGHT_OF_CHANGE, _WEIGHT_OF_FUNCTION = 200, 10
@@ -52,8 +55,17 @@ class _Parent:
     telling: tuple[str, ...]
 
 
-class Aim:
-    def __init__(self, change: Change, steady: frozenset[Site], stored: Iterable[Entry]) -> None:
+class _Candidate(NamedTuple):
+    """A stored program that reaches a changed function. The greater is the more promising."""
+
+    promise: _Progress
+    position: int
+    path: Reach
+    features: frozenset[str]
+
+
+class ChangeTargeting:
+    def __init__(self, change: Change, steady: frozenset[Site]) -> None:
         changed = change.functions
         self._changed = frozenset(site for each in changed for site in each.sites)
         self._goals = self._changed.union(*(each.successors for each in changed))
@@ -61,42 +73,52 @@ class Aim:
         self._keys = reach_of(each.function.key for each in changed)
         self._steady = (sites_of(each.function for each in changed) & steady) | self._goals
         self._parents: list[_Parent] = []
-        self._went_old_way: set[str] = set()
+        # The hashes of the stored programs that went the old way.
+        self._went_old_way: set[int] = set()
         # The number of programs with each feature: of all, and by their progress.
-        self._all = Counter(feature for entry in stored for feature in entry.features)
+        self._all = Counter[str]()
         self._features = {progress: Counter[str]() for progress in _Progress}
         # The number of parents with each site and with each path, by their progress.
         self._taken = {progress: Counter[Site | frozenset[Site]]() for progress in _Progress}
         # How many parents the last recipe could choose from, and how many of them have each site.
         self._counted = 0, Counter[Site]()
 
-    def first(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Those known to reach the change, or else its functions, each least like those before."""
-        # Stored sites of a changed function may be another build's, which still tell paths apart.
-        paths = {e: e.reach[np.isin(e.reach >> OFFSET_BITS, self._keys)] for e in entries}
-        near = [entry for entry in entries if len(paths[entry])]
+    def first(self, stored: Sequence[Shelved]) -> list[Shelved]:
+        """Those known to reach the change, or else its functions, each least like those before.
+
+        It is to be given all stored programs, before any case is learnt from.
+        """
+        candidates = filter(None, map(self._candidate, range(len(stored)), stored))
+        near = sorted(nlargest(_MOST_CANDIDATES, candidates), key=attrgetter("position"))
         if not near:
             return []
-        sites = np.unique(np.concatenate([paths[entry] for entry in near]))
-        features = sorted(frozenset().union(*(entry.features for entry in near)))
-        reaching = np.array([np.isin(sites, paths[entry]) for entry in near])
-        having = np.array([[name in entry.features for name in features] for entry in near])
+        sites = np.unique(np.concatenate([each.path for each in near]))
+        features = sorted(frozenset[str]().union(*(each.features for each in near)))
+        reaching = np.array([np.isin(sites, each.path) for each in near])
+        having = np.array([[name in each.features for name in features] for each in near])
         rows = np.hstack([reaching, having]).astype(np.float64)
         in_goals = np.isin(sites, reach_of(self._goals | self._cut_off))
         weights = np.where(in_goals, _WEIGHT_OF_CHANGE, _WEIGHT_OF_FUNCTION)
         weights = np.concatenate([weights, np.ones(len(features))])
         # From the nearest that has been chosen, which at first is a program that does nothing.
         distances = rows @ weights
-        promises = {entry: self._promise(paths[entry]) for entry in near}
-        self._went_old_way = {e.source for e in near if promises[e] is _Progress.OLD_WAY}
-        bonus = np.array([*promises.values()]) * (weights.sum() + 1)
+        bonus = np.array([each.promise for each in near]) * (weights.sum() + 1)
         chosen = []
         for _ in range(min(len(near), _MOST_FIRST)):
             chosen.append(best := int((distances + bonus).argmax()))
             from_best = rows @ (weights * (1 - 2 * rows[best])) + rows[best] @ weights
             distances = np.minimum(distances, from_best)
             distances[best] = -np.inf
-        return [near[position] for position in chosen]
+        return [stored[near[index].position] for index in chosen]
+
+    def _candidate(self, position: int, program: Shelved) -> _Candidate | None:
+        entry = program()
+        self._all.update(entry.features)
+        # Stored sites of a changed function may be another build's, which still tell paths apart.
+        path = entry.reach[np.isin(entry.reach >> OFFSET_BITS, self._keys)]
+        if (promise := self._promise(path)) is _Progress.OLD_WAY:
+            self._went_old_way.add(hash(entry.source))
+        return _Candidate(promise, position, path, entry.features) if len(path) else None
 
     def _promise(self, path: Reach) -> _Progress:
         sites = set(path.tolist())
@@ -129,10 +151,10 @@ class Aim:
         if self._changed.isdisjoint(case.judgement.reached):
             return _Progress.FUNCTION
         is_stored = case.is_shipped or case.index is None
-        went = case.source in self._went_old_way if is_stored else case.went_old_way
+        went = hash(case.source) in self._went_old_way if is_stored else case.went_old_way
         return _Progress.OLD_WAY if went else _Progress.CHANGE
 
-    def recipe(self, choices: Choices, horizon: int, donors: Sequence[str]) -> Recipe | None:
+    def recipe(self, choices: Choices, horizon: int, donors: Sequence[Shelved]) -> Recipe | None:
         """From what the cases below the horizon showed. None leaves the case to chance."""
         parents = self._parents[: bisect_left(self._parents, horizon, key=lambda p: p.number)]
         if not parents:
@@ -148,8 +170,9 @@ class Aim:
             return Recipe(favoured=favoured, despite=parent.features)
         recipe = Recipe(parent=parent.source, despite=parent.features)
         if kind == "splice":
-            others = donors if donors and choices.chance(0.5) else [p.source for p in parents]
-            return replace(recipe, donor=choices.pick(others))
+            is_stored = donors and choices.chance(0.5)
+            donor = choices.pick(donors)() if is_stored else choices.pick(parents)
+            return replace(recipe, donor=donor.source)
         return recipe
 
     def _leads(self, parents: list[_Parent], choices: Choices) -> list[list[_Parent]]:
