@@ -20,7 +20,6 @@ from faults.planting import choose, faulty_compiler
 from faults.witnesses import WITNESSES
 
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.targets.kernel.explaining.location import first_bad_pass
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
@@ -41,7 +40,7 @@ def known(compiler: str) -> Iterator[Row]:
                 kernel = from_script(bug.source)
                 verdict = session.judge([kernel])[0].verdict
                 if verdict.is_miscompile or verdict is Verdict.CRASH:
-                    named = first_bad_pass(session.compiler, session.simulator, kernel)
+                    named = session.first_bad_pass(kernel)
                     yield bug.entry.id, named, bug.entry.passes
 
 
@@ -54,7 +53,7 @@ def planted(names: list[str], folder: Path) -> Iterator[Row]:
             ((kernel, _),) = session.check(path)
             # A fault in the source may go by its spelling, which reading it does not keep.
             if kernel and session.judge([kernel])[0].verdict.is_bug:
-                named = first_bad_pass(session.compiler, session.simulator, kernel)
+                named = session.first_bad_pass(kernel)
                 yield fault.name, named, frozenset([STAGES[fault.stage]])
 
 

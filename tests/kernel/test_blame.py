@@ -24,7 +24,7 @@ from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.explaining.blame import blame
-from ttfuzz.harness.targets.kernel.explaining.location import Location, locate
+from ttfuzz.harness.targets.kernel.explaining.location import Locator
 from ttfuzz.harness.targets.kernel.explaining.regression import checks_hold
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
@@ -49,7 +49,7 @@ def benchmarks(monkeypatch):
 
 
 def located(session, kernel):
-    return locate(session.compiler, session.simulator, kernel, session.judge([kernel])[0])
+    return Locator(session.compiler, session.simulator).locate(kernel, session.judge([kernel])[0])
 
 
 def blamed(session, kernel, dumps):
@@ -139,10 +139,13 @@ def test_a_kernel_that_passes_is_right_after_every_pass(session, around_known_bu
 def test_a_test_from_a_faulty_release_fails_there_and_passes_on_a_mended_one(session_of, kernel):
     held = kernel(HELD.format("ttl.math.abs(a) - ttl.math.abs(b)"), reads=2)
     location = located(old := session_of("1.0.4"), held)
-    assert (location.first_bad_pass, location.suffix) == ("ttl-insert-cb-sync", ".mlir")
+    assert (location.first_bad_pass, location.regression_test_suffix) == (
+        "ttl-insert-cb-sync",
+        ".mlir",
+    )
     assert not passes_on(old.compiler, location.regression_test)
     assert passes_on(session_of(DEFAULT_RELEASE).compiler, location.regression_test)
-    assert located(session_of(DEFAULT_RELEASE), held) == Location()
+    assert located(session_of(DEFAULT_RELEASE), held).first_bad_pass == ""
 
 
 @pytest.mark.parametrize("bug", ["value-used-after-release", "value-stored-in-two-regions"])

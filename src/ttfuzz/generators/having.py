@@ -95,11 +95,10 @@ class Having(Generic[P]):
 
     def _reduced(self, program: P, skips: Sequence[int]) -> P:
         position = 0
-        for skip in skips:
-            step = (program, position + 1) if skip else self._step(program, position)
-            if step is None:
+        for skip in skips[: max((n + 1 for n, skip in enumerate(skips) if not skip), default=0)]:
+            if (step := self._step(program, position)) is None:
                 break
-            program, position = step
+            program, position = (program, step[1] + 1) if skip else step
         return program
 
     def _reduce_once(self, program: P, position: int) -> tuple[P, int] | None:

@@ -89,8 +89,8 @@ class Tracing(Generic[P]):
         """
         return
 
-    def reach(self, programs: Sequence[P]) -> list[frozenset[Site]]:
-        """Every site that compiling each program reaches. It changes no later judgement."""
+    def reach(self, programs: Sequence[P], among: Collection[Site] = ()) -> list[frozenset[Site]]:
+        """The sites, of these or else of all, that each reaches. It changes no later judgement."""
         return [frozenset() for _ in programs]
 
     def reach_in(self, program: P, passes: Collection[str]) -> frozenset[Site]:

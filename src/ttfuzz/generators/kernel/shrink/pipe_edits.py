@@ -106,6 +106,32 @@ def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     yield from _on_fewer_nodes(kernel)
 
 
+def fewer_transfers(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    """A send goes with its receive, each with the largest statement that has no other pipe."""
+    nets = {name: net for name, net, _ in kernel.named_pipes}
+
+    def ends(statement: m.Statement) -> Iterator[tuple[str, m.Role]]:
+        for each in tree.statements((statement,)):
+            if isinstance(each, m.OnPipes):
+                yield each.net, each.role
+            elif isinstance(each, m.Copy):
+                yield from ((nets[name], "if_src") for name in nets if name == each.destination)
+                yield from ((nets[name], "if_dst") for name in nets if name == each.source)
+
+    def having(body: m.Body, end: tuple[str, m.Role]) -> Iterator[m.Statement]:
+        for statement in body:
+            if (found := [*ends(statement)]) == [end]:
+                yield statement
+            elif end in found:
+                yield from having(sum(tree.bodies(statement), ()), end)
+
+    whole = tuple(statement for thread in kernel.threads for statement in thread.body)
+    for net in kernel.nets:
+        sends, receives = having(whole, (net.name, "if_src")), having(whole, (net.name, "if_dst"))
+        for one, other in zip(sends, receives, strict=False):
+            yield tree.rewrite_kernel(kernel, lambda s: () if s is one or s is other else (s,))  # noqa: B023
+
+
 def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
     names = [net.name for net in kernel.nets]
     for half in (names[::2], names[1::2]) if len(names) > 3 else ():

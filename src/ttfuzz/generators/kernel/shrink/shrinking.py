@@ -4,10 +4,11 @@ An edit to one thread usually upsets the others, which then feed or drain too mu
 Such an edit is offered with those threads written anew.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import product
 from math import prod
 from typing import get_args
 
@@ -25,6 +26,11 @@ from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.single_body import in_nearest_form
 from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning, meaning_or_none
 
+_Edit = Callable[..., Iterable[m.Kernel]]
+# An edit, and the way to make valid kernels of each that it gives.
+_Step = tuple[_Edit, _Edit]
+# More than the steps of a stage, and than the kernels of a step.
+_MOST = 2**20
 _PLAINEST = {"+": 0, "neg": 0, "-": 1, "@": 2}
 
 
@@ -86,11 +92,18 @@ def smaller(
     *,
     may_become_legal: bool = False,
 ) -> Iterator[tuple[int, m.Kernel]]:
-    """Each with the number of the edit that gave it. Edits before `start` cost next to nothing."""
-    if original := meaning_or_none(kernel):
-        shrinker = _Shrinker(kernel, original, triggers, may_become_legal)
-        for number, results in islice(enumerate(shrinker.edits()), start, None):
-            yield from ((number, result) for result in results)
+    """Each with a number for its edit. Edits before `start` cost next to nothing.
+
+    Much the same number leads to much the same edit in the next smaller kernel.
+    """
+    if not (original := meaning_or_none(kernel)):
+        return
+    for stage, steps in enumerate(_Shrinker(kernel, original, triggers, may_become_legal).stages()):
+        for index, (edit, mend) in enumerate(steps if stage >= start // _MOST**2 else ()):
+            if start < (first := (stage * _MOST + index) * _MOST) + _MOST:
+                for number, edited in enumerate(edit(kernel), first):
+                    if number >= start:
+                        yield from ((number, each) for each in mend(edited))
 
 
 class _Shrinker:
@@ -107,48 +120,55 @@ class _Shrinker:
         self._unused = unused_declarations(kernel)
         self._compute = next((i for i, t in enumerate(kernel.threads) if t.kind == "compute"), 0)
 
-    def edits(self) -> Iterator[Iterator[m.Kernel]]:
-        """For each edit, boldest first, the valid kernels that come of it."""
-        kernel, compute = self._kernel, self._compute
-        for edit in (plainer.fewer_calls, plainer.plainer_spelling):
-            yield from (self._first_valid(iter([edited])) for edited in edit(kernel))
-        for name in sorted(self._unused):
-            yield self._first_valid(iter([pruned(kernel)]), self._unused - {name})
-        if self._unused:
-            plain = (
-                replace(b, shape=(1, 1)) if b.name in self._unused else b for b in kernel.buffers
-            )
-            yield self._first_valid(iter([replace(kernel, buffers=tuple(plain))]))
-        for position, thread in enumerate(kernel.threads):
-            yield self._first_valid(
-                with_new_data_movement(kernel, {position}) if thread.body else iter(())
-            )
-        yield self._repaired(tree.with_thread(kernel, compute, ()), compute)
-        for edit in (
-            pipe_edits.fewer_pipes,
-            edits.smaller_grids,
-            plainer_types,
-            edits.smaller_shapes,
-            edits.fewer_settings,
-        ):
-            yield from (self._repaired(edited, compute) for edited in edit(kernel))
+    def stages(self) -> Iterator[Iterable[_Step]]:
+        """Boldest first."""
+        compute, threads = self._compute, self._kernel.threads
+        repaired = partial(self._repaired, thread=compute)
         # Where compute has work, the others mostly just serve it, and go when it shrinks.
-        spots = sorted(places(kernel), key=lambda place: place.thread != compute)
-        for place in spots:
-            for local in (edits.deletions, edits.flatter_regions):
-                yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
-        for edit in (edits.fewer_buffers, plainer_types, edits.inlined_constants):
-            yield from (self._repaired(edited, compute) for edited in edit(kernel))
-        for place in spots:
-            for local in (
-                edits.plainer_statements,
-                pipe_edits.through_callbacks,
-                pipe_edits.plainer_guards,
-                edits.simpler_expressions,
-            ):
-                yield from (self._repaired(edited, place.thread) for edited in local(kernel, place))
-        yield self._first_valid(iter([self._with_least_tensors(kernel)]))
-        yield from (self._first_valid(iter([e])) for e in edits.usual_block_counts(kernel))
+        spots = sorted(places(self._kernel), key=lambda place: place.thread != compute)
+
+        def each(mend: _Edit, *edits: _Edit) -> list[_Step]:
+            return [(edit, mend) for edit in edits]
+
+        def everywhere(*edits: _Edit) -> Iterator[_Step]:
+            for place, edit in product(spots, edits):
+                yield partial(edit, place=place), partial(self._repaired, thread=place.thread)
+
+        yield each(self._if_valid, plainer.fewer_calls, plainer.plainer_spelling)
+        yield [(_pruned, partial(self._if_valid, but=name)) for name in sorted(self._unused)]
+        yield each(self._if_valid, self._with_plainer_unused)
+        bold: list[_Step] = [
+            *((_as_it_is, partial(self._served_anew, keep=n)) for n in range(len(threads))),
+            *each(repaired, self._without_compute, pipe_edits.fewer_pipes, edits.smaller_grids),
+            *each(repaired, plainer_types, edits.smaller_shapes, edits.fewer_settings),
+            *each(repaired, edits.fewer_buffers, pipe_edits.fewer_transfers),
+        ]
+        yield bold
+        yield everywhere(edits.deletions, edits.flatter_regions)
+        yield each(repaired, edits.inlined_constants)
+        # The deletions often let these through, and it is a waste to polish what they then remove.
+        yield bold
+        yield everywhere(
+            edits.plainer_statements,
+            pipe_edits.through_callbacks,
+            pipe_edits.plainer_guards,
+            edits.simpler_expressions,
+        )
+        yield each(self._if_valid, _least_tensors, edits.usual_block_counts)
+
+    def _with_plainer_unused(self, kernel: m.Kernel) -> Iterator[m.Kernel]:
+        plain = (replace(b, shape=(1, 1)) if b.name in self._unused else b for b in kernel.buffers)
+        yield replace(kernel, buffers=tuple(plain))
+
+    def _without_compute(self, kernel: m.Kernel) -> Iterator[m.Kernel]:
+        yield tree.with_thread(kernel, self._compute, ())
+
+    def _if_valid(self, edited: m.Kernel, but: str = "") -> Iterator[m.Kernel]:
+        return self._first_valid(iter([edited]), self._unused - {but})
+
+    def _served_anew(self, kernel: m.Kernel, keep: int) -> Iterator[m.Kernel]:
+        if kernel.threads[keep].body:
+            yield from self._first_valid(with_new_data_movement(kernel, {keep}))
 
     def _repaired(self, edited: m.Kernel, thread: int) -> Iterator[m.Kernel]:
         """With the blocks that the edit left idle swept away, and then with them in place."""
@@ -205,17 +225,26 @@ class _Shrinker:
             return False
         return bool(original.violation or not _is_drained(original) or _is_drained(found))
 
-    def _with_least_tensors(self, kernel: m.Kernel) -> m.Kernel:
-        states = meaning(kernel).run.tensors
 
-        def least(tensor: m.Tensor) -> m.Tensor:
-            """It keeps its padding, for `plainer_types` to remove."""
-            if tensor.sharding or len(tensor.shape) == 1:
-                return tensor
-            *batch, rows, columns = resized(tensor, states[tensor.name].extent).shape
-            below, right = (
-                -size % step for size, step in zip(tensor.shape[-2:], tensor.tile, strict=True)
-            )
-            return replace(tensor, shape=(*batch, rows - below, columns - right))
+def _as_it_is(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    yield kernel
 
-        return each_tensor(kernel, least)
+
+def _pruned(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    yield pruned(kernel)
+
+
+def _least_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    states = meaning(kernel).run.tensors
+
+    def least(tensor: m.Tensor) -> m.Tensor:
+        """It keeps its padding, for `plainer_types` to remove."""
+        if tensor.sharding or len(tensor.shape) == 1:
+            return tensor
+        *batch, rows, columns = resized(tensor, states[tensor.name].extent).shape
+        below, right = (
+            -size % step for size, step in zip(tensor.shape[-2:], tensor.tile, strict=True)
+        )
+        return replace(tensor, shape=(*batch, rows - below, columns - right))
+
+    yield each_tensor(kernel, least)

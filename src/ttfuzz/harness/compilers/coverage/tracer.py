@@ -41,14 +41,19 @@ class Tracer:
         known = self.map.functions
         if added := [each for each in including if each.offsets and each.key not in known]:
             self._plan([*known.values(), *added], list(self.map.gaps))
-        self._is_watched = np.isin(self._sites, np.fromiter(sites, np.int64, len(sites)))
+        self._is_watched = self._flags_of(sites)
 
     def trace(self, work: Callable[[], T]) -> tuple[T, frozenset[Site]]:
         """What the work returns, and the watched sites that it made the compiler reach."""
         return self._run(work, self._is_watched)
 
-    def trace_all(self, work: Callable[[], T]) -> tuple[T, frozenset[Site]]:
-        return self._run(work, np.ones_like(self._is_watched))
+    def trace_all(
+        self, work: Callable[[], T], among: Collection[Site] = ()
+    ) -> tuple[T, frozenset[Site]]:
+        return self._run(work, self._flags_of(among) if among else np.ones_like(self._is_watched))
+
+    def _flags_of(self, sites: Collection[Site]) -> NDArray[np.bool_]:
+        return np.isin(self._sites, np.fromiter(sites, np.int64, len(sites)))
 
     def close(self) -> None:
         self._temporary.cleanup()

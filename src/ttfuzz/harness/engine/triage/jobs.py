@@ -11,7 +11,7 @@ from typing import Any
 from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.triage.repeats import assess_in_pass, with_its_pass
 from ttfuzz.harness.engine.triage.suspects import with_suspects
-from ttfuzz.harness.engine.triage.write_up import is_right, passing_neighbours, written_up
+from ttfuzz.harness.engine.triage.write_up import cures_of, passing_neighbours, written_up
 from ttfuzz.harness.engine.workers import flakiness, new_refusals
 from ttfuzz.harness.engine.workers.case import Case, case_of
 from ttfuzz.harness.engine.workers.context import WorkerContext
@@ -39,14 +39,18 @@ class UnderTest:
     baseline: str | None = None
     build: str = ""
 
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """The part of it that goes into a finding's id."""
+        return self.target, self.compiler, self.baseline
+
 
 def unreduced(under_test: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
-    subject = under_test.target, under_test.compiler, under_test.baseline
     first_line = judgement.detail.strip().partition("\n")[0]
     return Finding(
-        id=storage.short_hash(*subject, kind, case.source),
+        id=storage.short_hash(*under_test.subject, kind, case.source),
         **asdict(under_test),
         baseline_lacks=case.assessment.baseline_lacks,
         baseline_stops=case.assessment.baseline_stops,
@@ -127,7 +131,9 @@ def _reduce_and_describe(
     elif case.judgement.first_bad_pass:
         assess = partial(assess_in_pass, context, case.judgement.first_bad_pass)
     triggers = [trigger for cause in causes for trigger in cause.triggers]
-    reducer = Reducer(context, case.program(), case.judgement, triggers, deadline, assess)
+    # Only the unaltered compiler may clear a failure as a known one, or be tried for a rare one.
+    screens = not (case.lacks_evidence or case.clear_of or as_found.is_flaky)
+    reducer = Reducer(context, case.program(), case.judgement, triggers, deadline, assess, screens)
     context.report(as_found)
 
     def draft(
@@ -140,14 +146,7 @@ def _reduce_and_describe(
             under_test, replace(best, repeated=case.repeated, clear_of=case.clear_of)
         )
         trigger = _trigger(target, program, case)
-        identity: tuple[object, ...]
-        identity = (
-            under_test.target,
-            under_test.compiler,
-            under_test.baseline,
-            finding.kind,
-            trigger,
-        )
+        identity: tuple[object, ...] = (*under_test.subject, finding.kind, trigger)
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         identity += (bad_pass,) * bool(bad_pass)
         return finding.model_copy(
@@ -189,9 +188,7 @@ def _reduce_and_describe(
         if not reducer.keeps_failure(context.assess([program])[0]):
             return as_found
 
-    variants = target.option_variants(program)
-    judged = zip(variants, context.judge_all(list(variants.values())), strict=True)
-    cures = {option: variants[option] for option, j in judged if is_right(j, case.judgement)}
+    cures = cures_of(context, reducer, program)
     finding = draft(program, tuple(sorted(cures)), context.session().first_bad_pass(program))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding

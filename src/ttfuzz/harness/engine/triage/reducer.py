@@ -3,12 +3,14 @@
 The target says what is smaller. A candidate is taken when it fails with the same kind of verdict
 (and the baseline passes it), and never when it has gained the trigger of another bug: the usual
 way to drift is for a deletion to form the shape of a shallower one.
+
+Candidates may be screened with the compiler's shortcuts. What the reducer hands out has also been
+seen to fail without them.
 """
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
-from itertools import islice
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
@@ -16,7 +18,8 @@ from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.oracles.verdict import Judgement
 
 # Batches grow while candidates fail to help, since a success wastes the rest of its batch.
-_FIRST_BATCH, _LARGEST_BATCH = 2, 8
+_LARGEST_BATCH = 8
+_SECONDS_BETWEEN_RESULTS = 2.0
 
 
 class Reducer:
@@ -28,31 +31,32 @@ class Reducer:
         triggers: Iterable[frozenset[str]],
         deadline: float,
         assess: Callable[[Sequence[Any]], list[Assessment]] | None = None,
+        screens: bool = False,
     ) -> None:
         self.best, self.judgement = program, judgement
         # Whether no smaller candidate is left to try.
         self.complete = False
+        # It ends if the shortcuts are seen to matter.
+        self.screens = screens and context.trusts_shortcuts and context.session().has_hash_seed
         self.assessed: dict[Any, Assessment] = {}
         self._context, self._deadline = context, deadline
         self._assess = assess or context.assess
         self._triggers = tuple(triggers)
-        self._seconds_each = 0.0
+        self._position, self._seconds_each = 0, 0.0
 
     def steps(self) -> Iterator[None]:
-        """Yields after each improvement, until the reduction is complete or time is up."""
-        position = 0
-        while time.monotonic() < self._deadline:
-            # The bold candidates before a success have just failed, and mostly would again: go
-            # on from where it was, and come back to them when the list runs out.
-            found = self._improve(position)
-            if found is not None:
-                position = found
+        """Yields now and then, and at the end: when no candidate is left, or time is up."""
+        while not self.complete and time.monotonic() < self._deadline:
+            sure, due = (self.best, self.judgement), time.monotonic() + _SECONDS_BETWEEN_RESULTS
+            while (improved := self._improve()) and time.monotonic() < due:
+                pass
+            ran_to_end = time.monotonic() < self._deadline
+            if self._is_confirmed():
+                self.complete = not improved and ran_to_end
                 yield
-            elif position:
-                position = 0
             else:
-                self.complete = time.monotonic() < self._deadline
-                return
+                self.best, self.judgement = sure
+                self.screens, self.assessed, self._position = False, {}, 0
 
     def keeps_failure(self, assessment: Assessment) -> bool:
         return assessment.is_failure and same_kind(assessment.judgement, self.judgement)
@@ -60,39 +64,53 @@ class Reducer:
     def assess(self, programs: Sequence[Any]) -> list[Assessment]:
         if fresh := [p for p in dict.fromkeys(programs) if p not in self.assessed]:
             began = time.monotonic()
-            # Copies, which lack all that was worked out about the programs.
-            self.assessed.update(zip(map(copy, fresh), self._assess(fresh), strict=True))
+            with self._context.under(shortcuts=self.screens):
+                self.assessed.update(zip(fresh, self._assess(fresh), strict=True))
             self._seconds_each = (time.monotonic() - began) / len(fresh)
         return [self.assessed[program] for program in programs]
 
-    def _improve(self, start: int) -> int | None:
-        """Take a candidate from this position on, and return its position."""
-        candidates, width = self._candidates(start), _FIRST_BATCH
-        while batch := list(islice(candidates, self._affordable(width))):
-            assessments = self.assess([candidate for _, candidate in batch])
-            successes = [
-                (self._context.target.size(candidate), position, candidate, assessment)
-                for (position, candidate), assessment in zip(batch, assessments, strict=True)
-                if self.keeps_failure(assessment)
-            ]
-            if successes:
-                _, _, self.best, assessment = min(successes, key=lambda success: success[:2])
-                self.judgement = assessment.judgement
-                return successes[0][1]
-            width = min(2 * width, _LARGEST_BATCH)
-        return None
+    def _is_confirmed(self) -> bool:
+        """Whether `best` fails both with the shortcuts and without."""
+        if not self.screens:
+            return True
+        if not self.keeps_failure(*self.assess([self.best])):
+            return False
+        (self.assessed[self.best],) = self._assess([self.best])
+        return self._take(self.best)
 
-    def _affordable(self, width: int) -> int:
-        left = self._deadline - time.monotonic()
-        return width if width * self._seconds_each < left else 1
+    def _take(self, program: Any) -> bool:
+        if keeps := self.keeps_failure(self.assessed[program]):
+            self.best, self.judgement = program, self.assessed[program].judgement
+        return keeps
+
+    def _improve(self) -> bool:
+        """The bold candidates before a success have just failed, and mostly would again.
+
+        So it goes on from where it was, and comes back to them when the list runs out.
+        """
+        start, failed = self._position, 0
+        earlier = takewhile(lambda step: step[0] < start, self._candidates(0)) if start else ()
+        candidates = chain(self._candidates(start), earlier)
+        while batch := list(islice(candidates, self._affordable(failed))):
+            self.assess([candidate for _, candidate in batch])
+            for position, candidate in batch:
+                if self._take(candidate):
+                    self._position = position
+                    return True
+            failed += len(batch)
+        return False
+
+    def _affordable(self, failed: int) -> int:
+        width = min(max(failed // 2, 1), _LARGEST_BATCH)
+        return width if width * self._seconds_each < self._deadline - time.monotonic() else 1
 
     def _candidates(self, start: int) -> Iterator[tuple[int, Any]]:
-        target = self._context.target
-        features = target.features(self.best)
+        target, program = self._context.target, self.best
+        features = target.features(program)
         absent = [trigger for trigger in self._triggers if not trigger <= features]
         # A fault that the simulator alone can see would leave the reproducer nothing to assert.
-        must_show = self.judgement.verdict.is_miscompile and target.shows_its_work(self.best)
-        for position, candidate in target.smaller_from(self.best, start):
+        must_show = self.judgement.verdict.is_miscompile and target.shows_its_work(program)
+        for position, candidate in target.smaller_from(program, start):
             if time.monotonic() >= self._deadline:
                 return
             if candidate in self.assessed and not self.keeps_failure(self.assessed[candidate]):

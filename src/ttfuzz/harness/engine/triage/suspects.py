@@ -6,7 +6,7 @@ A block is suspect if the failing programs reach it and their passing neighbours
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import sqrt
 from typing import Any
 
@@ -35,7 +35,9 @@ def with_suspects(
     site_map = context.session().site_map()
     if not site_map.functions:
         return of
-    seen, change = spectra(context, reducer, program, passing, of), _change(context)
+    with context.under(shortcuts=reducer.screens):
+        seen = _spectra(context, reducer, program, passing, of)
+    change = _change(context)
     if of.first_bad_pass and change and is_cleared(seen, change):
         said = f"It first shows after `{of.first_bad_pass}`, but no changed code runs there."
         of = replace(of, first_bad_pass="", pass_fault=said, ir_before=None, ir_after=None)
@@ -49,7 +51,7 @@ def is_cleared(seen: Spectra, change: Change) -> bool:
     return bool(is_known) and changed.isdisjoint(seen.scope)
 
 
-def spectra(
+def _spectra(
     context: WorkerContext, reducer: Reducer, program: Any, passing: Sequence[Any], of: Explanation
 ) -> Spectra:
     session, assessed = context.session(), reducer.assessed
@@ -61,11 +63,11 @@ def spectra(
         return Spectra(session.reach([program]), [])
     passing = [*dict.fromkeys([*passing[: _PASSING // 2], *_spread(others, _PASSING // 2)])]
     passes = (of.first_bad_pass,) if of.first_bad_pass else of.passes_in_doubt
-    return Spectra(
-        session.reach([program, *_spread(larger, _FAILING)]),
-        session.reach(passing),
-        session.reach_in(program, passes) if passes else frozenset(),
-    )
+    (own,) = session.reach([program])
+    scope = session.reach_in(program, passes) if passes else frozenset()
+    # Each site that is watched costs a trap, and no other can be suspect.
+    reach = partial(session.reach, among=own & session.site_map().steady & scope or own)
+    return Spectra([own, *reach(_spread(larger, _FAILING))], reach(passing), scope)
 
 
 def _spread(programs: Sequence[Any], most: int) -> Sequence[Any]:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 from ttfuzz.harness.engine.triage.reducer import Reducer
@@ -15,11 +15,21 @@ _NEIGHBOURS = 200
 _FURTHER_NEIGHBOURS, _BATCH = 64, 8
 
 
-def is_right(neighbour: Judgement, failure: Judgement) -> bool:
+def _is_right(neighbour: Judgement, failure: Judgement) -> bool:
     """Declining a program mends nothing, unless the bug is that it was accepted."""
     if failure.verdict is Verdict.WRONG_ACCEPT:
         return neighbour.is_sound
     return neighbour.verdict is Verdict.PASS and neighbour.compared
+
+
+def cures_of(context: WorkerContext, reducer: Reducer, program: Any) -> dict[str, Any]:
+    """The program under each option with which it is right."""
+    variants = dict(context.target.option_variants(program))
+    for shortcuts in dict.fromkeys((reducer.screens, False)):
+        with context.under(shortcuts=shortcuts):
+            judged = zip(variants.items(), context.judge_all([*variants.values()]), strict=True)
+        variants = dict(item for item, seen in judged if _is_right(seen, reducer.judgement))
+    return variants
 
 
 def passing_neighbours(
@@ -36,15 +46,23 @@ def passing_neighbours(
     }
     unjudged = (e for e in chain(smaller, target.nearby(reducer.best)) if e not in judged)
     further = islice(unjudged, 0 if cures else _FURTHER_NEIGHBOURS)
+
+    def judge_more(count: int) -> bool:
+        batch = list(islice(further, count))
+        with context.under(shortcuts=reducer.screens):
+            judged.update(zip(batch, context.judge_all(batch), strict=True))
+        return bool(batch)
+
+    def is_cleared(neighbour: Any) -> bool:
+        return not reducer.screens or _is_right(context.judge([neighbour])[0], failure)
+
     # The nearest neighbours of a program that shows nothing do not either, and so cannot pass.
     if not target.shows_its_work(reducer.best):
-        batch = list(islice(further, 2 * _BATCH))
-        judged.update(zip(batch, context.judge_all(batch), strict=True))
-    while not any(j.compared and is_right(j, failure) for j in judged.values()) and (
-        batch := list(islice(further, _BATCH))
-    ):
-        judged.update(zip(batch, context.judge_all(batch), strict=True))
-    was_run = {target.tidy(each): j.compared for each, j in judged.items() if is_right(j, failure)}
+        judge_more(2 * _BATCH)
+    while not any(j.compared and _is_right(j, failure) for j in judged.values()):
+        if not judge_more(_BATCH):
+            break
+    was_run = {target.tidy(each): j.compared for each, j in judged.items() if _is_right(j, failure)}
     was_run |= dict.fromkeys(cures.values(), True)
     lines = target.dumps(program).splitlines()
 
@@ -53,7 +71,8 @@ def passing_neighbours(
         is_as_large = target.size(neighbour) >= target.size(program)
         return was_run[neighbour], is_as_large, neighbour not in cures.values(), likeness.ratio()
 
-    return sorted(was_run, key=merit, reverse=True)
+    ranked = sorted(was_run, key=merit, reverse=True)
+    return list(dropwhile(lambda each: not is_cleared(each), ranked))
 
 
 def written_up(

@@ -14,7 +14,7 @@ from ttfuzz.harness.target import Explanation, Session
 from ttfuzz.harness.target.session import Identifying, Tracing
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.explaining import explanation
-from ttfuzz.harness.targets.kernel.explaining.location import first_bad_pass
+from ttfuzz.harness.targets.kernel.explaining.location import Locator
 from ttfuzz.harness.targets.kernel.explaining.scope import sites_in
 from ttfuzz.harness.targets.kernel.judging import Compiled, KernelJudge, with_sites
 from ttfuzz.oracles.verdict import Judgement
@@ -62,12 +62,14 @@ class KernelSession(KernelJudge, Session[Kernel]):
         self._tracer.watch(sites, including)
         self._is_tracing = True
 
-    def reach(self, programs: Sequence[Kernel]) -> list[frozenset[Site]]:
+    def reach(
+        self, programs: Sequence[Kernel], among: Collection[Site] = ()
+    ) -> list[frozenset[Site]]:
         compilations = (partial(self.compiler.compile, script(kernel)) for kernel in programs)
-        return [self._tracer.trace_all(compilation)[1] for compilation in compilations]
+        return [self._tracer.trace_all(compilation, among)[1] for compilation in compilations]
 
     def reach_in(self, program: Kernel, passes: Collection[str]) -> frozenset[Site]:
-        return sites_in(self.compiler, self._tracer, script(program), passes)
+        return sites_in(self.compiler, self._tracer, self._locator.search(program).dumps, passes)
 
     def change_from(self, baseline: Tracing[Kernel]) -> Change | None:
         assert isinstance(baseline, KernelSession)
@@ -86,8 +88,12 @@ class KernelSession(KernelJudge, Session[Kernel]):
         results, reached = self._traced(ScriptCheck(self).results, path)
         return [(kernel, with_sites(judgement, reached)) for kernel, judgement in results]
 
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.compiler, self.simulator)
+
     def first_bad_pass(self, program: Kernel) -> str:
-        return first_bad_pass(self.compiler, self.simulator, program)
+        return self._locator.first_bad_pass(program)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
         return self.write_up(program, judgement, ()).explanation
@@ -95,7 +101,7 @@ class KernelSession(KernelJudge, Session[Kernel]):
     def write_up(
         self, program: Kernel, judgement: Judgement, passing: Sequence[Kernel]
     ) -> WriteUp[Kernel]:
-        return explanation.write_up(self, program, judgement, passing)
+        return explanation.write_up(self, self._locator, program, judgement, passing)
 
     def close(self) -> None:
         super().close()

@@ -23,6 +23,9 @@ class Blame:
     # The positions of the last dump that is right, and of the first that is wrong.
     right: int | None = None
     wrong: int | None = None
+    # What came of running those two, if the second is known.
+    before: Trial | None = None
+    after: Trial | None = None
 
     @property
     def name(self) -> str:
@@ -45,7 +48,7 @@ def blame(dumps: PassDumps, trials: Trials) -> Blame:
         )
     right, wrong = _last_turn(dumps, trials)
     if wrong is not None:
-        return _between(dumps, right, wrong, trials[wrong])
+        return _between(dumps, trials, right, wrong)
     return _after_the_last_meaning(dumps, trials, dumps.launch, right, end)
 
 
@@ -81,8 +84,10 @@ def _acting(dumps: PassDumps, right: int | None, wrong: int) -> tuple[str, ...]:
     )
 
 
-def _between(dumps: PassDumps, right: int | None, wrong: int, trial: Trial) -> Blame:
-    among = _acting(dumps, right, wrong)
+def _between(
+    dumps: PassDumps, trials: Trials, right: int | None, wrong: int, text: str = ""
+) -> Blame:
+    among, before = _acting(dumps, right, wrong), None if right is None else trials[right]
     if wrong == 0:
         opening = "The IR that it makes"
     elif len(among) > 1:
@@ -91,7 +96,9 @@ def _between(dumps: PassDumps, right: int | None, wrong: int, trial: Trial) -> B
         opening = "It has work to do here, but changes nothing. The IR"
     else:
         opening = "It is given IR that is right, and leaves IR that"
-    return Blame(among, f"{opening} {trial.text}.", right, wrong)
+    return Blame(
+        among, f"{opening} {text or trials[wrong].text}.", right, wrong, before, trials[wrong]
+    )
 
 
 def _after_the_last_meaning(
@@ -104,7 +111,7 @@ def _after_the_last_meaning(
         return Blame((*_acting(dumps, right, last), CPP_WRITER, RUNNER), right=right)
     printed = trials.of_launch(with_cpp(described, dumps.cpp))
     if printed.outcome == "wrong":
-        return _between(dumps, right, last, printed)
+        return _between(dumps, trials, right, last, printed.text)
     if printed.outcome == "unsure":
         return Blame()
     if trials.of_launch(described).outcome == "right":
@@ -122,7 +129,7 @@ def _of_failure(dumps: PassDumps, trials: Trials) -> Blame:
         return Blame((FRONT_END,), "It fails before any pass has run.")
     right, wrong = _last_turn(dumps, trials)
     if wrong is not None:
-        return _between(dumps, right, wrong, trials[wrong])
+        return _between(dumps, trials, right, wrong)
     last = len(dumps.dumps) - 1
     if last == len(dumps.passes):
         return Blame(sentence="It fails after the last pass, which may have left the cause.")

@@ -9,7 +9,7 @@ from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
 from ttfuzz.harness.records.findings import FRONT_END
 from ttfuzz.harness.targets.kernel.explaining.blame import Blame
 from ttfuzz.harness.targets.kernel.explaining.ir import tiles
-from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
+from ttfuzz.harness.targets.kernel.explaining.trials import Trial
 from ttfuzz.oracles.verdict import Listing
 
 _MOST_MARKS, _FEW_CHANGES = 8, 3
@@ -26,24 +26,21 @@ class Excerpts(NamedTuple):
     contrast: str = ""
 
 
-def excerpts(dumps: PassDumps, trials: Trials, found: Blame) -> Excerpts:
-    if not found.name or (found.right is None and found.wrong is None):
-        return Excerpts()
-    if found.wrong is None:
-        assert found.right is not None
-        if not dumps.failure:
-            return Excerpts()
+def excerpts(dumps: PassDumps, found: Blame) -> Excerpts:
+    if found.name and dumps.failure and found.right is not None and found.wrong is None:
         dump = dumps.dumps[found.right]
         return Excerpts(_listing(f"IR before {found.name}", dump, _stores(dump)))
-    after, wrong = dumps.dumps[found.wrong], trials[found.wrong]
-    if found.right is None:
+    if not found.name or found.wrong is None or not found.after:
+        return Excerpts()
+    after, wrong = dumps.dumps[found.wrong], found.after
+    if found.right is None or not found.before:
         made = wrong.written.get(wrong.wrong_tile) if wrong.wrong_tile else None
         shown = wrong.operations or (tiles.makers(made) if made else ())
         contrast = f"It computes that tile as `{made.text()}`." if made else ""
         listing = _listing(f"IR from the {FRONT_END}", after, shown)
         return Excerpts(None, listing, _line(shown, wrong), contrast)
     before = dumps.dumps[found.right]
-    earlier, later, contrast = _telling(before, after, trials[found.right], wrong)
+    earlier, later, contrast = _telling(before, after, found.before, wrong)
     return Excerpts(
         _listing(f"IR before {found.name}", before, earlier),
         _listing(f"IR after {found.name}", after, later),

@@ -9,7 +9,7 @@ from ttfuzz.harness.targets.kernel.explaining import wording
 from ttfuzz.harness.targets.kernel.explaining.differences import kernel_diff, trigger_lines
 from ttfuzz.harness.targets.kernel.explaining.distinct_inputs import with_distinct_inputs
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import mend_of
-from ttfuzz.harness.targets.kernel.explaining.location import locate
+from ttfuzz.harness.targets.kernel.explaining.location import Locator
 from ttfuzz.harness.targets.kernel.explaining.mechanism import mechanism, terms
 from ttfuzz.harness.targets.kernel.explaining.titles import title
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
@@ -32,23 +32,27 @@ _TWINS_TRIED = 3
 
 
 def write_up(
-    session: KernelJudge, kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+    judge: KernelJudge,
+    locator: Locator,
+    kernel: Kernel,
+    judgement: Judgement,
+    passing: Sequence[Kernel],
 ) -> WriteUp[Kernel]:
     if judgement.detail.startswith(ONLY_ON_DEVICE):
         # The simulator has no fault to trace to a line or a pass.
         heading = f"{title(kernel, judgement, passing)} (on the device only)"
         return WriteUp(Explanation(heading, wording.expected(kernel, None), _COMMAND))
     apart = with_distinct_inputs(kernel)
-    if apart == kernel or not (alike := _failing_alike(session, kernel, apart, judgement, passing)):
-        return _write_up(session, kernel, judgement, passing)
+    if apart == kernel or not (alike := _failing_alike(judge, kernel, apart, judgement, passing)):
+        return _write_up(judge, locator.locate(kernel, judgement), kernel, judgement, passing)
     originals = {with_distinct_inputs(each): each for each in passing}
-    written = _write_up(session, apart, alike, list(originals))
+    written = _write_up(judge, locator.locate(apart, alike), apart, alike, list(originals))
     twin = written.twin and originals[written.twin]
     return replace(written, twin=twin, listings=alike.listings, detail=alike.detail)
 
 
 def _failing_alike(
-    session: KernelJudge,
+    judge: KernelJudge,
     kernel: Kernel,
     variant: Kernel,
     judgement: Judgement,
@@ -61,46 +65,49 @@ def _failing_alike(
     if not found or not found.features >= meaning(kernel).features:
         return None
     cured = [each for each in passing if each.threads == kernel.threads]
-    own, *others = session.judge([variant, *map(with_distinct_inputs, [*passing[:1], *cured])])
+    own, *others = judge.judge([variant, *map(with_distinct_inputs, [*passing[:1], *cured])])
     is_alike = (own.verdict, own.symptom) == (judgement.verdict, judgement.symptom)
     return own if is_alike and all(each.verdict is Verdict.PASS for each in others) else None
 
 
 def _write_up(
-    session: KernelJudge, kernel: Kernel, judgement: Judgement, passing: Sequence[Kernel]
+    judge: KernelJudge,
+    location: Explanation,
+    kernel: Kernel,
+    judgement: Judgement,
+    passing: Sequence[Kernel],
 ) -> WriteUp[Kernel]:
-    prepared = session.prepare(kernel)
+    # Of several calls, the judgement may have an earlier one's compilation.
+    prepared = judge.prepare(kernel, None if kernel.earlier_calls else judgement.compilation)
     job = prepared if isinstance(prepared, Job) else None
-    tried = most_telling(session.compiler, session.simulator, kernel) if job else None
-    seen, mend = Observation(), None
+    seen, tried, mend, wrong = Observation(), None, None, None
     if job:
-        runs = [(job.compiled, job.inputs)]
-        (seen,) = session.simulator.run(runs, timeline=True, keep_going=True)
+        tried = most_telling(judge.compiler, judge.simulator, kernel, job.compiled)
+        (seen,) = judge.simulator.run([(job.compiled, job.inputs)], timeline=True, keep_going=True)
+        wrong = wrong_tile(job, seen.tensors)
     if job and judgement.verdict is Verdict.WRONG_VALUE:
-        mend = mend_of(job.compiled, partial(_are_right, session, job))
+        mend = mend_of(job.compiled, partial(_are_right, judge, job))
         places = [mend.place] if mend else []
         judgement = replace(judgement, listings=listings(job.compiled, places))
-    wrong = wrong_tile(job, seen.tensors) if job else None
-    location = locate(session.compiler, session.simulator, kernel, judgement)
-    twin, twin_source = _twin(session, passing, tried.recipe if tried else Recipe())
+    twin, twin_source = _twin(judge, passing, tried.recipe if tried else Recipe())
     passing = sorted(passing, key=lambda each: each != twin)
     dying = "" if location.first_bad_pass in STAGES else location.first_bad_pass
     actual = wording.actual(kernel, wrong) or _difference(judgement, tried)
     if judgement.symptom == "poison-read":
         actual = ""  # It is whatever a chip's memory held.
-    explanation = Explanation(
+    source = tried.source if tried else scripts.reproducer(kernel)
+    line = scripts.line_in(source, kernel, location.source_line)
+    if line and source.splitlines()[line - 1].lstrip().startswith("def "):
+        line = 0  # The front end gives its thread's place to an operation that has none.
+    explanation = replace(
+        location,
         title=title(kernel, judgement, passing, wrong, dying),
         expected=wording.expected(kernel, wrong),
         command=_COMMAND,
         marked=_marked(kernel, judgement, twin),
-        first_bad_pass=location.first_bad_pass,
-        passes_in_doubt=location.passes_in_doubt,
         pass_fault=wording.without_message(location.pass_fault),
-        ir_before=location.ir_before,
-        ir_after=location.ir_after,
-        source_line=location.source_line,
-        regression_test=location.regression_test,
-        regression_test_suffix=location.suffix,
+        source_line=line,
+        trigger_lines=trigger_lines(source, kernel, twin, line),
         timeline=seen.timeline,
         actual=actual,
         mechanism=mechanism(judgement, meaning(kernel).violation),
@@ -114,28 +121,22 @@ def _write_up(
     )
     if tried:
         explanation = _with_pytest(explanation, kernel, tried)
-    source = tried.source if tried else scripts.reproducer(kernel)
-    line = scripts.line_in(source, kernel, explanation.source_line)
-    if line and source.splitlines()[line - 1].lstrip().startswith("def "):
-        line = 0  # The front end gives its thread's place to an operation that has none.
-    shown = trigger_lines(source, kernel, twin, line)
-    explanation = replace(explanation, source_line=line, trigger_lines=shown)
     return WriteUp(explanation, source, twin, twin_source)
 
 
-def _are_right(session: KernelJudge, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
-    observations = session.simulator.run([(variant, job.inputs) for variant in variants])
+def _are_right(judge: KernelJudge, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
+    observations = judge.simulator.run([(variant, job.inputs) for variant in variants])
     return [job.judge(observation).verdict is Verdict.PASS for observation in observations]
 
 
 def _twin(
-    session: KernelJudge, passing: Sequence[Kernel], recipe: Recipe
+    judge: KernelJudge, passing: Sequence[Kernel], recipe: Recipe
 ) -> tuple[Kernel | None, str]:
     """The first whose own script is seen to pass, on inputs that are drawn in the same way."""
     for kernel in passing[:_TWINS_TRIED]:
         if meaning(kernel).violation:
             return kernel, scripts.reproducer(kernel)
-        if (tried := trial(session.compiler, session.simulator, kernel, recipe)).passes:
+        if (tried := trial(judge.compiler, judge.simulator, kernel, recipe)).passes:
             return kernel, tried.source
     return (passing[0], script(passing[0])) if passing else (None, "")
 

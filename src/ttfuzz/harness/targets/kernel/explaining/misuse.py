@@ -36,14 +36,6 @@ class Misuse:
     use: Operation | None = None
 
 
-@dataclass(frozen=True)
-class BadPass:
-    # Its place in the pipeline.
-    position: int
-    # In the IR that it leaves.
-    misuse: Misuse | None = None
-
-
 def misuse_in(dump: Dump, rule: MisuseRule, operations: tuple[Operation, ...]) -> Misuse | None:
     match rule, operations:
         case "extra-release", [release, *_]:

@@ -12,24 +12,26 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
-from ttfuzz.harness.targets.kernel.explaining.misuse import BadPass, Misuse, illegal_operation
+from ttfuzz.harness.targets.kernel.explaining.blame import Blame
+from ttfuzz.harness.targets.kernel.explaining.misuse import Misuse, illegal_operation, misuse_in
 from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 
 def regression_test(
-    compiler: Compiler, source: str, judgement: Judgement, dumps: PassDumps, bad: BadPass | None
+    compiler: Compiler, source: str, judgement: Judgement, dumps: PassDumps, found: Blame
 ) -> tuple[str, str]:
     """Its text and suffix: on IR where the bug lies in one pass, and else on the script.
 
     No pattern of text shows a wrong result, so that has a test here only if one pass misuses a
     buffer.
     """
-    on_ir = None
-    if bad and bad.misuse:
-        on_ir = _misuse_test(compiler, dumps, bad.position, bad.misuse)
-    elif bad and dumps.failure:
-        on_ir = _survival_test(compiler, dumps, bad.position)
+    on_ir, is_pass = None, found.name in dumps.names
+    if is_pass and found.wrong is not None and (trial := found.after):
+        if misuse := misuse_in(dumps.dumps[found.wrong], trial.misuse, trial.operations):
+            on_ir = _misuse_test(compiler, dumps, found.wrong - 1, misuse)
+    elif is_pass and dumps.failure:
+        on_ir = _survival_test(compiler, dumps, len(dumps.dumps) - 1)
     elif judgement.verdict is Verdict.WRONG_ACCEPT:
         on_ir = _rejection_test(compiler, dumps)
     if on_ir or judgement.verdict.is_miscompile:

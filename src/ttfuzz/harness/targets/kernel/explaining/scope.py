@@ -7,6 +7,7 @@ from functools import partial
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.sites import Site, sites_of
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
+from ttfuzz.harness.compilers.dumps import PassDumps
 
 # Running one pass by itself also sets it up, and reads, checks and prints its IR.
 _AROUND_A_PASS = re.compile(r"(Op|Type|Attr)::(verify|parse|print)|^create(TT|Convert)|^populate")
@@ -15,10 +16,10 @@ _WORDING = "diagnostics.py"
 
 
 def sites_in(
-    compiler: Compiler, tracer: Tracer, source: str, names: Collection[str]
+    compiler: Compiler, tracer: Tracer, dumps: PassDumps, names: Collection[str]
 ) -> frozenset[Site]:
     """The stages before and after the passes are all of the compiler's Python."""
-    dumps, functions = compiler.pass_dumps(source), tracer.map.functions.values()
+    functions = tracer.map.functions.values()
     reached: set[Site] = set()
     for name, pipeline, given in zip(dumps.names, dumps.passes, dumps.dumps, strict=False):
         if name in names:

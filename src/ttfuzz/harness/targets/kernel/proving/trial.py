@@ -15,10 +15,12 @@ from ttfuzz.harness.targets.kernel.proving.expectation import Recipe, is_owed_mo
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.language.model import Kernel
-from ttfuzz.reference.kernel.text.printer import script
 
 _SEEDS = 4
 _NOT_IN_BFLOAT16, _NOT_IN_TF32 = 257.0, 2049.0
+
+# Or `assert_close` imports 500 modules to ask whether a tensor is distributed.
+_WITHOUT_DTENSOR = 'torch.testing.assert_close.__globals__["_HAS_DTENSOR"] = False'
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Reci
         return outcomes[-1].has_values
 
     source = scripts.reproducer(kernel, recipe)
+    quicker = source.replace("import torch\n", f"import torch; {_WITHOUT_DTENSOR}\n", 1)
     with tempfile.TemporaryDirectory(prefix="ttfuzz-") as folder:
-        (path := Path(folder, "reproducer.py")).write_text(source, encoding="utf-8")
+        (path := Path(folder, "reproducer.py")).write_text(quicker, encoding="utf-8")
         error = compiler.capture(path, run=run).error
     if not outcomes:
         return Trial(recipe, source, None)
@@ -61,10 +64,12 @@ def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Reci
     )
 
 
-def most_telling(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Trial:
+def most_telling(
+    compiler: Compiler, simulator: Simulator, kernel: Kernel, compiled: CompiledKernel
+) -> Trial:
     """Of a miscompiled kernel: on inputs with which its own assertion fails, if any are found."""
     trials = []
-    for recipe in _recipes(compiler, kernel):
+    for recipe in _recipes(kernel, compiled):
         trials.append(last := trial(compiler, simulator, kernel, recipe))
         # Other inputs would make no race, hang or broken contract show in the values.
         if last.assertion_fails or not (last.passes or last.verdict is Verdict.WRONG_VALUE):
@@ -72,11 +77,10 @@ def most_telling(compiler: Compiler, simulator: Simulator, kernel: Kernel) -> Tr
     return max(trials, key=lambda each: (each.assertion_fails, not each.passes))
 
 
-def _recipes(compiler: Compiler, kernel: Kernel) -> Iterator[Recipe]:
+def _recipes(kernel: Kernel, compiled: CompiledKernel) -> Iterator[Recipe]:
     yield Recipe()
     if is_owed_more_than_bfloat16(kernel):
         yield from (Recipe(largest=number) for number in (_NOT_IN_BFLOAT16, _NOT_IN_TF32))
-        compiled = compiler.compile(script(kernel))
-        if isinstance(compiled, CompiledKernel) and not uses_matrix_unit(compiled):
+        if not uses_matrix_unit(compiled):
             yield Recipe(largest=_NOT_IN_TF32, uses_matrix_unit=False)
     yield from (Recipe(seed, checks_inputs=True) for seed in range(1, _SEEDS))
