@@ -125,6 +125,11 @@ def test_a_reported_case(session_of, name, release, verdict, status, words):
     assert bool(judgement.evidence) == (verdict == "pass")
 
 
+def test_a_pass_says_which_timings_it_covers(session_of):
+    _, judgement = worst_in(session_of("1.1.6"), SCRIPTS.parent / "pipe_unicast_once_control.py")
+    assert judgement.evidence.endswith("the reference, under every timing of its signals")
+
+
 def test_each_call_gets_its_own_verdict_on_the_command_line():
     command = [sys.executable, "-m", "ttfuzz", "check", "--json", "dies_between_calls.py"]
     result = subprocess.run(command, cwd=SCRIPTS, capture_output=True, text=True)

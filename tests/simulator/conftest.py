@@ -6,6 +6,9 @@ import textwrap
 import numpy as np
 import pytest
 
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.generator import generate
+from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.toolchains.toolchain import resolve
@@ -15,6 +18,8 @@ from ttfuzz.oracles.compilation import (
     CompiledTensor,
     CompiledThread,
 )
+from ttfuzz.reference.kernel.numerics import inputs
+from ttfuzz.reference.kernel.text.printer import script
 
 SCRIPT = """
 import os
@@ -124,6 +129,11 @@ class Kernels:
         assert isinstance(kernel, CompiledKernel), kernel
         return kernel
 
+    @functools.cached_property
+    def generated(self):
+        sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(24))
+        return [k for k in map(self.compiler.compile, sources) if isinstance(k, CompiledKernel)]
+
     def streaming(self, statements, **details):
         body = STREAMING.format(statements=textwrap.indent(statements, " " * 12))
         return self.of(body, (192, 64), **details)
@@ -165,6 +175,15 @@ def contents():
         return [chance.choice(values, (tensor.tiles, 32, 32)) for tensor in kernel.tensors]
 
     return make
+
+
+@pytest.fixture(scope="session")
+def patterns():
+    """For tensors of any format."""
+    return lambda kernel: [
+        inputs.pattern(position, (tensor.tiles,), tensor.dtype, tensor.page_shape)
+        for position, tensor in enumerate(kernel.tensors)
+    ]
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from ttfuzz.harness.compilers.worker.headers import headers
-from ttfuzz.harness.simulator import fast_path
 from ttfuzz.oracles.compilation import Allocation, CompiledBuffer
 
 LEFT, RIGHT = ((0, 0),), ((1, 0),)
@@ -335,19 +334,6 @@ def test_headers_are_found_as_a_preprocessor_finds_them(make, run, tmp_path):
 def test_each_node_has_all_of_its_own_l1(make, run):
     halves = (of(0, pages=716, nodes=LEFT), of(2, pages=716, nodes=RIGHT))
     assert run(make(grid=(2, 1), allocations=halves)).fault is None
-
-
-def test_the_fast_path_notices_a_missing_buffer(make, run, monkeypatch):
-    monkeypatch.setattr(fast_path, "MIN_TILES", 0)
-    answers, natively = [], fast_path.run
-    monkeypatch.setattr(fast_path, "run", lambda *a: answers.append(natively(*a)) or answers[-1])
-    buffers = (CompiledBuffer(0, 4, "bfloat16"),)
-    for nodes, rule in ((RIGHT, None), (LEFT, "unallocated-buffer")):
-        body = fill(0) + drain(0) if rule is None else "cb_reserve_back(0, 1);"
-        fault = run(
-            make(**two_nodes("", body, buffers=buffers, allocations=(of(0, nodes=nodes),)))
-        ).fault
-        assert (fault and fault.rule, answers[-1] is None) == (rule, bool(rule))
 
 
 def bits(value):

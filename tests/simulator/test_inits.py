@@ -4,9 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
-from ttfuzz.harness.simulator import fast_path
 from ttfuzz.oracles.compilation import CompiledBuffer
 
 COPY = "copy_tile(0, 0, 0);"
@@ -57,19 +55,12 @@ BUFFERS = (
     CompiledBuffer(1, 4, "bfloat16", tile=(16, 32)),
     CompiledBuffer(2, 4, "int32"),
 )
-# The fast path leaves a launch with small tiles to the model.
-WHOLE_TILES = CompiledBuffer(1, 4, "bfloat16")
 
 
-@pytest.mark.parametrize("least_tiles", [fast_path.MIN_TILES, 0], ids=["model", "fast path"])
-def test_an_init_serves_only_the_operations_that_it_sets_up(
-    by_hand, simulator, contents, monkeypatch, least_tiles
-):
-    monkeypatch.setattr(fast_path, "MIN_TILES", least_tiles)
+def test_an_init_serves_only_the_operations_that_it_sets_up(by_hand, simulator, contents):
     kernels = [
-        by_hand(READER, COMPUTE.format(COPY + code.format(filling)), buffers=buffers)
-        for name, (code, *fillings) in CASES.items()
-        for buffers in [BUFFERS if "shape" in name else (BUFFERS[0], WHOLE_TILES, BUFFERS[2])]
+        by_hand(READER, COMPUTE.format(COPY + code.format(filling)), buffers=BUFFERS)
+        for code, *fillings in CASES.values()
         for filling in fillings
     ]
     runs = simulator.run([(kernel, contents(kernel)) for kernel in kernels])

@@ -4,6 +4,7 @@ import resource
 import tempfile
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from ttfuzz.harness.errors import SetupError
@@ -30,6 +31,7 @@ HOSTILE = {
     "*reinterpret_cast<int*>(get_write_ptr(0)) = 1;": ("unsupported", "plain-l1-pointer"),
     "NewThing v3; v3.use();": ("unsupported", "unbuildable"),
     "void elsewhere(); elsewhere();": ("unsupported", "runner-lost"),
+    "extern int elsewhere; cb_reserve_back(0, elsewhere);": ("unsupported", "unbuildable"),
 }
 
 
@@ -73,7 +75,7 @@ def test_what_is_not_modelled_is_unsupported(by_hand, run):
 
 def test_libraries_are_reused_then_deleted(by_hand, contents, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(build, "KEPT_LIBRARIES", 1)
+    monkeypatch.setattr(build, "KEPT_UNITS", 3)
     simulator, libraries = Simulator(), []
     for pages in (1, 1, 2, 3, 4, 1):
         pushes = f"cb_reserve_back(0, {pages}); cb_push_back(0, {pages});"
@@ -82,8 +84,17 @@ def test_libraries_are_reused_then_deleted(by_hand, contents, monkeypatch, tmp_p
         libraries.append(sorted(tmp_path.rglob("*.so")))
     simulator.close()
     assert libraries[0] == libraries[1]
-    assert max(map(len, libraries)) <= 3
+    assert not set(libraries[0]) & set(libraries[-1])
     assert not list(tmp_path.iterdir())
+
+
+def test_identical_jobs_run_once(simulator, by_hand, contents):
+    first, second = (by_hand(reader=CYCLE) for _ in range(2))
+    zeros = [np.zeros_like(tensor) for tensor in contents(first)]
+    jobs = [(first, zeros), (second, [*map(np.copy, zeros)]), (first, [-each for each in zeros])]
+    seen, again, on_negative_zeros = simulator.run(jobs)
+    assert again is seen
+    assert np.signbit(on_negative_zeros.tensors[0]).all()
 
 
 def test_no_gxx_is_a_setup_error(monkeypatch, tmp_path):

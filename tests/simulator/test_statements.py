@@ -4,14 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.generator import generate
-from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.simulator.host import build, runner
+from ttfuzz.harness.simulator.host.runner import Runner
 from ttfuzz.harness.simulator.host.statements import split
-from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
-from ttfuzz.reference.kernel.numerics import inputs
-from ttfuzz.reference.kernel.text.printer import script
+from ttfuzz.harness.simulator.host.units import Unit
+from ttfuzz.oracles.compilation import CompiledThread
 
 HELPER = """namespace experimental {
 inline void produce(uint32_t cb) {
@@ -23,37 +19,36 @@ inline void produce(uint32_t cb) {
 
 
 @pytest.fixture
-def both_ways(simulator, monkeypatch):
+def both_ways(simulator, patterns, monkeypatch):
     """The runner's replies, which have each call with its arguments and line, and the faults."""
 
-    def observe(jobs):
-        replies, exchange = [], runner.Runner._exchange
+    def observe(kernels):
+        replies = []
 
-        def listen(self, count):
-            replies.append(exchange(self, count))
-            return replies[-1]
+        def listening(method):
+            return lambda *a, **k: replies.append(method(*a, **k)) or replies[-1]
 
         with monkeypatch.context() as patch:
-            patch.setattr(runner.Runner, "_exchange", listen)
-            faults = [seen.fault for seen in simulator.run(jobs)]
+            patch.setattr(Runner, "start", listening(Runner.start))
+            patch.setattr(Runner, "resume", listening(Runner.resume))
+            faults = [seen.fault for seen in simulator.run([(k, patterns(k)) for k in kernels])]
         return replies, faults
 
+    def whole(kernel):
+        threads = tuple(replace(t, cpp=t.cpp + "// A comment.") for t in kernel.threads)
+        assert not any(map(is_split, threads))
+        return replace(kernel, threads=threads)
+
     def compare(kernels):
-        jobs = [(kernel, _contents(kernel)) for kernel in kernels]
-        by_statement = observe(jobs)
-        with monkeypatch.context() as patch:
-            patch.setattr(build, "split", lambda _: None)
-            assert by_statement == observe(jobs)
+        by_statement = observe(kernels)
+        assert by_statement == observe(map(whole, kernels))
         return by_statement
 
     return compare
 
 
-def _contents(kernel):
-    return [
-        inputs.pattern(position, (tensor.tiles,), tensor.dtype, tensor.page_shape)
-        for position, tensor in enumerate(kernel.tensors)
-    ]
+def is_split(thread):
+    return split(Unit(thread.cpp, thread.role)) is not None
 
 
 @pytest.fixture
@@ -67,13 +62,11 @@ def reader(by_hand):
 
 @pytest.mark.parametrize("release", ["tt_lang", "old_tt_lang"])
 def test_generated_kernels_make_the_same_calls_from_the_same_lines(release, request, both_ways):
-    compiler = request.getfixturevalue(release).compiler
-    sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(24))
-    kernels = [k for k in map(compiler.compile, sources) if isinstance(k, CompiledKernel)]
+    kernels = request.getfixturevalue(release).generated
     threads = [thread for kernel in kernels for thread in kernel.threads]
     # More of an old release's threads are built whole.
-    least = 0.8 if release == "tt_lang" else 0.5
-    assert sum(split(thread.cpp) is not None for thread in threads) > least * len(threads)
+    least = 0.95 if release == "tt_lang" else 0.5
+    assert sum(map(is_split, threads)) > least * len(threads)
     replies, _ = both_ways(kernels)
     assert len(replies) >= len(kernels) > 5
 
@@ -104,13 +97,32 @@ def test_control_flow_scopes_and_arithmetic(reader, both_ways):
         cb_wait_front(0, 4);""",
         HELPER,
     )
-    assert split(kernel.threads[0].cpp)
-    ([(_, records)],), faults = both_ways([kernel])
+    assert is_split(kernel.threads[0])
+    ([reply],), faults = both_ways([kernel])
     assert faults == [None]
-    assert len(records) == 4 * (3 * 4 + 6 * 5)
+    assert len(reply.records) == 4 * (3 * 4 + 6 * 5)
+
+
+def test_prints_and_signposts_are_statements_too(tt_lang, both_ways):
+    statements = 'print("v1 = 5; {", 1)\nprint(x)\nprint(xs)\nwith ttl.signpost("sum"):\n'
+    kernel = tt_lang.streaming(statements + "    o.store(x + y)")
+    assert all(map(is_split, kernel.threads))
+    assert both_ways([kernel])[1] == [None]
+
+
+def test_a_block_keeps_its_lines_and_its_scope(reader, both_ways):
+    closed = "{\nint page = 1;\ncb_reserve_back(0, page);\n\ncb_push_back(0, 2);\n}"
+    kernel = reader("{\nint32_t v1 = 0;\n}\nbool v1 = true;\n" + closed)
+    assert is_split(kernel.threads[0])
+    _, (fault,) = both_ways([kernel])
+    assert (fault.rule, fault.places[0].line) == ("push-without-reserve", 11)
 
 
 FAULTY = {
+    "{\nint32_t v1 = 0;\n}\ncb_push_back(v1, 1);": "invalid-cpp",
+    "{\ncb_push_back(0, 0);": "invalid-cpp",
+    'DPRINT("a "quoted" word");': "unbuildable",
+    'DeviceZoneScopedN("a"b");': "unmodelled-call",
     "int32_t v1 = 0;\nint32_t v1 = 1;": "invalid-cpp",
     "int32_t v1 = 0;\nbool v1 = false;": "invalid-cpp",
     "int32_t v1 = v2;": "invalid-cpp",

@@ -66,3 +66,6 @@ class Observation:
     timeline: tuple[BufferEvent, ...] = field(default=(), repr=False)
     # What the kernel printed, in lines that each start with their node and stream.
     printed: str = ""
+    # Of a kernel that signals: whether this was proved to hold under every timing of its signals,
+    # or was seen under a sample of them.
+    timing: Literal["proved", "sampled"] | None = None

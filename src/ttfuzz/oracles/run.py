@@ -24,6 +24,12 @@ from ttfuzz.reference.kernel.language.errors import (
 )
 from ttfuzz.reference.kernel.meaning import Meaning
 
+_TIMINGS = {
+    None: "",
+    "proved": ", under every timing of its signals",
+    "sampled": ", under a sample of the timings of its signals",
+}
+
 
 class Expectation(Protocol):
     """What the reference expects of a kernel on certain data."""
@@ -118,7 +124,8 @@ def _on_values(
     elif unbalanced := _unbalanced(meaning, seen):
         verdict, detail, symptom = Verdict.PROTOCOL, unbalanced, "leftovers"
     elif found.evidence:
-        return Judgement(Verdict.PASS, compared=True, evidence=found.evidence)
+        evidence = found.evidence + _TIMINGS[seen.timing]
+        return Judgement(Verdict.PASS, compared=True, evidence=evidence)
     else:
         detail = f"the kernel ran to its end, but {found.why_none}"
         return Judgement(Verdict.UNSUPPORTED, detail, NOTHING_TO_COMPARE)

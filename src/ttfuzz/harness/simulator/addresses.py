@@ -4,6 +4,8 @@ Regions lie far apart, unlike on the chip, so that an address names its owner an
 the end of one region never lands in the next. Every constant here also exists in C++.
 """
 
+from ttfuzz.harness.simulator import chip
+
 SEMAPHORE_BASE = 0x1000
 SEMAPHORE_STRIDE = 16
 GLOBAL_SEMAPHORE_BASE = 0x10000
@@ -17,10 +19,6 @@ TENSOR_STRIDE = 0x100000
 # Added to an index of a compile-time argument, this skips the words that describe one tensor.
 TENSOR_SKIP = 0x10000
 
-# The NoC's coordinates of node (0, 0). They are not zero, so a missing translation shows.
-FIRST_COLUMN = 1
-FIRST_ROW = 2
-
 UNICAST = 0
 MULTICAST = 1
 LOOPBACK = 2
@@ -32,12 +30,12 @@ TRANSACTION_SHIFT = 16
 # What a load gives for 16 bits of poison: a NaN that no arithmetic produces.
 POISON_HALF = 0xFFA5
 
-MAX_BUFFERS = 64
 MAX_ARGUMENTS = 512
-MAX_NODES = 130
 # Three threads a node, and one for dry runs.
-MAX_THREADS = 3 * MAX_NODES + 1
-MAX_LIBRARIES = 256
+MAX_THREADS = 3 * chip.COLUMNS * chip.ROWS + 1
+MAX_LIBRARIES = 1 << 16
+# The most bytes that the answer to a load may have.
+MAX_ANSWER = 4096
 # Set on a request after which the runner must send its replies.
 FLUSH = 8
 

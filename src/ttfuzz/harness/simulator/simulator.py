@@ -1,42 +1,33 @@
 """Runs the C++ that tt-lang emits on a model of the chip. See docs/semantics.md."""
 
 from collections.abc import Sequence
-from ctypes import CDLL
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from ttfuzz.harness.backend import Launch
-from ttfuzz.harness.simulator import fast_path
 from ttfuzz.harness.simulator.emitted_calls import MODELLED_CALLS, emitted_calls
 from ttfuzz.harness.simulator.execution.limits import refusal
-from ttfuzz.harness.simulator.execution.schedules import SCHEDULES, Machine
+from ttfuzz.harness.simulator.execution.lockstep import in_lockstep
+from ttfuzz.harness.simulator.execution.schedules import Options, Outcome, under_every_schedule
 from ttfuzz.harness.simulator.execution.traces import BuiltKernel
-from ttfuzz.harness.simulator.host.build import Builder, Entry, unit_of
+from ttfuzz.harness.simulator.host.build import Builder
 from ttfuzz.harness.simulator.host.runner import Runner
+from ttfuzz.harness.simulator.host.units import unit_of
 from ttfuzz.harness.simulator.machine.streams import Violation
-from ttfuzz.harness.simulator.noc.tensors import Changes, checked_contents, with_changes
+from ttfuzz.harness.simulator.noc.tensors import checked_contents, with_changes
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents, Fault, Observation, Place
 
 __all__ = ["MODELLED_CALLS", "Simulator", "emitted_calls"]
 
 
-class _Options(NamedTuple):
-    timeline: bool
-    in_place: bool
-    keep_going: bool
-
-
 class Simulator:
     """Whatever a kernel does is that job's fault: it harms neither the caller nor other jobs."""
 
     def __init__(self) -> None:
-        self._builder = Builder()
-        self._runner: Runner | None = None
-        self._fast_path: CDLL | None = None
+        self._open()
 
     def run(
         self,
@@ -48,127 +39,105 @@ class Simulator:
     ) -> list[Observation]:
         """Run each kernel on the given contents of its tensors. One g++ call serves them all.
 
+        Identical jobs run once, and share their observation. A tensor that no thread writes may be
+        the very array that was given.
+
         `in_place` puts the results into the arrays given, which must be contiguous and writable.
         With `keep_going`, a run goes on after a fault that leaves values to go on with. It then
         gives both its first fault and its tensors.
         """
-        options = _Options(timeline, in_place, keep_going)
-        refusals = [refusal(kernel) for kernel, *_ in jobs]
-        units = [
-            [unit_of(thread, kernel) for thread in kernel.threads if not refused]
-            for (kernel, *_), refused in zip(jobs, refusals, strict=True)
-        ]
-        built = self._builder.build(chain.from_iterable(units))
-        runner = self._runner = self._runner or Runner(self._builder.runner())
+        if self._builder.is_full:
+            self.close()
+            self._open()
+        options = Options(timeline, keep_going)
+        refusals = {kernel: refusal(kernel) for kernel in dict.fromkeys(job[0] for job in jobs)}
+        units = {
+            kernel: [unit_of(thread, kernel) for thread in kernel.threads]
+            for kernel, refused in refusals.items()
+            if not refused
+        }
+        built = self._builder.build(chain.from_iterable(units.values()))
+        earlier: dict[CompiledKernel, list[tuple[Sequence[Contents], Observation]]] = {}
         observations = []
-        for (kernel, contents, *_), own, refused in zip(jobs, units, refusals, strict=True):
-            try:
-                if refused:
-                    raise Violation(refused)
-                entries = _entries(kernel, [built[unit] for unit in own])
-                observations.append(self._simulate(runner, kernel, entries, contents, options))
-            except Violation as violation:
-                observations.append(Observation(fault=violation.fault))
-            except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-                # Arguments that the model did not foresee: our shortcoming, and this job's alone.
-                runner.close()
-                fault = Fault("unsupported", "simulator-error", repr(error))
-                observations.append(Observation(fault=fault))
-            except BaseException:
-                # An interrupt may have left half a conversation in the pipes.
-                runner.close()
-                raise
+        for kernel, given, *_ in jobs:
+            runs = [] if in_place else earlier.setdefault(kernel, [])
+            seen = next((seen for other, seen in runs if _are_same(given, other)), None)
+            if seen is None:
+                codes = refusals[kernel] or _codes(kernel, [built[unit] for unit in units[kernel]])
+                seen = self._observe(kernel, codes, given, options, in_place=in_place)
+                runs.append((given, seen))
+            observations.append(seen)
         return observations
 
     def close(self) -> None:
-        if self._runner:
-            self._runner.close()
+        self._runner.close()
         self._builder.close()
 
-    def _simulate(
+    def _open(self) -> None:
+        self._builder = Builder()
+        self._runner = Runner(self._builder.runner)
+
+    def _observe(
         self,
-        runner: Runner,
         kernel: CompiledKernel,
-        entries: Sequence[Entry],
+        codes: Sequence[bytes] | Fault,
         given: Sequence[Contents],
-        options: _Options,
+        options: Options,
+        *,
+        in_place: bool,
     ) -> Observation:
-        contents = checked_contents(kernel, given)
-        program, outcome = BuiltKernel(runner, kernel, entries), None
+        if isinstance(codes, Fault):
+            return Observation(fault=codes)
+        try:
+            contents = checked_contents(kernel, given)
+            seen, changes = self._simulate(
+                BuiltKernel(self._runner, kernel, codes), contents, options
+            )
+            if changes is None or (seen.fault and not options.keep_going):
+                return seen
+            return replace(seen, tensors=with_changes(kernel, contents, changes, in_place=in_place))
+        except Violation as violation:
+            return Observation(fault=violation.fault)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            # Arguments that the model did not foresee: our shortcoming, and this job's alone.
+            self._runner.close()
+            return Observation(fault=Fault("unsupported", "simulator-error", repr(error)))
+        except BaseException:
+            # An interrupt may have left half a conversation in the pipes.
+            self._runner.close()
+            raise
+
+    def _simulate(
+        self, program: BuiltKernel, contents: Sequence[Contents], options: Options
+    ) -> Outcome:
         try:
             with np.errstate(all="ignore"):
-                if not options.timeline and fast_path.suits(kernel):
-                    self._fast_path = self._fast_path or fast_path.load(self._builder)
-                    outcome = fast_path.run(self._fast_path, program, contents)
-                    if outcome is None:
-                        # A thread may have trapped, and harmed the runner's memory.
-                        runner.close()
-                        program = BuiltKernel(runner, kernel, entries)
-                observation, changes = outcome or _run_schedules(program, contents, options)
+                outcome = None if options.timeline else in_lockstep(program, contents)
+                return outcome or under_every_schedule(program, contents, options)
         finally:
-            program.close()
             if program.crashed:
-                runner.close()
-        if changes is None or (observation.fault and not options.keep_going):
-            return observation
-        tensors = with_changes(kernel, contents, changes, in_place=options.in_place)
-        return replace(observation, tensors=tensors)
+                self._runner.close()
 
 
-def _entries(kernel: CompiledKernel, built: Sequence[Entry | Fault]) -> list[Entry]:
-    entries, faults = [], []
+def _are_same(first: Sequence[Contents], second: Sequence[Contents]) -> bool:
+    """Bit for bit, since -0 is not 0 here, and a NaN is itself."""
+    return len(first) == len(second) and all(
+        one is two
+        or ((one.dtype, one.shape, one.tobytes()) == (two.dtype, two.shape, two.tobytes()))
+        for one, two in zip(map(np.asarray, first), map(np.asarray, second), strict=True)
+    )
+
+
+def _codes(kernel: CompiledKernel, built: Sequence[bytes | Fault]) -> list[bytes] | Fault:
+    codes, faults = [], []
     for thread, result in zip(kernel.threads, built, strict=True):
-        if isinstance(result, Entry):
-            entries.append(result)
-        else:
+        if isinstance(result, Fault):
             places = tuple(Place(thread.name, place.line) for place in result.places)
             faults.append(replace(result, places=places))
+        else:
+            codes.append(result)
     if unmodelled := [fault for fault in faults if fault.rule == "unmodelled-call"]:
         names = dict.fromkeys(name for fault in unmodelled for name in fault.message.split(", "))
         places = tuple(place for fault in unmodelled for place in fault.places)
-        raise Violation(Fault("unsupported", "unmodelled-call", ", ".join(names), places))
-    if faults:
-        raise Violation(min(faults, key=lambda fault: fault.kind != "crash"))
-    return entries
-
-
-def _run_schedules(
-    program: BuiltKernel, contents: Sequence[Contents], options: _Options
-) -> tuple[Observation, Changes | None]:
-    """Without signals every schedule gives the same, so one is enough. The first gives values."""
-    first: Observation | None = None
-    kept: Changes | None = None
-    for schedule in SCHEDULES:
-        machine = Machine(
-            program, contents, schedule, timeline=options.timeline, keep_going=options.keep_going
-        )
-        seen, changes = machine.run()
-        if first is None:
-            first, kept = seen, changes
-            if not machine.signalled:
-                break
-        if fault := seen.fault or _difference(contents, kept, changes):
-            if fault.kind != "unsupported":
-                fault = replace(fault, message=f"{fault.message} [schedule: {schedule.name}]")
-            return replace(seen, fault=fault), kept
-        first = replace(first, warnings=_merged(first.warnings, seen.warnings))
-    assert first
-    return first, kept
-
-
-def _merged(*warnings: Sequence[str]) -> tuple[str, ...]:
-    by_rule = {text.partition(":")[0]: text for texts in warnings[::-1] for text in texts}
-    return tuple(sorted(by_rule.values()))
-
-
-def _difference(
-    contents: Sequence[Contents], first: Changes | None, other: Changes | None
-) -> Fault | None:
-    if first is None or other is None or first is other:
-        return None
-    for number, (before, one, two) in enumerate(zip(contents, first, other, strict=True)):
-        pairs = ((one.get(at, before[at]), two.get(at, before[at])) for at in one | two)
-        if any(left.tobytes() != right.tobytes() for left, right in pairs):
-            message = f"tensor {number} differs from what the schedule '{SCHEDULES[0].name}' gave"
-            return Fault("race", "schedule-dependent-result", message)
-    return None
+        return Fault("unsupported", "unmodelled-call", ", ".join(names), places)
+    return min(faults, key=lambda fault: fault.kind != "crash") if faults else codes

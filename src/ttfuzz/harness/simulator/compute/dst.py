@@ -12,24 +12,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from ttfuzz.harness.simulator import chip
 from ttfuzz.harness.simulator.machine import buffers
+from ttfuzz.harness.simulator.machine.buffers import Buffers, Processor
 from ttfuzz.harness.simulator.machine.memory import Access
 from ttfuzz.harness.simulator.machine.streams import Stream
 from ttfuzz.harness.simulator.numerics import formats
 from ttfuzz.harness.simulator.numerics.formats import Array, Format, Rounding
 from ttfuzz.harness.simulator.numerics.pages import FULL_TILE
 from ttfuzz.harness.simulator.numerics.tiles import ZEROS, Tainted, Tile, apply
+from ttfuzz.oracles.compilation import CompiledThread
 from ttfuzz.oracles.observation import Fault
-
-# SrcA and SrcB have two banks each, so unpack can finish this many operations ahead of math.
-SOURCE_BANKS = 2
 
 
 class Registers:
     def __init__(self, *, fp32: bool, full_sync: bool) -> None:
         self.fp32 = fp32
         self.sections = 1 if full_sync else 2
-        self.capacity = (8 if fp32 else 16) // self.sections
+        self.capacity = (chip.DST_TILES >> fp32) // self.sections
         # A slot that is absent has been cleared.
         self.halves: tuple[dict[int, Tile], ...] = ({}, {})
         self.math_half = self.pack_half = 0
@@ -74,31 +74,39 @@ class Registers:
         return Tainted(fault)
 
 
-def unpack(stream: Stream, sources: Sequence[tuple[int, int, Rounding]]) -> None:
+class ComputeStream(Processor):
+    """Unpack, math or pack."""
+
+    def __init__(self, own: Buffers, thread: CompiledThread, name: str, dst: Registers) -> None:
+        super().__init__(own, thread, name)
+        self.dst = dst
+
+
+def unpack(stream: ComputeStream, sources: Sequence[tuple[int, int, Rounding]]) -> None:
     operands = []
     for buffer, offset, rounding in sources:
         tile = buffers.read_front(stream, buffer, offset)
         operands.append(apply(rounding, tile) if rounding else tile)
-    dst = stream.core.dst
+    dst = stream.dst
     dst.operands.append((operands, stream.clock))
     if dst.operand_sleepers:
         stream.wake(dst.operand_sleepers)
 
 
-def pop(stream: Stream, buffer: int, count: int) -> bool | None:
+def pop(stream: ComputeStream, buffer: int, count: int) -> bool | None:
     """A pop shows only after the unpacker has finished, and for that it needs free banks."""
-    dst = stream.core.dst
-    if len(dst.operands) > SOURCE_BANKS:
+    dst = stream.dst
+    if len(dst.operands) > chip.SOURCE_BANKS:
         return stream.block(dst.operand_sleepers, lambda: ("for math to take its operands", None))
     buffers.pop(stream, buffer, count)
     return None
 
 
 def fpu(
-    stream: Stream, operation: Callable[..., None], last_slot: int, *arguments: object
+    stream: ComputeStream, operation: Callable[..., None], last_slot: int, *arguments: object
 ) -> bool | None:
     """Take one set of operands, and let `operation` put its result in math's half."""
-    dst = stream.core.dst
+    dst = stream.dst
     slots = dst.slots(stream, last_slot)
     if not dst.operands:
         return stream.block(dst.operand_sleepers, lambda: ("for operands from unpack", None))
@@ -106,36 +114,36 @@ def fpu(
     if clock is not dst.operand_clock:
         dst.operand_clock = clock
         stream.observe(clock)
-    if dst.operand_sleepers and len(dst.operands) <= SOURCE_BANKS:
+    if dst.operand_sleepers and len(dst.operands) <= chip.SOURCE_BANKS:
         stream.wake(dst.operand_sleepers)
     operation(dst, slots, operands, *arguments)
     return None
 
 
 def sfpu(
-    stream: Stream,
+    stream: ComputeStream,
     function: Callable[..., Array],
     sources: Sequence[int],
     target: int,
     rounds: bool,
 ) -> None:
-    dst = stream.core.dst
+    dst = stream.dst
     slots = dst.slots(stream, target, *sources)
     operands = [slots[slot] if slot in slots else dst.undefined(stream, slot) for slot in sources]
     result = apply(function, *operands)
     slots[target] = dst.rounded(result) if rounds else result
 
 
-def acquire(stream: Stream) -> bool | None:
-    dst = stream.core.dst
+def acquire(stream: ComputeStream) -> bool | None:
+    dst = stream.dst
     if len(dst.committed) >= dst.sections:
         return stream.block(dst.sleepers, lambda: ("to acquire DST, which pack still has", None))
     dst.acquired = True
     return None
 
 
-def commit(stream: Stream) -> None:
-    dst = stream.core.dst
+def commit(stream: ComputeStream) -> None:
+    dst = stream.dst
     if not dst.acquired:
         raise stream.error("protocol", "dst-without-acquire", "commits DST with no acquire")
     dst.acquired, dst.moved_at = False, None
@@ -144,8 +152,8 @@ def commit(stream: Stream) -> None:
     stream.wake(dst.sleepers)
 
 
-def wait(stream: Stream) -> bool | None:
-    dst = stream.core.dst
+def wait(stream: ComputeStream) -> bool | None:
+    dst = stream.dst
     if not dst.committed:
         return stream.block(dst.sleepers, lambda: ("for math to commit DST", None))
     dst.awaited = True
@@ -153,8 +161,8 @@ def wait(stream: Stream) -> bool | None:
     return None
 
 
-def release(stream: Stream) -> None:
-    dst = stream.core.dst
+def release(stream: ComputeStream) -> None:
+    dst = stream.dst
     if not dst.awaited:
         raise stream.error("protocol", "dst-without-wait", "releases DST with no tile_regs_wait")
     dst.awaited = False
@@ -164,12 +172,12 @@ def release(stream: Stream) -> None:
     stream.wake(dst.sleepers)
 
 
-def restart_math(stream: Stream) -> bool | None:
+def restart_math(stream: ComputeStream) -> bool | None:
     """A full init lets pack drain DST, then starts again from the first half.
 
     Inside a section that is harmless unless the section had already written to the second half.
     """
-    dst = stream.core.dst
+    dst = stream.dst
     if dst.committed:
         return stream.block(dst.sleepers, lambda: ("in an init, for pack to release DST", None))
     if dst.math_half and dst.halves[1] and dst.acquired:
@@ -178,13 +186,13 @@ def restart_math(stream: Stream) -> bool | None:
     return None
 
 
-def restart_pack(stream: Stream, data_format: Format) -> None:
+def restart_pack(stream: ComputeStream, data_format: Format) -> None:
     """A full init stores the packer's format from the RISC-V core, and only then drains its queue.
 
     Packs, pushes and the DST handshake are merely queued by that core. So it knows a pack to be
     over only after a full init, or after a reserve that needed a pop which followed the pack.
     """
-    dst = stream.core.dst
+    dst = stream.dst
     for packed_as, pack in dst.packs.items():
         if packed_as != data_format and pack.time > stream.acknowledged:
             text = (
@@ -199,7 +207,7 @@ def restart_pack(stream: Stream, data_format: Format) -> None:
 
 
 def pack(
-    stream: Stream,
+    stream: ComputeStream,
     slot: int,
     index: int,
     offset: int | None,
@@ -208,7 +216,7 @@ def pack(
     rounding: Rounding,
 ) -> None:
     """Without an `offset` the tile goes to the buffer's cursor. `keep` is the reduce mask."""
-    dst, buffer = stream.core.dst, buffers.find(stream, index)
+    dst, buffer = stream.dst, stream.buffers[index]
     if not dst.awaited:
         raise stream.error("protocol", "dst-without-wait", "packs with no tile_regs_wait", index)
     dst.check_slot(stream, slot)

@@ -1,6 +1,6 @@
 """The matrix unit's arithmetic. Each operation takes unpacked operands and updates DST slots.
 
-A cleared slot reads as the operation's identity.
+A cleared slot reads as the operation's identity. An operand may be a stack of tiles.
 """
 
 import math
@@ -26,13 +26,15 @@ def _without_nan(operation: Callable[[Any, Any], Any]) -> Callable[[Array, Array
         # Cheaper than a search: a maximum is NaN if any element is.
         if math.isnan(result.flat[result.argmax()]):
             finite = (np.clip(tile.astype(np.float64), -_HUGE, _HUGE) for tile in (left, right))
-            result = operation(*finite).astype(np.float32)
+            has_nan = np.isnan(result).any(_TILE, keepdims=True)
+            result = np.where(has_nan, operation(*finite).astype(np.float32), result)
         return result
 
     return calculate
 
 
 _HUGE = 2.0**128
+_TILE = (-2, -1)
 _add, _matmul = _without_nan(np.add), _without_nan(np.matmul)
 # Indexed by the C++ enumerations.
 BINARY = (_add, _without_nan(np.subtract), _without_nan(np.multiply))
@@ -40,7 +42,7 @@ ADD, SUB, MUL = range(3)
 SUM, AVG, MAX = range(3)
 REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR = range(3)
 DEST_TO_SRCA = 1
-_REDUCE_AXES = (1, 0, (0, 1))
+_REDUCE_AXES = (-1, -2, _TILE)
 _ONES = np.ones((32, 32), np.float32)
 _ROWS, _COLUMNS = np.indices((32, 32))
 # Where a reduction leaves its result.
@@ -49,14 +51,14 @@ REDUCED: tuple[Array, ...] = tuple(
 )
 BROADCASTS: tuple[Callable[[Array], Array] | None, ...] = (
     None,
-    lambda tile: tile[:, :1].repeat(32, 1),
-    lambda tile: tile[:1].repeat(32, 0),
-    lambda tile: tile[:1, :1].repeat(32, 0).repeat(32, 1),
+    lambda tile: tile[..., :1].repeat(32, -1),
+    lambda tile: tile[..., :1, :].repeat(32, -2),
+    lambda tile: tile[..., :1, :1].repeat(32, -2).repeat(32, -1),
 )
 
 
 def transposed(tile: Array) -> Array:
-    return tile.T.copy()
+    return tile.swapaxes(*_TILE).copy()
 
 
 def move(
@@ -77,12 +79,8 @@ def binary(
     slot: int,
     kind: int,
     accumulate: bool,
-    broadcast: int,
 ) -> None:
-    left, right = operands
-    if shuffle := BROADCASTS[broadcast]:
-        right = apply(shuffle, right, spread=shuffle)
-    result = apply(BINARY[kind], left, right)
+    result = apply(BINARY[kind], *operands)
     if accumulate and slot in slots:
         result = apply(_add, slots[slot], result)
     slots[slot] = dst.rounded(result)
@@ -111,8 +109,9 @@ def normalise(
     """Divides the tiles by the root of their scaled sum of squares. It clears the other slots."""
 
     def inverse_root(*tiles: Array) -> Array:
-        total = np.square(np.stack(tiles), dtype=np.float64).sum()
-        return np.full((32, 32), 1 / np.sqrt(scale * total + epsilon), np.float32)
+        total = sum(np.square(tile, dtype=np.float64).sum(_TILE, keepdims=True) for tile in tiles)
+        factor: Array = (_ONES / np.sqrt(scale * total + epsilon)).astype(np.float32)
+        return factor
 
     factor = dst.rounded(apply(inverse_root, *operands, spread=lambda *m: _ONES * np.max(m)))
     slots.clear()
@@ -155,8 +154,8 @@ def reduce(
     data, scaler = operands
     axis, where = _REDUCE_AXES[dim], REDUCED[dim]
     # The chip takes its factors from the first row of each face.
-    factors = (scaler.values if isinstance(scaler, Tainted) else scaler)[:rows:16, :columns]
-    factor = factors[0, 0]
+    factors = (scaler.values if isinstance(scaler, Tainted) else scaler)[..., :rows:16, :columns]
+    factor = factors[..., :1, :1]
     if not isinstance(scaler, Tainted) and (factors != factor).any():
         raise unsupported("reduce-scaler", "a reduction's scaler tile is not uniform")
     if dim == REDUCE_SCALAR:

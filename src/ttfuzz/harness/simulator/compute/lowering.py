@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from copy import copy
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -27,6 +25,7 @@ UNPACK, MATH, PACK = range(3)
 ABSENT = 0xFFFFFFFF
 BINARY_NAMES = ("add", "sub", "mul")
 _MAX_TILES = 64
+_NO_BROADCAST = 0
 _NO_FORMAT = Format("no format", 0xFF, 32)
 
 
@@ -63,16 +62,6 @@ class Lowering:
             for cb, form in forms.items()
             if form.format.bits > 16 and (form.format.integer or cb in kernel.unpack_to_dest)
         }
-
-    def state(self) -> Hashable:
-        """All that the calls so far have left behind for those to come."""
-        inits = (id(v) if isinstance(v, np.ndarray) else v for v in vars(self._config).values())
-        return (self.streams, self._outer_streams, self.reserved, self.held_whole, *inits)
-
-    def fork(self) -> Self:
-        other = copy(self)
-        other._config = copy(self._config)
-        return other
 
     def restrict(self, streams: int) -> None:
         """Enters UNPACK(), MATH() or PACK(), which may nest. All three streams mean its end."""
@@ -169,22 +158,20 @@ class Lowering:
             name += f" of {held_as.name}"
         return name, *options, *self._tiles_of(cb)
 
-    def _binary_programs(self, kind: int, cb: int, broadcast: int = 0) -> tuple[Program, Program]:
-        options = broadcast, *self._tiles_of(cb)
+    def _binary_programs(self, kind: int, cb: int) -> tuple[Program, Program]:
+        options = _NO_BROADCAST, *self._tiles_of(cb)
         return ("binary", *options), (BINARY_NAMES[kind], *options)
 
     def _binary_init(self, kind: int, cb: int, adds_to_dst: int) -> None:
         self._config.program(*self._binary_programs(kind, cb))
         self._config.adds_to_dst = bool(adds_to_dst)
 
-    def _binary(
-        self, kind: int, a: int, b: int, i: int, j: int, slot: int, broadcast: int = 0
-    ) -> None:
-        self._expect(*self._binary_programs(kind, a, broadcast))
+    def _binary(self, kind: int, a: int, b: int, i: int, j: int, slot: int) -> None:
+        self._expect(*self._binary_programs(kind, a))
         sources = ((a, i, self._source(a, "SrcA")), (b, j, self._source(b, "SrcB")))
         self.emit(UNPACK, dst.unpack, sources)
         accumulate = kind == fpu.MUL or self._config.adds_to_dst
-        self.emit(MATH, dst.fpu, fpu.binary, slot, slot, kind, accumulate, broadcast)
+        self.emit(MATH, dst.fpu, fpu.binary, slot, slot, kind, accumulate)
 
     def _sfpu(
         self,

@@ -3,16 +3,13 @@
 from collections import Counter
 
 from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator.chip import COLUMNS, L1_BYTES, MAX_BUFFERS, MAX_SEMAPHORES, ROWS
 from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normalisation
-from ttfuzz.harness.simulator.machine.layout import L1_BYTES, Layout
+from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.numerics.formats import FORMATS
 from ttfuzz.harness.simulator.numerics.pages import buffer_form, tensor_form
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Fault
-
-# The workers of a Blackhole with no column harvested.
-COLUMNS, ROWS = 13, 10
-MAX_SEMAPHORES = 16
 
 
 def refusal(kernel: CompiledKernel) -> Fault | None:
@@ -35,8 +32,8 @@ def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
         text = f"the launch has {kernel.semaphores} semaphores, and a node has {MAX_SEMAPHORES}"
         return Fault("protocol", "too-many-semaphores", text)
     last = max((buffer.index for buffer in kernel.buffers), default=0)
-    if last >= addresses.MAX_BUFFERS:
-        text = f"the launch has a buffer {last}, and a node has 0 to {addresses.MAX_BUFFERS - 1}"
+    if last >= MAX_BUFFERS:
+        text = f"the launch has a buffer {last}, and a node has 0 to {MAX_BUFFERS - 1}"
         return Fault("protocol", "too-many-buffers", text, buffer=last)
     return None
 

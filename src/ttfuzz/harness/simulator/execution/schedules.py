@@ -1,26 +1,35 @@
-"""A grid of nodes that runs a program once, under one schedule."""
-
-from __future__ import annotations
+"""Runs a kernel's streams in turns: once if no timing can matter, else under several schedules."""
 
 import random
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ttfuzz.harness.simulator import addresses
-from ttfuzz.harness.simulator.compute.dst import Registers
-from ttfuzz.harness.simulator.execution.traces import BuiltKernel, global_semaphores
+from ttfuzz.harness.simulator.compute.dst import ComputeStream, Registers
+from ttfuzz.harness.simulator.execution.traces import BuiltKernel, Trace
 from ttfuzz.harness.simulator.machine import printing
-from ttfuzz.harness.simulator.machine.buffers import Buffer
-from ttfuzz.harness.simulator.machine.memory import Page, SharedPage, share
-from ttfuzz.harness.simulator.machine.streams import Stream, Violation, lane_guards
+from ttfuzz.harness.simulator.machine.buffers import Buffers, Processor
+from ttfuzz.harness.simulator.machine.streams import Run, Stream, Violation
 from ttfuzz.harness.simulator.noc import transfers
-from ttfuzz.harness.simulator.noc.scratch import Scratch
-from ttfuzz.harness.simulator.noc.semaphores import Semaphore, Signal
-from ttfuzz.harness.simulator.noc.tensors import Changes, Tensors
-from ttfuzz.oracles.observation import BufferEvent, Contents, Fault, Node, Observation
+from ttfuzz.harness.simulator.noc.nodes import Core, Mover, Network
+from ttfuzz.harness.simulator.noc.semaphores import ProvenSemaphore, Semaphore, Unproved
+from ttfuzz.harness.simulator.noc.tensors import Changes, StackedTensors, Tensors, with_changes
+from ttfuzz.oracles.observation import Contents, Fault, Node, Observation
 
 _HANG_LINES = 12
+_COMPUTE = ("unpack", "math", "pack")
+
+
+class Options(NamedTuple):
+    timeline: bool = False
+    keep_going: bool = False
+
+
+class Outcome(NamedTuple):
+    # All that was seen but the tensors, and their changes if the run came to its end.
+    seen: Observation
+    changes: Changes | None = None
 
 
 @dataclass(frozen=True)
@@ -34,174 +43,154 @@ class Schedule:
     seed: int | None = None
 
 
-SCHEDULES = (
+# Its semaphores raise `Unproved` unless every other schedule would do the same.
+ANY_TIMING = Schedule("any timing")
+SAMPLE = (
     Schedule("prompt signals"),
     Schedule("late signals", late=True),
     Schedule("seed 1", late=True, seed=1),
 )
 
 
-class Core:
-    """One node's memory and registers."""
+def under_every_schedule(
+    program: BuiltKernel, contents: Sequence[Contents], options: Options
+) -> Outcome:
+    """The sample's first schedule gives the values, if it comes to that."""
+    with suppress(Unproved):
+        machine = Machine(program, contents, ANY_TIMING, options)
+        seen, changes = machine.run()
+        if not machine.network.has_signalled:
+            return Outcome(seen, changes)
+        # A wait may have ended too early on the way to a fault, so only the sample convicts.
+        if not seen.fault and not machine.shared.order_may_matter:
+            return Outcome(replace(seen, timing="proved"), changes)
+    first: Outcome | None = None
+    warnings: dict[str, str] = {}
+    for schedule in SAMPLE:
+        seen, changes = outcome = Machine(program, contents, schedule, options).run()
+        first = first or outcome
+        if fault := seen.fault or _difference(program, contents, first.changes, changes):
+            if fault.kind != "unsupported":
+                fault = replace(fault, message=f"{fault.message} [schedule: {schedule.name}]")
+            return Outcome(replace(seen, fault=fault, timing="sampled"), first.changes)
+        warnings = {text.partition(":")[0]: text for text in seen.warnings} | warnings
+    assert first
+    seen = replace(first.seen, warnings=tuple(sorted(warnings.values())), timing="sampled")
+    return Outcome(seen, first.changes)
 
-    def __init__(self, machine: Machine, node: Node) -> None:
-        kernel = machine.kernel
-        self.machine = machine
-        self.node = node
-        self.buffers: dict[int, Buffer] = {}
-        self.dst = Registers(fp32=kernel.fp32_dest_acc_en, full_sync=kernel.dst_full_sync_en)
-        self.semaphores = {
-            addresses.SEMAPHORE_BASE + addresses.SEMAPHORE_STRIDE * number: Semaphore(
-                f"semaphore {number} of node {node}"
-            )
-            for number in range(kernel.semaphores)
-        } | {
-            address: Semaphore(f"global semaphore {number} of node {node}")
-            for number, address in enumerate(global_semaphores(kernel))
-        }
-        self.rings = machine.layout.rings(node)
-        self.scratch = Scratch(node, kernel.scratch_bytes)
 
-    def create_buffer(self, stream: Stream, index: int) -> Buffer:
-        ring, layout = self.rings.get(index), self.machine.layout
-        if ring is None:
-            text = f"uses buffer {index}, which is not allocated"
-            text += f" on node {self.node}" * (index in layout.origins)
-            raise stream.error("protocol", "unallocated-buffer", text, index)
-        form = self.machine.forms[index]
-        partners = layout.partners.get(index, ())
-        kind = SharedPage if partners else Page
-        pages = [kind(self.node, index, at, form) for at in range(ring.pages)]
-        for other in partners:
-            if other in self.buffers and self.rings[other].start == ring.start:
-                share(pages, self.buffers[other].pages)
-        buffer = self.buffers[index] = Buffer(index, pages, ring.start - layout.origins[index])
-        return buffer
+def _difference(
+    program: BuiltKernel, contents: Sequence[Contents], first: Changes | None, other: Changes | None
+) -> Fault | None:
+    if first is None or other is None or first is other:
+        return None
+    results = (with_changes(program.kernel, contents, each) for each in (first, other))
+    for number, (one, two) in enumerate(zip(*results, strict=True)):
+        if one is not two and one.tobytes() != two.tobytes():
+            message = f"tensor {number} differs from what the schedule '{SAMPLE[0].name}' gave"
+            return Fault("race", "schedule-dependent-result", message)
+    return None
 
 
 class Machine:
+    """One run. Given `groups` of nodes in lockstep, the first of each stands for them all."""
+
     def __init__(
         self,
         program: BuiltKernel,
         contents: Sequence[Contents],
         schedule: Schedule,
-        *,
-        timeline: bool,
-        keep_going: bool,
+        options: Options,
+        groups: Sequence[Sequence[Node]] = (),
     ) -> None:
-        self.kernel = kernel = program.kernel
-        self.forms = program.forms
-        self.layout = program.layout
-        self.tensors = Tensors(kernel, contents)
-        self.timeline: list[BufferEvent] | None = [] if timeline else None
-        self.warnings: dict[str, str] = {}
-        # The first read outside a window. If the run then fails, that is the likely cause.
-        self.suspect: Fault | None = None
-        self.keep_going = keep_going
-        self.fault: Fault | None = None
-        self.signalled = False
-        self._schedule = schedule
+        kernel, stacked = program.kernel, bool(groups)
+        self._groups = groups or [[node] for node in program.nodes]
         self._random = None if schedule.seed is None else random.Random(schedule.seed)
-        self._signals: deque[Signal] = deque()
+        lanes = (len(kernel.threads) + 2) * len(self._groups)
+        self.shared = Run(kernel, lanes, timeline=options.timeline, keep_going=options.keep_going)
+        tensors = (StackedTensors if stacked else Tensors)(kernel, contents)
+        self.network = network = Network({}, tensors, holds_signals=schedule.late)
+        self._traces: dict[Stream, Trace] = {}
+        semaphore = ProvenSemaphore if schedule is ANY_TIMING else Semaphore
+        program.start()
+        for nodes in self._groups:
+            buffers = Buffers(self.shared, program.layout, nodes[0])
+            core = network.cores[nodes[0]] = Core(kernel, buffers, semaphore)
+            for code, thread in enumerate(kernel.threads):
+                streams: Sequence[Processor]
+                if thread.role == "compute":
+                    dst = Registers(fp32=kernel.fp32_dest_acc_en, full_sync=kernel.dst_full_sync_en)
+                    streams = [ComputeStream(buffers, thread, name, dst) for name in _COMPUTE]
+                else:
+                    streams = [Mover(network, core, thread)]
+                trace = Trace(program, code, nodes, streams, stacked=stacked)
+                self._traces |= dict.fromkeys(streams, trace)
+        self.shared.ready += list(self._traces)[:: -1 if schedule.late else 1]
 
-        nodes = [(x, y) for y in range(kernel.grid[1]) for x in range(kernel.grid[0])]
-        self.guards: int = lane_guards(3 * len(kernel.threads) * len(nodes))
-        self.cores = {node: Core(self, node) for node in nodes}
-        self._streams: list[Stream] = []
-        for trace in program.start(nodes):
-            role = trace.thread.role
-            for part, name in enumerate(
-                ("unpack", "math", "pack") if role == "compute" else (role,)
-            ):
-                core = self.cores[trace.start.node]
-                self._streams.append(Stream(core, name, len(self._streams), trace, part))
-        self.ready: deque[Stream] = deque(self._streams[:: -1 if schedule.late else 1])
-
-    def send(self, signal: Signal) -> None:
-        self.signalled = True
-        if self._schedule.late:
-            self._signals.append(signal)
-        else:
-            signal.deliver()
-
-    def run(self) -> tuple[Observation, Changes | None]:
-        """All that was seen but the tensors, and their changes if the run came to its end."""
-        changes = None
+    def run(self) -> Outcome:
+        shared, cores, changes = self.shared, self.network.cores, None
         try:
             self._run_streams()
             self._check_finished()
-            changes = self.tensors.changes()
+            changes = self.network.tensors.changes()
         except Violation as violation:
-            self.fault = self.fault or violation.fault
-        fault = self.fault
-        if (
-            fault
-            and self.suspect
-            and fault.kind != "unsupported"
-            and fault.rule != self.suspect.rule
-        ):
-            fault = self.suspect
+            shared.fault = shared.fault or violation.fault
+        fault, suspect = shared.fault, shared.suspect
+        if fault and suspect and fault.kind != "unsupported" and fault.rule != suspect.rule:
+            fault = suspect
         leftovers = {
-            (core.node, index): buffer.full
-            for core in self.cores.values()
-            for index, buffer in sorted(core.buffers.items())
+            (node, index): buffer.full
+            for nodes in self._groups
+            for index, buffer in sorted(cores[nodes[0]].buffers.items())
             # Pages that nothing on the node ever waits for cannot change a result.
             if buffer.full and buffer.consumer
+            for node in nodes
         }
-        warnings, timeline = tuple(self.warnings.values()), tuple(self.timeline or ())
-        printed = printing.printed(self._streams)
+        warnings, timeline = tuple(shared.warnings.values()), tuple(shared.timeline or ())
+        printed = printing.printed(self._traces)
         # Every cycle among pages and accesses runs through these. Whole, they are slow to free.
-        for part in (*self._streams, *self.cores.values()):
-            vars(part).clear()
-        return Observation((), fault, leftovers, warnings, timeline, printed), changes
+        for stream in self._traces:
+            vars(stream).clear()
+        return Outcome(Observation((), fault, leftovers, warnings, timeline, printed), changes)
 
     def _run_streams(self) -> None:
-        ready, signals, chance = self.ready, self._signals, self._random
+        ready, signals, chance = self.shared.ready, self.network.under_way, self._random
         while ready or signals:
             if signals and (not ready or (chance and chance.random() < 0.5)):
-                self._deliver(signals[chance.randrange(len(signals)) if chance else -1])
+                self.network.deliver(signals[chance.randrange(len(signals)) if chance else -1])
                 continue
             if chance:
                 ready.rotate(chance.randrange(len(ready)))
-            _run_until_blocked(ready.popleft())
+            self._run_until_blocked(ready.popleft())
 
-    def _deliver(self, chosen: Signal) -> None:
-        """Signals on one channel to one node keep their order, so an older one may go first."""
-        for signal in self._signals:
-            if signal is chosen or (
-                signal.access.channel is chosen.access.channel
-                and not signal.nodes.isdisjoint(chosen.nodes)
-            ):
-                self._signals.remove(signal)
-                signal.deliver()
+    def _run_until_blocked(self, stream: Stream) -> None:
+        self.shared.running = stream
+        while True:
+            steps = stream.steps
+            for position in range(stream.position, len(steps)):
+                handler, stream.line, arguments = steps[position]
+                if handler(stream, *arguments):
+                    stream.position = position
+                    return
+            if not self._traces[stream].advance(stream):
+                stream.finished = True
+                if isinstance(stream, Mover):
+                    transfers.check_exit(stream)
                 return
 
     def _check_finished(self) -> None:
-        stuck = [(s, *s.waits_for()) for s in self._streams if s.waits_for and not s.finished]
+        for core in self.network.cores.values():
+            for semaphore in core.semaphores.values():
+                semaphore.check_end()
+        stuck = [(s, *s.waits_for()) for s in self._traces if s.waits_for and not s.finished]
         if not stuck:
             return
         # Streams that wait only for their own thread's other streams say least, so they go last.
-        stuck.sort(key=lambda entry: entry[2] is None and entry[0].trace.thread.role == "compute")
+        stuck.sort(key=lambda entry: entry[2] is None and entry[0].thread.role == "compute")
         shown = stuck[:_HANG_LINES]
         lines = [f"{stream.describe()} waits {what}" for stream, what, _ in shown]
         if len(stuck) > len(shown):
             lines.append(f"{len(stuck) - len(shown)} more streams wait")
         places = tuple(dict.fromkeys(stream.place() for stream, _, _ in shown))
         first, _, buffer = stuck[0]
-        raise Violation(
-            Fault("hang", "deadlock", "; ".join(lines), places, first.core.node, buffer)
-        )
-
-
-def _run_until_blocked(stream: Stream) -> None:
-    while True:
-        steps = stream.steps
-        for position in range(stream.position, len(steps)):
-            handler, stream.line, arguments = steps[position]
-            if handler(stream, *arguments):
-                stream.position = position
-                return
-        if not stream.trace.advance(stream):
-            stream.finished = True
-            transfers.check_exit(stream)
-            return
+        raise Violation(Fault("hang", "deadlock", "; ".join(lines), places, first.node, buffer))

@@ -1,39 +1,36 @@
-"""Builds emitted C++ with g++: many units to a library, cached by content.
+"""Builds units with g++, many to a library, unless the cache has them.
 
-A unit is one statement of a thread (statements.py), or the whole of a thread that cannot be split.
-Only pasted.py edits the text of a whole thread. A unit goes into a namespace of its own, and
-its #include lines are resolved here: tt-metal's headers to ours, the program's to their text.
+All that is run or loaded lies in a folder of this process's own.
 """
 
 import os
-import re
+import platform
 import shutil
 import subprocess
 import tempfile
 from array import array
-from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.simulator.addresses import RETURN
-from ttfuzz.harness.simulator.host.declarations import generated_cpp
+from ttfuzz.harness.simulator.host.cache import BuildCache, digest
+from ttfuzz.harness.simulator.host.declarations import generated_files
 from ttfuzz.harness.simulator.host.diagnosis import blamed_units, diagnose, machine_trouble
-from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normalisation
+from ttfuzz.harness.simulator.host.pasted import without_normalisation
 from ttfuzz.harness.simulator.host.statements import Steps, split
-from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
+from ttfuzz.harness.simulator.host.units import Unit, source_of
 from ttfuzz.oracles.observation import Fault
 
-KEPT_LIBRARIES = 48
+# A builder that has met this many units is full.
+KEPT_UNITS = 4096
 BUILD_SECONDS = 60
-# Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
-_HEADER_LINE = 1 << 24
 _NATIVE = files(__package__) / "native"
-_COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti")
+_COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti", "-I.", "-xc++", "-")
+_RUNNER_FLAGS = ("-O1", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
 _KERNEL_FLAGS = (
     *("-O0", "-fPIC", "-shared", "-nostdlib", "-nostdinc", "-fwrapv", "-Wno-narrowing"),
     *("-fvisibility-inlines-hidden", "-fno-asynchronous-unwind-tables", "-fno-stack-protector"),
@@ -44,106 +41,13 @@ _KERNEL_FLAGS = (
     *("-fenable-tree-early_optimizations", "-ftree-ccp", "-ftree-dce", "-ftree-ter"),
     "-ftree-coalesce-vars",
 )
-_ROLE_MACROS = {
-    "compute": "COMPILE_FOR_TRISC",
-    "reader": "COMPILE_FOR_NCRISC",
-    "writer": "COMPILE_FOR_BRISC",
-}
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
-_ARGUMENT = re.compile(r"get_compile_time_arg_val\(([^)]*)")
-_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
-
-
-class Unit(NamedTuple):
-    """Everything that decides one thread's machine code."""
-
-    cpp: str
-    role: str
-    headers: tuple[tuple[str, str], ...]
-    compile_args: tuple[int, ...] | None
-
-
-class Function(NamedTuple):
-    """A built unit. Its library lies beside the runner."""
-
-    library: str
-    number: int
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """A built thread."""
-
-    functions: tuple[Function, ...]
-    steps: bytes = array("I", (0, 0, 0, 0, RETURN)).tobytes()
-
-
-def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str:
-    def resolve(match: re.Match[str]) -> str:
-        header = unread.pop(match[1], None)
-        if header is None:
-            return ""
-        following = first_line + text.count("\n", 0, match.start()) + 1
-        header = _with_headers(header, unread, _HEADER_LINE)
-        return f"#line {_HEADER_LINE}\n{header}\n#line {following}"
-
-    return _INCLUDE.sub(resolve, text)
-
-
-def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
-    """Compile-time arguments are left out when each one used is its own index, as is usual."""
-    table = thread.compile_args
-    if table is not None and not kernel.headers:
-        own = {str(index) for index, value in enumerate(table) if index == value}
-        if own.issuperset(_ARGUMENT.findall(thread.cpp)):
-            table = None
-    cpp = without_normalisation(thread.cpp)
-    if cpp is not thread.cpp and not PER_STREAM_CODE.search(thread.cpp):
-        cpp = thread.cpp
-    return Unit(cpp, thread.role, kernel.headers, table)
-
-
-def _split(unit: Unit) -> Steps | None:
-    return None if unit.headers or unit.compile_args is not None else split(unit.cpp)
-
-
-def _parts(unit: Unit, steps: Steps) -> list[Unit]:
-    return [
-        Unit(each.cpp, unit.role if each.uses_preamble else "compute", (), None)
-        for each in steps.statements
-    ]
-
-
-def _wrap(number: int, unit: Unit) -> str:
-    text = _with_headers(unit.cpp, dict(unit.headers))
-    argument = "(index)"
-    if unit.compile_args is not None:
-        argument = f"ttfuzz::CompileArgs<{', '.join(map(str, unit.compile_args))}>::values[index]"
-    # The thread's own helpers must answer to `::experimental::name` too, hence the alias.
-    helpers = f"experimental{number}"
-    macros = {
-        _ROLE_MACROS[unit.role]: " 0",
-        "get_compile_time_arg_val": f"(index) {argument}",
-        # What DPRINT_MATH and its like enclose: statements in early releases, then arguments.
-        "TTFUZZ_PRINT": "(...) __VA_ARGS__" if "DPRINT <<" in text else "(...) DPRINT(__VA_ARGS__)",
-        "kernel_main": f" entry{number}",
-        "experimental": f" {helpers}",
-    }
-    lines = (
-        f"namespace unit{number}::{helpers} {{ using namespace ::experimental; }}",
-        f"namespace {helpers} = unit{number}::{helpers};",
-        *(f"#define {name}{value}" for name, value in macros.items()),
-        f'namespace unit{number} {{ extern "C" void kernel_main();',
-        f'#line 1 "unit{number}"',
-        text,
-        "static_assert(true); }",
-        # Include guards must not outlive the thread, or the next one would lose its helpers.
-        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(text))),
-    )
-    return "\n".join(lines) + "\n"
+# The steps of a thread that is built whole.
+_ONE_CALL = array("I", (0, 0, 0, 0, RETURN)).tobytes()
 
 
 class Builder:
+    """A built function is two words: the number of its library, and its number in that."""
+
     def __init__(self) -> None:
         compiler = shutil.which("g++")
         if compiler is None:
@@ -151,118 +55,133 @@ class Builder:
         self._compiler = compiler
         self._temporary = tempfile.TemporaryDirectory(prefix="ttfuzz-sim-")
         self._folder = Path(self._temporary.name)
-        self._names = count()
-        self._functions: dict[Unit, Function] = {}
-        self._libraries: OrderedDict[str, Sequence[Unit]] = OrderedDict()
+        self.runner = self._folder / "runner"
+        self._cache = BuildCache()
+        self._libraries = count()
+        self._by_key: dict[str, bytes] = {}
+        self._functions: dict[Unit, bytes] = {}
         self._unbuildable_statements: set[Unit] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._functions) + len(self._unbuildable_statements) > KEPT_UNITS
 
     def close(self) -> None:
         self._temporary.cleanup()
 
-    def runner(self) -> Path:
-        """The program that loads the libraries, built on first use along with the headers."""
-        program = self._folder / "runner"
-        if not program.exists():
-            for name, text in zip(("generated.h", "generated.cpp"), generated_cpp(), strict=True):
-                (self._folder / name).write_text(text)
-            for file in _NATIVE.iterdir():
-                (self._folder / file.name).write_bytes(file.read_bytes())
-            source = (_NATIVE / "runner.cpp").read_text()
-            flags = ("-O0", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
-            if errors := self._gxx(source, program, flags):
-                raise SetupError(
-                    "g++ 11 or later must build the simulator, but:", *errors.splitlines()
-                )
-        return program
+    def build(self, units: Iterable[Unit]) -> dict[Unit, bytes | Fault]:
+        """Each thread's code, as `load_code` in native/runner.cpp takes it, or why it has none."""
+        self._provide_runner()
+        steps = {unit: self._split(unit) for unit in units}
+        parts = [part for unit, own in steps.items() for part in (own.units if own else [unit])]
+        faults = self._provide(parts)
+        self._unbuildable_statements.update(faults.keys() - steps.keys())
+        if faults:
+            # What is wrong with a thread is learnt only from its own text.
+            steps = {unit: self._split(unit) for unit in steps}
+            faults |= self._provide(u for u in steps if not steps[u] and u not in faults)
+        return {unit: faults.get(unit) or self._code(unit, own) for unit, own in steps.items()}
 
-    def library(self, name: str, constants: Mapping[str, int]) -> Path:
-        """An optimised library from a file of native/, which may use the constants."""
-        self.runner()
-        values = ", ".join(f"{constant} = {value:d}" for constant, value in constants.items())
-        source = f"enum : unsigned {{ {values} }};\n" + (_NATIVE / f"{name}.cpp").read_text()
-        library = self._folder / f"{name}.so"
-        if errors := self._gxx(source, library, ("-O2", "-fPIC", "-shared", "-Wl,--as-needed")):
+    def _split(self, unit: Unit) -> Steps | None:
+        steps = split(unit)
+        return steps if steps and self._unbuildable_statements.isdisjoint(steps.units) else None
+
+    def _code(self, unit: Unit, steps: Steps | None) -> bytes:
+        parts, words = steps or ((unit,), _ONE_CALL)
+        functions = b"".join(map(self._functions.__getitem__, parts))
+        return array("I", [len(parts)]).tobytes() + functions + words
+
+    @cached_property
+    def _identity(self) -> str:
+        """All that decides what g++ makes of a text. It also puts our own files in the folder."""
+        sources = {file.name: file.read_text() for file in _NATIVE.iterdir()} | generated_files()
+        for name, text in sources.items():
+            (self._folder / name).write_text(text)
+        version = subprocess.run([self._compiler, "-v"], capture_output=True, check=False).stderr
+        flags = (_COMMON, _RUNNER_FLAGS, _KERNEL_FLAGS)
+        return digest(
+            ascii((version, platform.libc_ver(), flags, sorted(sources.items()))).encode()
+        )
+
+    def _provide_runner(self) -> None:
+        if self.runner.exists():
+            return
+        draft = self._folder / "draft"
+        if found := next(self._cache.holding([self._identity]), None):
+            draft.write_bytes(found[1])
+        elif errors := self._gxx('#include "runner.cpp"', draft, _RUNNER_FLAGS):
             raise SetupError("g++ 11 or later must build the simulator, but:", *errors.splitlines())
-        return library
+        else:
+            self._cache.put([self._identity], draft.read_bytes())
+        draft.chmod(0o700)
+        if not os.access(draft, os.X_OK):
+            raise SetupError(
+                f"Cannot run {self.runner}. Set TMPDIR to a folder that allows programs."
+            )
+        draft.rename(self.runner)
 
-    def build(self, units: Iterable[Unit]) -> dict[Unit, Entry | Fault]:
-        """Each unit's entry point, or why it has none. Entries last until the next call."""
-        self.runner()
-        self._evict()
-        steps = {unit: _split(unit) for unit in units}
-        parts = {unit: _parts(unit, found) for unit, found in steps.items() if found}
-        for unit, own in list(parts.items()):
-            if not self._unbuildable_statements.isdisjoint(own):
-                del parts[unit]
-        built = self._cached(part for unit in steps for part in parts.get(unit, [unit]))
-        results: dict[Unit, Entry | Fault] = {}
-        for unit, own in parts.items():
-            functions = [found for part in own if isinstance(found := built[part], Function)]
-            if len(functions) == len(own) and (found_steps := steps[unit]):
-                results[unit] = Entry(tuple(functions), found_steps.words)
-            else:
-                self._unbuildable_statements.update(p for p in own if isinstance(built[p], Fault))
-        # What is wrong with a thread is learnt only from its own text.
-        whole = [unit for unit in steps if unit not in results]
-        built |= self._cached(unit for unit in whole if unit not in built)
-        for unit in whole:
-            result = built[unit]
-            results[unit] = Entry((result,)) if isinstance(result, Function) else result
-        return results
+    def _provide(self, units: Iterable[Unit]) -> dict[Unit, Fault]:
+        """Each unit gets a function, but for those that are returned."""
+        keys = {unit: self._key(unit) for unit in units if unit not in self._functions}
+        for held, built in self._cache.holding(k for k in keys.values() if k not in self._by_key):
+            number = next(self._libraries)
+            self._library(number).write_bytes(built)
+            self._note(number, held)
+        self._functions |= {u: self._by_key[key] for u, key in keys.items() if key in self._by_key}
+        return self._build([unit for unit in keys if unit not in self._functions])
 
-    def _evict(self) -> None:
-        while len(self._libraries) > KEPT_LIBRARIES:
-            library, evicted = self._libraries.popitem(last=False)
-            (self._folder / library).unlink()
-            for unit in evicted:
-                if unit in self._functions and self._functions[unit].library == library:
-                    del self._functions[unit]
+    def _key(self, unit: Unit) -> str:
+        return digest(ascii((self._identity, source_of(0, unit))).encode())
 
-    def _cached(self, units: Iterable[Unit]) -> dict[Unit, Function | Fault]:
-        results: dict[Unit, Function | Fault] = {}
-        missing = []
-        for unit in dict.fromkeys(units):
-            if function := self._functions.get(unit):
-                results[unit] = function
-                self._libraries.move_to_end(function.library)
-            else:
-                missing.append(unit)
-        return results | self._build(missing)
+    def _library(self, number: int) -> Path:
+        return self._folder / f"{number}.so"
 
-    def _build(self, units: Sequence[Unit]) -> dict[Unit, Function | Fault]:
+    def _note(self, library: int, keys: Sequence[str]) -> None:
+        self._by_key |= {key: array("I", (library, at)).tobytes() for at, key in enumerate(keys)}
+
+    def _build(self, units: Sequence[Unit]) -> dict[Unit, Fault]:
         if not units:
             return {}
-        library = f"{next(self._names)}.so"
-        source = '#include "ttmetal.h"\n' + "".join(map(_wrap, count(), units))
-        errors = self._gxx(source, self._folder / library, _KERNEL_FLAGS)
+        library = self._library(number := next(self._libraries))
+        source = '#include "ttmetal.h"\n' + "".join(map(source_of, count(), units))
+        # A library that cannot be loaded would spoil its other units, for as long as it is kept.
+        errors = self._gxx(source, library, _KERNEL_FLAGS) or self._run([self.runner, library])
         if not errors:
-            functions = {unit: Function(library, number) for number, unit in enumerate(units)}
-            self._libraries[library] = units
-            self._functions |= functions
-            return {**functions}
+            keys = list(map(self._key, units))
+            self._note(number, keys)
+            self._functions |= zip(units, map(self._by_key.__getitem__, keys), strict=True)
+            self._cache.put(keys, library.read_bytes())
+            return {}
+        library.unlink(missing_ok=True)
         if len(units) == 1:
-            return {units[0]: self._unbuilt(units[0], errors)}
+            return self._unbuilt(units[0], errors)
         # One unit's error can spill into the next, so a unit is judged only when built alone.
         blamed = blamed_units(errors)
         groups = [[unit] for number, unit in enumerate(units) if number in blamed]
         rest = [unit for number, unit in enumerate(units) if number not in blamed]
         groups += [rest] if groups else [rest[::2], rest[1::2]]
-        return {unit: result for group in groups for unit, result in self._build(group).items()}
+        return {unit: fault for group in groups for unit, fault in self._build(group).items()}
 
-    def _unbuilt(self, unit: Unit, errors: str) -> Function | Fault:
+    def _unbuilt(self, unit: Unit, errors: str) -> dict[Unit, Fault]:
         fault = diagnose(errors, unit.cpp, unit.headers)
         other = unit._replace(cpp=without_normalisation(unit.cpp))
         if fault.kind != "unsupported" or other == unit:
-            return fault
-        return self._functions.get(other) or self._build([other])[other]
+            return {unit: fault}
+        if faults := self._provide([other]):
+            return {unit: faults[other]}
+        self._functions[unit] = self._functions[other]
+        return {}
 
     def _gxx(self, source: str, output: Path, flags: Sequence[str]) -> str:
-        """The errors, or nothing if it built."""
-        command = [self._compiler, *_COMMON, "-I.", "-xc++", "-", "-o", output.name, *flags]
+        return self._run([self._compiler, *_COMMON, "-o", output.name, *flags], source)
+
+    def _run(self, command: Sequence[str | Path], text: str = "") -> str:
+        """The errors, or nothing if all went well."""
+        name = Path(command[0]).name
         try:
             done = subprocess.run(
                 command,
-                input=source,
+                input=text,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
@@ -272,10 +191,9 @@ class Builder:
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            return f"g++ did not finish in {BUILD_SECONDS} s"
+            return f"{name} did not finish in {BUILD_SECONDS} s"
         if done.returncode == 0:
             return ""
-        output.unlink(missing_ok=True)
         if trouble := machine_trouble(done.stderr, done.returncode):
-            raise OSError(f"This machine stopped g++ in {self._folder}: {trouble}")
-        return done.stderr or f"g++ ended with status {done.returncode}"
+            raise OSError(f"This machine stopped {name} in {self._folder}: {trouble}")
+        return done.stderr or f"{name} ended with status {done.returncode}"

@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable
 
-from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator import addresses, chip
 from ttfuzz.harness.simulator.compute import tile_calls
 from ttfuzz.harness.simulator.noc import transfers
 
 # Records that the runner writes of its own accord.
-CONTROL = ("only", "counted", "crashed", "runaway", "missing_argument", "lost_state")
-_HAND_WRITTEN = (*CONTROL, *(handler.__name__ for handler in transfers.HANDLERS))
+_CONTROL = ("only", "counted", "crashed", "runaway", "missing_argument", "lost_state")
+_HAND_WRITTEN = (*_CONTROL, *transfers.HANDLERS)
 # A record's number is its place here.
 RECORDS = (*_HAND_WRITTEN, *tile_calls.CALLS)
 
@@ -35,15 +35,15 @@ def _cpp(number: int, name: str, method: Callable[..., None]) -> tuple[str, str]
     return f"{head};", f"void ckernel::{name}({', '.join([*defined, 'Line line'])}) {body}"
 
 
-def generated_cpp() -> tuple[str, str]:
-    """The text of generated.h and of generated.cpp."""
+def generated_files() -> dict[str, str]:
     numbers = {name: number for number, name in enumerate(_HAND_WRITTEN)}
-    numbers |= {name: value for name, value in vars(addresses).items() if name.isupper()}
+    shared = vars(chip) | vars(addresses)
+    numbers |= {name: each for name, each in shared.items() if name.isupper() and type(each) is int}
     calls = [_cpp(RECORDS.index(name), name, method) for name, method in tile_calls.CALLS.items()]
     constants = ", ".join(f"{name} = {value}" for name, value in numbers.items())
     declarations, definitions = ("\n".join(part) for part in zip(*calls, strict=True))
-    return (
+    header = (
         f"namespace ttfuzz {{ enum : uint32_t {{ {constants} }}; }}\n"
-        f"namespace ckernel {{\n{declarations}\n}}\n",
-        definitions,
+        f"namespace ckernel {{\n{declarations}\n}}\n"
     )
+    return {"generated.h": header, "generated.cpp": definitions}

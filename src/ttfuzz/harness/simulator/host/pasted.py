@@ -16,6 +16,9 @@ PER_STREAM_CODE = re.compile(r"TRISC_(?:UNPACK|MATH|PACK)|UCK_CHLKC|COMPILE_FOR_
 _HELPER = "row_normalization_block"
 _COMMENT = re.compile(r"//.*|/\*[\s\S]*?\*/")
 _OPENING = re.compile(r"\bnamespace\s+experimental[\w:]*\s*\{")
+_NAMESPACE = re.compile(r"\bnamespace\s+(experimental|ttmlir)[\w:]*\s*\{")
+# What is left of a class that declares no variable, once its body is cut out.
+_CLASS = re.compile(r"\bstruct \w+ ;")
 _ONLY_INCLUDES = re.compile(r"^#if.*\s*(?:^#include.*\s*)*^#endif", re.MULTILINE)
 _HEAD = re.compile(r"(?:(?:#include [<\"].*|#define \w+ [\w:]+|)\n)*")
 _INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
@@ -29,36 +32,41 @@ class Preamble:
     """The code before a thread's kernel_main."""
 
     text: str
+    role: str
     # All that it lets kernel_main see.
     names: frozenset[str]
 
 
-def preamble_of(text: str) -> tuple[Preamble, int] | None:
+def preamble_of(text: str, role: str) -> tuple[Preamble, int] | None:
     """With the line that its text starts on. None unless it has only macros and functions."""
     head = _HEAD.match(text)
     assert head
     numbered = f"{_INCLUDE.sub('', head[0]).strip()}\n#line {LINE_OF_PREAMBLE}\n"
-    preamble = _preamble(numbered, text[head.end() :])
+    preamble = _preamble(numbered, text[head.end() :], role)
     return (preamble, head[0].count("\n") + 1) if preamble else None
 
 
 @lru_cache(maxsize=256)
-def _preamble(head: str, text: str) -> Preamble | None:
+def _preamble(head: str, text: str, role: str) -> Preamble | None:
     rest = _COMMENT.sub("", head.rpartition("#line")[0] + text)
-    names = {"experimental", *_DIRECTIVE.findall(rest), *_ONE_LINE_FUNCTION.findall(rest)}
+    names = {
+        *_NAMESPACE.findall(rest),
+        *_DIRECTIVE.findall(rest),
+        *_ONE_LINE_FUNCTION.findall(rest),
+    }
     # Each statement gets a copy of its own, so they could not share a variable that it has.
     if _STATE.search(rest):
         return None
     rest = _ONE_LINE_FUNCTION.sub("", _DIRECTIVE.sub("", rest))
-    while opening := _OPENING.search(rest):
+    while opening := _NAMESPACE.search(rest):
         end = _closing(rest, opening.end())
         block = rest[opening.end() : end - 1]
         while (start := block.find("{")) >= 0:
             block = block[:start] + block[_closing(block, start + 1) :]
-        if ";" in block or "#" in block:
+        if ";" in _CLASS.sub("", block) or "#" in block:
             return None
         rest = rest[: opening.start()] + rest[end:]
-    return None if rest.strip() else Preamble(head + text, frozenset(names))
+    return None if rest.strip() else Preamble(head + text, role, frozenset(names))
 
 
 def without_normalisation(cpp: str) -> str:

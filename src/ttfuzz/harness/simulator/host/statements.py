@@ -4,13 +4,15 @@ Emitted code is a few hundred kinds of statement, over and over with other varia
 Each kind becomes a function of its own, with those as its operands, and a thread becomes a list of
 steps that call them. g++ still gives each statement its meaning. This file knows only the scopes
 of variables, `if` and `for`. It declines whatever else it meets, and that thread is built whole.
+A block with none of the compiler's variables in it, as a print is, counts as one statement.
 """
 
 import re
 from array import array
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
+from operator import add
 from typing import NamedTuple
 
 from ttfuzz.harness.simulator.addresses import (
@@ -22,6 +24,7 @@ from ttfuzz.harness.simulator.addresses import (
     RETURN,
 )
 from ttfuzz.harness.simulator.host.pasted import Preamble, preamble_of
+from ttfuzz.harness.simulator.host.units import Unit
 
 # The names that the compiler gives its own variables: v12, i9, cb_ctarg_0, noc1, unicast_ep.
 VARIABLE = re.compile(r"[a-z]\d+|[a-z_]+_\d+|noc\d*|[a-z]+_ep")
@@ -32,12 +35,19 @@ _PLACES_OF_NUMBERS = (
     (r"= ", r";"),
     (r"= -", r";"),
     (r"get_compile_time_arg_val\(", r"\)"),
+    (r"get_common_arg_val<uint32_t>\(", r"\)"),
+    (r"page < ", r";"),
     (r"cta_offset<", r","),
     (r"\d, ", r">\(\), "),
     (r">\(\), ", r">\(\);"),
 )
 _NUMBERS = "|".join(f"(?<={before}){_NUMBER}(?={after})" for before, after in _PLACES_OF_NUMBERS)
-_OPERAND = re.compile(rf"\b((?=[a-z_])(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS}))\b", re.ASCII)
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_WORD = rf"\b(?:(?=[a-z_])(?<!\.)(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS}))\b"
+_OPERAND = re.compile(f"({_WORD}|{_STRING})", re.ASCII)
+# Signposts do nothing, so one name serves for all. The compiler's only directive hides one call.
+_SIGNPOST = re.compile(r'DeviceZoneScopedN\("[\w -]*"\)')
+_HIDDEN_CALL = re.compile(r"\n *#if 0\n *ttmlir::dprint\(\);\n *#endif(?=\n)")
 # Stands for an operand in the form of a line.
 _HOLE = "$"
 # The one statement whose numbers are a template's arguments, and too varied to build for each.
@@ -49,24 +59,22 @@ _DECLARATION = re.compile(r"([\w:<>* ]+[ *])v0(\[\d+\])?(;| = .*;|\(.*\);)")
 _IF, _FOR = re.compile(r"if \((.*)\) \{"), re.compile(r"for \(([^;]*;) ([^;]*); ([^;]*)\) \{")
 # What would mean something else in a function of its own, or hides names from `_OPERAND`.
 _NOT_ALONE = re.compile(
-    r"\b(?:return|goto|break|continue|static|auto|asm)\b|__[A-Z]|COMPILE_FOR|DPRINT|[\"'#\\]|/[/*]"
+    r"\b(?:return|goto|break|continue|static|asm)\b|__[A-Z]|COMPILE_FOR|[\"'#\\]|/[/*]"
 )
-# In place of a type. A name that is not yet declared has None.
+# In place of a type. A string has itself, and a name that is not yet declared has None.
 _A_NUMBER = "0"
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
     # A whole thread's text, whose kernel_main is the one statement.
-    cpp: str
-    # Whether it uses the code before the thread's kernel_main, and so depends on the role.
-    uses_preamble: bool
+    unit: Unit
     # The type of the variable that it declares, if any.
     declares: str
 
 
 class Steps(NamedTuple):
-    statements: tuple[Statement, ...]
+    units: tuple[Unit, ...]
     # The preamble's first line, then the steps. See `run_steps` in native/runner.cpp.
     words: bytes
 
@@ -76,24 +84,51 @@ class _Declined(Exception):
 
 
 @lru_cache(maxsize=512)
-def split(cpp: str) -> Steps | None:
-    before, found, body = cpp.partition(_MAIN)
-    if not found or _HOLE in body or not (placed := preamble_of(before + "\n")):
+def split(unit: Unit) -> Steps | None:
+    # Early releases print with `<<`, and then the macros of a whole thread mean something else.
+    if unit.headers or unit.compile_args is not None or "DPRINT <<" in unit.cpp:
+        return None
+    before, found, body = unit.cpp.partition(_MAIN)
+    if not found or _HOLE in body or not (placed := preamble_of(before + "\n", unit.role)):
         return None
     preamble, first_line = placed
-    parts = _OPERAND.split(body.rstrip())
+    body = _HIDDEN_CALL.sub("\n" * 3, body) if "#if 0" in body else body
+    parts = _OPERAND.split(_SIGNPOST.sub('DeviceZoneScopedN("")', body.rstrip()))
     forms, operands = _HOLE.join(parts[::2]).split("\n"), parts[1::2]
     thread, end = _Thread(preamble, first_line, operands), 0
+    lines = enumerate(forms, first := before.count("\n") + 3)
     try:
-        for line, form in enumerate(forms, before.count("\n") + 3):
+        for line, form in lines:
             start, end = end, end + form.count(_HOLE)
-            add = thread.run if form[-1:] == ";" and "return" not in form else thread.add
-            add(form, operands[start:end], line)
+            if form[-1:] == ";" and "return" not in form:
+                thread.run(form, operands[start:end], line)
+            elif block := _closed_block(forms, line - first, operands, start):
+                end = start + block.count(_HOLE)
+                thread.run(block, operands[start:end], line)
+                for _ in range(block.count("\n")):
+                    next(lines)
+            else:
+                thread.add(form, operands[start:end], line)
     except _Declined:
         return None
-    return (
-        None if thread.blocks else Steps((*thread.statements,), array("I", thread.words).tobytes())
-    )
+    units = tuple(statement.unit for statement in thread.statements)
+    return None if thread.blocks else Steps(units, array("I", thread.words).tobytes())
+
+
+def _closed_block(forms: list[str], first: int, operands: list[str], start: int) -> str | None:
+    """The form of the block that opens at a line, if it has no variable and no signpost."""
+    if forms[first].strip(" ") not in ("{", "UNPACK({", "MATH({", "PACK({"):
+        return None
+    block, depth = [], 0
+    for form in islice(forms, first, None):
+        own = operands[start : (start := start + form.count(_HOLE))]
+        if any(map(VARIABLE.fullmatch, own)) or "DeviceZone" in form:
+            break
+        block.append(form.strip(" "))
+        depth += form.count("{") - form.count("}")
+        if depth <= 0:
+            return "\n".join(block)
+    return None
 
 
 class _Block(NamedTuple):
@@ -110,12 +145,16 @@ class _Thread:
     def __init__(self, preamble: Preamble, first_line: int, operands: list[str]) -> None:
         self._preamble = preamble
         # For each operand in scope: a variable's slot and type, or a number itself.
-        self._values = {text: int(text) for text in filter(str.isdigit, set(operands))}
-        self._types = dict.fromkeys(self._values, _A_NUMBER)
+        distinct = set(operands)
+        numbers = {text: int(text) for text in filter(str.isdigit, distinct)}
+        strings = {text: text for text in distinct if text[0] == '"'}
+        self._values = numbers | dict.fromkeys(strings, 0)
+        self._types = dict.fromkeys(numbers, _A_NUMBER) | strings
         self.blocks = [_Block(len(self._types))]
         self.words = [first_line]
         # The preamble has to build even if nothing uses it.
-        self.statements = {Statement(f"{preamble.text}void kernel_main() {{}}", True, ""): 0}
+        empty = Unit(f"{preamble.text}void kernel_main() {{}}", preamble.role)
+        self.statements = {Statement(empty, ""): 0}
 
     def add(self, form: str, operands: list[str], line: int) -> None:
         form, words, blocks = form.strip(" "), self.words, self.blocks
@@ -123,6 +162,8 @@ class _Thread:
             raise _Declined
         if form == "return;":
             words.append(RETURN)
+        elif form == "{":
+            blocks.append(_Block(len(self._types)))
         elif form == "}":
             self._leave()
         elif form == "} else {" and blocks[-1].may_have_else:
@@ -172,45 +213,57 @@ class _Thread:
             self._leave()
         elif block.exit:
             self.words[block.exit] = len(self.words)
-        else:
+        elif not self.blocks:
             self.words.append(RETURN)
 
 
 @lru_cache(maxsize=1 << 14)
 def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
     first, *pieces = form.strip(" ").split(_HOLE)
-    text = first + "".join(f"v{at}{piece}" for at, piece in enumerate(pieces))
+
+    def filled(strings: bool) -> str:
+        names = (k if strings and k and k[0] == '"' else f"v{at}" for at, k in enumerate(types))
+        return first + "".join(map(add, names, pieces))
+
+    code, text = filled(strings=False), filled(strings=True)
     if text == _ACCESSOR and types == (None, *[_A_NUMBER] * 3):
         text = "ttfuzz::Layout v0 = ttfuzz::accessor_arguments(v1, v2, v3);"
-    if _NOT_ALONE.search(text) or None in types[1:] or not text.endswith((";", "}")):
+    if _NOT_ALONE.search(code) or None in types[1:] or not code.endswith((";", "}")):
         raise _Declined
-    if not _is_balanced(text):
+    if not _is_balanced(code):
         raise _Declined
     declares, lines = "", []
     for at, kind in enumerate(types):
         if kind == _A_NUMBER:
             lines.append(f"const int v{at} = ttfuzz::operands[{at}];")
-        elif kind:
+        elif kind and kind[0] != '"':
             lines.append(f"auto& v{at} = *({_pointer(kind)})TTFUZZ_VARIABLE({at});")
-    if None not in types:
+    if text.startswith("{\n") or text == 'DeviceZoneScopedN("");':
+        lines.append(text)
+    elif None not in types:
         # As an expression it cannot declare a name, be it a new one or one that is in scope.
         lines.append(f"(void)({text.removesuffix(';')});")
-    elif match := _DECLARATION.fullmatch(text):
+    elif (match := _DECLARATION.fullmatch(text)) and "auto" not in match[1]:
         declares = match[1] + (match[2] or "")
         lines += ("void* kept = TTFUZZ_VARIABLE(0);", text, f"TTFUZZ_KEEP(v0, kept, {declares});")
     else:
         raise _Declined
     body = " ".join(lines)
-    uses_preamble = not preamble.names.isdisjoint(re.findall(r"\w+", body))
     main = f"#line {LINE_OF_STEP}\nvoid kernel_main() {{ {body} }}"
-    return Statement(preamble.text * uses_preamble + main, uses_preamble, declares)
+    # Only the code before the thread's kernel_main can depend on the role.
+    if preamble.names.isdisjoint(re.findall(r"\w+", body)):
+        return Statement(Unit(main, "compute"), declares)
+    return Statement(Unit(preamble.text + main, preamble.role), declares)
 
 
 @lru_cache(maxsize=1 << 10)
 def _is_balanced(text: str) -> bool:
-    """If not, the parentheses that we put around it could mend what g++ would refuse."""
-    depths = [0, *accumulate((each == "(") - (each == ")") for each in text)]
-    return min(depths) == depths[-1] == 0
+    """If not, the brackets that we put around it could mend what g++ would refuse."""
+    for opening, closing in ("()", "{}"):
+        depths = [0, *accumulate((each == opening) - (each == closing) for each in text)]
+        if min(depths) or depths[-1]:
+            return False
+    return True
 
 
 def _pointer(kind: str) -> str:

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ttfuzz.harness.simulator.machine.memory import Access, Page
-from ttfuzz.harness.simulator.machine.streams import LANE_MASK, Stream, Violation
+from ttfuzz.harness.simulator.machine.layout import Layout
+from ttfuzz.harness.simulator.machine.memory import Access, Page, SharedPage, share
+from ttfuzz.harness.simulator.machine.streams import LANE_MASK, Run, Stream, Violation
 from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, Bytes
 from ttfuzz.harness.simulator.numerics.tiles import POISON, Tainted, Tile
-from ttfuzz.oracles.observation import BufferEvent
+from ttfuzz.oracles.compilation import CompiledThread
+from ttfuzz.oracles.observation import BufferEvent, Node
 
 _FLOAT32 = np.dtype(np.float32)
 _WHOLE_TILE = np.ones(FULL_TILE, np.bool_)
@@ -49,9 +51,8 @@ class Buffer:
     def stray_read(self, stream: Stream, page: int) -> Tile:
         """A read outside the window gives poison, so it is a fault only if the data matters."""
         fault = self.stray_access(stream, page, "read").fault
-        machine = stream.core.machine
-        machine.suspect = machine.suspect or fault
-        machine.warnings.setdefault(fault.rule, f"{fault.rule}: {fault.message}")
+        stream.run.suspect = stream.run.suspect or fault
+        stream.run.warnings.setdefault(fault.rule, f"{fault.rule}: {fault.message}")
         left = stale(self.pages[page]) if page < self.capacity else POISON
         return Tainted(lambda: fault, left.values, left.mask)
 
@@ -114,10 +115,10 @@ class Buffer:
         return f"{text} ({other.name} {'has ended' if other.finished else 'waits too'})", self.index
 
     def log(self, stream: Stream, action: str) -> None:
-        timeline = stream.core.machine.timeline
+        timeline = stream.run.timeline
         if timeline is not None:
             pages = "".join(self._letter(page) for page in range(self.capacity))
-            node, place = stream.core.node, stream.place()
+            node, place = stream.node, stream.place()
             timeline.append(BufferEvent(node, self.index, stream.name, action, place, pages))
 
     def _letter(self, page: int) -> str:
@@ -136,14 +137,41 @@ def stale(page: Page) -> Tainted:
     return Tainted(None, tile.values if isinstance(tile, Tainted) else tile, _WHOLE_TILE)
 
 
-def find(stream: Stream, index: int) -> Buffer:
-    """The node's buffer. It is made on first use, since most nodes leave some untouched."""
-    core = stream.core
-    return core.buffers.get(index) or core.create_buffer(stream, index)
+class Buffers(dict[int, Buffer]):
+    """One node's. Each is made on first use, since most nodes leave some untouched."""
+
+    def __init__(self, run: Run, layout: Layout, node: Node) -> None:
+        self.run = run
+        self.layout = layout
+        self.node = node
+        self.rings = layout.rings(node)
+
+    def __missing__(self, index: int) -> Buffer:
+        ring, layout = self.rings.get(index), self.layout
+        if ring is None:
+            text = f"uses buffer {index}, which is not allocated"
+            text += f" on node {self.node}" * (index in layout.origins)
+            raise self.run.running.error("protocol", "unallocated-buffer", text, index)
+        partners = layout.partners.get(index, ())
+        kind = SharedPage if partners else Page
+        pages = [kind(self.node, index, at, layout.forms[index]) for at in range(ring.pages)]
+        for other in partners:
+            if other in self and self.rings[other].start == ring.start:
+                share(pages, self[other].pages)
+        buffer = self[index] = Buffer(index, pages, ring.start - layout.origins[index])
+        return buffer
 
 
-def reserve(stream: Stream, index: int, count: int) -> bool | None:
-    buffer = find(stream, index)
+class Processor(Stream):
+    """A stream with its node's buffers."""
+
+    def __init__(self, buffers: Buffers, thread: CompiledThread, name: str) -> None:
+        super().__init__(buffers.run, buffers.node, thread, name)
+        self.buffers = buffers
+
+
+def reserve(stream: Processor, index: int, count: int) -> bool | None:
+    buffer = stream.buffers[index]
     if buffer.producer is not stream:
         buffer.producer = buffer.claim(stream, buffer.producer, "producer")
     if 0 <= buffer.capacity - buffer.full < count:
@@ -157,8 +185,8 @@ def reserve(stream: Stream, index: int, count: int) -> bool | None:
     return None
 
 
-def wait(stream: Stream, index: int, count: int) -> bool | None:
-    buffer = find(stream, index)
+def wait(stream: Processor, index: int, count: int) -> bool | None:
+    buffer = stream.buffers[index]
     if buffer.consumer is not stream:
         buffer.consumer = buffer.claim(stream, buffer.consumer, "consumer")
     # After a pop too many, the chip's unsigned count is huge.
@@ -171,8 +199,8 @@ def wait(stream: Stream, index: int, count: int) -> bool | None:
     return None
 
 
-def push(stream: Stream, index: int, count: int) -> None:
-    buffer = find(stream, index)
+def push(stream: Processor, index: int, count: int) -> None:
+    buffer = stream.buffers[index]
     end = buffer.back + count
     if count and (
         stream is not buffer.producer or count > buffer.reserved or end > buffer.capacity
@@ -188,8 +216,8 @@ def push(stream: Stream, index: int, count: int) -> None:
     buffer.log(stream, "push")
 
 
-def pop(stream: Stream, index: int, count: int) -> None:
-    buffer = find(stream, index)
+def pop(stream: Processor, index: int, count: int) -> None:
+    buffer = stream.buffers[index]
     end = buffer.front + count
     if count and (stream is not buffer.consumer or count > buffer.held or end > buffer.capacity):
         buffer.bad_release(stream, count, "pop")
@@ -198,7 +226,7 @@ def pop(stream: Stream, index: int, count: int) -> None:
         if page.early:
             page.early = False
         else:
-            page.data = stale(page) if stream.core.machine.keep_going else POISON
+            page.data = stale(page) if stream.run.keep_going else POISON
     buffer.front = end % buffer.capacity
     buffer.held = max(buffer.held - count, 0)
     buffer.full -= count
@@ -207,13 +235,13 @@ def pop(stream: Stream, index: int, count: int) -> None:
     buffer.log(stream, "pop")
 
 
-def read_front(stream: Stream, index: int, offset: int) -> Tile:
+def read_front(stream: Processor, index: int, offset: int) -> Tile:
     """The unpacker's read of the tile at `offset` in the front window."""
-    buffer = find(stream, index)
+    buffer = stream.buffers[index]
     page = buffer.front + offset
     if stream is not buffer.consumer or offset >= buffer.held or page >= buffer.capacity:
         return buffer.stray_read(stream, page)
     data = buffer.pages[page].read(Access(stream, "the unpack"))
-    if type(data) is np.ndarray and data.dtype is _FLOAT32 and data.shape == FULL_TILE:
+    if type(data) is np.ndarray and data.dtype is _FLOAT32 and buffer.form.shape == FULL_TILE:
         return data
     return buffer.form.unpacked(data)

@@ -8,13 +8,10 @@ from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
-from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator import addresses, chip
 from ttfuzz.harness.simulator.numerics.pages import aligned, buffer_form
 from ttfuzz.oracles.compilation import Allocation, CompiledKernel
 from ttfuzz.oracles.observation import Node
-
-# What firmware and kernel code leave of a node's 1536 KiB. It is tt-lang's budget too.
-L1_BYTES = 1432 * 1024
 
 
 class Ring(NamedTuple):
@@ -29,12 +26,14 @@ class Layout:
     def __init__(self, kernel: CompiledKernel) -> None:
         allocations = kernel.allocations or _on_every_node(kernel)
         self.grid: list[Node] = list(product(range(kernel.grid[0]), range(kernel.grid[1])))
-        page_sizes = {buffer.index: buffer_form(buffer).size for buffer in kernel.buffers}
+        forms = {buffer.index: buffer_form(buffer) for buffer in kernel.buffers}
+        # A buffer of no pages is as good as none.
+        self.forms = {b.index: forms[b.index] for b in kernel.buffers if b.pages > 0}
         self._pages = {buffer.index: buffer.pages for buffer in kernel.buffers}
         is_alike = all(allocation.nodes is None for allocation in allocations)
         nodes = self.grid[:1] if is_alike else self.grid
         self._rings: dict[Node, dict[int, Ring]] = {node: {} for node in nodes}
-        marks, in_tensors, top = dict.fromkeys(nodes, 0), dict.fromkeys(nodes, 0), L1_BYTES
+        marks, in_tensors, top = dict.fromkeys(nodes, 0), dict.fromkeys(nodes, 0), chip.L1_BYTES
         # The lowest address that each buffer has on any node.
         self.origins: dict[int, int] = {}
         # The buffers that share memory with each, on some node.
@@ -52,7 +51,7 @@ class Layout:
             for index in allocation.buffers:
                 if others := {*allocation.buffers} - {index}:
                     self.partners.setdefault(index, set()).update(others)
-                if pages := size // page_sizes[index] if kernel.allocations else self._pages[index]:
+                if pages := size // forms[index].size if kernel.allocations else self._pages[index]:
                     self.origins[index] = min(start, self.origins.get(index, start))
                     for node in own:
                         self._rings[node][index] = Ring(start, size, pages)

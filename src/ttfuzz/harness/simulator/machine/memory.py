@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def race(rule: str, name: str, first: Access, second: Access, buffer: int | None
         rule,
         f"{name}: {first} races with {second}; {edge}",
         (first.stream.place(first.line), second.stream.place(second.line)),
-        second.stream.core.node,
+        second.stream.node,
         buffer,
     )
 
@@ -66,7 +67,7 @@ class Page:
 
     __slots__ = (
         *("data", "early", "form", "index", "node", "owner"),
-        *("readers", "spans", "twins", "writer"),
+        *("readers", "spans", "superseded", "twins", "writer"),
     )
 
     def __init__(
@@ -85,6 +86,8 @@ class Page:
         # The accesses to parts since the last write of the whole: by span, and None for a write
         # or else the key that `readers` would have.
         self.spans: dict[tuple[range, object], Access] | None = None
+        # The `writer`, `readers` and `spans` that the last write of the whole replaced.
+        self.superseded: tuple[Any, ...] = (None, {}, None)
         # Whether another node wrote the next contents before the present ones were popped.
         self.early = False
 
@@ -139,8 +142,8 @@ class Page:
                     return self._conflict(rule, earlier, access, data, span)
         self.data = data
         if span is None:
-            self.readers.clear()
-            self.writer, self.twins, self.spans = access, (), None
+            self.superseded = self.writer, self.readers, self.spans
+            self.writer, self.twins, self.readers, self.spans = access, (), {}, None
         else:
             self.spans = self.spans or {}
             self.spans[span, None] = access
@@ -165,7 +168,7 @@ class Page:
         return None
 
     def _race(self, rule: str, earlier: Access, access: Access) -> None:
-        if not access.stream.core.machine.fault:
+        if not access.stream.run.fault:
             access.stream.report(race(rule, str(self), earlier, access, self.buffer))
 
     def _conflict(
@@ -176,10 +179,21 @@ class Page:
             self.writer, self.data = access, data
             return
         access.stream.warn("harmless-race", f"rewrites {self} with the data that it holds")
+        if span is not None or not self._might_be_first(access):
+            access.stream.run.order_may_matter = True
         if span is None:
             self.twins = (*(t for t in self.twins if t.stream is not access.stream), access)
         # Like a read, it must be over before the page gets other data.
         self._note_read(access, span, (access.channel, access.what))
+
+    def _might_be_first(self, write: Access) -> bool:
+        """Whether a write of the present data would meet no race if it came before its twins."""
+        writer, readers, spans = self.superseded
+        others = (writer, *readers.values(), *self.readers.values())
+        clock = write.stream.clock
+        return not (spans or self.spans) and all(
+            other is None or other in self.twins or other.precedes(clock) for other in others
+        )
 
     def _poison_read(self, access: Access) -> Fault:
         text = f"reads {self}, which holds data that was never written or has been popped"
@@ -203,6 +217,8 @@ class SharedPage(Page):
         for other in self.overlapped:
             if other.form is not self.form or not self.form.same(other.data, data):
                 self._take_from(other, access)
+            else:
+                access.stream.run.order_may_matter = True
         super().write(access, data, span)
 
     def _take_from(self, other: Page, access: Access) -> None:
@@ -212,7 +228,7 @@ class SharedPage(Page):
         earlier += [(read, key) for key, read in other.readers.items()]
         earlier += [(part, key) for (_, key), part in (other.spans or {}).items()]
         for first, reads in earlier:
-            if first and not first.precedes(stream.clock) and not stream.core.machine.fault:
+            if first and not first.precedes(stream.clock) and not stream.run.fault:
                 rule = "write-races-read" if reads else "write-races-write"
                 stream.report(race(rule, name, first, access, self.buffer))
         if isinstance(held, Tainted) and held.mask is EVERYWHERE:

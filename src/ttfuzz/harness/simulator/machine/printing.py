@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ttfuzz.harness.simulator import addresses
-from ttfuzz.harness.simulator.machine.streams import Stream
+from ttfuzz.harness.simulator.machine.buffers import Processor
+from ttfuzz.harness.simulator.machine.streams import Printout, Stream
 from ttfuzz.harness.simulator.numerics import tiles
 from ttfuzz.harness.simulator.numerics.formats import narrowed
 from ttfuzz.harness.simulator.numerics.tiles import Tainted
@@ -20,48 +20,38 @@ MAX_CHARACTERS = 1 << 20
 _PROCESSORS = {"writer": "BR", "reader": "NC", "unpack": "TR0", "math": "TR1", "pack": "TR2"}
 
 
-class Printer:
-    """A print's arguments arrive first, then its format."""
-
-    def __init__(self) -> None:
-        self.arguments: list[object] = []
-        self.pending = bytearray()
-        self.pieces: list[str] = []
-        self.length = 0
-
-
 class _Float(float):
     def __format__(self, specification: str) -> str:
         return super().__format__(specification) if specification else str(np.float32(self))
 
 
-def _printer(stream: Stream) -> Printer:
-    stream.printer = stream.printer or Printer()
-    return stream.printer
+def _printout(stream: Stream) -> Printout:
+    stream.printout = stream.printout or Printout()
+    return stream.printout
 
 
 def print_integer(stream: Stream, low: int, high: int) -> None:
-    _printer(stream).arguments.append(array("q", array("I", (low, high)).tobytes())[0])
+    _printout(stream).arguments.append(array("q", array("I", (low, high)).tobytes())[0])
 
 
 def print_float(stream: Stream, bits: int) -> None:
-    _printer(stream).arguments.append(_Float(tiles.from_bits(bits)))
+    _printout(stream).arguments.append(_Float(tiles.from_bits(bits)))
 
 
 def print_text(stream: Stream, *words: int) -> None:
     """A string is an argument too. It comes in pieces, and a zero byte ends it."""
-    printer = _printer(stream)
-    printer.pending += array("I", words).tobytes()
-    if not printer.pending[-1]:
-        printer.arguments.append(printer.pending.rstrip(b"\0").decode(errors="replace"))
-        printer.pending.clear()
+    printout = _printout(stream)
+    printout.pending += array("I", words).tobytes()
+    if not printout.pending[-1]:
+        printout.arguments.append(printout.pending.rstrip(b"\0").decode(errors="replace"))
+        printout.pending.clear()
 
 
-def print_slice(stream: Stream, index: int, tile: int, *ranges: int) -> None:
+def print_slice(stream: Processor, index: int, tile: int, *ranges: int) -> None:
     """Part of a tile, at the end of the buffer that this stream works on."""
-    core, text = stream.core, "(no such tile)"
-    if index in core.machine.forms:
-        buffer = core.buffers.get(index) or core.create_buffer(stream, index)
+    text = "(no such tile)"
+    if index in stream.buffers.layout.forms:
+        buffer = stream.buffers[index]
         # Pointers are private, so that of a stream which uses neither end has never moved.
         ends = {buffer.consumer: buffer.front, buffer.producer: buffer.back}
         page = ends.get(stream, 0) + tile
@@ -72,43 +62,30 @@ def print_slice(stream: Stream, index: int, tile: int, *ranges: int) -> None:
                 values = narrowed(values, buffer.form.format.integer)
             h0, h1, hs, w0, w1, ws = ranges
             text = "\n".join(" ".join(map(str, row)) for row in values[h0:h1:hs, w0:w1:ws])
-    _printer(stream).arguments.append(text)
+    _printout(stream).arguments.append(text)
 
 
 def print_formatted(stream: Stream) -> None:
-    printer = _printer(stream)
-    *arguments, pattern = printer.arguments
-    printer.arguments.clear()
-    if printer.length > MAX_CHARACTERS:
+    printout = _printout(stream)
+    *arguments, pattern = printout.arguments
+    printout.arguments.clear()
+    if printout.length > MAX_CHARACTERS:
         return
     try:
         text = str(pattern).format(*arguments)
     except (AttributeError, LookupError, TypeError, ValueError):
         text = str(pattern)
-    printer.length += len(text)
-    printer.pieces.append(text + f"\n{CUT_SHORT}\n" * (printer.length > MAX_CHARACTERS))
-
-
-def peek_word(stream: Stream, address: int, size: int) -> None:
-    """A load whose value is only printed."""
-    region, start = divmod(address, addresses.BUFFER_STRIDE)
-    stream.loaded = addresses.POISON_HALF * 0x10001
-    if semaphore := stream.core.semaphores.get(address):
-        stream.loaded = semaphore.value
-    elif buffer := stream.core.buffers.get(region - 1):
-        page, offset = divmod(start - buffer.offset, buffer.form.size)
-        if 0 <= page < buffer.capacity:
-            held = buffer.form.bytes_of(buffer.pages[page].data)
-            stream.loaded = int.from_bytes(held.data[offset : offset + size].tobytes(), "little")
+    printout.length += len(text)
+    printout.pieces.append(text + f"\n{CUT_SHORT}\n" * (printout.length > MAX_CHARACTERS))
 
 
 def printed(streams: Iterable[Stream]) -> str:
     order = list(_PROCESSORS)
     lines: list[str] = []
-    printing = [stream for stream in streams if stream.printer]
-    for stream in sorted(printing, key=lambda s: (s.core.node, order.index(s.name))):
-        x, y = stream.core.node
-        text = "".join(_printer(stream).pieces)
+    printing = [stream for stream in streams if stream.printout]
+    for stream in sorted(printing, key=lambda s: (s.node, order.index(s.name))):
+        x, y = stream.node
+        text = "".join(_printout(stream).pieces)
         lines += (f"0:{x}-{y}:{_PROCESSORS[stream.name]}: {line}\n" for line in text.splitlines())
     return "".join(lines)
 

@@ -9,16 +9,15 @@ free, and a join is a few operations however many streams there are.
 
 from __future__ import annotations
 
+import re
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal, TypeAlias
 
-from ttfuzz.oracles.observation import Fault, Place
-
-if TYPE_CHECKING:
-    from ttfuzz.harness.simulator.execution.schedules import Core
-    from ttfuzz.harness.simulator.execution.traces import Trace
-    from ttfuzz.harness.simulator.machine.printing import Printer
-    from ttfuzz.harness.simulator.noc.transfers import Port
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
+from ttfuzz.oracles.observation import BufferEvent, Fault, Node, Place
 
 Kind: TypeAlias = Literal["protocol", "race", "hang", "crash", "unsupported"]
 Handler: TypeAlias = Callable[..., bool | None]
@@ -29,6 +28,7 @@ LANE_BITS = 32
 LANE_MASK = (1 << LANE_BITS) - 1
 # The time of a transfer that no barrier has ended: later than any clock.
 IN_FLIGHT = 1 << LANE_BITS
+_HELPER_CALL = re.compile(r"^ +(?:experimental::)?(\w+)[<(]")
 
 
 class Violation(Exception):
@@ -43,45 +43,68 @@ def unsupported(rule: str, message: str) -> Violation:
     return Violation(Fault("unsupported", rule, message))
 
 
-def lane_guards(streams: int) -> int:
-    """The top bit of every lane, which a join borrows from."""
-    return ((1 << LANE_BITS * streams) - 1) // LANE_MASK << LANE_BITS - 1
-
-
 def join(first: int, second: int, guards: int) -> int:
     """The lane-wise maximum of two clocks."""
     first_wins = ((first | guards) - second) & guards
     return second ^ ((first ^ second) & (first_wins - (first_wins >> 31)))
 
 
+class Run:
+    """What all the streams of one run share."""
+
+    running: Stream
+
+    def __init__(
+        self, kernel: CompiledKernel, lanes: int, *, timeline: bool, keep_going: bool
+    ) -> None:
+        self.kernel = kernel
+        self.keep_going = keep_going
+        self.lanes = count()
+        # The top bit of every lane, which a join borrows from.
+        self.guards: int = ((1 << LANE_BITS * lanes) - 1) // LANE_MASK << LANE_BITS - 1
+        self.ready: deque[Stream] = deque()
+        self.timeline: list[BufferEvent] | None = [] if timeline else None
+        self.warnings: dict[str, str] = {}
+        self.fault: Fault | None = None
+        # The first read outside a window. If the run then fails, that is the likely cause.
+        self.suspect: Fault | None = None
+        # Whether a race was excused that might do harm with its two accesses in the other order.
+        self.order_may_matter = False
+
+
+@dataclass
+class Printout:
+    """A print's arguments arrive first, then its format."""
+
+    arguments: list[object] = field(default_factory=list)
+    pending: bytearray = field(default_factory=bytearray)
+    pieces: list[str] = field(default_factory=list)
+    length: int = 0
+
+
 class Stream:
     """One of a node's five instruction streams."""
 
-    def __init__(self, core: Core, name: str, lane: int, trace: Trace, part: int) -> None:
-        self.core = core
+    def __init__(self, run: Run, node: Node, thread: CompiledThread, name: str) -> None:
+        self.run = run
+        self.node = node
+        self.thread = thread
         self.name = name
-        self.trace = trace
-        self.part = part
-        self.shift = lane * LANE_BITS
-        self.guards: int = core.machine.guards
+        self.shift = next(run.lanes) * LANE_BITS
+        self.guards = run.guards
         self.time = 1
         self.clock = 1 << self.shift
         # The latest of its own times that a reserve has brought back to it through a consumer.
         self.acknowledged = 0
         self.steps: Sequence[Step] = ()
         self.position = 0
-        self.chunk = 0
         self.line = 1
         self.finished = False
         self.waits_for: Callable[[], tuple[str, int | None]] | None = None
-        self.ports: dict[int, Port] = {}
-        self.printer: Printer | None = None
-        # The answer to this stream's last load, and what it saw last that was poison.
-        self.loaded = 0
-        self.loaded_poison: Callable[[], Fault] | None = None
+        self.printout: Printout | None = None
 
     def __str__(self) -> str:
-        return f"{self.name} on node {self.core.node}"
+        return f"{self.name} on node {self.node}"
 
     def publish(self) -> int:
         """A clock that orders all that this stream has done, and nothing that it will do."""
@@ -100,11 +123,23 @@ class Stream:
         return True
 
     def wake(self, queue: list[Stream]) -> None:
-        self.core.machine.ready.extend(queue)
+        self.run.ready.extend(queue)
         queue.clear()
 
     def place(self, line: int | None = None) -> Place:
-        return self.trace.program.place(self.trace.thread, self.line if line is None else line)
+        """A negated line means: inside a helper that is called somewhere after that line."""
+        thread, line = self.thread, self.line if line is None else line
+        if line >> 31:
+            line = (1 << 32) - line
+            for number, text in enumerate(thread.cpp.splitlines()[line:], line + 1):
+                if (match := _HELPER_CALL.match(text)) and self._is_helper(match[1]):
+                    return Place(thread.name, number)
+        return Place(thread.name, line)
+
+    def _is_helper(self, name: str) -> bool:
+        return name.startswith("semaphore_wait") or any(
+            re.search(rf"\bvoid\s+{name}\s*\(", text) for _, text in self.run.kernel.headers
+        )
 
     def describe(self, line: int | None = None) -> str:
         place = self.place(line)
@@ -115,24 +150,23 @@ class Stream:
     ) -> Fault:
         """A fault whose message is this stream's name and place, followed by `text`."""
         message = f"{self.describe(line)} {text}"
-        return Fault(kind, rule, message, (self.place(line),), self.core.node, buffer)
+        return Fault(kind, rule, message, (self.place(line),), self.node, buffer)
 
     def error(self, kind: Kind, rule: str, text: str, buffer: int | None = None) -> Violation:
         return Violation(self.fault(kind, rule, text, buffer))
 
     def report(self, fault: Fault) -> None:
         """A fault after which values still exist. It ends the run, unless that is to keep going."""
-        machine = self.core.machine
-        if not machine.keep_going:
+        if not self.run.keep_going:
             raise Violation(fault)
-        machine.fault = machine.fault or fault
+        self.run.fault = self.run.fault or fault
 
     def breach(self, rule: str, text: str, buffer: int | None = None) -> None:
         self.report(self.fault("protocol", rule, text, buffer))
 
     def warn(self, rule: str, text: str, line: int | None = None) -> None:
         """Note a broken contract that cannot change a result, once for each rule."""
-        warnings = self.core.machine.warnings
+        warnings = self.run.warnings
         if rule not in warnings:
             warnings[rule] = f"{rule}: {self.describe(line)} {text}"
 

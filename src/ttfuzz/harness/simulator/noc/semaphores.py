@@ -6,6 +6,7 @@ of its own, which the schedule delivers, and a load learns only of the signals t
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass
 
 from ttfuzz.harness.simulator.machine.memory import Access, race
@@ -27,12 +28,13 @@ class Semaphore:
         # A store that can erase an increment matters only to someone who looks afterwards.
         self._lost: Fault | None = None
 
-    def load(self, stream: Stream, spinning: bool) -> bool | None:
+    def load(self, stream: Stream, spinning: bool, again: bool) -> bool | None:
+        """A load is `spinning` after a loop's test, and `again` if the last call was the same."""
         if self._lost:
             stream.report(self._lost)
         if spinning and self._seen.get(stream) == self.value:
-            return stream.block(self.sleepers, lambda: (f"on {self.name}, now {self.value}", None))
-        stream.loaded = self._seen[stream] = self.value
+            return self._block(stream)
+        self._seen[stream] = self.value
         stream.observe(self.clock)
         return None
 
@@ -52,9 +54,76 @@ class Semaphore:
         clock = join(self.clock, clock, access.stream.guards)
         self._change(access.stream, self.value + amount & 0xFFFFFFFF, clock)
 
+    def check_end(self) -> None:
+        """No stream can run any more."""
+
+    def _block(self, stream: Stream) -> bool:
+        return stream.block(self.sleepers, lambda: (f"on {self.name}, now {self.value}", None))
+
     def _change(self, stream: Stream, value: int, clock: int) -> None:
         self.value, self.clock = value, clock
         stream.wake(self.sleepers)
+
+
+class Unproved(Exception):
+    """Another timing might give another run."""
+
+
+class ProvenSemaphore(Semaphore):
+    """A semaphore that behaves the same under every timing, or else raises `Unproved`.
+
+    A wait is a load, and those that repeat it in a loop which remembers only the last. It is shown
+    the increments one at a time, so it meets every value that any timing could show it. Each
+    increment must be caused by the end of the wait or store before the wait that it is shown to.
+    Then no wait can see an increment of a later one, or end without all of its own. So each orders
+    the same accesses under every timing, and happens-before has judged them all.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._unseen: deque[int] = deque()
+        # The last load or store, and the last that came before the present wait.
+        self._last: Access | None = None
+        self._settled: Access | None = None
+
+    def load(self, stream: Stream, spinning: bool, again: bool) -> bool | None:
+        _require_order(self._last, stream.clock)
+        if not spinning:
+            self._settled = self._last
+        elif not again or not self._last or self._last.stream is not stream:
+            raise Unproved
+        elif self._unseen:
+            clock = self._unseen.popleft()
+            _require_order(self._settled, clock)
+            stream.observe(clock)
+            self.value = self.value + 1 & 0xFFFFFFFF
+        else:
+            return self._block(stream)
+        self._last = Access(stream, "the load")
+        return None
+
+    def store(self, access: Access, clock: int, value: int) -> None:
+        is_remote = access.channel is not access.stream
+        if is_remote or self._unseen or self.sleepers:
+            raise Unproved
+        _require_order(self._last, clock)
+        self._last, self.value = access, value
+
+    def add(self, access: Access, clock: int, amount: int) -> None:
+        # Other amounts could add up in an order that the wait was not shown.
+        if amount != 1:
+            raise Unproved
+        self._unseen.append(clock)
+        access.stream.wake(self.sleepers)
+
+    def check_end(self) -> None:
+        for clock in self._unseen:
+            _require_order(self._last, clock)
+
+
+def _require_order(access: Access | None, clock: int) -> None:
+    if access and not access.precedes(clock):
+        raise Unproved
 
 
 @dataclass(slots=True, eq=False)

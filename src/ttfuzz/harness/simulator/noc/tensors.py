@@ -1,22 +1,24 @@
 """The operation's tensors, as pages that tensor accessors address."""
 
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ttfuzz.harness.simulator import addresses
-from ttfuzz.harness.simulator.machine.memory import Page
+from ttfuzz.harness.simulator.machine.memory import Access, Page
 from ttfuzz.harness.simulator.machine.streams import Stream, unsupported
 from ttfuzz.harness.simulator.numerics.formats import format_of, narrowed
-from ttfuzz.harness.simulator.numerics.pages import aligned, tensor_form
-from ttfuzz.harness.simulator.numerics.tiles import Tainted, poison_reached
+from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, Data, PageForm, aligned, tensor_form
+from ttfuzz.harness.simulator.numerics.tiles import NotForStacks, Tainted, poison_reached
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledTensor, CompiledThread
 from ttfuzz.oracles.observation import Contents
 
 # The bits of the first word that describes a tensor to its accessor.
 _SHARDED, _IN_DRAM = 1, 2
-# For each tensor, the new contents of the pages that were written.
-Changes = list[dict[int, Contents]]
+# For each tensor, the number of each page that was written and its new contents, or stacks of both.
+Changes: TypeAlias = list[list[tuple[Any, Contents]]]
 
 
 def address_of(tensor: int) -> int:
@@ -39,15 +41,20 @@ def checked_contents(kernel: CompiledKernel, given: Sequence[Contents]) -> list[
 
 
 def with_changes(
-    kernel: CompiledKernel, contents: Sequence[Contents], changes: Changes, *, in_place: bool
+    kernel: CompiledKernel,
+    contents: Sequence[Contents],
+    changes: Changes,
+    *,
+    in_place: bool = False,
 ) -> tuple[Contents, ...]:
+    """A tensor that was not written is not copied."""
     results: list[Contents] = []
     for tensor, array, pages in zip(kernel.tensors, contents, changes, strict=True):
         if tensor.same_as is not None:
             array = results[tensor.same_as]
-        elif not in_place:
+        elif pages and not in_place:
             array = array.copy()
-        for index, page in pages.items():
+        for index, page in pages:
             array[index] = page
         results.append(array)
     return tuple(results)
@@ -69,7 +76,7 @@ def _length(words: Sequence[int]) -> int:
     return 4 + 2 * rank + (banks + 1) // 2
 
 
-def accessed_tensor(
+def _accessed_tensor(
     kernel: CompiledKernel, thread: CompiledThread, arguments: int, base: int, stride: int
 ) -> int | tuple[str, str]:
     """The tensor that an accessor addresses, or the rule that it breaks and how."""
@@ -108,16 +115,16 @@ class Tensors:
         self._kernel = kernel
         self._contents = contents
         self._forms = [tensor_form(tensor) for tensor in kernel.tensors]
-        self._pages: list[dict[int, Page]] = [{} for _ in contents]
+        self._pages: list[dict[object, Page]] = [{} for _ in contents]
         self._accessors: dict[tuple[str, int, int, int], int] = {}
 
     def page(
-        self, stream: Stream, end: int, arguments: int, base: int, stride: int, tile: int
+        self, stream: Stream, tile: Any, end: int, arguments: int, base: int, stride: int
     ) -> Page:
         """The page that a transfer names, which reaches up to byte `end` of it."""
         tensor = self._accessors.get((stream.name, arguments, base, stride))
         if tensor is None:
-            found = accessed_tensor(self._kernel, stream.trace.thread, arguments, base, stride)
+            found = _accessed_tensor(self._kernel, stream.thread, arguments, base, stride)
             if isinstance(found, tuple):
                 raise stream.error("protocol", *found)
             tensor = self._accessors[stream.name, arguments, base, stride] = found
@@ -125,9 +132,12 @@ class Tensors:
         if end > form.size:
             text = f"transfers up to byte {end} of a tile of tensor {tensor}, which has {form.size}"
             raise stream.error("protocol", "transfer-past-page", text)
+        return self._page(stream, tensor, tile)
+
+    def _page(self, stream: Stream, tensor: int, tile: Any) -> Page:
         page = self._pages[tensor].get(tile)
         if page is None:
-            contents = self._contents[tensor]
+            form, contents = self._forms[tensor], self._contents[tensor]
             if tile >= len(contents):
                 text = f"addresses tile {tile} of tensor {tensor}, which has {len(contents)}"
                 stream.breach("tile-outside-tensor", text)
@@ -145,7 +155,7 @@ class Tensors:
 
     def changes(self) -> Changes:
         return [
-            {page.index: self._final(page) for page in pages.values() if page.last_write}
+            [(page.index, self._final(page)) for page in pages.values() if page.last_write]
             for pages in self._pages
         ]
 
@@ -163,3 +173,44 @@ class Tensors:
             write.stream.report(poison_reached(tile.blame, str(page)))
         values = tile.marked() if tile.is_padding else tile.values
         return self.as_given(page, np.resize(values, page.form.shape))
+
+
+class _Stack(Page):
+    """A page of a tensor for each node in lockstep. It keeps no copy of what it was given."""
+
+    __slots__ = ("contents", "tiles")
+
+    def __init__(
+        self, tensor: int, form: PageForm, contents: Contents, tiles: NDArray[Any]
+    ) -> None:
+        super().__init__(None, tensor, int(tiles[0]), form)
+        self.contents = contents
+        self.tiles = tiles
+
+    def read(self, access: Access, span: range | None = None) -> Data:
+        data = super().read(access, span)
+        return data if self.writer else self.contents.take(self.tiles, 0)
+
+
+class StackedTensors(Tensors):
+    """Accesses to one stack are ordered as those to one page are. Others may share no write."""
+
+    def _page(self, stream: Stream, tensor: int, tile: Any) -> Page:
+        page = self._pages[tensor].get(key := tile.tobytes())
+        if page is None:
+            form, contents = self._forms[tensor], self._contents[tensor]
+            if form.shape != FULL_TILE or tile.max() >= len(contents):
+                raise NotForStacks
+            page = self._pages[tensor][key] = _Stack(tensor, form, contents, tile)
+        return page
+
+    def changes(self) -> Changes:
+        changes: Changes = []
+        for pages in self._pages:
+            stacks = [page for page in pages.values() if isinstance(page, _Stack)]
+            if written := [stack for stack in stacks if stack.writer]:
+                uses = np.bincount(np.concatenate([stack.tiles for stack in stacks]))
+                if uses[np.concatenate([stack.tiles for stack in written])].max() > 1:
+                    raise NotForStacks
+            changes.append([(stack.tiles, self._final(stack)) for stack in written])
+        return changes

@@ -14,10 +14,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator import addresses, chip
 from ttfuzz.harness.simulator.numerics import shared_exponents
 from ttfuzz.harness.simulator.numerics.formats import WORDS, Array, Format, format_of, widened
-from ttfuzz.harness.simulator.numerics.tiles import EVERYWHERE, Mask, Tainted, Tile
+from ttfuzz.harness.simulator.numerics.tiles import EVERYWHERE, Mask, NotForStacks, Tainted, Tile
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledTensor
 from ttfuzz.oracles.observation import Fault
 
@@ -84,6 +84,8 @@ class PageForm:
             return Bytes(poison, mask, data.blame, data.is_padding)
         encoded, mask = np.zeros(self.size, np.uint8), np.zeros(self.size, np.bool_)
         values = data.values if isinstance(data, Tainted) else widened(data)
+        if values.ndim > len(self.shape):
+            raise NotForStacks
         encoded[: self.used] = self.format.encode(self._in_memory_order(values))
         if not isinstance(data, Tainted):
             return Bytes(encoded, mask)
@@ -165,7 +167,7 @@ def buffer_form(buffer: CompiledBuffer) -> PageForm:
 
 
 def aligned(size: int, memory: str) -> int:
-    alignment = 64 if memory == "DRAM" else 16
+    alignment = chip.ALIGNMENTS[memory]
     return -(-size // alignment) * alignment
 
 

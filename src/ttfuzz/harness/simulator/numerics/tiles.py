@@ -3,6 +3,8 @@
 A tile is an array of 32x32 words that nobody modifies, or a `Tainted` one. Its type is float32
 whatever its format. Poison is no fault in itself: it spreads with the data, and is reported if it
 reaches a tensor or a decision.
+
+For nodes in lockstep, values are stacks with a tile for each node. A mask is the same for them all.
 """
 
 from collections.abc import Callable
@@ -20,6 +22,10 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 ZEROS: Array = np.zeros((32, 32), np.float32)
 EVERYWHERE: Mask = np.ones((32, 32), np.bool_)
+
+
+class NotForStacks(Exception):
+    """The nodes must run one by one."""
 
 
 class Tainted:

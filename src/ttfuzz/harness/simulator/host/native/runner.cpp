@@ -2,7 +2,9 @@
 //
 // Each thread of each node is a coroutine. It runs ahead of the machine model and records its
 // calls, until it ends, fills a chunk, or needs a value from L1. runner.py speaks the other half of
-// the protocol: a request is [command, length, words], and a reply [finished, length, records].
+// the protocol: a request is [command, length, words], and a reply [finished, two lengths, records,
+// tiles]. The numbers of the tiles that transfers name lie apart, so that nodes which do the same
+// to other tiles have the same records.
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -30,8 +32,8 @@ bool ttfuzz::holds;
 namespace {
 using namespace ttfuzz;
 
-enum Command { OPEN, JOB, LOAD, START, RESUME };
-constexpr uint32_t CHUNK_WORDS = 16000, LONG_CHUNK_WORDS = 60000;
+enum Command { JOB, LOAD, START, RESUME };
+constexpr uint32_t CHUNK_WORDS = 16000, HEAD_WORDS = 3;
 constexpr uint32_t STACK_BYTES = (1 << 18) + MAX_VARIABLES * VARIABLE_BYTES, GUARD_BYTES = 1 << 16;
 
 // A thread's code. One that was built whole has one function, and one step that calls it.
@@ -47,7 +49,9 @@ struct Thread {
   long fuel;
   // A dry run records nothing: it only counts the calls, to learn whether the thread ends.
   bool dry, spinning, printing;
-  uint32_t x, y, noc, line, step_line, calls, loaded, argument_count, arguments[MAX_ARGUMENTS];
+  uint32_t x, y, noc, line, step_line, calls, argument_count, arguments[MAX_ARGUMENTS];
+  // The address of its last load, or of its prints' last, if it has made no other call since.
+  uint32_t loaded_at, peeked_at;
   // Buffer pointers are private to a thread, so the model need not be asked for them.
   uint32_t write_offset[MAX_BUFFERS], read_offset[MAX_BUFFERS];
   // Each buffer's place on this node: the offset of its first page, and its number of pages.
@@ -62,7 +66,9 @@ Code codes[MAX_THREADS];
 long job_fuel;
 volatile long fuel;
 struct { uint32_t format, page_bytes, pages; } buffers[MAX_BUFFERS];
-uint32_t reply[LONG_CHUNK_WORDS + 64], used, chunk_words;
+uint32_t reply[CHUNK_WORDS + 64], used, tiles[CHUNK_WORDS], tiles_used;
+// What L1 holds from the address of the running thread's last load on.
+struct { uint32_t size; char bytes[MAX_ANSWER]; } answer;
 volatile long turns;
 
 void pause_thread() { swapcontext(&current->context, &server); }
@@ -81,7 +87,7 @@ void pause_thread() { swapcontext(&current->context, &server); }
 }
 
 // A statement's step is [function, line, count, operands], and a jump's [code, target].
-[[gnu::optimize(2)]] void run_steps(Thread& thread) {
+void run_steps(Thread& thread) {
   alignas(VARIABLE_BYTES) char own[MAX_VARIABLES][VARIABLE_BYTES];
   const auto [functions, steps] = thread.code;
   for (const uint32_t* step = steps + 1; *step != RETURN;) {
@@ -100,11 +106,12 @@ void pause_thread() { swapcontext(&current->context, &server); }
   }
 }
 
-[[gnu::optimize(2)]] void note(Line line) {
+void note(Line line) {
   const uint32_t number = uint32_t(line);
-  if (number == LINE_OF_STEP) current->line = current->step_line;
+  if (line >= IN_HELPER) return;
+  if (number >= LINE_OF_STEP) current->line = number - LINE_OF_STEP + current->step_line;
   else if (number < LINE_OF_PREAMBLE) current->line = number;
-  else if (line < IN_HELPER) current->line = number - LINE_OF_PREAMBLE + current->code.steps[0];
+  else current->line = number - LINE_OF_PREAMBLE + current->code.steps[0];
 }
 
 // The words are [code, count, a library and a number for each function, steps].
@@ -117,8 +124,13 @@ void load_code(const uint32_t* words, uint32_t length) {
   memcpy(steps, words + 2 + 2 * count, bytes);
   for (uint32_t at = 0; at < count; at++) {
     char name[32];
+    void*& library = libraries[words[2 + 2 * at] % MAX_LIBRARIES];
+    if (!library) {
+      snprintf(name, sizeof name, "./%u.so", words[2 + 2 * at]);
+      if (!(library = dlopen(name, RTLD_LAZY))) _exit(1);
+    }
     snprintf(name, sizeof name, "entry%u", words[3 + 2 * at]);
-    if (!(functions[at] = (void (*)())dlsym(libraries[words[2 + 2 * at]], name))) _exit(1);
+    if (!(functions[at] = (void (*)())dlsym(library, name))) _exit(1);
   }
 }
 
@@ -145,21 +157,21 @@ void on_tick(int) {
   last_turns = turns;
 }
 
-void resume(Thread& thread, bool is_long = false) {
-  chunk_words = is_long ? LONG_CHUNK_WORDS : CHUNK_WORDS;
+void resume(Thread& thread) {
   noc_index = thread.noc;
   my_x[0] = my_x[1] = thread.x + FIRST_COLUMN;
   my_y[0] = my_y[1] = thread.y + FIRST_ROW;
   fuel = thread.fuel;
   reply[0] = 0;
-  used = 2;
+  used = HEAD_WORDS, tiles_used = 0;
   turns = turns + 1;
   current = &thread;
   swapcontext(&server, &thread.context);
   current = nullptr;
   thread.fuel = fuel;
-  reply[1] = used - 2;
+  reply[1] = used - HEAD_WORDS, reply[2] = tiles_used;
   fwrite(reply, 4, used, stdout);
+  fwrite(tiles, 4, tiles_used, stdout);
 }
 
 void start(const uint32_t* words, uint32_t length) {
@@ -208,7 +220,8 @@ uint32_t writing(uint8_t noc) {
 }
 }  // namespace
 
-int main() {
+// Given a library, it only tries to load that.
+int main(int count, char** arguments) {
   static char signal_stack[1 << 17];
   const stack_t alternate = {.ss_sp = signal_stack, .ss_size = sizeof signal_stack};
   sigaltstack(&alternate, nullptr);
@@ -222,6 +235,7 @@ int main() {
   sigaction(SIGVTALRM, &action, nullptr);
   const itimerval period = {{0, 200000}, {0, 200000}};
   setitimer(ITIMER_VIRTUAL, &period, nullptr);
+  if (count > 1) return dlopen(arguments[1], RTLD_LAZY) ? 0 : (fputs(dlerror(), stderr), 1);
   for (int i = 0; i < 64; i++) {
     worker_logical_col_to_virtual_col[i] = i + FIRST_COLUMN;
     worker_logical_row_to_virtual_row[i] = i + FIRST_ROW;
@@ -233,9 +247,6 @@ int main() {
   while (fread(head, 4, 2, stdin) == 2 && (words = (uint32_t*)realloc(words, 4 * head[1])) &&
          fread(words, 4, head[1], stdin) == head[1]) {
     switch (head[0] & ~FLUSH) {
-      case OPEN:
-        if (!(libraries[words[0]] = dlopen((char*)(words + 1), RTLD_LAZY))) return 1;
-        break;
       case JOB:
         job_fuel = long(words[0]) << 32 | words[1];
         memcpy(buffers, words + 2, sizeof buffers);
@@ -247,21 +258,22 @@ int main() {
         start(words, head[1]);
         break;
       case RESUME:
-        threads[words[0]].loaded = words[1];
-        resume(threads[words[0]], words[2]);
+        memcpy(&answer, words + 1, 4 + words[1]);
+        resume(threads[words[0]]);
     }
     if (head[0] & FLUSH) fflush(stdout);
   }
 }
 
-// The rest of this file is built for a quick start, and these two for speed.
-[[gnu::optimize(2)]] void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
+void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   Thread& thread = *current;
   note(line);
   thread.spinning = false;
+  thread.loaded_at = 0;
+  if (!thread.printing) thread.peeked_at = 0;
   burn();
   if (thread.dry) return void(thread.calls++);
-  if (used > chunk_words) pause_thread();
+  if (used > CHUNK_WORDS) pause_thread();
   reply[used++] = call;
   reply[used++] = line < IN_HELPER ? thread.line : -thread.line;
   reply[used++] = count;
@@ -271,7 +283,7 @@ int main() {
   va_end(arguments);
 }
 
-[[gnu::optimize(2)]] void ttfuzz::burn() {
+void ttfuzz::burn() {
   fuel = fuel - 1;
   if (fuel < 0) finish_with(runaway, 0);
 }
@@ -286,12 +298,22 @@ uint32_t ttfuzz::bits(float value) { return __builtin_bit_cast(uint32_t, value);
 uint32_t ttfuzz::load(const volatile void* at, uint32_t size, Line line) {
   uint32_t value = 0;
   if (!in_l1(at)) return memcpy(&value, (void*)at, size), value;
-  if (current->dry && current->printing) return 0;
-  if (current->dry) finish();
-  if (current->printing) record(peek_word, line, 2, low(uint64_t(at)), size);
-  else record(load_word, line, 3, low(uint64_t(at)), size, current->spinning);
-  pause_thread();
-  return current->loaded;
+  Thread& thread = *current;
+  const uint32_t address = low(uint64_t(at));
+  if (thread.dry && thread.printing) return 0;
+  if (thread.dry) finish();
+  if (!thread.printing) {
+    record(load_word, line, 4, address, size, thread.spinning, thread.loaded_at == address);
+    thread.loaded_at = address;
+    pause_thread();
+  } else if (!thread.peeked_at || uint64_t(address - thread.peeked_at) + size > answer.size) {
+    // A print shows a page element by element, and one answer serves for them all.
+    record(peek, line, 1, address);
+    thread.peeked_at = address;
+    pause_thread();
+  }
+  const uint32_t offset = thread.printing ? address - thread.peeked_at : 0;
+  return memcpy(&value, answer.bytes + offset, size < answer.size ? size : answer.size), value;
 }
 
 void ttfuzz::store(volatile void* at, uint32_t size, uint32_t value, Line line) {
@@ -372,8 +394,9 @@ uint64_t UnicastEndpoint::get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t 
 
 static void transfer(uint32_t call, Line line, uint32_t noc, const TensorAccessor& tensor,
                      uint32_t page, uint32_t offset, uint32_t local, uint32_t size) {
-  record(call, line, 8, call == read_tensor ? reading(noc) : writing(noc), local, size, offset,
-         tensor.layout, tensor.address, tensor.page_size, page);
+  record(call, line, 7, call == read_tensor ? reading(noc) : writing(noc), local, size, offset,
+         tensor.layout, tensor.address, tensor.page_size);
+  if (!current->dry) tiles[tiles_used++] = page;
 }
 void noc_async_read_tile(uint32_t page, const TensorAccessor& tensor, uint32_t to, uint32_t offset,
                          uint8_t noc, Line line) {

@@ -2,8 +2,8 @@
 // trace, and the machine model in Python gives the record its meaning.
 //
 // g++ reads this file once a batch, so it holds declarations; runner.cpp has the bodies. The
-// compute calls and the numbers of the records are generated, by calls.py. g++'s time goes by the
-// instructions that it emits, so the most frequent helpers are aggregates and casts, not calls.
+// compute calls and the numbers of the records are generated, by declarations.py. g++'s time goes
+// by the instructions that it emits, so the most frequent helpers are aggregates and casts.
 
 typedef signed char int8_t;
 typedef unsigned char uint8_t;
@@ -107,7 +107,7 @@ extern bool holds;
                 __has_trivial_destructor(__VA_ARGS__));                                          \
   __builtin_memcpy(place, (const void*)&name, sizeof name)
 
-// Arguments and coordinates. build.py defines get_compile_time_arg_val for each thread.
+// Arguments and coordinates. units.py defines get_compile_time_arg_val for each thread.
 namespace ttfuzz {
 template <uint32_t... Values>
 struct CompileArgs { static constexpr uint32_t values[] = {Values..., 0}; };
@@ -168,7 +168,7 @@ struct TensorAccessor {
 
 // The NoC, as free functions.
 #define TTFUZZ_NOC uint8_t noc = noc_index, TTFUZZ_LINE
-#define NOC_MAX_BURST_SIZE 16384
+using ttfuzz::NOC_MAX_BURST_SIZE;
 #define DYNAMIC_NOC_X(noc, x) (x)
 #define DYNAMIC_NOC_Y(noc, y) (y)
 #define NOC_MULTICAST_ADDR(...) get_noc_multicast_addr_of(__VA_ARGS__)

@@ -1,0 +1,86 @@
+"""What g++ is given to build: one statement of a thread, or the whole of one that cannot be split.
+
+Only pasted.py edits the text of a whole thread. A unit goes into a namespace of its own, and
+its #include lines are resolved here: tt-metal's headers to ours, the program's to their text.
+"""
+
+import re
+from typing import NamedTuple
+
+from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normalisation
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
+
+# Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
+_HEADER_LINE = 1 << 24
+_ROLE_MACROS = {
+    "compute": "COMPILE_FOR_TRISC",
+    "reader": "COMPILE_FOR_NCRISC",
+    "writer": "COMPILE_FOR_BRISC",
+}
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
+_ARGUMENT = re.compile(r"get_compile_time_arg_val\(([^)]*)")
+_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
+
+
+class Unit(NamedTuple):
+    """Everything that decides one function's machine code."""
+
+    cpp: str
+    role: str
+    headers: tuple[tuple[str, str], ...] = ()
+    compile_args: tuple[int, ...] | None = None
+
+
+def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
+    """Compile-time arguments are left out when each one used is its own index, as is usual."""
+    table = thread.compile_args
+    if table is not None and not kernel.headers:
+        own = {str(index) for index, value in enumerate(table) if index == value}
+        if own.issuperset(_ARGUMENT.findall(thread.cpp)):
+            table = None
+    cpp = without_normalisation(thread.cpp)
+    if cpp is not thread.cpp and not PER_STREAM_CODE.search(thread.cpp):
+        cpp = thread.cpp
+    return Unit(cpp, thread.role, kernel.headers, table)
+
+
+def source_of(number: int, unit: Unit) -> str:
+    """As the function `entry<number>` of a library."""
+    text = _with_headers(unit.cpp, dict(unit.headers))
+    argument = "(index)"
+    if unit.compile_args is not None:
+        argument = f"ttfuzz::CompileArgs<{', '.join(map(str, unit.compile_args))}>::values[index]"
+    # The thread's own helpers must answer to `::experimental::name` too, hence the alias.
+    helpers = f"experimental{number}"
+    macros = {
+        _ROLE_MACROS[unit.role]: " 0",
+        "get_compile_time_arg_val": f"(index) {argument}",
+        # What DPRINT_MATH and its like enclose: statements in early releases, then arguments.
+        "TTFUZZ_PRINT": "(...) __VA_ARGS__" if "DPRINT <<" in text else "(...) DPRINT(__VA_ARGS__)",
+        "kernel_main": f" entry{number}",
+        "experimental": f" {helpers}",
+    }
+    lines = (
+        f"namespace unit{number}::{helpers} {{ using namespace ::experimental; }}",
+        f"namespace {helpers} = unit{number}::{helpers};",
+        *(f"#define {name}{value}" for name, value in macros.items()),
+        f'namespace unit{number} {{ extern "C" void kernel_main();',
+        f'#line 1 "unit{number}"',
+        text,
+        "static_assert(true); }",
+        # Include guards must not outlive the thread, or the next one would lose its helpers.
+        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(text))),
+    )
+    return "\n".join(lines) + "\n"
+
+
+def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str:
+    def resolve(match: re.Match[str]) -> str:
+        header = unread.pop(match[1], None)
+        if header is None:
+            return ""
+        following = first_line + text.count("\n", 0, match.start()) + 1
+        header = _with_headers(header, unread, _HEADER_LINE)
+        return f"#line {_HEADER_LINE}\n{header}\n#line {following}"
+
+    return _INCLUDE.sub(resolve, text)
