@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.reports import terminal
+
 
 @pytest.fixture(scope="module")
 def records():
@@ -28,12 +31,12 @@ def shard(campaign, records):
 
 
 def assert_said(ttfuzz, folders, *causes):
-    terminal = ttfuzz(f"report {folders}", 2).output
+    printed = ttfuzz(f"report {folders}", 2).output
     stored = json.loads(Path("ttfuzz-report/report.json").read_text())
     page = unescape(Path("ttfuzz-report/index.html").read_text())
     assert (stored["status"], len(stored["problems"])) == (2, len(causes))
     for cause in causes:
-        assert all(cause in text for text in (terminal, " ".join(stored["problems"]), page))
+        assert all(cause in text for text in (printed, " ".join(stored["problems"]), page))
 
 
 def test_a_killed_shard_and_a_missing_one(shard, ttfuzz):
@@ -97,3 +100,27 @@ def test_a_users_json_neither_stops_a_corpus_nor_is_lost(campaign, ttfuzz):
     assert campaign("gate --corpus mine --count 60", 0)["replayed"] == 4
     for folder in ("mine", "other"):
         assert {name: Path(folder, f"{name}.json").read_bytes() for name in data} == data
+
+
+def test_a_summary_opens_with_the_answer_and_fits_a_screen(ttfuzz, known_list):
+    known = known_list(**{f"bug-{number}": "sub loop" for number in range(20)}, gone="add")
+    line = f"fuzz TOY --compiler sub-loop,pop-if {known} --count 200 --seed 1 --jobs 1"
+    first, *rest = ttfuzz(line, 1).stdout.splitlines()
+    assert first == "1 new finding."
+    assert Path(rest[1].strip()).exists()
+    assert "1 known bug fixed: gone." in rest
+    assert sum(len(line) // 100 + 1 for line in rest) < 24
+
+
+def test_no_finding_or_problem_is_cut_from_a_summary_in_silence(capsys):
+    alike = {"verdict": "crash", "known": False, "hits": 1, "reduction": "complete"}
+    findings = [alike | {"id": f"f{n}", "title": f"t{n}", "reproducer": f"r{n}"} for n in range(40)]
+    problems = [f"Problem {number}." for number in range(30)]
+    named = {"command": "fuzz", "target": "toy", "compiler": "good", "backend": "sim", "seed": 1}
+    terminal.print_run(
+        Run(**named, shard=(1, 1), findings=findings, problems=problems), Path("out")
+    )
+    said = capsys.readouterr()
+    assert said.out.startswith("40 new findings.")
+    assert "And 35 more in out/findings" in said.out and "Left out: 1 line" in said.out
+    assert said.err.splitlines() == problems

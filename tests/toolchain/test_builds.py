@@ -109,7 +109,7 @@ def test_the_printed_command_runs_the_reproducer_on_the_build(make_build, capsys
     line = {"id": "a", "title": "t", "known": False, "hits": 1, "reduction": "complete"}
     finding = FindingLine(**line, verdict="crash", reproducer="a finding.py")
     named = {"command": "gate", "target": "kernel", "compiler": "my tt-lang", "backend": "sim"}
-    terminal.print_run(Run(**named, seed=1, shard=(1, 1), findings=[finding]))
+    terminal.print_run(Run(**named, seed=1, shard=(1, 1), findings=[finding]), Path())
     (command,) = re.findall("by hand: (.*)", capsys.readouterr().out)
     assert f"{build}/metal" in subprocess.check_output(["bash", "-c", command], text=True)
 

@@ -96,7 +96,7 @@ def _run(
 
     from ttfuzz.harness.engine.commands.campaign import run_campaign
     from ttfuzz.harness.engine.plan import Plan
-    from ttfuzz.harness.reports import changes, ci, terminal
+    from ttfuzz.harness.reports import ci, terminal
     from ttfuzz.harness.support import storage
 
     if command == "gate":
@@ -129,26 +129,23 @@ def _run(
             _add_step_summary(ci.step_summary_for_error(command, str(error)))
         raise
     storage.write_file(settings.out / "junit.xml", ci.junit(run))
-    reached = _coverage_report(settings.out) if settings.coverage else ""
-    _add_step_summary(ci.step_summary(run, reached))
+    totals, functions = _coverage_report(settings.out) if settings.coverage else ([], [])
+    _add_step_summary(ci.step_summary(run, "\n".join(functions)))
     if as_json:
         terminal.print_problems(run)
         terminal.say_json(run.summary())
     else:
-        if reached:
-            terminal.say_lines(reached.split("\n"))
-        if run.outputs and run.outputs.smallest:
-            sentence, diff = changes.smallest_diff(run.outputs.smallest)
-            terminal.say_lines([sentence, *diff.split("\n")])
-        terminal.print_run(run)
+        terminal.print_run(run, settings.out, totals)
     sys.exit(run.status)
 
 
-def _coverage_report(out: Path) -> str:
+def _coverage_report(out: Path) -> tuple[list[str], list[str]]:
+    """In short, and with the functions that were reached least."""
     from ttfuzz.harness.records.coverage import load
     from ttfuzz.harness.reports.coverage import lines, report
 
-    return "\n".join(lines(report(load(out))))
+    found = report(load(out))
+    return [*lines(found, most=0)], [*lines(found)]
 
 
 def _add_step_summary(text: str) -> None:

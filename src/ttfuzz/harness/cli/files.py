@@ -98,7 +98,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
         explained |= {"summary": issue.summary(result), "twin": twin and str(twin)}
         terminal.say_json(line.model_dump() | result.model_dump(include=more) | explained)
     else:
-        for text, style in terminal.finding_lines(line.model_copy(update={"known": False})):
+        for text, style in terminal.finding_lines(line):
             terminal.say(text, style)
         for text in (issue.summary(result), issue.place_of_fault(result), issue.proof(result)):
             terminal.say_lines(text.splitlines())

@@ -87,8 +87,8 @@ def _summary_blocks(run: Run) -> Iterator[str]:
     yield from (f"**{inline(problem)}**" for problem in run.problems)
     yield "\n".join(f"- {inline(statistic)}" for statistic in summary.statistics(run))
     if run.outputs and run.outputs.smallest:
-        sentence, diff = changes.smallest_diff(run.outputs.smallest)
-        yield from (inline(sentence), fenced(diff, "diff"))
+        sentence, *diff = changes.smallest_diff(run.outputs.smallest)
+        yield from (inline(sentence), fenced("\n".join(diff), "diff"))
     rows = [_row(finding) for finding in run.findings]
     rows += [
         f"| fixed | {e.verdict} | {cell(e.title)} | |" for e in run.known if e.state == "fixed"

@@ -8,6 +8,11 @@ from ttfuzz.harness.reports import changes, exhaustion
 from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
+_NO_LONGER_FAILING = {
+    "fixed": "fixed",
+    "refused": "refused, and so not compiled",
+    "unchecked": "unchecked, as this build has MLIR's assertions off",
+}
 
 
 def duration(seconds: float) -> str:
@@ -46,16 +51,13 @@ def outcome(run: Run) -> str:
     return "No answer." if run.status else f"No {noun}s{warned}."
 
 
-def _reach(run: Run) -> Iterator[str]:
-    reachable = len(run.reachable_features)
-    yield (
-        f"Reached {len(run.features)} of {reachable} features, "
-        f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
-    )
-    if run.never_reached:
-        yield f"Never reached: {first_few(run.never_reached)}."
-    if run.never_emitted:
-        yield f"Never emitted: {first_few(run.never_emitted)}."
+def _known_bugs(run: Run) -> Iterator[str]:
+    if met := sorted((f for f in run.findings if f.known), key=lambda finding: -finding.hits):
+        bugs, hits = counted(len(met), "known bug"), counted(sum(f.hits for f in met), "hit")
+        yield f"Met {bugs}, with {hits}: {first_few([finding.id for finding in met], 3)}."
+    for state, words in _NO_LONGER_FAILING.items():
+        if ids := [entry.id for entry in run.known if entry.state == state]:
+            yield f"{counted(len(ids), 'known bug')} {words}: {first_few(ids, 3)}."
 
 
 def _growth(corpus: CorpusGrowth) -> str:
@@ -66,22 +68,54 @@ def _growth(corpus: CorpusGrowth) -> str:
     )
 
 
-def statistics(run: Run) -> Iterator[str]:
+def statistics(run: Run) -> list[str]:
+    return [*headlines(run), *details(run)]
+
+
+def headlines(run: Run) -> Iterator[str]:
+    """What the answer rests on, and what weakens it. The weightiest comes first."""
+    yield from map(warning, run.new_warnings)
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."
     )
-    if run.cases:
-        yield "Verdicts: " + ", ".join(f"{n:,} {v}" for v, n in run.verdicts.items() if n) + "."
-    reasons = run.not_compared.most_common()
-    for reason, count in reasons[:_REASONS_SHOWN]:
-        yield f"Not compared: {count:,} {textwrap.shorten(reason, 80, placeholder=' ...')}"
-    if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
-        yield f"Not compared: {others:,} for other reasons"
-    if run.exhaustion:
-        yield exhaustion.of_run(run, run.exhaustion)
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
+    if run.exhaustion:
+        yield exhaustion.of_run(run, run.exhaustion)
+    if run.untriaged:
+        yield f"{counted(run.untriaged, 'failure')} left untriaged."
+    for reason, count in run.machine_faults.most_common():
+        yield f"{counted(count, 'fault')} of this machine, not of the compiler: {reason}."
+    if run.flaky and not run.machine_faults:
+        yield f"{counted(run.flaky, 'failure')} did not come back when run again."
+    if run.change:
+        yield from changes.of_code(run.change)
+    if run.outputs:
+        yield from changes.of_outputs(run.outputs)
+    yield from _known_bugs(run)
+
+
+def details(run: Run) -> Iterator[str]:
+    if run.cases:
+        yield "Verdicts: " + ", ".join(f"{n:,} {v}" for v, n in run.verdicts.items() if n) + "."
+    if run.also_on_baseline:
+        yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
+    if run.change:
+        yield from changes.of_reached(run.change)
+    if run.corpus and (run.corpus.added or run.corpus.removed):
+        yield _growth(run.corpus)
+    lists = {
+        "Not generated, as the compiler lacks them": run.missing_features,
+        "Held against the reference alone, as the baseline lacks them": run.beyond_baseline,
+    }
+    if run.cases and not run.exhaustion:
+        yield (
+            f"Reached {len(run.features)} of {len(run.reachable_features)} features, "
+            f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."
+        )
+        lists = {"Never reached": run.never_reached, "Never emitted": run.never_emitted} | lists
+    yield from (f"{words}: {first_few(names)}." for words, names in lists.items() if names)
     if run.shipped:
         yield f"Of the cases, {run.shipped:,} came from the shipped corpus."
     if run.hash_seeds:
@@ -89,27 +123,10 @@ def statistics(run: Run) -> Iterator[str]:
             f"Confirmed {counted(run.unaltered, 'verdict')} on the unaltered compiler, "
             f"and met {counted(len(run.hash_seeds), 'hash seed')}."
         )
-    if run.change:
-        yield from changes.of_code(run.change)
-    if run.outputs:
-        yield from changes.of_outputs(run.outputs)
-    if run.corpus and (run.corpus.added or run.corpus.removed):
-        yield _growth(run.corpus)
-    if run.cases and not run.exhaustion:
-        yield from _reach(run)
-    if run.missing_features:
-        yield f"Not generated, as the compiler lacks them: {first_few(run.missing_features)}."
-    if run.beyond_baseline:
-        alone = first_few(run.beyond_baseline)
-        yield f"Held against the reference alone, as the baseline lacks them: {alone}."
-    if run.also_on_baseline:
-        yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
-    for reason, count in run.machine_faults.most_common():
-        yield f"{counted(count, 'fault')} of this machine, not of the compiler: {reason}."
-    if run.flaky and not run.machine_faults:
-        yield f"{counted(run.flaky, 'failure')} did not come back when run again."
-    yield from map(warning, run.new_warnings)
-    if run.untriaged:
-        yield f"{counted(run.untriaged, 'failure')} left untriaged."
     if run.unfinished:
         yield f"{counted(len(run.unfinished), 'case')} cut off by the end of the run, not counted."
+    reasons = run.not_compared.most_common()
+    for reason, count in reasons[:_REASONS_SHOWN]:
+        yield f"Not compared: {count:,} {textwrap.shorten(reason, 80, placeholder=' ...')}"
+    if others := sum(count for _, count in reasons[_REASONS_SHOWN:]):
+        yield f"Not compared: {others:,} for other reasons"

@@ -6,7 +6,7 @@ Progress goes to standard error and results to standard output.
 import json
 import sys
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
@@ -16,19 +16,18 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
-from ttfuzz.harness.escaping import log_line
+from ttfuzz.harness.escaping import log_line, shell_line
 from ttfuzz.harness.records.runs import FindingLine, Run
-from ttfuzz.harness.reports import summary
-from ttfuzz.harness.support.phrases import how_often
+from ttfuzz.harness.reports import changes, summary
+from ttfuzz.harness.support.phrases import counted, first_few, how_often
 from ttfuzz.harness.toolchains import builds
 
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LOG_LINES = 15.0
-_NOT_SHOWN_FIXED = {
-    "refused": "it is declined, and not compiled",
-    "unchecked": "it no longer aborts, but this build has MLIR's assertions off",
-}
+# A run's summary fits a screen of this size, unless its findings and problems alone do not.
+_ROWS, _COLUMNS = 24, 100
+_FINDINGS_SHOWN, _ROWS_A_STATISTIC, _LINES_OF_DIFF = 5, 3, 6
 _STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 
 
@@ -128,37 +127,63 @@ def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
     remarks += {"none": ["not reduced"], "partial": ["partly reduced"]}.get(finding.reduction, [])
     remarks += [how_often(finding.repeated)] if finding.repeated else []
     tail = f" ({', '.join(remarks)})" if remarks else ""
-    if finding.known:
-        yield f"known  {finding.id}: {finding.title}{tail}", "dim"
-    else:
-        yield f"{finding.verdict}  {finding.title}{tail}", "red"
-        yield f"    {finding.reproducer}", ""
+    yield f"{finding.verdict}  {finding.title}{tail}", "red"
+    yield f"    {finding.reproducer}", ""
 
 
-def print_run(run: Run) -> None:
-    for statistic in summary.statistics(run):
-        say(statistic)
-    for entry in run.known:
-        if entry.state == "fixed":
-            say(f"fixed  {entry.id}: {entry.title}", "green")
-        elif entry.state in _NOT_SHOWN_FIXED:
-            say(f"{entry.state}  {entry.id}: {entry.title} ({_NOT_SHOWN_FIXED[entry.state]})")
-    for finding in sorted(run.findings, key=lambda finding: not finding.known):
-        for text, style in finding_lines(finding):
-            say(text, style)
+def print_run(run: Run, out: Path, coverage: Sequence[str] = ()) -> None:
+    """The answer and all that must be acted on, then as much of the rest as fits."""
+    answer, problems = [*_answer(run, out)], [*_problems(run)]
+    advice = [text for line in run.settings_lines for text in (summary.where_to_put(line), line)]
+    for text, style in answer:
+        say(text, style)
+    print_problems(run)
+    say_lines(advice)
+
+    footer = f"`ttfuzz report {shell_line(str(out))}` makes a page of it all."
+    width = _ROWS_A_STATISTIC * _COLUMNS
+    blocks = [[line] for line in (*summary.headlines(run), *coverage)]
+    if run.outputs and run.outputs.smallest:
+        blocks.append(changes.smallest_diff(run.outputs.smallest, _LINES_OF_DIFF))
+    blocks += ([line] for line in summary.details(run))
+    left_out = "Left out: {}, which run.json has. "
+    room = _ROWS - _rows([*(text for text, _ in answer), *problems, *advice, left_out + footer])
+    while blocks:
+        lines = [line if len(line) <= width else f"{line[: width - 4]} ..." for line in blocks[0]]
+        if (room := room - _rows(lines)) < 0:
+            break
+        say_lines(lines)
+        del blocks[0]
+    more = counted(sum(map(len, blocks)), "line")
+    say(left_out.format(more) * bool(blocks) + footer, "dim")
+
+
+def _rows(lines: Iterable[str]) -> int:
+    return sum(max(len(line) - 1, 0) // _COLUMNS + 1 for line in lines)
+
+
+def _answer(run: Run, out: Path) -> Iterator[tuple[str, str]]:
+    yield summary.outcome(run), _STATUS_STYLES[run.status]
+    for finding in run.new_findings[:_FINDINGS_SHOWN]:
+        yield from finding_lines(finding)
+    if others := run.new_findings[_FINDINGS_SHOWN:]:
+        ids = first_few([finding.id for finding in others], 4)
+        yield f"And {len(others):,} more in {out / 'findings'}: {ids}.", "red"
     activate = builds.activate_file(Path(run.compiler).expanduser())
     if run.new_findings and run.target == "kernel" and activate:
-        say(f"To compile it by hand: {builds.by_hand(activate, run.new_findings[0].reproducer)}")
-    print_problems(run)
-    for line in run.settings_lines:
-        say(summary.where_to_put(line))
-        say(line)
-    say(summary.outcome(run), _STATUS_STYLES[run.status])
+        yield (
+            f"To compile it by hand: {builds.by_hand(activate, run.new_findings[0].reproducer)}",
+            "",
+        )
+
+
+def _problems(run: Run) -> Iterator[str]:
+    yield from run.problems
+    unjudged = [r for r, _ in run.not_compared.most_common() if r.startswith(("unsup", "invalid"))]
+    if run.problems and unjudged:
+        yield f"For example, {run.examples[unjudged[0]]}"
 
 
 def print_problems(run: Run) -> None:
-    for problem in run.problems:
+    for problem in _problems(run):
         say(problem, "yellow", stderr=True)
-    unjudged = [r for r, _ in run.not_compared.most_common() if r.startswith(("unsup", "invalid"))]
-    if run.problems and unjudged:
-        say(f"For example, {run.examples[unjudged[0]]}", stderr=True)
