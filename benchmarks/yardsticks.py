@@ -23,6 +23,6 @@ class PythonSimulator(Compiler):
         """Every tensor after `ttl.sim` has run the script, or why it would not."""
         connection = self._connected()
         connection.put_tensors(inputs)
-        reply = self._ask("simulate", may_retry=False, source=source)[-1]
-        refusal = reply["failure"]["message"] if "failure" in reply else reply["result"]
+        reply = self._ask("simulate", may_retry=False, source=source)
+        refusal = reply.failure["message"] if reply.failure else reply.result
         return refusal or connection.take_tensors()

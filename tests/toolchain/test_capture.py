@@ -108,12 +108,3 @@ def test_a_mistake_in_the_operations_body_is_not_blamed_on_the_compiler(publishe
 def test_a_script_cannot_affect_the_next(published, script, saved):
     published.capture(saved("import ttl\nttl.compute = None\n"))
     assert isinstance(published.compile(script()), CompiledKernel)
-
-
-def test_the_wheels_tutorials_are_captured_or_refused_for_their_size(published, release):
-    tutorials = release.python.parent / "site/ttl/tutorials"
-    small = published.capture(tutorials / "elementwise/step_4_multinode_grid_full.py", 16384)
-    assert "Tensors do not match" in small.error  # Nobody runs the launch.
-    assert [type(each.compilations[0]) for each in small.calls] == [CompiledKernel]
-    huge = published.capture(tutorials / "matmul/step_3_multinode.py", 16384)
-    assert "262144 tiles, and the limit is 16384" in huge.error

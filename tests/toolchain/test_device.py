@@ -94,7 +94,7 @@ def chip(tmp_path, monkeypatch):
 
 def test_after_a_hang_the_chip_is_reset_and_goes_on(chip, script, tmp_path):
     device = chip("rm", "-f", str(tmp_path / "wedged"))
-    assert (device.architecture, device.grid, device_count()) == ("mock", (8, 7), 1)
+    assert (device.architecture, device_count()) == ("mock", 1)
     assert device.run_script(script(name="hangs"), INPUTS).fault.kind == "hang"
     assert not (tmp_path / "wedged").exists()
     assert np.array_equal(device.run_script(script(), INPUTS).tensors[1], 2 * TILE)

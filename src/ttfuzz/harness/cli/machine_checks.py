@@ -5,7 +5,6 @@ import platform
 import shutil
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
 from ttfuzz.harness.device import requirements
 from ttfuzz.harness.toolchains.environments import cache_folder
@@ -92,8 +91,7 @@ def _device() -> Check:
 
 
 def _sfpi() -> Check:
-    root = Path(os.environ.get("TT_METAL_RUNTIME_ROOT", RUNTIME.site / "ttnn"))
-    found = requirements.find_sfpi(root)
+    found = requirements.find_sfpi(root := requirements.root_of_releases())
     detail = str(found) if found else "the RISC-V compiler for --backend device is not installed"
     remedy = requirements.sfpi_remedy(release_environment(DEFAULT_RELEASE).path / "python", root)
     return Check("sfpi", bool(found), False, detail, remedy)

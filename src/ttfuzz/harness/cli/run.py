@@ -65,7 +65,6 @@ def run(
     from ttfuzz.harness.running.measuring import measure
     from ttfuzz.harness.running.options import Options
     from ttfuzz.harness.running.program import run as run_program
-    from ttfuzz.harness.running.status import objection
     from ttfuzz.harness.toolchains import toolchain
 
     if program[0] == "-h":
@@ -85,7 +84,7 @@ def run(
     lines = (
         list(journal.summary(ending.entries, partial(again, "reduce"))) if ending.entries else []
     )
-    if status == 0 and (objected := objection(ending, asked.raises)):
+    if status == 0 and (objected := ending.objection(asked.raises)):
         status, why = objected
         lines.append(f"ttfuzz: {why}")
         if ending.was_compile_only and not ending.entries:

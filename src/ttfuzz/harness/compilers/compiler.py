@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 from zlib import crc32
 
 from pydantic import TypeAdapter
 
-from ttfuzz.harness.compilers.connection import WORKER, Connection
+from ttfuzz.harness.compilers.connection import GRACE_SECONDS, WORKER, Connection, Message, Reply
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
 from ttfuzz.harness.compilers.launches import ScriptLaunch, call_of, compilation_of, launch_of
@@ -25,8 +24,6 @@ from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
 
-# How much longer each process waits than the one below it, so that the lowest gives up first.
-_GRACE_SECONDS = 10.0
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
 _PROCESSES_KEPT = 2
@@ -74,13 +71,13 @@ class Compiler:
 
     def compile_calls(self, source: str) -> list[Compilation]:
         """Each call of such a script, up to the first that fails."""
-        *notes, last = self._ask("compile", source=source, warm=True)
-        # By position, since a killed worker is tried again from the start.
-        launches = {note["note"]["position"]: note["note"]["launch"] for note in notes}
-        calls = [*launches.values(), last.get("failure") or last["result"]]
+        reply = self._ask("compile", source=source, warm=True)
+        # By position, since a killed fork is tried again from the start.
+        launches = {note["position"]: note["launch"] for note in reply.notes}
+        calls = [*launches.values(), reply.failure or reply.result]
         return [compilation_of(self._without_scratch(fields)) for fields in calls if fields]
 
-    def _without_scratch(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def _without_scratch(self, fields: Message) -> Message:
         """A script writes its headers beside itself, in another folder for each process."""
         if not fields.get("headers"):
             return fields
@@ -97,9 +94,9 @@ class Compiler:
 
     def _all_files(self) -> Inventory:
         ask = partial(self._ask, "inventory", deadline=_HASHING_SECONDS, runtime=str(RUNTIME.path))
-        if "failure" in (reply := ask(source=FIRST_SCRIPT)[-1]):
-            reply = ask(source="")[-1]
-        return _INVENTORY.validate_python(reply["result"])
+        if (reply := ask(source=FIRST_SCRIPT)).failure:
+            reply = ask(source="")
+        return _INVENTORY.validate_python(reply.result)
 
     def identify(self) -> str:
         """A digest of the compiler's files and variables, and of any wrapper, which may do more."""
@@ -110,7 +107,7 @@ class Compiler:
     @cached_property
     def checks_assertions(self) -> bool:
         """Whether its MLIR does, which a build can turn off."""
-        failure = self._ask("break_assertion")[-1].get("failure")
+        failure = self._ask("break_assertion").failure
         return bool(failure and "Assertion" in failure["message"])
 
     @contextmanager
@@ -124,10 +121,10 @@ class Compiler:
 
     def tracing_problems(self) -> dict[str, str]:
         """For each kind of site in the plan that cannot be marked, the reason."""
-        reply = self._ask("tracing_problems")[-1]
-        if failure := reply.get("failure"):
-            return dict.fromkeys(("native", "python"), failure["message"])
-        return dict(reply["result"])
+        reply = self._ask("tracing_problems")
+        if reply.failure:
+            return dict.fromkeys(("native", "python"), str(reply.failure["message"]))
+        return dict(reply.result)
 
     def capture(
         self,
@@ -140,45 +137,52 @@ class Compiler:
 
         `run` is given each launch, and says whether the tensors then hold results.
         """
+        calls: list[CapturedCall] = []
+        # A call is announced with its trial compilation, and the next note has the real one.
+        under_way: list[Message] = []
 
-        def answer(note: dict[str, Any]) -> dict[str, bool]:
-            with Path(note["memory"]).open("r+b") as file:
-                launch = launch_of(note, file.fileno())
-            return {"has_values": isinstance(launch, ScriptLaunch) and run(launch)}
+        def add_call(real: Message) -> None:
+            trial = under_way.pop()
+            made = (*dict.fromkeys(map(compilation_of, (real, trial["compilation"]))),)
+            call = call_of(trial["call"])
+            if all((call, made) != (each.call, each.compilations) for each in calls):
+                calls.append(CapturedCall(call, trial["place"], made))
 
-        *replies, last = self._ask(
+        def hear(note: Message) -> object:
+            if "memory" in note:
+                with Path(note["memory"]).open("r+b") as file:
+                    launch = launch_of(note, file.fileno())
+                return {"has_values": isinstance(launch, ScriptLaunch) and run(launch)}
+            if "real" in note:
+                add_call(note["real"])
+            else:
+                under_way[:] = [note]
+            return None
+
+        reply = self._ask(
             "capture",
-            answer=answer,
+            hear,
             path=str(path.absolute()),
             cwd=str(Path.cwd()),
             max_tiles=max_tiles,
             max_grid=max_grid,
-            deadline=self._timeout + _GRACE_SECONDS,
+            deadline=self._timeout + GRACE_SECONDS,
         )
-        notes, failure = [reply["note"] for reply in replies], last.get("failure")
-        calls: list[CapturedCall] = []
-        # A call is announced with its trial compilation, and the next note has the real one.
-        trials, reals = ([note[key] for note in notes if key in note] for key in ("trial", "real"))
-        for trial, real in zip_longest(trials, reals, fillvalue=failure):
-            assert trial and real
-            compilations = dict.fromkeys(map(compilation_of, (real, trial["compilation"])))
-            call = call_of(trial["call"])
-            if all((call, (*compilations,)) != (c.call, c.compilations) for c in calls):
-                calls.append(CapturedCall(call, trial["place"], (*compilations,)))
-        if failure:
-            return Capture(calls, f"{path}: the script did not finish: {failure['message']}")
-        return Capture(calls, last["result"])
+        if not reply.failure:
+            return Capture(calls, reply.result)
+        if under_way:
+            add_call(reply.failure)
+        return Capture(calls, f"{path}: the script did not finish: {reply.failure['message']}")
 
     def pass_dumps(self, source: str) -> PassDumps:
         """The IR as the front end made it, and after each pass that ran to its end."""
-        *notes, last = self._ask("dump", source=source)
-        failure = last.get("failure") or last["result"]
-        return PassDumps.from_notes([note["note"] for note in notes], failure)
+        reply = self._ask("dump", source=source)
+        return PassDumps.from_notes(reply.notes, reply.failure or reply.result)
 
     def run_passes(self, ir: str, pipeline: str) -> str | CompileFailure:
         """What `ttlang-opt --pass-pipeline` would print; the wheels do not have that tool."""
-        reply = self._ask("optimise", ir=ir, pipeline=pipeline)[-1]
-        result = reply.get("failure") or reply["result"]
+        reply = self._ask("optimise", ir=ir, pipeline=pipeline)
+        result = reply.failure or reply.result
         return result if isinstance(result, str) else CompileFailure(**result)
 
     def close(self) -> None:
@@ -205,32 +209,25 @@ class Compiler:
     def _ask(
         self,
         action: str,
-        answer: Callable[[dict[str, Any]], dict[str, bool]] | None = None,
+        hear: Callable[[Message], object] | None = None,
         may_retry: bool = True,
         **details: Any,
-    ) -> list[dict[str, Any]]:
-        """The notes that the worker sent, and last its answer."""
+    ) -> Reply:
         connection = self._connected()
         request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
         request |= {"trace": self._plan, "shortcuts": self.takes_shortcuts}
-        replies: list[dict[str, Any]] = []
         try:
-            connection.send(request)
-            while not replies or "note" in replies[-1]:
-                replies.append(connection.receive(request["deadline"] + _GRACE_SECONDS))
-                if answer and replies[-1].get("wants_answer"):
-                    connection.send(answer(replies[-1].pop("note")))
-                    replies[-1]["note"] = {}
+            reply = connection.ask(request, hear)
         except (EOFError, TimeoutError):
             # The server runs no case itself, so this is no verdict on one.
             said = connection.stderr()[-2000:]
             self.close()
             if may_retry:
-                return self._ask(action, answer, may_retry=False, **details)
+                return self._ask(action, hear, may_retry=False, **details)
             raise SetupError("the compile worker keeps dying:", *said.splitlines()) from None
         except BaseException:
             self.close()  # Or the late answer would be taken for the next case's.
             raise
-        if problem := replies[-1].get("worker_error"):
-            raise SetupError(f"the compiler cannot work on this machine: {problem}")
-        return replies
+        if reply.worker_error:
+            raise SetupError(f"the compiler cannot work on this machine: {reply.worker_error}")
+        return reply

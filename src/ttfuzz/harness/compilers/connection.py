@@ -13,10 +13,10 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,9 +28,24 @@ WORKER = Path(__file__).with_name("worker")
 _MARK = b"\x1ettfuzz "
 # A first import also writes the bytecode of torch and ttnn, on a machine that may be busy.
 _START_SECONDS = 300.0
+# How much longer each process waits than the one below it, so that the lowest gives up first.
+GRACE_SECONDS = 10.0
 _MEMORY_DISK = Path("/dev/shm")
 # Threads gain nothing on tensors this small, and a process that has them cannot fork safely.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+Message: TypeAlias = dict[str, Any]
+
+
+class Reply(NamedTuple):
+    notes: list[Message]
+    result: Any = None
+    # The fields of a `CompileFailure`, if the fork that served the request died or hung.
+    failure: Message | None = None
+    # What went wrong in our own code or in the machine, and its traceback.
+    worker_error: str = ""
+    log: str = ""
 
 
 class Connection:
@@ -75,21 +90,33 @@ class Connection:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._replies, selectors.EVENT_READ)
 
-    def send(self, message: Mapping[str, Any]) -> None:
-        # The death of the process shows in the next `receive`.
+    def ask(self, request: Message, hear: Callable[[Message], object] | None = None) -> Reply:
+        """Raises TimeoutError, or EOFError if the process has ended.
+
+        `hear` takes the notes in place of the reply, and answers those that want it.
+        """
+        notes: list[Message] = []
+        self._send(request)
+        while "note" in (message := self._receive(request["deadline"] + GRACE_SECONDS)):
+            answer = (hear or notes.append)(message["note"])
+            if message.get("wants_answer"):
+                self._send(answer)
+        return Reply(notes, **message)
+
+    def _send(self, message: object) -> None:
+        # The death of the process shows in the next `_receive`.
         with contextlib.suppress(BrokenPipeError):
             self._requests.write(_MARK + json.dumps(message).encode() + b"\n")
             self._requests.flush()
 
-    def receive(self, timeout: float) -> dict[str, Any]:
-        """Raises TimeoutError, or EOFError if the process has ended."""
+    def _receive(self, timeout: float) -> Message:
         deadline = time.monotonic() + timeout
         while True:
             while (end := self._unread.find(b"\n")) >= 0:
                 _, marked, text = self._unread[:end].partition(_MARK)
                 del self._unread[: end + 1]
                 if marked:
-                    message: dict[str, Any] = json.loads(text)
+                    message: Message = json.loads(text)
                     return message
             if not self._selector.select(deadline - time.monotonic()):
                 raise TimeoutError
@@ -107,7 +134,7 @@ class Connection:
     def greeting(self) -> str:
         """Wait for the imports, and return tt-lang's version. Closes if that fails."""
         try:
-            version: str = self.receive(_START_SECONDS)["result"]
+            version: str = self._receive(_START_SECONDS)["result"]
         except BaseException as error:
             said = self.stderr().strip().splitlines()
             self.close(patience=0)
@@ -125,8 +152,7 @@ class Connection:
         self._stderr.seek(0)
         return self._stderr.read()
 
-    def close(self, patience: float = 2.0) -> int:
-        """Returns the exit status, or minus the signal."""
+    def close(self, patience: float = 2.0) -> None:
         with contextlib.suppress(BrokenPipeError):
             self._requests.close()
         try:
@@ -137,4 +163,4 @@ class Connection:
         self._replies.close()
         self._stderr.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
-        return self._process.wait()
+        self._process.wait()

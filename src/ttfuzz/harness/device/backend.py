@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ttfuzz.harness.backend import Launch, Setup
-from ttfuzz.harness.compilers.connection import WORKER, Connection
+from ttfuzz.harness.compilers.connection import GRACE_SECONDS, WORKER, Connection, Reply
+from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT
 from ttfuzz.harness.device import requirements
 from ttfuzz.harness.device.faults import fault_of
 from ttfuzz.harness.errors import SetupError
@@ -23,45 +24,9 @@ from ttfuzz.oracles.observation import Observation, Tiles
 
 # Opening a device builds its firmware, which a short limit on cases must not cut off.
 _SETUP_SECONDS = 300.0
-_GRACE_SECONDS = 10.0
 # tt-metal keeps every kernel's binaries, in memory and on disk, until its process ends.
 _RUNS_PER_PROCESS = 200
 _RESET_ADVICE = "It may need a reset: set a reset command, such as `tt-smi -r`."
-
-_KNOWN_GOOD = """\
-import torch
-import ttl
-import ttnn
-
-
-@ttl.operation(grid=(1, 1))
-def double(inp, out):
-    src = ttl.make_dataflow_buffer_like(inp, shape=(1, 1), block_count=2)
-    dst = ttl.make_dataflow_buffer_like(out, shape=(1, 1), block_count=2)
-
-    @ttl.compute()
-    def compute():
-        with src.wait() as block, dst.reserve() as result:
-            result.store(block + block)
-
-    @ttl.datamovement()
-    def reader():
-        with src.reserve() as block:
-            ttl.copy(inp[0, 0], block).wait()
-
-    @ttl.datamovement()
-    def writer():
-        with dst.wait() as block:
-            ttl.copy(block, out[0, 0]).wait()
-
-
-def blank():
-    return ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT)
-
-
-double(blank(), blank())
-"""
-
 
 _holders: dict[int, "Device"] = {}
 
@@ -76,7 +41,7 @@ class Device:
         self._connection: Connection | None = None
         self._runs = 0
         self._needs_reset = False
-        self.architecture, self.grid = "", (0, 0)
+        self.architecture = ""
         self._prepare()
 
     @property
@@ -102,7 +67,7 @@ class Device:
     def close(self) -> None:
         if self._connection and not self._needs_reset:
             with contextlib.suppress(SetupError):
-                self._ask("close", _GRACE_SECONDS)
+                self._ask("close", GRACE_SECONDS)
         self._disconnect()
 
     def _disconnect(self) -> None:
@@ -124,7 +89,7 @@ class Device:
                 )
                 connection.greeting()
                 self._connection = connection
-                root = self._ask("runtime_root", _SETUP_SECONDS)["result"]
+                root = self._ask("runtime_root", _SETUP_SECONDS).result
                 requirements.require_sfpi(self._toolchain, Path(root))
             self._require_health()
         except BaseException:
@@ -135,13 +100,12 @@ class Device:
         advice = "" if self._is_simulated or self._setup.reset_command else _RESET_ADVICE
         name = "ttsim" if self._is_simulated else f"device {self._number}"
         reply = self._ask("open", _SETUP_SECONDS)
-        if "result" not in reply:
-            raise SetupError(f"cannot open {name}: {fault_of(reply['failure']).message}. {advice}")
-        self.architecture = reply["result"]["architecture"]
-        self.grid = tuple(reply["result"]["grid"])
+        if reply.failure:
+            raise SetupError(f"cannot open {name}: {fault_of(reply.failure).message}. {advice}")
+        self.architecture = reply.result
         self._needs_reset = False
         tile = (np.arange(1024, dtype=np.float32) % 61).reshape(1, 32, 32)
-        seen = self._run(_KNOWN_GOOD, [tile, np.full_like(tile, -1)])
+        seen = self._run(FIRST_SCRIPT, [tile, np.full_like(tile, -1)])
         if seen.fault or not np.array_equal(seen.tensors[1], 2 * tile):
             problem = seen.fault.message if seen.fault else "wrong values"
             raise SetupError(f"{name} fails a known-good kernel: {problem}. {advice}".strip())
@@ -171,23 +135,22 @@ class Device:
         assert self._connection
         self._connection.put_tensors(inputs)
         reply = self._ask("run", self._setup.device_timeout, source=source)
-        # A "failure" is the end of the process that held the device.
-        self._needs_reset = "failure" in reply
-        if failure := reply.get("failure") or reply["result"]:
+        # A reply's own failure is the end of the process that held the device.
+        self._needs_reset = bool(reply.failure)
+        if failure := reply.failure or reply.result:
             return Observation(fault=fault_of(failure))
         return Observation(tuple(self._connection.take_tensors()))
 
-    def _ask(self, action: str, timeout: float, **details: Any) -> dict[str, Any]:
+    def _ask(self, action: str, timeout: float, **details: Any) -> Reply:
         assert self._connection
         request = {"do": action, "timeout": timeout, "deadline": timeout, "warm": True}
         try:
-            self._connection.send({**request, "device": self._number, **details})
-            reply = self._connection.receive(timeout + _GRACE_SECONDS)
+            reply = self._connection.ask({**request, "device": self._number, **details})
         except BaseException as error:
             self._disconnect()
             if isinstance(error, EOFError | TimeoutError):
                 raise SetupError("the device's worker has stopped answering") from None
             raise
-        if problem := reply.get("worker_error"):
-            return {"failure": {"kind": "abort", "message": problem, "log": reply["log"]}}
+        if problem := reply.worker_error:
+            return reply._replace(failure={"kind": "abort", "message": problem, "log": reply.log})
         return reply

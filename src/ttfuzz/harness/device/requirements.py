@@ -36,6 +36,10 @@ def device_problem() -> str:
     return ""
 
 
+def root_of_releases() -> Path:
+    return Path(os.environ.get("TT_METAL_RUNTIME_ROOT", RUNTIME.site / "ttnn"))
+
+
 def find_sfpi(runtime_root: Path) -> Path | None:
     return next((p for p in (runtime_root / "runtime/sfpi", _SYSTEM_SFPI) if p.is_dir()), None)
 
@@ -59,8 +63,7 @@ def require_device(toolchain: Toolchain) -> None:
         raise SetupError(f"{problem}. {DEVICE_REMEDY}")
     # Only its own interpreter knows where a maintainer's build keeps ttnn.
     if toolchain.spec in RELEASES:
-        root = Path(os.environ.get("TT_METAL_RUNTIME_ROOT", RUNTIME.site / "ttnn"))
-        require_sfpi(toolchain, root)
+        require_sfpi(toolchain, root_of_releases())
 
 
 def environment() -> dict[str, str]:

@@ -36,9 +36,9 @@ def say(text: str, style: str = "", *, stderr: bool = False) -> None:
     _print(Console(stderr=stderr, soft_wrap=True), text, style)
 
 
-def say_lines(lines: Iterable[str], *, stderr: bool = False) -> None:
+def say_lines(lines: Iterable[str]) -> None:
     for line in lines:
-        say(line, stderr=stderr)
+        say(line)
 
 
 def say_json(value: object) -> None:

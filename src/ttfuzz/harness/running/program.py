@@ -15,6 +15,7 @@ from ttfuzz.harness.compilers.connection import WORKER
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.running import journal, pool, signals
 from ttfuzz.harness.running.options import Options, journal_path
+from ttfuzz.harness.support.phrases import counted
 from ttfuzz.harness.toolchains.toolchain import Toolchain
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -33,8 +34,19 @@ class Ending:
     # The phases of tests that pytest expected to fail, and that did.
     expected: frozenset[str]
 
-    def expects(self, entry: journal.Entry) -> bool:
-        return not self.expected.isdisjoint(entry.phases)
+    def objection(self, raises: bool) -> tuple[int, str] | None:
+        """A status in place of 0, and why. No chip raises what we do, so catching it is no cure."""
+        unexpected = [e for e in self.entries if raises and self.expected.isdisjoint(e.phases)]
+        if faults := [entry for entry in unexpected if entry.is_fault and entry.ran]:
+            return 1, (
+                f"the program ended with status 0 after {counted(len(faults), 'fault')}. To expect "
+                "one, mark its test with pytest.mark.xfail, or use --faults warn."
+            )
+        if not any(entry.ran for entry in self.entries):
+            return 2, "the program ran no kernel, so nothing was tested."
+        if lost := [entry for entry in unexpected if not entry.ran]:
+            return 2, f"the program went on past {counted(len(lost), 'call')} that did not run."
+        return None
 
 
 def run(

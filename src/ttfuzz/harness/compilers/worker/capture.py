@@ -89,7 +89,7 @@ class _Recorder:
         except _Refused as refusal:
             self.refusal = self.refusal or str(refusal)
             raise
-        self._server.send({"note": {"trial": trial | {"place": _caller()}}})
+        self._server.send({"note": trial | {"place": _caller()}})
         real = trial["compilation"] if "kind" in trial["compilation"] else _compiled(call)
         self._server.send({"note": {"real": real}})
 

@@ -28,7 +28,7 @@ def main(harness: Channel, scratch: Path) -> None:
     scripts.intercept_operations()
     handlers: dict[str, server.Handler] = {
         "runtime_root": lambda *_: os.environ.get("TT_METAL_RUNTIME_ROOT", ""),
-        "open": _open,
+        "open": lambda request, *_: _device(request["device"]).arch().name.lower(),
         "run": _run,
         "close": lambda request, *_: ttnn.close_device(_device(request["device"])),
     }
@@ -38,12 +38,6 @@ def main(harness: Channel, scratch: Path) -> None:
 @functools.cache
 def _device(number: int) -> Any:
     return ttnn.open_device(device_id=number)
-
-
-def _open(request: Message, *_: object) -> Message:
-    device = _device(request["device"])
-    grid = device.compute_with_storage_grid_size()
-    return {"architecture": device.arch().name.lower(), "grid": [grid.x, grid.y]}
 
 
 def _scrub(device: Any, grid: object) -> None:
