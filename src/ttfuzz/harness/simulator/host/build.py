@@ -42,7 +42,7 @@ _KERNEL_FLAGS = (
     "-ftree-coalesce-vars",
 )
 # The steps of a thread that is built whole.
-_ONE_CALL = array("I", (0, 0, 0, 0, RETURN)).tobytes()
+_ONE_CALL = array("I", (0, 2, 0, 0, 0, RETURN)).tobytes()
 
 
 class Builder:

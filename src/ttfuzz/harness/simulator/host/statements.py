@@ -9,6 +9,7 @@ A block with none of the compiler's variables in it, as a print is, counts as on
 
 import re
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, islice
@@ -27,7 +28,7 @@ from ttfuzz.harness.simulator.host.pasted import Preamble, preamble_of
 from ttfuzz.harness.simulator.host.units import Unit
 
 # The names that the compiler gives its own variables: v12, i9, cb_ctarg_0, noc1, unicast_ep.
-VARIABLE = re.compile(r"[a-z]\d+|[a-z_]+_\d+|noc\d*|[a-z]+_ep")
+VARIABLE = re.compile(r"[a-z](?:\d++|[a-z_]*+(?<=_)\d++|[a-z]*+_ep)|noc\d*+")
 
 _MAIN = "\nvoid kernel_main() {\n"
 _NUMBER = r"(?:0|[1-9]\d{0,8}|1\d{9})"  # Each is an int.
@@ -43,8 +44,10 @@ _PLACES_OF_NUMBERS = (
 )
 _NUMBERS = "|".join(f"(?<={before}){_NUMBER}(?={after})" for before, after in _PLACES_OF_NUMBERS)
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_WORD = rf"\b(?:(?=[a-z_])(?<!\.)(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS}))\b"
-_OPERAND = re.compile(f"({_WORD}|{_STRING})", re.ASCII)
+_NAME_OR_NUMBER = rf"(?<!\.)(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS})"
+# The second is quicker, for a thread with no string.
+_OPERAND = re.compile(rf"(\b(?:{_NAME_OR_NUMBER})\b|{_STRING})", re.ASCII)
+_PLAIN_OPERAND = re.compile(rf"\b({_NAME_OR_NUMBER})\b", re.ASCII)
 # Signposts do nothing, so one name serves for all. The compiler's only directive hides one call.
 _SIGNPOST = re.compile(r'DeviceZoneScopedN\("[\w -]*"\)')
 _HIDDEN_CALL = re.compile(r"\n *#if 0\n *ttmlir::dprint\(\);\n *#endif(?=\n)")
@@ -75,7 +78,7 @@ class Statement:
 
 class Steps(NamedTuple):
     units: tuple[Unit, ...]
-    # The preamble's first line, then the steps. See `run_steps` in native/runner.cpp.
+    # See `run_steps` in native/runner.cpp.
     words: bytes
 
 
@@ -93,22 +96,21 @@ def split(unit: Unit) -> Steps | None:
         return None
     preamble, first_line = placed
     body = _HIDDEN_CALL.sub("\n" * 3, body) if "#if 0" in body else body
-    parts = _OPERAND.split(_SIGNPOST.sub('DeviceZoneScopedN("")', body.rstrip()))
+    body = _SIGNPOST.sub('DeviceZoneScopedN("")', body.rstrip())
+    parts = (_OPERAND if '"' in body else _PLAIN_OPERAND).split(body)
     forms, operands = _HOLE.join(parts[::2]).split("\n"), parts[1::2]
-    thread, end = _Thread(preamble, first_line, operands), 0
     lines = enumerate(forms, first := before.count("\n") + 3)
     try:
+        thread = _Thread(preamble, first_line, operands)
         for line, form in lines:
-            start, end = end, end + form.count(_HOLE)
             if form[-1:] == ";" and "return" not in form:
-                thread.run(form, operands[start:end], line)
-            elif block := _closed_block(forms, line - first, operands, start):
-                end = start + block.count(_HOLE)
-                thread.run(block, operands[start:end], line)
+                thread.run(form, line)
+            elif block := _closed_block(forms, line - first, operands, thread.next_operand):
+                thread.run(block, line)
                 for _ in range(block.count("\n")):
                     next(lines)
             else:
-                thread.add(form, operands[start:end], line)
+                thread.add(form, line)
     except _Declined:
         return None
     units = tuple(statement.unit for statement in thread.statements)
@@ -136,27 +138,31 @@ class _Block(NamedTuple):
     # Where the target of the jump over this block is to be written.
     exit: int = 0
     may_have_else: bool = False
-    # Of a loop: where its test is, and the arguments that run its increment.
+    # Of a loop: where its test is, and the step that is its increment.
     test: int = 0
-    increment: tuple[str, list[str], int] | None = None
+    increment: Sequence[int] = ()
 
 
 class _Thread:
+    """Takes the forms of the lines in order, and with each its share of the operands."""
+
     def __init__(self, preamble: Preamble, first_line: int, operands: list[str]) -> None:
-        self._preamble = preamble
-        # For each operand in scope: a variable's slot and type, or a number itself.
-        distinct = set(operands)
-        numbers = {text: int(text) for text in filter(str.isdigit, distinct)}
-        strings = {text: text for text in distinct if text[0] == '"'}
-        self._values = numbers | dict.fromkeys(strings, 0)
-        self._types = dict.fromkeys(numbers, _A_NUMBER) | strings
+        self._preamble, self._operands = preamble, operands
+        self.next_operand = 0
+        # A number stands for itself, and a variable for its slot.
+        values = {text: slot for slot, text in enumerate(dict.fromkeys(operands))}
+        if len(values) > MAX_VARIABLES:
+            raise _Declined
+        numbers = {text: int(text) for text in filter(str.isdigit, values)}
+        # The type of each operand that is in scope.
+        self._types = dict.fromkeys(numbers, _A_NUMBER) | {s: s for s in values if s[0] == '"'}
         self.blocks = [_Block(len(self._types))]
-        self.words = [first_line]
+        self.words = [first_line, 2 + len(operands), *map((values | numbers).__getitem__, operands)]
         # The preamble has to build even if nothing uses it.
         empty = Unit(f"{preamble.text}void kernel_main() {{}}", preamble.role)
         self.statements = {Statement(empty, ""): 0}
 
-    def add(self, form: str, operands: list[str], line: int) -> None:
+    def add(self, form: str, line: int) -> None:
         form, words, blocks = form.strip(" "), self.words, self.blocks
         if not blocks:
             raise _Declined
@@ -171,35 +177,32 @@ class _Thread:
             self._leave()
             blocks.append(_Block(len(self._types), len(words) - 1))
         elif match := _IF.fullmatch(form):
-            leaving = self._test(match[1], operands, line)
+            leaving = self._test(match[1], line)
             blocks.append(_Block(len(self._types), leaving, may_have_else=True))
-        elif match := _FOR.fullmatch(form):
-            first, second = (form.count(_HOLE, 0, match.end(part)) for part in (1, 2))
-            if not _is_balanced(match[3]):
-                raise _Declined
+        elif (match := _FOR.fullmatch(form)) and _is_balanced(match[3]):
             outer = len(self._types)
-            self.run(match[1], operands[:first], line)
-            test, leaving = len(words), self._test(match[2], operands[first:second], line)
-            words.append(BURN)
-            increment = f"(void)({match[3]});", operands[second:], line
+            self.run(match[1], line)
+            test, leaving = len(words), self._test(match[2], line)
+            self.run(f"(void)({match[3]});", line)
+            increment, words[-3:] = words[-3:], [BURN]
             blocks += _Block(outer, leaving), _Block(len(self._types), 0, False, test, increment)
         elif form:
-            self.run(form, operands, line)
+            self.run(form, line)
 
-    def run(self, form: str, operands: list[str], line: int) -> None:
-        values, types = self._values, self._types
-        statement = _statement(self._preamble, form, *map(types.get, operands))
-        if not self.blocks or len(types) >= MAX_VARIABLES:
+    def run(self, form: str, line: int) -> None:
+        start, types, statements = self.next_operand, self._types, self.statements
+        self.next_operand = end = start + form.count(_HOLE)
+        statement = _statement(self._preamble, form, *map(types.get, self._operands[start:end]))
+        if not self.blocks:
             raise _Declined
         if statement.declares:
-            values[operands[0]], types[operands[0]] = len(types), statement.declares
-        number = self.statements.setdefault(statement, len(self.statements))
-        self.words += number, line, len(operands), *map(values.__getitem__, operands)
+            types[self._operands[start]] = statement.declares
+        self.words += statements.setdefault(statement, len(statements)), line, start
 
-    def _test(self, condition: str, operands: list[str], line: int) -> int:
+    def _test(self, condition: str, line: int) -> int:
         if not _is_balanced(condition):
             raise _Declined
-        self.run(f"ttfuzz::holds = ({condition}) ? true : false;", operands, line)
+        self.run(f"ttfuzz::holds = ({condition}) ? true : false;", line)
         self.words += JUMP_UNLESS, 0
         return len(self.words) - 1
 
@@ -208,8 +211,7 @@ class _Thread:
         while len(self._types) > block.outer_names:
             self._types.popitem()
         if block.increment:
-            self.run(*block.increment)
-            self.words += JUMP, block.test
+            self.words += *block.increment, JUMP, block.test
             self._leave()
         elif block.exit:
             self.words[block.exit] = len(self.words)
@@ -219,7 +221,9 @@ class _Thread:
 
 @lru_cache(maxsize=1 << 14)
 def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
-    first, *pieces = form.strip(" ").split(_HOLE)
+    if form[0] == " ":
+        return _statement(preamble, form.strip(" "), *types)
+    first, *pieces = form.split(_HOLE)
 
     def filled(strings: bool) -> str:
         names = (k if strings and k and k[0] == '"' else f"v{at}" for at, k in enumerate(types))

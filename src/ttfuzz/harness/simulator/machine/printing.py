@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from array import array
+import struct
 from collections.abc import Iterable
 
 import numpy as np
 
 from ttfuzz.harness.simulator.machine.buffers import Processor
 from ttfuzz.harness.simulator.machine.streams import Printout, Stream
-from ttfuzz.harness.simulator.numerics import tiles
 from ttfuzz.harness.simulator.numerics.formats import narrowed
 from ttfuzz.harness.simulator.numerics.tiles import Tainted
 from ttfuzz.oracles.observation import CUT_SHORT
@@ -31,17 +30,17 @@ def _printout(stream: Stream) -> Printout:
 
 
 def print_integer(stream: Stream, low: int, high: int) -> None:
-    _printout(stream).arguments.append(array("q", array("I", (low, high)).tobytes())[0])
+    _printout(stream).arguments.append(*struct.unpack("q", struct.pack("2I", low, high)))
 
 
 def print_float(stream: Stream, bits: int) -> None:
-    _printout(stream).arguments.append(_Float(tiles.from_bits(bits)))
+    _printout(stream).arguments.append(_Float(*struct.unpack("f", struct.pack("I", bits))))
 
 
 def print_text(stream: Stream, *words: int) -> None:
     """A string is an argument too. It comes in pieces, and a zero byte ends it."""
     printout = _printout(stream)
-    printout.pending += array("I", words).tobytes()
+    printout.pending += struct.pack("4I", *words)
     if not printout.pending[-1]:
         printout.arguments.append(printout.pending.rstrip(b"\0").decode(errors="replace"))
         printout.pending.clear()

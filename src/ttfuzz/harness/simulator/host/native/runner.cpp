@@ -86,17 +86,18 @@ void pause_thread() { swapcontext(&current->context, &server); }
   finish();
 }
 
-// A statement's step is [function, line, count, operands], and a jump's [code, target].
+// The words are [the preamble's first line, the first step's place, operands, steps]. A statement's
+// step is [function, line, its first operand], and a jump's [code, target].
 void run_steps(Thread& thread) {
   alignas(VARIABLE_BYTES) char own[MAX_VARIABLES][VARIABLE_BYTES];
   const auto [functions, steps] = thread.code;
-  for (const uint32_t* step = steps + 1; *step != RETURN;) {
+  for (const uint32_t* step = steps + steps[1]; *step != RETURN;) {
     if (*step < JUMP) {
       thread.step_line = step[1];
-      operands = step + 3;
+      operands = steps + 2 + step[2];
       variables = own;
       functions[*step]();
-      step += 3 + step[2];
+      step += 3;
     } else if (*step == BURN) {
       burn();
       step++;
