@@ -2,6 +2,7 @@
 
 import functools
 import textwrap
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -131,8 +132,9 @@ class Kernels:
 
     @functools.cached_property
     def generated(self):
-        sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(24))
-        return [k for k in map(self.compiler.compile, sources) if isinstance(k, CompiledKernel)]
+        sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(200))
+        made = map(self.compiler.compile, sources)
+        return [*islice((kernel for kernel in made if isinstance(kernel, CompiledKernel)), 16)]
 
     def streaming(self, statements, **details):
         body = STREAMING.format(statements=textwrap.indent(statements, " " * 12))

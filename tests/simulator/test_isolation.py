@@ -42,6 +42,19 @@ def test_each_bad_job_costs_only_itself(simulator, by_hand, contents):
     assert faults[1::2] == [None] * len(HOSTILE)
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        "for (int i = 0; i < 4100; i++) noc_async_read_barrier();",
+        "noc_semaphore_inc(at(x, get_semaphore(0)), 1); noc_semaphore_wait(flag, 1);",
+    ],
+    ids=["in lockstep", "in a proof"],
+)
+def test_a_runner_that_is_lost_halfway_is_started_again(by_hand, run, before):
+    kernel = by_hand(reader=f"{before} void elsewhere(); elsewhere();", grid=(2, 1))
+    assert run(kernel).fault.rule == "runner-lost"
+
+
 def test_every_unmodelled_call_is_named(by_hand, run):
     kernel = by_hand(
         compute="topk_init();\ntopk<true>(0);\ntopk_init();\nexperimental::tilize(0);",

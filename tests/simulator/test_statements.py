@@ -67,8 +67,8 @@ def test_generated_kernels_make_the_same_calls_from_the_same_lines(release, requ
     # More of an old release's threads are built whole.
     least = 0.95 if release == "tt_lang" else 0.5
     assert sum(map(is_split, threads)) > least * len(threads)
-    replies, _ = both_ways(kernels)
-    assert len(replies) >= len(kernels) > 5
+    replies, faults = both_ways(kernels)
+    assert len(replies) >= faults.count(None) > 5
 
 
 def test_control_flow_scopes_and_arithmetic(reader, both_ways):

@@ -51,12 +51,13 @@ class BuiltKernel:
     def __init__(self, runner: Runner, kernel: CompiledKernel, codes: Sequence[bytes]) -> None:
         self.runner = runner
         self.kernel = kernel
-        self.layout = layout = Layout(kernel)
+        self._codes = codes
+        self.layout = Layout(kernel)
         self.nodes = [(x, y) for y in range(kernel.grid[1]) for x in range(kernel.grid[0])]
         self.tiles = sum(tensor.tiles for tensor in kernel.tensors)
         # A matmul's work grows with its tiles to the power 1.5.
         work = int(50 * self.tiles**1.5)
-        self.max_calls = MAX_CALLS + work
+        self._fuel, self.max_calls = BASE_FUEL + work, MAX_CALLS + work
         self._calls = 0
         self.decoded: dict[tuple[str, bytes], _Decoded] = {}
         # Whether a thread trapped, after which the runner's memory is not to be trusted.
@@ -73,8 +74,6 @@ class BuiltKernel:
             ]
             for thread in kernel.threads
         ]
-        shapes = {b.index: (layout.forms[b.index], b.pages) for b in kernel.buffers if b.pages > 0}
-        runner.begin(codes, BASE_FUEL + work, shapes)
 
     def spend(self, calls: int) -> None:
         self._calls += calls
@@ -91,15 +90,16 @@ class BuiltKernel:
     def start(self) -> None:
         """Puts every thread at the end of its opening."""
         self._calls = 0
-        if not self.openings:
-            codes = range(len(self.kernel.threads))
-            starts = [self.start_of(node, code) for node in self.nodes for code in codes]
-            replies = iter(self.runner.start(starts))
-            self.openings = {node: [next(replies) for _ in codes] for node in self.nodes}
-
-    def resume(self, slots: Sequence[int], loaded: bytes) -> list[Reply]:
-        self.openings = {}
-        return self.runner.resume(slots, loaded)
+        if self.openings:
+            return
+        if self.crashed:
+            self.runner.close()
+        forms, codes = self.layout.forms, range(len(self._codes))
+        shapes = {b.index: (forms[b.index], b.pages) for b in self.kernel.buffers if b.pages > 0}
+        self.runner.begin(self._codes, self._fuel, shapes)
+        starts = [self.start_of(node, code) for node in self.nodes for code in codes]
+        replies = iter(self.runner.start(starts))
+        self.openings = {node: [next(replies) for _ in codes] for node in self.nodes}
 
 
 class Trace:
@@ -131,9 +131,11 @@ class Trace:
         if not pending:
             if self._finished:
                 return False
+            program.openings = {}
             self._check_budget(stream)
             self._slots = self._slots or [program.start_of(n, self._code).slot for n in self._nodes]
-            self._receive(program.resume(self._slots, self._mover.loaded if self._mover else b""))
+            loaded = self._mover.loaded if self._mover else b""
+            self._receive(program.runner.resume(self._slots, loaded))
         stream.steps, stream.position = pending.popleft(), 0
         return True
 

@@ -85,7 +85,7 @@ class Runner:
                 unanswered = 0
         return replies
 
-    def resume(self, slots: Sequence[int], loaded: bytes = b"") -> list[Reply]:
+    def resume(self, slots: Sequence[int], loaded: bytes) -> list[Reply]:
         """A thread that stopped at a load is told the bytes from that address on."""
         for slot in slots:
             command = _RESUME | addresses.FLUSH * (slot == slots[-1])
