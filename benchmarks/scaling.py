@@ -16,7 +16,8 @@ from statistics import median
 from common import open_session
 from faults.witnesses import kernel
 
-from ttfuzz.harness.targets.kernel.session import Job, KernelSession
+from ttfuzz.harness.targets.kernel.job import Job
+from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.text.reader import from_call
 
