@@ -1,6 +1,8 @@
 import json
+import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -99,3 +101,17 @@ def test_any_text_survives_markdown(text):
     (paragraph,) = [t for t in MarkdownIt().parse(inline(text)) if t.type == "inline"]
     assert [(child.type, child.content) for child in paragraph.children] == [("text", text)]
     assert [token.content for token in MarkdownIt().parse(fenced(text))] == [text + "\n"]
+
+
+def test_an_interrupted_known_add_keeps_a_trigger_that_is_no_wider(ttfuzz):
+    Path("bug.toy").write_text("add sub loop")
+    ttfuzz("reduce bug.toy TOY --compiler slow,sub-loop", 1)
+    (folder,) = Path("ttfuzz-out/findings").iterdir()
+    command = [sys.executable, "-m", "ttfuzz", "known", "add", folder, "--known=k.toml"]
+    with subprocess.Popen([*command, "--count=100000"], stderr=subprocess.PIPE) as process:
+        assert any(said.startswith(b"Trying") for said in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert b"Interrupted" in process.stderr.read()
+    (entry,) = tomllib.loads(Path("k.toml").read_text())["bug"]
+    assert process.returncode == 2
+    assert {*entry["triggers"][0]} >= {"sub", "loop"}

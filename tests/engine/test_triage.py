@@ -58,3 +58,16 @@ def test_what_tells_two_findings_apart(toy, difference, causes):
     finding = investigate(context, UnderTest(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
     finding = finding.model_copy(update={"releases": {"1": Verdict.RACE}})
     assert len(by_cause([finding, finding.model_copy(update=difference)])) == causes
+
+
+@pytest.mark.parametrize("with_shortcuts", ["good", "all-wrong"])
+def test_only_the_unaltered_compiler_decides_a_reduction(toy, with_shortcuts):
+    context = WorkerContext(Settings(target=toy, compiler="sub-loop"))
+    session, program = context.session(), ("add", "sub", "mul", "loop")
+    session.has_hash_seed = True
+    session.use = lambda _, shortcuts: vars(session).update(
+        faults=[with_shortcuts if shortcuts else "sub-loop"]
+    )
+    case = case_of(context.target, program, "here", context.assess([program])[0])
+    finding = investigate(context, UnderTest(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
+    assert (sorted(finding.source.split()), finding.reduction) == (["loop", "sub"], "complete")

@@ -40,9 +40,9 @@ def known() -> None:
 @click.option(
     "--count",
     type=click.IntRange(100, 100_000),
-    default=1000,
+    default=400,
     metavar="N",
-    help="Check the trigger on N fresh programs. More also derives it better. Default: 1000.",
+    help="Check the trigger on N fresh programs. More also derives it better. Default: 400.",
 )
 @options.config
 def add(
@@ -53,11 +53,11 @@ def add(
     link: str,
     trigger: tuple[str, ...],
     config: Path | None,
-    compiler: str | None = None,
-    count: int = 1000,
+    compiler: str | None,
+    count: int,
 ) -> None:
     """Turn a finding (its folder, or a file in it) into an entry."""
-    from ttfuzz.harness.engine.commands.new_trigger import derive_trigger
+    from ttfuzz.harness.engine.commands.new_trigger import Derivation, derive_trigger
     from ttfuzz.harness.records import known_bugs, output_folder
     from ttfuzz.harness.reports.terminal import Display, say, say_lines
 
@@ -68,7 +68,7 @@ def add(
     finding = output_folder.read_finding(
         finding_path if finding_path.is_dir() else finding_path.parent
     )
-    name, derived = name or finding.id, None
+    name, so_far, interrupt = name or finding.id, Derivation(finding), None
     bugs = known_bugs.before_adding(finding.target, list_path, name)
     if absent := sorted(set(trigger) - set(finding.features)):
         hint = suggestion(absent[0], set(finding.features))
@@ -81,26 +81,34 @@ def add(
         ).model_copy(update={"known": known_bugs.list_joined(list_path)})
         try:
             with Display() as display:
-                derived = display.follow(derive_trigger(settings, finding, bugs, count))
+                display.follow(derive_trigger(settings, bugs, count, so_far))
+            trigger = so_far.trigger
         except SetupError as error:
             say(f"Taking the finding's own trigger, unchecked: {error}", stderr=True)
-        trigger = derived.trigger if derived else finding.trigger
+            trigger, so_far = finding.trigger, Derivation(finding)
+        except KeyboardInterrupt as stop:
+            trigger, interrupt = so_far.trigger, stop
     known_bugs.add(list_path, finding, name, title or finding.title, link, trigger)
     say(f"Added {name} to {list_path}, triggered by {' and '.join(sorted(trigger))}.")
-    if derived:
-        say_lines(_evidence(derived))
+    if so_far.derived:
+        say_lines(_evidence(so_far))
+    elif interrupt:
+        say("That trigger is a narrow one. To derive a better, delete the entry and add it again.")
+    if interrupt:
+        raise interrupt
 
 
-def _evidence(derived: "Derivation") -> list[str]:
-    matched, unmatched = derived.matched, derived.unmatched
+def _evidence(of: "Derivation") -> list[str]:
+    # The reproducer is one of them.
+    failures, generated = 1 + sum(each.fails for each in of.seen), of.generated.total()
     lines = [
-        f"It matches {derived.failures_matched} of the "
-        f"{counted(derived.failures, 'failing program')} that it was derived from.",
-        f"It removes {derived.removed / max(derived.generated, 1):.1%} of generation: "
-        f"{derived.removed:,} of {derived.generated:,} fresh programs.",
-        f"Of those that were judged, {matched.failing} of {matched.judged} with the trigger fail "
-        f"in this way, and {unmatched.failing} of {unmatched.judged} without it.",
+        f"It matches {1 + of.failures_matched} of the "
+        f"{counted(failures, 'failing program')} that it was derived from.",
+        f"It removes {of.generated[True] / max(generated, 1):.1%} of generation: "
+        f"{of.generated[True]:,} of {generated:,} fresh programs.",
+        f"Of those that were judged, {of.failing[True]} of {of.judged[True]} with the trigger fail "
+        f"in this way, and {of.failing[False]} of {of.judged[False]} without it.",
     ]
-    if unmatched.failing:
+    if of.failing[False]:
         lines.append("The next run will report those: another form of this bug, or another bug.")
-    return lines
+    return lines if generated else lines[:1]

@@ -28,9 +28,11 @@ class Advanced:
 
 
 @dataclass(frozen=True)
-class Shrunk:
-    size: int
-    original_size: int
+class Status:
+    """What is being done. Each takes the place of the last."""
+
+    text: str
+    share_done: float | None = None
 
 
 @dataclass(frozen=True)
@@ -38,4 +40,4 @@ class Found:
     finding: FindingLine
 
 
-Event: TypeAlias = Note | Started | Advanced | Shrunk | Found
+Event: TypeAlias = Note | Started | Advanced | Status | Found

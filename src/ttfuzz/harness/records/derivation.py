@@ -57,11 +57,18 @@ class _Fit:
         return self.least_cost + len(self.passing)
 
     def narrowed(self, trigger: Trigger, bound: float) -> "_Fit | None":
-        failing = tuple(filter(trigger.matches, self.failing))
-        fit = _Fit(trigger, failing, (), self.missed + len(self.failing) - len(failing))
+        """None as soon as it has missed too many. Most conditions do, and at once."""
+        added = trigger.features - self.trigger.features
+        matches = (Trigger(added) if added else trigger).matches
+        fit, failing = _Fit(trigger, (), (), self.missed), []
         if fit.least_cost >= bound:
             return None
-        return replace(fit, passing=tuple(filter(trigger.matches, self.passing)))
+        for example in self.failing:
+            if matches(example):
+                failing.append(example)
+            elif (fit := replace(fit, missed=fit.missed + 1)).least_cost >= bound:
+                return None
+        return replace(fit, failing=tuple(failing), passing=tuple(filter(matches, self.passing)))
 
 
 def derive(
@@ -74,13 +81,18 @@ def derive(
     best = _Fit(Trigger(), (reproducer, *failing), tuple(passing))
     kept = [best]
     for _ in range(_MOST_CONDITIONS):
+        steps: dict[object, tuple[_Fit, Trigger]] = {}
+        for fit in kept:
+            for trigger in _narrower(fit.trigger, reproducer, likely):
+                steps.setdefault(
+                    (trigger.features, frozenset(trigger.pattern.facts)), (fit, trigger)
+                )
         # Triggers that match the same programs would crowd out all others.
         fits: dict[object, _Fit] = {}
-        for fit in kept:
-            for trigger in dict.fromkeys(_narrower(fit.trigger, reproducer, likely)):
-                if narrowed := fit.narrowed(trigger, best.cost):
-                    alike = narrowed.failing, narrowed.passing, len(trigger.pattern.names)
-                    fits.setdefault(alike, narrowed)
+        for fit, trigger in steps.values():
+            if narrowed := fit.narrowed(trigger, best.cost):
+                alike = narrowed.failing, narrowed.passing, len(trigger.pattern.names)
+                fits.setdefault(alike, narrowed)
         by_cost = sorted(fits.values(), key=lambda fit: fit.cost)
         # Further conditions can exclude what passes, but never win back a failure.
         by_misses = sorted(by_cost, key=lambda fit: fit.missed)

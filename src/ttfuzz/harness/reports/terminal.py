@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Shrunk, Started
+from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Started, Status
 from ttfuzz.harness.escaping import log_line, shell_line
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import changes, summary
@@ -103,8 +103,8 @@ class Display:
                     self._line(f"{way} {live} of {len(run.known)} known bugs.")
             case Found(finding):
                 self._line(f"Found {finding.id}, {finding.verdict}: {finding.title}", "red")
-            case Shrunk(size, original_size):
-                self._status(f"reducing: size {size}, from {original_size}", None)
+            case Status(text, share):
+                self._status(text, share)
             case Advanced(run, share_done, findings, waiting, reducing):
                 text = f"{run.cases:,} cases, {run.compared:,} compared, {findings} found"
                 if waiting or reducing:

@@ -1,18 +1,20 @@
 """`known add`: a finding's trigger, derived from trials on its compiler and checked on others."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import pickle
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine import survey
-from ttfuzz.harness.engine.events import Event
+from ttfuzz.harness.engine.events import Event, Note, Status
 from ttfuzz.harness.engine.workers.context import WorkerContext
-from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.derivation import Example, Trigger, derive
@@ -23,138 +25,187 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 
 # For each program of the final check: the smaller programs, mutants, fresh programs that resemble
 # the reproducer and fresh ones of any kind from which the trigger is derived.
-_SMALLER, _MUTANTS, _ALIKE, _ANY = 0.06, 0.16, 0.08, 0.12
+_SMALLER, _MUTANTS, _ALIKE, _ANY = 0.15, 0.4, 0.2, 0.3
 # The share of the check's programs that is judged at most, among the matched and among the rest.
 _JUDGED = 0.1
-_BATCH = 32
+# The work is split in the same way on any machine, so that the trigger is the same.
+_PARTS, _BATCH = 2, 16
 
 
-@dataclass(frozen=True)
-class Share:
-    failing: int
-    judged: int
+class _Seen(NamedTuple):
+    """A program that passes or has the bug, in a form that the parent can hold."""
+
+    pickled: bytes
+    features: frozenset[str]
+    fails: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Derivation:
-    trigger: tuple[str, ...]
-    # Of the programs from which it was derived.
-    failures: int
-    failures_matched: int
-    # Of the fresh programs on which it was checked.
-    generated: int
-    removed: int
-    matched: Share
-    unmatched: Share
+    """It is filled in as the work goes on, and `trigger` may be taken at any time."""
+
+    finding: Finding
+    seen: list[_Seen] = field(default_factory=list)
+    derived: Trigger | None = None
+    # Of the failures among `seen`, those that it matches.
+    failures_matched: int = 0
+    # The check's fresh programs, by whether they are matched: all, those judged, those that fail.
+    generated: Counter[bool] = field(default_factory=Counter)
+    judged: Counter[bool] = field(default_factory=Counter)
+    failing: Counter[bool] = field(default_factory=Counter)
+
+    @property
+    def trigger(self) -> tuple[str, ...]:
+        """Until one is derived, all that the failures share: a wide trigger would hide bugs."""
+        if self.derived:
+            return self.derived.as_features()
+        own = frozenset(self.finding.features)
+        shared = own.intersection(*(each.features for each in self.seen if each.fails))
+        shared |= own.intersection(self.finding.trigger)
+        is_too_wide = not shared or any(shared <= e.features for e in self.seen if not e.fails)
+        return tuple(sorted(own if is_too_wide else shared))
 
 
 def derive_trigger(
-    settings: Settings, finding: Finding, bugs: Sequence[KnownBug], count: int
-) -> Generator[Event, None, Derivation]:
-    with Pool(settings, 1) as pool:
+    settings: Settings, bugs: Sequence[KnownBug], count: int, so_far: Derivation
+) -> Generator[Event, None, None]:
+    with Pool(settings, min(_PARTS, default_size(settings))) as pool:
         yield from pool.gather([survey.prepare])
         found = yield from survey.survey(pool, bugs, False)
-        job = partial(_derive_and_check, finding=finding, found=found, count=count)
-        (derivation,) = yield from pool.gather([job])
-    return derivation
+        trials = partial(_in_trials, finding=so_far.finding, found=found)
+
+        def in_parts(work: Callable[..., None], **arguments: object) -> Iterator[Any]:
+            parts = (partial(work, part=n, count=count, **arguments) for n in range(_PARTS))
+            for message in pool.stream([partial(trials, work=each) for each in parts]):
+                if message.kind == "failed":
+                    raise SetupError(*f"ttfuzz could not go on: {message.value}".splitlines())
+                yield from message.value or ()
+
+        yield Note("Trying the reproducer's neighbours, and fresh programs.")
+        planned = count * (_SMALLER + _MUTANTS + _ALIKE + _ANY)
+        for seen in in_parts(_Trials.explore):
+            so_far.seen.append(seen)
+            yield Status("trying programs", min(len(so_far.seen) / planned, 1))
+        yield Status("deriving the trigger")
+        job = partial(trials, work=partial(_Trials.trigger, seen=so_far.seen))
+        ((so_far.derived, so_far.failures_matched),) = yield from pool.gather([job])
+
+        yield Note(f"Checking the trigger on {count:,} other fresh programs.")
+        for is_matched, fails in in_parts(_Trials.check, trigger=so_far.derived):
+            so_far.generated[is_matched] += 1
+            so_far.judged[is_matched] += fails is not None
+            so_far.failing[is_matched] += bool(fails)
+            yield Status("checking the trigger", so_far.generated.total() / count)
 
 
-def _derive_and_check(
-    context: WorkerContext, finding: Finding, found: survey.Survey, count: int
-) -> Derivation:
-    with context.as_in(finding.hash_seeds):
-        return _checked(context, _Trials(context, finding, found), count)
-
-
-def _checked(context: WorkerContext, trials: "_Trials", count: int) -> Derivation:
-    context.report("Trying the reproducer's neighbours, and fresh programs.")
-    trials.explore(count)
-    trigger = trials.trigger()
-    failures = [trials.example(program) for program in trials.failing]
-
-    context.report(f"Checking the trigger on {count:,} other fresh programs.")
-    fresh = list(trials.fresh("check", count))
-    matched = dict.fromkeys(p for p in fresh if trigger.matches(trials.example(p)))
-    most = round(_JUDGED * count)
-    return Derivation(
-        trigger.as_features(),
-        failures=len(failures),
-        failures_matched=sum(map(trigger.matches, failures)),
-        generated=len(fresh),
-        removed=sum(program in matched for program in fresh),
-        matched=trials.share_of(islice(matched, most)),
-        unmatched=trials.share_of(islice((p for p in fresh if p not in matched), most)),
-    )
+def _in_trials(
+    context: WorkerContext, finding: Finding, found: survey.Survey, work: Callable[..., Any]
+) -> Any:
+    try:
+        reproducer = context.target.loads(finding.source)
+    except ValueError as error:
+        raise SetupError(f"its reproducer is no program that ttfuzz can vary: {error}") from None
+    # The finding's own hash seed takes another process, and seldom matters.
+    for seeds in [()] * (finding.passing_hash_seed is None) + [finding.hash_seeds]:
+        with context.as_in(seeds):
+            if not finding.is_flaky and (seen := context.judge([reproducer])[0]).verdict.is_bug:
+                return work(_Trials(context, reproducer, seen, found))
+    raise SetupError(f"its reproducer does not always fail on {context.compiler}")
 
 
 class _Trials:
-    def __init__(self, context: WorkerContext, finding: Finding, found: survey.Survey) -> None:
-        self._context, self._target, self._finding = context, context.target, finding
-        try:
-            self._reproducer = self._target.loads(finding.source)
-        except ValueError as error:
-            raise SetupError(
-                f"its reproducer is no program that ttfuzz can vary: {error}"
-            ) from None
-        (self._failure,) = context.judge([self._reproducer])
-        if finding.is_flaky or not self._failure.verdict.is_bug:
-            raise SetupError(f"its reproducer does not always fail on {context.compiler}")
-        features = self._target.features(self._reproducer)
+    def __init__(
+        self, context: WorkerContext, reproducer: Any, failure: Judgement, found: survey.Survey
+    ) -> None:
+        self._context, self._target = context, context.target
+        self._reproducer, self._failure = reproducer, failure
+        features = self._target.features(reproducer)
         # A program with another bug's trigger says nothing about this one.
         others = (t for cause in found.live for t in cause.triggers if not t <= features)
         self._steering = Steering(found.missing, tuple(others), is_probed=True)
-        self._judged: dict[Any, Judgement] = {self._reproducer: self._failure}
+        with context.under(shortcuts=True):
+            self._screens = self._is_the_bug(*context.judge([reproducer]))
 
-    @property
-    def failing(self) -> list[Any]:
-        return [p for p, judgement in self._judged.items() if self._is_the_bug(judgement)]
-
-    def example(self, program: Any) -> Example:
-        return Example(self._target.features(program), self._target.structures(program))
-
-    def explore(self, count: int) -> None:
+    def explore(self, part: int, count: int) -> None:
+        """Reports each batch as `_Seen`s."""
         target, reproducer = self._target, self._reproducer
-        self._judge(islice(target.smaller(reproducer), round(_SMALLER * count)))
-        self._judge(target.option_variants(reproducer).values())
-        self._judge(self.fresh("alike", round(_ALIKE * count), target.trigger(reproducer)))
-        self._judge(self.fresh("any", round(_ANY * count)))
-        choices = SeededChoices("mutants")
+        tried, failing = {hash(reproducer)}, [reproducer]
+
+        def judge(programs: Iterable[Any], screens: bool = False) -> None:
+            for batch in _batches(programs):
+                new = [p for p in dict.fromkeys(batch) if hash(p) not in tried and self._allows(p)]
+                tried.update(map(hash, new))
+                outcomes = zip(new, self._outcomes(new, screens), strict=True)
+                clear = {program: fails for program, fails in outcomes if fails is not None}
+                failing.extend(filter(clear.get, clear))
+                self._context.report(
+                    [_Seen(pickle.dumps(p), target.features(p), clear[p]) for p in clear]
+                )
+
+        judge(islice(target.smaller(reproducer), part, round(_SMALLER * count), _PARTS))
+        judge(islice(target.option_variants(reproducer).values(), part, None, _PARTS))
+        judge(self._fresh("alike", part, _ALIKE * count, target.trigger(reproducer)), screens=True)
+        judge(self._fresh("any", part, _ANY * count), screens=True)
         # Mutants of failing mutants stray far enough to show which facts are mere accidents.
-        for numbers in _batches(range(round(_MUTANTS * count))):
-            parents = [choices.pick(self.failing) for _ in numbers]
-            self._judge(filter(None, (target.mutate(p, choices, self._steering) for p in parents)))
+        choices = SeededChoices("mutants", part)
+        parents = (choices.pick(failing) for _ in range(part, round(_MUTANTS * count), _PARTS))
+        judge(filter(None, (target.mutate(each, choices, self._steering) for each in parents)))
 
-    def trigger(self) -> Trigger:
-        reproducer, likely = self.example(self._reproducer), self._target.trigger(self._reproducer)
-        if self._failure.verdict is Verdict.WRONG_ACCEPT:
-            return Trigger(likely)  # The rule that it breaks.
-        passing = [p for p, judgement in self._judged.items() if judgement.verdict is Verdict.PASS]
-        failing = self.failing[1:]
-        derived = derive(
-            reproducer, [*map(self.example, failing)], [*map(self.example, passing)], likely
+    def trigger(self, seen: Sequence[_Seen]) -> tuple[Trigger, int]:
+        """With the number of failures that it matches."""
+        likely = Trigger(self._target.trigger(self._reproducer))
+        failing, passing = (
+            [self._example(pickle.loads(e.pickled), e.features) for e in seen if e.fails is fails]
+            for fails in (True, False)
         )
-        return derived or Trigger(likely)
+        # A wrong acceptance has the rule that it breaks.
+        if self._failure.verdict is not Verdict.WRONG_ACCEPT:
+            own = self._example(self._reproducer)
+            likely = derive(own, failing, passing, likely.features) or likely
+        return likely, sum(map(likely.matches, failing))
 
-    def fresh(self, purpose: str, count: int, like: frozenset[str] = frozenset()) -> Iterator[Any]:
+    def check(self, part: int, count: int, trigger: Trigger) -> None:
+        """Reports of each fresh program whether it is matched, and whether it fails, if judged."""
+        left = dict.fromkeys((True, False), round(_JUDGED * count / _PARTS))
+        for batch in _batches(self._fresh("check", part, count)):
+            matched, chosen = [trigger.matches(self._example(each)) for each in batch], []
+            for program, is_matched in zip(batch, matched, strict=True):
+                if left[is_matched] and self._allows(program):
+                    left[is_matched] -= 1
+                    chosen.append(program)
+            fails = dict(zip(chosen, map(bool, self._outcomes(chosen, screens=True)), strict=True))
+            self._context.report([*zip(matched, map(fails.get, batch), strict=True)])
+
+    def _example(self, program: Any, features: frozenset[str] | None = None) -> Example:
+        return Example(features or self._target.features(program), self._target.structures(program))
+
+    def _fresh(
+        self, purpose: str, part: int, count: float, like: frozenset[str] = frozenset()
+    ) -> Iterator[Any]:
         steering = replace(self._steering, favoured=like)
-        for index in range(count):
-            self._context.report(None)
+        for index in range(part, round(count), _PARTS):
             with suppress(ValueError):
                 yield self._target.generate(SeededChoices(purpose, index), steering)
 
-    def share_of(self, programs: Iterable[Any]) -> Share:
-        judged = self._judge(programs)
-        return Share(sum(map(self._is_the_bug, judged)), len(judged))
+    def _allows(self, program: Any) -> bool:
+        return self._steering.allows(self._target.features(program))
 
-    def _judge(self, programs: Iterable[Any]) -> list[Judgement]:
-        allowed = [p for p in programs if self._steering.allows(self._target.features(p))]
-        for batch in _batches([p for p in dict.fromkeys(allowed) if p not in self._judged]):
-            self._judged.update(zip(batch, self._context.judge_all(batch), strict=True))
-        return [self._judged[program] for program in allowed]
+    def _outcomes(self, programs: Sequence[Any], screens: bool) -> Iterator[bool | None]:
+        """Whether each has the bug, as the unaltered compiler shows it, or passes. Else None."""
+        with self._context.under(shortcuts=screens and self._screens):
+            judgements = self._context.judge_all(programs)
+        for program, judgement in zip(programs, judgements, strict=True):
+            if judgement.by_shortcut and self._is_the_bug(judgement):
+                judgement = self._context.judge_if_other(program, judgement.output) or judgement
+            if self._is_the_bug(judgement):
+                yield True
+            else:
+                yield False if judgement.verdict is Verdict.PASS else None
 
     def _is_the_bug(self, judgement: Judgement) -> bool:
         return judgement.verdict.is_bug and same_kind(judgement, self._failure)
 
 
-def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, _BATCH)), [])

@@ -9,7 +9,7 @@ from typing import Any
 
 from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands.check_files import worst_in
-from ttfuzz.harness.engine.events import Event, Note, Shrunk
+from ttfuzz.harness.engine.events import Event, Note, Status
 from ttfuzz.harness.engine.search.case_source import load
 from ttfuzz.harness.engine.triage import jobs
 from ttfuzz.harness.engine.workers.case import Case, case_of
@@ -97,7 +97,7 @@ def reduce(
                     yield from map(Note, f"The reduction broke off: {message.value}".splitlines())
                 elif message.value is not None:
                     best = keep(message.value)
-                    yield Shrunk(best.size, best.original_size)
+                    yield Status(f"reducing: size {best.size}, from {best.original_size}")
         except InterruptedError:
             yield Note("Interrupted: the best result so far is kept.")
         else:
