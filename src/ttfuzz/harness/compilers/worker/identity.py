@@ -34,7 +34,7 @@ def inventory(request: Message, scratch: Path, server: Channel) -> Message:
     if sys.flags.optimize:
         environment["PYTHONOPTIMIZE"] = str(sys.flags.optimize)
     beneath, early = _dependencies(request["runtime"]), {*_modules().values(), *_libraries()}
-    read, written = _traced_files(request, scratch, server)
+    read = _read_in_compiling(request, scratch, server) if request["source"] else []
 
     @functools.cache
     def is_own(path: Path) -> bool:
@@ -64,7 +64,7 @@ def inventory(request: Message, scratch: Path, server: Channel) -> Message:
     for path, words in quoted.items():
         has_siblings = not str(path).startswith(folders)
         read += (path.parent / word for word in words if has_siblings or word[0] == "/")
-    known = {*package.values(), *modules.values(), *loaded, *written}
+    known = {*package.values(), *modules.values(), *loaded}
     data = {p for p in {*read} - known if p.is_absolute() and _is_readable(p, scratch)}
     data = {
         p for p in data if is_own(p) and not (_CODE.search(p.name) or str(p).startswith(folders))
@@ -122,23 +122,18 @@ def _modules() -> dict[str, Path]:
     return found
 
 
-def _traced_files(request: Message, scratch: Path, server: Channel) -> tuple[list[Path], set[Path]]:
-    """Those that compiling opens or starts, and those of them that it opens only to write."""
-    names, written = [], set()
+def _read_in_compiling(request: Message, scratch: Path, server: Channel) -> list[Path]:
+    names = []
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("open", "subprocess.Popen") and isinstance(arguments[0], str | os.PathLike):
-            names.append((event, name := os.fsdecode(arguments[0])))
-            if event == "open" and arguments[2] & os.O_WRONLY:
-                written.add(Path(name))
+            names.append((event, os.fsdecode(arguments[0])))
 
-    if request["source"]:
-        sys.addaudithook(note)
-        signal.alarm(max(1, round(request["timeout"])))
-        compiling.compile_script(request, scratch, server)
-        signal.alarm(0)
-    used = [Path(n if event == "open" else shutil.which(n) or n) for event, n in tuple(names)]
-    return used, written
+    sys.addaudithook(note)
+    signal.alarm(max(1, round(request["timeout"])))
+    compiling.compile_script(request, scratch, server)
+    signal.alarm(0)
+    return [Path(n if event == "open" else shutil.which(n) or n) for event, n in tuple(names)]
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -152,10 +147,13 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _is_readable(path: Path, scratch: Path) -> bool:
-    """But for our own files. Logs that were written unseen are left to the harness."""
+    """But for our own files. The harness tells the compiler's logs from its inputs."""
     with contextlib.suppress(OSError, ValueError):
         if path.is_file() and os.access(path, os.R_OK) and not str(path).startswith(_NO_FILES):
-            return not (path.is_relative_to(scratch) or path.is_relative_to(_HERE))
+            # tt-lang reaches the scratch folder by way of "..".
+            return not any(
+                path.resolve().is_relative_to(ours.resolve()) for ours in (scratch, _HERE)
+            )
     return False
 
 
