@@ -1,6 +1,8 @@
 """Scripts as people write and save them."""
 
 import subprocess
+import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -106,3 +108,12 @@ def test_a_tutorial_over_the_limit_is_refused_by_name(session, tutorials):
     ((_, judgement),) = session.check(tutorials / "matmul/step_2_single_node_multitile_block.py")
     assert judgement.verdict == Verdict.UNSUPPORTED
     assert "the limit is 131072" in judgement.detail
+
+
+def test_a_net_that_outlives_its_compilations_hangs_none_of_them(session, tmp_path):
+    text = Path(__file__).with_name("cases").joinpath("pipe_unicast_once_control.py").read_text()
+    net = "link = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])\n"
+    head, rest = text.replace(f"    {net}", "").split("@ttl.operation")
+    again = textwrap.indent(f"@ttl.operation{rest}", "    ").replace("32, 32", "32, width")
+    (path := tmp_path / "kernel.py").write_text(f"{head}{net}for width in 32, 64, 96:\n{again}")
+    assert [judgement.verdict for _, judgement in session.check(path)] == [Verdict.PASS] * 3

@@ -143,7 +143,9 @@ class _Recorder:
 
         def like_the_script(script: Channel) -> None:
             random.setstate(state)  # Python seeds a fork afresh, and a body may draw numbers.
-            gc.freeze()  # An MLIR context of the script's would wait for threads that are not here.
+            # If freed, an MLIR context of the script's would wait for threads that are not here.
+            _held = gc.get_objects()
+            gc.freeze()
             body(script)
 
         child, timeout = Child(like_the_script, self._server), self._request["timeout"]
