@@ -18,6 +18,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from right_sides import beside
+from shipping import save
 
 from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands import merge_corpora
@@ -78,7 +79,7 @@ def main() -> None:
         )
     needed = cover(((len(entry.source), entry.marks) for entry in passed), options.times)
     kept = in_turn([passed[position] for position in needed], near)
-    shipped.save(path, kept, despite=(cause.id for cause in live))
+    save(path, kept, despite=(cause.id for cause in live))
     sites = len(shipped.load(path).reach)
     print(f"{len(kept)} kernels reach {sites} sites, in {path.stat().st_size // 1024} KiB.")
     print(f"{len(near)} of them lie beside {len(jobs)} known bugs.")

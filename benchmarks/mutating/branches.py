@@ -74,7 +74,8 @@ def build(mutant: Mutant, folder: Path) -> Path:
     (site / _LIBRARY).unlink(missing_ok=True)  # It may be a link to the release's own.
     shutil.copyfile(library_path(), site / _LIBRARY)
     with (site / _LIBRARY).open("r+b") as file:
-        file.seek(Library(library_path()).file_offset(mutant.address))
+        section = Library(library_path()).section_at(mutant.address)
+        file.seek(section.offset + mutant.address - section.address)
         file.write(mutant.code)
     python = folder.absolute() / "python"
     python.write_text((release.path / "python").read_text().replace(str(release.site), str(site)))

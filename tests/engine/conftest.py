@@ -1,11 +1,13 @@
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.records import shipped
 
 TOY_FOLDER = Path(__file__).parent / "toy"
 
@@ -51,3 +53,14 @@ def known_list(toy):
         return "--known known.toml"
 
     return write
+
+
+@pytest.fixture
+def save_shipped(toy, monkeypatch):
+    """Gives a function that replaces the shipped corpus."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    from shipping import save
+
+    path = Path("shipped.json.xz").absolute()
+    monkeypatch.setattr(shipped, "path_for", lambda _: path)
+    return partial(save, path)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.corpus import Entry
 
 
@@ -41,13 +40,11 @@ def test_a_failure_that_there_is_no_evidence_on_is_not_excused(campaign, known_l
 
 @pytest.mark.parametrize("command", ["gate", "fuzz"])
 def test_a_shipped_program_is_not_excused_by_a_bug_that_it_passed_in_spite_of(
-    campaign, known_list, monkeypatch, command
+    campaign, known_list, save_shipped, command
 ):
     known = known_list(bug="sub loop")
     widen_trigger_to_sub()
-    path = Path("shipped.json.xz").absolute()
-    shipped.save(path, [Entry("sub\npipe\nexp\n", features=frozenset({"sub"}))], despite=["bug"])
-    monkeypatch.setattr(shipped, "path_for", lambda _: path)
+    save_shipped([Entry("sub\npipe\nexp\n", features=frozenset({"sub"}))], despite=["bug"])
     campaign(f"{command} --compiler sub-loop --count 2 {known}", 0)
     for _ in range(2):
         run = campaign(f"{command} --compiler sub-loop,deep --count 2 {known}", 1)

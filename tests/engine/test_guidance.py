@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ttfuzz.harness.compilers.coverage.sites import key_of
-from ttfuzz.harness.records import coverage, reach, shipped
+from ttfuzz.harness.records import coverage, reach
 from ttfuzz.harness.records.corpus import Corpus, Entry
 from ttfuzz.harness.support import storage
 
@@ -24,7 +24,6 @@ HASHING = 21
 @pytest.fixture
 def toy(toy, monkeypatch):
     monkeypatch.setenv("TTFUZZ_CACHE", "cache")
-    monkeypatch.setattr(shipped, "path_for", lambda _: Path("shipped.xz"))
     return "traced_target:TracedTarget"
 
 
@@ -33,14 +32,18 @@ def store(**programs):
         storage.write_file(Path(f"c/{name}.toy"), words.replace(" ", "\n") + "\n")
 
 
-def ship(*programs):
+@pytest.fixture
+def ship(save_shipped):
     from traced_target import sites_of
 
-    entries = [
-        Entry("\n".join(p), features=frozenset(p), reach=reach.reach_of(sites_of(p)))
-        for p in map(str.split, programs)
-    ]
-    shipped.save(Path("shipped.xz"), entries, ())
+    def ship(*programs):
+        entries = [
+            Entry("\n".join(p), features=frozenset(p), reach=reach.reach_of(sites_of(p)))
+            for p in map(str.split, programs)
+        ]
+        save_shipped(entries, ())
+
+    return ship
 
 
 def entries(folder):
@@ -84,7 +87,8 @@ def test_feedback_goes_where_generation_cannot_with_the_same_programs_for_any_jo
         while not (record.exists() and json.loads(record.read_text())["cases"] > 200):
             time.sleep(0.05)
         process.send_signal(signal.SIGKILL)
-    assert campaign(line, 0)["digest"] == run["digest"]
+    resumed = campaign(line, 0)
+    assert (resumed["digest"], resumed["pairs"]) == (run["digest"], run["pairs"])
 
 
 def test_merging_keeps_the_coverage_and_all_that_is_the_users(campaign, ttfuzz):
@@ -115,6 +119,17 @@ def test_a_link_does_not_make_a_program_a_needless_copy_of_itself(tmp_path):
     (tmp_path / "latest").symlink_to("toy")
     assert Corpus(tmp_path, "toy", ".toy").prune(lambda _: True) == 0
     assert [each.source for each in entries(tmp_path)] == ["add\n"]
+
+
+def test_a_program_that_another_shard_prunes_meanwhile_is_only_missed(tmp_path):
+    for source, sites in (("add\n", [1]), ("sub\n", [1, 2])):
+        entry = Entry(source, reach=reach.reach_of(sites), is_measured=True, seed=1)
+        Corpus(tmp_path, "toy", ".toy").add(entry)
+    corpus = Corpus(tmp_path, "toy", ".toy")
+    stock = corpus.stock(lambda _: True)
+    assert Corpus(tmp_path, "toy", ".toy").prune(lambda _: True) == 1
+    assert sorted(entry.source for entry in stock.entries) == ["", "sub\n"]
+    assert corpus.prune(lambda _: True) == 0
 
 
 def test_an_unchanged_program_is_only_compiled_until_the_baseline_changes(campaign, ttfuzz):
@@ -148,7 +163,7 @@ def test_a_warm_cache_hides_neither_a_regression_nor_output_that_varies(campaign
     assert "different output" in finding["title"]
 
 
-def test_shipped_programs_that_reach_the_change_go_first_and_others_take_turns(campaign):
+def test_shipped_programs_that_reach_the_change_go_first_and_others_take_turns(campaign, ship):
     ship(*[f"add {'sub ' * n}" for n in range(30)], "if exp", "exp if", "pipe")
     line = "gate --compiler exp-then-if --baseline good --count 4"
     run = campaign(line, 1)

@@ -1,7 +1,9 @@
-"""The corpus that comes with ttfuzz: generated programs, in one compressed file for each target."""
+"""The corpus that comes with ttfuzz: generated programs, in one compressed file for each target.
+
+benchmarks/shipped_corpus.py makes it.
+"""
 
 import lzma
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ from ttfuzz.harness.records.corpus import Entry, Shelved, Stock
 from ttfuzz.harness.records.reach import Reach, reach_of
 
 
-class _Program(BaseModel):
+class Program(BaseModel):
     source: str
     features: list[str]
     # In hexadecimal, a bit for each of the file's sites.
@@ -26,11 +28,11 @@ class _Program(BaseModel):
         return Entry(self.source, features=frozenset(self.features), reach=reach)
 
 
-class _File(BaseModel):
+class File(BaseModel):
     version: Literal[1] = 1
     despite: list[str]
     sites: list[int]
-    programs: list[_Program]
+    programs: list[Program]
 
 
 @dataclass(frozen=True)
@@ -48,22 +50,7 @@ def path_for(target: str) -> Path:
 def load(path: Path) -> Shipped:
     if not path.exists():
         return Shipped()
-    file = _File.model_validate_json(lzma.decompress(path.read_bytes()))
+    file = File.model_validate_json(lzma.decompress(path.read_bytes()))
     sites = reach_of(file.sites)
     programs: list[Shelved] = [partial(program.entry, sites) for program in file.programs]
     return Shipped(programs, sites, despite=frozenset(file.despite))
-
-
-def save(path: Path, entries: Sequence[Entry], despite: Iterable[str]) -> None:
-    sites = np.unique(np.concatenate([entry.reach for entry in entries]))
-    programs = [
-        _Program(
-            source=entry.source,
-            features=sorted(entry.features),
-            reached=np.packbits(np.isin(sites, entry.reach)).tobytes().hex(),
-        )
-        for entry in entries
-    ]
-    file = _File(despite=sorted(despite), sites=sites.tolist(), programs=programs)
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(lzma.compress(file.model_dump_json().encode()))

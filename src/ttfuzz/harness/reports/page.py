@@ -13,9 +13,6 @@ from ttfuzz.harness.reports import exhaustion, summary
 from ttfuzz.harness.reports.merged import Merged
 from ttfuzz.harness.support import storage
 
-_PAGE_STATES = {".": "free", "r": "reserved", "w": "written", "f": "full", "h": "held"}
-_TIMELINE_EVENTS = 24
-
 
 def write(merged: Merged, out: Path) -> Path:
     output = OutputFolder(out)
@@ -60,8 +57,6 @@ def render(merged: Merged) -> str:
         never_emitted=sorted(merged.all_emitted - merged.emitted),
         times=times,
         span=max([1.0, *times, *(run.seconds for run in merged.runs)]),
-        page_states=_PAGE_STATES,
-        timeline_events=_TIMELINE_EVENTS,
         summary=summary,
         issue=issue,
     )

@@ -27,6 +27,8 @@ class Unreadable(Exception):
 class Section(NamedTuple):
     name: str
     address: int
+    # In the file.
+    offset: int
     data: memoryview
 
 
@@ -50,11 +52,10 @@ class Library:
                 raise Unreadable(f"is built for {machine}, and ttfuzz reads only x86-64 code")
             self._image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         whole = memoryview(self._image)
-        self._offsets: dict[str, int] = {name: header.sh_offset for name, header in headers}
         self.sections = {
-            name: Section(name, header.sh_addr, whole[header.sh_offset :][: header.sh_size])
-            for name, header in headers
-            if header.sh_type != "SHT_NOBITS"
+            name: Section(name, h.sh_addr, h.sh_offset, whole[h.sh_offset :][: h.sh_size])
+            for name, h in headers
+            if h.sh_type != "SHT_NOBITS"
         }
         self.loaded = sorted(
             (
@@ -97,10 +98,6 @@ class Library:
 
     def content(self, section: str) -> bytes:
         return bytes(self.sections[section].data) if section in self.sections else b""
-
-    def file_offset(self, address: int) -> int:
-        section = self.section_at(address)
-        return self._offsets[section.name] + address - section.address
 
     def slots_of(self, name: str) -> list[int]:
         """The addresses where the loader puts the address of an imported function."""
@@ -170,7 +167,7 @@ class Library:
         return np.frombuffer(self.sections[section].data if section in self.sections else b"", row)
 
     def _string(self, section: str, offset: int) -> str:
-        start = self._offsets[section] + int(offset)
+        start = self.sections[section].offset + int(offset)
         return self._image[start : self._image.find(b"\0", start)].decode("latin-1")
 
     def _symbols(self, kind: int) -> list[Symbol]:

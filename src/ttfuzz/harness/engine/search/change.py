@@ -52,16 +52,8 @@ class ChangeTally:
             function = each.function
             row = FunctionReach(name=function.name, file=function.file, how=each.how)
             self._rows[function.key] = row
-        run.change = CodeChange(
-            functions=[*self._rows.values()],
-            elsewhere=[*change.elsewhere],
-            aside=[*change.aside],
-            is_sweeping=change.is_sweeping,
-            has_other_base=change.has_other_base,
-            unwatchable=[*change.unwatchable],
-            changed_functions=len(change.functions),
-            steered=steered,
-        )
+        counts = {"functions": [*self._rows.values()], "changed_functions": len(change.functions)}
+        run.change = CodeChange.model_validate(vars(change) | counts | {"steered": steered})
         for key in self._watched:
             self._place_unreached(key)
 
