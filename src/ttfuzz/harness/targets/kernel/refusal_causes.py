@@ -4,7 +4,7 @@ An excuse is a broken rule or a feature that may be declined. The kernel is shru
 it is refused in the same words. If no excuse is left by then, none was the cause.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import copy
 from dataclasses import dataclass
 
@@ -14,11 +14,14 @@ from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.text.printer import script
 
-_MOST_COMPILATIONS = 200
+# A search may compile so many statements. One for a limit that only a large kernel passes would
+# take half a minute and tell nothing, so each that runs out halves this for its diagnostic.
+_MOST_STATEMENTS, _MOST_HALVINGS = 8_000, 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class RefusalCauses:
     def __init__(self, compiler: Compiler) -> None:
         self._compiler = compiler
         self._found: dict[object, list[_Cause]] = defaultdict(list)
+        self._given_up = Counter[object]()
         # A failure is run again dozens of times, and a search can take many seconds.
         self._searched: dict[tuple[Kernel, object], _Cause | None] = {}
 
@@ -62,6 +66,8 @@ class RefusalCauses:
 
     def _search(self, kernel: Kernel, failure: CompileFailure) -> _Cause | None:
         tried: set[Kernel] = set()
+        said = refusals.signature(failure)
+        effort = _MOST_STATEMENTS >> min(self._given_up[said], _MOST_HALVINGS)
         start, could_lose_excuse = 0, False
         while excuses := meaning(kernel).excuses:
             for position, candidate in smaller(kernel, start, TRIGGERS, may_become_legal=True):
@@ -71,7 +77,8 @@ class RefusalCauses:
                 could_lose_excuse |= left < set(excuses)
                 if candidate in tried:
                     continue
-                if len(tried) == _MOST_COMPILATIONS:
+                if (effort := effort - sum(1 for _ in tree.all_statements(candidate))) < 0:
+                    self._given_up[said] += 1
                     return None
                 tried.add(copy(candidate))
                 if refusals.is_same_refusal(failure, self._compiler.compile(script(candidate))):
