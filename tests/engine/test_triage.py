@@ -14,7 +14,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 
 def reduced(context, words, triggers=()):
     program = tuple(words.split())
-    reducer = Reducer(context, program, context.judge([program])[0], triggers, math.inf)
+    reducer = Reducer(context, program, context.assess([program])[0], triggers, math.inf)
     list(reducer.steps())
     assert reducer.complete
     return " ".join(reducer.best)

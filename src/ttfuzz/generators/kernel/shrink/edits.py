@@ -7,7 +7,7 @@ from itertools import product, takewhile
 
 from ttfuzz.generators.kernel.editing.places import Place
 from ttfuzz.generators.kernel.editing.repair import with_slices_fitted, without_acquisitions
-from ttfuzz.generators.kernel.editing.retyping import each_expression, folded
+from ttfuzz.generators.kernel.editing.retyping import each_expression, each_tensor, folded, resized
 from ttfuzz.generators.kernel.shrink import pipe_edits
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
@@ -17,6 +17,7 @@ from ttfuzz.reference.kernel.language.operations import (
     REDUCTIONS,
     UNARY,
 )
+from ttfuzz.reference.kernel.meaning import meaning
 
 ZERO, ONE, TWO = map(m.Const, range(3))
 
@@ -103,6 +104,27 @@ def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
 def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
     for name in (buffer.name for buffer in kernel.buffers):
         yield tree.map_threads(kernel, partial(without_acquisitions, names=set(), buffers={name}))
+
+
+def plainer_buffers(kernel: m.Kernel, names: set[str]) -> Iterator[m.Kernel]:
+    plain = (replace(b, shape=(1, 1)) if b.name in names else b for b in kernel.buffers)
+    yield replace(kernel, buffers=tuple(plain))
+
+
+def least_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    states = meaning(kernel).run.tensors
+
+    def least(tensor: m.Tensor) -> m.Tensor:
+        """It keeps its padding, for `plainer_types` to remove."""
+        if tensor.sharding or len(tensor.shape) == 1:
+            return tensor
+        *batch, rows, columns = resized(tensor, states[tensor.name].extent).shape
+        below, right = (
+            -size % step for size, step in zip(tensor.shape[-2:], tensor.tile, strict=True)
+        )
+        return replace(tensor, shape=(*batch, rows - below, columns - right))
+
+    yield each_tensor(kernel, least)
 
 
 def usual_block_counts(kernel: m.Kernel) -> Iterator[m.Kernel]:

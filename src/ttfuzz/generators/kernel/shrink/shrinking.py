@@ -16,7 +16,6 @@ from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movemen
 from ttfuzz.generators.kernel.editing.places import places
 from ttfuzz.generators.kernel.editing.pruning import pruned, unused_declarations, with_unused
 from ttfuzz.generators.kernel.editing.repair import without_dangling_uses, without_idle_blocks
-from ttfuzz.generators.kernel.editing.retyping import each_tensor, resized
 from ttfuzz.generators.kernel.respell.earlier_calls import carried_over
 from ttfuzz.generators.kernel.shrink import edits, pipe_edits, plainer
 from ttfuzz.generators.kernel.shrink.plainer_types import oddness, plainer_types
@@ -24,7 +23,7 @@ from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.single_body import in_nearest_form
-from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import Legality, Meaning, meaning_or_none
 
 _Edit = Callable[..., Iterable[m.Kernel]]
 # An edit, and the way to make valid kernels of each that it gives.
@@ -135,11 +134,15 @@ class _Shrinker:
                 yield partial(edit, place=place), partial(self._repaired, thread=place.thread)
 
         yield each(self._if_valid, plainer.fewer_calls, plainer.plainer_spelling)
-        yield [(_pruned, partial(self._if_valid, but=name)) for name in sorted(self._unused)]
-        yield each(self._if_valid, self._with_plainer_unused)
+        yield [
+            (lambda k: [pruned(k)], partial(self._if_valid, but=name))
+            for name in sorted(self._unused)
+        ]
+        yield each(self._if_valid, partial(edits.plainer_buffers, names=self._unused))
         bold: list[_Step] = [
-            *((_as_it_is, partial(self._served_anew, keep=n)) for n in range(len(threads))),
-            *each(repaired, self._without_compute, pipe_edits.fewer_pipes, edits.smaller_grids),
+            *((lambda k: [k], partial(self._served_anew, keep=n)) for n in range(len(threads))),
+            (lambda k: [tree.with_thread(k, compute, ())], repaired),
+            *each(repaired, pipe_edits.fewer_pipes, edits.smaller_grids),
             *each(repaired, plainer_types, edits.smaller_shapes, edits.fewer_settings),
             *each(repaired, edits.fewer_buffers, pipe_edits.fewer_transfers),
         ]
@@ -154,14 +157,7 @@ class _Shrinker:
             pipe_edits.plainer_guards,
             edits.simpler_expressions,
         )
-        yield each(self._if_valid, _least_tensors, edits.usual_block_counts)
-
-    def _with_plainer_unused(self, kernel: m.Kernel) -> Iterator[m.Kernel]:
-        plain = (replace(b, shape=(1, 1)) if b.name in self._unused else b for b in kernel.buffers)
-        yield replace(kernel, buffers=tuple(plain))
-
-    def _without_compute(self, kernel: m.Kernel) -> Iterator[m.Kernel]:
-        yield tree.with_thread(kernel, self._compute, ())
+        yield each(self._if_valid, edits.least_tensors, edits.usual_block_counts)
 
     def _if_valid(self, edited: m.Kernel, but: str = "") -> Iterator[m.Kernel]:
         return self._first_valid(iter([edited]), self._unused - {but})
@@ -224,27 +220,3 @@ class _Shrinker:
         if original.legality == Legality.LEGAL and found.legality != Legality.LEGAL:
             return False
         return bool(original.violation or not _is_drained(original) or _is_drained(found))
-
-
-def _as_it_is(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    yield kernel
-
-
-def _pruned(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    yield pruned(kernel)
-
-
-def _least_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    states = meaning(kernel).run.tensors
-
-    def least(tensor: m.Tensor) -> m.Tensor:
-        """It keeps its padding, for `plainer_types` to remove."""
-        if tensor.sharding or len(tensor.shape) == 1:
-            return tensor
-        *batch, rows, columns = resized(tensor, states[tensor.name].extent).shape
-        below, right = (
-            -size % step for size, step in zip(tensor.shape[-2:], tensor.tile, strict=True)
-        )
-        return replace(tensor, shape=(*batch, rows - below, columns - right))
-
-    yield each_tensor(kernel, least)

@@ -133,26 +133,25 @@ def _reduce_and_describe(
     triggers = [trigger for cause in causes for trigger in cause.triggers]
     # Only the unaltered compiler may clear a failure as a known one, or be tried for a rare one.
     screens = not (case.lacks_evidence or case.clear_of or as_found.is_flaky)
-    reducer = Reducer(context, case.program(), case.judgement, triggers, deadline, assess, screens)
+    original = case.program()
+    reducer = Reducer(context, original, case.assessment, triggers, deadline, assess, screens)
     context.report(as_found)
 
     def draft(
-        program: Any,
-        cures: tuple[str, ...] | None = None,
-        bad_pass: str = case.judgement.first_bad_pass,
+        cures: tuple[str, ...] | None = None, bad_pass: str = case.judgement.first_bad_pass
     ) -> Finding:
-        best = case_of(target, program, case.origin, reducer.assessed.get(program, case.assessment))
+        best = case_of(target, reducer.best, case.origin, reducer.assessment)
         finding = unreduced(
             under_test, replace(best, repeated=case.repeated, clear_of=case.clear_of)
         )
-        trigger = _trigger(target, program, case)
+        trigger = _trigger(target, reducer.best, case)
         identity: tuple[object, ...] = (*under_test.subject, finding.kind, trigger)
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         identity += (bad_pass,) * bool(bad_pass)
         return finding.model_copy(
             update={
                 "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
-                "source": target.reproducer(program),
+                "source": target.reproducer(reducer.best),
                 "explanation": replace(finding.explanation, first_bad_pass=bad_pass),
                 "trigger": trigger,
                 "cures": cures,
@@ -163,41 +162,33 @@ def _reduce_and_describe(
             }
         )
 
-    if case.clear_of:
-        # With no baseline to hold it, it would shrink into the known bug that it lies beside.
-        reducer.assess([reducer.best])
+    # With no baseline to hold it, it would shrink into the known bug that it lies beside.
     for _ in () if case.clear_of else reducer.steps():
-        context.report(draft(reducer.best))
+        if reducer.best is not original:
+            context.report(draft())
     if case.lacks_evidence and (dismissal := _if_still_like_known(context, reducer, case, causes)):
         return dismissal
-    if _is_older_than_its_feature(target, reducer, case):
+    if _is_older_than_its_feature(target, reducer):
         return Dismissal("it does not need what the baseline lacks", on_baseline_too=True)
-    if reducer.best not in reducer.assessed and not reducer.complete:
+    if reducer.best is original and not (reducer.complete or case.clear_of):
         return as_found
     if as_found.is_flaky:
         # Options, twins and passes would each be tried once, and one try says nothing here.
-        return draft(reducer.best)
+        return draft()
 
     # The last rerun is of the very program that the report will show.
-    program = target.tidy(reducer.best)
-    (tidied,) = context.assess([program])
-    if reducer.keeps_failure(tidied):
-        reducer.assessed[program] = tidied
-    else:
-        program = reducer.best
-        if not reducer.keeps_failure(context.assess([program])[0]):
-            return as_found
-
-    cures = cures_of(context, reducer, program)
-    finding = draft(program, tuple(sorted(cures)), context.session().first_bad_pass(program))
+    least = reducer.best
+    if not any(map(reducer.takes_unscreened, (target.tidy(least), least))):
+        return as_found
+    cures = cures_of(context, reducer)
+    finding = draft(tuple(sorted(cures)), context.session().first_bad_pass(reducer.best))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
-    judgement = reducer.assessed.get(program, case.assessment).judgement
-    passing = passing_neighbours(context, reducer, program, cures)
-    finding = written_up(context, finding, program, judgement, passing, cures)
+    passing = passing_neighbours(context, reducer, least, cures)
+    finding = written_up(context, finding, reducer, passing, cures)
     context.report(finding)
-    explanation = with_suspects(context, reducer, program, passing, finding.explanation)
-    seed = _passing_hash_seed(context, program, finding, case.judgement.varies)
+    explanation = with_suspects(context, reducer, passing, finding.explanation)
+    seed = _passing_hash_seed(context, reducer.best, finding, case.judgement.varies)
     return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
 
 
@@ -205,8 +196,7 @@ def _if_still_like_known(
     context: WorkerContext, reducer: Reducer, case: Case, causes: Sequence[Cause]
 ) -> Dismissal | None:
     """A trigger that a whole reduction cannot get rid of is one that the failure needs."""
-    assessment = reducer.assessed.get(reducer.best, case.assessment)
-    best = case_of(context.target, reducer.best, case.origin, assessment)
+    best = case_of(context.target, reducer.best, case.origin, reducer.assessment)
     best = with_its_pass(context, best) if best.judgement.verdict.is_miscompile else best
     if not (known := [c.id for c in causes if c.known and best.is_explained_by(c)]):
         return None
@@ -232,10 +222,9 @@ def _passing_hash_seed(
     return None
 
 
-def _is_older_than_its_feature(target: Target[Any], reducer: Reducer, case: Case) -> bool:
+def _is_older_than_its_feature(target: Target[Any], reducer: Reducer) -> bool:
     """Whether both compilers fail alike once the feature that the baseline lacks is cut away."""
-    best = reducer.assessed.get(reducer.best, case.assessment)
-    if not (best.baseline_lacks or best.baseline_stops):
+    if not (reducer.assessment.baseline_lacks or reducer.assessment.baseline_stops):
         return False
     return any(
         each.baseline is not None

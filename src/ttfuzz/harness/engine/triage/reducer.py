@@ -27,13 +27,13 @@ class Reducer:
         self,
         context: WorkerContext,
         program: Any,
-        judgement: Judgement,
+        assessment: Assessment,
         triggers: Iterable[frozenset[str]],
         deadline: float,
         assess: Callable[[Sequence[Any]], list[Assessment]] | None = None,
         screens: bool = False,
     ) -> None:
-        self.best, self.judgement = program, judgement
+        self.best, self.assessment = program, assessment
         # Whether no smaller candidate is left to try.
         self.complete = False
         # It ends if the shortcuts are seen to matter.
@@ -44,10 +44,14 @@ class Reducer:
         self._triggers = tuple(triggers)
         self._position, self._seconds_each = 0, 0.0
 
+    @property
+    def judgement(self) -> Judgement:
+        return self.assessment.judgement
+
     def steps(self) -> Iterator[None]:
         """Yields now and then, and at the end: when no candidate is left, or time is up."""
         while not self.complete and time.monotonic() < self._deadline:
-            sure, due = (self.best, self.judgement), time.monotonic() + _SECONDS_BETWEEN_RESULTS
+            sure, due = (self.best, self.assessment), time.monotonic() + _SECONDS_BETWEEN_RESULTS
             while (improved := self._improve()) and time.monotonic() < due:
                 pass
             ran_to_end = time.monotonic() < self._deadline
@@ -55,13 +59,18 @@ class Reducer:
                 self.complete = not improved and ran_to_end
                 yield
             else:
-                self.best, self.judgement = sure
+                self.best, self.assessment = sure
                 self.screens, self.assessed, self._position = False, {}, 0
 
     def keeps_failure(self, assessment: Assessment) -> bool:
         return assessment.is_failure and same_kind(assessment.judgement, self.judgement)
 
-    def assess(self, programs: Sequence[Any]) -> list[Assessment]:
+    def takes_unscreened(self, program: Any) -> bool:
+        """Judge it afresh, and make it the best if it keeps the failure."""
+        (self.assessed[program],) = self._assess([program])
+        return self._take(program)
+
+    def _assessed(self, programs: Sequence[Any]) -> list[Assessment]:
         if fresh := [p for p in dict.fromkeys(programs) if p not in self.assessed]:
             began = time.monotonic()
             with self._context.under(shortcuts=self.screens):
@@ -73,14 +82,13 @@ class Reducer:
         """Whether `best` fails both with the shortcuts and without."""
         if not self.screens:
             return True
-        if not self.keeps_failure(*self.assess([self.best])):
+        if not self.keeps_failure(*self._assessed([self.best])):
             return False
-        (self.assessed[self.best],) = self._assess([self.best])
-        return self._take(self.best)
+        return self.takes_unscreened(self.best)
 
     def _take(self, program: Any) -> bool:
         if keeps := self.keeps_failure(self.assessed[program]):
-            self.best, self.judgement = program, self.assessed[program].judgement
+            self.best, self.assessment = program, self.assessed[program]
         return keeps
 
     def _improve(self) -> bool:
@@ -92,7 +100,7 @@ class Reducer:
         earlier = takewhile(lambda step: step[0] < start, self._candidates(0)) if start else ()
         candidates = chain(self._candidates(start), earlier)
         while batch := list(islice(candidates, self._affordable(failed))):
-            self.assess([candidate for _, candidate in batch])
+            self._assessed([candidate for _, candidate in batch])
             for position, candidate in batch:
                 if self._take(candidate):
                     self._position = position

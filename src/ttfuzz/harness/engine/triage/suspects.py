@@ -30,13 +30,13 @@ class Spectra:
 
 
 def with_suspects(
-    context: WorkerContext, reducer: Reducer, program: Any, passing: Sequence[Any], of: Explanation
+    context: WorkerContext, reducer: Reducer, passing: Sequence[Any], of: Explanation
 ) -> Explanation:
     site_map = context.session().site_map()
     if not site_map.functions:
         return of
     with context.under(shortcuts=reducer.screens):
-        seen = _spectra(context, reducer, program, passing, of)
+        seen = _spectra(context, reducer, passing, of)
     change = _change(context)
     if of.first_bad_pass and change and is_cleared(seen, change):
         said = f"It first shows after `{of.first_bad_pass}`, but no changed code runs there."
@@ -52,9 +52,9 @@ def is_cleared(seen: Spectra, change: Change) -> bool:
 
 
 def _spectra(
-    context: WorkerContext, reducer: Reducer, program: Any, passing: Sequence[Any], of: Explanation
+    context: WorkerContext, reducer: Reducer, passing: Sequence[Any], of: Explanation
 ) -> Spectra:
-    session, assessed = context.session(), reducer.assessed
+    session, program, assessed = context.session(), reducer.best, reducer.assessed
     larger = [each for each in assessed if reducer.keeps_failure(assessed[each])]
     others = [each for each in reversed(assessed) if assessed[each].judgement.compared]
     others = [each for each in others if assessed[each].judgement.is_sound]

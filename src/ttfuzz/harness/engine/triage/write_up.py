@@ -22,9 +22,9 @@ def _is_right(neighbour: Judgement, failure: Judgement) -> bool:
     return neighbour.verdict is Verdict.PASS and neighbour.compared
 
 
-def cures_of(context: WorkerContext, reducer: Reducer, program: Any) -> dict[str, Any]:
+def cures_of(context: WorkerContext, reducer: Reducer) -> dict[str, Any]:
     """The program under each option with which it is right."""
-    variants = dict(context.target.option_variants(program))
+    variants = dict(context.target.option_variants(reducer.best))
     for shortcuts in dict.fromkeys((reducer.screens, False)):
         with context.under(shortcuts=shortcuts):
             judged = zip(variants.items(), context.judge_all([*variants.values()]), strict=True)
@@ -33,18 +33,18 @@ def cures_of(context: WorkerContext, reducer: Reducer, program: Any) -> dict[str
 
 
 def passing_neighbours(
-    context: WorkerContext, reducer: Reducer, program: Any, cures: Mapping[str, Any]
+    context: WorkerContext, reducer: Reducer, untidy: Any, cures: Mapping[str, Any]
 ) -> list[Any]:
     """The best twin first: one that was run, and reads most like the program.
 
     One with a statement less comes late, since it mostly passes for no longer doing the work.
     """
-    target, failure = context.target, reducer.judgement
-    smaller = list(islice(target.smaller(reducer.best), _NEIGHBOURS))
+    target, program, failure = context.target, reducer.best, reducer.judgement
+    smaller = list(islice(target.smaller(untidy), _NEIGHBOURS))
     judged = {
         each: reducer.assessed[each].judgement for each in smaller if each in reducer.assessed
     }
-    unjudged = (e for e in chain(smaller, target.nearby(reducer.best)) if e not in judged)
+    unjudged = (e for e in chain(smaller, target.nearby(untidy)) if e not in judged)
     further = islice(unjudged, 0 if cures else _FURTHER_NEIGHBOURS)
 
     def judge_more(count: int) -> bool:
@@ -57,7 +57,7 @@ def passing_neighbours(
         return not reducer.screens or _is_right(context.judge([neighbour])[0], failure)
 
     # The nearest neighbours of a program that shows nothing do not either, and so cannot pass.
-    if not target.shows_its_work(reducer.best):
+    if not target.shows_its_work(program):
         judge_more(2 * _BATCH)
     while not any(j.compared and _is_right(j, failure) for j in judged.values()):
         if not judge_more(_BATCH):
@@ -78,8 +78,7 @@ def passing_neighbours(
 def written_up(
     context: WorkerContext,
     finding: Finding,
-    program: Any,
-    judgement: Judgement,
+    reducer: Reducer,
     passing: list[Any],
     cures: Mapping[str, Any],
 ) -> Finding:
@@ -89,7 +88,7 @@ def written_up(
 
     finding = finding.model_copy(update={"twin": twin_of(passing[0]) if passing else None})
     context.report(finding)
-    written = context.session().write_up(program, judgement, passing)
+    written = context.session().write_up(reducer.best, reducer.judgement, passing)
     twin = finding.twin if written.twin is None else twin_of(written.twin, written.twin_source)
     source, listings = written.source or finding.source, written.listings or finding.listings
     parts = {"explanation": written.explanation, "source": source, "listings": listings}

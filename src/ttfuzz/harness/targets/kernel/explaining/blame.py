@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ttfuzz.harness.compilers.dumps import PassDumps
-from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER
+from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER, Explanation
 from ttfuzz.harness.targets.kernel.explaining.ir.launch import (
     as_described,
     departures,
@@ -31,9 +31,11 @@ class Blame:
     def name(self) -> str:
         return self.among[0] if len(self.among) == 1 else ""
 
-    @property
-    def in_doubt(self) -> tuple[str, ...]:
-        return () if self.name else self.among
+    def explanation(self) -> Explanation:
+        doubt = () if self.name else self.among
+        return Explanation(
+            "", first_bad_pass=self.name, passes_in_doubt=doubt, pass_fault=self.sentence
+        )
 
 
 def blame(dumps: PassDumps, trials: Trials) -> Blame:

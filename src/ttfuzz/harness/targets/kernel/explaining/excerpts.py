@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
-from ttfuzz.harness.records.findings import FRONT_END
+from ttfuzz.harness.records.findings import FRONT_END, Explanation
 from ttfuzz.harness.targets.kernel.explaining.blame import Blame
 from ttfuzz.harness.targets.kernel.explaining.ir import tiles
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial
@@ -18,35 +18,28 @@ _INCIDENTAL = re.compile(r"constant|cast|attach_cb|bind_cb|empty|iter_index|yiel
 _BOOKKEEPING = re.compile(r"^(arith|affine|tensor)\.|tile_regs")
 
 
-class Excerpts(NamedTuple):
-    before: Listing | None = None
-    after: Listing | None = None
-    source_line: int = 0
-    # A sentence that has the two results as expressions, where both are known.
-    contrast: str = ""
-
-
-def excerpts(dumps: PassDumps, found: Blame) -> Excerpts:
+def excerpts(dumps: PassDumps, found: Blame) -> Explanation:
+    """Where both results are known as expressions, the sentence on the fault ends with them."""
+    named = found.explanation()
     if found.name and dumps.failure and found.right is not None and found.wrong is None:
         dump = dumps.dumps[found.right]
-        return Excerpts(_listing(f"IR before {found.name}", dump, _stores(dump)))
+        return replace(named, ir_before=_listing(f"IR before {found.name}", dump, _stores(dump)))
     if not found.name or found.wrong is None or not found.after:
-        return Excerpts()
+        return named
     after, wrong = dumps.dumps[found.wrong], found.after
     if found.right is None or not found.before:
         made = wrong.written.get(wrong.wrong_tile) if wrong.wrong_tile else None
         shown = wrong.operations or (tiles.makers(made) if made else ())
         contrast = f"It computes that tile as `{made.text()}`." if made else ""
         listing = _listing(f"IR from the {FRONT_END}", after, shown)
-        return Excerpts(None, listing, _line(shown, wrong), contrast)
-    before = dumps.dumps[found.right]
-    earlier, later, contrast = _telling(before, after, found.before, wrong)
-    return Excerpts(
-        _listing(f"IR before {found.name}", before, earlier),
-        _listing(f"IR after {found.name}", after, later),
-        _line([*later, *earlier], wrong),
-        contrast,
-    )
+    else:
+        before = dumps.dumps[found.right]
+        earlier, later, contrast = _telling(before, after, found.before, wrong)
+        shown = (*later, *earlier)
+        named = replace(named, ir_before=_listing(f"IR before {found.name}", before, earlier))
+        listing = _listing(f"IR after {found.name}", after, later)
+    fault = f"{found.sentence} {contrast}".strip()
+    return replace(named, pass_fault=fault, ir_after=listing, source_line=_line(shown, wrong))
 
 
 def _telling(

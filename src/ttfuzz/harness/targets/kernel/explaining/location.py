@@ -55,18 +55,8 @@ class Locator:
         found, source, dumps = self.search(kernel)
         if judgement.verdict is Verdict.WRONG_ACCEPT:
             found = Blame()
-        named = Explanation("", first_bad_pass=found.name, passes_in_doubt=found.in_doubt)
         if source != script(kernel):
             # Its IR and its lines are another script's.
-            return replace(named, pass_fault=found.sentence)
-        shown = excerpts(dumps, found)
+            return found.explanation()
         test, suffix = regression_test(self._compiler, source, judgement, dumps, found)
-        return replace(
-            named,
-            pass_fault=f"{found.sentence} {shown.contrast}".strip(),
-            ir_before=shown.before,
-            ir_after=shown.after,
-            source_line=shown.source_line,
-            regression_test=test,
-            regression_test_suffix=suffix,
-        )
+        return replace(excerpts(dumps, found), regression_test=test, regression_test_suffix=suffix)

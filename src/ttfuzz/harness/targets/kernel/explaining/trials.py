@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-import numpy as np
-
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
 from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
@@ -22,11 +20,11 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
 from ttfuzz.harness.targets.kernel.explaining.ir.spelling import spell
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
+from ttfuzz.harness.targets.kernel.explaining.wrong_tile import first_wrong
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.run import judge_run
-from ttfuzz.oracles.values import Comparison
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.meaning import Meaning
 
@@ -160,16 +158,11 @@ class Trials:
             return Trial("right" if judgement.is_sound else "unsure", judgement.detail)
         is_value = judgement.verdict is Verdict.WRONG_VALUE
         return Trial(
-            "wrong", _text(judgement), (), self._wrong_tile(observation) if is_value else None
+            "wrong",
+            _text(judgement),
+            (),
+            first_wrong(self._tensors, observation.tensors) if is_value else None,
         )
-
-    def _wrong_tile(self, observation: Observation) -> tuple[int, int] | None:
-        for position, expected in enumerate(self._tensors):
-            (comparison := Comparison()).add(expected, observation.tensors[position])
-            if comparison.first:
-                place = np.ravel_multi_index(comparison.first_tile, expected.tile_shape)
-                return position, int(place)
-        return None
 
 
 def _text(judgement: Judgement) -> str:

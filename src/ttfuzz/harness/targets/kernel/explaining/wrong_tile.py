@@ -12,12 +12,12 @@ from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_of
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.observation import Contents
-from ttfuzz.oracles.values import Comparison
+from ttfuzz.oracles.values import Comparison, tile_index
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import BINARY, ON_INTEGERS, UNARY
 from ttfuzz.reference.kernel.meaning import Meaning
-from ttfuzz.reference.kernel.numerics.expectation import own_inputs
+from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor, own_inputs
 from ttfuzz.reference.kernel.numerics.inputs import numbers
 
 _MOST_GUESSES, _BATCH, _MOST_OTHER_TILES = 2_000, 250, 32
@@ -37,21 +37,29 @@ class WrongTile:
     actual: Formula | None
 
 
-def wrong_tile(job: Job, observed: Sequence[Contents]) -> WrongTile | None:
-    """The first among those that the kernel should write."""
-    for tensor, contents in zip(job.tensors, observed, strict=False):
+def first_wrong(
+    tensors: Sequence[ExpectedTensor], observed: Sequence[Contents]
+) -> tuple[int, int] | None:
+    """Among the tiles that the kernel should write: its tensor's position, and its own in that."""
+    for position, (tensor, contents) in enumerate(zip(tensors, observed, strict=False)):
         (comparison := Comparison()).add(tensor, contents)
-        if not comparison.first:
-            continue
-        index = comparison.first_tile
-        place = np.ravel_multi_index(index, tensor.tile_shape)
-        values = numbers(contents.reshape(tensor.before.shape)[place], tensor.dtype)
-        is_unwritten = np.array_equal(values, numbers(tensor.before[place], tensor.dtype))
-        expected = formula_of(*job.meaning.run.tensors[tensor.name].written[index])
-        actual = _fitting(job, expected, values) if expected and not is_unwritten else None
-        name = f"{tensor.name}{list(index)}"
-        return WrongTile(name, is_unwritten, not values.any(), expected, actual)
+        if comparison.first:
+            return position, int(np.ravel_multi_index(comparison.first_tile, tensor.tile_shape))
     return None
+
+
+def wrong_tile(job: Job, observed: Sequence[Contents]) -> WrongTile | None:
+    if not (found := first_wrong(job.tensors, observed)):
+        return None
+    tensor, contents, place = job.tensors[found[0]], observed[found[0]], found[1]
+    index = tile_index(place, tensor.tile_shape)
+    values = numbers(contents.reshape(tensor.before.shape)[place], tensor.dtype)
+    is_unwritten = np.array_equal(values, numbers(tensor.before[place], tensor.dtype))
+    expected = formula_of(*job.meaning.run.tensors[tensor.name].written[index])
+    actual = _fitting(job, expected, values) if expected and not is_unwritten else None
+    return WrongTile(
+        f"{tensor.name}{list(index)}", is_unwritten, not values.any(), expected, actual
+    )
 
 
 def _fitting(job: Job, expected: Formula, values: NDArray[Any]) -> Formula | None:
