@@ -20,30 +20,22 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from iced_x86 import Code, OpKind
-from metering import cost
+from metering import cost, waited_seconds
 from mutating import branches
+from yardsticks import PlainCompiler
 
 from ttfuzz.harness.compilers.coverage import names
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of
 from ttfuzz.harness.compilers.coverage.library import Library
 from ttfuzz.harness.records import reach, shipped
 from ttfuzz.harness.support.storage import short_hash
+from ttfuzz.harness.toolchains.toolchain import resolve
 
 HERE = Path(__file__).resolve().parent
 UNREDUCED = HERE / "inputs/unreduced.py"
 FINDINGS = HERE.parent / "tests/released/version_1/out/findings"
 REDUCED = min(FINDINGS.glob("*/reproducer.py"))
 MANY_FILES = 64
-PLAIN_LOOP = """
-import sys
-from pathlib import Path
-from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.toolchains.toolchain import resolve
-
-with Compiler(resolve(sys.argv[1], print), plain=True) as compiler:
-    for name in sys.argv[2:]:
-        compiler.compile(Path(name).read_text())
-"""
 
 Figures = dict[str, float]
 
@@ -92,19 +84,13 @@ class Bench:
             (folder / f"{short_hash(source)}.json").write_text(json.dumps(note))
         return folder.parent
 
-    def _with_ratio(self, figures: Figures, scripts: Sequence[Path]) -> Figures:
-        command = [sys.executable, "-c", PLAIN_LOOP, branches.RELEASE]
-        idle, busy = (cost([*command, *map(str, s)], self._work, {}) for s in ((), scripts))
-        plain = busy["cpu_seconds"] - idle["cpu_seconds"]
-        return figures | {"ratio": plain / figures["cpu_seconds"]}
-
     def doctor(self) -> Figures:
         return self.ttfuzz("doctor", "--compiler", branches.RELEASE)
 
     def check(self, size: int) -> Figures:
         scripts = sorted(self._corpus(size).glob("*/*.py"))
         figures = self.ttfuzz("check", *scripts, self._jobs)
-        return self._with_ratio(figures, scripts) if size > 1 else figures
+        return _with_ratio(figures, scripts) if size > 1 else figures
 
     def run(self, program: str, size: int) -> Figures:
         script, log = HERE / "device_programs.py", self._work / "log"
@@ -138,7 +124,7 @@ class Bench:
     def corpus_merge(self, size: int) -> Figures:
         other = self._corpus(size)
         figures = self.ttfuzz("corpus", "merge", self._fresh(), other, self._jobs)
-        return self._with_ratio(figures, sorted(other.glob("*/*.py"))) if size > 1 else figures
+        return _with_ratio(figures, sorted(other.glob("*/*.py"))) if size > 1 else figures
 
     def report(self, size: int) -> Figures:
         """Each folder has a run with its own seed, and the same three findings."""
@@ -152,6 +138,17 @@ class Bench:
         return self.ttfuzz("coverage", *[self._night] * size)
 
 
+def _with_ratio(figures: Figures, scripts: Sequence[Path]) -> Figures:
+    def seconds(some: Sequence[Path]) -> float:
+        before = waited_seconds()
+        with PlainCompiler(resolve(branches.RELEASE, print)) as compiler:
+            for path in some:
+                compiler.compile(path.read_text())
+        return waited_seconds() - before
+
+    return figures | {"ratio": (seconds(scripts) - seconds(())) / figures["cpu_seconds"]}
+
+
 def _has_a_case(out: Path) -> bool:
     """That file has a header of eight bytes, and a hash for each case that was judged."""
     return (out / "programs.bin").exists() and (out / "programs.bin").stat().st_size > 8
@@ -160,21 +157,22 @@ def _has_a_case(out: Path) -> bool:
 def _new_build(folder: Path) -> Path:
     """A copy of the release with a harmless change to a pass, and another to the front end."""
     library = Library(branches.library_path())
-    functions = names.own_among(library.functions)
-    moves = (
-        (name, each)
-        for symbol, name in random.sample(functions, len(functions))
-        for block in blocks_of(library, symbol)
-        for each in block.instructions
+    # Every kernel reaches it, so the gate has a first case to steer to.
+    name = "TTLInsertCBSyncPass::runOnOperation"
+    (symbol,) = (each for each, text in names.own_among(library.functions) if text == name)
+    move = next(
+        each
+        for each in blocks_of(library, symbol)[0].instructions
         if each.code == Code.MOV_RM64_R64 and each.op0_kind == OpKind.REGISTER and each.len == 3
     )
-    name, move = next(moves)
     # x86 has a second encoding of this move, in which the two registers change places.
     prefix, _, operands = library.read(move.ip, move.len)
     prefix = 0x48 | (prefix & 1) << 2 | prefix >> 2 & 1
     operands = 0xC0 | (operands & 7) << 3 | operands >> 3 & 7
     mutant = branches.Mutant("same", name, move.ip, bytes([prefix, 0x8B, operands]), (0, 0))
     python, module = branches.build(mutant, folder), folder / "site/ttl/ttl_api.py"
+    with (folder / "site/ttl/_mlir_libs" / library.name).open("ab") as file:
+        file.write(random.randbytes(8))  # No two builds are to have one digest.
     text = module.read_text()
     module.unlink()  # It may be a link to the release's own.
     module.write_text(

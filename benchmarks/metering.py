@@ -26,7 +26,7 @@ def cost(
     """The command is killed once `until` holds. This process may have no other child meanwhile."""
     # Orphans then become our children, so that their time is counted too.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    before, began, parent, tree = _waited_seconds(), time.monotonic(), 0, 0
+    before, began, parent, tree = waited_seconds(), time.monotonic(), 0, 0
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         process = subprocess.Popen(command, cwd=folder, env={**os.environ, **variables}, **streams)
@@ -48,14 +48,14 @@ def cost(
         while True:
             os.wait()
     return {
-        "cpu_seconds": _waited_seconds() - before,
+        "cpu_seconds": waited_seconds() - before,
         "seconds": seconds,
         "parent_mb": parent / 1000,
         "tree_mb": max(parent, tree) / 1000,
     }
 
 
-def _waited_seconds() -> float:
+def waited_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
