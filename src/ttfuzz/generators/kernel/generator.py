@@ -1,6 +1,6 @@
 """Whole random operations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -26,7 +26,7 @@ from ttfuzz.generators.kernel.respell import declarations, idioms, ranks
 from ttfuzz.generators.kernel.respell.earlier_calls import with_earlier_calls
 from ttfuzz.generators.kernel.respell.reuse import with_reused_names
 from ttfuzz.generators.kernel.respell.views import with_views
-from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers, allowed_meaning
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.features.catalogue import FEATURES, OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.language import model as m
@@ -86,7 +86,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
             violation, needs = "", set()
         policy = policy_for(choices, steering, aims | helpful | needs, triggers)
         kernel = construct(choices, policy)
-        if _is_ruled_out(kernel, steering, triggers, frozenset() if violation else aims):
+        if not _is_usable(kernel, steering, triggers, () if violation else aims):
             continue
         if violation:
             candidates = _broken(kernel, violation, choices, policy)
@@ -96,7 +96,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         else:
             candidates, allows = iter([kernel]), steering.allows
             if "several-calls" in policy:
-                is_usable = partial(_is_usable, steering, triggers)
+                is_usable = partial(_is_usable, steering=steering, triggers=triggers)
                 candidates = iter([with_earlier_calls(kernel, choices, policy, is_usable)])
         for candidate in candidates:
             found = meaning_or_none(candidate)
@@ -122,31 +122,14 @@ def _broken(kernel: m.Kernel, rule: str, choices: Choices, policy: Policy) -> It
     return (with_release_route(each, policy.barred) for each in islice(edited, _EDITS_TRIED))
 
 
-def _is_ruled_out(
-    kernel: m.Kernel, steering: Steering, triggers: Triggers, aims: frozenset[str]
+def _is_usable(
+    kernel: m.Kernel, steering: Steering, triggers: Triggers, aims: Iterable[str] = ()
 ) -> bool:
-    """The tests that rule out most for least come first. The run is the dearest."""
-    try:
-        outlines = outlines_of(kernel)
-    except (Undefined, Unsupported):
-        return True
-    return (
-        triggers.with_language.lacks(outlines, aims)
-        or not steering.allows(triggers.in_source(outlines))
-        or not steering.allows(FEATURES.in_source(outlines))
-        or not ((found := meaning_or_none(kernel)) and _is_usable(steering, triggers, found))
-    )
-
-
-def _is_usable(steering: Steering, triggers: Triggers, found: Meaning) -> bool:
-    return (
-        found.writes
-        and not found.violation
-        # How much room tensors and pipes leave is not certain enough to blame a compiler.
-        and not ("over-memory-budget" in found.features and found.features & {"l1-tensor", "pipe"})
-        and found.features.isdisjoint(UNGENERATED)
-        and steering.allows(triggers.features(found))
-    )
+    if not (found := allowed_meaning(kernel, steering, triggers, aims)):
+        return False
+    # How much room tensors and pipes leave is not certain enough to blame a compiler.
+    is_unsure = "over-memory-budget" in found.features and found.features & {"l1-tensor", "pipe"}
+    return not is_unsure and found.features.isdisjoint(UNGENERATED)
 
 
 def policy_for(

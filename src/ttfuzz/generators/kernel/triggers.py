@@ -9,7 +9,10 @@ from ttfuzz.reference.kernel.analysis.structure import Structure
 from ttfuzz.reference.kernel.features.catalogue import FEATURES
 from ttfuzz.reference.kernel.features.table import Scope, Table
 from ttfuzz.reference.kernel.language.memo import known_of
-from ttfuzz.reference.kernel.meaning import Meaning
+from ttfuzz.reference.kernel.meaning import Meaning, meaning_or_none, outlines_of
+from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.generators.steering import Steering
 
 _STRUCTURE = Scope(lambda outlines: [*map(Structure, outlines)])
 
@@ -49,3 +52,18 @@ class Triggers(Table):
 
 
 NO_TRIGGERS = Triggers()
+
+
+def allowed_meaning(
+    kernel: Kernel, steering: Steering, triggers: Triggers, aims: Iterable[str] = ()
+) -> Meaning | None:
+    """None unless it is valid, writes, and may have the aims. The run comes last: it is dearest."""
+    try:
+        outlines = outlines_of(kernel)
+    except (Undefined, Unsupported):
+        return None
+    if triggers.with_language.lacks(outlines, aims) or not steering.allows(triggers.in_source(outlines)):
+        return None
+    found = meaning_or_none(kernel) if steering.allows(FEATURES.in_source(outlines)) else None
+    is_valid = found and found.writes and not found.violation
+    return found if found and is_valid and steering.allows(triggers.features(found)) else None

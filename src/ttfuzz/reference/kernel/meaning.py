@@ -19,7 +19,7 @@ from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsuppo
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
 from ttfuzz.reference.kernel.language.memo import Remembering, known_of, remembered
 from ttfuzz.reference.kernel.language.operations import SETTINGS
-from ttfuzz.reference.kernel.numerics.precision import Precision, precision_of
+from ttfuzz.reference.kernel.numerics.precision import Precision, dtypes_in, precision_of
 from ttfuzz.reference.kernel.rules import legality
 
 # Importing torch takes seconds, and a process that only reads or generates never needs it.
@@ -35,6 +35,7 @@ _TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE = 65_536, 1 / 8
 _MAX_BUFFER_TILES = 32_768
 MAX_GRID = m.FULL_GRID
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
+_RAW_ACCESSES = {"raw-read", "raw-write"}
 _NO_PARTS_OF_A_RUN = ("tensors", "options", "idioms", *SETTINGS)
 _PARTS_OF_A_RUN = [each.name for each in fields(m.Kernel) if each.name not in _NO_PARTS_OF_A_RUN]
 
@@ -123,7 +124,7 @@ def run_draft(kernel: m.Kernel) -> Run:
 def outlines_of(kernel: m.Kernel) -> list[Outline]:
     """Raises as `meaning` does."""
     # A copy, or the kernel and its analysis would keep each other alive.
-    bare = copy(kernel)
+    bare = replace(kernel)
     if kernel.earlier_calls:
         return [each.in_kernel(bare) for each in outlines_of(each_call(kernel)[-1])]
     _check_declarations(kernel)
@@ -147,7 +148,8 @@ def _analysed(kernel: m.Kernel) -> Meaning | Undefined | Unsupported:
         if not kernel.earlier_calls:
             return _of_one_call(kernel)
         *earlier, last = each_call(kernel)
-        return replace(_shared_with(kernel, meaning(last)), earlier=tuple(map(meaning, earlier)))
+        before = (meaning(runs_like(call, last)) for call in earlier)
+        return replace(_shared_with(kernel, meaning(last)), earlier=tuple(before))
     except (Undefined, Unsupported) as error:
         return _without_frames(error)
 
@@ -183,8 +185,8 @@ def _of_one_call(kernel: m.Kernel) -> Meaning:
 
 def _shared_with(kernel: m.Kernel, found: Meaning) -> Meaning:
     """For a kernel that runs as another does."""
-    bare = copy(kernel)
-    outlines = [each.in_kernel(bare) for each in found.outlines]
+    bare = replace(kernel)
+    outlines = known_of(kernel)[outlines_of] = [each.in_kernel(bare) for each in found.outlines]
     features = found.features - FEATURES.in_source(found.outlines) | FEATURES.in_source(outlines)
     return replace(found, features=features, outlines=outlines, run=replace(found.run, kernel=bare))
 
@@ -194,9 +196,10 @@ def runs_like(kernel: m.Kernel, other: m.Kernel) -> m.Kernel:
 
     They must if the two differ only in their options and idioms, and in where their tensors lie.
     """
-    found = meaning_or_none(other) if _as_run(kernel) == _as_run(other) else None
-    # The inputs depend on the options, and so does the run of a kernel that looks at elements.
-    if found and found.features.isdisjoint(("raw-read", "raw-write")):
+    is_alike = _analysed not in known_of(kernel) and _as_run(kernel) == _as_run(other)
+    found = meaning_or_none(other) if is_alike else None
+    # The inputs depend on the precision, and so does the run of a kernel that looks at elements.
+    if found and not ("float32" in dtypes_in(found.outlines) and found.features & _RAW_ACCESSES):
         known_of(kernel)[_analysed] = _shared_with(kernel, found)
     return kernel
 
@@ -265,7 +268,7 @@ def _deadlock(run: Run, reason: str, detail: str = "") -> Undefined:
 def _check_declarations(kernel: m.Kernel) -> None:
     if any(min(tensor.shape, default=0) < 1 for tensor in kernel.tensors):
         raise Unsupported("a tensor that is empty, or has no dimensions")
-    if any(tensor.tile != kernel.tile for tensor in kernel.tensors):
+    if len({tensor.tile for tensor in kernel.tensors}) > 1:
         raise Unsupported("tensors that differ in their layout or in the shape of their tiles")
     for tensor in kernel.tensors:
         if tensor.tile == m.ROW_MAJOR and tensor.dtype in BLOCK_FLOATS:

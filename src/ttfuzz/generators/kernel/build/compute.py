@@ -19,6 +19,7 @@ from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.formats import FORMATS, another_dtype
+from ttfuzz.reference.kernel.language.operations import MATMULS, REDUCTIONS
 from ttfuzz.reference.kernel.language.shapes import BlockType
 from ttfuzz.reference.kernel.rules import capacity
 
@@ -212,7 +213,7 @@ class Compute(Holder):
         ]
         if len(together) == 2 and self._chance(Odds.held_in_one_expression):
             either = op(self._choices.pick(("max", "min")), together[0], op("neg", together[1]))
-            if "op:max" not in self._policy.barred:
+            if "op:max" not in self._policy.barred and not self._crowds_registers(self.type, 2):
                 uses = [partial(self.store, either, self.type)]
         self.holding(group, lambda: self.body(*uses or [self.produce]))
 
@@ -226,14 +227,17 @@ class Compute(Holder):
     ) -> None:
         """With `on_earlier`, it uses the last named value, which then needs no store of its own."""
         draft, group, name = self.draft, list[Lease](), self.draft.name("v")
+        only_stored = self.expressions(group).only_stored()
+        but = () if not then else only_stored if on_earlier else self._not_carried()
         if on_earlier and self._named:
             self._named[-1].stores += 1
             value = self.expressions(group).around(self._named[-1].operand, self.type)
         else:
-            value = self._expression(self.type, group, least_depth=on_earlier or not then)
+            value = self._expression(self.type, group, on_earlier or not then, but)
         sources, depth = self._sources(value.expr, group), len(draft.regions)
         named = NamedValue(replace(value, expr=m.Name(name)), self.type, sources, depth)
         named.computed = isinstance(value.expr, m.Op)
+        named.is_operand = getattr(value.expr, "name", "") not in only_stored
 
         def define() -> None:
             draft.emit(COMPUTE, m.Assign(name, value.expr))
@@ -260,10 +264,19 @@ class Compute(Holder):
             self._named += [named] * (named not in self._named)
             self.body(partial(self.store_named, named), self.produce, steps=0)
 
+    def _not_carried(self) -> list[str]:
+        """The functions whose results a loop is not to carry, or to add to what it carries."""
+        risks = {
+            "unstored-buffer-result": (*REDUCTIONS, "transpose"),
+            "matmul-added-to-computed-value": MATMULS,
+            "product-after-register-operation": ("mul",),
+        }
+        return [name for risk, names in risks.items() if self.draft.avoids(risk) for name in names]
+
     def rebind(self, named: NamedValue) -> None:
         group, name = list[Lease](), named.operand.expr
         assert isinstance(name, m.Name)
-        value = self._expression(named.type, group).expr
+        value = self._expression(named.type, group, but=self._not_carried()).expr
         if not self.draft.may("rebound-in-loop-without-reading"):
             value = op(self._choices.pick("++-"), name, value)
         named.sources |= self._sources(value, []) - {
@@ -301,10 +314,10 @@ class Compute(Holder):
         """Use a block, perhaps with others, in a new output; or add it into a `held` one."""
         group: list[Lease] = []
         value: m.Expr = m.Name(block.name)
-        if self._chance(Odds.second_operand):
-            value = op(
-                self._choices.pick("+-"), value, self._expression(block.buffer.type, group).expr
-            )
+        if "op:add" not in self._policy.barred and self._chance(Odds.second_operand):
+            only_stored = self.expressions(group).only_stored()
+            other = self._expression(block.buffer.type, group, but=only_stored)
+            value = op(self._choices.pick("+-"), value, other.expr)
         into = target or self._new_lease(block.buffer.type, "reserve", [])
         self.holding([block, *group] + [into] * (not held), lambda: self._put(into, value, held))
 

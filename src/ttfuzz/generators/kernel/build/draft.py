@@ -67,7 +67,8 @@ class TensorDraft:
 
 def evaluate(expr: m.Expr, point: Mapping[str, int]) -> Any:
     if isinstance(expr, m.Op):
-        return SCALAR_OPERATORS[expr.name](*[evaluate(arg, point) for arg in expr.args])
+        apply, first = SCALAR_OPERATORS[expr.name], evaluate(expr.args[0], point)
+        return apply(first, evaluate(expr.args[1], point)) if len(expr.args) > 1 else apply(first)
     if isinstance(expr, m.Name):
         # A captured constant is named after its value.
         return point[expr.id] if expr.id in point else int(expr.id[1:].replace("_", "-"))
@@ -155,6 +156,10 @@ class Draft:
         return feature in policy.switches and self.chance(
             odds or policy.table.entries[feature].odds
         )
+
+    def avoids(self, feature: str) -> bool:
+        """Whether to keep clear of what would most likely bring it here."""
+        return feature in self.policy.risky and not self.chance(Odds.left_to_chance)
 
     def emit(self, thread: int, *statements: m.Statement) -> None:
         self.bodies[thread] += statements

@@ -1,6 +1,6 @@
 """Block expressions of a given type, kept small enough to stay exact in bfloat16."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -45,24 +45,36 @@ class Expressions:
         self._choices, self._chance = draft.choices, draft.chance
         self._leaf = leaf
         self._matmuls = 0
+        self._functions = draft.policy.functions
         self._accumulating = accumulating
         # Registers are reused only where both operands of an operation are computed.
         self._branching = any(
             f"{n}-after-register-operation" in draft.policy for n in ("product", "fill")
         )
 
-    def draw(self, wanted: BlockType, depth: int, under: str = "") -> Operand:
-        """`under` is the function that the result is an argument of."""
-        drawn = self._draw(wanted, depth, under)
+    def draw(
+        self, wanted: BlockType, depth: int, under: str = "", but: Collection[str] = ()
+    ) -> Operand:
+        """`under` is the function that the result is an argument of. It ends in none of `but`."""
         if not under and self._may_normalise():
-            drawn = self._normalised(drawn, wanted)
+            depth *= not self._keeps_broadcast_alone(wanted)
+            drawn = self._normalised(self._draw(wanted, depth, under, self.only_stored()), wanted)
+        else:
+            drawn = self._draw(wanted, depth, under, but)
         if self._draft.may("same-dtype-cast") and not FORMATS[wanted.dtype].limits:
             return replace(drawn, expr=m.Op("typecast", (drawn.expr,), dtype=wanted.dtype))
         return drawn
 
+    def only_stored(self) -> tuple[str, ...]:
+        """The functions whose results are not to be operands."""
+        return (*REDUCTIONS, "transpose") * ("unstored-buffer-result" in self._draft.policy.barred)
+
+    def _keeps_broadcast_alone(self, wanted: BlockType) -> bool:
+        return wanted.tiles > 1 and self._draft.avoids("unscheduled-broadcast")
+
     def around(self, operand: Operand, wanted: BlockType) -> Operand:
         """An expression that uses the operand twice."""
-        if self._may_normalise():
+        if self._may_normalise() and not self._keeps_broadcast_alone(wanted):
             return self._normalised(operand, wanted)
         policy, sides = self._draft.policy, []
         for _ in range(2):
@@ -102,7 +114,7 @@ class Expressions:
         dims = self._either_sign(self._choices.pick(((0,), (1,), (1,), (0, 1))))
         reduced = m.Op(self._choices.pick(REDUCTIONS), (operand.expr,), dims)
         spread = Operand(m.Op("broadcast", (reduced,), dims, wanted.shape), 40)
-        if self._chance(Odds.second_reduction):
+        if self._chance(Odds.second_reduction) and not self._keeps_broadcast_alone(wanted):
             operand = self._normalised(operand, wanted)
         return self._linked(spread, operand)
 
@@ -118,9 +130,9 @@ class Expressions:
             parts.append(leaf)
         return reduce(lambda result, part: self._linked(part, result), parts)
 
-    def _draw(self, wanted: BlockType, depth: int, under: str) -> Operand:
+    def _draw(self, wanted: BlockType, depth: int, under: str, but: Collection[str]) -> Operand:
         depth = max(depth, 2) if self._branching and not under else depth
-        function = self._function(wanted, under) if depth > 0 else ""
+        function = self._function(wanted, under, but) if depth > 0 else ""
         if depth > CHAIN_DEPTH:
             links = [name for name in BINARY if f"op:{name}" in self._draft.policy]
             function = self._choices.pick(links) if links else function
@@ -177,12 +189,12 @@ class Expressions:
         left, right = (self._argument(wanted, s, depth, function) for s in ((rows, inner), other))
         return Operand(self._call(function, left, right), 40 * inner)
 
-    def _function(self, wanted: BlockType, under: str) -> str:
+    def _function(self, wanted: BlockType, under: str, but: Collection[str]) -> str:
         policy = self._draft.policy
         casts = "mixed-dtypes" in policy and (not under or "fused-typecast" in policy)
         leaf = Weights.outer_leaf if self._branching or not under else Weights.inner_leaf
         weights = {"": leaf, **FUNCTION_WEIGHTS, "typecast": Weights.typecast * casts}
-        barred: list[str] = [] if 1 in wanted.shape else [*REDUCTIONS]
+        barred = [*but] if 1 in wanted.shape else [*but, *REDUCTIONS]
         if under and under not in _STRUCTURAL:
             if "unstored-buffer-result" not in policy:
                 barred += (*REDUCTIONS, "transpose")
@@ -197,7 +209,7 @@ class Expressions:
         allowed = {
             name: weight
             for name, weight in weights.items()
-            if not name or (f"op:{name}" in policy and name not in barred)
+            if not name or (name in self._functions and name not in barred)
         }
         return self._choices.weighted(allowed)
 

@@ -28,6 +28,8 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
     if not FORMATS[policy.dtype].limits:
         return policy
     defined = ON_INTEGERS if "integer-arithmetic" in policy else MOVING
+    if "integer-arithmetic" in policy.barred:
+        policy = policy.without("value-rebound-in-loop", "several-carried-values")
     return policy.without("mixed-dtypes", *(f"op:{f}" for f in FUNCTIONS if f not in defined))
 
 

@@ -1,6 +1,7 @@
 """The blocks and values that compute holds: acquiring them, using them, and letting them go."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from ttfuzz.generators.kernel.build.draft import (
 )
 from ttfuzz.generators.kernel.build.expressions import CHAIN_DEPTH, Expressions, Operand
 from ttfuzz.generators.kernel.build.policy import Menus, Odds
+from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.formats import FORMATS
@@ -50,6 +52,7 @@ class NamedValue:
     stores: int = 0
     # False for another name of a block, where `+=` would store into it.
     computed: bool = True
+    is_operand: bool = True
 
 
 class Holder(ABC):
@@ -128,10 +131,18 @@ class Holder(ABC):
         name = self.draft.name("a" if side == "wait" else "o")
         return Lease(name, buffer, side, depth=len(self.draft.regions))
 
+    def _crowds_registers(self, wanted: BlockType, blocks: int) -> bool:
+        """Whether a block that is held behind another is to stay out of so large an expression."""
+        is_large = wanted.tiles > 1 and wanted.tiles * blocks > FEWEST_REGISTERS
+        return is_large and self.draft.avoids("held-block-in-large-expression")
+
     def _new_lease(
-        self, wanted: BlockType, side: m.Side, group: list[Lease], apart: str = ""
+        self, wanted: BlockType, side: m.Side, group: list[Lease], apart: str = "", blocks: int = 1
     ) -> Lease:
-        """From a buffer that is idle, or from one that compute already holds blocks of."""
+        """From a buffer that is idle, or from one that compute already holds blocks of.
+
+        Its expression is to have at least so many `blocks`.
+        """
         policy, partners = self._policy, list(group)
         if "unmerged-held-blocks" in policy:
             partners += self._open
@@ -153,7 +164,7 @@ class Holder(ABC):
             and lease.buffer.name != apart
         ]
         is_long_run = sum(lease.shared for lease in group) > 2
-        if partners and (
+        if partners and not self._crowds_registers(wanted, blocks) and (
             is_long_run or "held-across-reacquisition" in policy or self.draft.may("held-blocks")
         ):
             partner = self._choices.pick(partners)
@@ -217,11 +228,10 @@ class Holder(ABC):
 
     def _leaf(self, group: list[Lease], wanted: BlockType, apart: Operand | None) -> Operand:
         operand = self._any_leaf(group, wanted, apart)
-        if not apart or "operation-on-held-blocks" not in self._policy.barred:
+        if not apart or not self.draft.avoids("operation-on-held-blocks"):
             return operand
         leases = [h for h in (*self._live, *group) if m.Name(h.name) in (operand.expr, apart.expr)]
-        # Now and then leave it to chance, since blocks at one depth are no trigger.
-        if len(leases) == 2 and self._chance(Odds.avoid_held_operands):
+        if len(leases) == 2:
             if any(lease.shared for lease in leases):
                 return replace(operand, expr=op("neg", operand.expr))
             for lease in leases:
@@ -234,11 +244,13 @@ class Holder(ABC):
         barred = ""
         if beside and "operation-on-held-blocks" not in self._policy:
             barred = beside.buffer.name
-        named = [n for n in self._named if n.type == wanted]
+        named = [n for n in self._named if n.type == wanted and n.is_operand]
         if named and self._chance(Odds.named_operand):
             return self._choices.pick(named).operand
         fitting = [h for h in held if h.buffer.type == wanted and h.buffer.name != barred]
         fitting = [h for h in fitting if h not in group or self._chance(Odds.repeated_operand)]
+        if any(h.shared for h in fitting) and self._crowds_registers(wanted, len(group) + 2):
+            fitting = [h for h in fitting if not h.shared]
         odds = Odds.held_operand if len(group) < 3 else Odds.held_if_many
         if fitting and self._may_share(wanted) and self._chance(odds):
             return Operand(m.Name(self._choices.pick(fitting).name))
@@ -247,13 +259,15 @@ class Holder(ABC):
             self.body(lambda: self.produce_into(buffer), steps=0)
             group.append(self.lease(buffer, "wait"))
             return Operand(m.Name(group[-1].name), 9)
-        return Operand(m.Name(self._new_lease(wanted, "wait", group, barred).name))
+        return Operand(m.Name(self._new_lease(wanted, "wait", group, barred, len(group) + 1).name))
 
-    def _expression(self, wanted: BlockType, group: list[Lease], least_depth: int = 0) -> Operand:
+    def _expression(
+        self, wanted: BlockType, group: list[Lease], least_depth: int = 0, but: Collection[str] = ()
+    ) -> Operand:
         depth = max(self._choices.pick(Menus.expression_depths), least_depth)
         if self.draft.may("long-expression"):
             depth = CHAIN_DEPTH + self._choices.integer(3, 6)
-        return self.expressions(group).draw(wanted, depth)
+        return self.expressions(group).draw(wanted, depth, but=but)
 
     def expressions(self, group: list[Lease]) -> Expressions:
         return Expressions(self.draft, partial(self._leaf, group), self._accumulating)
@@ -266,7 +280,10 @@ class Holder(ABC):
 
     def write(self, target: Lease, accumulate: bool = False, acquiring: bool = False) -> None:
         group: list[Lease] = []
-        value = self._expression(target.buffer.type, group).expr
+        if target.shared and self._crowds_registers(target.buffer.type, 2):
+            value = self.expressions(group).draw(target.buffer.type, 0).expr
+        else:
+            value = self._expression(target.buffer.type, group).expr
         self.holding(group + [target] * acquiring, lambda: self._put(target, value, accumulate))
 
     def store(self, value: m.Expr, value_type: BlockType, target: Lease | None = None) -> None:

@@ -4,6 +4,7 @@ Features suppress each other's bugs, so each kernel switches most of them off (s
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.triggers import Triggers
@@ -32,6 +33,8 @@ class Policy:
     switches: frozenset[str]
     # Features that must not appear, whether or not they have a switch.
     barred: frozenset[str]
+    # These too, and those that must not appear together with some others.
+    risky: frozenset[str]
     grid: tuple[int, int]
     # Most blocks have this shape and dtype, so that they can meet in expressions.
     shape: m.Shape
@@ -44,6 +47,10 @@ class Policy:
     def __contains__(self, feature: str) -> bool:
         return feature in self.switches
 
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        return frozenset(name[3:] for name in self.switches if name.startswith("op:"))
+
     def without(self, *features: str) -> "Policy":
         return replace(self, switches=self.switches - {*features}, barred=self.barred | {*features})
 
@@ -53,7 +60,7 @@ def draw_policy(
 ) -> Policy:
     """`wanted` are switches to turn on for certain."""
     table, chance, barred = triggers.with_language, choices.chance, steering.barred
-    entries = table.entries
+    entries, risky = table.entries, barred.union(*steering.combinations)
     wanted = (wanted | table.switches(wanted, "needs")).intersection(entries)
     on = {name for name, each in entries.items() if each.share and chance(each.share / 100)}
     hard = [name for name, each in entries.items() if each.aim and name not in barred]
@@ -77,6 +84,10 @@ def draw_policy(
         on.add("op:exp")
     if "many-buffers" in on:
         on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
+    likely = (entries[name].brought_by for name in barred & entries.keys())
+    for switches in map(frozenset, map(str.split, sorted(filter(None, likely)))):
+        if switches <= on and not switches <= wanted and not chance(Odds.left_to_chance):
+            on.remove(choices.pick(sorted(switches - wanted)))
     for trigger in steering.combinations:
         if trigger <= on:
             on.remove(choices.pick(sorted(trigger - wanted or trigger)))
@@ -95,6 +106,7 @@ def draw_policy(
     return Policy(
         frozenset(on),
         barred,
+        risky,
         grid,
         shape,
         next((dtype for dtype in OTHER_DTYPES if dtype in on), DEFAULT_DTYPE),
@@ -114,6 +126,8 @@ class Odds:
 
     unconstructed = 0.02
     near_miss = 0.04
+    # Construction knows a trigger only roughly, and what lies just outside one is worth a draft.
+    left_to_chance = 0.15
     over_the_limit = 0.14
     constant_variable = work_in_sum_loop = call_by_name = branching_leaf = 0.1
     detour = second_contribution = other_mover = 0.12
@@ -140,7 +154,6 @@ class Odds:
     sharded_tensor = uniform_branch = counter_beside_values = best_element = update_in_place = (
         kept_in_domain
     ) = no_with = 0.7
-    avoid_held_operands = 0.9
     held_if_many = 0.95
 
 

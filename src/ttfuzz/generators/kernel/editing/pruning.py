@@ -13,9 +13,11 @@ D = TypeVar("D", m.Buffer, m.Tensor)
 def without_unused_declarations(kernel: m.Kernel) -> m.Kernel:
     used: set[str] = set()
     for statement in tree.all_statements(kernel):
-        used.update(item.buffer for item in tree.acquisitions(statement))
-        used.update(end.tensor for end in tree.slices(statement))
-        used.update(tree.names_read(statement))
+        used |= tree.names_read(statement)
+        for item in tree.acquisitions(statement):
+            used.add(item.buffer)
+        for end in tree.slices(statement):
+            used.add(end.tensor)
         if isinstance(statement, m.OnPipes):
             used.add(statement.net)
         elif kernel.nets:

@@ -8,7 +8,7 @@ from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movemen
 from ttfuzz.generators.kernel.editing.places import places
 from ttfuzz.generators.kernel.mutate import changes, splicing
 from ttfuzz.generators.kernel.mutate.scaling import as_one_plain_call, scaled_down
-from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers, allowed_meaning
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.features.catalogue import UNGENERATED
 from ttfuzz.reference.kernel.language import model as m
@@ -28,7 +28,7 @@ def mutate(
     kernel: m.Kernel, choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGGERS
 ) -> m.Kernel | None:
     """A few valid edits, one after another."""
-    if not (current := _as_parent(kernel)):
+    if not (current := scaled_down(kernel)):
         return None
     parent, is_fit = current, _fitness(steering, triggers, current)
     wanted = choices.integer(1, 3)
@@ -51,7 +51,7 @@ def splice(
     triggers: Triggers = NO_TRIGGERS,
 ) -> m.Kernel | None:
     """The two one after the other, or the first with a value of the second's."""
-    host, guest = _as_parent(kernel), _as_parent(donor)
+    host, guest = scaled_down(kernel), scaled_down(donor)
     if not (host and guest):
         return None
     is_fit, joining = _fitness(steering, triggers, host, guest), choices.integer(0, 1)
@@ -64,12 +64,6 @@ def splice(
         if spliced and spliced != host and is_fit(spliced) and _reads_back(spliced):
             return spliced
     return None
-
-
-def _as_parent(kernel: m.Kernel) -> m.Kernel | None:
-    small = scaled_down(kernel)
-    found = small and meaning_or_none(small)
-    return small if found and not found.violation else None
 
 
 def _edits(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
@@ -91,18 +85,19 @@ def _fitness(
     steering: Steering, triggers: Triggers, *parents: m.Kernel
 ) -> Callable[[m.Kernel], bool]:
     """What the generator never writes may be inherited, but not come about."""
-    barred, triggers = UNGENERATED | {"over-memory-budget"}, triggers.knowing(steering.named)
-    for found in filter(None, map(meaning_or_none, parents)):
-        barred -= found.features & UNGENERATED
+    triggers = triggers.knowing(steering.named)
 
-    def allows(found: Meaning | None) -> bool:
-        if found is None or found.violation or not barred.isdisjoint(found.features):
+    def allows(call: m.Kernel) -> bool:
+        found = allowed_meaning(call, steering, triggers)
+        if not found or "over-memory-budget" in found.features:
             return False
-        return found.writes and steering.allows(triggers.features(found))
+        inherited = (each.features for each in map(meaning_or_none, parents) if each)
+        unusual = found.features & UNGENERATED
+        return not (unusual and unusual.difference(*inherited))
 
     def is_fit(kernel: m.Kernel) -> bool:
         is_small = sum(1 for _ in tree.all_statements(kernel)) <= _MOST_STATEMENTS
-        return is_small and all(allows(meaning_or_none(call)) for call in each_call(kernel))
+        return is_small and all(map(allows, each_call(kernel)[::-1]))
 
     return is_fit
 

@@ -252,6 +252,7 @@ def _posted_together(compute: Compute) -> Build:
     names = [name for channel in channels for name in channel.names]
     # Only blocks of one row are merged into one reservation.
     merged = compute.type.shape[0] == 1 and not eager and draft.chance(0.5)
+    merged = merged and not draft.avoids("two-blocks-in-data-movement")
     buffers = [private_buffer(compute, receiver, COMPUTE) for _ in names[: 1 if merged else None]]
     buffers[0].needed = len(names) if merged else 1
 

@@ -16,7 +16,7 @@ from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none, r
 
 # The ways in which a call could differ, of which the first that has a meaning is taken.
 _Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]
-_Test = Callable[[Meaning], object]
+_Test = Callable[[m.Kernel], object]
 REPEATS = "call-with-other-repeats"
 _ODDS_OF_ROW_MAJOR = 0.25
 _MOST_NODES = 16
@@ -119,7 +119,7 @@ def _varied(
         found = meaning_or_none(varied) if varied != kernel else None
         if found and found.writes and set(found.excuses) <= set(own.excuses):
             is_drained = found.leftovers().keys() <= own.leftovers().keys()
-            if is_drained and is_allowed(found):
+            if is_drained and is_allowed(varied):
                 return varied
     return None
 
@@ -143,7 +143,7 @@ def with_earlier_calls(
         # It comes last, since a compiler may refuse it.
         untiled = tuple(replace(t, tile=m.ROW_MAJOR, sharding=None) for t in kernel.tensors)
         later = call_sequence.as_called(kernel, m.Call(untiled, call_sequence.repeats_of(kernel)))
-        if later != kernel and (found := meaning_or_none(later)) and is_allowed(found):
+        if later != kernel and is_allowed(later):
             return _in_turn([*earlier, kernel, later])
     return _in_turn([*(earlier or [kernel]), kernel])
 

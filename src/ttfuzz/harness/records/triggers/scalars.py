@@ -12,7 +12,7 @@ from ttfuzz.reference.kernel.features.table import RUN
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
 
 
-@trigger(THREAD, odds=0.8, aim="index-rebound-in-loop value-rebound-in-loop")
+@trigger(THREAD, odds=0.8, aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block")
 def rebound_in_loop_without_reading(outline: Outline) -> bool:
     return any(v not in v.args[-1].graph() for v in outline.applying("loop-merge"))
 

@@ -169,7 +169,7 @@ class Outline(Remembering):
     # The `Acquire.site` of each block that a name carries from one trip of a loop to the next.
     carried_sites: set[int] = field(default_factory=set)
 
-    _by_kind: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
+    by_kinds: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
     # The outline whose parts it shares.
     _owner: "Outline | None" = None
 
@@ -188,12 +188,15 @@ class Outline(Remembering):
         return self.of("store", "accumulate")
 
     def of(self, *kinds: EventKind) -> list[Event]:
-        if kinds not in self._by_kind:
-            self._by_kind[kinds] = [event for event in self.events if event.kind in kinds]
-        return self._by_kind[kinds]
+        """In source order."""
+        if kinds not in self.by_kinds and len(kinds) > 1:
+            self.by_kinds[kinds] = [event for event in self.events if event.kind in kinds]
+        return self.by_kinds.get(kinds, [])
 
     def applying(self, *ops: str) -> list[Value]:
-        return [value for op in self.by_op if op in ops for value in self.by_op[op]]
+        if len(ops) == 1:
+            return self.by_op.get(ops[0], [])
+        return [value for op in filter(self.by_op.__contains__, ops) for value in self.by_op[op]]
 
     def __del__(self) -> None:
         # Blocks and events name each other. Collecting such cycles took a sixth of generation.

@@ -68,7 +68,7 @@ def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
 class _Walker:
     def __init__(self, kernel: m.Kernel, thread: m.Thread) -> None:
         self.result = Outline(kernel, thread, with_implicit_releases(thread))
-        self._kernel = kernel
+        self._kernel, self._events = kernel, self.result.events
         self._buffers = {buffer.name: buffer for buffer in kernel.buffers}
         self._ranks = {tensor.name: len(m.tile_shape(tensor)) for tensor in kernel.tensors}
         self._path: Path = ()
@@ -84,6 +84,8 @@ class _Walker:
         self._body(self.result.body)
         self.result.values = list(self._read)
         self.result.typed_values = [value for value in self._read if value.type]
+        for event in self._events:
+            self.result.by_kinds.setdefault((event.kind,), []).append(event)
         for value in self._read:
             self.result.by_op.setdefault(value.op, []).append(value)
         for value in self.result.applying("loop-merge"):
@@ -91,17 +93,14 @@ class _Walker:
                 sites = (site for site, block in self._sites.items() if block in blocks)
                 self.result.carried_sites.update(sites)
 
-    def _now(self) -> int:
-        return len(self.result.events)
-
     def _value(self, kind: Kind, op: str, *args: Value) -> Value:
-        return Value(kind, op, self._path, self._now(), args)
+        return Value(kind, op, self._path, len(self._events), args)
 
     def _event(
         self, kind: EventKind, statement: m.Statement, *values: Value, block: Block | None = None
     ) -> Event:
-        event = Event(kind, statement, self._path, self._now(), values, block)
-        self.result.events.append(event)
+        event = Event(kind, statement, self._path, len(self._events), values, block)
+        self._events.append(event)
         if block:
             block.events.append(event)
         return event
@@ -118,6 +117,8 @@ class _Walker:
 
     def _statement(self, statement: m.Statement) -> None:
         match statement:
+            case m.Copy():
+                self._copy(statement)
             case m.Coordinates(x, y, of, pipe):
                 if pipe:
                     self._typed(m.Name(pipe), "pipe")
@@ -151,8 +152,6 @@ class _Walker:
                 event = self._event("raw-write", statement, *values, block=self._block(name))
                 if event.target.type.dtype not in _ADDRESSABLE:
                     raise Unsupported(f"a raw write of {event.target.type.dtype}")
-            case m.Copy():
-                self._copy(statement)
             case m.Await(name):
                 handle = self._typed(m.Name(name), "handle")
                 self._event("await", statement, handle, block=handle.block)
@@ -181,7 +180,7 @@ class _Walker:
         values = tuple(
             self._lookup(item.id) for item in statement.items if isinstance(item, m.Name)
         )
-        shown = Shown(statement, self._path, self._now(), values, "text")
+        shown = Shown(statement, self._path, len(self._events), values, "text")
         if declared:
             shown.subject = "buffer" if declared in self._buffers else "tensor"
         elif any(value.kind == "tiles" for value in values):
@@ -197,8 +196,8 @@ class _Walker:
     def _acquire(self, acquire: m.Acquire, in_with: bool) -> Block:
         buffer = self._buffers[acquire.buffer]
         block_type = BlockType(buffer.shape, self._kernel.dtype_of(buffer))
-        block = Block(buffer, acquire.side, block_type, self._path, self._now(), in_with)
-        value = Value("tiles", "block", self._path, self._now(), (), block_type, block)
+        block = Block(buffer, acquire.side, block_type, self._path, len(self._events), in_with)
+        value = Value("tiles", "block", self._path, len(self._events), (), block_type, block)
         self._names[acquire.name] = value
         self.result.blocks.append(block)
         self._event("acquire", acquire, block=block)
@@ -246,7 +245,7 @@ class _Walker:
     def _inside(self, region: Region, body: m.Body, before: dict[str, Value]) -> None:
         self._path += (region,)
         self._body(body)
-        for name in self._names.keys() - before.keys():
+        for name in [*self._names][len(before) :]:
             # A new name belongs to this region, even if its value is an older one.
             if not within(self._names[name].path, self._path):
                 self._names[name] = replace(self._names[name], path=self._path)
@@ -313,7 +312,7 @@ class _Walker:
             raise Unsupported(f"`{name}`, which is no value that we know", self.result.thread.name)
         if value.kind == "conflict":
             raise Unsupported(f"`{name}`, whose type depends on the path", self.result.thread.name)
-        if not within(self._path, value.path):
+        if value.path is not self._path and not within(self._path, value.path):
             self.result.escaped.append(value)
         self._read[value] = None
         return value
@@ -336,18 +335,15 @@ class _Walker:
         return value
 
     def _expression(self, expr: m.Expr) -> Value:
-        match expr:
-            case m.Name(name):
-                return self._lookup(name)
-            case m.Const(constant):
-                value = self._value("float" if isinstance(constant, float) else "int", "literal")
-                value.number = _small(constant)
-            case m.NetTest():
-                value = self._value("int", "net-test")
-            case m.Op():
-                value = self._operation(expr, [self._expression(arg) for arg in expr.args])
-            case _:
-                assert_never(expr)
+        if isinstance(expr, m.Name):
+            return self._lookup(expr.id)
+        if isinstance(expr, m.Const):
+            value = self._value("float" if isinstance(expr.value, float) else "int", "literal")
+            value.number = _small(expr.value)
+        elif isinstance(expr, m.Op):
+            value = self._operation(expr, [*map(self._expression, expr.args)])
+        else:
+            value = self._value("int", "net-test")
         value.expr = value.expr or expr
         self._read[value] = None
         return value
@@ -362,7 +358,7 @@ class _Walker:
 
     def _operation(self, op: m.Op, args: list[Value]) -> Value:
         types = [arg.type for arg in args]
-        if block_type := result_type(op, types):
+        if (any(types) or op.name == "fill") and (block_type := result_type(op, types)):
             self._require_thread("compute", "block arithmetic")
             if op.dtype_of and getattr(self._lookup(op.dtype_of).type, "dtype", "") != op.dtype:
                 raise Unsupported(f"the dtype of `{op.dtype_of}`", self.result.thread.name)

@@ -4,13 +4,13 @@ A part's name is a label that it has. `#2` and so on tell two such parts apart: 
 always stand for different parts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
-from ttfuzz.reference.kernel.analysis.structure import LABELS, NOUNS, RELATIONS, Part, Structure
+from ttfuzz.reference.kernel.analysis.structure import FOLLOWED, LABELS, NOUNS, RELATIONS, Part, Structure
 
 PREFIX = "pattern:"
 # Matching takes up to the number of a thread's parts to this power.
@@ -75,30 +75,34 @@ class Pattern:
 
     def matches(self, structure: Structure) -> Iterator[tuple[Part, ...]]:
         """Each way to give the names parts, in the order of `names`."""
-        choices = []
+        choices: list[Collection[Part]] = []
         for (noun, *labels), _ in self._steps:
             parts = structure.having(noun)
             for label in labels:
-                parts = [part for part in parts if part in structure.having(label)]
+                parts = parts and dict.fromkeys(filter(structure.having(label).__contains__, parts))
             if not parts:
-                return
+                return iter(())
             choices.append(parts)
+        return self._extended((), choices)
 
-        def extend(bound: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
-            if len(bound) == len(choices):
-                yield bound
-                return
-            relations = self._steps[len(bound)][1]
-            for part in choices[len(bound)]:
-                if part not in bound:
-                    longer = (*bound, part)
-                    for verb, first, second in relations:
-                        if not RELATIONS[verb](longer[first], longer[second]):
-                            break
-                    else:
-                        yield from extend(longer)
-
-        yield from extend(())
+    def _extended(
+        self, bound: tuple[Part, ...], choices: list[Collection[Part]]
+    ) -> Iterator[tuple[Part, ...]]:
+        if (step := len(bound)) == len(choices):
+            yield bound
+            return
+        relations, candidates = self._steps[step][1], choices[step]
+        for verb, first, _ in relations:
+            if verb in FOLLOWED and first < step:
+                candidates = [p for p in FOLLOWED[verb](bound[first]) if p and p in choices[step]]
+        for part in candidates:
+            if part not in bound:
+                longer = (*bound, part)
+                for verb, first, second in relations:
+                    if not RELATIONS[verb](longer[first], longer[second]):
+                        break
+                else:
+                    yield from self._extended(longer, choices)
 
     def occurs_in(self, structure: Structure) -> bool:
         return next(self.matches(structure), None) is not None

@@ -1,6 +1,6 @@
 """A thread as parts that have labels and relations: the words that patterns are written in."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, get_args
 
@@ -12,7 +12,7 @@ from ttfuzz.reference.kernel.analysis.outline import (
     Value,
     exclusive,
 )
-from ttfuzz.reference.kernel.analysis.queries import needs_hidden_buffer, overlapping
+from ttfuzz.reference.kernel.analysis.queries import is_negative, needs_hidden_buffer, overlapping
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import FORMATS
@@ -20,12 +20,11 @@ from ttfuzz.reference.kernel.language.formats import FORMATS
 Part: TypeAlias = Event | Block | Value
 
 _MERGES = ("if-merge", "loop-merge", "first-merge")
-_FUNCTIONS = (*ops.UNARY, *ops.BINARY, *ops.BUFFER_FUNCTIONS, *ops.VIEWS, "scale", "fill")
 _INDICES = ("literal", "captured", "index", "node", "grid_size", "net-test", "raw_element_read")
 # Each part is of exactly one of these kinds. A block stands for its acquisition and its value too.
 _KINDS = (
     *("wait", "reserve", *(kind for kind in get_args(EventKind) if kind != "acquire")),
-    *(*_FUNCTIONS, "typecast", *_MERGES, *_INDICES, *ops.SCALAR_OPERATORS),
+    *(*ops.FUNCTIONS, *_MERGES, *_INDICES, *ops.SCALAR_OPERATORS),
 )
 _FAMILIES = {
     "block": ("wait", "reserve"),
@@ -49,15 +48,14 @@ class Structure:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self._by_label: dict[str, Collection[Part]] = {}
-        self._by_kind: dict[str, list[Part]] = {}
-        for block in outline.blocks:
-            self._by_kind.setdefault(block.side, []).append(block)
-        for event in outline.events:
-            if event.kind != "acquire":
-                self._by_kind.setdefault(event.kind, []).append(event)
-        for value in outline.values:
-            if value.op != "block":
-                self._by_kind.setdefault(value.op, []).append(value)
+        self._by_kind: dict[str, Sequence[Part]] = {**outline.by_op}
+        for side in ("wait", "reserve"):
+            self._by_kind[side] = [block for block in outline.blocks if block.side == side]
+        for (kind, *others), events in outline.by_kinds.items():
+            if not others:
+                # A copy's handle is of the copy's kind.
+                self._by_kind[kind] = [*events, *outline.by_op.get(kind, ())]
+        self._by_kind["acquire"] = self._by_kind["block"] = ()
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -77,7 +75,7 @@ class Structure:
 
 
 def _computed(structure: Structure) -> list[Value]:
-    return [v for v in structure.outline.values if v.kind == "tiles" and v.op != "block"]
+    return [v for v in structure.outline.typed_values if v.kind == "tiles" and v.op != "block"]
 
 
 def _blocks_and_values(structure: Structure) -> list[Block | Value]:
@@ -111,7 +109,7 @@ _SELECTIONS: dict[str, Callable[[Structure], Iterable[Part]]] = {
     "of-one-operand-twice": lambda s: (v for v in _computed(s) if len({*v.args}) < len(v.args)),
     "unstored": _unstored,
     "integer": lambda s: (value for value in s.outline.values if value.kind == "int"),
-    "negative": lambda s: (v for v in s.of("literal") if getattr(v.expr, "value", 0) < 0),
+    "negative": lambda s: filter(is_negative, s.of("literal")),
     "multi-tile": _typed(lambda block_type: block_type.tiles > 1),
     "several-rows": _typed(lambda block_type: block_type.tiles > block_type.shape[-1]),
     "several-columns": _typed(lambda block_type: block_type.shape[-1] > 1),
@@ -166,6 +164,11 @@ def _held_at(part: Part, other: Part) -> bool:
     return spans and not exclusive(part.path, other.path)
 
 
+# For some relations, all that a part can be related to. They spare a search of every part.
+FOLLOWED: dict[str, Callable[[Part], Iterable[Part | None]]] = {
+    "reads": lambda part: dict.fromkeys(map(_part, _operands(part))),
+    "on": lambda part: [part.block] if isinstance(part, Event) else [],
+}
 RELATIONS: dict[str, Callable[[Part, Part], bool]] = {
     "reads": _reads,
     "on": lambda part, other: isinstance(part, Event) and part.block is other,

@@ -23,7 +23,8 @@ def on_scalars(run: Run, name: str, args: list[Any]) -> Any:
     if name in ("//", "%"):
         if args[1] == 0:
             raise Undefined("a division by zero")
-        run.least_division_operand = min(run.least_division_operand, *args)
+        if args[0] < 0 or args[1] < 0:
+            run.least_division_operand = min(run.least_division_operand, *args)
     elif name in ("<<", ">>") and not 0 <= args[1] < 31:
         raise Undefined("a shift by a negative or huge amount")
     elif isinstance(args[0], float):

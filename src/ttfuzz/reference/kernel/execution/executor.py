@@ -35,10 +35,11 @@ def _start(outlines: Sequence[Outline], peek: Peek, rules: Rules) -> Run:
         for block in reserved_blocks_read(each)
         if (block.buffer.name, "wait") not in ends
     }
+    nodes = kernel.nodes
     queues = {
         (node, buffer.name): Queue(buffer, dtype, rules.merging, buffer.name in scratch)
         for buffer, dtype in zip(kernel.buffers, map(kernel.dtype_of, kernel.buffers), strict=True)
-        for node in kernel.nodes
+        for node in nodes
     }
     run = Run(kernel, _tensors(outlines, bounded=not rules.draft), queues, peek, rules)
     if rules.draft:
@@ -49,7 +50,7 @@ def _start(outlines: Sequence[Outline], peek: Peek, rules: Rules) -> Run:
         }
     # What is sure to be too much is refused at once.
     acquisitions = (event for each in outlines for event in each.of("acquire", "load", "save"))
-    run.statements = len(kernel.nodes) * sum(map(_sure_trips, acquisitions))
+    run.statements = len(nodes) * sum(map(_sure_trips, acquisitions))
     run.check_work()
     run.statements = 0
     return run

@@ -55,13 +55,13 @@ class Queue:
         self.buffer, self.dtype = buffer, dtype
         self.block_tiles = prod(buffer.shape)
         self.capacity = self.block_tiles * buffer.blocks
-        self.held: dict[m.Side, deque[Held]] = {"wait": deque(), "reserve": deque()}
+        self.held: dict[m.Side, list[Held]] = {"wait": [], "reserve": []}
         self.threads: dict[m.Side, set[str]] = {"wait": set(), "reserve": set()}
         # Counts of tiles since the start. Those acquired include those that have been passed on.
         self.pushed = self.popped = 0
         self.acquired: dict[m.Side, int] = {"wait": 0, "reserve": 0}
         # Runs of tiles that can be waited for: a block's content and origin, a start and a stop.
-        self._ready: deque[tuple[Term | None, Site | None, int, int]] = deque()
+        self._ready: list[tuple[Term | None, Site | None, int, int]] = []
         self.histories: dict[m.Side, History] = {}
 
     def can_wait(self) -> bool:
@@ -74,7 +74,7 @@ class Queue:
         if side == "reserve":
             held = Held(self, side, region)
         elif self._ready[0][3] - self._ready[0][2] == self.block_tiles:
-            content, origin, _, _ = self._ready.popleft()
+            content, origin, _, _ = self._ready.pop(0)
             held = Held(self, side, region, content, origin)
         else:
             held = Held(self, side, region, self._pieced_together())
@@ -85,9 +85,9 @@ class Queue:
     def _pieced_together(self) -> Term | None:
         tiles: list[tuple[Term | None, int]] = []
         while missing := self.block_tiles - len(tiles):
-            content, origin, start, stop = self._ready.popleft()
+            content, origin, start, stop = self._ready.pop(0)
             if stop - start > missing:
-                self._ready.appendleft((content, origin, start + missing, stop))
+                self._ready.insert(0, (content, origin, start + missing, stop))
             tiles += ((content, index) for index in range(start, stop)[:missing])
         written = [(content, index) for content, index in tiles if content]
         return joined(written, self.buffer.shape) if len(written) == len(tiles) else None
@@ -101,7 +101,7 @@ class Queue:
         held.remainder_taken = True
         self.acquired[side] -= self.block_tiles - held.passed_on
         if side == "wait":
-            self._ready.appendleft((held.content, held.origin, held.passed_on, self.block_tiles))
+            self._ready.insert(0, (held.content, held.origin, held.passed_on, self.block_tiles))
         return True
 
     def release(self, held: Held, tiles: int) -> None:
@@ -123,4 +123,4 @@ class Queue:
                 self._ready.append((front.content, front.origin, start, stop))
             if stop < self.block_tiles:
                 return
-            blocks.popleft()
+            del blocks[0]

@@ -52,7 +52,8 @@ class TensorState:
         return write.block.origin or write.site
 
     def check_sizes(self, first: TileIndex, stops: Sequence[int | None], shape: m.Shape) -> None:
-        for start, stop, size in zip(first[::-1], stops[::-1], (*shape[::-1], *[1] * len(first))):  # noqa: B905
+        sizes = (1,) * (len(first) - len(shape)) + shape
+        for start, stop, size in zip(first, stops, sizes, strict=True):
             if (1 if stop is None else stop - start) != size:
                 raise Undefined("a slice of another shape than its block", f"`{self.tensor.name}`")
 

@@ -7,7 +7,7 @@ for a generator: the others return None.
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any, TypeAlias, assert_never
+from typing import Any, TypeAlias, get_args
 
 from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.execution import applying, ordering
@@ -17,21 +17,28 @@ from ttfuzz.reference.kernel.execution.run import Blocked, Run
 from ttfuzz.reference.kernel.execution.terms import Term
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.errors import OutsideTensor, Site, Undefined, Unsupported
+from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import TEMPLATE_POSITION, VIEWS
 
 _BLOCKS = (Held, Term)
 Steps: TypeAlias = Iterator[Blocked]
 
 
+@remembered
+def _captured(kernel: m.Kernel) -> dict[str, object]:
+    return dict(kernel.constants) | {name: (net, at) for name, net, at in kernel.named_pipes}
+
+
+@remembered
+def _nets(kernel: m.Kernel) -> dict[str, m.Net]:
+    return {net.name: net for net in kernel.nets}
+
+
 class RunningThread:
     def __init__(self, run: Run, node: m.Node, outline: Outline) -> None:
-        kernel = run.kernel
         self._run, self._node, self._outline = run, node, outline
-        self._name = outline.thread.name
-        self._nets = {net.name: net for net in kernel.nets}
-        self._queues = {buffer.name: run.queues[node, buffer.name] for buffer in kernel.buffers}
-        self._names: dict[str, Any] = dict(kernel.constants)
-        self._names.update((name, (net, at)) for name, net, at in kernel.named_pipes)
+        self._name, self._nets = outline.thread.name, _nets(run.kernel)
+        self._names: dict[str, Any] = dict(_captured(run.kernel))
         self._acquired_at: dict[int, Held] = {}
         # Blocks that a loop carries. If their release is omitted, it comes when no name is left.
         self._carried: list[Held] = []
@@ -60,9 +67,7 @@ class RunningThread:
         self._run.statements += len(body) + 1
         for statement in body:
             self._line = statement.line
-            kind = type(statement)
-            handle = _HANDLERS.get(kind) or _HANDLERS.setdefault(kind, _handler_of(statement))
-            if steps := handle(self, statement):
+            if steps := _HANDLERS[type(statement)](self, statement):
                 yield from steps
 
     def _nested(self, body: m.Body) -> Steps:
@@ -165,7 +170,7 @@ class RunningThread:
                 self._free(held, held.queue.block_tiles, "beside")
 
     def _acquire(self, acquire: m.Acquire) -> Steps | None:
-        run, side, queue = self._run, acquire.side, self._queues[acquire.buffer]
+        run, side, queue = self._run, acquire.side, self._run.queues[self._node, acquire.buffer]
         if self._name not in (threads := queue.threads[side]):
             threads.add(self._name)
             if len(threads) > 1:
@@ -468,20 +473,22 @@ class RunningThread:
         return indices
 
     def _evaluate(self, expr: m.Expr) -> Any:
-        if isinstance(expr, m.Name):
-            return self._names[expr.id] if expr.id in self._names else self._lookup(expr.id)
-        if isinstance(expr, m.Const):
+        if type(expr) is m.Const:
             return expr.value
+        if type(expr) is m.Name:
+            return self._names[expr.id] if expr.id in self._names else self._lookup(expr.id)
         if isinstance(expr, m.NetTest):
             return m.passes(self._nets[expr.net], expr.test, self._node)
-        if not isinstance(expr, m.Op):
-            assert_never(expr)
-        name = expr.name
+        assert type(expr) is m.Op
+        name, operands = expr.name, expr.args
         if name == "raw_element_read":
-            held = self._evaluate(expr.args[0])
-            return self._run.peek(self._read(held), self._position(held, expr.args[1:]))
-        args = list(map(self._evaluate, expr.args))
-        if name != "fill" and type(args[0]) not in _BLOCKS and type(args[-1]) not in _BLOCKS:
+            held = self._evaluate(operands[0])
+            return self._run.peek(self._read(held), self._position(held, operands[1:]))
+        # No other function has more than two, and a loop over them would cost a tenth of a run.
+        args = [self._evaluate(operands[0])]
+        if len(operands) > 1:
+            args.append(self._evaluate(operands[1]))
+        if type(args[0]) not in _BLOCKS and type(args[-1]) not in _BLOCKS and name != "fill":
             return applying.on_scalars(self._run, name, args)
         if len(args) == 2 and (lender := TEMPLATE_POSITION.get(name)) is not None:
             args[lender] = _unread(args[lender])
@@ -499,47 +506,25 @@ class RunningThread:
 
 # Made once, since a million terms may each hold one.
 _PAIRS = [[(left, right) for right in (False, True)] for left in (False, True)]
-_Handler: TypeAlias = Callable[[RunningThread, Any], Steps | None]
-# Filled on first use, since a `match` for each statement that runs would be slow.
-_HANDLERS: dict[type, _Handler] = {}
-
-
-def _handler_of(statement: m.Statement) -> _Handler:
-    match statement:
-        case m.Acquire():
-            return RunningThread._acquire
-        case m.With():
-            return RunningThread._with
-        case m.Release():
-            return RunningThread._explicit_release
-        case m.ImplicitRelease():
-            return RunningThread._implicit_release
-        case m.Copy():
-            return RunningThread._copy
-        case m.Await():
-            return RunningThread._await
-        case m.If():
-            return RunningThread._if
-        case m.For():
-            return RunningThread._for
-        case m.OnPipes():
-            return RunningThread._on_pipes
-        case m.Coordinates():
-            return RunningThread._coordinates
-        case m.Assign():
-            return RunningThread._assign
-        case m.Store():
-            return RunningThread._store
-        case m.Update():
-            return RunningThread._update
-        case m.RawWrite():
-            return RunningThread._raw_write
-        case m.Print():
-            return RunningThread._print
-        case m.Signpost():
-            return lambda thread, signpost: thread._body(signpost.body)
-        case _:
-            assert_never(statement)
+_HANDLERS: dict[type, Callable[[RunningThread, Any], Steps | None]] = {
+    m.Acquire: RunningThread._acquire,
+    m.With: RunningThread._with,
+    m.Release: RunningThread._explicit_release,
+    m.ImplicitRelease: RunningThread._implicit_release,
+    m.Copy: RunningThread._copy,
+    m.Await: RunningThread._await,
+    m.If: RunningThread._if,
+    m.For: RunningThread._for,
+    m.OnPipes: RunningThread._on_pipes,
+    m.Coordinates: RunningThread._coordinates,
+    m.Assign: RunningThread._assign,
+    m.Store: RunningThread._store,
+    m.Update: RunningThread._update,
+    m.RawWrite: RunningThread._raw_write,
+    m.Print: RunningThread._print,
+    m.Signpost: lambda thread, signpost: thread._body(signpost.body),
+}
+assert _HANDLERS.keys() == {*get_args(m.Statement)}
 
 
 def _place_of(reserved: Held) -> tuple[str, int]:

@@ -31,7 +31,7 @@ def remembered(function: Callable[[S], R]) -> Callable[[S], R]:
 
     @wraps(function)
     def recall(subject: S) -> R:
-        known = known_of(subject)
+        known = getattr(subject, "_known", None) or known_of(subject)
         if recall not in known:
             known[recall] = function(subject)
         result: R = known[recall]

@@ -314,7 +314,11 @@ class Kernel(Remembering):
         return self.tensors[0].tile if self.tensors else FULL_TILE
 
     def dtype_of(self, buffer: Buffer) -> str:
-        return next(tensor.dtype for tensor in self.tensors if tensor.name == buffer.like)
+        return self._dtypes()[buffer.like]
+
+    @remembered
+    def _dtypes(self) -> dict[str, str]:
+        return {tensor.name: tensor.dtype for tensor in reversed(self.tensors)}
 
 
 def tile_shape(tensor: Tensor) -> Shape:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import SCALAR_OPERATORS
 
 GRID_NAMES = ("grid_x", "grid_y")
@@ -38,13 +39,15 @@ def value_of(formula: m.Expr, known: Mapping[str, int]) -> int:
     raise LookupError(formula)
 
 
+@remembered
 def in_force(kernel: m.Kernel) -> dict[str, m.Origin]:
     """Without those whose constant or tensor an edit has removed."""
     constants, found = dict(kernel.constants), dict[str, m.Origin]()
+    known = sizes(kernel.grid, kernel.tensors) if kernel.origins else {}
     for name, origin in kernel.origins:
         with suppress(LookupError, ZeroDivisionError):
             if not isinstance(origin, str):
-                value_of(origin, sizes(kernel.grid, kernel.tensors))
+                value_of(origin, known)
             if name in constants:
                 found[name] = origin
     return found

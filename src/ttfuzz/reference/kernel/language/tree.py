@@ -34,6 +34,8 @@ def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
         return statement
     if isinstance(statement, m.If):
         return m.If(statement.condition, *new, line=statement.line)
+    if isinstance(statement, m.With):
+        return m.With(statement.items, *new, line=statement.line)
     assert isinstance(statement, _WithOneBody)
     return replace(statement, body=new[0])
 
@@ -116,7 +118,7 @@ def map_slices(statement: m.Statement, change: Callable[[m.Slice], m.Slice]) -> 
 def expressions(statement: m.Statement) -> tuple[m.Expr, ...]:
     """The statement's own expressions, without those of its bodies."""
     if isinstance(statement, m.Copy):
-        return tuple([e for s in slices(statement) for e in (*s.starts, *s.stops) if e])
+        return tuple([e for s in slices(statement) for e in s.starts + s.stops if e])
     if isinstance(statement, (m.Assign, m.Store, m.Update)):
         return (statement.value,)
     if isinstance(statement, m.If):

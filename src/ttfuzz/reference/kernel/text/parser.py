@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import (
     BINARY,
@@ -18,6 +18,8 @@ from ttfuzz.reference.kernel.language.operations import (
 from ttfuzz.reference.kernel.language.shapes import BlockType, result_type
 from ttfuzz.reference.kernel.text.spelling import OPERATORS, folded, older_parameter, ttl_function
 
+# Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
+MAX_NESTING = 100
 _NET_TESTS: tuple[m.Test, ...] = ("is_src", "is_dst", "is_active")
 _LABEL = re.compile(r"[\w-]*[^\W_][\w-]*")
 _PRINT_OPTIONS = {"thread": str, "num_pages": int, "label": str, "_dump_dst_registers": bool}
@@ -55,9 +57,14 @@ class ThreadParser:
         self._own_names: set[str] = set()
 
     def thread(self, function: ast.FunctionDef) -> m.Body:
-        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-        self._own_names = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-        return self.body(function.body)
+        level: list[ast.AST] = [function]
+        for _ in range(MAX_NESTING + 1):
+            names = (node for node in level if isinstance(node, ast.Name))
+            self._own_names.update([name.id for name in names if isinstance(name.ctx, ast.Store)])
+            if not (level := _children(level)):
+                return self.body(function.body)
+        where = f"{self._outside.file}:{function.lineno}"
+        raise TooLarge(f"code nested deeper than the limit of {MAX_NESTING}", where)
 
     def body(self, nodes: list[ast.stmt]) -> m.Body:
         statements: list[m.Statement] = []
@@ -463,6 +470,12 @@ class ThreadParser:
             except (Undefined, Unsupported):
                 return None  # The outline reports it, once the whole kernel is read.
         return self._types.get(expr.id) if isinstance(expr, m.Name) else None
+
+
+def _children(nodes: list[ast.AST]) -> list[ast.AST]:
+    parts = [getattr(node, name, None) for node in nodes for name in node._fields]
+    parts += [each for part in parts if type(part) is list for each in part]
+    return [part for part in parts if isinstance(part, ast.AST)]
 
 
 def _on_line(statement: m.Statement, line: int) -> m.Statement:

@@ -95,13 +95,12 @@ template <int Buffer, int Tiles> inline void push_tiles() { cb_push_back(Buffer,
 
 
 def expression(expr: m.Expr, context: int = 0) -> str:
-    match expr:
-        case m.Const(value):
-            return repr(value).replace("inf", "1e999")
-        case m.Name(name):
-            return name
-        case m.NetTest(net, test):
-            return f"{net}.{test}()"
+    if isinstance(expr, m.Name):
+        return expr.id
+    if isinstance(expr, m.Const):
+        return repr(expr.value).replace("inf", "1e999")
+    if isinstance(expr, m.NetTest):
+        return f"{expr.net}.{expr.test}()"
     level = _PRECEDENCE.get(expr.name)
     if level is None:
         return _call(expr)
@@ -159,7 +158,8 @@ class _ThreadPrinter:
             yield "    pass"
         unnamed: dict[str, str] = {}
         for statement in body:
-            self._buffer_of.update((a.name, a.buffer) for a in tree.acquisitions(statement))
+            for item in tree.acquisitions(statement):
+                self._buffer_of[item.name] = item.buffer
             if isinstance(statement, m.Acquire) and self._is_unnamed(statement.name):
                 unnamed[statement.name] = f"{statement.buffer}.{statement.side}()"
                 continue
@@ -450,6 +450,8 @@ def calls(
 
 def idioms_shown(kernel: m.Kernel) -> frozenset[m.Idiom]:
     """Those of its idioms that find a place in its text."""
+    if not kernel.idioms:
+        return kernel.idioms
     grid = _grid(kernel)
     facts: dict[m.Idiom, object] = {
         "auto-grid": grid == '"auto"',
@@ -460,11 +462,26 @@ def idioms_shown(kernel: m.Kernel) -> frozenset[m.Idiom]:
         "multicast-to-line": any(_is_line(pipe) for net in kernel.nets for pipe in net.pipes),
     }
     shown = {idiom for idiom, holds in facts.items() if holds}
-    for thread in kernel.threads if kernel.idioms - facts.keys() else ():
-        printer = _ThreadPrinter(kernel, thread.body)
-        list(printer.indented(thread.body))
-        shown |= printer.shown
+    for thread in kernel.threads:
+        if not kernel.idioms.isdisjoint(_idioms_with_a_place(thread)):
+            printer = _ThreadPrinter(kernel, thread.body)
+            list(printer.indented(thread.body))
+            shown |= printer.shown
     return kernel.idioms & shown
+
+
+@remembered
+def _idioms_with_a_place(thread: m.Thread) -> set[m.Idiom]:
+    """A thread that can show no others need not be printed to tell."""
+    found = set[m.Idiom]()
+    for statement in tree.statements(thread.body):
+        if isinstance(statement, m.Store):
+            parts = tree.subexpressions(statement.value)
+            if any(isinstance(part, m.Op) and (part.shape or part.dtype) for part in parts):
+                found |= {"block-shape", "torch-dtype"}
+        elif isinstance(statement, m.OnPipes) and m.Copy in map(type, statement.body):
+            found.add("lambda-callback")
+    return found
 
 
 def has_partial_releases(kernel: m.Kernel) -> bool:

@@ -27,9 +27,6 @@ from ttfuzz.reference.kernel.text.top_level import (
 )
 from ttfuzz.reference.kernel.text.unwrapping import unwrapped
 
-# Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
-MAX_NESTING = 100
-
 _THREAD_KINDS: dict[str, m.ThreadKind] = {"compute": "compute", "datamovement": "datamovement"}
 _FORMULA_OPERATORS = ("+", "-", "*", "//", "%")
 _GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
@@ -69,8 +66,6 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         where = f"{source.file}:{function.lineno}"
         if ast.unparse(function.args):
             raise Unsupported("a thread with parameters", where)
-        if _depth(function) > MAX_NESTING:
-            raise TooLarge(f"code nested deeper than the limit of {MAX_NESTING}", where)
         outside = declared.surroundings(source)
         parser = ThreadParser(outside)
         body = parser.thread(function)
@@ -99,14 +94,6 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         idioms=frozenset(idioms),
     )
     return replace(kernel, idioms=printer.idioms_shown(kernel)) if idioms else kernel
-
-
-def _depth(function: ast.FunctionDef) -> int:
-    level: list[ast.AST] = [function]
-    depth = 0
-    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
-        depth += 1
-    return depth
 
 
 class _Declarations:
@@ -316,7 +303,8 @@ class _Scope:
         self.grid = self._grid(decorator, call)
         every = origins.sizes(self.grid, self.tensors).items()
         self.sizes = {name: size for name, size in every if name not in origins.GRID_NAMES}
-        named = {node.id for node in ast.walk(operation) if isinstance(node, ast.Name)}
+        nodes = ast.walk(operation) if call.assigned else ()
+        named = {node.id for node in nodes if isinstance(node, ast.Name)}
         for name, node in call.assigned.items():
             if name in named and ast.unparse(node).startswith("ttl.PipeNet("):
                 self.declare(name, node)

@@ -38,15 +38,15 @@ _FOLDING: dict[str | None, Callable[[float, float], float]] = {
     "*": operator.mul,
     "/": operator.truediv,
 }
-_NAMESPACES = ("ttl", "ttl.math", "ttl.block")
 
 
 def ttl_function(call: ast.Call) -> str:
     """The name of the `ttl` function called, or "". The compiler also takes bare names."""
     match call.func:
-        case ast.Name(name):
-            return name
-        case ast.Attribute(owner, name) if ast.unparse(owner) in _NAMESPACES:
+        case (
+            ast.Name(name)
+            | ast.Attribute(ast.Name("ttl") | ast.Attribute(ast.Name("ttl"), "math" | "block"), name)
+        ):
             return name
     return ""
 
