@@ -28,16 +28,11 @@ from ttfuzz.generators.kernel.respell.reuse import with_reused_names
 from ttfuzz.generators.kernel.respell.views import with_views
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers, allowed_meaning
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.kernel.features.catalogue import FEATURES, OPTIONS, SETTINGS, UNGENERATED
+from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.language.single_body import in_nearest_form
-from ttfuzz.reference.kernel.meaning import (
-    Meaning,
-    meaning_or_none,
-    outlines_of,
-)
+from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.text.printer import has_partial_releases
 
 _EDITS_TRIED = 12

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.analysis.pattern import PREFIX, Pattern
 from ttfuzz.reference.kernel.analysis.structure import Structure
 from ttfuzz.reference.kernel.features.catalogue import FEATURES
 from ttfuzz.reference.kernel.features.table import Scope, Table
-from ttfuzz.reference.kernel.language.memo import known_of
-from ttfuzz.reference.kernel.meaning import Meaning, meaning_or_none, outlines_of
 from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
+from ttfuzz.reference.kernel.language.memo import known_of
 from ttfuzz.reference.kernel.language.model import Kernel
-from ttfuzz.generators.steering import Steering
+from ttfuzz.reference.kernel.meaning import Meaning, meaning_or_none, outlines_of
 
 _STRUCTURE = Scope(lambda outlines: [*map(Structure, outlines)])
 
@@ -62,7 +62,9 @@ def allowed_meaning(
         outlines = outlines_of(kernel)
     except (Undefined, Unsupported):
         return None
-    if triggers.with_language.lacks(outlines, aims) or not steering.allows(triggers.in_source(outlines)):
+    if triggers.with_language.lacks(outlines, aims) or not steering.allows(
+        triggers.in_source(outlines)
+    ):
         return None
     found = meaning_or_none(kernel) if steering.allows(FEATURES.in_source(outlines)) else None
     is_valid = found and found.writes and not found.violation

@@ -1,7 +1,6 @@
 """What a kernel means: its class, its features, and the results that it must give."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from math import inf, prod

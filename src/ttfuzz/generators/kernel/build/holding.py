@@ -164,8 +164,14 @@ class Holder(ABC):
             and lease.buffer.name != apart
         ]
         is_long_run = sum(lease.shared for lease in group) > 2
-        if partners and not self._crowds_registers(wanted, blocks) and (
-            is_long_run or "held-across-reacquisition" in policy or self.draft.may("held-blocks")
+        if (
+            partners
+            and not self._crowds_registers(wanted, blocks)
+            and (
+                is_long_run
+                or "held-across-reacquisition" in policy
+                or self.draft.may("held-blocks")
+            )
         ):
             partner = self._choices.pick(partners)
             group.append(self.lease(partner.buffer, side))

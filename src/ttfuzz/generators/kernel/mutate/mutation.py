@@ -15,7 +15,7 @@ from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.language.single_body import in_nearest_form
-from ttfuzz.reference.kernel.meaning import Meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.text import printer, reader
 
 _TRIES, _SPLICES_TRIED = 8, 4

@@ -12,7 +12,7 @@ from ttfuzz.reference.kernel.language.call_sequence import differences
 from ttfuzz.reference.kernel.language.captured_call import Sharding
 from ttfuzz.reference.kernel.language.formats import another_dtype
 from ttfuzz.reference.kernel.language.operations import OPTIONS
-from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none, runs_like
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, runs_like
 
 # The ways in which a call could differ, of which the first that has a meaning is taken.
 _Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]

@@ -3,9 +3,7 @@
 from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis import queries
 from ttfuzz.reference.kernel.analysis.outline import Outline, within
-from ttfuzz.reference.kernel.features.scopes import (
-    SUMMING,
-)
+from ttfuzz.reference.kernel.features.scopes import SUMMING
 
 
 @trigger(SUMMING, aim="accumulate hidden-buffer op:matmul op:reduce_sum")

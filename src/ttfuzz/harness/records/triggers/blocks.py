@@ -6,12 +6,7 @@ from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Block, Outline, Path, Region, Value
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS, in_two_threads, overlapping
 from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import (
-    CONFIGURED,
-    HOLDING,
-    KERNEL,
-    THREAD,
-)
+from ttfuzz.reference.kernel.features.scopes import CONFIGURED, HOLDING, KERNEL, THREAD
 from ttfuzz.reference.kernel.features.table import RUN, Outlines
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.rules import capacity

@@ -7,11 +7,7 @@ from itertools import combinations
 from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown, Value, within
 from ttfuzz.reference.kernel.analysis.queries import needs_hidden_buffer
-from ttfuzz.reference.kernel.features.scopes import (
-    DECLARED,
-    PRINTING,
-    threads,
-)
+from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, threads
 from ttfuzz.reference.kernel.features.spelling import SIGNPOST
 from ttfuzz.reference.kernel.language import call_sequence, tree
 from ttfuzz.reference.kernel.language import model as m

@@ -13,11 +13,7 @@ from ttfuzz.reference.kernel.analysis.pipe_sites import (
     sites,
 )
 from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import (
-    DECLARED,
-    PIPED,
-    PIPED_THREAD,
-)
+from ttfuzz.reference.kernel.features.scopes import DECLARED, PIPED, PIPED_THREAD
 from ttfuzz.reference.kernel.features.table import RUN, Outlines
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree

@@ -4,15 +4,14 @@ from ttfuzz.harness.records.triggers.table import trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import is_negative, is_truth_value
 from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import (
-    THREAD,
-    threads,
-)
+from ttfuzz.reference.kernel.features.scopes import THREAD, threads
 from ttfuzz.reference.kernel.features.table import RUN
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
 
 
-@trigger(THREAD, odds=0.8, aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block")
+@trigger(
+    THREAD, odds=0.8, aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block"
+)
 def rebound_in_loop_without_reading(outline: Outline) -> bool:
     return any(v not in v.args[-1].graph() for v in outline.applying("loop-merge"))
 

@@ -113,7 +113,11 @@ def comparison_operator_on_blocks(outline: Outline) -> bool:
     return any(isinstance(expr, m.Op) and expr.name in COMPARISONS for expr in spelt)
 
 
-@trigger(CONFIGURED_COMPUTE, aim="option:--ttl-subblock-sync multi-tile accumulate", brought_by="option:--ttl-subblock-sync multi-tile accumulate")
+@trigger(
+    CONFIGURED_COMPUTE,
+    aim="option:--ttl-subblock-sync multi-tile accumulate",
+    brought_by="option:--ttl-subblock-sync multi-tile accumulate",
+)
 def subblock_sync_of_shared_block(outline: Outline) -> bool:
     """The compiler pushes the parts of a block as one store packs them, but that is not all."""
     return "--ttl-subblock-sync" in outline.kernel.options and any(
@@ -149,7 +153,11 @@ def fill_after_register_operation(outline: Outline) -> bool:
     return _may_reuse_a_register(outline, lambda value: value.op == "fill")
 
 
-@trigger(CONFIGURED_COMPUTE, aim="option:--no-ttl-maximize-dst op:add op:broadcast multi-tile", brought_by="option:--no-ttl-maximize-dst broadcast-of-reduction")
+@trigger(
+    CONFIGURED_COMPUTE,
+    aim="option:--no-ttl-maximize-dst op:add op:broadcast multi-tile",
+    brought_by="option:--no-ttl-maximize-dst broadcast-of-reduction",
+)
 def unscheduled_broadcast(outline: Outline) -> bool:
     """As an operand that is not moved to the front of its expression.
 
@@ -171,7 +179,9 @@ def unscheduled_broadcast(outline: Outline) -> bool:
     )
 
 
-@trigger(_NARROWED, aim="float32 fp32_dest_acc_en=False", brought_by="float32 fp32_dest_acc_en=False")
+@trigger(
+    _NARROWED, aim="float32 fp32_dest_acc_en=False", brought_by="float32 fp32_dest_acc_en=False"
+)
 def float32_in_narrow_registers(outline: Outline) -> bool:
     """A float32 value goes to the vector unit, although `fp32_dest_acc_en` is off."""
     avoidable = _has_fpu_binary_ops(outline)
@@ -251,7 +261,11 @@ def reduction_after_other_store(outline: Outline) -> bool:
     )
 
 
-@trigger(COMPUTE, aim="bfloat8_b block-floats-in-compute op:reduce_sum op:reduce_max", brought_by="bfloat8_b block-floats-in-compute several-carried-values")
+@trigger(
+    COMPUTE,
+    aim="bfloat8_b block-floats-in-compute op:reduce_sum op:reduce_max",
+    brought_by="bfloat8_b block-floats-in-compute several-carried-values",
+)
 def hidden_block_float_buffer(outline: Outline) -> bool:
     buffered = (v for v in outline.values if needs_hidden_buffer(v) or v.op == "loop-merge")
     return any(arg.type and arg.type.dtype in BLOCK_FLOATS for v in buffered for arg in v.args)

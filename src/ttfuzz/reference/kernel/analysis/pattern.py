@@ -10,7 +10,14 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
-from ttfuzz.reference.kernel.analysis.structure import FOLLOWED, LABELS, NOUNS, RELATIONS, Part, Structure
+from ttfuzz.reference.kernel.analysis.structure import (
+    FOLLOWED,
+    LABELS,
+    NOUNS,
+    RELATIONS,
+    Part,
+    Structure,
+)
 
 PREFIX = "pattern:"
 # Matching takes up to the number of a thread's parts to this power.

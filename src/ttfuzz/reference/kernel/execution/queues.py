@@ -1,6 +1,5 @@
 """One dataflow buffer on one node: a queue counted in tiles."""
 
-from collections import deque
 from dataclasses import dataclass, field
 from math import prod
 

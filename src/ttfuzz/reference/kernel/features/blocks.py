@@ -23,14 +23,7 @@ from ttfuzz.reference.kernel.analysis.queries import (
     reserved_blocks_read,
 )
 from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import (
-    HOLDING,
-    KERNEL,
-    THREAD,
-    events,
-    threads,
-    values,
-)
+from ttfuzz.reference.kernel.features.scopes import HOLDING, KERNEL, THREAD, events, threads, values
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
 

@@ -1,14 +1,7 @@
 """The names of what a kernel contains. Coverage, steering and known bugs' triggers use them."""
 
 # Importing a module enters its features.
-from ttfuzz.reference.kernel.features import (  # noqa: F401
-    blocks,
-    control,
-    layout,
-    pipes,
-    spelling,
-    values,
-)
+from ttfuzz.reference.kernel.features import blocks, control, layout, pipes, spelling, values  # noqa: F401
 from ttfuzz.reference.kernel.features.table import FEATURES
 from ttfuzz.reference.kernel.language.operations import FUNCTIONS, OPTIONS, SETTINGS
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS

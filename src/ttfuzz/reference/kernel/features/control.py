@@ -3,27 +3,13 @@
 from collections.abc import Callable
 from itertools import combinations
 
-from ttfuzz.reference.kernel.analysis.outline import (
-    Event,
-    Outline,
-)
-from ttfuzz.reference.kernel.analysis.queries import (
-    is_truth_value,
-)
-from ttfuzz.reference.kernel.features.scopes import (
-    COMPUTE,
-    KERNEL,
-    THREAD,
-    events,
-    values,
-)
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline
+from ttfuzz.reference.kernel.analysis.queries import is_truth_value
+from ttfuzz.reference.kernel.features.scopes import COMPUTE, KERNEL, THREAD, events, values
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, define, feature
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-from ttfuzz.reference.kernel.language.operations import (
-    COMPARISONS,
-    SCALAR_OPERATORS,
-)
+from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS
 
 BRANCH, LOOP, REGION = events("if"), events("for"), events("if", "for")
 _ARITHMETIC = (name for name in SCALAR_OPERATORS if name not in (*COMPARISONS, "and", "or", "not"))

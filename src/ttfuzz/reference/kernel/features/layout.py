@@ -4,12 +4,7 @@ from functools import partial
 from math import prod
 from operator import gt
 
-from ttfuzz.reference.kernel.features.scopes import (
-    CONFIGURED,
-    DECLARED,
-    KERNEL,
-    events,
-)
+from ttfuzz.reference.kernel.features.scopes import CONFIGURED, DECLARED, KERNEL, events
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, Scope, feature
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS, FORMATS

@@ -26,21 +26,12 @@ from ttfuzz.reference.kernel.analysis.pipe_sites import (
     sites,
 )
 from ttfuzz.reference.kernel.analysis.proofs import is_opaque_guard, may_reach
-from ttfuzz.reference.kernel.analysis.queries import (
-    in_loop,
-)
+from ttfuzz.reference.kernel.analysis.queries import in_loop
 from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import (
-    DECLARED,
-    PIPED,
-    PIPED_THREAD,
-    events,
-)
+from ttfuzz.reference.kernel.features.scopes import DECLARED, PIPED, PIPED_THREAD, events
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language.operations import (
-    COMPARISONS,
-)
+from ttfuzz.reference.kernel.language.operations import COMPARISONS
 
 _MANY_NETS, _FEWEST_RELAY_TRIPS = 9, 4
 _CONSTANT = {"literal", "captured", "+", "-", "*", "//", "%", "minus", *COMPARISONS}

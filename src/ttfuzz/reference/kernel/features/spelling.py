@@ -1,15 +1,7 @@
 """The features that say how a kernel is spelt, what it prints, and how else it is called."""
 
-from ttfuzz.reference.kernel.analysis.outline import (
-    Outline,
-    Shown,
-)
-from ttfuzz.reference.kernel.features.scopes import (
-    DECLARED,
-    PRINTING,
-    events,
-    values,
-)
+from ttfuzz.reference.kernel.analysis.outline import Outline, Shown
+from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, events, values
 from ttfuzz.reference.kernel.features.table import Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree

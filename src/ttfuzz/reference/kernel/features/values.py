@@ -4,11 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import product
 
-from ttfuzz.reference.kernel.analysis.outline import (
-    Outline,
-    Value,
-    within,
-)
+from ttfuzz.reference.kernel.analysis.outline import Outline, Value, within
 from ttfuzz.reference.kernel.analysis.queries import (
     accumulation_loops,
     in_loop,

@@ -43,9 +43,8 @@ _FOLDING: dict[str | None, Callable[[float, float], float]] = {
 def ttl_function(call: ast.Call) -> str:
     """The name of the `ttl` function called, or "". The compiler also takes bare names."""
     match call.func:
-        case (
-            ast.Name(name)
-            | ast.Attribute(ast.Name("ttl") | ast.Attribute(ast.Name("ttl"), "math" | "block"), name)
+        case ast.Name(name) | ast.Attribute(
+            ast.Name("ttl") | ast.Attribute(ast.Name("ttl"), "math" | "block"), name
         ):
             return name
     return ""
