@@ -95,8 +95,7 @@ def test_no_false_alarm_around_the_known_bugs(session, around_known_bugs):
     judgements = session.judge(kernels)
     assert [j.detail for j in judgements if j.verdict.is_bug] == []
     assert sum(judgement.is_sound for judgement in judgements) > 0.97 * len(kernels)
-    # About one in ten is made to be refused, or may be.
-    assert sum(judgement.compared for judgement in judgements) > 0.85 * len(kernels)
+    assert sum(judgement.compared for judgement in judgements) > 0.9 * len(kernels)
 
 
 def test_every_race_on_the_output_format_has_its_trigger(session):

@@ -12,6 +12,7 @@ from ttfuzz.generators.kernel.build.draft import (
     BufferDraft,
     Build,
     Draft,
+    counted,
     op,
 )
 from ttfuzz.generators.kernel.build.holding import Holder, Lease, NamedValue
@@ -330,8 +331,7 @@ class Compute(Holder):
 
         def iterate() -> None:
             outer, self._accumulating = self._accumulating, True
-            limits = m.Const(0), m.Const(count), m.Const(1)
-            control.loop(self.draft, limits, partial(self.body, add, steps=0))
+            control.loop(self.draft, counted(count), partial(self.body, add, steps=0))
             self._accumulating = outer
 
         self.holding([target], iterate)

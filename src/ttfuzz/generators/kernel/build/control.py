@@ -8,6 +8,7 @@ from ttfuzz.generators.kernel.build.draft import (
     Build,
     Draft,
     Point,
+    counted,
     evaluate,
     op,
     plus,
@@ -193,7 +194,7 @@ def bounds(draft: Draft, same_on_all_nodes: bool = False, never_empty: bool = Fa
             and ("loop-crosses-zero" in draft.policy or not any(map(crosses_zero, ranges)))
         ):
             return drawn
-    return m.Const(0), m.Const(1 + (len(draft.points) * tiles <= _MOST_WORK)), m.Const(1)
+    return counted(1 + (len(draft.points) * tiles <= _MOST_WORK))
 
 
 def loop(draft: Draft, limits: Bounds, build: Build) -> None:
@@ -217,6 +218,13 @@ def loop(draft: Draft, limits: Bounds, build: Build) -> None:
             draft.emit(thread, _recounted(draft, name, _trips(limits, {}), inner))
         else:
             draft.emit(thread, m.For(name, *limits, inner))
+
+
+def repeat(draft: Draft, count: int, build: Build) -> None:
+    if count == 1:
+        build()
+    else:
+        loop(draft, counted(count), build)
 
 
 def _recounted(draft: Draft, name: str, trips: range, body: m.Body) -> m.For:

@@ -102,6 +102,11 @@ def total(terms: list[m.Expr]) -> m.Expr:
     return reduce(partial(op, "+"), terms) if terms else m.Const(0)
 
 
+def counted(trips: int) -> tuple[m.Expr, m.Expr, m.Expr]:
+    """The bounds of a loop."""
+    return m.Const(0), m.Const(trips), m.Const(1)
+
+
 def node_number(grid: tuple[int, int]) -> m.Expr:
     columns, rows = grid
     return total([times(m.Name("y"), columns)] * (rows > 1) + [m.Name("x")] * (columns > 1))
@@ -137,7 +142,8 @@ class Draft:
         # Statements that open each thread.
         self.openings: list[list[m.Statement]] = [[m.Coordinates("x", "y")] for _ in THREADS]
         columns, rows = policy.grid
-        self.points: list[Point] = [{"x": x, "y": y} for y in range(rows) for x in range(columns)]
+        self.nodes = [(x, y) for y in range(rows) for x in range(columns)]
+        self.points: list[Point] = [{"x": x, "y": y} for x, y in self.nodes]
         # Indices in scope: all of them, the loops' own, and those that differ between nodes.
         self.indices = ["x", "y"]
         self.loop_indices: list[str] = []
@@ -179,6 +185,11 @@ class Draft:
             producer, consumer = min(producer, READER), min(consumer, READER)
         self.buffers.append(BufferDraft(self.name(stem), block_type, producer, consumer))
         return self.buffers[-1]
+
+    def private_buffer(self, block_type: BlockType, producer: int, consumer: int) -> BufferDraft:
+        buffer = self.buffer(block_type, producer, consumer)
+        buffer.private = True
+        return buffer
 
     def tensor(self, dtype: str, output: bool) -> TensorDraft:
         tensors = self.outputs if output else self.inputs

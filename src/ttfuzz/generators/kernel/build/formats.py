@@ -34,9 +34,9 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
 
 
 def _pass_by(draft: Draft, dtype: str) -> None:
-    buffer = draft.buffer(BlockType(draft.policy.shape, dtype), READER, WRITER)
-    buffer.private = True
-    movement.pass_by(draft, buffer)
+    movement.pass_by(
+        draft, draft.private_buffer(BlockType(draft.policy.shape, dtype), READER, WRITER)
+    )
 
 
 def _steps(compute: Compute) -> list[Build]:

@@ -15,6 +15,10 @@ from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS
 from ttfuzz.reference.kernel.language.shapes import BlockType
 from ttfuzz.reference.kernel.rules import capacity
 
+_NEED_HIDDEN_BUFFERS = (
+    *("hidden-buffer", "op:reduce_sum", "op:reduce_max"),
+    *("value-rebound-in-loop", "several-carried-values"),
+)
 # A compiler may add buffers for these.
 _TAKE_MORE_ROOM = (
     *(f"op:{name}" for name in BUFFER_FUNCTIONS),
@@ -36,6 +40,8 @@ _MORE_BUFFERS = (33, capacity.BLACKHOLE_BUFFERS, capacity.BLACKHOLE_BUFFERS + 1)
 
 
 def _adjust(policy: Policy, choices: Choices) -> Policy:
+    if "option:--no-ttl-compiler-dfbs" in policy and not choices.chance(Odds.left_to_chance):
+        policy = policy.without(*_NEED_HIDDEN_BUFFERS)
     if "pipe" in policy:
         return policy.without("all-nodes", "full-l1", "all-buffers")
     if "all-nodes" in policy:

@@ -9,9 +9,8 @@ from functools import partial
 
 from ttfuzz.generators.kernel.build import control, movement
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, Draft, op
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, op
 from ttfuzz.generators.kernel.build.policy import Menus, Odds
-from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import another_dtype
 from ttfuzz.reference.kernel.language.shapes import BlockType
 
@@ -24,15 +23,16 @@ def in_phases(compute: Compute) -> None:
         if number and draft.may("phase-of-another-dtype"):
             # Compute is left out, since to change its formats would meet other bugs.
             other = BlockType(shape, another_dtype(compute.type.dtype))
-            trip = partial(movement.pass_by, draft, _own_buffer(draft, other, feeder, WRITER))
+            trip = partial(movement.pass_by, draft, draft.private_buffer(other, feeder, WRITER))
         else:
             block_type = BlockType(shape, compute.type.dtype)
             ends = (feeder, *[COMPUTE] * choices.integer(1, 2), WRITER)
-            chain = [_own_buffer(draft, block_type, *ends[i : i + 2]) for i in range(len(ends) - 1)]
+            chain = [
+                draft.private_buffer(block_type, *ends[i : i + 2]) for i in range(len(ends) - 1)
+            ]
             trip = partial(_work_through, compute, chain)
         trips = choices.pick(Menus.phase_trips)
-        limits = m.Const(0), m.Const(trips), m.Const(1)
-        phase = partial(control.loop, draft, limits, trip) if trips > 1 else trip
+        phase = partial(control.repeat, draft, trips, trip)
         axes = [
             (name, size) for name, size in zip("xy", draft.policy.grid, strict=True) if size > 1
         ]
@@ -42,12 +42,6 @@ def in_phases(compute: Compute) -> None:
             control.branch(draft, test, phase)
         else:
             phase()
-
-
-def _own_buffer(draft: Draft, block_type: BlockType, producer: int, consumer: int) -> BufferDraft:
-    buffer = draft.buffer(block_type, producer, consumer)
-    buffer.private = True
-    return buffer
 
 
 def _work_through(compute: Compute, chain: list[BufferDraft]) -> None:

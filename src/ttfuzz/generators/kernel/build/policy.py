@@ -84,9 +84,15 @@ def draw_policy(
         on.add("op:exp")
     if "many-buffers" in on:
         on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
-    likely = (entries[name].brought_by for name in barred & entries.keys())
-    for switches in map(frozenset, map(str.split, sorted(filter(None, likely)))):
-        if switches <= on and not switches <= wanted and not chance(Odds.left_to_chance):
+    for entry in [each for each in entries.values() if each.brought_by]:
+        switches = set(entry.brought_by.split())
+        is_unwelcome = entry.declinable or entry.name in barred
+        if (
+            is_unwelcome
+            and switches <= on
+            and switches - wanted
+            and not chance(Odds.left_to_chance)
+        ):
             on.remove(choices.pick(sorted(switches - wanted)))
     for trigger in steering.combinations:
         if trigger <= on:
@@ -128,7 +134,7 @@ class Odds:
     near_miss = 0.04
     # Construction knows a trigger only roughly, and what lies just outside one is worth a draft.
     left_to_chance = 0.15
-    over_the_limit = 0.14
+    over_the_limit = 0.1
     constant_variable = work_in_sum_loop = call_by_name = branching_leaf = 0.1
     detour = second_contribution = other_mover = 0.12
     branching_copy = variable_compared = one_sided_test = other_output_shape = 0.15

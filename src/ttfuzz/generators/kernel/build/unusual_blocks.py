@@ -19,12 +19,6 @@ from ttfuzz.generators.kernel.build.policy import Odds
 from ttfuzz.reference.kernel.language import model as m
 
 
-def _own_buffer(compute: Compute, producer: int, consumer: int) -> BufferDraft:
-    buffer = compute.draft.buffer(compute.type, producer, consumer)
-    buffer.private = True
-    return buffer
-
-
 def _one_block(draft: Draft, buffer: BufferDraft, side: m.Side, *ends: m.Slice | None) -> None:
     """Copies between each pair of neighbouring ends, of which None is the block."""
     slot = draft.name("slot")
@@ -36,7 +30,10 @@ def _one_block(draft: Draft, buffer: BufferDraft, side: m.Side, *ends: m.Slice |
 def _update_in_place(compute: Compute) -> None:
     """A result goes back to the tiles that its operand came from, and may be read from there."""
     draft = compute.draft
-    before, after = _own_buffer(compute, READER, COMPUTE), _own_buffer(compute, COMPUTE, WRITER)
+    before, after = (
+        draft.private_buffer(compute.type, READER, COMPUTE),
+        draft.private_buffer(compute.type, COMPUTE, WRITER),
+    )
     after.tensor = draft.tensor(compute.type.dtype, output=True)
     tiles, _ = movement.destination(draft, after)
     _one_block(draft, before, "reserve", tiles, None)
@@ -44,14 +41,14 @@ def _update_in_place(compute: Compute) -> None:
     compute.body(partial(compute.combine, *blocks), steps=0)
     _one_block(draft, after, "wait", None, tiles)
     if draft.chance(Odds.read_back):
-        again = _own_buffer(compute, WRITER, COMPUTE)
+        again = draft.private_buffer(compute.type, WRITER, COMPUTE)
         _one_block(draft, again, "reserve", tiles, None)
         compute.body(partial(compute.combine, compute.lease(again, "wait")), steps=0)
 
 
 def _copy_through_reserved_block(compute: Compute) -> None:
     draft, thread = compute.draft, compute.draft.mover(READER)
-    buffer = _own_buffer(compute, thread, thread)
+    buffer = draft.private_buffer(compute.type, thread, thread)
 
     def trip() -> None:
         buffer.tensor = draft.tensor(compute.type.dtype, output=True)
@@ -72,7 +69,7 @@ def _read_reserved_block(compute: Compute) -> None:
 def _carry_block(compute: Compute) -> None:
     """Each trip of a loop uses the block that the one before it waited for."""
     draft, name = compute.draft, compute.draft.name("a")
-    buffer = _own_buffer(compute, READER, COMPUTE)
+    buffer = draft.private_buffer(compute.type, READER, COMPUTE)
 
     def acquire() -> None:
         movement.transfer(draft, [buffer], "reserve")

@@ -176,13 +176,6 @@ class Channel:
             guards.on(self.draft, nodes, partial(_consume, self.compute, landed, count), by_net)
 
 
-def repeat(draft: Draft, count: int, build: Callable[[], object]) -> None:
-    if count == 1:
-        build()
-    else:
-        control.loop(draft, (m.Const(0), m.Const(count), m.Const(1)), build)
-
-
 def _consume(compute: Compute, landed: BufferDraft, count: int) -> None:
     draft = compute.draft
 
@@ -196,4 +189,4 @@ def _consume(compute: Compute, landed: BufferDraft, count: int) -> None:
     if may_sum and draft.chance(Odds.summed_arrivals):
         compute.body(partial(compute.sum_of, landed, count), steps=0)
     else:
-        repeat(draft, count, one)
+        control.repeat(draft, count, one)

@@ -19,7 +19,6 @@ from ttfuzz.generators.kernel.pipes.channels import (
     holding,
     load,
     private_buffer,
-    repeat,
 )
 from ttfuzz.reference.kernel.analysis.pipe_sites import SEMAPHORES, most_overlapping
 from ttfuzz.reference.kernel.language import model as m
@@ -100,7 +99,7 @@ def _by_turns(draft: Draft, build: Callable[[m.Expr], object]) -> None:
     def trip() -> None:
         build(op(draft.choices.pick(("==", "!=", "<", ">=")), draft.loop_indices[-1], 1))
 
-    repeat(draft, draft.choices.integer(2, 3), trip)
+    control.repeat(draft, draft.choices.integer(2, 3), trip)
 
 
 def _round_in_both_arms(compute: Compute) -> Build:
@@ -119,7 +118,7 @@ def _sends_written_out(compute: Compute) -> Build:
     def one_round() -> None:
         for _ in range(count):
             draft.emit(sender, *channel.sending(staged))
-        repeat(draft, count, lambda: draft.emit(receiver, *channel.receiving(landed)))
+        control.repeat(draft, count, lambda: draft.emit(receiver, *channel.receiving(landed)))
         channel.consume(landed, Counter({node: n * count for node, n in channel.arrivals.items()}))
 
     return one_round
@@ -180,7 +179,7 @@ def _shared_block(compute: Compute) -> Build:
     thread, active = draft.mover(READER), channel.sources.union(channel.arrivals)
     shared = private_buffer(compute, thread, COMPUTE)
     hops = [channel]
-    if (idle := set(topologies.all_nodes(draft)) - active) and draft.may("several-nets"):
+    if (idle := set(draft.nodes) - active) and draft.may("several-nets"):
         # One receiver hands the block on, before it is pushed.
         hops.append(Channel(compute, [topologies.unicast(min(channel.arrivals), min(idle))]))
         active.add(min(idle))
@@ -210,7 +209,7 @@ def _forwarded(compute: Compute) -> Build:
     """Each receiver passes its blocks on, as a rule back to where they came from."""
     draft = compute.draft
     there = _channel(compute, "unicast", "ring")
-    anywhere = partial(draft.choices.pick, topologies.all_nodes(draft))
+    anywhere = partial(draft.choices.pick, draft.nodes)
     onward = [
         topologies.unicast(pipe.first, anywhere() if draft.chance(0.3) else pipe.source)
         for pipe in there.net.pipes
@@ -233,8 +232,8 @@ def _forwarded(compute: Compute) -> Build:
         back.consume(landed)
 
     def one_round() -> None:
-        repeat(draft, count, partial(there.transfer, staged, passing))
-        repeat(draft, count, second_hop)
+        control.repeat(draft, count, partial(there.transfer, staged, passing))
+        control.repeat(draft, count, second_hop)
 
     return one_round
 
@@ -307,7 +306,7 @@ def _received_in_two_threads(compute: Compute) -> Build:
 def _beside_idle_pipe(compute: Compute) -> Build:
     """The net has a pipe that nothing is copied through, and that its tests must still count."""
     draft = compute.draft
-    source, destination = draft.choices.shuffled(topologies.all_nodes(draft))[:2]
+    source, destination = draft.choices.shuffled(draft.nodes)[:2]
     pipes = [topologies.unicast(source, destination), topologies.unicast(destination, source)]
     channel = Channel(compute, pipes[:1], by_name=True)
     draft.nets[-1] = m.Net(channel.net.name, tuple(pipes))
@@ -325,7 +324,7 @@ def _beside_idle_pipe(compute: Compute) -> Build:
 def _crowded(compute: Compute) -> Build:
     """Many nets, or many pipes from one node. A node has 16 semaphores to count both with."""
     draft, choices = compute.draft, compute.draft.choices
-    hub, *others = nodes = choices.shuffled(topologies.all_nodes(draft))
+    hub, *others = nodes = choices.shuffled(draft.nodes)
     if "over-semaphore-budget" in draft.policy:
         nets = SEMAPHORES + 1
     elif "many-nets" in draft.policy:

@@ -7,7 +7,6 @@ from typing import get_args
 
 from ttfuzz.generators.kernel.build import control
 from ttfuzz.generators.kernel.build.draft import Build, Draft, node_number, on_nodes, op
-from ttfuzz.generators.kernel.pipes.topologies import all_nodes
 from ttfuzz.reference.kernel.language import model as m
 
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
@@ -18,7 +17,7 @@ _NETS_TRIED = 2
 
 def on(draft: Draft, nodes: Collection[m.Node], build: Build, by_net: bool = False) -> None:
     """Builds in all threads, for these nodes alone. `by_net` asks for a test of a net."""
-    if set(nodes) == set(all_nodes(draft)) and not by_net:
+    if set(nodes) == set(draft.nodes) and not by_net:
         build()
     else:
         condition = test(draft, nodes, by_net)
@@ -27,7 +26,7 @@ def on(draft: Draft, nodes: Collection[m.Node], build: Build, by_net: bool = Fal
 
 def around(draft: Draft, nodes: Collection[m.Node], body: m.Body) -> m.Body:
     """The statements of one thread, for these nodes alone."""
-    if not (others := set(all_nodes(draft)).difference(nodes)):
+    if not (others := set(draft.nodes).difference(nodes)):
         return body
     if draft.chance(_BY_OTHERS):
         return (m.If(test(draft, others), (), body),)
@@ -40,7 +39,7 @@ def around(draft: Draft, nodes: Collection[m.Node], body: m.Body) -> m.Body:
 
 def test(draft: Draft, nodes: Collection[m.Node], by_net: bool = False) -> m.Expr:
     wanted = frozenset(nodes)
-    others = frozenset(all_nodes(draft)) - wanted
+    others = frozenset(draft.nodes) - wanted
     if draft.may("negated-net-test") and (opposites := list(_of_nets(draft, others))):
         return op("not", draft.choices.pick(opposites))
     if (by_net or draft.may("net-test", _BY_NET)) and (tests := list(_of_nets(draft, wanted))):
@@ -54,7 +53,7 @@ def test(draft: Draft, nodes: Collection[m.Node], by_net: bool = False) -> m.Exp
 def _of_nets(draft: Draft, wanted: frozenset[m.Node]) -> Iterator[m.Expr]:
     if "net-test" in draft.policy.barred:
         return
-    nodes = all_nodes(draft)
+    nodes = draft.nodes
     holding = {
         m.NetTest(net.name, name): frozenset(node for node in nodes if m.passes(net, name, node))
         for net in draft.nets[-_NETS_TRIED:]

@@ -11,8 +11,8 @@ from ttfuzz.reference.kernel.language.shapes import BlockType
 
 def relay(draft: Draft) -> None:
     """In a loop, whose trips a compiler may send in groups. Only outside all control flow."""
-    choices, (columns, rows) = draft.choices, draft.policy.grid
-    nodes = choices.shuffled([(x, y) for y in range(rows) for x in range(columns)])
+    choices = draft.choices
+    nodes = choices.shuffled(draft.nodes)
     pairs = list(zip(nodes[::2], nodes[1::2], strict=False))[: choices.pick((1, 1, 2))]
     net = m.Net(draft.name("net"), tuple(m.Pipe(a, b, b, multicast=False) for a, b in pairs))
     draft.nets.append(net)

@@ -12,15 +12,10 @@ def unicast(source: m.Node, destination: m.Node) -> m.Pipe:
     return m.Pipe(source, destination, destination, multicast=False)
 
 
-def all_nodes(draft: Draft) -> list[m.Node]:
-    columns, rows = draft.policy.grid
-    return [(x, y) for y in range(rows) for x in range(columns)]
-
-
 def draw(draft: Draft, *kinds: str) -> list[m.Pipe]:
     """Of one of these kinds, or of any."""
     choices = draft.choices
-    nodes = choices.shuffled(all_nodes(draft))
+    nodes = choices.shuffled(draft.nodes)
     nodes = nodes[
         : choices.integer(min(len(nodes), 2 + (kinds == ("gather",))), min(len(nodes), 4))
     ]
@@ -67,5 +62,5 @@ def _overlapping(draft: Draft) -> list[m.Pipe]:
     left, top = choices.integer(0, columns - width), choices.integer(0, rows - height)
     first, last = (left, top), (left + width - 1, top + height - 1)
     inside = m.receivers(m.Pipe(first, first, last, multicast=True))
-    senders = inside if choices.chance(0.5) else choices.shuffled(all_nodes(draft))[:2]
+    senders = inside if choices.chance(0.5) else choices.shuffled(draft.nodes)[:2]
     return [m.Pipe(sender, first, last, multicast=True) for sender in senders[:4]]

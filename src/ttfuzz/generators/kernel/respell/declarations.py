@@ -20,6 +20,9 @@ _MOST_SHARDED_TILES = 64
 
 
 def _adjust(policy: Policy, choices: Choices) -> Policy:
+    if "row-major" in policy and choices.chance(Odds.use):
+        # Every release refuses it at its first line.
+        policy = policy.without("row-major")
     if policy.switches.isdisjoint(_TILES):
         return policy
     return policy.without(*_NEED_FULL_TILES, "ragged-tensor", "sharded-tensor")

@@ -18,7 +18,7 @@ from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, runs_like
 _Variation = Callable[[m.Kernel, Choices], Iterator[m.Call]]
 _Test = Callable[[m.Kernel], object]
 REPEATS = "call-with-other-repeats"
-_ODDS_OF_ROW_MAJOR = 0.25
+_ODDS_OF_ROW_MAJOR = 0.12
 _MOST_NODES = 16
 
 

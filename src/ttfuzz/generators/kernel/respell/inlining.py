@@ -23,7 +23,7 @@ def with_inline_acquisitions(body: m.Body, choices: Choices) -> m.Body:
                 for item in order:
                     name = f"{m.INLINE}{next(serials)}"
                     result.append(replace(item, name=name))
-                    user = renamed(user, item.name, name)
+                    user = tree.renamed(user, item.name, name)
                 result.append(user)
             else:
                 result.append(tree.with_bodies(statement, *map(in_body, tree.bodies(statement))))
@@ -55,11 +55,3 @@ def _order_of_use(items: list[m.Acquire], body: m.Body) -> list[m.Acquire]:
     if is_plain and all(names.count(item.name) == 1 for item in items):
         return sorted(items, key=lambda item: names.index(item.name))
     return []
-
-
-def renamed(statement: m.Statement, old: str, new: str) -> m.Statement:
-    fields = (
-        f for f in ("name", "block", "source", "destination") if getattr(statement, f, 0) == old
-    )
-    changed = replace(statement, **dict.fromkeys(fields, new))  # type: ignore[arg-type]
-    return tree.substitute((changed,), old, m.Name(new))[0]

@@ -1,11 +1,7 @@
 """Names used again, as people write them. A draft gives every block and index a name of its own."""
 
-from dataclasses import replace
-
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-
-_NAMING_FIELDS = ("name", "block", "source", "destination")
 
 
 def with_reused_names(body: m.Body) -> m.Body:
@@ -18,18 +14,7 @@ def with_reused_names(body: m.Body) -> m.Body:
         if isinstance(statement, m.With | m.For):
             earlier = last.get(type(statement), ())
             for old, new in zip(tree.names_bound(statement), earlier, strict=False):
-                statement = _renamed(statement, old, new)
+                statement = tree.renamed(statement, old, new)
             last[type(statement)] = tree.names_bound(statement)
         result.append(statement)
     return tuple(result)
-
-
-def _renamed(region: m.With | m.For, old: str, new: str) -> m.With | m.For:
-    def rename(statement: m.Statement) -> m.Body:
-        fields = {field: new for field in _NAMING_FIELDS if getattr(statement, field, None) == old}
-        return (replace(statement, **fields) if fields else statement,)  # type: ignore[arg-type]
-
-    body = tree.rewrite(tree.substitute(region.body, old, m.Name(new)), rename)
-    if isinstance(region, m.For):
-        return replace(region, index=new, body=body)
-    return m.With(tuple(replace(a, name=new) if a.name == old else a for a in region.items), body)

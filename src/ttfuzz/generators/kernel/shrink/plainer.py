@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
-from ttfuzz.generators.kernel.respell.inlining import renamed
 from ttfuzz.reference.kernel.language import call_sequence, tree
 from ttfuzz.reference.kernel.language import model as m
 
@@ -58,7 +57,7 @@ def _with_named_blocks(body: m.Body) -> m.Body:
     def named(statement: m.Statement) -> m.Body:
         for name in sorted({*tree.names_read(statement), *tree.names_bound(statement)}):
             if name.startswith(m.INLINE):
-                statement = renamed(statement, name, name.replace(m.INLINE, "block_"))
+                statement = tree.renamed(statement, name, name.replace(m.INLINE, "block_"))
         return (statement,)
 
     return tree.rewrite(body, named)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel.analysis.outline import Block, Outline, Path, Region, Value
+from ttfuzz.reference.kernel.analysis.outline import Block, Outline, Path, Value, covers_every_way
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS, in_two_threads, overlapping
 from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.features.scopes import CONFIGURED, HOLDING, KERNEL, THREAD
@@ -55,23 +55,10 @@ def held_block_in_large_expression(outline: Outline) -> bool:
 
 @trigger(THREAD, aim="multi-node copy-waited-in-region", only_in_threads=True)
 def copy_waited_on_some_paths(outline: Outline) -> bool:
-    def is_certain(waits: list[Path], depth: int) -> bool:
-        if any(len(path) <= depth for path in waits):
-            return True
-        arms: dict[Region, list[Path]] = {}
-        for path in waits:
-            arms.setdefault(path[depth], []).append(path)
-        ifs = Counter(
-            arm.opening
-            for arm, inside in arms.items()
-            if arm.kind in ("then", "else") and is_certain(inside, depth + 1)
-        )
-        return 2 in ifs.values()
-
     waits: dict[Value, list[Path]] = {}
     for event in outline.of("await"):
         waits.setdefault(event.value, []).append(event.path)
-    return not all(is_certain(paths, len(copy.path)) for copy, paths in waits.items())
+    return not all(covers_every_way(paths, len(copy.path)) for copy, paths in waits.items())
 
 
 @trigger(KERNEL)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, exclusive, within
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, exclusive, within
 from ttfuzz.reference.kernel.analysis.pipe_sites import (
     SEMAPHORES,
     called_nets,
@@ -22,10 +22,6 @@ from ttfuzz.reference.kernel.language import tree
 def _receives_on_one_pipe(outlines: Outlines) -> Iterator[tuple[Event, Event]]:
     for places in sites(outlines, "receive").values():
         yield from combinations(places, 2)
-
-
-def _has_no_release(block: Block) -> bool:
-    return not block.in_with and not block.releases
 
 
 def _tested_nets(outlines: Outlines) -> set[str]:
@@ -84,14 +80,14 @@ def reserved_block_sent_after_wait(outline: Outline) -> bool:
 @trigger(PIPED_THREAD, aim="pipe")
 def sent_block_with_omitted_push(outline: Outline) -> bool:
     sent = (send.target for send in outline.of("send"))
-    return any(block.side == "reserve" and _has_no_release(block) for block in sent)
+    return any(block.side == "reserve" and block.omits_release for block in sent)
 
 
 @trigger(PIPED_THREAD, aim="pipe receives-posted-together")
 def omitted_push_beside_receive(outline: Outline) -> bool:
     """The compiler puts it after the block's own wait, and so before the other's."""
     pairs = (pair for pair in pairwise(outline.events) if pair[0].kind == pair[1].kind == "receive")
-    return any(_has_no_release(receive.target) for pair in pairs for receive in pair)
+    return any(receive.target.omits_release for pair in pairs for receive in pair)
 
 
 @trigger(RUN, helpful="illegal:pipe-deadlock")

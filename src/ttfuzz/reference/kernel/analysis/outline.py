@@ -44,6 +44,10 @@ class Block:
         """Those that the source spells out."""
         return [event for event in self.events if isinstance(event.statement, m.Release)]
 
+    @property
+    def omits_release(self) -> bool:
+        return not (self.in_with or self.releases)
+
 
 @dataclass(eq=False, slots=True)
 class Value:
@@ -214,3 +218,14 @@ def exclusive(first: Path, second: Path) -> bool:
         if one is not other:
             return one.opening is other.opening
     return False
+
+
+def covers_every_way(paths: list[Path], depth: int) -> bool:
+    """Whether one of these places is sure to be passed, from the region at that depth on."""
+    if any(len(path) <= depth for path in paths):
+        return True
+    arms: dict[Region, list[Path]] = {}
+    for path in paths:
+        arms.setdefault(path[depth], []).append(path)
+    covered = [arm.opening for arm, inside in arms.items() if covers_every_way(inside, depth + 1)]
+    return len(set(covered)) < len(covered)

@@ -12,6 +12,7 @@ from ttfuzz.reference.kernel.analysis.outline import (
     Outline,
     Region,
     Value,
+    covers_every_way,
     exclusive,
     within,
 )
@@ -73,7 +74,7 @@ _PARTIAL = threads(lambda outline: any(e.released_tiles for e in outline.of("rel
 
 # fmt: off
 feature("with", BLOCK, lambda block: block.in_with, ordinary=True)
-feature("omitted-release", BLOCK, lambda block: not block.in_with and not block.releases,
+feature("omitted-release", BLOCK, lambda block: block.omits_release,
         ordinary=True, share=60)
 feature("overwrite", events("store"), lambda store: store in store.target.events[2:], share=15)
 feature("explicit-release", RELEASED, lambda each: len(each.releases) > len(each.nested),
@@ -199,7 +200,7 @@ def held_into_reacquiring_region(outline: Outline) -> bool:
         return (
             all(region.kind != "for" for region in newer.path[len(older.path) :])
             and any(e.at < newer.at and within(newer.path, e.path) for e in nested)
-            and _covers_every_path(nested, len(older.path))
+            and covers_every_way([e.path for e in nested], len(older.path))
             and not _is_used_after_release(outline, older)
         )
 
@@ -250,16 +251,6 @@ def _is_used_after_release(outline: Outline, block: Block) -> bool:
 
 def _same_arm(one: Region, other: Region) -> bool:
     return one.kind == other.kind and one.opening.value.expr == other.opening.value.expr
-
-
-def _covers_every_path(releases: list[Event], depth: int) -> bool:
-    if any(len(release.path) == depth for release in releases):
-        return True
-    arms: dict[Region, list[Event]] = {}
-    for release in releases:
-        arms.setdefault(release.path[depth], []).append(release)
-    covered = [arm.opening for arm, inside in arms.items() if _covers_every_path(inside, depth + 1)]
-    return len(set(covered)) < len(covered)
 
 
 @define(THREAD, declinable=True)

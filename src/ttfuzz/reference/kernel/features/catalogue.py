@@ -12,6 +12,6 @@ DECLINABLE = FEATURES.where(lambda feature: feature.declinable)
 ORDINARY = FEATURES.where(lambda feature: feature.ordinary)
 UNRELEASED = FEATURES.where(lambda feature: feature.unreleased)
 UNGENERATED = FEATURES.where(lambda feature: feature.ungenerated)
-# What any release must compile, other than its functions, options and settings.
+# What no compiler may decline, other than functions, options and settings.
 CONSTRUCTS = FEATURES.where(lambda each: not {":", "="} & {*each.name}) - DECLINABLE - UNRELEASED
 ALL_FEATURES = frozenset(FEATURES.entries) - UNGENERATED | {f"illegal:{v}" for v in VIOLATIONS}

@@ -107,13 +107,15 @@ def receive_posted_twice(outline: Outline) -> bool:
 
 
 # fmt: off
-feature("pipe", NET, bool, share=22)
-feature("unicast", NET, lambda net: not _is_multicast(net), share=100, needs="pipe")
-feature("multicast", NET, _is_multicast, share=100, needs="pipe")
-feature("gather", NET, lambda net: max(m.arrivals(net).values()) > 1, share=100, needs="pipe")
-feature("all-to-all", NET, lambda net: _is_multicast(net) and max(m.arrivals(net).values()) > 1,
-        share=100, needs="pipe")
+feature("gather", NET, lambda net: max(m.arrivals(net).values()) > 1,
+        share=100, needs="pipe", words=("transfer", "several pipes end at one node"))
 feature("loopback", NET, lambda net: any(pipe.source in m.receivers(pipe) for pipe in net.pipes),
+        share=100, needs="pipe", words=("transfer", "a node sends to itself"))
+feature("multicast", NET, _is_multicast,
+        share=100, needs="pipe", words=("transfer", "a pipe multicasts"))
+feature("pipe", NET, bool, share=22, words=("transfer", "data goes through a pipe"))
+feature("unicast", NET, lambda net: not _is_multicast(net), share=100, needs="pipe")
+feature("all-to-all", NET, lambda net: _is_multicast(net) and max(m.arrivals(net).values()) > 1,
         share=100, needs="pipe")
 feature("pipe-outside-callback", DECLARED, lambda kernel: kernel.named_pipes,
         declinable=True, share=16, needs="pipe", only_in_threads=True,

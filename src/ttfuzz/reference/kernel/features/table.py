@@ -55,7 +55,8 @@ class Feature:
     helpful: str = ""
     # For a hard shape, the switches by which it is aimed at now and then.
     aim: str = ""
-    # Switches that together nearly always bring it, and so are kept apart where it is avoided.
+    # Switches that together nearly always bring it. They are mostly kept apart where it is
+    # avoided, and wherever it may be declined: a refusal tests little.
     brought_by: str = ""
     # A single body cannot say it, or has one data-movement thread too few for it.
     only_in_threads: bool = False

@@ -205,7 +205,12 @@ def matmul_exceeds_registers(outline: Outline) -> bool:
     return unsplit and any(product and product.tiles > 1 for product in products)
 
 
-@define(CONFIGURED_COMPUTE, declinable=True, helpful="op:matmul option:--no-ttl-block-matmul")
+@define(
+    CONFIGURED_COMPUTE,
+    declinable=True,
+    helpful="op:matmul option:--no-ttl-block-matmul",
+    brought_by="op:matmul option:--no-ttl-block-matmul",
+)
 def matmul_without_block_matmul(outline: Outline) -> object:
     return "--no-ttl-block-matmul" in outline.kernel.options and outline.applying(*MATMULS)
 

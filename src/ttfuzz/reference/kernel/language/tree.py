@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from operator import is_
-from typing import TYPE_CHECKING, TypeAlias, assert_never, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, assert_never, get_args
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.memo import remembered
@@ -17,6 +17,7 @@ _WithOneBody: TypeAlias = m.With | m.For | m.OnPipes | m.Signpost
 # For the hottest loops, where a test of many classes would be slow.
 _SIMPLE = frozenset(get_args(_Simple))
 _NOTHING = frozenset[str]()
+_NAMING_FIELDS = ("name", "block", "source", "destination", "index")
 
 
 def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
@@ -171,6 +172,18 @@ def substitute(body: m.Body, name: str, value: m.Expr) -> m.Body:
         return transform(expr, lambda e: value if e == m.Name(name) else e)
 
     return rewrite(body, lambda statement: (map_expressions(statement, in_expression),))
+
+
+def renamed(whole: m.Statement, old: str, new: str) -> m.Statement:
+    """Wherever it binds or uses the name of a block or an index, at any depth."""
+
+    def rename(part: Any) -> m.Body:
+        fields: dict[str, Any] = {f: new for f in _NAMING_FIELDS if getattr(part, f, None) == old}
+        if isinstance(part, m.With):
+            fields["items"] = rewrite(part.items, rename)
+        return (replace(part, **fields) if fields else part,)
+
+    return rewrite(substitute((whole,), old, m.Name(new)), rename)[0]
 
 
 def names_in(*exprs: m.Expr) -> set[str]:

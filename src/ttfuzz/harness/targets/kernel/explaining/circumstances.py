@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import permutations
 from math import prod
 
-from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Value
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import overlapping
 from ttfuzz.reference.kernel.features.catalogue import FEATURES, SETTINGS
 from ttfuzz.reference.kernel.language import model as m
@@ -90,18 +90,6 @@ def _of_kernel(found: Meaning) -> Iterator[tuple[str, str]]:
         yield from (("indices", clause) for clause, holds in facts.items() if holds)
     if found.run.least_division_operand < 0:
         yield "indices", "`//` or `%` has a negative operand"
-    for net in kernel.nets:
-        facts = {
-            "several pipes end at one node": max(m.arrivals(net).values(), default=0) > 1,
-            "a node sends to itself": any(p.source in m.receivers(p) for p in net.pipes),
-            "a pipe multicasts": any(pipe.multicast for pipe in net.pipes),
-            "data goes through a pipe": True,
-        }
-        yield from (("transfer", clause) for clause, holds in facts.items() if holds)
-
-
-def _is_released(block: Block) -> bool:
-    return block.in_with or bool(block.releases)
 
 
 def _holding(outline: Outline) -> Iterator[str]:
@@ -115,7 +103,7 @@ def _holding(outline: Outline) -> Iterator[str]:
             yield "a data-movement thread holds two blocks of one buffer"
         elif older.side == "wait" and not read.issuperset((older, newer)):
             yield f"{held} and not both are used"
-        if _is_released(older) != _is_released(newer):
+        if older.omits_release != newer.omits_release:
             yield f"{held} and only one has its release written"
         if older.buffer.shape[-2:-1] > (1,):
             yield f"{held} at once, each of several rows of tiles"
