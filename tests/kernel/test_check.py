@@ -78,7 +78,7 @@ def test_a_function_that_the_release_lacks_is_unsupported(check, script, session
 
 
 def test_a_newer_stored_format_is_refused(kernel):
-    text = stored_form(kernel(BODY)).replace(f"{FORMAT_MARK} 1", f"{FORMAT_MARK} 999")
+    text = stored_form(kernel(BODY)).replace(f"{FORMAT_MARK} 3", f"{FORMAT_MARK} 999")
     with pytest.raises(ValueError, match="upgrade"):
         from_script(text)
 

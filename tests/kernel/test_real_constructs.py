@@ -45,12 +45,12 @@ def test_each_form_of_tensor_is_stored_and_judged(session, kernel):
         assert meaning(with_plain_names(next(smaller(program))[1])).legality == Legality.LEGAL
 
 
-def test_only_what_needs_it_is_stored_in_the_newer_format(kernel):
+def test_the_newest_format_is_written_and_the_older_are_read(kernel):
     plain = kernel(NEGATE)
-    assert stored(with_tensors(plain, dtype="float32")).startswith("# ttfuzz kernel format 1\n")
-    for form in ({"tile": (16, 32)}, {"tile": (1, 1)}, {"dtype": "int32"}):
+    for older, form in enumerate(({"dtype": "float32"}, {"tile": (16, 32), "dtype": "int32"}), 1):
         text = stored(program := with_tensors(plain, **form))
-        assert text.startswith("# ttfuzz kernel format 2\n")
+        assert text.startswith("# ttfuzz kernel format 3\n")
+        assert from_script(text.replace("format 3", f"format {older}")) == program
         assert from_script(text) == program
 
 

@@ -64,8 +64,8 @@ def reader(by_hand):
 def test_generated_kernels_make_the_same_calls_from_the_same_lines(release, request, both_ways):
     kernels = request.getfixturevalue(release).generated
     threads = [thread for kernel in kernels for thread in kernel.threads]
-    # More of an old release's threads are built whole.
-    least = 0.95 if release == "tt_lang" else 0.5
+    # An old release's threads that print are built whole.
+    least = 0.95 if release == "tt_lang" else 0.8
     assert sum(map(is_split, threads)) > least * len(threads)
     replies, faults = both_ways(kernels)
     assert len(replies) >= faults.count(None) > 5

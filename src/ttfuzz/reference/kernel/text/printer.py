@@ -10,12 +10,10 @@ from typing import assert_never
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, single_body, tree
 from ttfuzz.reference.kernel.language.call_sequence import each_call
-from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.language.memo import remembered
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, VIEWS
 from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
 
-# The newest. A kernel is stored in format 1 unless it needs more.
 FORMAT_VERSION = 3
 FORMAT_MARK = "# ttfuzz kernel format"
 
@@ -488,31 +486,9 @@ def has_partial_releases(kernel: m.Kernel) -> bool:
     return any(isinstance(s, m.Release) and s.tiles for s in tree.all_statements(kernel))
 
 
-def needs_format_3(kernel: m.Kernel) -> bool:
-    around = kernel.idioms - {"multicast-to-line", "block-shape", "torch-dtype", "lambda-callback"}
-    return bool(around or kernel.origins or kernel.earlier_calls)
-
-
-def _format_needed(kernel: m.Kernel) -> int:
-    if needs_format_3(kernel):
-        return 3
-    dtypes = (DEFAULT_DTYPE, *OTHER_DTYPES)
-    is_plain = (
-        all(t == m.Tensor(t.name, t.shape, t.dtype, t.memory) for t in kernel.tensors)
-        and all(tensor.dtype in dtypes for tensor in kernel.tensors)
-        and not kernel.named_pipes
-        and kernel.form == "threads"
-        and not (
-            kernel.nets
-            and any(isinstance(s, m.Coordinates) and s.pipe for s in tree.all_statements(kernel))
-        )
-    )
-    return 1 if is_plain else 2
-
-
 @remembered
 def script(kernel: m.Kernel) -> str:
-    opening = f"{FORMAT_MARK} {_format_needed(kernel)}{_OPENING}"
+    opening = f"{FORMAT_MARK} {FORMAT_VERSION}{_OPENING}"
     if _grid(kernel).startswith('"'):
         opening += WITHOUT_A_DEVICE
     if has_partial_releases(kernel):

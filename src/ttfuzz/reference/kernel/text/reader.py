@@ -28,6 +28,7 @@ from ttfuzz.reference.kernel.text.top_level import (
 from ttfuzz.reference.kernel.text.unwrapping import unwrapped
 
 _THREAD_KINDS: dict[str, m.ThreadKind] = {"compute": "compute", "datamovement": "datamovement"}
+_IDIOMS_IN_PLACE = {"multicast-to-line", "block-shape", "torch-dtype", "lambda-callback"}
 _FORMULA_OPERATORS = ("+", "-", "*", "//", "%")
 _GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
 
@@ -171,7 +172,8 @@ def from_script(text: str) -> m.Kernel:
         [_called(module, operation, decorator, call) for call in written]
     )
     # Only the printer is trusted to write nothing around the operation that we would overlook.
-    if printer.needs_format_3(kernel) and not (mark and int(mark[1]) >= 3):
+    is_surrounded = kernel.idioms - _IDIOMS_IN_PLACE or kernel.origins or kernel.earlier_calls
+    if is_surrounded and not (mark and int(mark[1]) >= 3):
         raise not_stored(written[-1].node)
     return kernel
 

@@ -1,4 +1,4 @@
-# ttfuzz kernel format 1
+# ttfuzz kernel format 3
 import os
 
 os.environ["TTLANG_COMPILE_ONLY"] = "1"
