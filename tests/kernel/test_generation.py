@@ -123,7 +123,7 @@ def test_triggers_without_switches_arise_by_accident(sample):
             TARGET.generate(SeededChoices(feature), Steering(wanted=frozenset({feature})))
         except ValueError:
             unreached.add(feature)
-    # These are too rare to ask for. Switches for them would change what every seed means.
+    # These are too rare to ask for.
     assert unreached <= {
         "conditional-beside-plain-contribution",
         "print-after-fused-store",

@@ -6,8 +6,6 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.kernel import judge_compilation
@@ -98,9 +96,9 @@ def test_no_false_alarm_around_the_known_bugs(session, around_known_bugs):
     assert sum(judgement.compared for judgement in judgements) > 0.9 * len(kernels)
 
 
-def test_every_race_on_the_output_format_has_its_trigger(session):
-    others = tuple(frozenset({h}) for h in TRIGGERS.hard if h != "output-format-changes")
-    mixed = Steering(wanted=frozenset({"mixed-dtypes"}), avoid=others)
+def test_every_race_on_the_output_format_has_its_trigger(session, around_known_bugs):
+    others = tuple(each for each in around_known_bugs.avoid if each != {"output-format-changes"})
+    mixed = replace(around_known_bugs, wanted=frozenset({"mixed-dtypes"}), avoid=others)
     kernels = [TARGET.generate(SeededChoices(index), mixed) for index in range(24)]
     seen = {
         ("output-format-changes" in TARGET.features(kernel), judgement.verdict)

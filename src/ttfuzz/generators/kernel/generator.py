@@ -63,8 +63,11 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         return _unconstructed(choices, steering, triggers)
     if "extern-release" in wanted:
         steering = replace(steering, missing=steering.missing | {"ir-release"})
-    aims, helpful = wanted | steering.favoured, triggers.with_language.switches(wanted, "helpful")
-    illegal = [name for name in sorted(aims | helpful) if name.startswith("illegal:")]
+    aims, helpful = (
+        wanted | steering.favoured,
+        partial(triggers.with_language.switches, kind="helpful"),
+    )
+    illegal = [name for name in sorted(aims | helpful(aims)) if name.startswith("illegal:")]
     violation = illegal[0].removeprefix("illegal:") if illegal else ""
     if not aims and choices.chance(Odds.unconstructed):
         with suppress(ValueError):
@@ -79,7 +82,7 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         is_allowed = steering.allows(frozenset({f"illegal:{violation}", *needs}))
         if not wanted and (attempt == _FAVOURED_ATTEMPTS or not is_allowed):
             violation, needs = "", set()
-        policy = policy_for(choices, steering, aims | helpful | needs, triggers)
+        policy = policy_for(choices, steering, aims | helpful(aims) | needs, triggers)
         kernel = construct(choices, policy)
         if not _is_usable(kernel, steering, triggers, () if violation else aims):
             continue

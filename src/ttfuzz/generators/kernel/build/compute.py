@@ -171,6 +171,9 @@ class Compute(Holder):
             )
         elif draft.may("accumulation-outside-loop"):
             self.write(target, accumulate=True)
+        elif draft.may("work-between-accumulation-loops"):
+            loop = partial(self._accumulation_loop, target)
+            self.body(loop, self.produce, loop, steps=0)
         else:
             for _ in range(1 + self._chance(Odds.second_sum_loop)):
                 self._accumulation_loop(target)

@@ -191,7 +191,7 @@ def float32_in_narrow_registers(outline: Outline) -> bool:
     )
 
 
-@trigger(READING_WIDE)
+@trigger(READING_WIDE, helpful="float32 several-carried-values")
 def hidden_float32_buffer_reused(outline: Outline) -> bool:
     """One that carries a value through a loop may also have served another loop or a function."""
     wide = [value for value in outline.values if value.wide]
@@ -199,7 +199,11 @@ def hidden_float32_buffer_reused(outline: Outline) -> bool:
     return len(loops) + any(map(needs_hidden_buffer, wide)) > 1
 
 
-@trigger(CONFIGURED_COMPUTE, brought_by="float32 several-carried-values")
+@trigger(
+    CONFIGURED_COMPUTE,
+    helpful="float32 several-carried-values op:neg",
+    brought_by="float32 several-carried-values",
+)
 def carried_float32_copied(outline: Outline) -> bool:
     """A float32 enters or leaves a loop's hidden buffer by a plain copy, and is owed all its bits.
 

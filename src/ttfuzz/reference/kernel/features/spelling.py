@@ -142,7 +142,7 @@ def print_that_thread_lacks(outline: Outline) -> object:
     return "registers" in _subjects(outline) or any("thread" in each for each in options)
 
 
-@define(PRINTING, declinable=True)
+@define(PRINTING, declinable=True, helpful="print print-registers float32")
 def print_of_unprintable_format(outline: Outline) -> object:
     subjects, dtypes = _subjects(outline), {tensor.dtype for tensor in outline.kernel.tensors}
     return ("registers" in subjects and "float32" in dtypes) or (
