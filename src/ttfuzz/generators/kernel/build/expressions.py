@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from ttfuzz.generators.kernel.build.draft import Draft, op
-from ttfuzz.generators.kernel.build.policy import FUNCTION_WEIGHTS, Menus, Odds, Weights
+from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, FORMATS, another_dtype
 from ttfuzz.reference.kernel.language.operations import (
@@ -45,7 +45,6 @@ class Expressions:
         self._choices, self._chance = draft.choices, draft.chance
         self._leaf = leaf
         self._matmuls = 0
-        self._functions = draft.policy.functions
         self._accumulating = accumulating
         # Registers are reused only where both operands of an operation are computed.
         self._branching = any(
@@ -193,8 +192,8 @@ class Expressions:
         policy = self._draft.policy
         casts = "mixed-dtypes" in policy and (not under or "fused-typecast" in policy)
         leaf = Weights.outer_leaf if self._branching or not under else Weights.inner_leaf
-        weights = {"": leaf, **FUNCTION_WEIGHTS, "typecast": Weights.typecast * casts}
         barred = [*but] if 1 in wanted.shape else [*but, *REDUCTIONS]
+        barred += ["typecast"] * (not casts)
         if under and under not in _STRUCTURAL:
             if "unstored-buffer-result" not in policy:
                 barred += (*REDUCTIONS, "transpose")
@@ -206,12 +205,8 @@ class Expressions:
             barred += (*REDUCTIONS, *(MATMULS if under else ()))
         if self._matmuls and "two-matmuls-in-one-store" not in policy:
             barred += MATMULS
-        allowed = {
-            name: weight
-            for name, weight in weights.items()
-            if not name or (name in self._functions and name not in barred)
-        }
-        return self._choices.weighted(allowed)
+        allowed = {name: weight for name, weight in policy.functions.items() if name not in barred}
+        return self._choices.weighted({"": leaf, **allowed})
 
     def _argument(self, result: BlockType, shape: m.Shape, depth: int, under: str) -> Operand:
         """These functions read from a buffer, so a computed argument needs a hidden one."""

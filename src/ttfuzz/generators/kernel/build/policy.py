@@ -31,6 +31,8 @@ _PIPE_GRIDS = (*_GRIDS, (4, 1), (1, 4), (2, 3), (3, 3), (4, 2), (4, 4))
 @dataclass(frozen=True)
 class Policy:
     switches: frozenset[str]
+    # Those that were turned on for the sake of some feature.
+    stressed: frozenset[str]
     # Features that must not appear, whether or not they have a switch.
     barred: frozenset[str]
     # These too, and those that must not appear together with some others.
@@ -48,8 +50,13 @@ class Policy:
         return feature in self.switches
 
     @cached_property
-    def functions(self) -> frozenset[str]:
-        return frozenset(name[3:] for name in self.switches if name.startswith("op:"))
+    def functions(self) -> dict[str, int]:
+        """The weight of each that is switched on."""
+        return {
+            name: weight * (Weights.stress if f"op:{name}" in self.stressed else 1)
+            for name, weight in _FUNCTION_WEIGHTS.items()
+            if f"op:{name}" in self.switches
+        }
 
     def without(self, *features: str) -> "Policy":
         return replace(self, switches=self.switches - {*features}, barred=self.barred | {*features})
@@ -65,7 +72,7 @@ def draw_policy(
     on = {name for name, each in entries.items() if each.share and chance(each.share / 100)}
     hard = [name for name, each in entries.items() if each.aim and name not in barred]
     aimed = wanted.union([name for name in hard if chance(_ODDS_OF_HARD_SHAPE)])
-    on.update(aimed, table.switches(aimed, "aim"))
+    on.update(stressed := aimed | table.switches(aimed, "aim"))
     if "relay-loop" in on and barred.isdisjoint({"relay-loop", "pipe", "unicast", "pipe-in-loop"}):
         on.add("pipe")
     else:
@@ -111,6 +118,7 @@ def draw_policy(
         shape = (1, max(shape))
     return Policy(
         frozenset(on),
+        stressed,
         barred,
         risky,
         grid,
@@ -169,11 +177,11 @@ class Weights:
     carried_block = write_in_branch = outer_leaf = 2
     inputs = plain_write = rebound_index = explicit_release = release_in_one_arm = 3
     region = named_value = second_write = index = omitted_release = release_in_both_arms = 4
-    carried_value = transit = 5
+    carried_value = transit = stress = 5
     output = rare_index = 6
     many_inputs = 7
     sum = 8
-    exchange = inner_leaf = typecast = 10
+    exchange = inner_leaf = 10
     rebinding = release_in_parts = 12
     deep_region = 16
 
@@ -193,8 +201,9 @@ class Menus:
     expression_depths = (0, 1, 1, 1, 2, 2, 3)
 
 
-FUNCTION_WEIGHTS = {
+_FUNCTION_WEIGHTS = {
     **dict.fromkeys((*operations.BINARY, "scale", "fill", *operations.EXACT_UNARY), 3),
     **dict.fromkeys((*operations.INEXACT_UNARY, *operations.MATMULS, *operations.REDUCTIONS), 6),
     **dict.fromkeys(("transpose", "broadcast"), 6),
+    "typecast": 10,
 }
