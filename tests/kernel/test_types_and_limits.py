@@ -123,7 +123,7 @@ def test_what_does_not_matter_is_reduced_away(having, features):
     ["unused-buffer-before-used", "unused-tensor", "tiles-past-second-dimension", "small-tiles"],
 )
 def test_the_rest_is_reduced_around_what_matters(having, feature):
-    kernel = having(feature, "op:add")
+    kernel = having(feature, "op:add", seed=1)
     kernel = reduced(kernel, lambda each: {feature, "store"} <= TARGET.features(each))
     assert len(list(tree.all_statements(kernel))) <= 7, operation(kernel)
 

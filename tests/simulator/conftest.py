@@ -132,7 +132,9 @@ class Kernels:
 
     @functools.cached_property
     def generated(self):
-        sources = (script(generate(SeededChoices(5, index), Steering())) for index in range(200))
+        # Some have many nodes that do the same.
+        aims = [Steering(wanted=frozenset({"shared-out-work"})), *[Steering()] * 3]
+        sources = (script(generate(SeededChoices(5, n), aims[n % 4])) for n in range(200))
         made = map(self.compiler.compile, sources)
         return [*islice((kernel for kernel in made if isinstance(kernel, CompiledKernel)), 16)]
 
