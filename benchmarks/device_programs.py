@@ -104,6 +104,114 @@ def matmul_on(nodes):
     return matmul
 
 
+def multicast_matmul_on(nodes):
+    """The first node of each row and of each column reads a block, and sends it to the others."""
+
+    @ttl.operation(grid=(nodes, nodes))
+    def multicast_matmul(a, b, out):
+        share = out.shape[0] // TILE // nodes
+        block = min(share, 4)
+        blocks = share // block
+        steps = a.shape[1] // TILE // block
+        along_rows = ttl.PipeNet(
+            [ttl.Pipe(src=(0, y), dst=(slice(1, nodes), y)) for y in range(nodes)]
+        )
+        down_columns = ttl.PipeNet(
+            [ttl.Pipe(src=(x, 0), dst=(x, slice(1, nodes))) for x in range(nodes)]
+        )
+        lefts = ttl.make_dataflow_buffer_like(a, shape=(block, block), block_count=2)
+        rights = ttl.make_dataflow_buffer_like(b, shape=(block, block), block_count=2)
+        sums = ttl.make_dataflow_buffer_like(out, shape=(block, block), block_count=2)
+
+        @ttl.compute()
+        def compute():
+            for _ in range(blocks * blocks):
+                with sums.reserve() as total:
+                    total.store(ttl.block.fill(0, shape=total.shape))
+                    for _ in range(steps):
+                        with lefts.wait() as left, rights.wait() as right:
+                            total += left @ right
+
+        @ttl.datamovement()
+        def read():
+            _, y = ttl.node(dims=2)
+            for i in range(blocks):
+                row = y * share + i * block
+                for _ in range(blocks):
+                    for step in range(steps):
+                        inner = step * block
+                        with lefts.reserve() as left:
+
+                            def send(pipe):
+                                ttl.copy(a[row : row + block, inner : inner + block], left).wait()
+                                ttl.copy(left, pipe).wait()
+
+                            def receive(pipe):
+                                ttl.copy(pipe, left).wait()
+
+                            along_rows.if_src(send)
+                            along_rows.if_dst(receive)
+
+        @ttl.datamovement()
+        def write():
+            x, y = ttl.node(dims=2)
+            for i in range(blocks):
+                row = y * share + i * block
+                for j in range(blocks):
+                    col = x * share + j * block
+                    for step in range(steps):
+                        inner = step * block
+                        with rights.reserve() as right:
+
+                            def send(pipe):
+                                ttl.copy(b[inner : inner + block, col : col + block], right).wait()
+                                ttl.copy(right, pipe).wait()
+
+                            def receive(pipe):
+                                ttl.copy(pipe, right).wait()
+
+                            down_columns.if_src(send)
+                            down_columns.if_dst(receive)
+                    with sums.wait() as total:
+                        ttl.copy(total, out[row : row + block, col : col + block]).wait()
+
+    return multicast_matmul
+
+
+@ttl.operation(grid=(1, 1))
+def one_node_matmul(a, b, out):
+    blocks = out.shape[0] // TILE // 4
+    steps = a.shape[1] // TILE // 4
+    lefts = ttl.make_dataflow_buffer_like(a, shape=(4, 4), block_count=2)
+    rights = ttl.make_dataflow_buffer_like(b, shape=(4, 4), block_count=2)
+    sums = ttl.make_dataflow_buffer_like(out, shape=(4, 4), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        for _ in range(blocks * blocks):
+            with sums.reserve() as total:
+                total.store(ttl.block.fill(0, shape=total.shape))
+                for _ in range(steps):
+                    with lefts.wait() as left, rights.wait() as right:
+                        total += left @ right
+
+    @ttl.datamovement()
+    def read():
+        for i in range(blocks):
+            for j in range(blocks):
+                for k in range(steps):
+                    with lefts.reserve() as left, rights.reserve() as right:
+                        ttl.copy(a[4 * i : 4 * i + 4, 4 * k : 4 * k + 4], left).wait()
+                        ttl.copy(b[4 * k : 4 * k + 4, 4 * j : 4 * j + 4], right).wait()
+
+    @ttl.datamovement()
+    def write():
+        for i in range(blocks):
+            for j in range(blocks):
+                with sums.wait() as total:
+                    ttl.copy(total, out[4 * i : 4 * i + 4, 4 * j : 4 * j + 4]).wait()
+
+
 @ttl.operation(grid=(1, 1))
 def distance(a, b, out):
     lefts = ttl.make_dataflow_buffer_like(a, shape=(2, 2), block_count=2)
@@ -132,15 +240,18 @@ def log(**entry):
         print(json.dumps(entry), file=file)
 
 
-def check(device, operation, expect, size, dtype="bfloat16", limit=100):
+def check(device, operation, expect, size, dtype="bfloat16", limit=100, inner=None):
     """The inputs are integers up to `limit`, so that sums and products are exact."""
-    shape, kind = (size, size), getattr(torch, dtype)
-    a, b = (torch.randint(-limit, limit + 1, shape, dtype=kind) for _ in range(2))
+    shapes, kind = ((size, inner or size), (inner or size, size)), getattr(torch, dtype)
+    a, b = (torch.randint(-limit, limit + 1, shape, dtype=kind) for shape in shapes)
+    if inner:
+        # So that long sums stay small.
+        a[:, torch.arange(inner) % (inner // 1024) > 0] = 0
     tensors = [
         ttnn.from_torch(values, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT, device=device)
-        for values in (a, b, torch.zeros_like(a))
+        for values in (a, b, torch.zeros(size, size, dtype=kind))
     ]
-    log(started=time.monotonic(), tensor_bytes=3 * size * size * ELEMENT_BYTES[dtype])
+    log(started=time.monotonic(), tensor_bytes=(2 * a.numel() + size**2) * ELEMENT_BYTES[dtype])
     operation(*tensors)
     ttnn.synchronize_device(device)
     log(ended=time.monotonic())
@@ -176,6 +287,12 @@ def main():
         check(device, add_on(8), added, size)
     elif program == "matmul":
         check(device, matmul_on(8), multiplied, size, limit=1)
+    elif program == "multicast_matmul":
+        check(device, multicast_matmul_on(8), multiplied, size, limit=1, inner=size)
+    elif program == "one_node_add":
+        check(device, add_on(1), added, size)
+    elif program == "one_node_matmul":
+        check(device, one_node_matmul, multiplied, 256, limit=1, inner=size)
     ttnn.close_device(device)
     log(passed=True)
 
