@@ -1,8 +1,10 @@
-"""The tt-lang programs that virtual_device.py times. Each asserts its own result.
+"""The tt-lang programs that virtual_device.py and commands.py time. Each asserts its own result.
 
 The environment names the program, its size and a log. The log gets a JSON line before and after
 each launch, so it says something of a run that was stopped, and a last line if all went well.
 """
+
+# ruff: noqa: B023 - a pipe's callback runs before its loop goes on.
 
 import json
 import os
@@ -241,11 +243,13 @@ def log(**entry):
 
 
 def check(device, operation, expect, size, dtype="bfloat16", limit=100, inner=None):
-    """The inputs are integers up to `limit`, so that sums and products are exact."""
+    """The inputs are integers up to `limit`, so that sums and products are exact.
+
+    A long matmul gives its `inner` size, and only 1,024 terms of each of its sums are not zero.
+    """
     shapes, kind = ((size, inner or size), (inner or size, size)), getattr(torch, dtype)
     a, b = (torch.randint(-limit, limit + 1, shape, dtype=kind) for shape in shapes)
     if inner:
-        # So that long sums stay small.
         a[:, torch.arange(inner) % (inner // 1024) > 0] = 0
     tensors = [
         ttnn.from_torch(values, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT, device=device)

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from ttfuzz.harness.simulator.fast import launch
 from ttfuzz.harness.simulator.host import cache
 from ttfuzz.harness.simulator.simulator import Simulator
 
@@ -52,6 +53,11 @@ def kept(machine, tmp_path, monkeypatch):
 
 def test_only_what_is_new_is_built(builds):
     assert [builds(pages) for pages in (1, 2, 2, 1)] == [0, 1, 0, 0]
+
+
+def test_the_fast_path_is_built_once(builds, monkeypatch):
+    monkeypatch.setattr(launch, "MIN_TILES", 0)
+    assert [builds(1), builds(1)] == [1, 0]
 
 
 def test_another_version_of_gxx_builds_anew(builds, monkeypatch):

@@ -12,6 +12,7 @@ from ttfuzz.harness.simulator.execution.limits import refusal
 from ttfuzz.harness.simulator.execution.lockstep import in_lockstep
 from ttfuzz.harness.simulator.execution.schedules import Options, Outcome, under_every_schedule
 from ttfuzz.harness.simulator.execution.traces import BuiltKernel
+from ttfuzz.harness.simulator.fast.launch import FastPath
 from ttfuzz.harness.simulator.host.build import Builder
 from ttfuzz.harness.simulator.host.runner import Runner
 from ttfuzz.harness.simulator.host.units import unit_of
@@ -76,6 +77,7 @@ class Simulator:
     def _open(self) -> None:
         self._builder = Builder()
         self._runner = Runner(self._builder.runner)
+        self._fast_path = FastPath(self._builder)
 
     def _observe(
         self,
@@ -112,7 +114,12 @@ class Simulator:
     ) -> Outcome:
         try:
             with np.errstate(all="ignore"):
-                outcome = None if options.timeline else in_lockstep(program, contents)
+                outcome = None
+                if not options.timeline:
+                    # Lockstep is as quick as the fast path only on a grid of many nodes.
+                    outcome = self._fast_path.run(program, contents) or in_lockstep(
+                        program, contents
+                    )
                 return outcome or under_every_schedule(program, contents, options)
         finally:
             if program.crashed:

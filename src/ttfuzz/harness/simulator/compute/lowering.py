@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -62,6 +64,16 @@ class Lowering:
             for cb, form in forms.items()
             if form.format.bits > 16 and (form.format.integer or cb in kernel.unpack_to_dest)
         }
+
+    def state(self) -> Hashable:
+        """All that the calls so far have left behind for those to come."""
+        inits = (id(v) if isinstance(v, np.ndarray) else v for v in vars(self._config).values())
+        return (self.streams, self._outer_streams, self.reserved, self.held_whole, *inits)
+
+    def fork(self) -> Self:
+        other = copy(self)
+        other._config = copy(self._config)
+        return other
 
     def restrict(self, streams: int) -> None:
         """Enters UNPACK(), MATH() or PACK(), which may nest. All three streams mean its end."""

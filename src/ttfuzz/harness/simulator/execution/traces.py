@@ -101,6 +101,11 @@ class BuiltKernel:
         replies = iter(self.runner.start(starts))
         self.openings = {node: [next(replies) for _ in codes] for node in self.nodes}
 
+    def abandon(self) -> None:
+        """After a run that read only some records, and so may have missed a trap."""
+        self.runner.close()
+        self.openings = {}
+
 
 class Trace:
     """One thread, on one node or on some in lockstep. Compute's three streams share it."""
@@ -135,7 +140,7 @@ class Trace:
             self._check_budget(stream)
             self._slots = self._slots or [program.start_of(n, self._code).slot for n in self._nodes]
             loaded = self._mover.loaded if self._mover else b""
-            self._receive(program.runner.resume(self._slots, loaded))
+            self._receive(program.runner.resume(dict.fromkeys(self._slots, loaded)))
         stream.steps, stream.position = pending.popleft(), 0
         return True
 

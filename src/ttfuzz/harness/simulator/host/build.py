@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.resources import files
 from itertools import count
@@ -31,6 +31,7 @@ BUILD_SECONDS = 60
 _NATIVE = files(__package__) / "native"
 _COMMON = ("-std=gnu++20", "-w", "-pipe", "-fno-exceptions", "-fno-rtti", "-I.", "-xc++", "-")
 _RUNNER_FLAGS = ("-O1", "-fPIE", "-pie", "-rdynamic", "-Wl,--as-needed", "-ldl")
+_OPTIMISED_FLAGS = ("-O2", "-fPIC", "-shared", "-Wl,--as-needed")
 _KERNEL_FLAGS = (
     *("-O0", "-fPIC", "-shared", "-nostdlib", "-nostdinc", "-fwrapv", "-Wno-narrowing"),
     *("-fvisibility-inlines-hidden", "-fno-asynchronous-unwind-tables", "-fno-stack-protector"),
@@ -82,6 +83,17 @@ class Builder:
             faults |= self._provide(u for u in steps if not steps[u] and u not in faults)
         return {unit: faults.get(unit) or self._code(unit, own) for unit, own in steps.items()}
 
+    def optimised(self, name: str, sources: Mapping[str, str]) -> Path:
+        """A library from the source of that name, which may include the others and ttmetal.h."""
+        key = digest(ascii((self._identity, name, sorted(sources.items()))).encode())
+        # Apart, so that no kernel can include them by chance.
+        (self._folder / key).mkdir(exist_ok=True)
+        for each, text in sources.items():
+            (self._folder / key / each).write_text(text)
+        library = self._folder / f"{key}.so"
+        self._provide_own(key, f"{key}/{name}", library, _OPTIMISED_FLAGS)
+        return library
+
     def _split(self, unit: Unit) -> Steps | None:
         steps = split(unit)
         return steps if steps and self._unbuildable_statements.isdisjoint(steps.units) else None
@@ -98,7 +110,7 @@ class Builder:
         for name, text in sources.items():
             (self._folder / name).write_text(text)
         version = subprocess.run([self._compiler, "-v"], capture_output=True, check=False).stderr
-        flags = (_COMMON, _RUNNER_FLAGS, _KERNEL_FLAGS)
+        flags = (_COMMON, _RUNNER_FLAGS, _OPTIMISED_FLAGS, _KERNEL_FLAGS)
         return digest(
             ascii((version, platform.libc_ver(), flags, sorted(sources.items()))).encode()
         )
@@ -107,18 +119,21 @@ class Builder:
         if self.runner.exists():
             return
         draft = self._folder / "draft"
-        if found := next(self._cache.holding([self._identity]), None):
-            draft.write_bytes(found[1])
-        elif errors := self._gxx('#include "runner.cpp"', draft, _RUNNER_FLAGS):
-            raise SetupError("g++ 11 or later must build the simulator, but:", *errors.splitlines())
-        else:
-            self._cache.put([self._identity], draft.read_bytes())
+        self._provide_own(self._identity, "runner.cpp", draft, _RUNNER_FLAGS)
         draft.chmod(0o700)
         if not os.access(draft, os.X_OK):
             raise SetupError(
                 f"Cannot run {self.runner}. Set TMPDIR to a folder that allows programs."
             )
         draft.rename(self.runner)
+
+    def _provide_own(self, key: str, source: str, output: Path, flags: Sequence[str]) -> None:
+        if found := next(self._cache.holding([key]), None):
+            output.write_bytes(found[1])
+        elif errors := self._gxx(f'#include "{source}"', output, flags):
+            raise SetupError("g++ 11 or later must build the simulator, but:", *errors.splitlines())
+        else:
+            self._cache.put([key], output.read_bytes())
 
     def _provide(self, units: Iterable[Unit]) -> dict[Unit, Fault]:
         """Each unit gets a function, but for those that are returned."""

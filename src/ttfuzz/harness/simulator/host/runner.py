@@ -85,12 +85,12 @@ class Runner:
                 unanswered = 0
         return replies
 
-    def resume(self, slots: Sequence[int], loaded: bytes) -> list[Reply]:
-        """A thread that stopped at a load is told the bytes from that address on."""
-        for slot in slots:
-            command = _RESUME | addresses.FLUSH * (slot == slots[-1])
-            self._request(command, slot, len(loaded), more=loaded + bytes(-len(loaded) % 4))
-        return self._exchange(len(slots))
+    def resume(self, loaded: Mapping[int, bytes]) -> list[Reply]:
+        """For each slot whose thread stopped at a load, the bytes from that address on."""
+        for sent, (slot, answer) in enumerate(loaded.items(), 1):
+            command = _RESUME | addresses.FLUSH * (sent == len(loaded))
+            self._request(command, slot, len(answer), more=answer + bytes(-len(answer) % 4))
+        return self._exchange(len(loaded))
 
     def _spawn(self) -> None:
         self.close()

@@ -149,6 +149,9 @@ class Page:
             self.spans[span, None] = access
         return None
 
+    def warn_of_rewrite(self, stream: Stream) -> None:
+        stream.warn("harmless-race", f"rewrites {self} with the data that it holds")
+
     def _note_read(self, access: Access, span: range | None, key: object) -> None:
         if span is None:
             self.readers[key] = access
@@ -178,7 +181,7 @@ class Page:
             self._race(rule, earlier, access)
             self.writer, self.data = access, data
             return
-        access.stream.warn("harmless-race", f"rewrites {self} with the data that it holds")
+        self.warn_of_rewrite(access.stream)
         if span is not None or not self._might_be_first(access):
             access.stream.run.order_may_matter = True
         if span is None:

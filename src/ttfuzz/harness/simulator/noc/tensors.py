@@ -76,7 +76,7 @@ def _length(words: Sequence[int]) -> int:
     return 4 + 2 * rank + (banks + 1) // 2
 
 
-def _accessed_tensor(
+def accessed_tensor(
     kernel: CompiledKernel, thread: CompiledThread, arguments: int, base: int, stride: int
 ) -> int | tuple[str, str]:
     """The tensor that an accessor addresses, or the rule that it breaks and how."""
@@ -124,7 +124,7 @@ class Tensors:
         """The page that a transfer names, which reaches up to byte `end` of it."""
         tensor = self._accessors.get((stream.name, arguments, base, stride))
         if tensor is None:
-            found = _accessed_tensor(self._kernel, stream.thread, arguments, base, stride)
+            found = accessed_tensor(self._kernel, stream.thread, arguments, base, stride)
             if isinstance(found, tuple):
                 raise stream.error("protocol", *found)
             tensor = self._accessors[stream.name, arguments, base, stride] = found
