@@ -26,7 +26,7 @@ from yardsticks import PlainCompiler
 
 from ttfuzz.harness.compilers.coverage import names
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of
-from ttfuzz.harness.compilers.coverage.library import Library
+from ttfuzz.harness.compilers.library import Library
 from ttfuzz.harness.records import reach, shipped
 from ttfuzz.harness.support.storage import short_hash
 from ttfuzz.harness.toolchains.toolchain import resolve

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands.schedule import LARGEST_BATCH
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool

@@ -20,8 +20,8 @@ from pathlib import Path
 from right_sides import beside
 from shipping import save
 
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands import merge_corpora
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.records import known_bugs, shipped
 from ttfuzz.harness.records.corpus import Corpus, Entry

@@ -11,8 +11,8 @@ from iced_x86 import FlowControl
 
 from ttfuzz.harness.compilers.coverage import names
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of, function_of
-from ttfuzz.harness.compilers.coverage.library import Library
 from ttfuzz.harness.compilers.coverage.sites import site_at
+from ttfuzz.harness.compilers.library import Library
 from ttfuzz.harness.toolchains.toolchain import release_environment
 
 RELEASE = "1.1.6"

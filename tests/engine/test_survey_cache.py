@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine import survey
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.settings import Settings

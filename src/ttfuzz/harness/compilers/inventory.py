@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
+from ttfuzz.harness.compilers.library import Library, Unreadable
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains import variables
 

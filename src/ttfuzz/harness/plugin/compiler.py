@@ -8,8 +8,8 @@ from typing import Any
 
 import hypothesis
 
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands import check_files
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.workers import screening
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from iced_x86 import Decoder, FlowControl, Instruction, Mnemonic
 
-from ttfuzz.harness.compilers.coverage.library import Library, Symbol
 from ttfuzz.harness.compilers.coverage.sites import OFFSET_BITS, Function, key_of_name
+from ttfuzz.harness.compilers.library import Library, Symbol
 
 _JUMPS = (FlowControl.CONDITIONAL_BRANCH, FlowControl.UNCONDITIONAL_BRANCH)
 _ENDS = (

@@ -12,9 +12,9 @@ from ttfuzz.harness.compilers.coverage import (
     python_imports,
     python_values,
 )
-from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
 from ttfuzz.harness.compilers.coverage.sites import Change, ChangedFunction, SiteMap
 from ttfuzz.harness.compilers.inventory import File, Inventory
+from ttfuzz.harness.compilers.library import Library, Unreadable
 from ttfuzz.harness.support.phrases import first_few
 from ttfuzz.harness.toolchains.variables import SEARCH_PATHS, is_idle
 

@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from ttfuzz.harness.compilers.coverage import front_end, names
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of, function_of
-from ttfuzz.harness.compilers.coverage.library import Library, Unreadable
 from ttfuzz.harness.compilers.coverage.sites import Function
 from ttfuzz.harness.compilers.inventory import File, Inventory
+from ttfuzz.harness.compilers.library import Library, Unreadable
 from ttfuzz.harness.toolchains.cache import Cache
 
 # Raise it when the same build is to get another map.

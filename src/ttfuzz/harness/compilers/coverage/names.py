@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from ttfuzz.harness.compilers.coverage.library import Symbol, Unreadable
+from ttfuzz.harness.compilers.library import Symbol, Unreadable
 
 _ANONYMOUS = "(anonymous namespace)::"
 _MANGLED_SCOPE = re.compile(r"2tt3ttl|2tt8ttkernel12_GLOBAL__N_1")

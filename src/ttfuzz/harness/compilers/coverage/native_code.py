@@ -8,8 +8,8 @@ from iced_x86 import Instruction, MemorySizeExt, Mnemonic, OpKind
 
 from ttfuzz.harness.compilers.coverage.alignment import align
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of, function_of, successors_of
-from ttfuzz.harness.compilers.coverage.library import Library, Symbol
 from ttfuzz.harness.compilers.coverage.sites import ChangedFunction, site_at
+from ttfuzz.harness.compilers.library import Library, Symbol
 
 _LONGEST_TEXT = 1 << 14
 _TABLE_ENTRY = struct.Struct("<i")

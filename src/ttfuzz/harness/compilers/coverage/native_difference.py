@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ttfuzz.harness.compilers.coverage import names
 from ttfuzz.harness.compilers.coverage.blocks import blocks_of, function_of
-from ttfuzz.harness.compilers.coverage.library import Library, Symbol, Unreadable
 from ttfuzz.harness.compilers.coverage.native_code import NativeCode, changes
 from ttfuzz.harness.compilers.coverage.shifts import doubtful, overwritten
 from ttfuzz.harness.compilers.coverage.sites import Change, ChangedFunction
+from ttfuzz.harness.compilers.library import Library, Symbol, Unreadable
 from ttfuzz.harness.support.phrases import counted
 
 # More than this outside the passes means another LLVM, or another C++ compiler.

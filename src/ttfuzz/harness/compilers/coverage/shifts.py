@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.compilers.coverage.library import Library, Symbol
+from ttfuzz.harness.compilers.library import Library, Symbol
 
 _Numbers: TypeAlias = NDArray[np.int64]
 

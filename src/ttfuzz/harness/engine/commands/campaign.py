@@ -8,11 +8,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands.schedule import Batch, Schedule
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
 from ttfuzz.harness.engine.plan import Clock, Plan
-from ttfuzz.harness.engine.search import exhausting, lanes
+from ttfuzz.harness.engine.search import exhausting, lanes, survey
 from ttfuzz.harness.engine.search.batches import run_batch
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.coordinator import Coordinator
@@ -110,14 +109,14 @@ class _Campaign:
         under_test = jobs.UnderTest(
             run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
         )
-        self._guide = guide = Coordinator(plan, run, target, found, self.resumed)
+        self._search = search = Coordinator(plan, run, target, found, self.resumed)
         live = tuple(found.live)
         self.source = CaseSource(
             run.seed,
             run.shard,
             found.missing,
             live,
-            guide.shipped.despite,
+            search.shipped.despite,
             plan.exhaust,
             has_baseline=bool(plan.baseline),
             met=run.met,
@@ -133,7 +132,7 @@ class _Campaign:
         same_build = bool(last and run.build and last.build == run.build)
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
         if plan.is_gate:
-            first, self._other_files = guide.replays()
+            first, self._other_files = search.replays()
             self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
             self._schedule.queue([StoredFile(bug.path, bug.source) for bug in found.to_replay])
             for path in target.gate_scripts:
@@ -146,7 +145,7 @@ class _Campaign:
         self._schedule.queue([each for each in programs if not each.as_written])
         # A script may take long, and other workers should not wait behind it.
         self._schedule.queue([each for each in programs if each.as_written], size=4)
-        if named and not self._guide.corpus:
+        if named and not self._search.corpus:
             text = f"The corpus {named} holds no {self._target.suffix} file for this target."
             if any(not path.name.startswith(".") for path in named.rglob("*") if path.is_file()):
                 self.run.problems.append(text)
@@ -167,7 +166,7 @@ class _Campaign:
             if plan.interrupted():
                 self._stopped = True
                 return
-            open_cases = self._guide.settle(self._schedule.unfinished(pool.running))
+            open_cases = self._search.settle(self._schedule.unfinished(pool.running))
             while pool.has_room and (task := self._schedule.next(pool.running, open_cases)):
                 pool.submit(self._job(task), task)
             if not pool.running:
@@ -187,9 +186,9 @@ class _Campaign:
 
     def _job(self, task: Batch | TriageStep) -> Job:
         if isinstance(task, Batch):
-            guidance = self._guide.guidance(task.items)
+            orders = self._search.orders(task.items)
             return partial(
-                run_batch, source=self.source, items=task.items, fatal=task.fatal, guidance=guidance
+                run_batch, source=self.source, items=task.items, fatal=task.fatal, orders=orders
             )
         if task.step == "rerun":
             return partial(jobs.rerun, case=task.case)
@@ -244,7 +243,7 @@ class _Campaign:
             judgement = case.judgement
             is_known = judgement.verdict.is_bug and bool(self._backlog.known_cause_of(case))
             yield from self._tally.count(case, is_known)
-            self._guide.note(case)
+            self._search.note(case)
             lanes.note_meetings(self.run.met, case, self.source.known)
             if case.assessment.is_failure:
                 yield from self.findings.admit(case)
@@ -269,7 +268,7 @@ class _Campaign:
         run.digest = hashlib.sha256(hashes.tobytes()).hexdigest()[:16]
         run.seconds = round(self._earlier_seconds + self._clock.elapsed, 2)
         run.finished = not self._stopped
-        self._guide.finish()
+        self._search.finish()
         found = [*self.findings.unjudged]
         if not self._gate_has_failed:
             found += problems.of_run(run, self._plan, self._target.optional_features)

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.events import Event
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Message, Pool, default_size
 from ttfuzz.harness.records.findings import Finding

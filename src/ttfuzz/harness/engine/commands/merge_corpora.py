@@ -9,9 +9,9 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands.schedule import LARGEST_BATCH
 from ttfuzz.harness.engine.events import Event, Note
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.search.case_source import load
 from ttfuzz.harness.engine.workers import screening
 from ttfuzz.harness.engine.workers.context import WorkerContext

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.events import Event, Note, Status
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.errors import SetupError

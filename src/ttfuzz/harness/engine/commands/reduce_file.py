@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness.engine import survey
 from ttfuzz.harness.engine.commands.check_files import worst_in
 from ttfuzz.harness.engine.events import Event, Note, Status
+from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.search.case_source import load
 from ttfuzz.harness.engine.triage import jobs
 from ttfuzz.harness.engine.workers.case import Case, case_of

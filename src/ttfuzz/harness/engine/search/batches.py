@@ -22,7 +22,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 
 
 @dataclass(frozen=True)
-class Guidance:
+class BatchOrders:
     """What the parent adds to a batch, from all that the run has learnt."""
 
     recipes: Mapping[int, Recipe] = field(default_factory=dict)
@@ -52,10 +52,10 @@ def run_batch(
     source: CaseSource,
     items: Sequence[int | StoredFile],
     fatal: Judgement | None = None,
-    guidance: Guidance | None = None,
+    orders: BatchOrders | None = None,
 ) -> list[Case]:
     """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
-    return _Batch(context, source, fatal, guidance or Guidance()).run(items)
+    return _Batch(context, source, fatal, orders or BatchOrders()).run(items)
 
 
 class _Batch:
@@ -64,21 +64,21 @@ class _Batch:
         context: WorkerContext,
         source: CaseSource,
         fatal: Judgement | None,
-        guidance: Guidance,
+        orders: BatchOrders,
     ) -> None:
-        self._context, self._source, self._fatal, self._guidance = context, source, fatal, guidance
+        self._context, self._source, self._fatal, self._orders = context, source, fatal, orders
         self._target = context.target
-        self._changed = frozenset(s for each in guidance.change.functions for s in each.sites)
-        self._check = OutputCheck(context, guidance.cache) if guidance.cache and not fatal else None
+        self._changed = frozenset(s for each in orders.change.functions for s in each.sites)
+        self._check = OutputCheck(context, orders.cache) if orders.cache and not fatal else None
 
     def run(self, items: Sequence[int | StoredFile]) -> list[Case]:
-        watched, novelty = self._guidance.watched, self._guidance.novelty
+        watched, novelty = self._orders.watched, self._orders.novelty
         if watched is not None and not self._fatal:
-            changed = self._guidance.change.functions
+            changed = self._orders.change.functions
             self._context.watch(watched, [each.function for each in changed])
             cut_off = frozenset(site for each in changed for site in each.cut_off)
             self._context.watch(cut_off, on_baseline=True)
-        self._context.sample.changed = None if self._guidance.has_unseen_change else self._changed
+        self._context.sample.changed = None if self._orders.has_unseen_change else self._changed
         results = [result for item in items for result in self._begin(item)]
         judged = self._judge([each for each in results if isinstance(each, _Made)])
         cases = [next(judged) if isinstance(each, _Made) else each for each in results]
@@ -93,7 +93,7 @@ class _Batch:
 
     def _of_number(self, number: int) -> _Made | Case:
         source, target = self._source, self._target
-        recipe = self._guidance.recipes.get(number, PLAIN)
+        recipe = self._orders.recipes.get(number, PLAIN)
         if recipe.shipped:
             if case := self._unchanged(
                 number, recipe.shipped, lambda record: source.allows_shipped(record.features)
@@ -187,7 +187,7 @@ class _Batch:
 
     def _reach(self, made: _Made | Case, new: frozenset[Site]) -> str:
         """That costs several compilations, so only a program with a steady new site earns it."""
-        if not (self._guidance.measures and isinstance(made, _Made)):
+        if not (self._orders.measures and isinstance(made, _Made)):
             return ""
         if new.isdisjoint(self._context.session().site_map().steady):
             return ""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from ttfuzz.harness.compilers.coverage.sites import sites_of
 from ttfuzz.harness.engine.plan import Plan
-from ttfuzz.harness.engine.search.batches import Guidance
+from ttfuzz.harness.engine.search.batches import BatchOrders
 from ttfuzz.harness.engine.search.change import ChangeTally
 from ttfuzz.harness.engine.search.change_targeting import ChangeTargeting
 from ttfuzz.harness.engine.search.recipe_choice import RecipeChoice
-from ttfuzz.harness.engine.survey import Survey, TargetInfo
+from ttfuzz.harness.engine.search.survey import Survey, TargetInfo
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records import coverage, shipped
 from ttfuzz.harness.records.corpus import Corpus, Entry, StoredFile
@@ -67,14 +67,14 @@ class Coordinator:
         self._run.next_case = sum(isinstance(item, int) for item in first)
         return first, others
 
-    def guidance(self, items: Sequence[int | StoredFile]) -> Guidance:
+    def orders(self, items: Sequence[int | StoredFile]) -> BatchOrders:
         if self._plan.exhaust:
-            return Guidance(watched=self._never_reached)
+            return BatchOrders(watched=self._never_reached)
         recipes = {item: self._recipes.recipe(item) for item in items if isinstance(item, int)}
         # A file discovers nothing, and would only stop at each new site again and again.
         novelty = self._recipes.novelty if recipes else None
         change = self._builds.change
-        return Guidance(
+        return BatchOrders(
             recipes=recipes,
             watched=self._in_change.union(self._never_reached, novelty.sites if novelty else ()),
             novelty=novelty,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.search import exhausting
+from ttfuzz.harness.engine.search.survey import TargetInfo
 from ttfuzz.harness.engine.status.problems import Problem
-from ttfuzz.harness.engine.survey import TargetInfo
 from ttfuzz.harness.engine.workers import waivers
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.context import new_warnings

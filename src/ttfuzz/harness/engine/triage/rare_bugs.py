@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ttfuzz.harness.engine.survey import state_of
+from ttfuzz.harness.engine.search.survey import state_of
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.flakiness import SELDOM
 from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
