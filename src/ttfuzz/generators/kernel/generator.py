@@ -83,7 +83,8 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         if not wanted and (attempt == _FAVOURED_ATTEMPTS or not is_allowed):
             violation, needs = "", set()
         policy = policy_for(choices, steering, aims | helpful(aims) | needs, triggers)
-        kernel = construct(choices, policy)
+        # Each edit costs a run of the whole kernel, and no compiler gets past the broken rule.
+        kernel = construct(choices, replace(policy, steps=1) if violation else policy)
         if not _is_usable(kernel, steering, triggers, () if violation else aims):
             continue
         if violation:
@@ -150,6 +151,8 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         required.append(partial(remainders.leave_remainder, compute))
     steps = choices.integer(not required, min(policy.steps, 3))
     compute.body(*required, steps=policy.steps if "many-buffers" in policy else steps)
+    # They lead back to it, and a cycle would keep the whole draft for the collector.
+    compute.extra_steps.clear()
     for area in _AREAS:
         area.finish(draft)
     buffers = tuple(_buffer(draft, buffer) for buffer in draft.buffers)

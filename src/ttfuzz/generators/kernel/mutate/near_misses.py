@@ -237,6 +237,9 @@ NEEDS = {
 
 def near_misses(kernel: m.Kernel, violation: str, choices: Choices) -> Iterator[m.Kernel]:
     """Edits that may break the rule; the reference decides which do."""
-    edit = choices.pick(_EDITS[violation])
+    edit, seen = choices.pick(_EDITS[violation]), [kernel]
     for place in choices.shuffled(list(places(kernel))):
-        yield from edit(kernel, place)
+        for edited in edit(kernel, place):
+            if edited not in seen:
+                seen.append(edited)
+                yield edited

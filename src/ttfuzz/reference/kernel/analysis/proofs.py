@@ -86,19 +86,26 @@ def _times(kernel: m.Kernel, path: Path, node: m.Node, indices: dict[int, int], 
 
 
 def _number(kernel: m.Kernel, whole: Value, node: m.Node, indices: dict[int, int]) -> int:
-    @cache
-    def number(value: Value) -> int:
+    return _Numbers(kernel, node, indices)[whole]
+
+
+class _Numbers(dict[Value, int]):
+    """Each value is worked out once, however many others are made of it."""
+
+    def __init__(self, kernel: m.Kernel, node: m.Node, indices: dict[int, int]) -> None:
+        self._kernel, self._node, self._indices = kernel, node, indices
+
+    def __missing__(self, value: Value) -> int:
         if value.number is not None:
             return value.number
         if value.op == "index":
-            return indices[value.at]
+            return self._indices[value.at]
         if value.op in ("node", "grid_size"):
-            return (node if value.op == "node" else kernel.grid)[value.axis]
+            return (self._node if value.op == "node" else self._kernel.grid)[value.axis]
         if isinstance(test := value.expr, m.NetTest):
-            return m.passes(next(n for n in kernel.nets if n.name == test.net), test.test, node)
-        apply, operands = SCALAR_OPERATORS[value.op], list(map(number, value.args))
+            net = next(net for net in self._kernel.nets if net.name == test.net)
+            return m.passes(net, test.test, self._node)
+        apply, operands = SCALAR_OPERATORS[value.op], [self[arg] for arg in value.args]
         if value.op == "<<" and operands[1] > _WIDEST_SHIFT:
             raise OverflowError
-        return int(apply(*operands))
-
-    return number(whole)
+        return self.setdefault(value, int(apply(*operands)))
