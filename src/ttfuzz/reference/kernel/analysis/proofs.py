@@ -1,7 +1,5 @@
 """What the text alone proves about a place in a thread: which nodes come to it, and how often."""
 
-from functools import cache
-
 from ttfuzz.reference.kernel.analysis.outline import Path, Region, Value
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS
