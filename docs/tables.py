@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 import textwrap
+import tomllib
 from pathlib import Path
 from typing import get_args
 
@@ -22,6 +23,7 @@ from ttfuzz.harness.simulator.rules import RULES
 from ttfuzz.harness.targets import registry
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.analysis.structure import LABELS, NOUNS, RELATIONS
+from ttfuzz.reference.kernel.features.catalogue import DECLINABLE, UNRELEASED
 from ttfuzz.reference.kernel.language import operations
 
 DOCS = Path(__file__).parent
@@ -32,8 +34,8 @@ def _code(names):
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _paragraph(text):
-    print(textwrap.fill(text, 100, break_on_hyphens=False, break_long_words=False))
+def _paragraph(text, indent=""):
+    print(textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False))
 
 
 def _table(headings, rows):
@@ -174,11 +176,19 @@ def faults():
 
 
 def features():
-    """Those that only name a known bug's trigger are left to the list of bugs."""
+    """Those that are named after a known bug are left to the list of bugs."""
     ids = {bug.entry.id for bug in known_bugs.load("kernel", None)}
     target = registry.load("kernel")
-    names = (target.all_features | target.ungenerated_features) - ids
-    _paragraph(_code(sorted(n for n in names if not n.startswith(("op:", "option:", "pattern:")))))
+    names = target.all_features | target.ungenerated_features
+    groups = {
+        "Unreleased": UNRELEASED,
+        "Illegal": {name for name in names if name.startswith("illegal:")},
+        "May be declined": DECLINABLE - UNRELEASED,
+    }
+    rest = names.difference(ids, *groups.values())
+    groups["Others"] = {name for name in rest if not name.startswith(("op:", "option:"))}
+    for title, group in groups.items():
+        _paragraph(f"- **{title}:** {_code(sorted(group))}.", indent="  ")
 
 
 def deliberate_refusals():
@@ -202,7 +212,15 @@ def _job(folder):
 
 
 def _rooms_in(folder):
-    return sorted(path.parent for path in folder.glob("*/__init__.py"))
+    """In the order of the folder's layers, if import-linter is given any."""
+    package = ".".join(folder.relative_to(PACKAGE.parent).parts)
+    project = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())
+    found = sorted(path.parent for path in folder.glob("*/__init__.py"))
+    for contract in project["tool"]["importlinter"]["contracts"]:
+        if contract.get("containers") == [package]:
+            order = " | ".join(contract["layers"]).split(" | ")
+            found.sort(key=lambda room: order.index(room.name))
+    return found
 
 
 def rooms():
