@@ -3,12 +3,16 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.simulator.rules import RULES
+from ttfuzz.harness.targets import registry
+from ttfuzz.reference.kernel.analysis.pattern import PREFIX, Pattern
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -70,6 +74,21 @@ def test_the_source_paths_that_are_named_exist(page):
     paths = [*others, *(f"src/ttfuzz/{path}" for path in package)]
     paths += [f"tests/mlir/cases/{name}" for name in cases]
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_examples_of_settings_and_triggers_are_valid():
+    examples = [
+        tomllib.loads(b.content) for page in PAGES for b in blocks(page) if b.info == "toml"
+    ]
+    assert examples
+    for table in (table for example in examples for table in example.get("bug", [example])):
+        if "triggers" not in table:
+            Settings.model_validate(table)
+        for name in (name for trigger in table.get("triggers", ()) for name in trigger):
+            if name.startswith(PREFIX):
+                Pattern.parse(name)
+            else:
+                assert name in registry.load("kernel").all_features
 
 
 def test_the_code_refers_only_to_pages_that_exist():
