@@ -5,12 +5,12 @@ The same rules give a `func.func` on pointers in the LLVM dialect, or a `dataflo
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.mlir import mutation, shrinking
 from ttfuzz.generators.mlir.policy import MemoryOdds as Odds
-from ttfuzz.generators.mlir.sampling import steered
+from ttfuzz.generators.mlir.rules import Rules
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.mlir import accesses, execution, integers, ir, sequencing
 from ttfuzz.reference.mlir.accesses import FAILURE_ORDERINGS, ORDERINGS, UPDATES, Access, access_of
@@ -23,36 +23,23 @@ _WIDTHS = ("i8", "i16", "i32", "i64")
 _ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
 
-def generate(choices: Choices, steering: Steering, dialect: Dialect) -> Function:
-    def attempt() -> Function | None:
-        function = _Builder(choices, dialect, ir.Values()).function()
-        found = accesses.accesses_in(function)
-        must_stay = (a.may_write or a.volatile or a.has("acquire", "seq_cst") for a in found)
-        if not (function.returned or any(must_stay)):
-            return None
-        return ir.renumber(ir.without_unused_arguments(function))
-
-    features = accesses.features if dialect == "llvm" else sequencing.features
-    return steered(attempt, features, steering)
-
-
-def mutate(function: Function, choices: Choices, steering: Steering) -> Function | None:
-    """Of a function of the LLVM dialect."""
-
-    def fresh(scope: Sequence[Value], values: ir.Values) -> Sequence[Op]:
-        pointers = [v for v in scope[: len(function.arguments)] if v.type == _POINTER]
-        return _Builder(choices, "llvm", values).statement_among(scope, pointers)
-
-    has_pointer = any(value.type == _POINTER for value in function.arguments)
-    if not has_pointer or len(function.body) > 1 or function.kind != "func.func":
+def _attempt(dialect: Dialect, choices: Choices, _: Steering) -> Function | None:
+    function = _Builder(choices, dialect, ir.Values()).function()
+    found = accesses.accesses_in(function)
+    must_stay = (a.may_write or a.volatile or a.has("acquire", "seq_cst") for a in found)
+    if not (function.returned or any(must_stay)):
         return None
-    # Another pointer or counter could break an alignment, or make a loop endless.
-    edits = mutation.Edits(fresh, lambda v: v.type == _DATA, smaller, isolated=False)
-    for mutant in mutation.mutants(function, choices, edits):
-        is_valid = not _nonpositive_steps(mutant) and execution.terminates(mutant)
-        if is_valid and steering.allows(accesses.features(mutant)):
-            return mutant
-    return None
+    return ir.renumber(ir.without_unused_arguments(function))
+
+
+def _can_mutate(function: Function) -> bool:
+    is_plain = len(function.body) == 1 and function.kind == "func.func"
+    return is_plain and _POINTER in ir.types(function.arguments)
+
+
+def _fresh(function: Function, scope: Sequence[Value], choices: Choices, _: Steering) -> list[Op]:
+    pointers = [value for value in function.arguments if value.type == _POINTER]
+    return _Builder(choices, "llvm", ir.Values(function)).statement_among(scope, pointers)
 
 
 def _constant(value: Value, number: int) -> Op | None:
@@ -131,16 +118,13 @@ class _Builder:
         while self._left > 0:
             self._statement(0)
         if self._start:
-            kind, end = "dataflow.graph", Op("dataflow.graph.return", operands=start)
-        else:
-            data = [value for op in self._ops if op.operands for value in op.results]
-            kept = (
-                v for v in data if v.type == _DATA and not self._choices.chance(Odds.result_dropped)
-            )
-            kind, end = "func.func", Op("func.return", operands=tuple(kept))
-        return Function(kind, "main", (Block(arguments, (*self._ops, end)),), noalias)
+            block = Block(arguments, (*self._ops, Op("dataflow.graph.return", operands=start)))
+            return Function("dataflow.graph", "main", (block,), noalias)
+        data = [v for op in self._ops if op.operands for v in op.results if v.type == _DATA]
+        kept = [value for value in data if not self._choices.chance(Odds.result_dropped)]
+        return replace(ir.main(arguments, self._ops, kept), noalias=noalias)
 
-    def statement_among(self, scope: Sequence[Value], pointers: list[Value]) -> Sequence[Op]:
+    def statement_among(self, scope: Sequence[Value], pointers: list[Value]) -> list[Op]:
         self._memories, self._trips = pointers, self._number(2, _COUNTER)
         self._scope = [self._number(1, "i1"), self._number(5, _DATA), self._trips]
         self._scope += [value for value in scope if value.type in ("i1", _DATA)]
@@ -296,40 +280,30 @@ class _Builder:
         self._ops.append(Op("scf.while", (self._new(_COUNTER),), (first,), (), regions))
 
 
-def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
+def _class_of(function: Function) -> Callable[[Function], bool]:
     allowed = _nonpositive_steps(function)
-
-    def keeps_class(candidate: Function) -> bool:
-        return _nonpositive_steps(candidate) <= allowed and execution.terminates(candidate)
-
-    rules = shrinking.Rules(_constant, False, _simplify, _complexity, keeps_class)
-    return shrinking.smaller(function, rules, start)
+    return lambda smaller: _nonpositive_steps(smaller) <= allowed and execution.terminates(smaller)
 
 
 def _nonpositive_steps(function: Function) -> int:
     """A loop whose step is not positive is invalid, even where it never runs."""
-    ops = list(ir.walk(function.body))
-    constants = (op for op in ops if op.name == "arith.constant")
+    constants = (op for op in function.all_ops if op.name == "arith.constant")
     positive = {op.results[0] for op in constants if op.attribute("value")[0] in "123456789"}
-    return sum(op.name == "scf.for" and op.operands[2] not in positive for op in ops)
+    return sum(op.name == "scf.for" and op.operands[2] not in positive for op in function.all_ops)
 
 
 def _complexity(function: Function) -> int:
-    found = accesses.accesses_in(function)
-    other_widths = sum(type_ != _DATA for type_ in accesses.elements(function))
-    return (
-        len(function.noalias)
-        + other_widths
-        + sum(
-            20 * list(ORDERINGS).index(access.kind)
-            + 2 * ("", *_ALL_ORDERINGS).index(access.ordering)
-            + ("", *FAILURE_ORDERINGS).index(access.failure)
-            + access.volatile
-            + access.single_thread
-            + (access.update not in ("", "xchg"))
-            for access in found
-        )
+    strength = sum(
+        20 * list(ORDERINGS).index(access.kind)
+        + 2 * ("", *_ALL_ORDERINGS).index(access.ordering)
+        + ("", *FAILURE_ORDERINGS).index(access.failure)
+        + access.volatile
+        + access.single_thread
+        + (access.update not in ("", "xchg"))
+        for access in accesses.accesses_in(function)
     )
+    other_widths = sum(type_ != _DATA for type_ in accesses.elements(function))
+    return strength + other_widths + len(function.noalias)
 
 
 def _weaker(access: Access) -> Iterator[Access]:
@@ -348,7 +322,7 @@ def _simplify(function: Function) -> Iterator[Function]:
     for memory in sorted(function.noalias):
         yield replace(function, noalias=function.noalias - {memory})
     new, needed = ir.Values(function).new, ir.used(function.body)
-    for op in ir.walk(function.body):
+    for op in function.all_ops:
         access = access_of(op)
         if not access or op.name.startswith("memref."):
             continue
@@ -363,13 +337,30 @@ def _simplify(function: Function) -> Iterator[Function]:
             lost = [_constant(v, 7) for v in (*sevens, *op.results) if v in (*sevens, *needed)]
             usual = _access_op(access, [function.arguments[-1]], sevens, start, _DATA, new)
             if function.arguments[-1].type == _POINTER:
-                yield shrinking.replaced(function, op, [*filter(None, lost), usual])
+                yield ir.replaced(function, op, *filter(None, lost), usual)
         for weaker in _weaker(access):
             if weaker.kind == access.kind:
                 changed = _access_op(weaker, address, data, start, element, new)
-                yield shrinking.replaced(function, op, [replace(changed, results=op.results)])
+                yield ir.replaced(function, op, replace(changed, results=op.results))
             elif address and (data or weaker.kind == "load"):
                 stored = data[-1:] if weaker.kind == "store" else []
                 changed = _access_op(weaker, address, stored, start, element, new)
                 lost = [_constant(value, 0) for value in op.results if value in needed]
-                yield shrinking.replaced(function, op, [*filter(None, lost), changed])
+                yield ir.replaced(function, op, *filter(None, lost), changed)
+
+
+LLVM = Rules(
+    accesses.features,
+    partial(_attempt, "llvm"),
+    isolated=False,
+    constant=_constant,
+    simplify=_simplify,
+    complexity=_complexity,
+    class_of=_class_of,
+    can_mutate=_can_mutate,
+    fresh=_fresh,
+    # Another pointer or counter could break an alignment, or make a loop endless.
+    is_free=lambda value: value.type == _DATA,
+    is_valid_mutant=lambda mutant: not _nonpositive_steps(mutant) and execution.terminates(mutant),
+)
+DATAFLOW = replace(LLVM, features=sequencing.features, attempt=partial(_attempt, "dataflow"))

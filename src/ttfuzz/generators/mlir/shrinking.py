@@ -1,36 +1,23 @@
 """Smaller versions of an MLIR function, whatever its dialects.
 
 An edit replaces some operations; a result that is still needed becomes a constant. Whether the
-outcome is still a program of the right class is for the caller to say.
+outcome is still a program of the right class is for the target's rules to say.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
+from ttfuzz.generators.mlir.rules import Rules
 from ttfuzz.reference.mlir import ir
 from ttfuzz.reference.mlir.accesses import KINDS
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 
 
-@dataclass(frozen=True)
-class Rules:
-    """What a target adds to the edits that all share."""
-
-    # An operation that defines the value as this number, if its type has constants.
-    constant: Callable[[Value, int], Op | None]
-    # Whether a region may use only its own values.
-    isolated: bool
-    simplify: Callable[[Function], Iterable[Function]]
-    # What `simplify` lowers.
-    complexity: Callable[[Function], int]
-    keeps_class: Callable[[Function], bool]
-
-
 def smaller(function: Function, rules: Rules, start: int) -> Iterator[tuple[int, Function]]:
     """Each with the number of its edit, and of a lower weight, so that reduction ends."""
-    editor = _Editor(function, rules)
+    editor, keeps_class = _Editor(function, rules), rules.class_of(function)
     limit, seen = _weight(function, rules), {function}
     edits = chain(
         editor.without_runs(),
@@ -46,12 +33,8 @@ def smaller(function: Function, rules: Rules, start: int) -> Iterator[tuple[int,
         candidate = ir.renumber(ir.without_unused_arguments(candidate))
         if candidate not in seen and _weight(candidate, rules) < limit:
             seen.add(candidate)
-            if rules.keeps_class(candidate):
+            if keeps_class(candidate):
                 yield number, candidate
-
-
-def replaced(function: Function, old: Op, new: Sequence[Op]) -> Function:
-    return ir.rewrite(function, lambda op: new if op is old else None)
 
 
 def scopes(
@@ -68,7 +51,7 @@ def scopes(
 
 
 def _weight(function: Function, rules: Rules) -> tuple[int, ...]:
-    ops = list(ir.walk(function.body))
+    ops = function.all_ops
     operands = [value.number for op in ops for value in op.operands]
     return (
         sum(not op.name.endswith((".const", ".constant")) for op in ops),
@@ -87,7 +70,7 @@ def _is_pure(op: Op) -> bool:
 def without_newly_dead(function: Function, dead_before: set[Value]) -> Function:
     """An unused operation may be what shows the bug, so only those that an edit orphaned go."""
     needed, dead = {value.number for value in dead_before}, set()
-    for op in reversed(list(ir.walk(function.body))):
+    for op in reversed(function.all_ops):
         if _is_pure(op) and not any(value.number in needed for value in op.results):
             dead.add(id(op))
         else:
@@ -147,7 +130,7 @@ class _Editor:
     def __init__(self, function: Function, rules: Rules) -> None:
         self._function, self._rules = function, rules
         self._used = ir.used(function.body)
-        self._ops = list(ir.walk(function.body))
+        self._ops = function.all_ops
         self.dead = {v for op in self._ops if _is_pure(op) for v in op.results} - self._used
 
     def _constants(self, values: Iterable[Value], number: int = 0) -> list[Op]:
@@ -180,7 +163,7 @@ class _Editor:
     def inlined(self) -> Iterator[Function]:
         for op in self._ops:
             for body, values in _single_passes(op):
-                yield ir.substitute(replaced(self._function, op, body), values)
+                yield ir.substitute(ir.replaced(self._function, op, *body), values)
 
     def without_slots(self) -> Iterator[Function]:
         for op in self._ops:
@@ -189,7 +172,7 @@ class _Editor:
                 results, operands = _drop(op.results, slot.result), _drop(op.operands, slot.operand)
                 lost = self._constants(v for v in op.results if v not in results)
                 new = replace(op, results=results, operands=operands, regions=regions)
-                yield replaced(self._function, op, [*lost, new])
+                yield ir.replaced(self._function, op, *lost, new)
 
     def _narrowed(self, region: Region, argument: int | None, yielded: int | None) -> Region:
         if len(region) != 1:
@@ -207,9 +190,8 @@ class _Editor:
                 result = op.results[0]
                 alike = [v for v in (*op.operands, *visible) if v.type == result.type]
                 for value in alike[:3]:
-                    yield ir.substitute(replaced(self._function, op, []), {result: value})
+                    yield ir.substitute(ir.replaced(self._function, op), {result: value})
             for position, operand in enumerate(op.operands):
                 first = next((v for v in visible if v.type == operand.type), operand)
                 if first != operand:
-                    operands = (*op.operands[:position], first, *op.operands[position + 1 :])
-                    yield replaced(self._function, op, [replace(op, operands=operands)])
+                    yield ir.replaced(self._function, op, op.with_operand(position, first))

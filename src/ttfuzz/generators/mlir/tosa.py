@@ -4,16 +4,15 @@ Each is valid and ends by construction. Some then get one operand swapped for a 
 its region, or a statement past a limit of the level, which is the only thing wrong with them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.mlir import mutation, shrinking
 from ttfuzz.generators.mlir.policy import TosaOdds as Odds
-from ttfuzz.generators.mlir.sampling import steered
+from ttfuzz.generators.mlir.rules import Rules
 from ttfuzz.generators.mlir.tosa_limits import near_a_limit
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.mlir import ir, reader, tosa
@@ -42,33 +41,28 @@ _MAX_TRIPS = 3
 _MOST_TRIPS_TRIED = 10
 
 
-def generate(choices: Choices, steering: Steering) -> Function:
-    def attempt() -> Function | None:
-        function = _Builder(choices, steering.missing, ir.Values()).function()
-        if choices.chance(Odds.capture):
-            function = _with_capture(function, choices)
-        elif choices.chance(Odds.near_limit):
-            function = near_a_limit(function, choices)
-        function = ir.renumber(ir.without_unused_arguments(function))
-        is_illegal = tosa.captures(function) or exceeded(function)
-        return function if is_illegal or tosa.examples(function) else None
-
-    return steered(attempt, features, steering)
+def _attempt(choices: Choices, steering: Steering) -> Function | None:
+    function = _Builder(choices, steering.missing, ir.Values()).function()
+    if choices.chance(Odds.capture):
+        function = _with_capture(function, choices)
+    elif choices.chance(Odds.near_limit):
+        function = near_a_limit(function, choices)
+    function = ir.renumber(ir.without_unused_arguments(function))
+    return function if _is_illegal(function) or tosa.examples(function) else None
 
 
-def mutate(function: Function, choices: Choices, steering: Steering) -> Function | None:
-    def fresh(scope: Sequence[Value], values: ir.Values) -> Sequence[Op]:
-        return _Builder(choices, steering.missing, values).statement_among(scope)
+def _is_illegal(function: Function) -> bool:
+    return bool(tosa.captures(function) or exceeded(function))
 
-    def is_valid(candidate: Function) -> bool:
-        is_illegal = tosa.captures(candidate) or exceeded(candidate)
-        return not is_illegal and _is_runnable(candidate, if_unsure=False)
 
-    if not is_valid(function):
-        return None
-    edits = mutation.Edits(fresh, lambda _: True, smaller, isolated=True)
-    mutants = filter(is_valid, mutation.mutants(function, choices, edits))
-    return next((mutant for mutant in mutants if steering.allows(features(mutant))), None)
+def _is_valid(function: Function) -> bool:
+    return not _is_illegal(function) and _is_runnable(function, if_unsure=False)
+
+
+def _fresh(
+    function: Function, scope: Sequence[Value], choices: Choices, steering: Steering
+) -> Sequence[Op]:
+    return _Builder(choices, steering.missing, ir.Values(function)).statement_among(scope)
 
 
 class _Builder:
@@ -105,8 +99,7 @@ class _Builder:
         # Nearly every result is returned, so that a wrong one shows.
         needed = ir.used((Block((), tuple(self._ops)),))
         loose = [value for op in self._ops for value in op.results if value not in needed]
-        end = Op("func.return", operands=tuple(loose[-6:]))
-        return Function("func.func", "main", (Block(tuple(arguments), (*self._ops, end)),))
+        return ir.main(arguments, self._ops, loose[-6:])
 
     def statement_among(self, scope: Sequence[Value]) -> Sequence[Op]:
         self._scope = list(scope)
@@ -143,11 +136,8 @@ class _Builder:
 
     def _statements(self, depth: int) -> None:
         for _ in range(self._choices.integer(0, self._length)):
-            if (
-                depth < self._depth
-                and self._controls_left > 0
-                and self._choices.chance(Odds.control)
-            ):
+            has_room = depth < self._depth and self._controls_left > 0
+            if has_room and self._choices.chance(Odds.control):
                 self._control(depth)
             else:
                 self._arithmetic()
@@ -218,7 +208,7 @@ class _Builder:
             arguments = self._enter(inputs)
             self._statements(depth)
             recent = self._scope[-self._choices.integer(1, 3) :]
-            types = types or [value.type for value in recent] or [self._type()]
+            types = types or ir.types(recent) or [self._type()]
             regions.append(self._leave(arguments, [self._value(type_) for type_ in types]))
         self._ops, self._scope = outer
         results = tuple(map(self._values.new, types))
@@ -272,15 +262,14 @@ def _with_capture(function: Function, choices: Choices) -> Function:
     if not sites:
         return function
     op, position, values = choices.pick(sites)
-    operands = (*op.operands[:position], choices.pick(values), *op.operands[position + 1 :])
-    return shrinking.replaced(function, op, [replace(op, operands=operands)])
+    return ir.replaced(function, op, op.with_operand(position, choices.pick(values)))
 
 
-def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
+def _class_of(function: Function) -> Callable[[Function], bool]:
     is_isolated, limits = not tosa.captures(function), exceeded(function)
 
     def idle(candidate: Function) -> int:
-        return sum(not op.results for op in ir.walk(candidate.body) if op.regions)
+        return sum(not op.results for op in candidate.all_ops if op.regions)
 
     def keeps_class(candidate: Function) -> bool:
         # Control flow with no result is a corner of its own, which a reproducer should not add.
@@ -291,8 +280,7 @@ def smaller(function: Function, start: int) -> Iterator[tuple[int, Function]]:
         # If it is a user's function, the validator can still be tried on it.
         return _is_runnable(candidate, if_unsure=True)
 
-    rules = shrinking.Rules(_constant, True, _simplify, _complexity, keeps_class)
-    return shrinking.smaller(function, rules, start)
+    return keeps_class
 
 
 def _is_runnable(function: Function, if_unsure: bool) -> bool:
@@ -317,33 +305,30 @@ def _is_arithmetic(op: Op) -> bool:
 
 def _complexity(function: Function) -> int:
     types = sum(sum(map(v.type.count, ("x", *_OTHER_ELEMENTS))) for v in ir.defined(function.body))
-    return types + sum(map(_is_arithmetic, ir.walk(function.body)))
+    return types + sum(map(_is_arithmetic, function.all_ops))
 
 
 def _simplify(function: Function) -> Iterator[Function]:
     """Ending earlier, with an identity for an operation, with scalars, or with i32 for a type."""
     *ops, end = function.body[0].ops
     for op in filter(_is_arithmetic, ops):
-        yield shrinking.replaced(function, end, [replace(end, operands=op.results)])
-    for op in filter(_is_arithmetic, ir.walk(function.body)):
+        yield ir.replaced(function, end, replace(end, operands=op.results))
+    for op in filter(_is_arithmetic, function.all_ops):
         type_ = op.results[0].type
         for value in (value for value in op.operands if value.type == type_):
-            yield shrinking.replaced(function, op, [Op(_IDENTITY, op.results, (value,))])
+            yield ir.replaced(function, op, Op(_IDENTITY, op.results, (value,)))
         if source := _constant(ir.Values(function).new(type_), 0):
-            yield shrinking.replaced(
-                function, op, [source, Op(_IDENTITY, op.results, source.results)]
-            )
+            yield ir.replaced(function, op, source, Op(_IDENTITY, op.results, source.results))
     with suppress(Unsupported):
         tosa.check_types(function)
-        types = {value: parts(value.type) for value in ir.defined(function.body)}
-        shifts = {op.operands[2] for op in ir.walk(function.body) if op.name == "tosa.mul"}
-        types = {value: parsed for value, parsed in types.items() if value not in shifts}
-        scalars = {v: tensor_type((), element) for v, (_, element) in types.items()}
-        plain = ({v: v.type.replace(other, "i32") for v in types} for other in _OTHER_ELEMENTS)
+        shifts = {op.operands[2] for op in function.all_ops if op.name == "tosa.mul"}
+        free = ir.defined(function.body) - shifts
+        scalars = {v: tensor_type((), parts(v.type)[1]) for v in free}
+        plain = ({v: v.type.replace(other, "i32") for v in free} for other in _OTHER_ELEMENTS)
         for new_types in (scalars, *plain):
             values = {old: Value(old.number, type_) for old, type_ in new_types.items()}
             simpler = ir.rewrite(ir.substitute(function, values), _retyped_constant)
-            with suppress(Unsupported, Invalid):
+            with suppress(ir.Unjudgeable):
                 tosa.check_types(simpler)
                 yield simpler
 
@@ -353,3 +338,18 @@ def _retyped_constant(op: Op) -> list[Op] | None:
         return None
     # A fold may go wrong for one number only.
     return [tosa.filled(op.results[0], int(reader.dense_elements(op.attribute("values"))[0]))]
+
+
+TOSA = Rules(
+    features,
+    _attempt,
+    isolated=True,
+    constant=_constant,
+    simplify=_simplify,
+    complexity=_complexity,
+    class_of=_class_of,
+    can_mutate=_is_valid,
+    fresh=_fresh,
+    is_free=lambda _: True,
+    is_valid_mutant=_is_valid,
+)

@@ -1,7 +1,6 @@
 """Gives a TOSA function one more statement, which lies on a limit of its level or just past it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir.policy import TosaOdds
@@ -17,11 +16,9 @@ def near_a_limit(function: Function, choices: Choices) -> Function:
     builder = _Builder(choices, ir.Values(function))
     make = choices.pick([builder.nested, builder.ranked, builder.listed, builder.large])
     op = make(choices.chance(TosaOdds.past_limit))
-    (block,) = function.body
-    *ops, end = block.ops
-    end = replace(end, operands=(*end.operands, op.results[-1]))
-    arguments = (*block.arguments, *dict.fromkeys(op.operands))
-    return replace(function, body=(Block(arguments, (*ops, op, end)),))
+    arguments = (*function.arguments, *dict.fromkeys(op.operands))
+    ops = (*function.body[0].ops[:-1], op)
+    return ir.main(arguments, ops, (*function.returned, op.results[-1]))
 
 
 class _Builder:

@@ -7,11 +7,11 @@ from it (or the end), if the source does not touch it in between.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ttfuzz.reference.mlir.shared_memory import BUFFER, Event
+from ttfuzz.reference.mlir.shared_memory import BUFFER, Event, Events
 
 
 @dataclass
@@ -19,53 +19,50 @@ class OtherThread:
     """Reads and then changes some bytes, once that many events have happened."""
 
     moment: int
-    cells: Sequence[int]
-    saw: list[int] = field(default_factory=list)
+    cells: set[int]
+    saw: dict[int, int] = field(default_factory=dict)
 
     def __call__(self, events: int, memory: bytearray) -> None:
         if events == self.moment:
-            self.saw = [memory[cell] for cell in self.cells]
+            self.saw = {cell: memory[cell] for cell in self.cells}
             for cell in self.cells:
                 # Low bytes only, so that numbers used as indices stay small.
                 memory[cell] ^= 0 if cell % 4 else 5
 
 
 class Handover(NamedTuple):
-    source_moment: int
-    output_moment: int
-    cells: list[int]
+    """The same other thread for a run of the source and for one of the output."""
+
+    in_source: OtherThread
+    in_output: OtherThread
     symptom: str
     detail: str
 
-    def other_threads(self) -> tuple[OtherThread, OtherThread]:
-        moments = self.source_moment, self.output_moment
-        return OtherThread(moments[0], self.cells), OtherThread(moments[1], self.cells)
 
-
-def _first(events: Sequence[Event], positions: range, test: Callable[[Event], bool]) -> int | None:
+def _first(events: Events, positions: range, test: Callable[[Event], bool]) -> int | None:
     return next((k for k in positions if test(events[k])), None)
 
 
-def _acquire_from(events: Sequence[Event], read: int) -> int | None:
+def _acquire_from(events: Events, read: int) -> int | None:
     """Where the atomic read at this position, or one before the start, takes effect."""
     if read >= 0 and events[read].acquires:
         return read
     return _first(events, range(read + 1, len(events)), lambda e: e.acquires and not e.cells)
 
 
-def _release_for(events: Sequence[Event], write: int) -> int | None:
+def _release_for(events: Events, write: int) -> int | None:
     """What the atomic write at this position, or one after the end, publishes."""
     if write < len(events) and events[write].releases:
         return write
     return _first(events, range(write - 1, -1, -1), lambda e: e.releases and not e.cells)
 
 
-def _touched(events: Sequence[Event]) -> set[int]:
+def _touched(events: Events) -> set[int]:
     return {cell for event in events for cell in event.cells}
 
 
 def handovers(
-    before: Sequence[Event], after: Sequence[Event], place: dict[int, int], private: set[int]
+    before: Events, after: Events, place: dict[int, int], private: set[int]
 ) -> Iterator[Handover]:
     """`place` says where in the output the source's atomic accesses are."""
     shared = {cell for cell in _touched([*before, *after]) if cell // BUFFER not in private}
@@ -87,7 +84,8 @@ def handovers(
         cells |= _only_atomic(before, after, old, new) & shared
         if cells:
             detail = f"another thread's write before the {before[old]} is not seen after it"
-            yield Handover(old, new, sorted(cells), "moved above an acquire", detail)
+            threads = OtherThread(old, cells), OtherThread(new, cells)
+            yield Handover(*threads, "moved above an acquire", detail)
 
     for write in (k for k in (*writes, len(before)) if k in place):
         old, new = _release_for(before, write), _release_for(after, place[write])
@@ -99,10 +97,11 @@ def handovers(
             detail = (
                 f"another thread that hears of the {before[old]} finds earlier accesses unfinished"
             )
-            yield Handover(old + 1, new + 1, sorted(cells), "moved below a release", detail)
+            threads = OtherThread(old + 1, cells), OtherThread(new + 1, cells)
+            yield Handover(*threads, "moved below a release", detail)
 
 
-def _only_atomic(before: Sequence[Event], after: Sequence[Event], old: int, new: int) -> set[int]:
+def _only_atomic(before: Events, after: Events, old: int, new: int) -> set[int]:
     """Bytes that so far were accessed only atomically, and alike: another thread may write them."""
     earlier = [Counter(e.cells for e in run if e.is_atomic) for run in (before[:old], after[:new])]
     alike = (cells for cells in earlier[0] if earlier[0][cells] == earlier[1][cells])

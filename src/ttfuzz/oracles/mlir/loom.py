@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from ttfuzz.oracles.mlir.outcome import nothing_to_compare
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import sequencing
 from ttfuzz.reference.mlir.accesses import Access
-from ttfuzz.reference.mlir.ir import Function, Op, Undefined
-from ttfuzz.reference.mlir.sequencing import Effect, Path
+from ttfuzz.reference.mlir.ir import Function, Op, Undefined, types
+from ttfuzz.reference.mlir.sequencing import Demand, Effect, Path
 from ttfuzz.reference.mlir.tokens import Firing, Network, Trace
 
 _PLAIN_LOAD = Access("load")
@@ -22,15 +23,9 @@ class Fault(NamedTuple):
     ops: tuple[Op, ...] = ()
 
 
-class _Demand(NamedTuple):
-    earlier: int
-    later: int
-    rule: str
-
-
 def judge(source: Function, lowered: Function) -> Fault:
     paths, network = sequencing.paths(source), Network(lowered)
-    if [v.type for v in source.arguments] != [v.type for v in lowered.arguments]:
+    if types(source.arguments) != types(lowered.arguments):
         return _wrong("the graph's arguments changed", "arguments changed")
     warnings: tuple[str, ...] = ()
     for path in paths:
@@ -40,8 +35,7 @@ def judge(source: Function, lowered: Function) -> Fault:
             return _wrong(f"the lowered graph fails: {error}", "no end", Verdict.HANG)
         if fault := _compare(source, lowered, path, trace):
             detail = f"{fault.judgement.detail} (arguments {_shown(source, path)})"
-            judgement = Judgement(fault.judgement.verdict, detail, fault.judgement.symptom, True)
-            return Fault(judgement, fault.ops)
+            return Fault(replace(fault.judgement, detail=detail), fault.ops)
         if trace.finished_at_return != (1 << len(trace.firings)) - 1:
             warnings = ("the graph can return before every access has finished",)
     effects = [effect for path in paths for effect in path.effects]
@@ -88,7 +82,7 @@ def _compare(source: Function, lowered: Function, path: Path, trace: Trace) -> F
             return _wrong(detail, "accesses changed", Verdict.WRONG_VALUE, *ops)
     if _data(source, path.results) != _data(lowered, trace.results):
         return _wrong("the lowered graph returns other values", "wrong result")
-    demands = [_Demand(*demand) for demand in sequencing.required_order(source, path)]
+    demands = list(sequencing.required_order(source, path))
     for (earlier, later, rule), places in _broken(demands, wanted, fired, trace.firings):
         detail = (
             f"access {later + 1}, the {path.effects[later]}, does not wait for access "
@@ -99,18 +93,18 @@ def _compare(source: Function, lowered: Function, path: Path, trace: Trace) -> F
 
 
 def _broken(
-    demands: Sequence[_Demand],
+    demands: Sequence[Demand],
     wanted: dict[Effect, list[int]],
     fired: dict[Effect, list[int]],
     firings: Sequence[Firing],
-) -> Iterator[tuple[_Demand, tuple[int, int]]]:
+) -> Iterator[tuple[Demand, tuple[int, int]]]:
     """Demands that no pairing of the source's accesses with equal firings can meet.
 
     Equal accesses other than plain loads must be in order among themselves, so they pair up one
     way only. Equal plain loads need a bipartite matching.
     """
 
-    def unmet(demands: Sequence[_Demand], place: dict[int, int]) -> list[_Demand]:
+    def unmet(demands: Sequence[Demand], place: dict[int, int]) -> list[Demand]:
         return [d for d in demands if not firings[place[d.later]].after >> place[d.earlier] & 1]
 
     place: dict[int, int] = {}
@@ -119,8 +113,8 @@ def _broken(
         if effect.access != _PLAIN_LOAD:
             place.update(zip(positions, fired[effect], strict=True))
             neighbours.update(pairwise(positions))
-    fixed: list[_Demand] = []
-    of_load: dict[int, list[_Demand]] = defaultdict(list)
+    fixed: list[Demand] = []
+    of_load: dict[int, list[Demand]] = defaultdict(list)
     for demand in demands:
         if demand.earlier in place and demand.later in place:
             fixed.append(demand)

@@ -6,9 +6,10 @@ weaken or cross. Plain accesses may move up to a synchronisation, which `interfe
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations, zip_longest
-from typing import NamedTuple
 
 from ttfuzz.oracles.mlir import interference
 from ttfuzz.oracles.mlir.outcome import nothing_to_compare
@@ -16,23 +17,17 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import execution, shared_memory
 from ttfuzz.reference.mlir.accesses import accesses_in
 from ttfuzz.reference.mlir.execution import Executable
-from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported
-from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Inputs, Run
+from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported, types
+from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Events, Inputs, Run
 
 _HANDOVERS_A_PATH = 3
 # Every pair of accesses is looked at.
 MAX_ACCESSES = 600
 
 
-class _Fault(NamedTuple):
-    verdict: Verdict
-    symptom: str
-    detail: str
-
-
 def judge(source: Function, optimised: Function) -> Judgement:
     original, changed = Executable(source), Executable(optimised)
-    if [v.type for v in source.arguments] != [v.type for v in optimised.arguments]:
+    if types(source.arguments) != types(optimised.arguments):
         raise Unsupported("the passes changed the function's arguments")
     private = shared_memory.private_buffers(source)
     has_plain = any(not access.ordering for access in accesses_in(source))
@@ -44,7 +39,7 @@ def judge(source: Function, optimised: Function) -> Judgement:
                 for value, number in zip(source.arguments, inputs.arguments, strict=True)
             )
             detail = f"{fault.detail} (arguments {arguments or 'none'})"
-            return Judgement(fault.verdict, detail, fault.symptom, compared=True)
+            return replace(fault, detail=detail, compared=True)
     runs = [run for _, run in paths]
     if not any(map(_is_observable, runs)):
         return nothing_to_compare("it returns nothing, and makes no access that has to stay")
@@ -71,14 +66,11 @@ def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]
     """A few runs that differ in their accesses."""
     found: dict[object, tuple[Inputs, Run]] = {}
     for attempt, inputs in enumerate(shared_memory.inputs_for(source)):
-        try:
+        with suppress(Undefined):
             run = shared_memory.run(executable, inputs)
-        except Undefined:
-            continue
-        if len(run.events) > MAX_ACCESSES:
-            continue
-        shape = tuple((id(e.op), e.cells.start, e.written is None) for e in run.events)
-        found.setdefault((shape, attempt == 0), (inputs, run))
+            if len(run.events) <= MAX_ACCESSES:
+                shape = tuple((id(e.op), e.cells.start, e.written is None) for e in run.events)
+                found.setdefault((shape, attempt == 0), (inputs, run))
     if not found:
         raise Unsupported(
             f"no input that we tried gives it a defined end within {MAX_ACCESSES} accesses"
@@ -99,11 +91,11 @@ def _faults(
     private: set[int],
     has_plain: bool,
     turn: int,
-) -> Iterator[_Fault]:
+) -> Iterator[Judgement]:
     try:
         observed = _run_output(changed, inputs)
     except Undefined as error:
-        yield _Fault(Verdict.HANG, "no defined result", f"after the passes {error}")
+        yield Judgement(Verdict.HANG, f"after the passes {error}", "no defined result")
         return
     yield from _differences(expected, observed)
     before, after = expected.events, observed.events
@@ -115,8 +107,7 @@ def _faults(
 
     handovers = list(interference.handovers(before, after, place, private))
     stride = max(1, -(-len(handovers) // _HANDOVERS_A_PATH))
-    for handover in handovers[turn % stride :: stride]:
-        in_source, in_output = handover.other_threads()
+    for in_source, in_output, symptom, detail in handovers[turn % stride :: stride]:
         try:
             wanted = shared_memory.run(original, inputs, in_source)
         except Undefined:
@@ -126,28 +117,25 @@ def _faults(
         except Undefined:
             differs = True
         if differs or in_source.saw != in_output.saw:
-            yield _Fault(Verdict.RACE, handover.symptom, handover.detail)
+            yield Judgement(Verdict.RACE, detail, symptom)
 
 
-def _differences(expected: Run, observed: Run) -> Iterator[_Fault]:
+def _differences(expected: Run, observed: Run) -> Iterator[Judgement]:
     before, after = ([e for e in run.events if e.access.volatile] for run in (expected, observed))
     for position, (old, new) in enumerate(zip_longest(before, after), 1):
         if not (old and new and _is_same_access(old, new)):
-            yield _Fault(
-                Verdict.WRONG_VALUE,
-                "volatile accesses changed",
-                f"volatile access {position} is {f'the {old}' if old else 'absent'} in the source "
-                f"and {f'the {new}' if new else 'absent'} after the passes",
-            )
+            was, now = (f"the {event}" if event else "absent" for event in (old, new))
+            detail = f"volatile access {position} is {was} in the source and {now} after the passes"
+            yield Judgement(Verdict.WRONG_VALUE, detail, "volatile accesses changed")
     if expected.results != observed.results:
         detail = f"it returns {observed.results}; expected {expected.results}"
-        yield _Fault(Verdict.WRONG_VALUE, "wrong result", detail)
+        yield Judgement(Verdict.WRONG_VALUE, detail, "wrong result")
     if expected.memory != observed.memory:
         pairs = enumerate(zip(expected.memory, observed.memory, strict=True))
         cell, (want, got) = next(item for item in pairs if item[1][0] != item[1][1])
         where = f"%{cell // BUFFER}{cell % BUFFER - BUFFER // 2:+}"
         detail = f"the byte at {where} ends as {got}; expected {want}"
-        yield _Fault(Verdict.WRONG_VALUE, "wrong memory", detail)
+        yield Judgement(Verdict.WRONG_VALUE, detail, "wrong memory")
 
 
 def _is_same_access(old: Event, new: Event) -> bool:
@@ -165,7 +153,7 @@ def _is_as_strong(new: Event, old: Event) -> bool:
     )
 
 
-def _by_location(events: Sequence[Event], private: set[int]) -> dict[range, list[int]]:
+def _by_location(events: Events, private: set[int]) -> dict[range, list[int]]:
     groups = defaultdict(list)
     for position, event in enumerate(events):
         if event.is_atomic and event.cells and event.cells.start // BUFFER not in private:
@@ -174,8 +162,8 @@ def _by_location(events: Sequence[Event], private: set[int]) -> dict[range, list
 
 
 def _pair_atomics(
-    before: Sequence[Event], after: Sequence[Event], private: set[int], place: dict[int, int]
-) -> Iterator[_Fault]:
+    before: Events, after: Events, private: set[int], place: dict[int, int]
+) -> Iterator[Judgement]:
     """Fill `place` with where each access went, for those that cannot be mistaken for another."""
     volatile = ([k for k, e in enumerate(run) if e.access.volatile] for run in (before, after))
     for old, new in zip(*volatile, strict=True):
@@ -194,18 +182,20 @@ def _pair_atomics(
         if lost or made_plain:
             what = "is no longer atomic" if made_plain else "is gone"
             detail = f"the {before[(lost or group)[0]]} {what}"
-            yield _Fault(Verdict.RACE, "atomic access lost", detail)
+            yield Judgement(Verdict.RACE, detail, "atomic access lost")
     for old, new in place.items():
         was, now = before[old], after[new]
         if not _is_as_strong(now, was):
-            yield _Fault(Verdict.RACE, "ordering weakened", f"the {was} became the {now}")
+            yield Judgement(Verdict.RACE, f"the {was} became the {now}", "ordering weakened")
         if None not in (was.written, now.written) and was.written != now.written:
-            yield _Fault(Verdict.WRONG_VALUE, "wrong atomic write", f"the {was} became the {now}")
+            yield Judgement(
+                Verdict.WRONG_VALUE, f"the {was} became the {now}", "wrong atomic write"
+            )
 
 
 def _made_plain(
-    before: Sequence[Event], after: Sequence[Event], private: set[int], has_plain: bool
-) -> Iterator[_Fault]:
+    before: Events, after: Events, private: set[int], has_plain: bool
+) -> Iterator[Judgement]:
     """Another thread may race with an unordered access, and with a plain one it may not.
 
     An idle plain load may be added: beside the atomic one, or from a path that was not taken if the
@@ -223,10 +213,10 @@ def _made_plain(
             alike = [e for e in before if cell in e.cells and (e.written is not None) == writes]
             if alike and all(event.access.ordering for event in alike):
                 detail = f"the {alike[-1]} became the {new}"
-                yield _Fault(Verdict.RACE, "atomic access lost", detail)
+                yield Judgement(Verdict.RACE, detail, "atomic access lost")
 
 
-def _may_go(events: Sequence[Event], group: list[int], position: int) -> bool:
+def _may_go(events: Events, group: list[int], position: int) -> bool:
     """Whether an atomic access can be unused, or be merged with a neighbour at its location."""
     event, rank = events[position], group.index(position)
     if event.access.kind == "load":
@@ -258,28 +248,20 @@ def _must_precede(earlier: Event, later: Event) -> bool:
     return is_release_fence and later.is_atomic and later.written is not None
 
 
-def _crossings(
-    before: Sequence[Event], after: Sequence[Event], place: dict[int, int]
-) -> Iterator[_Fault]:
+def _crossings(before: Events, after: Events, place: dict[int, int]) -> Iterator[Judgement]:
     for first, second in combinations(sorted(place), 2):
         if place[first] > place[second] and _must_precede(before[first], before[second]):
             detail = f"the {before[second]} moved above the {before[first]}"
-            yield _Fault(Verdict.RACE, "accesses crossed", detail)
+            yield Judgement(Verdict.RACE, detail, "accesses crossed")
 
 
-def _lost_fences(
-    before: Sequence[Event], after: Sequence[Event], place: dict[int, int]
-) -> Iterator[_Fault]:
+def _lost_fences(before: Events, after: Events, place: dict[int, int]) -> Iterator[Judgement]:
     """Each fence needs one as strong between the same accesses; several may share it."""
     fences = [k for k, event in enumerate(after) if event.access.kind == "fence"]
     for position, fence in enumerate(before):
         if fence.access.kind == "fence":
-            above = [
-                n for k, n in place.items() if k < position and _must_precede(before[k], fence)
-            ]
-            below = [
-                n for k, n in place.items() if k > position and _must_precede(fence, before[k])
-            ]
+            above = [place[k] for k in place if k < position and _must_precede(before[k], fence)]
+            below = [place[k] for k in place if k > position and _must_precede(fence, before[k])]
             span = range(max(above, default=0), min(below, default=len(after)))
             if not any(k in span and _is_as_strong(after[k], fence) for k in fences):
-                yield _Fault(Verdict.RACE, "fence lost", f"the {fence} is gone, weaker or moved")
+                yield Judgement(Verdict.RACE, f"the {fence} is gone, weaker or moved", "fence lost")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Listing, Verdict
-from ttfuzz.reference.mlir.ir import Invalid, Unsupported
+from ttfuzz.reference.mlir.ir import Invalid, Unjudgeable
 
 _ABORT = re.compile(
     r"^(Stack dump:|Traceback \(most recent call last\):|LLVM ERROR:)", re.MULTILINE
@@ -33,9 +33,12 @@ class Outcome:
         lines = lines or self.stderr.strip().splitlines()[-1:]
         return lines[0].strip() if lines else f"exit status {self.status} and no message"
 
-    @property
-    def listings(self) -> tuple[Listing, ...]:
-        return (Listing("diagnostics", "text", self.stderr[:_MAX_LISTING]),) if self.stderr else ()
+    def judged(self, verdict: Verdict, detail: str, symptom: str) -> Judgement:
+        """With the diagnostics if it is a bug, and with the refusal if there was one."""
+        listing = Listing("diagnostics", "text", self.stderr[:_MAX_LISTING])
+        listings = (listing,) if self.stderr and verdict.is_bug else ()
+        refused = "" if self.succeeded or verdict is Verdict.CRASH else self.message
+        return Judgement(verdict, detail, symptom, listings=listings, refusal=refused)
 
 
 def symptom_of(message: str) -> str:
@@ -51,7 +54,7 @@ def abnormal_end(outcome: Outcome, stage: str) -> Judgement | None:
         cause = re.search(r"Assertion .*|LLVM ERROR.*|^\w+Error\b.*", outcome.stderr, re.MULTILINE)
         detail = f"{stage} crashed: {cause[0] if cause else f'exit status {outcome.status}'}"
         symptom = f"{stage} crashed" + (f": {symptom_of(cause[0])}" if cause else "")
-        return Judgement(Verdict.CRASH, detail, symptom, listings=outcome.listings)
+        return outcome.judged(Verdict.CRASH, detail, symptom)
     return None
 
 
@@ -59,12 +62,10 @@ def failure(outcome: Outcome, stage: str) -> Judgement | None:
     """What is wrong, if a stage that had to accept its input did not."""
     if outcome.succeeded:
         return None
-    return abnormal_end(outcome, stage) or Judgement(
+    return abnormal_end(outcome, stage) or outcome.judged(
         Verdict.WRONG_REJECT,
         f"{stage} rejected a valid program: {outcome.message}",
         f"{stage} rejected: {symptom_of(outcome.message)}",
-        listings=outcome.listings,
-        refusal=outcome.message,
     )
 
 
@@ -74,6 +75,6 @@ def nothing_to_compare(reason: str) -> Judgement:
     )
 
 
-def refusal(error: Unsupported | Invalid) -> Judgement:
+def refusal(error: Unjudgeable) -> Judgement:
     verdict = Verdict.INVALID if isinstance(error, Invalid) else Verdict.UNSUPPORTED
     return Judgement(verdict, str(error), symptom_of(str(error)))

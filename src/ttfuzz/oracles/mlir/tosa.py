@@ -12,7 +12,7 @@ from ttfuzz.reference.mlir.printer import show
 from ttfuzz.reference.mlir.tosa import REGION_NAMES, Capture, Example, Tensor
 from ttfuzz.reference.mlir.tosa_levels import Excess
 
-_ABOUT_ISOLATION = re.compile(r"isolat|defined outside", re.IGNORECASE)
+_is_about_isolation = re.compile(r"isolat|defined outside", re.IGNORECASE).search
 _NAMES = [*REGION_NAMES, *(name for names in REGION_NAMES.values() for name in names)]
 
 
@@ -21,10 +21,6 @@ def errors_by_line(diagnostics: str) -> Iterator[tuple[int, str]]:
     pattern = r"(?m)^(?:within split at .*?:(\d+) offset )?.*?:(\d+):\d+: error: (.*)"
     for part, line, message in re.findall(pattern, diagnostics):
         yield int(part or 1) + int(line) - 1, message
-
-
-def _is_about_isolation(message: str) -> bool:
-    return bool(_ABOUT_ISOLATION.search(message))
 
 
 def _blamed(messages: Sequence[str], captures: Sequence[Capture]) -> Iterator[tuple[str, Capture]]:
@@ -41,12 +37,11 @@ def judge_capture(captures: Sequence[Capture], outcome: Outcome, twin: Outcome |
         return abnormal
     if outcome.succeeded:
         owner, region, user, value = captures[-1]
-        return Judgement(
+        return outcome.judged(
             Verdict.WRONG_ACCEPT,
             f"validation accepted a {owner.name} whose '{region}' region is not isolated: "
             f"`{show(user)}` uses %{value.number}, which is defined outside it",
             "accepted a region that is not isolated",
-            listings=outcome.listings,
         )
     blamed = next(_blamed(outcome.errors, captures), None)
     # A complaint that the twin gets too is not caused by the capture.
@@ -60,23 +55,14 @@ def judge_capture(captures: Sequence[Capture], outcome: Outcome, twin: Outcome |
             "outside it, and the validator refused it for that",
             refusal=message,
         )
-    if not (twin and twin.succeeded):
-        return Judgement(
-            Verdict.UNSUPPORTED,
-            f"it is rejected even without the captured value: {twin.message}"
-            if twin
-            else f"it is rejected, perhaps not for the captured value: {outcome.message}",
-            "another rejection hides the capture",
-            refusal=outcome.message,
-        )
-    return Judgement(
-        Verdict.WRONG_REJECT,
-        f"a captured value is rejected without naming the region that is not isolated: "
-        f"{outcome.message}",
-        "rejected a capture for another reason",
-        listings=outcome.listings,
-        refusal=outcome.message,
-    )
+    if twin and twin.succeeded:
+        detail = "a captured value is rejected without naming the region that is not isolated"
+        symptom = "rejected a capture for another reason"
+        return outcome.judged(Verdict.WRONG_REJECT, f"{detail}: {outcome.message}", symptom)
+    detail = f"it is rejected, perhaps not for the captured value: {outcome.message}"
+    if twin:
+        detail = f"it is rejected even without the captured value: {twin.message}"
+    return outcome.judged(Verdict.UNSUPPORTED, detail, "another rejection hides the capture")
 
 
 def _is_about(excess: Excess, message: str) -> bool:
@@ -102,18 +88,11 @@ def judge_limits(
     if not (certain and is_isolated):
         return None
     if outcome.succeeded:
-        return Judgement(
-            Verdict.WRONG_ACCEPT,
-            f"validation accepted a function that level 8K forbids: {certain[0]}",
-            f"accepted a function past {certain[0].limit}",
-            listings=outcome.listings,
-        )
-    return Judgement(
-        Verdict.UNSUPPORTED,
-        f"it is rejected, perhaps not because {certain[0]}: {outcome.message}",
-        "another rejection hides the limit",
-        refusal=outcome.message,
-    )
+        detail = f"validation accepted a function that level 8K forbids: {certain[0]}"
+        symptom = f"accepted a function past {certain[0].limit}"
+        return outcome.judged(Verdict.WRONG_ACCEPT, detail, symptom)
+    detail = f"it is rejected, perhaps not because {certain[0]}: {outcome.message}"
+    return outcome.judged(Verdict.UNSUPPORTED, detail, "another rejection hides the limit")
 
 
 def judge_isolated(outcome: Outcome, ran: Judgement, excesses: Sequence[Excess] = ()) -> Judgement:
@@ -138,17 +117,13 @@ def judge_values(
 ) -> Judgement:
     for example, results in zip(examples, observed, strict=True):
         for position, (want, got) in enumerate(zip(example.results, results, strict=True)):
-            if want.size != got.size or not np.array_equal(want.ravel(), got.ravel()):
+            if not np.array_equal(want.ravel(), got.ravel()):
                 inputs = ", ".join(str(tensor.tolist()) for tensor in example.inputs)
                 given = f"on ({inputs}), " if inputs else ""
                 shown = got.astype(bool) if want.dtype == bool and got.max(initial=0) <= 1 else got
-                return Judgement(
-                    Verdict.WRONG_VALUE,
-                    f"{given}result {position} is {shown.ravel().tolist()} on {executor}; "
-                    f"expected {want.ravel().tolist()}",
-                    "wrong result",
-                    compared=True,
-                )
+                seen, due = shown.ravel().tolist(), want.ravel().tolist()
+                detail = f"{given}result {position} is {seen} on {executor}; expected {due}"
+                return Judgement(Verdict.WRONG_VALUE, detail, "wrong result", compared=True)
     values = sum(result.size for example in examples for result in example.results)
     evidence = (
         f"the validator accepted it, and its results on {executor} equal the reference's "

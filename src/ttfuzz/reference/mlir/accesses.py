@@ -66,7 +66,7 @@ def access_of(op: Op) -> Access | None:
 
 def accesses_in(function: Function) -> list[Access]:
     """In the order of the text."""
-    return [access for op in walk(function.body) if (access := access_of(op))]
+    return [access for op in function.all_ops if (access := access_of(op))]
 
 
 @lru_cache(maxsize=4096)
@@ -156,7 +156,7 @@ def element_of(op: Op) -> str:
 
 
 def elements(function: Function) -> list[str]:
-    ops = (op for op in walk(function.body) if op.name in OP_NAMES["llvm"].values())
+    ops = (op for op in function.all_ops if op.name in OP_NAMES["llvm"].values())
     return [element_of(op) for op in ops if op.name != "llvm.fence"]
 
 
@@ -164,7 +164,7 @@ def features(function: Function) -> frozenset[str]:
     found = {"noalias"} if function.noalias else set()
     if len(set(elements(function))) > 1:
         found.add("mixed-widths")
-    for op in walk(function.body):
+    for op in function.all_ops:
         if access := access_of(op):
             found.update(_access_features(access))
         elif op.name in _CONTROL:

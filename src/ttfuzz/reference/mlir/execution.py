@@ -136,7 +136,7 @@ def _branch(op: Op, inputs: list[Any], region: _Region) -> tuple[int, list[Any]]
 
 def terminates(function: Function) -> bool:
     """A quick test that a function's loops end, on some input and with memory all zero."""
-    if len(function.body) == 1 and not any(op.name == "scf.while" for op in ir.walk(function.body)):
+    if len(function.body) == 1 and not any(op.name == "scf.while" for op in function.all_ops):
         return True
 
     def perform(op: Op, *_: object) -> list[Any]:
@@ -161,11 +161,11 @@ def scalar_arguments(function: Function) -> Iterator[list[int]]:
     The first time, conditions are true and numbers of one type all differ; the second time,
     indices are the same.
     """
-    types = [value.type for value in function.arguments]
+    types = ir.types(function.arguments)
     for ones in (("i1",), ("i1", "index")):
         yield [1 if type_ in ones else 2 + types[:k].count(type_) for k, type_ in enumerate(types)]
     stream = random.Random(0).random
-    has_regions = any(op.regions for op in ir.walk(function.body))
+    has_regions = any(op.regions for op in function.all_ops)
     has_paths = has_regions or len(function.body) > 1 or "i1" in types
     for _ in range(10 if has_paths else 2):
         yield [int(stream() * (2 if type_ == "i1" else 4)) for type_ in types]

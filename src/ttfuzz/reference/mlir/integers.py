@@ -130,7 +130,7 @@ def _meaning(
     if name == "select":
         return lambda condition, a, b: a if condition else b
     if name in ("extractvalue", "insertvalue"):
-        field, *deeper = array(op.attribute("position"))
+        field, *deeper = op.integers("position")
         if deeper:
             raise Unsupported("a nested aggregate")
         if name == "extractvalue":
@@ -146,12 +146,8 @@ def _meaning(
     return lambda *values: zlib.crc32(repr((name, values)).encode()) % (1 << min(2, width(result)))
 
 
-def array(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"-?\d+", text.partition(":")[2])]
-
-
 def _address(op: Op, index_type: str) -> Scalar:
-    indices = array(op.attribute("rawConstantIndices"))
+    indices = op.integers("rawConstantIndices")
     if len(indices) != 1:
         raise Unsupported("llvm.getelementptr into an aggregate")
     stride = max(1, width(op.attribute("elem_type")) // 8)

@@ -4,13 +4,19 @@ Types and attributes are kept as their text. A value's number is unique in its f
 operation can move between regions without renaming.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
 
-class Unsupported(ValueError):
+class Unjudgeable(ValueError):
+    """No verdict on the compiler can rest on this program."""
+
+
+class Unsupported(Unjudgeable):
     """The program uses a construct that the reference has no meaning for; names the construct."""
 
 
@@ -18,7 +24,7 @@ class TooLarge(Unsupported):
     """The program is past a stated limit, so no more work is to be done on it."""
 
 
-class Invalid(ValueError):
+class Invalid(Unjudgeable):
     """The program is at fault."""
 
 
@@ -53,6 +59,15 @@ class Op:
     def integer(self, name: str, default: int = 0) -> int:
         return int(self.attribute(name, str(default)).partition(":")[0])
 
+    def integers(self, name: str) -> list[int]:
+        """Of `array<i64: 1, 2>` or `dense<[1, 2]> : ...`."""
+        inside = re.match(r"(?:array<\w+:|dense<)([-\d\s,\[\]]*)>", self.attribute(name))
+        return [int(number) for number in re.findall(r"-?\d+", inside[1])] if inside else []
+
+    def with_operand(self, position: int, value: Value) -> "Op":
+        operands = (*self.operands[:position], value, *self.operands[position + 1 :])
+        return replace(self, operands=operands)
+
 
 @dataclass(frozen=True)
 class Block:
@@ -76,6 +91,19 @@ class Function:
     def returned(self) -> tuple[Value, ...]:
         ends = (block.ops[-1] for block in self.body)
         return next((op.operands for op in ends if op.name.endswith(".return")), ())
+
+    @cached_property
+    def all_ops(self) -> tuple[Op, ...]:
+        return tuple(walk(self.body))
+
+
+def main(arguments: Iterable[Value], ops: Iterable[Op], returned: Iterable[Value]) -> Function:
+    end = Op("func.return", operands=tuple(returned))
+    return Function("func.func", "main", (Block(tuple(arguments), (*ops, end)),))
+
+
+def types(values: Iterable[Value]) -> list[str]:
+    return [value.type for value in values]
 
 
 def attributes(**texts: str) -> Attributes:
@@ -110,7 +138,7 @@ def used(*regions: Region) -> set[Value]:
 
 
 def op_names(function: Function) -> frozenset[str]:
-    return frozenset(op.name for op in walk(function.body))
+    return frozenset(op.name for op in function.all_ops)
 
 
 def size(function: Function) -> int:
@@ -143,6 +171,10 @@ def rewrite(function: Function, change: Callable[[Op], Iterable[Op] | None]) -> 
         return [replace(op, regions=tuple(map(in_region, op.regions))) if op.regions else op]
 
     return replace(function, body=in_region(function.body))
+
+
+def replaced(function: Function, old: Op, *new: Op) -> Function:
+    return rewrite(function, lambda op: new if op is old else None)
 
 
 def _map_values(function: Function, new: Callable[[Value], Value]) -> Function:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ttfuzz.reference.mlir import integers
-from ttfuzz.reference.mlir.accesses import KINDS, LLVM_UPDATES, Access, access_of
+from ttfuzz.reference.mlir.accesses import LLVM_UPDATES, Access, access_of
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 
 _SAME_TYPE = re.compile(r"arith\.((add|sub|mul|and|or|xor)i|select)")
@@ -126,9 +126,7 @@ def _structured(op: Op) -> list[str] | None:
 def _simple(op: Op) -> str | None:
     """An operation of one line in custom syntax, if we know it for these attributes."""
     name, operands, keys = op.name, op.operands, {key for key, _ in op.attributes}
-    if name in KINDS and not name.startswith("memref."):
-        access = access_of(op)
-        assert access
+    if not name.startswith("memref.") and (access := access_of(op)):
         return _llvm_access(op, access) if name.startswith("llvm.") else _dataflow_access(op)
     if name == "dataflow.graph.return":
         tokens = [value for value in operands if value.type == "none"]
@@ -143,13 +141,12 @@ def _simple(op: Op) -> str | None:
         dynamic = iter(operands[1:])
         indices = ", ".join(
             _names([next(dynamic)]) if index == integers.DYNAMIC_INDEX else str(index)
-            for index in integers.array(op.attribute("rawConstantIndices"))
+            for index in op.integers("rawConstantIndices")
         )
         signature = f"({_types(operands)}) -> {_types(op.results)}, {op.attribute('elem_type')}"
         return f"{name} {_names(operands[:1])}[{indices}] : {signature}"
     if name == "llvm.extractvalue" and keys == {"position"}:
-        position = integers.array(op.attribute("position"))
-        return f"{name} {_names(operands)}{position} : {_types(operands)}"
+        return f"{name} {_names(operands)}{op.integers('position')} : {_types(operands)}"
     if name == "arith.constant" and keys == {"value"}:
         return f"{name} {op.attribute('value')}"
     if name == "arith.cmpi" and keys == {"predicate"}:
@@ -163,9 +160,9 @@ def _simple(op: Op) -> str | None:
         return f"{name}({_names(operands[:1])}){_typed(operands[1:])}"
     if name == "arith.index_cast":
         return f"{name}{_typed(operands)} to {_types(op.results)}"
-    return (
-        f"{name} {_names(operands)} : {_types(op.results)}" if _SAME_TYPE.fullmatch(name) else None
-    )
+    if _SAME_TYPE.fullmatch(name):
+        return f"{name} {_names(operands)} : {_types(op.results)}"
+    return None
 
 
 def _llvm_access(op: Op, access: Access) -> str | None:

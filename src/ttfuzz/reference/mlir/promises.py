@@ -9,7 +9,7 @@ _ABOUT_MEMORY = ("tbaa", "alias_scopes", "noalias_scopes", "invariant", "invaria
 def that_could_excuse(function: ir.Function, is_wrong_value: bool) -> str:
     """The name of a promise that would allow the difference seen, or ""."""
     names = _ABOUT_MEMORY + _ABOUT_VALUES * is_wrong_value
-    for op in ir.walk(function.body):
+    for op in function.all_ops:
         if op.name == "llvm.intr.assume":
             return op.name
         for name, value in op.attributes:

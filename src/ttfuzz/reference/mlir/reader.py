@@ -14,24 +14,13 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, get_all_dialects
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.ir import Block as ParsedBlock
-from xdsl.ir import Region as ParsedRegion
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 
-from ttfuzz.reference.mlir import syntax
-from ttfuzz.reference.mlir.ir import (
-    Block,
-    Function,
-    Invalid,
-    Op,
-    Region,
-    TooLarge,
-    Unsupported,
-    Value,
-)
+from ttfuzz.reference.mlir import ir, syntax
+from ttfuzz.reference.mlir.ir import Function, Invalid, Op, TooLarge, Unsupported, Value
 
 SPLIT_MARKER = "// -----"
 _FUNCTIONS = ("func.func", "llvm.func", "dataflow.graph")
@@ -66,7 +55,7 @@ def read(text: str) -> list[Function]:
     except ParseError as error:
         line = text.count("\n", 0, error.span.start) + 1
         raise Invalid(f"line {line}: {error.msg}") from error
-    except (Invalid, Unsupported):
+    except ir.Unjudgeable:
         raise
     except RecursionError:
         raise TooLarge("a type or an attribute that is nested too deeply") from None
@@ -240,7 +229,7 @@ def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
                 values[item] = Value(len(values), _text(item.type))
         return tuple(values[item] for item in items)
 
-    def convert_op(op: Operation, region: ParsedRegion) -> Op:
+    def convert_op(op: Operation, region: Region) -> Op:
         name = _name(op)
         texts = {key: _text(a) for key, a in (op.properties | op.attributes).items()}
         texts.pop("op_name__", None)
@@ -256,16 +245,16 @@ def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
             lines.get(op, 0),
         )
 
-    def convert_block(block: ParsedBlock, region: ParsedRegion) -> Block:
+    def convert_block(block: Block, region: Region) -> ir.Block:
         arguments, ops = convert(block.args), [convert_op(op, region) for op in block.ops]
         is_implied = region.parent and _name(region.parent) in ("scf.if", "scf.for")
         if is_implied and not (ops and ops[-1].name == "scf.yield"):
             ops.append(Op("scf.yield"))
         if not ops:
             raise Invalid(f"line {lines.get(parsed, 0)}: a block has no terminator")
-        return Block(arguments, tuple(ops))
+        return ir.Block(arguments, tuple(ops))
 
-    def convert_region(region: ParsedRegion) -> Region:
+    def convert_region(region: Region) -> ir.Region:
         return tuple(convert_block(block, region) for block in region.blocks)
 
     if len(parsed.regions[0].blocks[0].args) > MAX_ARGUMENTS:

@@ -5,7 +5,7 @@ wrongly ordered graph then still computes the same values, and its accesses can 
 """
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -133,7 +133,13 @@ def may_alias(graph: Function, one: Value | None, other: Value | None) -> bool:
     return one == other or graph.noalias.isdisjoint((one, other))
 
 
-def required_order(graph: Function, path: Path) -> Iterator[tuple[int, int, str]]:
+class Demand(NamedTuple):
+    earlier: int
+    later: int
+    rule: str
+
+
+def required_order(graph: Function, path: Path) -> Iterator[Demand]:
     """Each pair of a path's effects that must stay in order, with its rule; nearest pairs first."""
     memories = [None if e.memory is None else graph.arguments[e.memory] for e in path.effects]
     aliases = {pair: may_alias(graph, *pair) for pair in product(set(memories), repeat=2)}
@@ -144,19 +150,19 @@ def required_order(graph: Function, path: Path) -> Iterator[tuple[int, int, str]
             if other.memory == effect.memory and other.operands[:1] != effect.operands[:1]:
                 alias = False
             if rule := rule_for(other.access, effect.access, alias):
-                yield earlier, later, rule
+                yield Demand(earlier, later, rule)
 
 
 def features(graph: Function) -> frozenset[str]:
-    def sites(ops: Iterator[Op]) -> list[tuple[Access, Value | None]]:
+    def sites(ops: Iterable[Op]) -> list[tuple[Access, Value | None]]:
         return [
             (access, next(filter(execution.is_memory, op.operands), None))
             for op in ops
             if (access := access_of(op))
         ]
 
-    pairs = set(combinations(sites(ir.walk(graph.body)), 2))
-    for loop in ir.walk(graph.body):
+    pairs = set(combinations(sites(graph.all_ops), 2))
+    for loop in graph.all_ops:
         if loop.name in ("scf.for", "scf.while"):
             repeated = sites(ir.walk(*loop.regions))
             pairs.update(product(repeated, repeated))

@@ -44,6 +44,7 @@ class Event(NamedTuple):
 
 ACQUIRING = ("acquire", "acq_rel", "seq_cst")
 RELEASING = ("release", "acq_rel", "seq_cst")
+Events: TypeAlias = Sequence[Event]
 
 
 class Inputs(NamedTuple):

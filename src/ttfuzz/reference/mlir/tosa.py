@@ -7,6 +7,8 @@ only its own arguments and results.
 import random
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import permutations
 from math import prod
@@ -16,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttfuzz.reference.mlir import ir, reader
-from ttfuzz.reference.mlir.ir import Block, Function, Invalid, Op, Undefined, Unsupported, Value
+from ttfuzz.reference.mlir.ir import Block, Function, Op, Undefined, Unsupported, Value, types
 
 Tensor: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -106,7 +108,7 @@ class Capture(NamedTuple):
 
 def captures(function: Function) -> list[Capture]:
     found = []
-    for owner in ir.walk(function.body):
+    for owner in function.all_ops:
         for name, region in zip(REGION_NAMES.get(owner.name, ()), owner.regions, strict=False):
             own = ir.defined(region)
             for user in ir.walk(region):
@@ -118,15 +120,11 @@ def without_captures(function: Function) -> Function:
     """The isolated twin: a constant stands in for each captured value."""
     values = ir.Values(function)
     while found := captures(function):
-        function = _localise(function, found[0], values.new(found[0].value.type))
+        _, _, user, captured = found[0]
+        local = values.new(captured.type)
+        operands = tuple(local if value == captured else value for value in user.operands)
+        function = ir.replaced(function, user, filled(local, 0), replace(user, operands=operands))
     return ir.renumber(function)
-
-
-def _localise(function: Function, capture: Capture, local: Value) -> Function:
-    user = capture.user
-    operands = tuple(local if value == capture.value else value for value in user.operands)
-    new = [filled(local, 0), Op(user.name, user.results, operands, user.attributes, user.regions)]
-    return ir.rewrite(function, lambda op: new if op is user else None)
 
 
 def check_types(function: Function) -> None:
@@ -135,17 +133,16 @@ def check_types(function: Function) -> None:
         parts(value.type)
     if len(function.body) != 1:
         raise Unsupported("a function of several blocks")
-    for op in ir.walk(function.body):
+    for op in function.all_ops:
         if not _is_well_typed(op):
-            types = ", ".join(value.type for value in op.operands)
-            raise Unsupported(f"{op.name} on ({types})")
+            raise Unsupported(f"{op.name} on ({', '.join(types(op.operands))})")
 
 
 def _is_well_typed(op: Op) -> bool:
     name = op.name.removeprefix("tosa.")
     if op.name in REGION_NAMES:
         if not _regions_match(op):
-            raise Invalid(f"line {op.line}: the regions of {op.name} do not match its types")
+            raise ir.Invalid(f"line {op.line}: the regions of {op.name} do not match its types")
         return True
     if op.name in ("tosa.yield", "func.return"):
         return True
@@ -175,9 +172,6 @@ def _is_well_typed(op: Op) -> bool:
 
 
 def _regions_match(op: Op) -> bool:
-    def types(values: Sequence[Value]) -> list[str]:
-        return [value.type for value in values]
-
     if [len(region) for region in op.regions] != [1, 1]:
         return False
     (first,), (second,) = op.regions
@@ -282,10 +276,8 @@ def examples(
         if found:
             pairs = zip(found[0].inputs, inputs, strict=True)
             inputs = [np.asarray(~old) if old.dtype == np.bool_ else new for old, new in pairs]
-        try:
+        with suppress(Undefined):
             found.append(Example(inputs, evaluate(function, inputs, max_trips)))
-        except Undefined:
-            continue
         if len(found) == wanted:
             break
     return tuple(found)

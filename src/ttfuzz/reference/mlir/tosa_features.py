@@ -23,22 +23,15 @@ _PAST = {
     "MAX_LOG2_SIZE": "tensor-too-large",
 }
 PAST_A_LIMIT = frozenset(_PAST.values())
-# Older versions spell these in other ways.
-RESPELT = frozenset({"mul", "intdiv"})
-ALL_FEATURES = (
-    NESTING
-    | PAST_A_LIMIT
-    | CAPTURED
-    | CONTROL
-    | ARITHMETIC
-    | {"capture-by-yield", "capture-from-region"}
+ALL_FEATURES = NESTING.union(
+    PAST_A_LIMIT, CAPTURED, CONTROL, ARITHMETIC, {"capture-by-yield", "capture-from-region"}
 )
 
 
 def features(function: Function) -> frozenset[str]:
-    found = {feature for op in ir.walk(function.body) for feature in _op_features(op)}
-    constants = {op.results[0]: op for op in ir.walk(function.body) if op.name == "tosa.const"}
-    for op in ir.walk(function.body):
+    found = {feature for op in function.all_ops for feature in _op_features(op)}
+    constants = {op.results[0]: op for op in function.all_ops if op.name == "tosa.const"}
+    for op in function.all_ops:
         if op.results and op.operands and not op.regions:
             found.update(_of_arithmetic(op, constants))
     at_top = {*function.arguments, *(v for op in function.body[0].ops for v in op.results)}
@@ -90,7 +83,7 @@ def _op_features(op: Op) -> Iterator[str]:
         yield "several-results"
     if op.name == IF and len(op.operands) == 1:
         yield "if-without-inputs"
-    elif op.name == IF and any(_computes_nothing(region) for region in op.regions):
+    elif op.name == IF and any(map(_computes_nothing, op.regions)):
         yield "pass-through-branch"
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from ttfuzz.reference.mlir import ir
 from ttfuzz.reference.mlir.ir import Function, Op, Region, Value
 from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, WHILE, Shape
 
@@ -53,9 +52,9 @@ class Excess(NamedTuple):
 
 
 def excesses(function: Function) -> list[Excess]:
-    made_by = {value: op for op in ir.walk(function.body) for value in op.results}
+    made_by = {value: op for op in function.all_ops for value in op.results}
     found = list(_of_nesting(function.body, 1))
-    for op in ir.walk(function.body):
+    for op in function.all_ops:
         if op.name.startswith("tosa."):
             found += (*_of_tensors(op), *_of_lists(op), *_of_windows(op), *_of_scale(op, made_by))
     return found
@@ -101,20 +100,14 @@ def _of_lists(op: Op) -> Iterator[Excess]:
             yield Excess("MAX_TENSOR_LIST_SIZE", op, f"a list of {longest} tensors", longest > most)
 
 
-def _numbers(text: str) -> list[int]:
-    """Of `array<i64: 1, 2>` or `dense<[1, 2]> : ...`."""
-    inside = re.match(r"(?:array<\w+:|dense<)([-\d\s,\[\]]*)>", text)
-    return [int(number) for number in re.findall(r"-?\d+", inside[1])] if inside else []
-
-
 def _of_windows(op: Op) -> Iterator[Excess]:
     name, extents, strides = op.name.removeprefix("tosa."), [], []
     if name in _WINDOWED:
-        extents = [n for key in ("kernel", "pad", "out_pad") for n in _numbers(op.attribute(key))]
-        strides = _numbers(op.attribute("stride"))
+        extents = [n for key in ("kernel", "pad", "out_pad") for n in op.integers(key)]
+        strides = op.integers("stride")
     if name in _KERNEL_AXES and len(op.operands) > 1:
         kernel = _form(op.operands[1])[0][_KERNEL_AXES[name]]
-        dilation = _numbers(op.attribute("dilation")) or [1] * len(kernel)
+        dilation = op.integers("dilation") or [1] * len(kernel)
         extents += [size * step for size, step in zip(kernel, dilation, strict=False)]
     elif name in ("fft2d", "rfft2d") and op.operands:
         extents += _form(op.operands[0])[0][1:]
@@ -130,7 +123,7 @@ def _of_scale(op: Op, made_by: dict[Value, Op]) -> Iterator[Excess]:
     if op.name != "tosa.resize":
         return
     source = made_by.get(op.operands[1]) if len(op.operands) > 1 else None
-    scale = _numbers(source.attribute("values") if source else op.attribute("scale"))
+    scale = source.integers("values") if source else op.integers("scale")
     for over, under in zip(scale[::2], scale[1::2], strict=False):
         if under > 0 and over // under > LIMITS["MAX_SCALE"]:
             yield Excess("MAX_SCALE", op, f"a scale of {over}/{under}")

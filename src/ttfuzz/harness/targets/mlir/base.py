@@ -2,7 +2,6 @@
 
 import gc
 import re
-import shlex
 import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.mlir import mutation, shrinking
+from ttfuzz.generators.mlir.rules import Rules
+from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Progress, Session, Setup, Target
@@ -19,7 +22,7 @@ from ttfuzz.harness.targets.mlir import builds, tools
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, failure, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, reader
-from ttfuzz.reference.mlir.ir import Function, Invalid, TooLarge, Unsupported
+from ttfuzz.reference.mlir.ir import Function, Invalid, TooLarge, Unjudgeable, Unsupported
 
 MAX_FILE_BYTES = 1_000_000
 _COMMENT = "// A parser drops this line."
@@ -31,6 +34,7 @@ Judged = Sequence[Judgement | None]
 class MlirTarget(Target[Function]):
     suffix = ".mlir"
     session_type: type["MlirSession"]
+    rules: Rules
 
     @staticmethod
     @abstractmethod
@@ -55,11 +59,20 @@ class MlirTarget(Target[Function]):
             raise Unsupported(f"@{function.name} is not a program of the {self.name} target")
         return function
 
+    def generate(self, choices: Choices, steering: Steering) -> Function:
+        return self.rules.generate(choices, steering)
+
+    def mutate(self, program: Function, choices: Choices, steering: Steering) -> Function | None:
+        return mutation.mutate(program, self.rules, choices, steering)
+
+    def features(self, program: Function) -> frozenset[str]:
+        return self.rules.features(program)
+
     def smaller(self, program: Function) -> Iterator[Function]:
         return (candidate for _, candidate in self.smaller_from(program, 0))
 
-    @abstractmethod
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]: ...
+    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
+        return shrinking.smaller(program, self.rules, start)
 
     def size(self, program: Function) -> int:
         return ir.size(program)
@@ -71,9 +84,9 @@ class MlirTarget(Target[Function]):
 class MlirSession(Session[Function]):
     def __init__(self, target: MlirTarget, setup: Setup, progress: Progress) -> None:
         self._target, self._setup, self._progress = target, setup, progress
-        self._program = tools.locate(setup.compiler, progress)
+        program = tools.locate(setup.compiler, progress)
         self._folder = tempfile.TemporaryDirectory(prefix="ttfuzz-mlir-")
-        self._runner = tools.Runner(Path(self._folder.name), setup.compile_timeout)
+        self._opt = tools.Tool(program, Path(self._folder.name), setup.compile_timeout)
 
     @abstractmethod
     def probe(self) -> None:
@@ -91,24 +104,18 @@ class MlirSession(Session[Function]):
 
     @cached_property
     def version(self) -> str:
-        lines = self._runner.run(self._program, ["--version"]).stdout.splitlines()
+        lines = self._opt.run(["--version"]).stdout.splitlines()
         said = next((line.strip() for line in lines if "version" in line.lower()), "")
         return f"{self._setup.compiler} ({said})" if said else self._setup.compiler
 
     @cached_property
     def build(self) -> str:
-        return builds.digest(self._program)
+        return builds.digest(self._opt.path)
 
     def require_other_than(self, baseline: Identifying) -> None:
         assert isinstance(baseline, MlirSession)
         names = self._setup.compiler, baseline._setup.compiler
-        builds.require_two(self._program, baseline._program, names)
-
-    def _opt(self, arguments: Sequence[str], text: str) -> Outcome:
-        return self._runner.on_text(self._program, arguments, text)
-
-    def _command(self, arguments: Sequence[str]) -> str:
-        return f"{shlex.join([self._program.name, *arguments])} {{file}}"
+        builds.require_two(self._opt.path, baseline._opt.path, names)
 
     def _require_echo(self, arguments: Sequence[str], text: str, purpose: str) -> None:
         outcome = self._opt(arguments, text)
@@ -131,7 +138,7 @@ class MlirSession(Session[Function]):
         for positions in self._batches(programs):
             if len(positions) > 1:
                 batch = [replace(programs[k], name=f"case{k}_") for k in positions]
-                with suppress(Unsupported, Invalid), _collector_paused():
+                with suppress(Unjudgeable), _collector_paused():
                     judgements = self._judge_together(batch, self._joined(batch))
                     judged.update(zip(positions, judgements, strict=True))
         return [judged.get(k) or self._alone(program) for k, program in enumerate(programs)]
@@ -145,7 +152,7 @@ class MlirSession(Session[Function]):
     def _alone(self, function: Function, text: str = "") -> Judgement:
         try:
             (judgement,) = self._judge_together([function], text or printer.dumps(function))
-        except (Unsupported, Invalid) as error:
+        except Unjudgeable as error:
             return refusal(error)
         assert judgement
         return judgement
@@ -153,7 +160,7 @@ class MlirSession(Session[Function]):
     def check(self, path: Path) -> list[Checked]:
         try:
             parts = reader.split(self._source(path))
-        except (Unsupported, Invalid) as error:
+        except Unjudgeable as error:
             return [(None, refusal(error))]
         return [checked for part in parts for checked in self._check_part(part)]
 
@@ -163,38 +170,31 @@ class MlirSession(Session[Function]):
         except SetupError as error:
             raise Invalid(str(error)) from error
 
-    def _check_part(self, text: str) -> Iterator[Checked]:
-        ours: list[Function] | Unsupported | Invalid
+    def _check_part(self, text: str) -> list[Checked]:
+        """Our own reading comes first: the compiler's may already have lost what we look for."""
+        functions: list[Function] = []
+        warnings: tuple[str, ...] = ()
         try:
-            ours = reader.read(text)
+            functions = reader.read(text)
         except TooLarge as error:
-            yield None, refusal(error)
-            return
-        except (Unsupported, Invalid) as error:
-            ours = error
+            return [(None, refusal(error))]
+        except Unjudgeable as error:
+            warnings = (f"read by the compiler's own parser ({error})",)
         parsed = self._opt(self._printing, text)
-        try:
-            functions, warnings = self._read_part(ours, parsed)
-        except (Unsupported, Invalid) as error:
-            yield None, abnormal_end(parsed, "parsing") or refusal(error)
-            return
-        for function in functions:
-            judgement = self._check_function(function, text if len(functions) == 1 else "", parsed)
-            yield function, replace(judgement, warnings=judgement.warnings + warnings)
+        if warnings:
+            if not parsed.succeeded:
+                return [(None, _unparsed(parsed))]
+            try:
+                functions = reader.read(parsed.stdout)
+            except Unjudgeable as error:
+                return [(None, abnormal_end(parsed, "parsing") or refusal(error))]
+        whole = text if len(functions) == 1 else ""
+        judged = ((f, self._check_function(f, whole, parsed)) for f in functions)
+        return [(f, replace(j, warnings=j.warnings + warnings)) for f, j in judged]
 
     @cached_property
     def _printing(self) -> list[str]:
         return [tools.GENERIC]
-
-    def _read_part(
-        self, ours: list[Function] | Exception, parsed: Outcome
-    ) -> tuple[list[Function], tuple[str, ...]]:
-        """Our own reading comes first: the compiler's may already have lost what we look for."""
-        if isinstance(ours, list):
-            return ours, ()
-        if not parsed.succeeded:
-            raise Invalid(f"the compiler cannot parse it: {parsed.message}")
-        return reader.read(parsed.stdout), (f"read by the compiler's own parser ({ours})",)
 
     def _check_function(self, function: Function, text: str, parsed: Outcome) -> Judgement:
         if not self._target.claims(function):
@@ -209,10 +209,14 @@ class MlirSession(Session[Function]):
         except (ValueError, IndexError):  # Too malformed to print.
             ours = parsed
         if not ours.succeeded:
-            invalid = Invalid(f"the compiler cannot parse it: {ours.message}")
-            return abnormal_end(ours, "parsing") or refusal(invalid)
+            return _unparsed(ours)
         warning = f"judged as ttfuzz prints it; as written it does not parse: {parsed.message}"
         return replace(self._alone(function), warnings=(warning,))
+
+
+def _unparsed(outcome: Outcome) -> Judgement:
+    invalid = Invalid(f"the compiler cannot parse it: {outcome.message}")
+    return abnormal_end(outcome, "parsing") or refusal(invalid)
 
 
 def read_source(path: Path) -> str:
@@ -272,7 +276,7 @@ def with_output(judgement: Judgement, output: Function) -> Judgement:
     """The digest leaves out names, lines and the numbering that depends on a batch's neighbours."""
     ops = [
         (op.name, op.results, op.operands, op.attributes, op.successors, _lengths(op))
-        for op in ir.walk(output.body)
+        for op in output.all_ops
     ]
     text = re.sub(r"distinct\[\d+\]", "distinct", repr((output.arguments, ops)))
     return replace(judgement, emitted=ir.op_names(output), output=storage.short_hash(text))

@@ -1,13 +1,11 @@
 """The loom target: does `--loom-lower-graph-memory` add every edge that its specification wants?"""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import memory
-from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Explanation
 from ttfuzz.harness.targets.mlir import tools
@@ -16,7 +14,7 @@ from ttfuzz.harness.targets.mlir.explaining import lit
 from ttfuzz.oracles.mlir import loom as oracle
 from ttfuzz.oracles.mlir.outcome import abnormal_end
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
-from ttfuzz.reference.mlir import accesses, ir, printer, sequencing
+from ttfuzz.reference.mlir import accesses, printer, sequencing
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
 
 PASS = "loom-lower-graph-memory"
@@ -62,7 +60,7 @@ class _Session(MlirSession):
         return judge_outputs(functions, outcome, "the lowering", require_valid, judge)
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
-        command, rule = self._command([f"--{PASS}"]), judgement.symptom
+        command, rule = self._opt.command([f"--{PASS}"]), judgement.symptom
         if rule not in sequencing.RULES:
             expected = "The lowered graph makes the same accesses as its source, and returns."
             return Explanation(
@@ -71,7 +69,7 @@ class _Session(MlirSession):
         test, text = "", printer.dumps(program)
         if checks := _checks(program):
             lowered = self._opt([f"--{PASS}"], text).stdout
-            test = lit.failing_test(self._runner, command, checks, text, lowered)
+            test = lit.failing_test(self._opt, command, checks, text, lowered)
         regions = sorted(sequencing.features(program) & _CONTROL - {"nested"})
         inside = " across " * bool(regions) + " and ".join(f"`scf.{name}`" for name in regions)
         return Explanation(
@@ -88,17 +86,12 @@ class LoomTarget(MlirTarget):
     name = "loom"
     default_compiler = None
     session_type = _Session
+    rules = memory.DATAFLOW
     all_features = sequencing.ALL_FEATURES
 
     @staticmethod
     def claims(function: Function) -> bool:
         return function.kind == "dataflow.graph"
-
-    def generate(self, choices: Choices, steering: Steering) -> Function:
-        return memory.generate(choices, steering, "dataflow")
-
-    def features(self, program: Function) -> frozenset[str]:
-        return sequencing.features(program)
 
     def trigger(self, program: Function) -> frozenset[str]:
         """A missing edge goes with its rule; if it takes control flow to show, with that."""
@@ -108,13 +101,10 @@ class LoomTarget(MlirTarget):
             return found
         return control | groups if control else found - accesses.ALL_FEATURES - groups
 
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
-        return memory.smaller(program, start)
-
 
 def _listing(output: str, lowered: Function, ops: Sequence[Op]) -> Listing:
     """One graph's operations, as the compiler printed them."""
-    lines = [op.line for op in ir.walk(lowered.body)]
+    lines = [op.line for op in lowered.all_ops]
     text = textwrap.dedent("\n".join(output.split("\n")[min(lines) - 1 : max(lines)]))
     marked = tuple(sorted({op.line - min(lines) + 1 for op in ops}))
     return Listing("lowered graph", "mlir", text + "\n", marked)
@@ -125,7 +115,7 @@ def _checks(graph: Function) -> list[str]:
 
     FileCheck cannot follow tokens through branches and loops, so those get no test.
     """
-    if any(op.regions for op in ir.walk(graph.body)):
+    if any(op.regions for op in graph.all_ops):
         return []
     paths = sequencing.paths(graph)
     waiting = {later for path in paths for _, later, _ in sequencing.required_order(graph, path)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.mlir import tools
@@ -25,8 +24,7 @@ def stages(passes: Sequence[str]) -> tuple[list[str], str]:
 class Optimiser:
     """Each step hands on the outcome of the one before it, if that failed."""
 
-    runner: tools.Runner
-    program: Path
+    opt: tools.Tool
     # For every run of `opt`.
     llvm_flags: tuple[str, ...] = ()
 
@@ -35,10 +33,10 @@ class Optimiser:
         flags, pipeline = stages(passes)
         if pipeline:
             return self.imported(self.in_llvm(pipeline, self.exported(flags, text)))
-        return self.runner.on_text(self.program, [*flags, tools.GENERIC], text)
+        return self.opt([*flags, tools.GENERIC], text)
 
     def exported(self, flags: Sequence[str], text: str) -> Outcome:
-        lowered = self.runner.on_text(self.program, [*flags, tools.GENERIC], text)
+        lowered = self.opt([*flags, tools.GENERIC], text)
         return self._then("mlir-translate", ["--mlir-to-llvmir"], lowered)
 
     def in_llvm(self, pipeline: str, exported: Outcome, *flags: str) -> Outcome:
@@ -48,6 +46,6 @@ class Optimiser:
         return self._then("mlir-translate", ["--import-llvm", tools.GENERIC], llvm_ir)
 
     def _then(self, name: str, arguments: Sequence[str], last: Outcome) -> Outcome:
-        if not (companion := tools.beside(self.program, name)):
-            raise SetupError(f"LLVM passes and LLVM IR need {name} beside {self.program}.")
-        return self.runner.on_text(companion, arguments, last.stdout) if last.succeeded else last
+        if not (companion := self.opt.beside(name)):
+            raise SetupError(f"LLVM passes and LLVM IR need {name} beside {self.opt.path}.")
+        return companion(arguments, last.stdout) if last.succeeded else last

@@ -1,15 +1,13 @@
 """The ordering target: do optimiser passes respect volatile and atomic accesses?"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir import memory
-from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Explanation
 from ttfuzz.harness.targets.mlir import tools
@@ -21,7 +19,7 @@ from ttfuzz.oracles.mlir import ordering as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 from ttfuzz.reference.mlir import accesses, ir, printer, promises
-from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
+from ttfuzz.reference.mlir.ir import Function, Invalid, Unjudgeable
 
 DEFAULT_PASSES = ("canonicalize", "cse", "loop-invariant-code-motion", "sccp", "control-flow-sink")
 _TARGET = "-mtriple=x86_64-unknown-linux-gnu"
@@ -41,13 +39,13 @@ class _Session(MlirSession):
         if self._setup.passes:
             names = [name.removeprefix("--") for name in self._setup.passes]
             return tuple(sorted(names, key=lambda name: name.startswith(LLVM_PREFIX)))
-        refusal = Optimiser(self._runner, self._program).run(DEFAULT_PASSES, EMPTY_FUNCTION).stderr
+        refusal = Optimiser(self._opt).run(DEFAULT_PASSES, EMPTY_FUNCTION).stderr
         unknown = re.findall(r"Unknown command line argument '--([\w-]+)'", refusal)
         return tuple(name for name in DEFAULT_PASSES if name not in unknown) or DEFAULT_PASSES
 
     @cached_property
     def _optimiser(self) -> Optimiser:
-        plain = Optimiser(self._runner, self._program)
+        plain = Optimiser(self._opt)
         # The passes that prepare for code generation abort without a target.
         needs_target = (
             stages(self._passes)[1] and not plain.run(self._passes, EMPTY_FUNCTION).succeeded
@@ -70,7 +68,7 @@ class _Session(MlirSession):
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
         def fails(outcome: Outcome) -> bool:
-            with suppress(Unsupported, Invalid):
+            with suppress(Unjudgeable):
                 return any(j and j.verdict.is_bug for j in _judge_outcome([program], outcome))
             return False
 
@@ -82,6 +80,7 @@ class OrderingTarget(MlirTarget):
     default_compiler = tools.NEWEST_MLIR
     releases = tools.MLIR_RELEASES
     session_type = _Session
+    rules = memory.LLVM
     all_features = accesses.ALL_FEATURES | {"mixed-widths"}
 
     @staticmethod
@@ -89,20 +88,8 @@ class OrderingTarget(MlirTarget):
         is_foreign = any(name.startswith(("tosa.", "dataflow.")) for name in ir.op_names(function))
         return function.kind != "dataflow.graph" and not is_foreign
 
-    def generate(self, choices: Choices, steering: Steering) -> Function:
-        return memory.generate(choices, steering, "llvm")
-
-    def mutate(self, program: Function, choices: Choices, steering: Steering) -> Function | None:
-        return memory.mutate(program, choices, steering)
-
-    def features(self, program: Function) -> frozenset[str]:
-        return accesses.features(program)
-
     def trigger(self, program: Function) -> frozenset[str]:
         return accesses.features(program)
-
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
-        return memory.smaller(program, start)
 
 
 def _judge_outcome(functions: Sequence[Function], outcome: Outcome) -> Judged:
@@ -116,6 +103,5 @@ def _judge(source: Function, output: Function) -> Judgement:
     if promise := promises.that_could_excuse(source, judgement.verdict is Verdict.WRONG_VALUE):
         why = f"our inputs may break the promise that {promise} makes"
         return Judgement(Verdict.UNSUPPORTED, f"{judgement.detail}, but {why}", why)
-    return replace(
-        judgement, listings=(Listing("after the passes", "mlir", printer.dumps(output)),)
-    )
+    listing = Listing("after the passes", "mlir", printer.dumps(output))
+    return replace(judgement, listings=(listing,))

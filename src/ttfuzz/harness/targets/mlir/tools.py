@@ -3,12 +3,13 @@
 import os
 import re
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
@@ -89,33 +90,43 @@ def _machine_fault(outcome: Outcome) -> str:
 
 
 @dataclass(frozen=True)
-class Runner:
-    """Runs programs with a time limit, on files in a folder of its own."""
+class Tool:
+    """A program that is run with a time limit, on files in the folder of its session."""
 
+    path: Path
     folder: Path
     timeout: float
 
-    def on_text(self, program: Path, arguments: Sequence[str], text: str) -> Outcome:
-        path = self.folder / "input.mlir"
-        path.write_text(text, encoding="utf-8")
-        return self.run(program, [*arguments, str(path)])
+    def __call__(self, arguments: Sequence[str], text: str) -> Outcome:
+        file = self.folder / "input.mlir"
+        file.write_text(text, encoding="utf-8")
+        return self.run([*arguments, str(file)])
 
-    def run(self, program: Path, arguments: Sequence[str], **environment: str) -> Outcome:
+    def at(self, path: Path) -> "Tool":
+        return replace(self, path=path)
+
+    def beside(self, *names: str) -> "Tool | None":
+        path = beside(self.path, *names)
+        return self.at(path) if path else None
+
+    def command(self, arguments: Sequence[str]) -> str:
+        """For a report, with {file} for the reproducer."""
+        return f"{shlex.join([self.path.name, *arguments])} {{file}}"
+
+    def run(self, arguments: Sequence[str], **environment: str) -> Outcome:
         """Raises SetupError if the machine, and not the program, is the cause of a failure."""
-        outcome = self._run_once(program, arguments, environment)
+        outcome = self._run_once(arguments, environment)
         if _died_of(outcome, signal.SIGKILL, signal.SIGTERM):
             # These come from outside, as when memory runs short, unless they come every time.
-            outcome = self._run_once(program, arguments, environment)
+            outcome = self._run_once(arguments, environment)
         if fault := _machine_fault(outcome):
-            raise SetupError(f"{program} cannot do its work on this machine: {fault}")
+            raise SetupError(f"{self.path} cannot do its work on this machine: {fault}")
         return outcome
 
-    def _run_once(
-        self, program: Path, arguments: Sequence[str], environment: dict[str, str]
-    ) -> Outcome:
+    def _run_once(self, arguments: Sequence[str], environment: dict[str, str]) -> Outcome:
         try:
             process = subprocess.Popen(
-                [program, *arguments],
+                [self.path, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -126,7 +137,7 @@ class Runner:
                 process_group=0,
             )
         except OSError as error:
-            raise SetupError(f"{program} cannot be run: {error.strerror}.") from error
+            raise SetupError(f"{self.path} cannot be run: {error.strerror}.") from error
         with process:
             try:
                 stdout, stderr = process.communicate(timeout=self.timeout)

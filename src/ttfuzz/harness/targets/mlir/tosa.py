@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
-from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.mlir import tosa as generator
-from ttfuzz.generators.steering import Steering
+from ttfuzz.generators.mlir.tosa import TOSA
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Explanation
 from ttfuzz.harness.targets.mlir import tools
@@ -18,7 +17,7 @@ from ttfuzz.oracles.mlir import tosa as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome, abnormal_end, nothing_to_compare, refusal
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features, tosa_levels
-from ttfuzz.reference.mlir.ir import Function, Invalid, Unsupported
+from ttfuzz.reference.mlir.ir import Function, Unjudgeable, Unsupported
 
 _STRICT = "strict-op-spec-alignment"
 # How to ask for strict validation of the integer and float profiles, newest spelling first.
@@ -32,11 +31,9 @@ _VALIDATIONS = (
     (f"--tosa-validate=profile=mi {_STRICT}",),
     ("--tosa-validate",),
 )
-_SPELLING_PROBE = """func.func @main(%a: tensor<i32>, %shift: tensor<1xi8>) {{
-  %0 = {operation} : ({types}) -> tensor<i32>
-  return
-}}
-"""
+# The operands of the operations that older versions spell in other ways.
+_NUMBER, _SHIFT = ir.Value(0, "tensor<i32>"), ir.Value(1, "tensor<1xi8>")
+_RESPELT = {"mul": (_NUMBER, _NUMBER, _SHIFT), "intdiv": (_NUMBER, _NUMBER)}
 
 
 class _Session(MlirSession):
@@ -53,7 +50,7 @@ class _Session(MlirSession):
 
     @cached_property
     def _executor(self) -> Executor:
-        return find_executor(self._runner, self._program, self._progress)
+        return find_executor(self._opt, self._progress)
 
     @cached_property
     def version(self) -> str:
@@ -61,16 +58,11 @@ class _Session(MlirSession):
 
     @cached_property
     def _unspelt(self) -> frozenset[str]:
-        def parses(operation: str, types: str) -> bool:
-            text = _SPELLING_PROBE.format(operation=operation, types=types)
-            return not self._opt([], text).errors
+        def fails(name: str) -> bool:
+            op = ir.Op(f"tosa.{name}", (ir.Value(2, _NUMBER.type),), _RESPELT[name])
+            return bool(self._opt([], printer.dumps(ir.main((_NUMBER, _SHIFT), [op], ()))).errors)
 
-        pair = "tensor<i32>, tensor<i32>"
-        found = {
-            "mul": parses('"tosa.mul"(%a, %a, %shift)', f"{pair}, tensor<1xi8>"),
-            "intdiv": parses('"tosa.intdiv"(%a, %a)', pair),
-        }
-        return frozenset(name for name, is_there in found.items() if not is_there)
+        return frozenset(filter(fails, _RESPELT))
 
     def missing_features(self) -> frozenset[str]:
         return self._unspelt
@@ -120,10 +112,8 @@ class _Session(MlirSession):
         accepted = [function for function, outcome in pairs if outcome.succeeded]
         built = {f.name: f for f in outputs(accepted, whole.stdout)} if accepted else {}
         ran = self._execute(functions, [built.get(f.name, f) for f in functions])
-        judgements = list(
-            map(oracle.judge_isolated, outcomes, ran, map(tosa_levels.excesses, functions))
-        )
-        return self._unless_copied(judgements, text, whole.stdout)
+        judgements = map(oracle.judge_isolated, outcomes, ran, map(tosa_levels.excesses, functions))
+        return self._unless_copied(list(judgements), text, whole.stdout)
 
     def _validate_twins(self, functions: Sequence[Function]) -> dict[str, Outcome]:
         """What the validator says of each function without its captures, by name."""
@@ -152,15 +142,14 @@ class _Session(MlirSession):
 
         def compare(source: Function, function: Function) -> Judgement:
             examples = tosa.examples(source)
-            own = [next(results) for _ in examples]
+            own = [list(islice(results, len(source.returned))) for _ in examples]
             judgement = oracle.judge_values(examples, own, self._executor.name)
             return with_output(judgement, function)
 
         return [o or compare(s, b) for o, s, b in zip(obstacles, sources, built, strict=True)]
 
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
-        explainer = Explainer(self._runner, self._program, self._validation, program)
-        return explainer.explain(self._executor, judgement)
+        return Explainer(self._opt, self._validation, program).explain(self._executor, judgement)
 
 
 class TosaTarget(MlirTarget):
@@ -168,25 +157,17 @@ class TosaTarget(MlirTarget):
     default_compiler = tools.TOSA_TOOLS
     releases = (*tools.MLIR_RELEASES, tools.TOSA_TOOLS)
     session_type = _Session
+    rules = TOSA
     all_features = tosa_features.ALL_FEATURES
 
     # Releases refuse a pass-through branch for a reason that hides what it tests.
-    optional_features = tosa_features.RESPELT | {"pass-through-branch"}
+    optional_features = frozenset({*_RESPELT, "pass-through-branch"})
 
     @staticmethod
     def claims(function: Function) -> bool:
         names = ir.op_names(function) - {"func.return"}
         is_tosa = not names or any(name.startswith("tosa.") for name in names)
         return function.kind == "func.func" and is_tosa
-
-    def generate(self, choices: Choices, steering: Steering) -> Function:
-        return generator.generate(choices, steering)
-
-    def mutate(self, program: Function, choices: Choices, steering: Steering) -> Function | None:
-        return generator.mutate(program, choices, steering)
-
-    def features(self, program: Function) -> frozenset[str]:
-        return tosa_features.features(program)
 
     def trigger(self, program: Function) -> frozenset[str]:
         found = tosa_features.features(program)
@@ -199,13 +180,6 @@ class TosaTarget(MlirTarget):
         # No loop ends without its counter, so these say nothing about a bug in a loop.
         return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
 
-    def smaller_from(self, program: Function, start: int) -> Iterator[tuple[int, Function]]:
-        return generator.smaller(program, start)
-
-
-def _signature(function: Function) -> list[list[str]]:
-    return [[value.type for value in values] for values in (function.arguments, function.returned)]
-
 
 def _obstacle(source: Function, built: Function) -> Judgement | None:
     """The judgement on a function that is not to be run."""
@@ -215,9 +189,10 @@ def _obstacle(source: Function, built: Function) -> Judgement | None:
             return nothing_to_compare("it returns nothing")
         if not tosa.examples(source):
             raise Unsupported("it overflows or does not end on every input that we tried")
-    except (Unsupported, Invalid) as error:
+    except Unjudgeable as error:
         return refusal(error)
-    if _signature(source) != _signature(built):
+    was, now = ((ir.types(f.arguments), ir.types(f.returned)) for f in (source, built))
+    if was != now:
         changed = "validation changed the signature"
         return Judgement(Verdict.WRONG_VALUE, changed, changed)
     return None

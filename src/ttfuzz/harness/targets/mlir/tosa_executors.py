@@ -1,27 +1,25 @@
 """Runs valid TOSA functions on a toolchain, many in one process.
 
-An executor returns the results of each call, or the judgement on the stage that failed.
+An executor returns all the calls' results in order, or the judgement on the stage that failed.
 """
 
 import json
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import product
 from math import prod
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Progress
 from ttfuzz.harness.targets.mlir import tools
-from ttfuzz.harness.targets.mlir.tools import Runner, beside
+from ttfuzz.harness.targets.mlir.tools import Tool
 from ttfuzz.oracles.mlir.outcome import failure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, tosa
-from ttfuzz.reference.mlir.ir import Block, Function, Op, Value
+from ttfuzz.reference.mlir.ir import Function, Op, Value
 from ttfuzz.reference.mlir.tosa import Tensor
 
 _TO_LINALG = tuple(
@@ -54,19 +52,8 @@ class Call(NamedTuple):
     inputs: Sequence[Tensor]
 
 
-class Executor(ABC):
-    name: str
-
-    @abstractmethod
-    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement: ...
-
-
 def _pipeline(passes: Sequence[str]) -> str:
     return f"--pass-pipeline=builtin.module({','.join(passes)})"
-
-
-def _by_call(calls: Sequence[Call], results: Iterator[Tensor]) -> list[list[Tensor]]:
-    return [list(islice(results, len(call.function.returned))) for call in calls]
 
 
 def _lost_results(name: str) -> Judgement:
@@ -74,16 +61,15 @@ def _lost_results(name: str) -> Judgement:
 
 
 @dataclass(frozen=True)
-class ReferenceModel(Executor):
-    runner: Runner
-    translate: Path
-    model: Path
+class ReferenceModel:
+    translate: Tool
+    model: Tool
     name = "the TOSA reference model"
 
-    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
-        folder, graph = self.runner.folder, self._one_graph(calls)
+    def run(self, calls: Sequence[Call]) -> list[Tensor] | Judgement:
+        folder, graph = self.model.folder, self._one_graph(calls)
         arguments = ["--serialize", "-o", str(folder / "graph.tosa")]
-        serialised = self.runner.on_text(self.translate, arguments, printer.dumps(graph))
+        serialised = self.translate(arguments, printer.dumps(graph))
         if failed := failure(serialised, "tosa-translate"):
             return failed
         names = [f"TosaOutput_{k}" for k in range(len(graph.returned))]
@@ -95,14 +81,12 @@ class ReferenceModel(Executor):
         fields = {"tosa_file": "graph.tosa", **ports, "ofm_file": [path.name for path in files]}
         description.write_text(json.dumps(fields), encoding="utf-8")
         # With no PATH, a fatal error does not start gdb.
-        ran = self.runner.run(
-            self.model, [f"--test_desc={description}"], PATH="", OMP_NUM_THREADS="1"
-        )
+        ran = self.model.run([f"--test_desc={description}"], PATH="", OMP_NUM_THREADS="1")
         if failed := failure(ran, self.name):
             return failed
         if not all(path.exists() for path in files):
             return _lost_results(self.name)
-        return _by_call(calls, (np.load(path) for path in files))
+        return [np.load(path) for path in files]
 
     @staticmethod
     def _one_graph(calls: Sequence[Call]) -> Function:
@@ -119,18 +103,16 @@ class ReferenceModel(Executor):
                 returned.append(Value(taken, value.type))
                 ops.append(Op("tosa.identity", (returned[-1],), (value,)))
                 taken += 1
-        end = Op("func.return", operands=tuple(returned))
-        return Function("func.func", "main", (Block((), (*ops, end)),))
+        return ir.main((), ops, returned)
 
 
 @dataclass(frozen=True)
-class Jit(Executor):
+class Jit:
     """Lowers with the compiler under test, and runs the result on mlir-runner."""
 
-    runner: Runner
-    program: Path
+    opt: Tool
     passes: tuple[str, ...]
-    jit: Path
+    jit: Tool
     name = "mlir-runner"
 
     def lowering(self, count: int | None = None) -> str:
@@ -140,25 +122,24 @@ class Jit(Executor):
     def reads_the_lowered_dialect(self) -> bool:
         """False if the runner is of another version, and rejects what an identity lowers to."""
         value = (Value(0, "tensor<2xi32>"),)
-        identity = Function("func.func", "main", (Block(value, (Op("func.return", (), value),)),))
-        ran = self.run([Call(identity, [np.arange(2)])])
+        ran = self.run([Call(ir.main(value, (), value), [np.arange(2)])])
         return not (isinstance(ran, Judgement) and ran.symptom.startswith(f"{self.name} rejected"))
 
     def execute(self, module: str) -> str | Judgement:
         """What the module's main prints."""
-        lowered = self.runner.on_text(self.program, [self.lowering()], module)
+        lowered = self.opt([self.lowering()], module)
         if failed := failure(lowered, "lowering"):
             return failed
-        libraries = sorted(self.jit.resolve().parents[1].glob("lib/libmlir_c_runner_utils.*"))
+        libraries = sorted(self.jit.path.resolve().parents[1].glob("lib/libmlir_c_runner_utils.*"))
         if not libraries:
             raise SetupError(
-                f"{self.jit} needs libmlir_c_runner_utils in the lib folder of its build."
+                f"{self.jit.path} needs libmlir_c_runner_utils in the lib folder of its build."
             )
         arguments = ["--entry-point-result=void", f"--shared-libs={libraries[0]}"]
-        ran = self.runner.on_text(self.jit, arguments, lowered.stdout)
+        ran = self.jit(arguments, lowered.stdout)
         return failure(ran, self.name) or ran.stdout
 
-    def run(self, calls: Sequence[Call]) -> list[list[Tensor]] | Judgement:
+    def run(self, calls: Sequence[Call]) -> list[Tensor] | Judgement:
         printed = self.execute(printing_module(calls))
         if isinstance(printed, Judgement):
             return printed
@@ -167,39 +148,37 @@ class Jit(Executor):
         if len(words) != sum(prod(shape) for shape, _ in types) or not all(map(str.isdigit, words)):
             return _lost_results(self.name)
         numbers = map(int, words)
-        return _by_call(
-            calls,
-            (
-                np.fromiter(numbers, np.uint32, prod(shape)).view(
-                    np.float32 if element == "f32" else np.int32
-                )
-                for shape, element in types
-            ),
-        )
+        return [
+            np.fromiter(numbers, np.uint32, prod(shape)).view("f4" if element == "f32" else "i4")
+            for shape, element in types
+        ]
 
 
-def find_executor(runner: Runner, program: Path, progress: Progress) -> Executor:
+Executor: TypeAlias = ReferenceModel | Jit
+
+
+def find_executor(opt: Tool, progress: Progress) -> Executor:
     """The compiler's own companions if it has any, and otherwise those of a release."""
-    if model := _model_beside(runner, program):
+    if model := _model_beside(opt):
         return model
     for lowering in _LOWERINGS:
-        outcome = runner.on_text(program, [_pipeline(lowering)], tools.EMPTY_FUNCTION)
+        outcome = opt([_pipeline(lowering)], tools.EMPTY_FUNCTION)
         # A pipeline that dies of a signal is there, and its crashes are findings.
         if "llvm.func" in outcome.stdout or outcome.status not in range(128):
-            own = beside(program, *_RUNNER_NAMES)
-            path = own or tools.locate(tools.NEWEST_MLIR, progress).with_name(_RUNNER_NAMES[0])
-            jit = Jit(runner, program, lowering, path)
-            if own or jit.reads_the_lowered_dialect():
+            if own := opt.beside(*_RUNNER_NAMES):
+                return Jit(opt, lowering, own)
+            borrowed = tools.locate(tools.NEWEST_MLIR, progress).with_name(_RUNNER_NAMES[0])
+            if (jit := Jit(opt, lowering, opt.at(borrowed))).reads_the_lowered_dialect():
                 return jit
             break
-    model = _model_beside(runner, tools.locate(tools.TOSA_TOOLS, progress))
+    model = _model_beside(opt.at(tools.locate(tools.TOSA_TOOLS, progress)))
     assert model
     return model
 
 
-def _model_beside(runner: Runner, program: Path) -> ReferenceModel | None:
-    translate, model = beside(program, "tosa-translate"), beside(program, "tosa_reference_model")
-    return ReferenceModel(runner, translate, model) if translate and model else None
+def _model_beside(opt: Tool) -> ReferenceModel | None:
+    translate, model = opt.beside("tosa-translate"), opt.beside("tosa_reference_model")
+    return ReferenceModel(translate, model) if translate and model else None
 
 
 def printing_module(calls: Sequence[Call]) -> str:

@@ -4,7 +4,7 @@ import re
 import shlex
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ttfuzz.harness.records.findings import FRONT_END, Explanation
@@ -12,7 +12,7 @@ from ttfuzz.harness.targets.mlir.explaining import changes, lit
 from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser, stages
 from ttfuzz.oracles.mlir.outcome import Outcome
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import accesses, ir, printer, reader
+from ttfuzz.reference.mlir import accesses, printer, reader
 from ttfuzz.reference.mlir.accesses import OP_NAMES, Access, accesses_in
 from ttfuzz.reference.mlir.ir import Function
 
@@ -44,8 +44,7 @@ class Explainer:
     def explain(self, passes: Sequence[str], judgement: Judgement) -> Explanation:
         passes = self._fewest(passes)
         flags, pipeline = stages(passes)
-        command = f"{shlex.join([self._optimiser.program.name, *flags])} {{file}}"
-        found = Explanation("", _EXPECTED, command)
+        found = Explanation("", _EXPECTED, self._optimiser.opt.command(flags))
         found = self._in_llvm(found, passes) if pipeline else self._in_mlir(found, passes)
         name = found.first_bad_pass.removeprefix(LLVM_PREFIX) or pipeline
         culprit = "the parser or printer" if not passes else f"`{name}`"
@@ -61,23 +60,12 @@ class Explainer:
         return passes
 
     def _in_mlir(self, found: Explanation, passes: Sequence[str]) -> Explanation:
-        optimiser, (flags, _) = self._optimiser, stages(passes)
-        before, after = (
-            optimiser.runner.on_text(optimiser.program, some, self._text).stdout
-            for some in (flags[:-1], flags)
-        )
+        opt, (flags, _) = self._optimiser.opt, stages(passes)
+        before, after = (opt(some, self._text).stdout for some in (flags[:-1], flags))
         checks = _checks(self._program, _mlir_pattern)
-        test = lit.failing_test(optimiser.runner, found.command, checks, self._text, after)
-        if not passes:
-            return replace(found, first_bad_pass=FRONT_END, regression_test=test)
-        ir_before, ir_after = changes.around(passes[-1], before, after)
-        return replace(
-            found,
-            first_bad_pass=passes[-1],
-            regression_test=test,
-            ir_before=ir_before,
-            ir_after=ir_after if after else None,
-        )
+        test = lit.failing_test(opt, found.command, checks, self._text, after)
+        found = replace(found, first_bad_pass=FRONT_END, regression_test=test)
+        return changes.blaming(found, passes[-1], before, after) if passes else found
 
     def _in_llvm(self, found: Explanation, passes: Sequence[str]) -> Explanation:
         optimiser, (flags, pipeline) = self._optimiser, stages(passes)
@@ -111,17 +99,10 @@ class Explainer:
         )
         checks = _checks(self._program, _llvm_pattern)
         test = lit.failing_test(
-            optimiser.runner, f"{command} {{file}}", checks, source, whole.stdout, mark=";"
+            optimiser.opt, f"{command} {{file}}", checks, source, whole.stdout, mark=";"
         )
-        ir_before, ir_after = changes.around(name, before, output, "llvm")
-        return replace(
-            found,
-            first_bad_pass=name,
-            regression_test=test,
-            regression_test_suffix=".ll",
-            ir_before=ir_before,
-            ir_after=ir_after if output else None,
-        )
+        found = replace(found, regression_test=test, regression_test_suffix=".ll")
+        return changes.blaming(found, name, before, output, "llvm")
 
     def _deed(self, passes: Sequence[str], judgement: Judgement) -> str:
         before = Counter(accesses_in(self._program))
@@ -130,18 +111,16 @@ class Explainer:
             verb = "crashes on" if judgement.verdict is Verdict.CRASH else "rejects"
             return f"{verb} a valid function with {everything}"
         outcome = self._optimiser.run(passes, self._text)
-        after = (
-            Counter(accesses_in(reader.read(outcome.stdout)[0])) if outcome.succeeded else before
-        )
+        output = reader.read(outcome.stdout)[0] if outcome.succeeded else self._program
+        after = Counter(accesses_in(output))
         lost = next((a for a in before - after if a.volatile or a.ordering), None)
         if not lost or judgement.symptom in ("wrong result", "wrong memory"):
             return f"{_DEEDS.get(judgement.symptom, 'mistreats')} {everything}"
         if weaker := next((a for a in after - before if a.kind == lost.kind), None):
             return f"turns {_listed([lost])} into {_listed([weaker])}"
         others = before - Counter([lost])
-        return f"drops {_listed([lost])}" + f" beside {_listed(others, self._program)}" * bool(
-            others
-        )
+        beside = f" beside {_listed(others, self._program)}" if others else ""
+        return f"drops {_listed([lost])}{beside}"
 
 
 def _listed(found: Sequence[Access] | Counter[Access], among: Function | None = None) -> str:
@@ -152,20 +131,15 @@ def _listed(found: Sequence[Access] | Counter[Access], among: Function | None = 
 
 def _checks(program: Function, pattern: Callable[[Access], str]) -> list[str]:
     """What every right output has, whichever way it is arranged."""
-    return [*_check_lines(program, pattern)] or ["CHECK: @main"]
-
-
-def _check_lines(program: Function, pattern: Callable[[Access], str]) -> Iterator[str]:
     found = accesses_in(program)
     volatile = [f"CHECK: {pattern(access)}" for access in found if access.volatile]
-    if volatile and not any(op.regions or op.successors for op in ir.walk(program.body)):
-        # Volatile accesses all stay, in order.
-        yield from volatile
-        return
-    for access in dict.fromkeys(found):
-        is_owed = access.kind != "load" or access.has("acquire", "seq_cst")
-        if access.volatile or (access.ordering and is_owed):
-            yield f"CHECK-DAG: {pattern(access)}"
+    if volatile and not any(op.regions or op.successors for op in program.all_ops):
+        return volatile  # They all stay, in order.
+    return [
+        f"CHECK-DAG: {pattern(a)}"
+        for a in dict.fromkeys(found)
+        if a.volatile or (a.ordering and (a.kind != "load" or a.has("acquire", "seq_cst")))
+    ] or ["CHECK: @main"]
 
 
 def _mlir_pattern(access: Access) -> str:

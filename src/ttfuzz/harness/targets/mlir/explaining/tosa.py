@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,17 +12,15 @@ from ttfuzz.harness.targets.mlir.explaining import changes, lit
 from ttfuzz.harness.targets.mlir.tosa_executors import Call, Executor, Jit, printing_module
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.mlir import ir, printer, reader, tosa, tosa_features, tosa_levels
-from ttfuzz.reference.mlir.ir import Function, Invalid, Op, Undefined, Unsupported
+from ttfuzz.reference.mlir.ir import Function, Op, Undefined, Unjudgeable
 
 _VALIDATE = "tosa-validate"
 _VERBS = {Verdict.CRASH: "crashes on", Verdict.WRONG_REJECT: "rejects"}
 
 
 class Explainer:
-    def __init__(
-        self, runner: tools.Runner, opt: Path, validation: Sequence[str], program: Function
-    ) -> None:
-        self._runner, self._opt, self._validation = runner, opt, validation
+    def __init__(self, opt: tools.Tool, validation: Sequence[str], program: Function) -> None:
+        self._opt, self._validation = opt, validation
         self._program, self._text = program, printer.dumps(program)
 
     def explain(self, executor: Executor, judgement: Judgement) -> Explanation:
@@ -39,7 +36,7 @@ class Explainer:
             return self._of_limit(past[0], judgement)
         verb = _VERBS.get(judgement.verdict, "computes a wrong result for")
         deed = f"{verb} {_subject(self._program, judgement)}"
-        validated = self._runner.on_text(self._opt, [*self._validation, tools.GENERIC], self._text)
+        validated = self._opt([*self._validation, tools.GENERIC], self._text)
         if judgement.symptom.startswith("validation") or self._is_right(validated.stdout) is False:
             return self._of_validation(
                 deed, "It stays as it is: its regions are isolated, and its operations are valid."
@@ -60,12 +57,9 @@ class Explainer:
         culprit = f"`{found.first_bad_pass}`" if found.first_bad_pass else "the toolchain"
         return replace(found, title=f"[mlir][tosa] {culprit} {deed}")
 
-    def _command(self, flags: Sequence[str]) -> str:
-        return f"{shlex.join([self._opt.name, *flags])} {{file}}"
-
     def _of_limit(self, excess: tosa_levels.Excess, judgement: Judgement) -> Explanation:
         verb = "accepts" if judgement.verdict is Verdict.WRONG_ACCEPT else "crashes on"
-        command = self._command(self._validation)
+        command = self._opt.command(self._validation)
         # Validators differ in which operations they name, so the test asks only for the limit.
         run = f"// RUN: not {command.replace('{file}', '%s')} 2>&1 | FileCheck %s"
         return Explanation(
@@ -82,13 +76,13 @@ class Explainer:
         for line in sorted(owners, reverse=True):
             lines.insert(line - 1, "  // expected-error @+1 {{isolated from above}}")
         flags = [*self._validation, "--verify-diagnostics"]
-        test = "\n".join([f"// RUN: {self._opt.name} %s {shlex.join(flags)}", "", *lines, ""])
+        test = "\n".join([f"// RUN: {self._opt.path.name} %s {shlex.join(flags)}", "", *lines, ""])
         return Explanation(
             f"[mlir][tosa] `{_VALIDATE}` {deed}",
             expected,
-            self._command(self._validation),
+            self._opt.command(self._validation),
             _VALIDATE,
-            "" if self._runner.on_text(self._opt, flags, test).succeeded else test,
+            "" if self._opt(flags, test).succeeded else test,
         )
 
     def _in_lowering(self, jit: Jit, judgement: Judgement, found: Explanation) -> Explanation:
@@ -96,28 +90,22 @@ class Explainer:
         names = [
             name.removeprefix("func.func(").strip(")").partition("{")[0] for name in jit.passes
         ]
-        found = replace(found, command=self._command([jit.lowering()]))
+        found = replace(found, command=self._opt.command([jit.lowering()]))
         if judgement.verdict is Verdict.WRONG_VALUE:
             found = replace(found, regression_test=self._running_test(jit))
-        before, right_until = self._runner.on_text(self._opt, [], self._text).stdout, 0
+        before, right_until = self._opt([], self._text).stdout, 0
         for count, name in enumerate(names, 1):
             flags = [jit.lowering(count)]
-            after = self._runner.on_text(self._opt, flags, self._text)
+            after = self._opt(flags, self._text)
             if not after.succeeded:
-                command = self._command(flags)
+                command = self._opt.command(flags)
                 test = f"// RUN: {command.replace('{file}', '%s')}\n\n{self._text}"
                 return replace(found, command=command, first_bad_pass=name, regression_test=test)
-            generic = self._runner.on_text(self._opt, [*flags, tools.GENERIC], self._text)
+            generic = self._opt([*flags, tools.GENERIC], self._text)
             is_right = self._is_right(generic.stdout)
             if is_right is False and right_until == count - 1:
-                ir_before, ir_after = changes.around(name, before, after.stdout)
-                return replace(
-                    found,
-                    command=self._command(flags),
-                    first_bad_pass=name,
-                    ir_before=ir_before,
-                    ir_after=ir_after,
-                )
+                found = replace(found, command=self._opt.command(flags))
+                return changes.blaming(found, name, before, after.stdout)
             before, right_until = after.stdout, count if is_right else right_until
         if judgement.symptom.startswith(f"{jit.name} crashed") and right_until == len(names):
             return replace(found, first_bad_pass=RUNNER)
@@ -130,7 +118,7 @@ class Explainer:
             tosa.check_types(function)
             examples = tosa.examples(self._program)
             results = [tosa.evaluate(function, each.inputs) for each in examples]
-        except (Unsupported, Invalid, Undefined):
+        except (Unjudgeable, Undefined):
             return None
         return all(
             len(got) == len(each.results) and all(map(np.array_equal, got, each.results))
@@ -139,26 +127,20 @@ class Explainer:
 
     def _running_test(self, jit: Jit) -> str:
         """In the style of MLIR's integration tests. It prints the bits of each element."""
-        examples = tosa.examples(self._program)
-        for example in examples:
+        command = (
+            f"{self._opt.command([jit.lowering()])} | {jit.jit.path.name} "
+            "--entry-point-result=void --shared-libs=%mlir_c_runner_utils"
+        )
+        for example in tosa.examples(self._program):
             source = printing_module([Call(self._program, example.inputs)])
-            words = [
-                word
-                for result in example.results
-                for word in result.astype(np.float32 if result.dtype.kind == "f" else np.int32)
-                .ravel()
-                .view(np.uint32)
-            ]
+            numbers = (r.astype("f4" if r.dtype.kind == "f" else "i4") for r in example.results)
+            words = (word for each in numbers for word in each.ravel().view(np.uint32))
             checks = [
                 f"CHECK{'-NEXT' * bool(k)}: {{{{^}}}}{w}{{{{$}}}}" for k, w in enumerate(words)
             ]
-            command = (
-                f"{self._command([jit.lowering()])} | {jit.jit.name} --entry-point-result=void "
-                "--shared-libs=%mlir_c_runner_utils"
-            )
             printed = jit.execute(source)
             output = "" if isinstance(printed, Judgement) else printed
-            if test := lit.failing_test(self._runner, command, checks, source, output):
+            if test := lit.failing_test(self._opt, command, checks, source, output):
                 return test
         return ""
 
@@ -186,7 +168,7 @@ def _subject(program: Function, judgement: Judgement) -> str:
         }
         remark = next((text for feature, text in remarks.items() if feature in found), "")
         return f"{valid}`{short[controls[0]]}`{remark}"
-    ops = [op for op in ir.walk(program.body) if op.results and op.operands]
+    ops = [op for op in program.all_ops if op.results and op.operands]
     names = " and ".join(dict.fromkeys(map(_named, ops))) or "a function that computes nothing"
     remarks = {
         "constant-operands": " of constants",
