@@ -60,13 +60,11 @@ class Having(Generic[P]):
         self._fresh = lru_cache(64)(self._search_briefly)
         self._step = lru_cache(1024)(self._reduce_once)
 
-    def first(self) -> P | None:
-        """A program that fits, unless the generator seems unable to make one."""
-        return next(self._search(0, _EFFORT_FOR_THE_FIRST), None)
-
-    def strategy(self, given: Sequence[P]) -> st.SearchStrategy[P]:
-        """`given` are programs that fit, at least one."""
-        stock = [*given, *islice(self._search(1, _EFFORT_FOR_THE_STOCK), _STOCK)]
+    def strategy(self) -> st.SearchStrategy[P] | None:
+        """None if the generator seems unable to make a program that fits."""
+        if not (stock := list(islice(self._search(0, _EFFORT_FOR_THE_FIRST), 1))):
+            return None
+        stock += islice(self._search(1, _EFFORT_FOR_THE_STOCK), _STOCK)
         simplest = self._reduced(stock[0], [0] * _REDUCTIONS)
 
         def program(skips: Sequence[int], seed: int) -> P:

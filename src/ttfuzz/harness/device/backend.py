@@ -114,6 +114,7 @@ class Device:
         command = self._setup.reset_command
         if self._is_simulated or not command:
             return
+        failed = f"the reset command `{shlex.join(command)}` failed"
         try:
             result = subprocess.run(
                 command,
@@ -124,12 +125,9 @@ class Device:
                 timeout=_SETUP_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise SetupError(
-                f"the reset command `{shlex.join(command)}` failed: {error}"
-            ) from error
+            raise SetupError(f"{failed}: {error}") from error
         if result.returncode:
-            said = (result.stderr or result.stdout).strip()[-500:]
-            raise SetupError(f"the reset command `{shlex.join(command)}` failed: {said}")
+            raise SetupError(f"{failed}: {(result.stderr or result.stdout).strip()[-500:]}")
 
     def _run(self, source: str, inputs: Sequence[Tiles]) -> Observation:
         assert self._connection

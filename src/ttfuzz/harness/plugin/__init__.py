@@ -4,7 +4,8 @@ pytest loads this in every project of the environment, so at import it needs onl
 """
 
 import contextlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,12 +83,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
-    items += _corpus_items(session)
+    def add(name: str, test: Callable[[_Item], None]) -> None:
+        items.append(_Item.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", test=test))
+
+    for path in _corpus(session.config):
+        name = path.relative_to(session.config.getoption("ttfuzz_corpus")).as_posix()
+        add(log_line(name), partial(_test_program, path.absolute()))
     shards = session.config.getoption("ttfuzz_shards")
     for number in range(1, shards + 1):
-        name = f"shard-{number}-of-{shards}"
-        shard = (number, shards)
-        items.append(_Shard.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", shard=shard))
+        add(f"shard-{number}-of-{shards}", partial(_test_shard, (number, shards)))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -136,14 +140,14 @@ def _corpus(config: pytest.Config) -> list[Path]:
     return paths
 
 
-def _corpus_items(session: pytest.Session) -> Iterator[pytest.Item]:
-    for path in _corpus(session.config):
-        name = path.relative_to(session.config.getoption("ttfuzz_corpus")).as_posix()
-        name = log_line(name)
-        yield _CorpusProgram.from_parent(session, name=name, nodeid=f"ttfuzz::{name}", program=path)
-
-
 class _Item(pytest.Item):
+    def __init__(self, *, test: Callable[["_Item"], None], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._test = test
+
+    def runtest(self) -> None:
+        self._test(self)
+
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.path, None, self.name
 
@@ -153,41 +157,25 @@ class _Item(pytest.Item):
         return super().repr_failure(excinfo, style)
 
 
-class _CorpusProgram(_Item):
-    def __init__(self, *, program: Path, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._program = program.absolute()
-
-    def runtest(self) -> None:
-        _compiler(self.config).assert_correct(self._program)
+def _test_program(path: Path, item: _Item) -> None:
+    _compiler(item.config).assert_correct(path)
 
 
-class _Shard(_Item):
-    def __init__(self, *, shard: tuple[int, int], **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._shard = shard
+def _test_shard(shard: tuple[int, int], item: _Item) -> None:
+    from ttfuzz.harness.plugin.shards import run_shard
 
-    def runtest(self) -> None:
-        from ttfuzz.harness.plugin.shards import run_shard
-
-        config = self.config
-        count, seed = config.getoption("ttfuzz_count"), config.getoption("ttfuzz_seed")
-        run = run_shard(_settings(config), self._shard, _seconds(config), count, seed, self._send)
-        if run.status:
-            lines = [f"{f.verdict} {f.id}: {f.title}" for f in run.new_findings]
-            raise AssertionError("\n".join(map(log_line, [*lines, *run.problems])))
-
-    def _send(self, shard_results: str) -> None:
+    def send(results: str) -> None:
         report = pytest.TestReport(
-            self.nodeid,
-            self.location,
-            {},
-            "passed",
-            None,
-            _RESULTS_PHASE,
-            shard_results=shard_results,
+            item.nodeid, item.location, {}, "passed", None, _RESULTS_PHASE, shard_results=results
         )
-        self.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logreport(report=report)
+
+    config = item.config
+    count, seed = config.getoption("ttfuzz_count"), config.getoption("ttfuzz_seed")
+    run = run_shard(_settings(config), shard, _seconds(config), count, seed, send)
+    if run.status:
+        lines = [f"{f.verdict} {f.id}: {f.title}" for f in run.new_findings]
+        raise AssertionError("\n".join(map(log_line, [*lines, *run.problems])))
 
 
 class _ShardReceiver:

@@ -70,14 +70,12 @@ def programs(
 
     if not wanted:
         return strategy(generate).filter(fits).map(program)
-    having_them = Having(generate, fits, loaded.smaller_from)
-    first = having_them.first()
-    if first is None:
+    if (having_them := Having(generate, fits, loaded.smaller_from).strategy()) is None:
         raise ValueError(
             f"the {loaded.name} generator finds no program that has {', '.join(sorted(wanted))}"
             + (" and avoids `without` and the known bugs' triggers" * bool(unwanted or triggers))
         )
-    return having_them.strategy([first]).map(program)
+    return having_them.map(program)
 
 
 kernels = partial(programs, "kernel")

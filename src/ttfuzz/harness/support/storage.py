@@ -8,7 +8,7 @@ import tempfile
 import tomllib
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TextIO, TypeVar
 
@@ -45,31 +45,17 @@ def write_file(path: Path, text: str) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[TextIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_beside(path)
-    try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafted(path) as new, new.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_folder(path: Path, files: Mapping[str, str]) -> None:
     """A new folder appears with all its files; in an old one they are replaced in order."""
-    if path.exists():
+    with nullcontext(path) if path.exists() else drafted(path) as folder:
         for name, text in files.items():
-            write_file(path / name, text)
-        return
-    draft = _draft_beside(path)
-    try:
-        for name, text in files.items():
-            write_file(draft / name, text)
-        draft.rename(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+            write_file(folder / name, text)
 
 
 @contextmanager
@@ -77,13 +63,29 @@ def new_folder(path: Path) -> Iterator[Path]:
     """A draft to fill, which then takes the name. It replaces nothing but an empty folder."""
     if path.is_symlink() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
         raise SetupError(f"{path} exists already. Name a new folder, or remove that one first.")
+    with drafted(path) as draft:
+        draft.mkdir()
+        yield draft
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A place beside the path. What is made there takes its name, unless that work fails."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft = _draft_beside(path)
-    draft.mkdir(parents=True)
     try:
         yield draft
-        draft.rename(path)
+        draft.replace(path)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def remove_folder(path: Path) -> None:
@@ -94,10 +96,7 @@ def remove_folder(path: Path) -> None:
 def sweep(folder: Path) -> None:
     """Remove the drafts that a killed run left behind."""
     for draft in list(folder.rglob(f"{_UNFINISHED}*")):
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)
+        remove(draft)
 
 
 def require_space(out: Path) -> None:

@@ -54,13 +54,11 @@ def interpreter(activate: Path) -> Path:
     text = _WRAPPER.format(activate=shlex.quote(str(activate)))
     wrapper = cache_folder() / "builds" / storage.short_hash(text) / "python"
     if not os.access(wrapper, os.X_OK):
-        # Another process may be about to run it, so it appears whole and executable.
-        draft = wrapper.with_name(f"draft-{os.getpid()}")
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(os.fsencode(text))
-            draft.chmod(0o755)
-            draft.replace(wrapper)
+            # Another process may be about to run it, so it appears whole and executable.
+            with storage.drafted(wrapper) as draft:
+                draft.write_bytes(os.fsencode(text))
+                draft.chmod(0o755)
         except OSError as error:
             raise SetupError(
                 f"cannot write {wrapper}: {error.strerror}. Set TTFUZZ_CACHE to use another folder."

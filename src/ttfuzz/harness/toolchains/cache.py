@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import shutil
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -24,7 +23,7 @@ class Cache(Generic[M]):
             os.utime(self._folder)
             by_age = sorted(self._folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)
             for path in by_age[kept:]:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                storage.remove(path)
 
     def get(self, key: str) -> M | None:
         try:

@@ -29,10 +29,9 @@ _MARKER = ".installed"
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("TTFUZZ_CACHE")
-    return (
-        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("ttfuzz")
-    )
+    if chosen := os.environ.get("TTFUZZ_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_cache_path("ttfuzz")
 
 
 def _downloads(installer: str) -> Path:
@@ -71,15 +70,13 @@ class Environment:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(f"{self.path}.lock")
             try:
-                lock.acquire(blocking=False)
+                held = lock.acquire(blocking=False)
             except filelock.Timeout:
                 progress(f"{self.name}: waiting for another run to install it")
-                lock.acquire()
-            try:
+                held = lock.acquire()
+            with held:
                 if not self.is_installed:
                     self._install_afresh(progress, finish)
-            finally:
-                lock.release()
         except OSError as error:
             raise SetupError(
                 f"cannot install {self.name} into {self.path}: {error}. "

@@ -102,9 +102,7 @@ def paths(graph: Function) -> list[Path]:
                 arguments[position] = position
         path = _path(executable, arguments)
         if path and len(path.effects) <= MAX_EFFECTS:
-            conditions = (
-                n for n, v in zip(arguments, graph.arguments, strict=True) if v.type == "i1"
-            )
+            conditions = (arguments[k] for k, v in enumerate(graph.arguments) if v.type == "i1")
             places = [effect.operands[:1] for effect in path.effects]
             found.setdefault((*conditions, *map(id, path.ops), *map(places.index, places)), path)
     if not found:

@@ -37,11 +37,10 @@ class _Actor:
     def __init__(self, op: Op) -> None:
         self.op, self.access = op, access_of(op)
         self.kind = op.name.removeprefix("dataflow.")
-        self.scalar = None
         if op.regions:
             raise Unsupported(f"{op.name} in the lowered graph")
-        if not self.access and self.kind not in _ROUTERS:
-            self.scalar = integers.meaning(op, uninterpreted=True)
+        is_scalar = not self.access and self.kind not in _ROUTERS
+        self.scalar = integers.meaning(op, uninterpreted=True) if is_scalar else None
         self.queues: list[deque[tuple[int, int]]] = [deque() for _ in op.operands]
         self.all_inputs = range(len(op.operands))
         self.consumers: list[list[tuple[_Actor, deque[tuple[int, int]]]]] = []
