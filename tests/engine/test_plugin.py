@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.harness.reports.merged import collect
+from ttfuzz.harness.reports.merged import Merged
 
 SERVE_ONE_CONNECTION = """
 import socket, sys
@@ -88,8 +88,8 @@ def pytest_runtest_logreport(report):
         toy, "--ttfuzz-compiler=sub-loop,pop-if", "-p", "killer", *remote_workers, *shards
     )
     assert "crashed while running" in output, output
-    merged = collect([Path("ttfuzz-out")])
-    assert [run.cases for run in merged.runs] == [60, 60]
+    merged = Merged([Path("ttfuzz-out")])
+    assert [run.cases for run in merged.read()] == [60, 60]
     assert sorted(f.trigger for f in merged.findings) == [("if", "pop"), ("loop", "sub")]
 
 
@@ -159,4 +159,4 @@ def pytest_runtest_call():
 """)
     output = run_pytest(toy, "-n1", f"--dist={mode}", "--ttfuzz-shards=2", "--ttfuzz-count=30")
     assert "INTERNALERROR" not in output, output
-    assert [run.cases for run in collect([Path("ttfuzz-out")]).runs] == [30, 30], output
+    assert [run.cases for run in Merged([Path("ttfuzz-out")]).read()] == [30, 30], output
