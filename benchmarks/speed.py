@@ -5,11 +5,13 @@ All run on one CPU, with their child processes.
 - The cycle generates, compiles, simulates and compares. It takes turns with the plain loop batch by
   batch, so that noise hits both alike.
 - The command is `ttfuzz fuzz` itself, with its triage and its corpus. Its rate is the slope between
-  a short run and a long one. It has the cycle's kernels, but where it makes a mutant instead.
+  a short run and a long one. It has the cycle's kernels, but where it makes a mutant or replays a
+  shipped kernel instead. A kernel under other options is a case in both, and in the plain loop.
 - The gate replays some of those kernels from a corpus, once the baseline's output is cached. Its
   rate is the slope between a run with a few of them and a run with all.
 
-Both short runs are long enough to hold the start of a run's first hash seeds.
+Both short runs are long enough to hold the start of a run's first hash seeds, and by default the
+long run of `fuzz` holds a later one.
 """
 
 import argparse
@@ -37,7 +39,7 @@ from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE
 from ttfuzz.reference.kernel.text.printer import script
 
 SHORT_RUN = 2 * BATCH
-STAGES = ("generate", "reference", "compile", "build", "simulate", "compare")
+STAGES = ("generate", "reference", "compile", "simulate", "compare")
 
 
 def cpu_seconds(process: str = "self") -> float:
@@ -94,7 +96,6 @@ def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tu
         generate = watch.timed("generate", lambda cases: [source.program(target, n) for n in cases])
         watch.watch("reference", session, "judge")
         watch.watch("compile", session.compiler, "compile_calls")
-        watch.watch("build", session.simulator._builder, "build")
         watch.watch("simulate", session.simulator, "run")
         watch.watch("compare", session, "finish")
         watch.watch("plain", plain, "compile")
@@ -187,7 +188,7 @@ def main() -> None:
     add = parser.add_argument
     add("--compiler", default=DEFAULT_RELEASE)
     add("--seed", type=int, default=1)
-    add("--count", type=int, default=20 * BATCH, help="cases in the cycle and in the long run")
+    add("--count", type=int, default=35 * BATCH, help="cases in the cycle and in the long run")
     add("--stored", type=int, default=512, help="kernels for the gate; 0 leaves it out")
     add("--jobs", type=int, default=1, help="for the commands, with a CPU for each")
     add("--cycle-only", action="store_true", help="run neither command")

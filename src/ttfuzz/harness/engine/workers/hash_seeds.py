@@ -9,8 +9,8 @@ import secrets
 # A run begins with this many seeds, shared among its workers, and a few programs for each. A fault
 # that strikes under half of all seeds then gets past it less than once in 250 times.
 _SEEDS_AT_FIRST, _PROGRAMS_AT_FIRST = 8, 4
-# A process takes as long to start as some ten cases.
-_PROGRAMS_A_SEED = 500
+# A process takes as long to start as some thirty cases. This gives a new one each minute.
+_PROGRAMS_A_SEED = 1000
 _SEEDS = 2**32
 
 
