@@ -21,6 +21,7 @@ from ttfuzz.reference.kernel.text.reader import from_script
 
 SCRIPTS = Path(__file__).parent / "cases/scripts"
 NEGATE = "with src.wait() as a, dst.reserve() as o:\n    o.store(ttl.math.neg(a))"
+REBINDS = "x, y = ttl.node(dims=2)\nk = 0\nif x == 1:\n    k = x\n"
 TWO_CONSUMERS = "with src.wait() as extra:\n    pass"
 
 # Each fault is asked for by a comment in the kernel's file, so one warm compiler has them all.
@@ -237,6 +238,21 @@ def test_an_illegal_kernel_that_is_refused_for_another_reason_is_no_pass(faulty,
         )
 
     assert [j.verdict for j in (*judged("neg"), *judged("abs"))] == ["pass", "unsupported"]
+
+
+@pytest.mark.parametrize(
+    ("compute", "reader", "words"),
+    [
+        (NEGATE.replace("neg", "abs"), "pass", "out of fashion"),
+        ("pass", REBINDS + "if k == 0:\n    with src.wait() as a:\n        pass", "changes type"),
+    ],
+)
+def test_a_refusal_is_not_due_to_an_excuse_that_only_goes_with_its_cause(
+    faulty, kernel, compute, reader, words
+):
+    """Nothing fills `src`, and whatever removes the wait for it also removes the real cause."""
+    (judgement,) = faulty.judge([kernel(compute, reader=reader, writer="pass")])
+    assert judgement.verdict == "unsupported" and words in judgement.refusal
 
 
 def test_a_build_is_known_by_its_content(session, session_of, faulty):

@@ -53,6 +53,7 @@ _DOCUMENTED = {
     "store-in-accumulation-loop": "#648",
     "conditional-seed": "initial mode",
     "store-into-waited-block": "view must come from ttl.cb_reserve",
+    "integers-in-compute": r"Unrecognized MLIR element type '(si|u)\d+'",
     "float32-buffer-read-two-ways": "both FPU and SFPU|incompatible unpack modes",
     "wide-buffer-on-both-units": "incompatible unpack modes",
     "wide-value-in-narrow-destination": "requires 32-bit destination elements|explicitly disabled",

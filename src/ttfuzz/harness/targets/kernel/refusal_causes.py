@@ -1,7 +1,9 @@
 """Finds out by experiment whether a refusal goes when the kernel's excuses go.
 
 An excuse is a broken rule or a feature that may be declined. The kernel is shrunk for as long as
-it is refused in the same words. If no excuse is left by then, none was the cause.
+it is refused in the same words. If no excuse is left by then, none was the cause. One that is left
+is the cause only if the refusal went with an edit that took nothing else of note: an edit that
+removes a pipe, say, also removes whatever the compiler really objects to in that pipe.
 """
 
 from collections import Counter, defaultdict
@@ -14,6 +16,7 @@ from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.features.catalogue import ORDINARY
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning
@@ -29,7 +32,8 @@ class _Cause:
     """What was left of a kernel that is still refused. It speaks for others that have all this."""
 
     features: frozenset[str]
-    excuses: tuple[str, ...]
+    # The one that the refusal goes with, or "" if it needs none. None if that cannot be told.
+    excuse: str | None = None
 
 
 class RefusalCauses:
@@ -37,57 +41,52 @@ class RefusalCauses:
         self._compiler = compiler
         self._found: dict[object, list[_Cause]] = defaultdict(list)
         self._given_up = Counter[object]()
-        # A failure is run again dozens of times, and a search can take many seconds.
-        self._searched: dict[tuple[Kernel, object], _Cause | None] = {}
 
     def judge(self, kernel: Kernel, failure: CompileFailure) -> Judgement:
-        found = meaning(kernel)
-        if (cause := self._cause(kernel, TRIGGERS.features(found), failure)) is None:
+        found, features = meaning(kernel), _features(kernel)
+        causes = self._found[refusals.signature(failure)]
+        if not (cause := next((each for each in causes if each.features <= features), None)):
+            causes.append(cause := self._search(kernel, failure))
+            # It may lack what its remainder has gained, and a failure is run again dozens of times.
+            causes.append(_Cause(features, cause.excuse))
+        if cause.excuse is None:
             return refusals.not_judged(failure, refusals.UNEXPLAINED)
-        if cause.excuses:
-            return refusals.due(failure, cause.excuses[0], "the refusal goes when that goes")
+        if cause.excuse:
+            return refusals.due(failure, cause.excuse, "the refusal goes when that goes")
         if found.violation:
             # It had to be refused, but whether the broken rule would be noticed is not known.
             return refusals.not_judged(failure, "an illegal kernel refused for another reason")
         return refusals.undue(failure, f"rejected with or without {', '.join(found.excuses)}")
 
-    def _cause(
-        self, kernel: Kernel, features: frozenset[str], failure: CompileFailure
-    ) -> _Cause | None:
-        said = refusals.signature(failure)
-        for cause in self._found[said]:
-            if cause.features <= features:
-                return cause
-        if (kernel, said) not in self._searched:
-            self._searched[copy(kernel), said] = result = self._search(kernel, failure)
-            if result:
-                self._found[said].append(result)
-        return self._searched[kernel, said]
-
-    def _search(self, kernel: Kernel, failure: CompileFailure) -> _Cause | None:
-        tried: set[Kernel] = set()
-        said = refusals.signature(failure)
+    def _search(self, kernel: Kernel, failure: CompileFailure) -> _Cause:
+        said, start, original = refusals.signature(failure), 0, kernel
         effort = _MOST_STATEMENTS >> min(self._given_up[said], _MOST_HALVINGS)
-        start, could_lose_excuse = 0, False
+        # The features of each kernel that was not refused in those words.
+        spared: dict[Kernel, frozenset[str]] = {}
         while excuses := meaning(kernel).excuses:
             for position, candidate in smaller(kernel, start, TRIGGERS, may_become_legal=True):
-                left = set(meaning(candidate).excuses)
-                if not left <= set(excuses):
-                    continue
-                could_lose_excuse |= left < set(excuses)
-                if candidate in tried:
+                if candidate in spared or not {*meaning(candidate).excuses} <= {*excuses}:
                     continue
                 if (effort := effort - sum(1 for _ in tree.all_statements(candidate))) < 0:
                     self._given_up[said] += 1
-                    return None
-                tried.add(copy(candidate))
+                    return _Cause(_features(original))
                 if refusals.is_same_refusal(failure, self._compiler.compile(script(candidate))):
                     kernel, start = candidate, position
                     break
+                spared[copy(candidate)] = _features(candidate)
             else:
                 if not start:
                     break
                 start = 0
-        if excuses and not could_lose_excuse:
-            return None
-        return _Cause(distinguishing(TRIGGERS.features(meaning(kernel))).union(excuses), excuses)
+        features = _features(kernel)
+        if not excuses:
+            return _Cause(distinguishing(features), "")
+        others = features.difference(ORDINARY, excuses)
+        for excuse in excuses:
+            if any(others <= each and excuse not in each for each in spared.values()):
+                return _Cause(distinguishing(features).union(excuses), excuse)
+        return _Cause(features)
+
+
+def _features(kernel: Kernel) -> frozenset[str]:
+    return TRIGGERS.features(meaning(kernel))
