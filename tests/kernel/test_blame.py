@@ -53,7 +53,7 @@ def located(session, kernel):
 
 
 def blamed(session, kernel, dumps):
-    return blame(dumps, Trials(dumps, meaning(kernel), session.simulator))
+    return blame(Trials(dumps, meaning(kernel), session.simulator))
 
 
 def marked(listing):
@@ -98,6 +98,12 @@ def test_the_ends_of_the_pipeline_are_answers_too(session, known, bug, name, sai
     assert location.first_bad_pass == name and said in location.pass_fault
 
 
+def test_a_likely_pass_is_named_only_if_it_is_the_one(session, known):
+    kernel = known("product-after-register-operation")
+    for likely in ("ttl-assign-dst", "ttl-insert-cb-sync", "convert-ttl-to-ttkernel", "runner"):
+        assert session.first_bad_pass(kernel, [likely]) == "ttl-assign-dst"
+
+
 def test_a_fault_in_any_pass_is_put_down_to_that_pass(session, kernel):
     """From one pass on, the dumps are those of a kernel that computes something else."""
     right, other = (kernel(STORE.format(function)) for function in ("neg", "abs"))
@@ -131,7 +137,7 @@ def test_a_kernel_that_passes_is_right_after_every_pass(session, around_known_bu
         if judgement.verdict is Verdict.PASS and judgement.compared:
             dumps = session.compiler.pass_dumps(script(kernel))
             trials = Trials(dumps, meaning(kernel), session.simulator)
-            assert not blame(dumps, trials).among
+            assert not blame(trials).among
             outcomes += [trials[n].outcome for n in range(len(dumps.dumps) - 2)]
     assert "wrong" not in outcomes and outcomes.count("right") > 50
 

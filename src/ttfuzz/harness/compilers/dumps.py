@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,10 +14,10 @@ _START = re.compile(r' *(?:%[^=]*= )?"?([\w.]+)')
 
 
 @dataclass(frozen=True)
-class Block:
+class Region:
     arguments: tuple[int, ...]
     operations: tuple["Operation", ...]
-    types: tuple[str, ...] = ()
+    types: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,9 @@ class Operation:
     results: tuple[int, ...]
     types: tuple[str, ...]
     attributes: dict[str, str]
-    blocks: tuple[Block, ...]
+    blocks: tuple[Region, ...]
     # The line of the script that it came from, or 0.
-    source_line: int = 0
+    source_line: int
 
     def walk(self) -> Iterator["Operation"]:
         """This operation and all inside it, in the order of the printed text."""
@@ -40,13 +40,21 @@ class Operation:
             for operation in block.operations:
                 yield from operation.walk()
 
+    def named(self, name: str) -> list["Operation"]:
+        return [op for op in self.walk() if op.name == name]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Dump:
     text: str
     module: Operation
     # In MLIR's generic form, which always parses again. The usual one does not.
-    generic: str = ""
+    generic: str
+
+    @cached_property
+    def is_lowered(self) -> bool:
+        """Whether it has left the ttl dialect."""
+        return "ttkernel.thread = " in self.text
 
     @property
     def threads(self) -> list[Operation]:
@@ -80,11 +88,11 @@ class PassDumps:
     dumps: tuple[Dump, ...]
     grid: tuple[int, int]
     # What became of the step that was given the last dump, if it did not finish.
-    failure: CompileFailure | None = None
+    failure: CompileFailure | None
     # What the library's printer makes of the last dump, by the thread's name.
-    cpp: dict[str, str] = field(default_factory=dict)
+    cpp: dict[str, str]
     # What this very compilation launched.
-    launch: CompiledKernel | None = None
+    launch: CompiledKernel | None
 
     @classmethod
     def from_notes(cls, notes: Sequence[dict[str, Any]], failure: dict[str, Any] | None) -> Self:

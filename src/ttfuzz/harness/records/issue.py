@@ -32,13 +32,11 @@ def excerpt(listing: Listing) -> list[tuple[int, str] | None]:
     lines = list(enumerate(listing.text.splitlines(), 1))
     # C++ opens with includes and helpers; diagnostics say most at their start.
     first = next((number for number, text in lines if text.startswith("void kernel_main")), 1)
-    mentioned = {
-        word for n, text in lines if n in listing.marked for word in re.findall(r"\w+", text)
-    }
-
+    marked = [text for number, text in lines if number in listing.marked]
+    mentioned = set(re.findall(r"\w+", " ".join(marked)))
     # What a call on a buffer does depends on the other calls on that buffer.
     is_cpp = listing.language == "cpp"
-    objects = {_object_of(text) for n, text in lines if is_cpp and n in listing.marked} - {""}
+    objects = set(map(_object_of, marked)) - {""} if is_cpp else set()
     is_short = is_cpp and len(lines) - first < _LONGEST_WHOLE
 
     def shown(line: tuple[int, str]) -> bool:
@@ -141,15 +139,9 @@ def twin_diff(finding: Finding) -> str:
     assert finding.twin is not None
     if finding.explanation.twin_diff:
         return finding.explanation.twin_diff
-    lines = difflib.unified_diff(
-        finding.source.splitlines(),
-        finding.twin.source.splitlines(),
-        finding.reproducer_name,
-        f"twin{finding.suffix}",
-        lineterm="",
-        n=2,
-    )
-    return "\n".join(lines)
+    old, new = finding.source.splitlines(), finding.twin.source.splitlines()
+    names = finding.reproducer_name, f"twin{finding.suffix}"
+    return "\n".join(difflib.unified_diff(old, new, *names, lineterm="", n=2))
 
 
 def command_of(finding: Finding) -> str:

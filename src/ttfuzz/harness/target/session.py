@@ -113,6 +113,9 @@ class Explaining(ABC, Generic[P]):
         """`explain`, given programs near this one that pass, the best twin first."""
         return WriteUp(self.explain(program, judgement))
 
-    def first_bad_pass(self, program: P) -> str:
-        """For a failing program, as its explanation would have it. Causes are told apart by it."""
+    def first_bad_pass(self, program: P, likely: Collection[str] = ()) -> str:
+        """For a failing program, as its explanation would have it. Causes are told apart by it.
+
+        One of the `likely` passes may be named once it is seen to turn right IR into wrong.
+        """
         return ""

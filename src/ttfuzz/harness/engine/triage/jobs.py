@@ -141,9 +141,8 @@ def _reduce_and_describe(
         cures: tuple[str, ...] | None = None, bad_pass: str = case.judgement.first_bad_pass
     ) -> Finding:
         best = case_of(target, reducer.best, case.origin, reducer.assessment)
-        finding = unreduced(
-            under_test, replace(best, repeated=case.repeated, clear_of=case.clear_of)
-        )
+        best = replace(best, repeated=case.repeated, clear_of=case.clear_of)
+        finding = unreduced(under_test, best)
         trigger = _trigger(target, reducer.best, case)
         identity: tuple[object, ...] = (*under_test.subject, finding.kind, trigger)
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
@@ -188,7 +187,7 @@ def _reduce_and_describe(
     finding = written_up(context, finding, reducer, passing, cures)
     context.report(finding)
     explanation = with_suspects(context, reducer, passing, finding.explanation)
-    seed = _passing_hash_seed(context, reducer.best, finding, case.judgement.varies)
+    seed = _passing_hash_seed(context, reducer, finding, case.judgement.varies)
     return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
 
 
@@ -197,7 +196,7 @@ def _if_still_like_known(
 ) -> Dismissal | None:
     """A trigger that a whole reduction cannot get rid of is one that the failure needs."""
     best = case_of(context.target, reducer.best, case.origin, reducer.assessment)
-    best = with_its_pass(context, best) if best.judgement.verdict.is_miscompile else best
+    best = with_its_pass(context, best)
     if not (known := [c.id for c in causes if c.known and best.is_explained_by(c)]):
         return None
     if reducer.complete:
@@ -206,18 +205,15 @@ def _if_still_like_known(
 
 
 def _passing_hash_seed(
-    context: WorkerContext, program: Any, finding: Finding, varied: bool
+    context: WorkerContext, reducer: Reducer, finding: Finding, varied: bool
 ) -> int | None:
     """Each seed costs a process, so many are tried only if the failure was seen to vary."""
-    others = [
-        seed
-        for seed in (context.seeds.current, context.seeds.next)
-        if seed not in finding.hash_seeds
-    ]
+    at_hand, output = (context.seeds.current, context.seeds.next), reducer.judgement.output
+    others = [seed for seed in at_hand if seed not in finding.hash_seeds]
     others += [fresh_seed() for _ in range(_SEEDS_IF_VARIED * varied)]
     for seed in others if finding.hash_seeds else ():
         with context.under(seed):
-            if context.judge([program])[0].is_sound:
+            if (other := context.judge_if_other(reducer.best, output)) and other.is_sound:
                 return seed
     return None
 

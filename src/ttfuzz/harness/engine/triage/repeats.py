@@ -6,7 +6,7 @@ the bug's own message, the bug's own pass, or a cure by cutting the trigger out 
 
 import heapq
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -28,8 +28,8 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
     original = case
     with context.as_in(case.judgement.hash_seeds):
         resembled = [*filter(case.is_explained_by, causes)]
-        if case.judgement.verdict.is_miscompile and any(cause.passes for cause in resembled):
-            case = with_its_pass(context, case)
+        if passes := {name for cause in resembled for name in cause.passes}:
+            case = with_its_pass(context, case, passes)
         if not (resembled := [*filter(case.is_explained_by, resembled)]):
             return case
         excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
@@ -49,8 +49,10 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
     return replace(original, lacks_evidence=True)
 
 
-def with_its_pass(context: WorkerContext, case: Case) -> Case:
-    name = case.judgement.first_bad_pass or context.session().first_bad_pass(case.program())
+def with_its_pass(context: WorkerContext, case: Case, likely: Collection[str] = ()) -> Case:
+    if case.judgement.first_bad_pass or not case.judgement.verdict.is_miscompile:
+        return case
+    name = context.session().first_bad_pass(case.program(), likely)
     return case.with_judgement(replace(case.judgement, first_bad_pass=name))
 
 
@@ -63,8 +65,9 @@ def _bears_its_mark(judgement: Judgement, cause: Cause) -> bool:
 def assess_in_pass(context: WorkerContext, name: str, programs: Sequence[Any]) -> list[Assessment]:
     """For reducing a failure that would otherwise shrink into a bug of another pass."""
     elsewhere = Assessment(Judgement(Verdict.UNSUPPORTED, f"it does not go wrong in {name}"))
+    locate = context.session().first_bad_pass
     return [
-        elsewhere if each.is_failure and context.session().first_bad_pass(program) != name else each
+        elsewhere if each.is_failure and locate(program, [name]) != name else each
         for program, each in zip(programs, context.assess(programs), strict=True)
     ]
 

@@ -41,9 +41,7 @@ def passing_neighbours(
     """
     target, program, failure = context.target, reducer.best, reducer.judgement
     smaller = list(islice(target.smaller(untidy), _NEIGHBOURS))
-    judged = {
-        each: reducer.assessed[each].judgement for each in smaller if each in reducer.assessed
-    }
+    judged = {each: seen.judgement for each in smaller if (seen := reducer.assessed.get(each))}
     unjudged = (e for e in chain(smaller, target.nearby(untidy)) if e not in judged)
     further = islice(unjudged, 0 if cures else _FURTHER_NEIGHBOURS)
 
@@ -90,8 +88,6 @@ def written_up(
     context.report(finding)
     written = context.session().write_up(reducer.best, reducer.judgement, passing)
     twin = finding.twin if written.twin is None else twin_of(written.twin, written.twin_source)
-    source, listings = written.source or finding.source, written.listings or finding.listings
-    parts = {"explanation": written.explanation, "source": source, "listings": listings}
-    return finding.model_copy(
-        update={**parts, "twin": twin, "detail": written.detail or finding.detail}
-    )
+    parts = {"source": written.source, "listings": written.listings, "detail": written.detail}
+    given = {name: part for name, part in parts.items() if part}
+    return finding.model_copy(update={"explanation": written.explanation, "twin": twin, **given})

@@ -92,8 +92,8 @@ class KernelSession(KernelJudge, Session[Kernel]):
     def _locator(self) -> Locator:
         return Locator(self.compiler, self.simulator)
 
-    def first_bad_pass(self, program: Kernel) -> str:
-        return self._locator.first_bad_pass(program)
+    def first_bad_pass(self, program: Kernel, likely: Collection[str] = ()) -> str:
+        return self._locator.first_bad_pass(program, likely)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
         return self.write_up(program, judgement, ()).explanation

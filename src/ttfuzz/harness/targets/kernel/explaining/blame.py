@@ -1,18 +1,13 @@
 """Which pass or stage of the compiler goes wrong: the one after the last IR that is right."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER, Explanation
-from ttfuzz.harness.targets.kernel.explaining.ir.launch import (
-    as_described,
-    departures,
-    is_lowered,
-    with_cpp,
-)
+from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, departures, with_cpp
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
-from ttfuzz.oracles.compilation import CompiledKernel
 
 
 @dataclass(frozen=True)
@@ -38,38 +33,51 @@ class Blame:
         )
 
 
-def blame(dumps: PassDumps, trials: Trials) -> Blame:
+def blame(trials: Trials, likely: Collection[str] = ()) -> Blame:
+    """The `likely` passes are tried first, each on its two sides."""
+    dumps, launch = trials.dumps, trials.dumps.launch
     if dumps.failure:
-        return _of_failure(dumps, trials)
+        if dumps.failure.kind == "unreadable":
+            return Blame()
+        if not dumps.dumps:
+            return Blame((FRONT_END,), "It fails before any pass has run.")
     # A compiler need not go wrong every time, and these dumps are of one time.
-    if not dumps.launch or (end := trials.of_launch(dumps.launch)).outcome != "wrong":
+    elif not launch or trials.of_launch(launch).outcome != "wrong":
         return Blame()
-    if not dumps.dumps:
-        return Blame(
-            (FRONT_END,), "It runs no pass, and launches what it made for an earlier call."
-        )
-    right, wrong = _last_turn(dumps, trials)
+    elif not dumps.dumps:
+        sentence = "It runs no pass, and launches what it made for an earlier call."
+        return Blame((FRONT_END,), sentence)
+    right, wrong = _last_turn(trials, likely)
     if wrong is not None:
-        return _between(dumps, trials, right, wrong)
-    return _after_the_last_meaning(dumps, trials, dumps.launch, right, end)
+        return _between(trials, right, wrong, trials[wrong].text)
+    if dumps.failure:
+        return _of_failure(dumps, dumps.failure.kind, right)
+    return _after_the_last_meaning(trials, right)
 
 
-def _last_turn(dumps: PassDumps, trials: Trials) -> tuple[int | None, int | None]:
+def _last_turn(trials: Trials, likely: Collection[str]) -> tuple[int | None, int | None]:
     """The last dump that is right, and the first after it that is wrong.
 
     A dump that seems wrong before one that is right was mended, or misread.
     """
-    wrong, count = None, len(dumps.dumps)
-    lowered = [*map(is_lowered, dumps.dumps)]
-    lost = (n + 1 for n in range(count) if not lowered[n] and trials[n].is_lasting)
-    for position in reversed(range(next(lost, count))):
+    dumps, wrong = trials.dumps.dumps, None
+    end = next((n + 1 for n in range(len(dumps)) if trials.has_lasting_loss(n)), len(dumps))
+
+    def is_right(position: int, wrong: int | None) -> bool:
+        # Between two levels, what is only right by our indulgence proves nothing.
+        is_one_level = wrong is not None and dumps[wrong].is_lowered == dumps[position].is_lowered
+        is_lenient_right = trials[position].outcome == "right"
+        return is_lenient_right and (is_one_level or trials.is_complete(position))
+
+    for n in reversed(range(end - 1)):
+        is_suspect = trials.dumps.names[n] in likely and trials[n + 1].outcome == "wrong"
+        if is_suspect and is_right(n, n + 1):
+            return n, n + 1
+    for position in reversed(range(end)):
+        if is_right(position, wrong):
+            return position, wrong
         if trials[position].outcome == "wrong":
             wrong = position
-        elif trials[position].outcome == "right":
-            # Between two levels, what is only right by our indulgence proves nothing.
-            is_one_level = wrong is not None and lowered[wrong] == lowered[position]
-            if is_one_level or trials.is_complete(position):
-                return position, wrong
     return None, wrong
 
 
@@ -86,10 +94,9 @@ def _acting(dumps: PassDumps, right: int | None, wrong: int) -> tuple[str, ...]:
     )
 
 
-def _between(
-    dumps: PassDumps, trials: Trials, right: int | None, wrong: int, text: str = ""
-) -> Blame:
-    among, before = _acting(dumps, right, wrong), None if right is None else trials[right]
+def _between(trials: Trials, right: int | None, wrong: int, text: str) -> Blame:
+    dumps, before = trials.dumps, None if right is None else trials[right]
+    among = _acting(dumps, right, wrong)
     if wrong == 0:
         opening = "The IR that it makes"
     elif len(among) > 1:
@@ -98,45 +105,33 @@ def _between(
         opening = "It has work to do here, but changes nothing. The IR"
     else:
         opening = "It is given IR that is right, and leaves IR that"
-    return Blame(
-        among, f"{opening} {text or trials[wrong].text}.", right, wrong, before, trials[wrong]
-    )
+    return Blame(among, f"{opening} {text}.", right, wrong, before, trials[wrong])
 
 
-def _after_the_last_meaning(
-    dumps: PassDumps, trials: Trials, launch: CompiledKernel, right: int | None, end: Trial
-) -> Blame:
+def _after_the_last_meaning(trials: Trials, right: int | None) -> Blame:
     """No dump was seen to be wrong. The last can only be judged by the C++ that it prints as."""
-    described, last = as_described(dumps), len(dumps.dumps) - 1
-    assert described
+    dumps, launch, last = trials.dumps, trials.dumps.launch, len(trials.dumps.dumps) - 1
+    assert launch
     if dumps.cpp.keys() != {thread.name for thread in launch.threads}:
         return Blame((*_acting(dumps, right, last), CPP_WRITER, RUNNER), right=right)
+    described = as_described(dumps, launch)
     printed = trials.of_launch(with_cpp(described, dumps.cpp))
     if printed.outcome == "wrong":
-        return _between(dumps, trials, right, last, printed.text)
+        return _between(trials, right, last, printed.text)
     if printed.outcome == "unsure":
         return Blame()
     if trials.of_launch(described).outcome == "right":
         how = ", and ".join(departures(described, launch)[:3])
         return Blame((RUNNER,), f"The IR is right to the end, but in the launch {how}.", last)
-    sentence = f"The IR is right to the end. The C++ that is launched differs, and {end.text}."
-    return Blame((CPP_WRITER,), sentence, last)
+    fault = f"The C++ that is launched differs, and {trials.of_launch(launch).text}."
+    return Blame((CPP_WRITER,), f"The IR is right to the end. {fault}", last)
 
 
-def _of_failure(dumps: PassDumps, trials: Trials) -> Blame:
-    assert dumps.failure
-    if dumps.failure.kind == "unreadable":
-        return Blame()
-    if not dumps.dumps:
-        return Blame((FRONT_END,), "It fails before any pass has run.")
-    right, wrong = _last_turn(dumps, trials)
-    if wrong is not None:
-        return _between(dumps, trials, right, wrong)
+def _of_failure(dumps: PassDumps, kind: str, right: int | None) -> Blame:
     last = len(dumps.dumps) - 1
     if last == len(dumps.passes):
         return Blame(sentence="It fails after the last pass, which may have left the cause.")
-    if dumps.failure.kind in ("abort", "timeout"):
-        ending = "aborts" if dumps.failure.kind == "abort" else "does not finish"
+    if ending := {"abort": "aborts", "timeout": "does not finish"}.get(kind):
         given = " The IR that it is given still does what the source says." * (right == last)
         return Blame((dumps.names[last],), f"It {ending}.{given}", last)
     sentence = f"The error comes from `{dumps.names[last]}`, which may only be the first to notice."

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
@@ -23,12 +23,13 @@ def excerpts(dumps: PassDumps, found: Blame) -> Explanation:
     named = found.explanation()
     if found.name and dumps.failure and found.right is not None and found.wrong is None:
         dump = dumps.dumps[found.right]
-        return replace(named, ir_before=_listing(f"IR before {found.name}", dump, _stores(dump)))
+        stores = [op for op in _working(dump) if op.name.endswith("store")]
+        return replace(named, ir_before=_listing(f"IR before {found.name}", dump, stores))
     if not found.name or found.wrong is None or not found.after:
         return named
     after, wrong = dumps.dumps[found.wrong], found.after
     if found.right is None or not found.before:
-        made = wrong.written.get(wrong.wrong_tile) if wrong.wrong_tile else None
+        made = wrong.written.get(wrong.wrong_tile)
         shown = wrong.operations or (tiles.makers(made) if made else ())
         contrast = f"It computes that tile as `{made.text()}`." if made else ""
         listing = _listing(f"IR from the {FRONT_END}", after, shown)
@@ -38,17 +39,17 @@ def excerpts(dumps: PassDumps, found: Blame) -> Explanation:
         shown = (*later, *earlier)
         named = replace(named, ir_before=_listing(f"IR before {found.name}", before, earlier))
         listing = _listing(f"IR after {found.name}", after, later)
+    # In a hang, the operations that wait are only its victims.
+    lines = filter(None, () if wrong.text.startswith("hangs") else (op.source_line for op in shown))
     fault = f"{found.sentence} {contrast}".strip()
-    return replace(named, pass_fault=fault, ir_after=listing, source_line=_line(shown, wrong))
+    return replace(named, pass_fault=fault, ir_after=listing, source_line=next(lines, 0))
 
 
 def _telling(
     before: Dump, after: Dump, right: Trial, wrong: Trial
 ) -> tuple[Sequence[Operation], Sequence[Operation], str]:
     """The operations on each side: by the values, by the fault, or else by the change."""
-    due, made = (
-        t.written.get(wrong.wrong_tile) if wrong.wrong_tile else None for t in (right, wrong)
-    )
+    due, made = right.written.get(wrong.wrong_tile), wrong.written.get(wrong.wrong_tile)
     if due and made and (parts := tiles.parting(due, made)):
         contrast = f"It computes `{parts[1].text()}` in place of `{parts[0].text()}`."
         return tiles.makers(parts[0]), tiles.makers(parts[1]), contrast
@@ -57,23 +58,19 @@ def _telling(
         return (), (), ""
     if before is after:
         return wrong.operations, wrong.operations, ""
-    removed, added = _changes(before, after)
     if wrong.operations:
+        added = _changes(before, after)[1]
         # A pass that changes little is best shown by all that it changes.
         also = added if len(added) <= _FEW_CHANGES else []
         return _from_lines_of(wrong.operations, before), [*wrong.operations, *also], ""
     if due:
         return (makers := tiles.makers(due)), _from_lines_of(makers, after), ""
-    return removed or _beside(added, after, before), added or _beside(removed, before, after), ""
+    return *_changes(before, after, or_beside=True), ""
 
 
 def _working(dump: Dump) -> list[Operation]:
     operations = (op for thread in dump.threads for op in thread.walk() if op is not thread)
     return [op for op in operations if op in dump.rows and not _INCIDENTAL.search(op.name)]
-
-
-def _stores(dump: Dump) -> list[Operation]:
-    return [op for op in _working(dump) if op.name.endswith("store")]
 
 
 def _from_lines_of(operations: Sequence[Operation], dump: Dump) -> list[Operation]:
@@ -87,35 +84,20 @@ def _from_lines_of(operations: Sequence[Operation], dump: Dump) -> list[Operatio
     return [op for op in near if not op.blocks and not _BOOKKEEPING.search(op.name)]
 
 
-def _changes(before: Dump, after: Dump) -> tuple[list[Operation], list[Operation]]:
-    old, new = _working(before), _working(after)
-    removed, added = [], []
-    for tag, start, stop, new_start, new_stop in _matcher(old, new).get_opcodes():
-        if tag != "equal":
-            removed += old[start:stop]
-            added += new[new_start:new_stop]
-    return removed, added
-
-
-def _beside(operations: Sequence[Operation], dump: Dump, other: Dump) -> list[Operation]:
-    """For each operation that the other dump lacks, the one that follows its place there."""
-    mine, theirs = _working(dump), _working(other)
-    return [
-        theirs[min(start, len(theirs) - 1)]
-        for _, first, last, start, _ in _matcher(mine, theirs).get_opcodes()
-        if theirs and any(op in operations for op in mine[first:last])
-    ]
-
-
-def _matcher(*sides: list[Operation]) -> "difflib.SequenceMatcher[str]":
+def _changes(
+    before: Dump, after: Dump, or_beside: bool = False
+) -> tuple[list[Operation], list[Operation]]:
+    """Those removed and those added. `or_beside` fills an empty side with what follows each gap."""
+    sides = _working(before), _working(after)
     old, new = ([f"{op.name} {op.attributes} {op.source_line}" for op in side] for side in sides)
-    return difflib.SequenceMatcher(None, old, new, autojunk=False)
+    opcodes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    edits = [edit for edit in opcodes if edit[0] != "equal"]
 
+    def marked(side: list[Operation], spans: list[tuple[int, int]]) -> list[Operation]:
+        beside = [side[min(start, len(side) - 1)] for start, _ in spans if side and or_beside]
+        return [op for start, stop in spans for op in side[start:stop]] or beside
 
-def _line(operations: Iterable[Operation], wrong: Trial) -> int:
-    """None for a hang, where the operations that wait are only its victims."""
-    lines = (op.source_line for op in operations if op.source_line)
-    return 0 if wrong.text.startswith("hangs") else next(lines, 0)
+    return marked(sides[0], [e[1:3] for e in edits]), marked(sides[1], [e[3:] for e in edits])
 
 
 def _with_operands(dump: Dump, operations: Sequence[Operation]) -> list[Operation]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from ttfuzz.harness.records.findings import STAGES, Explanation, WriteUp
 from ttfuzz.harness.targets.kernel.explaining import wording
@@ -18,7 +17,6 @@ from ttfuzz.harness.targets.kernel.judging import KernelJudge
 from ttfuzz.harness.targets.kernel.proving import scripts
 from ttfuzz.harness.targets.kernel.proving.expectation import Recipe
 from ttfuzz.harness.targets.kernel.proving.trial import Trial, most_telling, trial
-from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Observation
@@ -44,9 +42,9 @@ def write_up(
         return WriteUp(Explanation(heading, wording.expected(kernel, None), _COMMAND))
     apart = with_distinct_inputs(kernel)
     if apart == kernel or not (alike := _failing_alike(judge, kernel, apart, judgement, passing)):
-        return _write_up(judge, locator.locate(kernel, judgement), kernel, judgement, passing)
+        return _write_up(judge, locator, kernel, judgement, passing)
     originals = {with_distinct_inputs(each): each for each in passing}
-    written = _write_up(judge, locator.locate(apart, alike), apart, alike, list(originals))
+    written = _write_up(judge, locator, apart, alike, list(originals))
     twin = written.twin and originals[written.twin]
     return replace(written, twin=twin, listings=alike.listings, detail=alike.detail)
 
@@ -72,11 +70,12 @@ def _failing_alike(
 
 def _write_up(
     judge: KernelJudge,
-    location: Explanation,
+    locator: Locator,
     kernel: Kernel,
     judgement: Judgement,
     passing: Sequence[Kernel],
 ) -> WriteUp[Kernel]:
+    location = locator.locate(kernel, judgement)
     # Of several calls, the judgement may have an earlier one's compilation.
     prepared = judge.prepare(kernel, None if kernel.earlier_calls else judgement.compilation)
     job = prepared if isinstance(prepared, Job) else None
@@ -86,7 +85,7 @@ def _write_up(
         (seen,) = judge.simulator.run([(job.compiled, job.inputs)], timeline=True, keep_going=True)
         wrong = wrong_tile(job, seen.tensors)
     if job and judgement.verdict is Verdict.WRONG_VALUE:
-        mend = mend_of(job.compiled, partial(_are_right, judge, job))
+        mend = mend_of(job, judge.simulator)
         places = [mend.place] if mend else []
         judgement = replace(judgement, listings=listings(job.compiled, places))
     twin, twin_source = _twin(judge, passing, tried.recipe if tried else Recipe())
@@ -99,9 +98,10 @@ def _write_up(
     line = scripts.line_in(source, kernel, location.source_line)
     if line and source.splitlines()[line - 1].lstrip().startswith("def "):
         line = 0  # The front end gives its thread's place to an operation that has none.
+    heading = title(kernel, judgement, passing, wrong, dying)
     explanation = replace(
         location,
-        title=title(kernel, judgement, passing, wrong, dying),
+        title=heading,
         expected=wording.expected(kernel, wrong),
         command=_COMMAND,
         marked=_marked(kernel, judgement, twin),
@@ -111,22 +111,20 @@ def _write_up(
         timeline=seen.timeline,
         actual=actual,
         mechanism=mechanism(judgement, meaning(kernel).violation),
-        method=wording.method(
-            was_run=bool(job), has_pass=bool(location.ir_before or location.ir_after)
-        ),
+        method=wording.method(location, was_run=bool(job)),
         terms=terms(judgement),
-        mend=wording.mended(mend) if mend else "",
+        mend=mend.sentence if mend else "",
         twin_diff=kernel_diff(kernel, twin) if twin else "",
         proof=wording.proof(judgement, tried),
     )
-    if tried:
-        explanation = _with_pytest(explanation, kernel, tried)
+    if tried and tried.verdict and not tried.passes:
+        explanation = replace(
+            explanation,
+            regression_test=scripts.pytest_file(kernel, tried.recipe, heading, _remark(tried)),
+            regression_test_suffix=".py",
+            pass_test=location.regression_test,
+        )
     return WriteUp(explanation, source, twin, twin_source)
-
-
-def _are_right(judge: KernelJudge, job: Job, variants: Sequence[CompiledKernel]) -> list[bool]:
-    observations = judge.simulator.run([(variant, job.inputs) for variant in variants])
-    return [job.judge(observation).verdict is Verdict.PASS for observation in observations]
 
 
 def _twin(
@@ -159,17 +157,6 @@ def _marked(
     return tuple(entry for entry in marked if entry[0] in changed)[:1] or marked
 
 
-def _with_pytest(explanation: Explanation, kernel: Kernel, tried: Trial) -> Explanation:
-    """A test of one pass, if there is one, is kept beside it."""
-    remark = ""
-    if not tried.assertion_fails and tried.verdict is not Verdict.HANG:
-        remark = "Values may not show the fault; `ttfuzz run -m pytest` does."
-    if not tried.verdict or tried.passes:
-        return explanation
-    test = scripts.pytest_file(kernel, tried.recipe, explanation.title, remark)
-    return replace(
-        explanation,
-        regression_test=test,
-        regression_test_suffix=".py",
-        pass_test=explanation.regression_test,
-    )
+def _remark(tried: Trial) -> str:
+    may_not_show = not tried.assertion_fails and tried.verdict is not Verdict.HANG
+    return "Values may not show the fault; `ttfuzz run -m pytest` does." * may_not_show

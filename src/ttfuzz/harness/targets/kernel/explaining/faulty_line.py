@@ -1,12 +1,16 @@
 """Finds the line of C++ behind a wrong value, by looking for one small edit that mends it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
+from ttfuzz.harness.simulator.simulator import Simulator
+from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Place
+from ttfuzz.oracles.verdict import Verdict
 
 _MOST_EDITS, _BATCH = 96, 24
 _CALL = re.compile(r"\s*(?:PACK\(\()?[\w.:]+(?:<.*>)?\(.*\);$")
@@ -14,11 +18,10 @@ _VARIABLE = re.compile(r"\bv\d+\b")
 _ACCUMULATE = "PACK((llk_pack_reconfig_l1_acc({})));"
 
 
-@dataclass(frozen=True)
-class Mend:
+class Mend(NamedTuple):
     place: Place
-    # Completes "The result is right if that line ...".
-    words: str
+    sentence: str
+    mended: CompiledKernel
 
 
 def _edits_of(line: str, cpp: str) -> Iterator[tuple[str, str]]:
@@ -36,7 +39,7 @@ def _edits_of(line: str, cpp: str) -> Iterator[tuple[str, str]]:
                 yield code, f"is changed to `{code.strip()}`{known * (value != '0')}"
 
 
-def _variants(kernel: CompiledKernel) -> Iterator[tuple[Mend, CompiledKernel]]:
+def _mends(kernel: CompiledKernel) -> Iterator[Mend]:
     for thread in kernel.threads:
         lines = thread.cpp.splitlines()
         start = next((i for i, line in enumerate(lines) if "kernel_main" in line), 0)
@@ -45,17 +48,18 @@ def _variants(kernel: CompiledKernel) -> Iterator[tuple[Mend, CompiledKernel]]:
             line = lines[number]
             for edit, words in _edits_of(line, thread.cpp) if _CALL.match(line) else ():
                 cpp = "\n".join([*lines[:number], edit, *lines[number + 1 :]])
-                threads = (replace(t, cpp=cpp) if t is thread else t for t in kernel.threads)
-                mend = Mend(Place(thread.name, number + 1), words)
-                yield mend, replace(kernel, threads=tuple(threads))
+                threads = tuple(replace(t, cpp=cpp) if t is thread else t for t in kernel.threads)
+                where = f"line {number + 1} of the C++ of `{thread.name}`"
+                sentence = f"The result is right if {where} {words}."
+                place = Place(thread.name, number + 1)
+                yield Mend(place, sentence, replace(kernel, threads=threads))
 
 
-def mend_of(
-    kernel: CompiledKernel, are_right: Callable[[Sequence[CompiledKernel]], Sequence[bool]]
-) -> Mend | None:
-    variants = islice(_variants(kernel), _MOST_EDITS)
-    while batch := list(islice(variants, _BATCH)):
-        for (mend, _), right in zip(batch, are_right([edited for _, edited in batch]), strict=True):
-            if right:
+def mend_of(job: Job, simulator: Simulator) -> Mend | None:
+    mends = islice(_mends(job.compiled), _MOST_EDITS)
+    while batch := list(islice(mends, _BATCH)):
+        observations = simulator.run([(mend.mended, job.inputs) for mend in batch])
+        for mend, seen in zip(batch, observations, strict=True):
+            if job.judge(seen).verdict is Verdict.PASS:
                 return mend
     return None

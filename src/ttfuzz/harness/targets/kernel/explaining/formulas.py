@@ -9,6 +9,7 @@ import numpy as np
 
 from ttfuzz.reference.kernel.execution.tensors import tiles_of
 from ttfuzz.reference.kernel.execution.terms import Term, uses
+from ttfuzz.reference.kernel.language.errors import Unsupported
 from ttfuzz.reference.kernel.language.operations import BLOCK_OPERATORS, MATMULS, REDUCTIONS, VIEWS
 
 _MOST_PARTS = 64
@@ -55,10 +56,6 @@ class Formula(NamedTuple):
         return f"({text})" if level < context else text
 
 
-class _NoFormula(Exception):
-    pass
-
-
 def formula_of(block: Term, index: int) -> Formula | None:
     """Of one tile of a block. None if it would be too long, or has elements written singly."""
 
@@ -66,12 +63,12 @@ def formula_of(block: Term, index: int) -> Formula | None:
     def tile(term: Term, index: int) -> Formula:
         found = _tile(term, index, tile)
         if sum(1 for _ in found.parts()) > _MOST_PARTS:
-            raise _NoFormula
+            raise Unsupported("a long formula")
         return found
 
     try:
         return tile(block, index) if len(uses([block])) < 4 * _MOST_PARTS else None
-    except _NoFormula:
+    except Unsupported:
         return None
 
 
@@ -89,7 +86,7 @@ def _tile(term: Term, index: int, tile: Callable[[Term, int], Formula]) -> Formu
         return reduce(lambda left, right: Formula(how, (left, right), dtype), parts)
 
     if function == "poke":
-        raise _NoFormula
+        raise Unsupported("elements that are written singly")
     if function == "input":
         return Formula(function, (), dtype, (detail[0], tiles_of(detail[1], term.shape)[index]))
     if function == "tiles":

@@ -1,5 +1,6 @@
 """Where in the compiler a finding arises, and a test that pins it there."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,22 +32,22 @@ class Locator:
         # A finding is asked for its pass, then for its report, then for its suspects.
         self._last: dict[tuple[str, int], Search] = {}
 
-    def first_bad_pass(self, kernel: Kernel) -> str:
+    def first_bad_pass(self, kernel: Kernel, likely: Collection[str]) -> str:
         self._last = {}
-        self._last[script(kernel), self._compiler.hash_seed] = search = self.search(kernel)
+        self._last[script(kernel), self._compiler.hash_seed] = search = self.search(kernel, likely)
         return search.found.name
 
-    def search(self, kernel: Kernel) -> Search:
+    def search(self, kernel: Kernel, likely: Collection[str] = ()) -> Search:
         if last := self._last.get((script(kernel), self._compiler.hash_seed)):
             return last
         # The compiler's cache only hands on what it made of such a call.
         for call in dict.fromkeys(each_call(kernel)) if kernel.earlier_calls else ():
-            if (alone := self.search(call)).found.among and not alone.dumps.failure:
+            if (alone := self.search(call, likely)).found.among and not alone.dumps.failure:
                 return alone
         dumps, meaning = self._compiler.pass_dumps(script(kernel)), meaning_or_none(kernel)
         if not meaning or meaning.violation:
             return Search(Blame(), script(kernel), dumps)
-        return Search(blame(dumps, Trials(dumps, meaning, self._simulator)), script(kernel), dumps)
+        return Search(blame(Trials(dumps, meaning, self._simulator), likely), script(kernel), dumps)
 
     def locate(self, kernel: Kernel, judgement: Judgement) -> Explanation:
         """It has no title, and each part is empty where it could not be established."""

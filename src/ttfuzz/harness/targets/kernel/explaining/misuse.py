@@ -1,52 +1,15 @@
-"""A release at the wrong place, in the terms that a test on IR needs to pin it down."""
-
-from dataclasses import dataclass
+"""The operation of an illegal kernel's IR at which a diagnostic is due."""
 
 import numpy as np
 
-from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
+from ttfuzz.harness.compilers.dumps import Operation, PassDumps
 from ttfuzz.harness.targets.kernel.explaining.ir import interpreter
-from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
-    BrokenError,
-    MisuseRule,
-    Rules,
-    UnsureError,
-)
+from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Tensor
 from ttfuzz.reference.kernel.numerics import inputs
 from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
-_SIDES = {
-    "ttl.cb_wait": "consumer",
-    "ttl.cb_pop": "consumer",
-    "ttl.cb_reserve": "producer",
-    "ttl.cb_push": "producer",
-}
-
-
-@dataclass(frozen=True)
-class Misuse:
-    rule: MisuseRule
-    thread: Operation
-    # The operation that made the buffer's handle, and the release at fault.
-    buffer: Operation
-    release: Operation
-    # For an early release: the block's acquire, and the use that comes too late.
-    acquire: Operation | None = None
-    use: Operation | None = None
-
-
-def misuse_in(dump: Dump, rule: MisuseRule, operations: tuple[Operation, ...]) -> Misuse | None:
-    match rule, operations:
-        case "extra-release", [release, *_]:
-            use = acquire = None
-        case "early-release", [use, release, acquire]:
-            pass
-        case _:
-            return None
-    thread = next(thread for thread in dump.threads if release in thread.walk())
-    buffer = next(op for op in thread.walk() if op.results == release.operands[:1])
-    return Misuse(rule, thread, buffer, release, acquire, use)
+_SIDES = {"ttl.cb_wait": "out", "ttl.cb_pop": "out", "ttl.cb_reserve": "in", "ttl.cb_push": "in"}
 
 
 def illegal_operation(dumps: PassDumps) -> Operation | None:
@@ -58,8 +21,7 @@ def illegal_operation(dumps: PassDumps) -> Operation | None:
             side = _SIDES.get(op.name)
             if side and owners.setdefault((indices[op.operands[:1]], side), thread) is not thread:
                 return op
-    flaws = _flaws(dumps)
-    return next((flaw.operations[0] for flaw in flaws if flaw.misuse), None)
+    return next((flaw.operations[0] for flaw in _flaws(dumps) if "release" in flaw.kind), None)
 
 
 def _flaws(dumps: PassDumps) -> list[BrokenError]:
@@ -68,13 +30,12 @@ def _flaws(dumps: PassDumps) -> list[BrokenError]:
     for position, form in enumerate(dumps.launch.tensors if dumps.launch else ()):
         shape = (form.tiles,)
         before = inputs.pattern(position, shape, form.dtype, form.page_shape)
-        tensors.append(ExpectedTensor("", shape, before, nowhere, before[:0], None, form.dtype))
+        expected = ExpectedTensor("", shape, before, nowhere, before[:0], None, form.dtype)
+        tensors.append(Tensor(expected))
     try:
-        result = interpreter.run(
-            dumps.dumps[0], Rules.after(()), dumps.grid, [*map(Tensor, tensors)]
-        )
+        interpreter.run(dumps.dumps[0], Rules.after(()), dumps.grid, tensors)
     except BrokenError as broken:
         return [broken]
     except UnsureError:
         return []
-    return [tile.flaw for each in result.tensors for tile in each.written.values() if tile.flaw]
+    return [tile.flaw for each in tensors for tile in each.written.values() if tile.flaw]

@@ -11,9 +11,11 @@ import tempfile
 from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
+from ttfuzz.harness.compilers.dumps import Operation, PassDumps
 from ttfuzz.harness.targets.kernel.explaining.blame import Blame
-from ttfuzz.harness.targets.kernel.explaining.misuse import Misuse, illegal_operation, misuse_in
+from ttfuzz.harness.targets.kernel.explaining.ir import syntax
+from ttfuzz.harness.targets.kernel.explaining.misuse import illegal_operation
+from ttfuzz.harness.targets.kernel.explaining.trials import Trial
 from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -27,9 +29,8 @@ def regression_test(
     buffer.
     """
     on_ir, is_pass = None, found.name in dumps.names
-    if is_pass and found.wrong is not None and (trial := found.after):
-        if misuse := misuse_in(dumps.dumps[found.wrong], trial.misuse, trial.operations):
-            on_ir = _misuse_test(compiler, dumps, found.wrong - 1, misuse)
+    if is_pass and found.wrong is not None and found.after:
+        on_ir = _misuse_test(compiler, dumps, found.wrong - 1, found.after)
     elif is_pass and dumps.failure:
         on_ir = _survival_test(compiler, dumps, len(dumps.dumps) - 1)
     elif judgement.verdict is Verdict.WRONG_ACCEPT:
@@ -60,68 +61,61 @@ def _survival_test(compiler: Compiler, dumps: PassDumps, position: int) -> str |
     return _on_ir(pipeline, f"{dumps.names[position]} must run to its end.", checks, before)
 
 
-def _misuse_test(compiler: Compiler, dumps: PassDumps, position: int, misuse: Misuse) -> str | None:
-    pipeline, before = dumps.passes[position], dumps.dumps[position]
-    if misuse.buffer.name != "ttl.bind_cb":
+def _misuse_test(compiler: Compiler, dumps: PassDumps, position: int, trial: Trial) -> str | None:
+    before, after = dumps.dumps[position : position + 2]
+    match trial.kind, trial.operations:
+        case "extra-release", [release, *_]:
+            purpose = "Every block is already released on the path taken: no release may be added."
+        case "early-release", [use, release, acquire]:
+            purpose = "A block must not be released before its last use."
+        case _:
+            return None
+    thread = next(thread for thread in after.threads if release in thread.walk())
+    buffer = next(op for op in thread.walk() if op.results == release.operands[:1])
+    if buffer.name != "ttl.bind_cb":
         return None
-    index = misuse.buffer.attributes["cb_index"].split()[0]
-    thread = misuse.thread.attributes["sym_name"].strip('"')
+    name, index = syntax.name_of(thread), syntax.attribute(buffer, "cb_index")
+    if trial.kind == "extra-release":
+        (given,) = (each for each in before.threads if syntax.name_of(each) == name)
+        written = len(_on_buffer(given, index, release.name))
+        checks = [_check(release)] * written + [_check(release, "-NOT")] * bool(written)
+    else:
+        checks = _no_release_before_use(thread, index, acquire, release, use)
     opening = [
-        f"CHECK-LABEL: func.func @{thread}(",
+        f"CHECK-LABEL: func.func @{name}(",
         f"CHECK: %[[CB:[0-9]+]] = ttl.bind_cb{{cb_index = {index},",
     ]
-    if misuse.rule == "extra-release":
-        purpose = "Every block is already released on the path taken: no release may be added."
-        checks = _no_more_releases(misuse, before)
-    else:
-        purpose = "A block must not be released before its last use."
-        checks = _no_release_before_use(misuse)
-    after = compiler.run_passes(before.text, pipeline)
-    if not checks or not isinstance(after, str):
+    output = compiler.run_passes(before.text, dumps.passes[position])
+    if not checks or not isinstance(output, str):
         return None
-    test = _on_ir(pipeline, purpose, [*opening, *checks], before.text)
+    test = _on_ir(dumps.passes[position], purpose, [*opening, *checks], before.text)
     # Without its prohibitions the test must pass, or it fails for some other reason.
     allowed = "\n".join(line for line in test.splitlines() if "CHECK-NOT" not in line)
-    return test if checks_hold(allowed, after) and not checks_hold(test, after) else None
+    return test if checks_hold(allowed, output) and not checks_hold(test, output) else None
 
 
-def _on_buffer(thread: Operation, buffer: Operation, name: str) -> list[Operation]:
-    return [op for op in thread.walk() if op.name == name and op.operands[:1] == buffer.results]
+def _check(on_buffer: Operation, suffix: str = "") -> str:
+    return f"CHECK{suffix}: {on_buffer.name} %[[CB]] {{{{.*}}}}"
 
 
-def _no_more_releases(misuse: Misuse, before: Dump) -> list[str]:
-    (thread,) = _same(misuse.thread, before.module, "sym_name")
-    written = sum(
-        len(_on_buffer(thread, buffer, misuse.release.name))
-        for buffer in _same(misuse.buffer, thread, "cb_index")
-    )
-    if not written:
-        return []
-    release = f"{misuse.release.name} %[[CB]] "
-    return [*[f"CHECK: {release}{{{{.*}}}}"] * written, f"CHECK-NOT: {release}{{{{.*}}}}"]
+def _on_buffer(thread: Operation, index: int, name: str) -> list[Operation]:
+    binds = (op for op in thread.named("ttl.bind_cb") if syntax.attribute(op, "cb_index") == index)
+    handles = {op.results for op in binds}
+    return [op for op in thread.named(name) if op.operands[:1] in handles]
 
 
-def _same(operation: Operation, within: Operation, attribute: str) -> list[Operation]:
-    key = (operation.name, operation.attributes[attribute])
-    return [op for op in within.walk() if (op.name, op.attributes.get(attribute)) == key]
-
-
-def _no_release_before_use(misuse: Misuse) -> list[str]:
-    if not misuse.acquire or not misuse.use:
-        return []
-    text = list(misuse.thread.walk())
-    between = text[text.index(misuse.acquire) + 1 : text.index(misuse.use) + 1]
-    releases = _on_buffer(misuse.thread, misuse.buffer, misuse.release.name)
+def _no_release_before_use(
+    thread: Operation, index: int, acquire: Operation, release: Operation, use: Operation
+) -> list[str]:
+    text = list(thread.walk())
+    between = text[text.index(acquire) + 1 : text.index(use) + 1]
     # With a second release there, a correct compiler could not pass either.
-    if [op for op in between if op in releases] != [misuse.release]:
+    if [op for op in _on_buffer(thread, index, release.name) if op in between] != [release]:
         return []
-    acquires = _on_buffer(misuse.thread, misuse.buffer, misuse.acquire.name)
-    checks = [f"CHECK: {misuse.acquire.name} %[[CB]] {{{{.*}}}}"]
-    checks *= acquires.index(misuse.acquire) + 1
-    for _ in range(sum(op.name == misuse.use.name for op in between)):
-        checks += [f"CHECK-NOT: {misuse.release.name} %[[CB]] {{{{.*}}}}"]
-        checks += [f"CHECK: {misuse.use.name} {{{{.*}}}}"]
-    return checks
+    acquires = _on_buffer(thread, index, acquire.name).index(acquire) + 1
+    uses = sum(op.name == use.name for op in between)
+    each_use = [_check(release, "-NOT"), f"CHECK: {use.name} {{{{.*}}}}"]
+    return [_check(acquire)] * acquires + each_use * uses
 
 
 def _rejection_test(compiler: Compiler, dumps: PassDumps) -> str | None:
@@ -133,9 +127,8 @@ def _rejection_test(compiler: Compiler, dumps: PassDumps) -> str | None:
     if not isinstance(compiler.run_passes(start.text, pipeline), str):
         return None
     lines = start.text.splitlines()
-    namesakes = [op for op in start.module.walk() if op.name == culprit.name]
     places = [n for n, line in enumerate(lines) if re.search(rf"\b{culprit.name} ", line)]
-    place = places[namesakes.index(culprit)]
+    place = places[start.module.named(culprit.name).index(culprit)]
     indent = lines[place].removesuffix(lines[place].lstrip())
     lines.insert(place, indent + "// expected-error @below {{}}")
     return (

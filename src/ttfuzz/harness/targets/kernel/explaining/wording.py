@@ -2,7 +2,7 @@
 
 import re
 
-from ttfuzz.harness.targets.kernel.explaining.faulty_line import Mend
+from ttfuzz.harness.records.findings import Explanation
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula, formula_of
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.harness.targets.kernel.proving.trial import Trial
@@ -34,15 +34,12 @@ def actual(kernel: Kernel, wrong: WrongTile | None) -> str:
     return f"Tile `{wrong.name}` got {got}, expected {due}." if got and due else ""
 
 
-def mended(mend: Mend) -> str:
-    line = f"line {mend.place.line} of the C++ of `{mend.place.thread}`"
-    return f"The result is right if {line} {mend.words}."
-
-
-def method(*, was_run: bool, has_pass: bool) -> str:
+def method(location: Explanation, *, was_run: bool) -> str:
     ran = "executed the emitted C++ on its own simulator of the chip, not on hardware"
     judged = "judged the IR after each pass with an interpreter"
-    deeds = ", and ".join([ran] * was_run + [judged] * has_pass)
+    deeds = ", and ".join(
+        [ran] * was_run + [judged] * bool(location.ir_before or location.ir_after)
+    )
     return deeds and f"To establish this, the fuzzer ttfuzz {deeds}."
 
 

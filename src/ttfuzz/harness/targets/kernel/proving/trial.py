@@ -52,16 +52,9 @@ def trial(compiler: Compiler, simulator: Simulator, kernel: Kernel, recipe: Reci
     if not outcomes:
         return Trial(recipe, source, None)
     worst = max((each.judgement for each in reversed(outcomes)), key=lambda j: j.verdict.is_bug)
-    has_values = outcomes[-1].has_values
-    return Trial(
-        recipe,
-        source,
-        worst.verdict,
-        worst.detail,
-        has_values,
-        assertion_fails=has_values and ": AssertionError" in error,
-        passes=not (error or worst.verdict.is_bug),
-    )
+    has_values, passes = outcomes[-1].has_values, not (error or worst.verdict.is_bug)
+    assertion_fails = has_values and ": AssertionError" in error
+    return Trial(recipe, source, worst.verdict, worst.detail, has_values, assertion_fails, passes)
 
 
 def most_telling(

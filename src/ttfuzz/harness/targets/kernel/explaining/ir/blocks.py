@@ -29,9 +29,8 @@ def made(shape: tuple[int, ...], element: Callable[[tuple[int, ...]], Any]) -> B
 
 
 def contents(block: Block, op: Operation) -> Block:
-    return made(
-        block.shape, lambda at: each.read(op) if isinstance(each := block[at], Page) else each
-    )
+    read = np.vectorize(lambda each: each.read(op) if isinstance(each, Page) else each, [object])
+    return np.asarray(read(block))
 
 
 def sliced(op: Operation, block: Block, given: list[int]) -> Block:
@@ -49,15 +48,7 @@ def sliced(op: Operation, block: Block, given: list[int]) -> Block:
 def evaluate(op: Operation, operands: list[Block]) -> Block:
     name, shape = op.name.removeprefix("ttl."), syntax.shape(op.types[0])
     blocks = [contents(block, op) for block in operands]
-    form = syntax.tile_type(op.types[0])[1]
     match name, blocks:
-        case "fill", []:
-            return made(shape, lambda _: tiles.filled(syntax.constant(op), op, form))
-        case "mul_unary_const", [block]:
-            factor = tiles.filled(syntax.constant(op), op, form)
-            return made(shape, lambda at: tiles.elementwise("mul", op, block[at], factor))
-        case "typecast", [block]:
-            return made(shape, lambda at: tiles.cast(block[at], op, form))
         case "transpose", [block] if block.ndim == 2:
             return made(shape, lambda at: tiles.transposed(block[at[::-1]], op))
         case "matmul", [left, right] if left.ndim == right.ndim == 2:
@@ -67,8 +58,8 @@ def evaluate(op: Operation, operands: list[Block]) -> Block:
             return made(shape, lambda at: tiles.broadcast(spread[at], op, axes)) if axes else spread
         case "reduce", [block, scaler]:
             return made(shape, partial(_reduction, op, block, scaler.flat[0]))
-        case _ if name in tiles.UNARY | tiles.BINARY and all(b.shape == shape for b in blocks):
-            return made(shape, lambda at: tiles.elementwise(name, op, *(b[at] for b in blocks)))
+        case _ if name in tiles.TILE_BY_TILE and all(b.shape == shape for b in blocks):
+            return made(shape, lambda at: tiles.applied(name, op, *(b[at] for b in blocks)))
     raise UnsureError(op.name)
 
 

@@ -1,13 +1,13 @@
 """Runs a dump of the ttl dialect: every thread on every node, on the reference's inputs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
 
 from ttfuzz.harness.compilers.dumps import Dump, Operation
 from ttfuzz.harness.targets.kernel.explaining.ir import syntax
+from ttfuzz.harness.targets.kernel.explaining.ir.queues import Queue
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
@@ -15,21 +15,17 @@ from ttfuzz.oracles.observation import Node
 from ttfuzz.reference.kernel.language.model import Net
 
 
-@dataclass
-class Result:
-    tensors: list[Tensor]
-    # As an Observation has them. None while releases may be left out.
-    leftovers: dict[tuple[Node, int], int] | None
-    # The last wait on each buffer that has leftovers.
-    waits: list[Operation] = field(default_factory=list)
+def run(
+    dump: Dump, rules: Rules, grid: tuple[int, int], tensors: list[Tensor]
+) -> dict[tuple[Node, int], Queue]:
+    """Fills the tensors, and gives the buffers that a consumer has left tiles in.
 
-
-def run(dump: Dump, rules: Rules, grid: tuple[int, int], tensors: list[Tensor]) -> Result:
-    """Raises BrokenError and UnsureError."""
+    Raises BrokenError and UnsureError.
+    """
     try:
-        pipes = {Pipe.of(op) for op in dump.module.walk() if op.name == "ttl.create_pipe"}
         if rules.listed_buffers:
             _check_listed(dump)
+        pipes = set(map(Pipe.of, dump.module.named("ttl.create_pipe")))
         waited = _waited_on(dump)
         chip = Chip(rules, pipes, {n: size for n, size in capacities(dump).items() if n in waited})
         threads = {
@@ -41,19 +37,12 @@ def run(dump: Dump, rules: Rules, grid: tuple[int, int], tensors: list[Tensor]) 
             _schedule(threads)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnsureError(f"an operation of unforeseen form: {error!r}") from error
-    left = {
-        key: queue
-        for key, queue in chip.queues.items()
-        if queue.consumer.acquired and queue.producer.released != queue.consumer.released
-    }
-    counts = {key: q.producer.released - q.consumer.released for key, q in left.items()}
-    waits = [wait for queue in left.values() if (wait := queue.consumer.last_acquire)]
-    return Result(tensors, counts if rules.releases else None, waits)
+    return {key: q for key, q in chip.queues.items() if q.consumer.acquired and q.unreleased}
 
 
 def check_nets(dump: Dump, nets: Sequence[Net]) -> None:
     """Pipes with one number share their signals, and so must be of one net of the source."""
-    pipes = {op: Pipe.of(op) for op in dump.module.walk() if op.name == "ttl.create_pipe"}
+    pipes = {op: Pipe.of(op) for op in dump.module.named("ttl.create_pipe")}
     for number in {pipe.net for pipe in pipes.values()}:
         alike = {op: pipe for op, pipe in pipes.items() if pipe.net == number}
         if not any(all(pipe.is_of(net) for pipe in alike.values()) for net in nets):
@@ -63,31 +52,26 @@ def check_nets(dump: Dump, nets: Sequence[Net]) -> None:
 def capacities(dump: Dump) -> dict[int, int]:
     """In pages, by index. The module's list of hidden buffers, if any, has the last word."""
     pages: dict[int, int] = {}
-    for op in dump.module.walk():
-        if op.name == "ttl.bind_cb":
-            index = syntax.attribute(op, "cb_index")
-            size = prod(syntax.shape(op.types[0])) * syntax.attribute(op, "block_count")
-            pages[index] = max(size, pages.get(index, 0))
-    for entry in _hidden_buffers(dump):
-        pages[entry["dfb_index"]] = entry["block_count"] * entry["num_tiles"]
-    return pages
+    for op in dump.module.named("ttl.bind_cb"):
+        index = syntax.attribute(op, "cb_index")
+        size = prod(syntax.shape(op.types[0])) * syntax.attribute(op, "block_count")
+        pages[index] = max(size, pages.get(index, 0))
+    return pages | _hidden_buffers(dump)
 
 
-def _hidden_buffers(dump: Dump) -> list[dict[str, int]]:
-    return syntax.dictionaries(dump.module.attributes.get("ttl.compiler_allocated_dfbs", ""))
+def _hidden_buffers(dump: Dump) -> dict[int, int]:
+    entries = syntax.dictionaries(dump.module.attributes.get("ttl.compiler_allocated_dfbs", ""))
+    return {each["dfb_index"]: each["block_count"] * each["num_tiles"] for each in entries}
 
 
 def _check_listed(dump: Dump) -> None:
-    listed = {entry["dfb_index"] for entry in _hidden_buffers(dump)}
-    for op in dump.module.walk():
-        if "ttl.compiler_allocated" in op.attributes and (
-            (index := syntax.attribute(op, "cb_index")) not in listed
-        ):
+    for op in (op for op in dump.module.walk() if "ttl.compiler_allocated" in op.attributes):
+        if (index := syntax.attribute(op, "cb_index")) not in _hidden_buffers(dump):
             raise BrokenError(f"does not list its hidden buffer {index} for the runner", op)
 
 
 def _waited_on(dump: Dump) -> set[int]:
-    waits = {op.operands[:1] for op in dump.module.walk() if op.name == "ttl.cb_wait"}
+    waits = {op.operands[:1] for op in dump.module.named("ttl.cb_wait")}
     return {syntax.attribute(op, "cb_index") for op in dump.module.walk() if op.results in waits}
 
 
@@ -124,8 +108,7 @@ def _schedule(threads: dict[Iterator[Blocked], Operation]) -> None:
 
 
 def _supply_a_push(
-    waiting: dict[Iterator[Blocked], Blocked],
-    threads: dict[Iterator[Blocked], Operation],
+    waiting: dict[Iterator[Blocked], Blocked], threads: dict[Iterator[Blocked], Operation]
 ) -> None:
     """Of the blocks that are waited for, let go the one whose producer is most surely done."""
     offers, running = [], {threads[thread] for thread in waiting}
@@ -135,9 +118,8 @@ def _supply_a_push(
             is_full = all(page in queue.contents for page in pages)
             is_done = producer.thread is threads[thread] or producer.thread not in running
             moves_data = "noc" in str(producer.thread and producer.thread.attributes)
-            offers.append(
-                ((is_full, is_done, moves_data, producer.newest > pages[0]), queue, pages)
-            )
+            sureness = is_full, is_done, moves_data, producer.newest > pages[0]
+            offers.append((sureness, queue, pages))
     if not offers:
         stuck = dict.fromkeys(blocked.op for blocked in waiting.values())
         names = dict.fromkeys(

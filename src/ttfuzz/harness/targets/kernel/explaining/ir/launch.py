@@ -2,7 +2,7 @@
 
 from dataclasses import fields, replace
 
-from ttfuzz.harness.compilers.dumps import Dump, PassDumps
+from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.targets.kernel.explaining.ir import syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.interpreter import capacities
 from ttfuzz.harness.targets.kernel.explaining.ir.registers import Settings
@@ -10,19 +10,12 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import UnsureError
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledKernel
 
 
-def is_lowered(dump: Dump) -> bool:
-    """Whether it has left the ttl dialect."""
-    return "ttkernel.thread = " in dump.text
-
-
 def with_cpp(launch: CompiledKernel, cpp: dict[str, str]) -> CompiledKernel:
     return replace(launch, threads=tuple(replace(t, cpp=cpp[t.name]) for t in launch.threads))
 
 
-def as_described(dumps: PassDumps) -> CompiledKernel | None:
+def as_described(dumps: PassDumps, launch: CompiledKernel) -> CompiledKernel:
     """What the IR does not speak of is as it was launched."""
-    if not (launch := dumps.launch):
-        return None
     last = dumps.dumps[-1]
 
     def said(name: str) -> list[int]:
@@ -56,17 +49,13 @@ def as_described(dumps: PassDumps) -> CompiledKernel | None:
 
 
 def _buffers(dumps: PassDumps, launch: CompiledKernel) -> tuple[CompiledBuffer, ...]:
-    last = next(dump for dump in reversed(dumps.dumps) if not is_lowered(dump))
+    last = next(dump for dump in reversed(dumps.dumps) if not dump.is_lowered)
     buffers = {buffer.index: buffer for buffer in launch.buffers}
     try:
         pages = capacities(last)
-        for op in last.module.walk():
-            if op.name == "ttl.bind_cb":
-                index, (tile, form) = (
-                    syntax.attribute(op, "cb_index"),
-                    syntax.tile_type(op.types[0]),
-                )
-                buffers[index] = CompiledBuffer(index, pages[index], form.name, tile=tile)
+        for op in last.module.named("ttl.bind_cb"):
+            index, (tile, form) = syntax.attribute(op, "cb_index"), syntax.tile_type(op.types[0])
+            buffers[index] = CompiledBuffer(index, pages[index], form.name, tile=tile)
     except (UnsureError, LookupError):
         return launch.buffers
     return tuple(buffers[index] for index in sorted(buffers))

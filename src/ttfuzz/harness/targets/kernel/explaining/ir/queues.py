@@ -49,6 +49,10 @@ class Queue:
     # Those that a pipe has yet to fill.
     incoming: set[int] = field(default_factory=set)
 
+    @property
+    def unreleased(self) -> int:
+        return self.producer.released - self.consumer.released
+
     def next_block(self, side: Side, region: object) -> int:
         """Only acquisitions in one region can yet be merged, and so name different blocks."""
         is_front = self.rules.one_window or (self.rules.releases and region is not side.region)
@@ -76,7 +80,7 @@ class Queue:
         if side.released + count > side.acquired:
             text = f"releases more of buffer {self.index} than it has acquired"
             shown = op, side.last_release, side.last_acquire
-            raise side.overlap or BrokenError(text, *shown, misuse="extra-release")
+            raise side.overlap or BrokenError(text, *shown, kind="extra-release")
         if self.passes_the_end(side.released, side.released + count - 1):
             text = f"holds tiles on both sides of the end of buffer {self.index} as one block"
             raise BrokenError(text, side.last_acquire, op)
@@ -120,15 +124,13 @@ class Page:
 
     def _problem(self, verb: str, op: Operation) -> BrokenError | None:
         name, side = f"buffer {self.queue.index}", self.side
+        shown = op, side.last_release, self.acquire
         has_moved = self.queue.rules.one_window and side.released > self.front
         if self.position < side.settled or has_moved:
             text = f"{verb} a block of {name} after its release"
-            if side.overlap:
-                return side.overlap
-            return BrokenError(text, op, side.last_release, self.acquire, misuse="early-release")
+            return side.overlap or BrokenError(text, *shown, kind="early-release")
         if self.position >= side.acquired:
-            text = f"{verb} a tile of {name} that it has not acquired"
-            return BrokenError(text, op, side.last_release, self.acquire)
+            return BrokenError(f"{verb} a tile of {name} that it has not acquired", *shown)
         if self.queue.passes_the_end(side.released, self.position):
             return BrokenError(f"{verb} past the end of {name}", op, self.acquire)
         return None

@@ -1,7 +1,7 @@
 """Operations on single tiles, which work in the DST registers once those are assigned."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -101,11 +101,10 @@ class Section:
             raise BrokenError(text, op)
 
     def _compute(self, name: str, op: Operation, given: list[Any], slot: int) -> Tile:
-        form = syntax.tile_type(op.types[0])[1]
         so_far = None if self.is_step else self.slots.get(slot)
         match name, given:
             case "fill", []:
-                return tiles.filled(syntax.constant(op), op, form)
+                return tiles.applied(name, op)
             case "copy_dst", [tile]:
                 return tiles.moved(self._fetch(tile, op), op)
             case "transpose", [tile, _]:
@@ -126,13 +125,7 @@ class Section:
                     so_far = tiles.product(op, so_far, *pair)
             case _, [tile]:
                 # These work in place, whichever slot their operand is in.
-                operand = self._fetch(Slot(slot) if slot >= 0 else tile, op)
-                if name == "typecast":
-                    return tiles.cast(operand, op, form)
-                if name == "mul_unary_const":
-                    factor = tiles.filled(syntax.constant(op), op, form)
-                    return tiles.elementwise("mul", op, operand, factor)
-                return tiles.elementwise(name, op, operand)
+                return tiles.applied(name, op, self._fetch(Slot(slot) if slot >= 0 else tile, op))
             case _:
                 raise UnsureError(op.name)
         assert so_far
@@ -160,11 +153,9 @@ class Section:
     ) -> None:
         right = right if "transpose_rhs" in op.attributes else right.T
         for slot, (row, column) in enumerate(np.ndindex(len(left), len(right)), first):
-            total = (
-                self._load(_at(addend[0], (row, column), op), op)
-                if addend
-                else self.slots.get(slot)
-            )
+            total = self.slots.get(slot)
+            if addend:
+                total = self._load(_at(addend[0], (row, column), op), op)
             for pair in zip(left[row], right[column], strict=True):
                 total = tiles.product(op, total, *(self._load(page, op, True) for page in pair))
             assert total
@@ -197,7 +188,7 @@ class Section:
 
     def _put(self, tile: Tile, slot: int, op: Operation) -> Tile | Slot:
         if self.settings and not self.settings.wide and tile.values.dtype == np.float32:
-            tile = Tile(tile.name, round_bf16(tile.values), tile.operands, tile.op, tile.flaw)
+            tile = replace(tile, values=round_bf16(tile.values))
         if slot < 0:
             return tile
         self.slots[slot] = tile
@@ -216,8 +207,7 @@ def _at(block: Block, index: tuple[int, ...], op: Operation) -> Page:
 
 def steps(op: Operation, blocks: list[Block]) -> Iterator[tuple[tuple[int, ...], list[Element]]]:
     """Each point of a `ttl.compute` at which no reduction has begun, and its body's arguments."""
-    maps = syntax.affine_maps(op.attributes["indexing_maps"])
-    sizes = _sizes(op, blocks)
+    maps, sizes = syntax.affine_maps(op, "indexing_maps"), _sizes(op, blocks)
     reduces = ["reduction" in kind for kind in op.attributes["iterator_types"].split(",")]
     outer, inner = (
         tuple(size if flag is wanted else 1 for size, flag in zip(sizes, reduces, strict=True))
@@ -239,8 +229,7 @@ def steps(op: Operation, blocks: list[Block]) -> Iterator[tuple[tuple[int, ...],
 def side_by_side(op: Operation, blocks: list[Block]) -> int:
     """How many steps of a `ttl.compute` its attributes promise room for in DST."""
     if "reduction" in op.attributes["iterator_types"]:
-        reduces = any(inner.name == "ttl.tile_reduce" for inner in op.walk())
-        if reduces and "ttl.full_linearization_strides" in op.attributes:
+        if op.named("ttl.tile_reduce") and "ttl.full_linearization_strides" in op.attributes:
             raise BrokenError("marks a reduction as a subblock, whose steps share no slot", op)
         return 1
     if "ttl.full_linearization_strides" in op.attributes:
@@ -250,9 +239,7 @@ def side_by_side(op: Operation, blocks: list[Block]) -> int:
 
 def _sizes(op: Operation, blocks: list[Block]) -> list[int]:
     sizes = [1] * len(op.attributes["iterator_types"].split(","))
-    for block, results in zip(
-        blocks, syntax.affine_maps(op.attributes["indexing_maps"]), strict=True
-    ):
+    for block, results in zip(blocks, syntax.affine_maps(op, "indexing_maps"), strict=True):
         for size, result in zip(block.shape, results, strict=True):
             if result[0] == "d":
                 sizes[int(result[1:])] = max(size, sizes[int(result[1:])])

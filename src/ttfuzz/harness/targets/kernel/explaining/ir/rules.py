@@ -2,13 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 from ttfuzz.harness.compilers.dumps import Operation
 
-# The operations of the first start with the release. Those of the second are the use that comes
-# too late, the release and the acquisition.
-MisuseRule: TypeAlias = Literal["extra-release", "early-release", ""]
 # A program may leave these out until the named pass has run, since it is that pass's job.
 _DUE_AFTER = {
     "waits": "ttl-insert-copy-wait",
@@ -45,12 +42,9 @@ class Rules:
     def after(cls, passes: Collection[str]) -> Self:
         return cls(**{duty: name in passes for duty, name in _DUE_AFTER.items()})
 
-    @classmethod
-    def readings(cls, pipeline: list[str], done: int) -> list[Self]:
-        """The most lenient and the strictest, which differ if the pipeline lacks such a pass."""
-        lacking = set(_DUE_AFTER.values()).difference(pipeline)
-        so_far = pipeline[:done]
-        return list(dict.fromkeys([cls.after(so_far), cls.after(lacking.union(so_far))]))
+    @staticmethod
+    def passes_lacking(pipeline: Collection[str]) -> set[str]:
+        return set(_DUE_AFTER.values()).difference(pipeline)
 
 
 class UnsureError(Exception):
@@ -58,13 +52,18 @@ class UnsureError(Exception):
 
 
 class BrokenError(Exception):
-    """The IR breaks a rule. The text continues a sentence that begins "The IR"."""
+    """The IR breaks a rule. The text continues a sentence that begins "The IR".
 
-    def __init__(self, text: str, *operations: Operation | None, misuse: MisuseRule = "") -> None:
+    The operations of an extra release start with it. Those of an early one are the use that comes
+    too late, the release and the acquisition. A lasting loss is one that no later pass can make
+    good, even if the result is still right.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        *operations: Operation | None,
+        kind: Literal["extra-release", "early-release", "lasting-loss", ""] = "",
+    ) -> None:
         super().__init__(text)
-        self.misuse = misuse
-        self.text, self.operations = text, tuple(op for op in operations if op)
-
-
-class LastingError(BrokenError):
-    """The IR has lost what no later pass can restore, even if the result is still right."""
+        self.text, self.operations, self.kind = text, tuple(filter(None, operations)), kind

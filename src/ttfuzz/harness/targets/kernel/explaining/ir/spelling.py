@@ -5,29 +5,24 @@ to add, each call is given its own.
 """
 
 import re
+from math import prod
 
-from ttfuzz.harness.compilers.dumps import Block, Operation
+from ttfuzz.harness.compilers.dumps import Operation, Region
 from ttfuzz.harness.simulator.compute import sfpu
 from ttfuzz.harness.targets.kernel.explaining.ir import scalars, syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules, UnsureError
 
-_TYPES = {
-    "index": "int32_t",
-    "i1": "bool",
-    "i8": "int8_t",
-    "i16": "int16_t",
-    "i32": "int32_t",
-    "i64": "int64_t",
-    "f32": "float",
-    "bf16": "float",
-}
+_TYPES = {"index": "int32_t", "i1": "bool", "f32": "float", "bf16": "float"}
+_TYPES |= {f"i{bits}": f"int{bits}_t" for bits in (8, 16, 32, 64)}
 _SIGNS = {"addi": "+", "subi": "-", "muli": "*", "divsi": "/", "remsi": "%", "andi": "&"}
 _SIGNS |= {"ori": "|", "xori": "^", "shli": "<<", "shrsi": ">>"}
 _UNSIGNED = {"divui": "/", "remui": "%", "shrui": ">>"}
-_TESTS = ("==", "!=", "<", "<=", ">", ">=")
+_TESTS = {
+    "arith.cmpi": dict(enumerate(("==", "!=", "<", "<=", ">", ">="))),
+    "arith.cmpf": dict(enumerate(("==", ">", ">=", "<", "<=", "!="), 1)),
+}
 _TRANSLATED = "ttkernel.experimental.convert_logical_{}_to_translated"
 _MULTICAST = "({0}, get_noc_multicast_addr({3}, {4}, {5}, {6}, {7}), {1}, {2}, false, {8})"
-_FLOAT_TESTS = {1: "==", 2: ">", 3: ">=", 4: "<", 5: "<=", 6: "!="}
 # Between an element and its bits, by the type of the result. A bfloat16 is held in a float.
 _CASTS = {
     "f32": "__builtin_bit_cast(float, {})",
@@ -113,7 +108,7 @@ class _Speller:
         self._rules = rules
         self.lines: list[tuple[str, Operation]] = []
 
-    def block(self, block: Block, yields_to: list[str], loops: list[Operation]) -> None:
+    def block(self, block: Region, yields_to: list[str], loops: list[Operation]) -> None:
         for op in block.operations:
             given, results = [*map(_name, op.operands)], [*map(_name, op.results)]
             if op.blocks:
@@ -135,9 +130,7 @@ class _Speller:
             index, *carried = map(_name, op.blocks[0].arguments)
             start, stop, step, *initial = given
             head = f"for (int32_t {index} = {start}; {index} < {stop}; {index} += {step}) {{"
-            self.lines.append(
-                (f"{declared(results, initial)}{head}{declared(carried, results)}", op)
-            )
+            self.lines.append((declared(results, initial) + head + declared(carried, results), op))
             self.block(op.blocks[0], results, [*loops, op])
         elif op.name == "scf.if":
             self.lines.append((f"{declared(results, ['0'] * len(results))}if ({given[0]}) {{", op))
@@ -190,10 +183,8 @@ def _expression(op: Operation, given: list[str]) -> str:
         case "arith.constant":
             value = scalars.evaluate(op, [])
             return repr(value).replace("inf", "__builtin_inff()").replace("nan", "NAN")
-        case "arith.cmpi":
-            return f"{given[0]} {_TESTS[syntax.attribute(op, 'predicate')]} {given[1]}"
-        case "arith.cmpf":
-            return f"{given[0]} {_FLOAT_TESTS[syntax.attribute(op, 'predicate')]} {given[1]}"
+        case name if name in _TESTS:
+            return f" {_TESTS[name][syntax.attribute(op, 'predicate')]} ".join(given)
         case "builtin.unrealized_conversion_cast":
             return _CASTS[op.types[0]].format(*given)
         case "affine.apply":
@@ -209,16 +200,13 @@ def _expression(op: Operation, given: list[str]) -> str:
             bits = (re.findall(r"<(\d+)>", op.types[0]) or [32])[0]
             return f"reinterpret_cast<tt_l1_ptr uint{bits}_t*>({given[0]})"
         case name if name in _FORMS:
-            if len(given) != _arity(_FORMS[name]):
+            form = _FORMS[name]
+            if len(given) != (form.count("{}") or len(set(re.findall(r"\{\d\}", form)))):
                 raise UnsureError(f"{name} with other operands than it is known to take")
-            return _FORMS[name].format(*given)
+            return form.format(*given)
         case name if re.fullmatch(r"ttkernel\.\w+", name):
             return f"{name.removeprefix('ttkernel.')}{_template(op)}({', '.join(given)})"
     raise UnsureError(op.name)
-
-
-def _arity(form: str) -> int:
-    return form.count("{}") or len(set(re.findall(r"\{\d\}", form)))
 
 
 def _template(op: Operation) -> str:
@@ -242,7 +230,4 @@ def _basis(op: Operation) -> list[int]:
 
 
 def _strides(op: Operation, count: int) -> list[int]:
-    strides = [1]
-    for size in _basis(op)[::-1][: count - 1]:
-        strides.insert(0, strides[0] * size)
-    return strides
+    return [prod(_basis(op)[::-1][:inner]) for inner in reversed(range(count))]

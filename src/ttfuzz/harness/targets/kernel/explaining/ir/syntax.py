@@ -74,15 +74,14 @@ def enumerator(text: str) -> str:
     return re.split(r"[<_]", text.rstrip(">"))[-1]
 
 
-def affine_maps(text: str) -> list[list[str]]:
+def affine_maps(op: Operation, name: str) -> list[list[str]]:
     """The results of each map."""
-    return [results.split(", ") for results in re.findall(r"-> \((.*?)\)>", text)]
+    return [results.split(", ") for results in re.findall(r"-> \((.*?)\)>", op.attributes[name])]
 
 
 def affine_sum(op: Operation, operands: list[str]) -> str:
     """An `affine.apply` as an expression of C++."""
-    text = op.attributes["map"]
-    ((result,),) = affine_maps(text)
+    text, ((result,),) = op.attributes["map"], affine_maps(op, "map")
     if not _SUM_OF_PRODUCTS.fullmatch(result):
         raise UnsureError(f"the affine map {text}")
     names = dict(zip(re.findall(r"[ds]\d+", text.partition("->")[0]), operands, strict=True))

@@ -7,18 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.compilers import dumps
-from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.compilers.dumps import Operation, Region
 from ttfuzz.harness.targets.kernel.explaining.ir import blocks, registers, scalars, syntax, tiles
 from ttfuzz.harness.targets.kernel.explaining.ir.blocks import Block
 from ttfuzz.harness.targets.kernel.explaining.ir.queues import Page, Queue, Side
 from ttfuzz.harness.targets.kernel.explaining.ir.registers import Element, Section, Settings
-from ttfuzz.harness.targets.kernel.explaining.ir.rules import (
-    BrokenError,
-    LastingError,
-    Rules,
-    UnsureError,
-)
+from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import (
     Blocked,
@@ -60,7 +54,7 @@ class Thread:
         self._values: dict[int, Any] = {}
         # The loops that are running, each with whether this is its first trip.
         self._loops: list[tuple[Operation, bool]] = []
-        self._regions: list[dumps.Block] = []
+        self._regions: list[Region] = []
         self._under_way: list[Transfer] = []
         self._newest: dict[Queue, Side] = {}
         self._section: Section | None = None
@@ -72,7 +66,7 @@ class Thread:
             if way := {"write": "to", "read": "from"}.get(transfer.kind):
                 raise BrokenError(f"never waits for a copy {way} a tensor", transfer.op)
 
-    def _block(self, block: dumps.Block, arguments: list[Any]) -> Steps:
+    def _block(self, block: Region, arguments: list[Any]) -> Steps:
         values, yielded = self._values, []
         values.update(zip(block.arguments, arguments, strict=True))
         self._regions.append(block)
@@ -131,7 +125,7 @@ class Thread:
                 raise UnsureError(op.name)
         return []
 
-    def _in_section(self, body: dumps.Block, arguments: list[Any], is_step: bool) -> Steps:
+    def _in_section(self, body: Region, arguments: list[Any], is_step: bool) -> Steps:
         settings = Settings.of(self._function) if self._rules.formats else None
         has_matrix_unit = self._function.attributes.get("ttl.enable_fpu_binary_ops") == "true"
         section = self._section = Section(settings, is_step, has_matrix_unit)
@@ -211,14 +205,12 @@ class Thread:
         """Whether a store adds to what its page has been given, if anything."""
         marked = [loop for loop, _ in self._loops if "ttl.l1_acc_loop" in loop.attributes]
         if op.name == "ttl.tile_store":
-            is_later_step = any(
-                "ttl.reduction_loop" in loop.attributes and not is_first
-                for loop, is_first in self._loops
-            )
-            return bool(marked) or is_later_step
+            repeating = (loop for loop, is_first in self._loops if not is_first)
+            return bool(marked) or any("ttl.reduction_loop" in op.attributes for op in repeating)
         if "accumulate" in op.attributes:
             if self._rules.marked_loops and page.depth < len(self._loops) and not marked:
-                raise LastingError("sums into a block in a loop that is not marked for it", op)
+                text = "sums into a block in a loop that is not marked for it"
+                raise BrokenError(text, op, kind="lasting-loss")
             return True
         return any(all("accumulate" not in o.attributes for o in loop.walk()) for loop in marked)
 
@@ -242,15 +234,14 @@ class Thread:
                 side = queue.consumer if op.name == "ttl.cb_pop" else queue.producer
                 count = syntax.numbers(op.attributes.get("num_tiles", str(prod(shape))))[0]
                 queue.release(side, count, op)
-                self._check_waited(op, queue, side, range(side.settled))
+                self._check_waited(op, side, range(side.settled), "read", "receive", "write")
             case "copy", [source, target]:
                 return [(yield from self._copy(op, source, target))]
             case "wait", [Transfer() as transfer]:
                 yield Blocked(op, transfer.has_arrived)
                 kind = None if transfer.kind == "receive" else transfer.kind
-                self._under_way = [
-                    t for t in self._under_way if t is not transfer and t.kind != kind
-                ]
+                others = (each for each in self._under_way if each is not transfer)
+                self._under_way = [each for each in others if each.kind != kind]
             case "raw_element_read", [block, *index]:
                 page, at = yield from self._element(op, block, index)
                 if flaw := (tile := page.read(op)).flaw:
@@ -276,22 +267,15 @@ class Thread:
     def _once_filled(self, op: Operation, pages: list[Page]) -> Iterator[Blocked]:
         first = pages[0]
         positions = range(first.position, first.position + len(pages))
-        self._check_waited(op, first.queue, first.side, positions, ("read", "receive"))
+        self._check_waited(op, first.side, positions, "read", "receive")
         yield Blocked(op, lambda: first.queue.incoming.isdisjoint(positions))
 
-    def _check_waited(
-        self,
-        op: Operation,
-        queue: Queue,
-        side: Side,
-        positions: range,
-        kinds: tuple[str, ...] = ("read", "receive", "write"),
-    ) -> None:
+    def _check_waited(self, op: Operation, side: Side, positions: range, *kinds: str) -> None:
         for transfer in self._under_way:
             page = transfer.pages[0]
             if transfer.kind in kinds and page.side is side and page.position in positions:
-                text = f"goes on with a block of buffer {queue.index} while a copy may be under way"
-                raise BrokenError(text, transfer.op, op)
+                text = f"goes on with a block of buffer {page.queue.index}"
+                raise BrokenError(f"{text} while a copy may be under way", transfer.op, op)
 
     def _copy(self, op: Operation, source: Any, target: Any) -> Generator[Blocked, None, Transfer]:
         match source, target:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ttfuzz.harness.compilers.dumps import Operation
 from ttfuzz.harness.simulator.compute import fpu, sfpu
 from ttfuzz.harness.simulator.numerics.formats import Format
+from ttfuzz.harness.targets.kernel.explaining.ir import syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, UnsureError
 
 UNDEFINED = np.full((32, 32), np.nan, np.float32)
@@ -20,9 +21,9 @@ def _bare(call: str) -> str:
     return call.removesuffix("_tile").replace("_binary", "").replace("binary_", "")
 
 
-UNARY = {_bare(call).replace("negative", "neg"): f for call, f in sfpu.UNARY.items()}
 BINARY = {_bare(call): function for call, function in sfpu.BINARY.items()}
-_FUNCTIONS = UNARY | BINARY
+_FUNCTIONS = {_bare(call).replace("negative", "neg"): f for call, f in sfpu.UNARY.items()} | BINARY
+TILE_BY_TILE = {*_FUNCTIONS, "fill", "mul_unary_const", "typecast"}
 _ON_INTEGERS = ("add", "sub", "mul", "neg", "abs", "max", "min")
 # The axes within a tile that each kind of broadcast and of reduction works along.
 AXES = {"col": (1,), "row": (0,), "scalar": (0, 1)}
@@ -87,15 +88,18 @@ def elementwise(name: str, op: Operation, *operands: Tile) -> Tile:
     return derived(name, op, _FUNCTIONS[name], *operands)
 
 
-def filled(value: float, op: Operation, form: Format) -> Tile:
-    values = np.full((32, 32), value, np.int64 if form.integer else np.float32)
-    return Tile(f"{value:g}", values, op=op)
-
-
-def cast(tile: Tile, op: Operation, into: Format) -> Tile:
-    if into.integer or tile.values.dtype != np.float32:
+def applied(name: str, op: Operation, *operands: Tile) -> Tile:
+    """An operation that works tile by tile, which is the same on a block and in DST."""
+    form = syntax.tile_type(op.types[0])[1]
+    if name in ("fill", "mul_unary_const"):
+        value, dtype = syntax.constant(op), np.int64 if form.integer else np.float32
+        filled = Tile(f"{value:g}", np.full((32, 32), value, dtype), op=op)
+        return filled if name == "fill" else elementwise("mul", op, *operands, filled)
+    if name != "typecast":
+        return elementwise(name, op, *operands)
+    if form.integer or operands[0].values.dtype != np.float32:
         raise UnsureError("a typecast of integers")
-    return derived("typecast", op, into.converted or np.asarray, tile)
+    return derived(name, op, form.converted or np.asarray, *operands)
 
 
 def transposed(tile: Tile, op: Operation) -> Tile:
