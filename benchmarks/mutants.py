@@ -7,7 +7,7 @@ on ttfuzz may look at the tuning half; figures come from the untouched half.
     python benchmarks/mutants.py --suite SUITE --count 60
 
 SUITE is a folder where upstream_suite.py kept its calls. Results gather in --out, and the same
-command goes on from them.
+command goes on from them. To measure another ttfuzz on the same mutants, delete gated-*.json there.
 """
 
 import argparse

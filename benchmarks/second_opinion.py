@@ -1,4 +1,9 @@
-"""Holds the reference to tt-lang's own Python simulator, on the kernels that it accepts."""
+"""Holds the reference to tt-lang's own Python simulator, on the kernels that it accepts.
+
+Two kinds of disagreement are known, and in both the code that 1.1.6 emits does as the reference
+does: ttl.sim does not run the nodes that no pipe touches, and it mixes up two nets that have a pipe
+between the same two nodes.
+"""
 
 import re
 from collections import Counter
