@@ -21,7 +21,7 @@ from ttfuzz.harness.engine.workers.pool import Pool
 from ttfuzz.harness.records import known_bugs, shipped
 from ttfuzz.harness.records.corpus import Corpus
 from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.reports.terminal import Display
+from ttfuzz.harness.reports.terminal import follow
 from ttfuzz.harness.support import storage
 
 TRIES = 3
@@ -35,8 +35,8 @@ def main() -> None:
     parser.add_argument("--judge", type=Path, metavar="DIR", help="where to keep such failures")
     options = parser.parse_args()
 
-    with Pool(Settings(), 1) as pool, Display() as display:
-        found = display.follow(survey.survey(pool, known_bugs.load("kernel", None), False))
+    with Pool(Settings(), 1) as pool:
+        found = follow(survey.survey(pool, known_bugs.load("kernel", None), False))
     avoided = tuple(trigger for cause in found.live for trigger in cause.triggers)
     steering = Steering(found.missing, avoided, is_probed=True)
     source, choices = CaseSource(options.seed, (1, 1), found.missing), SeededChoices(options.seed)

@@ -27,7 +27,7 @@ from ttfuzz.harness.records import known_bugs, shipped
 from ttfuzz.harness.records.corpus import Corpus, Entry
 from ttfuzz.harness.records.reach import cover
 from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.reports.terminal import Display
+from ttfuzz.harness.reports.terminal import follow
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 
 TARGET = KernelTarget().knowing(known_bugs.features_named(known_bugs.load("kernel", None)))
@@ -67,14 +67,14 @@ def main() -> None:
     entries = [*{entry.source: entry for entry in entries}.values()]
     # The workers must find right_sides.py.
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
-    with Pool(settings, default_size(settings)) as pool, Display() as display:
+    with Pool(settings, default_size(settings)) as pool:
         bugs = known_bugs.load(TARGET.name, None)
-        live = display.follow(survey.survey(pool, bugs, has_baseline=False)).live
+        live = follow(survey.survey(pool, bugs, has_baseline=False)).live
         ids = {cause.id for cause in live}
         jobs = [partial(beside, bug=bug, live=live) for bug in bugs if bug.entry.id in ids]
-        sides = dict.fromkeys(in_turn(*display.follow(pool.gather(jobs))))
+        sides = dict.fromkeys(in_turn(*follow(pool.gather(jobs))))
         near, passed = (
-            [*filter(None, display.follow(merge_corpora.measured(pool, group)))]
+            [*filter(None, follow(merge_corpora.measured(pool, group)))]
             for group in ([*map(Entry, sides)], [e for e in entries if e.source not in sides])
         )
     needed = cover(((len(entry.source), entry.marks) for entry in passed), options.times)

@@ -7,9 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from ttfuzz.harness.engine.commands.campaign import run_campaign
+from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.recipe import Recipe
 from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.reports.terminal import follow
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets import registry
 
@@ -148,12 +152,12 @@ def test_a_full_disk_leaves_nothing_half_written(ttfuzz, campaign, monkeypatch):
     assert reproducers(campaign("fuzz --compiler sub-loop --count 40", 1)) == ["loop sub"]
 
 
-def test_a_time_limit_ends_a_run_that_has_no_count(campaign, monkeypatch):
-    monkeypatch.setattr("ttfuzz.harness.engine.plan.Clock.elapsed", property(lambda _: next(ticks)))
+def test_a_time_limit_ends_a_run_that_has_no_count(toy):
     ticks = iter(range(10**6))
-    run = campaign("fuzz --time 5m", 0)
-    assert run["cases"] > 0
-    assert 290 <= run["seconds"] <= 310
+    plan = Plan("fuzz", Settings(target=toy, jobs=1), seconds=300, seed=1, now=ticks.__next__)
+    run = follow(run_campaign(plan))
+    assert (run.status, run.cases > 0) == (0, True)
+    assert 290 <= run.seconds <= 310
 
 
 def test_the_gate_fails_only_for_what_the_baseline_gets_right(campaign):

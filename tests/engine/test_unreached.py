@@ -2,7 +2,7 @@
 
 import pytest
 
-from ttfuzz.harness.engine.search.change import unreached
+from ttfuzz.harness.engine.status.problems import unreached
 from ttfuzz.harness.records.changes import CodeChange, FunctionReach, OutputChanges
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.records.settings import Settings
@@ -17,7 +17,7 @@ def missed(functions=(), outputs=None, waived=(), **change):
     run = Run(**named, seed=1, shard=(1, 1), outputs=outputs)
     run.change = CodeChange(functions=functions, **change)
     found = unreached(run, Settings(waived_functions=waived))
-    return found and found.patterns
+    return found and found.names
 
 
 @pytest.mark.parametrize(

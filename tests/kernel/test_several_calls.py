@@ -110,7 +110,7 @@ def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one
         case = case_of(TARGET, program, "", Assessment(*session.judge([program])))
         assert case.judgement.verdict == Verdict.PASS
         assert check.against_baseline(case, case.source).output_diff == ""
-        assert check.unchanged(case.source, check.record_of(case.source), "")
+        assert check.unchanged(case.source, check.cache.get(case.source), "")
 
     sound = session.compiler.compile_calls
 
@@ -119,7 +119,7 @@ def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one
         return [replace(first, math_approx_mode=not first.math_approx_mode), *rest]
 
     monkeypatch.setattr(session.compiler, "compile_calls", other_first_launch)
-    assert not check.unchanged(case.source, check.record_of(case.source), "")
+    assert not check.unchanged(case.source, check.cache.get(case.source), "")
 
 
 def test_a_crash_is_put_down_to_its_call(session):

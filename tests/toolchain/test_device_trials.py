@@ -61,7 +61,7 @@ def context(host, script, tmp_path, monkeypatch):
     device = DeviceThatDoesNothing()
 
     def session():
-        monkeypatch.setattr(host, "_trials", DeviceTrials(device))
+        monkeypatch.setattr(host, "trials", DeviceTrials(device))
         return host
 
     def kernel(*body):

@@ -36,45 +36,38 @@ def _escaped_lines(text: str) -> str:
 
 
 @contextmanager
-def _usage_escaped() -> Iterator[None]:
-    """click repeats some arguments as they were typed."""
+def _as_status_2() -> Iterator[None]:
+    """Status 1 means a compiler bug, so every other way of failing has to become status 2."""
     try:
         yield
     except click.UsageError as error:
+        # click repeats some arguments as they were typed.
         if not isinstance(error, click.exceptions.NoArgsIsHelpError):
             error.message = log_line(error.message)  # type: ignore[misc]
         raise
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except (SetupError, OSError) as error:
+        raise _Unanswered(str(error)) from error
+    except (Exception, KeyboardInterrupt) as error:
+        # Python and its libraries wrap whatever breaks off an import or a class definition.
+        if any(isinstance(each, KeyboardInterrupt) for each in (error, error.__context__)):
+            raise _Unanswered("Interrupted.") from None
+        sys.stderr.write(_escaped_lines(traceback.format_exc()))
+        raise _Unanswered("This is a fault in ttfuzz, not in the compiler.") from error
 
 
 class _Commands(click.Group):
-    """Status 1 means a compiler bug, so every other way of failing has to become status 2."""
-
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         # A file's name or a compiler's message may hold what the terminal's encoding cannot.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        try:
-            with _usage_escaped():
-                return super().make_context(*args, **kwargs)
-        except KeyboardInterrupt:
-            raise _Unanswered("Interrupted.") from None
+        with _as_status_2():
+            return super().make_context(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with _usage_escaped():
-                return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
-            raise
-        except (SetupError, OSError) as error:
-            raise _Unanswered(str(error)) from error
-        except KeyboardInterrupt:
-            raise _Unanswered("Interrupted.") from None
-        except Exception as error:
-            # Python and its libraries wrap whatever breaks off an import or a class definition.
-            if isinstance(error.__context__, KeyboardInterrupt):
-                raise _Unanswered("Interrupted.") from None
-            sys.stderr.write(_escaped_lines(traceback.format_exc()))
-            raise _Unanswered("This is a fault in ttfuzz, not in the compiler.") from error
+        with _as_status_2():
+            return super().invoke(ctx)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

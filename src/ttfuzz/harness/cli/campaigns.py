@@ -3,38 +3,24 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.cli.coverage import option as coverage_option
 from ttfuzz.harness.errors import SetupError
 
-
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    limits = (options.count, options.seed, options.jobs)
-    subject = (options.target, options.backend, options.passes)
-    folders = (options.out, options.corpus, options.known, options.no_known, options.config)
-    reduces = click.option(
-        "--reduce/--no-reduce",
-        "reduces",
-        default=True,
-        help="Whether to reduce failures now. If not, a later run in the same folder does.",
-    )
-    for option in reversed(
-        (*limits, reduces, *subject, *folders, coverage_option, options.as_json)
-    ):
-        command = option(command)
-    return command
+_shared_options = options.shared(
+    *("--count", "--seed", "--jobs", "--reduce/--no-reduce", "--target", "--backend", "--pass"),
+    *("--out", "--corpus", "--known", "--no-known", "--config", "--coverage", "--json"),
+)
 
 
 @click.command()
-@options.compiler
+@options.shared("--compiler")
 @options.time("How long to run, such as 90s or 8h. Default: 10m.")
-@options.shard
+@options.shared("--shard")
 @click.option(
     "--exhaust",
     type=click.IntRange(1),
@@ -51,8 +37,7 @@ def fuzz(**given: Any) -> None:
 
 
 @click.command()
-@options.compiler
-@options.baseline
+@options.shared("--compiler", "--baseline")
 @options.time("How long the whole gate may take. Default: 5m.")
 @click.option(
     "--steering/--no-steering",
@@ -74,78 +59,49 @@ def gate(**given: Any) -> None:
     _run("gate", **given)
 
 
-def _run(
-    command: Literal["fuzz", "gate"],
-    seconds: float | None,
-    count: int | None,
-    seed: int | None,
-    reduces: bool,
-    as_json: bool,
-    shard: tuple[int, int] = (1, 1),
-    baseline: str | None = None,
-    exhaust: int | None = None,
-    coverage: bool = False,
-    steering: bool | None = None,
-    require_reach: bool | None = None,
-    **given: Any,
-) -> None:
-    settings = options.resolve(**given, coverage=coverage or None)
-    flags = {"steering": steering, "require_reach": require_reach}
-    chosen = {name: value for name, value in flags.items() if value is not None}
-    settings = settings.overridden(gate=settings.gate.model_copy(update=chosen))
+def _take(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Removes those options, and returns the ones that are set."""
+    return {name: value for name in names if (value := given.pop(name, None)) is not None}
+
+
+def _run(command: Literal["fuzz", "gate"], as_json: bool, **given: Any) -> None:
+    asked = _take(given, "seconds", "count", "seed", "shard", "exhaust", "reduces")
+    of_gate = _take(given, "baseline", "steering", "require_reach")
+    settings = options.resolve(**given)
+    settings = settings.overridden(gate=settings.gate.model_copy(update=of_gate))
 
     from ttfuzz.harness.engine.commands.campaign import run_campaign
     from ttfuzz.harness.engine.plan import Plan
+    from ttfuzz.harness.records import coverage
     from ttfuzz.harness.reports import ci, terminal
+    from ttfuzz.harness.reports.coverage import lines, report
     from ttfuzz.harness.support import storage
 
     if command == "gate":
-        baseline = baseline or settings.gate.baseline
-    if seconds is None and count is None and not exhaust:
-        seconds = settings.gate.time if command == "gate" else settings.fuzz.time
+        asked["baseline"] = settings.gate.baseline
+    if asked.keys().isdisjoint({"seconds", "count", "exhaust"}):
+        asked["seconds"] = settings.gate.time if command == "gate" else settings.fuzz.time
     # However this run ends, an earlier one's green report must not stand in for it.
     with contextlib.suppress(OSError):
         (settings.out / "junit.xml").unlink()
     try:
-        with options.gentle_interrupts() as interrupted, terminal.Display() as display:
-            use_known = not given["no_known"]
-            plan = Plan(
-                command,
-                settings,
-                seconds,
-                count,
-                seed,
-                shard,
-                baseline,
-                use_known,
-                interrupted,
-                exhaust,
-                reduces,
-            )
-            run = display.follow(run_campaign(plan))
+        with options.gentle_interrupts() as interrupted:
+            asked |= {"use_known": not given["no_known"], "interrupted": interrupted}
+            run = terminal.follow(run_campaign(Plan(command, settings, **asked)))
     except (SetupError, OSError) as error:
         with contextlib.suppress(OSError):
             storage.write_file(settings.out / "junit.xml", ci.junit_for_error(command, str(error)))
             _add_step_summary(ci.step_summary_for_error(command, str(error)))
         raise
     storage.write_file(settings.out / "junit.xml", ci.junit(run))
-    totals, functions = _coverage_report(settings.out) if settings.coverage else ([], [])
-    _add_step_summary(ci.step_summary(run, "\n".join(functions)))
+    reached = report(coverage.load(settings.out)) if settings.coverage else None
+    _add_step_summary(ci.step_summary(run, "\n".join(lines(reached)) if reached else ""))
     if as_json:
         terminal.print_problems(run)
         terminal.say_json(run.summary())
     else:
-        terminal.print_run(run, settings.out, totals)
+        terminal.print_run(run, settings.out, [*lines(reached, most=0)] if reached else [])
     sys.exit(run.status)
-
-
-def _coverage_report(out: Path) -> tuple[list[str], list[str]]:
-    """In short, and with the functions that were reached least."""
-    from ttfuzz.harness.records.coverage import load
-    from ttfuzz.harness.reports.coverage import lines, report
-
-    found = report(load(out))
-    return [*lines(found, most=0)], [*lines(found)]
 
 
 def _add_step_summary(text: str) -> None:

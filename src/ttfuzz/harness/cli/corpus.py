@@ -20,11 +20,7 @@ def corpus() -> None:
 @click.argument(
     "others", metavar="[OTHER]...", nargs=-1, type=click.Path(True, False, path_type=Path)
 )
-@options.compiler
-@options.target
-@options.jobs
-@options.config
-@options.as_json
+@options.shared("--compiler", "--target", "--jobs", "--config", "--json")
 def merge(into: Path, others: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Add other corpora to the corpus INTO, and keep the fewest programs that cover as much.
 
@@ -37,8 +33,7 @@ def merge(into: Path, others: tuple[Path, ...], as_json: bool, **given: Any) -> 
     from ttfuzz.harness.engine.commands import merge_corpora
     from ttfuzz.harness.reports import terminal
 
-    with terminal.Display() as display:
-        merged = display.follow(merge_corpora.merge(settings, into, others))
+    merged = terminal.follow(merge_corpora.merge(settings, into, others))
     into.mkdir(parents=True, exist_ok=True)
     if as_json:
         terminal.say_json(asdict(merged))

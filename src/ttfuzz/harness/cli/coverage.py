@@ -8,10 +8,6 @@ import click
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.errors import SetupError
 
-option = click.option(
-    "--coverage", is_flag=True, help="Record which of the compiler's own code is reached."
-)
-
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=options.EXISTING)
@@ -28,7 +24,7 @@ option = click.option(
 @click.option(
     "--top", type=click.IntRange(0), default=30, metavar="N", help="How many functions to list."
 )
-@options.as_json
+@options.shared("--json")
 def coverage(
     runs: tuple[Path, ...], against: tuple[Path, ...], function: str | None, top: int, as_json: bool
 ) -> None:

@@ -9,22 +9,21 @@ from ttfuzz.harness.cli import options
 
 
 @click.command()
-@options.compiler
-@options.as_json
+@options.shared("--compiler", "--json")
 def doctor(compiler: str | None, as_json: bool) -> None:
     """Say what this machine lacks, and how to get it.
 
     With a tt-lang compiler, also compile and judge one kernel, and say what is in the way.
     """
     from ttfuzz.harness.cli.machine_checks import diagnose
-    from ttfuzz.harness.reports.terminal import say, say_json, say_lines
+    from ttfuzz.harness.reports.terminal import say, say_json, say_lines, warn
 
     checks = diagnose(compiler) if compiler else diagnose()
     if compiler and all(check.ok for check in checks if check.required):
         from ttfuzz.harness.cli.compiler_checks import try_compiler
         from ttfuzz.harness.target import Setup
 
-        checks += try_compiler(Setup(compiler), lambda text: say(text, stderr=True))
+        checks += try_compiler(Setup(compiler), warn)
     for check in checks:
         if as_json:
             say_json(dataclasses.asdict(check) | ({"remedy": ""} if check.ok else {}))

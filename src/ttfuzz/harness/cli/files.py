@@ -26,13 +26,7 @@ def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
 
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
-@options.target
-@options.compiler
-@options.backend
-@options.jobs
-@options.passes
-@options.config
-@options.as_json
+@options.shared("--target", "--compiler", "--backend", "--jobs", "--pass", "--config", "--json")
 def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Give a verdict on each file. A tt-lang script is executed."""
     settings = _settings_for(paths, given)
@@ -54,39 +48,29 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 
 @click.command()
 @click.argument("path", metavar="FILE", type=options.EXISTING)
-@options.target
-@options.compiler
-@options.backend
+@options.shared("--target", "--compiler", "--backend")
 @options.time("Stop reducing after this long. Default: no limit.")
-@options.out
-@options.known
-@options.no_known
-@options.passes
-@options.config
-@options.as_json
+@options.shared("--out", "--known", "--no-known", "--pass", "--config", "--json")
 def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> None:
     """Shrink a failing file, or a finding's folder, and write it up as an issue."""
-    from ttfuzz.harness.records.output_folder import read_finding
+    from ttfuzz.harness.records.output_folder import OutputFolder, finding_of, read_finding
 
     if path.is_dir():
         path /= read_finding(path).reproducer_name
     settings = _settings_for([path], given)
-    if path.stem == "reproducer" and path.with_name("finding.json").exists():
-        found = read_finding(path.parent)
-        if found.target == settings.target and not settings.compiler:
-            settings = settings.overridden(compiler=found.compiler)
+    if (found := finding_of(path)) and found.target == settings.target and not settings.compiler:
+        settings = settings.overridden(compiler=found.compiler)
 
     from ttfuzz.harness.engine.commands import check_files, reduce_file
     from ttfuzz.harness.records import issue
-    from ttfuzz.harness.records.output_folder import OutputFolder
     from ttfuzz.harness.reports import terminal, verdicts
 
-    with options.gentle_interrupts() as interrupted, terminal.Display() as display:
+    with options.gentle_interrupts() as interrupted:
         events = reduce_file.reduce(settings, path, not given["no_known"], seconds, interrupted)
-        result = display.follow(events)
+        result = terminal.follow(events)
     if isinstance(result, Judgement):
         verdicts.show(str(path), result, as_json)
-        terminal.say("There is no bug to reduce.", stderr=True)
+        terminal.warn("There is no bug to reduce.")
         sys.exit(check_files.status_of([result]))
     line = OutputFolder(settings.out).line(result)
     twin = Path(line.reproducer).with_stem("twin") if result.twin else None
@@ -110,7 +94,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
 
 @click.command()
 @click.argument("path", metavar="FILE", type=options.FILE)
-@options.target
+@options.shared("--target")
 @click.option(
     "--release",
     "releases",
@@ -118,10 +102,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     metavar="SPEC",
     help="Try only these compilers, oldest first. Repeatable.",
 )
-@options.jobs
-@options.passes
-@options.config
-@options.as_json
+@options.shared("--jobs", "--pass", "--config", "--json")
 def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Give a file's verdict on every release.
 
@@ -129,32 +110,29 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     """
     from ttfuzz.harness.engine.commands import bisect_releases
     from ttfuzz.harness.records import output_folder
-    from ttfuzz.harness.reports.terminal import Display, say, say_json
+    from ttfuzz.harness.reports.terminal import follow, say, say_json
     from ttfuzz.harness.support import storage
 
     finding = output_folder.finding_of(path)
     settings = _settings_for([path], given)
-    with Display() as display:
-        results = display.follow(bisect_releases.bisect(settings, path, releases))
+    results = follow(bisect_releases.bisect(settings, path, releases))
     verdicts = {release: judgement.verdict for release, judgement in results.items()}
     if finding and finding.source == storage.read_text(path):
         output_folder.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
 
     judged = {r: v.is_bug for r, v in verdicts.items() if v.is_judged}
-    steps = list(pairwise(judged))
-    broken = [new for old, new in steps if judged[new] and not judged[old]]
-    fixed = [new for old, new in steps if judged[old] and not judged[new]]
+    broken = [new for old, new in pairwise(judged) if judged[new] and not judged[old]]
+    fixed = [new for old, new in pairwise(judged) if judged[old] and not judged[new]]
     if as_json:
         details = {release: judgement.detail for release, judgement in results.items()}
         answer = {"file": str(path), "releases": verdicts, "details": details}
         say_json(answer | {"broken_in": broken, "fixed_in": fixed})
     else:
         width = max(map(len, results))
+        remarks = dict.fromkeys(broken, "broken here") | dict.fromkeys(fixed, "fixed here")
         for release, judgement in results.items():
-            remark = (
-                "broken here" if release in broken else "fixed here" if release in fixed else ""
-            )
-            detail = ": ".join(filter(None, (remark, judgement.detail.partition("\n")[0])))
+            said = remarks.get(release), judgement.detail.partition("\n")[0]
+            detail = ": ".join(filter(None, said))
             line = f"{release:{width}}  {judgement.verdict:12}  {detail}".rstrip()
             say(line, "red" if judgement.verdict.is_bug else "")
     not_set_up = any(j.symptom in bisect_releases.UNANSWERED for j in results.values())

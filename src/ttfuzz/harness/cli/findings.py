@@ -31,7 +31,7 @@ def report(folders: tuple[Path, ...], out: Path) -> None:
     runs, findings = len(merged.runs), len(merged.findings)
     terminal.say(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
     for problem in merged.problems:
-        terminal.say(problem, "yellow", stderr=True)
+        terminal.warn(problem, "yellow")
     if merged.problems:
         terminal.say("No answer: the results are incomplete.", "bold yellow")
     sys.exit(merged.status)
@@ -39,23 +39,19 @@ def report(folders: tuple[Path, ...], out: Path) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=options.EXISTING)
-@options.target
-@options.compiler
-@options.config
-@options.as_json
+@options.shared("--target", "--compiler", "--config", "--json")
 def confirm(folder: Path, as_json: bool, **given: Any) -> None:
     """Run a run's findings on the device, and note the results in them."""
     settings = options.resolve(backend="device", **given)
 
     from ttfuzz.harness.engine.commands import check_files
     from ttfuzz.harness.records.output_folder import OutputFolder
-    from ttfuzz.harness.reports.terminal import Display, say, say_json
+    from ttfuzz.harness.reports.terminal import follow, say, say_json, warn
 
     output = OutputFolder(folder)
     if output.run() is None and not output.findings():
         raise SetupError(f"{folder} holds no run of ttfuzz.")
-    with Display() as display:
-        results = display.follow(check_files.confirm(settings, output))
+    results = follow(check_files.confirm(settings, output))
     for finding, judgement in results:
         if as_json:
             answer = {"id": finding.id, "verdict": finding.verdict, "device": judgement.verdict}
@@ -63,5 +59,5 @@ def confirm(folder: Path, as_json: bool, **given: Any) -> None:
         else:
             say(f"{finding.id}  {finding.verdict}; on the device: {finding.on_device}")
     if not results:
-        say(f"{folder} has no finding for the {settings.target} target.", stderr=True)
+        warn(f"{folder} has no finding for the {settings.target} target.")
     sys.exit(check_files.status_of([judgement for _, judgement in results]))

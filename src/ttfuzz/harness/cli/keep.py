@@ -1,6 +1,5 @@
 """`ttfuzz keep`."""
 
-from functools import partial
 from pathlib import Path
 
 import click
@@ -17,16 +16,15 @@ def keep(build: str, folder: Path) -> None:
     Unlike a plain copy, it does not change when the checkout is edited or rebuilt.
     """
     from ttfuzz.harness.compilers import keeping
-    from ttfuzz.harness.reports.terminal import say
+    from ttfuzz.harness.reports.terminal import say, warn
     from ttfuzz.harness.targets.mlir import builds, tools
     from ttfuzz.harness.toolchains.toolchain import resolve
 
-    progress = partial(say, stderr=True)
     if tools.is_release(build) or (build.endswith("-opt") and not Path(build).is_dir()):
-        program = builds.keep(tools.locate(build, progress), folder)
+        program = builds.keep(tools.locate(build, warn), folder)
         say(f"Kept {build} with its libraries. Give it to the gate: --baseline {program}")
         return
-    kept = keeping.keep(resolve(build, progress), folder)
+    kept = keeping.keep(resolve(build, warn), folder)
     say(f"Kept tt-lang {kept.version} in {folder}. It loads its own copy of each compiler file.")
     if kept.shared:
         say(f"It still needs the Python, torch and ttnn under {', '.join(kept.shared)}.")

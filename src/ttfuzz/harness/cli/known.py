@@ -44,7 +44,7 @@ def known() -> None:
     metavar="N",
     help="Check the trigger on N fresh programs. More also derives it better. Default: 400.",
 )
-@options.config
+@options.shared("--config")
 def add(
     finding_path: Path,
     list_path: Path | None,
@@ -59,15 +59,14 @@ def add(
     """Turn a finding (its folder, or a file in it) into an entry."""
     from ttfuzz.harness.engine.commands.new_trigger import Derivation, derive_trigger
     from ttfuzz.harness.records import known_bugs, output_folder
-    from ttfuzz.harness.reports.terminal import Display, say, say_lines
+    from ttfuzz.harness.reports.terminal import follow, say, say_lines, warn
 
     settings = options.resolve(config)
     list_path = list_path or settings.known
     if list_path is None:
         raise SetupError("Name the list to add to: --known FILE, or `known` in the settings.")
-    finding = output_folder.read_finding(
-        finding_path if finding_path.is_dir() else finding_path.parent
-    )
+    folder = finding_path if finding_path.is_dir() else finding_path.parent
+    finding = output_folder.read_finding(folder)
     name, so_far, interrupt = name or finding.id, Derivation(finding), None
     bugs = known_bugs.before_adding(finding.target, list_path, name)
     if absent := sorted(set(trigger) - set(finding.features)):
@@ -75,16 +74,13 @@ def add(
         raise SetupError(f"The reproducer does not have the feature {absent[0]!r}{hint}.")
     if not trigger:
         settings = settings.overridden(
-            target=finding.target,
-            compiler=compiler or finding.compiler,
-            backend="sim",
+            target=finding.target, compiler=compiler or finding.compiler, backend="sim"
         ).model_copy(update={"known": known_bugs.list_joined(list_path)})
         try:
-            with Display() as display:
-                display.follow(derive_trigger(settings, bugs, count, so_far))
+            follow(derive_trigger(settings, bugs, count, so_far))
             trigger = so_far.trigger
         except SetupError as error:
-            say(f"Taking the finding's own trigger, unchecked: {error}", stderr=True)
+            warn(f"Taking the finding's own trigger, unchecked: {error}")
             trigger, so_far = finding.trigger, Derivation(finding)
         except KeyboardInterrupt as stop:
             trigger, interrupt = so_far.trigger, stop

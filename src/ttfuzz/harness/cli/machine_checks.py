@@ -16,8 +16,8 @@ from ttfuzz.harness.toolchains.toolchain import (
     release_environment,
 )
 
-# The runtime and one release, with the installers' own caches.
-_GIGABYTES_TO_INSTALL = 4
+# To install the runtime and one release, with the installers' own caches.
+_GIGABYTES = 4
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,11 @@ def diagnose(compiler: str = DEFAULT_RELEASE) -> list[Check]:
 
 
 def _host() -> Check:
-    return Check(
-        "host",
-        host_runs_releases(),
-        True,
-        f"{platform.system()} on {platform.machine()}",
-        "tt-lang's releases need x86-64 Linux; elsewhere, give --compiler your own build folder.",
+    detail = f"{platform.system()} on {platform.machine()}"
+    remedy = (
+        "tt-lang's releases need x86-64 Linux; elsewhere, give --compiler your own build folder."
     )
+    return Check("host", host_runs_releases(), True, detail, remedy)
 
 
 def _host_compiler() -> Check:
@@ -61,27 +59,20 @@ def _cache() -> Check:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     free = shutil.disk_usage(existing).free / 10**9
     writable = existing.is_dir() and os.access(existing, os.W_OK)
-    ready = RUNTIME.is_installed and release_environment(DEFAULT_RELEASE).is_installed
-    return Check(
-        "cache",
-        ready or (writable and free >= _GIGABYTES_TO_INSTALL),
-        True,
-        f"{folder}, {f'{free:.0f} GB free' if writable else 'which cannot be written'}",
-        f"Set TTFUZZ_CACHE to a folder that you can write, with {_GIGABYTES_TO_INSTALL} GB free.",
-    )
+    ok = DEFAULT_RELEASE in _installed() or (writable and free >= _GIGABYTES)
+    detail = f"{folder}, {f'{free:.0f} GB free' if writable else 'which cannot be written'}"
+    remedy = f"Set TTFUZZ_CACHE to a folder that you can write, with {_GIGABYTES} GB free."
+    return Check("cache", ok, True, detail, remedy)
+
+
+def _installed() -> list[str]:
+    return [r for r in RELEASES if RUNTIME.is_installed and release_environment(r).is_installed]
 
 
 def _releases() -> Check:
-    installed = [
-        r for r in RELEASES if RUNTIME.is_installed and release_environment(r).is_installed
-    ]
-    return Check(
-        "tt-lang",
-        bool(installed),
-        False,
-        ", ".join(installed) or "no release is installed yet",
-        "The first `ttfuzz fuzz` installs one, from conda-forge and PyPI.",
-    )
+    detail = ", ".join(installed := _installed()) or "no release is installed yet"
+    remedy = "The first `ttfuzz fuzz` installs one, from conda-forge and PyPI."
+    return Check("tt-lang", bool(installed), False, detail, remedy)
 
 
 def _device() -> Check:

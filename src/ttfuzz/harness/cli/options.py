@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -15,6 +15,8 @@ from ttfuzz.harness.records import settings
 from ttfuzz.harness.records.settings import FILE_NAME, Settings
 from ttfuzz.harness.targets import registry
 from ttfuzz.harness.toolchains.toolchain import RELEASES
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -47,51 +49,56 @@ def _spec(text: str) -> str:
     return text
 
 
-target = click.option(
-    "--target",
-    metavar=f"[{'|'.join(settings.BUILT_IN_TARGETS)}]",
-    help="What kind of program to test with.",
-)
-compiler = click.option(
-    "--compiler",
-    type=_parsed_by(_spec),
-    metavar="SPEC",
-    help="A tt-lang release, a build folder or its env/activate, a Python that can import ttl, "
-    "mlir:VERSION, tosa-tools:VERSION, or an opt-style program.",
-)
-baseline = click.option(
-    "--baseline", type=_parsed_by(_spec), metavar="SPEC", help="The compiler to compare with."
-)
-backend = click.option(
-    "--backend", type=click.Choice(["sim", "device"]), help="What runs the compiler's output."
-)
-passes = click.option(
-    "--pass", "passes", multiple=True, metavar="NAME", help="A pass to test (ordering). Repeatable."
-)
-count = click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after N cases.")
-seed = click.option("--seed", type=int, help="Repeat a run's programs. Default: a fresh seed.")
-jobs = click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Workers. Default: one for each core."
-)
-shard = click.option(
-    "--shard",
-    type=_parsed_by(_shard),
-    default="1/1",
-    metavar="I/N",
-    help="This machine's part of the run.",
-)
-out = click.option(
-    "--out", type=FOLDER, metavar="DIR", help="Where results go. Default: ttfuzz-out."
-)
-corpus = click.option(
-    "--corpus", type=FOLDER, metavar="DIR", help="The corpus. Default: corpus/ in the output."
-)
-known = click.option(
-    "--known", type=FILE, help="A list of known bugs, in place of the shipped one."
-)
-no_known = click.option("--no-known", is_flag=True, help="Use an empty list of known bugs.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-config = click.option("--config", type=FILE, help=f"Settings. Default: ./{settings.FILE_NAME}.")
+_SPEC = {"type": _parsed_by(_spec), "metavar": "SPEC"}
+_NUMBER = {"type": click.IntRange(1), "metavar": "N"}
+_DIR = {"type": FOLDER, "metavar": "DIR"}
+_FLAG = {"is_flag": True, "default": None}
+# Each one's help, and the rest of what click is told of it.
+_SHARED: dict[str, tuple[str, dict[str, Any]]] = {
+    "--target": (
+        "What kind of program to test with.",
+        {"metavar": f"[{'|'.join(settings.BUILT_IN_TARGETS)}]"},
+    ),
+    "--compiler": (
+        "A tt-lang release, a build folder or its env/activate, a Python that can import ttl, "
+        "mlir:VERSION, tosa-tools:VERSION, or an opt-style program.",
+        _SPEC,
+    ),
+    "--baseline": ("The compiler to compare with.", _SPEC),
+    "--backend": ("What runs the compiler's output.", {"type": click.Choice(["sim", "device"])}),
+    "--pass": ("A pass to test (ordering). Repeatable.", {"multiple": True, "metavar": "NAME"}),
+    "--count": ("Stop after N cases.", _NUMBER),
+    "--seed": ("Repeat a run's programs. Default: a fresh seed.", {"type": int}),
+    "--jobs": ("Workers. Default: one for each core.", _NUMBER),
+    "--shard": (
+        "This machine's part of the run.",
+        {"type": _parsed_by(_shard), "default": "1/1", "metavar": "I/N"},
+    ),
+    "--reduce/--no-reduce": (
+        "Whether to reduce failures now. If not, a later run in the same folder does.",
+        {"default": True},
+    ),
+    "--out": ("Where results go. Default: ttfuzz-out.", _DIR),
+    "--corpus": ("The corpus. Default: corpus/ in the output.", _DIR),
+    "--known": ("A list of known bugs, in place of the shipped one.", {"type": FILE}),
+    "--no-known": ("Use an empty list of known bugs.", _FLAG),
+    "--coverage": ("Record which of the compiler's own code is reached.", _FLAG),
+    "--json": ("Print only JSON.", _FLAG),
+    "--config": (f"Settings. Default: ./{FILE_NAME}.", {"type": FILE}),
+}
+_PARAMETERS = {"--pass": ["passes"], "--json": ["as_json"], "--reduce/--no-reduce": ["reduces"]}
+
+
+def shared(*names: str) -> Callable[[F], F]:
+    """Gives a command these options, in this order."""
+
+    def decorate(command: F) -> F:
+        for name in reversed(names):
+            text, rest = _SHARED[name]
+            command = click.option(name, *_PARAMETERS.get(name, ()), help=text, **rest)(command)
+        return command
+
+    return decorate
 
 
 def time(text: str) -> Callable[[Any], Any]:
@@ -100,7 +107,7 @@ def time(text: str) -> Callable[[Any], Any]:
     )
 
 
-def resolve(config: Path | None, no_known: bool = False, **given: Any) -> settings.Settings:
+def resolve(config: Path | None, no_known: bool | None = None, **given: Any) -> settings.Settings:
     if no_known and given.get("known"):
         raise click.UsageError("--known and --no-known exclude each other.")
     resolved = settings.load(config).overridden(**given)

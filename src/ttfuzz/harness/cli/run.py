@@ -7,18 +7,11 @@ from pathlib import Path
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.cli.coverage import option as coverage_option
 
 _COMPILE_ONLY = (
     "It called an operation with TTLANG_COMPILE_ONLY=1, which makes tt-lang stop before the "
     "launch. tt-lang's own tests need TTLANG_HAS_DEVICE=1. For a script, use:"
 )
-
-
-def _say(text: str) -> None:
-    from ttfuzz.harness.reports.terminal import say
-
-    say(text, stderr=True)
 
 
 # Python's own -m and -c are left among the arguments, and end our options as a script does.
@@ -29,7 +22,7 @@ def _say(text: str) -> None:
     "and 2 if no kernel ran, or a call could not be run.",
 )
 @click.help_option("--help")
-@options.compiler
+@options.shared("--compiler")
 @click.option(
     "--faults",
     type=click.Choice(["raise", "warn"]),
@@ -42,10 +35,9 @@ def _say(text: str) -> None:
     metavar="DIR",
     help="Where to keep a list of the launches, a corpus of their kernels, and findings.",
 )
-@coverage_option
-@options.config
+@options.shared("--coverage", "--config")
 @click.argument(
-    "program",
+    "words",
     nargs=-1,
     required=True,
     type=click.UNPROCESSED,
@@ -57,43 +49,42 @@ def run(
     keep: Path | None,
     coverage: bool,
     config: Path | None,
-    program: tuple[str, ...],
+    words: tuple[str, ...],
 ) -> None:
     """Run a tt-lang program, or its tests, on a virtual Blackhole."""
     from ttfuzz.harness.reports import coverage as coverage_report
-    from ttfuzz.harness.running import journal, signals
-    from ttfuzz.harness.running.measuring import measure
+    from ttfuzz.harness.reports.terminal import warn
+    from ttfuzz.harness.running import journal, program, signals
     from ttfuzz.harness.running.options import Options
-    from ttfuzz.harness.running.program import run as run_program
     from ttfuzz.harness.toolchains import toolchain
 
-    if program[0] == "-h":
+    if words[0] == "-h":
         print(click.get_current_context().get_help(), file=sys.stderr)
         return
-    if program[0].startswith("--"):
-        raise click.NoSuchOption(program[0])
+    if words[0].startswith("--"):
+        raise click.NoSuchOption(words[0])
     settings = options.resolve(config, compiler=compiler)
     from_settings = settings.compiler if compiler or settings.target == "kernel" else None
-    chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, _say)
-    toolchain.PYTEST.install(_say)
+    chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, warn)
+    toolchain.PYTEST.install(warn)
     asked = Options(chosen.spec, (keep or settings.out).absolute(), bool(keep), faults == "raise")
-    start = partial(run_program, chosen, program, toolchain.PYTEST.site, asked)
-    ending, measured = measure(chosen, start, asked.folder) if coverage else (start(), None)
+    if coverage:
+        ending, measured = program.measure(chosen, words, asked)
+    else:
+        ending, measured = program.run(chosen, words, asked), None
     status = ending.status
     again = partial(options.command_line, settings=settings, config=config, compiler=chosen.spec)
-    lines = (
-        list(journal.summary(ending.entries, partial(again, "reduce"))) if ending.entries else []
-    )
+    lines = [*journal.summary(ending.entries, partial(again, "reduce"))]
     if status == 0 and (objected := ending.objection(asked.raises)):
         status, why = objected
         lines.append(f"ttfuzz: {why}")
         if ending.was_compile_only and not ending.entries:
-            script = Path(program[0]).absolute() if Path(program[0]).is_file() else "SCRIPT"
+            script = Path(words[0]).absolute() if Path(words[0]).is_file() else "SCRIPT"
             lines.append(f"{_COMPILE_ONLY} {again('check', script)}")
     if measured:
         lines += coverage_report.lines(coverage_report.report(measured))
     for line in ["", *lines] if lines else ():  # ttnn leaves its last line open.
-        _say(line)
+        warn(line)
     if status < 0:
         signals.die_of(-status)
     sys.exit(status)

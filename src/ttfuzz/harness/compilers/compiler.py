@@ -5,19 +5,20 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from zlib import crc32
 
 from pydantic import TypeAdapter
 
-from ttfuzz.harness.compilers.connection import GRACE_SECONDS, WORKER, Connection, Message, Reply
+from ttfuzz.harness.compilers.connection import GRACE_SECONDS, WORKER, Connection, Reply
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
 from ttfuzz.harness.compilers.launches import ScriptLaunch, call_of, compilation_of, launch_of
+from ttfuzz.harness.compilers.worker.channel import Message
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
@@ -47,7 +48,7 @@ class Capture:
     error: str = ""
 
 
-class Compiler:
+class Compiler(AbstractContextManager["Compiler"]):
     # What runs under the compiler's interpreter.
     worker = WORKER / "on_host.py"
 
@@ -188,9 +189,6 @@ class Compiler:
     def close(self) -> None:
         while self._connections:
             self._connections.popitem()[1].close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -56,6 +56,11 @@ class File:
     is_own: bool = True
 
 
+def differing(old: Mapping[str, File], new: Mapping[str, File]) -> list[str]:
+    both = old.keys() & new.keys()
+    return sorted(old.keys() ^ new.keys() | {n for n in both if old[n].digest != new[n].digest})
+
+
 @dataclass(frozen=True)
 class Inventory:
     # The native libraries of tt-lang, MLIR and LLVM that are loaded, by name.
@@ -85,6 +90,12 @@ class Inventory:
         """By group and name."""
         groups = ("libraries", "package", "modules", "other_libraries", "data")
         return {(g, name): file for g in groups for name, file in getattr(self, g).items()}
+
+    @property
+    def own_variables(self) -> dict[str, str]:
+        """Those by which two builds may differ. A search path counts by what it finds."""
+        names = self.environment.keys() - set(variables.SEARCH_PATHS)
+        return {name: self.environment[name] for name in names if not variables.is_idle(name)}
 
     def without_outputs(self, started: float, again: Callable[[], "Inventory"]) -> "Inventory":
         """A file that changes when the compiler is run once more is its log, and no input.

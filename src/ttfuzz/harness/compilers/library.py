@@ -3,6 +3,8 @@
 import mmap
 from bisect import bisect_right
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -176,12 +178,8 @@ class Library:
         table = table[np.argsort(table["address"], kind="stable")]
         text = self.content(".strtab").decode("latin-1")
         names = [text[start : text.find("\0", start)] for start in table["name"].tolist()]
-        symbols: list[Symbol] = []
-        for symbol in map(Symbol, table["address"].tolist(), table["size"].tolist(), names):
-            if symbols and symbols[-1].address == symbol.address:
-                symbols[-1] = min(symbols[-1], symbol)
-            else:
-                symbols.append(symbol)
+        named = map(Symbol, table["address"].tolist(), table["size"].tolist(), names)
+        symbols = [min(aliases) for _, aliases in groupby(named, attrgetter("address"))]
         seen: dict[str, int] = {}
         for index, (address, size, name) in enumerate(symbols):
             seen[name] = number = seen.get(name, 0) + 1

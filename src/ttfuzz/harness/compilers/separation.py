@@ -10,11 +10,10 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage import parts
-from ttfuzz.harness.compilers.inventory import File, Inventory
+from ttfuzz.harness.compilers.inventory import File, Inventory, differing
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.support.phrases import counted
-from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.toolchain import RELEASES, release_environment
 
 # Builds of two checkouts link these to the one LLVM that both are built with.
@@ -67,7 +66,7 @@ def _shared(compiler: Compiler, baseline: Compiler) -> str:
         return f"{names} load the same files{part}: they share {count}, such as {spoilt[-1]}."
     # One build may be held against itself under a patch, or with other variables.
     ours, theirs = _beside(new), _beside(old)
-    if not is_all or _digests(ours) != _digests(theirs) or _variables_differ(compiler, baseline):
+    if not is_all or differing(ours, theirs) or _variables_differ(compiler, baseline):
         return ""
     patches = {name: file for name, file in ours.items() if file.is_own}
     if not changeable and len(_in_both(patches, theirs)) < len(patches):
@@ -124,22 +123,14 @@ def _beside(inventory: Inventory) -> dict[str, File]:
     return inventory.libraries | inventory.other_libraries | inventory.modules | inventory.data
 
 
-def _digests(files: dict[str, File]) -> dict[str, str]:
-    return {name: file.digest for name, file in files.items()}
-
-
 def _variables_differ(*compilers: Compiler) -> bool:
-    """A search path counts by what it finds, and a build's own place is no difference."""
+    """A build's own place is no difference."""
     toolchains = [each.toolchain for each in compilers]
     folders = [t.activate.parent.parent if t.activate else t.python.parent for t in toolchains]
     places = sorted({str(p) for each in folders for p in (each, each.resolve())}, key=len)
     pattern = re.compile("|".join(map(re.escape, reversed(places))))
     new, old = (
-        {
-            name: pattern.sub("", value)
-            for name, value in each.inventory.environment.items()
-            if not variables.is_idle(name) and name not in variables.SEARCH_PATHS
-        }
+        {name: pattern.sub("", value) for name, value in each.inventory.own_variables.items()}
         for each in compilers
     )
     return new != old

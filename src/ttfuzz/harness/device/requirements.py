@@ -11,9 +11,9 @@ DEVICE_REMEDY = (
     "For a chip, install Tenstorrent's tt-kmd driver. For ttsim, set TT_METAL_SIMULATOR to its "
     "library, with soc_descriptor.yaml beside it. docs/programs.md has the steps."
 )
-_DEVICE_FILES = Path("/dev/tenstorrent")
+DEVICE_FILES = Path("/dev/tenstorrent")
 # Where tt-metal looks for sfpi after its own runtime folder.
-_SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
+SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
 
 
 def simulator() -> Path | None:
@@ -23,7 +23,7 @@ def simulator() -> Path | None:
 
 def device_count() -> int:
     """Chips that the driver exposes. ttsim counts as one, though each process gets its own."""
-    return 1 if simulator() else len(list(_DEVICE_FILES.glob("[0-9]*")))
+    return 1 if simulator() else len(list(DEVICE_FILES.glob("[0-9]*")))
 
 
 def device_problem() -> str:
@@ -41,7 +41,7 @@ def root_of_releases() -> Path:
 
 
 def find_sfpi(runtime_root: Path) -> Path | None:
-    return next((p for p in (runtime_root / "runtime/sfpi", _SYSTEM_SFPI) if p.is_dir()), None)
+    return next((p for p in (runtime_root / "runtime/sfpi", SYSTEM_SFPI) if p.is_dir()), None)
 
 
 def sfpi_remedy(python: Path, runtime_root: Path) -> str:

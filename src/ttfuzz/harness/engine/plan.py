@@ -25,6 +25,7 @@ class Plan:
     # The size up to which the small programs are the cases, in place of random ones.
     exhaust: int | None = None
     reduces: bool = True
+    now: Callable[[], float] = field(default=time.monotonic, compare=False)
 
     @property
     def is_gate(self) -> bool:
@@ -38,17 +39,16 @@ class Plan:
         if self.settings.backend == "device":
             return 1
         # Whoever asks for a few cases knows that they are few.
-        return (
-            min(table.min_compared, max(1, self.count // 4)) if self.count else table.min_compared
-        )
+        least = table.min_compared
+        return min(least, max(1, self.count // 4)) if self.count else least
 
 
 class Clock:
     # Work that is under way when the time for new work ends gets this long to finish.
     _GRACE = 5.0
 
-    def __init__(self, limit: float | None) -> None:
-        self._began = time.monotonic()
+    def __init__(self, limit: float | None, now: Callable[[], float]) -> None:
+        self._now, self._began = now, now()
         self.limit = limit or math.inf
         self._last_start = self.limit - min(8.0, self.limit / 15)
 
@@ -57,7 +57,7 @@ class Clock:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._began
+        return self._now() - self._began
 
     @property
     def left(self) -> float:

@@ -98,18 +98,15 @@ class OutputFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.folder / ".lock", timeout=0)
         try:
-            lock.acquire()
+            held = filelock.FileLock(self.folder / ".lock").acquire(timeout=0)
         except filelock.Timeout:
             raise SetupError(
                 f"Another run is writing to {self.folder}. Give this one its own --out."
             ) from None
-        try:
+        with held:
             storage.sweep(self.folder)
             yield
-        finally:
-            lock.release()
 
     def run(self) -> Run | None:
         path = self.folder / "run.json"
@@ -167,13 +164,10 @@ class OutputFolder:
 
     def line(self, finding: Finding) -> FindingLine:
         return FindingLine(
-            id=finding.id,
-            verdict=finding.verdict,
+            **finding.model_dump(include={"id", "verdict", "hits", "reduction"}),
             title=finding.title,
             known=bool(finding.known_as),
             reproducer=str(self.reproducer_of(finding).absolute()),
-            hits=finding.hits,
-            reduction=finding.reduction,
             repeated=finding.repeated if finding.is_flaky else None,
         )
 

@@ -16,17 +16,9 @@ from ttfuzz.harness.reports import ci, shards, summary
 _TRACES = ("run.json", "findings", "programs.bin", "pending", "junit.xml", ".lock")
 # What is kept of a run: what it tested, and how that ended.
 _OUTLINE = (
-    *(
-        "command",
-        "target",
-        "compiler",
-        "compiler_version",
-        "build",
-        "passes",
-        "baseline",
-        "backend",
-    ),
-    *("seed", "shard", "finished", "seconds", "cases", "compared", "exhaustion", "problems"),
+    *("command", "target", "compiler", "compiler_version", "build", "passes", "baseline"),
+    *("backend", "seed", "shard"),
+    *("finished", "seconds", "cases", "compared", "exhaustion", "problems"),
 )
 
 

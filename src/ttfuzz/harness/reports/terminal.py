@@ -7,7 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -34,6 +34,10 @@ _STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 def say(text: str, style: str = "", *, stderr: bool = False) -> None:
     """One line, whatever the text holds. All that a command prints goes through here."""
     _print(Console(stderr=stderr, soft_wrap=True), text, style)
+
+
+def warn(text: str, style: str = "") -> None:
+    say(text, style, stderr=True)
 
 
 def say_lines(lines: Iterable[str]) -> None:
@@ -80,17 +84,6 @@ class Display:
         yield
         self.__enter__()
 
-    def follow(self, events: Generator[Event, None, T]) -> T:
-        """Show each event, and return what the generator returns."""
-        try:
-            while True:
-                self.show(next(events))
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        finally:
-            events.close()
-
     def show(self, event: Event) -> None:
         match event:
             case Note(text):
@@ -120,6 +113,17 @@ class Display:
         if not self._live and time.monotonic() - self._logged >= _SECONDS_BETWEEN_LOG_LINES:
             self._logged = time.monotonic()
             self._line(text if share_done is None else f"{share_done:4.0%}  {text}")
+
+
+def follow(events: Generator[Event, None, T]) -> T:
+    """Show each event, and return what the generator returns."""
+    with Display() as display, closing(events):
+        try:
+            while True:
+                display.show(next(events))
+        except StopIteration as end:
+            result: T = end.value
+            return result
 
 
 def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
@@ -171,10 +175,8 @@ def _answer(run: Run, out: Path) -> Iterator[tuple[str, str]]:
         yield f"And {len(others):,} more in {out / 'findings'}: {ids}.", "red"
     activate = builds.activate_file(Path(run.compiler).expanduser())
     if run.new_findings and run.target == "kernel" and activate:
-        yield (
-            f"To compile it by hand: {builds.by_hand(activate, run.new_findings[0].reproducer)}",
-            "",
-        )
+        command = builds.by_hand(activate, run.new_findings[0].reproducer)
+        yield f"To compile it by hand: {command}", ""
 
 
 def _problems(run: Run) -> Iterator[str]:
@@ -186,4 +188,4 @@ def _problems(run: Run) -> Iterator[str]:
 
 def print_problems(run: Run) -> None:
     for problem in _problems(run):
-        say(problem, "yellow", stderr=True)
+        warn(problem, "yellow")

@@ -62,6 +62,8 @@ def read(path: Path) -> list[Entry]:
 
 def summary(entries: Sequence[Entry], reduce: Callable[[str], str]) -> Iterator[str]:
     """`reduce` gives the command that shrinks a reproducer."""
+    if not entries:
+        return
     verdicts = Counter(entry.verdict for entry in entries)
     counts = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common())
     yield f"ttfuzz: {len(entries)} launch{'es' * (len(entries) != 1)}: {counts}"

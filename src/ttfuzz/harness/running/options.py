@@ -15,6 +15,5 @@ class Options:
     # Whether a fault is raised in the program even if it could go on.
     raises: bool
 
-
-def journal_path(options: Options, scratch: Path) -> Path:
-    return (options.folder if options.keeps_all else scratch) / JOURNAL_NAME
+    def journal_path(self, scratch: Path) -> Path:
+        return (self.folder if self.keeps_all else scratch) / JOURNAL_NAME

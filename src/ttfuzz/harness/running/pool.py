@@ -12,12 +12,15 @@ import socket
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
+from ttfuzz.harness.compilers.worker.channel import silence_standard_streams
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.running.options import Options, journal_path
+from ttfuzz.harness.running.options import Options
+from ttfuzz.harness.support.processes import ONE_THREAD
 
 
 def fork(body: Callable[[], None]) -> int:
@@ -46,12 +49,10 @@ def serving(options: Options) -> Iterator[Path]:
     def supervise() -> None:
         held.close()
         os.setsid()
-        null = os.open(os.devnull, os.O_RDWR)
-        os.dup2(null, 0)
-        os.dup2(null, 1)
+        silence_standard_streams()
         tempfile.tempdir = str(folder)
         try:
-            _Pool(listener, journal_path(options, folder), options).run(lifeline)
+            _supervise(listener, lifeline, partial(_work, listener, folder, options))
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -65,62 +66,51 @@ def serving(options: Options) -> Iterator[Path]:
         os.waitpid(supervisor, 0)
 
 
-class _Pool:
-    def __init__(self, listener: socket.socket, journal: Path, options: Options) -> None:
-        self._listener, self._journal_path, self._options = listener, journal, options
-        # Each worker says on its pipe whether it is free.
-        self._workers: dict[Connection, int] = {}
-        self._free: set[Connection] = set()
+def _supervise(listener: socket.socket, lifeline: Connection, work: Callable[..., None]) -> None:
+    # Each worker says on its pipe whether it is free.
+    workers, free = dict[Connection, int](), set[Connection]()
 
-    def run(self, lifeline: Connection) -> None:
-        try:
-            # The first gets ready while the program is still importing torch.
-            self._add_worker()
-            while lifeline not in (
-                ready := wait([lifeline, *self._workers, *[self._listener] * (not self._free)])
-            ):
-                for pipe in self._workers.keys() & ready:
-                    self._hear(pipe)
-                if self._listener in ready and not self._free:
-                    self._add_worker()
-        finally:
-            for pipe in list(self._workers):
-                self._remove(pipe)
-
-    def _add_worker(self) -> None:
+    def add() -> None:
         pipe, inside = Pipe(duplex=False)
-        pid = self._workers[pipe] = fork(lambda: self._work(inside))
+        pid = workers[pipe] = fork(partial(work, inside))
         os.setpgid(pid, pid)
         inside.close()
-        self._free.add(pipe)
+        free.add(pipe)
 
-    def _hear(self, pipe: Connection) -> None:
-        try:
-            (self._free.add if pipe.recv() else self._free.discard)(pipe)
-        except EOFError:
-            self._remove(pipe)
-
-    def _remove(self, pipe: Connection) -> None:
-        self._free.discard(pipe)
-        pid = self._workers.pop(pipe)
-        os.killpg(pid, signal.SIGKILL)
+    def remove(pipe: Connection) -> None:
+        free.discard(pipe)
+        os.killpg(pid := workers.pop(pipe), signal.SIGKILL)
         os.waitpid(pid, 0)
 
-    def _work(self, supervisor: Connection) -> None:
-        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-        try:
-            from ttfuzz.harness.running.serving import Server
-            from ttfuzz.harness.simulator.simulator import Simulator
+    try:
+        add()  # The first gets ready while the program is still importing torch.
+        while lifeline not in (ready := wait([lifeline, *workers, *[listener] * (not free)])):
+            for pipe in workers.keys() & ready:
+                try:
+                    (free.add if pipe.recv() else free.discard)(pipe)
+                except EOFError:
+                    remove(pipe)
+            if listener in ready and not free:
+                add()
+    finally:
+        for pipe in list(workers):
+            remove(pipe)
 
-            server = Server(Simulator(), self._journal_path, self._options)
-        except BaseException:
-            # Turn one client away, or it would wait while workers failed without end.
-            self._listener.accept()
-            raise
-        with contextlib.suppress(SetupError, OSError):  # It comes again at the first launch.
-            server.simulator.run([])
-        while True:
-            with Connection(self._listener.accept()[0].detach()) as client:
-                supervisor.send(False)
-                server.serve(client)
-            supervisor.send(True)
+
+def _work(listener: socket.socket, folder: Path, options: Options, supervisor: Connection) -> None:
+    os.environ.update(ONE_THREAD)
+    try:
+        from ttfuzz.harness.running.serving import Server
+
+        server = Server(options.journal_path(folder), options)
+    except BaseException:
+        # Turn one client away, or it would wait while workers failed without end.
+        listener.accept()
+        raise
+    with contextlib.suppress(SetupError, OSError):  # It comes again at the first launch.
+        server.simulator.run([])
+    while True:
+        with Connection(listener.accept()[0].detach()) as client:
+            supervisor.send(False)
+            server.serve(client)
+        supervisor.send(True)

@@ -1,26 +1,30 @@
 """Runs a program to its end, with the virtual device beside it."""
 
-import ctypes
 import json
 import os
 import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.connection import WORKER
+from ttfuzz.harness.compilers.launches import call_of
+from ttfuzz.harness.compilers.worker.channel import die_with_parent, remove_openmp_file
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records import coverage
 from ttfuzz.harness.running import journal, pool, signals
-from ttfuzz.harness.running.options import Options, journal_path
+from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.support.phrases import counted
-from ttfuzz.harness.toolchains.toolchain import Toolchain
+from ttfuzz.harness.toolchains.toolchain import PYTEST, Toolchain
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _ENTER = WORKER / "program" / "enter.py"
-_PR_SET_PDEATHSIG = 1
 _CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
 
@@ -49,32 +53,45 @@ class Ending:
         return None
 
 
+def measure(
+    toolchain: Toolchain, arguments: Sequence[str], options: Options
+) -> tuple[Ending, coverage.Coverage]:
+    """With the coverage of the compiler, added up over all of the program's processes."""
+    from ttfuzz.harness.compilers.coverage.tracer import Tracer
+
+    _require_gxx()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    with Compiler(toolchain) as compiler:
+        tracer, build = Tracer(compiler), compiler.identify()
+    with closing(tracer):
+        work = partial(run, toolchain, arguments, options, tracer.folder)
+        ending, reached = tracer.trace_all(work)
+    measured = coverage.of(tracer.map, reached, toolchain.spec, build)
+    coverage.save(options.folder, measured)
+    return ending, measured
+
+
 def run(
-    toolchain: Toolchain,
-    arguments: Sequence[str],
-    tools: Path,
-    options: Options,
-    plan: Path | None = None,
+    toolchain: Toolchain, arguments: Sequence[str], options: Options, plan: Path | None = None
 ) -> Ending:
-    """`tools` is a folder with pytest, for a Python that has none. `plan` is a `Tracer`'s."""
-    require_gxx()
+    """`plan` is a `Tracer`'s. A Python that has no pytest is lent ours."""
+    _require_gxx()
     if options.keeps_all:
         options.folder.mkdir(parents=True, exist_ok=True)
     with pool.serving(options) as folder:
-        path = journal_path(options, folder)
+        path = options.journal_path(folder)
         path.write_bytes(b"")
         if plan:
             (folder / "trace").symlink_to(plan)
         python, variables = toolchain.python, toolchain.environment(os.environ)
-        command = [str(python), "-S", str(_ENTER), str(folder), str(tools), *arguments]
+        command = [str(python), "-S", str(_ENTER), str(folder), str(PYTEST.site), *arguments]
         # With any further descriptors that the user gave us; ours close by themselves.
         process = subprocess.Popen(
-            command, env=variables, preexec_fn=_die_with_parent, close_fds=False
+            command, env=variables, preexec_fn=die_with_parent, close_fds=False
         )
         with signals.relayed(process.send_signal):
             status = process.wait()
-        # torch's OpenMP removes this only on an orderly exit.
-        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}").unlink(missing_ok=True)
+        remove_openmp_file(process.pid)
         if status >= 0 and not (folder / "bin").exists():
             raise SetupError(f"{python} is not a Python of version 3.10 or later that can be run")
         for entry in _unfinished_calls(folder, process.pid, status, options):
@@ -83,13 +100,9 @@ def run(
         return Ending(status, journal.read(path), (folder / "compile-only").exists(), expected)
 
 
-def require_gxx() -> None:
+def _require_gxx() -> None:
     if not shutil.which("g++"):
         raise SetupError("The simulator needs g++. Install it, as in: apt-get install g++")
-
-
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _unfinished_calls(
@@ -101,24 +114,21 @@ def _unfinished_calls(
         except (OSError, ValueError):  # Its process is still at work.
             continue
         known = {name: note.get(name) for name in ("operation", "line", "test", "phases")}
+        entry = partial(journal.Entry, verdict=Verdict.CRASH, blame="unknown", **known)
         if path.name.startswith("launching") or (path.name == f"compiling-{pid}" and status == 0):
             detail = "the call was cut off before it had a verdict"
-            yield journal.Entry(
-                verdict=Verdict.UNSUPPORTED, detail=detail, blame="unknown", **known
-            )
+            yield entry(detail=detail, verdict=Verdict.UNSUPPORTED)
         elif path.name != f"compiling-{pid}":
             detail = "a subprocess ended while this compiled, as it does when the compiler aborts"
-            yield journal.Entry(verdict=Verdict.CRASH, detail=detail, blame="unknown", **known)
+            yield entry(detail=detail)
         elif -status in _CRASHES:
             detail = f"the compiler aborted, with {signal.Signals(-status).name}"
-            known["finding"] = _keep_abort(options, note, detail)
-            yield journal.Entry(verdict=Verdict.CRASH, detail=detail, blame="compiler", **known)
+            yield entry(detail=detail, blame="compiler", finding=_keep_abort(options, note, detail))
 
 
 def _keep_abort(options: Options, note: dict[str, Any], detail: str) -> str | None:
     """A finding is a stored kernel, so there is none for a call that the reference cannot read."""
     # Slow to import, and seldom needed here.
-    from ttfuzz.harness.compilers.launches import call_of
     from ttfuzz.harness.running.keeping import keep
     from ttfuzz.reference.kernel.text.reader import from_call
 

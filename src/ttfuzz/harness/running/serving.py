@@ -7,7 +7,7 @@ import select
 import sys
 import threading
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
@@ -24,14 +24,13 @@ from ttfuzz.harness.targets.kernel.launches import Outcome, judge
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.observation import Place
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
-from ttfuzz.reference.kernel.language.model import Kernel
 
 
 @dataclass
 class Server:
-    simulator: Simulator
     journal_path: Path
     options: Options
+    simulator: Simulator = field(default_factory=Simulator)
     _is_judging = False
 
     def serve(self, client: Connection) -> None:
@@ -71,7 +70,7 @@ class Server:
             request["test"],
             request["phases"],
             ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
-            finding=self._keep(outcome.kernel, judgement, outcome.line, request),
+            finding=self._keep(outcome, judgement, request),
         )
         journal.append(self.journal_path, entry)
         stops = not outcome.has_values or (entry.is_fault and self.options.raises)
@@ -83,14 +82,12 @@ class Server:
         }
         client.send_bytes(json.dumps(reply).encode())
 
-    def _keep(
-        self, kernel: Kernel | None, judgement: Judgement, line: str | None, request: dict[str, Any]
-    ) -> str | None:
-        if kernel is None:
+    def _keep(self, outcome: Outcome, judgement: Judgement, request: dict[str, Any]) -> str | None:
+        if outcome.kernel is None:
             return None
         try:
-            place = line or request["operation"]
-            return keep(self.options, kernel, judgement, place, request["version"])
+            place = outcome.line or request["operation"]
+            return keep(self.options, outcome.kernel, judgement, place, request["version"])
         except OSError as error:
             message = f"ttfuzz: cannot write to {self.options.folder}: {error}"
             print(log_line(message), file=sys.stderr)

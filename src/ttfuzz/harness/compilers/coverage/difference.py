@@ -13,10 +13,9 @@ from ttfuzz.harness.compilers.coverage import (
     python_values,
 )
 from ttfuzz.harness.compilers.coverage.sites import Change, ChangedFunction, SiteMap
-from ttfuzz.harness.compilers.inventory import File, Inventory
+from ttfuzz.harness.compilers.inventory import File, Inventory, differing
 from ttfuzz.harness.compilers.library import Library, Unreadable
 from ttfuzz.harness.support.phrases import first_few
-from ttfuzz.harness.toolchains.variables import SEARCH_PATHS, is_idle
 
 # When the changed functions hold this share of the sites, most kernels reach most of them.
 _SWEEPING_SHARE = 0.5
@@ -27,12 +26,12 @@ def between(old: Inventory, new: Inventory, site_map: SiteMap) -> Change:
     pieces = [*_libraries(old.libraries, new.libraries), *_package(old.package, new.package)]
     functions = _joined(function for piece in pieces for function in piece.functions)
     elsewhere = [sentence for piece in pieces for sentence in piece.elsewhere]
-    if modules := _differing(old.modules, new.modules):
+    if modules := differing(old.modules, new.modules):
         packages = sorted({name.partition(".")[0] for name in modules})
         elsewhere.append(f"Python modules outside tt-lang differ: {first_few(packages)}.")
-    if files := _differing(old.other_libraries | old.data, new.other_libraries | new.data):
+    if files := differing(old.other_libraries | old.data, new.other_libraries | new.data):
         elsewhere.append(f"Other files that it loads differ: {first_few(files)}.")
-    if variables := _differing_variables(old.environment, new.environment):
+    if variables := _differing_variables(old.own_variables, new.own_variables):
         elsewhere.append(f"Environment variables differ: {first_few(variables)}.")
     touched = sum(len(each.function.offsets) for each in functions if each.how != "affected")
     measured = {function.kind for function in site_map.functions.values()}
@@ -59,15 +58,9 @@ def _joined(functions: Iterable[ChangedFunction]) -> tuple[ChangedFunction, ...]
     return tuple(by_key.values())
 
 
-def _differing(old: Mapping[str, File], new: Mapping[str, File]) -> list[str]:
-    both = old.keys() & new.keys()
-    return sorted(old.keys() ^ new.keys() | {n for n in both if old[n].digest != new[n].digest})
-
-
 def _differing_variables(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Two builds are in two places, so their paths are no difference."""
-    names = (name for name in {*old, *new} - {*SEARCH_PATHS} if not is_idle(name))
-    values = {name: (old.get(name, ""), new.get(name, "")) for name in names}
+    values = {name: (old.get(name, ""), new.get(name, "")) for name in {*old, *new}}
     return sorted(n for n, (a, b) in values.items() if a != b and not ("/" in a and "/" in b))
 
 
@@ -75,7 +68,7 @@ def _libraries(old: Mapping[str, File], new: Mapping[str, File]) -> Iterator[Cha
     if lone := sorted(old.keys() ^ new.keys()):
         yield Change(elsewhere=(f"Only one of the builds loads {first_few(lone)}.",))
     unread: dict[str, list[str]] = {}
-    for name in _differing(old, new):
+    for name in differing(old, new):
         try:
             if name not in lone:
                 yield native_difference.between(Library(old[name].path), Library(new[name].path))
@@ -89,10 +82,10 @@ def _libraries(old: Mapping[str, File], new: Mapping[str, File]) -> Iterator[Cha
 
 
 def _package(old: Mapping[str, File], new: Mapping[str, File]) -> Iterator[Change]:
-    differing, others, values, edits = _differing(old, new), [], [], []
-    if idle := [name for name in differing if not parts.compiles(name)]:
+    changed, others, values, edits = differing(old, new), [], [], []
+    if idle := [name for name in changed if not parts.compiles(name)]:
         yield Change(aside=(f"Files that do no compiling differ: {first_few(idle)}.",))
-    for name in filter(parts.compiles, differing):
+    for name in filter(parts.compiles, changed):
         is_mapped = front_end.is_front_end(name)
         if is_mapped and (before := _module(old, name)) and (after := _module(new, name)):
             edits.append(python_difference.between(before, after, name))

@@ -92,10 +92,5 @@ def changes(old: NativeCode, new: NativeCode, name: str) -> ChangedFunction:
         return tuple(site_at(function.key, offset) for offset in sorted(chosen))
 
     present = set(function.offsets)
-    return ChangedFunction(
-        function,
-        "changed",
-        sites(offsets & present) or function.sites,
-        sites(following & present - offsets),
-        sites(cut_off),
-    )
+    own, led_to = sites(offsets & present) or function.sites, sites(following & present - offsets)
+    return ChangedFunction(function, "changed", own, led_to, sites(cut_off))

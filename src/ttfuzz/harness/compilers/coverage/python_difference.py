@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ttfuzz.harness.compilers.coverage import front_end
 from ttfuzz.harness.compilers.coverage.alignment import align
@@ -21,15 +21,8 @@ class _Arm(NamedTuple):
 
 
 def between(old: ast.Module, new: ast.Module, file: str) -> Change:
-    tops = [
-        [
-            (_word(each), arm.path)
-            for each, arm in _arms(module).items()
-            if not isinstance(each, Definition)
-        ]
-        for module in (old, new)
-    ]
-    elsewhere = () if tops[0] == tops[1] else (f"{file} differs outside its functions.",)
+    is_same = _words(old, leaving=Definition) == _words(new, leaving=Definition)
+    elsewhere = () if is_same else (f"{file} differs outside its functions.",)
     return Change(tuple(_functions(old, new, file)), elsewhere)
 
 
@@ -38,7 +31,7 @@ def _functions(old: ast.Module, new: ast.Module, file: str) -> Iterator[ChangedF
     for now in front_end.functions_in(new, file):
         if (before := was.pop(now.function.key, None)) is None:
             yield ChangedFunction(now.function, "added", now.function.sites)
-        elif _header(before) != _header(now) or _words(before) != _words(now):
+        elif _header(before) != _header(now) or _words(before.node) != _words(now.node):
             yield _changes(before, now)
     for each in was.values():
         yield ChangedFunction(replace(each.function, offsets=(), unsteady=()), "removed")
@@ -48,7 +41,7 @@ def _changes(old: PythonFunction, new: PythonFunction) -> ChangedFunction:
     def site(statement: ast.stmt) -> Site:
         return site_at(new.function.key, statement.lineno - new.node.lineno)
 
-    pairs = align(_words(old), _words(new)).kept.items()
+    pairs = align(_words(old.node), _words(new.node)).kept.items()
     kept = {old.statements[before]: new.statements[after] for before, after in pairs}
     changed = {*new.statements} - {*kept.values()}
     was, now = _arms(old.node), _arms(new.node)
@@ -57,12 +50,8 @@ def _changes(old: PythonFunction, new: PythonFunction) -> ChangedFunction:
     sites = set(map(site, [*changed, *filter(None, (_nearest(s, was, kept) for s in lost))]))
     arms = (getattr(each, arm, []) for each in changed for arm in ("body", "orelse"))
     following = {site(arm[0]) for arm in arms if arm}.intersection(new.function.sites) - sites
-    return ChangedFunction(
-        new.function,
-        "changed",
-        tuple(sorted(sites)) or new.function.sites,
-        tuple(sorted(following)),
-    )
+    own = tuple(sorted(sites)) or new.function.sites
+    return ChangedFunction(new.function, "changed", own, tuple(sorted(following)))
 
 
 def _nearest(
@@ -97,8 +86,8 @@ def _header(function: PythonFunction) -> Hashable:
     return _word(function.node), *declared
 
 
-def _words(function: PythonFunction) -> list[Hashable]:
-    return [(_word(each), arm.path) for each, arm in _arms(function.node).items()]
+def _words(scope: ast.AST, leaving: Any = ()) -> list[Hashable]:
+    return [(_word(s), arm.path) for s, arm in _arms(scope).items() if not isinstance(s, leaving)]
 
 
 def _word(part: object) -> Hashable:

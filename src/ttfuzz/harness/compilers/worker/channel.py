@@ -4,12 +4,12 @@ import contextlib
 import ctypes
 import json
 import os
-import select
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ class Channel:
         self.incoming, self.outgoing = incoming, outgoing
         self._unread = bytearray()
 
-    def send(self, message: Message) -> None:
+    def send(self, message: object) -> None:
         rest = memoryview(MARK + json.dumps(message).encode() + b"\n")
         while rest:
             rest = rest[os.write(self.outgoing, rest) :]
@@ -38,18 +38,18 @@ class Channel:
         """Raises EOFError, TimeoutError, or Abandoned once `lifeline` is closed."""
         deadline = None if timeout is None else time.monotonic() + timeout
         watched = [self.incoming] if lifeline is None else [self.incoming, lifeline]
-        while (end := self._unread.find(b"\n")) < 0:
-            left = None if deadline is None else max(0.0, deadline - time.monotonic())
-            ready = select.select(watched, [], [], left)[0]
+        unread = self._unread
+        while (start := unread.find(MARK)) < 0 or (end := unread.find(b"\n", start)) < 0:
+            ready = wait(watched, None if deadline is None else deadline - time.monotonic())
             if not ready:
                 raise TimeoutError
             if lifeline in ready:
                 raise Abandoned
             if not (data := os.read(self.incoming, 1 << 16)):
                 raise EOFError
-            self._unread += data
-        message: Message = json.loads(self._unread[len(MARK) : end])
-        del self._unread[: end + 1]
+            unread += data
+        message: Message = json.loads(unread[start + len(MARK) : end])
+        del unread[: end + 1]
         return message
 
     def close(self) -> None:
@@ -60,11 +60,20 @@ class Channel:
 def take_standard_streams() -> Channel:
     """Keep standard input and output for messages, and give everyone else the null device."""
     channel = Channel(os.dup(0), os.dup(1))
+    silence_standard_streams()
+    return channel
+
+
+def silence_standard_streams() -> None:
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
     os.close(null)
-    return channel
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 class Child:
@@ -79,8 +88,7 @@ class Child:
             return
         try:
             os.setpgid(0, 0)
-            if sys.platform == "linux":
-                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            die_with_parent()
             self.channel.close()
             parent.close()
             body(inside)

@@ -114,16 +114,16 @@ def _compilers_function(error: BaseException) -> str:
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in sys.stdlib_module_names:
-            is_own = package in _COMPILER and not _is_of_device(error)
-            return frame.f_code.co_name if is_own else ""
+            # Our stand-ins for ttnn's objects may merely lack an attribute.
+            is_of_device = _lacking(error).startswith(("ttnn", f"{__package__}."))
+            return frame.f_code.co_name if package in _COMPILER and not is_of_device else ""
     return ""
 
 
-def _is_of_device(error: BaseException) -> bool:
-    """Whether it asks for an attribute that our stand-ins for ttnn's objects may merely lack."""
+def _lacking(error: BaseException) -> str:
+    """The module whose attribute, or whose object's, an AttributeError misses."""
     owner = getattr(error, "obj", None)
-    name = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
-    return name.startswith(("ttnn", f"{__package__}."))
+    return owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
 
 
 def clear_stderr() -> None:
@@ -165,10 +165,7 @@ def _is_own_slip(error: BaseException) -> bool:
     if not place or place.tb_frame.f_globals.get("__name__", "").startswith(_DEVICE_SIDE):
         return False
     if isinstance(error, AttributeError):
-        owner = (
-            error.obj.__name__ if isinstance(error.obj, ModuleType) else type(error.obj).__module__
-        )
-        return owner.partition(".")[0] == "ttl"
+        return _lacking(error).partition(".")[0] == "ttl"
     return isinstance(error, (AssertionError, LookupError, NameError, ZeroDivisionError))
 
 

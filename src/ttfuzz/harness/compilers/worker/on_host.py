@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from . import assertions, capture, compiling, identity, passes, scripts, server, standin, tracing
+from . import capture, compiling, identity, passes, scripts, server, standin, tracing
 from .channel import Channel
 
 HANDLERS: dict[str, server.Handler] = {
-    "break_assertion": assertions.break_one,
+    "break_assertion": passes.break_assertion,
     "compile": compiling.compile_script,
     "inventory": identity.inventory,
     "tracing_problems": tracing.problems,

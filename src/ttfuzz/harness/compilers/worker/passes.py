@@ -1,4 +1,4 @@
-"""Run tt-lang's passes one at a time, through `ttl.passmanager`."""
+"""Requests that go straight to MLIR: mostly, to run tt-lang's passes one at a time."""
 
 import contextlib
 import re
@@ -80,6 +80,12 @@ def optimise(request: Message, *_: object) -> str | Message:
         except Exception as error:
             return failures.from_exception(error)
         return str(module)
+
+
+def break_assertion(*_: object) -> None:
+    """Ends the process if MLIR checks its assertions. This one is in its library, not a header."""
+    with contextlib.suppress(Exception), ir.Context():
+        ir.AffineMap.get_minor_identity(1, 2)
 
 
 class _Diverted:

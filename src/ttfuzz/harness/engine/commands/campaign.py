@@ -1,6 +1,7 @@
 """A `fuzz` or `gate` run from start to end: the loop that feeds the workers and keeps the books."""
 
 import hashlib
+import math
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
@@ -44,7 +45,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
     if plan.is_gate:
         accepted = plan.settings.accepted_refusals + plan.settings.gate.accepted_refusals
         plan = replace(plan, settings=plan.settings.overridden(accepted_refusals=accepted))
-    clock, settings = Clock(plan.seconds), plan.settings
+    clock, settings = Clock(plan.seconds, plan.now), plan.settings
     if settings.corpus and not settings.corpus.is_dir():
         if plan.is_gate:
             raise SetupError(f"There is no corpus at {settings.corpus}. Name another, or none.")
@@ -78,7 +79,8 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         found = yield from survey.survey(pool, bugs, bool(plan.baseline), maps_code=True)
         campaign = _Campaign(plan, clock, pool, output, target, found, small)
         yield Started(campaign.run, campaign.resumed)
-        yield from campaign.open_corpus()
+        if plan.is_gate:
+            yield from campaign.queue_for_gate(found.to_replay)
         yield from campaign.findings.review_earlier(pool, campaign.source, settings)
         yield from campaign.loop()
         return (yield from campaign.finish())
@@ -106,16 +108,12 @@ class _Campaign:
         self._earlier_seconds = run.seconds
         self._stopped = False
 
-        under_test = jobs.UnderTest(
-            run.target, target.suffix, run.compiler, found.version, run.baseline, run.build
-        )
         self._search = search = Coordinator(plan, run, target, found, self.resumed)
-        live = tuple(found.live)
         self.source = CaseSource(
             run.seed,
             run.shard,
             found.missing,
-            live,
+            tuple(found.live),
             search.shipped.despite,
             plan.exhaust,
             has_baseline=bool(plan.baseline),
@@ -124,24 +122,20 @@ class _Campaign:
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
         rare = known_bugs.load(run.target, plan.settings.known, "rare") if plan.use_known else []
-        self.findings = RunFindings(output, run, self._backlog, under_test, rare)
+        self.findings = RunFindings(output, run, self._backlog, target.suffix, rare)
         self._tally = Tally(run, output, plan.settings, target)
         self._schedule = Schedule(plan, clock, run, self._backlog, pool.size)
 
         self._schedule.queue([*run.unfinished])
         same_build = bool(last and run.build and last.build == run.build)
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
-        if plan.is_gate:
-            first, self._other_files = search.replays()
-            self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
-            self._schedule.queue([StoredFile(bug.path, bug.source) for bug in found.to_replay])
-            for path in target.gate_scripts:
-                self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
 
-    def open_corpus(self) -> Iterator[Event]:
-        if not self._plan.is_gate:
-            return
-        programs, named = self._other_files, self._plan.settings.corpus
+    def queue_for_gate(self, to_replay: list[known_bugs.KnownBug]) -> Iterator[Event]:
+        (first, programs), named = self._search.replays(), self._plan.settings.corpus
+        self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
+        self._schedule.queue([StoredFile(bug.path, bug.source) for bug in to_replay])
+        for path in self._target.gate_scripts:
+            self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
         self._schedule.queue([each for each in programs if not each.as_written])
         # A script may take long, and other workers should not wait behind it.
         self._schedule.queue([each for each in programs if each.as_written], size=4)
@@ -177,19 +171,15 @@ class _Campaign:
                 self._checkpoint()
                 checkpoint = clock.elapsed + _CHECKPOINT_SECONDS
             self.run.seconds = round(self._earlier_seconds + clock.elapsed, 2)
-            done = max(
-                clock.elapsed / clock.limit, self.run.cases / plan.count if plan.count else 0
-            )
+            done = max(clock.elapsed / clock.limit, self.run.cases / (plan.count or math.inf))
             reducing = sum(task.step == "reduce" for task, _ in pool.running)
             findings = len(self.findings.by_id)
             yield Advanced(self.run, min(done, 1.0), findings, len(self._backlog), reducing)
 
     def _job(self, task: Batch | TriageStep) -> Job:
         if isinstance(task, Batch):
-            orders = self._search.orders(task.items)
-            return partial(
-                run_batch, source=self.source, items=task.items, fatal=task.fatal, orders=orders
-            )
+            orders = replace(self._search.orders(task.items), fatal=task.fatal)
+            return partial(run_batch, source=self.source, items=task.items, orders=orders)
         if task.step == "rerun":
             return partial(jobs.rerun, case=task.case)
         if task.step == "check repeat":
@@ -276,12 +266,9 @@ class _Campaign:
                 left = self._schedule.left_undone(self._pool.running, self.source)
                 found += map(problems.Problem, left)
         run.problems += problems.explained([*found, *self._tally.problems()], run, self._plan)
-        said = [
-            new_refusals.fragment(f.refusal, f.source)
-            for f in self.findings.by_id.values()
-            if f.refusal
-        ]
-        if said and self._plan.is_gate:
+        refused = [finding for finding in self.findings.by_id.values() if finding.refusal]
+        if refused and self._plan.is_gate:
+            said = (new_refusals.fragment(each.refusal, each.source) for each in refused)
             fragments = [*self._plan.settings.accepted_refusals, *said]
             run.settings_lines.append(toml_line("accepted_refusals", [*dict.fromkeys(fragments)]))
         self._checkpoint()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.engine.search.case_source import CaseSource
+from ttfuzz.harness.engine.search.recipe import Item
 from ttfuzz.harness.engine.search.recipe_choice import lag
 from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep, group_of
 from ttfuzz.harness.records.corpus import StoredFile
@@ -33,7 +34,7 @@ _STUCK_SECONDS, _STUCK_FACTOR = 15.0, 5
 
 @dataclass
 class Batch:
-    items: list[int | StoredFile]
+    items: list[Item]
     # Set once the batch's only case has killed a worker twice.
     fatal: Judgement | None = None
     # Whether it is being tried again, alone, after a worker died.
@@ -54,7 +55,7 @@ class Schedule:
         self._seconds_a_case: float | None = None
         self._longest_batch = 0.0
 
-    def queue(self, items: list[int | StoredFile], size: int = LARGEST_BATCH) -> None:
+    def queue(self, items: list[Item], size: int = LARGEST_BATCH) -> None:
         self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
 
     def charge(self, task: Batch | TriageStep, seconds: float, ended_well: bool) -> None:
@@ -64,7 +65,7 @@ class Schedule:
             if ended_well:
                 self._longest_batch = max(self._longest_batch, seconds)
 
-    def unfinished(self, running: Running) -> list[int | StoredFile]:
+    def unfinished(self, running: Running) -> list[Item]:
         tasks = [*self.queued, *(task for task, _ in running)]
         return [item for task in tasks if isinstance(task, Batch) for item in task.items]
 

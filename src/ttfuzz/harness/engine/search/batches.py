@@ -8,7 +8,7 @@ from ttfuzz.harness.compilers.coverage.sites import Change, Site
 from ttfuzz.harness.engine.search import scripts
 from ttfuzz.harness.engine.search.case_source import CaseSource, load, placed
 from ttfuzz.harness.engine.search.outputs import OutputCheck
-from ttfuzz.harness.engine.search.recipe import PLAIN, Recipe
+from ttfuzz.harness.engine.search.recipe import PLAIN, Item, Recipe
 from ttfuzz.harness.engine.search.recipe_choice import Novelty
 from ttfuzz.harness.engine.workers import flakiness, screening, waivers
 from ttfuzz.harness.engine.workers.case import Case, case_of
@@ -36,11 +36,13 @@ class BatchOrders:
     # Whether the compiler also differs from its baseline in what no site shows.
     has_unseen_change: bool = False
     cache: BaselineCache | None = None
+    # Stands in for the judgement of a case that kills its worker.
+    fatal: Judgement | None = None
 
 
 @dataclass(frozen=True)
 class _Made:
-    item: int | StoredFile
+    item: Item
     program: Any
     # Its text, if it is a stored or a shipped program.
     stored: str = ""
@@ -48,30 +50,19 @@ class _Made:
 
 
 def run_batch(
-    context: WorkerContext,
-    source: CaseSource,
-    items: Sequence[int | StoredFile],
-    fatal: Judgement | None = None,
-    orders: BatchOrders | None = None,
+    context: WorkerContext, source: CaseSource, items: Sequence[Item], orders: BatchOrders
 ) -> list[Case]:
-    """Judge cases by number, and stored programs. `fatal` stands in for one that kills a worker."""
-    return _Batch(context, source, fatal, orders or BatchOrders()).run(items)
+    return _Batch(context, source, orders).run(items)
 
 
 class _Batch:
-    def __init__(
-        self,
-        context: WorkerContext,
-        source: CaseSource,
-        fatal: Judgement | None,
-        orders: BatchOrders,
-    ) -> None:
-        self._context, self._source, self._fatal, self._orders = context, source, fatal, orders
-        self._target = context.target
+    def __init__(self, context: WorkerContext, source: CaseSource, orders: BatchOrders) -> None:
+        self._context, self._source, self._orders = context, source, orders
+        self._target, self._fatal = context.target, orders.fatal
         self._changed = frozenset(s for each in orders.change.functions for s in each.sites)
-        self._check = OutputCheck(context, orders.cache) if orders.cache and not fatal else None
+        self._check = None if orders.fatal else orders.cache and OutputCheck(context, orders.cache)
 
-    def run(self, items: Sequence[int | StoredFile]) -> list[Case]:
+    def run(self, items: Sequence[Item]) -> list[Case]:
         watched, novelty = self._orders.watched, self._orders.novelty
         if watched is not None and not self._fatal:
             changed = self._orders.change.functions
@@ -84,7 +75,7 @@ class _Batch:
         cases = [next(judged) if isinstance(each, _Made) else each for each in results]
         return cases if novelty is None else [*self._with_discoveries(cases, results, novelty)]
 
-    def _begin(self, item: int | StoredFile) -> Sequence[_Made | Case]:
+    def _begin(self, item: Item) -> Sequence[_Made | Case]:
         """The program to judge, or else the cases that need no more."""
         begun = guarded(
             lambda: self._of_file(item) if isinstance(item, StoredFile) else [self._of_number(item)]
@@ -123,10 +114,8 @@ class _Batch:
         with self._context.as_in(file.hash_seeds):
             return scripts.judge_script(self._context, file)
 
-    def _unchanged(
-        self, item: int | StoredFile, stored: str, may_use: Callable[[Record], bool]
-    ) -> Case | None:
-        if self._check and (record := self._check.record_of(stored)) and may_use(record):
+    def _unchanged(self, item: Item, stored: str, may_use: Callable[[Record], bool]) -> Case | None:
+        if self._check and (record := self._check.cache.get(stored)) and may_use(record):
             case = self._check.unchanged(stored, record, self._source.origin(item))
             return case and placed(case, item)
         return None

@@ -16,7 +16,7 @@ from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.search import lanes
 from ttfuzz.harness.engine.search.exhausting import number_of
-from ttfuzz.harness.engine.search.recipe import PLAIN, Recipe
+from ttfuzz.harness.engine.search.recipe import PLAIN, Item, Recipe
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.context import Assessment
 from ttfuzz.harness.records.causes import Cause
@@ -109,32 +109,28 @@ class CaseSource:
         program = load(target, text) if text else None
         return None if program is None else target.respelled(program, self.missing)
 
-    def _may_run(self, target: Target[Any], generated: Any) -> bool:
-        return (
-            self.shard[1] == 1 or target.size(generated) > _SMALL or self._owns(target, generated)
-        )
+    def _may_run(self, target: Target[Any], program: Any) -> bool:
+        return self.shard[1] == 1 or target.size(program) > _SMALL or self._owns(target, program)
 
     def _owns(self, target: Target[Any], program: Any) -> bool:
         """A program's text names the one shard that may run it."""
         number, shards = self.shard
         return shards == 1 or zlib.crc32(target.dumps(program).encode()) % shards == number % shards
 
-    def origin(self, item: int | StoredFile) -> str:
+    def origin(self, item: Item) -> str:
         if isinstance(item, StoredFile):
             return str(item.path)
         if self.exhaust:
             return f"small program {number_of(item, self.shard)}"
         return f"seed {self.seed}, shard {self.shard[0]}, case {item}"
 
-    def unjudged(self, item: int | StoredFile, judgement: Judgement) -> Case:
+    def unjudged(self, item: Item, judgement: Judgement) -> Case:
         """A case that has no program to show."""
         return placed(Case(self.origin(item), Assessment(judgement)), item)
 
 
-def placed(case: Case, item: int | StoredFile) -> Case:
-    return (
-        replace(case, path=item.path) if isinstance(item, StoredFile) else replace(case, index=item)
-    )
+def placed(case: Case, item: Item) -> Case:
+    return replace(case, index=item) if isinstance(item, int) else replace(case, path=item.path)
 
 
 def load(target: Target[Any], source: str) -> Any:

@@ -1,17 +1,13 @@
 """Finding what differs between the compiler and its baseline, and counting what reached it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from ttfuzz.harness.compilers.coverage import parts
 from ttfuzz.harness.compilers.coverage.sites import Change, Site, SiteMap, key_of
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.baseline_cache import BaselineCache
 from ttfuzz.harness.records.changes import CodeChange, FunctionReach, OutputChanges, OutputDiff
 from ttfuzz.harness.records.runs import Run
-from ttfuzz.harness.records.settings import Settings
-from ttfuzz.harness.support.phrases import first_few
 
 _MOST_FUNCTIONS_IF_SWEEPING, _MOST_PLACES = 50, 20
 
@@ -89,48 +85,3 @@ class ChangeTally:
             outputs.changed += 1
             diff = OutputDiff(origin=case.origin, source=case.source, diff=case.output_diff)
             outputs.smallest = min(outputs.smallest or diff, diff, key=lambda each: each.size)
-
-
-class Unreached(NamedTuple):
-    """Why a gate has no answer."""
-
-    text: str
-    # What to add to `waived_functions`, for it to go away.
-    patterns: frozenset[str] = frozenset()
-
-
-def unreached(run: Run, settings: Settings) -> Unreached | None:
-    change, demands_all = run.change, settings.gate.require_reach
-    since = ", and `require_reach` is set." if demands_all else ", so the gate did not test it."
-    if change is None:
-        text = f"No change can be found without a baseline and a target that has coverage{since}"
-        return Unreached(text) if demands_all else None
-    untold = f"It cannot be told whether the change was reached{since}"
-    if change.is_sweeping:
-        return Unreached(untold) if demands_all else None
-
-    def is_owed(file: str, name: str = "") -> bool:
-        waived = settings.waived_functions
-        return parts.compiles(file, name) and not parts.matches(waived, file, name)
-
-    owed = [each for each in change.functions if each.sites and is_owed(each.file, each.name)]
-    missed = [f for f in owed if f.is_untested and f.file not in change.unwatchable]
-    # A file is owed for the functions that are named in it, or else as a whole.
-    named = {each.file for each in change.functions} - {each.file for each in owed}
-    unseen = [file for file in change.unwatchable if is_owed(file) and file not in named]
-    has_shown = bool(unseen and run.outputs and run.outputs.changed)
-    is_met = has_shown or change.has_other_base or not all(each.is_untested for each in owed)
-    if is_met and not demands_all:
-        return None
-    if is_met:
-        missed = [each for each in missed if each.how != "affected"]
-    patterns = {parts.pattern_for(each.file, each.name) for each in missed}
-    patterns.update(map(parts.pattern_for, unseen))
-    if missed:
-        names = first_few([*dict.fromkeys(each.name for each in missed)])
-        text = f"No program that the compiler got right reached the change in {names}{since}"
-        return Unreached(text, frozenset(patterns))
-    if unseen:
-        text = f"Nothing shows that a program reached the change in {first_few(unseen)}"
-        return Unreached(f"{text}, where reach cannot be measured.", frozenset(patterns))
-    return Unreached(untold) if demands_all and change.elsewhere and not change.functions else None

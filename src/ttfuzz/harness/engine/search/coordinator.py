@@ -7,6 +7,7 @@ from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.search.batches import BatchOrders
 from ttfuzz.harness.engine.search.change import ChangeTally
 from ttfuzz.harness.engine.search.change_targeting import ChangeTargeting
+from ttfuzz.harness.engine.search.recipe import Item
 from ttfuzz.harness.engine.search.recipe_choice import RecipeChoice
 from ttfuzz.harness.engine.search.survey import Survey, TargetInfo
 from ttfuzz.harness.engine.workers.case import Case
@@ -61,13 +62,13 @@ class Coordinator:
         for discovery in self._log:
             self._recipes.note_discovery(discovery)
 
-    def replays(self) -> tuple[list[int | StoredFile], list[StoredFile]]:
+    def replays(self) -> tuple[list[Item], list[StoredFile]]:
         """For a gate: the cases and files that go before all else, and the other files."""
         first, others = self._recipes.replays(self._plan.count)
         self._run.next_case = sum(isinstance(item, int) for item in first)
         return first, others
 
-    def orders(self, items: Sequence[int | StoredFile]) -> BatchOrders:
+    def orders(self, items: Sequence[Item]) -> BatchOrders:
         if self._plan.exhaust:
             return BatchOrders(watched=self._never_reached)
         recipes = {item: self._recipes.recipe(item) for item in items if isinstance(item, int)}
@@ -94,7 +95,7 @@ class Coordinator:
             if not self._plan.is_gate:
                 self._log.append(case.discovery)
 
-    def settle(self, unfinished: Sequence[int | StoredFile]) -> int:
+    def settle(self, unfinished: Sequence[Item]) -> int:
         """Learn what can be learnt by now. Gives the first case that cannot be made yet."""
         numbers = [item for item in unfinished if isinstance(item, int)]
         below = min(numbers, default=self._run.next_case)

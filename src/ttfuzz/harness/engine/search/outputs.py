@@ -23,14 +23,11 @@ class OutputCheck:
     """For one batch."""
 
     def __init__(self, context: WorkerContext, cache: BaselineCache) -> None:
-        self._context, self._cache = context, cache
+        self._context, self.cache = context, cache
         # By stored text, what was compiled to see whether it had changed, if it had.
         self._first: dict[str, _Compiled] = {}
         # And the failure, if it had not changed but the unaltered compiler then failed.
         self._failed: dict[str, Judgement] = {}
-
-    def record_of(self, stored: str) -> Record | None:
-        return self._cache.get(stored)
 
     def unchanged(self, stored: str, record: Record, origin: str) -> Case | None:
         """The baseline's verdict, if the compiler's output is the very one that earned it."""
@@ -79,7 +76,7 @@ class OutputCheck:
 
     def against_baseline(self, case: Case, stored: str = "") -> Case:
         """The judged case, with how its output differs. A stored program is recorded."""
-        judgement, record = case.judgement, self.record_of(stored) if stored else None
+        judgement, record = case.judgement, self.cache.get(stored) if stored else None
         if not judgement.output:
             return case
         if record and record.output == judgement.output:
@@ -95,14 +92,8 @@ class OutputCheck:
             case = replace(case, went_old_way=bool(old.reached))
         if stored and not (record and record.judgement):
             earned = _to_keep(case.assessment) if digest == judgement.output else None
-            record = Record(
-                source=case.source,
-                features=case.features,
-                size=case.size,
-                output=digest,
-                judgement=earned,
-            )
-            self._cache.put(stored, record)
+            # Its source, features and size are the case's.
+            self.cache.put(stored, Record(**vars(case), output=digest, judgement=earned))
         return replace(case, output_diff=difference)
 
     def _compile(self, source: str) -> _Compiled:

@@ -1,6 +1,12 @@
 """What the parent asks of one case, beyond what its seed decides."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
+
+from ttfuzz.harness.records.corpus import StoredFile
+
+# What a batch is made of: the number of a case, or a stored program.
+Item: TypeAlias = int | StoredFile
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from functools import partial
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.harness.compilers.coverage.sites import Site, SiteMap
 from ttfuzz.harness.engine.search.change_targeting import ChangeTargeting
-from ttfuzz.harness.engine.search.recipe import Recipe
+from ttfuzz.harness.engine.search.recipe import Item, Recipe
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records.corpus import Entry, Shelved, Stock, StoredFile
 from ttfuzz.harness.records.discoveries import Discovery
@@ -76,7 +76,7 @@ class RecipeChoice:
         """For a run that is no gate."""
         self._replays, self._stride = programs, _FUZZ_STRIDE
 
-    def replays(self, count: int | None) -> tuple[list[int | StoredFile], list[StoredFile]]:
+    def replays(self, count: int | None) -> tuple[list[Item], list[StoredFile]]:
         """Make the shipped programs cases. Gives what is to go first, and the rest of the files."""
         first = self._targeting.first(self._stored) if self._targeting else []
         taken, filed = {*first}, {*self._corpus}

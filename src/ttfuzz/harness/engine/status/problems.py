@@ -1,11 +1,13 @@
 """Why a run that found nothing would still prove nothing. Each problem makes its status 2."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ttfuzz.harness.compilers.coverage import parts
 from ttfuzz.harness.engine.plan import Plan
-from ttfuzz.harness.engine.search import change, exhausting
+from ttfuzz.harness.engine.search import exhausting
 from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.phrases import counted, first_few, toml_line
 from ttfuzz.oracles.verdict import Verdict
 
@@ -21,15 +23,20 @@ _SHARE_OF_CALLS_IN_FUZZ = 0.01
 
 class Problem(NamedTuple):
     text: str
-    # The causes to waive, for it to go away.
-    causes: frozenset[str] = frozenset()
+    # What to waive, for it to go away, and in which setting.
+    names: frozenset[str] = frozenset()
+    key: str = "waived_causes"
 
 
 def explained(problems: Sequence[Problem], run: Run, plan: Plan) -> list[str]:
-    """All get the same line, since a key can stand only once in the settings."""
-    causes = frozenset().union(*(problem.causes for problem in problems))
-    advice = _waive(run, "waived_causes", causes | plan.settings.waived_causes) if causes else ""
-    return [f"{each.text} {advice}" if each.causes else each.text for each in problems]
+    """All of one setting get the same line, since a key can stand only once in the settings."""
+    lines = {}
+    for key in ("waived_functions", "waived_calls", "waived_features", "waived_causes"):
+        if names := {name for each in problems if each.key == key for name in each.names}:
+            lines[key] = toml_line(key, sorted(names | getattr(plan.settings, key)))
+    run.settings_lines += lines.values()
+    advice = "To go on without testing those, put this in the settings:"
+    return [f"{text} {advice} {lines[key]}" if names else text for text, names, key in problems]
 
 
 def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[Problem]:
@@ -45,12 +52,10 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
         )
     if not run.exhaustion:
         yield from _too_much_untested(run)
-    if plan.is_gate and (missed := change.unreached(run, plan.settings)):
-        waived = missed.patterns | plan.settings.waived_functions
-        advice = f" {_waive(run, 'waived_functions', waived)}" if missed.patterns else ""
-        yield Problem(missed.text + advice)
-    yield from map(Problem, _unknown_calls(run, plan))
-    yield from map(Problem, _lost_features(run, plan, optional_features))
+    if plan.is_gate and (missed := unreached(run, plan.settings)):
+        yield missed
+    yield from _unknown_calls(run, plan)
+    yield from _lost_features(run, plan, optional_features)
     for counts, what in (
         (run.lost, "can be judged on the baseline but not on this compiler"),
         (run.unjudged_on_baseline, "fail on this compiler and cannot be judged on the baseline"),
@@ -64,36 +69,34 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
 def _too_much_untested(run: Run) -> Iterator[Problem]:
     # With a finding, failures are the answer. Without one, each of them was excused.
     excused = {} if run.new_findings else {v: n for v, n in run.verdicts.items() if v.is_bug}
-    parts = {
+    ways = {
         "could not be judged": run.unjudged - run.waived,
         "were waived": run.waived,
         "were refused with a diagnostic that ttfuzz or the settings accept": run.accepted,
         "failed and were excused, as known or as the baseline's too": sum(excused.values()),
     }
-    untested = sum(parts.values())
+    untested = sum(ways.values())
     # Released tools draw the line of legality wrongly for over half of some targets' programs.
     misjudged = excused.get(Verdict.WRONG_ACCEPT, 0) + excused.get(Verdict.WRONG_REJECT, 0)
-    said = ", and ".join(f"{count} {what}" for what, count in parts.items() if count)
+    said = ", and ".join(f"{count} {what}" for what, count in ways.items() if count)
     if untested > _MOST_UNTESTED * run.cases:
         yield Problem(f"Of {run.cases} cases, {said}. No waiver makes up for so many.")
     elif 2 * (untested - misjudged - run.waived) > run.cases:
         yield Problem(f"Of {run.cases} cases, {said}.", frozenset(run.unjudged_causes))
 
 
-def _unknown_calls(run: Run, plan: Plan) -> Iterator[str]:
+def _unknown_calls(run: Run, plan: Plan) -> Iterator[Problem]:
     reasons = {r: count for r, count in run.not_compared.items() if r.startswith(_UNMODELLED)}
-    named = (reason.removeprefix(_UNMODELLED).strip(": ") for reason in reasons)
-    calls = {call for names in named for call in names.split(", ") if call}
+    listed = (reason.removeprefix(_UNMODELLED).strip(": ") for reason in reasons)
+    calls = {call for names in listed for call in names.split(", ") if call}
     count = sum(reasons.values())
     if calls and (plan.is_gate or count >= max(_FEW_FAULTS, _SHARE_OF_CALLS_IN_FUZZ * run.cases)):
-        waived = plan.settings.waived_calls
-        yield (
-            f"The compiler emits {first_few(sorted(calls - waived))}, which ttfuzz does not model, "
-            f"in {counted(count, 'case')}. {_waive(run, 'waived_calls', calls | waived)}"
-        )
+        named = first_few(sorted(calls - plan.settings.waived_calls))
+        text = f"The compiler emits {named}, which ttfuzz does not model, in "
+        yield Problem(f"{text}{counted(count, 'case')}.", frozenset(calls), "waived_calls")
 
 
-def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[str]:
+def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[Problem]:
     waived = plan.settings.waived_features
     # `fuzz` is also for old compilers, which never had all features.
     lacking = set(run.missing_features) - optional - waived
@@ -110,9 +113,43 @@ def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[s
     if unjudged and run.passed:
         causes.append(f"No case with {first_few(sorted(unjudged))} could be judged.")
     if causes:
-        yield " ".join([*causes, _waive(run, "waived_features", lacking | unjudged | waived)])
+        yield Problem(" ".join(causes), frozenset(lacking | unjudged), "waived_features")
 
 
-def _waive(run: Run, key: str, names: Set[str]) -> str:
-    run.settings_lines.append(toml_line(key, sorted(names)))
-    return f"To go on without testing those, put this in the settings: {run.settings_lines[-1]}"
+def unreached(run: Run, settings: Settings) -> Problem | None:
+    """Why a gate has not tested its change."""
+    change, demands_all = run.change, settings.gate.require_reach
+    since = ", and `require_reach` is set." if demands_all else ", so the gate did not test it."
+    if change is None:
+        text = f"No change can be found without a baseline and a target that has coverage{since}"
+        return Problem(text) if demands_all else None
+    untold = f"It cannot be told whether the change was reached{since}"
+    if change.is_sweeping:
+        return Problem(untold) if demands_all else None
+
+    def is_owed(file: str, name: str = "") -> bool:
+        waived = settings.waived_functions
+        return parts.compiles(file, name) and not parts.matches(waived, file, name)
+
+    owed = [each for each in change.functions if each.sites and is_owed(each.file, each.name)]
+    missed = [f for f in owed if f.is_untested and f.file not in change.unwatchable]
+    # A file is owed for the functions that are named in it, or else as a whole.
+    named = {each.file for each in change.functions} - {each.file for each in owed}
+    unseen = [file for file in change.unwatchable if is_owed(file) and file not in named]
+    has_shown = bool(unseen and run.outputs and run.outputs.changed)
+    is_met = has_shown or change.has_other_base or not all(each.is_untested for each in owed)
+    if is_met and not demands_all:
+        return None
+    if is_met:
+        missed = [each for each in missed if each.how != "affected"]
+    patterns = {parts.pattern_for(each.file, each.name) for each in missed}
+    patterns.update(map(parts.pattern_for, unseen))
+    if missed:
+        names = first_few([*dict.fromkeys(each.name for each in missed)])
+        text = f"No program that the compiler got right reached the change in {names}{since}"
+        return Problem(text, frozenset(patterns), "waived_functions")
+    if unseen:
+        text = f"Nothing shows that a program reached the change in {first_few(unseen)}"
+        text += ", where reach cannot be measured."
+        return Problem(text, frozenset(patterns), "waived_functions")
+    return Problem(untold) if demands_all and change.elsewhere and not change.functions else None

@@ -86,10 +86,8 @@ class Tally:
             warnings.append(NewWarning(rule=rule, text=text, example=str(example.absolute())))
 
     def problems(self) -> list[Problem]:
-        named, others = (
-            self._unjudged_files[:_MOST_FILES_NAMED],
-            self._unjudged_files[_MOST_FILES_NAMED:],
-        )
-        causes = frozenset().union(*(problem.causes for problem in others))
+        files = self._unjudged_files
+        named, others = files[:_MOST_FILES_NAMED], files[_MOST_FILES_NAMED:]
+        causes = frozenset().union(*(problem.names for problem in others))
         rest = Problem(f"Nor can {len(others)} more stored programs.", causes)
         return [*named, rest] if others else named

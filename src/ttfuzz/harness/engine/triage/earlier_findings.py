@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ttfuzz.harness.engine.events import Event, Note
-from ttfuzz.harness.engine.search.batches import run_batch
+from ttfuzz.harness.engine.search.batches import BatchOrders, run_batch
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.status.problems import Problem
 from ttfuzz.harness.engine.triage.backlog import Backlog
@@ -48,7 +48,8 @@ def judged_again(
         )
         for path, finding in findings.items()
     ]
-    (judged,) = yield from pool.gather([partial(run_batch, source=source, items=items)])
+    job = partial(run_batch, source=source, items=items, orders=BatchOrders())
+    (judged,) = yield from pool.gather([job])
     results = []
     for path, finding in findings.items():
         case = max((each for each in judged if each.path == path), key=_gravity)

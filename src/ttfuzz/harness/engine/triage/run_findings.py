@@ -26,16 +26,13 @@ from ttfuzz.harness.support.phrases import counted
 
 class RunFindings:
     def __init__(
-        self,
-        output: OutputFolder,
-        run: Run,
-        backlog: Backlog,
-        under_test: UnderTest,
-        rare: Sequence[KnownBug],
+        self, output: OutputFolder, run: Run, backlog: Backlog, suffix: str, rare: list[KnownBug]
     ) -> None:
         self._rare = RareBugs(rare, run)
         self.by_id: dict[str, Finding] = {}
-        self.under_test = under_test
+        self.under_test = UnderTest(
+            run.target, suffix, run.compiler, run.compiler_version, run.baseline, run.build
+        )
         self._output, self._run, self._backlog = output, run, backlog
         # By id, the failure of each earlier finding that is in triage again.
         self._reopened: dict[str, Case] = {}
@@ -67,8 +64,7 @@ class RunFindings:
                     yield fate
 
     def _is_ours(self, finding: Finding) -> bool:
-        run, subject = self._run, (finding.target, finding.compiler, finding.baseline)
-        return subject == (run.target, run.compiler, run.baseline)
+        return (finding.target, finding.compiler, finding.baseline) == self.under_test.subject
 
     def _stand(self, finding: Finding) -> Iterator[Event]:
         """Two stored findings that seem to have one cause count once, and both stay."""
@@ -218,9 +214,8 @@ class RunFindings:
         finding = finding.model_copy(update={"found_after": self._run.seconds})
         if rival := self._reopened_for(finding, case):
             del self._reopened[rival.id]
-            is_better = finding.reduction != "none" or not rival.as_cause().could_give(
-                case.judgement
-            )
+            is_alike = rival.as_cause().could_give(case.judgement)
+            is_better = finding.reduction != "none" or not is_alike
             rival = rival.model_copy(update={"hits": rival.hits - 1})
         elif rival := self._rival_of(finding):
             is_better = rival.id not in self.by_id or finding.rank() < rival.rank()

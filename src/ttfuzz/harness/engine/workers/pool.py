@@ -6,23 +6,21 @@ while they run, a worker is tied to a device, and its compilers must be killed a
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
-from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.hash_seeds import HashSeeds
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.support.processes import ONE_THREAD, Helper
 
 T = TypeVar("T")
 Job: TypeAlias = Callable[[WorkerContext], Any]
@@ -31,7 +29,6 @@ TICK = 0.25
 _SECONDS_TO_CLOSE = 1.5
 # A worker is taken for hung after this many of the longest waits that one program may cause.
 _PATIENCE = 20
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -44,23 +41,18 @@ class Message:
     seconds: float
 
 
-class _Worker:
+class _Worker(Helper):
     def __init__(self, settings: Settings, baseline: str | None, slot: int, size: int) -> None:
-        self.scratch = Path(tempfile.mkdtemp(prefix="ttfuzz-"))
         self.connection, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
-        arguments = [str(theirs.fileno()), str(lifeline), str(self.scratch)]
-        with (self.scratch / "log").open("ab") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ttfuzz.harness.engine.workers.worker", *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=(theirs.fileno(), lifeline),
-                # A fixed hash seed keeps the order of sets, and so the programs, the same.
-                env=os.environ | _ONE_THREAD | {"TMPDIR": str(self.scratch), "PYTHONHASHSEED": "0"},
-                start_new_session=True,
-            )
+        descriptors = theirs.fileno(), lifeline
+        super().__init__(
+            [sys.executable, "-P", "-m", "ttfuzz.harness.engine.workers.worker", *descriptors],
+            stdin=subprocess.DEVNULL,
+            pass_fds=descriptors,
+            # A fixed hash seed keeps the order of sets, and so the programs, the same.
+            env=os.environ | ONE_THREAD | {"PYTHONHASHSEED": "0"},
+        )
         theirs.close()
         os.close(lifeline)
         self.send((settings, baseline, slot, HashSeeds(size)))
@@ -74,22 +66,15 @@ class _Worker:
             self.connection.send(value)
 
     def shut_down(self, patience: float) -> str:
-        """End it and all that it started. Returns how it ended and its last words."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(max(patience, 0))
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        code = self.process.wait()
-        log = self.scratch / "log"
-        last_words = log.read_text(errors="replace")[-600:] if log.exists() else ""
+        """Returns how it ended and its last words."""
+        last_words, code = self.end(patience)[-600:], self.process.returncode
         self.connection.close()
         os.close(self._lifeline)
-        shutil.rmtree(self.scratch, ignore_errors=True)
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         return f"the worker process ended ({how}) {last_words}".strip()
 
 
-class Pool:
+class Pool(contextlib.AbstractContextManager["Pool"]):
     def __init__(self, settings: Settings, size: int, baseline: str | None = None) -> None:
         self.size = size
         # Called at each tick of `stream` and `gather`, which it may end by raising.
@@ -98,9 +83,6 @@ class Pool:
         self._workers: dict[int, _Worker] = {}
         on_device = settings.device.timeout if settings.backend == "device" else 0
         self._patience = _PATIENCE * (max(settings.compile_timeout, 60) + on_device)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         for worker in self._workers.values():

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 import traceback
 from multiprocessing.connection import Connection
@@ -49,6 +50,7 @@ def collect_rarely() -> None:
 def main() -> None:
     collect_rarely()
     channel, lifeline, scratch = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
+    tempfile.tempdir = os.environ["TMPDIR"] = scratch
     for descriptor in (channel, lifeline):
         os.set_inheritable(descriptor, False)
     watcher = threading.Thread(target=_die_with_parent, args=(lifeline, scratch), daemon=True)

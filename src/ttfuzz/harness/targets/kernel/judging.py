@@ -58,7 +58,7 @@ class KernelJudge(Judging[Kernel]):
             self.compiler.close()
             self.simulator.close()
             raise
-        self._trials = DeviceTrials(self.device) if self.device else None
+        self.trials = DeviceTrials(self.device) if self.device else None
 
     def use(self, hash_seed: int, shortcuts: bool) -> None:
         self.compiler.hash_seed, self.compiler.takes_shortcuts = hash_seed, shortcuts
@@ -140,7 +140,7 @@ class KernelJudge(Judging[Kernel]):
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
         jobs = [job for job in prepared if isinstance(job, Job)]
         simulated = self._simulate(jobs)
-        judged = iter(self._trials.revise(jobs, simulated) if self._trials else simulated)
+        judged = iter(self.trials.revise(jobs, simulated) if self.trials else simulated)
         return [next(judged) if isinstance(each, Job) else each for each in prepared]
 
     def _simulate(self, jobs: Sequence[Job]) -> list[Judgement]:

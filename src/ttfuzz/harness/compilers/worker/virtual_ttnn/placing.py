@@ -84,10 +84,6 @@ def _full(shape: Any, fill_value: float, *form: Any, **options: Any) -> Tensor:
     return _filled(Tensor(shape, *form, **options), fill_value)
 
 
-def _ones(shape: Any, *form: Any, **options: Any) -> Tensor:
-    return _full(shape, 1, *form, **options)
-
-
 def _zeros_like(tensor: Tensor, *form: Any, **options: Any) -> Tensor:
     names = ("dtype", "layout", "device", "memory_config")
     return tensor.but(**dict(zip(names, form, strict=False)), **options)
@@ -95,10 +91,6 @@ def _zeros_like(tensor: Tensor, *form: Any, **options: Any) -> Tensor:
 
 def _full_like(tensor: Tensor, fill_value: float, *form: Any, **options: Any) -> Tensor:
     return _filled(_zeros_like(tensor, *form, **options), fill_value)
-
-
-def _ones_like(tensor: Tensor, *form: Any, **options: Any) -> Tensor:
-    return _full_like(tensor, 1, *form, **options)
 
 
 def _arange(*bounds: int, dtype: Any = None, **form: Any) -> Any:
@@ -197,9 +189,9 @@ def install() -> None:
             "empty_like": functools.partial(_unwritten, _zeros_like),
             "allocate_tensor_on_device": functools.partial(_unwritten, _allocate),
             "full": _full,
-            "ones": _ones,
+            "ones": lambda shape, *form, **options: _full(shape, 1, *form, **options),
             "full_like": _full_like,
-            "ones_like": _ones_like,
+            "ones_like": lambda tensor, *form, **options: _full_like(tensor, 1, *form, **options),
             "arange": _arange,
             "rand": functools.partial(_drawn, torch.rand),
             "randn": functools.partial(_drawn, torch.randn),

@@ -2,6 +2,8 @@
 
 import copy
 import math
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -12,6 +14,12 @@ from .leftovers import leftovers, seeds
 from .memory import Buffer
 from .paging import Paging
 from .patching import AttributeNotModelled, NotModelled, refuse_options
+
+
+def _getter(path: str) -> Callable[[Any], Any]:
+    """A method that gives an attribute."""
+    get = attrgetter(path)
+    return lambda tensor: get(tensor)
 
 
 class Tensor:
@@ -128,6 +136,15 @@ class Tensor:
 
     # From here on, the names are ttnn's.
 
+    get_dtype = _getter("paging.dtype")
+    get_layout = _getter("paging.layout")
+    memory_config = _getter("paging.memory_config")
+    buffer_num_pages = _getter("paging.pages")
+    buffer_page_size = _getter("paging.page_bytes")
+    buffer_aligned_page_size = _getter("paging.aligned_page_bytes")
+    is_allocated = _getter("buffer.is_allocated")
+    device = _getter("placed_on")
+
     @property
     def shape(self) -> Any:
         return ttnn.Shape(self.paging.shape)
@@ -144,34 +161,19 @@ class Tensor:
             self.shape, self.dtype, self.layout, *sharding, config.buffer_type, self.tile
         )
 
-    def get_dtype(self) -> Any:
-        return self.paging.dtype
-
-    def get_layout(self) -> Any:
-        return self.paging.layout
-
     def get_tile(self) -> Any:
         return ttnn.Tile(self.paging.tile)
 
     dtype, layout, tile = property(get_dtype), property(get_layout), property(get_tile)
 
-    def device(self) -> Any:
-        return self.placed_on
-
     def storage_type(self) -> Any:
         return ttnn.StorageType.DEVICE if self.placed_on else ttnn.StorageType.HOST
-
-    def memory_config(self) -> Any:
-        return self.paging.memory_config
 
     def is_sharded(self) -> bool:
         return self.paging.sharding != "interleaved"
 
     def is_per_core_allocated(self) -> bool:
         return False
-
-    def is_allocated(self) -> bool:
-        return self.buffer.is_allocated
 
     def deallocate(self, force: bool = True) -> None:
         if self.placed_on and (force or len(self.buffer.holders) == 1):
@@ -180,15 +182,6 @@ class Tensor:
     def buffer_address(self) -> int:
         self.require_allocated()
         return self.buffer.address
-
-    def buffer_num_pages(self) -> int:
-        return self.paging.pages
-
-    def buffer_page_size(self) -> int:
-        return self.paging.page_bytes
-
-    def buffer_aligned_page_size(self) -> int:
-        return self.paging.aligned_page_bytes
 
     def element_size(self) -> int:
         return int(ttnn.element_size(self.dtype))
