@@ -16,7 +16,6 @@ from .channel import Message
 
 _LOG_LIMIT = 20_000
 _AT_LAUNCH = "at launch: "
-_STAND_IN = f"{__package__}.standin"
 _COMPILER = ("ttl", "pykernel")
 _DEVICE_SIDE = ("ttnn", "torch", f"{__package__}.")
 _DELIBERATE = (ValueError, TypeError, NotImplementedError)
@@ -171,9 +170,8 @@ def _is_own_slip(error: BaseException) -> bool:
 
 def _is_at_launch(error: BaseException) -> bool:
     """Whether it comes from code that only runs with a device."""
-    lacking = type(getattr(error, "obj", None))  # Whose attribute an AttributeError misses.
-    return lacking.__module__ == _STAND_IN or any(
-        frame.f_globals.get("__name__") in ("ttl.kernel_runner", _STAND_IN)
+    return any(
+        frame.f_globals.get("__name__") == "ttl.kernel_runner"
         or type(frame.f_locals.get("self")).__name__ == "CompiledTTNNKernel"
         for frame, _ in traceback.walk_tb(error.__traceback__)
     )
