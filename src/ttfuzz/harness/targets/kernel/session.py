@@ -15,7 +15,6 @@ from ttfuzz.harness.target.session import Identifying, Tracing
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.explaining import explanation
 from ttfuzz.harness.targets.kernel.explaining.location import Locator
-from ttfuzz.harness.targets.kernel.explaining.scope import sites_in
 from ttfuzz.harness.targets.kernel.judging import Compiled, KernelJudge, with_sites
 from ttfuzz.oracles.verdict import Judgement
 from ttfuzz.reference.kernel.language.model import Kernel
@@ -69,7 +68,7 @@ class KernelSession(KernelJudge, Session[Kernel]):
         return [self._tracer.trace_all(compilation, among)[1] for compilation in compilations]
 
     def reach_in(self, program: Kernel, passes: Collection[str]) -> frozenset[Site]:
-        return sites_in(self.compiler, self._tracer, self._locator.search(program).dumps, passes)
+        return self._locator.sites_in(program, passes, self._tracer)
 
     def change_from(self, baseline: Tracing[Kernel]) -> Change | None:
         assert isinstance(baseline, KernelSession)
