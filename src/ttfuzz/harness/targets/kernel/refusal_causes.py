@@ -61,19 +61,23 @@ class RefusalCauses:
     def _search(self, kernel: Kernel, failure: CompileFailure) -> _Cause:
         said, start, original = refusals.signature(failure), 0, kernel
         effort = _MOST_STATEMENTS >> min(self._given_up[said], _MOST_HALVINGS)
-        # The features of each kernel that was not refused in those words.
-        spared: dict[Kernel, frozenset[str]] = {}
+        tried: set[Kernel] = set()
+        # The features of each that compiled. A refusal in other words may have the same cause.
+        accepted: list[frozenset[str]] = []
         while excuses := meaning(kernel).excuses:
             for position, candidate in smaller(kernel, start, TRIGGERS, may_become_legal=True):
-                if candidate in spared or not {*meaning(candidate).excuses} <= {*excuses}:
+                if candidate in tried or not {*meaning(candidate).excuses} <= {*excuses}:
                     continue
                 if (effort := effort - sum(1 for _ in tree.all_statements(candidate))) < 0:
                     self._given_up[said] += 1
                     return _Cause(_features(original))
-                if refusals.is_same_refusal(failure, self._compiler.compile(script(candidate))):
+                tried.add(copy(candidate))
+                result = self._compiler.compile(script(candidate))
+                if refusals.is_same_refusal(failure, result):
                     kernel, start = candidate, position
                     break
-                spared[copy(candidate)] = _features(candidate)
+                if not isinstance(result, CompileFailure):
+                    accepted.append(_features(candidate))
             else:
                 if not start:
                     break
@@ -83,7 +87,7 @@ class RefusalCauses:
             return _Cause(distinguishing(features), "")
         others = features.difference(ORDINARY, excuses)
         for excuse in excuses:
-            if any(others <= each and excuse not in each for each in spared.values()):
+            if any(others <= each and excuse not in each for each in accepted):
                 return _Cause(distinguishing(features).union(excuses), excuse)
         return _Cause(features)
 
