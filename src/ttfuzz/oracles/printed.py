@@ -7,7 +7,7 @@ move into the loop over a block's tiles, which repeats and reorders them.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import CUT_SHORT, Node, Observation
+from ttfuzz.oracles.values import wrong_elements
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.execution.printing import ANY_WORD, Printed
 from ttfuzz.reference.kernel.execution.terms import Term
@@ -29,6 +30,8 @@ from ttfuzz.reference.kernel.meaning import Meaning
 T = TypeVar("T")
 # The values and bounds of the tiles that prints show, where the reference knows them.
 KnownTiles: TypeAlias = Mapping[tuple[Term, int], tuple[NDArray[Any], NDArray[Any]]]
+# Counts of "prints", of their "elements", and of the "unread", whose place alone was compared.
+_Tally = Counter[str]
 
 _LINE = re.compile(r"^\d+:(\d+)-(\d+):(\w+): (.*)$", re.MULTILINE)
 _PARTS = {"TR0": "unpack", "TR1": "math", "TR2": "pack"}
@@ -39,6 +42,8 @@ _ROW = re.compile(r"(\d+) : (.*)")
 _PAGE = re.compile(rf"(\d+):((?: {_NUMBER})+)")
 _BUFFER = re.compile(r"cb_id \d+: \{.*\}")
 _SLOT = re.compile(r"DST\[\d+\].*|f\d:( [0-9a-f]+)+")
+_BUFFER_OR_INDEX = re.compile(rf"{_BUFFER.pattern}|\d+")
+_LABEL_OR_SLOT = re.compile(rf"=== .* ===|{_SLOT.pattern}")
 _MOST_QUOTED = 60
 _NAMES = {"block": "a block", "page": "page", "buffer": "a buffer", "registers": "the registers"}
 
@@ -54,24 +59,11 @@ class _Seen(NamedTuple):
         return f"`{self.text[:_MOST_QUOTED]}{cut}`" if self.rows is None else "a block"
 
 
-@dataclass
-class _Tally:
-    prints: int = 0
-    elements: int = 0
-    # The prints of which only the place was compared, and not all that they show.
-    unread: int = 0
-    is_cut_short: bool = False
-
-    def add(self, other: "_Tally") -> None:
-        self.prints += other.prints
-        self.elements += other.elements
-        self.unread += other.unread
-
-    @property
-    def evidence(self) -> str:
-        text = f"{self.prints:,} prints are as in the source"
-        text += f", with {self.elements:,} elements" * bool(self.elements)
-        return text + f" (what {self.unread:,} of them show was not compared)" * bool(self.unread)
+def _evidence(tally: _Tally) -> str:
+    elements, unread = tally["elements"], tally["unread"]
+    text = f"{tally['prints']:,} prints are as in the source"
+    text += f", with {elements:,} elements" * bool(elements)
+    return text + f" (what {unread:,} of them show was not compared)" * bool(unread)
 
 
 @dataclass
@@ -99,9 +91,9 @@ def judge_prints(
         if form := reader.unknown_form():
             return _not_judged(judgement, f"a print of {form} in a form that is not known"), None
         return Judgement(Verdict.WRONG_VALUE, wrong.detail, "misprint", compared=True), wrong.site
-    if reader.tally.is_cut_short:
+    if reader.cut:
         return _not_judged(judgement, "more was printed than the simulator keeps"), None
-    evidence = judgement.evidence and f"{judgement.evidence}; {reader.tally.evidence}"
+    evidence = judgement.evidence and f"{judgement.evidence}; {_evidence(reader.tally)}"
     return replace(judgement, evidence=evidence), None
 
 
@@ -140,7 +132,7 @@ class _Reader:
     streams: dict[tuple[Node, str], list[_Seen]]
     known: KnownTiles
     tally: _Tally = field(default_factory=_Tally)
-    _cut: set[tuple[Node, str]] = field(default_factory=set)
+    cut: set[tuple[Node, str]] = field(default_factory=set)
 
     def read(self) -> None:
         printed, source = self.meaning.run.printed, self.meaning.run.kernel
@@ -149,8 +141,7 @@ class _Reader:
             if seen[-1].text == CUT_SHORT and CUT_SHORT not in texts:
                 # The line, or the tile, that the cut fell in is not whole.
                 del seen[-TILE - 3 :]
-                self._cut.add(key)
-        self.tally.is_cut_short = bool(self._cut)
+                self.cut.add(key)
         movers = [thread.name for thread in source.threads if thread.kind != "compute"]
         compute = next((thread.name for thread in source.threads if thread.kind == "compute"), "")
         names: dict[str, str] = {thread.role: thread.name for thread in self.kernel.threads}
@@ -160,7 +151,7 @@ class _Reader:
         orders = [by_name] if set(movers) <= set(by_name) else [[first, second], [second, first]]
         for node in sorted({node for node, _ in (*printed, *self.streams)}):
             self._compute(node, printed.get((node, compute), ()))
-            self.tally.add(_first_that_fits([partial(self._movers, node, each) for each in orders]))
+            self.tally.update(_first_that_fits(partial(self._movers, node, o) for o in orders))
 
     def unknown_form(self) -> str:
         """A kind of dump that is due and is nowhere in its usual form, while other lines are."""
@@ -176,7 +167,7 @@ class _Reader:
         for stream, thread in zip(_MOVERS, threads, strict=True):
             due = self.meaning.run.printed.get((node, thread), ())
             seen = self.streams.get((node, stream), [])
-            tally.add(self._in_order(node, stream, f"`{thread or _MOVERS[stream]}`", due, seen))
+            tally.update(self._in_order(node, stream, f"`{thread or _MOVERS[stream]}`", due, seen))
         return tally
 
     def _compute(self, node: Node, due: Sequence[Printed]) -> None:
@@ -193,8 +184,8 @@ class _Reader:
                     moved.append(each)
                 else:
                     seen.append(each)
-            self.tally.add(self._part(node, stream, part, due, seen))
-        if not any((node, stream) in self._cut for stream in _PARTS):
+            self.tally.update(self._part(node, stream, part, due, seen))
+        if not any((node, stream) in self.cut for stream in _PARTS):
             self._moved(node, [each for each in due if each.kind in ("block", "registers")], moved)
 
     def _part(
@@ -206,18 +197,17 @@ class _Reader:
         least = [each for each, is_own in zip(due, own, strict=True) if is_own]
         most = [e for e, is_own in zip(due, own, strict=True) if is_own or e.kind == "buffer"]
         thread = f"compute's {part} thread"
-        tally = _first_that_fits(
-            [partial(self._in_order, node, stream, thread, each, seen) for each in (most, least)]
-        )
-        others = max(tally.prints - len(least), 0)
-        return replace(tally, prints=tally.prints - others, unread=tally.unread - others)
+        ways = (partial(self._in_order, node, stream, thread, each, seen) for each in (most, least))
+        tally = _first_that_fits(ways)
+        others = max(tally["prints"] - len(least), 0)
+        return tally - _Tally(prints=others, unread=others)
 
     def _in_order(
         self, node: Node, stream: str, thread: str, due: Sequence[Printed], seen: Sequence[_Seen]
     ) -> _Tally:
         tally = _Tally()
         for number, (wanted, found) in enumerate(zip_longest(due, seen), 1):
-            if found is None and (node, stream) in self._cut:
+            if found is None and (node, stream) in self.cut:
                 break
             where = f"{thread} on node {node}"
             if wanted is None:
@@ -227,7 +217,7 @@ class _Reader:
                 raise _Misprint(f"{text}, where {_described(wanted)} belongs", wanted.site)
             elements = self._elements(wanted, found, f"print {number} of {where}")
             is_unread = not elements and (wanted.kind != "text" or ANY_WORD in wanted.text)
-            tally.add(_Tally(1, elements, is_unread))
+            tally.update(prints=1, elements=elements, unread=is_unread)
         return tally
 
     def _moved(self, node: Node, due: Sequence[Printed], seen: Sequence[_Seen]) -> None:
@@ -242,17 +232,13 @@ class _Reader:
                 text = f"compute on node {node} prints {what} {found[key]} times"
                 raise _Misprint(f"{text}, where the source does so {wanted[key]} times")
         tiles = dict.fromkeys(each for each in seen if each.rows is not None)
-        for tile in tiles:
-            if not _is_whole(tile):
-                raise _Misprint(f"compute on node {node} prints a block with wrong rows")
+        if not all(map(_is_whole, tiles)):
+            raise _Misprint(f"compute on node {node} prints a block with wrong rows")
         where = f"a print of compute on node {node}"
         for each in due:
-            elements = 0
-            if each.tile in self.known:
-                elements = _first_that_fits(
-                    [partial(self._elements, each, tile, where) for tile in tiles]
-                )
-            self.tally.add(_Tally(1, elements, not elements))
+            attempts = (partial(self._elements, each, tile, where) for tile in tiles)
+            elements = _first_that_fits(attempts) if each.tile in self.known else 0
+            self.tally.update(prints=1, elements=elements, unread=not elements)
 
     def _elements(self, wanted: Printed, found: _Seen, where: str) -> int:
         """How many were compared."""
@@ -267,16 +253,13 @@ class _Reader:
             # A page holds its tile's four faces one after another.
             got = got.reshape(2, 2, TILE // 2, TILE // 2).transpose(0, 2, 1, 3)
         got = got.reshape(value.shape)
-        with np.errstate(invalid="ignore", over="ignore"):
-            right = (np.abs(got - value) <= bound) | (got == value)
-        wrong = np.isfinite(bound) & ~(right | (np.isnan(got) & np.isnan(value)))
-        for row, column in np.argwhere(wrong):
+        for row, column in np.argwhere(wrong_elements(got, value, bound)):
             text = f"{where} shows {got[row, column]:.8g} at [{row}, {column}]"
             raise _Misprint(f"{text}, where {value[row, column]:.8g} belongs", wanted.site)
         return int(np.isfinite(bound).sum())
 
 
-def _first_that_fits(attempts: Sequence[Callable[[], T]]) -> T:
+def _first_that_fits(attempts: Iterable[Callable[[], T]]) -> T:
     """If none does, raises what the first did."""
     misprints = []
     for attempt in attempts:
@@ -297,7 +280,7 @@ def _is_like(wanted: Printed, found: _Seen, stream: str) -> bool:
             return bool((page := _PAGE.fullmatch(found.text)) and page[1] == wanted.text)
         case "buffer":
             # Math has no pointers, and shows the buffer's index alone.
-            return bool(_BUFFER.fullmatch(found.text) or (stream == "TR1" and found.text.isdigit()))
+            return bool((_BUFFER_OR_INDEX if stream == "TR1" else _BUFFER).fullmatch(found.text))
     return _unspaced(found.text) == _label(wanted.text)
 
 
@@ -317,13 +300,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 def _kind_of(seen: _Seen) -> str:
     if seen.rows is not None:
         return "block"
-    if seen.text.isdigit():
-        return "buffer"
-    forms = {
-        "page": _PAGE,
-        "buffer": _BUFFER,
-        "registers": re.compile(rf"=== .* ===|{_SLOT.pattern}"),
-    }
+    forms = {"page": _PAGE, "buffer": _BUFFER_OR_INDEX, "registers": _LABEL_OR_SLOT}
     return next((kind for kind, form in forms.items() if form.fullmatch(seen.text)), "")
 
 

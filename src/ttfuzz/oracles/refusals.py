@@ -31,10 +31,8 @@ def judge_breakdown(failure: CompileFailure) -> Judgement | None:
 
 def judge_traceback(failure: CompileFailure) -> Judgement:
     place = f" (raised in {failure.raised_in})" if failure.raised_in else ""
-    judgement = _failed(
-        Verdict.WRONG_REJECT, "a Python traceback in place of a diagnostic", failure
-    )
-    return replace(judgement, detail=judgement.detail + place)
+    failed = _failed(Verdict.WRONG_REJECT, "a Python traceback in place of a diagnostic", failure)
+    return replace(failed, detail=failed.detail + place)
 
 
 def judge_without_meaning(
@@ -86,9 +84,8 @@ def judge_failure(meaning: Meaning, failure: CompileFailure) -> Judgement:
 def due(failure: CompileFailure, excuse: str, how_we_know: str) -> Judgement:
     violation = VIOLATIONS.get(excuse.removeprefix("illegal:"))
     symptom = RIGHTLY_REJECTED if violation else DECLINED
-    return _rightly(
-        symptom, failure, f"{violation or f'the kernel has {excuse}'}, and {how_we_know}"
-    )
+    cause = violation or f"the kernel has {excuse}"
+    return _rightly(symptom, failure, f"{cause}, and {how_we_know}")
 
 
 def _rightly(symptom: str, failure: CompileFailure, evidence: str) -> Judgement:

@@ -23,6 +23,16 @@ class Found(NamedTuple):
     site: Site | None = None
 
 
+def wrong_elements(got: Contents, value: Contents, bound: Contents | None) -> Contents:
+    with np.errstate(invalid="ignore", over="ignore"):
+        wrong: Contents = got != value if bound is None else ~(np.abs(got - value) <= bound)
+    if wrong.any():
+        # What was only moved may be an infinity or a NaN.
+        wrong &= (got != value) & ~(np.isnan(got) & np.isnan(value))
+        wrong &= bound is None or np.isfinite(bound)
+    return wrong
+
+
 @dataclass
 class Comparison:
     """Takes whole tensors, or their parts one after another."""
@@ -38,23 +48,16 @@ class Comparison:
     def add(self, expected: "ExpectedTensor", observed: Contents) -> None:
         value, bound = expected.value, expected.bound
         got = numbers(observed.reshape(expected.before.shape)[expected.written], expected.dtype)
-        with np.errstate(invalid="ignore", over="ignore"):
-            right = got == value if bound is None else np.abs(got - value) <= bound
         if bound is None:
             self.exact += value.size
         else:
             self.exact += (equal := int(np.count_nonzero(bound == 0)))
             self.bounded += int(np.count_nonzero(np.isfinite(bound))) - equal
         self.tiles += len(got)
-        if right.all():
-            return
-        # What was only moved may be an infinity or a NaN.
-        wrong = ~(right | (got == value) | (np.isnan(got) & np.isnan(value)))
-        if bound is not None:
-            wrong &= np.isfinite(bound)
-        self.wrong_tiles += int(wrong.any((1, 2)).sum())
-        if wrong.any() and not self.first:
-            self._describe(expected, got, *(int(axis[0]) for axis in np.nonzero(wrong)))
+        if (wrong := wrong_elements(got, value, bound)).any():
+            self.wrong_tiles += int(wrong.any((1, 2)).sum())
+            if not self.first:
+                self._describe(expected, got, *(int(axis[0]) for axis in np.nonzero(wrong)))
 
     def _describe(
         self, expected: "ExpectedTensor", got: Contents, tile: int, row: int, column: int

@@ -1,6 +1,6 @@
 """Triggers around `+=` on a reserved block."""
 
-from ttfuzz.harness.records.triggers.table import trigger
+from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis import queries
 from ttfuzz.reference.kernel.analysis.outline import Outline, within
 from ttfuzz.reference.kernel.features.scopes import SUMMING
@@ -16,9 +16,8 @@ def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
     )
 
 
-@trigger(SUMMING, odds=0.7, aim="accumulate")
-def seed_outside_branch(outline: Outline) -> bool:
-    return any(not within(seed, loop) for seed, loop in queries.seeds(outline))
+entry("seed-outside-branch", SUMMING.each(queries.seeds), lambda paths: not within(*paths),
+      odds=0.7, aim="accumulate")  # fmt: skip
 
 
 @trigger(SUMMING, odds=0.7, aim="accumulate")

@@ -2,13 +2,11 @@
 
 from collections import Counter
 
-from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel.analysis.outline import Block, Outline, Path, Value, covers_every_way
+from ttfuzz.harness.records.triggers.table import entry, trigger
+from ttfuzz.reference.kernel.analysis.outline import Outline, Path, Value, covers_every_way
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS, in_two_threads, overlapping
-from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.features.scopes import CONFIGURED, HOLDING, KERNEL, THREAD
 from ttfuzz.reference.kernel.features.table import RUN, Outlines
-from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.rules import capacity
 
 
@@ -24,18 +22,14 @@ def operation_on_held_blocks(outline: Outline) -> bool:
     return False
 
 
-@trigger(RUN, aim="held-blocks for")
-def held_blocks_straddle_end(run: Run) -> bool:
-    return 0 in run.pages_behind_held_blocks
+entry("held-blocks-straddle-end", RUN, lambda run: 0 in run.pages_behind_held_blocks,
+      aim="held-blocks for")  # fmt: skip
 
 
 @trigger(HOLDING, aim="held-blocks explicit-release omitted-release")
 def mixed_releases_of_held_blocks(outline: Outline) -> bool:
-    def omitted(block: Block) -> bool:
-        return isinstance(outline.events[block.end].statement, m.ImplicitRelease)
-
     return any(
-        omitted(older) != omitted(other)
+        outline.events[older.end].is_omitted != outline.events[other.end].is_omitted
         for older, _ in overlapping(outline)
         for other in outline.blocks
         if other.buffer is older.buffer and other.side == older.side and other.at > older.at
@@ -61,9 +55,7 @@ def copy_waited_on_some_paths(outline: Outline) -> bool:
     return not all(covers_every_way(paths, len(copy.path)) for copy, paths in waits.items())
 
 
-@trigger(KERNEL)
-def buffer_side_in_two_threads(outlines: Outlines) -> bool:
-    return any(in_two_threads(outlines))
+entry("buffer-side-in-two-threads", KERNEL, lambda outlines: any(in_two_threads(outlines)))
 
 
 @trigger(CONFIGURED, needs="all-buffers")

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
-from ttfuzz.harness.records.triggers.table import trigger
+from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown, Value, within
 from ttfuzz.reference.kernel.analysis.queries import needs_hidden_buffer
 from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, threads
 from ttfuzz.reference.kernel.features.spelling import SIGNPOST
 from ttfuzz.reference.kernel.language import call_sequence, tree
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.operations import MATMULS
 
 _MARKED_COMPUTE = threads(lambda o: o.computes and o.thread not in o.kernel.threads)
 
@@ -22,12 +22,8 @@ def call_after_repeated_argument(kernel: m.Kernel) -> bool:
         return False
     each = call_sequence.each_call(kernel)
     apart = [replace(c, tensors=tuple(replace(t, same_as=None) for t in c.tensors)) for c in each]
-    return any(
-        apart.index(apart[later]) == first
-        and not set(call_sequence.repeats_of(each[first]))
-        <= set(call_sequence.repeats_of(each[later]))
-        for first, later in combinations(range(len(each)), 2)
-    )
+    repeats = [set(call_sequence.repeats_of(call)) for call in each]
+    return any(repeats[apart.index(call)] - own for call, own in zip(apart, repeats, strict=True))
 
 
 def _prints_of(subject: str, outline: Outline) -> Iterator[Shown]:
@@ -35,9 +31,8 @@ def _prints_of(subject: str, outline: Outline) -> Iterator[Shown]:
     return (shown for shown in every if shown.subject == subject)
 
 
-@trigger(PRINTING, aim="print print-buffer")
-def print_buffer_in_data_movement(outline: Outline) -> bool:
-    return any(_prints_of("buffer", outline))
+entry("print-buffer-in-data-movement", PRINTING, lambda outline: any(_prints_of("buffer", outline)),
+      aim="print print-buffer")  # fmt: skip
 
 
 @trigger(PRINTING, aim="print print-tensor")
@@ -70,9 +65,7 @@ def print_delays_release(outline: Outline) -> bool:
         and block.end + 1 < shown.at
         and within(shown.path, block.path)
         and not block.in_with
-        and not any(
-            isinstance(e.statement, m.Release) and e.path == block.path for e in block.events
-        )
+        and all(release.path != block.path for release in block.releases)
         for shown in outline.prints
         for block in outline.blocks
     )
@@ -81,14 +74,12 @@ def print_delays_release(outline: Outline) -> bool:
 @trigger(PRINTING)
 def print_after_fused_store(outline: Outline) -> bool:
     """A block is acquired and printed between such a store and the next release beside it."""
+    releases = outline.of("release")
     return any(
         write.path == shown.path
         and any(value.block and write.at < value.block.at for value in shown.values)
         and any(arg.type and arg.op != "block" for arg in write.value.args)
-        and not any(
-            event.kind == "release" and event.path == shown.path
-            for event in outline.events[write.at : shown.at]
-        )
+        and not any(e.path == shown.path and write.at <= e.at < shown.at for e in releases)
         for shown in outline.prints
         for write in outline.writes
     )
@@ -122,23 +113,18 @@ def _fused_stretches(run: list[m.Statement], store: int, hides: bool) -> list[li
             first, names = position, names | tree.names_read(each)
     while first and isinstance(run[first - 1], m.Signpost | m.Print):
         first -= 1
-    ends = (
-        position
-        for position, each in enumerate(run)
-        if position > store and (isinstance(each, m.Release) or _closes(run, position))
-    )
-    last = next(ends, len(run))
+    last = next((at for at in range(store + 1, len(run)) if _releases(run, at)), len(run))
     is_omitted = hides or any(isinstance(each, m.Acquire) for each in run[:store])
     return [run[first:end] for end in (range(store + 1, last + 1) if is_omitted else [last])]
 
 
-def _closes(run: list[m.Statement], position: int) -> bool:
-    return isinstance(run[position], m.With) and any(s is run[position] for s in run[:position])
+def _releases(run: list[m.Statement], at: int) -> bool:
+    closes = isinstance(run[at], m.With) and any(each is run[at] for each in run[:at])
+    return closes or isinstance(run[at], m.Release)
 
 
 def _adds_to_a_product(value: Value) -> bool:
-    is_large = value.type is not None and value.type.tiles > 1
-    return is_large and any(arg.op.startswith("matmul") for v in value.graph() for arg in v.args)
+    return value.tiles > 1 and any(arg.op in MATMULS for v in value.graph() for arg in v.args)
 
 
 @trigger(_MARKED_COMPUTE, aim="signpost signpost-in-compute multi-tile named-value")
@@ -148,7 +134,7 @@ def signpost_half_in_fused_expression(outline: Outline) -> bool:
     fused = [
         event.statement
         for event in (*outline.writes, *outline.of("assign"))
-        if any(part.type and part.type.tiles > 1 for part in event.value.graph())
+        if any(part.tiles > 1 for part in event.value.graph())
         and any(arg.type and arg.op != "block" for arg in event.value.args)
     ]
     # A fused matmul's loop takes in the end of a signpost even where a `with` closes after it.
@@ -156,8 +142,7 @@ def signpost_half_in_fused_expression(outline: Outline) -> bool:
     marks = (each for each in tree.statements(thread.body) if isinstance(each, m.Signpost))
     if any(p.statement in tree.statements(mark.body) for mark in marks for p in products):
         return True
-    tiles = (value for value in outline.values if value.type)
-    hides = any(value.op.endswith("merge") or needs_hidden_buffer(value) for value in tiles)
+    hides = any(v.op.endswith("merge") or needs_hidden_buffer(v) for v in outline.typed_values)
     return any(
         sum(other is mark for other in stretch) == 1
         for run in (_runs(thread.body) if fused else ())

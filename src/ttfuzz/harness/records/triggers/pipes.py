@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 
-from ttfuzz.harness.records.triggers.table import trigger
-from ttfuzz.reference.kernel.analysis.outline import Event, Outline, exclusive, within
+from ttfuzz.harness.records.triggers.table import entry, trigger
+from ttfuzz.reference.kernel.analysis.outline import Outline, Path, exclusive, within
 from ttfuzz.reference.kernel.analysis.pipe_sites import (
     SEMAPHORES,
     called_nets,
@@ -13,50 +13,38 @@ from ttfuzz.reference.kernel.analysis.pipe_sites import (
     sites,
 )
 from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import DECLARED, PIPED, PIPED_THREAD
+from ttfuzz.reference.kernel.features.scopes import DECLARED, PIPED, PIPED_THREAD, events, values
 from ttfuzz.reference.kernel.features.table import RUN, Outlines
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-
-
-def _receives_on_one_pipe(outlines: Outlines) -> Iterator[tuple[Event, Event]]:
-    for places in sites(outlines, "receive").values():
-        yield from combinations(places, 2)
 
 
 def _tested_nets(outlines: Outlines) -> set[str]:
     return {test.net for test in net_tests(outlines)}
 
 
-@trigger(PIPED, aim="pipe")
-def pipe_received_in_rounds(outlines: Outlines) -> bool:
-    return any(not exclusive(a.path, b.path) for a, b in _receives_on_one_pipe(outlines))
+def _receives_on_one_pipe(outlines: Outlines) -> Iterator[tuple[Path, Path]]:
+    for places in sites(outlines, "receive").values():
+        yield from combinations([place.path for place in places], 2)
 
 
-@trigger(PIPED, aim="pipe pipe-in-loop")
-def pipe_received_in_both_arms(outlines: Outlines) -> bool:
-    """Of an `if` that one node may leave by either arm."""
-    for one, other in _receives_on_one_pipe(outlines):
-        if exclusive(one.path, other.path):
-            branch = next(a for a, b in zip(one.path, other.path, strict=False) if a is not b)
-            if "index" in branch.opening.value.ops:
-                return True
-    return False
+def _may_take_either(paths: tuple[Path, Path]) -> bool:
+    """Whether they are the arms of an `if` that one node may leave by either."""
+    branches = (one.opening for one, other in zip(*paths, strict=False) if one is not other)
+    return exclusive(*paths) and "index" in next(branches).value.ops
 
 
-@trigger(DECLARED, share=2, needs="pipe many-nets")
-def over_semaphore_budget(kernel: m.Kernel) -> bool:
-    return len(kernel.nets) > SEMAPHORES
+_TWO_RECEIVES = PIPED.each(_receives_on_one_pipe)
 
-
-@trigger(RUN, aim="pipe uneven-slots")
-def multicast_to_unequal_slots(run: Run) -> bool:
-    return run.unequal_slots
-
-
-@trigger(RUN, aim="pipe receives-posted-together")
-def receive_finished_before_another(run: Run) -> bool:
-    return run.receive_overtaken
+# fmt: off
+entry("pipe-received-in-rounds", _TWO_RECEIVES, lambda paths: not exclusive(*paths), aim="pipe")
+entry("pipe-received-in-both-arms", _TWO_RECEIVES, _may_take_either, aim="pipe pipe-in-loop")
+entry("over-semaphore-budget", DECLARED, lambda kernel: len(kernel.nets) > SEMAPHORES,
+      share=2, needs="pipe many-nets")
+entry("multicast-to-unequal-slots", RUN, lambda run: run.unequal_slots, aim="pipe uneven-slots")
+entry("receive-finished-before-another", RUN, lambda run: run.receive_overtaken,
+      aim="pipe receives-posted-together")
+# fmt: on
 
 
 @trigger(PIPED, aim="pipe")
@@ -77,10 +65,8 @@ def reserved_block_sent_after_wait(outline: Outline) -> bool:
     )
 
 
-@trigger(PIPED_THREAD, aim="pipe")
-def sent_block_with_omitted_push(outline: Outline) -> bool:
-    sent = (send.target for send in outline.of("send"))
-    return any(block.side == "reserve" and block.omits_release for block in sent)
+entry("sent-block-with-omitted-push", events("send"),
+      lambda e: e.target.side == "reserve" and e.target.omits_release, aim="pipe")  # fmt: skip
 
 
 @trigger(PIPED_THREAD, aim="pipe receives-posted-together")
@@ -93,15 +79,13 @@ def omitted_push_beside_receive(outline: Outline) -> bool:
 @trigger(RUN, helpful="illegal:pipe-deadlock")
 def roundabout_pipe_deadlock(run: Run) -> bool:
     """Any but the plainest, where one thread has both ends of a net and stops at the first."""
+
+    def called_by(thread: m.Thread) -> set[str]:
+        return {each.net for each in tree.statements(thread.body) if isinstance(each, m.OnPipes)}
+
     stopped = {(node, thread, blocked.net) for (node, thread), blocked in run.stuck.items()}
     for net in run.kernel.nets if stopped else ():
-        users = [
-            thread.name
-            for thread in run.kernel.threads
-            if any(
-                isinstance(s, m.OnPipes) and s.net == net.name for s in tree.statements(thread.body)
-            )
-        ]
+        users = [thread.name for thread in run.kernel.threads if net.name in called_by(thread)]
         active = (node for node in run.kernel.nodes if m.passes(net, "is_active", node))
         is_plain = len(users) == 1 and net.name not in run.working_nets
         if is_plain and all((node, users[0], net.name) in stopped for node in active):
@@ -109,9 +93,7 @@ def roundabout_pipe_deadlock(run: Run) -> bool:
     return any(net for *_, net in stopped)
 
 
-@trigger(PIPED_THREAD, aim="pipe net-test")
-def negated_net_test(outline: Outline) -> bool:
-    return any("net-test" in value.ops for value in outline.applying("not"))
+entry("negated-net-test", values("not"), lambda value: "net-test" in value.ops, aim="pipe net-test")
 
 
 @trigger(PIPED, aim="pipe pipe-outside-callback several-nets")

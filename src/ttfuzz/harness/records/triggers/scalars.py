@@ -1,19 +1,15 @@
 """Triggers in indices, loop bounds and the scope of names."""
 
-from ttfuzz.harness.records.triggers.table import trigger
+from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import is_negative, is_truth_value
-from ttfuzz.reference.kernel.execution.run import Run
-from ttfuzz.reference.kernel.features.scopes import THREAD, threads
+from ttfuzz.reference.kernel.features.scopes import THREAD, values
 from ttfuzz.reference.kernel.features.table import RUN
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
 
-
-@trigger(
-    THREAD, odds=0.8, aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block"
-)
-def rebound_in_loop_without_reading(outline: Outline) -> bool:
-    return any(v not in v.args[-1].graph() for v in outline.applying("loop-merge"))
+entry("rebound-in-loop-without-reading", values("loop-merge"),
+      lambda merge: merge not in merge.args[-1].graph(), odds=0.8,
+      aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block")  # fmt: skip
 
 
 @trigger(THREAD, aim="for negative-bound")
@@ -26,25 +22,15 @@ def negative_literal(outline: Outline) -> bool:
     return any(value.kind == "int" and is_negative(value) for value in alone)
 
 
-@trigger(RUN, odds=0.6, aim="for")
-def loop_crosses_zero(run: Run) -> bool:
-    return any(crosses_zero(range(*bounds)) for bounds in run.loops)
-
-
-@trigger(RUN, aim="for")
-def negative_step(run: Run) -> bool:
-    return any(step < 0 for _, _, step in run.loops)
-
-
-@trigger(RUN, aim="index-arithmetic if")
-def negative_division(run: Run) -> bool:
-    return run.least_division_operand < 0
-
-
-@trigger(THREAD, aim="index-arithmetic if")
-def unary_operator_on_index(outline: Outline) -> bool:
-    unary = outline.applying("minus", "~", "not")
-    return any(value.op != "not" or not is_truth_value(value.args[0]) for value in unary)
+# fmt: off
+entry("loop-crosses-zero", RUN, lambda run: any(crosses_zero(range(*each)) for each in run.loops),
+      odds=0.6, aim="for")
+entry("negative-step", RUN, lambda run: any(step < 0 for _, _, step in run.loops), aim="for")
+entry("negative-division", RUN, lambda run: run.least_division_operand < 0,
+      aim="index-arithmetic if")
+entry("unary-operator-on-index", values("minus", "~", "not"),
+      lambda v: v.op != "not" or not is_truth_value(v.args[0]), aim="index-arithmetic if")
+# fmt: on
 
 
 @trigger(THREAD, aim="index-arithmetic if")
@@ -57,8 +43,8 @@ def comparison_as_number(outline: Outline) -> bool:
     return any(value.op in COMPARISONS for value in numbers)
 
 
-@trigger(THREAD, aim="index-rebound-in-if multi-node")
-def literal_rebound_to_index(outline: Outline) -> bool:
+@trigger(values("if-merge", "loop-merge"), aim="index-rebound-in-if multi-node")
+def literal_rebound_to_index(merge: Value) -> bool:
     """The front end types arithmetic by its left operand, and a literal unlike any other index."""
 
     def is_literal(value: Value) -> bool:
@@ -66,20 +52,15 @@ def literal_rebound_to_index(outline: Outline) -> bool:
             value = value.args[0]
         return value.op == "literal"
 
-    merges = outline.applying("if-merge", "loop-merge")
-    return any(v.kind == "int" and len(set(map(is_literal, v.args))) > 1 for v in merges)
+    return merge.kind == "int" and len(set(map(is_literal, merge.args))) > 1
 
 
-@trigger(THREAD, aim="index-rebound-in-loop")
-def loop_index_outlives_loop(outline: Outline) -> bool:
-    return any(value.op == "index" for value in outline.escaped)
+entry("loop-index-outlives-loop", THREAD, lambda o: any(value.op == "index" for value in o.escaped),
+      aim="index-rebound-in-loop")  # fmt: skip
 
 
-@trigger(threads(lambda outline: outline.applying("raw_element_read")), aim="raw-read")
-def element_compared_with_literal(outline: Outline) -> bool:
+@trigger(values(*COMPARISONS), aim="raw-read")
+def element_compared_with_literal(test: Value) -> bool:
     """A literal is a float32, so only an element of another dtype has to be converted."""
-    for value in outline.applying(*COMPARISONS):
-        dtypes = {block.type.dtype for block in value.blocks()} - {"float32"}
-        if dtypes and any(arg.kind == "float" and not arg.args for arg in value.args):
-            return True
-    return False
+    has_literal = any(arg.kind == "float" and not arg.args for arg in test.args)
+    return has_literal and any(block.type.dtype != "float32" for block in test.blocks())

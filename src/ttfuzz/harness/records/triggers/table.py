@@ -8,7 +8,8 @@ from ttfuzz.reference.kernel.analysis.pattern import PREFIX
 from ttfuzz.reference.kernel.features.catalogue import ORDINARY
 
 TRIGGERS = Triggers()
-trigger = TRIGGERS.define
+# A decorator for a predicate that needs a function, and a call for one that does not.
+trigger, entry = TRIGGERS.define, TRIGGERS.add
 
 _NAMED_PATTERNS = Path(__file__).with_name("patterns.toml").read_text(encoding="utf-8")
 for _name, _traits in tomllib.loads(_NAMED_PATTERNS).items():

@@ -21,6 +21,12 @@ class Region:
     # The event that opens it, which both arms of an `if` share.
     opening: "Event"
 
+    @property
+    def trips(self) -> int | None:
+        """For a loop whose bounds are made of constants alone."""
+        bounds = [value.number for value in self.opening.values if value.number is not None]
+        return len(range(*bounds)) if len(bounds) == 3 and bounds[2] else None
+
 
 Path: TypeAlias = tuple[Region, ...]
 
@@ -68,6 +74,15 @@ class Value:
     @property
     def wide(self) -> bool:
         return self.type is not None and FORMATS[self.type.dtype].wide
+
+    @property
+    def tiles(self) -> int:
+        return self.type.tiles if self.type else 0
+
+    @property
+    def home(self) -> "m.Buffer | Value":
+        """Its buffer. A computed value stands for the hidden one that it may be put in."""
+        return self.block.buffer if self.block else self
 
     @property
     def ops(self) -> frozenset[str]:
@@ -132,6 +147,11 @@ class Event:
     def released_tiles(self) -> int:
         """0 for all but a partial release."""
         return (self.statement.tiles or 0) if isinstance(self.statement, m.Release) else 0
+
+    @property
+    def is_omitted(self) -> bool:
+        """Whether it is a release that the compiler has to add."""
+        return isinstance(self.statement, m.ImplicitRelease)
 
     def regions_since_acquisition(self) -> list[str]:
         """The kinds of region around this event that are not around its block's acquisition."""

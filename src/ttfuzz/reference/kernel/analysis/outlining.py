@@ -17,17 +17,10 @@ from ttfuzz.reference.kernel.analysis.outline import (
 )
 from ttfuzz.reference.kernel.analysis.queries import is_same_dtype_cast
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.errors import IllFormed, Site, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
-from ttfuzz.reference.kernel.language.operations import (
-    BUFFER_FUNCTIONS,
-    COMPARISONS,
-    ON_INTEGERS,
-    SCALAR_OPERATORS,
-    TEMPLATE_POSITION,
-    VIEWS,
-)
 from ttfuzz.reference.kernel.language.releases import with_implicit_releases
 from ttfuzz.reference.kernel.language.shapes import BlockType, function_of, result_type
 
@@ -56,7 +49,7 @@ def _acquisitions_of(value: Value) -> list[Block]:
 def _may_be_left_out(region: Region) -> bool:
     """A front end may settle a condition on constants, and never look into the other arm."""
     return region.kind in ("then", "else") and all(
-        part.op in ("literal", "captured", *SCALAR_OPERATORS)
+        part.op in ("literal", "captured", *ops.SCALAR_OPERATORS)
         for part in region.opening.value.graph()
     )
 
@@ -74,12 +67,7 @@ class _Walker:
         self._path: Path = ()
         self._sites: dict[int, Block] = {}
         self._read: dict[Value, None] = {}
-        self._names = {
-            name: self._value("float" if isinstance(value, float) else "int", "captured")
-            for name, value in kernel.constants
-        }
-        for name, number in kernel.constants:
-            self._names[name].number = _small(number)
+        self._names = {name: self._constant("captured", value) for name, value in kernel.constants}
         self._names.update((name, self._value("pipe", "named")) for name, *_ in kernel.named_pipes)
         self._body(self.result.body)
         self.result.values = list(self._read)
@@ -95,6 +83,10 @@ class _Walker:
 
     def _value(self, kind: Kind, op: str, *args: Value) -> Value:
         return Value(kind, op, self._path, len(self._events), args)
+
+    def _constant(self, op: str, number: float) -> Value:
+        kind: Kind = "float" if isinstance(number, float) else "int"
+        return Value(kind, op, self._path, len(self._events), number=_small(number))
 
     def _event(
         self, kind: EventKind, statement: m.Statement, *values: Value, block: Block | None = None
@@ -177,9 +169,7 @@ class _Walker:
         declared, options = statement.declared, dict(statement.options)
         if declared and declared not in self._buffers | self._ranks:
             raise Undefined("a print of a buffer or tensor that is not there")
-        values = tuple(
-            self._lookup(item.id) for item in statement.items if isinstance(item, m.Name)
-        )
+        values = tuple(self._lookup(i.id) for i in statement.items if isinstance(i, m.Name))
         shown = Shown(statement, self._path, len(self._events), values, "text")
         if declared:
             shown.subject = "buffer" if declared in self._buffers else "tensor"
@@ -338,8 +328,7 @@ class _Walker:
         if isinstance(expr, m.Name):
             return self._lookup(expr.id)
         if isinstance(expr, m.Const):
-            value = self._value("float" if isinstance(expr.value, float) else "int", "literal")
-            value.number = _small(expr.value)
+            value = self._constant("literal", expr.value)
         elif isinstance(expr, m.Op):
             value = self._operation(expr, [*map(self._expression, expr.args)])
         else:
@@ -350,10 +339,10 @@ class _Walker:
 
     def _check_defined(self, function: str, *types: BlockType) -> None:
         where = self.result.thread.name
-        if function not in ON_INTEGERS and any(FORMATS[each.dtype].limits for each in types):
+        if function not in ops.ON_INTEGERS and any(FORMATS[each.dtype].limits for each in types):
             raise Unsupported(f"`{function}` on integers", where)
         tile = self._kernel.tile
-        if tile != m.FULL_TILE and function in BUFFER_FUNCTIONS:
+        if tile != m.FULL_TILE and function in ops.BUFFER_FUNCTIONS:
             raise Unsupported("`{}` on tiles of {}x{}".format(function, *tile), where)
 
     def _operation(self, op: m.Op, args: list[Value]) -> Value:
@@ -362,8 +351,8 @@ class _Walker:
             self._require_thread("compute", "block arithmetic")
             if op.dtype_of and getattr(self._lookup(op.dtype_of).type, "dtype", "") != op.dtype:
                 raise Unsupported(f"the dtype of `{op.dtype_of}`", self.result.thread.name)
-            if len(args) == 2 and op.name in TEMPLATE_POSITION:
-                del args[TEMPLATE_POSITION[op.name]]
+            if len(args) == 2 and op.name in ops.TEMPLATE_POSITION:
+                del args[ops.TEMPLATE_POSITION[op.name]]
             if any(not arg.type and arg.op not in ("literal", "captured") for arg in args):
                 raise Unsupported(f"`{op.name}` with a scalar that is no constant")
             value = self._value("tiles", function_of(op, types), *args)
@@ -371,14 +360,11 @@ class _Walker:
             value.type = block_type
             if dict(op.options).get("iterations", _WHOLE_FACE) != _WHOLE_FACE:
                 raise Unsupported("an `exp` whose iterations do not cover exactly one tile")
-            if (op.name, args[0].op) == VIEWS and args[0].args[0].type == block_type:
+            self._read[value] = None
+            if (op.name, args[0].op) == ops.VIEWS and args[0].args[0].type == block_type:
                 # To a compiler it is the block itself again, with all that follows from that.
-                self._read[value] = None
                 return args[0].args[0]
-            if is_same_dtype_cast(value):
-                self._read[value] = None
-                return args[0]
-            return value
+            return args[0] if is_same_dtype_cast(value) else value
         if op.name == "raw_element_read":
             if not (args and args[0].block) or any(arg.kind != "int" for arg in args[1:]):
                 raise Undefined("a raw read that names no element of a block")
@@ -387,11 +373,11 @@ class _Walker:
                 raise Unsupported(f"a raw read of {args[0].block.type.dtype}")
             return self._value("float", op.name, *args)
         kinds = {arg.kind for arg in args}
-        if kinds == {"int"} and op.name in SCALAR_OPERATORS:
+        if kinds == {"int"} and op.name in ops.SCALAR_OPERATORS:
             value, numbers = self._value("int", op.name, *args), [arg.number for arg in args]
             if op.name in ("+", "-", "*", "//") and all(numbers):
-                value.number = _small(SCALAR_OPERATORS[op.name](*numbers))
+                value.number = _small(ops.SCALAR_OPERATORS[op.name](*numbers))
             return value
-        if kinds == {"float"} and op.name in COMPARISONS:
+        if kinds == {"float"} and op.name in ops.COMPARISONS:
             return self._value("int", op.name, *args)
         raise Unsupported(f"`{op.name}` on {' and '.join(sorted(kinds))}", self.result.thread.name)

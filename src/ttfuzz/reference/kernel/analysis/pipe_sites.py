@@ -20,7 +20,7 @@ def pipes_of(kernel: m.Kernel, copy: Event) -> list[m.PipeId]:
     name = copy.copy.destination if copy.kind == "send" else copy.copy.source
     for region in reversed(copy.path):
         if isinstance(callback := region.statement, m.OnPipes) and callback.pipe == name:
-            net = next(net for net in kernel.nets if net.name == callback.net)
+            net = kernel.nets_by_name()[callback.net]
             return [(net.name, position) for position in range(len(net.pipes))]
     return [(net, position) for known, net, position in kernel.named_pipes if known == name]
 
@@ -45,10 +45,6 @@ def called_nets(outlines: Sequence[Outline]) -> set[str]:
     return {call.net for call in calls if isinstance(call, m.OnPipes)}
 
 
-def pipe_at(kernel: m.Kernel, pipe: m.PipeId) -> m.Pipe:
-    return next(net for net in kernel.nets if net.name == pipe[0]).pipes[pipe[1]]
-
-
 def axes_of(body: m.Body) -> tuple[str, ...]:
     """The names of the node's coordinates, if the thread binds them once and for all."""
     bound = Counter(name for each in tree.statements(body) for name in tree.names_bound(each))
@@ -58,11 +54,9 @@ def axes_of(body: m.Body) -> tuple[str, ...]:
 
 def nodes_where(kernel: m.Kernel, axes: tuple[str, ...], test: m.Expr) -> set[m.Node] | None:
     """Those on which a condition holds. None if it takes more than the node to tell."""
-    nets, constants = {net.name: net for net in kernel.nets}, dict(kernel.constants)
-    parts = list(tree.subexpressions(test))
-    if not tree.names_in(test) <= {*axes, *constants} or any(
-        isinstance(part, m.Op) and part.name not in _TOTAL for part in parts
-    ):
+    nets, constants = kernel.nets_by_name(), dict(kernel.constants)
+    operators = {part.name for part in tree.subexpressions(test) if isinstance(part, m.Op)}
+    if not (tree.names_in(test) <= {*axes, *constants} and operators <= _TOTAL):
         return None
 
     def value(expr: m.Expr, node: m.Node) -> Any:

@@ -43,22 +43,19 @@ def may_reach(kernel: m.Kernel, path: Path) -> set[m.Node]:
 
 
 def _parts(test: Value, joint: str) -> list[Value]:
-    return (
-        [part for arg in test.args for part in _parts(arg, joint)] if test.op == joint else [test]
-    )
+    return [p for arg in test.args for p in _parts(arg, joint)] if test.op == joint else [test]
 
 
 def _may_be(kernel: m.Kernel, condition: Value, node: m.Node, truth: bool) -> bool:
     try:
-        return bool(_number(kernel, condition, node, {})) == truth
+        return bool(_Numbers(kernel, node, {})[condition]) == truth
     except _UNKNOWN:
         return True
 
 
 def _callbacks(kernel: m.Kernel, region: Region, node: m.Node) -> int:
     assert isinstance(region.statement, m.OnPipes)
-    net = next(net for net in kernel.nets if net.name == region.statement.net)
-    return len(list(m.pipes_at(net, region.statement.role, node)))
+    return len(m.pipes_at(kernel.nets_by_name()[region.statement.net], region.statement.role, node))
 
 
 def _times(kernel: m.Kernel, path: Path, node: m.Node, indices: dict[int, int], most: int) -> int:
@@ -66,7 +63,7 @@ def _times(kernel: m.Kernel, path: Path, node: m.Node, indices: dict[int, int], 
     if not path:
         return 1
     region, inner = path[0], path[1:]
-    numbers = [_number(kernel, value, node, indices) for value in region.opening.values]
+    numbers = [_Numbers(kernel, node, indices)[value] for value in region.opening.values]
     if region.kind == "for":
         trips, index = range(*numbers), region.opening.at + 1
         asked = (part for each in inner for value in each.opening.values for part in value.graph())
@@ -83,10 +80,6 @@ def _times(kernel: m.Kernel, path: Path, node: m.Node, indices: dict[int, int], 
     return count and count * _times(kernel, inner, node, indices, most)
 
 
-def _number(kernel: m.Kernel, whole: Value, node: m.Node, indices: dict[int, int]) -> int:
-    return _Numbers(kernel, node, indices)[whole]
-
-
 class _Numbers(dict[Value, int]):
     """Each value is worked out once, however many others are made of it."""
 
@@ -101,8 +94,7 @@ class _Numbers(dict[Value, int]):
         if value.op in ("node", "grid_size"):
             return (self._node if value.op == "node" else self._kernel.grid)[value.axis]
         if isinstance(test := value.expr, m.NetTest):
-            net = next(net for net in self._kernel.nets if net.name == test.net)
-            return m.passes(net, test.test, self._node)
+            return m.passes(self._kernel.nets_by_name()[test.net], test.test, self._node)
         apply, operands = SCALAR_OPERATORS[value.op], [self[arg] for arg in value.args]
         if value.op == "<<" and operands[1] > _WIDEST_SHIFT:
             raise OverflowError

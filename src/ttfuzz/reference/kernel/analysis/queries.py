@@ -1,18 +1,14 @@
 """Questions about an outline that several features ask."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 
 from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Path, Value, exclusive
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.memo import remembered
-from ttfuzz.reference.kernel.language.operations import (
-    BUFFER_FUNCTIONS,
-    COMPARISONS,
-    MATMULS,
-    REDUCTIONS,
-)
 
 # With a wide format in the registers, and half of them in use for packing.
 FEWEST_REGISTERS = 4
@@ -70,17 +66,18 @@ def _is_recast(block: Value) -> bool:
 
 def needs_hidden_buffer(value: Value) -> bool:
     """Some functions read only from a buffer, and a product can be fused only into a sum."""
-    if value.op in BUFFER_FUNCTIONS:
-        return (
-            any(arg.op != "block" or _is_recast(arg) for arg in value.args)
-            or value.op in REDUCTIONS
+    if value.op in ops.BUFFER_FUNCTIONS:
+        return value.op in ops.REDUCTIONS or any(
+            a.op != "block" or _is_recast(a) for a in value.args
         )
-    return value.kind == "tiles" and value.op != "add" and any(a.op in MATMULS for a in value.args)
+    return (
+        value.kind == "tiles" and value.op != "add" and any(a.op in ops.MATMULS for a in value.args)
+    )
 
 
 def matmul_addend(value: Value) -> Value | None:
     """What is added to a matmul, if the value is such a sum."""
-    others = [arg for arg in value.args if arg.op not in MATMULS] if value.op == "add" else []
+    others = [arg for arg in value.args if arg.op not in ops.MATMULS] if value.op == "add" else []
     return others[0] if len(others) == 1 else None
 
 
@@ -99,6 +96,15 @@ def wide_reads(outline: Outline) -> list[tuple[Value, Value | None]]:
         return []
     operands = [(arg, value) for value in outline.values for arg in value.args if arg.wide]
     return [*operands, *((write.value, None) for write in outline.writes if write.value.wide)]
+
+
+def wide_users(outline: Outline, only_buffers: bool = False) -> Iterable[list[Value | None]]:
+    """Those of each wide value or buffer. A value that a loop carries has a buffer of its own."""
+    users = defaultdict(list)
+    for value, user in wide_reads(outline):
+        if value.block or value.op == "loop-merge" or not only_buffers:
+            users[value.home].append(user)
+    return users.values()
 
 
 @remembered
@@ -133,7 +139,6 @@ def seeds(outline: Outline) -> Iterator[tuple[Path, Path]]:
 
 
 def is_truth_value(value: Value) -> bool:
-    tests = (*COMPARISONS, "and", "or", "not", "net-test", "literal")
-    return value.op in tests or (
-        value.op.endswith("merge") and not value.ops.isdisjoint(COMPARISONS)
-    )
+    tests = (*ops.COMPARISONS, "and", "or", "not", "net-test", "literal")
+    is_merge = value.op.endswith("merge")
+    return not value.ops.isdisjoint(ops.COMPARISONS) if is_merge else value.op in tests

@@ -19,6 +19,7 @@ from ttfuzz.reference.kernel.language.formats import FORMATS
 
 Part: TypeAlias = Event | Block | Value
 
+_REGIONS = ("for", "if", "pipes")
 _MERGES = ("if-merge", "loop-merge", "first-merge")
 _INDICES = ("literal", "captured", "index", "node", "grid_size", "net-test", "raw_element_read")
 # Each part is of exactly one of these kinds. A block stands for its acquisition and its value too.
@@ -30,7 +31,7 @@ _FAMILIES = {
     "block": ("wait", "reserve"),
     "write": ("store", "accumulate"),
     "copy": ("load", "save", "send", "receive"),
-    "region": ("for", "if", "pipes"),
+    "region": _REGIONS,
     "unary": ops.UNARY,
     "binary": ops.BINARY,
     "arithmetic": ("add", "sub", "mul"),
@@ -82,7 +83,7 @@ def _blocks_and_values(structure: Structure) -> list[Block | Value]:
     return [*structure.outline.blocks, *_computed(structure)]
 
 
-def _typed(holds: Callable[[Any], object]) -> Callable[[Structure], Iterable[Part]]:
+def _typed(holds: Callable[..., object]) -> Callable[[Structure], Iterable[Part]]:
     return lambda s: (p for p in _blocks_and_values(s) if p.type and holds(p.type))
 
 
@@ -98,10 +99,6 @@ def _unstored(structure: Structure) -> Iterable[Part]:
     return (part for part in _blocks_and_values(structure) if part not in used)
 
 
-def _of_dtype(dtype: str) -> Callable[[Structure], Iterable[Part]]:
-    return _typed(lambda block_type: block_type.dtype == dtype)
-
-
 _SELECTIONS: dict[str, Callable[[Structure], Iterable[Part]]] = {
     "computed": _computed,
     "in-registers": lambda s: (v for v in _computed(s) if v.op not in ops.BUFFER_FUNCTIONS),
@@ -113,12 +110,12 @@ _SELECTIONS: dict[str, Callable[[Structure], Iterable[Part]]] = {
     "multi-tile": _typed(lambda block_type: block_type.tiles > 1),
     "several-rows": _typed(lambda block_type: block_type.tiles > block_type.shape[-1]),
     "several-columns": _typed(lambda block_type: block_type.shape[-1] > 1),
-    **{dtype: _of_dtype(dtype) for dtype in FORMATS},
+    **{name: _typed(lambda block_type, name=name: block_type.dtype == name) for name in FORMATS},
     "in-with": lambda s: (block for block in s.outline.blocks if block.in_with),
     "ahead": lambda s: (older for older, _ in overlapping(s.outline)),
     "behind": lambda s: (newer for _, newer in overlapping(s.outline)),
     "explicit": lambda s: (e for e in s.of("release") if isinstance(e.statement, m.Release)),
-    "omitted": lambda s: (e for e in s.of("release") if isinstance(e.statement, m.ImplicitRelease)),
+    "omitted": lambda s: (e for e in s.of("release") if e.is_omitted),
     "partial": lambda s: (event for event in s.of("release") if event.released_tiles),
     "looped": _placed(lambda kinds: "for" in kinds),
     "unlooped": _placed(lambda kinds: "for" not in kinds),
@@ -139,20 +136,8 @@ def _operands(part: Part) -> tuple[Value, ...]:
     return part.values if isinstance(part, Event) else part.args if isinstance(part, Value) else ()
 
 
-def _reads(part: Part, other: Part) -> bool:
-    return other in map(_part, _operands(part))
-
-
-def _uses(part: Part, other: Part) -> bool:
-    return any(other in map(_part, operand.graph()) for operand in _operands(part))
-
-
 def _inside(part: Part, other: Part) -> bool:
     return any(region.opening is other for region in part.path)
-
-
-def _opens_region(part: Part) -> bool:
-    return isinstance(part, Event) and part.kind in _FAMILIES["region"]
 
 
 def _shares_buffer(part: Part, other: Part) -> bool:
@@ -170,13 +155,15 @@ FOLLOWED: dict[str, Callable[[Part], Iterable[Part | None]]] = {
     "on": lambda part: [part.block] if isinstance(part, Event) else [],
 }
 RELATIONS: dict[str, Callable[[Part, Part], bool]] = {
-    "reads": _reads,
+    "reads": lambda part, other: other in map(_part, _operands(part)),
     "on": lambda part, other: isinstance(part, Event) and part.block is other,
     "in": _inside,
     "directly-in": lambda part, other: bool(part.path) and part.path[-1].opening is other,
-    "outside": lambda part, other: _opens_region(other) and not _inside(part, other),
+    "outside": lambda part, other: (
+        getattr(other, "kind", "") in _REGIONS and not _inside(part, other)
+    ),
     "shares-buffer": _shares_buffer,
-    "uses": _uses,
+    "uses": lambda part, other: any(other in map(_part, v.graph()) for v in _operands(part)),
     "held-at": _held_at,
     "released-before": lambda part, other: isinstance(part, Block) and part.end < other.at,
     "beside": lambda part, other: part.path == other.path,

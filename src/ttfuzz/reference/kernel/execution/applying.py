@@ -6,16 +6,9 @@ from typing import Any
 from ttfuzz.reference.kernel.execution.run import Element, Run
 from ttfuzz.reference.kernel.execution.terms import MOVES, Term
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
-from ttfuzz.reference.kernel.language.operations import (
-    BLOCK_OPERATORS,
-    BUFFER_FUNCTIONS,
-    MATMULS,
-    REDUCTIONS,
-    SCALAR_OPERATORS,
-    VIEWS,
-)
 from ttfuzz.reference.kernel.language.shapes import BlockType, result_type
 
 
@@ -29,7 +22,7 @@ def on_scalars(run: Run, name: str, args: list[Any]) -> Any:
         raise Undefined("a shift by a negative or huge amount")
     elif isinstance(args[0], float):
         _check_decided(*args)
-    result = SCALAR_OPERATORS[name](*args)
+    result = ops.SCALAR_OPERATORS[name](*args)
     if abs(result) >= 2**31:
         raise Undefined("an index that overflows 32 bits")
     return result
@@ -64,16 +57,16 @@ def on_blocks(
         run.tile_operations += prod(first.shape)
         return Term("exp", terms, first.shape, first.dtype, options)
     # The outline has checked the types.
-    function, shape, depth = BLOCK_OPERATORS.get(op.name, op.name), first.shape, 1
+    function, shape, depth = ops.BLOCK_OPERATORS.get(op.name, op.name), first.shape, 1
     if function == "matmul":
         shape, depth = (shape[0], terms[1].shape[1]), shape[1]
-    elif function in BUFFER_FUNCTIONS or function in VIEWS:
+    elif function in ops.BUFFER_FUNCTIONS or function in ops.VIEWS:
         result = result_type(op, [BlockType(term.shape, "") for term in terms])
         assert result
-        shape, depth = result.shape, shape[1] if function in MATMULS else 1
+        shape, depth = result.shape, shape[1] if function in ops.MATMULS else 1
         if function == "broadcast":
             terms = terms[:1]
-        elif function in REDUCTIONS and len(terms) == 2:
+        elif function in ops.REDUCTIONS and len(terms) == 2:
             terms = (_scaled(run, op, *terms),)
     run.tile_operations += prod(shape) * depth
     detail = in_buffers if function in ("add", "sub") else op.dims

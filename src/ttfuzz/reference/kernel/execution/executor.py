@@ -5,6 +5,8 @@ the result.
 """
 
 from collections.abc import Sequence
+from itertools import product
+from math import prod
 
 from ttfuzz.reference.kernel.analysis.outline import Event, Outline
 from ttfuzz.reference.kernel.analysis.queries import reserved_blocks_read
@@ -19,11 +21,9 @@ from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 
 def execute(outlines: Sequence[Outline], peek: Peek, rules: Rules) -> Run:
     try:
-        return _to_its_end(_start(outlines, peek, rules), outlines)
+        return _to_its_end(_start(outlines, peek, rules), outlines, keeps_clocks=False)
     except ClocksNeeded:
-        run = _start(outlines, peek, rules)
-        run.keeps_clocks = True
-        return _to_its_end(run, outlines)
+        return _to_its_end(_start(outlines, peek, rules), outlines, keeps_clocks=True)
 
 
 def _start(outlines: Sequence[Outline], peek: Peek, rules: Rules) -> Run:
@@ -68,18 +68,12 @@ def _tensors(outlines: Sequence[Outline], bounded: bool) -> dict[str, TensorStat
 
 def _sure_trips(event: Event) -> int:
     """How often each node comes to it, if loops over constants are all that lie around it."""
-    trips = 1
-    for region in event.path:
-        bounds = [v.number for v in region.opening.values if v.number is not None]
-        if region.kind != "for" or len(bounds) < 3 or not bounds[2]:
-            return 0
-        trips *= len(range(*bounds))
-    return trips
+    return prod([region.trips or 0 for region in event.path])
 
 
-def _to_its_end(run: Run, outlines: Sequence[Outline]) -> Run:
-    nodes, stuck = run.kernel.nodes, run.stuck
-    threads = {(n, o.thread.name): RunningThread(run, n, o) for n in nodes for o in outlines}
+def _to_its_end(run: Run, outlines: Sequence[Outline], keeps_clocks: bool) -> Run:
+    places, stuck = product(run.kernel.nodes, outlines), run.stuck
+    threads = {(n, o.thread.name): RunningThread(run, n, o, keeps_clocks) for n, o in places}
     running = {key: thread.steps() for key, thread in threads.items()}
     moved = True
     try:

@@ -64,9 +64,8 @@ def printed_by(
         else:
             # Nothing orders the other parts of a compute core after a wait, or any after a store.
             is_sure = not computes or (part == "unpack" and getattr(value, "side", "") == "wait")
-            shown.append(
-                Printed("block", site, part, "", _tile_of(value, site, 0) if is_sure else None)
-            )
+            first = _tile_of(value, site, 0) if is_sure else None
+            shown.append(Printed("block", site, part, "", first))
     end_text()
     if state := tensors.get(statement.declared):
         shown += (Printed("page", site, part, str(page), _page_of(state, page)) for page in pages)

@@ -62,7 +62,6 @@ class Run:
     queues: dict[tuple[m.Node, str], Queue]
     peek: Peek
     rules: Rules
-    keeps_clocks: bool = False
     # Buffers with one end missing are served from outside, and that is logged for each node.
     open_ends: dict[str, m.Side] = field(default_factory=dict)
     served: dict[m.Node, list[str]] = field(default_factory=lambda: defaultdict(list))

@@ -93,26 +93,17 @@ class TensorState:
                     self._note(tile, "written while another thread may read it", copy)
             writes = self._writers.get(tile, [])
             if writes:
-                writes = self._beside(writes, tile, (content, index), copy, clock)
+                old, old_index = self.written[tile]
+                if old_index == index and are_alike(old, content, self._alike):
+                    # Equal writes need no order. Those that may still land after this one stay.
+                    self.is_shared = True
+                    writes = [w for w in writes if not (w.ended and w.site[:2] == copy.site[:2])]
+                else:
+                    if not all(self._precedes(write, copy, clock) for write in writes):
+                        self._note(tile, "written after another thread or copy wrote it", copy)
+                    writes = []
             self.written[tile] = (content, index)
             self._writers[tile] = [*writes, copy]
-
-    def _beside(
-        self,
-        writes: list[Transfer],
-        tile: TileIndex,
-        new: tuple[Term, int],
-        copy: Transfer,
-        clock: Clock | None,
-    ) -> list[Transfer]:
-        """The earlier writes that may still land after this one."""
-        (old, old_index), (content, index) = self.written[tile], new
-        if old_index == index and are_alike(old, content, self._alike):
-            self.is_shared = True
-            return [w for w in writes if not (w.ended and w.site[:2] == copy.site[:2])]
-        if not all(self._precedes(write, copy, clock) for write in writes):
-            self._note(tile, "written after another thread or copy wrote it", copy)
-        return []
 
     def _precedes(self, earlier: Transfer, later: Transfer, clock: Clock | None) -> bool:
         thread = earlier.site.node, earlier.site.thread

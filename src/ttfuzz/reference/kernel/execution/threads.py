@@ -4,9 +4,11 @@ A large kernel runs millions of statements, so only those that must wait or that
 for a generator: the others return None.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
+from operator import ge
 from typing import Any, TypeAlias, get_args
 
 from ttfuzz.reference.kernel.analysis.outline import Outline
@@ -29,15 +31,10 @@ def _captured(kernel: m.Kernel) -> dict[str, object]:
     return dict(kernel.constants) | {name: (net, at) for name, net, at in kernel.named_pipes}
 
 
-@remembered
-def _nets(kernel: m.Kernel) -> dict[str, m.Net]:
-    return {net.name: net for net in kernel.nets}
-
-
 class RunningThread:
-    def __init__(self, run: Run, node: m.Node, outline: Outline) -> None:
+    def __init__(self, run: Run, node: m.Node, outline: Outline, keeps_clocks: bool) -> None:
         self._run, self._node, self._outline = run, node, outline
-        self._name, self._nets = outline.thread.name, _nets(run.kernel)
+        self._name, self._nets = outline.thread.name, run.kernel.nets_by_name()
         self._names: dict[str, Any] = dict(_captured(run.kernel))
         self._acquired_at: dict[int, Held] = {}
         # Blocks that a loop carries. If their release is omitted, it comes when no name is left.
@@ -50,13 +47,11 @@ class RunningThread:
         # The slices whose sizes a lenient run has checked, which it does once.
         self._measured: set[int] = set()
         self._time = 1
-        self._clock: ordering.Clock | None = {} if run.keeps_clocks else None
+        self._clock: ordering.Clock | None = {} if keeps_clocks else None
 
     def site(self) -> Site:
-        line = self._line
-        return self._sites.get(line) or self._sites.setdefault(
-            line, Site(self._node, self._name, line)
-        )
+        sites, line = self._sites, self._line
+        return sites.get(line) or sites.setdefault(line, Site(self._node, self._name, line))
 
     def steps(self) -> Steps:
         yield from self._body(self._outline.body)
@@ -105,7 +100,7 @@ class RunningThread:
 
     def _coordinates(self, pair: m.Coordinates) -> None:
         if pair.pipe:
-            pipe = self._pipe(self._lookup(pair.pipe))
+            pipe = self._run.kernel.pipe_at(self._lookup(pair.pipe))
             if pair.of == "dst" and pipe.multicast:
                 raise Unsupported("the `dst` of a pipe to a range of nodes")
             values = pipe.source if pair.of == "src" else pipe.first
@@ -165,7 +160,7 @@ class RunningThread:
         self._line = statement.line
         for held in reversed(blocks):
             if held.released or held.copies_in_flight or len(held.queue.held[held.side]) > 1:
-                yield from self._release(held, m.RELEASE_OF[held.side], None) or ()
+                yield from self._give_up(held, m.RELEASE_OF[held.side], None) or ()
             else:
                 self._free(held, held.queue.block_tiles, "beside")
 
@@ -217,8 +212,8 @@ class RunningThread:
         queue.release(held, queue.block_tiles)
         self._run.served[self._node].append(queue.buffer.name)
 
-    def _explicit_release(self, release: m.Release) -> Steps | None:
-        return self._release(self._lookup(release.block), release.action, release.tiles)
+    def _release(self, release: m.Release) -> Steps | None:
+        return self._give_up(self._lookup(release.block), release.action, release.tiles)
 
     def _implicit_release(self, release: m.ImplicitRelease) -> Steps | None:
         if (due := self._acquired_at.pop(release.site, None)) and not due.released:
@@ -234,7 +229,7 @@ class RunningThread:
                 self._run.drops_carried_block = True
                 self._free(held, held.queue.block_tiles, "compiler")
 
-    def _release(self, held: Held, action: m.Action, tiles: int | None) -> Steps | None:
+    def _give_up(self, held: Held, action: m.Action, tiles: int | None) -> Steps | None:
         whole, beside = held.queue.block_tiles, held.region is self._region
         if action != m.RELEASE_OF[held.side]:
             self._violate("wrong-release-kind")
@@ -372,13 +367,10 @@ class RunningThread:
         error.site = self.site()
         self._run.flaw = self._run.flaw or error.with_traceback(None)
 
-    def _pipe(self, pipe: m.PipeId) -> m.Pipe:
-        return self._nets[pipe[0]].pipes[pipe[1]]
-
     def _with_pipe(self, copy: m.Copy, source: Any, destination: Any) -> Steps:
         self._run.pipe_copies.add(id(copy))
         sends = isinstance(source, Held)
-        pipe = self._pipe(destination if sends else source)
+        pipe = self._run.kernel.pipe_at(destination if sends else source)
         transfer = Transfer(source if sends else destination, not sends, self.site())
         if self._node not in ([pipe.source] if sends else m.receivers(pipe)):
             self._violate("pipe-end-on-wrong-node")
@@ -394,7 +386,7 @@ class RunningThread:
 
     def _send(self, pipe: m.PipeId, held: Held) -> Steps:
         """A rendezvous: the data moves once every receiver has named a block for it."""
-        nodes, net = m.receivers(self._pipe(pipe)), pipe[0]
+        nodes, net = m.receivers(self._run.kernel.pipe_at(pipe)), pipe[0]
         slots = [self._run.posted[pipe, node] for node in nodes]
         if not all(slots):
             late = [node for node, slot in zip(nodes, slots, strict=True) if not slot]
@@ -466,9 +458,7 @@ class RunningThread:
         indices = tuple(map(self._evaluate, position))
         (*batch, rows, columns), (height, width) = held.queue.buffer.shape, self._run.kernel.tile
         sizes = (*batch, rows * height, columns * width)
-        if len(indices) != len(sizes) or any(
-            not 0 <= index < size for index, size in zip(indices, sizes, strict=True)
-        ):
+        if len(indices) != len(sizes) or min(indices) < 0 or any(map(ge, indices, sizes)):
             raise Undefined("an element outside its block", f"`{held.queue.buffer.name}`")
         return indices
 
@@ -506,25 +496,13 @@ class RunningThread:
 
 # Made once, since a million terms may each hold one.
 _PAIRS = [[(left, right) for right in (False, True)] for left in (False, True)]
+# Each kind of statement is run by the method of its name: `RawWrite` by `_raw_write`.
 _HANDLERS: dict[type, Callable[[RunningThread, Any], Steps | None]] = {
-    m.Acquire: RunningThread._acquire,
-    m.With: RunningThread._with,
-    m.Release: RunningThread._explicit_release,
-    m.ImplicitRelease: RunningThread._implicit_release,
-    m.Copy: RunningThread._copy,
-    m.Await: RunningThread._await,
-    m.If: RunningThread._if,
-    m.For: RunningThread._for,
-    m.OnPipes: RunningThread._on_pipes,
-    m.Coordinates: RunningThread._coordinates,
-    m.Assign: RunningThread._assign,
-    m.Store: RunningThread._store,
-    m.Update: RunningThread._update,
-    m.RawWrite: RunningThread._raw_write,
-    m.Print: RunningThread._print,
-    m.Signpost: lambda thread, signpost: thread._body(signpost.body),
+    kind: getattr(RunningThread, re.sub("(?=[A-Z])", "_", kind.__name__).lower())
+    for kind in get_args(m.Statement)
+    # An outline has none.
+    if kind is not m.Signpost
 }
-assert _HANDLERS.keys() == {*get_args(m.Statement)}
 
 
 def _place_of(reserved: Held) -> tuple[str, int]:

@@ -6,6 +6,7 @@ from itertools import permutations
 from math import inf, prod
 from typing import NamedTuple, TypeAlias
 
+from ttfuzz.reference.kernel.analysis import queries
 from ttfuzz.reference.kernel.analysis.outline import (
     Block,
     Event,
@@ -17,12 +18,6 @@ from ttfuzz.reference.kernel.analysis.outline import (
     within,
 )
 from ttfuzz.reference.kernel.analysis.proofs import may_reach
-from ttfuzz.reference.kernel.analysis.queries import (
-    in_two_threads,
-    overlapping,
-    readers,
-    reserved_blocks_read,
-)
 from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.features.scopes import HOLDING, KERNEL, THREAD, events, threads, values
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, Scope, define, feature
@@ -68,14 +63,13 @@ def _ends(outlines: Outlines) -> set[tuple[str | None, str | None]]:
     return {(kinds.get((name, "reserve")), kinds.get((name, "wait"))) for name, _ in kinds}
 
 
-BLOCK: Scope[Block] = Scope(lambda outlines: [b for each in outlines for b in each.blocks])
+BLOCK = THREAD.each(lambda outline: outline.blocks)
 RELEASED, COPY, _ENDS = Scope(_released), Scope(_with_waits), Scope(_ends)
 _PARTIAL = threads(lambda outline: any(e.released_tiles for e in outline.of("release")))
 
 # fmt: off
 feature("with", BLOCK, lambda block: block.in_with, ordinary=True)
-feature("omitted-release", BLOCK, lambda block: block.omits_release,
-        ordinary=True, share=60)
+feature("omitted-release", BLOCK, lambda block: block.omits_release, ordinary=True, share=60)
 feature("overwrite", events("store"), lambda store: store in store.target.events[2:], share=15)
 feature("explicit-release", RELEASED, lambda each: len(each.releases) > len(each.nested),
         ordinary=True, share=65, odds=0.3)
@@ -101,7 +95,7 @@ feature("extern-release", _PARTIAL, lambda outline: outline.kernel.extern_releas
 feature("reserved-block-copied-out", events("save"), lambda save: save.target.side == "reserve",
         declinable=True, needs="reserved-block-read",
         words=("releases", "a reserved block is copied out"))
-feature("reserved-block-read", THREAD, reserved_blocks_read,
+feature("reserved-block-read", THREAD, queries.reserved_blocks_read,
         declinable=True, share=2, only_in_threads=True,
         words=("releases", "a reserved block is read"))
 feature("store-into-waited-block", events("store", "accumulate"), lambda e: e.target.side == "wait",
@@ -116,9 +110,10 @@ feature("omitted-release-of-carried-block", RUN, lambda run: run.drops_carried_b
         needs="carried-block omitted-release")
 feature("held-blocks", HOLDING, bool, share=45, odds=0.7)
 feature("held-across-reacquisition", HOLDING,
-        lambda o: any(a.path != b.path for a, b in overlapping(o)), declinable=True, aim="for if")
+        lambda o: any(a.path != b.path for a, b in queries.overlapping(o)),
+        declinable=True, aim="for if")
 feature("two-blocks-in-data-movement", HOLDING,
-        lambda o: not o.computes and any(a.path == b.path for a, b in overlapping(o)),
+        lambda o: not o.computes and any(a.path == b.path for a, b in queries.overlapping(o)),
         declinable=True, aim="held-blocks")
 feature("copy-waited-in-region", events("await"), lambda event: event.path != event.value.path,
         declinable=True, aim="multi-node", only_in_threads=True,
@@ -165,7 +160,7 @@ def release_before_region(released: _Released) -> bool:
 @define(HOLDING)
 def used_out_of_order(outline: Outline) -> bool:
     reads = [block for write in outline.writes for block in _leaves(write.value)]
-    return any(a in reads and b in reads[: reads.index(a)] for a, b in overlapping(outline))
+    return any(a in reads and b in reads[: reads.index(a)] for a, b in queries.overlapping(outline))
 
 
 def _leaves(value: Value) -> list[object]:
@@ -185,7 +180,7 @@ def unmerged_held_blocks(outline: Outline) -> bool:
             or any(b.buffer is older.buffer for v in event.values for b in v.blocks())
             for event in outline.events[older.at : newer.at]
         )
-        for older, newer in overlapping(outline)
+        for older, newer in queries.overlapping(outline)
         if older.path == newer.path
     )
 
@@ -204,7 +199,7 @@ def held_into_reacquiring_region(outline: Outline) -> bool:
             and not _is_used_after_release(outline, older)
         )
 
-    pairs = (pair for pair in overlapping(outline) if pair[0].path != pair[1].path)
+    pairs = (pair for pair in queries.overlapping(outline) if pair[0].path != pair[1].path)
     return not all(is_released_first(*pair) for pair in pairs)
 
 
@@ -215,38 +210,29 @@ def two_blocks_behind_one_pointer(outline: Outline) -> bool:
     def merge(older: Block, newer: Block) -> bool:
         between = outline.events[older.at : newer.at]
         uses = {event.kind for event in newer.events} - {"acquire", "release", "await"}
-        return (
-            uses == {"receive"}
-            and older.type.shape[:-1] == (1,)
-            and all(event.kind == "acquire" for event in between)
-        )
+        is_run = older.type.shape[:-1] == (1,) and all(e.kind == "acquire" for e in between)
+        return is_run and uses == {"receive"}
 
-    pairs = (pair for pair in overlapping(outline) if pair[0].path == pair[1].path)
+    pairs = (pair for pair in queries.overlapping(outline) if pair[0].path == pair[1].path)
     return not outline.computes and not all(merge(*pair) for pair in pairs)
 
 
 @define(THREAD, declinable=True)
 def conditional_block_outlived(outline: Outline) -> bool:
     """Acquired under an `if`, and used or released outside its condition, or released too soon."""
-    for block in outline.blocks:
-        if not block.path or (guard := block.path[-1]).kind not in ("then", "else"):
-            continue
+    for block in (b for b in outline.blocks if b.path and b.path[-1].kind in ("then", "else")):
         # Omitted releases are the compiler's to place.
-        own = [e for e in block.events if not isinstance(e.statement, m.ImplicitRelease)]
-        events = own + readers(outline).get(block, []) if outline.escaped else []
-        if any(all(not _same_arm(guard, other) for other in event.path) for event in events):
-            return True
-        if _is_used_after_release(outline, block):
+        own = [e for e in block.events if not e.is_omitted]
+        events = own + queries.readers(outline).get(block, []) if outline.escaped else []
+        is_guarded = all(any(_same_arm(block.path[-1], other) for other in e.path) for e in events)
+        if not is_guarded or _is_used_after_release(outline, block):
             return True
     return False
 
 
 def _is_used_after_release(outline: Outline, block: Block) -> bool:
-    return any(
-        _follow(readers(outline).get(block, []), event)
-        for event in block.events
-        if event.kind == "release" and not isinstance(event.statement, m.ImplicitRelease)
-    )
+    releases = (e for e in block.events if e.kind == "release" and not e.is_omitted)
+    return any(_follow(queries.readers(outline).get(block, []), release) for release in releases)
 
 
 def _same_arm(one: Region, other: Region) -> bool:
@@ -257,9 +243,8 @@ def _same_arm(one: Region, other: Region) -> bool:
 def raw_access_on_the_other_side(outline: Outline) -> bool:
     """A read of a reserved block, or a write into a waited one."""
     read = (value.args[0].block for value in outline.applying("raw_element_read"))
-    return any(block and block.side == "reserve" for block in read) or any(
-        event.target.side == "wait" for event in outline.of("raw-write")
-    )
+    written = (event.target.side for event in outline.of("raw-write"))
+    return any(block and block.side == "reserve" for block in read) or "wait" in written
 
 
 @define(KERNEL, declinable=True)
@@ -273,7 +258,7 @@ def _misuses(outline: Outline) -> bool:
     for release in outline.of("release"):
         if isinstance(statement := release.statement, m.Release) and not statement.tiles:
             block = release.target
-            uses = [e for e in block.events if not isinstance(e.statement, m.ImplicitRelease)]
+            uses = [e for e in block.events if not e.is_omitted]
             uses += [event for each, event in read if each is block]
             if statement.action != m.RELEASE_OF[block.side] or _follow(uses, release):
                 return True
@@ -288,7 +273,9 @@ def _follow(uses: list[Event], release: Event) -> bool:
 def threads_not_kept_apart(outlines: Outlines) -> bool:
     """Two threads have one side of a buffer, and no plain guards put them on different nodes."""
     reach = partial(may_reach, outlines[0].kernel)
-    return any(reach(one.path) & reach(other.path) for one, other in in_two_threads(outlines))
+    return any(
+        reach(one.path) & reach(other.path) for one, other in queries.in_two_threads(outlines)
+    )
 
 
 class _Use(NamedTuple):

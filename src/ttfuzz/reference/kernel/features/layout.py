@@ -4,10 +4,10 @@ from functools import partial
 from math import prod
 from operator import gt
 
-from ttfuzz.reference.kernel.features.scopes import CONFIGURED, DECLARED, KERNEL, events
+from ttfuzz.reference.kernel.features.scopes import COMPUTE, CONFIGURED, DECLARED, KERNEL, events
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, Scope, feature
+from ttfuzz.reference.kernel.language import formats
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS, FORMATS
 from ttfuzz.reference.kernel.rules import capacity
 
 # L1 counts as full if no more than this is left.
@@ -15,9 +15,7 @@ _SLACK_BYTES = 8192
 BUFFER: Scope[m.Buffer] = Scope(lambda outlines: outlines[0].kernel.buffers)
 TENSOR: Scope[m.Tensor] = Scope(lambda outlines: outlines[0].kernel.tensors, varies=True)
 _DTYPES: Scope[str] = Scope(lambda each: {*map(each[0].kernel.dtype_of, each[0].kernel.buffers)})
-_COMPUTED_ON: Scope[str] = Scope(
-    lambda each: {b.type.dtype for o in each if o.computes for b in o.blocks}
-)
+_COMPUTED_ON = COMPUTE.each(lambda outline: {block.type.dtype for block in outline.blocks})
 
 
 def _in_use(outlines: Outlines) -> list[list[bool]]:
@@ -27,34 +25,29 @@ def _in_use(outlines: Outlines) -> list[list[bool]]:
 
 def _has_unused_tensor(outlines: Outlines) -> bool:
     kernel, copies = outlines[0].kernel, (e for each in outlines for e in each.of("load", "save"))
-    unnamed = {tensor.name for tensor in kernel.tensors} - {
-        buffer.like for buffer in kernel.buffers
-    }
+    unnamed = {t.name for t in kernel.tensors} - {buffer.like for buffer in kernel.buffers}
     return bool(unnamed and unnamed - {copy.slice.tensor for copy in copies})
 
 
 def _has_tiles_that_compute_lacks(kernel: m.Kernel) -> bool:
     """Compilers promise every function only for sides of 16 and 32, and no small block floats."""
     return kernel.tile not in (m.FULL_TILE, m.ROW_MAJOR) and (
-        not {*kernel.tile} <= {16, 32} or any(t.dtype in BLOCK_FLOATS for t in kernel.tensors)
+        not {*kernel.tile} <= {16, 32}
+        or any(t.dtype in formats.BLOCK_FLOATS for t in kernel.tensors)
     )
 
 
 _IN_USE = Scope(_in_use)
 
+_SHARES = {"float32": 20, "bfloat4_b": 2, "int32": 5}
+for _dtype in (*formats.OTHER_DTYPES, *formats.RARE_DTYPES):
+    feature(_dtype, _DTYPES, share=_SHARES.get(_dtype, 3))
 # fmt: off
-feature("float32", _DTYPES, share=20)
-feature("bfloat8_b", _DTYPES, share=3)
-feature("bfloat4_b", _DTYPES, share=2)
-feature("int32", _DTYPES, share=5)
-feature("uint32", _DTYPES, share=3)
-feature("uint16", _DTYPES, share=3)
-feature("uint8", _DTYPES, share=3)
 feature("mixed-dtypes", KERNEL, lambda outlines: len(_DTYPES.parts(outlines)) > 1,
         share=10, odds=0.4)
-feature("block-floats-in-compute", _COMPUTED_ON, lambda dtype: dtype in BLOCK_FLOATS,
+feature("block-floats-in-compute", _COMPUTED_ON, lambda dtype: dtype in formats.BLOCK_FLOATS,
         share=70, helpful="bfloat8_b")
-feature("integers-in-compute", _COMPUTED_ON, lambda dtype: FORMATS[dtype].limits,
+feature("integers-in-compute", _COMPUTED_ON, lambda dtype: formats.FORMATS[dtype].limits,
         declinable=True, share=80, helpful="int32")
 feature("small-tiles", DECLARED, lambda kernel: kernel.tile not in (m.FULL_TILE, m.ROW_MAJOR),
         share=2, words=("layout", "tiles are smaller than 32x32"))

@@ -4,7 +4,9 @@ Most that may be declined are those of which the text alone does not prove the p
 """
 
 from collections import defaultdict
+from collections.abc import ItemsView
 from itertools import combinations
+from math import prod
 
 from ttfuzz.reference.kernel.analysis.outline import (
     Block,
@@ -20,7 +22,6 @@ from ttfuzz.reference.kernel.analysis.pipe_sites import (
     called_nets,
     most_overlapping,
     net_tests,
-    pipe_at,
     pipes_of,
     semaphores_wanted,
     sites,
@@ -65,48 +66,38 @@ def _is_multicast(net: m.Net) -> bool:
     return any(pipe.multicast for pipe in net.pipes)
 
 
-NET: Scope[m.Net] = Scope(lambda outlines: outlines[0].kernel.nets)
-COPY, _TWO_SITES, _GUARD = events("send", "receive"), Scope(_pairs_of_sites), Scope(_guards)
-_TESTS: Scope[str] = Scope(
-    lambda outlines: {test.test.replace("_", "-") for test in net_tests(outlines)}
-)
-
-
-@define(
-    PIPED,
-    declinable=True,
-    share=30,
-    needs="pipe pipe-in-both-arms",
-    words=("pipes", "one pipe is received into two buffers"),
-)
-def pipe_into_two_buffers(outlines: Outlines) -> bool:
-    received = sites(outlines, "receive").values()
-    return any(len({copy.target.buffer.name for copy in places}) > 1 for places in received)
-
-
-@define(
-    PIPED_THREAD,
-    declinable=True,
-    words=("pipes", "two receives from one pipe are under way at once"),
-)
-def receive_posted_twice(outline: Outline) -> bool:
-    """Before the first is waited for. A sender knows one address for each pipe."""
+def _posts_twice(outline: Outline) -> bool:
+    """A receive, before the first is waited for. A sender knows one address for each pipe."""
     receives = outline.of("receive")
     pipes = {receive: pipes_of(outline.kernel, receive) for receive in receives}
-    for first in receives:
-        if isinstance(first.statement, m.Copy) and first.statement.waited:
-            continue
+    for first in (each for each in receives if not each.copy.waited):
         waits = (e for e in first.target.events if e.kind == "await" and e.at > first.at)
         wait = next((e for e in waits if e.path == first.path), None)
-        end = wait.at if wait else len(outline.events)
-        if any(first.at < e.at < end and {*pipes[e]} & {*pipes[first]} for e in receives):
-            return True
-        if not wait and any(region.kind == "for" for region in first.path):
+        later = (e for e in receives if first.at < e.at and not (wait and wait.at <= e.at))
+        if any({*pipes[e]} & {*pipes[first]} for e in later) or (not wait and in_loop(first)):
             return True
     return False
 
 
+def _is_uneven(outlines: Outlines) -> object:
+    loaded = _blocks(outlines, "load") - _blocks(outlines, "receive")
+    return {block.buffer.name for block in loaded} & _buffers(outlines, "receive")
+
+
+def _received_into(outlines: Outlines) -> list[set[m.Buffer]]:
+    return [{copy.target.buffer for copy in each} for each in sites(outlines, "receive").values()]
+
+
+NET: Scope[m.Net] = Scope(lambda outlines: outlines[0].kernel.nets)
+COPY, _TWO_SITES, _GUARD = events("send", "receive"), Scope(_pairs_of_sites), Scope(_guards)
+_TESTS = PIPED.each(lambda outlines: {test.test.replace("_", "-") for test in net_tests(outlines)})
+
 # fmt: off
+feature("pipe-into-two-buffers", PIPED.each(_received_into), lambda buffers: len(buffers) > 1,
+        declinable=True, share=30, needs="pipe pipe-in-both-arms",
+        words=("pipes", "one pipe is received into two buffers"))
+feature("receive-posted-twice", PIPED_THREAD, _posts_twice,
+        declinable=True, words=("pipes", "two receives from one pipe are under way at once"))
 feature("gather", NET, lambda net: max(m.arrivals(net).values()) > 1,
         share=100, needs="pipe", words=("transfer", "several pipes end at one node"))
 feature("loopback", NET, lambda net: any(pipe.source in m.receivers(pipe) for pipe in net.pipes),
@@ -124,16 +115,8 @@ feature("pipe-in-both-arms", _TWO_SITES, lambda pair: exclusive(pair[0].path, pa
         share=16, needs="pipe", words=("pipes", "one pipe is used in both arms of an `if`"))
 feature("pipe-at-several-sites", _TWO_SITES, bool,
         share=10, needs="pipe", words=("pipes", "one pipe is used in several places"))
-# fmt: on
-
-
-@define(PIPED, share=15, needs="pipe", words=("pipes", "a pipe's receivers are at different slots"))
-def uneven_slots(outlines: Outlines) -> object:
-    loaded = _blocks(outlines, "load") - _blocks(outlines, "receive")
-    return {block.buffer.name for block in loaded} & _buffers(outlines, "receive")
-
-
-# fmt: off
+feature("uneven-slots", PIPED, _is_uneven,
+        share=15, needs="pipe", words=("pipes", "a pipe's receivers are at different slots"))
 feature("forwarded-block", PIPED, lambda each: _passed_on(each) & _buffers(each, "receive"),
         share=26, needs="pipe", words=("pipes", "a received block is sent on"))
 feature("computed-block-sent", PIPED,
@@ -198,17 +181,12 @@ def _is_relay(kernel: m.Kernel, loop: m.Statement) -> bool:
     """Whether all that it does is to pass single tiles from a tensor through a pipe to a tensor."""
     match loop:
         case m.For(
-            _,
-            m.Const(start),
-            m.Const(stop),
-            m.Const(1),
-            (m.OnPipes(net, "if_src", _, sending), m.OnPipes(other, "if_dst", _, receiving)),
-        ) if net == other and stop - start >= _FEWEST_RELAY_TRIPS:
-            pipes = next(each.pipes for each in kernel.nets if each.name == net)
+            _, m.Const(start), m.Const(stop), m.Const(1), (m.OnPipes() as out, m.OnPipes() as back)
+        ) if (out.role, back.role, out.net) == ("if_src", "if_dst", back.net):
+            pipes = kernel.nets_by_name()[out.net].pipes
             ends = {node for pipe in pipes for node in (pipe.source, *m.receivers(pipe))}
-            return len(ends) == 2 * len(pipes) and all(
-                _passes_one_tile(kernel, body) for body in (sending, receiving)
-            )
+            is_plain = _passes_one_tile(kernel, out.body) and _passes_one_tile(kernel, back.body)
+            return is_plain and len(ends) == 2 * len(pipes) and stop - start >= _FEWEST_RELAY_TRIPS
     return False
 
 
@@ -237,9 +215,8 @@ def unpaired_pipe_copies(outlines: Outlines) -> bool:
     sent, received = sites(outlines, "send"), sites(outlines, "receive")
     for pipe in sent | received:
         paths = [[copy.path for copy in ends.get(pipe, ())] for ends in (sent, received)]
-        if not all(_is_static(region) for end in paths for path in end for region in path):
-            return True
-        if list(map(_trips, paths[0])) != list(map(_trips, paths[1])):
+        is_static = all(_is_static(region) for end in paths for path in end for region in path)
+        if not is_static or list(map(_trips, paths[0])) != list(map(_trips, paths[1])):
             return True
     return False
 
@@ -247,21 +224,22 @@ def unpaired_pipe_copies(outlines: Outlines) -> bool:
 @define(PIPED, declinable=True)
 def gather_exceeds_buffer(outlines: Outlines) -> bool:
     """The compiler wants a slot for each pipe into a buffer, though they may take turns."""
-    arriving = defaultdict(set)
+    return any(most_overlapping(pipes) > buffer.blocks for buffer, pipes in _arriving(outlines))
+
+
+def _arriving(outlines: Outlines) -> ItemsView[m.Buffer, list[m.Pipe]]:
+    """The pipes that are received into each buffer."""
+    found = defaultdict(list)
     for pipe, places in sites(outlines, "receive").items():
-        for place in places:
-            arriving[place.target.buffer].add(pipe)
-    kernel = outlines[0].kernel
-    return any(
-        most_overlapping([pipe_at(kernel, pipe) for pipe in pipes]) > buffer.blocks
-        for buffer, pipes in arriving.items()
-    )
+        for buffer in {place.target.buffer for place in places}:
+            found[buffer].append(outlines[0].kernel.pipe_at(pipe))
+    return found.items()
 
 
 @define(PIPED, declinable=True)
 def callback_inside_with(outlines: Outlines) -> bool:
     """The verifier wants each node that enters a `with` to have a part in a callback inside."""
-    nets = {net.name: net for net in outlines[0].kernel.nets}
+    nets = outlines[0].kernel.nets_by_name()
     for outline in outlines:
         for block in (block for block in outline.blocks if block.in_with):
             inside = (e.statement for e in outline.of("pipes") if block.at < e.at < block.end)
@@ -275,28 +253,22 @@ def callback_inside_with(outlines: Outlines) -> bool:
 @define(PIPED, declinable=True)
 def multicast_to_unequal_addresses(outlines: Outlines) -> bool:
     """One write reaches all receivers, so each must have reserved its buffer as often before."""
-    kernel, received = outlines[0].kernel, sites(outlines, "receive")
-    for buffer in {site.target.buffer for places in received.values() for site in places}:
-        into = (p for p in received if any(s.target.buffer == buffer for s in received[p]))
-        arriving = [pipe_at(kernel, pipe) for pipe in into]
+    blocks = [block for outline in outlines for block in outline.blocks]
+    for buffer, arriving in _arriving(outlines):
         multicasts = [pipe for pipe in arriving if pipe.first != pipe.last]
         if not multicasts or buffer.blocks == 1:
             continue
-        filled = [
-            b for o in outlines for b in o.blocks if (b.buffer, b.side) == (buffer, "reserve")
-        ]
+        filled = [b for b in blocks if (b.buffer, b.side) == (buffer, "reserve")]
         regions = [region for block in filled for region in block.path]
         if not all(map(_is_static, regions)):
             return True
         # Every receiver gets to a lone reservation, whatever node tests lie on the way.
         if len(filled) > 1 and any(r.kind in ("then", "else", "if_src") for r in regions):
             return True
-        for pipe in multicasts:
-            reached = {
-                tuple(node in m.receivers(p) for p in arriving) for node in m.receivers(pipe)
-            }
-            if len(reached) > 1:
-                return True
+        reached = [{*m.receivers(pipe)} for pipe in arriving]
+        spans = ({*m.receivers(pipe)} for pipe in multicasts)
+        if any(span & other and span - other for span in spans for other in reached):
+            return True
     return False
 
 
@@ -307,11 +279,6 @@ def _is_static(region: Region) -> bool:
 
 def _trips(path: Path) -> object:
     """How often the loops on a path repeat it, or their bounds if we did not work those out."""
-    count, unknown = 1, []
-    for bounds in (region.opening.values for region in path if region.kind == "for"):
-        numbers = [bound.number for bound in bounds if bound.number is not None]
-        if len(numbers) == len(bounds) and numbers[2]:
-            count *= len(range(*numbers))
-        else:
-            unknown.append([bound.expr for bound in bounds])
-    return count, unknown
+    loops = [region for region in path if region.kind == "for"]
+    unknown = [[bound.expr for bound in r.opening.values] for r in loops if r.trips is None]
+    return prod(region.trips for region in loops if region.trips is not None), unknown

@@ -1,7 +1,7 @@
 """The features that say how a kernel is spelt, what it prints, and how else it is called."""
 
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown
-from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, events, values
+from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, THREAD, events, values
 from ttfuzz.reference.kernel.features.table import Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
@@ -32,14 +32,12 @@ def _is_made_by_factory(kernel: m.Kernel) -> object:
     return has_arguments or ("captured-tuple" in kernel.idioms and kernel.buffers)
 
 
-PRINT: Scope[Shown] = Scope(lambda outlines: [shown for each in outlines for shown in each.prints])
+PRINT = THREAD.each(lambda outline: outline.prints)
 SIGNPOST = Scope(_signposts)
 ORIGIN: Scope[m.Origin] = Scope(lambda outlines: origins.in_force(outlines[0].kernel).values())
 IDIOM = Scope(lambda outlines: idioms_shown(outlines[0].kernel), varies=True)
 DIFFERENCE = Scope(lambda each: differences(each_call(each[0].kernel)), varies=True)
-COORDINATES: Scope[m.Coordinates] = Scope(
-    lambda outlines: [c for o in outlines for c in o.coordinates]
-)
+COORDINATES = THREAD.each(lambda outline: outline.coordinates)
 
 # fmt: off
 feature("print-registers", PRINT, lambda shown: shown.subject == "registers",

@@ -13,6 +13,7 @@ from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.language.memo import known_of
 
 T = TypeVar("T")
+U = TypeVar("U")
 Outlines: TypeAlias = Sequence[Outline]
 
 
@@ -23,6 +24,11 @@ class Scope(Generic[T]):
     parts: Callable[[Outlines], Collection[T]]
     # Whether its features may differ between kernels that run alike (`meaning.runs_like`).
     varies: bool = False
+
+    def each(self, inner: Callable[[T], Iterable[U]]) -> "Scope[U]":
+        """The parts of its parts."""
+        parts, varies = self.parts, self.varies
+        return Scope(lambda outlines: [p for one in parts(outlines) for p in inner(one)], varies)
 
 
 # For what only the run shows.

@@ -317,6 +317,13 @@ class Kernel(Remembering):
         return self._dtypes()[buffer.like]
 
     @remembered
+    def nets_by_name(self) -> dict[str, Net]:
+        return {net.name: net for net in self.nets}
+
+    def pipe_at(self, pipe: PipeId) -> Pipe:
+        return self.nets_by_name()[pipe[0]].pipes[pipe[1]]
+
+    @remembered
     def _dtypes(self) -> dict[str, str]:
         return {tensor.name: tensor.dtype for tensor in reversed(self.tensors)}
 

@@ -38,7 +38,9 @@ class _Placer:
             if isinstance(statement, m.Acquire):
                 statement = replace(statement, site=next(self._sites))
                 acquired.append(statement)
-            elif (inner := tree.bodies(statement)) and _has_acquisition(statement):
+            elif (inner := tree.bodies(statement)) and m.Acquire in map(
+                type, tree.inside(statement)
+            ):
                 goes_on = isinstance(statement, (m.If, m.With))
                 following = body[position + 1 :] + after if goes_on else ()
                 results = [self.place(each, following) for each in inner]
@@ -55,7 +57,7 @@ class _Placer:
         return tuple(placed), escaping
 
     def _still_named(self, name: str, rest: m.Body, after: m.Body) -> bool:
-        naming = tuple(statement for statement in after if name in _mentioned(statement))
+        naming = tuple(statement for statement in after if name in tree.mentioned(statement))
         if not naming or any(name in _rebound(statement) for statement in rest):
             return False
         for statement in tree.statements(naming):
@@ -69,7 +71,7 @@ class _Placer:
         """How many statements run up to the last use of `derived`, which follows assignments."""
         last = 0
         for position, statement in enumerate(body, 1):
-            if derived.isdisjoint(_mentioned(statement)):
+            if derived.isdisjoint(tree.mentioned(statement)):
                 continue
             used = not derived.isdisjoint(tree.names_read(statement))
             # `+=` stores into a reserved block at once, but makes any other name a computed value.
@@ -87,17 +89,6 @@ class _Placer:
             if used:
                 last = position
         return last
-
-
-def _has_acquisition(statement: m.Statement) -> bool:
-    return m.Acquire in map(type, tree.inside(statement))
-
-
-@remembered
-def _mentioned(statement: m.Statement) -> frozenset[str]:
-    """Every name in the statement, at any depth. Most statements are skipped by this."""
-    inner = [_mentioned(each) for body in tree.bodies(statement) for each in body]
-    return tree.names_read(statement).union(tree.names_bound(statement), *inner)
 
 
 def _rebound(statement: m.Statement) -> tuple[str, ...]:

@@ -5,16 +5,9 @@ from dataclasses import dataclass
 from math import prod
 
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.errors import IllFormed, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
-from ttfuzz.reference.kernel.language.operations import (
-    BINARY,
-    BLOCK_OPERATORS,
-    MATMULS,
-    REDUCTIONS,
-    UNARY,
-    VIEWS,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +24,7 @@ def function_of(op: m.Op, arguments: Sequence[BlockType | None]) -> str:
     """The function that an operation on blocks stands for. None marks a scalar argument."""
     if op.name == "*" and None in arguments:
         return "scale"
-    return BLOCK_OPERATORS.get(op.name, op.name)
+    return ops.BLOCK_OPERATORS.get(op.name, op.name)
 
 
 def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | None:
@@ -47,22 +40,22 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     if not blocks or op.name == "raw_element_read":
         return None
     function, first = function_of(op, arguments), blocks[0]
-    if function == "scale" or function in UNARY:
+    if function == "scale" or function in ops.UNARY:
         return first
     if len(blocks) != len(arguments):
         raise Unsupported(f"`{op.name}` between a block and a scalar")
-    if function in BINARY:
+    if function in ops.BINARY:
         _require(first.shape == blocks[1].shape, op, "operands-of-two-shapes")
         _require(first.dtype == blocks[1].dtype, op, "operands-of-two-dtypes")
         return first
     if function == "typecast":
         return BlockType(first.shape, op.dtype)
-    if function in VIEWS:
+    if function in ops.VIEWS:
         return BlockType(_viewed(op, first.shape), first.dtype)
     rank = len(first.shape)
     dims = {dim % rank for dim in op.dims if -rank <= dim < rank}
-    if function in (*REDUCTIONS, "broadcast") and not 0 < len(dims) == len(op.dims):
-        raise IllFormed("dims-out-of-range", f"`{op.name}`")
+    if function in (*ops.REDUCTIONS, "broadcast"):
+        _require(0 < len(dims) == len(op.dims), op, "dims-out-of-range")
     if function == "broadcast" and len(blocks) == 2:
         # With an output block, an operand of full size is spread within each of its tiles.
         _require(first.shape in (blocks[1].shape, _collapsed(blocks[1].shape, dims)), op)
@@ -70,10 +63,10 @@ def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | 
     if function == "broadcast":
         _require(first.shape == _collapsed(op.shape, dims), op, "shape-that-does-not-fit")
         return BlockType(op.shape, first.dtype)
-    if function not in (*REDUCTIONS, *MATMULS, "transpose"):
+    if function not in (*ops.REDUCTIONS, *ops.MATMULS, "transpose"):
         raise Unsupported(f"`{op.name}` on a block")
     _require(all(len(block.shape) == 2 for block in blocks), op)
-    if function in REDUCTIONS:
+    if function in ops.REDUCTIONS:
         _require(all(scaler.tiles == 1 for scaler in blocks[1:]), op)
         _require(op.shape in ((), _collapsed(first.shape, dims)), op, "shape-that-does-not-fit")
         return BlockType(_collapsed(first.shape, dims), first.dtype)
@@ -107,7 +100,6 @@ def _collapsed(shape: m.Shape, dims: set[int]) -> m.Shape:
 
 def _require(fits: bool, op: m.Op, rule: str = "") -> None:
     """With no `rule`, some compiler may give a meaning to what does not fit."""
-    if not fits and rule:
-        raise IllFormed(rule, f"`{op.name}`")
     if not fits:
-        raise Undefined("operands of the wrong shape or dtype", f"`{op.name}`")
+        error = IllFormed if rule else Undefined
+        raise error(rule or "operands of the wrong shape or dtype", f"`{op.name}`")

@@ -40,9 +40,8 @@ def _outside_callbacks(body: m.Body) -> Iterator[m.Statement]:
                 yield from _outside_callbacks(inner)
 
 
-def _free_names(statement: m.Statement) -> set[str]:
-    inside = list(tree.statements((statement,)))
-    return {n for s in inside for n in tree.names_read(s)} - _bound_names(statement)
+def _free_names(statement: m.Statement) -> frozenset[str]:
+    return tree.mentioned(statement) - _bound_names(statement)
 
 
 def _bound_names(statement: m.Statement) -> set[str]:
@@ -50,8 +49,7 @@ def _bound_names(statement: m.Statement) -> set[str]:
 
 
 def _functions(statement: m.Statement) -> set[str]:
-    parts = (part for expr in tree.expressions(statement) for part in tree.subexpressions(expr))
-    return {part.name for part in parts if isinstance(part, m.Op)} - {*SCALAR_OPERATORS, "/"}
+    return {op.name for op in tree.operations(statement)} - {*SCALAR_OPERATORS, "/"}
 
 
 def _owners(body: m.Body, file: str) -> _Owners:
@@ -98,15 +96,10 @@ def _fixed_thread(statement: m.Statement) -> int | None:
 
 def _thread_of(statement: m.Statement, owners: _Owners) -> int | None:
     """None for what any thread may need."""
-    match statement:
-        case (
-            m.Acquire(name)
-            | m.Release(name)
-            | m.Assign(name)
-            | m.Update(name)
-            | m.With((m.Acquire(name), *_))
-        ):
-            return owners.get(name)
+    if isinstance(statement, m.Acquire | m.Assign | m.Update):
+        return owners.get(statement.name)
+    if isinstance(statement, m.Release):
+        return owners.get(statement.block)
     return _fixed_thread(statement)
 
 
@@ -201,11 +194,8 @@ def _is_only_for_threads(statement: m.Statement) -> bool:
 def _plain_uses(statement: m.Statement) -> set[str]:
     if isinstance(statement, m.Copy):
         return set(tree.names_read(statement))
-    exprs = tree.expressions(statement)
-    parts = [part for expr in exprs for part in tree.subexpressions(expr)]
-    operands = [
-        a for p in parts if isinstance(p, m.Op) and p.name not in COMPARISONS for a in p.args
-    ]
+    arithmetic = (op for op in tree.operations(statement) if op.name not in COMPARISONS)
+    operands = [arg for op in arithmetic for arg in op.args]
     if isinstance(statement, m.Store | m.Update):
         target = statement.block if isinstance(statement, m.Store) else statement.name
         operands += (m.Name(target), statement.value)
@@ -216,8 +206,7 @@ def separable(body: m.Body) -> dict[int, list[str]]:
     """The statements that can be operations of their own, each with the thread's names it reads."""
     found = {}
     for position, statement in enumerate(body):
-        others = tree.statements(body[:position] + body[position + 1 :])
-        taken = {n for s in others for n in (*tree.names_read(s), *tree.names_bound(s))}
+        taken = set[str]().union(*map(tree.mentioned, body[:position] + body[position + 1 :]))
         if tree.bodies(statement) and taken.isdisjoint(_bound_names(statement)):
             found[position] = sorted(_free_names(statement))
     return found

@@ -1,33 +1,56 @@
 """Walking and rewriting statements without a case for each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from operator import is_
-from typing import TYPE_CHECKING, Any, TypeAlias, assert_never, get_args
+from typing import Any, NamedTuple, assert_never, get_args
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.memo import remembered
 
-# Every statement is in a group below or has a case of its own, or else mypy says so.
-_Bare: TypeAlias = m.Coordinates | m.Acquire | m.Release | m.Await | m.Print | m.ImplicitRelease
-_Simple: TypeAlias = _Bare | m.Assign | m.Update | m.Store | m.RawWrite | m.Copy
-_WithoutExpressions: TypeAlias = _Bare | m.With | m.OnPipes | m.Signpost
-_WithOneBody: TypeAlias = m.With | m.For | m.OnPipes | m.Signpost
-# For the hottest loops, where a test of many classes would be slow.
-_SIMPLE = frozenset(get_args(_Simple))
-_NOTHING = frozenset[str]()
 _NAMING_FIELDS = ("name", "block", "source", "destination", "index")
 
 
-def bodies(statement: m.Statement) -> tuple[m.Body, ...]:
+class _Parts(NamedTuple):
+    """Where one kind of statement has the names that it binds, and all that it reads."""
+
+    binds: Callable[[Any], tuple[str, ...]] = lambda _: ()
+    reads: Callable[[Any], tuple[m.Expr, ...]] = lambda _: ()
+    # The names that it reads outside any expression.
+    names: Callable[[Any], Iterable[str]] = lambda _: ()
+
+
+_PARTS: dict[type, _Parts] = {
+    m.Coordinates: _Parts(binds=lambda s: (s.x, s.y), names=lambda s: filter(None, [s.pipe])),
+    m.Assign: _Parts(binds=lambda s: (s.name,), reads=lambda s: (s.value,)),
+    m.Update: _Parts(lambda s: (s.name,), lambda s: (s.value,), lambda s: [s.name]),
+    m.Acquire: _Parts(binds=lambda s: (s.name,)),
+    m.With: _Parts(binds=lambda s: tuple([item.name for item in s.items])),
+    m.Release: _Parts(names=lambda s: [s.block]),
+    m.Store: _Parts(reads=lambda s: (s.value,), names=lambda s: [s.block]),
+    m.RawWrite: _Parts(reads=lambda s: (*s.position, s.value), names=lambda s: [s.block]),
+    m.Copy: _Parts(
+        binds=lambda s: (s.handle,) if s.handle else (),
+        reads=lambda s: tuple([e for end in slices(s) for e in end.starts + end.stops if e]),
+        names=lambda s: [end for end in (s.source, s.destination) if isinstance(end, str)],
+    ),
+    m.Await: _Parts(names=lambda s: [s.handle]),
+    m.If: _Parts(reads=lambda s: (s.condition,)),
+    m.For: _Parts(binds=lambda s: (s.index,), reads=lambda s: (s.start, s.stop, s.step)),
+    m.OnPipes: _Parts(binds=lambda s: (s.pipe,)),
+    m.Print: _Parts(names=lambda s: [item.id for item in s.items if isinstance(item, m.Name)]),
+    m.Signpost: _Parts(),
+    m.ImplicitRelease: _Parts(),
+}
+assert _PARTS.keys() == {*get_args(m.Statement)}
+_SIMPLE = frozenset(kind for kind in _PARTS if kind is not m.If and not hasattr(kind, "body"))
+
+
+def bodies(statement: Any) -> tuple[m.Body, ...]:
     if type(statement) in _SIMPLE:
         return ()
-    if isinstance(statement, m.If):
-        return (statement.then, statement.otherwise)
-    if TYPE_CHECKING:
-        assert not isinstance(statement, _Simple)
-    return (statement.body,) if isinstance(statement, _WithOneBody) else assert_never(statement)
+    return (statement.then, statement.otherwise) if type(statement) is m.If else (statement.body,)
 
 
 def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
@@ -37,7 +60,7 @@ def with_bodies(statement: m.Statement, *new: m.Body) -> m.Statement:
         return m.If(statement.condition, *new, line=statement.line)
     if isinstance(statement, m.With):
         return m.With(statement.items, *new, line=statement.line)
-    assert isinstance(statement, _WithOneBody)
+    assert isinstance(statement, m.For | m.OnPipes | m.Signpost)
     return replace(statement, body=new[0])
 
 
@@ -118,17 +141,12 @@ def map_slices(statement: m.Statement, change: Callable[[m.Slice], m.Slice]) -> 
 
 def expressions(statement: m.Statement) -> tuple[m.Expr, ...]:
     """The statement's own expressions, without those of its bodies."""
-    if isinstance(statement, m.Copy):
-        return tuple([e for s in slices(statement) for e in s.starts + s.stops if e])
-    if isinstance(statement, (m.Assign, m.Store, m.Update)):
-        return (statement.value,)
-    if isinstance(statement, m.If):
-        return (statement.condition,)
-    if isinstance(statement, m.For):
-        return (statement.start, statement.stop, statement.step)
-    if isinstance(statement, m.RawWrite):
-        return (*statement.position, statement.value)
-    return () if isinstance(statement, _WithoutExpressions) else assert_never(statement)
+    return _PARTS[type(statement)].reads(statement)
+
+
+def operations(statement: m.Statement) -> list[m.Op]:
+    """Those in its own expressions, at any depth."""
+    return [op for e in expressions(statement) for op in subexpressions(e) if isinstance(op, m.Op)]
 
 
 def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) -> m.Statement:
@@ -136,8 +154,6 @@ def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) 
         starts = tuple(map(change, old.starts))
         return m.Slice(old.tensor, starts, tuple(s and change(s) for s in old.stops))
 
-    if isinstance(statement, _WithoutExpressions):
-        return statement
     match statement:
         case m.Assign() | m.Update() | m.Store():
             return replace(statement, value=change(statement.value))
@@ -149,7 +165,8 @@ def map_expressions(statement: m.Statement, change: Callable[[m.Expr], m.Expr]) 
             return m.For(index, change(start), change(stop), change(step), body)
         case m.Copy():
             return map_slices(statement, in_slice)
-    assert_never(statement)
+    assert not expressions(statement)
+    return statement
 
 
 def subexpressions(expr: m.Expr) -> Iterator[m.Expr]:
@@ -201,44 +218,19 @@ def names_in(*exprs: m.Expr) -> set[str]:
 @remembered
 def names_read(statement: m.Statement) -> frozenset[str]:
     """The thread's own names that the statement reads, without those of its bodies."""
-    if isinstance(statement, (m.Acquire, m.With, m.ImplicitRelease, m.OnPipes, m.Signpost)):
-        return _NOTHING
-    if isinstance(statement, m.Release):
-        return frozenset((statement.block,))
-    names = names_in(*expressions(statement))
-    if isinstance(statement, m.Copy):
-        names.update(e for e in (statement.source, statement.destination) if isinstance(e, str))
-    elif isinstance(statement, (m.Store, m.RawWrite)):
-        names.add(statement.block)
-    elif isinstance(statement, m.Update):
-        names.add(statement.name)
-    elif isinstance(statement, m.Await):
-        names.add(statement.handle)
-    elif isinstance(statement, m.Print):
-        names.update(item.id for item in statement.items if isinstance(item, m.Name))
-    elif isinstance(statement, m.Coordinates):
-        names.update(filter(None, [statement.pipe]))
-    elif not isinstance(statement, (m.Assign, m.If, m.For)):
-        assert_never(statement)
-    return frozenset(names)
+    parts = _PARTS[type(statement)]
+    return frozenset((*names_in(*parts.reads(statement)), *parts.names(statement)))
 
 
 def names_bound(statement: m.Statement) -> tuple[str, ...]:
-    if isinstance(statement, (m.Acquire, m.Assign, m.Update)):
-        return (statement.name,)
-    if isinstance(statement, m.Copy):
-        return (statement.handle,) if statement.handle else ()
-    if isinstance(statement, (m.Release, m.Store, m.If, m.Await, m.ImplicitRelease, m.RawWrite)):
-        return ()
-    if isinstance(statement, m.With):
-        return tuple([item.name for item in statement.items])
-    if isinstance(statement, m.For):
-        return (statement.index,)
-    if isinstance(statement, m.Coordinates):
-        return (statement.x, statement.y)
-    if isinstance(statement, m.OnPipes):
-        return (statement.pipe,)
-    return () if isinstance(statement, (m.Print, m.Signpost)) else assert_never(statement)
+    return _PARTS[type(statement)].binds(statement)
+
+
+@remembered
+def mentioned(statement: m.Statement) -> frozenset[str]:
+    """Every name that it reads or binds, at any depth."""
+    inner = [mentioned(each) for body in bodies(statement) for each in body]
+    return names_read(statement).union(names_bound(statement), *inner)
 
 
 def without_signposts(body: m.Body) -> m.Body:

@@ -5,7 +5,7 @@ kernel's precision. An element with no defined result has an infinite bound. Eve
 stack of blocks of one shape.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf, pi
 
@@ -43,6 +43,10 @@ class Estimate:
     def bound(self) -> Tensor:
         return torch.zeros_like(self.value) if self.error is None else self.error
 
+    @property
+    def largest_sum(self) -> Tensor:
+        return self.value.abs() if self.partial_sum is None else self.partial_sum
+
     def rearranged(self, move: Callable[[Tensor], Tensor]) -> "Estimate":
         error = None if self.error is None else move(self.error)
         return Estimate(move(self.value), self.bits, error, is_raw=self.is_raw)
@@ -64,36 +68,28 @@ def rounded(
     return Estimate(value.masked_fill(unknown, 0), bits, error.masked_fill(unknown, inf))
 
 
-def _sum_of_errors(*estimates: Estimate) -> Tensor | None:
+def sum_of_errors(*estimates: Estimate) -> Tensor | None:
     errors = [estimate.error for estimate in estimates if estimate.error is not None]
     return sum(errors[1:], errors[0]) if errors else None
 
 
 def _add(left: Estimate, right: Estimate, sign: int = 1) -> Estimate:
-    value, error = torch.add(left.value, right.value, alpha=sign), _sum_of_errors(left, right)
-    partial_sum = sum(
-        (e.value.abs() if e.partial_sum is None else e.partial_sum for e in (left, right)),
-        torch.zeros(()),
-    )
+    value, error = torch.add(left.value, right.value, alpha=sign), sum_of_errors(left, right)
+    partial_sum = left.largest_sum + right.largest_sum
     if left.partial_sum is None and right.partial_sum is None:
         # The adder rounds while it aligns its terms, so the error goes by them, not by the sum.
         return rounded(value, left.bits, error, partial_sum)
     whole = _is_integer(left.value) & _is_integer(right.value)
-    return _long_sum(value, left.bits, error, partial_sum, whole, left.roundings + right.roundings)
+    total = Estimate(value, left.bits, error)
+    return _long_sum(total, partial_sum, whole, left.roundings + right.roundings)
 
 
 def _is_integer(value: Tensor) -> Tensor:
     return value == value.round()
 
 
-def _long_sum(
-    value: Tensor,
-    bits: int,
-    error: Tensor | None,
-    partial_sum: Tensor,
-    whole: Tensor,
-    roundings: int,
-) -> Estimate:
+def _long_sum(total: Estimate, partial_sum: Tensor, whole: Tensor, roundings: int) -> Estimate:
+    value, bits, error = total.value, total.bits, total.error
     exact = whole & (partial_sum <= 2**bits)
     if error is None and bool(exact.all()):
         return Estimate(value, bits, None, partial_sum, roundings)
@@ -118,51 +114,15 @@ def _multiply(left: Estimate, right: Estimate) -> Estimate:
     return result if result.error is None else rounded(result.value, left.bits, result.error)
 
 
-def matmul(left: Estimate, right: Estimate) -> Estimate:
-    value = left.value @ right.value
-    partial_sum = (left.value.abs() @ right.value.abs() + value.abs()) / 2
-    whole = _is_integer(left.value).all(-1, keepdim=True) & _is_integer(right.value).all(
-        -2, keepdim=True
-    )
-    roundings = ROUNDINGS_PER_TILE * left.value.shape[-1] // TILE
-    return _long_sum(
-        value, left.bits, product_error(left, right, torch.matmul), partial_sum, whole, roundings
-    )
-
-
-def reduce(function: str, operand: Estimate, dims: list[int]) -> Estimate:
-    value, error = operand.value, operand.error
-    if function == "reduce_max":
-        result = operand.rearranged(lambda part: part.amax(dims, keepdim=True))
-    else:
-        total = value.sum(dims, keepdim=True)
-        size = value.abs().sum(dims, keepdim=True)
-        if len(dims) == 2:
-            # Strips of 16 are summed first, along either axis.
-            strips = [part.reshape(len(value), -1, 16) for part in (value, value.mT)]
-            sizes = [s.sum(2).abs().sum(1) + s.abs().sum(2).amax(1) for s in strips]
-            size = torch.maximum(*sizes).reshape(-1, 1, 1)
-        whole = _is_integer(value).all(tuple(dims), keepdim=True)
-        roundings = ROUNDINGS_PER_TILE * value.numel() // total.numel() // TILE ** len(dims)
-        error = None if error is None else error.sum(dims, keepdim=True)
-        result = _long_sum(
-            total, operand.bits, error, (size + total.abs()) / 2, whole, roundings * len(dims)
-        )
-    return padded(result, dims)
-
-
 def padded(result: Estimate, dims: list[int]) -> Estimate:
     """A reduction's result lies in the first row, column or element of its tiles."""
     padding = (0, (TILE - 1) * (-1 in dims), 0, (TILE - 1) * (-2 in dims))
-    return Estimate(
-        functional.pad(result.value, padding),
-        result.bits,
-        functional.pad(result.bound, padding, value=inf),
-    )
+    error = functional.pad(result.bound, padding, value=inf)
+    return Estimate(functional.pad(result.value, padding), result.bits, error)
 
 
 def _compare(test: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Estimate) -> Estimate:
-    value, error = test(left.value, right.value).to(left.value.dtype), _sum_of_errors(left, right)
+    value, error = test(left.value, right.value).to(left.value.dtype), sum_of_errors(left, right)
     if error is None:
         return Estimate(value, left.bits)
     close = (error > 0) & ~((left.value - right.value).abs() > 2 * error)
@@ -170,26 +130,13 @@ def _compare(test: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Es
 
 
 def _extreme(pick: Callable[[Tensor, Tensor], Tensor], left: Estimate, right: Estimate) -> Estimate:
-    value, error = pick(left.value, right.value), _sum_of_errors(left, right)
+    value, error = pick(left.value, right.value), sum_of_errors(left, right)
     if error is not None:
         # A running maximum starts from the likes of -1e30, whose rounding would excuse anything.
         beaten = (left.value - right.value).abs() > 2 * error + _DECISIVE_LEAD
         winners = torch.where(value == left.value, left.bound, right.bound)
         error = torch.where(beaten, winners, error)
     return Estimate(value, left.bits, error)
-
-
-def binary(function: str, left: Estimate, right: Estimate) -> Estimate:
-    match function:
-        case "add" | "sub":
-            return _add(left, right, 1 if function == "add" else -1)
-        case "mul":
-            return _multiply(left, right)
-        case "div":
-            return _multiply(left, unary("recip", right))
-        case "max" | "min":
-            return _extreme(torch.maximum if function == "max" else torch.minimum, left, right)
-    return _compare(getattr(torch, function), left, right)
 
 
 @dataclass(frozen=True)
@@ -251,28 +198,6 @@ _CURVES = {
 }
 
 
-def unary(function: str, operand: Estimate) -> Estimate:
-    if function == "square":
-        return _multiply(operand, operand)
-    curve = _CURVES[function]
-    value = curve.compute(operand.value)
-    if operand.error is None and not curve.relative and function not in ("sign", "signbit"):
-        return Estimate(value, operand.bits)
-    low, high = operand.value - operand.bound, operand.value + operand.bound
-    if curve.slope is None:
-        error = torch.maximum(
-            (curve.compute(low) - value).abs(), (curve.compute(high) - value).abs()
-        )
-    else:
-        error = curve.slope * operand.bound
-    if curve.relative:
-        error = error + curve.relative * (value.abs() + error) + curve.absolute + 2.0**-100
-    defined = high < inf
-    if curve.defined:
-        defined &= curve.defined(low, high)
-    return rounded(value, operand.bits, error.masked_fill(~defined, inf))
-
-
 def packed(block: Estimate, shared_bits: int) -> Estimate:
     """As it may be in a format in which each 16 elements of a row share an exponent."""
     value, error = (part.reshape(-1, 16) for part in (block.value, block.bound))
@@ -292,6 +217,19 @@ def packed(block: Estimate, shared_bits: int) -> Estimate:
     return Estimate(value.view(block.value.shape), block.bits, error.view(block.value.shape))
 
 
+def on_integers(function: str, operands: Sequence[Estimate], limits: tuple[int, int]) -> Estimate:
+    """Exact in float64. The language leaves an overflow's result open, so it is not compared."""
+    compute = getattr(torch, {"max": "maximum", "min": "minimum"}.get(function, function))
+    value = compute(*(operand.value for operand in operands)).double()
+    unknown = (value < limits[0]) | (value > limits[1])
+    for operand in operands:
+        unknown |= operand.bound != 0
+    if not unknown.any():
+        return Estimate(value, operands[0].bits)
+    error = torch.zeros_like(value).masked_fill(unknown, inf)
+    return Estimate(value.masked_fill(unknown, 0), operands[0].bits, error)
+
+
 class Arithmetic:
     """For ttfuzz's own inputs, on any backend."""
 
@@ -302,12 +240,37 @@ class Arithmetic:
         return rounded(block.value, self.bits, block.error)
 
     def unary(self, function: str, operand: Estimate) -> Estimate:
-        return unary(function, operand)
+        if function == "square":
+            return _multiply(operand, operand)
+        curve = _CURVES[function]
+        value = curve.compute(operand.value)
+        if operand.error is None and not curve.relative and function not in ("sign", "signbit"):
+            return Estimate(value, operand.bits)
+        low, high = operand.value - operand.bound, operand.value + operand.bound
+        if curve.slope is None:
+            error = torch.maximum(*((curve.compute(end) - value).abs() for end in (low, high)))
+        else:
+            error = curve.slope * operand.bound
+        if curve.relative:
+            error = error + curve.relative * (value.abs() + error) + curve.absolute + 2.0**-100
+        defined = high < inf
+        if curve.defined:
+            defined &= curve.defined(low, high)
+        return rounded(value, operand.bits, error.masked_fill(~defined, inf))
 
     def binary(
         self, function: str, left: Estimate, right: Estimate, in_buffers: tuple[bool, ...] = ()
     ) -> Estimate:
-        return binary(function, left, right)
+        match function:
+            case "add" | "sub":
+                return _add(left, right, 1 if function == "add" else -1)
+            case "mul":
+                return _multiply(left, right)
+            case "div":
+                return _multiply(left, self.unary("recip", right))
+            case "max" | "min":
+                return _extreme(torch.maximum if function == "max" else torch.minimum, left, right)
+        return _compare(getattr(torch, function), left, right)
 
     def exponential(
         self, operand: Estimate, scale: float, approximate: bool, is_unclamped: bool
@@ -326,7 +289,25 @@ class Arithmetic:
         return Estimate(result.value, self.bits, error)
 
     def matmul(self, left: Estimate, right: Estimate) -> Estimate:
-        return matmul(left, right)
+        value = left.value @ right.value
+        partial_sum = (left.value.abs() @ right.value.abs() + value.abs()) / 2
+        whole_rows = _is_integer(left.value).all(-1, keepdim=True)
+        whole = whole_rows & _is_integer(right.value).all(-2, keepdim=True)
+        roundings = ROUNDINGS_PER_TILE * left.value.shape[-1] // TILE
+        total = Estimate(value, left.bits, product_error(left, right, torch.matmul))
+        return _long_sum(total, partial_sum, whole, roundings)
 
     def reduce(self, function: str, operand: Estimate, dims: list[int]) -> Estimate:
-        return reduce(function, operand, dims)
+        if function == "reduce_max":
+            return padded(operand.rearranged(lambda part: part.amax(dims, keepdim=True)), dims)
+        value, total = operand.value, operand.rearranged(lambda part: part.sum(dims, keepdim=True))
+        size = value.abs().sum(dims, keepdim=True)
+        if len(dims) == 2:
+            # Strips of 16 are summed first, along either axis.
+            strips = [part.reshape(len(value), -1, 16) for part in (value, value.mT)]
+            sizes = [s.sum(2).abs().sum(1) + s.abs().sum(2).amax(1) for s in strips]
+            size = torch.maximum(*sizes).reshape(-1, 1, 1)
+        whole = _is_integer(value).all(tuple(dims), keepdim=True)
+        roundings = ROUNDINGS_PER_TILE * value.numel() // total.value.numel() // TILE ** len(dims)
+        partial_sum = (size + total.value.abs()) / 2
+        return padded(_long_sum(total, partial_sum, whole, roundings * len(dims)), dims)

@@ -23,7 +23,7 @@ from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.errors import Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import BINARY, REDUCTIONS
-from ttfuzz.reference.kernel.numerics import arithmetic, integers
+from ttfuzz.reference.kernel.numerics import arithmetic
 from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic, Estimate
 from ttfuzz.reference.kernel.numerics.inputs import numbers
 
@@ -167,7 +167,7 @@ class Evaluator:
             case "copy":
                 return args[0]
             case "transpose":
-                return args[0].rearranged(_transposed)
+                return args[0].rearranged(lambda part: part.mT)
             case "broadcast":
                 dims = {dim % len(term.shape) + 1 for dim in term.detail}
                 sizes = (len(args[0].value), *self._elements(term.shape))
@@ -185,9 +185,9 @@ class Evaluator:
             case "matmul":
                 return rules.matmul(*args)
             case "matmul_transposed":
-                return rules.matmul(args[0], args[1].rearranged(_transposed))
+                return rules.matmul(args[0], args[1].rearranged(lambda part: part.mT))
         if limits := FORMATS[term.dtype].limits:
-            return integers.apply(function, args, limits)
+            return arithmetic.on_integers(function, args, limits)
         if function in REDUCTIONS:
             return rules.reduce(function, args[0], sorted({dim % 2 - 2 for dim in term.detail}))
         if function in BINARY:
@@ -257,9 +257,7 @@ def _offsets(block: m.Shape, tensor: m.Shape) -> NDArray[np.intp]:
 def _selected(stack: Estimate, places: list[int]) -> Estimate:
     index = torch.tensor(places)
     error, partial_sum = (x if x is None else x[index] for x in (stack.error, stack.partial_sum))
-    return Estimate(
-        stack.value[index], stack.bits, error, partial_sum, stack.roundings, stack.is_raw
-    )
+    return replace(stack, value=stack.value[index], error=error, partial_sum=partial_sum)
 
 
 def _joined(parts: list[Estimate]) -> Estimate:
@@ -269,8 +267,7 @@ def _joined(parts: list[Estimate]) -> Estimate:
     if any(part.error is not None for part in parts):
         error = torch.cat([part.bound for part in parts])
     if any(part.partial_sum is not None for part in parts):
-        sizes = [p.value.abs() if p.partial_sum is None else p.partial_sum for p in parts]
-        partial_sum = torch.cat(sizes)
+        partial_sum = torch.cat([part.largest_sum for part in parts])
     roundings, is_raw = max(p.roundings for p in parts), any(p.is_raw for p in parts)
     value = torch.cat([part.value for part in parts])
     return Estimate(value, max(p.bits for p in parts), error, partial_sum, roundings, is_raw)
@@ -285,10 +282,6 @@ def _poked(blocks: Estimate, term: Term) -> Estimate:
     error[index] = doubt
     is_exact = blocks.error is None and not doubt
     return Estimate(value, blocks.bits, None if is_exact else error, is_raw=True)
-
-
-def _transposed(blocks: Tensor) -> Tensor:
-    return blocks.mT
 
 
 def _spread(blocks: Tensor, dims: set[int]) -> Tensor:

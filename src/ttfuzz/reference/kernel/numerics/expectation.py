@@ -62,10 +62,8 @@ def own_inputs(
 def on_real_data(
     outlines: Sequence[Outline], contents: Contents, wide_registers: bool, uses_matrix_unit: bool
 ) -> Evaluator:
-    precision, has_float32 = (
-        precision_of(outlines, uses_matrix_unit),
-        "float32" in dtypes_in(outlines),
-    )
+    precision = precision_of(outlines, uses_matrix_unit)
+    has_float32 = "float32" in dtypes_in(outlines)
 
     def rules(term: Term) -> RealData:
         return RealData(precision.bits(term), has_float32, wide_registers)
@@ -119,11 +117,8 @@ def in_parts(
             value = result.value.numpy()[taken]
             bound = None if result.error is None else result.error.numpy()[taken]
             tensor, before = state.tensor, contents(state.position)
-            shape = m.tile_shape(tensor)
-            yield (
-                state,
-                ExpectedTensor(tensor.name, shape, before, written, value, bound, tensor.dtype),
-            )
+            name, shape = tensor.name, m.tile_shape(tensor)
+            yield state, ExpectedTensor(name, shape, before, written, value, bound, tensor.dtype)
 
 
 def on_own_inputs(

@@ -24,6 +24,8 @@ _TINY, _HUGE = 2.0**-100, 2.0**100
 # What one term of a float32 sum may lose here and on the simulator, together.
 _FLOAT32_STEP = 2.0**-23
 _SUNK = -(2.0**64)
+# What a result cannot exceed. It is worked out only if some element has no finite bound.
+_Ceiling = Callable[[], Tensor] | None
 
 
 def _is_sunk(block: Estimate) -> Tensor:
@@ -67,11 +69,7 @@ class RealData(Arithmetic):
         self._wide_registers = wide_registers
 
     def _result(
-        self,
-        value: Tensor,
-        error: Tensor | None,
-        roundings: int = 1,
-        ceiling: Callable[[], Tensor] | None = None,
+        self, value: Tensor, error: Tensor | None, roundings: int = 1, ceiling: _Ceiling = None
     ) -> Estimate:
         """With one more rounding."""
         size = value.abs() if error is None else value.abs().add_(error)
@@ -142,9 +140,7 @@ class RealData(Arithmetic):
     ) -> Estimate:
         """A compiler may start a long sum from the other term, which shifts each partial sum."""
         value = torch.add(left.value, right.value, alpha=sign)
-        errors = [each.error for each in (left, right) if each.error is not None]
-        error = sum(errors[1:], errors[0]) if errors else None
-        roundings = 1
+        error, roundings = arithmetic.sum_of_errors(left, right), 1
         for own, other, is_stored in zip((left, right), (right, left), in_buffers, strict=True):
             if own.roundings > 1 and not is_stored:
                 roundings += own.roundings - 1

@@ -6,21 +6,16 @@ from math import prod
 from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.memo import remembered
-from ttfuzz.reference.kernel.language.operations import (
-    BINARY,
-    BUFFER_FUNCTIONS,
-    MATMULS,
-    REDUCTIONS,
-)
 
 # What tt-metal leaves of a Blackhole's L1, and the limits that every compiler has at least.
 L1_BYTES, MOST_BUFFERS, MOST_BLOCKS = 1_461_504, 32, 32
 BLACKHOLE_BUFFERS = 64
 # These leave room for the buffers that a compiler adds.
 _SAFE_BYTES, _SPARE_BUFFERS = 1_100_000, 8
-_WIDENED = (*MATMULS, *REDUCTIONS)
+_WIDENED = (*ops.MATMULS, *ops.REDUCTIONS)
 
 
 def block_bytes(kernel: m.Kernel, buffer: m.Buffer) -> int:
@@ -48,7 +43,9 @@ def _demands(outline: Outline) -> tuple[int, bool]:
     """The most operands of any one expression, and whether some value needs wide registers."""
     events = outline.of("store", "accumulate", "assign")
     graphs = (event.value.graph(through_merges=False) for event in events)
-    operands = max((1 + sum(part.op in BINARY for part in graph) for graph in graphs), default=0)
+    operands = max(
+        (1 + sum(part.op in ops.BINARY for part in graph) for graph in graphs), default=0
+    )
     return operands, any(value.wide or value.op in _WIDENED for value in outline.typed_values)
 
 
@@ -59,16 +56,18 @@ def _needs_only_its_buffers(outlines: Sequence[Outline]) -> bool:
         kernel.nets
         or any(tensor.memory == "L1" for tensor in kernel.tensors)
         or any(e.value.type for each in outlines for e in each.of("assign", "accumulate"))
-        or any(each.applying(*BUFFER_FUNCTIONS, "typecast") for each in outlines)
+        or any(each.applying(*ops.BUFFER_FUNCTIONS, "typecast") for each in outlines)
     )
 
 
 def _most_added_buffers(outlines: Sequence[Outline]) -> int:
     """One for each scaler, computed operand of a function that reads buffers, and carried value."""
     values = [value for each in outlines for value in each.typed_values]
-    operands = (arg for value in values if value.op in BUFFER_FUNCTIONS for arg in value.args)
+    operands = (arg for value in values if value.op in ops.BUFFER_FUNCTIONS for arg in value.args)
     computed = sum(bool(operand.type) and operand.op != "block" for operand in operands)
-    return computed + sum(value.op in REDUCTIONS or value.op.endswith("merge") for value in values)
+    return computed + sum(
+        value.op in ops.REDUCTIONS or value.op.endswith("merge") for value in values
+    )
 
 
 def is_over_memory_budget(outlines: Sequence[Outline]) -> bool:

@@ -3,24 +3,20 @@
 import ast
 import re
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import count
+from typing import cast, get_args
 
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
-from ttfuzz.reference.kernel.language.operations import (
-    BINARY,
-    EXP_OPTIONS,
-    REDUCTIONS,
-    UNARY,
-    VIEWS,
-)
+from ttfuzz.reference.kernel.language.operations import EXP_OPTIONS
 from ttfuzz.reference.kernel.language.shapes import BlockType, result_type
-from ttfuzz.reference.kernel.text.spelling import OPERATORS, folded, older_parameter, ttl_function
+from ttfuzz.reference.kernel.text import spelling
+from ttfuzz.reference.kernel.text.spelling import OPERATORS, folded, ttl_function
 
 # Of the syntax tree. Our own walks of it recurse, and must stay within Python's limit.
 MAX_NESTING = 100
-_NET_TESTS: tuple[m.Test, ...] = ("is_src", "is_dst", "is_active")
 _LABEL = re.compile(r"[\w-]*[^\W_][\w-]*")
 _PRINT_OPTIONS = {"thread": str, "num_pages": int, "label": str, "_dump_dst_registers": bool}
 
@@ -30,7 +26,6 @@ class Surroundings:
     """What a thread's free names stand for: the name of each in the kernel, or its value."""
 
     file: str
-    grid: tuple[int, int]
     tensors: dict[str, m.Tensor] = field(default_factory=dict)
     buffers: dict[str, tuple[str, BlockType]] = field(default_factory=dict)
     nets: dict[str, str] = field(default_factory=dict)
@@ -71,8 +66,9 @@ class ThreadParser:
         outer = self._unnamed
         for node in nodes:
             self._unnamed = []
-            read = self._statement(node)
-            statements += (_on_line(each, node.lineno) for each in (*self._unnamed, *read))
+            own = self._statement(node)
+            read = (*self._unnamed, *own)
+            statements += (s if s.line else replace(s, line=node.lineno) for s in read)
         self._unnamed = outer
         return tuple(statements)
 
@@ -97,16 +93,6 @@ class ThreadParser:
                 ast.Name(name), _, ast.expr() as value
             ):
                 return self._assignment(name, value)
-            case ast.Assign([ast.Tuple([ast.Name(x), ast.Name(y)])], ast.Call() as call) if (
-                of := ttl_function(call)
-            ) in ("node", "grid_size"):
-                return (m.Coordinates(x, y, "node" if of == "node" else "grid_size"),)
-            case ast.Assign(
-                [ast.Tuple([ast.Name(x), ast.Name(y)])],
-                ast.Attribute(ast.Name(pipe), "src" | "dst" as end),
-            ):
-                pipe = self._outside.pipes.get(pipe, pipe)
-                return (m.Coordinates(x, y, "src" if end == "src" else "dst", pipe),)
             case ast.Assign([ast.Tuple(targets)], value):
                 return self._unpacking(node, targets, value)
             case ast.Assign([ast.Name() as first, *rest], value):
@@ -124,11 +110,9 @@ class ThreadParser:
                 bounds = [m.Const(0)] * (len(args) == 1) + [self._expression(a) for a in args]
                 start, stop, step = [*bounds, m.Const(1)][:3]
                 return (m.For(index, start, stop, step, self.body(body)),)
-            case ast.With([ast.withitem(ast.Call() as call)], body) if (
-                ttl_function(call) == "signpost"
-            ):
-                match call.args:
-                    case [ast.Constant(str(label))] if _LABEL.fullmatch(label):
+            case ast.With([ast.withitem(mark)], body) if ttl_function(mark) == "signpost":
+                match mark:
+                    case ast.Call(_, [ast.Constant(str(label))]) if _LABEL.fullmatch(label):
                         return (m.Signpost(label, self.body(body)),)
                 return self.body(body)
             case ast.With(items, body):
@@ -171,11 +155,14 @@ class ThreadParser:
         return (m.Print(tuple(items), declared, options),) * (is_whole and has_subject and is_known)
 
     def _unpacking(self, node: ast.stmt, targets: list[ast.expr], source: ast.expr) -> m.Body:
-        values: list[ast.expr]
-        if isinstance(source, ast.Tuple):
-            values = source.elts
-        else:
-            values = [ast.Constant(size) for size in self._integers(source)]
+        match targets, ttl_function(source) or source:
+            case [ast.Name(x), ast.Name(y)], "node" | "grid_size" as of:
+                return (m.Coordinates(x, y, of),)
+            case [ast.Name(x), ast.Name(y)], ast.Attribute(ast.Name(pipe), "src" | "dst" as end):
+                return (m.Coordinates(x, y, end, self._outside.pipes.get(pipe, pipe)),)
+        if not isinstance(source, ast.Tuple):
+            source = ast.Tuple([ast.Constant(size) for size in self._integers(source)])
+        values = source.elts
         names = [target.id for target in targets if isinstance(target, ast.Name)]
         if not len(names) == len(targets) == len(values):
             raise self._refusal(node)
@@ -202,10 +189,9 @@ class ThreadParser:
 
     def _acquisition(self, name: str, node: ast.expr) -> m.Acquire | None:
         match node:
-            case ast.Call(ast.Attribute(ast.Name(owner), "wait" | "reserve" as method), [], []) if (
+            case ast.Call(ast.Attribute(ast.Name(owner), "wait" | "reserve" as side), [], []) if (
                 owner in self._outside.buffers
             ):
-                side: m.Side = "wait" if method == "wait" else "reserve"
                 buffer, self._types[name] = self._outside.buffers[owner]
                 self._latest[buffer, m.RELEASE_OF[side]] = name
                 return m.Acquire(name, buffer, side, line=node.lineno)
@@ -238,24 +224,23 @@ class ThreadParser:
                 indices = tuple(map(self._expression, position))
                 return m.RawWrite(block, indices, self._expression(value))
             case "pop_tiles" | "push_tiles" as name, [ast.Name(block), tiles]:
-                return m.Release(block, _action(name), self._integer(tiles))
+                return m.Release(
+                    block, "pop" if name == "pop_tiles" else "push", self._integer(tiles)
+                )
             case "call_extern_func", _:
                 return self._extern_release(call)
         match call:
-            case ast.Call(ast.Attribute(ast.Call() as copy, "wait"), [], []) if (
-                ttl_function(copy) == "copy"
-            ):
-                return self._copy(copy, waited=True)
+            case ast.Call(ast.Attribute(copy, "wait"), [], []) if ttl_function(copy) == "copy":
+                return self._copy(cast(ast.Call, copy), waited=True)
             case ast.Call(ast.Attribute(ast.Name(owner), "wait"), [], []):
                 return m.Await(owner)
             case ast.Call(ast.Attribute(target, "pop" | "push" as method), [], []):
-                return m.Release(self._block(target), _action(method))
+                return m.Release(self._block(target), method)
             case ast.Call(ast.Attribute(target, "store"), [value], []):
                 return m.Store(self._block(target), self._expression(value))
             case ast.Call(
-                ast.Attribute(ast.Name(owner), "if_src" | "if_dst" as method), [callback], []
+                ast.Attribute(ast.Name(owner), "if_src" | "if_dst" as role), [callback], []
             ) if owner in self._outside.nets:
-                role: m.Role = "if_src" if method == "if_src" else "if_dst"
                 return m.OnPipes(self._outside.nets[owner], role, *self._callback(callback))
         raise self._refusal(call)
 
@@ -277,14 +262,14 @@ class ThreadParser:
             case ast.List(
                 [ast.Call(ast.Attribute(_, "pop" | "push" as method), [ast.Name(owner)], [tiles])]
             ) if owner in self._outside.buffers:
-                block = self._latest.get((self._outside.buffers[owner][0], _action(method)))
+                block = self._latest.get((self._outside.buffers[owner][0], method))
                 if block:
                     self.uses_extern_releases = True
-                    return m.Release(block, _action(method), self._integer(tiles.value))
+                    return m.Release(block, method, self._integer(tiles.value))
         raise self._refusal(call)
 
     def _copy(self, call: ast.Call, waited: bool, handle: str | None = None) -> m.Copy:
-        ends = self._arguments(call, "src", "dst")
+        ends = self._arguments(call, "src", "dst").values()
         types = (self._types.get(end.id) for end in ends if isinstance(end, ast.Name))
         shape = next((known.shape for known in types if known), ())
         source, destination = (self._copy_end(end, shape) for end in ends)
@@ -316,19 +301,16 @@ class ThreadParser:
         return self._expression(node), None
 
     def _expression(self, node: ast.expr) -> m.Expr:
+        literals = self._outside.literals
         match node:
             case ast.Constant(int(value) | float(value)):
                 return m.Const(value)
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
                 return m.Const(-value)
-            case ast.Name(name) if name in self._outside.literals:
-                return m.Const(self._outside.literals[name])
-            case ast.Attribute(ast.Name(owner), name) if (
-                f"{owner}.{name}" in self._outside.literals
-            ):
-                return m.Const(self._outside.literals[f"{owner}.{name}"])
             case ast.Name(name):
-                return m.Name(name)
+                return m.Const(literals[name]) if name in literals else m.Name(name)
+            case ast.Attribute(ast.Name(owner), name) if f"{owner}.{name}" in literals:
+                return m.Const(literals[f"{owner}.{name}"])
             case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
                 return m.Op(OPERATORS[type(op)], (self._expression(operand),))
             case ast.BinOp(left, ast.Mult(), right) if folded(node) is None:
@@ -339,14 +321,11 @@ class ThreadParser:
             ):
                 return m.Op(OPERATORS[type(op)], (self._expression(left), self._expression(right)))
             case ast.BoolOp(op, operands):
-                result, *rest = map(self._expression, operands)
-                for operand_value in rest:
-                    result = m.Op(OPERATORS[type(op)], (result, operand_value))
-                return result
+                parts = map(self._expression, operands)
+                return reduce(lambda left, right: m.Op(OPERATORS[type(op)], (left, right)), parts)
             case ast.Call(ast.Attribute(ast.Name(net), test), [], []) if net in self._outside.nets:
-                for known in _NET_TESTS:
-                    if test == known:
-                        return m.NetTest(self._outside.nets[net], known)
+                if test in get_args(m.Test):
+                    return m.NetTest(self._outside.nets[net], cast(m.Test, test))
             case ast.Call(ast.Attribute(_, "wait" | "reserve")):
                 if acquisition := self._acquisition(self._fresh_name(m.INLINE), node):
                     self._unnamed.append(acquisition)
@@ -357,59 +336,26 @@ class ThreadParser:
 
     def _function(self, call: ast.Call) -> m.Op:
         name = ttl_function(call)
-        given = {keyword.arg for keyword in call.keywords}
-        if name == "exp" and (options := [each for each in EXP_OPTIONS if each in given]):
-            operand, *values = self._arguments(call, "input", *options)
-            pairs = zip(options, values, strict=True)
-            stated = [(option, self._number(v)) for option, v in pairs if ast.unparse(v) != "None"]
-            return m.Op(name, (self._expression(operand),), options=tuple(stated))
-        if name in VIEWS and ast.unparse(call.func) in (name, f"ttl.block.{name}"):
-            operand, dims = self._arguments(call, "input", "dims")
-            return m.Op(name, (self._expression(operand),), self._literals(dims))
-        if name in UNARY or name == "transpose":
-            return m.Op(name, tuple(map(self._expression, self._arguments(call, "input"))))
-        if name in BINARY or (name == "matmul" and "transpose_rhs" not in given):
-            return m.Op(name, tuple(map(self._expression, self._arguments(call, "lhs", "rhs"))))
-        if name == "matmul":
-            *operands, flag = self._arguments(call, "lhs", "rhs", "transpose_rhs")
-            name = "matmul_transposed" if self._integer(flag) else name
-            return m.Op(name, tuple(map(self._expression, operands)))
-        if second := older_parameter(name, call):
-            if name == "fill":
-                return m.Op(
-                    name, tuple(map(self._expression, self._arguments(call, second, "value")))
-                )
-            *operands, dims = self._arguments(call, "input", second, "dims")
-            return m.Op(name, tuple(map(self._expression, operands)), self._literals(dims))
-        if name in ("fill", "broadcast") and ast.unparse(call.func) not in (
-            name,
-            f"ttl.block.{name}",
-        ):
-            raise self._refusal(call)
-        if name in REDUCTIONS and "shape" not in given and len(call.args) < 3:
-            operand, dims = self._arguments(call, "input", "dims")
-            return m.Op(name, (self._expression(operand),), self._literals(dims))
-        if name == "broadcast" or name in REDUCTIONS:
-            operand, dims, shape = self._arguments(call, "input", "dims", "shape")
-            arguments = (self._expression(operand),)
-            return m.Op(name, arguments, self._literals(dims), self._integers(shape))
-        if name == "typecast":
-            operand, dtype = self._arguments(call, "input", "dtype")
-            return self._with_dtype(m.Op(name, (self._expression(operand),)), dtype)
-        if name == "fill":
-            value, shape, *rest = self._arguments(call, "value", "shape", *given & {"dtype"})
-            fill = m.Op(name, (self._expression(value),), shape=self._integers(shape))
-            return self._with_dtype(fill, rest[0]) if rest else fill
-        if name == "raw_element_read" and not given:
+        if name == "raw_element_read" and not call.keywords:
             return m.Op(name, tuple(map(self._expression, call.args)))
-        raise self._refusal(call)
+        given = self._arguments(call, *spelling.parameters_of(call))
+        if "transpose_rhs" in given and self._integer(given["transpose_rhs"]):
+            name = "matmul_transposed"
+        stated = (o for o in EXP_OPTIONS if o in given and ast.unparse(given[o]) != "None")
+        options = tuple((option, self._number(given[option])) for option in stated)
+        args = tuple(self._expression(given[each]) for each in given if each in spelling.OPERANDS)
+        dims = self._literals(given["dims"]) if "dims" in given else ()
+        shape = self._integers(given["shape"]) if "shape" in given else ()
+        dtype, dtype_of = self._dtype(given["dtype"]) if "dtype" in given else ("", "")
+        return m.Op(name, args, dims, shape, dtype, dtype_of, options)
 
-    def _arguments(self, call: ast.Call, *parameters: str | None) -> list[ast.expr]:
+    def _arguments(self, call: ast.Call, *parameters: str) -> dict[str, ast.expr]:
+        """In the order of the parameters, of which there must be some."""
         bound = dict(zip(parameters, call.args, strict=False))
-        bound.update((keyword.arg, keyword.value) for keyword in call.keywords)
-        if set(bound) != set(parameters) or len(call.args) + len(call.keywords) != len(bound):
+        bound.update((keyword.arg or "", keyword.value) for keyword in call.keywords)
+        if {*bound} != {*parameters} or not 0 < len(bound) == len(call.args) + len(call.keywords):
             raise self._refusal(call)
-        return [bound[parameter] for parameter in parameters]
+        return {parameter: bound[parameter] for parameter in parameters}
 
     def _number(self, node: ast.expr) -> int | float:
         match folded(node) or self._expression(node):
@@ -443,24 +389,19 @@ class ThreadParser:
             return tuple(map(self._integer, node.elts))
         raise self._refusal(node)
 
-    def _with_dtype(self, op: m.Op, node: ast.expr) -> m.Op:
-        match node:
-            case ast.Attribute(ast.Name(block), "dtype") if self._types.get(block):
-                op = replace(op, dtype_of=block)
-        return replace(op, dtype=self._dtype(node))
-
-    def _dtype(self, node: ast.expr) -> str:
+    def _dtype(self, node: ast.expr) -> tuple[str, str]:
+        """With the block whose `.dtype` it is, if it is written so."""
         match node:
             case ast.Attribute(module, dtype) if dtype in FORMATS:
                 if ast.unparse(module) == "torch":
                     self.idioms.add("torch-dtype")
-                return dtype
+                return dtype, ""
             case ast.Name(name) if self._outside.dtypes.get(name) in FORMATS:
-                return self._outside.dtypes[name]
+                return self._outside.dtypes[name], ""
             case ast.Attribute(ast.Name(name), "dtype") if name in self._outside.tensors:
-                return self._outside.tensors[name].dtype
+                return self._outside.tensors[name].dtype, name if self._types.get(name) else ""
             case ast.Attribute(owner, "dtype") if known := self._type_of(self._expression(owner)):
-                return known.dtype
+                return known.dtype, owner.id if isinstance(owner, ast.Name) else ""
         raise self._refusal(node)
 
     def _type_of(self, expr: m.Expr) -> BlockType | None:
@@ -476,11 +417,3 @@ def _children(nodes: list[ast.AST]) -> list[ast.AST]:
     parts = [getattr(node, name, None) for node in nodes for name in node._fields]
     parts += [each for part in parts if type(part) is list for each in part]
     return [part for part in parts if isinstance(part, ast.AST)]
-
-
-def _on_line(statement: m.Statement, line: int) -> m.Statement:
-    return statement if statement.line else replace(statement, line=line)
-
-
-def _action(name: str) -> m.Action:
-    return "pop" if name.startswith("pop") else "push"

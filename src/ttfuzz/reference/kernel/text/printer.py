@@ -11,26 +11,13 @@ from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, single_body, tree
 from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.language.memo import remembered
-from ttfuzz.reference.kernel.language.operations import COMPARISONS, VIEWS
+from ttfuzz.reference.kernel.language.operations import COMPARISONS, SETTINGS, VIEWS
+from ttfuzz.reference.kernel.text.spelling import IN_BLOCK, PRECEDENCE
 from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
 
 FORMAT_VERSION = 3
 FORMAT_MARK = "# ttfuzz kernel format"
 
-_LEVELS = (
-    ("or",),
-    ("and",),
-    ("not",),
-    COMPARISONS,
-    ("|",),
-    ("^",),
-    ("&",),
-    ("<<", ">>"),
-    ("+", "-"),
-    ("*", "/", "//", "%", "@"),
-    ("minus", "~"),
-)
-_PRECEDENCE = {name: level for level, names in enumerate(_LEVELS) for name in names}
 _PREFIXES = {"not": "not ", "minus": "-", "~": "~"}
 
 _OPENING = """
@@ -56,6 +43,7 @@ class Blackhole:
 ttl_api._require_device = lambda tensors, *_, **__: tensors[0].device() or Blackhole()
 """
 _SHARED_DTYPE = re.compile(r"dtype=ttnn\.(bfloat16|float32)\b")
+GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
 _GRID_FUNCTION = "lambda *tensors, **options: GRID"
 
 _IR_RELEASES = """
@@ -99,7 +87,7 @@ def expression(expr: m.Expr, context: int = 0) -> str:
         return repr(expr.value).replace("inf", "1e999")
     if isinstance(expr, m.NetTest):
         return f"{expr.net}.{expr.test}()"
-    level = _PRECEDENCE.get(expr.name)
+    level = PRECEDENCE.get(expr.name)
     if level is None:
         return _call(expr)
     if expr.name in _PREFIXES:
@@ -120,17 +108,11 @@ def _call(op: m.Op) -> str:
     if op.dtype:
         arguments.append(f"dtype={op.dtype_of}.dtype" if op.dtype_of else f"dtype=ttnn.{op.dtype}")
     arguments += (f"{option}={expression(m.Const(value))}" for option, value in op.options)
-    match op.name:
-        case "matmul_transposed":
-            return f"ttl.matmul({', '.join(arguments)}, transpose_rhs=True)"
-        case "matmul" | "raw_element_read":
-            module = "ttl"
-        case "fill" | "broadcast" if op.shape:
-            module = "ttl.block"
-        case "squeeze" | "unsqueeze":
-            module = "ttl.block"
-        case _:
-            module = "ttl.math"
+    if op.name == "matmul_transposed":
+        return f"ttl.matmul({', '.join(arguments)}, transpose_rhs=True)"
+    module = "ttl" if op.name in ("matmul", "raw_element_read") else "ttl.math"
+    if op.name in IN_BLOCK and (op.shape or op.name in VIEWS):
+        module = "ttl.block"
     return f"{module}.{op.name}({', '.join(arguments)})"
 
 
@@ -361,7 +343,7 @@ def _declarations(kernel: m.Kernel) -> Iterator[str]:
     found, listed = origins.in_force(kernel), list(_constants_from(kernel, "list"))
     formulas = [origin for origin in found.values() if not isinstance(origin, str)]
     if not tree.names_in(*formulas).isdisjoint(origins.GRID_NAMES):
-        yield f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
+        yield GRID_SIZE
     for name, value in kernel.constants:
         if name in listed:
             yield f"{name} = sizes[{listed.index(name)}]"
@@ -372,10 +354,8 @@ def _declarations(kernel: m.Kernel) -> Iterator[str]:
     yield from (f"{name} = {net}.pipes[{place}]" for name, net, place in kernel.named_pipes)
     for b in kernel.buffers:
         shape = "block_shape" if b.shape == _captured_shape(kernel) else b.shape
-        yield (
-            f"{b.name} = ttl.make_dataflow_buffer_like({b.like}, shape={shape}, "
-            f"block_count={b.blocks})"
-        )
+        arguments = f"{b.like}, shape={shape}, block_count={b.blocks}"
+        yield f"{b.name} = ttl.make_dataflow_buffer_like({arguments})"
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
@@ -384,11 +364,8 @@ def _indented(lines: Iterable[str]) -> Iterator[str]:
 
 def operation(kernel: m.Kernel) -> str:
     """The decorator has the options of the first call."""
-    settings = [f"grid={_grid(kernel)}"]
-    if kernel.fp32_dest_acc_en is not None:
-        settings.append(f"fp32_dest_acc_en={kernel.fp32_dest_acc_en}")
-    if kernel.dst_full_sync_en is not None:
-        settings.append(f"dst_full_sync_en={kernel.dst_full_sync_en}")
+    stated = {"grid": _grid(kernel)} | {name: getattr(kernel, name) for name in SETTINGS}
+    settings = [f"{name}={value}" for name, value in stated.items() if value is not None]
     if options := each_call(kernel)[0].options:
         settings.append(f"options={' '.join(options)!r}")
     lines = list(_declarations(kernel))
@@ -399,14 +376,9 @@ def operation(kernel: m.Kernel) -> str:
     for thread in () if body else kernel.threads:
         lines += ["", f"@ttl.{thread.kind}()", f"def {thread.name}():"]
         lines += _ThreadPrinter(kernel, thread.body).indented(thread.body)
-    return "\n".join(
-        [
-            *parts,
-            f"@ttl.operation({', '.join(settings)})",
-            f"def kernel({', '.join(tensor.name for tensor in kernel.tensors)}):",
-            *_indented(lines),
-        ]
-    )
+    parts.append(f"@ttl.operation({', '.join(settings)})")
+    parts.append(f"def kernel({', '.join(tensor.name for tensor in kernel.tensors)}):")
+    return "\n".join([*parts, *_indented(lines)])
 
 
 def definition(kernel: m.Kernel) -> str:
@@ -474,8 +446,7 @@ def _idioms_with_a_place(thread: m.Thread) -> set[m.Idiom]:
     found = set[m.Idiom]()
     for statement in tree.statements(thread.body):
         if isinstance(statement, m.Store):
-            parts = tree.subexpressions(statement.value)
-            if any(isinstance(part, m.Op) and (part.shape or part.dtype) for part in parts):
+            if any(op.shape or op.dtype for op in tree.operations(statement)):
                 found |= {"block-shape", "torch-dtype"}
         elif isinstance(statement, m.OnPipes) and m.Copy in map(type, statement.body):
             found.add("lambda-callback")

@@ -5,32 +5,25 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count, takewhile
-from typing import Any
+from typing import Any, get_args
 
-from ttfuzz.reference.kernel.language import call_sequence, origins, single_body, tree
 from ttfuzz.reference.kernel.language import captured_call as c
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language import origins, single_body, tree
+from ttfuzz.reference.kernel.language.call_sequence import in_turn
 from ttfuzz.reference.kernel.language.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.operations import SETTINGS
 from ttfuzz.reference.kernel.language.shapes import BlockType
-from ttfuzz.reference.kernel.text import printer
+from ttfuzz.reference.kernel.text import printer, top_level
 from ttfuzz.reference.kernel.text.parser import Surroundings, ThreadParser
 from ttfuzz.reference.kernel.text.printer import FORMAT_MARK, FORMAT_VERSION
 from ttfuzz.reference.kernel.text.spelling import OPERATORS
 from ttfuzz.reference.kernel.text.tensor_spelling import read_tensor
-from ttfuzz.reference.kernel.text.top_level import (
-    WrittenCall,
-    find_calls,
-    find_operation,
-    literal,
-    not_stored,
-)
-from ttfuzz.reference.kernel.text.unwrapping import unwrapped
+from ttfuzz.reference.kernel.text.top_level import WrittenCall, literal, not_stored
 
-_THREAD_KINDS: dict[str, m.ThreadKind] = {"compute": "compute", "datamovement": "datamovement"}
 _IDIOMS_IN_PLACE = {"multicast-to-line", "block-shape", "torch-dtype", "lambda-callback"}
 _FORMULA_OPERATORS = ("+", "-", "*", "//", "%")
-_GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
 
 
 def from_call(call: c.OperationCall) -> m.Kernel:
@@ -114,7 +107,7 @@ class _Declarations:
             self.nets.setdefault(net.identity, m.Net(self._unused(name), net.pipes))
 
     def surroundings(self, source: c.ThreadSource) -> Surroundings:
-        outside = Surroundings(source.file, self._call.grid)
+        outside = Surroundings(source.file)
         for name, binding in source.bindings.items():
             match binding:
                 case c.BoundTensor(position):
@@ -128,7 +121,7 @@ class _Declarations:
                     outside.pipes[name] = self.pipes.setdefault(pipe, self._unused(name))
                 case c.BoundDtype(dtype):
                     outside.dtypes[name] = dtype
-                case int() | float() if "." in name or source.kind not in _THREAD_KINDS:
+                case int() | float() if "." in name or source.kind not in get_args(m.ThreadKind):
                     outside.literals[name] = binding
                 case int() | float():
                     outside.constants[name] = binding
@@ -159,18 +152,16 @@ def from_script(text: str) -> m.Kernel:
     if mark and int(mark[1]) > FORMAT_VERSION:
         raise ValueError(f"kernel format {mark[1]} is newer than this ttfuzz; upgrade it")
     try:
-        module = unwrapped(ast.parse(text.encode()))
+        module = top_level.unwrapped(ast.parse(text.encode()))
     except SyntaxError as error:
         raise ValueError(f"line {error.lineno or 1}: {error.msg}") from error
     except (RecursionError, MemoryError) as error:
         raise TooLarge("code nested too deeply for Python to parse") from error
-    operation, decorator = find_operation(module)
-    written = list(find_calls(module, operation))
+    operation, decorator = top_level.find_operation(module)
+    written = list(top_level.find_calls(module, operation))
     if not written:
         raise ValueError(f"no plain call of `{operation.name}` at the top level")
-    kernel = call_sequence.in_turn(
-        [_called(module, operation, decorator, call) for call in written]
-    )
+    kernel = in_turn([_called(module, operation, decorator, call) for call in written])
     # Only the printer is trusted to write nothing around the operation that we would overlook.
     is_surrounded = kernel.idioms - _IDIOMS_IN_PLACE or kernel.origins or kernel.earlier_calls
     if is_surrounded and not (mark and int(mark[1]) >= 3):
@@ -197,14 +188,12 @@ def _called(
         match node:
             case ast.Assign([ast.Name(name)], value):
                 scope.declare(name, value)
-            case ast.Assign() if ast.unparse(node) == _GRID_SIZE:
+            case ast.Assign() if ast.unparse(node) == printer.GRID_SIZE:
                 scope.sizes.update(zip(origins.GRID_NAMES, scope.grid, strict=True))
-            case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(_, kind))]) if (
-                kind in _THREAD_KINDS
+            case ast.FunctionDef(
+                decorator_list=[ast.Call(ast.Attribute(_, "compute" | "datamovement" as kind))]
             ):
-                sources.append(
-                    c.ThreadSource(_THREAD_KINDS[kind], "line", "", node.lineno, bindings)
-                )
+                sources.append(c.ThreadSource(kind, "line", "", node.lineno, bindings))
                 functions.append(node)
             case ast.Expr(ast.Constant()):
                 pass
@@ -212,27 +201,18 @@ def _called(
                 raise not_stored(node)
     keywords = (*decorator.keywords, *written.node.keywords)
     settings = {each.arg: literal(each.value) for each in keywords if each.arg != "grid"}
-    call = c.OperationCall(
-        operation.name,
-        scope.grid,
-        scope.tensors,
-        tuple(sources),
-        settings.get("options", ""),
-        settings.get("fp32_dest_acc_en"),
-        settings.get("dst_full_sync_en"),
-    )
+    known = {name: settings[name] for name in ("options", *SETTINGS) if name in settings}
+    call = c.OperationCall(operation.name, scope.grid, scope.tensors, tuple(sources), **known)
     try:
         kernel = _assemble(call, functions)
     except Unsupported as error:
         if declarations is operation.body:
             raise
         # What is no statement of a thread may be a declaration, or a call of another function.
-        raise ValueError(
-            f"{error}; if the script has to be run, `ttfuzz reduce` does that"
-        ) from error
-    kernel = replace(
-        kernel, origins=tuple(scope.origins.items()), idioms=kernel.idioms | scope.idioms
-    )
+        advice = "if the script has to be run, `ttfuzz reduce` does that"
+        raise ValueError(f"{error}; {advice}") from error
+    idioms = kernel.idioms | scope.idioms
+    kernel = replace(kernel, origins=tuple(scope.origins.items()), idioms=idioms)
     return replace(kernel, idioms=printer.idioms_shown(kernel)) if scope.idioms else kernel
 
 
@@ -266,9 +246,7 @@ def _bound(nodes: Iterable[ast.AST]) -> set[str]:
 def composes(text: bytes) -> bool:
     """Whether one operation in a script calls another."""
     functions = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef))
-    operations = [
-        f for f in functions if "operation(" in "".join(map(ast.unparse, f.decorator_list))
-    ]
+    operations = [f for f in functions for d in f.decorator_list if "operation(" in ast.unparse(d)]
     calls = (node for each in operations for node in ast.walk(each) if isinstance(node, ast.Call))
     return not {each.name for each in operations}.isdisjoint(ast.unparse(c.func) for c in calls)
 

@@ -2,16 +2,14 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class WrittenCall:
+class WrittenCall(NamedTuple):
     node: ast.Call
     # What the operation can name at the time: globals, and the arguments of its factory.
-    assigned: dict[str, ast.expr] = field(default_factory=dict)
-    given: dict[str, ast.expr] = field(default_factory=dict)
+    assigned: dict[str, ast.expr]
+    given: dict[str, ast.expr]
 
 
 def not_stored(node: ast.stmt | ast.expr) -> ValueError:
@@ -26,6 +24,28 @@ def literal(node: ast.expr) -> Any:
         return ast.literal_eval(node)
     except ValueError as error:
         raise not_stored(node) from error
+
+
+def unwrapped(module: ast.Module) -> ast.Module:
+    """A reproducer without its checks, and with each tensor written out where it is passed."""
+    bodies = (node.body if isinstance(node, ast.Try) else [node] for node in module.body)
+    statements, made = [each for body in bodies for each in body], dict[str, ast.Call]()
+    for statement in statements:
+        match statement:
+            case ast.Assign(
+                [ast.Name(name)], ast.Call(ast.Attribute(_, "from_torch"), [ast.Name(data)]) as call
+            ) if data in made:
+                filled = ast.Call(call.func, [made[data]], call.keywords)
+                made[name] = ast.copy_location(filled, call)
+            case ast.Assign([ast.Name(name)], ast.Call() as call):
+                made[name] = call
+            case ast.Expr(ast.Call(ast.Name(), args)):
+                left = dict(made)
+                for position, argument in enumerate(args):
+                    if isinstance(argument, ast.Name) and argument.id in left:
+                        named = ast.NamedExpr(argument, left.pop(argument.id))
+                        args[position] = ast.copy_location(named, argument)
+    return ast.Module(statements, [])
 
 
 def find_operation(module: ast.Module) -> tuple[ast.FunctionDef, ast.Call]:
@@ -52,8 +72,7 @@ def find_calls(module: ast.Module, operation: ast.FunctionDef) -> Iterator[Writt
             case ast.Assign([ast.Name(name)], value):
                 assigned = assigned | {name: value}
             case ast.Expr(ast.Call(ast.Name(operation.name), args, keywords) as call):
-                if len(args) != len(operation.args.args) or any(
-                    keyword.arg != "options" for keyword in keywords
-                ):
+                others = {keyword.arg for keyword in keywords} - {"options"}
+                if others or len(args) != len(operation.args.args):
                     raise not_stored(call)
                 yield WrittenCall(call, assigned, given)
