@@ -55,7 +55,7 @@ def _neighbours(
 ) -> Iterator[Kernel]:
     target, choices = context.target, SeededChoices("beside", cause.id)
     for place in places(kernel):
-        yield from changes.of_structure(kernel, place, choices)
+        yield from changes.of_structure(place, choices)
     yield from islice(target.smaller(kernel), _SMALLER)
     yield from islice(target.nearby(kernel), _SMALLER)
     yield from target.option_variants(kernel).values()

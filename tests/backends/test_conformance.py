@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from ttfuzz.generators.kernel.build.draft import op
 from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.harness.backend import Launch, Setup
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.device.backend import Device

@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.build.draft import op
-from ttfuzz.generators.kernel.fixed.idiom_specimens import idiom_specimens
-from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.fixed.specimens import idiom_specimens, storing
 from ttfuzz.generators.kernel.shrink.plainer import plainer_spelling
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.build.draft import block_slice, op
 from ttfuzz.generators.kernel.mutate import splicing
 from ttfuzz.generators.kernel.mutate.scaling import scaled_down, tiles_of
+from ttfuzz.generators.kernel.syntax import block_slice, op
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.targets.kernel.target import KernelTarget

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from ttfuzz.generators.choices import SeededChoices
-from ttfuzz.generators.kernel.build.draft import op
 from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.compilation import CompileFailure

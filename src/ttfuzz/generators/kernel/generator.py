@@ -7,14 +7,7 @@ from functools import partial
 from itertools import islice
 
 from ttfuzz.generators.choices import Choices, SeededChoices
-from ttfuzz.generators.kernel.build import (
-    formats,
-    fusions,
-    limits,
-    phases,
-    remainders,
-    unusual_blocks,
-)
+from ttfuzz.generators.kernel.build import formats, fusions, limits, phases, unusual_blocks
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft, TensorDraft
 from ttfuzz.generators.kernel.build.policy import Odds, Policy, draw_policy
@@ -38,16 +31,10 @@ from ttfuzz.reference.kernel.text.printer import has_partial_releases
 _EDITS_TRIED = 12
 _THREADS = ("compute", "reader", "writer")
 _FAVOURED_ATTEMPTS, _MOST_ATTEMPTS = 8, 300
-_AREAS = (
-    collectives.AREA,
-    formats.AREA,
-    fusions.AREA,
-    unusual_blocks.AREA,
-    ranks.AREA,
-    limits.AREA,
-    declarations.AREA,
-    idioms.AREA,
-)
+# Parts of the language that may change a policy's grid, shape or switches.
+_ADJUSTING = (collectives, formats, fusions, ranks, limits, declarations, idioms)
+# Those with steps that a kernel's story must have. They may add others to `Compute.extra_steps`.
+_STEPPING = (collectives, formats, fusions, unusual_blocks, limits)
 _UNCONSTRUCTED = frozenset(unconstructed(SeededChoices()))
 
 
@@ -63,10 +50,8 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
         return _unconstructed(choices, steering, triggers)
     if "extern-release" in wanted:
         steering = replace(steering, missing=steering.missing | {"ir-release"})
-    aims, helpful = (
-        wanted | steering.favoured,
-        partial(triggers.with_language.switches, kind="helpful"),
-    )
+    aims = wanted | steering.favoured
+    helpful = partial(triggers.with_language.switches, kind="helpful")
     illegal = [name for name in sorted(aims | helpful(aims)) if name.startswith("illegal:")]
     violation = illegal[0].removeprefix("illegal:") if illegal else ""
     if not aims and choices.chance(Odds.unconstructed):
@@ -135,7 +120,7 @@ def policy_for(
     choices: Choices, steering: Steering, wanted: frozenset[str], triggers: Triggers
 ) -> Policy:
     policy = draw_policy(choices, steering, wanted, triggers)
-    for area in _AREAS:
+    for area in _ADJUSTING:
         policy = area.adjust(policy, choices)
     return policy
 
@@ -144,17 +129,16 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
     """One call."""
     draft = Draft(choices, policy)
     compute = Compute(draft)
-    required = [step for area in _AREAS for step in area.steps(compute)]
+    required = [step for area in _STEPPING for step in area.steps(compute)]
     if "phases" in policy:
         required.insert(choices.integer(0, len(required)), partial(phases.in_phases, compute))
-    if remainders.fits(draft):
-        required.append(partial(remainders.leave_remainder, compute))
+    if "partial-pop" in policy and draft.may("remainder"):
+        required.append(partial(unusual_blocks.leave_remainder, compute))
     steps = choices.integer(not required, min(policy.steps, 3))
     compute.body(*required, steps=policy.steps if "many-buffers" in policy else steps)
     # They lead back to it, and a cycle would keep the whole draft for the collector.
     compute.extra_steps.clear()
-    for area in _AREAS:
-        area.finish(draft)
+    limits.add_ballast(draft)
     buffers = tuple(_buffer(draft, buffer) for buffer in draft.buffers)
     threads = [
         m.Thread(name, "compute" if name == "compute" else "datamovement", (*opening, *body))
@@ -164,16 +148,13 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         next((state for state in (True, False) if f"{setting}={state}" in policy), None)
         for setting in SETTINGS
     )
-    may_shuffle = "single-body" not in policy
+    if "single-body" not in policy and choices.chance(Odds.shuffled_threads):
+        threads = choices.shuffled(threads)
     kernel = m.Kernel(
         grid=policy.grid,
         tensors=tuple(map(_tensor, (*draft.inputs, *draft.outputs))),
         buffers=buffers,
-        threads=tuple(
-            choices.shuffled(threads)
-            if may_shuffle and choices.chance(Odds.shuffled_threads)
-            else threads
-        ),
+        threads=tuple(threads),
         nets=tuple(draft.nets),
         named_pipes=tuple(draft.named_pipes),
         constants=tuple(draft.constants.items()),
@@ -186,14 +167,13 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         kernel = tree.map_threads(kernel, with_reused_names)
     if "op:squeeze" in policy:
         kernel = with_views(kernel, choices)
-    for area in _AREAS[:-1]:
+    for area in (ranks, limits, declarations):
         kernel = area.rewrite(kernel, choices, policy)
     if "single-body" in policy:
-        kernel = in_nearest_form(
-            kernel, "composition" if "composition" in policy else "single-body"
-        )
+        form: m.Form = "composition" if "composition" in policy else "single-body"
+        kernel = in_nearest_form(kernel, form)
     # Last, since it spells the kernel as it then stands.
-    return with_release_route(idioms.AREA.rewrite(kernel, choices, policy), policy.barred)
+    return with_release_route(idioms.rewrite(kernel, choices, policy), policy.barred)
 
 
 def with_release_route(kernel: m.Kernel, barred: frozenset[str]) -> m.Kernel:

@@ -13,10 +13,11 @@ from ttfuzz.generators.kernel.build.draft import (
     Build,
     Draft,
     counted,
-    op,
 )
+from ttfuzz.generators.kernel.build.expressions import Expressions, Operand
 from ttfuzz.generators.kernel.build.holding import Holder, Lease, NamedValue
 from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.formats import FORMATS, another_dtype
@@ -109,22 +110,23 @@ class Compute(Holder):
     def produce(self) -> None:
         wanted, group = self._output_type(), list[Lease]()
         self._new_lease(wanted, "reserve", group)
-        summed = "accumulate" in self._policy
-        if self.draft.may(
-            "accumulation-into-held-blocks" if summed else "held-blocks", Odds.second_output
-        ):
+        second = "accumulation-into-held-blocks" if "accumulate" in self._policy else "held-blocks"
+        if self.draft.may(second, Odds.second_output):
             self._new_lease(wanted, "reserve", group)
         self._produce(group)
 
     def fill_registers(self) -> None:
         """Store an expression that needs every register of DST, or one more."""
-        policy, group = self._policy, list[Lease]()
+        policy = self._policy
         wide = FORMATS[self.type.dtype].wide or "fp32_dest_acc_en=True" in policy
         count = capacity.registers("dst_full_sync_en=True" in policy, wide)
         if "expression-exceeds-registers" not in policy.barred:
             count += self._chance(Odds.over_the_limit)
-        value = self.expressions(group).nested(self.type, count).expr
-        self.holding(group, partial(self.store, value, self.type))
+        self.store_drawn(lambda expressions: expressions.nested(self.type, count))
+
+    def store_drawn(self, draw: Callable[[Expressions], Operand]) -> None:
+        group: list[Lease] = []
+        self.holding(group, partial(self.store, draw(self.expressions(group)).expr, self.type))
 
     def produce_into(self, buffer: BufferDraft) -> None:
         self._produce([self.lease(buffer, "reserve")])
@@ -157,26 +159,24 @@ class Compute(Holder):
         self._choices.weighted(ways)()
 
     def _accumulate(self, target: Lease) -> None:
-        draft, seeded = self.draft, not self._chance(Odds.unseeded_sum)
-        seed = partial(self.body, partial(self.write, target), steps=0)
-        if seeded and draft.may("conditional-seed"):
+        draft, seed = self.draft, self.alone(self.write, target)
+        loop = partial(self._accumulation_loop, target)
+        if self._chance(Odds.unseeded_sum):
+            loop(never_empty=True)
+            return
+        if draft.may("conditional-seed"):
             control.branch(draft, control.condition(draft), seed, seed)
-        elif seeded:
+        else:
             seed()
-        if not seeded:
-            self._accumulation_loop(target, never_empty=True)
-        elif draft.may("seed-outside-branch"):
-            control.branch(
-                draft, control.condition(draft), partial(self._accumulation_loop, target)
-            )
+        if draft.may("seed-outside-branch"):
+            control.branch(draft, control.condition(draft), loop)
         elif draft.may("accumulation-outside-loop"):
             self.write(target, accumulate=True)
         elif draft.may("work-between-accumulation-loops"):
-            loop = partial(self._accumulation_loop, target)
             self.body(loop, self.produce, loop, steps=0)
         else:
             for _ in range(1 + self._chance(Odds.second_sum_loop)):
-                self._accumulation_loop(target)
+                loop()
 
     def _add_into(self, target: Lease) -> None:
         if "seed-outside-branch" in self._policy:
@@ -191,7 +191,7 @@ class Compute(Holder):
             if draft.may("nested-accumulation-loops") and self._may_nest():
                 self._accumulation_loop(target, never_empty)
             elif not never_empty and draft.may("conditional-accumulation"):
-                add = partial(self.body, partial(self.write, target, True), steps=0)
+                add = self.alone(self.write, target, True)
                 control.branch(draft, control.condition(draft), add)
             else:
                 self.write(target, accumulate=True)
@@ -212,9 +212,7 @@ class Compute(Holder):
         for _ in range(self._choices.pick(Menus.held if "held-blocks" in self._policy else (1, 2))):
             self._new_lease(self.type, "wait", group)
         together = [m.Name(lease.name) for lease in self._choices.shuffled(group) if lease.shared]
-        uses: list[Build] = [
-            partial(self.body, partial(self.store, name, self.type), steps=0) for name in together
-        ]
+        uses: list[Build] = [self.alone(self.store, name, self.type) for name in together]
         if len(together) == 2 and self._chance(Odds.held_in_one_expression):
             either = op(self._choices.pick(("max", "min")), together[0], op("neg", together[1]))
             if "op:max" not in self._policy.barred and not self._crowds_registers(self.type, 2):
@@ -249,15 +247,14 @@ class Compute(Holder):
             if then:
                 then(named)
             elif draft.may("value-rebound-in-if"):
-                rebind = partial(self.body, partial(self.rebind, named), steps=0)
-                control.branch(draft, control.condition(draft), rebind)
+                control.branch(draft, control.condition(draft), self.alone(self.rebind, named))
             elif draft.may("stored-value-also-buffered"):
                 flipped = BlockType(named.type.shape[::-1], named.type.dtype)
                 transposed = partial(self.store, op("transpose", name), flipped)
-                parts = [partial(self.body, transposed, steps=0), partial(self.store_named, named)]
+                parts: list[Build] = [self.alone(transposed), partial(self.store_named, named)]
                 self.body(*self._choices.shuffled(parts))
             elif draft.may("value-stored-in-two-regions"):
-                store = partial(self.body, partial(self.store_named, named), steps=0)
+                store = self.alone(self.store_named, named)
                 control.branch(draft, control.condition(draft), store, store)
             elif draft.may("value-stored-twice"):
                 self.body(*[partial(self.store_named, named)] * 2)
@@ -283,9 +280,8 @@ class Compute(Holder):
         value = self._expression(named.type, group, but=self._not_carried()).expr
         if not self.draft.may("rebound-in-loop-without-reading"):
             value = op(self._choices.pick("++-"), name, value)
-        named.sources |= self._sources(value, []) - {
-            lease for lease in self._live if lease.depth > named.depth
-        }
+        deeper = {lease for lease in self._live if lease.depth > named.depth}
+        named.sources |= self._sources(value, []) - deeper
         named.stores = 0
         statement: m.Statement = m.Assign(name.id, value)
         match value:
@@ -296,23 +292,16 @@ class Compute(Holder):
 
     def _carry_value(self) -> None:
         def iterate(named: NamedValue) -> None:
-            rebind = partial(self.body, partial(self.rebind, named), steps=0)
-            control.loop(self.draft, control.bounds(self.draft), rebind)
+            control.loop(self.draft, control.bounds(self.draft), self.alone(self.rebind, named))
 
         self.name(iterate)
 
     def _carry_in_buffer(self) -> None:
         """A running result that compute pushes and waits for again in each iteration."""
-        buffer = self.draft.buffer(self.type, COMPUTE, COMPUTE)
-        buffer.private, buffer.needed = True, 2
-
-        def advance() -> None:
-            previous, following = self.lease(buffer, "wait"), self.lease(buffer, "reserve")
-            self.combine(previous, following)
-
+        buffer = self.draft.private_buffer(self.type, COMPUTE, COMPUTE, needed=2)
         self.body(lambda: self.produce_into(buffer), steps=0)
-        control.loop(self.draft, control.bounds(self.draft), partial(self.body, advance, steps=0))
-        self.body(lambda: self.combine(self.lease(buffer, "wait")), steps=0)
+        control.loop(self.draft, control.bounds(self.draft), partial(self.pass_on, buffer, buffer))
+        self.pass_on(buffer)
 
     def combine(self, block: Lease, target: Lease | None = None, held: bool = False) -> None:
         """Use a block, perhaps with others, in a new output; or add it into a `held` one."""
@@ -325,6 +314,11 @@ class Compute(Holder):
         into = target or self._new_lease(block.buffer.type, "reserve", [])
         self.holding([block, *group] + [into] * (not held), lambda: self._put(into, value, held))
 
+    def pass_on(self, buffer: BufferDraft, into: BufferDraft | None = None) -> None:
+        """Use one block of a buffer for one of another, or for a new output."""
+        block, target = self.lease(buffer, "wait"), self.lease(into, "reserve") if into else None
+        self.body(partial(self.combine, block, target), steps=0)
+
     def sum_of(self, buffer: BufferDraft, count: int) -> None:
         """Accumulate so many blocks of a buffer into one output."""
         target = self._new_lease(buffer.type, "reserve", [])
@@ -334,7 +328,7 @@ class Compute(Holder):
 
         def iterate() -> None:
             outer, self._accumulating = self._accumulating, True
-            control.loop(self.draft, counted(count), partial(self.body, add, steps=0))
+            control.loop(self.draft, counted(count), self.alone(add))
             self._accumulating = outer
 
         self.holding([target], iterate)

@@ -1,6 +1,6 @@
 """Index expressions, conditions, branches and loops."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ttfuzz.generators.kernel.build.draft import (
     COMPUTE,
@@ -10,11 +10,9 @@ from ttfuzz.generators.kernel.build.draft import (
     Point,
     counted,
     evaluate,
-    op,
-    plus,
-    times,
 )
 from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
+from ttfuzz.generators.kernel.syntax import for_in, op, plus, times
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, crosses_zero
@@ -24,10 +22,6 @@ _MOST_WORK = 48
 _TRIES = 6
 
 Bounds = tuple[m.Expr, m.Expr, m.Expr]
-
-
-def _values(draft: Draft, expr: m.Expr) -> list[int]:
-    return [evaluate(expr, point) for point in draft.points] or [0]
 
 
 def _variable(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
@@ -61,7 +55,7 @@ def index(draft: Draft, same_on_all_nodes: bool = False) -> m.Expr:
         right: m.Expr = m.Const(choices.integer(2, 3) if name in "%//*" else choices.integer(1, 2))
         if name in "+-*" and choices.chance(Odds.variable_operand):
             right = _variable(draft, same_on_all_nodes)
-        lowest = min(_values(draft, expr))
+        lowest = min(draft.values(expr))
         if name in "%//" and "negative-division" in draft.policy:
             expr = plus(expr, -max(lowest + 1, 0))
         elif name in "%//<<>>" and lowest < 0:
@@ -80,7 +74,7 @@ def _comparison(draft: Draft, same_on_all_nodes: bool) -> m.Expr:
         left = index(draft, same_on_all_nodes or plain)
     if not plain and choices.chance(Odds.variable_compared):
         return op(choices.pick(COMPARISONS), left, _variable(draft, same_on_all_nodes))
-    return op(choices.pick(COMPARISONS), left, constant(draft, choices.pick(_values(draft, left))))
+    return op(choices.pick(COMPARISONS), left, constant(draft, choices.pick(draft.values(left))))
 
 
 def condition(draft: Draft, same_on_all_nodes: bool = False, always: bool = False) -> m.Expr:
@@ -91,10 +85,9 @@ def condition(draft: Draft, same_on_all_nodes: bool = False, always: bool = Fals
             name = draft.choices.pick(("and", "or", "not"))
             operands = [test] if name == "not" else [test, _comparison(draft, same_on_all_nodes)]
             test = op(name, *operands)
-        outcomes = set(_values(draft, test))
-        if outcomes == {True} and (
-            always or len(draft.points) == 1 or draft.chance(Odds.always_true)
-        ):
+        outcomes = set(draft.values(test))
+        must_hold = always or len(draft.points) == 1
+        if outcomes == {True} and (must_hold or draft.chance(Odds.always_true)):
             return test
         if not always and (len(outcomes) == 2 or draft.chance(Odds.one_sided_test)):
             return test
@@ -176,7 +169,7 @@ def _draw_bounds(draft: Draft, same_on_all_nodes: bool) -> Bounds:
         names += ["x", "y"]
     if names and choices.chance(Odds.variable_bound):
         variable = m.Name(choices.pick(names))
-        from_zero = -min(_values(draft, variable))
+        from_zero = -min(draft.values(variable))
         for end in choices.pick(((1,), (0,), (0, 1))):
             offset = (start, start + choices.integer(0, length))[end]
             ends[end] = plus(variable, from_zero + offset)
@@ -231,38 +224,21 @@ def _recounted(draft: Draft, name: str, trips: range, body: m.Body) -> m.For:
     """The same iterations, counted another way."""
     counter, first = draft.name("j"), draft.choices.integer(0, 2)
     value = plus(times(m.Name(counter), trips.step), trips.start - first * trips.step)
-    limits = m.Const(first), m.Const(first + len(trips)), m.Const(1)
-    return m.For(counter, *limits, (m.Assign(name, value), *body))
+    return for_in(counter, range(first, first + len(trips)), m.Assign(name, value), *body)
 
 
-def _recomputed(draft: Draft, name: str, first: m.Expr) -> list[m.Statement]:
-    """One expression twice, with its operand rebound in between: the two are not the same value."""
-    operand, before, choices = draft.name("k"), draft.name("k"), draft.choices
-    twice = op(choices.pick("+*"), operand, choices.integer(2, 3))
-    steps = [
-        (operand, first),
-        (before, twice),
-        (operand, op("+", operand, choices.integer(1, 3))),
-        (name, op("+", before, twice)),
-    ]
-    for point in draft.points:
-        for target, value in steps:
-            point[target] = evaluate(value, point)
-    return [m.Assign(*step) for step in steps]
-
-
-def _outliving(draft: Draft, name: str, first: m.Expr) -> list[m.Statement]:
-    """A loop's index has the name of an older one, and is read after the loop."""
-    count, limits = draft.name("k"), bounds(draft, never_empty=True)
-    for point in draft.points:
-        trips = _trips(limits, point)
-        point[name] = trips[-1] + len(trips)
-    return [
-        m.Assign(name, first),
-        m.Assign(count, m.Const(0)),
-        m.For(name, *limits, (m.Assign(count, op("+", count, 1)),)),
-        m.Assign(name, op("+", name, count)),
-    ]
+def _run(statements: Sequence[m.Statement], point: Point) -> None:
+    """Brings a point past statements that only compute indices."""
+    for statement in statements:
+        match statement:
+            case m.Assign(name, value):
+                point[name] = evaluate(value, point)
+            case m.If(test, then, otherwise):
+                _run(then if evaluate(test, point) else otherwise, point)
+            case m.For(name, start, stop, step, body):
+                for trip in _trips((start, stop, step), point):
+                    point[name] = trip
+                    _run(body, point)
 
 
 def define_index(draft: Draft) -> None:
@@ -280,32 +256,40 @@ def define_index(draft: Draft) -> None:
     )
     if draft.may("literal-rebound-to-index"):
         first = m.Const(draft.choices.integer(0, 2))
-    statements: list[m.Statement] = [m.Assign(name, first)]
-    if form == "for":
-        counter, limits = draft.name("i"), bounds(draft)
-        amount = m.Name(counter) if draft.chance(Odds.step_by_counter) else m.Const(1)
-        forgets = draft.may("rebound-in-loop-without-reading")
-        update = op("+", counter, 1) if forgets else op("+", name, amount)
-        statements.append(m.For(counter, *limits, (m.Assign(name, update),)))
-        for point in draft.points:
-            point[name] = evaluate(first, point)
-            for i in _trips(limits, point):
-                point[name] = evaluate(update, point | {counter: i})
-    elif form == "index":
-        statements = _outliving(draft, name, first)
-    elif form == "recomputed":
-        statements = _recomputed(draft, name, first)
-    else:
-        test = op("==", 0, 1) if form == "plain" else condition(draft)
-        if form == "both":
-            statements = [m.If(test, (m.Assign(name, other),), tuple(statements))]
-        elif form == "if":
-            statements.append(m.If(test, (m.Assign(name, other),)))
-        for point in draft.points:
-            point[name] = evaluate(other if evaluate(test, point) else first, point)
-    parts = (e for s in tree.statements(tuple(statements)) for e in tree.expressions(s))
+    statements = _definition(draft, form, m.Assign(name, first), m.Assign(name, other))
+    for point in draft.points:
+        _run(statements, point)
+    parts = (e for s in tree.statements(statements) for e in tree.expressions(s))
     if _depends_on_node(draft, *parts):
         draft.node_dependent.add(name)
     draft.indices.append(name)
     for thread in THREADS:
         draft.emit(thread, *statements)
+
+
+def _definition(draft: Draft, form: str, first: m.Assign, other: m.Assign) -> m.Body:
+    name, choices = first.name, draft.choices
+    match form:
+        case "if":
+            return first, m.If(condition(draft), (other,))
+        case "both":
+            return (m.If(condition(draft), (other,), (first,)),)
+        case "for":
+            counter, limits = draft.name("i"), bounds(draft)
+            update = op("+", name, counter if draft.chance(Odds.step_by_counter) else 1)
+            if draft.may("rebound-in-loop-without-reading"):
+                update = op("+", counter, 1)
+            return first, m.For(counter, *limits, (m.Assign(name, update),))
+        case "index":
+            # A loop's index has the name of an older one, and is read after the loop.
+            count, limits = draft.name("k"), bounds(draft, never_empty=True)
+            loop = m.For(name, *limits, (m.Assign(count, op("+", count, 1)),))
+            return first, m.Assign(count, m.Const(0)), loop, m.Assign(name, op("+", name, count))
+        case "recomputed":
+            # One expression twice, with its operand rebound in between: the two are not the same.
+            operand, before = draft.name("k"), draft.name("k")
+            twice = op(choices.pick("+*"), operand, choices.integer(2, 3))
+            rebound = m.Assign(operand, op("+", operand, choices.integer(1, 3)))
+            opening = m.Assign(operand, first.value), m.Assign(before, twice)
+            return *opening, rebound, m.Assign(name, op("+", before, twice))
+    return (first,)

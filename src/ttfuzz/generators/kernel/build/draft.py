@@ -10,11 +10,11 @@ choose conditions that split them and addresses that do not collide.
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial, reduce
 from typing import Any
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
+from ttfuzz.generators.kernel.syntax import NODE
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import SCALAR_OPERATORS
@@ -44,6 +44,9 @@ class BufferDraft:
     # Whether the blocks that are held together are released by the program or by the compiler.
     explicit: bool | None = None
     tensor: "TensorDraft | None" = None
+
+    def thread(self, side: m.Side) -> int:
+        return self.producer if side == "reserve" else self.consumer
 
     def take(self) -> None:
         self.outstanding += 1
@@ -76,56 +79,9 @@ def evaluate(expr: m.Expr, point: Mapping[str, int]) -> Any:
     return expr.value
 
 
-def op(name: str, *args: m.Expr | int | str) -> m.Op:
-    return m.Op(name, tuple(map(_expression, args)))
-
-
-def _expression(part: m.Expr | int | str) -> m.Expr:
-    if isinstance(part, str):
-        return m.Name(part)
-    return m.Const(part) if isinstance(part, int) else part
-
-
-def plus(expr: m.Expr, amount: int) -> m.Expr:
-    if isinstance(expr, m.Const):
-        return m.Const(expr.value + amount)
-    return op("+" if amount > 0 else "-", expr, abs(amount)) if amount else expr
-
-
-def times(expr: m.Expr, factor: int) -> m.Expr:
-    if isinstance(expr, m.Const):
-        return m.Const(expr.value * factor)
-    return expr if factor == 1 else op("*", expr, factor)
-
-
-def total(terms: list[m.Expr]) -> m.Expr:
-    return reduce(partial(op, "+"), terms) if terms else m.Const(0)
-
-
 def counted(trips: int) -> tuple[m.Expr, m.Expr, m.Expr]:
     """The bounds of a loop."""
     return m.Const(0), m.Const(trips), m.Const(1)
-
-
-def node_number(grid: tuple[int, int]) -> m.Expr:
-    columns, rows = grid
-    return total([times(m.Name("y"), columns)] * (rows > 1) + [m.Name("x")] * (columns > 1))
-
-
-def on_nodes(nodes: list[m.Node]) -> m.Expr:
-    tests = (op("and", op("==", "x", x), op("==", "y", y)) for x, y in nodes)
-    return reduce(partial(op, "or"), tests)
-
-
-def block_slice(tensor: str, row: m.Expr, column: m.Expr, shape: m.Shape) -> m.Slice:
-    """One tile needs no ranges; more need one in at least one dimension."""
-    return slice_from(tensor, (*[m.Const(0)] * (len(shape) - 2), row, column), shape)
-
-
-def slice_from(tensor: str, starts: tuple[m.Expr, ...], shape: m.Shape) -> m.Slice:
-    shape = (1,) * (len(starts) - len(shape)) + shape[-len(starts) :]
-    stops = tuple(plus(s, n) if n > 1 else None for s, n in zip(starts, shape, strict=True))
-    return m.Slice(tensor, starts, stops)
 
 
 class Draft:
@@ -140,7 +96,7 @@ class Draft:
         self.constants: dict[str, int] = {}
         self.bodies: list[list[m.Statement]] = [[] for _ in THREADS]
         # Statements that open each thread.
-        self.openings: list[list[m.Statement]] = [[m.Coordinates("x", "y")] for _ in THREADS]
+        self.openings: list[list[m.Statement]] = [[NODE] for _ in THREADS]
         columns, rows = policy.grid
         self.nodes = [(x, y) for y in range(rows) for x in range(columns)]
         self.points: list[Point] = [{"x": x, "y": y} for x, y in self.nodes]
@@ -158,10 +114,12 @@ class Draft:
         return f"{stem}{self._names[stem] - 1}"
 
     def may(self, feature: str, odds: float | None = None) -> bool:
-        policy = self.policy
-        return feature in policy.switches and self.chance(
-            odds or policy.table.entries[feature].odds
-        )
+        is_on = feature in self.policy.switches
+        return is_on and self.chance(odds or self.policy.table.entries[feature].odds)
+
+    def values(self, index: m.Expr) -> list[int]:
+        """At each point that comes here, or 0 if none does."""
+        return [evaluate(index, point) for point in self.points] or [0]
 
     def avoids(self, feature: str) -> bool:
         """Whether to keep clear of what would most likely bring it here."""
@@ -177,18 +135,23 @@ class Draft:
         inner, self.bodies = self.bodies, outer
         return [tuple(body) for body in inner]
 
+    def enclose(self, build: Build, region: Callable[[m.Body], m.Statement]) -> None:
+        """What `build` adds to compute goes into a region that the other threads do not have."""
+        own, *others = self.collect(build)
+        self.emit(COMPUTE, region(own))
+        for thread, statements in zip((READER, WRITER), others, strict=True):
+            self.emit(thread, *statements)
+
     def buffer(self, block_type: BlockType, producer: int, consumer: int) -> BufferDraft:
-        stem = (
-            "park" if producer == consumer == COMPUTE else "dst" if producer == COMPUTE else "src"
-        )
+        stem = "src" if producer != COMPUTE else "park" if consumer == COMPUTE else "dst"
         if "single-body" in self.policy:
             producer, consumer = min(producer, READER), min(consumer, READER)
         self.buffers.append(BufferDraft(self.name(stem), block_type, producer, consumer))
         return self.buffers[-1]
 
-    def private_buffer(self, block_type: BlockType, producer: int, consumer: int) -> BufferDraft:
-        buffer = self.buffer(block_type, producer, consumer)
-        buffer.private = True
+    def private_buffer(self, block_type: BlockType, *ends: int, needed: int = 1) -> BufferDraft:
+        buffer = self.buffer(block_type, *ends)
+        buffer.private, buffer.needed = True, needed
         return buffer
 
     def tensor(self, dtype: str, output: bool) -> TensorDraft:

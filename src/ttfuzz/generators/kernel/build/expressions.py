@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from ttfuzz.generators.kernel.build.draft import Draft, op
+from ttfuzz.generators.kernel.build.draft import Draft
 from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, FORMATS, another_dtype
 from ttfuzz.reference.kernel.language.operations import (
@@ -24,6 +25,9 @@ CHAIN_DEPTH = 3
 _LARGEST_PRODUCT = 30
 _SPELLING = {function: operator for operator, function in BLOCK_OPERATORS.items()}
 _STRUCTURAL = (*MATMULS, *REDUCTIONS, "transpose", "broadcast")
+_DIMS = ((0,), (1,), (0, 1))
+# Registers are reused only where both operands of an operation are computed.
+_REUSING_REGISTERS = ("product-after-register-operation", "fill-after-register-operation")
 _SMALL_UNARY = ("neg", "abs", "relu", "sign", "floor")
 _SMALL_BINARY = ("add", "sub", "add", "sub", "max", "min")
 
@@ -41,15 +45,12 @@ Leaf = Callable[[BlockType, Operand | None], Operand]
 
 class Expressions:
     def __init__(self, draft: Draft, leaf: Leaf, accumulating: bool) -> None:
-        self._draft = draft
+        self._draft, self._policy = draft, draft.policy
         self._choices, self._chance = draft.choices, draft.chance
         self._leaf = leaf
         self._matmuls = 0
         self._accumulating = accumulating
-        # Registers are reused only where both operands of an operation are computed.
-        self._branching = any(
-            f"{n}-after-register-operation" in draft.policy for n in ("product", "fill")
-        )
+        self._branching = not draft.policy.switches.isdisjoint(_REUSING_REGISTERS)
 
     def draw(
         self, wanted: BlockType, depth: int, under: str = "", but: Collection[str] = ()
@@ -66,7 +67,7 @@ class Expressions:
 
     def only_stored(self) -> tuple[str, ...]:
         """The functions whose results are not to be operands."""
-        return (*REDUCTIONS, "transpose") * ("unstored-buffer-result" in self._draft.policy.barred)
+        return (*REDUCTIONS, "transpose") * ("unstored-buffer-result" in self._policy.barred)
 
     def _keeps_broadcast_alone(self, wanted: BlockType) -> bool:
         return wanted.tiles > 1 and self._draft.avoids("unscheduled-broadcast")
@@ -75,11 +76,9 @@ class Expressions:
         """An expression that uses the operand twice."""
         if self._may_normalise() and not self._keeps_broadcast_alone(wanted):
             return self._normalised(operand, wanted)
-        policy, sides = self._draft.policy, []
+        unary = [name for name in UNARY if f"op:{name}" in self._policy]
+        unary, sides = unary or self._allowed(_SMALL_UNARY), []
         for _ in range(2):
-            unary = [name for name in UNARY if f"op:{name}" in policy] or self._allowed(
-                _SMALL_UNARY
-            )
             if unary and self._chance(Odds.use):
                 sides.append(self._unary(self._choices.pick(unary), operand, wanted.dtype))
             elif self._chance(Odds.use):
@@ -96,7 +95,7 @@ class Expressions:
         return Operand(op("+", *self._choices.shuffled([scaled, product.expr])), product.size)
 
     def _allowed(self, functions: tuple[str, ...]) -> list[str]:
-        return [name for name in functions if f"op:{name}" not in self._draft.policy.barred]
+        return [name for name in functions if f"op:{name}" not in self._policy.barred]
 
     def _linked(self, left: Operand, right: Operand) -> Operand:
         if not (links := self._allowed(_SMALL_BINARY)):
@@ -133,9 +132,8 @@ class Expressions:
         depth = max(depth, 2) if self._branching and not under else depth
         function = self._function(wanted, under, but) if depth > 0 else ""
         if depth > CHAIN_DEPTH:
-            links = [name for name in BINARY if f"op:{name}" in self._draft.policy]
+            links = [name for name in BINARY if f"op:{name}" in self._policy]
             function = self._choices.pick(links) if links else function
-        rows, columns = wanted.shape
         if not function:
             return self._leaf(wanted, None)
         if function in MATMULS and not under and self._draft.may("fused-matmul"):
@@ -146,50 +144,47 @@ class Expressions:
             return self._binary(function, wanted, depth)
         if function in MATMULS:
             return self._matmul(function, wanted, depth)
-        if function in REDUCTIONS:
-            dims = self._unit_dims(wanted)
-            shape = tuple(
-                self._choices.integer(1, 4) if d in dims else n for d, n in enumerate(wanted.shape)
-            )
-            operand = self._argument(wanted, shape, depth, function)
-            size = operand.size if function == "reduce_max" else 40
-            stated = wanted.shape if self._draft.may("reduction-shape") else ()
-            return Operand(m.Op(function, (operand.expr,), self._either_sign(dims), stated), size)
-        if function == "broadcast":
-            dims = self._choices.pick(((0,), (1,), (0, 1)))
-            shape = tuple(1 if d in dims else n for d, n in enumerate(wanted.shape))
-            operand = self._argument(wanted, shape, depth, function)
-            return replace(
-                operand, expr=m.Op(function, (operand.expr,), self._either_sign(dims), wanted.shape)
-            )
-        if function == "transpose":
-            operand = self._argument(wanted, (columns, rows), depth, function)
-            return replace(operand, expr=op(function, operand.expr))
+        if function in _STRUCTURAL:
+            return self._rearranged(function, wanted, depth)
         if function == "fill":
             value = self._draft.number(wanted.dtype, (1.0, -2.0, 0.0, 0.5, 3))
             explicit = wanted.dtype != DEFAULT_DTYPE or self._chance(Odds.explicit_dtype)
             dtype = wanted.dtype if explicit else ""
             return Operand(m.Op(function, (value,), shape=wanted.shape, dtype=dtype))
         if function == "typecast":
-            depth = (depth - 1) * ("fused-typecast" in self._draft.policy)
-            operand = self.draw(
-                BlockType(wanted.shape, another_dtype(wanted.dtype)), depth, function
-            )
+            depth = (depth - 1) * ("fused-typecast" in self._policy)
+            other = BlockType(wanted.shape, another_dtype(wanted.dtype))
+            operand = self.draw(other, depth, function)
             return replace(operand, expr=m.Op(function, (operand.expr,), dtype=wanted.dtype))
         return self._unary(function, self.draw(wanted, depth - 1, function), wanted.dtype)
+
+    def _rearranged(self, function: str, wanted: BlockType, depth: int) -> Operand:
+        """A transpose, a broadcast or a reduction."""
+        pick, shape, reduces = self._choices.pick, wanted.shape, function in REDUCTIONS
+        if function == "transpose":
+            operand = self._argument(wanted, shape[::-1], depth, function)
+            return replace(operand, expr=op(function, operand.expr))
+        dims = pick([d for d in _DIMS if not reduces or all(shape[axis] == 1 for axis in d)])
+        before = list(shape)
+        for dim in dims:
+            before[dim] = self._choices.integer(1, 4) if reduces else 1
+        operand = self._argument(wanted, tuple(before), depth, function)
+        stated = shape if not reduces or self._draft.may("reduction-shape") else ()
+        expr = m.Op(function, (operand.expr,), self._either_sign(dims), stated)
+        return Operand(expr, 40 if function == "reduce_sum" else operand.size)
 
     def _matmul(self, function: str, wanted: BlockType, depth: int) -> Operand:
         rows, columns = wanted.shape
         self._matmuls += 1
         inner = self._choices.pick((1, 1, 2, 2, 3, 4, min(columns, 5)))
-        if function != "matmul" and "wide-transposed-matmul" not in self._draft.policy:
+        if function != "matmul" and "wide-transposed-matmul" not in self._policy:
             inner = inner if columns == 1 else 1
         other = (inner, columns) if function == "matmul" else (columns, inner)
         left, right = (self._argument(wanted, s, depth, function) for s in ((rows, inner), other))
         return Operand(self._call(function, left, right), 40 * inner)
 
     def _function(self, wanted: BlockType, under: str, but: Collection[str]) -> str:
-        policy = self._draft.policy
+        policy = self._policy
         casts = "mixed-dtypes" in policy and (not under or "fused-typecast" in policy)
         leaf = Weights.outer_leaf if self._branching or not under else Weights.inner_leaf
         barred = [*but] if 1 in wanted.shape else [*but, *REDUCTIONS]
@@ -213,10 +208,6 @@ class Expressions:
         computed = self._draft.may("hidden-buffer")
         return self.draw(BlockType(shape, result.dtype), min(depth, 1) * computed, under)
 
-    def _unit_dims(self, wanted: BlockType) -> tuple[int, ...]:
-        options = [d for d in ((0,), (1,), (0, 1)) if all(wanted.shape[axis] == 1 for axis in d)]
-        return self._choices.pick(options)
-
     def _either_sign(self, dims: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(dim - 2 for dim in dims) if self._chance(Odds.negative_dims) else dims
 
@@ -225,12 +216,12 @@ class Expressions:
             function != "matmul" and self._chance(Odds.call_by_name)
         )
         if function in ("eq", "ne", "gt", "lt"):
-            by_name = "comparison-operator-on-blocks" not in self._draft.policy
+            by_name = "comparison-operator-on-blocks" not in self._policy
         return op(function if by_name else _SPELLING[function], left.expr, right.expr)
 
     def _binary(self, function: str, wanted: BlockType, depth: int) -> Operand:
         left = self.draw(wanted, depth - 1, function)
-        plain_addend = self._matmuls and "matmul-added-to-computed-value" not in self._draft.policy
+        plain_addend = self._matmuls and "matmul-added-to-computed-value" not in self._policy
         odds = Odds.branching_leaf if self._branching else Odds.leaf
         if function == "div" or plain_addend or self._chance(odds):
             arithmetic = function in ("add", "sub", "mul")
@@ -247,13 +238,10 @@ class Expressions:
 
     def _exp_options(self) -> tuple[tuple[str, bool | int | float], ...]:
         approximate = self._chance(Odds.approximate_exp)
+        scale = self._choices.pick(Menus.exp_scales)
         options = [
             ("approx", approximate, approximate),
-            (
-                "scale",
-                self._choices.pick(Menus.exp_scales),
-                not approximate or self._chance(Odds.use),
-            ),
+            ("scale", scale, not approximate or self._chance(Odds.use)),
             ("skip_clamp_check", True, self._chance(Odds.rare_exp_option)),
             ("iterations", 8, self._chance(Odds.rare_exp_option)),
         ]
@@ -261,7 +249,6 @@ class Expressions:
 
     def _unary(self, function: str, operand: Operand, dtype: str) -> Operand:
         expr, size = operand.expr, operand.size
-        policy = self._draft.policy
         if function == "scale":
             factor = self._draft.number(dtype, (2.0, -1.0, 0.5, 3, -0.25))
             first = self._chance(Odds.factor_first)
@@ -273,7 +260,7 @@ class Expressions:
         if function in ("log", "sqrt", "rsqrt") and self._chance(Odds.kept_in_domain):
             expr = op("abs", expr)
         fractional = function in ("floor", "ceil", "trunc", "frac", "asin", "acos")
-        if fractional and "op:scale" not in policy.barred and self._chance(Odds.kept_in_domain):
+        if fractional and self._allowed(("scale",)) and self._chance(Odds.kept_in_domain):
             expr = op("*", expr, m.Const(0.25))
         if function == "exp" and self._draft.may("exp-options"):
             return Operand(m.Op(function, (expr,), options=self._exp_options()), 30)

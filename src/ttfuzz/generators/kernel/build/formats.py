@@ -5,7 +5,6 @@ from functools import partial
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build import movement
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import READER, WRITER, Build, Draft
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
@@ -18,7 +17,7 @@ def _in_compute(dtype: str) -> str:
     return "integers-in-compute" if FORMATS[dtype].limits else "block-floats-in-compute"
 
 
-def _adjust(policy: Policy, choices: Choices) -> Policy:
+def adjust(policy: Policy, choices: Choices) -> Policy:
     """One of the formats that are switched on may be the one that compute works in."""
     fitting = [dtype for dtype in RARE_DTYPES if dtype in policy and _in_compute(dtype) in policy]
     if not fitting:
@@ -34,23 +33,17 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
 
 
 def _pass_by(draft: Draft, dtype: str) -> None:
-    movement.pass_by(
-        draft, draft.private_buffer(BlockType(draft.policy.shape, dtype), READER, WRITER)
-    )
+    block_type = BlockType(draft.policy.shape, dtype)
+    movement.pass_by(draft, draft.private_buffer(block_type, READER, WRITER))
 
 
-def _steps(compute: Compute) -> list[Build]:
+def steps(compute: Compute) -> list[Build]:
     """The other formats are only moved."""
     draft, policy = compute.draft, compute.draft.policy
-    if "mixed-dtypes" in policy.barred:
-        return []
     moved = [dtype for dtype in RARE_DTYPES if dtype in policy and dtype != policy.dtype]
-    if not moved:
+    if not moved or "mixed-dtypes" in policy.barred:
         return []
     # Several in one kernel leave more kernels free of them all.
     others = (dtype for dtype in RARE_DTYPES if dtype not in (*policy.barred, *moved))
     moved += (dtype for dtype in others if draft.chance(Odds.another_format))
     return [*(partial(_pass_by, draft, dtype) for dtype in moved), compute.produce]
-
-
-AREA = Area(_adjust, _steps)

@@ -5,11 +5,11 @@ from functools import partial
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build import control
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import COMPUTE, Build, op
-from ttfuzz.generators.kernel.build.holding import Lease, NamedValue
+from ttfuzz.generators.kernel.build.draft import COMPUTE, Build
+from ttfuzz.generators.kernel.build.holding import NamedValue
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
 
 
@@ -19,10 +19,8 @@ def _reuse_values(compute: Compute, count: int) -> None:
     def then(named: NamedValue) -> None:
         if count > 1:
             compute.body(partial(_reuse_values, compute, count - 1), steps=0)
-            return
-        group: list[Lease] = []
-        value = compute.expressions(group).around(named.operand, named.type).expr
-        compute.holding(group, partial(compute.store, value, named.type))
+        else:
+            compute.store_drawn(lambda expressions: expressions.around(named.operand, named.type))
 
     compute.name(then, on_earlier=True)
 
@@ -32,9 +30,8 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
         compute.name(lambda named: _carry_values(compute, count, (*carried, named)))
         return
     draft, counter = compute.draft, compute.draft.name("k")
-    counts = "pipe" not in draft.policy and draft.may(
-        "index-rebound-in-loop", Odds.counter_beside_values
-    )
+    counts = "pipe" not in draft.policy
+    counts = counts and draft.may("index-rebound-in-loop", Odds.counter_beside_values)
 
     def trip() -> None:
         steps = [partial(compute.rebind, named) for named in draft.choices.shuffled(carried)]
@@ -49,34 +46,22 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
     control.loop(draft, control.bounds(draft), inner)
     if counts:
         # Always true, but only the carried index says so.
-        store = partial(compute.body, partial(compute.store_named, carried[0]), steps=0)
-        own, *others = draft.collect(store)
-        draft.emit(COMPUTE, m.If(op(">=", counter, 0), own))
-        for thread, statements in enumerate(others, 1):
-            draft.emit(thread, *statements)
+        store = compute.alone(compute.store_named, carried[0])
+        draft.enclose(store, partial(m.If, op(">=", counter, 0)))
 
 
-def _rescale_and_add(compute: Compute) -> None:
-    group: list[Lease] = []
-    value = compute.expressions(group).rescaled_sum(compute.type).expr
-    compute.holding(group, partial(compute.store, value, compute.type))
-
-
-def _adjust(policy: Policy, choices: Choices) -> Policy:
+def adjust(policy: Policy, choices: Choices) -> Policy:
     """Either step alone makes a kernel of the usual size."""
     if policy.switches.isdisjoint(("value-used-twice", "several-carried-values")):
         return policy
     return replace(policy.without("long-expression", "many-buffers", "phases"), steps=1)
 
 
-def _steps(compute: Compute) -> list[Build]:
+def steps(compute: Compute) -> list[Build]:
     policy, choices = compute.draft.policy, compute.draft.choices
     if "several-carried-values" in policy:
         return [partial(_carry_values, compute, choices.pick((2, 2, 2, 3, 3, 5)))]
     if "value-used-twice" in policy:
         return [partial(_reuse_values, compute, choices.pick((1, 1, 2, 3, 4)))]
     has_matmul = "matmul-added-to-product" in policy and "op:matmul" not in policy.barred
-    return [partial(_rescale_and_add, compute)] * has_matmul
-
-
-AREA = Area(_adjust, _steps)
+    return [partial(compute.store_drawn, lambda each: each.rescaled_sum(compute.type))] * has_matmul

@@ -1,22 +1,15 @@
 """The blocks and values that compute holds: acquiring them, using them, and letting them go."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ttfuzz.generators.kernel.build import movement, releasing
-from ttfuzz.generators.kernel.build.draft import (
-    COMPUTE,
-    READER,
-    WRITER,
-    BufferDraft,
-    Build,
-    Draft,
-    op,
-)
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft
 from ttfuzz.generators.kernel.build.expressions import CHAIN_DEPTH, Expressions, Operand
 from ttfuzz.generators.kernel.build.policy import Menus, Odds
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
@@ -91,6 +84,10 @@ class Holder(ABC):
             self._close(self._choices.pick(self._open))
         self._open, self._named = outer, [named for named in self._named if named in known]
 
+    def alone(self, build: Callable[..., object], *arguments: object) -> Build:
+        """What builds a list of statements with this one part, and no random steps."""
+        return partial(self.body, partial(build, *arguments), steps=0)
+
     def _is_full(self) -> bool:
         """Small kernels find more in a minute, and a bug in one has less to hide behind."""
         return self._leases >= _LEASES_A_STEP * self._policy.steps
@@ -108,12 +105,8 @@ class Holder(ABC):
             and (buffer.producer == COMPUTE, buffer.consumer == COMPUTE)
             == (producer == COMPUTE, consumer == COMPUTE)
         ]
-        if (
-            idle
-            and "many-buffers" not in self._policy
-            and self._may_share(wanted, consumer)
-            and not self._chance(Odds.new_buffer / len(idle))
-        ):
+        reuses = idle and "many-buffers" not in self._policy and self._may_share(wanted, consumer)
+        if reuses and not self._chance(Odds.new_buffer / len(idle)):
             return self._choices.pick(idle)
         ends = (end if end == COMPUTE else self.draft.mover(end) for end in (producer, consumer))
         return self.draft.buffer(wanted, *ends)
@@ -121,9 +114,8 @@ class Holder(ABC):
     def _may_share(self, wanted: BlockType, consumer: int = COMPUTE) -> bool:
         """Most kernels that use a wide buffer in two places are declined, and test little."""
         free = not FORMATS[wanted.dtype].wide or consumer != COMPUTE
-        return (
-            free or "float32-buffer-read-two-ways" in self._policy or self._chance(Odds.shared_wide)
-        )
+        free |= "float32-buffer-read-two-ways" in self._policy
+        return free or self._chance(Odds.shared_wide)
 
     def lease(self, buffer: BufferDraft, side: m.Side) -> Lease:
         buffer.take()
@@ -150,6 +142,7 @@ class Holder(ABC):
             partners = []
         if "held-across-reacquisition" in policy:
             partners += [lease for lease in self._live if lease.depth < len(self.draft.regions)]
+        may_straddle = "held-blocks-straddle-end" in policy
         partners = [
             lease
             for lease in partners
@@ -157,22 +150,13 @@ class Holder(ABC):
             and lease.buffer.outstanding < _MOST_HELD
             and lease.buffer.producer != lease.buffer.consumer
             and not (lease.buffer.private or lease.alone)
-            and (
-                lease.buffer.taken == lease.buffer.outstanding
-                or "held-blocks-straddle-end" in policy
-            )
+            and (may_straddle or lease.buffer.taken == lease.buffer.outstanding)
             and lease.buffer.name != apart
         ]
         is_long_run = sum(lease.shared for lease in group) > 2
-        if (
-            partners
-            and not self._crowds_registers(wanted, blocks)
-            and (
-                is_long_run
-                or "held-across-reacquisition" in policy
-                or self.draft.may("held-blocks")
-            )
-        ):
+        is_due = is_long_run or "held-across-reacquisition" in policy
+        has_room = partners and not self._crowds_registers(wanted, blocks)
+        if has_room and (is_due or self.draft.may("held-blocks")):
             partner = self._choices.pick(partners)
             group.append(self.lease(partner.buffer, side))
             partner.shared = group[-1].shared = True
@@ -185,17 +169,13 @@ class Holder(ABC):
         """Acquire the blocks, build, and release them now or before the present list ends."""
         draft, group = self.draft, self._choices.shuffled(group)
         fed = [lease.buffer for lease in group if lease.side == "wait"]
-        movement.transfer(
-            draft, [b for b in fed if b.producer != COMPUTE and not b.private], "reserve"
-        )
+        fed = [buffer for buffer in fed if buffer.producer != COMPUTE and not buffer.private]
+        movement.transfer(draft, fed, "reserve")
         items = tuple(m.Acquire(lease.name, lease.buffer.name, lease.side) for lease in group)
         behind_older = any(old.buffer is new.buffer for old in self._open for new in group)
         self._live += group
         if group and not behind_older and releasing.prefers_with(draft):
-            own, *others = draft.collect(partial(self.body, build, steps=0))
-            draft.emit(COMPUTE, m.With(items, own))
-            for thread, statements in zip((READER, WRITER), others, strict=True):
-                draft.emit(thread, *statements)
+            draft.enclose(self.alone(build), partial(m.With, items))
             self._retire(group)
         else:
             draft.emit(COMPUTE, *items)
@@ -204,15 +184,12 @@ class Holder(ABC):
 
     def _close(self, lease: Lease) -> None:
         # A release frees the oldest slot, whichever block it names.
-        oldest = next(
-            old for old in self._open if (old.buffer, old.side) == (lease.buffer, lease.side)
-        )
+        buffer, side = lease.buffer, lease.side
+        oldest = next(old for old in self._open if (old.buffer, old.side) == (buffer, side))
         self._store_values_of([oldest])
         if oldest in self._open:
             self._open.remove(oldest)
-            statements = releasing.release(
-                self.draft, oldest.name, oldest.buffer, oldest.side, oldest.shared
-            )
+            statements = releasing.release(self.draft, oldest.name, buffer, side, oldest.shared)
             self.draft.emit(COMPUTE, *statements)
             self._retire([oldest])
 

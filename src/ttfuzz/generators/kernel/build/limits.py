@@ -1,14 +1,15 @@
 """Kernels that just fit the chip, or just fail to. What fills it is used once, and so is cheap."""
 
 from dataclasses import replace
-from functools import partial
+from math import prod
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build import movement
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import READER, WRITER, BufferDraft, Build, Draft, on_nodes
+from ttfuzz.generators.kernel.build.draft import READER, WRITER, Build, Draft
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
+from ttfuzz.generators.kernel.rewriting import with_blocks
+from ttfuzz.generators.kernel.syntax import on_nodes
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS, RARE_DTYPES
 from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS
@@ -39,7 +40,7 @@ _TOO_MANY_BYTES = (1432 * 1024, 1434 * 1024, 1434 * 1024, 1600 * 1024)
 _MORE_BUFFERS = (33, capacity.BLACKHOLE_BUFFERS, capacity.BLACKHOLE_BUFFERS + 1)
 
 
-def _adjust(policy: Policy, choices: Choices) -> Policy:
+def adjust(policy: Policy, choices: Choices) -> Policy:
     if "option:--no-ttl-compiler-dfbs" in policy and not choices.chance(Odds.left_to_chance):
         policy = policy.without(*_NEED_HIDDEN_BUFFERS)
     if "pipe" in policy:
@@ -62,11 +63,11 @@ def _goes_over(policy: Policy, choices: Choices) -> bool:
     return "over-memory-budget" not in policy.barred and choices.chance(Odds.over_the_limit)
 
 
-def _steps(compute: Compute) -> list[Build]:
+def steps(compute: Compute) -> list[Build]:
     return [compute.fill_registers] if "all-registers" in compute.draft.policy else []
 
 
-def _finish(draft: Draft) -> None:
+def add_ballast(draft: Draft) -> None:
     policy, choices = draft.policy, draft.choices
     columns = _BALLAST_BYTES // FORMATS[policy.dtype].tile_bytes // 2
     # The second tops the first up.
@@ -85,33 +86,25 @@ def _finish(draft: Draft) -> None:
     draft.buffers[:] = *ballast, *draft.buffers[: -len(ballast)]
     first_node = on_nodes([(0, 0)])
     draft.points = draft.points[:1]
-    for thread, body in enumerate(draft.collect(partial(_use_once, draft, ballast))):
+
+    def use_once() -> None:
+        for buffer in ballast:
+            movement.pass_by(draft, buffer)
+
+    for thread, body in enumerate(draft.collect(use_once)):
         if body:
             draft.emit(thread, *(body if policy.grid == (1, 1) else [m.If(first_node, body)]))
 
 
-def _use_once(draft: Draft, buffers: list[BufferDraft]) -> None:
-    for buffer in buffers:
-        movement.pass_by(draft, buffer)
-
-
-def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     if "all-blocks" in policy and kernel.buffers:
-        smallest = min(choices.shuffled(kernel.buffers), key=lambda b: BlockType(b.shape, "").tiles)
+        smallest = min(choices.shuffled(kernel.buffers), key=lambda b: prod(b.shape))
         over = "too-many-blocks" not in policy.barred and choices.chance(Odds.over_the_limit)
-        kernel = _with_blocks(kernel, smallest, capacity.MOST_BLOCKS + over)
+        kernel = with_blocks(kernel, smallest.name, capacity.MOST_BLOCKS + over)
     if "full-l1" in policy:
         size = choices.pick(_TOO_MANY_BYTES) if _goes_over(policy, choices) else capacity.L1_BYTES
         for buffer in [b for b in kernel.buffers if b.name.startswith("ballast")][:2]:
             more = (size - capacity.buffer_bytes(kernel)) // capacity.block_bytes(kernel, buffer)
             blocks = min(buffer.blocks + more, capacity.MOST_BLOCKS)
-            kernel = _with_blocks(kernel, buffer, max(blocks, 1))
+            kernel = with_blocks(kernel, buffer.name, max(blocks, 1))
     return kernel
-
-
-def _with_blocks(kernel: m.Kernel, chosen: m.Buffer, blocks: int) -> m.Kernel:
-    buffers = (replace(b, blocks=blocks) if b == chosen else b for b in kernel.buffers)
-    return replace(kernel, buffers=tuple(buffers))
-
-
-AREA = Area(_adjust, _steps, _rewrite, _finish)

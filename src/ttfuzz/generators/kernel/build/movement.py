@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ttfuzz.generators.kernel.build import control, releasing
-from ttfuzz.generators.kernel.build.draft import (
-    BufferDraft,
-    Draft,
-    TensorDraft,
+from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft, TensorDraft, evaluate
+from ttfuzz.generators.kernel.build.policy import Odds
+from ttfuzz.generators.kernel.syntax import (
     block_slice,
-    evaluate,
+    copied,
+    for_in,
+    held,
     node_number,
     op,
     plus,
     times,
     total,
 )
-from ttfuzz.generators.kernel.build.policy import Odds
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import FORMATS, OTHER_DTYPES, RARE_DTYPES
 
@@ -27,12 +27,9 @@ _INPUT_COLUMNS = (5, 7, 11)
 def _placed(
     draft: Draft, tensor: TensorDraft, row: m.Expr, column: m.Expr, shape: m.Shape
 ) -> m.Slice:
-    def furthest(index: m.Expr) -> int:
-        return max((evaluate(index, point) for point in draft.points), default=0)
-
-    tensor.rows = max(tensor.rows, furthest(row) + shape[0])
+    tensor.rows = max(tensor.rows, max(draft.values(row)) + shape[0])
     if not tensor.counter:
-        tensor.columns = max(tensor.columns, furthest(column) + shape[1])
+        tensor.columns = max(tensor.columns, max(draft.values(column)) + shape[1])
     found = block_slice(tensor.name, row, column, shape)
     if tensor.batched:
         return m.Slice(tensor.name, (m.Const(1), *found.starts), (None, *found.stops))
@@ -61,9 +58,8 @@ def source(draft: Draft, buffer: BufferDraft) -> m.Slice:
     column = plus(_iteration_number(draft), choices.integer(0, width - 1))
     if len(draft.indices) > 2 and choices.chance(Odds.computed_column):
         extra = control.index(draft)
-        lowest = min((evaluate(extra, point) for point in draft.points), default=0)
-        column = op("+", column, plus(extra, -lowest))
-    if any(evaluate(column, point) >= width for point in draft.points):
+        column = op("+", column, plus(extra, -min(draft.values(extra))))
+    if max(draft.values(column)) >= width:
         column = op("%", column, width)
     row = plus(node_number(draft.policy.grid), choices.integer(0, 1))
     return _placed(draft, tensor, row, column, buffer.type.shape)
@@ -118,8 +114,8 @@ def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
     # Only a waited block can be read, so the thread passes one to itself.
     narrows = "mixed-dtypes" not in draft.policy.barred and draft.chance(Odds.narrowed_element)
     dtype = OTHER_DTYPES[0] if narrows else buffer.type.dtype
-    scratch = draft.buffer(replace(buffer.type, dtype=dtype), buffer.producer, buffer.producer)
-    scratch.private = True
+    thread = buffer.producer
+    scratch = draft.private_buffer(replace(buffer.type, dtype=dtype), thread, thread)
     filled, ready, name = draft.name("slot"), draft.name("slot"), draft.name("element")
     write: m.Statement = m.RawWrite(slot, _element(draft, buffer), m.Name(name))
     if draft.chance(Odds.raw_condition):
@@ -133,11 +129,8 @@ def _raw_writes(draft: Draft, slot: str, buffer: BufferDraft) -> m.Body:
     reads: m.Body = (m.Assign(name, _raw_read(draft, ready, scratch)),)
     if draft.may("index-rebound-in-loop", Odds.best_element):
         reads += (_search(draft, ready, scratch, name),)
-    load = m.Copy(source(draft, scratch), filled)
-    return (
-        m.With((m.Acquire(filled, scratch.name, "reserve"),), (load,)),
-        m.With((m.Acquire(ready, scratch.name, "wait"),), (*reads, write)),
-    )
+    load = copied(filled, scratch.name, "reserve", source(draft, scratch))
+    return load, held(ready, scratch.name, "wait", *reads, write)
 
 
 def _search(draft: Draft, block: str, buffer: BufferDraft, best: str) -> m.For:
@@ -145,7 +138,7 @@ def _search(draft: Draft, block: str, buffer: BufferDraft, best: str) -> m.For:
     index, name, (row, _) = draft.name("j"), draft.name("element"), _element(draft, buffer)
     better = m.If(op(draft.choices.pick("<>"), name, best), (m.Assign(best, m.Name(name)),))
     body = m.Assign(name, op("raw_element_read", block, row, index)), better
-    return m.For(index, m.Const(13), m.Const(draft.choices.integer(15, 19)), m.Const(1), body)
+    return for_in(index, range(13, draft.choices.integer(15, 19)), *body)
 
 
 def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple[m.Body, m.Body]:
@@ -179,11 +172,10 @@ def transfer(draft: Draft, buffers: Sequence[BufferDraft], side: m.Side) -> None
     """Fill, or drain, one block of each buffer, in order."""
     pending = list(buffers)
     while pending:
-        thread = pending[0].producer if side == "reserve" else pending[0].consumer
-        group = [pending.pop(0)]
+        thread, group = pending[0].thread(side), [pending.pop(0)]
         while (
             pending
-            and (pending[0].producer if side == "reserve" else pending[0].consumer) == thread
+            and pending[0].thread(side) == thread
             and (pending[0] not in group or "two-blocks-in-data-movement" in draft.policy)
             and draft.chance(Odds.copied_together)
         ):
@@ -218,4 +210,4 @@ def _in_idle_control_flow(draft: Draft, body: m.Body) -> m.Body:
         return (m.If(control.condition(draft, always=True), body),)
     name, trips = draft.name("j"), draft.choices.integer(2, 3)
     once = m.If(op("==", name, draft.choices.integer(0, trips - 1)), body)
-    return (m.For(name, m.Const(0), m.Const(trips), m.Const(1), (once,)),)
+    return (for_in(name, range(trips), once),)

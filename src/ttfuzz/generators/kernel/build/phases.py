@@ -6,17 +6,20 @@ before the next, but the feeder runs ahead.
 """
 
 from functools import partial
+from itertools import pairwise
 
 from ttfuzz.generators.kernel.build import control, movement
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, op
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft
 from ttfuzz.generators.kernel.build.policy import Menus, Odds
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language.formats import another_dtype
 from ttfuzz.reference.kernel.language.shapes import BlockType
 
 
 def in_phases(compute: Compute) -> None:
     draft, choices = compute.draft, compute.draft.choices
+    axes = [(name, size) for name, size in zip("xy", draft.policy.grid, strict=True) if size > 1]
     for number in range(choices.integer(2, 3)):
         feeder = WRITER if number and draft.chance(Odds.phase_waits) else READER
         shape = (1, 1) if draft.chance(Odds.smaller_phase) else compute.type.shape
@@ -27,15 +30,10 @@ def in_phases(compute: Compute) -> None:
         else:
             block_type = BlockType(shape, compute.type.dtype)
             ends = (feeder, *[COMPUTE] * choices.integer(1, 2), WRITER)
-            chain = [
-                draft.private_buffer(block_type, *ends[i : i + 2]) for i in range(len(ends) - 1)
-            ]
+            chain = [draft.private_buffer(block_type, *pair) for pair in pairwise(ends)]
             trip = partial(_work_through, compute, chain)
         trips = choices.pick(Menus.phase_trips)
         phase = partial(control.repeat, draft, trips, trip)
-        axes = [
-            (name, size) for name, size in zip("xy", draft.policy.grid, strict=True) if size > 1
-        ]
         if axes and draft.chance(Odds.phase_on_some_nodes):
             name, size = choices.pick(axes)
             test = op(choices.pick(("==", "!=")), name, choices.integer(0, size - 1))
@@ -46,10 +44,6 @@ def in_phases(compute: Compute) -> None:
 
 def _work_through(compute: Compute, chain: list[BufferDraft]) -> None:
     movement.transfer(compute.draft, chain[:1], "reserve")
-    for position in range(len(chain) - 1):
-        blocks = (
-            compute.lease(chain[position], "wait"),
-            compute.lease(chain[position + 1], "reserve"),
-        )
-        compute.body(partial(compute.combine, *blocks), steps=0)
+    for pair in pairwise(chain):
+        compute.pass_on(*pair)
     movement.transfer(compute.draft, chain[-1:], "wait")

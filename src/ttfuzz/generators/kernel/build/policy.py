@@ -93,13 +93,8 @@ def draw_policy(
         on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
     for entry in [each for each in entries.values() if each.brought_by]:
         switches = set(entry.brought_by.split())
-        is_unwelcome = entry.declinable or entry.name in barred
-        if (
-            is_unwelcome
-            and switches <= on
-            and switches - wanted
-            and not chance(Odds.left_to_chance)
-        ):
+        unwelcome = entry.declinable or entry.name in barred
+        if unwelcome and switches <= on and switches - wanted and not chance(Odds.left_to_chance):
             on.remove(choices.pick(sorted(switches - wanted)))
     for trigger in steering.combinations:
         if trigger <= on:
@@ -148,13 +143,11 @@ class Odds:
     branching_copy = variable_compared = one_sided_test = other_output_shape = 0.15
     second_sum_loop = shared_wide = shuffled_threads = new_input = nested_release = 0.15
     always_true = deepest_buffer = shuffled_declarations = 0.2
-    second_reduction = nested_carrying = another_format = unseeded_sum = new_buffer = (
-        repeated_operand
-    ) = 0.25
+    second_reduction = nested_carrying = another_format = unseeded_sum = new_buffer = 0.25
+    repeated_operand = 0.25
     second_output = explicit_dtype = negative_dims = swapped_operands = factor_first = 0.3
-    narrowed_element = approximate_exp = rare_exp_option = computed_element = scatter = (
-        split_roles
-    ) = 0.3
+    narrowed_element = approximate_exp = rare_exp_option = computed_element = 0.3
+    scatter = split_roles = 0.3
     early_reserve = smaller_phase = 0.35
     phase_on_some_nodes = phase_waits = read_back = 0.5
     inverted_branch = keep_holding = rectangle = summed_arrivals = 0.4
@@ -165,9 +158,8 @@ class Odds:
     variable_bound = 0.55
     early_sum = second_operand = held_operand = leaf = raw_condition = 0.6
     copied_together = split_both_roles = 0.6
-    sharded_tensor = uniform_branch = counter_beside_values = best_element = update_in_place = (
-        kept_in_domain
-    ) = no_with = 0.7
+    sharded_tensor = uniform_branch = counter_beside_values = best_element = 0.7
+    update_in_place = kept_in_domain = no_with = 0.7
     held_if_many = 0.95
 
 

@@ -1,8 +1,9 @@
 """The ways to give up a block that was acquired without `with`."""
 
 from ttfuzz.generators.kernel.build import control
-from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft, counted
+from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft
 from ttfuzz.generators.kernel.build.policy import Odds, Weights
+from ttfuzz.generators.kernel.syntax import for_in
 from ttfuzz.reference.kernel.language import model as m
 
 
@@ -51,8 +52,5 @@ def _in_parts(draft: Draft, block: str, action: m.Action, tiles: int) -> m.Body:
     if draft.may("partial-release-in-region"):
         if draft.chance(Odds.parts_by_branch):
             return (opening, m.If(control.condition(draft), tuple(rest), tuple(rest)))
-        return (
-            opening,
-            m.For(draft.name("i"), *counted(tiles - first), (m.Release(block, action, 1),)),
-        )
+        return opening, for_in(draft.name("i"), range(tiles - first), m.Release(block, action, 1))
     return (opening, *rest)

@@ -1,49 +1,36 @@
 """Steps that use a block, or a tile of a tensor, in another way than once and in passing."""
 
 from functools import partial
-from itertools import pairwise
 
 from ttfuzz.generators.kernel.build import control, movement
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import (
-    COMPUTE,
-    READER,
-    WRITER,
-    BufferDraft,
-    Build,
-    Draft,
-    op,
-)
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft
 from ttfuzz.generators.kernel.build.policy import Odds
+from ttfuzz.generators.kernel.syntax import copied, op
 from ttfuzz.reference.kernel.language import model as m
 
 
-def _one_block(draft: Draft, buffer: BufferDraft, side: m.Side, *ends: m.Slice | None) -> None:
-    """Copies between each pair of neighbouring ends, of which None is the block."""
-    slot = draft.name("slot")
-    copies = (m.Copy(one or slot, other or slot) for one, other in pairwise(ends))
-    thread = buffer.producer if side == "reserve" else buffer.consumer
-    draft.emit(thread, m.With((m.Acquire(slot, buffer.name, side),), tuple(copies)))
+def _one_block(draft: Draft, buffer: BufferDraft, side: m.Side, tiles: m.Slice) -> None:
+    draft.emit(buffer.thread(side), copied(draft.name("slot"), buffer.name, side, tiles))
+
+
+def _own_tiles(draft: Draft, buffer: BufferDraft) -> m.Slice:
+    buffer.tensor = draft.tensor(buffer.type.dtype, output=True)
+    return movement.destination(draft, buffer)[0]
 
 
 def _update_in_place(compute: Compute) -> None:
     """A result goes back to the tiles that its operand came from, and may be read from there."""
     draft = compute.draft
-    before, after = (
-        draft.private_buffer(compute.type, READER, COMPUTE),
-        draft.private_buffer(compute.type, COMPUTE, WRITER),
-    )
-    after.tensor = draft.tensor(compute.type.dtype, output=True)
-    tiles, _ = movement.destination(draft, after)
-    _one_block(draft, before, "reserve", tiles, None)
-    blocks = compute.lease(before, "wait"), compute.lease(after, "reserve")
-    compute.body(partial(compute.combine, *blocks), steps=0)
-    _one_block(draft, after, "wait", None, tiles)
+    before = draft.private_buffer(compute.type, READER, COMPUTE)
+    after = draft.private_buffer(compute.type, COMPUTE, WRITER)
+    _one_block(draft, before, "reserve", tiles := _own_tiles(draft, after))
+    compute.pass_on(before, after)
+    _one_block(draft, after, "wait", tiles)
     if draft.chance(Odds.read_back):
         again = draft.private_buffer(compute.type, WRITER, COMPUTE)
-        _one_block(draft, again, "reserve", tiles, None)
-        compute.body(partial(compute.combine, compute.lease(again, "wait")), steps=0)
+        _one_block(draft, again, "reserve", tiles)
+        compute.pass_on(again)
 
 
 def _copy_through_reserved_block(compute: Compute) -> None:
@@ -51,9 +38,9 @@ def _copy_through_reserved_block(compute: Compute) -> None:
     buffer = draft.private_buffer(compute.type, thread, thread)
 
     def trip() -> None:
-        buffer.tensor = draft.tensor(compute.type.dtype, output=True)
-        tiles, _ = movement.destination(draft, buffer)
-        _one_block(draft, buffer, "reserve", movement.source(draft, buffer), None, tiles)
+        saved, loaded = _own_tiles(draft, buffer), movement.source(draft, buffer)
+        save = m.Copy(slot := draft.name("slot"), saved)
+        draft.emit(buffer.producer, copied(slot, buffer.name, "reserve", loaded, save))
 
     control.loop(draft, control.bounds(draft), trip)
 
@@ -66,30 +53,53 @@ def _read_reserved_block(compute: Compute) -> None:
     compute.body(partial(compute.holding, [first], build), steps=0)
 
 
+def _fed_and_waited(draft: Draft, buffer: BufferDraft, block: str) -> None:
+    movement.transfer(draft, [buffer], "reserve")
+    draft.emit(COMPUTE, m.Acquire(block, buffer.name, "wait"))
+
+
+def _stored(compute: Compute, block: str, *then: m.Statement) -> None:
+    compute.body(partial(compute.store, m.Name(block), compute.type), steps=0)
+    compute.draft.emit(COMPUTE, *then)
+
+
 def _carry_block(compute: Compute) -> None:
     """Each trip of a loop uses the block that the one before it waited for."""
-    draft, name = compute.draft, compute.draft.name("a")
+    draft, block = compute.draft, compute.draft.name("a")
     buffer = draft.private_buffer(compute.type, READER, COMPUTE)
-
-    def acquire() -> None:
-        movement.transfer(draft, [buffer], "reserve")
-        draft.emit(COMPUTE, m.Acquire(name, buffer.name, "wait"))
-
-    def use() -> None:
-        compute.body(partial(compute.store, m.Name(name), compute.type), steps=0)
-        draft.emit(COMPUTE, *[m.Release(name, "pop")] * is_explicit)
+    release = () if draft.may("omitted-release") else (m.Release(block, "pop"),)
 
     def trip() -> None:
-        use()
-        acquire()
+        _stored(compute, block, *release)
+        _fed_and_waited(draft, buffer, block)
 
-    is_explicit = not draft.may("omitted-release")
-    acquire()
+    _fed_and_waited(draft, buffer, block)
     control.loop(draft, control.bounds(draft), trip)
-    use()
+    _stored(compute, block, *release)
 
 
-def _steps(compute: Compute) -> list[Build]:
+def leave_remainder(compute: Compute) -> None:
+    """A block is popped in part, while other work goes on or for good.
+
+    Only where it runs once: what is left of the block stays at the front of its buffer.
+    """
+    draft, choices, tiles = compute.draft, compute.draft.choices, compute.type.tiles
+    buffer = draft.private_buffer(compute.type, READER, COMPUTE, needed=3)
+
+    def use_and_pop(count: int) -> str:
+        _fed_and_waited(draft, buffer, block := draft.name("a"))
+        _stored(compute, block, m.Release(block, "pop", count))
+        return block
+
+    block = use_and_pop(first := choices.integer(1, tiles - 1))
+    if draft.may("remainder-reacquired"):
+        use_and_pop(choices.integer(1, tiles))
+    elif choices.chance(Odds.remainder_popped_later):
+        control.loop(draft, control.bounds(draft), partial(compute.body, compute.produce))
+        draft.emit(COMPUTE, m.Release(block, "pop", tiles - first))
+
+
+def steps(compute: Compute) -> list[Build]:
     draft = compute.draft
     in_compute = "reserved-block-copied-out" in draft.policy.barred or draft.chance(Odds.use)
     steps = {
@@ -98,6 +108,3 @@ def _steps(compute: Compute) -> list[Build]:
         "carried-block": _carry_block,
     }
     return [partial(step, compute) for switch, step in steps.items() if switch in draft.policy]
-
-
-AREA = Area(steps=_steps)

@@ -3,10 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import product
 
-from ttfuzz.generators.kernel.build.draft import block_slice, node_number, on_nodes, op, plus, times
+from ttfuzz.generators.kernel.editing.places import named
 from ttfuzz.generators.kernel.editing.pruning import pruned
-from ttfuzz.generators.kernel.editing.retyping import resized
+from ttfuzz.generators.kernel.rewriting import declaring, resized
+from ttfuzz.generators.kernel.syntax import (
+    NODE,
+    block_slice,
+    copied,
+    for_in,
+    node_number,
+    on_nodes,
+    op,
+    plus,
+    times,
+)
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
@@ -42,14 +54,12 @@ def with_new_data_movement(kernel: m.Kernel, keep: Collection[int]) -> Iterator[
             if terse:
                 orders = {node: sorted(order, key=order.index) for node, order in orders.items()}
             result = tree.with_thread(result, position, feeder.thread(orders))
-        yield pruned(replace(result, tensors=(*kept.tensors, *feeder.tensors())))
+        yield pruned(declaring(result, *feeder.tensors()))
 
 
 class _Feeder:
     def __init__(self, kernel: m.Kernel, open_ends: dict[str, m.Side]) -> None:
-        self._kernel = kernel
-        self._open_ends = open_ends
-        self._buffers = {buffer.name: buffer for buffer in kernel.buffers}
+        self._kernel, self._open_ends = kernel, open_ends
         self._taken = {tensor.name for tensor in kernel.tensors}
         self._names: dict[tuple[m.Side, str, m.Shape], str] = {}
         self._columns: Counter[str] = Counter()
@@ -66,19 +76,18 @@ class _Feeder:
         groups: dict[tuple[str, ...], list[m.Node]] = defaultdict(list)
         for node, order in orders.items():
             groups[tuple(order)].append(node)
-        body: list[m.Statement] = [m.Coordinates("x", "y")]
+        body: list[m.Statement] = [NODE]
         for names, nodes in groups.items():
             statements = tuple(self._statements(names))
             body += statements if len(groups) == 1 else [m.If(self._among(nodes), statements)]
         return tuple(body)
 
     def _among(self, nodes: list[m.Node]) -> m.Expr:
-        for axis, name in enumerate("xy"):
-            for test in ("==", "!=", "<", ">"):
-                for value in range(self._kernel.grid[axis]):
-                    holds = SCALAR_OPERATORS[test]
-                    if [n for n in self._kernel.nodes if holds(n[axis], value)] == nodes:
-                        return op(test, name, value)
+        for axis, test in product((0, 1), ("==", "!=", "<", ">")):
+            for value in range(self._kernel.grid[axis]):
+                holds = SCALAR_OPERATORS[test]
+                if [node for node in self._kernel.nodes if holds(node[axis], value)] == nodes:
+                    return op(test, "xy"[axis], value)
         return on_nodes(nodes)
 
     def _statements(self, names: tuple[str, ...]) -> Iterator[m.Statement]:
@@ -88,14 +97,11 @@ class _Feeder:
                 key=lambda found: ((found[0] - 1) * found[1], -found[1]),
             )
             copies = tuple(self._copy(name, repeats) for name in names[:period])
-            if repeats > 1:
-                yield m.For("i", m.Const(0), m.Const(repeats), m.Const(1), copies)
-            else:
-                yield from copies
+            yield from [for_in("i", range(repeats), *copies)] if repeats > 1 else copies
             names = names[repeats * period :]
 
     def _copy(self, name: str, repeats: int) -> m.Statement:
-        buffer, other_end = self._buffers[name], self._open_ends[name]
+        buffer, other_end = named(self._kernel.buffers, name), self._open_ends[name]
         tensor = self._tensor(other_end, self._kernel.dtype_of(buffer), buffer.shape[:-2])
         node = node_number(self._kernel.grid)
         iteration = times(m.Name("i") if repeats > 1 else m.Const(0), buffer.shape[-1])
@@ -103,8 +109,8 @@ class _Feeder:
         self._columns[tensor] += repeats * buffer.shape[-1]
         tiles = block_slice(tensor, times(node, self._rows), column, buffer.shape)
         if other_end == "wait":
-            return m.With((m.Acquire("slot", name, "reserve"),), (m.Copy(tiles, "slot"),))
-        return m.With((m.Acquire("done", name, "wait"),), (m.Copy("done", tiles),))
+            return copied("slot", name, "reserve", tiles)
+        return copied("done", name, "wait", tiles)
 
     def _tensor(self, other_end: m.Side, dtype: str, batch: m.Shape) -> str:
         if (other_end, dtype, batch) not in self._names:

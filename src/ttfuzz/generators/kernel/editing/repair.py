@@ -1,8 +1,9 @@
 """Makes a thread whole again after statements were cut out of it."""
 
-from dataclasses import replace
+from functools import partial
 
-from ttfuzz.generators.kernel.build.draft import slice_from
+from ttfuzz.generators.kernel.editing.places import acquired_in
+from ttfuzz.generators.kernel.syntax import slice_from
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.operations import BINARY, BLOCK_OPERATORS
@@ -21,6 +22,10 @@ def without_acquisitions(body: m.Body, names: set[str], buffers: set[str]) -> m.
         return (statement,) if all(map(kept, tree.acquisitions(statement))) else ()
 
     return tree.rewrite(body, change)
+
+
+def without_buffers(kernel: m.Kernel, buffers: set[str]) -> m.Kernel:
+    return tree.map_threads(kernel, lambda body: without_acquisitions(body, set(), buffers))
 
 
 def without_dangling_uses(body: m.Body, bound: set[str]) -> m.Body:
@@ -48,12 +53,14 @@ def _narrowed(expr: m.Expr, bound: set[str]) -> m.Expr:
 
 def without_idle_blocks(body: m.Body, constants: set[str]) -> m.Body:
     """Drops the blocks that are only acquired and released."""
-    statements = list(tree.statements(body))
-    used = {n for s in statements if not isinstance(s, m.Release) for n in tree.names_read(s)}
-    idle = {item.name for s in statements for item in tree.acquisitions(s)} - used
-    if not idle:
+    uses = (tree.names_read(s) for s in tree.statements(body) if not isinstance(s, m.Release))
+    if not (idle := {item.name for item in acquired_in(*body)}.difference(*uses)):
         return body
     return without_dangling_uses(without_acquisitions(body, idle, set()), set(constants))
+
+
+def _fitted(shape: m.Shape, tiles: m.Slice) -> m.Slice:
+    return slice_from(tiles.tensor, tiles.starts, shape)
 
 
 def with_slices_fitted(kernel: m.Kernel) -> m.Kernel:
@@ -64,13 +71,9 @@ def with_slices_fitted(kernel: m.Kernel) -> m.Kernel:
         fitted: list[m.Statement] = []
         for statement in body:
             blocks.update((a.name, shapes[a.buffer]) for a in tree.acquisitions(statement))
-            match statement:
-                case m.Copy(m.Slice() as tiles, str(block)) if block in blocks:
-                    source = slice_from(tiles.tensor, tiles.starts, blocks[block])
-                    statement = replace(statement, source=source)
-                case m.Copy(str(block), m.Slice() as tiles) if block in blocks:
-                    destination = slice_from(tiles.tensor, tiles.starts, blocks[block])
-                    statement = replace(statement, destination=destination)
+            if isinstance(statement, m.Copy) and tree.slices(statement):
+                for block in blocks.keys() & {statement.source, statement.destination}:
+                    statement = tree.map_slices(statement, partial(_fitted, blocks[block]))
             inner = (in_body(each, blocks) for each in tree.bodies(statement))
             fitted.append(tree.with_bodies(statement, *inner))
         return tuple(fitted)

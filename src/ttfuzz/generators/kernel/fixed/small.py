@@ -9,7 +9,6 @@ from functools import cache, partial
 from itertools import count
 from math import prod
 
-from ttfuzz.generators.kernel.build.draft import block_slice, node_number, op, plus, times, total
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
 from ttfuzz.generators.kernel.editing.pruning import pruned
 from ttfuzz.generators.kernel.fixed.arrangements import (
@@ -18,6 +17,17 @@ from ttfuzz.generators.kernel.fixed.arrangements import (
     Step,
     arrangements,
     chained,
+)
+from ttfuzz.generators.kernel.syntax import (
+    NODE,
+    block_slice,
+    for_in,
+    held,
+    node_number,
+    op,
+    plus,
+    times,
+    total,
 )
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
@@ -52,7 +62,7 @@ def _all_steps(arrangement: Arrangement) -> Iterator[Step]:
 
 def kernel_of(arrangement: Arrangement, kind: m.ThreadKind, side: m.Side) -> m.Kernel:
     writer = _Writer(arrangement, kind, side)
-    body = (m.Coordinates("x", "y"), *writer.body(arrangement, [], []))
+    body = (NODE, *writer.body(arrangement, [], []))
     position = 0 if kind == "compute" else 1 if side == "reserve" else 2
     threads = (
         m.Thread(name, "datamovement" if at else "compute", body * (at == position))
@@ -110,8 +120,8 @@ class _Writer:
                     body.append(m.If(test, *arms))
                 case "for":
                     loop = f"trip{len(loops)}", _INNER_TRIPS if loops else _OUTER_TRIPS
-                    bounds = m.Const(0), m.Const(loop[1]), m.Const(1)
-                    body.append(m.For(loop[0], *bounds, inner(step.body, loops=[*loops, loop])))
+                    trip = inner(step.body, loops=[*loops, loop])
+                    body.append(for_in(loop[0], range(loop[1]), *trip))
         return tuple(body)
 
     def _condition(self, loops: list[tuple[str, int]]) -> m.Expr:
@@ -124,9 +134,10 @@ class _Writer:
     def _use(self, block: str, loops: list[tuple[str, int]]) -> m.Statement:
         waits = self._side == "wait"
         if self._kind == "compute":
-            partner = m.Acquire("partner", "other", "reserve" if waits else "wait")
             target, value = ("partner", block) if waits else (block, "partner")
-            return m.With((partner,), (m.Store(target, m.Name(value)),))
+            return held(
+                "partner", "other", "reserve" if waits else "wait", m.Store(target, m.Name(value))
+            )
         terms, stride = [], self.shape[1]
         for index, trips in loops:
             terms.append(times(m.Name(index), stride))

@@ -4,187 +4,145 @@ Nearly all are spellings that a compiler may decline, so a campaign draws them s
 """
 
 from dataclasses import replace
+from functools import partial
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.draft import op
 from ttfuzz.generators.kernel.editing.pruning import pruned
-from ttfuzz.generators.kernel.editing.retyping import each_tensor
-from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
+from ttfuzz.generators.kernel.fixed.specimens import specimens, storing, with_threads
+from ttfuzz.generators.kernel.rewriting import declaring, each_shape, each_statement, each_tensor
+from ttfuzz.generators.kernel.syntax import (
+    NODE,
+    ONE,
+    block_slice,
+    copied,
+    for_in,
+    held,
+    op,
+    unicast,
+)
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations, tree
 
-_ZERO, _ONE, _X = m.Const(0), m.Const(1), m.Name("x")
-_NODE = m.Coordinates("x", "y")
+_EVEN = op("==", op("%", "x", 2), 0)
 
 
 def unconstructed(choices: Choices) -> dict[str, m.Kernel]:
     """By feature. What each computes is random."""
     unary = op(choices.pick(operations.EXACT_UNARY), "a")
     value = op(choices.pick(("+", "-", "*")), unary, "b")
-    plain, a = storing(value), m.Name("a")
+    plain, a, around = storing(value), m.Name("a"), partial(storing, value)
+    _, reader, writer = (thread.body for thread in plain.threads)
     unused = (m.Assign("v", op("neg", "b")),)
     element = m.Assign("element", op("raw_element_read", "slot", 0, choices.integer(0, 31)))
-    when_equal = m.If(
-        op("==", "element", op("raw_element_read", "slot", 1, 0)), (m.Assign("k", _ONE),)
-    )
-    early = (m.Assign("v", value), m.Release("a", "pop"))
+    is_equal = op("==", "element", op("raw_element_read", "slot", 1, 0))
+    early = storing(m.Name("v"), before_store=(m.Assign("v", value), m.Release("a", "pop")))
     spread = m.Op("broadcast", (unary,), dims=(choices.integer(0, 1),), shape=(1, 1))
-    reduced = m.Op("reduce_max", (a,), dims=(1,))
+    across = m.Op("broadcast", (m.Op("reduce_max", (a,), dims=(1,)),), dims=(0,), shape=(1, 1))
     number = m.Const(float(choices.integer(1, 9)))
     filled = m.Op("fill", (number,), shape=(1, 1), dtype="bfloat16", dtype_of="a")
-    in_loop = m.For("i", _ZERO, m.Const(2), _ONE, (m.Assign("k", m.Name("i")),))
-    product = storing(op("@", "a", "b"), shape=(2, 2))
-    widened = m.Op("typecast", (a,), dtype="float32")
-    fraction = op("frac", m.Op("*", (widened, m.Const(1.001))))
-    compute, reader, writer = plain.threads
+    in_loop = for_in("i", range(2), m.Assign("k", m.Name("i")))
+    product = replace(storing(op("@", a, "b"), shape=(2, 2)), options=("--no-ttl-maximize-dst",))
+    fraction = op("frac", op("*", _cast(a, "float32"), m.Const(1.001)))
+    dead = m.If(op(">", "x", 0), (m.Release("a", "pop"),) * 2)
+    joined = replace(plain, threads=with_threads(plain, reader=reader + writer).threads[:2])
     columns, rows = m.FULL_GRID
     return {
-        "broadcast-across-reduction": storing(
-            m.Op("broadcast", (reduced,), dims=(0,), shape=(1, 1))
+        "broadcast-across-reduction": storing(across),
+        "callback-inside-with": _piped(plain, inside_with=True),
+        "conditional-block-outlived": with_threads(
+            early, compute=(NODE, m.If(op("==", "x", 0), early.threads[0].body))
         ),
-        "callback-inside-with": _piped(plain, sources=1, inside_with=True),
-        "conditional-block-outlived": _in_branch(storing(m.Name("v"), before_store=early)),
-        "copy-into-waited-block": _in_two_rounds(tree.rewrite_kernel(plain, _loaded_before_save)),
+        "copy-into-waited-block": _loaded_before_save(plain),
         "dtype-of-block": storing(filled),
-        "float-equality": storing(value, after_save=(element, when_equal)),
-        "float32-only-between-casts": storing(m.Op("typecast", (fraction,), dtype="bfloat16")),
+        "float-equality": around(after_save=(element, m.If(is_equal, (m.Assign("k", ONE),)))),
+        "float32-only-between-casts": storing(_cast(fraction, "bfloat16")),
         "gather-exceeds-buffer": _piped(plain, sources=3),
         "grid-exceeds-chip": replace(plain, grid=choices.pick(((columns + 1, 1), (1, rows + 1)))),
-        "grid-size-in-thread": storing(value, after_load=(m.Coordinates("w", "h", "grid_size"),)),
-        "index-as-condition": storing(value, before_store=(_NODE, m.If(op("%", _X, 2), unused))),
-        "index-updated-in-place": storing(value, after_load=(_NODE, m.Update("x", "+", _ONE))),
-        "matmul-exceeds-registers": replace(
-            product,
-            tensors=tuple(replace(tensor, shape=(64, 96)) for tensor in product.tensors),
-            options=("--no-ttl-maximize-dst",),
-        ),
-        "missing-thread": replace(
-            plain, threads=(compute, replace(reader, body=reader.body + writer.body))
-        ),
-        "misuse-in-dead-code": storing(
-            value, after_store=(_NODE, m.If(op(">", _X, 0), (m.Release("a", "pop"),) * 2))
-        ),
-        "multicast-to-unequal-addresses": _multicast_after_own_block(plain),
-        "name-escapes-region": storing(value, after_load=(in_loop, m.Assign("n", m.Name("k")))),
-        "narrow-broadcast-beside-wide-value": storing(
-            m.Op("typecast", (spread,), dtype="float32"), result="float32"
-        ),
-        "net-without-callback": tree.rewrite_kernel(
-            specimens()["net-test"], lambda s: () if isinstance(s, m.OnPipes) else (s,)
-        ),
+        "grid-size-in-thread": around(after_load=(m.Coordinates("w", "h", "grid_size"),)),
+        "index-as-condition": around(before_store=(NODE, m.If(op("%", "x", 2), unused))),
+        "index-updated-in-place": around(after_load=(NODE, m.Update("x", "+", ONE))),
+        "matmul-exceeds-registers": each_tensor(product, lambda t: replace(t, shape=(64, 96))),
+        "missing-thread": joined,
+        "misuse-in-dead-code": around(after_store=(NODE, dead)),
+        "multicast-to-unequal-addresses": _multicast_after_own_block(_piped(plain)),
+        "name-escapes-region": around(after_load=(in_loop, m.Assign("n", m.Name("k")))),
+        "narrow-broadcast-beside-wide-value": storing(_cast(spread, "float32"), result="float32"),
+        "net-without-callback": each_statement(specimens()["net-test"], m.OnPipes, lambda _: ()),
         "older-signature": storing(m.Op("broadcast", (a, m.Name("o")), dims=(1,))),
-        "opaque-pipe-guard": _piped(
-            storing(value, before_store=(_NODE, m.If(op("==", op("%", _X, 2), 0), unused))),
-            sources=1,
-        ),
-        "rank-1-block": replace(
-            plain, buffers=tuple(replace(b, shape=(1,)) for b in plain.buffers)
-        ),
+        "opaque-pipe-guard": _piped(around(before_store=(NODE, m.If(_EVEN, unused)))),
+        "rank-1-block": each_shape(plain, lambda shape: shape[1:]),
         "rank-1-tensor": each_tensor(plain, lambda tensor: replace(tensor, shape=tensor.shape[1:])),
-        "raw-access-on-the-other-side": storing(value, after_load=(element,)),
-        "receive-posted-twice": tree.rewrite_kernel(_piped(plain, sources=1), _twice),
-        "store-changes-dtype": storing(value, result="float32"),
+        "raw-access-on-the-other-side": around(after_load=(element,)),
+        "receive-posted-twice": each_statement(_piped(plain, blocks=2), m.OnPipes, _twice),
+        "store-changes-dtype": around(result="float32"),
         "store-into-waited-block": storing(a, before_store=(m.Store("a", value),)),
-        "threads-not-kept-apart": _read_by_two_threads(plain, op("==", op("%", _X, 2), 0)),
+        "threads-not-kept-apart": _read_by_two_threads(plain, _EVEN),
         "buffer-side-in-two-threads": _read_by_two_threads(
-            plain, choices.pick((op("==", _X, 0), op("<", _X, 1), op("!=", op("+", _X, "y"), 0)))
+            plain, choices.pick((op("==", "x", 0), op("<", "x", 1), op("!=", op("+", "x", "y"), 0)))
         ),
-        "unstored-buffer-function": storing(
-            value, before_store=(m.Assign("v", op("transpose", a)),)
-        ),
-        "unused-held-block": pruned(tree.rewrite_kernel(storing(unary), _through_one_buffer)),
+        "unstored-buffer-function": around(before_store=(m.Assign("v", op("transpose", a)),)),
+        "unused-held-block": _through_one_buffer(storing(unary)),
     }
 
 
-def _through_one_buffer(statement: m.Statement) -> m.Body:
-    def moved(acquire: m.Acquire) -> m.Acquire:
-        return replace(acquire, buffer="left") if acquire.buffer == "right" else acquire
+def _cast(value: m.Expr, dtype: str) -> m.Op:
+    return m.Op("typecast", (value,), dtype=dtype)
 
-    if isinstance(statement, m.With):
-        return (replace(statement, items=tuple(map(moved, statement.items))),)
-    return (moved(statement) if isinstance(statement, m.Acquire) else statement,)
+
+def _through_one_buffer(kernel: m.Kernel) -> m.Kernel:
+    (a, _, store), (load, _), _ = (thread.body for thread in kernel.threads)
+    compute = a, m.Acquire("b", "left", "wait"), store
+    reader = load, copied("slot", "left", "reserve", block_slice("inp", 0, 1))
+    return pruned(with_threads(kernel, compute=compute, reader=reader))
 
 
 def _read_by_two_threads(kernel: m.Kernel, test: m.Expr) -> m.Kernel:
     """On two nodes. Where the test fails, the writer takes the operands in place of compute."""
-    compute, reader, writer = kernel.threads
-    save = m.Copy("slot", m.Slice("out", (_ZERO, _ONE), (None, None)))
-    past = m.With((m.Acquire("slot", "left", "wait"),), (save,))
-    compute = replace(compute, body=(_NODE, m.If(test, compute.body)))
-    writer = replace(writer, body=(_NODE, m.If(test, writer.body, (past,))))
-    return replace(kernel, grid=(2, 1), threads=(compute, reader, writer))
+    compute, _, writer = (thread.body for thread in kernel.threads)
+    past = copied("slot", "left", "wait", block_slice("out", 0, 1))
+    compute, writer = (NODE, m.If(test, compute)), (NODE, m.If(test, writer, (past,)))
+    return replace(with_threads(kernel, compute=compute, writer=writer), grid=(2, 1))
 
 
-def _loaded_before_save(statement: m.Statement) -> m.Body:
-    if isinstance(statement, m.Copy) and isinstance(statement.destination, m.Slice):
-        return m.Copy(m.Slice("inp", (_ZERO, m.Const(2)), (None, None)), "slot"), statement
-    return (statement,)
+def _loaded_before_save(kernel: m.Kernel) -> m.Kernel:
+    """In two rounds."""
+    copies = m.Copy(block_slice("inp", 0, 2), "slot"), m.Copy("slot", block_slice("out", 0, 0))
+    kernel = with_threads(kernel, writer=(held("slot", "dst", "wait", *copies),))
+    return tree.map_threads(kernel, lambda body: (for_in("j", range(2), *body),))
 
 
-def _in_two_rounds(kernel: m.Kernel) -> m.Kernel:
-    return tree.map_threads(kernel, lambda body: (m.For("j", _ZERO, m.Const(2), _ONE, body),))
-
-
-def _in_branch(kernel: m.Kernel) -> m.Kernel:
-    compute, *others = kernel.threads
-    guarded = replace(compute, body=(_NODE, m.If(op("==", _X, 0), compute.body)))
-    return replace(kernel, threads=(guarded, *others))
-
-
-def _twice(statement: m.Statement) -> m.Body:
+def _twice(callback: m.OnPipes) -> m.Body:
     """Two transfers for each one, of which both receives are posted before either is awaited."""
-    if isinstance(statement, m.For):
-        return (replace(statement, stop=m.Const(2)),)
-    if not isinstance(statement, m.OnPipes):
-        return (statement,)
-    if statement.role == "if_src":
-        (sending,) = statement.body
-        drop = m.With((m.Acquire("gone", "outgoing", "wait"),), ())
-        return (replace(statement, body=(sending, drop) * 2),)
+    if callback.role == "if_src":
+        return (replace(callback, body=(*callback.body, held("gone", "outgoing", "wait")) * 2),)
     names = ("first", "second")
-    blocks = tuple(m.Acquire(name, "incoming", "reserve") for name in names)
-    posts = tuple(m.Copy("pipe", name, False, f"{name}_tx") for name in names)
-    waits = tuple(m.Await(f"{name}_tx") for name in names)
-    pushes = tuple(m.Release(name, "push") for name in names)
-    return (replace(statement, body=(*blocks, *posts, *waits, *pushes)),)
+    blocks = (m.Acquire(name, "incoming", "reserve") for name in names)
+    posts = (m.Copy("pipe", name, False, f"{name}_tx") for name in names)
+    waits = (m.Await(f"{name}_tx") for name in names)
+    pushes = (m.Release(name, "push") for name in names)
+    return (replace(callback, body=(*blocks, *posts, *waits, *pushes)),)
 
 
-def _multicast_after_own_block(kernel: m.Kernel) -> m.Kernel:
+def _multicast_after_own_block(piped: m.Kernel) -> m.Kernel:
     """Of two receivers, one has put a block of its own through the buffer before."""
-    piped = _piped(kernel, sources=1)
-    compute, reader, writer = piped.threads
-    load = m.Copy(m.Slice("inp", (_ZERO, _ONE), (None, None)), "own")
-    own = m.With((m.Acquire("own", "incoming", "reserve"),), (load,))
-    reader = replace(reader, body=(_NODE, m.If(op("==", _X, 1), (own,)), *reader.body))
+    own = copied("own", "incoming", "reserve", block_slice("inp", 0, 1))
+    reader = (NODE, m.If(op("==", "x", 1), (own,)), *piped.threads[1].body)
     net = m.Net("net", (m.Pipe((2, 0), (0, 0), (1, 0), multicast=True),))
-    return replace(piped, grid=(3, 1), nets=(net,), threads=(compute, reader, writer))
+    return replace(with_threads(piped, reader=reader), grid=(3, 1), nets=(net,))
 
 
-def _piped(kernel: m.Kernel, sources: int, inside_with: bool = False) -> m.Kernel:
-    """On a row of nodes: the others each send a block to the first, which alone saves."""
-    compute, reader, writer = kernel.threads
-    tile = m.Slice("inp", (_ZERO, _ZERO), (None, None))
-    outgoing = (m.Acquire("sent", "outgoing", "reserve"),)
-    load, copy = m.Copy(tile, "sent"), m.Copy("sent", "pipe")
-    send: m.Statement = m.OnPipes("net", "if_src", "pipe", (m.With(outgoing, (load, copy)),))
-    if inside_with:
-        send = m.With(outgoing, (load, m.OnPipes("net", "if_src", "pipe", (copy,))))
-    take = m.With((m.Acquire("got", "incoming", "reserve"),), (m.Copy("pipe", "got"),))
-    drop = m.With((m.Acquire("dropped", "incoming", "wait"),), ())
-    first_node = op("==", "column", 0)
-    saving = (m.For("j", _ZERO, m.Const(sources), _ONE, (drop,)), *writer.body)
-    pipes = (m.Pipe((x + 1, 0), (0, 0), (0, 0), multicast=False) for x in range(sources))
-    return replace(
-        kernel,
-        grid=(sources + 1, 1),
-        nets=(m.Net("net", tuple(pipes)),),
-        buffers=(
-            *kernel.buffers,
-            *(m.Buffer(n, "inp", (1, 1), 2) for n in ("outgoing", "incoming")),
-        ),
-        threads=(
-            compute,
-            replace(reader, body=(send, m.OnPipes("net", "if_dst", "pipe", (take,)), *reader.body)),
-            replace(writer, body=(m.Coordinates("column", "row"), m.If(first_node, saving))),
-        ),
-    )
+def _piped(
+    kernel: m.Kernel, sources: int = 1, blocks: int = 1, inside_with: bool = False
+) -> m.Kernel:
+    """On a row of nodes: the others each send blocks to the first, which alone saves."""
+    _, reader, writer = (thread.body for thread in kernel.threads)
+    loaded = partial(copied, "sent", "outgoing", "reserve", block_slice("inp", 0, 0))
+    sending, copy = partial(m.OnPipes, "net", "if_src", "pipe"), m.Copy("sent", "pipe")
+    send = loaded(sending((copy,))) if inside_with else sending((loaded(copy),))
+    receive = m.OnPipes("net", "if_dst", "pipe", (copied("got", "incoming", "reserve", "pipe"),))
+    drop = for_in("j", range(sources * blocks), held("dropped", "incoming", "wait"))
+    writer = m.Coordinates("column", "row"), m.If(op("==", "column", 0), (drop, *writer))
+    kernel = with_threads(kernel, reader=(send, receive, *reader), writer=writer)
+    kernel = declaring(kernel, *(m.Buffer(n, "inp", (1, 1), 2) for n in ("outgoing", "incoming")))
+    net = m.Net("net", tuple(unicast((x + 1, 0), (0, 0)) for x in range(sources)))
+    return replace(kernel, grid=(sources + 1, 1), nets=(net,))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.draft import op
-from ttfuzz.generators.kernel.editing.places import Place
+from ttfuzz.generators.kernel.editing.places import Place, local_names
 from ttfuzz.generators.kernel.respell.earlier_calls import with_another_call
+from ttfuzz.generators.kernel.rewriting import with_blocks
+from ttfuzz.generators.kernel.syntax import for_in, op, plus
 from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
@@ -19,49 +20,41 @@ def of_declarations(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
     yield replace(kernel, **{setting: choices.pick((None, True, False))})  # type: ignore[arg-type]
     yield from with_another_call(kernel, choices)
     if kernel.buffers:
-        chosen = choices.pick(kernel.buffers)
-        resized = replace(chosen, blocks=choices.integer(1, 8))
-        yield replace(kernel, buffers=tuple(resized if b is chosen else b for b in kernel.buffers))
+        yield with_blocks(kernel, choices.pick(kernel.buffers).name, choices.integer(1, 8))
         yield replace(kernel, buffers=tuple(choices.shuffled(kernel.buffers)))
 
 
-def of_structure(kernel: m.Kernel, place: Place, choices: Choices) -> Iterator[m.Kernel]:
-    statement, following = place.statement, place.siblings[place.position + 1 :]
-    bound = {name for each in tree.all_statements(kernel) for name in tree.names_bound(each)}
+def of_structure(place: Place, choices: Choices) -> Iterator[m.Kernel]:
+    statement, bound = place.statement, local_names(place.kernel)
     index, other, *_ = (name for i in range(len(bound) + 2) if (name := f"m{i}") not in bound)
     # Many a bug lies in what one path lacks, and its right side in the same work on both.
     if isinstance(statement, m.If) and not statement.otherwise:
-        yield place.replaced(kernel, replace(statement, otherwise=statement.then))
+        yield place.changed(otherwise=statement.then)
     elif not tree.names_bound(statement):
         both = m.If(op("==", index, 0), (statement,), (statement,))
-        yield place.replaced(kernel, m.Coordinates(index, other), both)
+        yield place.replaced(m.Coordinates(index, other), both)
     if isinstance(statement, m.With | m.If | m.For):
         inner: m.Statement = statement
         if choices.chance(0.3):
             inner = m.If(op(choices.pick(("==", "!=", "<")), index, 1), (statement,))
-        trips = m.Const(choices.integer(1, 3))
-        yield place.replaced(kernel, m.For(index, m.Const(0), trips, m.Const(1), (inner,)))
-        yield place.replaced(kernel, statement, statement)
+        yield place.replaced(for_in(index, range(choices.integer(1, 3)), inner))
+        yield place.replaced(statement, statement)
         if len(place.siblings) > 1:
-            yield place.replaced(kernel)
+            yield place.replaced()
     if isinstance(statement, m.With):
-        yield place.replaced(kernel, *statement.items, *statement.body)
+        yield place.replaced(*statement.items, *statement.body)
     if isinstance(statement, m.For) and isinstance(statement.stop, m.Const):
-        stop = m.Const(statement.stop.value + choices.pick((1, -1, 2)))
-        yield place.replaced(kernel, replace(statement, stop=stop))
-    if following:
-        yield place.replaced(kernel, following[0], statement, count=2)
+        yield place.changed(stop=plus(statement.stop, choices.pick((1, -1, 2))))
+    if place.following:
+        yield place.replaced(place.following[0], statement, count=2)
 
 
-def of_value(kernel: m.Kernel, place: Place, choices: Choices) -> Iterator[m.Kernel]:
-    statement = place.statement
-    if not isinstance(statement, m.Store | m.Update):
-        return
-    parts = [part for part in tree.subexpressions(statement.value) if not isinstance(part, m.Const)]
-    for part in [choices.pick(parts)] if parts else ():
+def of_value(place: Place, choices: Choices) -> Iterator[m.Kernel]:
+    (value,) = tree.expressions(place.statement)
+    if parts := [part for part in tree.subexpressions(value) if not isinstance(part, m.Const)]:
+        part = choices.pick(parts)
         for new in _other_values(part, choices.pick(parts), choices):
-            value = _with_part(statement.value, part, new)
-            yield place.replaced(kernel, replace(statement, value=value))
+            yield place.changed(value=_with_part(value, part, new))
 
 
 def _other_values(part: m.Expr, other: m.Expr, choices: Choices) -> Iterator[m.Expr]:

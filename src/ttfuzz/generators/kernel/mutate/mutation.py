@@ -67,12 +67,11 @@ def splice(
 
 
 def _edits(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
-    kind, spots = choices.weighted(_KINDS), [*places(kernel)]
-    stores = [place for place in spots if isinstance(place.statement, m.Store | m.Update)]
-    if kind == "value" and stores:
-        return changes.of_value(kernel, choices.pick(stores), choices)
-    if kind != "declarations" and spots:
-        return changes.of_structure(kernel, choices.pick(spots), choices)
+    kind = choices.weighted(_KINDS)
+    if kind == "value" and (stores := places(kernel, m.Store, m.Update)):
+        return changes.of_value(choices.pick(stores), choices)
+    if kind != "declarations" and (spots := places(kernel)):
+        return changes.of_structure(choices.pick(spots), choices)
     return changes.of_declarations(kernel, choices)
 
 

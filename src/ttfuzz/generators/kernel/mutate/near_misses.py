@@ -2,184 +2,161 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain, product
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.draft import plus
-from ttfuzz.generators.kernel.editing.places import Place, places
+from ttfuzz.generators.kernel.editing.places import Place, copies_on_pipes, named, places
 from ttfuzz.generators.kernel.editing.pruning import pruned
+from ttfuzz.generators.kernel.rewriting import declaring, resized, with_blocks, without_statements
+from ttfuzz.generators.kernel.syntax import ZERO, copied, for_in, held, plus
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.formats import another_dtype
 from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
-Edit = Callable[[m.Kernel, Place], Iterator[m.Kernel]]
-_OTHER_ACTION: dict[m.Action, m.Action] = {"pop": "push", "push": "pop"}
+_Kernels = Iterator[m.Kernel]
 
 
-def _double_release(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _release(item: m.Acquire) -> m.Release:
+    return m.Release(item.name, m.RELEASE_OF[item.side])
+
+
+def _another(item: m.Acquire) -> m.With:
+    """A block from the same side of the same buffer, which nothing uses."""
+    return held("extra", item.buffer, item.side)
+
+
+def _ending_in(kernel: m.Kernel, thread: int, last: m.Statement) -> m.Kernel:
+    return tree.with_thread(kernel, thread, (*kernel.threads[thread].body, last))
+
+
+def _double_release(place: Place) -> _Kernels:
     match place.statement:
         case m.Release(tiles=None) as release:
-            yield place.replaced(kernel, release, release)
-        case m.With((*_, last), body) as statement:
-            extra = m.Release(last.name, m.RELEASE_OF[last.side])
-            yield place.replaced(kernel, replace(statement, body=(*body, extra)))
+            yield place.replaced(release, release)
+        case m.With((*_, last), body):
+            yield place.changed(body=(*body, _release(last)))
 
 
-def _wrong_release_kind(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _wrong_release_kind(place: Place) -> _Kernels:
     match place.statement:
-        case m.Release(block, action, None):
-            yield place.replaced(kernel, m.Release(block, _OTHER_ACTION[action]))
+        case m.Release(_, action, None):
+            yield place.changed(action="pop" if action == "push" else "push")
 
 
-def _late_last_statement(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _late_last_statement(place: Place) -> _Kernels:
     """Whatever a `with` does last, done after its blocks are released instead."""
     match place.statement:
         case m.With((item,), (*body, last)):
-            release = m.Release(item.name, m.RELEASE_OF[item.side])
-            yield place.replaced(kernel, item, *body, release, last)
+            yield place.replaced(item, *body, _release(item), last)
 
 
-def _second_thread(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    for item in tree.acquisitions(place.statement):
-        for position, thread in enumerate(kernel.threads):
-            if position != place.thread:
-                intruder = m.With((replace(item, name="extra"),), ())
-                yield tree.with_thread(kernel, position, (*thread.body, intruder))
+def _second_thread(place: Place) -> _Kernels:
+    others = [thread for thread in range(len(place.kernel.threads)) if thread != place.thread]
+    for item, thread in product(tree.acquisitions(place.statement), others):
+        yield _ending_in(place.kernel, thread, _another(item))
 
 
-def _wait_without_producer(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    for item in tree.acquisitions(place.statement):
-        idle = replace(next(b for b in kernel.buffers if b.name == item.buffer), name="idle")
-        wait = m.With((m.Acquire("extra", idle.name, "wait"),), (place.statement,))
-        if isinstance(place.statement, m.With):
-            yield replace(place.replaced(kernel, wait), buffers=(*kernel.buffers, idle))
+def _wait_without_producer(place: Place) -> _Kernels:
+    for item in place.statement.items if isinstance(place.statement, m.With) else ():
+        idle = replace(named(place.kernel.buffers, item.buffer), name="idle")
+        yield declaring(place.replaced(held("extra", idle.name, "wait", place.statement)), idle)
 
 
-def _one_wait_more(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _one_wait_more(place: Place) -> _Kernels:
     for item in tree.acquisitions(place.statement):
         if item.side == "wait":
-            extra = m.With((replace(item, name="extra"),), ())
-            yield tree.with_thread(
-                kernel, place.thread, (*kernel.threads[place.thread].body, extra)
-            )
+            yield _ending_in(place.kernel, place.thread, _another(item))
 
 
-def _pushes_that_nothing_pops(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _pushes_that_nothing_pops(place: Place) -> _Kernels:
     """One more than the buffer has blocks."""
     for item in tree.acquisitions(place.statement):
         if item.side == "reserve":
-            blocks = next(buffer.blocks for buffer in kernel.buffers if buffer.name == item.buffer)
-            extra = m.With((replace(item, name="extra"),), ())
-            loop = m.For("again", m.Const(0), m.Const(blocks + 1), m.Const(1), (extra,))
-            yield tree.with_thread(kernel, place.thread, (*kernel.threads[place.thread].body, loop))
+            trips = range(named(place.kernel.buffers, item.buffer).blocks + 1)
+            yield _ending_in(place.kernel, place.thread, for_in("again", trips, _another(item)))
 
 
-def _wait_before_own_push(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    moves_data = kernel.threads[place.thread].kind == "datamovement"
+def _wait_before_own_push(place: Place) -> _Kernels:
+    moves_data = place.kernel.threads[place.thread].kind == "datamovement"
     for item in tree.acquisitions(place.statement) if moves_data else ():
-        own = replace(next(b for b in kernel.buffers if b.name == item.buffer), name="own")
-        wait = m.With((m.Acquire("extra", own.name, "wait"),), ())
-        push = m.With((m.Acquire("extra", own.name, "reserve"),), ())
-        edited = place.replaced(kernel, wait, push, place.statement)
-        yield replace(edited, buffers=(*kernel.buffers, own))
+        own = replace(named(place.kernel.buffers, item.buffer), name="own")
+        wait, push = held("extra", own.name, "wait"), held("extra", own.name, "reserve")
+        yield declaring(place.replaced(wait, push, place.statement), own)
 
 
-def _one_block_fewer(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    for item in tree.acquisitions(place.statement):
-        buffers = (replace(b, blocks=1) if b.name == item.buffer else b for b in kernel.buffers)
-        yield replace(kernel, buffers=tuple(buffers))
+def _one_block_fewer(place: Place) -> _Kernels:
+    return (with_blocks(place.kernel, a.buffer, 1) for a in tree.acquisitions(place.statement))
 
 
-def _partial_pop_then_reacquire(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _partial_pop_then_reacquire(place: Place) -> _Kernels:
     """Part of a block is popped, a loop waits on its buffer, and only then is the block used."""
-    for item in tree.acquisitions(place.statement)[:1]:
-        if item.side == "wait":
-            again = m.With((replace(item, name="extra"),), ())
-            loop = m.For("again", m.Const(0), m.Const(1), m.Const(1), (again,))
-            inserted = (item, m.Release(item.name, "pop", 1), loop)
-            match place.statement:
-                case m.With((_,), body):
-                    yield place.replaced(kernel, *inserted, *body)
-                case m.Acquire():
-                    yield place.replaced(kernel, *inserted)
+    match tree.acquisitions(place.statement):
+        case (m.Acquire(side="wait") as item,):
+            loop, body = for_in("again", range(1), _another(item)), tree.bodies(place.statement)
+            yield place.replaced(item, m.Release(item.name, "pop", 1), loop, *chain(*body))
 
 
-def _other_dtype(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _other_dtype(place: Place) -> _Kernels:
     """One copy goes to or comes from a new tensor like its old one, but for the dtype."""
     for tiles in tree.slices(place.statement):
-        old = next(tensor for tensor in kernel.tensors if tensor.name == tiles.tensor)
+        old = named(place.kernel.tensors, tiles.tensor)
         # One of the same size is the likeliest to slip through.
-        dtype = another_dtype(old.dtype) if len(kernel.buffers) % 3 else "uint16"
+        dtype = another_dtype(old.dtype) if len(place.kernel.buffers) % 3 else "uint16"
         new = replace(old, name="unlike", dtype=dtype, same_as=None)
         moved = tree.map_slices(place.statement, lambda each: replace(each, tensor="unlike"))
-        yield replace(place.replaced(kernel, moved), tensors=(*kernel.tensors, new))
+        yield declaring(place.replaced(moved), new)
 
 
-def _copies_on_pipes(statement: m.Statement) -> bool:
-    inside = tree.statements((statement,))
-    return any(isinstance(each, m.Copy) and not tree.slices(each) for each in inside)
-
-
-def _unequal_counts(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _unequal_counts(place: Place) -> _Kernels:
     """One end of a pipe goes twice, never, or once more than its loop did."""
     statement = place.statement
-    if isinstance(statement, m.OnPipes | m.If) and _copies_on_pipes(statement):
-        twice = m.For("again", m.Const(0), m.Const(2), m.Const(1), (statement,))
-        yield place.replaced(kernel, *([twice], [])[place.position % 2])
-        yield place.replaced(kernel, twice)
-    elif isinstance(statement, m.For) and _copies_on_pipes(statement):
-        yield place.replaced(kernel, replace(statement, stop=plus(statement.stop, 1)))
+    if isinstance(statement, m.OnPipes | m.If) and copies_on_pipes(statement):
+        if place.position % 2:
+            yield place.replaced()
+        yield place.replaced(for_in("again", range(2), statement))
+    elif isinstance(statement, m.For) and copies_on_pipes(statement):
+        yield place.changed(stop=plus(statement.stop, 1))
 
 
-def _swapped_with_next(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    pair = place.siblings[place.position : place.position + 2]
-    if len(pair) == 2 and any(map(_copies_on_pipes, pair)):
-        yield place.replaced(kernel, *pair[::-1], count=2)
+def _swapped_with_next(place: Place) -> _Kernels:
+    if place.following and copies_on_pipes(place.statement, place.following[0]):
+        yield place.replaced(place.following[0], place.statement, count=2)
 
 
-def _no_room_to_forward(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _no_room_to_forward(place: Place) -> _Kernels:
     """The buffer in which blocks wait between two pipes holds only one."""
-    if _copies_on_pipes(place.statement) and tree.acquisitions(place.statement):
-        outlines = meaning(kernel).outlines
-        landings = {copy.target.buffer.name for each in outlines for copy in each.of("receive")}
-        if any(
-            a.side == "wait" and a.buffer in landings for a in tree.acquisitions(place.statement)
-        ):
-            yield from _one_block_fewer(kernel, place)
+    waited = {item.buffer for item in tree.acquisitions(place.statement) if item.side == "wait"}
+    if waited and copies_on_pipes(place.statement):
+        receives = (copy for each in meaning(place.kernel).outlines for copy in each.of("receive"))
+        if any(copy.target.buffer.name in waited for copy in receives):
+            yield from _one_block_fewer(place)
 
 
-def _unguarded(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    if isinstance(branch := place.statement, m.If) and _copies_on_pipes(branch):
-        yield place.replaced(kernel, *branch.then, *branch.otherwise)
+def _unguarded(place: Place) -> _Kernels:
+    if isinstance(branch := place.statement, m.If) and copies_on_pipes(branch):
+        yield place.replaced(*branch.then, *branch.otherwise)
 
 
-def _unlike_ends(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _unlike_ends(place: Place) -> _Kernels:
     """A block of twice the width, or of another dtype, is sent in place of the right one."""
     match place.statement:
         case m.OnPipes(role="if_src", pipe=pipe, body=(first, *_)) if tree.acquisitions(first):
-            old = next(b for b in kernel.buffers if b.name == tree.acquisitions(first)[0].buffer)
-            *others, width = old.shape
-            dtype = kernel.dtype_of(old)
+            old = named(place.kernel.buffers, tree.acquisitions(first)[0].buffer)
+            shape, dtype = old.shape, place.kernel.dtype_of(old)
             if place.position % 2:
                 dtype = another_dtype(dtype)
             else:
-                width *= 2
-            size = (*others[:-1], others[-1] * kernel.tile[0], width * kernel.tile[1])
-            tensor = m.Tensor("unlike", size, dtype, tile=kernel.tile)
-            buffer = m.Buffer("odd", tensor.name, (*others, width), 2)
-            ends = tuple(map(m.Const, buffer.shape))
-            load = m.Copy(m.Slice(tensor.name, (m.Const(0),) * len(ends), ends), "extra")
-            fill = m.With((m.Acquire("extra", buffer.name, "reserve"),), (load,))
-            send = m.With((m.Acquire("extra", buffer.name, "wait"),), (m.Copy("extra", pipe),))
-            edited = place.replaced(kernel, replace(place.statement, body=(fill, send)))
-            declared = replace(
-                edited, tensors=(*kernel.tensors, tensor), buffers=(*kernel.buffers, buffer)
-            )
-            yield pruned(declared)
+                shape = (*shape[:-1], shape[-1] * 2)
+            tensor = resized(m.Tensor("unlike", (), dtype, tile=place.kernel.tile), shape)
+            whole = m.Slice(tensor.name, (ZERO,) * len(shape), tuple(map(m.Const, shape)))
+            body = copied("extra", "odd", "reserve", whole), copied("extra", "odd", "wait", pipe)
+            buffer = m.Buffer("odd", tensor.name, shape, 2)
+            yield pruned(declaring(place.changed(body=body), tensor, buffer))
 
 
-def _both_ends_in_one_thread(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def _both_ends_in_one_thread(place: Place) -> _Kernels:
     """Every node sends and then receives, or the other way round, and waits for each at once."""
     if not (isinstance(receive := place.statement, m.OnPipes) and receive.role == "if_dst"):
         return
@@ -187,17 +164,14 @@ def _both_ends_in_one_thread(kernel: m.Kernel, place: Place) -> Iterator[m.Kerne
     def is_send(each: m.Statement) -> bool:
         return isinstance(each, m.OnPipes) and (each.net, each.role) == (receive.net, "if_src")
 
-    def unless_send(each: m.Statement) -> m.Body:
-        return () if is_send(each) else (each,)
-
-    sends = tuple(filter(is_send, tree.all_statements(kernel)))[:1]
-    (alone,) = tree.rewrite((receive,), unless_send)
-    both = (*sends, alone) if len(kernel.buffers) % 2 else (alone, *sends)
-    bare = tree.rewrite_kernel(kernel, unless_send)
+    sends = tuple(filter(is_send, tree.all_statements(place.kernel)))[:1]
+    (alone,) = tree.rewrite((receive,), lambda each: () if is_send(each) else (each,))
+    both = (*sends, alone) if len(place.kernel.buffers) % 2 else (alone, *sends)
+    bare = without_statements(place.kernel, is_send)
     yield tree.rewrite_kernel(bare, lambda each: both if each == alone else (each,))
 
 
-_EDITS: dict[str, list[Edit]] = {
+_EDITS: dict[str, list[Callable[[Place], _Kernels]]] = {
     "double-release": [_double_release],
     "wrong-release-kind": [_wrong_release_kind],
     "write-after-release": [_late_last_statement],
@@ -238,8 +212,8 @@ NEEDS = {
 def near_misses(kernel: m.Kernel, violation: str, choices: Choices) -> Iterator[m.Kernel]:
     """Edits that may break the rule; the reference decides which do."""
     edit, seen = choices.pick(_EDITS[violation]), [kernel]
-    for place in choices.shuffled(list(places(kernel))):
-        for edited in edit(kernel, place):
+    for place in choices.shuffled(places(kernel)):
+        for edited in edit(place):
             if edited not in seen:
                 seen.append(edited)
                 yield edited

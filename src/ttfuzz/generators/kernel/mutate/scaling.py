@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import prod
 
 from ttfuzz.generators.kernel.build.draft import evaluate
+from ttfuzz.generators.kernel.rewriting import each_statement
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.meaning import meaning_or_none
@@ -66,14 +67,13 @@ def _on_grid(kernel: m.Kernel, most: tuple[int, int]) -> m.Kernel:
 def _with_few_trips(kernel: m.Kernel) -> m.Kernel:
     constants = {name: value for name, value in kernel.constants if isinstance(value, int)}
 
-    def shorten(loop: m.Statement) -> m.Body:
-        bounds = tree.expressions(loop)
-        if not isinstance(loop, m.For) or not tree.names_in(*bounds) <= constants.keys():
+    def shorten(loop: m.For) -> m.Body:
+        if not tree.names_in(*(bounds := tree.expressions(loop))) <= constants.keys():
             return (loop,)
         trips = range(*(evaluate(bound, constants) for bound in bounds))
         return (replace(loop, stop=m.Const(trips[_TRIPS])) if len(trips) > _TRIPS else loop,)
 
-    return tree.rewrite_kernel(kernel, shorten)
+    return each_statement(kernel, m.For, shorten)
 
 
 def _with_tensors_halved(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -84,8 +84,5 @@ def _with_tensors_halved(kernel: m.Kernel) -> Iterator[m.Kernel]:
         for axis, (size, unit) in enumerate(zip(shape, units, strict=True)):
             if size > unit:
                 halved = (*shape[:axis], -(-size // (2 * unit)) * unit, *shape[axis + 1 :])
-                tensors = (
-                    replace(t, shape=halved) if t in whole and t.shape == shape else t
-                    for t in kernel.tensors
-                )
-                yield replace(kernel, tensors=tuple(tensors))
+                new = {t: replace(t, shape=halved) for t in whole if t.shape == shape}
+                yield replace(kernel, tensors=tuple(new.get(t, t) for t in kernel.tensors))

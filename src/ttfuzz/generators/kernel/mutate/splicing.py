@@ -5,9 +5,9 @@ from itertools import count
 from typing import Any
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.draft import op
-from ttfuzz.generators.kernel.editing.places import places
+from ttfuzz.generators.kernel.editing.places import local_names, places
 from ttfuzz.generators.kernel.mutate.scaling import as_one_plain_call
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 
@@ -20,12 +20,9 @@ _NAMING_FIELDS = frozenset(
 
 def grafted(kernel: m.Kernel, donor: m.Kernel, choices: Choices) -> m.Kernel | None:
     """One stored value is replaced by one of the donor's, made from the same blocks as before."""
-    stores = [place for place in places(kernel) if isinstance(place.statement, m.Store | m.Update)]
-    values = [
-        statement.value
-        for statement in tree.all_statements(donor)
-        if isinstance(statement, m.Store | m.Update) and isinstance(statement.value, m.Op)
-    ]
+    stores, theirs = places(kernel, m.Store, m.Update), tree.all_statements(donor)
+    values = [s.value for s in theirs if isinstance(s, m.Store | m.Update)]
+    values = [value for value in values if isinstance(value, m.Op)]
     if not (stores and values):
         return None
     place, value = choices.pick(stores), choices.pick(values)
@@ -38,8 +35,7 @@ def grafted(kernel: m.Kernel, donor: m.Kernel, choices: Choices) -> m.Kernel | N
     def fitted(part: m.Expr) -> m.Expr:
         return replace(part, dtype_of="") if isinstance(part, m.Op) else leaves.get(part, part)
 
-    new = tree.transform(value, fitted)
-    return place.replaced(kernel, tree.map_expressions(place.statement, lambda _: new))
+    return place.changed(value=tree.transform(value, fitted))
 
 
 def joined(first: m.Kernel, second: m.Kernel) -> m.Kernel | None:
@@ -96,7 +92,7 @@ def _names(kernel: m.Kernel) -> set[str]:
     declared = (kernel.tensors, kernel.buffers, kernel.nets, kernel.threads)
     names = {each.name for group in declared for each in group}
     names.update(dict(kernel.constants), (name for name, _, _ in kernel.named_pipes))
-    return names.union(*map(tree.names_bound, tree.all_statements(kernel)))
+    return names | local_names(kernel)
 
 
 def _unused(stem: str, taken: set[str]) -> str:

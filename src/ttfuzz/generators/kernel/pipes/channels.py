@@ -10,6 +10,7 @@ from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, Draft
 from ttfuzz.generators.kernel.build.policy import Odds
 from ttfuzz.generators.kernel.pipes import guards
+from ttfuzz.generators.kernel.syntax import held
 from ttfuzz.reference.kernel.analysis.pipe_sites import most_overlapping
 from ttfuzz.reference.kernel.language import model as m
 
@@ -18,9 +19,9 @@ _FROM_RESERVED = {"sent-block-with-omitted-push", "reserved-block-sent-after-wai
 
 
 def private_buffer(compute: Compute, producer: int, consumer: int) -> BufferDraft:
-    buffer = compute.draft.buffer(compute.type, producer, consumer)
+    buffer = compute.draft.private_buffer(compute.type, producer, consumer)
     # A single body would have moved both ends to the reader, but it sends from the writer.
-    buffer.producer, buffer.consumer, buffer.private = producer, consumer, True
+    buffer.producer, buffer.consumer = producer, consumer
     return buffer
 
 
@@ -34,11 +35,19 @@ def holding(
     return (item, *use(item.name), *releasing.release(draft, item.name, buffer, side, plain=True))
 
 
-def copy(draft: Draft, source: str, destination: str) -> m.Body:
+def _copy(draft: Draft, source: str, destination: str) -> m.Body:
     if draft.may("copy-handle", 0.3):
         handle = draft.name("tx")
         return m.Copy(source, destination, False, handle), m.Await(handle)
     return (m.Copy(source, destination, waited=not draft.may("copy-never-waited", 0.3)),)
+
+
+def send(draft: Draft, buffer: BufferDraft, pipe: str) -> m.Body:
+    return holding(draft, buffer, "wait", lambda block: _copy(draft, block, pipe))
+
+
+def receive(draft: Draft, buffer: BufferDraft, pipe: str) -> m.Body:
+    return holding(draft, buffer, "reserve", partial(_copy, draft, pipe))
 
 
 def load(draft: Draft, buffer: BufferDraft, block: str) -> m.Body:
@@ -49,7 +58,7 @@ def _sent_from_reserved(draft: Draft, staged: BufferDraft, pipe: str) -> m.Body:
     """The block is sent as soon as it is loaded, and is then pushed only to be dropped."""
 
     def waited(*body: m.Statement) -> m.With:
-        return m.With((m.Acquire(draft.name("slot"), staged.name, "wait"),), body)
+        return held(draft.name("slot"), staged.name, "wait", *body)
 
     item = m.Acquire(draft.name("slot"), staged.name, "reserve")
     use = (*load(draft, staged, item.name), m.Copy(item.name, pipe))
@@ -93,6 +102,11 @@ class Channel:
         computed = self.draft.may("computed-block-sent", 0.8)
         return private_buffer(self.compute, COMPUTE if computed else sender, sender)
 
+    def buffers(self, may_nest: bool = False) -> tuple[BufferDraft, BufferDraft]:
+        """The one that blocks are sent from, and the one that they land in."""
+        sender, receiver = self.threads(may_nest)
+        return self.staging(sender), self.landing(receiver, sender)
+
     def each(self, role: m.Role, use: Callable[[str], m.Body]) -> m.Body:
         """For every pipe, on the nodes that have this role in it."""
         draft = self.draft
@@ -119,19 +133,14 @@ class Channel:
         """What the sender's thread does. A block that compute makes for it is made now."""
         draft = self.draft
         fill = partial(holding, draft, staged, "reserve", partial(load, draft, staged))
-
-        def send(pipe: str) -> m.Body:
-            return holding(draft, staged, "wait", lambda block: copy(draft, block, pipe))
-
         if staged.producer == COMPUTE:
-            produce = partial(self.compute.produce_into, staged)
-            guards.on(draft, self.sources, partial(self.compute.body, produce, steps=0))
+            guards.on(draft, self.sources, self.compute.alone(self.compute.produce_into, staged))
             return guards.around(draft, self.sources, self.sending_once(staged))
         if draft.policy.switches & _FROM_RESERVED or draft.chance(_SENT_FROM_RESERVED):
             return self.each("if_src", partial(_sent_from_reserved, draft, staged))
         if draft.chance(_PREPARED_ONCE):
             return guards.around(draft, self.sources, (*fill(), *self.sending_once(staged)))
-        return self.each("if_src", lambda pipe: (*fill(), *send(pipe)))
+        return self.each("if_src", lambda pipe: (*fill(), *send(draft, staged, pipe)))
 
     def sending_once(self, staged: BufferDraft) -> m.Body:
         """One block goes into all the pipes of its node."""
@@ -145,9 +154,7 @@ class Channel:
         """`meanwhile` lies between each receive and its wait."""
         draft = self.draft
 
-        def receive(pipe: str) -> m.Body:
-            if not meanwhile:
-                return holding(draft, landed, "reserve", partial(copy, draft, pipe))
+        def around(pipe: str) -> m.Body:
             item, handle = m.Acquire(draft.name("slot"), landed.name, "reserve"), draft.name("tx")
             body = (m.Copy(pipe, item.name, False, handle), *meanwhile, m.Await(handle))
             # The compiler takes a `with` around a callback for work of that callback's nodes alone.
@@ -155,16 +162,21 @@ class Channel:
                 return item, *body, m.Release(item.name, "push")
             return (m.With((item,), body),)
 
-        return self.each("if_dst", receive)
+        return self.each("if_dst", around if meanwhile else partial(receive, draft, landed))
+
+    def send(self, staged: BufferDraft) -> None:
+        self.draft.emit(staged.consumer, *self.sending(staged))
+
+    def receive(self, landed: BufferDraft, meanwhile: m.Body = ()) -> None:
+        self.draft.emit(landed.producer, *self.receiving(landed, meanwhile))
 
     def transfer(self, staged: BufferDraft, landed: BufferDraft) -> None:
-        sending = self.sending(staged)
         if self.has_both_roles and staged.consumer == landed.producer:
             # A node that sends and receives in one thread has to post its receive first.
-            self.draft.emit(landed.producer, *self.receiving(landed, sending))
+            self.receive(landed, meanwhile=self.sending(staged))
         else:
-            self.draft.emit(staged.consumer, *sending)
-            self.draft.emit(landed.producer, *self.receiving(landed))
+            self.send(staged)
+            self.receive(landed)
 
     def consume(self, landed: BufferDraft, counts: Counter[m.Node] | None = None) -> None:
         """So many blocks on each node, or else one for each pipe that ends there."""
@@ -181,7 +193,7 @@ def _consume(compute: Compute, landed: BufferDraft, count: int) -> None:
 
     def one() -> None:
         if landed.consumer == COMPUTE:
-            compute.body(lambda: compute.combine(compute.lease(landed, "wait")), steps=0)
+            compute.pass_on(landed)
         else:
             movement.transfer(draft, [landed], "wait")
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import Build
 from ttfuzz.generators.kernel.build.policy import Policy
@@ -20,7 +19,7 @@ _NEED_THREE_NODES = {
 _WORK_BY_ROLE = 0.5
 
 
-def _adjust(policy: Policy, choices: Choices) -> Policy:
+def adjust(policy: Policy, choices: Choices) -> Policy:
     if "pipe" not in policy:
         return policy
     if "many-nets" in policy or "semaphore-limit" in policy:
@@ -33,28 +32,19 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
     return policy
 
 
-def _steps(compute: Compute) -> list[Build]:
-    draft = compute.draft
-    compute.extra_steps[partial(exchanges.exchange, compute)] = partial(
-        exchanges.exchange_weight, draft
-    )
+def steps(compute: Compute) -> list[Build]:
+    draft, exchange = compute.draft, partial(exchanges.exchange, compute)
+    compute.extra_steps[exchange] = weight = partial(exchanges.exchange_weight, draft)
     if "pipe" not in draft.policy:
         return []
-    required: list[Build] = [
-        partial(exchanges.exchange, compute, each) for each in exchanges.schemes(draft)
-    ]
+    required: list[Build] = [partial(exchange, each) for each in exchanges.schemes(draft)]
     required = required[:1] + draft.choices.shuffled(required[1:])[: "several-nets" in draft.policy]
     if "relay-loop" in draft.policy:
         required[1:] = [partial(relays.relay, draft)]
     if "pipe-coordinates" in draft.policy:
         required.append(partial(relays.addressed, draft))
-    if not required or (
-        len(required) == 1 and exchanges.exchange_weight(draft) and draft.may("several-nets")
-    ):
-        required.append(partial(exchanges.exchange, compute, exchanges.plain))
+    if not required or (len(required) == 1 and weight() and draft.may("several-nets")):
+        required.append(partial(exchange, exchanges.plain))
     if draft.may("net-test", _WORK_BY_ROLE):
         required.append(partial(exchanges.work_by_role, compute))
     return required
-
-
-AREA = Area(_adjust, _steps)

@@ -5,21 +5,16 @@ Each scheme declares its nets and buffers, and returns one round of itself, whic
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import get_args
 
 from ttfuzz.generators.kernel.build import control, movement
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, Build, Draft, op
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, Build, Draft
 from ttfuzz.generators.kernel.build.policy import Weights
 from ttfuzz.generators.kernel.pipes import guards, topologies
-from ttfuzz.generators.kernel.pipes.channels import (
-    Channel,
-    copy,
-    holding,
-    load,
-    private_buffer,
-)
+from ttfuzz.generators.kernel.pipes.channels import Channel, load, private_buffer, receive, send
+from ttfuzz.generators.kernel.syntax import chain_of, op, unicast
 from ttfuzz.reference.kernel.analysis.pipe_sites import SEMAPHORES, most_overlapping
 from ttfuzz.reference.kernel.language import model as m
 
@@ -65,7 +60,7 @@ def work_by_role(compute: Compute) -> None:
     control.branch(
         draft,
         m.NetTest(net.name, role),
-        partial(compute.body, compute.produce, steps=0),
+        compute.alone(compute.produce),
         holds=lambda at: m.passes(net, role, (at["x"], at["y"])),
     )
 
@@ -75,10 +70,9 @@ def _channel(compute: Compute, *kinds: str) -> Channel:
     return Channel(compute, topologies.draw(compute.draft, *kinds), by_name)
 
 
-def plain(compute: Compute) -> Build:
-    channel = _channel(compute)
-    sender, receiver = channel.threads(may_nest=not channel.by_name)
-    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+def plain(compute: Compute, channel: Channel | None = None) -> Build:
+    channel = channel or _channel(compute)
+    staged, landed = channel.buffers(may_nest=not channel.by_name)
 
     def one_round() -> None:
         channel.transfer(staged, landed)
@@ -110,15 +104,14 @@ def _round_in_both_arms(compute: Compute) -> Build:
 def _sends_written_out(compute: Compute) -> Build:
     """The sender has a site for each block, and the receiver a loop."""
     channel, draft = _channel(compute), compute.draft
-    sender, receiver = channel.threads()
-    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+    staged, landed = channel.buffers()
     count = draft.choices.pick((2, 2, 3))
     landed.needed *= count
 
     def one_round() -> None:
         for _ in range(count):
-            draft.emit(sender, *channel.sending(staged))
-        control.repeat(draft, count, lambda: draft.emit(receiver, *channel.receiving(landed)))
+            channel.send(staged)
+        control.repeat(draft, count, partial(channel.receive, landed))
         channel.consume(landed, Counter({node: n * count for node, n in channel.arrivals.items()}))
 
     return one_round
@@ -137,14 +130,14 @@ def _one_end_in_both_arms(compute: Compute) -> Build:
         into = [landed, landed]
         if draft.may("pipe-into-two-buffers"):
             into[1] = channel.landing(receiver, sender)
-        draft.emit(sender, *channel.sending(staged))
+        channel.send(staged)
         draft.emit(receiver, m.If(guards.test(draft, first), *map(channel.receiving, into)))
         for buffer, nodes in zip(into, (first, receivers[len(first) :]), strict=True):
             channel.consume(buffer, Counter({node: channel.arrivals[node] for node in nodes}))
 
     def alternating(test: m.Expr) -> None:
         draft.emit(sender, m.If(test, channel.sending(staged), channel.sending(staged)))
-        draft.emit(receiver, *channel.receiving(landed))
+        channel.receive(landed)
         channel.consume(landed)
 
     if len(receivers) > 1 and not channel.by_name and draft.chance(0.6):
@@ -157,8 +150,7 @@ def _after_own_blocks(compute: Compute) -> Build:
     draft = compute.draft
     unequal = "multicast-to-unequal-slots" in draft.policy
     channel = _channel(compute, *["multicast", "loopback"] * unequal)
-    sender, receiver = channel.threads()
-    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+    staged, landed = channel.buffers()
     landed.needed += 1
     # The receivers of one pipe must agree on the slot.
     pipes = draft.choices.shuffled(channel.net.pipes)
@@ -181,7 +173,7 @@ def _shared_block(compute: Compute) -> Build:
     hops = [channel]
     if (idle := set(draft.nodes) - active) and draft.may("several-nets"):
         # One receiver hands the block on, before it is pushed.
-        hops.append(Channel(compute, [topologies.unicast(min(channel.arrivals), min(idle))]))
+        hops.append(Channel(compute, [unicast(min(channel.arrivals), min(idle))]))
         active.add(min(idle))
 
     def fill(block: str) -> Iterator[m.Statement]:
@@ -197,9 +189,8 @@ def _shared_block(compute: Compute) -> Build:
         if draft.may("explicit-release", 0.3):
             body = (item, *fill(item.name), m.Release(item.name, "push"))
         # Without a guard the other nodes push a block in vain, which a compiler may refuse.
-        draft.emit(
-            thread, *(body if draft.chance(_UNGUARDED) else guards.around(draft, active, body))
-        )
+        body = body if draft.chance(_UNGUARDED) else guards.around(draft, active, body)
+        draft.emit(thread, *body)
         channel.consume(shared, Counter(active))
 
     return one_round
@@ -211,7 +202,7 @@ def _forwarded(compute: Compute) -> Build:
     there = _channel(compute, "unicast", "ring")
     anywhere = partial(draft.choices.pick, draft.nodes)
     onward = [
-        topologies.unicast(pipe.first, anywhere() if draft.chance(0.3) else pipe.source)
+        unicast(pipe.first, anywhere() if draft.chance(0.3) else pipe.source)
         for pipe in there.net.pipes
     ]
     back = Channel(compute, onward)
@@ -219,16 +210,12 @@ def _forwarded(compute: Compute) -> Build:
     forwarder = READER + WRITER - sender
     staged, passing = there.staging(sender), private_buffer(compute, receiver, forwarder)
     landed = back.landing(sender, forwarder)
-    passing.needed = count = (
-        draft.choices.pick((1, 2, 2, 3)) if "pipe-in-loop" in draft.policy else 1
-    )
-
-    def pass_on(pipe: str) -> m.Body:
-        return holding(draft, passing, "wait", lambda block: copy(draft, block, pipe))
+    count = draft.choices.pick((1, 2, 2, 3)) if "pipe-in-loop" in draft.policy else 1
+    passing.needed = count
 
     def second_hop() -> None:
-        draft.emit(forwarder, *back.each("if_src", pass_on))
-        draft.emit(sender, *back.receiving(landed))
+        draft.emit(forwarder, *back.each("if_src", partial(send, draft, passing)))
+        back.receive(landed)
         back.consume(landed)
 
     def one_round() -> None:
@@ -257,7 +244,7 @@ def _posted_together(compute: Compute) -> Build:
 
     def one_round() -> None:
         for channel in channels:
-            draft.emit(sender, *channel.sending(staged))
+            channel.send(staged)
         into = buffers * len(names) if merged else buffers
         items = [m.Acquire(draft.name("slot"), buffer.name, "reserve") for buffer in into]
         posts = [
@@ -275,7 +262,7 @@ def _posted_together(compute: Compute) -> Build:
         target, body = m.receivers(pipes[0]), (*items, *posts, *ends)
         if apart and "unnamed-net" not in draft.policy:
             tests: list[m.Expr] = [m.NetTest(channel.net.name, "is_dst") for channel in channels]
-            draft.emit(receiver, m.If(reduce(partial(op, "and"), tests), body))
+            draft.emit(receiver, m.If(chain_of("and", tests), body))
         else:
             draft.emit(receiver, *guards.around(draft, target, body))
         for buffer in buffers:
@@ -293,10 +280,10 @@ def _received_in_two_threads(compute: Compute) -> Build:
     buffers = [private_buffer(compute, thread, COMPUTE) for thread in threads]
 
     def one_round() -> None:
-        draft.emit(sender, *channel.sending(staged))
+        channel.send(staged)
         for name, buffer in zip(channel.names, buffers, strict=True):
-            receive = holding(draft, buffer, "reserve", partial(copy, draft, name))
-            draft.emit(buffer.producer, *guards.around(draft, channel.arrivals, receive))
+            body = receive(draft, buffer, name)
+            draft.emit(buffer.producer, *guards.around(draft, channel.arrivals, body))
         for buffer in buffers:
             channel.consume(buffer, Counter(set(channel.arrivals)))
 
@@ -307,15 +294,13 @@ def _beside_idle_pipe(compute: Compute) -> Build:
     """The net has a pipe that nothing is copied through, and that its tests must still count."""
     draft = compute.draft
     source, destination = draft.choices.shuffled(draft.nodes)[:2]
-    pipes = [topologies.unicast(source, destination), topologies.unicast(destination, source)]
+    pipes = [unicast(source, destination), unicast(destination, source)]
     channel = Channel(compute, pipes[:1], by_name=True)
     draft.nets[-1] = m.Net(channel.net.name, tuple(pipes))
-    sender, receiver = channel.threads()
-    staged, landed = channel.staging(sender), channel.landing(receiver, sender)
+    exchange = plain(compute, channel)
 
     def one_round() -> None:
-        channel.transfer(staged, landed)
-        channel.consume(landed)
+        exchange()
         work_by_role(compute)
 
     return one_round
@@ -335,10 +320,10 @@ def _crowded(compute: Compute) -> Build:
     groups: list[list[m.Pipe]] = [[] for _ in range(nets)]
     for spoke in range(spokes if "semaphore-limit" in draft.policy else 1):
         turn, net = divmod(spoke, nets)
-        groups[net].append(topologies.unicast(hub, nodes[(turn + net + 1) % len(nodes)]))
+        groups[net].append(unicast(hub, nodes[(turn + net + 1) % len(nodes)]))
     for net, group in enumerate(groups):
         source = others[net % len(others)]
-        group += [topologies.unicast(source, choices.pick(nodes))] * (not group)
+        group += [unicast(source, choices.pick(nodes))] * (not group)
     channels = [Channel(compute, group) for group in choices.shuffled(groups)]
     sender = WRITER if "single-body" in draft.policy else choices.pick((READER, WRITER))
     staged = private_buffer(compute, sender, sender)

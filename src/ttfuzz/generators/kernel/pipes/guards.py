@@ -1,12 +1,13 @@
 """Conditions that hold on exactly a given set of nodes, in the ways that people write them."""
 
 from collections.abc import Collection, Iterator
-from functools import partial, reduce
+from functools import partial
 from itertools import combinations
 from typing import get_args
 
 from ttfuzz.generators.kernel.build import control
-from ttfuzz.generators.kernel.build.draft import Build, Draft, node_number, on_nodes, op
+from ttfuzz.generators.kernel.build.draft import Build, Draft
+from ttfuzz.generators.kernel.syntax import chain_of, node_number, on_nodes, op
 from ttfuzz.reference.kernel.language import model as m
 
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
@@ -79,7 +80,7 @@ def _of_coordinates(draft: Draft, wanted: frozenset[m.Node]) -> m.Expr:
     tests = [
         _among(draft, m.Name(axis), some, size) for axis, some, size in spans if size > len(some)
     ]
-    return reduce(partial(op, "and"), tests) if tests else op(">=", "x", 0)
+    return chain_of("and", tests) if tests else op(">=", "x", 0)
 
 
 def _among(draft: Draft, index: m.Expr, values: list[int], size: int) -> m.Expr:
@@ -93,7 +94,7 @@ def _among(draft: Draft, index: m.Expr, values: list[int], size: int) -> m.Expr:
         upper = [pick((("<=", last), ("<", last + 1)))] * (last < size - 1)
         ways.append(("and", lower + upper or [("<", size)]))
     joint, parts = pick(ways or [("or", [("==", value) for value in values])])
-    return reduce(partial(op, joint), [compared(*part) for part in parts])
+    return chain_of(joint, [compared(*part) for part in parts])
 
 
 def _compared(draft: Draft, index: m.Expr, size: int, name: str, value: int) -> m.Expr:

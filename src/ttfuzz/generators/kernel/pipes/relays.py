@@ -2,9 +2,19 @@
 
 from dataclasses import replace
 
-from ttfuzz.generators.kernel.build.draft import READER, WRITER, Draft, node_number, op, plus, times
+from ttfuzz.generators.kernel.build.draft import READER, WRITER, Draft
 from ttfuzz.generators.kernel.build.policy import Menus
 from ttfuzz.generators.kernel.pipes import topologies
+from ttfuzz.generators.kernel.syntax import (
+    block_slice,
+    copied,
+    for_in,
+    node_number,
+    op,
+    plus,
+    times,
+    unicast,
+)
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.shapes import BlockType
 
@@ -14,7 +24,7 @@ def relay(draft: Draft) -> None:
     choices = draft.choices
     nodes = choices.shuffled(draft.nodes)
     pairs = list(zip(nodes[::2], nodes[1::2], strict=False))[: choices.pick((1, 1, 2))]
-    net = m.Net(draft.name("net"), tuple(m.Pipe(a, b, b, multicast=False) for a, b in pairs))
+    net = m.Net(draft.name("net"), tuple(unicast(*pair) for pair in pairs))
     draft.nets.append(net)
     thread, index = choices.pick((READER, WRITER)), draft.name("i")
     start = choices.pick((0, 0, 1, 3))
@@ -25,7 +35,7 @@ def relay(draft: Draft) -> None:
         return _end(draft, net, role, thread, plus(m.Name(index), offset), stop + offset)
 
     body = callback("if_src"), callback("if_dst")
-    draft.emit(thread, m.For(index, m.Const(start), m.Const(stop), m.Const(1), body))
+    draft.emit(thread, for_in(index, range(start, stop), *body))
 
 
 def addressed(draft: Draft) -> None:
@@ -46,13 +56,12 @@ def _end(
 ) -> m.OnPipes:
     tensor, (width, height) = draft.tensor(draft.policy.dtype, role == "if_dst"), draft.policy.grid
     tensor.batched, tensor.rows, tensor.columns = False, width * height, columns
-    tile = m.Slice(tensor.name, (node_number(draft.policy.grid), column), (None, None))
-    buffer = draft.buffer(BlockType((1, 1), tensor.dtype), thread, thread)
-    buffer.private, buffer.tensor = True, tensor
+    tile = block_slice(tensor.name, node_number(draft.policy.grid), column)
+    buffer = draft.private_buffer(BlockType((1, 1), tensor.dtype), thread, thread)
+    buffer.tensor = tensor
     if role == "if_dst":
         buffer.needed = max(m.arrivals(net).values())
     pipe, filled, ready = map(draft.name, ("pipe", "slot", "slot"))
     source, destination = (tile, pipe) if role == "if_src" else (pipe, tile)
-    fill = m.With((m.Acquire(filled, buffer.name, "reserve"),), (m.Copy(source, filled),))
-    drain = m.With((m.Acquire(ready, buffer.name, "wait"),), (m.Copy(ready, destination),))
-    return m.OnPipes(net.name, role, pipe, (fill, drain))
+    fill = copied(filled, buffer.name, "reserve", source)
+    return m.OnPipes(net.name, role, pipe, (fill, copied(ready, buffer.name, "wait", destination)))

@@ -2,23 +2,19 @@
 
 from ttfuzz.generators.kernel.build.draft import Draft
 from ttfuzz.generators.kernel.build.policy import Odds
+from ttfuzz.generators.kernel.syntax import unicast
 from ttfuzz.reference.kernel.language import model as m
 
 _KINDS = ("unicast", "gather", "gather", "multicast", "multicast", "loopback", "ring", "all-to-all")
 _TO_ITSELF = 0.15
 
 
-def unicast(source: m.Node, destination: m.Node) -> m.Pipe:
-    return m.Pipe(source, destination, destination, multicast=False)
-
-
 def draw(draft: Draft, *kinds: str) -> list[m.Pipe]:
     """Of one of these kinds, or of any."""
     choices = draft.choices
     nodes = choices.shuffled(draft.nodes)
-    nodes = nodes[
-        : choices.integer(min(len(nodes), 2 + (kinds == ("gather",))), min(len(nodes), 4))
-    ]
+    least = 3 if kinds == ("gather",) else 2
+    nodes = nodes[: choices.integer(min(len(nodes), least), min(len(nodes), 4))]
     match choices.pick([kind for kind in kinds or _KINDS if kind in draft.policy] or ["unicast"]):
         case "gather":
             return [unicast(node, nodes[0]) for node in nodes[1:]]
@@ -42,9 +38,7 @@ def _multicasts(draft: Draft, loopback: bool) -> list[m.Pipe]:
     length, lines = grid[axis], choices.integer(1, grid[1 - axis])
     skipped = choices.integer(0, grid[1 - axis] - lines)
     source = choices.integer(0, length - 1) if loopback else choices.pick((0, length - 1))
-    first, last = (
-        (0, length - 1) if loopback else (1, length - 1) if source == 0 else (0, length - 2)
-    )
+    first, last = (0, length - 1) if loopback else (0, length - 2) if source else (1, length - 1)
 
     def node(along: int, line: int) -> m.Node:
         return (along, skipped + line) if axis == 0 else (skipped + line, along)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.draft import op
 from ttfuzz.generators.kernel.build.policy import Policy
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
 

@@ -4,9 +4,8 @@ from dataclasses import replace
 from math import prod
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
-from ttfuzz.generators.kernel.editing import retyping
+from ttfuzz.generators.kernel.rewriting import declaring, each_slice, each_tensor, resized, retiled
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.captured_call import Sharding
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
@@ -19,7 +18,7 @@ _PADDINGS = (0, 1, 1, 15, 16, 17, 31)
 _MOST_SHARDED_TILES = 64
 
 
-def _adjust(policy: Policy, choices: Choices) -> Policy:
+def adjust(policy: Policy, choices: Choices) -> Policy:
     if "row-major" in policy and choices.chance(Odds.use):
         # Every release refuses it at its first line.
         policy = policy.without("row-major")
@@ -28,7 +27,7 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
     return policy.without(*_NEED_FULL_TILES, "ragged-tensor", "sharded-tensor")
 
 
-def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     if choices.chance(Odds.shuffled_declarations):
         tensors, buffers = choices.shuffled(kernel.tensors), choices.shuffled(kernel.buffers)
         kernel = replace(kernel, tensors=tuple(tensors), buffers=tuple(buffers))
@@ -38,11 +37,11 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
         kernel = _with_unused_tensor(kernel, choices)
     tiles = [tile for switch, each in _TILES.items() if switch in policy for tile in each]
     if tiles and not any(tensor.dtype in BLOCK_FLOATS for tensor in kernel.tensors):
-        kernel = retyping.retiled(kernel, choices.pick(tiles))
+        kernel = retiled(kernel, choices.pick(tiles))
     if "ragged-tensor" in policy:
-        kernel = retyping.each_tensor(kernel, lambda tensor: _ragged(tensor, choices))
+        kernel = each_tensor(kernel, lambda tensor: _ragged(tensor, choices))
     if "sharded-tensor" in policy:
-        kernel = retyping.each_tensor(kernel, lambda tensor: _sharded(tensor, choices))
+        kernel = each_tensor(kernel, lambda tensor: _sharded(tensor, choices))
     return _with_tensor_twice(kernel, choices) if "tensor-passed-twice" in policy else kernel
 
 
@@ -84,7 +83,7 @@ def _sharded(tensor: m.Tensor, choices: Choices) -> m.Tensor:
         Sharding("height", cut(across * down, 1), nodes, by_rows),
         Sharding("width", cut(1, across * down), nodes, by_rows),
         Sharding("block", cut(down, across) if by_rows else cut(across, down), nodes, by_rows),
-        Sharding("nd", retyping.resized(tensor, part).shape, nodes, by_rows),
+        Sharding("nd", resized(tensor, part).shape, nodes, by_rows),
     )
     return replace(tensor, memory="L1", sharding=choices.pick(shardings))
 
@@ -99,7 +98,4 @@ def _with_tensor_twice(kernel: m.Kernel, choices: Choices) -> m.Kernel:
         moves = tiles.tensor == first.name and choices.chance(Odds.use)
         return replace(tiles, tensor=again.name) if moves else tiles
 
-    return replace(retyping.each_slice(kernel, in_slice), tensors=(*kernel.tensors, again))
-
-
-AREA = Area(_adjust, rewrite=_rewrite)
+    return declaring(each_slice(kernel, in_slice), again)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
+from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel.build.policy import Policy
+from ttfuzz.generators.kernel.editing.places import saved_tensors
+from ttfuzz.generators.kernel.rewriting import each_slice
 from ttfuzz.reference.kernel.language import call_sequence, origins, tree
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.call_sequence import differences
@@ -22,11 +25,15 @@ _ODDS_OF_ROW_MAJOR = 0.12
 _MOST_NODES = 16
 
 
+def _call(kernel: m.Kernel, **fields: Any) -> m.Call:
+    return m.Call(repeats=call_sequence.repeats_of(kernel), **fields)
+
+
 def _each_tensor(
     kernel: m.Kernel, change: Callable[[m.Tensor], m.Tensor], only: str = ""
 ) -> m.Call:
     chosen = (t for t in kernel.tensors if t.same_as is None and only in ("", t.name))
-    return m.Call(tuple(map(change, chosen)), call_sequence.repeats_of(kernel))
+    return _call(kernel, tensors=tuple(map(change, chosen)))
 
 
 def _other_shape(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
@@ -78,23 +85,20 @@ def _other_grid(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
     x, y = (2, 2) if kernel.grid == m.FULL_GRID else kernel.grid
     for grid in choices.shuffled([(x - 1, y), (x, y - 1), (x + 1, y), (x, y + 1)]):
         if min(grid) > 0:
-            yield m.Call(repeats=call_sequence.repeats_of(kernel), grid=grid)
+            yield _call(kernel, grid=grid)
 
 
 def _other_options(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
     # These two change the code of most kernels.
     for option in choices.pick((OPTIONS[:2], OPTIONS[1::-1], choices.shuffled(OPTIONS)[:2])):
-        options = tuple(sorted(set(kernel.options) ^ {option}))
-        yield m.Call(repeats=call_sequence.repeats_of(kernel), options=options)
+        yield _call(kernel, options=tuple(sorted(set(kernel.options) ^ {option})))
 
 
 def _other_capture(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
     found = origins.in_force(kernel)
     for name, value in choices.shuffled(kernel.constants):
         for step in (-1, 1) if found.get(name) in ("factory", "list") else ():
-            yield m.Call(
-                repeats=call_sequence.repeats_of(kernel), constants=((name, value + step),)
-            )
+            yield _call(kernel, constants=((name, value + step),))
 
 
 VARIATIONS: dict[str, _Variation] = {
@@ -142,7 +146,7 @@ def with_earlier_calls(
     if "call-with-other-layout" in kinds and choices.chance(_ODDS_OF_ROW_MAJOR):
         # It comes last, since a compiler may refuse it.
         untiled = tuple(replace(t, tile=m.ROW_MAJOR, sharding=None) for t in kernel.tensors)
-        later = call_sequence.as_called(kernel, m.Call(untiled, call_sequence.repeats_of(kernel)))
+        later = call_sequence.as_called(kernel, _call(kernel, tensors=untiled))
         if later != kernel and is_allowed(later):
             return _in_turn([*earlier, kernel, later])
     return _in_turn([*(earlier or [kernel]), kernel])
@@ -168,10 +172,8 @@ def _in_turn(each: list[m.Kernel]) -> m.Kernel:
 
 def with_like_tensors(kernel: m.Kernel, choices: Choices) -> m.Kernel:
     """Some of an input's loads come from a second tensor like it."""
-    statements = [s for s in tree.all_statements(kernel) if isinstance(s, m.Copy)]
-    loads = [s.source for s in statements if isinstance(s.source, m.Slice)]
-    saved = {s.destination.tensor for s in statements if isinstance(s.destination, m.Slice)}
-    loads = [tiles for tiles in loads if tiles.tensor not in saved]
+    saved, ends = saved_tensors(kernel), chain(*map(tree.slices, tree.all_statements(kernel)))
+    loads = [tiles for tiles in ends if tiles.tensor not in saved]
     if not loads or call_sequence.repeats_of(kernel):
         return kernel
     kept = choices.pick(loads)
@@ -182,15 +184,14 @@ def with_like_tensors(kernel: m.Kernel, choices: Choices) -> m.Kernel:
         is_moved = tiles.tensor == first.name and tiles is not kept and choices.chance(0.7)
         return replace(tiles, tensor=twin.name) if is_moved else tiles
 
-    split = tree.rewrite_kernel(kernel, lambda statement: (tree.map_slices(statement, moved),))
+    split = each_slice(kernel, moved)
     return replace(split, tensors=(*split.tensors[: place + 1], twin, *split.tensors[place + 1 :]))
 
 
 def carried_over(before: m.Kernel, edited: m.Kernel) -> m.Kernel:
     """An edit may replace tensors. The earlier calls then differ in the same ways as they did."""
-    if not edited.earlier_calls or edited.tensors == before.tensors:
-        return edited
-    if edited.earlier_calls != before.earlier_calls:
+    has_its_calls = edited.earlier_calls and edited.earlier_calls == before.earlier_calls
+    if not has_its_calls or edited.tensors == before.tensors:
         return edited
     *earlier, last = call_sequence.each_call(before)
     kinds = [sorted(differences([call, last])) for call in earlier]
@@ -201,9 +202,8 @@ def carried_over(before: m.Kernel, edited: m.Kernel) -> m.Kernel:
         return edited
     each = []
     for call, its_kinds in zip(edited.earlier_calls, kinds, strict=True):
-        varied = call_sequence.as_called(
-            kernel, replace(call, tensors=(), repeats=call_sequence.repeats_of(kernel))
-        )
+        plain = replace(call, tensors=(), repeats=call_sequence.repeats_of(kernel))
+        varied = call_sequence.as_called(kernel, plain)
         for kind in its_kinds:
             if meaning_or_none(varied) and kind not in differences([varied, kernel]):
                 varied = _varied(varied, kind, choices) or varied

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import get_args
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.area import Area
 from ttfuzz.generators.kernel.build.policy import Policy
 from ttfuzz.generators.kernel.respell import debugging, earlier_calls
 from ttfuzz.generators.kernel.respell.captures import with_captures
@@ -28,7 +27,7 @@ _TIED_TO_A_DTYPE = frozenset({"op:fill", "op:typecast", "mixed-dtypes", "phase-o
 _SMALL_GRIDS = ((2, 2), (3, 2), (2, 1), (1, 3), (4, 2), (3, 3), (5, 1))
 
 
-def _adjust(policy: Policy, _: Choices) -> Policy:
+def adjust(policy: Policy, _: Choices) -> Policy:
     switches = set(policy.switches)
     if switches & _TOO_MUCH_TO_SHARE_OUT or policy.barred & _NEEDED_TO_SHARE_OUT:
         switches.discard("shared-out-work")
@@ -45,7 +44,7 @@ def _adjust(policy: Policy, _: Choices) -> Policy:
     )
 
 
-def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     whole = [idiom for idiom in _GRIDS if idiom in policy]
     if "shared-out-work" in policy and kernel.grid == (1, 1) and _are_plain(kernel.tensors):
         kernel = shared_out(kernel, m.FULL_GRID if whole else choices.pick(_SMALL_GRIDS), choices)
@@ -72,6 +71,3 @@ def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
 
 def _are_plain(tensors: tuple[m.Tensor, ...]) -> bool:
     return all(len(t.shape) > 1 and not t.sharding and t.same_as is None for t in tensors)
-
-
-AREA = Area(_adjust, rewrite=_rewrite)

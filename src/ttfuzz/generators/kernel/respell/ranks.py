@@ -7,10 +7,17 @@ from math import prod
 from typing import TypeVar
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.area import Area
-from ttfuzz.generators.kernel.build.draft import op
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
-from ttfuzz.generators.kernel.editing import retyping
+from ttfuzz.generators.kernel.rewriting import (
+    each_op,
+    each_position,
+    each_shape,
+    each_slice,
+    each_statement,
+    each_tensor,
+    resized,
+)
+from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations, tree
 
@@ -20,7 +27,7 @@ _RANKS = {"rank-3-block": 3, "rank-4-block": 4}
 _ONLY_IN_TWO_DIMENSIONS = (*operations.REDUCTIONS, *operations.MATMULS, "transpose")
 
 
-def _adjust(policy: Policy, choices: Choices) -> Policy:
+def adjust(policy: Policy, choices: Choices) -> Policy:
     if policy.switches.isdisjoint(_RANKS):
         return policy
     if "unmerged-held-blocks" not in policy:
@@ -28,7 +35,7 @@ def _adjust(policy: Policy, choices: Choices) -> Policy:
     return policy.without(*(f"op:{name}" for name in _ONLY_IN_TWO_DIMENSIONS))
 
 
-def _rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
+def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     if ranks := [rank for switch, rank in _RANKS.items() if switch in policy]:
         is_free = "tiles-past-second-dimension" in policy
         kernel = _lifted(kernel, choices, choices.pick(ranks), is_free)
@@ -44,14 +51,9 @@ def _lifted(kernel: m.Kernel, choices: Choices, rank: int, is_free: bool) -> m.K
 
     Unless it `is_free`, a block has several tiles only in its first two.
     """
-    places = choices.pick(
-        [
-            pair
-            for pair in combinations(range(rank), 2)
-            if is_free
-            or all(b.shape[i] == 1 or pair[i] < 2 for b in kernel.buffers for i in (0, 1))
-        ]
-    )
+    long = [axis for axis in (0, 1) if any(buffer.shape[axis] > 1 for buffer in kernel.buffers)]
+    pairs = combinations(range(rank), 2)
+    places = choices.pick([pair for pair in pairs if is_free or all(pair[i] < 2 for i in long)])
     sizes = [1] * rank
     if others := [d for d in range(rank if is_free else 2) if d not in places]:
         sizes[choices.pick(others)] = choices.pick((1, 2, 2, 3))
@@ -67,11 +69,9 @@ def _lifted(kernel: m.Kernel, choices: Choices, rank: int, is_free: bool) -> m.K
         firsts = spread(tiles.starts, list(map(m.Const, starts)))
         return m.Slice(tiles.tensor, firsts, spread(tiles.stops, stops))
 
-    def in_expression(expr: m.Expr) -> m.Expr:
-        if not (isinstance(expr, m.Op) and expr.shape):
-            return expr
-        dims = tuple(places[dim] - rank * (dim < 0) for dim in expr.dims)
-        return replace(expr, shape=spread(expr.shape, sizes), dims=dims)
+    def in_dims(call: m.Op) -> m.Op:
+        dims = (places[dim] - rank * (dim < 0) for dim in call.dims)
+        return replace(call, dims=tuple(dims)) if call.shape else call
 
     def in_position(position: tuple[m.Expr, ...]) -> tuple[m.Expr, ...]:
         """Only the last two dimensions are counted in elements."""
@@ -79,16 +79,12 @@ def _lifted(kernel: m.Kernel, choices: Choices, rank: int, is_free: bool) -> m.K
         counted = [each if place >= rank - 2 else op("//", each, m.TILE) for each, place in pairs]
         return spread(counted, [m.Const(size - 1) for size in sizes])
 
-    def in_release(statement: m.Statement) -> m.Body:
-        if isinstance(statement, m.Release) and statement.tiles:
-            return (replace(statement, tiles=statement.tiles * prod(sizes)),)
-        return (statement,)
-
-    kernel = retyping.each_expression(retyping.each_slice(kernel, in_slice), in_expression)
-    kernel = tree.rewrite_kernel(retyping.each_position(kernel, in_position), in_release)
-    buffers = tuple(replace(b, shape=spread(b.shape, sizes)) for b in kernel.buffers)
-    tensors = tuple(retyping.resized(t, spread(m.tile_shape(t), ends)) for t in kernel.tensors)
-    return replace(kernel, buffers=buffers, tensors=tensors)
+    kernel = each_position(each_op(each_slice(kernel, in_slice), in_dims), in_position)
+    kernel = each_statement(
+        kernel, m.Release, lambda s: (replace(s, tiles=s.tiles and s.tiles * prod(sizes)),)
+    )
+    kernel = each_shape(kernel, lambda shape: spread(shape, sizes))
+    return each_tensor(kernel, lambda tensor: resized(tensor, spread(m.tile_shape(tensor), ends)))
 
 
 def _with_batches(kernel: m.Kernel, tensor: m.Tensor, choices: Choices) -> m.Kernel:
@@ -108,8 +104,5 @@ def _with_batches(kernel: m.Kernel, tensor: m.Tensor, choices: Choices) -> m.Ker
         return m.Slice(tiles.tensor, starts, (None,) * len(sizes) + tiles.stops)
 
     larger = replace(tensor, shape=(*sizes, *tensor.shape))
-    kernel = retyping.each_tensor(kernel, lambda each: larger if each == tensor else each)
-    return retyping.each_slice(kernel, in_slice)
-
-
-AREA = Area(_adjust, rewrite=_rewrite)
+    kernel = each_tensor(kernel, lambda each: larger if each == tensor else each)
+    return each_slice(kernel, in_slice)

@@ -8,14 +8,13 @@ from dataclasses import replace
 from math import prod
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.generators.kernel.build.draft import op, times
 from ttfuzz.generators.kernel.editing.pruning import pruned
-from ttfuzz.generators.kernel.editing.retyping import folded
+from ttfuzz.generators.kernel.rewriting import each_expression, each_slice, folded, resized
+from ttfuzz.generators.kernel.syntax import NODE, ONE, ZERO, op, times
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
 
 _GRID_X, _GRID_Y = origins.GRID_NAMES
-_ZERO, _ONE = m.Const(0), m.Const(1)
 _AXES = ("row", "column")
 _MOST_TILES = 240
 
@@ -23,9 +22,7 @@ _MOST_TILES = 240
 def shared_out(kernel: m.Kernel, grid: tuple[int, int], choices: Choices) -> m.Kernel:
     item = {tensor.name: m.tile_shape(tensor)[-2:] for tensor in kernel.tensors}
     rows, columns = _items(grid, sum(map(prod, item.values())), choices)
-    tensors = tuple(
-        replace(t, shape=(*t.shape[:-2], *_repeated(t, rows, columns))) for t in kernel.tensors
-    )
+    tensors = tuple(_repeated(tensor, rows, columns) for tensor in kernel.tensors)
     measured = choices.pick(tensors)
     down, across = (
         op("//", origins.size_of(measured.name, len(measured.shape) - 2 + axis), tiles * size)
@@ -45,30 +42,19 @@ def shared_out(kernel: m.Kernel, grid: tuple[int, int], choices: Choices) -> m.K
     loops = choices.pick((_in_rectangles, _in_runs, _in_turns))
 
     def moved(tiles: m.Slice) -> m.Slice:
-        offsets = [
-            times(m.Name(n), size) for n, size in zip(_AXES, item[tiles.tensor], strict=True)
-        ]
+        offsets = [*map(times, map(m.Name, _AXES), item[tiles.tensor])]
         starts, stops = (
             (*ends[:-2], *(e and _plus(o, e) for e, o in zip(ends[-2:], offsets, strict=True)))
             for ends in (tiles.starts, tiles.stops)
         )
         return m.Slice(tiles.tensor, tuple(filter(None, starts)), stops)
 
-    def in_thread(body: m.Body) -> m.Body:
-        work = tree.rewrite(body, lambda statement: (tree.map_slices(statement, moved),))
-        return (m.Coordinates("x", "y"), loops(work))
-
+    work = each_slice(folded(_on_first_node(kernel)), moved)
+    whole = tree.map_threads(work, lambda body: (NODE, loops(body)))
     known = origins.sizes(grid, tensors)
     values = ((name, origins.value_of(formula, known)) for name, formula in formulas.items())
-    return pruned(
-        replace(
-            tree.map_threads(folded(tree.map_threads(kernel, _on_first_node)), in_thread),
-            grid=grid,
-            tensors=tensors,
-            constants=(*kernel.constants, *values),
-            origins=tuple(formulas.items()),
-        )
-    )
+    whole = replace(whole, constants=(*kernel.constants, *values), origins=tuple(formulas.items()))
+    return pruned(replace(whole, grid=grid, tensors=tensors))
 
 
 def _items(grid: tuple[int, int], tiles: int, choices: Choices) -> tuple[int, int]:
@@ -79,9 +65,9 @@ def _items(grid: tuple[int, int], tiles: int, choices: Choices) -> tuple[int, in
     return choices.pick([each for each in options if prod(each) * tiles <= _MOST_TILES] or [(1, 3)])
 
 
-def _repeated(tensor: m.Tensor, rows: int, columns: int) -> tuple[int, int]:
-    (*_, down, across), (height, width) = m.tile_shape(tensor), tensor.tile
-    return rows * down * height, columns * across * width
+def _repeated(tensor: m.Tensor, rows: int, columns: int) -> m.Tensor:
+    *batch, down, across = m.tile_shape(tensor)
+    return resized(tensor, (*batch, rows * down, columns * across))
 
 
 def _share(work: m.Expr, nodes: m.Expr) -> m.Expr:
@@ -89,24 +75,20 @@ def _share(work: m.Expr, nodes: m.Expr) -> m.Expr:
 
 
 def _plus(offset: m.Expr, index: m.Expr) -> m.Expr:
-    return offset if index == _ZERO else op("+", offset, index)
+    return offset if index == ZERO else op("+", offset, index)
 
 
-def _on_first_node(body: m.Body) -> m.Body:
-    body = tree.substitute(tree.substitute(body, "x", _ZERO), "y", _ZERO)
-
-    def folded(expr: m.Expr) -> m.Expr:
-        """`-0` would be read back as a literal."""
-        return tree.transform(expr, lambda e: _ZERO if e == op("minus", _ZERO) else e)
-
-    body = tree.rewrite(body, lambda statement: (tree.map_expressions(statement, folded),))
-    return tree.without_unread_names(body)
+def _on_first_node(kernel: m.Kernel) -> m.Kernel:
+    # `-0` would be read back as a literal.
+    zeros = (m.Name("x"), m.Name("y"), op("minus", 0))
+    kernel = each_expression(kernel, lambda expr: ZERO if expr in zeros else expr)
+    return tree.map_threads(kernel, tree.without_unread_names)
 
 
 def _guarded(index: str, node: m.Expr, count: str, work: m.Body) -> m.For:
     place = op("+", op("*", node, f"{count}_each"), f"own_{index}")
     body = m.Assign(index, place), m.If(op("<", index, count), work)
-    return m.For(f"own_{index}", _ZERO, m.Name(f"{count}_each"), _ONE, body)
+    return m.For(f"own_{index}", ZERO, m.Name(f"{count}_each"), ONE, body)
 
 
 def _in_rectangles(work: m.Body) -> m.For:

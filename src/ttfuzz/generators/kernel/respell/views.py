@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.policy import Menus, Odds
+from ttfuzz.generators.kernel.editing.places import acquired_in
+from ttfuzz.generators.kernel.rewriting import each_statement
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 
@@ -16,7 +18,7 @@ def there_and_back(block: m.Expr, dims: tuple[int, ...]) -> m.Op:
 
 def with_views(kernel: m.Kernel, choices: Choices) -> m.Kernel:
     """Only of waited blocks that are stored or are operands of plain arithmetic."""
-    acquired = (item for each in tree.all_statements(kernel) for item in tree.acquisitions(each))
+    acquired = (item for thread in kernel.threads for item in acquired_in(*thread.body))
     waited = {m.Name(item.name) for item in acquired if item.side == "wait"}
 
     def viewed(expr: m.Expr) -> m.Expr:
@@ -26,8 +28,4 @@ def with_views(kernel: m.Kernel, choices: Choices) -> m.Kernel:
             return there_and_back(expr, choices.pick(Menus.view_dims))
         return expr
 
-    def change(statement: m.Statement) -> m.Body:
-        is_store = isinstance(statement, m.Store)
-        return (tree.map_expressions(statement, viewed) if is_store else statement,)
-
-    return tree.rewrite_kernel(kernel, change)
+    return each_statement(kernel, m.Store, lambda store: (tree.map_expressions(store, viewed),))

@@ -5,21 +5,28 @@ from dataclasses import replace
 from functools import partial
 from itertools import product, takewhile
 
-from ttfuzz.generators.kernel.editing.places import Place
-from ttfuzz.generators.kernel.editing.repair import with_slices_fitted, without_acquisitions
-from ttfuzz.generators.kernel.editing.retyping import each_expression, each_tensor, folded, resized
+from ttfuzz.generators.kernel.editing.places import Place, local_names
+from ttfuzz.generators.kernel.editing.repair import (
+    with_slices_fitted,
+    without_acquisitions,
+    without_buffers,
+)
+from ttfuzz.generators.kernel.rewriting import (
+    each_buffer,
+    each_expression,
+    each_shape,
+    each_statement,
+    each_tensor,
+    folded,
+    resized,
+    with_blocks,
+)
 from ttfuzz.generators.kernel.shrink import pipe_edits
+from ttfuzz.generators.kernel.syntax import ZERO, for_in
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-from ttfuzz.reference.kernel.language.operations import (
-    BINARY,
-    BLOCK_OPERATORS,
-    REDUCTIONS,
-    UNARY,
-)
+from ttfuzz.reference.kernel.language.operations import BINARY, BLOCK_OPERATORS, REDUCTIONS, UNARY
 from ttfuzz.reference.kernel.meaning import meaning
-
-ZERO, ONE, TWO = map(m.Const, range(3))
 
 
 def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
@@ -35,18 +42,12 @@ def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
     return replace(tree.map_threads(kernel, pin), grid=grid)
 
 
-def _without_pipes(kernel: m.Kernel, node: m.Node) -> m.Kernel:
-    """With each test of a net answered as it is on this node."""
-    bare = pipe_edits.without_copies(kernel, {net.name for net in kernel.nets})
-    return each_expression(bare, partial(pipe_edits.answered, kernel, node))
-
-
 def smaller_grids(kernel: m.Kernel) -> Iterator[m.Kernel]:
     columns, rows = kernel.grid
     if kernel.grid != (1, 1):
         yield replace(kernel, grid=(1, 1))
         for x, y in kernel.nodes[:6]:
-            alone = _without_pipes(kernel, (x, y))
+            alone = pipe_edits.without_pipes(kernel, (x, y))
             yield folded(_on_one_line(_on_one_line(alone, 0, x), 1, y))
     for grid in product(range(1, min(columns, 4) + 1), range(1, min(rows, 4) + 1)):
         if grid != kernel.grid and (kernel.nets or grid[0] * grid[1] == 2):
@@ -64,20 +65,6 @@ def fewer_settings(kernel: m.Kernel) -> Iterator[m.Kernel]:
     yield replace(kernel, dst_full_sync_en=None)
 
 
-def _reshaped(kernel: m.Kernel, change: Callable[[m.Shape], m.Shape]) -> m.Kernel:
-    def in_expression(expr: m.Expr) -> m.Expr:
-        if isinstance(expr, m.Op) and expr.shape:
-            return replace(expr, shape=change(expr.shape))
-        return expr
-
-    buffers = tuple(replace(buffer, shape=change(buffer.shape)) for buffer in kernel.buffers)
-    return with_slices_fitted(replace(each_expression(kernel, in_expression), buffers=buffers))
-
-
-def _one_less(size: int, shape: m.Shape) -> m.Shape:
-    return tuple(n - (n == size) for n in shape)
-
-
 def smaller_shapes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     sizes = sorted({size for buffer in kernel.buffers for size in buffer.shape} - {1})
     changes: list[Callable[[m.Shape], m.Shape]] = [
@@ -87,28 +74,27 @@ def smaller_shapes(kernel: m.Kernel) -> Iterator[m.Kernel]:
         lambda shape: tuple(min(size, 2) for size in shape),
     ]
     changes += [partial(_one_less, size) for size in sizes]
-    if sizes:
-        yield from (_reshaped(kernel, change) for change in changes)
+    for change in changes if sizes else ():
+        yield with_slices_fitted(each_shape(kernel, change))
+
+
+def _one_less(size: int, shape: m.Shape) -> m.Shape:
+    return tuple(n - (n == size) for n in shape)
 
 
 def inlined_constants(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    values = {m.Name(name): m.Const(value) for name, value in kernel.constants}
-    local = {name for s in tree.all_statements(kernel) for name in tree.names_bound(s)}
-    if values and local.isdisjoint(dict(kernel.constants)):
-        yield folded(
-            each_expression(kernel, lambda e: values.get(e, e) if isinstance(e, m.Name) else e)
-        )
+    values: dict[m.Expr, m.Expr] = {m.Name(name): m.Const(n) for name, n in kernel.constants}
+    if values and local_names(kernel).isdisjoint(dict(kernel.constants)):
+        yield folded(each_expression(kernel, lambda expr: values.get(expr, expr)))
     yield folded(kernel)
 
 
 def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    for name in (buffer.name for buffer in kernel.buffers):
-        yield tree.map_threads(kernel, partial(without_acquisitions, names=set(), buffers={name}))
+    return (without_buffers(kernel, {buffer.name}) for buffer in kernel.buffers)
 
 
 def plainer_buffers(kernel: m.Kernel, names: set[str]) -> Iterator[m.Kernel]:
-    plain = (replace(b, shape=(1, 1)) if b.name in names else b for b in kernel.buffers)
-    yield replace(kernel, buffers=tuple(plain))
+    yield each_buffer(kernel, lambda b: replace(b, shape=(1, 1)) if b.name in names else b)
 
 
 def least_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -128,27 +114,24 @@ def least_tensors(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
 
 def usual_block_counts(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    yield replace(kernel, buffers=tuple(replace(b, blocks=2) for b in kernel.buffers))
+    yield each_buffer(kernel, lambda buffer: replace(buffer, blocks=2))
     for buffer, blocks in product(kernel.buffers, (2, 3, 4)):
-        buffers = (replace(b, blocks=blocks) if b is buffer else b for b in kernel.buffers)
         if buffer.blocks > blocks or (buffer.blocks, blocks) == (1, 2):
-            yield replace(kernel, buffers=tuple(buffers))
+            yield with_blocks(kernel, buffer.name, blocks)
 
 
-def deletions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def deletions(place: Place) -> Iterator[m.Kernel]:
     length = len(place.siblings)
     if length > 3 and place.position in (0, length // 2):
-        yield place.replaced(kernel, count=(length + bool(place.position)) // 2)
-    yield place.replaced(kernel)
+        yield place.replaced(count=(length + bool(place.position)) // 2)
+    yield place.replaced()
     following = place.siblings[place.position :]
     if len(releases := list(takewhile(lambda s: isinstance(s, m.Release), following))) > 1:
         # Blocks that are held together are released all by the program, or all by the compiler.
-        yield place.replaced(kernel, count=len(releases))
+        yield place.replaced(count=len(releases))
     if isinstance(place.statement, m.With):
         for item in place.statement.items:
-            yield place.replaced(
-                kernel, *without_acquisitions((place.statement,), {item.name}, set())
-            )
+            yield place.replaced(*without_acquisitions((place.statement,), {item.name}, set()))
 
 
 def _flattenings(statement: m.Statement) -> list[m.Body]:
@@ -157,58 +140,52 @@ def _flattenings(statement: m.Statement) -> list[m.Body]:
             arms: list[m.Body] = [(m.If(condition, then),), (m.If(condition, otherwise),)]
             return [then, otherwise, *arms] if otherwise else [then, ()]
         case m.For(index, start, _, _, body):
-            return [
-                tree.substitute(body, index, start),
-                (m.For(index, ZERO, TWO, ONE, body),),
-                (m.For(index, ZERO, ONE, ONE, body),),
-                (m.For(index, ZERO, m.Const(3), ONE, body),),
-                (),
-            ]
+            shorter = ((for_in(index, range(trips), *body),) for trips in (2, 1, 3))
+            return [tree.substitute(body, index, start), *shorter, ()]
     return []
 
 
-def flatter_regions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def flatter_regions(place: Place) -> Iterator[m.Kernel]:
     """In one thread, and in all threads that have the same branch or loop."""
     header = tree.expressions(place.statement)
 
-    def twins(statement: m.Statement, form: int) -> m.Body:
-        same = type(statement) is type(place.statement) and tree.expressions(statement) == header
-        forms = _flattenings(statement) if same else [(statement,)]
+    def twins(form: int, statement: m.Statement) -> m.Body:
+        forms = _flattenings(statement) if tree.expressions(statement) == header else [(statement,)]
         return forms[min(form, len(forms) - 1)]
 
     for form, body in enumerate(_flattenings(place.statement)):
-        alone = place.replaced(kernel, *body)
-        yield alone
-        if place.thread == 0 or kernel.nets:
-            together = tree.rewrite_kernel(kernel, lambda s: twins(s, form))  # noqa: B023
+        yield (alone := place.replaced(*body))
+        if place.thread == 0 or place.kernel.nets:
+            together = each_statement(place.kernel, type(place.statement), partial(twins, form))
             if together != alone:
                 yield together
 
 
-def plainer_statements(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
-    rest = place.siblings[place.position + 1 :]
+def plainer_statements(place: Place) -> Iterator[m.Kernel]:
+    rest = place.following
     match place.statement:
         case m.Assign(name, value):
-            yield place.replaced(kernel, *tree.substitute(rest, name, value), count=len(rest) + 1)
+            yield place.replaced(*tree.substitute(rest, name, value), count=len(rest) + 1)
         case m.Update(name, operator, value):
-            yield place.replaced(kernel, m.Store(name, value))
-            yield place.replaced(kernel, m.Assign(name, m.Op(operator, (m.Name(name), value))))
+            yield place.replaced(m.Store(name, value))
+            yield place.replaced(m.Assign(name, m.Op(operator, (m.Name(name), value))))
         case m.Copy(source, destination, False):
-            yield place.replaced(kernel, m.Copy(source, destination))
+            yield place.replaced(m.Copy(source, destination))
         case m.With(items, (m.With(more, body),)):
-            yield place.replaced(kernel, m.With(items + more, body))
+            yield place.replaced(m.With(items + more, body))
         case m.Acquire(name) as item:
-            uses = [
-                i
-                for i, s in enumerate(rest, 1)
-                if any(name in tree.names_read(p) for p in tree.statements((s,)))
-            ]
+            uses = (i for i, statement in enumerate(rest, 1) if _reads(statement, name))
             for end in {max(uses, default=0), len(rest)}:
-                body = tree.rewrite(
-                    rest[:end],
-                    lambda s: () if isinstance(s, m.Release) and s.block == name else (s,),
-                )
-                yield place.replaced(kernel, m.With((item,), body), count=end + 1)
+                body = tree.rewrite(rest[:end], partial(_unless_release, name))
+                yield place.replaced(m.With((item,), body), count=end + 1)
+
+
+def _reads(statement: m.Statement, name: str) -> bool:
+    return any(name in tree.names_read(each) for each in tree.statements((statement,)))
+
+
+def _unless_release(block: str, statement: m.Statement) -> m.Body:
+    return () if isinstance(statement, m.Release) and statement.block == block else (statement,)
 
 
 def _simpler(expr: m.Expr) -> Iterator[m.Expr]:
@@ -231,16 +208,14 @@ def _simpler(expr: m.Expr) -> Iterator[m.Expr]:
                 yield replace(expr, args=(*expr.args[:position], new, *expr.args[position + 1 :]))
 
 
-def simpler_expressions(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def simpler_expressions(place: Place) -> Iterator[m.Kernel]:
     statement = place.statement
     copying = isinstance(statement, m.Copy)
     starts = [start for tiles in tree.slices(statement) for start in tiles.starts]
     for old in starts if copying else tree.expressions(statement):
-        for new in (
-            (ZERO, *_simpler(old)) if copying or isinstance(statement, m.For) else _simpler(old)
-        ):
+        for new in (*[ZERO] * isinstance(statement, m.Copy | m.For), *_simpler(old)):
             if isinstance(statement, m.If) and not tree.names_in(new):
                 continue  # A branch that a constant decides makes a poor report.
             changed = tree.map_expressions(statement, lambda e: new if e is old else e)  # noqa: B023
-            edited = place.replaced(kernel, changed)
+            edited = place.replaced(changed)
             yield with_slices_fitted(edited) if copying else edited

@@ -4,24 +4,19 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
+from ttfuzz.generators.kernel.editing.places import acquired_in, saved_tensors
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.text import printer, reader
 
-_SERIES = {"wait": "abcdefgh", "index": "ijkl"}
+_SERIES = {"wait": "abcdefgh", "reserve": "o", "index": "ijkl"}
 
 
 def _roles(kernel: m.Kernel) -> Iterator[tuple[str, str]]:
     """Each name, with the stem that suits it."""
     statements = [(t.kind, s) for t in kernel.threads for s in tree.statements(t.body)]
-    written = {
-        s.destination.tensor
-        for _, s in statements
-        if isinstance(s, m.Copy) and isinstance(s.destination, m.Slice)
-    }
-    computed = {
-        (a.buffer, a.side) for k, s in statements if k == "compute" for a in tree.acquisitions(s)
-    }
+    written, computing = saved_tensors(kernel), (s for kind, s in statements if kind == "compute")
+    computed = {(item.buffer, item.side) for item in acquired_in(*computing)}
     yield from ((t.name, "out" if t.name in written else "inp") for t in kernel.tensors)
     for buffer in kernel.buffers:
         ends = (buffer.name, "reserve") in computed, (buffer.name, "wait") in computed
@@ -30,8 +25,7 @@ def _roles(kernel: m.Kernel) -> Iterator[tuple[str, str]]:
     yield from ((name, "n") for name, _ in kernel.constants)
     for kind, statement in statements:
         for item in tree.acquisitions(statement):
-            computing = "wait" if item.side == "wait" else "o"
-            yield item.name, computing if kind == "compute" else "slot"
+            yield item.name, item.side if kind == "compute" else "slot"
         match statement:
             case m.Coordinates(x, y):
                 yield from ((x, "x"), (y, "y"))

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import count, product
 from typing import get_args
 
-from ttfuzz.generators.kernel.build.draft import block_slice, node_number, op, times
-from ttfuzz.generators.kernel.editing.places import Place
-from ttfuzz.generators.kernel.editing.repair import without_acquisitions
+from ttfuzz.generators.kernel.editing.places import Place, acquired_in, named
+from ttfuzz.generators.kernel.editing.repair import without_acquisitions, without_buffers
+from ttfuzz.generators.kernel.rewriting import declaring, each_expression, without_statements
+from ttfuzz.generators.kernel.syntax import (
+    NODE,
+    block_slice,
+    copied,
+    node_number,
+    on_nodes,
+    op,
+    times,
+)
 from ttfuzz.reference.kernel.analysis.outline import Event
 from ttfuzz.reference.kernel.analysis.pipe_sites import axes_of, nodes_where, sites
 from ttfuzz.reference.kernel.language import model as m
@@ -20,48 +29,46 @@ _TENSORS: dict[m.Side, str] = {"reserve": "departures", "wait": "arrivals"}
 
 def without_copies(kernel: m.Kernel, nets: set[str], pipes: set[str] | None = None) -> m.Kernel:
     """Those on these nets, or else those on these named pipes."""
-    named = pipes or {name for name, net, _ in kernel.named_pipes if net in nets}
-
-    def kept(statement: m.Statement) -> m.Body:
-        called = isinstance(statement, m.OnPipes) and statement.net in nets
-        return () if called or named & tree.names_read(statement) else (statement,)
-
-    return tree.rewrite_kernel(kernel, kept)
+    gone = pipes or {name for name, net, _ in kernel.named_pipes if net in nets}
+    return without_statements(
+        kernel, lambda s: (isinstance(s, m.OnPipes) and s.net in nets) or gone & tree.names_read(s)
+    )
 
 
-def answered(kernel: m.Kernel, node: m.Node, expr: m.Expr) -> m.Expr:
-    """A test of a net as it comes out on this node. Any other expression stays."""
-    if isinstance(expr, m.NetTest):
-        net = next(net for net in kernel.nets if net.name == expr.net)
-        return m.Const(int(m.passes(net, expr.test, node)))
-    return expr
+def without_pipes(kernel: m.Kernel, node: m.Node) -> m.Kernel:
+    """With each test of a net answered as it is on this node."""
+
+    def answered(expr: m.Expr) -> m.Expr:
+        if isinstance(expr, m.NetTest):
+            return m.Const(int(m.passes(named(kernel.nets, expr.net), expr.test, node)))
+        return expr
+
+    return each_expression(without_copies(kernel, {net.name for net in kernel.nets}), answered)
 
 
 def _with_pipes(kernel: m.Kernel, net: m.Net, pipes: dict[int, m.Pipe]) -> m.Kernel:
     """The net keeps these, which are given by their old positions."""
     gone = {name for name, its, at in kernel.named_pipes if its == net.name and at not in pipes}
-    named = tuple(
+    kept = tuple(
         (name, its, list(pipes).index(at) if its == net.name else at)
         for name, its, at in kernel.named_pipes
         if name not in gone
     )
     nets = tuple(m.Net(net.name, tuple(pipes.values())) if n is net else n for n in kernel.nets)
-    return replace(without_copies(kernel, set(), gone), nets=nets, named_pipes=named)
+    return replace(without_copies(kernel, set(), gone), nets=nets, named_pipes=kept)
 
 
 def _without_compute(kernel: m.Kernel, sent: set[m.Buffer], landings: set[m.Buffer]) -> m.Kernel:
     """Each thread loads what it sends and saves what it receives, so no other counts on it."""
     height, width = (max(each.shape[axis] for each in sent | landings) for axis in (-2, -1))
-    computing = (t.body for t in kernel.threads if t.kind == "compute")
-    served = {a.buffer for b in computing for s in tree.statements(b) for a in tree.acquisitions(s)}
+    served = {a.buffer for t in kernel.threads if t.kind == "compute" for a in acquired_in(*t.body)}
     to_load = {each.name: each for each in sent - landings if each.name in served}
     to_save, turns = {each.name: each for each in landings}, count()
 
     def moved(buffer: m.Buffer, side: m.Side) -> m.Statement:
-        row, column = times(node_number(kernel.grid), height), m.Const(next(turns) * width)
+        row, column = times(node_number(kernel.grid), height), next(turns) * width
         tiles = block_slice(_TENSORS[side], row, column, buffer.shape[-2:])
-        copy = m.Copy("moved", tiles) if side == "wait" else m.Copy(tiles, "moved")
-        return m.With((m.Acquire("moved", buffer.name, side),), (copy,))
+        return copied("moved", buffer.name, side, tiles)
 
     def moving(body: m.Body) -> m.Body:
         names = [item.buffer for statement in body for item in tree.acquisitions(statement)]
@@ -72,18 +79,16 @@ def _without_compute(kernel: m.Kernel, sent: set[m.Buffer], landings: set[m.Buff
         )
 
     def rewritten(thread: m.Thread) -> m.Thread:
-        items = (item for each in tree.statements(thread.body) for item in tree.acquisitions(each))
+        items = acquired_in(*thread.body)
         waits = {item.name for item in items if item.side == "wait" and item.buffer in to_save}
         gone = served.difference(to_load, to_save)
         body = without_acquisitions(thread.body * (thread.kind != "compute"), waits, gone)
-        opening = [m.Coordinates("x", "y")] * (m.Coordinates("x", "y") not in body)
-        return replace(thread, body=(*opening, *moving(body)))
+        return replace(thread, body=(*[NODE] * (NODE not in body), *moving(body)))
 
-    threads = tuple(map(rewritten, kernel.threads))
+    edited = replace(kernel, threads=tuple(map(rewritten, kernel.threads)))
     shape = (height * len(kernel.nodes) * m.TILE, width * max(next(turns), 1) * m.TILE)
     dtype = min(map(kernel.dtype_of, landings))
-    tensors = (m.Tensor(name, shape, dtype) for name in _TENSORS.values())
-    return replace(kernel, threads=threads, tensors=(*kernel.tensors, *tensors))
+    return declaring(edited, *(m.Tensor(name, shape, dtype) for name in _TENSORS.values()))
 
 
 def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -96,8 +101,7 @@ def fewer_pipes(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
     for net in kernel.nets:
         names = {each.name for each in buffers(sent, net.name) | buffers(received, net.name)}
-        dropping = partial(without_acquisitions, names=set(), buffers=names)
-        yield tree.map_threads(without_copies(kernel, {net.name}), dropping)
+        yield without_buffers(without_copies(kernel, {net.name}), names)
     is_first_time = all(tensor.name not in _TENSORS.values() for tensor in kernel.tensors)
     for edited in (kernel, *_with_less_of_each_net(kernel)):
         yield edited
@@ -129,7 +133,7 @@ def fewer_transfers(kernel: m.Kernel) -> Iterator[m.Kernel]:
     for net in kernel.nets:
         sends, receives = having(whole, (net.name, "if_src")), having(whole, (net.name, "if_dst"))
         for one, other in zip(sends, receives, strict=False):
-            yield tree.rewrite_kernel(kernel, lambda s: () if s is one or s is other else (s,))  # noqa: B023
+            yield without_statements(kernel, lambda s: s is one or s is other)  # noqa: B023
 
 
 def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -149,8 +153,7 @@ def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
 
 def _naming(axes: tuple[str, ...], nodes: set[m.Node]) -> m.Expr:
-    tests = (op("and", op("==", axes[0], x), op("==", axes[1], y)) for x, y in sorted(nodes))
-    return reduce(partial(op, "or"), tests) if nodes else op("<", axes[0], 0)
+    return on_nodes(sorted(nodes), axes) if nodes else op("<", axes[0], 0)
 
 
 def _on_fewer_nodes(kernel: m.Kernel) -> Iterator[m.Kernel]:
@@ -183,9 +186,10 @@ def _on_fewer_nodes(kernel: m.Kernel) -> Iterator[m.Kernel]:
     )
 
 
-def plainer_guards(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def plainer_guards(place: Place) -> Iterator[m.Kernel]:
     """A shorter condition for the same nodes."""
-    if not (kernel.nets and isinstance(branch := place.statement, m.If)):
+    kernel, branch = place.kernel, place.statement
+    if not (kernel.nets and isinstance(branch, m.If)):
         return
     axes = axes_of(kernel.threads[place.thread].body)
     if not (taken := nodes_where(kernel, axes, branch.condition)):
@@ -197,26 +201,17 @@ def plainer_guards(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
     tests += [op(*parts) for parts in comparisons] + ([_naming(axes, taken)] if axes else [])
     for test in tests:
         if nodes_where(kernel, axes, test) == taken:
-            yield place.replaced(kernel, replace(branch, condition=test))
+            yield place.replaced(replace(branch, condition=test))
 
 
-def through_callbacks(kernel: m.Kernel, place: Place) -> Iterator[m.Kernel]:
+def through_callbacks(place: Place) -> Iterator[m.Kernel]:
     """The guarded use of a pipe by its name becomes a callback of its net."""
     if not isinstance(branch := place.statement, m.If):
         return
     body = branch.then or branch.otherwise
     copies = [each for each in tree.statements(body) if isinstance(each, m.Copy)]
-    for (name, net, _), copy in product(kernel.named_pipes, copies):
+    for (name, net, _), copy in product(place.kernel.named_pipes, copies):
         if name in (copy.source, copy.destination):
             role: m.Role = "if_src" if name == copy.destination else "if_dst"
-            renamed = tree.rewrite(body, partial(_with_pipe_renamed, name, "this_pipe"))
-            yield place.replaced(kernel, m.OnPipes(net, role, "this_pipe", renamed))
-
-
-def _with_pipe_renamed(old: str, new: str, statement: m.Statement) -> m.Body:
-    if not isinstance(statement, m.Copy):
-        return (statement,)
-    source, destination = (
-        new if e == old else e for e in (statement.source, statement.destination)
-    )
-    return (replace(statement, source=source, destination=destination),)
+            renamed = tuple(tree.renamed(statement, name, "this_pipe") for statement in body)
+            yield place.replaced(m.OnPipes(net, role, "this_pipe", renamed))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
+from ttfuzz.generators.kernel.editing.places import Place, places
 from ttfuzz.reference.kernel.language import call_sequence, tree
 from ttfuzz.reference.kernel.language import model as m
 
@@ -37,20 +38,19 @@ def plainer_spelling(kernel: m.Kernel) -> Iterator[m.Kernel]:
     yield from (replace(kernel, idioms=kernel.idioms - {each}) for each in sorted(kernel.idioms))
     for origin in kernel.origins:
         yield replace(kernel, origins=tuple(each for each in kernel.origins if each != origin))
-    for statement in tree.all_statements(kernel):
-        for plainer in _plainer(statement):
-            yield tree.rewrite_kernel(kernel, lambda s: plainer if s is statement else (s,))  # noqa: B023
+    for place in places(kernel, m.Signpost, m.Print):
+        yield from _plainer(place)
 
 
-def _plainer(statement: m.Statement) -> Iterator[m.Body]:
-    if isinstance(statement, m.Signpost):
-        yield statement.body
-    elif isinstance(statement, m.Print):
-        items, options = statement.items, statement.options
-        for position in range(len(items) * (len(items) + bool(statement.declared) > 1)):
-            yield (replace(statement, items=items[:position] + items[position + 1 :]),)
-        for option in options if items or statement.declared else options[1:]:
-            yield (replace(statement, options=tuple(o for o in options if o != option)),)
+def _plainer(place: Place) -> Iterator[m.Kernel]:
+    match place.statement:
+        case m.Signpost(_, body):
+            yield place.replaced(*body)
+        case m.Print(items, declared, options):
+            for position in range(len(items) * (len(items) + bool(declared) > 1)):
+                yield place.changed(items=items[:position] + items[position + 1 :])
+            for option in options if items or declared else options[1:]:
+                yield place.changed(options=tuple(each for each in options if each != option))
 
 
 def _with_named_blocks(body: m.Body) -> m.Body:

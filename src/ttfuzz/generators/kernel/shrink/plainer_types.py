@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
-from ttfuzz.generators.kernel.editing import retyping
+from ttfuzz.generators.kernel.rewriting import (
+    each_op,
+    each_position,
+    each_shape,
+    each_slice,
+    each_tensor,
+    resized,
+    retiled,
+)
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 
@@ -28,17 +35,16 @@ def oddness(kernel: m.Kernel) -> int:
 
 
 def _whole(tensor: m.Tensor) -> m.Tensor:
-    return replace(retyping.resized(tensor, m.tile_shape(tensor)), sharding=tensor.sharding)
+    return replace(resized(tensor, m.tile_shape(tensor)), sharding=tensor.sharding)
 
 
 def plainer_types(kernel: m.Kernel) -> Iterator[m.Kernel]:
-    each_tensor = partial(retyping.each_tensor, kernel)
-    yield each_tensor(lambda tensor: replace(tensor, memory="DRAM", sharding=None))
-    yield each_tensor(lambda tensor: replace(tensor, sharding=None))
-    yield each_tensor(_whole)
-    yield each_tensor(lambda tensor: replace(tensor, same_as=None))
+    yield each_tensor(kernel, lambda tensor: replace(tensor, memory="DRAM", sharding=None))
+    yield each_tensor(kernel, lambda tensor: replace(tensor, sharding=None))
+    yield each_tensor(kernel, _whole)
+    yield each_tensor(kernel, lambda tensor: replace(tensor, same_as=None))
     if kernel.tile != m.FULL_TILE:
-        yield retyping.retiled(kernel, m.FULL_TILE)
+        yield retiled(kernel, m.FULL_TILE)
     if dtypes := {tensor.dtype for tensor in kernel.tensors} - {DEFAULT_DTYPE}:
         yield _without_dtypes(kernel, dtypes)
         yield from (_without_dtypes(kernel, {each}) for each in sorted(dtypes) if dtypes - {each})
@@ -50,30 +56,26 @@ def plainer_types(kernel: m.Kernel) -> Iterator[m.Kernel]:
 
 
 def _without_dtypes(kernel: m.Kernel, dtypes: set[str]) -> m.Kernel:
-    plain = retyping.each_tensor(
+    plain = each_tensor(
         kernel, lambda t: replace(t, dtype=DEFAULT_DTYPE) if t.dtype in dtypes else t
     )
     is_uniform = all(tensor.dtype == DEFAULT_DTYPE for tensor in plain.tensors)
     was_uniform = len({tensor.dtype for tensor in kernel.tensors}) == 1
 
-    def uncast(expr: m.Expr) -> m.Expr:
-        if not isinstance(expr, m.Op) or not (expr.dtype in dtypes or (expr.dtype and is_uniform)):
-            return expr
-        if expr.name != "typecast":
-            return replace(expr, dtype="")
+    def uncast(op: m.Op) -> m.Expr:
+        if not (op.dtype in dtypes or (op.dtype and is_uniform)):
+            return op
+        if op.name != "typecast":
+            return replace(op, dtype="")
         # A cast that changed nothing before is still there, since it may be what fails.
-        return replace(expr, dtype=DEFAULT_DTYPE) if was_uniform else expr.args[0]
+        return replace(op, dtype=DEFAULT_DTYPE) if was_uniform else op.args[0]
 
-    return retyping.each_expression(plain, uncast)
+    return each_op(plain, uncast)
 
 
 def _without_batches(kernel: m.Kernel, rank: int) -> m.Kernel:
-    kernel = retyping.each_tensor(
-        kernel, lambda t: replace(t, shape=t.shape[-rank:], sharding=None)
-    )
-    return retyping.each_slice(
-        kernel, lambda s: m.Slice(s.tensor, s.starts[-rank:], s.stops[-rank:])
-    )
+    kernel = each_tensor(kernel, lambda t: replace(t, shape=t.shape[-rank:], sharding=None))
+    return each_slice(kernel, lambda s: m.Slice(s.tensor, s.starts[-rank:], s.stops[-rank:]))
 
 
 def _without_axis(kernel: m.Kernel, axis: int) -> m.Kernel:
@@ -82,17 +84,13 @@ def _without_axis(kernel: m.Kernel, axis: int) -> m.Kernel:
     def rest(items: tuple[T, ...]) -> tuple[T, ...]:
         return items[:axis] + items[len(items) + axis + 1 :]
 
-    def in_expression(expr: m.Expr) -> m.Expr:
-        if not (isinstance(expr, m.Op) and expr.shape):
-            return expr
-        dims = (dim % len(expr.shape) - len(expr.shape) for dim in expr.dims)
+    def in_dims(op: m.Op) -> m.Expr:
+        if not (op.shape and op.dims):
+            return op
+        dims = (dim % len(op.shape) - len(op.shape) for dim in op.dims)
         kept = tuple(dim + (dim < axis) for dim in dims if dim != axis)
-        is_gone = expr.dims and not kept
-        return expr.args[0] if is_gone else replace(expr, shape=rest(expr.shape), dims=kept)
+        return replace(op, dims=kept) if kept else op.args[0]
 
-    kernel = retyping.each_position(retyping.each_expression(kernel, in_expression), rest)
-    kernel = retyping.each_slice(kernel, lambda s: m.Slice(s.tensor, rest(s.starts), rest(s.stops)))
-    kernel = retyping.each_tensor(
-        kernel, lambda t: retyping.resized(t, rest(m.tile_shape(t))) if len(t.shape) > 2 else t
-    )
-    return replace(kernel, buffers=tuple(replace(b, shape=rest(b.shape)) for b in kernel.buffers))
+    kernel = each_position(each_shape(each_op(kernel, in_dims), rest), rest)
+    kernel = each_slice(kernel, lambda s: m.Slice(s.tensor, rest(s.starts), rest(s.stops)))
+    return each_tensor(kernel, lambda t: resized(t, rest(m.tile_shape(t))) if t.shape[2:] else t)

@@ -13,7 +13,7 @@ from math import prod
 from typing import get_args
 
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
-from ttfuzz.generators.kernel.editing.places import places
+from ttfuzz.generators.kernel.editing.places import acquired_in, copies_on_pipes, places
 from ttfuzz.generators.kernel.editing.pruning import pruned, unused_declarations, with_unused
 from ttfuzz.generators.kernel.editing.repair import without_dangling_uses, without_idle_blocks
 from ttfuzz.generators.kernel.respell.earlier_calls import carried_over
@@ -50,17 +50,14 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
         sum(len(part.options) + bool(part.shape) for part in parts if isinstance(part, m.Op)),
         len(kernel.options) + sum(setting is not None for setting in settings),
         oddness(kernel),
-        sum(isinstance(s, m.Acquire | m.Update) or _is_unwaited(s) for s in statements),
+        sum(isinstance(s, m.Acquire | m.Update) for s in statements)
+        + sum(isinstance(s, m.Copy) and not s.waited for s in statements),
         sum(_PLAINEST.get(part.name, 3) for part in parts if isinstance(part, m.Op)),
         sum(int(abs(part.value)) for part in parts if isinstance(part, m.Const)),
         sum(abs(buffer.blocks - 2) for buffer in kernel.buffers),
         sum(prod(m.tile_shape(tensor)) for tensor in kernel.tensors),
         plainer.ornaments(kernel),
     )
-
-
-def _is_unwaited(statement: m.Statement) -> bool:
-    return isinstance(statement, m.Copy) and not statement.waited
 
 
 def _in_its_form(kernel: m.Kernel) -> m.Kernel:
@@ -76,8 +73,7 @@ def _in_its_form(kernel: m.Kernel) -> m.Kernel:
 
 
 def _drains(statement: m.Statement) -> bool:
-    inside = tree.statements((statement,))
-    return any(item.side == "wait" for each in inside for item in tree.acquisitions(each))
+    return any(item.side == "wait" for item in acquired_in(statement))
 
 
 def _is_drained(found: Meaning) -> bool:
@@ -100,7 +96,7 @@ def smaller(
     for stage, steps in enumerate(_Shrinker(kernel, original, triggers, may_become_legal).stages()):
         for index, (edit, mend) in enumerate(steps if stage >= start // _MOST**2 else ()):
             if start < (first := (stage * _MOST + index) * _MOST) + _MOST:
-                for number, edited in enumerate(edit(kernel), first):
+                for number, edited in enumerate(edit(), first):
                     if number >= start:
                         yield from ((number, each) for each in mend(edited))
 
@@ -111,8 +107,7 @@ class _Shrinker:
     ) -> None:
         self._triggers, self._absent = triggers, triggers.hard - triggers.features(original)
         self._violations = {original.violation, ""} if may_become_legal else {original.violation}
-        self._kernel = kernel
-        self._original = original
+        self._kernel, self._original = kernel, original
         self._limit = complexity(kernel)
         self._seen = {kernel}
         # These may be what makes it fail, so only an edit of their own removes them.
@@ -121,27 +116,25 @@ class _Shrinker:
 
     def stages(self) -> Iterator[Iterable[_Step]]:
         """Boldest first."""
-        compute, threads = self._compute, self._kernel.threads
-        repaired = partial(self._repaired, thread=compute)
+        compute, kernel = self._compute, self._kernel
+        repaired, threads = partial(self._repaired, thread=compute), range(len(kernel.threads))
+        unused = sorted(self._unused)
         # Where compute has work, the others mostly just serve it, and go when it shrinks.
-        spots = sorted(places(self._kernel), key=lambda place: place.thread != compute)
+        spots = sorted(places(kernel), key=lambda place: place.thread != compute)
 
         def each(mend: _Edit, *edits: _Edit) -> list[_Step]:
-            return [(edit, mend) for edit in edits]
+            return [(partial(edit, kernel), mend) for edit in edits]
 
         def everywhere(*edits: _Edit) -> Iterator[_Step]:
             for place, edit in product(spots, edits):
-                yield partial(edit, place=place), partial(self._repaired, thread=place.thread)
+                yield partial(edit, place), partial(self._repaired, thread=place.thread)
 
         yield each(self._if_valid, plainer.fewer_calls, plainer.plainer_spelling)
-        yield [
-            (lambda k: [pruned(k)], partial(self._if_valid, but=name))
-            for name in sorted(self._unused)
-        ]
+        yield [(lambda: [pruned(kernel)], partial(self._if_valid, but=n)) for n in unused]
         yield each(self._if_valid, partial(edits.plainer_buffers, names=self._unused))
         bold: list[_Step] = [
-            *((lambda k: [k], partial(self._served_anew, keep=n)) for n in range(len(threads))),
-            (lambda k: [tree.with_thread(k, compute, ())], repaired),
+            *((lambda: [kernel], partial(self._served_anew, keep=n)) for n in threads),
+            (lambda: [tree.with_thread(kernel, compute, ())], repaired),
             *each(repaired, pipe_edits.fewer_pipes, edits.smaller_grids),
             *each(repaired, plainer_types, edits.smaller_shapes, edits.fewer_settings),
             *each(repaired, edits.fewer_buffers, pipe_edits.fewer_transfers),
@@ -185,13 +178,7 @@ class _Shrinker:
         yield kernel
         self._seen.add(copy(kernel))
         if thread == self._compute or not kernel.threads[self._compute].body:
-            with_pipes = {
-                position
-                for position, each in enumerate(kernel.threads)
-                if any(
-                    isinstance(s, m.Copy) and not tree.slices(s) for s in tree.statements(each.body)
-                )
-            }
+            with_pipes = (i for i, t in enumerate(kernel.threads) if copies_on_pipes(*t.body))
             yield from with_new_data_movement(kernel, {thread, *with_pipes})
 
     def _first_valid(
@@ -200,11 +187,8 @@ class _Shrinker:
         for variant in variants:
             variant = with_unused(variant, self._kernel, self._unused if unused is None else unused)
             variant = carried_over(self._kernel, _in_its_form(variant))
-            if (
-                variant not in self._seen
-                and complexity(variant) < self._limit
-                and self._fits(variant)
-            ):
+            is_simpler = variant not in self._seen and complexity(variant) < self._limit
+            if is_simpler and self._fits(variant):
                 self._seen.add(copy(variant))
                 yield variant
                 return

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from ttfuzz.generators.kernel.fixed.idiom_specimens import idiom_specimens
-from ttfuzz.generators.kernel.fixed.specimens import specimens
+from ttfuzz.generators.kernel.fixed.specimens import idiom_specimens, specimens
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.reference.kernel.language.model import Kernel
