@@ -122,8 +122,9 @@ def test_what_does_not_matter_is_reduced_away(having, features):
     "feature",
     ["unused-buffer-before-used", "unused-tensor", "tiles-past-second-dimension", "small-tiles"],
 )
-def test_the_rest_is_reduced_around_what_matters(having, feature):
-    kernel = having(feature, "op:add", seed=1)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_rest_is_reduced_around_what_matters(having, feature, seed):
+    kernel = having(feature, "op:add", seed=seed)
     kernel = reduced(kernel, lambda each: {feature, "store"} <= TARGET.features(each))
     assert len(list(tree.all_statements(kernel))) <= 7, operation(kernel)
 

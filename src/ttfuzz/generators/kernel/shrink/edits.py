@@ -93,6 +93,18 @@ def fewer_buffers(kernel: m.Kernel) -> Iterator[m.Kernel]:
     return (without_buffers(kernel, {buffer.name}) for buffer in kernel.buffers)
 
 
+def shapes_handed_on(kernel: m.Kernel) -> Iterator[m.Kernel]:
+    """The buffers of one shape go, and the others take it.
+
+    If the shape is all that matters of them, they would else stay, and so would the dead branches
+    that spare them a producer and a consumer.
+    """
+    shapes = sorted({buffer.shape for buffer in kernel.buffers})
+    for shape in shapes[1:]:
+        rest = without_buffers(kernel, {b.name for b in kernel.buffers if b.shape == shape})
+        yield with_slices_fitted(each_shape(rest, lambda _: shape))  # noqa: B023
+
+
 def plainer_buffers(kernel: m.Kernel, names: set[str]) -> Iterator[m.Kernel]:
     yield each_buffer(kernel, lambda b: replace(b, shape=(1, 1)) if b.name in names else b)
 

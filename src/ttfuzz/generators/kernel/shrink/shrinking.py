@@ -150,6 +150,7 @@ class _Shrinker:
             pipe_edits.plainer_guards,
             edits.simpler_expressions,
         )
+        yield each(repaired, edits.shapes_handed_on)
         yield each(self._if_valid, edits.least_tensors, edits.usual_block_counts)
 
     def _if_valid(self, edited: m.Kernel, but: str = "") -> Iterator[m.Kernel]:
