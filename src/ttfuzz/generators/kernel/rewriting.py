@@ -33,6 +33,11 @@ def each_slice(kernel: m.Kernel, change: Callable[[m.Slice], m.Slice]) -> m.Kern
     return tree.rewrite_kernel(kernel, lambda statement: (tree.map_slices(statement, change),))
 
 
+def redirected(kernel: m.Kernel, old: str, new: str, go: Callable[[m.Slice], bool]) -> m.Kernel:
+    """Those slices of one tensor that are to `go` become slices of another."""
+    return each_slice(kernel, lambda s: replace(s, tensor=new) if s.tensor == old and go(s) else s)
+
+
 def each_tensor(kernel: m.Kernel, change: Callable[[m.Tensor], m.Tensor]) -> m.Kernel:
     return replace(kernel, tensors=tuple(map(change, kernel.tensors)))
 

@@ -62,10 +62,9 @@ def allowed_meaning(
         outlines = outlines_of(kernel)
     except (Undefined, Unsupported):
         return None
-    if triggers.with_language.lacks(outlines, aims) or not steering.allows(
-        triggers.in_source(outlines)
-    ):
+    if triggers.with_language.lacks(outlines, aims):
         return None
-    found = meaning_or_none(kernel) if steering.allows(FEATURES.in_source(outlines)) else None
+    in_source = all(steering.allows(table.in_source(outlines)) for table in (triggers, FEATURES))
+    found = meaning_or_none(kernel) if in_source else None
     is_valid = found and found.writes and not found.violation
     return found if found and is_valid and steering.allows(triggers.features(found)) else None

@@ -5,15 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from ttfuzz.generators.kernel.build import control, movement
-from ttfuzz.generators.kernel.build.draft import (
-    COMPUTE,
-    READER,
-    WRITER,
-    BufferDraft,
-    Build,
-    Draft,
-    counted,
-)
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, BufferDraft, Build, Draft
 from ttfuzz.generators.kernel.build.expressions import Expressions, Operand
 from ttfuzz.generators.kernel.build.holding import Holder, Lease, NamedValue
 from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
@@ -198,14 +190,12 @@ class Compute(Holder):
 
         twice = never_empty and draft.may("two-first-contributions")
         twice |= not never_empty and self._chance(Odds.second_contribution)
-        outer, self._accumulating = self._accumulating, True
         parts: list[Build] = [contribute] * (1 + twice)
         if draft.may("store-in-accumulation-loop"):
             parts.insert(self._choices.integer(0, 1), self.produce)
         limits = control.bounds(draft, never_empty=never_empty)
         steps = int(self._chance(Odds.work_in_sum_loop))
-        control.loop(draft, limits, partial(self.body, *parts, steps=steps))
-        self._accumulating = outer
+        self._summing(limits, partial(self.body, *parts, steps=steps))
 
     def _hold_inputs(self) -> None:
         group: list[Lease] = []
@@ -322,13 +312,10 @@ class Compute(Holder):
     def sum_of(self, buffer: BufferDraft, count: int) -> None:
         """Accumulate so many blocks of a buffer into one output."""
         target = self._new_lease(buffer.type, "reserve", [])
+        add = self.alone(lambda: self.combine(self.lease(buffer, "wait"), target, held=True))
+        self.holding([target], partial(self._summing, control.counted(count), add))
 
-        def add() -> None:
-            self.combine(self.lease(buffer, "wait"), target, held=True)
-
-        def iterate() -> None:
-            outer, self._accumulating = self._accumulating, True
-            control.loop(self.draft, counted(count), self.alone(add))
-            self._accumulating = outer
-
-        self.holding([target], iterate)
+    def _summing(self, limits: control.Bounds, trip: Build) -> None:
+        outer, self._accumulating = self._accumulating, True
+        control.loop(self.draft, limits, trip)
+        self._accumulating = outer

@@ -2,15 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ttfuzz.generators.kernel.build.draft import (
-    COMPUTE,
-    THREADS,
-    Build,
-    Draft,
-    Point,
-    counted,
-    evaluate,
-)
+from ttfuzz.generators.kernel.build.draft import COMPUTE, THREADS, Build, Draft, Point, evaluate
 from ttfuzz.generators.kernel.build.policy import Menus, Odds, Weights
 from ttfuzz.generators.kernel.syntax import for_in, op, plus, times
 from ttfuzz.reference.kernel.language import model as m
@@ -140,6 +132,10 @@ def _opposite(test: m.Expr) -> m.Expr | None:
     if isinstance(test, m.Op) and test.name in opposites:
         return m.Op(opposites[test.name], test.args)
     return None
+
+
+def counted(trips: int) -> Bounds:
+    return m.Const(0), m.Const(trips), m.Const(1)
 
 
 def _trips(bounds: Bounds, point: Point) -> range:

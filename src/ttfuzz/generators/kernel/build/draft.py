@@ -79,11 +79,6 @@ def evaluate(expr: m.Expr, point: Mapping[str, int]) -> Any:
     return expr.value
 
 
-def counted(trips: int) -> tuple[m.Expr, m.Expr, m.Expr]:
-    """The bounds of a loop."""
-    return m.Const(0), m.Const(trips), m.Const(1)
-
-
 class Draft:
     def __init__(self, choices: Choices, policy: Policy) -> None:
         self.choices, self.chance = choices, choices.chance

@@ -39,18 +39,14 @@ def with_new_data_movement(kernel: m.Kernel, keep: Collection[int]) -> Iterator[
         return
     if not spare or any(len(buffer.shape) < 2 for buffer in kernel.buffers):
         return
+    mover = {"wait": spare[0], "reserve": spare[-1]}
     # Serving one buffer after another is as safe as the run's own order if none ever fills up.
     roomy = all(queue.pushed <= queue.capacity for queue in run.queues.values())
     for terse in (True, False) if roomy else (False,):
-        feeder = _Feeder(kept, run.open_ends)
-        result = kept
+        feeder, result = _Feeder(kept, run.open_ends), kept
         for position in spare:
-            sides = {"wait"} if position == spare[0] else set()
-            sides |= {"reserve"} if position == spare[-1] else set()
-            orders = {
-                node: [name for name in run.served[node] if run.open_ends[name] in sides]
-                for node in kernel.nodes
-            }
+            served = [name for name, side in run.open_ends.items() if mover[side] == position]
+            orders = {n: [name for name in run.served[n] if name in served] for n in kernel.nodes}
             if terse:
                 orders = {node: sorted(order, key=order.index) for node, order in orders.items()}
             result = tree.with_thread(result, position, feeder.thread(orders))

@@ -59,12 +59,9 @@ def with_unused(kernel: m.Kernel, original: m.Kernel, names: set[str]) -> m.Kern
     for position, tensor in enumerate(tensors):
         if tensor.same_as is not None:
             first = (original if tensor.name in names else kernel).tensors[tensor.same_as]
-            twin = tensors[positions[first.name]] if first.name in positions else None
-            tensors[position] = (
-                replace(twin, name=tensor.name, same_as=positions[twin.name])
-                if twin
-                else replace(tensor, same_as=None)
-            )
+            same_as = positions.get(first.name)
+            twin = tensor if same_as is None else tensors[same_as]
+            tensors[position] = replace(twin, name=tensor.name, same_as=same_as)
     buffers = _merged(kernel.buffers, buffers, names)
     return replace(kernel, tensors=tuple(tensors), buffers=tuple(buffers))
 
@@ -87,9 +84,8 @@ def _only(tensors: tuple[m.Tensor, ...], names: set[str]) -> tuple[m.Tensor, ...
     firsts: dict[int, int] = {}
     for position, tensor in enumerate(tensors):
         if tensor.name in names:
-            first = firsts.setdefault(
-                position if tensor.same_as is None else tensor.same_as, len(kept)
-            )
+            given = position if tensor.same_as is None else tensor.same_as
+            first = firsts.setdefault(given, len(kept))
             same_as = first if first < len(kept) else None
             kept.append(tensor if tensor.same_as == same_as else replace(tensor, same_as=same_as))
     return tuple(kept)

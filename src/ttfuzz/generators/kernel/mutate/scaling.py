@@ -1,14 +1,15 @@
 """A kernel of a real size, made small enough to be mutated and run many times."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
 from ttfuzz.generators.kernel.build.draft import evaluate
 from ttfuzz.generators.kernel.rewriting import each_statement
+from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, allowed_meaning
+from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-from ttfuzz.reference.kernel.meaning import meaning_or_none
 
 _MOST_TILES, _MOST_NODES = 1024, 16
 # One that cannot be brought below this many tiles would cost as much as a whole batch.
@@ -29,21 +30,17 @@ def as_one_plain_call(kernel: m.Kernel) -> m.Kernel:
 def scaled_down(kernel: m.Kernel) -> m.Kernel | None:
     """With fewer nodes, trips and tiles, as far as it stays valid. None if it stays too large."""
     if len(kernel.nodes) > _MOST_NODES:
-        plain = as_one_plain_call(kernel)
-        kernel = next(filter(_is_valid, (_on_grid(plain, grid) for grid in _GRIDS)), kernel)
+        kernel = _first_valid(_on_grid(as_one_plain_call(kernel), g) for g in _GRIDS) or kernel
     if tiles_of(kernel) > _MOST_TILES:
         plain = as_one_plain_call(kernel)
-        kernel = next(filter(_is_valid, [_with_few_trips(plain)]), plain)
-        while tiles_of(kernel) > _MOST_TILES:
-            if not (smaller := next(filter(_is_valid, _with_tensors_halved(kernel)), None)):
-                break
-            kernel = smaller
+        kernel = _first_valid([_with_few_trips(plain)]) or plain
+    while tiles_of(kernel) > _MOST_TILES and (less := _first_valid(_with_tensors_halved(kernel))):
+        kernel = less
     return kernel if tiles_of(kernel) <= _TOO_MANY_TILES else None
 
 
-def _is_valid(kernel: m.Kernel) -> bool:
-    found = meaning_or_none(kernel)
-    return found is not None and found.writes and not found.violation
+def _first_valid(kernels: Iterable[m.Kernel]) -> m.Kernel | None:
+    return next((each for each in kernels if allowed_meaning(each, Steering(), NO_TRIGGERS)), None)
 
 
 def _on_grid(kernel: m.Kernel, most: tuple[int, int]) -> m.Kernel:

@@ -5,7 +5,7 @@ from math import prod
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.build.policy import Odds, Policy
-from ttfuzz.generators.kernel.rewriting import declaring, each_slice, each_tensor, resized, retiled
+from ttfuzz.generators.kernel.rewriting import declaring, each_tensor, redirected, resized, retiled
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.captured_call import Sharding
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
@@ -93,9 +93,5 @@ def _with_tensor_twice(kernel: m.Kernel, choices: Choices) -> m.Kernel:
     position = choices.integer(0, len(kernel.tensors) - 1)
     first = kernel.tensors[position]
     again = replace(first, name=f"{first.name}_again", same_as=position)
-
-    def in_slice(tiles: m.Slice) -> m.Slice:
-        moves = tiles.tensor == first.name and choices.chance(Odds.use)
-        return replace(tiles, tensor=again.name) if moves else tiles
-
-    return declaring(each_slice(kernel, in_slice), again)
+    kernel = redirected(kernel, first.name, again.name, lambda _: choices.chance(Odds.use))
+    return declaring(kernel, again)

@@ -8,7 +8,7 @@ from typing import Any
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel.build.policy import Policy
 from ttfuzz.generators.kernel.editing.places import saved_tensors
-from ttfuzz.generators.kernel.rewriting import each_slice
+from ttfuzz.generators.kernel.rewriting import redirected
 from ttfuzz.reference.kernel.language import call_sequence, origins, tree
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.call_sequence import differences
@@ -179,13 +179,8 @@ def with_like_tensors(kernel: m.Kernel, choices: Choices) -> m.Kernel:
     kept = choices.pick(loads)
     place, first = next((i, t) for i, t in enumerate(kernel.tensors) if t.name == kept.tensor)
     twin = replace(first, name=f"{first.name}_too")
-
-    def moved(tiles: m.Slice) -> m.Slice:
-        is_moved = tiles.tensor == first.name and tiles is not kept and choices.chance(0.7)
-        return replace(tiles, tensor=twin.name) if is_moved else tiles
-
-    split = each_slice(kernel, moved)
-    return replace(split, tensors=(*split.tensors[: place + 1], twin, *split.tensors[place + 1 :]))
+    new = redirected(kernel, first.name, twin.name, lambda s: s is not kept and choices.chance(0.7))
+    return replace(new, tensors=(*new.tensors[: place + 1], twin, *new.tensors[place + 1 :]))
 
 
 def carried_over(before: m.Kernel, edited: m.Kernel) -> m.Kernel:

@@ -37,11 +37,10 @@ def adjust(policy: Policy, _: Choices) -> Policy:
         switches.add(earlier_calls.REPEATS)
     if {"several-calls", "call-with-other-dtype"} <= switches:
         switches -= _TIED_TO_A_DTYPE
-    if "shared-out-work" not in switches:
-        return replace(policy, switches=frozenset(switches))
-    return replace(
-        policy, switches=frozenset(switches - _NOT_IN_AN_ITEM), grid=(1, 1), depth=1, steps=1
-    )
+    if "shared-out-work" in switches:
+        switches -= _NOT_IN_AN_ITEM
+        policy = replace(policy, grid=(1, 1), depth=1, steps=1)
+    return replace(policy, switches=frozenset(switches))
 
 
 def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:

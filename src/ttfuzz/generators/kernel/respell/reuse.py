@@ -9,8 +9,7 @@ def with_reused_names(body: m.Body) -> m.Body:
     last: dict[type, tuple[str, ...]] = {}
     result = []
     for statement in body:
-        if inner := tree.bodies(statement):
-            statement = tree.with_bodies(statement, *map(with_reused_names, inner))
+        statement = tree.with_bodies(statement, *map(with_reused_names, tree.bodies(statement)))
         if isinstance(statement, m.With | m.For):
             earlier = last.get(type(statement), ())
             for old, new in zip(tree.names_bound(statement), earlier, strict=False):

@@ -29,26 +29,22 @@ from ttfuzz.reference.kernel.language.operations import BINARY, BLOCK_OPERATORS,
 from ttfuzz.reference.kernel.meaning import meaning
 
 
-def _on_one_line(kernel: m.Kernel, axis: int, line: int) -> m.Kernel:
-    """The nodes of one column or row, which take the way that they took before."""
-
-    def pin(body: m.Body) -> m.Body:
-        for statement in tree.statements(body):
-            if isinstance(statement, m.Coordinates):
-                body = tree.substitute(body, (statement.x, statement.y)[axis], m.Const(line))
-        return body
-
-    grid = (1, kernel.grid[1]) if axis == 0 else (kernel.grid[0], 1)
-    return replace(tree.map_threads(kernel, pin), grid=grid)
+def _as_on(node: m.Node, body: m.Body) -> m.Body:
+    """It takes the way that it took on this node."""
+    for statement in tree.statements(body):
+        if isinstance(statement, m.Coordinates):
+            for name, value in zip((statement.x, statement.y), node, strict=True):
+                body = tree.substitute(body, name, m.Const(value))
+    return body
 
 
 def smaller_grids(kernel: m.Kernel) -> Iterator[m.Kernel]:
     columns, rows = kernel.grid
     if kernel.grid != (1, 1):
-        yield replace(kernel, grid=(1, 1))
-        for x, y in kernel.nodes[:6]:
-            alone = pipe_edits.without_pipes(kernel, (x, y))
-            yield folded(_on_one_line(_on_one_line(alone, 0, x), 1, y))
+        yield (alone := replace(kernel, grid=(1, 1)))
+        for node in kernel.nodes[:6]:
+            bare = pipe_edits.without_pipes(alone, node)
+            yield folded(tree.map_threads(bare, partial(_as_on, node)))
     for grid in product(range(1, min(columns, 4) + 1), range(1, min(rows, 4) + 1)):
         if grid != kernel.grid and (kernel.nets or grid[0] * grid[1] == 2):
             yield replace(kernel, grid=grid)

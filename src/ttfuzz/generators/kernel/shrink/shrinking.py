@@ -18,7 +18,6 @@ from ttfuzz.generators.kernel.editing.pruning import pruned, unused_declarations
 from ttfuzz.generators.kernel.editing.repair import without_dangling_uses, without_idle_blocks
 from ttfuzz.generators.kernel.respell.earlier_calls import carried_over
 from ttfuzz.generators.kernel.shrink import edits, pipe_edits, plainer
-from ttfuzz.generators.kernel.shrink.plainer_types import oddness, plainer_types
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
@@ -49,7 +48,7 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
         get_args(m.Form).index(kernel.form),
         sum(len(part.options) + bool(part.shape) for part in parts if isinstance(part, m.Op)),
         len(kernel.options) + sum(setting is not None for setting in settings),
-        oddness(kernel),
+        plainer.oddness(kernel),
         sum(isinstance(s, m.Acquire | m.Update) for s in statements)
         + sum(isinstance(s, m.Copy) and not s.waited for s in statements),
         sum(_PLAINEST.get(part.name, 3) for part in parts if isinstance(part, m.Op)),
@@ -136,7 +135,7 @@ class _Shrinker:
             *((lambda: [kernel], partial(self._served_anew, keep=n)) for n in threads),
             (lambda: [tree.with_thread(kernel, compute, ())], repaired),
             *each(repaired, pipe_edits.fewer_pipes, edits.smaller_grids),
-            *each(repaired, plainer_types, edits.smaller_shapes, edits.fewer_settings),
+            *each(repaired, plainer.plainer_types, edits.smaller_shapes, edits.fewer_settings),
             *each(repaired, edits.fewer_buffers, pipe_edits.fewer_transfers),
         ]
         yield bold
