@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.places import Place, local_names
@@ -12,16 +13,24 @@ from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.operations import BINARY, BLOCK_OPERATORS, EXACT_UNARY, UNARY
+from ttfuzz.reference.kernel.meaning import with_options
 
 
 def of_declarations(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
-    option, setting = choices.pick(OPTIONS), choices.pick(SETTINGS)
-    yield replace(kernel, options=tuple(sorted(set(kernel.options) ^ {option})))
-    yield replace(kernel, **{setting: choices.pick((None, True, False))})  # type: ignore[arg-type]
-    yield from with_another_call(kernel, choices)
-    if kernel.buffers:
-        yield with_blocks(kernel, choices.pick(kernel.buffers).name, choices.integer(1, 8))
-        yield replace(kernel, buffers=tuple(choices.shuffled(kernel.buffers)))
+    """The kind is drawn first, since another call costs a run. Other options need none."""
+    match choices.pick(("option", "setting", "call", "blocks", "order")):
+        case "option":
+            options = set(kernel.options) ^ {choices.pick(OPTIONS)}
+            yield with_options(kernel, options=tuple(sorted(options)))
+        case "setting":
+            state: Any = {choices.pick(SETTINGS): choices.pick((None, True, False))}
+            yield with_options(kernel, **state)
+        case "call":
+            yield from with_another_call(kernel, choices)
+        case "blocks" if kernel.buffers:
+            yield with_blocks(kernel, choices.pick(kernel.buffers).name, choices.integer(1, 8))
+        case "order":
+            yield replace(kernel, buffers=tuple(choices.shuffled(kernel.buffers)))
 
 
 def of_structure(place: Place, choices: Choices) -> Iterator[m.Kernel]:

@@ -41,6 +41,8 @@ def complexity(kernel: m.Kernel) -> tuple[int, ...]:
         len(kernel.earlier_calls),
         len(statements) + sum(len(tree.acquisitions(s)) for s in statements),
         prod(kernel.grid) + sum(len(m.receivers(p)) for net in kernel.nets for p in net.pipes),
+        # Or branches that never run would stay, since they need no slices to feed them.
+        sum(isinstance(s, m.If) for s in statements),
         sum(prod(buffer.shape) for buffer in kernel.buffers),
         len(parts)
         + len(kernel.constants)
