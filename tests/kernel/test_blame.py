@@ -101,7 +101,7 @@ def test_the_ends_of_the_pipeline_are_answers_too(session, known, bug, name, sai
 def test_a_likely_pass_is_named_only_if_it_is_the_one(session, known):
     kernel = known("product-after-register-operation")
     for likely in ("ttl-assign-dst", "ttl-insert-cb-sync", "convert-ttl-to-ttkernel", "runner"):
-        assert session.first_bad_pass(kernel, [likely]) == "ttl-assign-dst"
+        assert session.likely_bad_pass(kernel, [likely]) == "ttl-assign-dst"
 
 
 def test_a_fault_in_any_pass_is_put_down_to_that_pass(session, kernel):

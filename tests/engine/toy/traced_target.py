@@ -49,7 +49,7 @@ class TracedSession(ToySession):
     def watch(self, sites, including=()):
         self.watched = frozenset(sites)
 
-    def reach(self, programs, among=()):
+    def reach(self, programs):
         return list(map(sites_of, programs))
 
     def change_from(self, baseline):

@@ -89,9 +89,13 @@ class Tracing(Generic[P]):
         """
         return
 
-    def reach(self, programs: Sequence[P], among: Collection[Site] = ()) -> list[frozenset[Site]]:
-        """The sites, of these or else of all, that each reaches. It changes no later judgement."""
+    def reach(self, programs: Sequence[P]) -> list[frozenset[Site]]:
+        """Every site that compiling each program reaches. It changes no later judgement."""
         return [frozenset() for _ in programs]
+
+    def reach_among(self, programs: Sequence[P], sites: Collection[Site]) -> list[frozenset[Site]]:
+        """As `reach`, but it may leave out the other sites, if that is quicker."""
+        return self.reach(programs)
 
     def reach_in(self, program: P, passes: Collection[str]) -> frozenset[Site]:
         """The sites that those passes or stages may reach for a program, if that is known."""
@@ -113,9 +117,10 @@ class Explaining(ABC, Generic[P]):
         """`explain`, given programs near this one that pass, the best twin first."""
         return WriteUp(self.explain(program, judgement))
 
-    def first_bad_pass(self, program: P, likely: Collection[str] = ()) -> str:
-        """For a failing program, as its explanation would have it. Causes are told apart by it.
-
-        One of the `likely` passes may be named once it is seen to turn right IR into wrong.
-        """
+    def first_bad_pass(self, program: P) -> str:
+        """For a failing program, as its explanation would have it. Causes are told apart by it."""
         return ""
+
+    def likely_bad_pass(self, program: P, likely: Collection[str]) -> str:
+        """As `first_bad_pass`, but it may stop at one of these that turns right IR into wrong."""
+        return self.first_bad_pass(program)

@@ -52,7 +52,7 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
 def with_its_pass(context: WorkerContext, case: Case, likely: Collection[str] = ()) -> Case:
     if case.judgement.first_bad_pass or not case.judgement.verdict.is_miscompile:
         return case
-    name = context.session().first_bad_pass(case.program(), likely)
+    name = context.session().likely_bad_pass(case.program(), likely)
     return case.with_judgement(replace(case.judgement, first_bad_pass=name))
 
 
@@ -65,7 +65,7 @@ def _bears_its_mark(judgement: Judgement, cause: Cause) -> bool:
 def assess_in_pass(context: WorkerContext, name: str, programs: Sequence[Any]) -> list[Assessment]:
     """For reducing a failure that would otherwise shrink into a bug of another pass."""
     elsewhere = Assessment(Judgement(Verdict.UNSUPPORTED, f"it does not go wrong in {name}"))
-    locate = context.session().first_bad_pass
+    locate = context.session().likely_bad_pass
     return [
         elsewhere if each.is_failure and locate(program, [name]) != name else each
         for program, each in zip(programs, context.assess(programs), strict=True)

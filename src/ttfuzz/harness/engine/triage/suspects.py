@@ -66,7 +66,7 @@ def _spectra(
     (own,) = session.reach([program])
     scope = session.reach_in(program, passes) if passes else frozenset()
     # Each site that is watched costs a trap, and no other can be suspect.
-    reach = partial(session.reach, among=own & session.site_map().steady & scope or own)
+    reach = partial(session.reach_among, sites=own & session.site_map().steady & scope or own)
     return Spectra([own, *reach(_spread(larger, _FAILING))], reach(passing), scope)
 
 

@@ -61,11 +61,14 @@ class KernelSession(KernelJudge, Session[Kernel]):
         self._tracer.watch(sites, including)
         self._is_tracing = True
 
-    def reach(
-        self, programs: Sequence[Kernel], among: Collection[Site] = ()
+    def reach(self, programs: Sequence[Kernel]) -> list[frozenset[Site]]:
+        return self.reach_among(programs, ())
+
+    def reach_among(
+        self, programs: Sequence[Kernel], sites: Collection[Site]
     ) -> list[frozenset[Site]]:
         compilations = (partial(self.compiler.compile, script(kernel)) for kernel in programs)
-        return [self._tracer.trace_all(compilation, among)[1] for compilation in compilations]
+        return [self._tracer.trace_all(compilation, sites)[1] for compilation in compilations]
 
     def reach_in(self, program: Kernel, passes: Collection[str]) -> frozenset[Site]:
         return self._locator.sites_in(program, passes, self._tracer)
@@ -91,7 +94,10 @@ class KernelSession(KernelJudge, Session[Kernel]):
     def _locator(self) -> Locator:
         return Locator(self.compiler, self.simulator)
 
-    def first_bad_pass(self, program: Kernel, likely: Collection[str] = ()) -> str:
+    def first_bad_pass(self, program: Kernel) -> str:
+        return self.likely_bad_pass(program, ())
+
+    def likely_bad_pass(self, program: Kernel, likely: Collection[str]) -> str:
         return self._locator.first_bad_pass(program, likely)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
