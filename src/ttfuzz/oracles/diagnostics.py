@@ -76,6 +76,7 @@ _DOCUMENTED = {
     "gather-exceeds-buffer": "(gather|collective overlap) pipe receiver",
     "pipe-into-two-buffers": "conflicting receiver DFBs|publish different|not proven equal",
     "older-signature": "is not available; use",
+    "dtype-of-block": "is not a ttkernel type, thus can not have attributes",
     "broadcast-across-reduction": "broadcast dims are incompatible with the producing reduce",
     "raw-access-on-the-other-side": r"block must be acquired from ttl\.cb_\w+, but traces to",
     "index-as-condition": "Cannot Compare Non-Integer Values",
