@@ -108,7 +108,9 @@ def test_an_interrupted_known_add_keeps_a_trigger_that_is_no_wider(ttfuzz):
     ttfuzz("reduce bug.toy TOY --compiler slow,sub-loop", 1)
     (folder,) = Path("ttfuzz-out/findings").iterdir()
     command = [sys.executable, "-m", "ttfuzz", "known", "add", folder, "--known=k.toml"]
-    with subprocess.Popen([*command, "--count=100000"], stderr=subprocess.PIPE) as process:
+    # A shell's background job would pass on that Ctrl-C is to be ignored.
+    how = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([*command, "--count=100000"], stderr=subprocess.PIPE, **how) as process:
         assert any(said.startswith(b"Trying") for said in process.stderr)
         process.send_signal(signal.SIGINT)
         assert b"Interrupted" in process.stderr.read()

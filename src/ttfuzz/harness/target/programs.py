@@ -54,7 +54,7 @@ class Generating(ABC, Generic[P]):
 
     # The sizes up to which it can number its small programs, for `fuzz --exhaust`.
     small_sizes: range = range(0)
-    # How many cases a run makes of one generated program, itself included. See `variants`.
+    # How many cases `fuzz` makes of one generated program, itself included. See `variants`.
     variants_a_program = 1
 
     @abstractmethod

@@ -117,6 +117,7 @@ class _Campaign:
             search.shipped.despite,
             plan.exhaust,
             has_baseline=bool(plan.baseline),
+            makes_variants=not plan.is_gate,
             met=run.met,
         )
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)

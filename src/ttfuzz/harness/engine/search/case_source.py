@@ -40,6 +40,8 @@ class CaseSource:
     passed_by_shipped: frozenset[str] = frozenset()
     exhaust: int | None = None
     has_baseline: bool = False
+    # A gate has minutes, in which a new program shows more than an old one under other options.
+    makes_variants: bool = True
     # See `lanes.note_meetings`.
     met: Mapping[str, Sequence[int]] = field(default_factory=dict)
     # The variants of the program that was made last, by the number of their first case.
@@ -71,9 +73,10 @@ class CaseSource:
         allowed, favoured = lanes.allowed(aside, index, self.known, self.met, self.has_baseline)
         steering = self._steering(allowed, favoured)
         if recipe == PLAIN and not allowed:
-            place = index % target.variants_a_program
-            if place < len(variants := self._variants_from(target, index - place, steering)):
-                return variants[place], False
+            most = target.variants_a_program if self.makes_variants else 1
+            variants = self._variants_from(target, index - index % most, most, steering)
+            if index % most < len(variants):
+                return variants[index % most], False
         if recipe.despite:
             avoided = tuple(trigger for trigger in steering.avoid if not trigger <= recipe.despite)
             steering = replace(steering, avoid=avoided, favoured=recipe.favoured)
@@ -87,7 +90,9 @@ class CaseSource:
                 return mutant, True
         return self._generated(target, aside, steering), False
 
-    def _variants_from(self, target: Target[Any], first: int, steering: Steering) -> list[Any]:
+    def _variants_from(
+        self, target: Target[Any], first: int, most: int, steering: Steering
+    ) -> list[Any]:
         if first not in self._variants:
             choices = SeededChoices(self.seed, self.shard[0], first)
             program = self._generated(target, choices, steering)
@@ -95,7 +100,7 @@ class CaseSource:
                 v for v in target.variants(program, choices, steering) if self._may_run(target, v)
             )
             self._variants.clear()
-            self._variants[first] = [program, *islice(others, target.variants_a_program - 1)]
+            self._variants[first] = [program, *islice(others, most - 1)]
         return self._variants[first]
 
     def _generated(self, target: Target[Any], choices: Choices, steering: Steering) -> Any:
