@@ -63,7 +63,8 @@ def ttfuzz(line, *statuses):
 
 
 def gate(new, old, count, status):
-    options = f"--count {count} --no-known --no-reduce --seed 1 --jobs 1"
+    # Unsteered, most kernels meet a bug of the release, and too few are left for a pass.
+    options = f"--count {count} --no-reduce --seed 1 --jobs 1" + " --no-known" * (status == 1)
     return ttfuzz(f"gate --compiler {new} --baseline {old} {options}", status)
 
 
@@ -79,7 +80,7 @@ def test_a_fault_that_needs_threads_and_does_not_come_twice_running_fails_the_ga
 
 def test_a_sound_compiler_that_the_shortcuts_break_passes(compiler):
     run = gate(compiler(WITH_THE_CURRENT_CONTEXT), DEFAULT_RELEASE, 8, 0)
-    assert run["unaltered"] >= run["cases"] == 8
+    assert run["unaltered"] - run["replayed"] >= run["cases"] == 8
 
 
 def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, monkeypatch):
