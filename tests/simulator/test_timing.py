@@ -23,6 +23,10 @@ def put(value):
     return f"noc_inline_dw_write(at(0, scratch), {value}); noc_async_write_barrier();"
 
 
+def twice(body):
+    return f"uint32_t i = 1; do {{ {body} }} while (++i < 3);"
+
+
 RESET = "noc_semaphore_set(flag, 0);"
 LOAD = "uint32_t word = *reinterpret_cast<volatile tt_l1_ptr uint32_t*>(scratch);"
 REMOTE_STORE = "noc_inline_dw_write(at(0, get_semaphore(0)), 1); noc_async_write_barrier();"
@@ -39,6 +43,8 @@ CASES = (
     (wait(1), REMOTE_STORE, "sampled"),
     ("uint32_t glance = *flag;", signal(0), "sampled"),
     (wait(1) + wait(2), signal(0) * 2, "deadlock"),
+    (twice(wait("i")), signal(0) * 2, "deadlock"),
+    (twice(wait(1)), signal(0), "proved"),
     (RESET + wait(2), signal(0) * 2, "lost-increment"),
     (wait(1) + RESET + wait(1), signal(0), wait(0) + signal(0), "deadlock"),
     (wait(1, "_min") + LOAD, signal(0), put(7) + signal(0), "read-races-write"),

@@ -48,7 +48,9 @@ struct Thread {
   Code code;
   long fuel;
   // A dry run records nothing: it only counts the calls, to learn whether the thread ends.
-  bool dry, spinning, printing;
+  bool dry, printing;
+  // Since its last call. A loop that has ended was a whole wait, so the next load begins another.
+  bool spinning, left_loop;
   uint32_t x, y, noc, line, step_line, calls, argument_count, arguments[MAX_ARGUMENTS];
   // The address of its last load, or of its prints' last, if it has made no other call since.
   uint32_t loaded_at, peeked_at;
@@ -269,7 +271,7 @@ int main(int count, char** arguments) {
 void ttfuzz::record(uint32_t call, Line line, uint32_t count, ...) {
   Thread& thread = *current;
   note(line);
-  thread.spinning = false;
+  thread.spinning = thread.left_loop = false;
   thread.loaded_at = 0;
   if (!thread.printing) thread.peeked_at = 0;
   burn();
@@ -291,7 +293,9 @@ void ttfuzz::burn() {
 
 bool ttfuzz::repeat(bool condition) {
   burn();
-  return current->spinning = condition;
+  current->left_loop |= !condition;
+  current->spinning = !current->left_loop;
+  return condition;
 }
 
 uint32_t ttfuzz::bits(float value) { return __builtin_bit_cast(uint32_t, value); }
