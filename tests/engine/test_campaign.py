@@ -3,19 +3,24 @@ import json
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.harness.engine.commands.campaign import run_campaign
 from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.engine.search import lanes
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.recipe import Recipe
+from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.reports.terminal import follow
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets import registry
+from ttfuzz.oracles.verdict import Verdict
 
 
 def reproducers(run, known=False):
@@ -70,13 +75,24 @@ def test_known_bugs_are_mostly_avoided_and_fixed_ones_named(campaign, known_list
     assert "pipe" not in run["features"]
 
 
-def test_a_known_bug_is_met_ever_more_seldom_whatever_the_jobs(campaign, known_list):
-    line = f"fuzz --compiler sub-loop {known_list(live='sub loop')} --count"
-    first, whole = campaign(f"{line} 1000", 0), campaign(f"{line} 4000", 0)
-    assert (
-        0 < first["known"][0]["hits"] <= whole["known"][0]["hits"] < 2 * first["known"][0]["hits"]
+def test_known_bugs_are_visited_in_turn_and_less_once_they_were_met():
+    names = ("never", "once", "often", "just now")
+    known = [Cause(name, Verdict.CRASH, "", (frozenset({name}),), known=True) for name in names]
+    met = {"once": [0], "often": [0, 1, 2, 3], "just now": [10**6]}
+    visits = Counter(
+        feature
+        for number in range(200, 200 + 28 * 400)
+        for feature in lanes.allowed(SeededChoices(number), number, 0, known, met, False)[1]
     )
-    assert campaign(f"{line} 1000 --jobs 2", 0)["digest"] == first["digest"]
+    assert visits["never"] == visits["just now"] == 100
+    assert 0 < visits["often"] < visits["once"] < 40
+
+
+def test_meetings_with_a_known_bug_are_kept_and_do_not_depend_on_jobs(campaign, known_list):
+    line = f"fuzz --count 3000 --compiler sub-loop {known_list(live='sub loop')}"
+    run = campaign(line, 0)
+    assert len(OutputFolder(Path("ttfuzz-out")).run().met["live"]) == run["known"][0]["hits"] > 0
+    assert campaign(f"{line} --jobs 2", 0)["digest"] == run["digest"]
 
 
 def test_repeats_of_a_finding_that_are_not_checked_are_still_counted(campaign):

@@ -70,7 +70,10 @@ class CaseSource:
             small = target.small(self.exhaust, number_of(index, self.shard))
             return target.respelled(small, self.missing), False
         aside = SeededChoices(self.seed, self.shard[0], index, "lane")
-        allowed, favoured = lanes.allowed(aside, index, self.known, self.met, self.has_baseline)
+        first = SeededChoices(self.seed, self.shard[0], "turns").integer(0, len(self.known))
+        allowed, favoured = lanes.allowed(
+            aside, index, first, self.known, self.met, self.has_baseline
+        )
         steering = self._steering(allowed, favoured)
         if recipe == PLAIN and not allowed:
             most = target.variants_a_program if self.makes_variants else 1
