@@ -111,3 +111,12 @@ def test_known_add_derives_a_trigger_that_the_next_run_uses(tmp_path):
     )
     states = {entry["id"]: entry["state"] for entry in run["known"]}
     assert (states["mine"], states["stores"], run["problems"]) == ("live", "live", [])
+
+
+@pytest.mark.parametrize("is_late", [True, False])
+def test_a_value_that_outlives_a_partial_pop_has_the_trigger_of_its_bug(session, kernel, is_late):
+    pop, store = "pop_tiles(a, 1)", "with dst.reserve() as o:\n    o.store(v)"
+    steps = (pop, store) if is_late else (store, pop)
+    popping = kernel("\n".join(["a = src.wait()", "v = -0.25 * a", *steps, pop]), width=2)
+    assert session.judge([popping])[0].verdict.is_miscompile == is_late
+    assert ("value-used-after-release" in TARGET.features(popping)) == is_late

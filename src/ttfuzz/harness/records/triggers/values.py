@@ -62,7 +62,18 @@ def value_used_after_release(outline: Outline) -> bool:
             uses += [(value.args[0], value.at), (value.args[-1], value.args[-1].at)]
         elif queries.needs_hidden_buffer(value):
             uses.append((value, value.at))
-    return any(block.end < at for value, at in uses for block in value.blocks(through_merges=False))
+    return any(_outlives_its_tiles(value, at) for value, at in uses)
+
+
+def _outlives_its_tiles(value: Value, at: int) -> bool:
+    """Releasing a part of a block is enough, once something was computed from it."""
+    return any(block.end < at for block in value.blocks(through_merges=False)) or any(
+        getattr(release.statement, "tiles", None) and part.at < release.at < at
+        for part in value.graph(through_merges=False)
+        for operand in part.args
+        if operand.op == "block" and operand.block
+        for release in operand.block.releases
+    )
 
 
 @trigger(COMPUTE, aim="named-value value-stored-twice")
