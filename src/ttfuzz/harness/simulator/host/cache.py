@@ -7,15 +7,14 @@ written is one that is not there. Nothing runs from here, so any file may go at 
 
 import hashlib
 import os
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.environments import cache_folder
 
 MAX_FILES, MAX_BYTES = 512, 64 << 20
-_DRAFT = "unfinished-"
 
 
 def digest(data: bytes) -> str:
@@ -37,14 +36,9 @@ class BuildCache:
 
     def put(self, keys: Sequence[str], built: bytes) -> None:
         content = f"{' '.join(keys)}\n".encode() + built
-        draft = self._folder / f"{_DRAFT}{uuid.uuid4().hex}"
         with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            try:
+            with storage.drafted(self._folder / digest(content)) as draft:
                 draft.write_bytes(content)
-                draft.replace(self._folder / digest(content))
-            finally:
-                draft.unlink(missing_ok=True)
             self._trim()
 
     def _index(self) -> dict[str, list[str]]:
