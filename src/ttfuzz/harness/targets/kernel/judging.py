@@ -65,13 +65,15 @@ class KernelJudge(Judging[Kernel]):
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
-        return self._judge_compiled(programs, self._compile_all(programs))
+        kernels = [*map(_with_inherited_options, programs)]
+        return self._judge_compiled(programs, kernels, self._compile_all(kernels))
 
     def judge_if_other(self, program: Kernel, output: str) -> Judgement | None:
-        ((made, _),) = traces = self._compile_all([program])
+        kernels = [_with_inherited_options(program)]
+        ((made, _),) = traces = self._compile_all(kernels)
         if made and output and not self.device and output_of(made).digest == output:
             return None
-        return self._judge_compiled([program], traces)[0]
+        return self._judge_compiled([program], kernels, traces)[0]
 
     def outputs(self, sources: Sequence[str]) -> list[Output] | None:
         if self.device:
@@ -81,15 +83,14 @@ class KernelJudge(Judging[Kernel]):
     def compile_calls(self, source: str) -> Compiled:
         return self.compiler.compile_calls(source), frozenset()
 
-    def _compile_all(self, programs: Sequence[Kernel]) -> list[Compiled]:
-        kernels = map(_with_inherited_options, programs)
+    def _compile_all(self, kernels: Sequence[Kernel]) -> list[Compiled]:
         sources = [meaning_or_none(kernel) and script(kernel) for kernel in kernels]
         return [self.compile_calls(source) if source else _UNCOMPILED for source in sources]
 
     def _judge_compiled(
-        self, programs: Sequence[Kernel], traces: list[Compiled]
+        self, programs: Sequence[Kernel], kernels: Sequence[Kernel], traces: list[Compiled]
     ) -> list[Judgement]:
-        kernels = map(_with_inherited_options, programs)
+        """`kernels` are the programs with their inherited options."""
         prepared = list(map(self._prepare_calls, kernels, (made for made, _ in traces)))
         judged = iter(self.finish([call for calls in prepared for call in calls]))
         return [
