@@ -4,17 +4,18 @@ All run on one CPU, with their child processes.
 
 - The cycle generates, compiles, simulates and compares. It takes turns with the plain loop batch by
   batch, so that noise hits both alike.
-- The command is `ttfuzz fuzz` itself, with its triage and its corpus. Its rate is the slope between
-  a short run and a long one. It has the cycle's kernels, but where it makes a mutant or replays a
-  shipped kernel instead. A kernel under other options is a case in both, and in the plain loop.
+- The command is `ttfuzz fuzz` itself, with its triage and its corpus. It takes turns with the plain
+  loop too, which compiles each of its cases: mutants, shipped kernels and a kernel under other
+  options. Its rate is taken from the end of its first cases to the end of the command.
 - The gate replays some of those kernels from a corpus, once the baseline's output is cached. Its
   rate is the slope between a run with a few of them and a run with all.
 
-Both short runs are long enough to hold the start of a run's first hash seeds, and by default the
-long run of `fuzz` holds a later one.
+What is left out is long enough to hold the start of a run's first hash seeds, and by default the
+rest of `fuzz` holds a later one.
 """
 
 import argparse
+import io
 import json
 import os
 import subprocess
@@ -22,20 +23,23 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir, closing, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import commands
 from common import live_bugs, open_session
 from yardsticks import PlainCompiler
 
+from ttfuzz.harness import cli
 from ttfuzz.harness.engine.commands.schedule import LARGEST_BATCH as BATCH
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.targets.kernel.target import KernelTarget
-from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.reference.kernel.text.printer import script
 
 SHORT_RUN = 2 * BATCH
@@ -71,17 +75,6 @@ class Stopwatch:
         setattr(owner, method, self.timed(stage, getattr(owner, method)))
 
 
-@contextmanager
-def pinned(cpus: Sequence[int]) -> Iterator[None]:
-    """Processes started meanwhile inherit it."""
-    before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, cpus)
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, before)
-
-
 def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tuple[str, float]]]:
     """Milliseconds a kernel by stage, and each script that passed with its plain loop's time."""
     watch, target, passed = Stopwatch(options.clock), KernelTarget(), []
@@ -113,31 +106,61 @@ def side_by_side(options: argparse.Namespace) -> tuple[dict[str, float], list[tu
     return {stage: 1000 * watch.seconds[stage] / count for stage in (*STAGES, "plain")}, passed
 
 
+def arguments_of(options: argparse.Namespace, folder: Path, *arguments: object) -> list[str]:
+    """For a command with one job, in a new output folder."""
+    usual = ("--json", "--compiler", options.compiler, "--seed", options.seed, "--jobs", 1)
+    return [*map(str, (*arguments, *usual, "--out", tempfile.mkdtemp(dir=folder)))]
+
+
+def finished(record: str, errors: str = "") -> dict[str, Any]:
+    if not (run := json.loads(record or "{}")).get("finished"):
+        sys.exit(f"ttfuzz did not finish.\n{errors[-2000:]}")
+    return run
+
+
 def timed_run(
     options: argparse.Namespace, folder: Path, *arguments: object
 ) -> tuple[float, dict[str, Any]]:
-    """The seconds that a command takes in a new output folder, and its record."""
-    command = [sys.executable, "-m", "ttfuzz", *map(str, arguments), "--json"]
-    command += ["--compiler", options.compiler, "--seed", str(options.seed)]
-    command += ["--jobs", str(options.jobs), "--out", tempfile.mkdtemp(dir=folder)]
+    """The seconds that a command takes, and its record."""
+    command = [sys.executable, "-m", "ttfuzz", *arguments_of(options, folder, *arguments)]
     started = options.clock()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    seconds = options.clock() - started
-    run = json.loads(done.stdout or "{}")
-    if not run.get("finished"):
-        sys.exit(f"ttfuzz {arguments[0]} did not finish:\n{done.stderr[-2000:]}")
-    return seconds, run
+    return options.clock() - started, finished(done.stdout, done.stderr)
 
 
-def command_seconds(options: argparse.Namespace, folder: Path) -> tuple[float, float, int]:
-    """For a case and for starting, and the new findings, whose reduction counts as well."""
+def command_figures(options: argparse.Namespace, folder: Path) -> dict[str, float]:
+    """The plain loop has its turn whenever the command notes a batch, while the worker waits."""
     # The first run leaves in the cache what the start of a run learns of the compiler.
-    _, (short, few), (long, many) = (
-        timed_run(options, folder, "fuzz", "--count", count)
-        for count in (1, SHORT_RUN, options.count)
-    )
-    each = (long - short) / (many["cases"] - few["cases"])
-    return each, short - few["cases"] * each, sum(not f["known"] for f in many["findings"])
+    timed_run(options, folder, "fuzz", "--count", 1)
+    watch, note_programs = Stopwatch(options.clock), OutputFolder.note_programs
+    # The cases so far and the command's own seconds, after each batch.
+    marks = [(0, options.clock())]
+
+    def take_turn(output: OutputFolder, sources: Mapping[int, str]) -> None:
+        note_programs(output, sources)
+        for text in sources.values():
+            watch.timed("plain" if marks[-1][0] >= SHORT_RUN else "early", plain.compile)(text)
+        marks.append((marks[-1][0] + len(sources), options.clock() - watch.seconds.total()))
+
+    with (
+        PlainCompiler(resolve(options.compiler, print)) as plain,
+        patch.object(OutputFolder, "note_programs", take_turn),
+        redirect_stdout(io.StringIO()) as said,
+        chdir(folder),
+        suppress(SystemExit),
+    ):
+        marks[0] = 0, options.clock()
+        cli.main(arguments_of(options, folder, "fuzz", "--count", options.count))
+    ended, run = options.clock() - watch.seconds.total(), finished(said.getvalue())
+    early, warm = next(mark for mark in marks if mark[0] >= SHORT_RUN)
+    each = (ended - warm) / (run["cases"] - early)
+    return {
+        "command_ratio": watch.seconds["plain"] / (ended - warm),
+        "command_ms": 1000 * each,
+        "start_up_seconds": warm - marks[0][1] - early * each,
+        # Their reduction counts as well.
+        "new_findings": sum(not finding["known"] for finding in run["findings"]),
+    }
 
 
 def gate_seconds(options: argparse.Namespace, folder: Path, scripts: Sequence[str]) -> float:
@@ -156,29 +179,21 @@ def gate_seconds(options: argparse.Namespace, folder: Path, scripts: Sequence[st
     return long - short
 
 
-def measure(options: argparse.Namespace) -> dict[str, Any]:
-    cpus = sorted(os.sched_getaffinity(0))
-    with pinned(cpus[:1]):
-        stages, passed = side_by_side(options)
-    plain = stages.pop("plain")
-    command = start_up = findings = gate = None
-    with tempfile.TemporaryDirectory(prefix="ttfuzz-speed-") as name, pinned(cpus[: options.jobs]):
-        if not options.cycle_only:
-            each, start_up, findings = command_seconds(options, Path(name))
-            command = plain / (1000 * each)
-            if len(stored := dict(passed[: options.stored])) > SHORT_RUN:
-                plain_seconds = sum([*stored.values()][SHORT_RUN:])
-                gate = plain_seconds / gate_seconds(options, Path(name), list(stored))
-    figures = {
-        "command_ratio": command,
-        "cycle_ratio": plain / sum(stages.values()),
-        "gate_ratio": gate,
-        "start_up_seconds": start_up,
-        "new_findings": findings,
-        "plain_ms": plain,
-        **{f"{stage}_ms": ms for stage, ms in stages.items()},
-    }
-    return {name: value and round(value, 2) for name, value in figures.items()}
+def measure(options: argparse.Namespace) -> dict[str, float]:
+    # The processes that are started inherit it.
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    figures: dict[str, float] = {}
+    with tempfile.TemporaryDirectory(prefix="ttfuzz-speed-") as name:
+        if options.only != "cycle":
+            figures |= command_figures(options, Path(name))
+        if options.only != "command":
+            stages, passed = side_by_side(options)
+            figures["cycle_ratio"] = stages["plain"] / sum(stages[stage] for stage in STAGES)
+            figures |= {f"{stage}_ms": ms for stage, ms in stages.items()}
+        if not options.only and len(stored := dict(passed[: options.stored])) > SHORT_RUN:
+            plain = sum([*stored.values()][SHORT_RUN:])
+            figures["gate_ratio"] = plain / gate_seconds(options, Path(name), list(stored))
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
 def main() -> None:
@@ -188,18 +203,15 @@ def main() -> None:
     add = parser.add_argument
     add("--compiler", default=DEFAULT_RELEASE)
     add("--seed", type=int, default=1)
-    add("--count", type=int, default=35 * BATCH, help="cases in the cycle and in the long run")
+    add("--count", type=int, default=35 * BATCH, help="cases in the cycle and in the command")
     add("--stored", type=int, default=512, help="kernels for the gate; 0 leaves it out")
-    add("--jobs", type=int, default=1, help="for the commands, with a CPU for each")
-    add("--cycle-only", action="store_true", help="run neither command")
+    add("--only", choices=("cycle", "command"), help="and neither the other nor the gate")
     add("--cpu-time", action="store_true", help="in place of elapsed time, on a busy machine")
     add("--commands", nargs="*", metavar="NAME", help="instead, what each command costs")
     add("--json", action="store_true")
     options = parser.parse_args()
     if options.count <= SHORT_RUN or options.count % BATCH:
         parser.error(f"the count must be a multiple of {BATCH}, and over {SHORT_RUN}")
-    if not 1 <= options.jobs <= len(os.sched_getaffinity(0)):
-        parser.error("each job needs a CPU")
     if options.stored < 0:
         parser.error("--stored cannot be negative")
     options.clock = cpu_seconds if options.cpu_time else time.perf_counter

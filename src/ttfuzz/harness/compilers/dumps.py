@@ -47,9 +47,14 @@ class Operation:
 @dataclass(frozen=True, eq=False)
 class Dump:
     text: str
-    module: Operation
     # In MLIR's generic form, which always parses again. The usual one does not.
     generic: str
+    # The module as JSON. A search looks into few of its dumps.
+    tree: str
+
+    @cached_property
+    def module(self) -> Operation:
+        return _OPERATION.validate_json(self.tree)
 
     @cached_property
     def is_lowered(self) -> bool:
@@ -74,7 +79,7 @@ class Dump:
         return rows
 
 
-_DUMP, _LAUNCH = TypeAdapter(Dump), TypeAdapter(CompiledKernel)
+_OPERATION, _LAUNCH = TypeAdapter(Operation), TypeAdapter(CompiledKernel)
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ class PassDumps:
         said: dict[str, Any] = {}
         for note in notes[last_call:]:
             if "dump" in note:
-                dumps.append(_DUMP.validate_python(note["dump"]) if note["dump"] else dumps[-1])
+                dumps.append(Dump(**note["dump"]) if note["dump"] else dumps[-1])
             said |= note
         columns, rows = said.get("grid", (0, 0))
         return cls(

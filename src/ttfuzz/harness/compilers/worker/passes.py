@@ -1,6 +1,8 @@
 """Requests that go straight to MLIR: mostly, to run tt-lang's passes one at a time."""
 
 import contextlib
+import functools
+import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -117,7 +119,13 @@ def _single_passes(pipeline: str) -> Iterator[str]:
 
 def _dump(module: Any, text: str) -> Message:
     generic = module.get_asm(print_generic_op_form=True)
-    return {"text": text, "generic": generic, "module": _tree(module.operation, {})}
+    return {"text": text, "generic": generic, "tree": json.dumps(_tree(module.operation, {}))}
+
+
+@functools.cache
+def _spelt(type_or_attribute: Any) -> str:
+    """MLIR keeps one of each, and is far slower to print it than to hash it."""
+    return str(type_or_attribute)
 
 
 def _tree(operation: Any, numbers: dict[Any, int]) -> Message:
@@ -132,12 +140,12 @@ def _tree(operation: Any, numbers: dict[Any, int]) -> Message:
         "source_line": int(place[1]) if place else 0,
         "operands": number(operation.operands),
         "results": number(operation.results),
-        "types": [str(result.type) for result in operation.results],
-        "attributes": {name: str(attributes[name]) for name in names},
+        "types": [_spelt(result.type) for result in operation.results],
+        "attributes": {name: _spelt(attributes[name]) for name in names},
         "blocks": [
             {
                 "arguments": number(block.arguments),
-                "types": [str(argument.type) for argument in block.arguments],
+                "types": [_spelt(argument.type) for argument in block.arguments],
                 "operations": [_tree(inner.operation, numbers) for inner in block.operations],
             }
             for region in operation.regions

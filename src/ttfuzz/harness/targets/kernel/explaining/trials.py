@@ -57,7 +57,8 @@ class Trials:
 
     def has_lasting_loss(self, position: int) -> bool:
         """Only a store that accumulates can have one, which spares running most dumps."""
-        stores = self.dumps.dumps[position].module.named("ttl.store")
+        dump = self.dumps.dumps[position]
+        stores = dump.module.named("ttl.store") if "accumulate" in dump.generic else ()
         sums = any("accumulate" in op.attributes for op in stores)
         return sums and self[position].kind == "lasting-loss"
 
