@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ttfuzz.harness.cli import machine_checks
+from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.toolchains.environments import Environment
 from ttfuzz.harness.toolchains.toolchain import resolve
@@ -70,7 +71,15 @@ def test_an_interpreter_is_taken_as_it_is(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("spec", "cause"), [("1.1.2", "1.1.3"), (".", "folder"), ("./notes", "not executable")]
+    ("spec", "cause"),
+    [
+        ("1.1.2", "1.1.3"),
+        (".", "folder"),
+        ("./notes", "not executable"),
+        ("1.1.6+ttnn", "a release with another ttnn"),
+        ("1.1.2+ttnn0.81.1", "a release with another ttnn"),
+        ("1.1.6+ttnn0.1.99", "no version of ttnn==0.1.99"),
+    ],
 )
 def test_a_wrong_compiler_is_explained(spec, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -82,6 +91,15 @@ def test_a_wrong_compiler_is_explained(spec, cause, tmp_path, monkeypatch):
 def test_a_release_runs_by_hand(release):
     code = "from importlib.metadata import version; print(version('tt-lang'))"
     assert subprocess.check_output([release.python, "-c", code], text=True).strip() == release.spec
+
+
+def test_a_release_beside_another_ttnn_is_another_build(release):
+    paired = resolve("1.1.6+ttnn0.81.1", print)
+    with Compiler(paired) as new, Compiler(release) as old:
+        assert (new.version, old.version) == (paired.spec, release.spec)
+        assert "ttnn-0.81.1" in str(new.inventory.modules["ttnn"].path)
+        assert new.identify() != old.identify()
+    assert resolve("1.1.6+ttnn0.74", print).python == release.python
 
 
 def test_the_doctor_says_how_to_get_what_is_missing_and_installs_nothing(cache, monkeypatch):

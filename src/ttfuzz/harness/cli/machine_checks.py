@@ -12,8 +12,10 @@ from ttfuzz.harness.toolchains.toolchain import (
     DEFAULT_RELEASE,
     RELEASES,
     RUNTIME,
+    Release,
     host_runs_releases,
     release_environment,
+    release_named,
 )
 
 # To install the runtime and one release, with the installers' own caches.
@@ -32,9 +34,9 @@ class Check:
 
 
 def diagnose(compiler: str = DEFAULT_RELEASE) -> list[Check]:
-    if compiler not in RELEASES:
+    if not (release := release_named(compiler)):
         return [_host_compiler(), _device()]
-    return [_host(), _host_compiler(), _cache(), _releases(), _device(), _sfpi()]
+    return [_host(), _host_compiler(), _cache(), _releases(), _device(), _sfpi(release)]
 
 
 def _host() -> Check:
@@ -81,8 +83,8 @@ def _device() -> Check:
     return Check("device", not problem, False, problem or present, requirements.DEVICE_REMEDY)
 
 
-def _sfpi() -> Check:
-    found = requirements.find_sfpi(root := requirements.root_of_releases())
+def _sfpi(release: Release) -> Check:
+    found = requirements.find_sfpi(root := requirements.runtime_root_of(release))
     detail = str(found) if found else "the RISC-V compiler for --backend device is not installed"
     remedy = requirements.sfpi_remedy(release_environment(DEFAULT_RELEASE).path / "python", root)
     return Check("sfpi", bool(found), False, detail, remedy)

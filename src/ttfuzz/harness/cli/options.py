@@ -14,7 +14,7 @@ from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.records import settings
 from ttfuzz.harness.records.settings import FILE_NAME, Settings
 from ttfuzz.harness.targets import registry
-from ttfuzz.harness.toolchains.toolchain import RELEASES
+from ttfuzz.harness.toolchains.toolchain import release_named
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,8 +60,8 @@ _SHARED: dict[str, tuple[str, dict[str, Any]]] = {
         {"metavar": f"[{'|'.join(settings.BUILT_IN_TARGETS)}]"},
     ),
     "--compiler": (
-        "A tt-lang release, a build folder or its env/activate, a Python that can import ttl, "
-        "mlir:VERSION, tosa-tools:VERSION, or an opt-style program.",
+        "A tt-lang release, RELEASE+ttnnVERSION, a build folder or its env/activate, a Python that "
+        "can import ttl, mlir:VERSION, tosa-tools:VERSION, or an opt-style program.",
         _SPEC,
     ),
     "--baseline": ("The compiler to compare with.", _SPEC),
@@ -119,7 +119,7 @@ def command_line(
     command: str, file: Path | str, *, settings: Settings, config: Path | None, compiler: str
 ) -> str:
     """Judges a kernel as `run` did, from whichever folder it is given in."""
-    is_path = compiler not in RELEASES and Path(compiler).expanduser().exists()
+    is_path = not release_named(compiler) and Path(compiler).expanduser().exists()
     words = ["--compiler", Path(compiler).expanduser().absolute() if is_path else compiler]
     if (config := config or Path(FILE_NAME)).exists():
         words += ["--config", config.absolute()]

@@ -17,7 +17,7 @@ import numpy as np
 from ttfuzz.harness.compilers.worker.channel import Channel, Message
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support.processes import ONE_THREAD, Helper
-from ttfuzz.harness.toolchains.toolchain import RELEASES, Toolchain
+from ttfuzz.harness.toolchains.toolchain import Toolchain, release_named, with_ttnn
 from ttfuzz.oracles.observation import Tiles
 
 WORKER = Path(__file__).with_name("worker")
@@ -51,7 +51,7 @@ class Connection(Helper):
         in_memory = in_memory and "TMPDIR" not in os.environ and os.access(_MEMORY_DISK, os.W_OK)
         # Our own workers have a fixed seed, which the compiler's users do not.
         variables = {**os.environ, **ONE_THREAD, "PYTHONHASHSEED": "random", **environment}
-        if toolchain.spec in RELEASES:
+        if release_named(toolchain.spec):
             # The cache is ours, and compiling its modules afresh doubles every start.
             variables.pop("PYTHONDONTWRITEBYTECODE", None)
         self._name = toolchain.activate or toolchain.python
@@ -97,7 +97,7 @@ class Connection(Helper):
     def greeting(self) -> str:
         """Wait for the imports, and return tt-lang's version. Closes if that fails."""
         try:
-            version: str = self._channel.receive(_START_SECONDS)["result"]
+            version, ttnn = self._channel.receive(_START_SECONDS)["result"]
         except BaseException as error:
             said = self.end(patience=0).strip().splitlines()
             if not isinstance(error, EOFError | TimeoutError):
@@ -108,7 +108,7 @@ class Connection(Helper):
                 f"{self._name} gives no Python that can import ttl, ttnn and torch: "
                 + ("; ".join([*before[-3:], *said[-1:]]) or "it gave no answer")
             ) from None
-        return version
+        return with_ttnn(version, ttnn)
 
     def close(self, patience: float = 2.0) -> None:
         self._requests.close()

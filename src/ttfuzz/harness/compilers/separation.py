@@ -14,7 +14,7 @@ from ttfuzz.harness.compilers.inventory import File, Inventory, differing
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.support.phrases import counted
-from ttfuzz.harness.toolchains.toolchain import RELEASES, release_environment
+from ttfuzz.harness.toolchains.toolchain import RELEASES, release_environment, release_named
 
 # Builds of two checkouts link these to the one LLVM that both are built with.
 _MLIR_BINDINGS = re.compile(
@@ -24,8 +24,8 @@ _MLIR_BINDINGS = re.compile(
 
 def require_two(compiler: Compiler, baseline: Compiler) -> None:
     new, old = compiler.toolchain.spec, baseline.toolchain.spec
-    if new == old and new in RELEASES:
-        return  # It is plain to see, and shows what a gate does when nothing has changed.
+    if release_named(new) and release_named(old):
+        return  # One release twice is plain to see, and shows a gate when nothing has changed.
     if cause := _stray(baseline) or _stray(compiler) or _shared(compiler, baseline):
         raise no_baseline(cause, new, old)
 

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.toolchains.toolchain import RELEASES, RUNTIME, Toolchain
+from ttfuzz.harness.toolchains.toolchain import Release, Toolchain, release_named
 
 DEVICE_REMEDY = (
     "For a chip, install Tenstorrent's tt-kmd driver. For ttsim, set TT_METAL_SIMULATOR to its "
@@ -36,8 +36,8 @@ def device_problem() -> str:
     return ""
 
 
-def root_of_releases() -> Path:
-    return Path(os.environ.get("TT_METAL_RUNTIME_ROOT", RUNTIME.site / "ttnn"))
+def runtime_root_of(release: Release) -> Path:
+    return Path(os.environ.get("TT_METAL_RUNTIME_ROOT", release.ttnn_environment.site / "ttnn"))
 
 
 def find_sfpi(runtime_root: Path) -> Path | None:
@@ -62,8 +62,8 @@ def require_device(toolchain: Toolchain) -> None:
     if problem := device_problem():
         raise SetupError(f"{problem}. {DEVICE_REMEDY}")
     # Only its own interpreter knows where a maintainer's build keeps ttnn.
-    if toolchain.spec in RELEASES:
-        require_sfpi(toolchain, root_of_releases())
+    if release := release_named(toolchain.spec):
+        require_sfpi(toolchain, runtime_root_of(release))
 
 
 def environment() -> dict[str, str]:

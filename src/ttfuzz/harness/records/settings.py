@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.builds import activate_file
-from ttfuzz.harness.toolchains.toolchain import RELEASES
+from ttfuzz.harness.toolchains.toolchain import release_named
 
 FILE_NAME = "ttfuzz.toml"
 DEFAULT_TARGET = "kernel"
@@ -123,7 +123,7 @@ def load(path: Path | None, folder: Path = Path()) -> Settings:
     base = path.parent.absolute()
 
     def compiler(spec: str | None) -> str | None:
-        is_path = spec and ("/" in spec or (spec not in RELEASES and activate_file(base / spec)))
+        is_path = spec and ("/" in spec or (not release_named(spec) and activate_file(base / spec)))
         return str(base / Path(spec).expanduser()) if spec and is_path else spec
 
     update: dict[str, object] = {

@@ -48,11 +48,14 @@ class Environment:
     pypi: tuple[str, ...] = ()
     # Further arguments of `uv pip install`, such as --no-deps or --python-version.
     pypi_options: tuple[str, ...] = ()
+    # The one that it adds to, and in whose folder it lies.
+    within: "Environment | None" = None
 
     @property
     def path(self) -> Path:
         recipe = repr((LAYOUT_VERSION, self.conda, self.pypi, self.pypi_options))
-        return cache_folder() / f"{self.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+        folder = self.within.path if self.within else cache_folder()
+        return folder / f"{self.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
 
     @property
     def site(self) -> Path:

@@ -2,10 +2,12 @@
 
 import os
 import platform
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
@@ -18,6 +20,10 @@ RELEASES = (
     *("1.1.0", "1.1.1", "1.1.3", "1.1.5", "1.1.6"),
 )
 DEFAULT_RELEASE = "1.1.6"
+_RELEASE_NAME = re.compile(
+    r"(?P<release>[\d.]+)(\+ttnn(?P<ttnn>\d+\.\d+)(?P<patch>\.\d+)?(?P<tag>(rc|\.post|\.dev)\d+)?)?",
+    re.ASCII,
+)
 
 _WHEEL_OPTIONS = (
     *("--no-deps", "--only-binary", ":all:"),
@@ -40,6 +46,7 @@ RUNTIME = Environment(
     ),
     pypi_options=_WHEEL_OPTIONS,
 )
+DEFAULT_TTNN = dict(each.split("==") for each in RUNTIME.pypi)["ttnn"]
 # For `ttfuzz run`, in a Python that has no pytest. tt-lang's own tests use the last two plugins.
 PYTEST = Environment(
     "pytest",
@@ -53,6 +60,34 @@ PYTEST = Environment(
 
 
 @dataclass(frozen=True)
+class Release:
+    """A published tt-lang, and the published ttnn that it runs beside."""
+
+    version: str
+    ttnn: str = DEFAULT_TTNN
+
+    @property
+    def ttnn_environment(self) -> Environment:
+        if self.ttnn == DEFAULT_TTNN:
+            return RUNTIME
+        wheel = f"ttnn=={self.ttnn}"
+        return Environment(f"ttnn-{self.ttnn}", (), (wheel,), _WHEEL_OPTIONS, within=RUNTIME)
+
+
+def release_named(spec: str) -> Release | None:
+    """`1.1.6` or `1.1.6+ttnn0.81.1`. None for any other name, which may be a path."""
+    if not (name := _RELEASE_NAME.fullmatch(spec)) or name["release"] not in RELEASES:
+        return None
+    ttnn = name["ttnn"] and f"{name['ttnn']}{name['patch'] or '.0'}{name['tag'] or ''}"
+    return Release(name["release"], ttnn or DEFAULT_TTNN)
+
+
+def with_ttnn(version: str, ttnn: str | None) -> str:
+    """A compiler's version as it is shown. For a release, that is also its name."""
+    return version if ttnn in (None, DEFAULT_TTNN) else f"{version}+ttnn{ttnn}"
+
+
+@dataclass(frozen=True)
 class Toolchain:
     # As the user named it: a release, or a path.
     spec: str
@@ -63,7 +98,7 @@ class Toolchain:
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """For its processes. Only a bare interpreter may rely on what the caller has sourced."""
-        stands_alone = self.activate or self.spec in RELEASES
+        stands_alone = self.activate or release_named(self.spec)
         return builds.without_sourced_builds(variables) if stands_alone else dict(variables)
 
     def by_hand(self, *arguments: str) -> str:
@@ -87,7 +122,7 @@ def host_runs_releases() -> bool:
 
 def resolve(spec: str, progress: Progress) -> Toolchain:
     """Install a release on first use, or take the path of a build or of an interpreter."""
-    if spec not in RELEASES:
+    if not (release := release_named(spec)):
         if activate := builds.activate_file(Path(spec).expanduser().absolute()):
             return Toolchain(spec, builds.interpreter(activate), activate)
         return Toolchain(spec, _interpreter(spec))
@@ -96,7 +131,13 @@ def resolve(spec: str, progress: Progress) -> Toolchain:
             "tt-lang's releases run on x86-64 Linux only. Give --compiler your own build folder."
         )
     RUNTIME.install(progress)
-    return Toolchain(spec, release_environment(spec).install(progress, _write_wrapper) / "python")
+    ttnn, own = release.ttnn_environment, release_environment(release.version)
+    ttnn.install(progress)
+    folder = own.install(progress, partial(_write_wrapper, [own]))
+    if ttnn is not RUNTIME:
+        pair = Environment(own.path.name, within=ttnn)
+        folder = pair.install(lambda _: None, partial(_write_wrapper, [own, ttnn]))
+    return Toolchain(spec, folder / "python")
 
 
 def _interpreter(spec: str) -> Path:
@@ -107,6 +148,7 @@ def _interpreter(spec: str) -> Path:
             raise SetupError(f"there is no {spec}: name that build by its file {activate}")
         raise SetupError(
             f"unknown compiler {spec!r}: give a tt-lang release ({', '.join(RELEASES)}), "
+            f"a release with another ttnn ({DEFAULT_RELEASE}+ttnn0.81.1), "
             "a build folder, its env/activate, or a Python interpreter that can import ttl"
         )
     if path.is_dir():
@@ -119,9 +161,9 @@ def _interpreter(spec: str) -> Path:
     return path
 
 
-def _write_wrapper(folder: Path) -> None:
+def _write_wrapper(first: list[Environment], folder: Path) -> None:
     glibc = RUNTIME.path / "x86_64-conda-linux-gnu/sysroot/lib64"
-    packages = f"{folder / 'site'}:{RUNTIME.site}"
+    packages = ":".join(str(each.site) for each in (*first, RUNTIME))
     command = [
         str(glibc / "ld-linux-x86-64.so.2"),
         *("--library-path", f"{glibc}:{RUNTIME.path / 'lib'}"),

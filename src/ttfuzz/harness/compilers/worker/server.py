@@ -13,9 +13,11 @@ import os
 import resource
 import shutil
 import signal
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import ttl
@@ -43,11 +45,18 @@ def serve(harness: Channel, scratch: Path, handlers: Mapping[str, Handler]) -> N
     server = _Server(harness, scratch, handlers)
     with contextlib.suppress(EOFError, BrokenPipeError, Abandoned):
         try:
-            harness.send({"result": str(getattr(ttl, "__version__", "unknown"))})
+            version = str(getattr(ttl, "__version__", "unknown"))
+            harness.send({"result": [version, _ttnn_version()]})
             while True:
                 server.answer(harness.receive())
         finally:
             server.close()
+
+
+def _ttnn_version() -> str | None:
+    """That of the wheel which was imported. A source build of tt-metal has none."""
+    places = [str(Path(folder).parent) for folder in getattr(sys.modules["ttnn"], "__path__", ())]
+    return next((each.version for each in metadata.distributions(name="ttnn", path=places)), None)
 
 
 class _Server:
