@@ -36,6 +36,7 @@ def in_l1(tiles):
     return (CompiledTensor(tiles, "bfloat16", "L1"), CompiledTensor(1, "bfloat16", "DRAM"))
 
 
+WORMHOLE = {"arch": "wormhole"}
 SHARING = (CompiledBuffer(0, 716, "bfloat16"), CompiledBuffer(1, 716, "bfloat16", 0))
 # The rule, a launch that breaks it, and the nearest one that does not.
 LIMITS = [
@@ -47,6 +48,14 @@ LIMITS = [
     ("l1-exceeded", pages(716, 716), {"buffers": SHARING}),
     ("l1-exceeded", pages(715, scratch_bytes=2052), pages(715, scratch_bytes=2048)),
     ("l1-exceeded", pages(715, tensors=in_l1(131)), pages(715, tensors=in_l1(130))),
+    ("grid-exceeds-chip", WORMHOLE | {"grid": (9, 1)}, WORMHOLE | {"grid": (8, 8)}),
+    ("too-many-buffers", WORMHOLE | pages(*[1] * 33), WORMHOLE | pages(*[1] * 32)),
+    ("l1-exceeded", WORMHOLE | pages(681), WORMHOLE | pages(680)),
+    (
+        "l1-exceeded",
+        WORMHOLE | pages(679, tensors=in_l1(65)),
+        WORMHOLE | pages(679, tensors=in_l1(64)),
+    ),
 ]
 
 
@@ -70,3 +79,13 @@ def test_a_read_from_l1_needs_less_alignment_than_one_from_dram(by_hand, run):
     )
     assert run(by_hand(reader=reader)).fault.rule == "misaligned-dram-read"
     assert run(by_hand(reader=reader, tensors=in_l1(8))).fault is None
+    assert run(replace(by_hand(reader=reader), **WORMHOLE)).fault is None
+
+
+@pytest.mark.parametrize(
+    "test", ["my_x[0] == 18", "NOC_MAX_BURST_SIZE == 8192", "\n#ifdef ARCH_WORMHOLE\n!\n#endif\n0"]
+)
+def test_a_thread_sees_its_own_chip(by_hand, run, test):
+    kernel = by_hand(reader=f"if ({test}) cb_wait_front(0, 1);")
+    assert run(kernel).fault is None
+    assert run(replace(kernel, **WORMHOLE)).fault.kind == "hang"

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from ttfuzz.oracles.chips import CHIPS, Arch, Chip
+
 
 @dataclass(frozen=True)
 class CompiledThread:
@@ -88,6 +90,11 @@ class CompiledKernel:
     bfp8_pack_precise: bool = False
     # In the launch's order. With none, every node has every buffer.
     allocations: tuple[Allocation, ...] = ()
+    arch: Arch = "blackhole"
+
+    @property
+    def chip(self) -> Chip:
+        return CHIPS[self.arch]
 
 
 @dataclass(frozen=True)

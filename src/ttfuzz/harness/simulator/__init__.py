@@ -1,1 +1,1 @@
-"""A host model of Blackhole that executes emitted C++. Knows nothing of the reference."""
+"""A host model of the chips that executes emitted C++. Knows nothing of the reference."""

@@ -4,7 +4,7 @@ Regions lie far apart, unlike on the chip, so that an address names its owner an
 the end of one region never lands in the next. Every constant here also exists in C++.
 """
 
-from ttfuzz.harness.simulator import chip
+from ttfuzz.oracles.chips import CHIPS
 
 SEMAPHORE_BASE = 0x1000
 SEMAPHORE_STRIDE = 16
@@ -31,8 +31,11 @@ TRANSACTION_SHIFT = 16
 POISON_HALF = 0xFFA5
 
 MAX_ARGUMENTS = 512
+# Tables have room for the largest chip. A launch is held to its own chip before it runs.
+MAX_BUFFERS = max(chip.buffers for chip in CHIPS.values())
+MAX_NODES = max(chip.grid[0] * chip.grid[1] for chip in CHIPS.values())
 # Three threads a node, and one for dry runs.
-MAX_THREADS = 3 * chip.COLUMNS * chip.ROWS + 1
+MAX_THREADS = 3 * MAX_NODES + 1
 MAX_LIBRARIES = 1 << 16
 # The most bytes that the answer to a load may have.
 MAX_ANSWER = 4096

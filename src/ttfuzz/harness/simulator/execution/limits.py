@@ -1,9 +1,10 @@
 """Checks a launch before it is built: whether the chip would take it, and whether we can."""
 
 from collections import Counter
+from math import prod
 
 from ttfuzz.harness.simulator import addresses
-from ttfuzz.harness.simulator.chip import COLUMNS, L1_BYTES, MAX_BUFFERS, MAX_SEMAPHORES, ROWS
+from ttfuzz.harness.simulator.chip import MAX_SEMAPHORES
 from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normalisation
 from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.numerics.formats import FORMATS
@@ -24,16 +25,16 @@ def refusal(kernel: CompiledKernel) -> Fault | None:
 
 
 def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
-    columns, rows = kernel.grid
-    if not (0 < columns <= COLUMNS and 0 < rows <= ROWS):
-        text = f"the launch has a grid of {columns}x{rows}, and the chip has {COLUMNS}x{ROWS} nodes"
+    (columns, rows), (width, height) = kernel.grid, kernel.chip.grid
+    if not (0 < columns <= width and 0 < rows <= height):
+        text = f"the launch has a grid of {columns}x{rows}, and the chip has {width}x{height} nodes"
         return Fault("protocol", "grid-exceeds-chip", text)
     if kernel.semaphores > MAX_SEMAPHORES:
         text = f"the launch has {kernel.semaphores} semaphores, and a node has {MAX_SEMAPHORES}"
         return Fault("protocol", "too-many-semaphores", text)
     last = max((buffer.index for buffer in kernel.buffers), default=0)
-    if last >= MAX_BUFFERS:
-        text = f"the launch has a buffer {last}, and a node has 0 to {MAX_BUFFERS - 1}"
+    if last >= kernel.chip.buffers:
+        text = f"the launch has a buffer {last}, and a node has 0 to {kernel.chip.buffers - 1}"
         return Fault("protocol", "too-many-buffers", text, buffer=last)
     return None
 
@@ -82,22 +83,22 @@ def _bad_allocation(kernel: CompiledKernel) -> Fault | None:
 
 
 def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
-    layout = Layout(kernel)
+    layout, chip = Layout(kernel), kernel.chip
     buffers, node = layout.most_bytes, f"node {layout.fullest}" if kernel.allocations else "a node"
     # An interleaved tensor is dealt out over every node of the chip. One that no thread names may
     # be another position of a tensor that is passed twice.
     named = {index for thread in kernel.threads for index in thread.tensor_indices}
     named |= {tensor.same_as for tensor in kernel.tensors if tensor.same_as is not None}
     tensors = sum(
-        (tensor.shard_pages or -(-tensor.tiles // (COLUMNS * ROWS))) * tensor_form(tensor).size
+        (tensor.shard_pages or -(-tensor.tiles // prod(chip.grid))) * tensor_form(tensor, chip).size
         for index, tensor in enumerate(kernel.tensors)
         if tensor.memory == "L1" and index in named and tensor.same_as is None
     )
     scratch = kernel.scratch_bytes + addresses.SEMAPHORE_STRIDE * kernel.global_semaphores
-    if buffers + tensors + scratch > L1_BYTES:
+    if buffers + tensors + scratch > chip.l1_bytes:
         text = (
             f"the launch needs {buffers + tensors + scratch:,} bytes of L1 on {node}, which has "
-            f"{L1_BYTES:,} free: {buffers:,} for buffers, {tensors:,} for tensors and "
+            f"{chip.l1_bytes:,} free: {buffers:,} for buffers, {tensors:,} for tensors and "
             f"{scratch:,} for scratch memory"
         )
         return Fault("protocol", "l1-exceeded", text)

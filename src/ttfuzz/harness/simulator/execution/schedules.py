@@ -109,7 +109,7 @@ class Machine:
         lanes = (len(kernel.threads) + 2) * len(self._groups)
         self.shared = Run(kernel, lanes, timeline=options.timeline, keep_going=options.keep_going)
         tensors = (StackedTensors if stacked else Tensors)(kernel, contents)
-        self.network = network = Network({}, tensors, holds_signals=schedule.late)
+        self.network = network = Network(kernel.chip, {}, tensors, holds_signals=schedule.late)
         self._traces: dict[Stream, Trace] = {}
         semaphore = ProvenSemaphore if schedule is ANY_TIMING else Semaphore
         program.start()

@@ -96,7 +96,7 @@ class BuiltKernel:
             self.runner.close()
         forms, codes = self.layout.forms, range(len(self._codes))
         shapes = {b.index: (forms[b.index], b.pages) for b in self.kernel.buffers if b.pages > 0}
-        self.runner.begin(self._codes, self._fuel, shapes)
+        self.runner.begin(self._codes, self._fuel, shapes, self.kernel.chip)
         starts = [self.start_of(node, code) for node in self.nodes for code in codes]
         replies = iter(self.runner.start(starts))
         self.openings = {node: [next(replies) for _ in codes] for node in self.nodes}

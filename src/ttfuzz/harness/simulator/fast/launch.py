@@ -47,7 +47,10 @@ class Status(IntEnum):
 def _suits(kernel: CompiledKernel) -> bool:
     if sum(tensor.tiles for tensor in kernel.tensors) < MIN_TILES:
         return False
-    forms = [*map(buffer_form, kernel.buffers), *map(tensor_form, kernel.tensors)]
+    forms = [
+        *map(buffer_form, kernel.buffers),
+        *(tensor_form(t, kernel.chip) for t in kernel.tensors),
+    ]
     return (
         kernel.semaphores + kernel.global_semaphores <= _MAX_SEMAPHORES
         and kernel.scratch_bytes <= _MAX_SCRATCH_BYTES
@@ -123,7 +126,7 @@ class _Launch:
         signals = bool(kernel.semaphores or kernel.global_semaphores)
         self._together = len(self._nodes) if signals else 1
 
-        self._buffers, pages = np.zeros((chip.MAX_BUFFERS, 4), np.uint32), 0
+        self._buffers, pages = np.zeros((addresses.MAX_BUFFERS, 4), np.uint32), 0
         for buffer in kernel.buffers:
             if form := program.layout.forms.get(buffer.index):
                 self._buffers[buffer.index] = (form.format.code, form.size, buffer.pages, pages)
@@ -134,7 +137,7 @@ class _Launch:
         self._tensors = np.zeros((len(contents), 6), np.uint64)
         for at, (tensor, given) in enumerate(zip(kernel.tensors, contents, strict=True)):
             pointers = (array.ctypes.data for array in (given, self._changed[at], self._uses[at]))
-            form = tensor_form(tensor)
+            form = tensor_form(tensor, kernel.chip)
             self._tensors[at] = (*pointers, form.format.code, tensor.tiles, given.itemsize)
         tiles = _aligned_tiles(steps.FIRST_DST + (chip.DST_TILES + pages) * self._together)
         self._translator = Translator(kernel, program.layout.forms, tiles)
@@ -144,6 +147,7 @@ class _Launch:
             *(array.ctypes.data for array in (self._buffers, self._tensors, tiles)),
             *(pages, dst.sections, dst.capacity, rounding, columns * signals, self._together),
             *(kernel.semaphores, kernel.global_semaphores, kernel.scratch_bytes // 4),
+            *kernel.chip.origin,
         )
         library.begin_launch(array("Q", fields).tobytes())
 

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ttfuzz.harness.simulator import addresses, chip
+from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.machine.streams import unsupported
 from ttfuzz.harness.simulator.numerics.pages import PageForm
+from ttfuzz.oracles.chips import Chip
 
 _JOB, _LOAD, _START, _RESUME = range(4)
 _HEAD = struct.Struct("3I")
@@ -59,18 +60,22 @@ class Runner:
         del self._outgoing[:]
 
     def begin(
-        self, codes: Sequence[bytes], fuel: int, buffers: Mapping[int, tuple[PageForm, int]]
+        self,
+        codes: Sequence[bytes],
+        fuel: int,
+        buffers: Mapping[int, tuple[PageForm, int]],
+        chip: Chip,
     ) -> None:
         """Prepare for one kernel. `buffers` gives each index's form and number of pages."""
         if self._process is None or self._process.poll() is not None:
             self._spawn()
         for number, code in enumerate(codes):
             self._request(_LOAD, number, more=code)
-        table = [0] * 3 * chip.MAX_BUFFERS
+        table = [0] * 3 * addresses.MAX_BUFFERS
         for index, (form, pages) in buffers.items():
             table[3 * index : 3 * index + 3] = (form.format.code, form.size, pages)
         self._silence = SILENCE_SECONDS * (1 + fuel // _FUEL_IN_SILENCE)
-        self._request(_JOB, *divmod(fuel, 1 << 32), *table)
+        self._request(_JOB, *divmod(fuel, 1 << 32), *chip.origin, *table)
 
     def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
         replies: list[Reply] = []

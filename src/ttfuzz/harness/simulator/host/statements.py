@@ -88,8 +88,10 @@ class _Declined(Exception):
 
 @lru_cache(maxsize=512)
 def split(unit: Unit) -> Steps | None:
+    if unit.headers or unit.compile_args is not None or unit.chip_macros:
+        return None
     # Early releases print with `<<`, and then the macros of a whole thread mean something else.
-    if unit.headers or unit.compile_args is not None or "DPRINT <<" in unit.cpp:
+    if "DPRINT <<" in unit.cpp:
         return None
     before, found, body = unit.cpp.partition(_MAIN)
     if not found or _HOLE in body or not (placed := preamble_of(before + "\n", unit.role)):

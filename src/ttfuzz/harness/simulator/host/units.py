@@ -29,6 +29,8 @@ class Unit(NamedTuple):
     role: str
     headers: tuple[tuple[str, str], ...] = ()
     compile_args: tuple[int, ...] | None = None
+    # Those of the chip's macros that the text names, so that most units serve every chip.
+    chip_macros: tuple[tuple[str, int], ...] = ()
 
 
 def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
@@ -41,7 +43,10 @@ def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
     cpp = without_normalisation(thread.cpp)
     if cpp is not thread.cpp and not PER_STREAM_CODE.search(thread.cpp):
         cpp = thread.cpp
-    return Unit(cpp, thread.role, kernel.headers, table)
+    text = "".join((cpp, *(header for _, header in kernel.headers)))
+    macros = {f"ARCH_{kernel.arch.upper()}": 1, "NOC_MAX_BURST_SIZE": kernel.chip.packet_bytes}
+    named = tuple((name, value) for name, value in macros.items() if name in text)
+    return Unit(cpp, thread.role, kernel.headers, table, named)
 
 
 def source_of(number: int, unit: Unit) -> str:
@@ -57,6 +62,7 @@ def source_of(number: int, unit: Unit) -> str:
         "get_compile_time_arg_val": f"(index) {argument}",
         # What DPRINT_MATH and its like enclose: statements in early releases, then arguments.
         "TTFUZZ_PRINT": "(...) __VA_ARGS__" if "DPRINT <<" in text else "(...) DPRINT(__VA_ARGS__)",
+        **{name: f" {value}" for name, value in unit.chip_macros},
         "kernel_main": f" entry{number}",
         "experimental": f" {helpers}",
     }

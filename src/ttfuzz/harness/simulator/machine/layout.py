@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
-from ttfuzz.harness.simulator import addresses, chip
-from ttfuzz.harness.simulator.numerics.pages import aligned, buffer_form
+from ttfuzz.harness.simulator import addresses
+from ttfuzz.harness.simulator.numerics.pages import buffer_form
 from ttfuzz.oracles.compilation import Allocation, CompiledKernel
 from ttfuzz.oracles.observation import Node
 
@@ -33,7 +33,8 @@ class Layout:
         is_alike = all(allocation.nodes is None for allocation in allocations)
         nodes = self.grid[:1] if is_alike else self.grid
         self._rings: dict[Node, dict[int, Ring]] = {node: {} for node in nodes}
-        marks, in_tensors, top = dict.fromkeys(nodes, 0), dict.fromkeys(nodes, 0), chip.L1_BYTES
+        chip = kernel.chip
+        marks, in_tensors, top = dict.fromkeys(nodes, 0), dict.fromkeys(nodes, 0), chip.l1_bytes
         # The lowest address that each buffer has on any node.
         self.origins: dict[int, int] = {}
         # The buffers that share memory with each, on some node.
@@ -41,12 +42,12 @@ class Layout:
         for allocation in allocations:
             size, own = allocation.size, nodes if allocation.nodes is None else allocation.nodes
             if allocation.in_tensor:
-                top -= aligned(size, "DRAM")
+                top -= chip.aligned(size, "DRAM")
                 # However many allocations name a tensor, it has one address.
                 start = self.origins.get(allocation.buffers[0], top)
                 in_tensors |= {node: in_tensors[node] + size for node in own}
             else:
-                start = aligned(max((marks[node] for node in own), default=0), "DRAM")
+                start = chip.aligned(max((marks[node] for node in own), default=0), "DRAM")
                 marks |= dict.fromkeys(own, start + size)
             for index in allocation.buffers:
                 if others := {*allocation.buffers} - {index}:

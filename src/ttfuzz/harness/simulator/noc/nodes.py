@@ -13,6 +13,7 @@ from ttfuzz.harness.simulator.machine.memory import Access
 from ttfuzz.harness.simulator.noc.scratch import Scratch
 from ttfuzz.harness.simulator.noc.semaphores import Semaphore, Signal, Traffic
 from ttfuzz.harness.simulator.noc.tensors import Tensors
+from ttfuzz.oracles.chips import Chip
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault, Node
 
@@ -44,6 +45,7 @@ class Core:
 class Network:
     """All that a transfer can reach."""
 
+    chip: Chip
     cores: dict[Node, Core]
     tensors: Tensors
     # Whether signals stay in `under_way` until the schedule delivers them.

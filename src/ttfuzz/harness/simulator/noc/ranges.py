@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from ttfuzz.harness.simulator import addresses, chip
+from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.machine.buffers import Buffer
 from ttfuzz.harness.simulator.machine.memory import Access, Page
 from ttfuzz.harness.simulator.noc.nodes import Core, Mover
@@ -17,7 +17,7 @@ def _buffer_at(stream: Mover, core: Core, address: int) -> tuple[Buffer, int]:
     """The buffer that an address falls in on a node, and the offset into it."""
     region, start = divmod(address, addresses.BUFFER_STRIDE)
     index, origins = region - 1, core.buffers.layout.origins
-    if not 0 <= index < chip.MAX_BUFFERS:
+    if not 0 <= index < addresses.MAX_BUFFERS:
         text = f"uses address {address:#x} on node {core.node}, where nothing is allocated"
         raise stream.error("protocol", "wild-address", text)
     own = stream.buffers.rings.get(index)

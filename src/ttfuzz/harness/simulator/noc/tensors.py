@@ -10,8 +10,9 @@ from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.machine.memory import Access, Page
 from ttfuzz.harness.simulator.machine.streams import Stream, unsupported
 from ttfuzz.harness.simulator.numerics.formats import format_of, narrowed
-from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, Data, PageForm, aligned, tensor_form
+from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, Data, PageForm, tensor_form
 from ttfuzz.harness.simulator.numerics.tiles import NotForStacks, Tainted, poison_reached
+from ttfuzz.oracles.chips import Chip
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledTensor, CompiledThread
 from ttfuzz.oracles.observation import Contents
 
@@ -60,12 +61,12 @@ def with_changes(
     return tuple(results)
 
 
-def _description(tensor: CompiledTensor) -> tuple[int, ...]:
+def _description(tensor: CompiledTensor, chip: Chip) -> tuple[int, ...]:
     """tt-metal's words, but for the shapes of shards, which have one dimension here."""
-    kind = _IN_DRAM * (tensor.memory == "DRAM")
+    kind, size = _IN_DRAM * (tensor.memory == "DRAM"), tensor_form(tensor, chip).size
     if tensor.sharding == "interleaved":
-        return kind, tensor_form(tensor).size
-    return kind | _SHARDED, tensor_form(tensor).size, 1, 1, tensor.tiles, tensor.shard_pages, 0
+        return kind, size
+    return kind | _SHARDED, size, 1, 1, tensor.tiles, tensor.shard_pages, 0
 
 
 def _length(words: Sequence[int]) -> int:
@@ -84,20 +85,20 @@ def accessed_tensor(
     if misplaced or not 0 <= index < len(kernel.tensors):
         text = f"builds a tensor accessor on {base:#x}, which is no tensor's address"
         return "wild-address", text
-    tensor = kernel.tensors[index]
-    form = tensor_form(tensor)
-    if aligned(stride, tensor.memory) != form.size:
+    tensor, chip = kernel.tensors[index], kernel.chip
+    form = tensor_form(tensor, chip)
+    if chip.aligned(stride, tensor.memory) != form.size:
         text = f"takes the {form.used}-byte tiles of tensor {index} to have {stride} bytes"
         return "accessor-page-size", text
     words = thread.compile_args or (
         *range(len(kernel.buffers)),
-        *(word for each in kernel.tensors for word in _description(each)),
+        *(word for each in kernel.tensors for word in _description(each, chip)),
     )
     skipped, at = divmod(arguments, addresses.TENSOR_SKIP)
     for _ in range(min(skipped, len(words))):
         at += _length(words[at:])
     # Another tensor's description does no harm if it is equal.
-    own = _description(tensor)
+    own = _description(tensor, chip)
     own = own[:1] if thread.compile_args or tensor.sharding == "interleaved" else own
     if at + 2 > len(words) or words[at : at + len(own)] != own:
         sharded = "" if tensor.sharding == "interleaved" else " sharded like it"
@@ -114,7 +115,7 @@ class Tensors:
     def __init__(self, kernel: CompiledKernel, contents: Sequence[Contents]) -> None:
         self._kernel = kernel
         self._contents = contents
-        self._forms = [tensor_form(tensor) for tensor in kernel.tensors]
+        self._forms = [tensor_form(tensor, kernel.chip) for tensor in kernel.tensors]
         self._pages: list[dict[object, Page]] = [{} for _ in contents]
         self._accessors: dict[tuple[str, int, int, int], int] = {}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ttfuzz.harness.simulator import addresses, chip
+from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.machine import buffers, printing
 from ttfuzz.harness.simulator.machine.buffers import Buffer
 from ttfuzz.harness.simulator.machine.memory import Access, Page
@@ -16,12 +16,11 @@ from ttfuzz.harness.simulator.numerics.pages import WORD, Bytes, PageForm
 
 _DEFINED = np.zeros(4, np.bool_)
 _POISON_WORD = addresses.POISON_HALF.to_bytes(2, "little") * 2
-_IN_L1, _IN_DRAM = chip.ALIGNMENTS["L1"], chip.ALIGNMENTS["DRAM"]
 
 
 def _check_alignment(stream: Mover, first: int, second: int) -> None:
-    if (first - second) % _IN_L1:
-        text = f"starts a transfer whose two addresses differ modulo {_IN_L1}"
+    if (first - second) % (alignment := stream.network.chip.l1_alignment):
+        text = f"starts a transfer whose two addresses differ modulo {alignment}"
         stream.breach("misaligned-transfer", text)
 
 
@@ -51,8 +50,9 @@ def _whole_page(
 
 def read_tensor(stream: Mover, noc: int, local: int, size: int, offset: int, *where: int) -> None:
     port, page = stream.port(noc), _tensor_page(stream, local, size, offset, where)
-    if (offset - local) % _IN_DRAM and stream.network.tensors.in_dram(page):
-        text = f"starts a read from DRAM whose two addresses differ modulo {_IN_DRAM}"
+    alignment = stream.network.chip.dram_alignment
+    if (offset - local) % alignment and stream.network.tensors.in_dram(page):
+        text = f"starts a read from DRAM whose two addresses differ modulo {alignment}"
         stream.breach("misaligned-dram-read", text)
     request, access = port.start_read(stream)
     data = page.read(request, span_of(request, page, offset, size))
@@ -87,9 +87,9 @@ def _receivers(stream: Mover, noc: int, mode: int, corners: int, count: int) -> 
     if x0 > x1 or y0 > y1:
         text = f"gives a multicast's corners in the wrong order for NoC {noc}"
         raise stream.error("protocol", "multicast-corners", text)
-    cores = []
-    for y in range(y0 - chip.FIRST_ROW, y1 - chip.FIRST_ROW + 1):
-        for x in range(x0 - chip.FIRST_COLUMN, x1 - chip.FIRST_COLUMN + 1):
+    cores, (left, top) = [], stream.network.chip.origin
+    for y in range(y0 - top, y1 - top + 1):
+        for x in range(x0 - left, x1 - left + 1):
             core = stream.network.cores.get((x, y))
             if core is None:
                 text = f"addresses node {(x, y)}, which is outside the grid"

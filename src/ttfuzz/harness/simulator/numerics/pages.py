@@ -14,10 +14,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.simulator import addresses, chip
+from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.numerics import shared_exponents
 from ttfuzz.harness.simulator.numerics.formats import WORDS, Array, Format, format_of, widened
 from ttfuzz.harness.simulator.numerics.tiles import EVERYWHERE, Mask, NotForStacks, Tainted, Tile
+from ttfuzz.oracles.chips import Chip
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledTensor
 from ttfuzz.oracles.observation import Fault
 
@@ -166,12 +167,7 @@ def buffer_form(buffer: CompiledBuffer) -> PageForm:
     return page_form(held_as, (rows, columns), True, size)
 
 
-def aligned(size: int, memory: str) -> int:
-    alignment = chip.ALIGNMENTS[memory]
-    return -(-size // alignment) * alignment
-
-
-def tensor_form(tensor: CompiledTensor) -> PageForm:
+def tensor_form(tensor: CompiledTensor, chip: Chip) -> PageForm:
     held_as, (rows, columns) = format_of(tensor.dtype), tensor.page_shape
-    size = aligned(held_as.bytes_of(rows * columns), tensor.memory)
+    size = chip.aligned(held_as.bytes_of(rows * columns), tensor.memory)
     return page_form(held_as, (rows, columns), tensor.layout == "tile", size)

@@ -109,8 +109,8 @@ int for_receivers(uint32_t noc, uint32_t mode, uint32_t corners, uint32_t count,
   REQUIRE(launch.columns);
   if (noc) corners = corners << 16 | corners >> 16;
   auto byte = [&](int at) { return corners >> 8 * at & 255; };
-  const uint32_t x0 = byte(0) - FIRST_COLUMN, y0 = byte(1) - FIRST_ROW;
-  const uint32_t x1 = byte(2) - FIRST_COLUMN, y1 = byte(3) - FIRST_ROW;
+  const uint32_t x0 = byte(0) - launch.first_column, y0 = byte(1) - launch.first_row;
+  const uint32_t x1 = byte(2) - launch.first_column, y1 = byte(3) - launch.first_row;
   REQUIRE(count && x0 <= x1 && y0 <= y1);
   REQUIRE(x1 < launch.columns && y1 < launch.nodes / launch.columns);
   for (uint32_t y = y0; y <= y1; y++)

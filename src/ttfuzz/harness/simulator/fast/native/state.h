@@ -2,7 +2,7 @@
 
 enum Stream { READER, WRITER, UNPACKER, MATHS, PACKER, NOBODY };
 constexpr int COMPUTE = 2, STREAMS = 5;
-constexpr uint32_t NONE = ~0u, MAX_NODES = COLUMNS * ROWS;
+constexpr uint32_t NONE = ~0u;
 
 // A clock has lanes for each node. Four count the barriers of a data-movement thread and what it
 // has published, four those of the other, and two what unpack and pack have published.
@@ -101,6 +101,7 @@ struct Launch {
   Tile* tiles;
   uint64_t pages, sections, dst_slots, dst_rounding;
   uint64_t columns, nodes, semaphores, global_semaphores, scratch_words;
+  uint64_t first_column, first_row;
 } launch;
 
 Node *nodes, *node;

@@ -162,8 +162,8 @@ void on_tick(int) {
 
 void resume(Thread& thread) {
   noc_index = thread.noc;
-  my_x[0] = my_x[1] = thread.x + FIRST_COLUMN;
-  my_y[0] = my_y[1] = thread.y + FIRST_ROW;
+  my_x[0] = my_x[1] = worker_logical_col_to_virtual_col[thread.x];
+  my_y[0] = my_y[1] = worker_logical_row_to_virtual_row[thread.y];
   fuel = thread.fuel;
   reply[0] = 0;
   used = HEAD_WORDS, tiles_used = 0;
@@ -239,10 +239,6 @@ int main(int count, char** arguments) {
   const itimerval period = {{0, 200000}, {0, 200000}};
   setitimer(ITIMER_VIRTUAL, &period, nullptr);
   if (count > 1) return dlopen(arguments[1], RTLD_LAZY) ? 0 : (fputs(dlerror(), stderr), 1);
-  for (int i = 0; i < 64; i++) {
-    worker_logical_col_to_virtual_col[i] = i + FIRST_COLUMN;
-    worker_logical_row_to_virtual_row[i] = i + FIRST_ROW;
-  }
 
   static char output[1 << 16];
   setvbuf(stdout, output, _IOFBF, sizeof output);
@@ -252,7 +248,11 @@ int main(int count, char** arguments) {
     switch (head[0] & ~FLUSH) {
       case JOB:
         job_fuel = long(words[0]) << 32 | words[1];
-        memcpy(buffers, words + 2, sizeof buffers);
+        for (int i = 0; i < 64; i++) {
+          worker_logical_col_to_virtual_col[i] = i + words[2];
+          worker_logical_row_to_virtual_row[i] = i + words[3];
+        }
+        memcpy(buffers, words + 4, sizeof buffers);
         break;
       case LOAD:
         load_code(words, head[1]);

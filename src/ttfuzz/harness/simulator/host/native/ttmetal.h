@@ -168,7 +168,6 @@ struct TensorAccessor {
 
 // The NoC, as free functions.
 #define TTFUZZ_NOC uint8_t noc = noc_index, TTFUZZ_LINE
-using ttfuzz::NOC_MAX_BURST_SIZE;
 #define DYNAMIC_NOC_X(noc, x) (x)
 #define DYNAMIC_NOC_Y(noc, y) (y)
 #define NOC_MULTICAST_ADDR(...) get_noc_multicast_addr_of(__VA_ARGS__)
