@@ -19,9 +19,9 @@ import ways
 def imitate(tmp_path_factory):
     """Makes a compiler with the ways that are named, or with all of them."""
 
-    def make(*names):
-        release = resolve(DEFAULT_RELEASE, print).python
-        return ways.Imitation(release, tmp_path_factory.mktemp("main"), names or ways.ALL)
+    def make(*names, release=DEFAULT_RELEASE):
+        python = resolve(release, print).python
+        return ways.Imitation(python, tmp_path_factory.mktemp("main"), names or ways.ALL)
 
     return make
 

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from ttfuzz.harness.simulator.compute import sfpu
+from ttfuzz.harness.simulator.compute.spellings import SPELLINGS, meaning_of, names_of
 from ttfuzz.oracles.compilation import CompiledKernel
 
 _DATAFLOW = {
@@ -14,10 +15,11 @@ _DATAFLOW = {
     *("noc_semaphore_inc", "noc_semaphore_inc_multicast", "noc_semaphore_set"),
     *("semaphore_wait", "semaphore_wait_min"),
 }
-_MATRIX_ARITHMETIC = re.compile(
-    r"\b((add|sub|mul|matmul|binary_dest_reuse)_tiles|matmul_block|reduce_tile"
-    r"|row_normalization_block)\b"
+_ON_MATRIX_UNIT = names_of(
+    *(f"{kind}_tiles" for kind in ("add", "sub", "mul", "matmul", "binary_dest_reuse")),
+    *("matmul_block", "reduce_tile", "row_normalization_block"),
 )
+_MATRIX_ARITHMETIC = re.compile(rf"\b(?:{'|'.join(_ON_MATRIX_UNIT)})\b")
 # Modelled for other releases or for hand-written headers: no 1.1.6 kernel lowers to these.
 _NOT_IN_1_1_6 = {"ge_binary_tile", "le_binary_tile", "add_unary_tile", "sub_unary_tile"}
 _SFPU = sfpu.INIT_OF.keys() - _NOT_IN_1_1_6 - sfpu.INTEGER.keys()
@@ -31,13 +33,13 @@ MODELLED_CALLS: frozenset[str] = frozenset(_DATAFLOW).union(
     ("transpose_wh_init", "transpose_wh_tile", "unary_bcast", "unary_bcast_init"),
     ("pack_tile", "pack_tile_block", "pack_reconfig_l1_acc", "copy_tile", "copy_tile_init"),
 )
+# A compiler that follows tt-metal has compute_kernel_hw_startup and a short init in their place.
+EXPECTED_CALLS = MODELLED_CALLS - {"init_sfpu", "binary_op_init_common"}
 
 _SPELLINGS = {
     **{name: f"cb_{name}" for name in ("reserve_back", "push_back", "wait_front", "pop_front")},
     "inline_dw_write": "noc_inline_dw_write",
-    "llk_pack_reconfig_l1_acc": "pack_reconfig_l1_acc",
-    "mm_block_init": "compute_kernel_hw_startup",
-    "mm_block_init_short": "matmul_block_init",
+    **{name: meaning_of(name) for name in SPELLINGS},
 }
 # A statement that is a call, perhaps on an object or inside a wrapper; or a soft-float compare.
 _CALL = re.compile(
@@ -52,7 +54,7 @@ def uses_matrix_unit(kernel: CompiledKernel) -> bool:
 
 
 def emitted_calls(kernel: CompiledKernel) -> frozenset[str]:
-    """The tt-metal calls in a kernel under their free functions' names, and neighbours as "a>b"."""
+    """The tt-metal calls in a kernel each under one name, and neighbours as "a>b"."""
     found: set[str] = set()
     for thread in kernel.threads:
         names = []

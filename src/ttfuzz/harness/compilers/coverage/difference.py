@@ -27,7 +27,11 @@ def between(old: Inventory, new: Inventory, site_map: SiteMap) -> Change:
     functions = _joined(function for piece in pieces for function in piece.functions)
     elsewhere = [sentence for piece in pieces for sentence in piece.elsewhere]
     if modules := differing(old.modules, new.modules):
-        packages = sorted({name.partition(".")[0] for name in modules})
+        # ttnn loads some of its modules under bare names.
+        of_ttnn = {
+            n for n, file in (old.modules | new.modules).items() if "ttnn" in file.path.parts
+        }
+        packages = sorted({"ttnn" if n in of_ttnn else n.partition(".")[0] for n in modules})
         elsewhere.append(f"Python modules outside tt-lang differ: {first_few(packages)}.")
     if files := differing(old.other_libraries | old.data, new.other_libraries | new.data):
         elsewhere.append(f"Other files that it loads differ: {first_few(files)}.")

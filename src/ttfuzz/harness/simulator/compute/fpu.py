@@ -61,6 +61,17 @@ def transposed(tile: Array) -> Array:
     return tile.swapaxes(*_TILE).copy()
 
 
+def _with_faces_swapped(tile: Array) -> Array:
+    return tile.reshape(-1, 2, 16, 2, 16).swapaxes(1, 3).reshape(tile.shape)
+
+
+# By whether the unpacker swaps the two middle faces, and whether it transposes each.
+FACE_ORDERS: tuple[tuple[Callable[[Array], Array] | None, ...], ...] = (
+    (None, lambda tile: _with_faces_swapped(transposed(tile))),
+    (_with_faces_swapped, transposed),
+)
+
+
 def move(
     dst: Registers,
     slots: Slots,

@@ -26,11 +26,15 @@ class Configuration:
     source_a: Format | None = None
     source_b: Format | None = None
     packer: Format | None = None
+    # The shape of tile that SrcA and SrcB are set for, and whether a new format has left it alone.
+    shapes: tuple[tuple[tuple[int, int] | None, bool], ...] = ((None, False),) * 2
     unpack_program: Program | None = None
     math_program: Program | None = None
     # Options that an operation takes from its init rather than from its own call.
     adds_to_dst: bool = False
     transposes: bool = False
+    swaps_faces: bool = False
+    turns_faces: bool = False
     matmul_depth: int = 1
     sfpu_ready: bool = False
     # The last init that loaded constants, with its template arguments.
@@ -49,7 +53,10 @@ class Configuration:
         self.source_a, self.source_b, self.packer = source_a, source_b, packer
         self.accumulates, self.reduce_mask = False, None
 
-    def program(self, unpack: Program, math: Program | None = None) -> None:
+    def program(
+        self, unpack: Program, math: Program | None = None, *, turns_faces: bool = False
+    ) -> None:
+        self.swaps_faces, self.turns_faces = False, turns_faces
         self.unpack_program, self.math_program = unpack, math or unpack
 
     def init_sfpu(self, init: str, *parameters: object) -> None:

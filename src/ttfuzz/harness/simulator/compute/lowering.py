@@ -109,8 +109,24 @@ class Lowering:
 
     def _configure(self, source_a: int, source_b: int, output: int) -> None:
         self._config.configure(*map(self._format_for_init, (source_a, source_b, output)))
+        self._config.shapes = (self._shape(source_a), False), (self._shape(source_b), False)
         self.emit(MATH, dst.restart_math)
         self.emit(PACK, dst.restart_pack, self._config.packer)
+
+    def _reconfigure(self, side: str, old: int, new: int, with_shape: int = False) -> None:
+        """The form with one buffer changes only the format (reconfig_data_format.h)."""
+        config, is_b = self._config, side == "SrcB"
+        if is_b:
+            config.source_b = self._reconfigured(config.source_b, old, new)
+        else:
+            config.source_a = self._reconfigured(config.source_a, old, new)
+        shape = self._shape(old if new == ABSENT else new), False
+        if new == ABSENT and not with_shape:
+            shape = config.shapes[is_b][0], True
+        config.shapes = (config.shapes[0], shape) if is_b else (shape, config.shapes[1])
+
+    def _shape(self, cb: int) -> tuple[int, int] | None:
+        return self._forms[cb].shape if cb in self._forms else None
 
     def _source(self, cb: int, side: str, *, direct: bool = False) -> Rounding:
         """Check that a source register is set for the buffer, and say what entering it loses."""
@@ -118,6 +134,10 @@ class Lowering:
         held = config.source_a if side == "SrcA" else config.source_b
         if held != needed:
             self._require(UNPACK, check_format(self.call, side, held, cb, needed), cb)
+        shape, was_left = config.shapes[side == "SrcB"]
+        if was_left and shape not in (None, self._shape(cb)):
+            text = f"calls {self.call} on buffer {cb} with {side} set for tiles of another shape"
+            self._require(UNPACK, ("wrong-format", text), cb)
         if direct and cb in self._to_dest and not self._fp32 and not needed.integer:
             text = f"unpacks the {needed.name} of buffer {cb} straight into a 16-bit DST"
             self._require(UNPACK, ("wrong-format", text), cb)
@@ -155,7 +175,7 @@ class Lowering:
 
     def _tiles_of(self, *buffers: int) -> Program:
         """An init takes the number and height of faces from its buffers (llk_unpack_A_api.h)."""
-        shapes = [self._forms[cb].shape if cb in self._forms else FULL_TILE for cb in buffers]
+        shapes = [self._shape(cb) or FULL_TILE for cb in buffers]
         return tuple("{}x{}".format(*shape) for shape in shapes if set(shapes) != {FULL_TILE})
 
     def _moving(self, name: str, cb: int, *options: int) -> Program:
@@ -178,12 +198,13 @@ class Lowering:
         self._config.program(*self._binary_programs(kind, cb))
         self._config.adds_to_dst = bool(adds_to_dst)
 
-    def _binary(self, kind: int, a: int, b: int, i: int, j: int, slot: int) -> None:
+    def _binary(self, kind: int, a: int, b: int, i: int, j: int, slot: int, count: int = 1) -> None:
         self._expect(*self._binary_programs(kind, a))
-        sources = ((a, i, self._source(a, "SrcA")), (b, j, self._source(b, "SrcB")))
-        self.emit(UNPACK, dst.unpack, sources)
+        left, right = self._source(a, "SrcA"), self._source(b, "SrcB")
         accumulate = kind == fpu.MUL or self._config.adds_to_dst
-        self.emit(MATH, dst.fpu, fpu.binary, slot, slot, kind, accumulate)
+        for n in self._count(count):
+            self.emit(UNPACK, dst.unpack, ((a, i + n, left), (b, j + n, right)))
+            self.emit(MATH, dst.fpu, fpu.binary, slot + n, slot + n, kind, accumulate)
 
     def _sfpu(
         self,

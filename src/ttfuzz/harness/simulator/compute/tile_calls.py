@@ -1,13 +1,14 @@
 """tt-metal's compute calls, each turned into steps for the unpack, math and pack streams.
 
 Every public method of `ComputeCalls` is a call, and its signature is the C++ declaration too:
-positional-only parameters are template parameters. To model a new call, add a method.
+positional-only parameters are template parameters. To model a new call, add a method. For a new
+name of an old one, add a row to spellings.py.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, partialmethod
 from typing import TypeAlias
 
 import numpy as np
@@ -21,11 +22,14 @@ from ttfuzz.harness.simulator.compute.lowering import (
     UNPACK,
     Lowering,
 )
+from ttfuzz.harness.simulator.compute.spellings import SPELLINGS
 from ttfuzz.harness.simulator.machine.streams import fail, unsupported
 from ttfuzz.harness.simulator.numerics import formats, tiles
 
 # Declared as a float, and received as its bits.
 FloatBits: TypeAlias = int
+# Whether the argument is SrcOrder::Reverse. There ttnn 0.74 has a flag about 8-bit integers.
+Reversed: TypeAlias = int
 _ONE = 0x3F800000
 
 
@@ -52,28 +56,56 @@ class ComputeCalls(Lowering):
         if output == ABSENT:
             b, output = a, b
         self._configure(*((b, a) if reverse else (a, b)), output)
+        # It leaves the last init in force, unless that transposes within faces (cunpack_common.h).
+        if self._config.turns_faces:
+            self._config.unpack_program = None
 
     def init_sfpu(self, cb: int, output: int) -> None:
         self._configure(cb, cb, output)
         self.copy_tile_init(cb)
 
-    unary_op_init_common = init_sfpu
-
     def binary_op_init_common(self, a: int, b: int, output: int) -> None:
         self._configure(a, b, output)
         self._config.unpack_program = self._binary_programs(fpu.ADD, a)[0]
 
-    def reconfig_data_format_srca(self, old: int, new: int = ABSENT) -> None:
-        self._config.source_a = self._reconfigured(self._config.source_a, old, new)
+    def reconfig_data_format_srca(
+        self, int8: int = 0, shapes: int = 0, /, old: int = 0, new: int = ABSENT
+    ) -> None:
+        self._reconfigure("SrcA", old, new, shapes)
 
-    def reconfig_data_format_srcb(self, old: int, new: int = ABSENT) -> None:
-        self._config.source_b = self._reconfigured(self._config.source_b, old, new)
+    def reconfig_data_format_srcb(
+        self, int8: int = 0, shapes: int = 0, /, old: int = 0, new: int = ABSENT
+    ) -> None:
+        self._reconfigure("SrcB", old, new, shapes)
 
-    def reconfig_data_format(self, a: int, b: int, c: int = ABSENT, d: int = ABSENT) -> None:
-        self.reconfig_data_format_srca(*((a,) if c == ABSENT else (a, b)))
-        self.reconfig_data_format_srcb(*((b,) if c == ABSENT else (c, d)))
+    def reconfig_data_format(
+        self,
+        reverse: Reversed = 0,
+        shapes: int = 0,
+        /,
+        a: int = 0,
+        b: int = 0,
+        c: int = ABSENT,
+        d: int = ABSENT,
+    ) -> None:
+        first, second = ((a, ABSENT), (b, ABSENT)) if c == ABSENT else ((a, b), (c, d))
+        self._reconfigure("SrcA", *(second if reverse else first), shapes)
+        self._reconfigure("SrcB", *(first if reverse else second), shapes)
 
-    def pack_reconfig_data_format(self, old: int, new: int = ABSENT) -> None:
+    def reconfig_full_operand_srca(self, old: int, new: int = ABSENT) -> None:
+        self._reconfigure("SrcA", old, new, True)
+
+    def reconfig_full_operand_srcb(self, old: int, new: int = ABSENT) -> None:
+        self._reconfigure("SrcB", old, new, True)
+
+    def reconfig_full_operand(
+        self, reverse: int = 0, /, a: int = 0, b: int = 0, c: int = ABSENT, d: int = ABSENT
+    ) -> None:
+        self.reconfig_data_format(reverse, True, a, b, c, d)
+
+    def pack_reconfig_data_format(
+        self, shapes: int = 0, /, old: int = 0, new: int = ABSENT
+    ) -> None:
         self._config.packer = self._reconfigured(self._config.packer, old, new)
 
     # Packing.
@@ -81,8 +113,6 @@ class ComputeCalls(Lowering):
     def pack_reconfig_l1_acc(self, enable: int) -> None:
         if self.streams >> PACK & 1:
             self._config.accumulates = bool(enable)
-
-    llk_pack_reconfig_l1_acc = pack_reconfig_l1_acc
 
     def pack_tile(self, indexed: int = 0, /, slot: int = 0, cb: int = 0, tile: int = 0) -> None:
         self._pack(slot, cb, tile if indexed else None)
@@ -93,27 +123,32 @@ class ComputeCalls(Lowering):
 
     # Copies, transposes and broadcasts.
 
+    def copy_init(self, cb: int, swaps_faces: int = 0, turns_faces: int = 0) -> None:
+        """The two options together transpose a tile (llk_unpack_A.h)."""
+        program = self._moving("copy", cb)
+        if (swaps_faces or turns_faces) and program != ("copy",):
+            raise unsupported("copy-options", "a copy that transposes a small tile, or into DST")
+        self._config.program(program, turns_faces=bool(turns_faces))
+        self._config.swaps_faces = bool(swaps_faces)
+
     def copy_tile_init(self, cb: int) -> None:
-        self._config.program(self._moving("copy", cb))
+        self.copy_init(cb)
 
-    copy_tile_to_dst_init_short = copy_tile_init
-
-    def copy_tile_to_dst_init_short_with_dt(self, old: int, new: int) -> None:
-        self.reconfig_data_format_srca(old, new)
-        self.copy_tile_init(new)
+    def copy_tile_to_dst_init_short_with_dt(self, old: int, new: int, swaps: int = 0) -> None:
+        self._reconfigure("SrcA", old, new)
+        self.copy_init(new, swaps)
 
     def copy_tile(self, cb: int, tile: int, slot: int) -> None:
         self._expect(self._moving("copy", cb))
-        self._move(cb, tile, slot, "SrcA", None)
+        shuffle = fpu.FACE_ORDERS[self._config.swaps_faces][self._config.turns_faces]
+        self._move(cb, tile, slot, "SrcA", shuffle)
 
     def copy_block_matmul_partials(self, cb: int, tile: int, slot: int, count: int) -> None:
         for offset in self._count(count):
             self.copy_tile(cb, tile + offset, slot + offset)
 
     def transpose_init(self, cb: int) -> None:
-        self._config.program(self._moving("transpose", cb))
-
-    transpose_wh_init_short = transpose_init
+        self._config.program(self._moving("transpose", cb), turns_faces=cb not in self._to_dest)
 
     def transpose_wh_init(self, cb: int, output: int) -> None:
         self._configure(cb, cb, output)
@@ -123,7 +158,9 @@ class ComputeCalls(Lowering):
         self._expect(self._moving("transpose", cb))
         self._move(cb, tile, slot, "SrcA", fpu.transposed)
 
-    transpose_tile = transpose_wh_tile
+    def transpose_block(self, cb: int, tile: int, slot: int, count: int) -> None:
+        for offset in self._count(count):
+            self.transpose_wh_tile(cb, tile + offset, slot + offset)
 
     def unary_bcast_init(self, kind: int, /, cb: int, output: int = ABSENT) -> None:
         if output != ABSENT:
@@ -154,6 +191,15 @@ class ComputeCalls(Lowering):
     def mul_tiles(self, a: int, b: int, i: int, j: int, slot: int) -> None:
         self._binary(fpu.MUL, a, b, i, j, slot)
 
+    def add_block(self, a: int, b: int, i: int, j: int, slot: int, count: int) -> None:
+        self._binary(fpu.ADD, a, b, i, j, slot, count)
+
+    def sub_block(self, a: int, b: int, i: int, j: int, slot: int, count: int) -> None:
+        self._binary(fpu.SUB, a, b, i, j, slot, count)
+
+    def mul_block(self, a: int, b: int, i: int, j: int, slot: int, count: int) -> None:
+        self._binary(fpu.MUL, a, b, i, j, slot, count)
+
     def binary_dest_reuse_tiles_init(self, kind: int, side: int, /, cb: int) -> None:
         self._config.program((f"{BINARY_NAMES[kind]} with DST", side, *self._tiles_of(cb)))
 
@@ -171,15 +217,12 @@ class ComputeCalls(Lowering):
     def matmul_block_init(
         self, a: int, b: int, transpose: int = 0, columns: int = 1, rows: int = 1, depth: int = 1
     ) -> None:
-        self._config.program(("matmul", rows, columns, *self._tiles_of(a, b)))
+        program = "matmul", rows, columns, *self._tiles_of(a, b)
+        self._config.program(program, turns_faces=bool(transpose))
         self._config.transposes, self._config.matmul_depth = bool(transpose), depth
-
-    mm_block_init_short = matmul_block_init
 
     def matmul_init(self, a: int, b: int, transpose: int = 0) -> None:
         self.matmul_block_init(a, b, transpose)
-
-    mm_init_short = matmul_init
 
     def mm_block_init(
         self,
@@ -233,7 +276,8 @@ class ComputeCalls(Lowering):
     def reduce_init(
         self, pool: int, dim: int, fp32: int = 0, /, cb: int = 0, scaler: int = 0, output: int = 0
     ) -> None:
-        self._config.program(("reduce", pool, dim, *self._tiles_of(cb)))
+        program = "reduce", pool, dim, *self._tiles_of(cb)
+        self._config.program(program, turns_faces=dim == fpu.REDUCE_ROW)
         self._config.reduce_mask = fpu.REDUCED[dim]
 
     def reduce_tile(
@@ -257,6 +301,12 @@ class ComputeCalls(Lowering):
         sources = ((cb, i, rounding), (scaler, j, self._source(scaler, second)))
         self.emit(UNPACK, dst.unpack, sources)
         self.emit(MATH, dst.fpu, fpu.reduce, slot, slot, pool, dim, *self._forms[scaler].shape)
+
+    def reduce_block(
+        self, pool: int, dim: int, /, cb: int, scaler: int, i: int, j: int, slot: int, count: int
+    ) -> None:
+        for offset in self._count(count):
+            self.reduce_tile(pool, dim, 0, cb, scaler, i + offset, j, slot + offset)
 
     def reduce_uninit(self, fp32: int = 0, /, cb: int = 0) -> None:
         self._config.reduce_mask = None
@@ -396,3 +446,8 @@ def _sfpu_call(name: str) -> Callable[..., None]:
 CALLS: dict[str, Callable[..., None]] = {
     name: _sfpu_call(name) for name in (*sfpu.INIT_OF, *sfpu.INIT_OF.values())
 } | {name: method for name, method in vars(ComputeCalls).items() if not name.startswith("_")}
+CALLS |= {
+    name: partialmethod(CALLS[meaning], *fixed).__get__(None, Lowering) if fixed else CALLS[meaning]
+    for name, (meaning, *fixed) in SPELLINGS.items()
+    if name not in CALLS
+}

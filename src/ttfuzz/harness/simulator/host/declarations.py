@@ -22,7 +22,8 @@ def _cpp(number: int, name: str, method: Callable[..., None]) -> tuple[str, str]
         default = "" if parameter.default is parameter.empty else f" = {parameter.default}"
         if parameter.kind is parameter.POSITIONAL_ONLY:
             template.append(f"auto {parameter.name}_{default}")
-            values.append(f"uint32_t({parameter.name}_)")
+            cast = "ttfuzz::is_reversed" if parameter.annotation == "Reversed" else "uint32_t"
+            values.append(f"{cast}({parameter.name}_)")
             continue
         is_float = parameter.annotation == "FloatBits"
         defined.append(f"{'float' if is_float else 'uint32_t'} {parameter.name}_")

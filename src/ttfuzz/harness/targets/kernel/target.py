@@ -18,7 +18,7 @@ from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.device.requirements import require_device
 from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
-from ttfuzz.harness.simulator.simulator import MODELLED_CALLS
+from ttfuzz.harness.simulator.emitted_calls import EXPECTED_CALLS
 from ttfuzz.harness.target import Progress, Session, Setup, Target
 from ttfuzz.harness.targets.kernel.deliberate import DELIBERATE_REFUSALS
 from ttfuzz.harness.targets.kernel.probes import RELEASE_ROUTES, with_what_needs_them
@@ -43,7 +43,7 @@ class KernelTarget(Target[Kernel]):
     default_compiler = DEFAULT_RELEASE
     releases = RELEASES
     all_features = ALL_FEATURES.union(TRIGGERS.entries)
-    all_emitted = MODELLED_CALLS
+    all_emitted = EXPECTED_CALLS
     # Either route is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = RELEASE_ROUTES | UNRELEASED
     deliberate_refusals = DELIBERATE_REFUSALS

@@ -80,6 +80,9 @@ enum { None, R, C, RC = 4 };
 }
 }  // namespace ckernel
 using namespace ckernel;
+namespace ttfuzz {
+consteval uint32_t is_reversed(auto order) { return __is_same(decltype(order), SrcOrder) && int(order); }
+}
 #include "generated.h"
 
 #define TTFUZZ_ONLY(streams, ...)                                \

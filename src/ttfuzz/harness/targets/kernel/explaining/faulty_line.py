@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from ttfuzz.harness.simulator.compute.spellings import names_of
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.compilation import CompiledKernel
@@ -25,10 +26,10 @@ class Mend(NamedTuple):
 
 
 def _edits_of(line: str, cpp: str) -> Iterator[tuple[str, str]]:
-    if "pack_tile" in line:
+    if any(name in line for name in names_of("pack_tile", "pack_tile_block")):
         for on, words in ((1, "adds to the block"), (0, "overwrites the block")):
             yield f"{_ACCUMULATE.format(on)}{line}{_ACCUMULATE.format(0)}", f"{words} in L1"
-    if "l1_acc" in line or "_init" in line:
+    if "l1_acc" in line or "_init" in line or "hw_startup" in line:
         yield "", "is left out"
     if "_init" not in line and ("_tile" in line or "_block" in line):
         for found in _VARIABLE.finditer(line):

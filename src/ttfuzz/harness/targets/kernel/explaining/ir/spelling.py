@@ -9,6 +9,7 @@ from math import prod
 
 from ttfuzz.harness.compilers.dumps import Operation, Region
 from ttfuzz.harness.simulator.compute import sfpu
+from ttfuzz.harness.simulator.compute.spellings import meaning_of
 from ttfuzz.harness.targets.kernel.explaining.ir import scalars, syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules, UnsureError
 
@@ -69,9 +70,9 @@ _TEMPLATE = {
     "reduce_dim": "ReduceDim::REDUCE_{}",
     "bcast_type": "BroadcastType::{}",
 }
-_ONE_SOURCE, _TWO_SOURCES = "reconfig_data_format({0}, {0}); ", "reconfig_data_format({0}, {1}); "
+_ONE_SOURCE, _TWO_SOURCES = "reconfig_full_operand({0}, {0}); ", "reconfig_full_operand({0}, {1}); "
 # For the calls whose first operand goes to the second source register.
-_SWAPPED = "reconfig_data_format({1}, {0}); "
+_SWAPPED = "reconfig_full_operand({1}, {0}); "
 # By the call that needs them. <> stands for its template arguments.
 _INITS = {
     **{call: f"{init}<>();" for call, init in sfpu.INIT_OF.items() if call != "copy_dest_values"},
@@ -142,7 +143,7 @@ class _Speller:
         self.lines.append(("}", op))
 
     def _preparation(self, op: Operation, given: list[str], loops: list[Operation]) -> str:
-        call, text = op.name.removeprefix("ttkernel."), ""
+        call, text = meaning_of(op.name.removeprefix("ttkernel.")), ""
         if not self._rules.inits and call in _INITS:
             text = _INITS[call].replace("<>", _template(op))
             if "SUM, ReduceDim::REDUCE_ROW" in text:

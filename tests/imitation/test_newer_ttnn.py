@@ -1,0 +1,58 @@
+"""A compiler that has moved to the calls of ttnn 0.81, rightly and with one step lost."""
+
+import pytest
+
+from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
+from ttfuzz.harness.target import Setup
+from ttfuzz.harness.targets.kernel.session import KernelSession
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.language import model as m
+
+SUM = storing(m.Op("+", (m.Name("a"), m.Name("b"))))
+COPY, TRANSPOSE = specimens()["store"], specimens()["op:transpose"]
+BLOCK = storing(shape=(1, 2))
+SHOWN_BY = {
+    "add-init-dropped": SUM,
+    "sub-init-for-add": SUM,
+    "startup-dropped": SUM,
+    "copy-init-dropped": COPY,
+    "copy-init-given-a-second-buffer": COPY,
+    "transpose-init-dropped": TRANSPOSE,
+    "startup-after-transpose-init": TRANSPOSE,
+    "pack-block-one-short": BLOCK,
+    "pack-block-one-long": BLOCK,
+}
+
+
+@pytest.fixture(scope="module")
+def moved(imitate):
+    return imitate("_newer_calls", release=f"{DEFAULT_RELEASE}+ttnn0.81.1")
+
+
+@pytest.fixture(scope="module")
+def session(moved):
+    spec = str(moved.python)
+    session = KernelSession(resolve(spec, print), Setup(spec))
+    yield session
+    session.close()
+
+
+@pytest.fixture
+def imitation(moved):
+    yield moved
+    moved.go_wrong(None)
+
+
+def test_it_passes_the_gate(gate):
+    run = gate(20, 0)
+    assert run["compiler_version"] == "tt-lang 1.1.6+ttnn0.81.1"
+    assert run["verdicts"]["unsupported"] == 0
+
+
+@pytest.mark.parametrize("variant", SHOWN_BY)
+def test_a_lost_step_is_caught(session, imitation, variant):
+    (right,) = session.judge([SHOWN_BY[variant]])
+    assert (right.verdict, right.compared) == (Verdict.PASS, True)
+    imitation.go_wrong(variant)
+    assert session.judge([SHOWN_BY[variant]])[0].verdict.is_miscompile
