@@ -77,7 +77,7 @@ def test_what_is_not_modelled_is_unsupported(by_hand, run):
     kernel = by_hand()
     for rule, changed in {
         "dtype": replace(kernel, buffers=(CompiledBuffer(0, 2, "float8_e4m3"),)),
-        "size-limit": replace(kernel, global_semaphores=600),
+        "fabric": by_hand(prelude='#include "tt_metal/fabric/hw/inc/tt_fabric_api.h"\n'),
         "per-stream-code": by_hand(compute="#ifdef TRISC_PACK\n#endif"),
         "simulator-error": by_hand(compute="reduce_init<SUM, 9>(0, 0, 0);"),
         "pack-in-place": by_hand(compute="init_sfpu(0, 0); cb_wait_front(0, 4); pack_tile(0, 0);"),

@@ -123,7 +123,7 @@ def test_a_newer_runners_launch_is_described_or_called_unreadable(faulty, script
     assert (backed.threads[1].buffer_addresses, backed.scratch_bytes) == ((1,), 0)
     unused = faulty.compile(script(name="backs_nothing"))
     assert (unused.threads[1].buffer_addresses, unused.scratch_bytes) == ((None,), 0)
-    assert faulty.compile(script(name="adds_argument")).kind == "unreadable"
+    assert faulty.compile(script(name="adds_argument")).threads[1].common_arguments[-1] == 7
     assert faulty.compile(script(name="asks_device")).kind == "unreadable"
 
 

@@ -36,9 +36,10 @@ def judge_acceptance(error: IllFormed, kernel: CompiledKernel) -> Judgement:
 
 
 def listings(kernel: CompiledKernel, places: Sequence[Place] = ()) -> tuple[Listing, ...]:
+    """A text that is launched with several sets of nodes is listed once."""
     return tuple(
-        Listing(t.name, "cpp", t.cpp, tuple(p.line for p in places if p.thread == t.name))
-        for t in kernel.threads
+        Listing(name, "cpp", cpp, tuple(p.line for p in places if p.thread == name))
+        for name, cpp in {thread.name: thread.cpp for thread in kernel.threads}.items()
     )
 
 

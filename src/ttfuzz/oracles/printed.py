@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.compilation import CompiledKernel, source_name
 from ttfuzz.oracles.observation import CUT_SHORT, Node, Observation
 from ttfuzz.oracles.values import wrong_elements
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -144,7 +144,10 @@ class _Reader:
                 self.cut.add(key)
         movers = [thread.name for thread in source.threads if thread.kind != "compute"]
         compute = next((thread.name for thread in source.threads if thread.kind == "compute"), "")
-        names: dict[str, str] = {thread.role: thread.name for thread in self.kernel.threads}
+        names: dict[str, str] = {
+            thread.role: thread.name if thread.name in movers else source_name(thread.name)
+            for thread in self.kernel.threads
+        }
         by_name = [names.get(role, "") for role in _MOVERS.values()]
         first, second = [*movers, "", ""][:2]
         # A compiler that splits a single body names the threads as it likes.

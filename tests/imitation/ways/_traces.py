@@ -29,8 +29,19 @@ class Event(NamedTuple):
 
 
 def nodes_of(core_ranges):
-    size = core_ranges.bounding_box().grid_size()
-    return [(x, y) for x in range(size.x) for y in range(size.y)]
+    return [
+        (x, y)
+        for box in core_ranges.ranges()
+        for x in range(box.start.x, box.end.x + 1)
+        for y in range(box.start.y, box.end.y + 1)
+    ]
+
+
+def ranges_of(nodes):
+    import ttnn
+
+    cores = (ttnn.CoreCoord(*node) for node in sorted(nodes))
+    return ttnn.CoreRangeSet([ttnn.CoreRange(core, core) for core in cores])
 
 
 def events(path, nodes):

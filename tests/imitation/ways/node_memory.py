@@ -44,12 +44,15 @@ class _Plan:
         for form in self._forms:
             form.tile = ttnn.TileDescriptor(ttnn.Tile((32, 32)))
         self._sizes = [descriptor.total_size for descriptor in plain]
-        threads = [_traces.events(kernel.kernel_source, nodes) for kernel in kernels]
-        compute = next(at for at, k in enumerate(kernels) if hasattr(k.config, "math_fidelity"))
-        self._unpacking = [*kernels[compute].config.unpack_to_dest_mode]
+        threads = defaultdict(dict)
+        for kernel in kernels:
+            own = _traces.nodes_of(kernel.core_ranges)
+            threads[type(kernel.config)] |= _traces.events(kernel.kernel_source, own)
+        config = next(k.config for k in kernels if hasattr(k.config, "math_fidelity"))
+        compute, self._unpacking = [*threads].index(type(config)), [*config.unpack_to_dest_mode]
         self._lifetimes, self._nodes = {}, defaultdict(set)
         for node in nodes:
-            own = {at: events[node] for at, events in enumerate(threads)}
+            own = {at: events.get(node, []) for at, events in enumerate(threads.values())}
             self._lifetimes[node] = Lifetimes(own, compute)
             for event in (event for events in own.values() for event in events):
                 if not event.verb.startswith(("semaphore", "logical")):
@@ -129,10 +132,9 @@ class _Plan:
     def _descriptor(self, members, nodes):
         import ttnn
 
-        cores = (ttnn.CoreCoord(*node) for node in sorted(nodes))
         return ttnn.CBDescriptor(
             total_size=self._size(members),
-            core_ranges=ttnn.CoreRangeSet([ttnn.CoreRange(core, core) for core in cores]),
+            core_ranges=_traces.ranges_of(nodes),
             format_descriptors=[self._forms[index] for index in members],
         )
 

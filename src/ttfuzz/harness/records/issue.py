@@ -22,6 +22,8 @@ _CONSTANT = re.compile(r"\s*\w+ (\w+) = -?\d+;")
 # They make up most of a line of tt-lang's IR, and the lines around a fault can do without them.
 _TYPES = re.compile(r" : [^{}]*!tt[^{}]*$")
 _LAYOUT = re.compile(r"(#ttl\.layout<)shape = .*?memory = interleaved>")
+# With a thread for each node there may be hundreds.
+_MOST_UNMARKED = 6
 _IDLE = re.compile(r"kernel_main\(\) \{\s*return;")
 _FOLDERS = re.compile(r"""(?<![^\s'"(<=])/(?:[^\s/:*'"]+/)+""")
 _LANGUAGES = {".py": "python", ".mlir": "mlir"}
@@ -84,7 +86,7 @@ def listings_that_matter(finding: Finding) -> list[Listing]:
     if ir_listings(finding):
         return [listing for listing in listings if listing.language != "cpp"]
     working = [listing for listing in listings if not _IDLE.search(listing.text)]
-    return [listing for listing in working if listing.name in found] or working
+    return ([listing for listing in working if listing.name in found] or working)[:_MOST_UNMARKED]
 
 
 def summary(finding: Finding) -> str:

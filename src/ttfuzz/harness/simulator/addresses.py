@@ -30,12 +30,12 @@ TRANSACTION_SHIFT = 16
 # What a load gives for 16 bits of poison: a NaN that no arithmetic produces.
 POISON_HALF = 0xFFA5
 
-MAX_ARGUMENTS = 512
 # Tables have room for the largest chip. A launch is held to its own chip before it runs.
 MAX_BUFFERS = max(chip.buffers for chip in CHIPS.values())
 MAX_NODES = max(chip.grid[0] * chip.grid[1] for chip in CHIPS.values())
-# Three threads a node, and one for dry runs.
-MAX_THREADS = 3 * MAX_NODES + 1
+NODE_THREADS = 3
+# The last is for dry runs.
+MAX_THREADS = NODE_THREADS * MAX_NODES + 1
 MAX_LIBRARIES = 1 << 16
 # The most bytes that the answer to a load may have.
 MAX_ANSWER = 4096

@@ -5,6 +5,9 @@ RULES = {
         "grid-exceeds-chip too-many-semaphores too-many-buffers l1-exceeded": (
             "The launch needs over 13x10 nodes, 16 semaphores, 64 buffers or 1,432 KiB of L1."
         ),
+        "two-threads-on-processor too-many-arguments": (
+            "A node has two threads of one role, or one with more arguments than tt-metal takes."
+        ),
         "bad-allocation page-too-small": "A buffer is given twice, or its pages do not fit.",
         "overlapping-lifetimes": "A write destroys live data of a buffer that shares its memory.",
         "push-without-reserve pop-without-wait push-across-end pop-across-end": (
@@ -57,7 +60,8 @@ RULES = {
         "per-stream-code raw-access-in-compute plain-l1-pointer byte-access scratch-signal": (
             "The code goes beneath the calls that are modelled."
         ),
-        "size-limit step-limit threads tensor-shape": "The launch is too large, or malformed.",
+        "step-limit tensor-shape": "The launch is too large, or malformed.",
+        "fabric": "The C++ talks to another chip.",
         "simulator-error runner-lost": "The simulator itself failed.",
     },
 }

@@ -1,9 +1,12 @@
 """What arrives at `ttnn.generic_op`, as the fields of a `CompiledKernel`."""
 
 import contextlib
+import operator
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import metadata
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +23,7 @@ from .virtual_ttnn.tensor import Tensor
 if TYPE_CHECKING:  # It imports tt-lang, which a program that launches by hand need not have.
     from .scripts import Call
 
+Node = tuple[int, int]
 _ROLES = {
     "ComputeConfigDescriptor": "compute",
     "ReaderConfigDescriptor": "reader",
@@ -38,7 +42,8 @@ def launch(call: "Call") -> Message:
 
     def receive(_: object, program: Any) -> None:
         launches.append(describe(program, tensors, call.folder))
-        code = hash(tuple(thread["cpp"] for thread in launches[-1]["threads"]))
+        threads = launches[-1]["threads"]
+        code = hash(tuple((t["cpp"], *t["defines"], *(t["nodes"] or ())) for t in threads))
         key = getattr(program, "custom_program_hash", None)
         if key is not None and _code_by_hash.setdefault(key, code) != code:
             raise Unreadable("two programs with one hash, for which a chip would run the first")
@@ -66,25 +71,34 @@ def describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
 
 
 def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
-    configs = {_role(kernel.config): kernel.config for kernel in program.kernels}
-    if len(configs) != len(program.kernels):
-        raise Unreadable("a launch with several compute, reader or writer kernels")
-    config = configs.get("compute") or ttnn.ComputeConfigDescriptor()
-    semaphores = getattr(program, "semaphores", ())
-    if [(s.id, s.initial_value) for s in semaphores] != [(i, 0) for i in range(len(semaphores))]:
-        raise Unreadable("semaphores that are not numbered from 0 and set to 0")
     grid = _grid(program.kernels)
-    if any(_nodes(semaphore, grid) is not None for semaphore in semaphores):
-        raise Unreadable("a semaphore that some nodes lack")
-    addresses = _Addresses(tensors, program)
-    threads = [_thread(kernel, addresses) for kernel in program.kernels]
-    folders = [[*map(Path, getattr(k, "compiler_include_paths", ()))] for k in program.kernels]
+    kernels = [kernel for kernel in program.kernels if kernel.core_ranges.num_cores()]
+    configs = [kernel.config for kernel in kernels if _role(kernel.config) == "compute"]
+    # Values are judged by the launch's settings, so those are the least precise of any thread.
+    config = min(configs, key=lambda each: each.fp32_dest_acc_en, default=None)
+    settings = _settings(config or ttnn.ComputeConfigDescriptor())
+    addresses = _Addresses(tensors, kernels, program.cbs)
+    threads = [_thread(kernel, grid, settings, addresses) for kernel in kernels]
+    _name_apart(threads)
     return {
         "grid": grid,
         "threads": threads,
         "buffers": _buffers(program.cbs),
         "allocations": _allocations(program.cbs, grid),
         "tensors": [_tensor(tensor, tensors[:position]) for position, tensor in enumerate(tensors)],
+        "global_semaphores": len(addresses.semaphores),
+        "scratch_bytes": sum(buffer.paging.page_bytes for buffer in addresses.scratch),
+        "headers": headers(
+            zip((t["cpp"] for t in threads), map(_include_paths, kernels), strict=True), beside
+        ),
+        **settings,
+        **_semaphores(getattr(program, "semaphores", ()), grid),
+        **_argument_limit(kernels),
+    }
+
+
+def _settings(config: Any) -> Message:
+    return {
         "fp32_dest_acc_en": config.fp32_dest_acc_en,
         "dst_full_sync_en": config.dst_full_sync_en,
         "unpack_to_dest": [
@@ -92,14 +106,36 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
             for index, mode in enumerate(config.unpack_to_dest_mode)
             if mode != ttnn.UnpackToDestMode.Default
         ],
-        "semaphores": len(semaphores),
-        "global_semaphores": len(addresses.semaphores),
-        "scratch_bytes": sum(buffer.paging.page_bytes for buffer in addresses.scratch),
-        "headers": headers(zip((t["cpp"] for t in threads), folders, strict=True), beside),
         "math_fidelity": config.math_fidelity.name,
         "math_approx_mode": config.math_approx_mode,
         "bfp8_pack_precise": config.bfp8_pack_precise,
     }
+
+
+def _semaphores(descriptors: Sequence[Any], grid: Node) -> Message:
+    if any(semaphore.initial_value for semaphore in descriptors):
+        raise Unreadable("a semaphore that does not start at 0")
+    count = max((semaphore.id + 1 for semaphore in descriptors), default=0)
+    lacking = {number: {*product(*map(range, grid))} for number in range(count)}
+    for semaphore in descriptors:
+        nodes = _nodes(semaphore, grid)
+        lacking[semaphore.id] = set() if nodes is None else lacking[semaphore.id] - {*nodes}
+    absent = [(number, node) for number, nodes in lacking.items() for node in sorted(nodes)]
+    return {"semaphores": count, "absent_semaphores": absent}
+
+
+def _argument_limit(kernels: Sequence[Any]) -> Message:
+    """ttnn 0.74 takes 341, and later ones 4096 (tt-metal #48686). Said only where it matters."""
+    most = max(
+        len(_common_arguments(kernel)) + max(map(len, _node_arguments(kernel).values()), default=0)
+        for kernel in kernels
+    )
+    if most <= 341:
+        return {}
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        if [*map(int, re.findall(r"\d+", metadata.version("ttnn"))[:2])] <= [0, 74]:
+            return {}
+    return {"max_arguments": 4096}
 
 
 def _tensor(tensor: Tensor, earlier: list[Tensor]) -> Message:
@@ -119,69 +155,135 @@ def _tensor(tensor: Tensor, earlier: list[Tensor]) -> Message:
 class _Addresses:
     """What each address that the runner passes to a kernel stands for."""
 
-    def __init__(self, tensors: list[Tensor], program: Any) -> None:
+    def __init__(self, tensors: list[Tensor], kernels: list[Any], cbs: Sequence[Any]) -> None:
         self.tensors = {tensor.buffer.address: index for index, tensor in enumerate(tensors)}
         self.buffers: dict[int, int | None] = {
             buffer.backing.buffer.address: buffer.format_descriptors[0].buffer_index
-            for buffer in program.cbs
+            for buffer in cbs
             if buffer.backing
         }
         if self.tensors.keys() & self.buffers.keys():
             raise Unreadable("a buffer that lives inside a tensor")
-        words = [word for kernel in program.kernels for word in _common_arguments(kernel)]
-        others = [
-            memory.live.get(word)
-            for word in dict.fromkeys(words)
+        words = [word for kernel in kernels for word in _common_arguments(kernel)]
+        own = [word for k in kernels for each in _node_arguments(k).values() for word in each]
+        others = {
+            word: memory.live.get(word)
+            for word in (*words, *own)
             if word not in self.tensors and word not in self.buffers
-        ]
-        hidden = [item for item in others if isinstance(item, memory.Buffer)]
+        }
+        hidden = [item for item in others.values() if isinstance(item, memory.Buffer)]
         # Every thread is told of scratch memory. Only a sender is told of a receiver's buffer.
-        self.scratch = [
-            item for item in hidden if words.count(item.address) >= len(program.kernels)
-        ]
-        self.buffers |= {item.address: None for item in hidden if item not in self.scratch}
-        self.semaphores = [item for item in others if isinstance(item, memory.GlobalSemaphore)]
-        if len(self.scratch) > 1 or any(semaphore.value for semaphore in self.semaphores):
+        self.scratch = [item for item in hidden if words.count(item.address) >= len(kernels)]
+        unused = {item.address for item in hidden if item not in self.scratch}
+        self.buffers |= dict.fromkeys(unused)
+        self.semaphores = [x for x in others.values() if isinstance(x, memory.GlobalSemaphore)]
+        if len(self.scratch) > 1 or any(s.value for s in self.semaphores) or unused & {*own}:
             raise Unreadable("memory set aside for an unknown purpose")
+        if _has_inner_address({word for word, item in others.items() if not item}, tensors):
+            raise Unreadable("a runtime argument that is an address inside a tensor")
+        self._shared: dict[int, Message] = {b.address: {"of": "scratch"} for b in self.scratch}
+        for number, semaphore in enumerate(self.semaphores):
+            self._shared[semaphore.address] = {"of": "global semaphore", "index": number}
 
-    def describe(self, words: Sequence[int]) -> Message:
+    def common(self, words: Sequence[int]) -> Message:
         tensors = [word for word in words if word in self.tensors]
         buffers = [word for word in words if word in self.buffers]
-        shared = [buffer.address for buffer in self.scratch]
-        shared += [semaphore.address for semaphore in self.semaphores]
-        if list(words) != tensors + buffers + shared:
-            raise Unreadable("runtime arguments in an unknown layout")
+        is_usual = words == [*tensors, *buffers, *self._shared]
         return {
             "tensor_indices": [self.tensors[word] for word in tensors],
             "buffer_addresses": [self.buffers[word] for word in buffers],
+            "common_arguments": None if is_usual else [*map(self.meaning, words)],
         }
 
+    def meaning(self, word: int) -> Message | int:
+        if word in self.tensors:
+            return {"of": "tensor", "index": self.tensors[word]}
+        if word in self.buffers:
+            return {"of": "buffer", "index": self.buffers[word]}
+        return self._shared.get(word, word)
 
-def _common_arguments(kernel: Any) -> Sequence[int]:
-    return getattr(kernel, "common_runtime_args", ())
+
+def _has_inner_address(numbers: set[int], tensors: list[Tensor]) -> bool:
+    """The simulator has addresses of its own, and can translate only that of a whole thing."""
+    if max(numbers, default=0) < memory.L1_BASE:
+        return False
+    buffers = [tensor.buffer for tensor in tensors]
+    return any(page.page_address in numbers for page in memory.l1_pages()) or any(
+        0 < number - buffer.address < buffer.bytes_per_bank
+        for number, buffer in product(numbers, buffers)
+    )
+
+
+def _words(values: Iterable[int]) -> list[int]:
+    words = [*map(operator.index, values)]
+    if not all(0 <= word < 1 << 32 for word in words):
+        raise ValueError("an argument is no unsigned 32-bit number")
+    return words
+
+
+def _common_arguments(kernel: Any) -> list[int]:
+    return _words(getattr(kernel, "common_runtime_args", ()))
+
+
+def _node_arguments(kernel: Any) -> dict[Node, list[int]]:
+    return {(core.x, core.y): _words(words) for core, words in getattr(kernel, "runtime_args", ())}
 
 
 def _role(config: Any) -> str:
+    if "Ethernet" in type(config).__name__:
+        raise Unreadable(programs.FABRIC)
     if hasattr(config, "processor"):
         # Of the two data-movement processors, the reader's default is the second.
         return "reader" if str(config.processor).endswith("1") else "writer"
     return _ROLES[type(config).__name__]
 
 
-def _thread(kernel: Any, addresses: _Addresses) -> Message:
-    if getattr(kernel, "runtime_args", None) or getattr(kernel, "defines", None):
-        raise Unreadable("a kernel with defines, or with runtime arguments for each node")
-    path = Path(kernel.kernel_source)
+def _is_inline(kernel: Any) -> bool:
+    return bool(getattr(kernel, "source_type", None) == kernel.SourceType.SOURCE_CODE)
+
+
+def _include_paths(kernel: Any) -> list[Path]:
+    own = [] if _is_inline(kernel) else [Path(kernel.kernel_source).parent]
+    return [*map(Path, getattr(kernel, "compiler_include_paths", ())), *own]
+
+
+def _thread(kernel: Any, grid: Node, usual: Message, addresses: _Addresses) -> Message:
+    role, nodes = _role(kernel.config), _nodes(kernel, grid)
+    name, cpp = role, kernel.kernel_source
+    if not _is_inline(kernel):
+        path = Path(kernel.kernel_source)
+        name = re.sub(r"^ttlang_kernel_|_[0-9a-f]{8,}$", "", path.stem)
+        cpp = path.read_text(encoding="utf-8-sig")
+    settings = _settings(kernel.config) if role == "compute" else usual
+    # tt-metal keeps them in a map, which is sorted and keeps the first of a name.
+    defines = dict(reversed([*getattr(kernel, "defines", ())]))
     return {
-        "name": re.sub(r"^ttlang_kernel_|_[0-9a-f]{8,}$", "", path.stem),
-        "role": _role(kernel.config),
-        "cpp": path.read_text(encoding="utf-8"),
-        "compile_args": list(kernel.compile_time_args),
-        **addresses.describe(_common_arguments(kernel)),
+        "name": name,
+        "role": role,
+        "cpp": cpp,
+        "compile_args": _words(getattr(kernel, "compile_time_args", ())),
+        "nodes": nodes,
+        "node_arguments": [
+            (node, [*map(addresses.meaning, words)])
+            for node, words in sorted(_node_arguments(kernel).items())
+        ],
+        "defines": sorted(defines.items()),
+        "settings": None if settings == usual else settings,
+        "noc": kernel.config.noc.value if hasattr(kernel.config, "noc") else None,
+        **addresses.common(_common_arguments(kernel)),
     }
 
 
-def _nodes(descriptor: Any, grid: tuple[int, int]) -> list[tuple[int, int]] | None:
+def _name_apart(threads: list[Message]) -> None:
+    """A fault's place is a name and a line, so a name must stand for one text."""
+    texts: dict[str, dict[str, int]] = {}
+    for thread in threads:
+        known = texts.setdefault(thread["name"], {})
+        if earlier := known.setdefault(thread["cpp"], len(known)):
+            thread["name"] += f" ({earlier + 1})"
+
+
+def _nodes(descriptor: Any, grid: Node) -> list[Node] | None:
     """The nodes of the grid that it covers, or None for all."""
     covered = {
         (x, y)
@@ -230,10 +332,7 @@ def _allocations(descriptors: Sequence[Any], grid: tuple[int, int]) -> list[Mess
     return [] if is_plain else allocations
 
 
-def _grid(kernels: Sequence[Any]) -> tuple[int, int]:
-    last = kernels[0].core_ranges.bounding_box().end
-    width, height = last.x + 1, last.y + 1
-    for cores in (kernel.core_ranges for kernel in kernels):
-        if cores.num_cores() != width * height or cores.bounding_box().end != last:
-            raise Unreadable("kernels that do not all run on one rectangle of nodes from (0, 0)")
-    return width, height
+def _grid(kernels: Sequence[Any]) -> Node:
+    """From (0, 0) to the last column and the last row that have a thread."""
+    ends = [box.end for kernel in kernels for box in kernel.core_ranges.ranges()]
+    return max(end.x for end in ends) + 1, max(end.y for end in ends) + 1

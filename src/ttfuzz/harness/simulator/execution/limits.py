@@ -1,6 +1,8 @@
 """Checks a launch before it is built: whether the chip would take it, and whether we can."""
 
+import re
 from collections import Counter
+from itertools import combinations
 from math import prod
 
 from ttfuzz.harness.simulator import addresses
@@ -9,19 +11,31 @@ from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normal
 from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.numerics.formats import FORMATS
 from ttfuzz.harness.simulator.numerics.pages import buffer_form, tensor_form
-from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.compilation import Address, CompiledKernel
 from ttfuzz.oracles.observation import Fault
+
+_FABRIC = re.compile(r'#\s*include\s*["<][^">\n]*\bfabric/|\btt_fabric::')
 
 
 def refusal(kernel: CompiledKernel) -> Fault | None:
     return (
-        _beyond_chip(kernel)
+        _fabric(kernel)
+        or _beyond_chip(kernel)
+        or _shared_processor(kernel)
+        or _too_many_arguments(kernel)
         or _unknown_format(kernel)
         or _bad_page(kernel)
         or _bad_allocation(kernel)
         or _beyond_l1(kernel)
         or _beyond_model(kernel)
     )
+
+
+def _fabric(kernel: CompiledKernel) -> Fault | None:
+    texts = (*(thread.cpp for thread in kernel.threads), *(text for _, text in kernel.headers))
+    if any("fabric" in text and _FABRIC.search(text) for text in texts):
+        return Fault("unsupported", "fabric", "the launch uses fabric, and one chip is modelled")
+    return None
 
 
 def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
@@ -36,6 +50,32 @@ def _beyond_chip(kernel: CompiledKernel) -> Fault | None:
     if last >= kernel.chip.buffers:
         text = f"the launch has a buffer {last}, and a node has 0 to {kernel.chip.buffers - 1}"
         return Fault("protocol", "too-many-buffers", text, buffer=last)
+    return None
+
+
+def _shared_processor(kernel: CompiledKernel) -> Fault | None:
+    """tt-metal refuses it, as a "Core Overlap" (program.cpp)."""
+    if len({thread.role for thread in kernel.threads}) == len(kernel.threads):
+        return None
+    for node, positions in kernel.placement().items():
+        for one, other in combinations((kernel.threads[at] for at in positions), 2):
+            if one.role == other.role:
+                text = f"the launch puts two {one.role} threads on node {node}: "
+                text += f"{one.name} and {other.name}"
+                return Fault("protocol", "two-threads-on-processor", text, node=node)
+    return None
+
+
+def _too_many_arguments(kernel: CompiledKernel) -> Fault | None:
+    """As `Kernel::validate_runtime_args_size` counts them."""
+    for thread in kernel.threads:
+        node, own = max(thread.node_arguments, key=lambda each: len(each[1]), default=(None, ()))
+        if (count := len(own) + len(kernel.arguments_of(thread))) > kernel.max_arguments:
+            text = (
+                f"the launch gives {thread.name} {count} runtime arguments"
+                f"{f' on node {node}' * bool(node)}, and tt-metal takes {kernel.max_arguments}"
+            )
+            return Fault("protocol", "too-many-arguments", text, node=node)
     return None
 
 
@@ -87,7 +127,13 @@ def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
     buffers, node = layout.most_bytes, f"node {layout.fullest}" if kernel.allocations else "a node"
     # An interleaved tensor is dealt out over every node of the chip. One that no thread names may
     # be another position of a tensor that is passed twice.
-    named = {index for thread in kernel.threads for index in thread.tensor_indices}
+    named = {
+        each.index
+        for thread in kernel.threads
+        for _, arguments in ((None, kernel.arguments_of(thread)), *thread.node_arguments)
+        for each in arguments
+        if isinstance(each, Address) and each.of == "tensor"
+    }
     named |= {tensor.same_as for tensor in kernel.tensors if tensor.same_as is not None}
     tensors = sum(
         (tensor.shard_pages or -(-tensor.tiles // prod(chip.grid))) * tensor_form(tensor, chip).size
@@ -106,18 +152,13 @@ def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
 
 
 def _beyond_model(kernel: CompiledKernel) -> Fault | None:
-    roles = [thread.role for thread in kernel.threads]
-    if len(set(roles)) < len(roles):
-        text = "a node has one compute, one reader and one writer thread"
-        return Fault("unsupported", "threads", text)
-    if len(kernel.tensors) + kernel.global_semaphores >= addresses.MAX_ARGUMENTS:
-        text = f"a thread may have {addresses.MAX_ARGUMENTS} arguments"
-        return Fault("unsupported", "size-limit", text)
-    if kernel.math_fidelity != "HiFi4" or kernel.math_approx_mode:
+    settings = (thread.settings or kernel for thread in kernel.threads)
+    if any(each.math_fidelity != "HiFi4" or each.math_approx_mode for each in settings):
         text = "only full math fidelity, with no approximation, is modelled"
         return Fault("unsupported", "math-mode", text)
     texts = [without_normalisation(t.cpp) for t in kernel.threads if t.role == "compute"]
     texts += [text for _, text in kernel.headers]
+    texts += [text for thread in kernel.threads for _, text in thread.defines]
     for text in texts:
         if ("TRISC" in text or "UCK" in text) and (match := PER_STREAM_CODE.search(text)):
             return Fault("unsupported", "per-stream-code", f"the C++ depends on {match[0]}")

@@ -19,8 +19,14 @@ def in_lockstep(program: BuiltKernel, contents: Sequence[Contents]) -> Outcome |
     if any(form.shape != FULL_TILE for form in program.layout.forms.values()):
         return None
     program.start()
+    # All that the model asks of a thread, besides its calls.
+    traits = [(t.role, t.compile_args, t.settings) for t in program.kernel.threads]
     kinds: dict[Node, Hashable] = {
-        node: (*program.layout.exceptions(node), *(reply[:2] for reply in replies))
+        node: (
+            *program.layout.exceptions(node),
+            *(traits[code] for code in program.placement[node]),
+            *(reply[:2] for reply in replies),
+        )
         for node, replies in program.openings.items()
     }
     while 2 * len(groups := _grouped(kinds)) <= len(kinds):

@@ -41,6 +41,11 @@ def _missing_argument(stream: Stream, index: int) -> None:
     raise stream.error("protocol", "missing-argument", text)
 
 
+def _missing_node_argument(stream: Stream, index: int) -> None:
+    text = f"reads runtime argument {index}, which the runtime does not pass to that node"
+    raise stream.error("protocol", "missing-argument", text)
+
+
 def _lost_state(stream: Stream, _: int) -> None:
     text = "makes a transfer with a state that was never set, or that another transfer has replaced"
     raise stream.error("protocol", "lost-state", text)
@@ -62,6 +67,7 @@ _ENDINGS: dict[str, Handler] = {
     "crashed": _crashed,
     "runaway": runaway,
     "missing_argument": _missing_argument,
+    "missing_node_argument": _missing_node_argument,
     "lost_state": _lost_state,
 }
 _MOVEMENT = transfers.HANDLERS | _ENDINGS

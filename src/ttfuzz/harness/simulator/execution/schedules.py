@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.compute.dst import ComputeStream, Registers
 from ttfuzz.harness.simulator.execution.traces import BuiltKernel, Trace
 from ttfuzz.harness.simulator.machine import printing
@@ -106,7 +107,7 @@ class Machine:
         kernel, stacked = program.kernel, bool(groups)
         self._groups = groups or [[node] for node in program.nodes]
         self._random = None if schedule.seed is None else random.Random(schedule.seed)
-        lanes = (len(kernel.threads) + 2) * len(self._groups)
+        lanes = (addresses.NODE_THREADS + 2) * len(self._groups)
         self.shared = Run(kernel, lanes, timeline=options.timeline, keep_going=options.keep_going)
         tensors = (StackedTensors if stacked else Tensors)(kernel, contents)
         self.network = network = Network(kernel.chip, {}, tensors, holds_signals=schedule.late)
@@ -116,14 +117,15 @@ class Machine:
         for nodes in self._groups:
             buffers = Buffers(self.shared, program.layout, nodes[0])
             core = network.cores[nodes[0]] = Core(kernel, buffers, semaphore)
-            for code, thread in enumerate(kernel.threads):
+            for at, thread in enumerate(program.threads_on(nodes[0])):
                 streams: Sequence[Processor]
                 if thread.role == "compute":
-                    dst = Registers(fp32=kernel.fp32_dest_acc_en, full_sync=kernel.dst_full_sync_en)
+                    own = thread.settings or kernel
+                    dst = Registers(fp32=own.fp32_dest_acc_en, full_sync=own.dst_full_sync_en)
                     streams = [ComputeStream(buffers, thread, name, dst) for name in _COMPUTE]
                 else:
                     streams = [Mover(network, core, thread)]
-                trace = Trace(program, code, nodes, streams, stacked=stacked)
+                trace = Trace(program, at, nodes, streams, stacked=stacked)
                 self._traces |= dict.fromkeys(streams, trace)
         self.shared.ready += list(self._traces)[:: -1 if schedule.late else 1]
 

@@ -12,10 +12,10 @@ from ttfuzz.harness.simulator.execution import records
 from ttfuzz.harness.simulator.host.runner import Reply, Runner, ThreadStart
 from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.machine.streams import Step, Stream, unsupported
-from ttfuzz.harness.simulator.noc import tensors, transfers
-from ttfuzz.harness.simulator.noc.nodes import Mover, global_semaphores
+from ttfuzz.harness.simulator.noc import transfers
+from ttfuzz.harness.simulator.noc.nodes import Mover
 from ttfuzz.harness.simulator.numerics.tiles import NotForStacks
-from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.compilation import Address, Arguments, CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Node
 
 # A thread's loop trips and calls, for a kernel with small tensors: a tenth of a second natively.
@@ -29,6 +29,13 @@ LOADING_THREAD, CALLS_PER_TILE = 40_000, 4_000
 
 _SHORT_CHUNK_BYTES = 2048
 _DRY_SLOT = addresses.MAX_THREADS - 1
+# Where the first of each kind lies, and how far it is to the next.
+_REGIONS = {
+    "tensor": (addresses.TENSOR_BASE, addresses.TENSOR_STRIDE),
+    "buffer": (addresses.BUFFER_STRIDE, addresses.BUFFER_STRIDE),
+    "scratch": (addresses.SCRATCH_BASE, 0),
+    "global semaphore": (addresses.GLOBAL_SEMAPHORE_BASE, addresses.SEMAPHORE_STRIDE),
+}
 _ONE_BY_ONE = {handler.__name__ for handler in transfers.ONE_BY_ONE}
 
 
@@ -53,27 +60,24 @@ class BuiltKernel:
         self.kernel = kernel
         self._codes = codes
         self.layout = Layout(kernel)
-        self.nodes = [(x, y) for y in range(kernel.grid[1]) for x in range(kernel.grid[0])]
+        self.placement = kernel.placement()
+        self.nodes = list(self.placement)
         self.tiles = sum(tensor.tiles for tensor in kernel.tensors)
         # A matmul's work grows with its tiles to the power 1.5.
         work = int(50 * self.tiles**1.5)
         self._fuel, self.max_calls = BASE_FUEL + work, MAX_CALLS + work
         self._calls = 0
-        self.decoded: dict[tuple[str, bytes], _Decoded] = {}
+        self.decoded: dict[tuple[object, bytes], _Decoded] = {}
         # Whether a thread trapped, after which the runner's memory is not to be trusted.
         self.crashed = False
         # The first reply of each thread. They serve for another run, until a thread goes on.
         self.openings: dict[Node, list[Reply]] = {}
-        shared = [addresses.SCRATCH_BASE] if kernel.scratch_bytes else []
-        self._arguments = [
-            [
-                *map(tensors.address_of, thread.tensor_indices),
-                *map(_base_address, thread.buffer_addresses),
-                *shared,
-                *global_semaphores(kernel),
-            ]
-            for thread in kernel.threads
-        ]
+        self._common_words = [_words(kernel.arguments_of(t)) for t in kernel.threads]
+        self._own_words = {
+            (node, code): _words(arguments)
+            for code, thread in enumerate(kernel.threads)
+            for node, arguments in thread.node_arguments
+        }
 
     def spend(self, calls: int) -> None:
         self._calls += calls
@@ -81,11 +85,16 @@ class BuiltKernel:
             text = f"the kernel makes more than {self.max_calls:,} tt-metal calls"
             raise unsupported("step-limit", text)
 
-    def start_of(self, node: Node, code: int) -> ThreadStart:
-        threads, rings = self.kernel.threads, self.layout.exceptions(node)
-        slot = (node[1] * self.kernel.grid[0] + node[0]) * len(threads) + code
-        noc = int(threads[code].role == "writer")
-        return ThreadStart(slot, code, node, noc, self._arguments[code], rings)
+    def threads_on(self, node: Node) -> list[CompiledThread]:
+        return [self.kernel.threads[code] for code in self.placement[node]]
+
+    def start_of(self, node: Node, at: int) -> ThreadStart:
+        """`at` is the thread's place among those of its node."""
+        code, rings = self.placement[node][at], self.layout.exceptions(node)
+        slot = (node[1] * self.kernel.grid[0] + node[0]) * addresses.NODE_THREADS + at
+        thread, own = self.kernel.threads[code], self._own_words.get((node, code), ())
+        noc = int(thread.role == "writer") if thread.noc is None else thread.noc
+        return ThreadStart(slot, code, node, noc, own, self._common_words[code], rings)
 
     def start(self) -> None:
         """Puts every thread at the end of its opening."""
@@ -94,12 +103,12 @@ class BuiltKernel:
             return
         if self.crashed:
             self.runner.close()
-        forms, codes = self.layout.forms, range(len(self._codes))
+        forms, placed = self.layout.forms, self.placement.items()
         shapes = {b.index: (forms[b.index], b.pages) for b in self.kernel.buffers if b.pages > 0}
         self.runner.begin(self._codes, self._fuel, shapes, self.kernel.chip)
-        starts = [self.start_of(node, code) for node in self.nodes for code in codes]
+        starts = [self.start_of(node, at) for node, codes in placed for at in range(len(codes))]
         replies = iter(self.runner.start(starts))
-        self.openings = {node: [next(replies) for _ in codes] for node in self.nodes}
+        self.openings = {node: [next(replies) for _ in codes] for node, codes in placed}
 
     def abandon(self) -> None:
         """After a run that read only some records, and so may have missed a trap."""
@@ -113,14 +122,14 @@ class Trace:
     def __init__(
         self,
         program: BuiltKernel,
-        code: int,
+        at: int,
         nodes: Sequence[Node],
         streams: Sequence[Stream],
         *,
         stacked: bool,
     ) -> None:
-        self._program, self._code, self._nodes, self._stacked = program, code, nodes, stacked
-        self._role = streams[0].thread.role
+        self._program, self._at, self._nodes, self._stacked = program, at, nodes, stacked
+        self._thread = streams[0].thread
         self._mover = streams[0] if isinstance(streams[0], Mover) else None
         # Steps are dropped as they run, so a long thread needs no more memory than a short one.
         self._pending: dict[Stream, deque[Sequence[Step]]] = {each: deque() for each in streams}
@@ -128,7 +137,7 @@ class Trace:
         self._calls = 0
         self._limit: int | None = None
         self._lowering: ComputeCalls | None = None
-        self._receive([program.openings[node][code] for node in nodes])
+        self._receive([program.openings[node][at] for node in nodes])
 
     def advance(self, stream: Stream) -> bool:
         """Give the stream its next steps, if there are any."""
@@ -138,7 +147,7 @@ class Trace:
                 return False
             program.openings = {}
             self._check_budget(stream)
-            self._slots = self._slots or [program.start_of(n, self._code).slot for n in self._nodes]
+            self._slots = self._slots or [program.start_of(n, self._at).slot for n in self._nodes]
             loaded = self._mover.loaded if self._mover else b""
             self._receive(program.runner.resume(dict.fromkeys(self._slots, loaded)))
         stream.steps, stream.position = pending.popleft(), 0
@@ -165,7 +174,8 @@ class Trace:
 
     def _decoded(self, reply: Reply) -> _Decoded:
         """Nodes often do the same, and so does one node on each trip of a loop with a load."""
-        program, key = self._program, (self._role, reply.records)
+        program, thread = self._program, self._thread
+        key = (thread.settings or thread.role, reply.records)
         is_whole = reply.finished and not self._calls
         reusable = is_whole or (self._mover and len(reply.records) < _SHORT_CHUNK_BYTES)
         if reusable and (known := program.decoded.get(key)):
@@ -176,7 +186,8 @@ class Trace:
         if self._mover:
             chunk = records.lower_movement(parsed)
         else:
-            self._lowering = self._lowering or ComputeCalls(program.kernel, program.layout.forms)
+            kernel = program.kernel.as_set_for(thread)
+            self._lowering = self._lowering or ComputeCalls(kernel, program.layout.forms)
             chunk = records.lower_compute(self._lowering, parsed)
         known = _Decoded(chunk, len(parsed), _ONE_BY_ONE.isdisjoint(names))
         if reusable:
@@ -186,7 +197,7 @@ class Trace:
     def _check_budget(self, stream: Stream) -> None:
         program = self._program
         if self._calls > LONG_THREAD and self._limit is None:
-            start = program.start_of(self._nodes[0], self._code)
+            start = program.start_of(self._nodes[0], self._at)
             (reply,) = program.runner.start([start._replace(slot=_DRY_SLOT)], dry=True)
             self._limit = LOADING_THREAD + CALLS_PER_TILE * program.tiles
             for ending, _, arguments in records.parse(reply.records):
@@ -200,5 +211,10 @@ class Trace:
             raise stream.error("unsupported", "step-limit", text)
 
 
-def _base_address(buffer: int | None) -> int:
-    return 0 if buffer is None else (buffer + 1) * addresses.BUFFER_STRIDE
+def _words(arguments: Arguments) -> list[int]:
+    return [each if isinstance(each, int) else _address(each) for each in arguments]
+
+
+def _address(address: Address) -> int:
+    base, stride = _REGIONS[address.of]
+    return 0 if address.index is None else base + address.index * stride

@@ -53,6 +53,8 @@ def _suits(kernel: CompiledKernel) -> bool:
     ]
     return (
         kernel.semaphores + kernel.global_semaphores <= _MAX_SEMAPHORES
+        and not kernel.absent_semaphores
+        and not any(thread.settings for thread in kernel.threads)
         and kernel.scratch_bytes <= _MAX_SCRATCH_BYTES
         and all(buffer.shares_memory_with is None for buffer in kernel.buffers)
         # Each buffer has memory of its own, at one address on all the nodes that have it.
@@ -121,7 +123,6 @@ class _Launch:
         self._starved = (ctypes.c_uint32 * (2 * addresses.MAX_THREADS)).in_dll(library, "starved")
         self._lessons = 0
         self._replies: dict[int, Reply] = {}
-        self._threads = {_ROLES.index(thread.role): thread for thread in kernel.threads}
         columns, self._nodes = kernel.grid[0], program.nodes
         signals = bool(kernel.semaphores or kernel.global_semaphores)
         self._together = len(self._nodes) if signals else 1
@@ -179,9 +180,11 @@ class _Launch:
         for number in range(len(_ROLES) * len(openings)):
             self._give(number, Reply(True, b"", b""))
         slots = {}
-        for (at, node), (code, role) in product(enumerate(openings), enumerate(self._threads)):
-            slots[number := len(_ROLES) * at + role] = program.start_of(node, code).slot
-            self._give(number, openings[node][code])
+        for place, node in enumerate(openings):
+            for at, thread in enumerate(program.threads_on(node)):
+                number = len(_ROLES) * place + _ROLES.index(thread.role)
+                slots[number] = program.start_of(node, at).slot
+                self._give(number, openings[node][at])
         calls = self._translator.calls
         while (status := library.run()) != Status.DONE:
             if status == Status.NEEDS_CALL:
@@ -208,7 +211,9 @@ class _Launch:
         if not node:
             return ()
         run = Run(self._program.kernel, 1, timeline=False, keep_going=False)
-        stream = Stream(run, self._nodes[node - 1], self._threads[role], _ROLES[role])
+        name, where = _ROLES[role], self._nodes[node - 1]
+        (thread,) = (each for each in self._program.threads_on(where) if each.role == name)
+        stream = Stream(run, where, thread, name)
         stream.line = line
         Page(self._nodes[owner - 1], None, 4 * word, WORD).warn_of_rewrite(stream)
         return tuple(run.warnings.values())
@@ -222,8 +227,11 @@ class _Launch:
         if status is Status.NEEDS_STEPS:
             answer, lesson = self._translator.translate(state, call, words[:count])
         else:
-            tensor = accessed_tensor(self._program.kernel, self._threads[state], *words[:count])
-            if isinstance(tensor, tuple):
+            # The native side keeps one answer for all the threads of a role.
+            kernel = self._program.kernel
+            threads = {t.compile_args: t for t in kernel.threads if t.role == _ROLES[state]}
+            tensor, *others = {accessed_tensor(kernel, t, *words[:count]) for t in threads.values()}
+            if others or isinstance(tensor, tuple):
                 raise GaveUp
             answer = tensor
         padded = array(

@@ -8,7 +8,10 @@ from ttfuzz.harness.simulator.compute import tile_calls
 from ttfuzz.harness.simulator.noc import transfers
 
 # Records that the runner writes of its own accord.
-_CONTROL = ("only", "counted", "crashed", "runaway", "missing_argument", "lost_state")
+_CONTROL = (
+    *("only", "counted", "crashed", "runaway", "lost_state"),
+    *("missing_argument", "missing_node_argument"),
+)
 _HAND_WRITTEN = (*_CONTROL, *transfers.HANDLERS)
 # A record's number is its place here.
 RECORDS = (*_HAND_WRITTEN, *tile_calls.CALLS)

@@ -28,7 +28,8 @@ class ThreadStart(NamedTuple):
     code: int
     node: tuple[int, int]
     noc: int
-    arguments: Sequence[int]
+    own_arguments: Sequence[int]
+    common_arguments: Sequence[int]
     # An index, an offset and a number of pages, for each buffer that differs on this node.
     rings: Sequence[int]
 
@@ -81,10 +82,11 @@ class Runner:
         replies: list[Reply] = []
         # The runner has read these before it writes anything.
         unanswered = len(self._outgoing)
-        for sent, (slot, code, node, noc, arguments, rings) in enumerate(starts, 1):
+        for sent, (slot, code, node, noc, own, common, rings) in enumerate(starts, 1):
             last = sent == len(starts) or len(self._outgoing) - unanswered > _REQUEST_WORDS
             command = _START | (addresses.FLUSH if last else 0)
-            self._request(command, slot, code, dry, *node, noc, len(rings), *rings, *arguments)
+            lists = (len(own), len(rings), *rings, *own, *common)
+            self._request(command, slot, code, dry, *node, noc, *lists)
             if last:
                 replies += self._exchange(sent - len(replies))
                 unanswered = 0

@@ -36,7 +36,7 @@ _PLACES_OF_NUMBERS = (
     (r"= ", r";"),
     (r"= -", r";"),
     (r"get_compile_time_arg_val\(", r"\)"),
-    (r"get_common_arg_val<uint32_t>\(", r"\)"),
+    (r"_arg_val<uint32_t>\(", r"\)"),
     (r"page < ", r";"),
     (r"cta_offset<", r","),
     (r"\d, ", r">\(\), "),
@@ -48,6 +48,8 @@ _NAME_OR_NUMBER = rf"(?<!\.)(?:{VARIABLE.pattern})|(?=\d)(?:{_NUMBERS})"
 # The second is quicker, for a thread with no string.
 _OPERAND = re.compile(rf"(\b(?:{_NAME_OR_NUMBER})\b|{_STRING})", re.ASCII)
 _PLAIN_OPERAND = re.compile(rf"\b({_NAME_OR_NUMBER})\b", re.ASCII)
+_WORD = re.compile(rf"{_STRING}|\w+")
+_COMPILE_ARGUMENT = re.compile(rf"\bget_compile_time_arg_val\b(?:\(({_NUMBER})\))?")
 # Signposts do nothing, so one name serves for all. The compiler's only directive hides one call.
 _SIGNPOST = re.compile(r'DeviceZoneScopedN\("[\w -]*"\)')
 _HIDDEN_CALL = re.compile(r"\n *#if 0\n *ttmlir::dprint\(\);\n *#endif(?=\n)")
@@ -59,6 +61,8 @@ _ACCESSOR = (
     "tensor_accessor::detail::get_tensor_accessor_args_cta_offset<v1, v2>(), v3>();"
 )
 _DECLARATION = re.compile(r"([\w:<>* ]+[ *])v0(\[\d+\])?(;| = .*;|\(.*\);)")
+# Of a name that the compiler would not choose: the thread was written by hand.
+_OTHER_DECLARATION = re.compile(r"[\w:<>*& ]+[\w>*&] \w+ = ")
 _IF, _FOR = re.compile(r"if \((.*)\) \{"), re.compile(r"for \(([^;]*;) ([^;]*); ([^;]*)\) \{")
 # What would mean something else in a function of its own, or hides names from `_OPERAND`.
 _NOT_ALONE = re.compile(
@@ -88,12 +92,17 @@ class _Declined(Exception):
 
 @lru_cache(maxsize=512)
 def split(unit: Unit) -> Steps | None:
-    if unit.headers or unit.compile_args is not None or unit.chip_macros:
+    if unit.headers or unit.chip_macros:
         return None
     # Early releases print with `<<`, and then the macros of a whole thread mean something else.
     if "DPRINT <<" in unit.cpp:
         return None
     before, found, body = unit.cpp.partition(_MAIN)
+    if unit.defines or unit.compile_args is not None:
+        try:
+            body = _with_numbers(unit, before, body)
+        except _Declined:
+            return None
     if not found or _HOLE in body or not (placed := preamble_of(before + "\n", unit.role)):
         return None
     preamble, first_line = placed
@@ -117,6 +126,27 @@ def split(unit: Unit) -> Steps | None:
         return None
     units = tuple(statement.unit for statement in thread.statements)
     return None if thread.blocks else Steps(units, array("I", thread.words).tobytes())
+
+
+def _with_numbers(unit: Unit, before: str, body: str) -> str:
+    """The body with its defines and compile-time arguments put in, where they become operands."""
+    defines, table = dict(unit.defines), unit.compile_args
+    for name, value in defines.items():
+        is_number = name.isidentifier() and re.fullmatch(_NUMBER, value)
+        if not is_number or name in before:
+            raise _Declined
+    body = _WORD.sub(lambda word: defines.get(word[0], word[0]), body) if defines else body
+    if table is None:
+        return body
+
+    def value_of(call: re.Match[str]) -> str:
+        if not call[1] or int(call[1]) >= len(table):
+            raise _Declined
+        return f"(0u + get_compile_time_arg_val({table[int(call[1])]}))"
+
+    if _COMPILE_ARGUMENT.search(before):
+        raise _Declined
+    return _COMPILE_ARGUMENT.sub(value_of, body)
 
 
 def _closed_block(forms: list[str], first: int, operands: list[str], start: int) -> str | None:
@@ -247,6 +277,8 @@ def _statement(preamble: Preamble, form: str, *types: str | None) -> Statement:
     if text.startswith("{\n") or text == 'DeviceZoneScopedN("");':
         lines.append(text)
     elif None not in types:
+        if _OTHER_DECLARATION.match(text):
+            raise _Declined
         # As an expression it cannot declare a name, be it a new one or one that is in scope.
         lines.append(f"(void)({text.removesuffix(';')});")
     elif (match := _DECLARATION.fullmatch(text)) and "auto" not in match[1]:

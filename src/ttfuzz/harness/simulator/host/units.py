@@ -31,22 +31,28 @@ class Unit(NamedTuple):
     compile_args: tuple[int, ...] | None = None
     # Those of the chip's macros that the text names, so that most units serve every chip.
     chip_macros: tuple[tuple[str, int], ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
 
 
 def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
     """Compile-time arguments are left out when each one used is its own index, as is usual."""
-    table = thread.compile_args
-    if table is not None and not kernel.headers:
+    table, defines = thread.compile_args, thread.defines
+    macro_texts = "".join(f" {value}" for _, value in defines)
+    headers = kernel.headers if any(name in thread.cpp for name, _ in kernel.headers) else ()
+    if table is not None and not headers:
         own = {str(index) for index, value in enumerate(table) if index == value}
-        if own.issuperset(_ARGUMENT.findall(thread.cpp)):
+        if own.issuperset(_ARGUMENT.findall(thread.cpp + macro_texts)):
             table = None
     cpp = without_normalisation(thread.cpp)
     if cpp is not thread.cpp and not PER_STREAM_CODE.search(thread.cpp):
         cpp = thread.cpp
-    text = "".join((cpp, *(header for _, header in kernel.headers)))
+    text = "".join((cpp, macro_texts, *(header for _, header in headers)))
     macros = {f"ARCH_{kernel.arch.upper()}": 1, "NOC_MAX_BURST_SIZE": kernel.chip.packet_bytes}
     named = tuple((name, value) for name, value in macros.items() if name in text)
-    return Unit(cpp, thread.role, kernel.headers, table, named)
+    if defines and "##" not in text:
+        # One that nothing names must not make two units of one text.
+        defines = tuple(each for each in defines if each[0].partition("(")[0] in text)
+    return Unit(cpp, thread.role, headers, table, named, defines)
 
 
 def source_of(number: int, unit: Unit) -> str:
@@ -66,16 +72,18 @@ def source_of(number: int, unit: Unit) -> str:
         "kernel_main": f" entry{number}",
         "experimental": f" {helpers}",
     }
+    defined = "\n".join(f"#define {name} {value}" for name, value in unit.defines)
     lines = (
         f"namespace unit{number}::{helpers} {{ using namespace ::experimental; }}",
         f"namespace {helpers} = unit{number}::{helpers};",
         *(f"#define {name}{value}" for name, value in macros.items()),
         f'namespace unit{number} {{ extern "C" void kernel_main();',
+        defined,
         f'#line 1 "unit{number}"',
         text,
         "static_assert(true); }",
         # Include guards must not outlive the thread, or the next one would lose its helpers.
-        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(text))),
+        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(f"{defined}\n{text}"))),
     )
     return "\n".join(lines) + "\n"
 

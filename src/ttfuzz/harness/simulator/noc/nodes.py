@@ -18,7 +18,7 @@ from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 from ttfuzz.oracles.observation import Fault, Node
 
 
-def global_semaphores(kernel: CompiledKernel) -> range:
+def _global_semaphores(kernel: CompiledKernel) -> range:
     end = addresses.GLOBAL_SEMAPHORE_BASE + addresses.SEMAPHORE_STRIDE * kernel.global_semaphores
     return range(addresses.GLOBAL_SEMAPHORE_BASE, end, addresses.SEMAPHORE_STRIDE)
 
@@ -35,9 +35,10 @@ class Core:
                 f"semaphore {number} of node {node}"
             )
             for number in range(kernel.semaphores)
+            if (number, node) not in kernel.absent_semaphores
         } | {
             address: kind(f"global semaphore {number} of node {node}")
-            for number, address in enumerate(global_semaphores(kernel))
+            for number, address in enumerate(_global_semaphores(kernel))
         }
 
 

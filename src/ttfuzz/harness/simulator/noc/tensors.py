@@ -22,10 +22,6 @@ _SHARDED, _IN_DRAM = 1, 2
 Changes: TypeAlias = list[list[tuple[Any, Contents]]]
 
 
-def address_of(tensor: int) -> int:
-    return addresses.TENSOR_BASE + tensor * addresses.TENSOR_STRIDE
-
-
 def checked_contents(kernel: CompiledKernel, given: Sequence[Contents]) -> list[Contents]:
     """Each tensor as an array of a type that its format allows."""
     if [np.shape(array) for array in given] != [(t.tiles, *t.page_shape) for t in kernel.tensors]:
@@ -117,18 +113,18 @@ class Tensors:
         self._contents = contents
         self._forms = [tensor_form(tensor, kernel.chip) for tensor in kernel.tensors]
         self._pages: list[dict[object, Page]] = [{} for _ in contents]
-        self._accessors: dict[tuple[str, int, int, int], int] = {}
+        self._accessors: dict[tuple[int, int, int, int], int] = {}
 
     def page(
         self, stream: Stream, tile: Any, end: int, arguments: int, base: int, stride: int
     ) -> Page:
         """The page that a transfer names, which reaches up to byte `end` of it."""
-        tensor = self._accessors.get((stream.name, arguments, base, stride))
+        tensor = self._accessors.get(key := (id(stream.thread), arguments, base, stride))
         if tensor is None:
             found = accessed_tensor(self._kernel, stream.thread, arguments, base, stride)
             if isinstance(found, tuple):
                 raise stream.error("protocol", *found)
-            tensor = self._accessors[stream.name, arguments, base, stride] = found
+            tensor = self._accessors[key] = found
         form = self._forms[tensor]
         if end > form.size:
             text = f"transfers up to byte {end} of a tile of tensor {tensor}, which has {form.size}"

@@ -165,10 +165,10 @@ def _signal(
     *,
     adds: bool,
 ) -> None:
-    if target not in stream.core.semaphores:
+    if lacking := [core for core in cores or [stream.core] if target not in core.semaphores]:
         if stream.core.scratch.holds(target, 4):
             raise stream.error("unsupported", "scratch-signal", "signals through scratch memory")
-        text = f"signals address {target:#x}, where no semaphore is allocated"
+        text = f"signals address {target:#x} of node {lacking[0].node}, where no semaphore lies"
         raise stream.error("protocol", "unallocated-semaphore", text)
     channel = port.channels[mode != addresses.UNICAST]
     for sent in stream.ports.values():

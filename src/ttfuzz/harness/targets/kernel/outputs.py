@@ -27,7 +27,8 @@ def _lines(compilation: Compilation) -> Iterator[str]:
         yield f"{compilation.kind}: {compilation.message}"
         return
     for thread in compilation.threads:
-        yield f"// {replace(thread, cpp='...')}"
+        yield f"// {replace(thread, cpp='...', node_arguments=())}"
+        yield from (f"// On {node}: {arguments}" for node, arguments in thread.node_arguments)
         yield thread.cpp
     for field in fields(compilation):
         value = getattr(compilation, field.name)

@@ -81,9 +81,9 @@ def install() -> None:
 
 def _launch(io_tensors: list[Tensor], program: Any) -> None:
     __tracebackhide__ = True
-    # A launch made by hand lists the runner's scratch memory too, which is row-major.
-    tiled = [tensor for tensor in io_tensors if tensor.paging.is_tiled]
-    origin = current.origin or Origin("ttnn.generic_op", tiled, Path.cwd(), Seen())
+    # A launch made by hand lists the runner's scratch memory too: row-major shards in L1.
+    given = [tensor for tensor in io_tensors if tensor.paging.is_tiled or not tensor.paging.nodes]
+    origin = current.origin or Origin("ttnn.generic_op", given, Path.cwd(), Seen())
     if not all(tensor.placed_on for tensor in origin.tensors):
         raise RuntimeError(f"the tensors of {origin.operation} must all be on the device")
     try:

@@ -27,8 +27,9 @@ MOST_UNRESERVED_L1 = 1_532_160
 # Bytes in each bank. Opening a device sets L1's.
 capacity = {"DRAM": 4_277_141_376, "L1": L1_SIZE - L1_BASE}
 
-# Far from any count or index, so that an address can be told from a number among the arguments.
-_addresses = itertools.cycle(range(0x4000_0000, 0x5000_0000, 0x100))
+# Far from any count or index, and the bits of no round float, so that an address can be told from a
+# number among the arguments.
+_addresses = itertools.cycle(range(0x4D3A_7040, 0x5D00_0000, 0x100))
 # Every buffer and global semaphore that is in use, by its address.
 live: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 _used = {"DRAM": 0, "L1": 0}

@@ -8,9 +8,11 @@ import ttnn
 
 from .formats import tile_bytes
 from .memory import GlobalSemaphore
-from .patching import NotModelled, replace
+from .patching import NotModelled, refuser, replace
 from .tensor import Tensor
 
+FABRIC = "a launch that uses fabric"
+_OF_FABRIC = ("setup_fabric_connection", "setup_routing_plane_connection", "FabricNodeId")
 # The last of these is given the tensors and the program of each launch.
 receivers: list[Callable[[list[Tensor], Any], None]] = []
 
@@ -58,11 +60,12 @@ def install() -> None:
     replace(
         {
             "KernelDescriptor": _descriptor(
-                "kernel_source", SourceType=ttnn.KernelDescriptor.SourceType
+                *("kernel_source", "source_type", "core_ranges", "compile_time_args"),
+                SourceType=ttnn.KernelDescriptor.SourceType,
             ),
             "CBDescriptor": _descriptor("total_size", "core_ranges", "format_descriptors"),
             "CBFormatDescriptor": _descriptor("buffer_index", "data_format", "page_size", "tile"),
-            "SemaphoreDescriptor": _descriptor("id"),
+            "SemaphoreDescriptor": _descriptor("id", "core_type", "core_ranges", "initial_value"),
             "ProgramDescriptor": _descriptor("kernels", "semaphores", "cbs"),
             "TileDescriptor": lambda *tile: tile[0] if len(tile) == 1 else ttnn.Tile(tile[:2]),
             "tile_size": tile_bytes,
@@ -74,5 +77,7 @@ def install() -> None:
                 ttnn.CoreCoord(*node) for node in tensor.paging.nodes
             ],
             "generic_op": _generic_op,
+            **dict.fromkeys(_OF_FABRIC, refuser(FABRIC)),
+            "MeshProgramDescriptor": refuser(f"{FABRIC}, or a program for each device of a mesh"),
         }
     )

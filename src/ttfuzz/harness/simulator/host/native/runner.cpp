@@ -51,7 +51,9 @@ struct Thread {
   bool dry, printing;
   // Since its last call. A loop that has ended was a whole wait, so the next load begins another.
   bool spinning, left_loop;
-  uint32_t x, y, noc, line, step_line, calls, argument_count, arguments[MAX_ARGUMENTS];
+  uint32_t x, y, noc, line, step_line, calls;
+  // Its runtime arguments: those for its node, then the common ones.
+  uint32_t *arguments, own_arguments, all_arguments;
   // The address of its last load, or of its prints' last, if it has made no other call since.
   uint32_t loaded_at, peeked_at;
   // Buffer pointers are private to a thread, so the model need not be asked for them.
@@ -185,13 +187,16 @@ void start(const uint32_t* words, uint32_t length) {
     if (stack == MAP_FAILED) _exit(1);
     if (mprotect(stack += GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE)) _exit(1);
   }
+  const uint32_t count = length - 8 - words[7];
+  uint32_t* const arguments = (uint32_t*)realloc(thread.arguments, 4 * count + 4);
+  if (!arguments) _exit(1);
   thread = {.stack = stack, .code = codes[words[1]], .fuel = job_fuel, .dry = words[2] != 0,
             .x = words[3], .y = words[4], .noc = words[5], .line = 1,
-            .argument_count = length - 7 - words[6]};
+            .arguments = arguments, .own_arguments = words[6], .all_arguments = count};
   for (uint32_t cb = 0; cb < MAX_BUFFERS; cb++) thread.rings[cb].pages = buffers[cb].pages;
-  const uint32_t *ring = words + 7, *arguments = ring + words[6];
-  for (; ring < arguments; ring += 3) thread.rings[ring[0]] = {ring[1], ring[2]};
-  memcpy(thread.arguments, arguments, 4 * thread.argument_count);
+  const uint32_t *ring = words + 8, *end = ring + words[7];
+  for (; ring < end; ring += 3) thread.rings[ring[0]] = {ring[1], ring[2]};
+  memcpy(arguments, end, 4 * count);
   getcontext(&thread.context);
   thread.context.uc_stack = {.ss_sp = stack, .ss_size = STACK_BYTES};
   makecontext(&thread.context, run_thread, 0);
@@ -328,7 +333,13 @@ void ttfuzz::store(volatile void* at, uint32_t size, uint32_t value, Line line) 
 
 uint32_t ttfuzz::common_argument(uint32_t index, Line line) {
   note(line);
-  if (index >= current->argument_count) finish_with(missing_argument, index);
+  const uint32_t first = current->own_arguments;
+  if (index >= current->all_arguments - first) finish_with(missing_argument, index);
+  return current->arguments[first + index];
+}
+uint32_t ttfuzz::node_argument(uint32_t index, Line line) {
+  note(line);
+  if (index >= current->own_arguments) finish_with(missing_node_argument, index);
   return current->arguments[index];
 }
 
@@ -378,8 +389,8 @@ uint32_t CircularBuffer::get_write_ptr() const { return ::get_write_ptr(id); }
 uint32_t CircularBuffer::get_read_ptr() const { return ::get_read_ptr(id); }
 uint32_t CircularBuffer::get_tile_size() const { return ::get_tile_size(id); }
 uint32_t CircularBuffer::get_cb_id() const { return id; }
-TensorAccessor::TensorAccessor(Layout offset, uint32_t at, uint32_t size)
-    : layout(uint32_t(offset)), address(at), page_size(size) {}
+TensorAccessor::TensorAccessor(Layout words, uint32_t at, uint32_t size)
+    : layout(words.offset), address(at), page_size(size) {}
 
 // The high half of a NoC address holds two corners, a byte for each coordinate.
 uint64_t get_noc_multicast_addr_of(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1, uint32_t at) {

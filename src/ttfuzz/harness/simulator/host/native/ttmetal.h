@@ -115,9 +115,16 @@ namespace ttfuzz {
 template <uint32_t... Values>
 struct CompileArgs { static constexpr uint32_t values[] = {Values..., 0}; };
 uint32_t common_argument(uint32_t index, Line);
+uint32_t node_argument(uint32_t index, Line);
 }
 template <class T>
-T get_common_arg_val(int index, TTFUZZ_LINE) { return T(ttfuzz::common_argument(index, line)); }
+T get_common_arg_val(int index, TTFUZZ_LINE) {
+  return __builtin_bit_cast(T, ttfuzz::common_argument(index, line));
+}
+template <class T>
+T get_arg_val(int index, TTFUZZ_LINE) {
+  return __builtin_bit_cast(T, ttfuzz::node_argument(index, line));
+}
 extern uint8_t noc_index, my_x[2], my_y[2];
 extern uint8_t worker_logical_col_to_virtual_col[64], worker_logical_row_to_virtual_row[64];
 uint32_t get_absolute_logical_x();
@@ -149,7 +156,10 @@ struct CircularBuffer {
 
 // Tensors. Compile-time arguments describe each, and its accessor keeps the offset of the first.
 namespace ttfuzz {
-enum class Layout : uint32_t {};
+struct Layout {
+  uint32_t offset;
+  constexpr uint32_t next_compile_time_args_offset() const { return offset + TENSOR_SKIP; }
+};
 // What the two templates below give together, for statements.py, whose numbers are not constants.
 constexpr Layout accessor_arguments(uint32_t tensor, uint32_t first, uint32_t runtime_offset = 0) {
   return Layout(first + TENSOR_SKIP * tensor);
@@ -158,7 +168,7 @@ constexpr Layout accessor_arguments(uint32_t tensor, uint32_t first, uint32_t ru
 namespace tensor_accessor::detail {
 template <uint32_t Tensor, uint32_t First>
 constexpr uint32_t get_tensor_accessor_args_cta_offset() {
-  return uint32_t(ttfuzz::accessor_arguments(Tensor, First));
+  return ttfuzz::accessor_arguments(Tensor, First).offset;
 }
 }
 template <uint32_t Offset, uint32_t RuntimeOffset = 0>
@@ -184,6 +194,8 @@ void noc_async_read_tile(uint32_t page, const TensorAccessor&, uint32_t to, uint
                          TTFUZZ_NOC);
 void noc_async_write_tile(uint32_t page, const TensorAccessor&, uint32_t from, uint32_t size = 0,
                           uint32_t offset = 0, TTFUZZ_NOC);
+#define noc_async_read_page noc_async_read_tile
+#define noc_async_write_page noc_async_write_tile
 void noc_async_read(uint64_t from, uint32_t to, uint32_t size, TTFUZZ_NOC);
 void noc_async_write(uint32_t from, uint64_t to, uint32_t size, TTFUZZ_NOC);
 void noc_async_write_multicast(uint32_t from, uint64_t to, uint32_t size, uint32_t count,

@@ -1,12 +1,13 @@
 """Which pass or stage of the compiler goes wrong: the one after the last IR that is right."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER, Explanation
 from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, departures, with_cpp
-from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules
+from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
 
 
@@ -49,10 +50,21 @@ def blame(trials: Trials, likely: Collection[str] = ()) -> Blame:
         return Blame((FRONT_END,), sentence)
     right, wrong = _last_turn(trials, likely)
     if wrong is not None:
-        return _between(trials, right, wrong, trials[wrong].text)
+        return _or_the_runner(_between(trials, right, wrong, trials[wrong].text), dumps)
     if dumps.failure:
         return _of_failure(dumps, dumps.failure.kind, right)
-    return _after_the_last_meaning(trials, right)
+    return _or_the_runner(_after_the_last_meaning(trials, right), dumps)
+
+
+def _or_the_runner(found: Blame, dumps: PassDumps) -> Blame:
+    """Code that takes values from the launch may be wrong only by those, of which no IR speaks."""
+    threads = dumps.launch.threads if dumps.launch else ()
+    takes_values = any(thread.defines or thread.node_arguments for thread in threads)
+    was_launched = found.wrong is None or dumps.dumps[found.wrong].is_lowered
+    if not (takes_values and was_launched and found.among) or RUNNER in found.among:
+        return found
+    sentence = "The runner gives arguments or defines that no IR speaks of, so those may be wrong."
+    return replace(found, among=(*found.among, RUNNER), sentence=f"{sentence} {found.sentence}")
 
 
 def _last_turn(trials: Trials, likely: Collection[str]) -> tuple[int | None, int | None]:
@@ -112,9 +124,11 @@ def _after_the_last_meaning(trials: Trials, right: int | None) -> Blame:
     """No dump was seen to be wrong. The last can only be judged by the C++ that it prints as."""
     dumps, launch, last = trials.dumps, trials.dumps.launch, len(trials.dumps.dumps) - 1
     assert launch
-    if dumps.cpp.keys() != {thread.name for thread in launch.threads}:
+    described = None
+    with suppress(UnsureError):
+        described = as_described(dumps, launch, dumps.dumps[-1])
+    if not described or dumps.cpp.keys() != {thread.name for thread in described.threads}:
         return Blame((*_acting(dumps, right, last), CPP_WRITER, RUNNER), right=right)
-    described = as_described(dumps, launch)
     printed = trials.of_launch(with_cpp(described, dumps.cpp))
     if printed.outcome == "wrong":
         return _between(trials, right, last, printed.text)

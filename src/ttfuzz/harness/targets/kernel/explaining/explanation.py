@@ -17,6 +17,7 @@ from ttfuzz.harness.targets.kernel.judging import KernelJudge
 from ttfuzz.harness.targets.kernel.proving import scripts
 from ttfuzz.harness.targets.kernel.proving.expectation import Recipe
 from ttfuzz.harness.targets.kernel.proving.trial import Trial, most_telling, trial
+from ttfuzz.oracles.compilation import source_name
 from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Observation
@@ -154,7 +155,7 @@ def _marked(
     if any(lines for _, lines in marked) or not twin:
         return marked
     changed = [thread.name for thread in kernel.threads if thread not in twin.threads]
-    return tuple(entry for entry in marked if entry[0] in changed)[:1] or marked
+    return tuple(entry for entry in marked if source_name(entry[0]) in changed)[:1] or marked
 
 
 def _remark(tried: Trial) -> str:

@@ -50,6 +50,8 @@ _FAULTS = {
     "accessor-page-size": "A tensor is addressed with the wrong page size",
     "accessor-arguments": "A tensor is addressed with another's accessor arguments",
     "missing-argument": "A thread reads an argument that it is not given",
+    "too-many-arguments": "A thread is given more arguments than tt-metal takes",
+    "two-threads-on-processor": "A node is given two threads of one role",
     "lost-state": "A transfer uses a state that another has replaced",
     "unallocated-buffer": "A buffer is used on a node that lacks it",
     "unallocated-semaphore": "A semaphore is used that was not allocated",

@@ -100,11 +100,12 @@ class Trials:
 
     def _spelled(self, dump: Dump, rules: Rules) -> Trial:
         launch, threads = self.dumps.launch, {syntax.name_of(t): t for t in dump.threads}
-        if not launch or threads.keys() != {thread.name for thread in launch.threads}:
-            raise UnsureError("there is no launch of these threads")
+        if not launch:
+            raise UnsureError("there is no launch")
+        described = as_described(self.dumps, launch, dump)
         lines = {name: spell(thread, rules) for name, thread in threads.items()}
         cpp = {name: "\n".join(text for text, _ in each) for name, each in lines.items()}
-        seen = self._simulated(with_cpp(as_described(self.dumps, launch), cpp))
+        seen = self._simulated(with_cpp(described, cpp))
         if seen.fault and seen.fault.rule in ("invalid-cpp", "wrong-thread"):
             raise UnsureError(seen.fault.message)
         places = seen.fault.places if seen.fault else ()

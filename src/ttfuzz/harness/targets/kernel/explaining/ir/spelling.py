@@ -47,6 +47,7 @@ _FORMS = {
     "ttkernel.my_logical_x_": "get_absolute_logical_x()",
     "ttkernel.my_logical_y_": "get_absolute_logical_y()",
     "ttkernel.get_common_arg_val": "get_common_arg_val<uint32_t>({})",
+    "ttkernel.get_arg_val": "get_arg_val<uint32_t>({})",
     "ttkernel.load_from_l1": "{}[{}]",
     "ttkernel.store_to_l1": "{1}[{2}] = {0}",
     "ttkernel.noc_async_read_tile": "noc_async_read_tile({}, {}, {}, 0, {})",
