@@ -1,9 +1,15 @@
 """A compiler that has moved to the calls of ttnn 0.81, rightly and with one step lost."""
 
+import json
+
 import pytest
+from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
+from ttfuzz.harness.cli import main
+from ttfuzz.harness.compilers.operations import lowered_to
 from ttfuzz.harness.target import Setup
+from ttfuzz.harness.targets.kernel.lacking_calls import lacking_calls
 from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
@@ -56,3 +62,20 @@ def test_a_lost_step_is_caught(session, imitation, variant):
     assert (right.verdict, right.compared) == (Verdict.PASS, True)
     imitation.go_wrong(variant)
     assert session.judge([SHOWN_BY[variant]])[0].verdict.is_miscompile
+
+
+def test_the_doctor_lists_a_call_that_the_simulator_lacks(imitation):
+    imitation.go_wrong("call-of-no-ttnn")
+    result = CliRunner().invoke(main, ["doctor", "--json", "--compiler", str(imitation.python)])
+    *_, calls = map(json.loads, result.stdout.splitlines())
+    assert (calls["name"], calls["ok"]) == ("calls", False)
+    assert "lacks 1 call: hyperbolic_tile;" in calls["detail"]
+
+
+def test_an_operation_counts_once_a_pass_makes_it(session):
+    made, are_sifted = lowered_to(session.compiler.inventory)
+    unused = {"erf_tile", "experimental.tilize_block"}
+    assert are_sifted
+    assert made >= {"tanh_tile", "copy_dest_values", "noc_inline_dw_write"}
+    assert made.isdisjoint(unused)
+    assert lacking_calls(session, made | unused) == (["erf_tile"], ["experimental.tilize_block"])

@@ -120,6 +120,7 @@ def test_the_doctor_judges_a_kernel_and_a_rebuild_is_another_build(make_build):
     checks = doctor(build, 0)
     assert checks["kernel"]["ok"]
     assert checks["features"]["ok"]
+    assert checks["calls"]["ok"]
     (build / "python_packages/sitecustomize.py").write_text("rebuilt = True")
     with closing(KernelTarget().open(Setup(str(build)))) as session:
         assert re.search(r"build (\w+)", checks["start"]["detail"])[1] != session.build

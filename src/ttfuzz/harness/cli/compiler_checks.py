@@ -5,9 +5,12 @@ from contextlib import closing
 
 from ttfuzz.generators.kernel.fixed.specimens import storing
 from ttfuzz.harness.cli.machine_checks import Check
+from ttfuzz.harness.compilers.operations import lowered_to
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.support.phrases import first_few
+from ttfuzz.harness.support.phrases import counted, first_few
 from ttfuzz.harness.target import Progress, Setup
+from ttfuzz.harness.targets.kernel.lacking_calls import lacking_calls
+from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import Toolchain, resolve
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
@@ -24,7 +27,7 @@ def try_compiler(setup: Setup, progress: Progress) -> Iterator[Check]:
         toolchain = resolve(setup.compiler, progress)
         yield Check(step, True, True, str(toolchain.activate or toolchain.python), "")
         step, remedy = "start", _how_to_import(toolchain)
-        with closing(target.open(setup)) as session:
+        with closing(KernelSession(toolchain, setup)) as session:
             yield Check(step, True, True, f"{session.version}, build {session.build}", "")
             step, remedy = "kernel", "Mend that, and run this command again."
             (judgement,) = session.judge([storing(m.Op("+", (m.Name("a"), m.Name("b"))))])
@@ -36,6 +39,8 @@ def try_compiler(setup: Setup, progress: Progress) -> Iterator[Check]:
                 )
                 remedy = "No kernel with one of these is generated for it."
                 yield Check("features", not lacking, False, detail, remedy)
+            step, remedy = "calls", "Mend that, and run this command again."
+            yield _calls(session)
     except SetupError as error:
         yield Check(step, False, True, str(error), remedy)
 
@@ -43,6 +48,27 @@ def try_compiler(setup: Setup, progress: Progress) -> Iterator[Check]:
 def _how_to_import(toolchain: Toolchain) -> str:
     python = toolchain.by_hand("-c", "import ttl, ttnn, torch")
     return f"This must work, so finish the build if it does not: {python}"
+
+
+def _calls(session: KernelSession) -> Check:
+    operations, are_sifted = lowered_to(session.compiler.inventory)
+    lacking, helpers = lacking_calls(session, operations)
+    said = ["the simulator lacks none"]
+    if lacking:
+        said = [f"the simulator lacks {counted(len(lacking), 'call')}: {', '.join(lacking)}"]
+    if not operations:
+        said.append("the build's bindings list no TTKernel operations, so few calls were tried")
+    elif are_sifted:
+        said.append(f"the build can lower a kernel to {len(operations)} TTKernel operations")
+    else:
+        said.append(f"the build does not show which of its {len(operations)} operations it uses")
+    if helpers:
+        said.append(f"these helpers of its own were not tried: {', '.join(helpers)}")
+    remedy = (
+        "A kernel with a call that the simulator lacks is not judged. "
+        "docs/architecture.md says how to add one."
+    )
+    return Check("calls", bool(operations) and not lacking, False, "; ".join(said), remedy)
 
 
 def _kernel(judgement: Judgement) -> Check:

@@ -13,7 +13,8 @@ from ttfuzz.harness.cli import options
 def doctor(compiler: str | None, as_json: bool) -> None:
     """Say what this machine lacks, and how to get it.
 
-    With a tt-lang compiler, also compile and judge one kernel, and say what is in the way.
+    With a tt-lang compiler, also compile and judge one kernel, say what is in the way, and list
+    the calls that it can emit and the simulator lacks.
     """
     from ttfuzz.harness.cli.machine_checks import diagnose
     from ttfuzz.harness.reports.terminal import say, say_json, say_lines, warn

@@ -1,6 +1,6 @@
 """Runs the C++ that tt-lang emits on a model of the chip. See docs/semantics.md."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -70,6 +70,12 @@ class Simulator:
             observations.append(seen)
         return observations
 
+    def unmodelled_calls(self, kernels: Sequence[CompiledKernel]) -> set[str]:
+        built = self._builder.build(
+            unit_of(t, kernel) for kernel in kernels for t in kernel.threads
+        )
+        return {name for fault in _unmodelled(built.values()) for name in fault.message.split(", ")}
+
     def close(self) -> None:
         self._runner.close()
         self._builder.close()
@@ -135,6 +141,10 @@ def _are_same(first: Sequence[Contents], second: Sequence[Contents]) -> bool:
     )
 
 
+def _unmodelled(built: Iterable[bytes | Fault]) -> list[Fault]:
+    return [each for each in built if isinstance(each, Fault) and each.rule == "unmodelled-call"]
+
+
 def _codes(kernel: CompiledKernel, built: Sequence[bytes | Fault]) -> list[bytes] | Fault:
     codes, faults = [], []
     for thread, result in zip(kernel.threads, built, strict=True):
@@ -143,7 +153,7 @@ def _codes(kernel: CompiledKernel, built: Sequence[bytes | Fault]) -> list[bytes
             faults.append(replace(result, places=places))
         else:
             codes.append(result)
-    if unmodelled := [fault for fault in faults if fault.rule == "unmodelled-call"]:
+    if unmodelled := _unmodelled(faults):
         names = dict.fromkeys(name for fault in unmodelled for name in fault.message.split(", "))
         places = tuple(place for fault in unmodelled for place in fault.places)
         return Fault("unsupported", "unmodelled-call", ", ".join(names), places)

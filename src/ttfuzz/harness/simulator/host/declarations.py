@@ -1,7 +1,9 @@
 """The calls that the simulator knows: their record numbers and their C++."""
 
 import inspect
+import re
 from collections.abc import Callable
+from importlib.resources import files
 
 from ttfuzz.harness.simulator import addresses, chip
 from ttfuzz.harness.simulator.compute import tile_calls
@@ -37,6 +39,12 @@ def _cpp(number: int, name: str, method: Callable[..., None]) -> tuple[str, str]
     if template:
         return f"template <{', '.join(template)}> {head} {body}", ""
     return f"{head};", f"void ckernel::{name}({', '.join([*defined, 'Line line'])}) {body}"
+
+
+def declared_names() -> set[str]:
+    """The functions, methods and macros that emitted code can call."""
+    header = (files(__package__) / "native/ttmetal.h").read_text()
+    return {*re.findall(r"(\w+)[(\[]", re.sub("//.*", "", header)), *tile_calls.CALLS}
 
 
 def generated_files() -> dict[str, str]:

@@ -5,7 +5,7 @@ from functools import cache
 
 from ttfuzz.generators.kernel.fixed.specimens import idiom_specimens, specimens
 from ttfuzz.harness.compilers.compiler import Compiler
-from ttfuzz.oracles.compilation import CompileFailure
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.text.printer import script
 
@@ -26,7 +26,7 @@ def with_what_needs_them(missing: frozenset[str]) -> frozenset[str]:
 class Probes:
     def __init__(self, compiler: Compiler) -> None:
         self._compiler = compiler
-        self._refused: dict[str, bool] = {}
+        self._results: dict[str, Compilation] = {}
 
     def lacking(self, features: Iterable[str]) -> frozenset[str]:
         """Only a refusal counts. A crash on the simplest use is a bug, and is generated."""
@@ -38,9 +38,16 @@ class Probes:
         missing = with_what_needs_them(self.lacking(_specimens()))
         return missing if "extern-release" in missing else missing | {"ir-release"}
 
+    def compiled(self) -> list[CompiledKernel]:
+        return [
+            each for each in map(self._result, _specimens()) if isinstance(each, CompiledKernel)
+        ]
+
     def _refuses(self, feature: str) -> bool:
-        if feature not in self._refused:
-            result = self._compiler.compile(script(_specimens()[feature]))
-            refusals = ("diagnostic", "traceback")
-            self._refused[feature] = isinstance(result, CompileFailure) and result.kind in refusals
-        return self._refused[feature]
+        result = self._result(feature)
+        return isinstance(result, CompileFailure) and result.kind in ("diagnostic", "traceback")
+
+    def _result(self, feature: str) -> Compilation:
+        if feature not in self._results:
+            self._results[feature] = self._compiler.compile(script(_specimens()[feature]))
+        return self._results[feature]

@@ -65,6 +65,7 @@ _FORMS = {
     _TRANSLATED.format("x"): "worker_logical_col_to_virtual_col[{}]",
     _TRANSLATED.format("y"): "worker_logical_row_to_virtual_row[{}]",
 }
+NOT_PLAIN_CALLS = frozenset(_FORMS)
 # The attributes that become template arguments, in their order.
 _TEMPLATE = {
     "reduce_type": "PoolType::{}",
