@@ -11,7 +11,9 @@ from itertools import islice
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.editing.places import places
 from ttfuzz.generators.kernel.mutate import changes
+from ttfuzz.generators.options import OF_RELEASES
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.engine.search import options
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.known_bugs import KnownBug
@@ -58,7 +60,7 @@ def _neighbours(
         yield from changes.of_structure(place, choices)
     yield from islice(target.smaller(kernel), _SMALLER)
     yield from islice(target.nearby(kernel), _SMALLER)
-    yield from target.option_variants(kernel).values()
+    yield from options.variants(target, kernel, OF_RELEASES).values()
     yield from filter(None, (target.mutate(kernel, choices, steering) for _ in range(_MUTANTS)))
     for _ in range(_GENERATED):
         context.report(None)

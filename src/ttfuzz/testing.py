@@ -6,8 +6,8 @@ def test_kernels_compile_correctly(compiler, kernel):
 """
 
 from ttfuzz.harness.plugin.compiler import Compiler
+from ttfuzz.harness.plugin.program import Program
 from ttfuzz.harness.plugin.strategies import (
-    Program,
     kernels,
     loom_graphs,
     ordering_programs,

@@ -16,7 +16,8 @@ from ttfuzz.harness.records.triggers import TRIGGERS
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.features.catalogue import ALL_FEATURES, CONSTRUCTS, UNRELEASED
 from ttfuzz.reference.kernel.features.table import RUN
-from ttfuzz.reference.kernel.language.operations import OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.language.operations import SETTINGS
+from ttfuzz.reference.kernel.language.options import RELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none, with_options
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import from_script
@@ -96,7 +97,7 @@ def test_other_options_share_the_run_and_give_the_features_of_a_fresh_kernel(sam
         choices = SeededChoices(number)
         other = with_options(
             kernel,
-            options=tuple(option for option in OPTIONS if choices.chance(0.5)),
+            options=tuple(option for option in RELEASED if choices.chance(0.5)),
             **{setting: choices.pick((None, True, False)) for setting in SETTINGS},
         )
         assert TARGET.features(other) == TARGET.features(copy(other))

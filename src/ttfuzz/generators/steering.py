@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ttfuzz.generators.options import OF_RELEASES, OptionPool
+
 
 @dataclass(frozen=True)
 class Steering:
@@ -16,11 +18,13 @@ class Steering:
     favoured: frozenset[str] = frozenset()
     # Whether `missing` comes from trying a compiler. If not, what no release has is left out.
     is_probed: bool = False
+    options: OptionPool = OF_RELEASES
 
     @cached_property
     def barred(self) -> frozenset[str]:
         """The features that rule a program out on their own."""
-        return self.missing.union(*[trigger for trigger in self.avoid if len(trigger) == 1])
+        alone = [trigger for trigger in self.avoid if len(trigger) == 1]
+        return self.missing.union(self.options.barred, *alone)
 
     @cached_property
     def combinations(self) -> list[frozenset[str]]:

@@ -19,6 +19,10 @@ class Setup:
     # Emitted calls that may stay unmodelled; cases that use one count as not compared:
     # they are `unsupported`, with a symptom that starts with "waived".
     waived_calls: frozenset[str] = frozenset()
+    # As the settings of these names.
+    draw_options: tuple[str, ...] = ()
+    skip_options: tuple[str, ...] = ()
+    declinable_options: tuple[str, ...] = ()
     # The optimiser passes under test, for targets that let the user choose them.
     passes: tuple[str, ...] = ()
     # Which device this session owns, how long one case may run on it, and how to reset it.

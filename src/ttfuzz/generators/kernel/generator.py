@@ -21,9 +21,10 @@ from ttfuzz.generators.kernel.respell.reuse import with_reused_names
 from ttfuzz.generators.kernel.respell.views import with_views
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers, allowed_meaning
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS, UNGENERATED
+from ttfuzz.reference.kernel.features.catalogue import SETTINGS, UNGENERATED
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.options import feature_of
 from ttfuzz.reference.kernel.language.single_body import in_nearest_form
 from ttfuzz.reference.kernel.meaning import meaning_or_none
 from ttfuzz.reference.kernel.text.printer import has_partial_releases
@@ -158,7 +159,7 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         nets=tuple(draft.nets),
         named_pipes=tuple(draft.named_pipes),
         constants=tuple(draft.constants.items()),
-        options=tuple(option for option in OPTIONS if f"option:{option}" in policy),
+        options=tuple(each for each in policy.options.spellings if feature_of(each) in policy),
         fp32_dest_acc_en=fp32_dest_acc_en,
         dst_full_sync_en=dst_full_sync_en,
     )

@@ -6,7 +6,10 @@ from contextlib import closing
 from ttfuzz.generators.kernel.fixed.specimens import storing
 from ttfuzz.harness.cli.machine_checks import Check
 from ttfuzz.harness.compilers.operations import lowered_to
+from ttfuzz.harness.compilers.options import Offer
+from ttfuzz.harness.engine.search.options import settled
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.reports.options import not_drawn
 from ttfuzz.harness.support.phrases import counted, first_few
 from ttfuzz.harness.target import Progress, Setup
 from ttfuzz.harness.targets.kernel.lacking_calls import lacking_calls
@@ -39,10 +42,24 @@ def try_compiler(setup: Setup, progress: Progress) -> Iterator[Check]:
                 )
                 remedy = "No kernel with one of these is generated for it."
                 yield Check("features", not lacking, False, detail, remedy)
+                step, remedy = "options", "Mend the settings, and run this command again."
+                yield from _options(settled(session.options()))
             step, remedy = "calls", "Mend that, and run this command again."
             yield _calls(session)
     except SetupError as error:
         yield Check(step, False, True, str(error), remedy)
+
+
+def _options(offer: Offer) -> Iterator[Check]:
+    if offer.error:
+        remedy = "Only those that every release has are drawn, and a run has no answer."
+        yield Check("options", False, False, f"they cannot be discovered: {offer.error}", remedy)
+        return
+    drawn = [s for each in offer.options for s in each.drawn if s != each.default]
+    yield Check("options", True, False, f"drawn beside the defaults: {', '.join(drawn)}", "")
+    yield from (
+        Check("options", True, False, line, "") for line in not_drawn("some are", offer.options)
+    )
 
 
 def _how_to_import(toolchain: Toolchain) -> str:

@@ -18,17 +18,19 @@ from ttfuzz.harness.compilers.connection import GRACE_SECONDS, WORKER, Connectio
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
 from ttfuzz.harness.compilers.launches import ScriptLaunch, call_of, compilation_of, launch_of
+from ttfuzz.harness.compilers.options import Offer
 from ttfuzz.harness.compilers.worker.channel import Message
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
+from ttfuzz.reference.kernel.language.options import RELEASED
 
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
 _PROCESSES_KEPT = 2
-_INVENTORY = TypeAdapter(Inventory)
+_INVENTORY, _OFFER = TypeAdapter(Inventory), TypeAdapter(Offer)
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,13 @@ class Compiler(AbstractContextManager["Compiler"]):
         """Whether its MLIR does, which a build can turn off."""
         failure = self._ask("break_assertion").failure
         return bool(failure and "Assertion" in failure["message"])
+
+    @cached_property
+    def options(self) -> Offer:
+        """As it describes them: nothing is drawn yet."""
+        reply = self._ask("options", familiar=RELEASED)
+        failure = reply.failure and {"error": reply.failure["message"]}
+        return _OFFER.validate_python(failure or reply.result)
 
     @contextmanager
     def following(self, plan: Path) -> Iterator[None]:

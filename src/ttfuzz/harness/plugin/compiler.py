@@ -8,13 +8,15 @@ from typing import Any
 
 import hypothesis
 
+from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.commands import check_files
-from ttfuzz.harness.engine.search import survey
+from ttfuzz.harness.engine.search import options, survey
 from ttfuzz.harness.engine.workers import screening
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.escaping import log_lines
-from ttfuzz.harness.plugin.strategies import Program
+from ttfuzz.harness.plugin.program import Program
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.detection import target_of
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
@@ -26,6 +28,7 @@ class Compiler:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._pools: dict[str, Pool] = {}
+        self._steerings: dict[str, Steering] = {}
         self._stack = ExitStack()
         # How many programs `assert_correct` has passed, and why it discarded each other one.
         self.passed = 0
@@ -54,11 +57,24 @@ class Compiler:
         lines = log_lines(message, program if isinstance(program, Path) else Path())
         raise AssertionError("\n".join(lines))
 
+    def steering(self, target: str) -> Steering:
+        """What this compiler lacks, and the options to draw for it."""
+        if target not in self._steerings:
+            (message,) = self._pool(target).stream([_steering])
+            if message.kind != "done":
+                raise SetupError(*str(message.value).splitlines())
+            self._steerings[target] = message.value
+        return self._steerings[target]
+
     def close(self) -> None:
         self._pools.clear()
         self._stack.close()
 
     def _ask(self, target: str, job: Callable[[WorkerContext], Judgement]) -> Judgement:
+        (message,) = self._pool(target).stream([job])
+        return on_evidence(check_files.answer_in(message))
+
+    def _pool(self, target: str) -> Pool:
         if target not in self._pools:
             settings = self._settings
             if target != settings.target:
@@ -66,8 +82,14 @@ class Compiler:
             pool = self._stack.enter_context(Pool(settings, 1))
             list(pool.gather([survey.prepare]))
             self._pools[target] = pool
-        (message,) = self._pools[target].stream([job])
-        return on_evidence(check_files.answer_in(message))
+        return self._pools[target]
+
+
+def _steering(context: WorkerContext) -> Steering:
+    session = context.session()
+    if (offer := options.settled(session.options())).error:
+        raise SetupError(f"The compiler's options cannot be discovered: {offer.error}")
+    return Steering(session.missing_features(), is_probed=True, options=options.pool_of(offer))
 
 
 def _judge(context: WorkerContext, model: Any) -> Judgement:

@@ -1,7 +1,8 @@
 """Each target's generator as a Hypothesis strategy."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,25 +12,11 @@ from hypothesis import strategies as st
 from ttfuzz.generators.choices import Choices, strategy
 from ttfuzz.generators.having import Having
 from ttfuzz.generators.steering import Steering
-from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.plugin.compiler import Compiler
+from ttfuzz.harness.plugin.program import Program
+from ttfuzz.harness.records import known_bugs, settings
 from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.targets import registry
-
-
-@dataclass(frozen=True, repr=False)
-class Program:
-    """A generated program. It prints as its source, which runs with nothing of ttfuzz."""
-
-    target: str
-    source: str
-    features: frozenset[str]
-    model: Any
-
-    def __repr__(self) -> str:
-        return f'"""\n{self.source}"""'
-
-    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
-        printer.text(repr(self))
 
 
 def programs(
@@ -38,19 +25,27 @@ def programs(
     having: Iterable[str] = (),
     without: Iterable[str] = (),
     known: bool | str | Path = True,
+    compiler: Compiler | str | Path | None = None,
 ) -> st.SearchStrategy[Program]:
     """Programs with all the features in `having` and none in `without`.
 
     They avoid the triggers of known bugs: the shipped list, the one in a file, or none for False.
+    Given a compiler, they have the options that it offers and no feature that it lacks.
     """
     loaded, wanted, unwanted = registry.load(target), frozenset(having), frozenset(without)
-    for feature in sorted((wanted | unwanted) - loaded.all_features):
-        hint = suggestion(feature, loaded.all_features)
+    able = Steering() if compiler is None else _asked(compiler, target)
+    features = loaded.all_features | (frozenset() if compiler is None else able.options.features)
+    for feature in sorted((wanted | unwanted) - features):
+        hint = suggestion(feature, features)
         raise ValueError(f"{loaded.name} has no feature {feature!r}{hint}")
     bugs = known_bugs.load(target, None if known is True else Path(known)) if known else []
-    # A strategy has no compiler to try the reproducers on, so it goes by the list's own word.
+    if lacking := wanted & able.barred:
+        raise ValueError(
+            f"the compiler lacks {', '.join(sorted(lacking))}, or the settings skip it"
+        )
+    # A strategy does not try the reproducers, and goes by the list's own word.
     triggers = tuple(t for bug in bugs if not bug.entry.fixed_in for t in bug.entry.triggers)
-    steering = Steering(unwanted, triggers, wanted)
+    steering = replace(able, missing=able.missing | unwanted, avoid=triggers, wanted=wanted)
     loaded = loaded.knowing(steering.named)
     if not steering.allows(wanted):
         raise ValueError(
@@ -76,6 +71,15 @@ def programs(
             + (" and avoids `without` and the known bugs' triggers" * bool(unwanted or triggers))
         )
     return having_them.map(program)
+
+
+def _asked(compiler: Compiler | str | Path, target: str) -> Steering:
+    if isinstance(compiler, Compiler):
+        return compiler.steering(target)
+    with closing(
+        Compiler(settings.load(None).overridden(target=target, compiler=str(compiler)))
+    ) as named:
+        return named.steering(target)
 
 
 kernels = partial(programs, "kernel")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, PlainSerializer, TypeAdapter, field_validator
 
+from ttfuzz.harness.compilers.options import Option
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
 from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
@@ -157,6 +158,11 @@ class Run(BaseModel):
     missing_features: list[str] = []
     # Those that only the compiler under test has, so that the reference alone judges them.
     beyond_baseline: list[str] = []
+    # The compiler's options. Each has its `name`, the values that are `drawn`, `why_not` the
+    # others, and those that are `new` since the baseline.
+    options: tuple[Option, ...] = ()
+    # Why they could not be discovered.
+    options_error: str = ""
     emitted: set[str] = set()
     all_emitted: list[str] = []
 

@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 
@@ -98,11 +98,22 @@ class Settings(_Table):
     accepted_refusals: tuple[Fragment, ...] = ()
     # Whether to accept what tt-lang's main refuses on purpose.
     shipped_acceptances: bool = True
+    # Compiler options to draw although their meaning cannot be assumed, or the only values to draw.
+    draw_options: frozenset[str] = frozenset()
+    # Compiler options, or single values of them, that are never drawn.
+    skip_options: frozenset[str] = frozenset()
+    # Compiler options, or single values, that are drawn and for which a kernel may be refused.
+    declinable_options: frozenset[str] = frozenset()
     # As `--pass`.
     passes: tuple[str, ...] = ()
     fuzz: FuzzSettings = FuzzSettings()
     gate: GateSettings = GateSettings()
     device: DeviceSettings = DeviceSettings()
+
+    @property
+    def for_options(self) -> dict[str, Any]:
+        keys = ("draw_options", "skip_options", "declinable_options")
+        return {key: tuple(sorted(getattr(self, key))) for key in keys}
 
     def overridden(self, **options: object) -> "Settings":
         """With each option that was given. A compiler goes with the target it was set for."""

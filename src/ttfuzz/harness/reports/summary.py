@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import CorpusGrowth, NewWarning, Run
-from ttfuzz.harness.reports import changes, exhaustion
+from ttfuzz.harness.reports import changes, exhaustion, options
 from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
@@ -89,6 +89,7 @@ def headlines(run: Run) -> Iterator[str]:
         yield f"{counted(count, 'fault')} of this machine, not of the compiler: {reason}."
     if run.flaky and not run.machine_faults:
         yield f"{counted(run.flaky, 'failure')} did not come back when run again."
+    yield from options.of_new(run)
     if run.change:
         yield from changes.of_code(run.change)
     if run.outputs:
@@ -116,6 +117,7 @@ def details(run: Run) -> Iterator[str]:
         )
         lists = {"Never reached": run.never_reached, "Never emitted": run.never_emitted} | lists
     yield from (f"{words}: {first_few(names)}." for words, names in lists.items() if names)
+    yield from options.of_others(run)
     if run.shipped:
         yield f"Of the cases, {run.shipped:,} came from the shipped corpus."
     if run.hash_seeds:

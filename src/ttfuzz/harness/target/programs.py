@@ -1,11 +1,12 @@
 """The roles of a target that need no compiler."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Generic, Self, TypeVar
 
 from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.options import Spellings
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.analysis.structure import Structure
 
@@ -86,8 +87,15 @@ class Generating(ABC, Generic[P]):
         return program
 
     def option_variants(self, program: P) -> Mapping[str, P]:
-        """The same program under each other compiler option, by that option's spelling."""
+        """The same program under other compiler options, by the spelling of what differs.
+
+        Those that `Session.options` draws are added by way of `with_options`.
+        """
         return {}
+
+    def with_options(self, program: P, change: Callable[[Spellings], Spellings]) -> P:
+        """The same program, with what `change` makes of the options that it is compiled under."""
+        return program
 
 
 class Reducing(ABC, Generic[P]):

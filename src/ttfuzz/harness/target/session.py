@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Generic, TypeVar
 
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
+from ttfuzz.harness.compilers.options import Offer
 from ttfuzz.harness.records.findings import Explanation, WriteUp
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement
@@ -69,6 +70,10 @@ class Identifying(ABC):
     def lacking(self, features: frozenset[str]) -> frozenset[str]:
         """Those of the features that this compiler lacks. Override it to probe only for them."""
         return features & self.missing_features()
+
+    def options(self) -> Offer:
+        """The options that this compiler takes, and which of them the settings have drawn."""
+        return Offer()
 
     def require_other_than(self, baseline: "Identifying") -> None:
         """Raise SetupError if the two load the same files, so that a fault would be in both."""

@@ -4,16 +4,19 @@ Features suppress each other's bugs, so each kernel switches most of them off (s
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.triggers import Triggers
+from ttfuzz.generators.options import OptionPool
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
 from ttfuzz.reference.kernel.features.table import Table
+from ttfuzz.reference.kernel.features.values import OPTION_SHARE
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, OTHER_DTYPES
+from ttfuzz.reference.kernel.language.options import RELEASED, feature_of
 
 # Each hard shape is rare, so that most kernels have at most one.
 _ODDS_OF_HARD_SHAPE = 0.02
@@ -43,8 +46,9 @@ class Policy:
     dtype: str
     depth: int
     steps: int
-    # It has an entry for every switch.
+    # It has an entry for every switch, but for those of options that only a compiler knows.
     table: Table
+    options: OptionPool
 
     def __contains__(self, feature: str) -> bool:
         return feature in self.switches
@@ -68,6 +72,7 @@ def draw_policy(
     """`wanted` are switches to turn on for certain."""
     table, chance, barred = triggers.with_language, choices.chance, steering.barred
     entries, risky = table.entries, barred.union(*steering.combinations)
+    asked = wanted & steering.options.features
     wanted = (wanted | table.switches(wanted, "needs")).intersection(entries)
     on = {name for name, each in entries.items() if each.share and chance(each.share / 100)}
     hard = [name for name, each in entries.items() if each.aim and name not in barred]
@@ -91,6 +96,8 @@ def draw_policy(
         on.add("op:exp")
     if "many-buffers" in on:
         on -= _TOO_MUCH_FOR_MANY_BUFFERS - wanted
+    _draw_options(choices, steering.options, on, asked, barred)
+    wanted |= asked
     for entry in [each for each in entries.values() if each.brought_by]:
         switches = set(entry.brought_by.split())
         unwelcome = entry.declinable or entry.name in barred
@@ -122,7 +129,29 @@ def draw_policy(
         depth=choices.integer(4, 5) if "nested-4" in on else choices.integer(1, 3),
         steps=9 if "many-buffers" in on else min(choices.integer(1, 7), choices.integer(1, 7)),
         table=table,
+        options=steering.options,
     )
+
+
+def _draw_options(
+    choices: Choices, pool: OptionPool, on: set[str], asked: frozenset[str], barred: frozenset[str]
+) -> None:
+    """Those of the releases are drawn by now, as any other feature. Each group keeps one."""
+    for shares in _shares(pool):
+        drawn = (name for name, share in shares.items() if share and choices.chance(share))
+        chosen = [name for name in shares if name in asked] or [
+            name for name in (*filter(on.__contains__, shares), *drawn) if name not in barred
+        ]
+        on.difference_update(shares)
+        on.update([choices.pick(chosen)] if chosen[1:] else chosen)
+
+
+@lru_cache(maxsize=4)
+def _shares(pool: OptionPool) -> list[dict[str, float]]:
+    def share(spelling: str) -> float:
+        return 0 if spelling in RELEASED else OPTION_SHARE / 100 * pool.weight(spelling)
+
+    return [{feature_of(each): share(each) for each in group} for group in pool.groups]
 
 
 def _favouring_first(choices: Choices, options: tuple[tuple[int, int], ...]) -> tuple[int, int]:

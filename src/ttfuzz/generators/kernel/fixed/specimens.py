@@ -8,7 +8,6 @@ from ttfuzz.generators.kernel.editing.places import acquired_in
 from ttfuzz.generators.kernel.respell.views import there_and_back
 from ttfuzz.generators.kernel.rewriting import each_slice, each_tensor
 from ttfuzz.generators.kernel.syntax import ONE, ZERO, block_slice, copied, held, op, unicast
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations, tree
 from ttfuzz.reference.kernel.language.captured_call import Sharding
@@ -117,7 +116,6 @@ def specimens() -> dict[str, m.Kernel]:
         "store": storing(),
         **{f"op:{name}": storing(value) for name, value in values.items()},
         "op:typecast": storing(m.Op("typecast", (a,), dtype=other), result=other),
-        **{f"option:{option}": replace(storing(), options=(option,)) for option in OPTIONS},
         "raw-read": storing(after_save=(element,)),
         "raw-write": storing(after_load=(m.RawWrite("slot", (ZERO, ZERO), m.Const(4.0)),)),
         "value-updated-in-place": storing(m.Name("v"), before_store=updated),

@@ -9,24 +9,25 @@ from ttfuzz.generators.kernel.editing.places import Place, local_names
 from ttfuzz.generators.kernel.respell.earlier_calls import with_another_call
 from ttfuzz.generators.kernel.rewriting import with_blocks
 from ttfuzz.generators.kernel.syntax import for_in, op, plus
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS
+from ttfuzz.generators.options import OptionPool
+from ttfuzz.reference.kernel.features.catalogue import SETTINGS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.operations import BINARY, BLOCK_OPERATORS, EXACT_UNARY, UNARY
 from ttfuzz.reference.kernel.meaning import with_options
 
 
-def of_declarations(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
+def of_declarations(kernel: m.Kernel, choices: Choices, pool: OptionPool) -> Iterator[m.Kernel]:
     """The kind is drawn first, since another call costs a run. Other options need none."""
     match choices.pick(("option", "setting", "call", "blocks", "order")):
-        case "option":
-            options = set(kernel.options) ^ {choices.pick(OPTIONS)}
-            yield with_options(kernel, options=tuple(sorted(options)))
+        case "option" if pool.changing:
+            options = pool.toggled(choices.pick(pool.changing), kernel.options)
+            yield with_options(kernel, options=options)
         case "setting":
             state: Any = {choices.pick(SETTINGS): choices.pick((None, True, False))}
             yield with_options(kernel, **state)
         case "call":
-            yield from with_another_call(kernel, choices)
+            yield from with_another_call(kernel, choices, pool)
         case "blocks" if kernel.buffers:
             yield with_blocks(kernel, choices.pick(kernel.buffers).name, choices.integer(1, 8))
         case "order":

@@ -9,6 +9,7 @@ from ttfuzz.generators.kernel.editing.places import places
 from ttfuzz.generators.kernel.mutate import changes, splicing
 from ttfuzz.generators.kernel.mutate.scaling import as_one_plain_call, scaled_down
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers, allowed_meaning
+from ttfuzz.generators.options import OptionPool
 from ttfuzz.generators.steering import Steering
 from ttfuzz.reference.kernel.features.catalogue import UNGENERATED
 from ttfuzz.reference.kernel.language import model as m
@@ -33,7 +34,7 @@ def mutate(
     parent, is_fit = current, _fitness(steering, triggers, current)
     wanted = choices.integer(1, 3)
     for _ in range(_TRIES):
-        edited = [*_edits(current, choices)]
+        edited = [*_edits(current, choices, steering.options)]
         variants = _with_data_to_match(choices.pick(edited)) if edited else ()
         in_form = (in_nearest_form(variant, kernel.form) for variant in variants)
         if (variant := next(filter(is_fit, in_form), current)) != current:
@@ -66,13 +67,13 @@ def splice(
     return None
 
 
-def _edits(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
+def _edits(kernel: m.Kernel, choices: Choices, pool: OptionPool) -> Iterator[m.Kernel]:
     kind = choices.weighted(_KINDS)
     if kind == "value" and (stores := places(kernel, m.Store, m.Update)):
         return changes.of_value(choices.pick(stores), choices)
     if kind != "declarations" and (spots := places(kernel)):
         return changes.of_structure(choices.pick(spots), choices)
-    return changes.of_declarations(kernel, choices)
+    return changes.of_declarations(kernel, choices, pool)
 
 
 def _with_data_to_match(kernel: m.Kernel) -> Iterator[m.Kernel]:

@@ -9,12 +9,12 @@ from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel.build.policy import Policy
 from ttfuzz.generators.kernel.editing.places import saved_tensors
 from ttfuzz.generators.kernel.rewriting import redirected
+from ttfuzz.generators.options import OF_RELEASES, OptionPool
 from ttfuzz.reference.kernel.language import call_sequence, origins, tree
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.call_sequence import differences
 from ttfuzz.reference.kernel.language.captured_call import Sharding
 from ttfuzz.reference.kernel.language.formats import another_dtype
-from ttfuzz.reference.kernel.language.operations import OPTIONS
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, runs_like
 
 # The ways in which a call could differ, of which the first that has a meaning is taken.
@@ -88,10 +88,15 @@ def _other_grid(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
             yield _call(kernel, grid=grid)
 
 
-def _other_options(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
-    # These two change the code of most kernels.
-    for option in choices.pick((OPTIONS[:2], OPTIONS[1::-1], choices.shuffled(OPTIONS)[:2])):
-        yield _call(kernel, options=tuple(sorted(set(kernel.options) ^ {option})))
+def _other_options(
+    kernel: m.Kernel, choices: Choices, pool: OptionPool = OF_RELEASES
+) -> Iterator[m.Call]:
+    # The first two change the code of most kernels. A cache is likeliest to forget a new one.
+    usual = [each for each in pool.changing if each not in pool.declinable]
+    new = choices.shuffled([each for each in pool.new if each in usual])
+    pairs = (usual[:2], usual[1::-1], choices.shuffled(usual)[:2], *[new[:2]] * 3 * bool(new))
+    for option in choices.pick(pairs):
+        yield _call(kernel, options=pool.toggled(option, kernel.options))
 
 
 def _other_capture(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
@@ -114,11 +119,18 @@ VARIATIONS: dict[str, _Variation] = {
 
 
 def _varied(
-    kernel: m.Kernel, kind: str, choices: Choices, is_allowed: _Test = bool
+    kernel: m.Kernel,
+    kind: str,
+    choices: Choices,
+    is_allowed: _Test = bool,
+    pool: OptionPool = OF_RELEASES,
 ) -> m.Kernel | None:
     """One that a compiler may refuse only if it may refuse the kernel itself."""
     own = meaning(kernel)
-    for call in VARIATIONS[kind](kernel, choices):
+    vary = VARIATIONS[kind]
+    for call in (
+        _other_options(kernel, choices, pool) if vary is _other_options else vary(kernel, choices)
+    ):
         varied = runs_like(call_sequence.as_called(kernel, call), kernel)
         found = meaning_or_none(varied) if varied != kernel else None
         if found and found.writes and set(found.excuses) <= set(own.excuses):
@@ -140,7 +152,7 @@ def with_earlier_calls(
         del kinds[1:]
     earlier: list[m.Kernel] = []
     for kind in kinds:
-        if varied := _varied(kernel, kind, choices, is_allowed):
+        if varied := _varied(kernel, kind, choices, is_allowed, policy.options):
             # After the kernel's own call, a cache has what it then needs for the repeat too.
             earlier += [kernel] * (kind == REPEATS and not after_repeat) + [varied]
     if "call-with-other-layout" in kinds and choices.chance(_ODDS_OF_ROW_MAJOR):
@@ -152,12 +164,12 @@ def with_earlier_calls(
     return _in_turn([*(earlier or [kernel]), kernel])
 
 
-def with_another_call(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
+def with_another_call(kernel: m.Kernel, choices: Choices, pool: OptionPool) -> Iterator[m.Kernel]:
     """For a mutant: a new call before the last. Of the other earlier calls, one is kept."""
     *earlier, last = call_sequence.each_call(kernel)
     kind, kept = choices.pick(list(VARIATIONS)), earlier[-1:]
     is_fit = len(last.nodes) <= _MOST_NODES and meaning_or_none(last)
-    if is_fit and (varied := _varied(last, kind, choices)):
+    if is_fit and (varied := _varied(last, kind, choices, pool=pool)):
         kept.insert(choices.integer(0, len(kept)), varied)
         yield _in_turn([*kept, last])
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from ttfuzz.generators.choices import Choices
-from ttfuzz.reference.kernel.features.catalogue import OPTIONS, SETTINGS
+from ttfuzz.generators.options import OptionPool
+from ttfuzz.reference.kernel.features.catalogue import SETTINGS
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, with_options
 
@@ -13,13 +14,19 @@ _ODDS_OF_AN_OPTION, _ODDS_OF_A_SETTING = 0.4, 0.5
 
 
 def variants(
-    kernel: Kernel, choices: Choices, allows: Callable[[Kernel], bool]
+    kernel: Kernel, choices: Choices, pool: OptionPool, allows: Callable[[Kernel], bool]
 ) -> Iterator[Kernel]:
     """None gives a compiler a new reason to refuse, and an illegal kernel has none."""
     found = meaning(kernel)
     seen = [(kernel.options, {name: getattr(kernel, name) for name in SETTINGS})]
+    unwelcome = pool.defaults | pool.declinable.difference(kernel.options)
+    groups = [[each for each in group if each not in unwelcome] for group in pool.groups]
     for _ in range(0 if found.violation else _DRAWS):
-        options = tuple(option for option in OPTIONS if choices.chance(_ODDS_OF_AN_OPTION))
+        options = tuple(
+            choices.pick(group) if group[1:] else group[0]
+            for group in groups
+            if group and choices.chance(_ODDS_OF_AN_OPTION)
+        )
         settings = {
             name: choices.pick((True, False)) if choices.chance(_ODDS_OF_A_SETTING) else None
             for name in SETTINGS

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from . import capture, compiling, identity, passes, scripts, server, standin, tracing
+from . import capture, compiling, identity, options, passes, scripts, server, standin, tracing
 from .channel import Channel
 
 HANDLERS: dict[str, server.Handler] = {
     "break_assertion": passes.break_assertion,
     "compile": compiling.compile_script,
     "inventory": identity.inventory,
+    "options": options.discover,
     "tracing_problems": tracing.problems,
     "capture": capture.capture,
     "dump": passes.dump,

@@ -119,6 +119,7 @@ class _Campaign:
             has_baseline=bool(plan.baseline),
             makes_variants=not plan.is_gate,
             met=run.met,
+            options=found.options,
         )
         pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.events import Event, Note, Status
-from ttfuzz.harness.engine.search import survey
+from ttfuzz.harness.engine.search import options, survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.errors import SetupError
@@ -22,6 +22,7 @@ from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.language.options import named_in
 
 # For each program of the final check: the smaller programs, mutants, fresh programs that resemble
 # the reproducer and fresh ones of any kind from which the trigger is derived.
@@ -122,7 +123,8 @@ class _Trials:
         features = self._target.features(reproducer)
         # A program with another bug's trigger says nothing about this one.
         others = (t for cause in found.live for t in cause.triggers if not t <= features)
-        self._steering = Steering(found.missing, tuple(others), is_probed=True)
+        pool = found.options.including(named_in(features))
+        self._steering = Steering(found.missing, tuple(others), is_probed=True, options=pool)
         with context.under(shortcuts=True):
             self._screens = self._is_the_bug(*context.judge([reproducer]))
 
@@ -143,7 +145,8 @@ class _Trials:
                 )
 
         judge(islice(target.smaller(reproducer), part, round(_SMALLER * count), _PARTS))
-        judge(islice(target.option_variants(reproducer).values(), part, None, _PARTS))
+        variants = options.variants(target, reproducer, self._steering.options)
+        judge(islice(variants.values(), part, None, _PARTS))
         judge(self._fresh("alike", part, _ALIKE * count, target.trigger(reproducer)), screens=True)
         judge(self._fresh("any", part, _ANY * count), screens=True)
         # Mutants of failing mutants stray far enough to show which facts are mere accidents.

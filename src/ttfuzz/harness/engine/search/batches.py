@@ -97,7 +97,7 @@ class _Batch:
         return _Made(number, program, mutated=mutated)
 
     def _of_file(self, file: StoredFile) -> Sequence[_Made | Case]:
-        source, target = self._source, self._target
+        context, source, target = self._context, self._source, self._target
 
         def stands_for_it(record: Record) -> bool:
             return not file.may_be_flaky and (not file.as_written or record.source == file.source)
@@ -106,13 +106,16 @@ class _Batch:
             return [case]
         if _is_whole_program(target, file):
             program = source.stored(target, file.source)
-            if absent := target.features(program) & source.missing & target.optional_features:
+            absent = target.features(program) & source.missing & target.optional_features
+            if (lacking := context.lacking_options(program)) and context.baseline:
+                lacking &= context.lacking_options(program, on_baseline=True)
+            if absent := absent | lacking:
                 return [source.unjudged(file, _not_owed(absent))]
             return [_Made(file, program, file.source)]
         if self._fatal:
             return [source.unjudged(file, self._fatal)]
-        with self._context.as_in(file.hash_seeds):
-            return scripts.judge_script(self._context, file)
+        with context.as_in(file.hash_seeds):
+            return scripts.judge_script(context, file)
 
     def _unchanged(self, item: Item, stored: str, may_use: Callable[[Record], bool]) -> Case | None:
         if self._check and (record := self._check.cache.get(stored)) and may_use(record):

@@ -8,11 +8,12 @@ import zlib
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
+from ttfuzz.generators.options import OF_RELEASES, OptionPool
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.search import lanes
 from ttfuzz.harness.engine.search.exhausting import number_of
@@ -28,6 +29,8 @@ from ttfuzz.oracles.verdict import Judgement
 # too many choices to come up twice, which spares them a draw for every shard.
 _SMALL = 12
 _MUTANT_DRAWS, _MOST_DRAWS = 8, 1000
+# The other cases can be held against the baseline, which shows more than the reference alone.
+_ODDS_OF_NEW_OPTIONS = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,23 @@ class CaseSource:
     makes_variants: bool = True
     # See `lanes.note_meetings`.
     met: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    options: OptionPool = OF_RELEASES
     # The variants of the program that was made last, by the number of their first case.
     _variants: dict[int, list[Any]] = field(default_factory=dict, init=False)
 
     def _steering(self, allowed: Sequence[Cause], favoured: frozenset[str]) -> Steering:
         avoided = (t for cause in self.known if cause not in allowed for t in cause.triggers)
         triggers = tuple(trigger for trigger in avoided if trigger != favoured)
-        return Steering(self.missing, triggers, favoured=favoured, is_probed=True)
+        return Steering(
+            self.missing, triggers, favoured=favoured, is_probed=True, options=self.options
+        )
 
     def allows_shipped(self, features: frozenset[str]) -> bool:
         """On another compiler than theirs, they keep clear of known bugs as generated ones do."""
         causes = (cause for cause in self.known if cause.id not in self.passed_by_shipped)
         avoided = tuple(trigger for cause in causes for trigger in cause.triggers)
-        return Steering(self.missing, () if self.has_baseline else avoided).allows(features)
+        avoided = () if self.has_baseline else avoided
+        return Steering(self.missing, avoided, options=self.options).allows(features)
 
     def cleared(self, shipped: Case) -> Case:
         """A shipped program passes in spite of known bugs, so they cannot be why it now fails."""
@@ -75,15 +82,35 @@ class CaseSource:
             aside, index, first, self.known, self.met, self.has_baseline
         )
         steering = self._steering(allowed, favoured)
-        if recipe == PLAIN and not allowed:
+        if recipe.despite:
+            avoided = tuple(trigger for trigger in steering.avoid if not trigger <= recipe.despite)
+            steering = replace(steering, avoid=avoided, favoured=recipe.favoured)
+        is_plain = recipe == PLAIN and not allowed
+        program, is_mutant = self._made(target, index, recipe, is_plain, aside, steering)
+        if self.options.new and aside.chance(_ODDS_OF_NEW_OPTIONS):
+            for each in self.options.some_new(aside):
+                under = target.with_options(program, partial(self.options.added, each))
+                program = under if steering.allows(target.features(under)) else program
+        return program, is_mutant
+
+    def _made(
+        self,
+        target: Target[Any],
+        index: int,
+        recipe: Recipe,
+        is_plain: bool,
+        aside: Choices,
+        steering: Steering,
+    ) -> tuple[Any, bool]:
+        if is_plain:
             most = target.variants_a_program if self.makes_variants else 1
             variants = self._variants_from(target, index - index % most, most, steering)
             if index % most < len(variants):
                 return variants[index % most], False
-        if recipe.despite:
-            avoided = tuple(trigger for trigger in steering.avoid if not trigger <= recipe.despite)
-            steering = replace(steering, avoid=avoided, favoured=recipe.favoured)
-        parent, donor = (self.stored(target, text) for text in (recipe.parent, recipe.donor))
+        parent, donor = (
+            None if each is None else target.with_options(each, self.options.only_drawn)
+            for each in (self.stored(target, recipe.parent), self.stored(target, recipe.donor))
+        )
         for _ in range(_MUTANT_DRAWS * (parent is not None)):
             mutant = None if donor is None else target.splice(parent, donor, aside, steering)
             mutant = target.mutate(parent, aside, steering) if mutant is None else mutant

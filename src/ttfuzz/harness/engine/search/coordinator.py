@@ -27,6 +27,7 @@ class Coordinator:
         self.corpus = Corpus(settings.corpus or out / "corpus", target.name, target.suffix)
         path = shipped.path_for(target.name)
         self.shipped = shipped.load(path) if settings.shipped_corpus else Shipped()
+        self._has_new_options = bool(found.options.new)
         self._log = DiscoveryLog(out)
         if not resumed:
             self._log.clear()
@@ -64,7 +65,7 @@ class Coordinator:
 
     def replays(self) -> tuple[list[Item], list[StoredFile]]:
         """For a gate: the cases and files that go before all else, and the other files."""
-        first, others = self._recipes.replays(self._plan.count)
+        first, others = self._recipes.replays(self._plan.count, self._has_new_options)
         self._run.next_case = sum(isinstance(item, int) for item in first)
         return first, others
 

@@ -76,13 +76,17 @@ class RecipeChoice:
         """For a run that is no gate."""
         self._replays, self._stride = programs, _FUZZ_STRIDE
 
-    def replays(self, count: int | None) -> tuple[list[Item], list[StoredFile]]:
+    def replays(
+        self, count: int | None, has_new_options: bool
+    ) -> tuple[list[Item], list[StoredFile]]:
         """Make the shipped programs cases. Gives what is to go first, and the rest of the files."""
         first = self._targeting.first(self._stored) if self._targeting else []
         taken, filed = {*first}, {*self._corpus}
         leading = [program for program in first if program not in filed]
-        self._leading = len(leading)
         self._replays = [*leading, *(program for program in self._shipped if program not in taken)]
+        # No shipped program has a new option, so other cases must not wait behind them.
+        leading = [] if has_new_options else leading
+        self._leading = len(leading)
         numbers = {p: number for number, p in enumerate(leading[:count][:_CASES_BEFORE_FILES])}
         items = [
             p().file if p in filed else numbers[p] for p in first if p in filed or p in numbers

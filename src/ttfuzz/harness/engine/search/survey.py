@@ -12,9 +12,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ttfuzz.harness.engine.events import Event
+from ttfuzz.generators.options import OptionPool
+from ttfuzz.harness.compilers.options import Offer
+from ttfuzz.harness.engine.events import Event, Note
 from ttfuzz.harness.engine.plan import Plan
-from ttfuzz.harness.engine.search import change
+from ttfuzz.harness.engine.search import change, options
+from ttfuzz.harness.engine.search.case_source import load
 from ttfuzz.harness.engine.search.recipe import Recipe
 from ttfuzz.harness.engine.workers import flakiness, new_refusals
 from ttfuzz.harness.engine.workers.context import WorkerContext
@@ -29,6 +32,7 @@ from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.cache import Cache
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
+from ttfuzz.reference.kernel.language.options import feature_of, named_in
 
 _ASSERTION = re.compile("Assertion|UNREACHABLE")
 _SURVEYS_KEPT = 64
@@ -53,6 +57,7 @@ class Learnt(BaseModel):
 
     missing: frozenset[str]
     checks_assertions: bool
+    offer: Offer
     # One for each known reproducer; None where it needs a missing feature.
     judgements: tuple[Judgement | None, ...]
 
@@ -72,6 +77,8 @@ class Survey:
     # The features that are not generated, and those that the reference alone judges.
     missing: frozenset[str]
     beyond_baseline: frozenset[str]
+    offer: Offer
+    options: OptionPool
     states: list[KnownState]
     live: list[Cause]
     # The entries that the baseline passes: the new compiler has to pass them too.
@@ -106,7 +113,11 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
     target, settings = context.target, context.settings
     features = target.all_features | target.ungenerated_features
     for bug in bugs:
-        for feature in sorted(frozenset().union(*bug.entry.triggers) - features):
+        unknown = frozenset().union(*bug.entry.triggers) - features
+        # The option may be another compiler's, so only the reproducer can vouch for its spelling.
+        if named_in(unknown) and (program := load(target, bug.source)) is not None:
+            unknown -= target.features(program)
+        for feature in sorted(unknown):
             hint = suggestion(feature, features)
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
@@ -115,7 +126,7 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
     # Otherwise a verdict rests on more than we can digest: a user's code, a tool or a chip.
     if settings.target in BUILT_IN_TARGETS and session.build and session.outputs([]) is not None:
         reproducers = [(bug.source, bug.entry.flaky) for bug in bugs]
-        asked = settings.target, sorted(settings.waived_calls), reproducers
+        asked = settings.target, sorted(settings.waived_calls), settings.for_options, reproducers
         identity = session.build, asked, variables.ambient(os.environ), own_build()
         cache = Cache("surveys", Learnt, identity, _SURVEYS_KEPT)
     if (learnt := cache.get("") if cache else None) is None:
@@ -138,7 +149,11 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
             raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
     missing = context.session(on_baseline).missing_features()
     programs = [target.respelled(program, missing) for program in programs]
-    possible = [program for program in programs if not target.features(program) & missing]
+    possible = [
+        program
+        for program in programs
+        if not (target.features(program) & missing or context.lacking_options(program, on_baseline))
+    ]
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
     for bug, program in zip(bugs, programs, strict=True):
         # The answer is kept, so it must not be a rare crash that has nothing to do with the bug.
@@ -149,8 +164,13 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
                 flakiness.first_bug(context, program, (), on_baseline) or judged[program]
             )
     judgements = (judged[p].without_code() if p in judged else None for p in programs)
-    checks = context.session(on_baseline).checks_assertions
-    return Learnt(missing=missing, checks_assertions=checks, judgements=tuple(judgements))
+    session = context.session(on_baseline)
+    return Learnt(
+        missing=missing,
+        checks_assertions=session.checks_assertions,
+        offer=session.options(),
+        judgements=tuple(judgements),
+    )
 
 
 def _terms(
@@ -162,7 +182,7 @@ def _terms(
     if context.baseline and old.build and context.session().outputs([]) is not None:
         features = target.all_features | target.ungenerated_features
         rest = map(sorted, (missing, features, settings.waived_calls))
-        cache = BaselineCache(settings.target, old.build, *rest)
+        cache = BaselineCache(settings.target, old.build, *rest, settings.for_options)
     return missing, context.deliberate_refusals, cache
 
 
@@ -181,7 +201,15 @@ def survey(
 
     new, old = probes[0].learnt, probes[-1].learnt
     beyond = old.missing - new.missing - missing
-    result = Survey(probes[0].version, probes[0].build, builds, missing, beyond, [], [], [], [])
+    theirs = old.offer if has_baseline else None
+    if theirs and theirs.error:
+        yield Note(f"The baseline's options cannot be discovered: {theirs.error}")
+    offer = options.settled(new.offer, theirs)
+    drawn = options.pool_of(offer, theirs)
+    old_defaults = (option.default for option in old.offer.options)
+    beyond = beyond.union(map(feature_of, {*drawn.new}.difference(old_defaults)))
+    version, build = probes[0].version, probes[0].build
+    result = Survey(version, build, builds, missing, beyond, offer, drawn, [], [], [], [])
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry = bug.entry
         state = state_of(bug, "skipped")
@@ -262,6 +290,8 @@ def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) ->
     hits = {entry.id: entry.hits for entry in run.known}
     run.known = [e.model_copy(update={"hits": hits.get(e.id, 0)}) for e in found.states]
     run.missing_features, run.beyond_baseline = sorted(found.missing), sorted(found.beyond_baseline)
-    run.all_features, run.all_emitted = sorted(target.all_features), sorted(target.all_emitted)
+    run.all_features = sorted((target.all_features - found.options.barred) | found.options.features)
+    run.all_emitted = sorted(target.all_emitted)
+    run.options, run.options_error = found.offer.options, found.offer.error
     run.problems, run.settings_lines = [], []
     return run

@@ -10,6 +10,7 @@ from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.phrases import counted, first_few, toml_line
 from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.language.options import feature_of
 
 _UNMODELLED = "unsupported: unmodelled call"
 _MOST_UNTESTED = 0.9
@@ -19,6 +20,14 @@ _CASES_TO_LOSE_A_FEATURE = 5
 _FEW_FAULTS, _SHARE_OF_FAULTS = 3, 0.05
 # A long search is not void for meeting a call that only the odd case makes.
 _SHARE_OF_CALLS_IN_FUZZ = 0.01
+_WAIVING_KEYS = (
+    "waived_functions",
+    "skip_options",
+    "waived_calls",
+    "waived_features",
+    "waived_causes",
+)
+_UNDISCOVERED = "undiscovered options"
 
 
 class Problem(NamedTuple):
@@ -31,7 +40,7 @@ class Problem(NamedTuple):
 def explained(problems: Sequence[Problem], run: Run, plan: Plan) -> list[str]:
     """All of one setting get the same line, since a key can stand only once in the settings."""
     lines = {}
-    for key in ("waived_functions", "waived_calls", "waived_features", "waived_causes"):
+    for key in _WAIVING_KEYS:
         if names := {name for each in problems if each.key == key for name in each.names}:
             lines[key] = toml_line(key, sorted(names | getattr(plan.settings, key)))
     run.settings_lines += lines.values()
@@ -54,6 +63,7 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
         yield from _too_much_untested(run)
     if plan.is_gate and (missed := unreached(run, plan.settings)):
         yield missed
+    yield from _untested_options(run, plan)
     yield from _unknown_calls(run, plan)
     yield from _lost_features(run, plan, optional_features)
     for counts, what in (
@@ -85,6 +95,26 @@ def _too_much_untested(run: Run) -> Iterator[Problem]:
         yield Problem(f"Of {run.cases} cases, {said}.", frozenset(run.unjudged_causes))
 
 
+def _untested_options(run: Run, plan: Plan) -> Iterator[Problem]:
+    if run.options_error and _UNDISCOVERED not in plan.settings.waived_causes:
+        text = "The compiler's options cannot be discovered, so only the releases' were drawn"
+        yield Problem(f"{text}: {run.options_error.rstrip('.')}.", frozenset({_UNDISCOVERED}))
+    for option in run.options:
+        for each in option.new:
+            unjudged, compared = (
+                run.unjudged_features[feature_of(each)],
+                run.features[feature_of(each)],
+            )
+            is_mostly_unjudged = unjudged >= max(_CASES_TO_LOSE_A_FEATURE, compared + 1)
+            if each in option.unjudgeable or is_mostly_unjudged:
+                why = (
+                    option.why_not if each in option.unjudgeable else "most cases cannot be judged"
+                )
+                yield Problem(
+                    f"Under the new option {each}, {why}.", frozenset({each}), "skip_options"
+                )
+
+
 def _unknown_calls(run: Run, plan: Plan) -> Iterator[Problem]:
     reasons = {r: count for r, count in run.not_compared.items() if r.startswith(_UNMODELLED)}
     listed = (reason.removeprefix(_UNMODELLED).strip(": ") for reason in reasons)
@@ -109,6 +139,7 @@ def _lost_features(run: Run, plan: Plan, optional: frozenset[str]) -> Iterator[P
     }
     # Of its own features, a baseline says case by case what there was to lose.
     unjudged = unjudged & set(run.beyond_baseline) if plan.baseline else unjudged - optional
+    unjudged -= {feature_of(each) for option in run.options for each in option.new}
     causes = [f"The compiler lacks {first_few(sorted(lacking))}."] if lacking else []
     if unjudged and run.passed:
         causes.append(f"No case with {first_few(sorted(unjudged))} could be judged.")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import chain, dropwhile, islice
 from typing import Any
 
+from ttfuzz.harness.engine.search import options
 from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.findings import Finding, Twin
@@ -24,7 +25,8 @@ def _is_right(neighbour: Judgement, failure: Judgement) -> bool:
 
 def cures_of(context: WorkerContext, reducer: Reducer) -> dict[str, Any]:
     """The program under each option with which it is right."""
-    variants = dict(context.target.option_variants(reducer.best))
+    pool = options.pool_of(context.session().options())
+    variants = options.variants(context.target, reducer.best, pool)
     for shortcuts in dict.fromkeys((reducer.screens, False)):
         with context.under(shortcuts=shortcuts):
             judged = zip(variants.items(), context.judge_all([*variants.values()]), strict=True)

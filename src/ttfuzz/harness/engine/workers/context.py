@@ -21,6 +21,7 @@ from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+from ttfuzz.reference.kernel.language.options import feature_of, named_in
 
 T = TypeVar("T")
 
@@ -128,6 +129,7 @@ class WorkerContext:
             backend=settings.backend,
             compile_timeout=settings.compile_timeout,
             waived_calls=settings.waived_calls,
+            **settings.for_options,
             passes=settings.passes,
             device_id=devices[self._slot % len(devices)],
             device_timeout=settings.device.timeout,
@@ -249,6 +251,22 @@ class WorkerContext:
         lacking = self.session(on_baseline=True).lacking(features)
         return tuple(sorted(lacking)) if lacking and not self.session().lacking(features) else ()
 
+    def _alike_without_options(
+        self, program: Any, judgement: Judgement, lacks: Sequence[str]
+    ) -> Judgement | None:
+        """The baseline's failure, if it has the same one without the options that it lacks."""
+        if not judgement.verdict.is_bug or len(new := named_in(lacks)) < len(lacks):
+            return None
+        plain = self.target.with_options(program, lambda old: tuple(o for o in old if o not in new))
+        (theirs,) = self.judge([plain], on_baseline=True)
+        return theirs if same_kind(theirs, judgement) else None
+
+    def lacking_options(self, program: Any, on_baseline: bool = False) -> frozenset[str]:
+        """Of those that are no feature of the target's own, and so are never among the missing."""
+        named = frozenset(map(feature_of, named_in(self.target.features(program))))
+        others = named - self.target.all_features
+        return others and self.session(on_baseline).lacking(others)
+
     @property
     def deliberate_refusals(self) -> frozenset[str]:
         return self.target.deliberate_refusals if self.settings.shipped_acceptances else frozenset()
@@ -259,7 +277,8 @@ class WorkerContext:
         # Whatever the probes say, it may have taken the program: in an older spelling, say.
         took_it = baseline and (baseline.compared or baseline.verdict is Verdict.WRONG_ACCEPT)
         if lacks := self.baseline_lacks(program) if baseline and not took_it else ():
-            baseline = None
+            baseline = self._alike_without_options(program, judgement, lacks)
+            lacks = () if baseline else lacks
         if baseline is not None and judgement.verdict.is_miscompile and _stops(baseline):
             return Assessment(judgement, baseline_stops=baseline.verdict)
         if baseline is not None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.reference.kernel.analysis.pattern import PREFIX
 from ttfuzz.reference.kernel.features.catalogue import ORDINARY
+from ttfuzz.reference.kernel.language.options import RELEASED, feature_of, named_in
 
 TRIGGERS = Triggers()
 # A decorator for a predicate that needs a function, and a call for one that does not.
@@ -20,4 +21,5 @@ def distinguishing(found: frozenset[str]) -> frozenset[str]:
     """Of a reduced kernel's features, those that most likely set off its bug."""
     illegal = {name for name in found if name.startswith("illegal:")}
     hard = {name for name in found if name in TRIGGERS.hard or name.startswith(PREFIX)}
-    return frozenset(illegal or hard or found - ORDINARY or found)
+    options = {feature_of(each) for each in named_in(found) if each not in RELEASED}
+    return frozenset(illegal or hard or found - ORDINARY or found) | options

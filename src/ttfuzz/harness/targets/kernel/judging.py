@@ -14,6 +14,7 @@ from ttfuzz.harness.target import Setup
 from ttfuzz.harness.target.session import Judging
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
 from ttfuzz.harness.targets.kernel.job import Job, digest_of
+from ttfuzz.harness.targets.kernel.options import Options
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.probes import Probes
 from ttfuzz.harness.targets.kernel.refusal_causes import RefusalCauses
@@ -31,6 +32,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn, up_to_each_call
 from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.language.options import spellings_in
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.numerics import inputs
 from ttfuzz.reference.kernel.rules.legality import SEEN_HANGS
@@ -50,6 +52,7 @@ class KernelJudge(Judging[Kernel]):
         self.simulator = Simulator()
         self.compiler = Compiler(toolchain, setup.compile_timeout, hash_seed=setup.hash_seed)
         self.probes = Probes(self.compiler)
+        self._options = Options(self.compiler, self.probes, setup)
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
         try:
@@ -115,10 +118,14 @@ class KernelJudge(Judging[Kernel]):
         settled = judge_compilation(found, compilation)
         if isinstance(compilation, CompileFailure):
             assert settled
+            if settled.verdict is Verdict.WRONG_REJECT or settled.symptom == refusals.UNEXPLAINED:
+                settled = self._options.of_refusal(kernel, compilation) or settled
             if settled.symptom == refusals.UNEXPLAINED:
                 settled = self._refusal_causes.judge(kernel, compilation)
         elif not settled:
             return Job(found, compilation, found.tensors(uses_matrix_unit(compilation)))
+        elif found.violation and (trusted := self._options.of_acceptance(kernel, settled)):
+            settled = trusted
         elif found.violation in SEEN_HANGS:
             settled = self._if_it_hangs(settled, compilation)
         return replace(settled, output=digest_of(compilation), compilation=compilation)
@@ -164,7 +171,7 @@ class KernelJudge(Judging[Kernel]):
 
 def _with_inherited_options(kernel: Kernel) -> Kernel:
     """The compiler adds these to every kernel, and some make a refusal due."""
-    if not (inherited := os.environ.get("TTLANG_COMPILER_OPTIONS", "").split()):
+    if not (inherited := spellings_in(os.environ.get("TTLANG_COMPILER_OPTIONS", ""))):
         return kernel
     return in_turn([replace(c, options=(*c.options, *inherited)) for c in each_call(kernel)])
 

@@ -9,6 +9,7 @@ from ttfuzz.harness.compilers import separation
 from ttfuzz.harness.compilers.coverage import difference
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
+from ttfuzz.harness.compilers.options import Offer
 from ttfuzz.harness.records.findings import WriteUp
 from ttfuzz.harness.target import Explanation, Session
 from ttfuzz.harness.target.session import Identifying, Tracing
@@ -45,6 +46,13 @@ class KernelSession(KernelJudge, Session[Kernel]):
 
     def lacking(self, features: frozenset[str]) -> frozenset[str]:
         return self.probes.lacking(features)
+
+    def options(self) -> Offer:
+        return self._offer
+
+    @cached_property
+    def _offer(self) -> Offer:
+        return self._options.tried(self.judge)
 
     def require_other_than(self, baseline: Identifying) -> None:
         assert isinstance(baseline, KernelSession)

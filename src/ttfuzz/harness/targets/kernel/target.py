@@ -1,6 +1,6 @@
 """tt-lang kernels, as the engine sees them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,7 @@ from ttfuzz.generators.kernel.respell.variants import variants
 from ttfuzz.generators.kernel.shrink import shrinking
 from ttfuzz.generators.kernel.shrink.naming import with_plain_names
 from ttfuzz.generators.kernel.triggers import Triggers
+from ttfuzz.generators.options import Spellings
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.device.requirements import require_device
 from ttfuzz.harness.records.triggers import TRIGGERS, distinguishing
@@ -26,14 +27,14 @@ from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RELEASES, resol
 from ttfuzz.reference.kernel.analysis.structure import Structure
 from ttfuzz.reference.kernel.features.catalogue import (
     ALL_FEATURES,
-    OPTIONS,
     SETTINGS,
     UNGENERATED,
     UNRELEASED,
 )
 from ttfuzz.reference.kernel.language import tree
+from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn
 from ttfuzz.reference.kernel.language.model import Kernel
-from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, with_options
 from ttfuzz.reference.kernel.text import printer, reader
 
 
@@ -87,7 +88,9 @@ class KernelTarget(Target[Kernel]):
 
     def variants(self, program: Kernel, choices: Choices, steering: Steering) -> Iterator[Kernel]:
         features = self.knowing(steering.named).features
-        return variants(program, choices, lambda each: steering.allows(features(each)))
+        return variants(
+            program, choices, steering.options, lambda each: steering.allows(features(each))
+        )
 
     def count_small(self, size: int) -> int:
         return len(small_kernels(size))
@@ -160,14 +163,18 @@ class KernelTarget(Target[Kernel]):
     def tidy(self, program: Kernel) -> Kernel:
         return with_plain_names(program)
 
+    def with_options(self, program: Kernel, change: Callable[[Spellings], Spellings]) -> Kernel:
+        calls = each_call(program)
+        if all(change(call.options) == call.options for call in calls):
+            return program
+        changed = [with_options(call, options=change(call.options)) for call in calls]
+        return in_turn(changed) if program.earlier_calls else changed[0]
+
     def option_variants(self, program: Kernel) -> Mapping[str, Kernel]:
         variants = {}
-        for option in OPTIONS:
-            if option in program.options:
-                rest = tuple(other for other in program.options if other != option)
-                variants[f"without {option}"] = replace(program, options=rest)
-            else:
-                variants[option] = replace(program, options=(*program.options, option))
+        for option in program.options:
+            rest = tuple(other for other in program.options if other != option)
+            variants[f"without {option}"] = replace(program, options=rest)
         for setting in SETTINGS:
             state = not getattr(program, setting)
             variants[f"{setting}={state}"] = replace(program, **{setting: state})  # type: ignore[arg-type]

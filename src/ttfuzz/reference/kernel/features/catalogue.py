@@ -3,10 +3,10 @@
 # Importing a module enters its features.
 from ttfuzz.reference.kernel.features import blocks, control, layout, pipes, spelling, values  # noqa: F401
 from ttfuzz.reference.kernel.features.table import FEATURES
-from ttfuzz.reference.kernel.language.operations import FUNCTIONS, OPTIONS, SETTINGS
+from ttfuzz.reference.kernel.language.operations import FUNCTIONS, SETTINGS
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
-__all__ = ["FEATURES", "FUNCTIONS", "OPTIONS", "SETTINGS"]
+__all__ = ["FEATURES", "FUNCTIONS", "SETTINGS"]
 
 DECLINABLE = FEATURES.where(lambda feature: feature.declinable)
 ORDINARY = FEATURES.where(lambda feature: feature.ordinary)

@@ -79,6 +79,8 @@ class Table:
 
     def __init__(self, features: Iterable[Feature] = ()) -> None:
         self.entries = {feature.name: feature for feature in features}
+        # Each part of these is the name of a feature, which needs no entry. They all vary.
+        self.open_scopes: list[Scope[str]] = []
 
     def add(
         self, name: str, scope: Scope[T], holds: Callable[[T], object] | None = None, **traits: Any
@@ -110,7 +112,8 @@ class Table:
         if self not in shared:
             shared[self] = self._holding(outlines, varies=False)
         if self not in own:
-            own[self] = shared[self] | self._holding(outlines, varies=True)
+            named = (scope.parts(outlines) for scope in self.open_scopes)
+            own[self] = shared[self].union(self._holding(outlines, varies=True), *named)
         found: frozenset[str] = own[self]
         return found
 

@@ -8,10 +8,11 @@ from ttfuzz.reference.kernel.analysis import queries
 from ttfuzz.reference.kernel.analysis.outline import Outline, Value, within
 from ttfuzz.reference.kernel.features import scopes
 from ttfuzz.reference.kernel.features.scopes import COMPUTE, SUMMING, THREAD, events, values
-from ttfuzz.reference.kernel.features.table import Outlines, Scope, define, feature
+from ttfuzz.reference.kernel.features.table import FEATURES, Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import FORMATS
+from ttfuzz.reference.kernel.language.options import RELEASED, feature_of
 
 _APPLIED = COMPUTE.each(lambda outline: [f"op:{op}" for op in outline.by_op])
 _ELEMENTWISE = values(*ops.UNARY, *ops.BINARY)
@@ -31,20 +32,22 @@ def _call(value: Value) -> m.Op:
     return value.expr
 
 
-def _options(outlines: Outlines) -> set[str]:
-    kernel = outlines[0].kernel
-    settings = {f"{setting}={getattr(kernel, setting)}" for setting in ops.SETTINGS}
-    return settings.union(f"option:{option}" for option in kernel.options)
+def _settings(outlines: Outlines) -> set[str]:
+    return {f"{setting}={getattr(outlines[0].kernel, setting)}" for setting in ops.SETTINGS}
 
 
-_OPTIONS = Scope(_options, varies=True)
+_SETTINGS = Scope(_settings, varies=True)
+_OPTIONS = scopes.DECLARED.each(lambda kernel: map(feature_of, kernel.options))
 # With these a compiler may refuse what it otherwise compiles.
 _DECLINABLE_OPTIONS = ("--no-ttl-compiler-dfbs", "--ttl-strict-f32-acc")
+OPTION_SHARE = 7
 
-for _option in ops.OPTIONS:
-    feature(f"option:{_option}", _OPTIONS, declinable=_option in _DECLINABLE_OPTIONS, share=7)
+FEATURES.open_scopes.append(_OPTIONS)
+for _option in RELEASED:
+    _declinable = _option in _DECLINABLE_OPTIONS
+    feature(feature_of(_option), _OPTIONS, declinable=_declinable, share=OPTION_SHARE)
 for _setting, _state in product(ops.SETTINGS, (True, False)):
-    feature(f"{_setting}={_state}", _OPTIONS, share=8)
+    feature(f"{_setting}={_state}", _SETTINGS, share=8)
 for _function, _share in _SHARES.items():
     feature(f"op:{_function}", _APPLIED, share=_share)
 # fmt: off

@@ -29,18 +29,7 @@ TEMPLATE_POSITION = {"fill": 0, "broadcast": 1}
 FUNCTIONS = (*UNARY, *BINARY, *BUFFER_FUNCTIONS, *VIEWS, "scale", "fill", "typecast")
 MOVING = ("transpose", "broadcast", *VIEWS)
 
-# What an operation can ask of the compiler.
-OPTIONS = (
-    "--no-ttl-maximize-dst",
-    "--no-ttl-fpu-binary-ops",
-    "--no-ttl-block-matmul",
-    "--ttl-subblock-sync",
-    "--no-ttl-combine-pack-tiles",
-    "--no-ttl-reduce-full-fp32",
-    "--no-ttl-matmul-full-fp32",
-    "--ttl-strict-f32-acc",
-    "--no-ttl-compiler-dfbs",
-)
+# What an operation can ask of the compiler, beside its options.
 SETTINGS = ("fp32_dest_acc_en", "dst_full_sync_en")
 
 # The function that each operator stands for between blocks.

@@ -8,14 +8,11 @@ from collections.abc import Iterator, Sequence
 from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
-from ttfuzz.reference.kernel.language.operations import OPTIONS
 
 _INDICES = range(-(2**31), 2**31)
 
 
 def grounds_for_refusal(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterator[str]:
-    known = {_without_negation(option) for option in OPTIONS}
-    yield from (f"the option {o}" for o in kernel.options if _without_negation(o) not in known)
     if any(tensor.sharding and tensor.memory == "DRAM" for tensor in kernel.tensors):
         yield "a tensor that is sharded in DRAM"
     for net in kernel.nets:
@@ -33,10 +30,6 @@ def grounds_for_refusal(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterat
             yield "a pipe callback in the compute thread"
     if any(isinstance(number, int) and number not in _INDICES for number in numbers):
         yield "an integer beyond 32 bits"
-
-
-def _without_negation(option: str) -> str:
-    return option.replace("--no-", "--", 1)
 
 
 def _about_copies(kernel: m.Kernel, outline: Outline) -> Iterator[str]:

@@ -14,6 +14,7 @@ from ttfuzz.reference.kernel.language.call_sequence import in_turn
 from ttfuzz.reference.kernel.language.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import SETTINGS
+from ttfuzz.reference.kernel.language.options import spellings_in
 from ttfuzz.reference.kernel.language.shapes import BlockType
 from ttfuzz.reference.kernel.text import printer, top_level
 from ttfuzz.reference.kernel.text.parser import Surroundings, ThreadParser
@@ -79,7 +80,7 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         threads=tuple(threads),
         nets=tuple(declared.nets.values()),
         constants=tuple(declared.constants.items()),
-        options=tuple(call.options.split()),
+        options=spellings_in(call.options),
         fp32_dest_acc_en=call.fp32_dest_acc_en,
         dst_full_sync_en=call.dst_full_sync_en,
         extern_releases=extern_releases,

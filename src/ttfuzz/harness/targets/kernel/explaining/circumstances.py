@@ -16,6 +16,7 @@ from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.call_sequence import repeats_of
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
+from ttfuzz.reference.kernel.language.options import RELEASED
 from ttfuzz.reference.kernel.meaning import Meaning
 
 _SIGNS = {name: sign for sign, name in ops.BLOCK_OPERATORS.items() if sign in "+-*/@"}
@@ -76,8 +77,9 @@ def _of_kernel(found: Meaning) -> Iterator[tuple[str, str]]:
         }
         earlier = (what for what, holds in differences.items() if holds)
         yield "calls", f"the operation was called before with {next(earlier)}"
+    options = sorted(kernel.options, key=RELEASED.__contains__)
     given = [f"{s}={getattr(kernel, s)}" for s in SETTINGS if getattr(kernel, s) is not None]
-    yield from (("options", f"`{option}` is set") for option in (*kernel.options, *given))
+    yield from (("options", f"`{option}` is set") for option in (*options, *given))
     dtypes = sorted({kernel.dtype_of(buffer) for buffer in kernel.buffers})
     if len(dtypes) > 1:
         yield "formats", f"{' and '.join(dtypes)} are mixed"

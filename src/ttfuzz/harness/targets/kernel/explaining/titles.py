@@ -20,7 +20,9 @@ from ttfuzz.harness.targets.kernel.explaining.mechanism import is_about_addresse
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features.catalogue import ORDINARY
+from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.language.options import RELEASED
 from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
@@ -87,8 +89,23 @@ def title(
     found = meaning(kernel)
     area = "pipes" if kernel.nets else "dfb" if found.violation else _area(found, judgement)
     tags = f"[ttl]{f'[{area}]' * bool(area)}{'[IR-level]' * ('ir-release' in found.features)}"
+    said = _sentence(kernel, judgement, passing, wrong, dying_pass)
+    # Nothing says as much as a new option that the reduction could not take away.
+    given = dict.fromkeys(each for call in each_call(kernel) for each in call.options)
+    options = [f"`{each}`" for each in given if each not in RELEASED and f"`{each}`" not in said]
+    return f"{tags} {said}" + f", under {' and '.join(options)}" * bool(options)
+
+
+def _sentence(
+    kernel: Kernel,
+    judgement: Judgement,
+    passing: Sequence[Kernel],
+    wrong: WrongTile | None,
+    dying_pass: str,
+) -> str:
+    found = meaning(kernel)
     if judgement.verdict is Verdict.WRONG_ACCEPT:
-        return f"{tags} No diagnostic when {VIOLATIONS[found.violation]}"
+        return f"No diagnostic when {VIOLATIONS[found.violation]}"
     effect = _effect(found, judgement, wrong, dying_pass)
     neighbours = [each for each in map(meaning_or_none, passing) if each]
     clauses = _separating(found, neighbours, has_formula=" gives " in effect)
@@ -99,7 +116,7 @@ def title(
     if len(effect) + len(" and ".join(clauses)) > _LONGEST:
         clauses = clauses[:1]
     when = narrowed(" and ".join(clauses), kernel)
-    return f"{tags} {effect}{f' when {when}' * bool(when)}"
+    return f"{effect}{f' when {when}' * bool(when)}"
 
 
 def _area(found: Meaning, judgement: Judgement) -> str:

@@ -1,0 +1,101 @@
+"""The options that the compiler takes, as its own parser describes them."""
+
+import argparse
+import contextlib
+import re
+from enum import Enum
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import ttl
+
+from .channel import Channel, Message
+
+_NONSENSE, _SOME_NUMBER = "no-such-value", "4096"
+_WORD = re.compile(r"(?<![\w-])[A-Za-z][\w-]*")
+# More choices than this are a range of numbers.
+_MOST_VALUES = 16
+
+
+def discover(request: Message, _: Path, __: Channel) -> Message:
+    """The fields of an `Offer`. Of two spellings that mean the same, a "familiar" one is given."""
+    try:
+        defaults = ttl.CompilerOptions.from_string("")
+        options = [
+            _described(parser, action, defaults, request["familiar"])
+            for parser in _parsers()
+            for action in parser._actions
+            if action.option_strings and action.dest != argparse.SUPPRESS
+            if not isinstance(action, argparse._HelpAction | argparse._VersionAction)
+        ]
+    except (Exception, SystemExit) as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+    none = "CompilerOptions.from_string uses no argparse parser that has an option"
+    return {"options": options} if options else {"error": none}
+
+
+def _parsers() -> list[argparse.ArgumentParser]:
+    """Whatever they are called, and wherever they are kept."""
+    kind = argparse.ArgumentParser
+    watching = {"autospec": True, "side_effect": kind.parse_known_args}
+    with mock.patch.object(kind, "parse_known_args", **watching) as parse:  # type: ignore[call-overload]
+        _objection(f"--{_NONSENSE}")
+    return [*dict.fromkeys(call.args[0] for call in parse.call_args_list)]
+
+
+def _objection(text: str) -> str | None:
+    try:
+        ttl.CompilerOptions.from_string(text)
+    except (Exception, SystemExit) as error:
+        return f"{error} {error.__context__ or ''}"
+    return None
+
+
+def _described(
+    parser: argparse.ArgumentParser, action: argparse.Action, defaults: Any, familiar: list[str]
+) -> Message:
+    flags = sorted(action.option_strings, key=lambda flag: not flag.startswith("--"))
+    name, text = flags[0], "" if action.help == argparse.SUPPRESS else action.help or ""
+    if action.nargs == 0:
+        spellings = sorted(flags, key=lambda flag: flag not in familiar)
+    else:
+        spellings = [f"{name}={value}" for value in _values(action, name, text)]
+    by_meaning: dict[str, str] = {}
+    for spelling in spellings:
+        meaning = spelling
+        with contextlib.suppress(Exception, SystemExit):
+            meaning = _plain(getattr(parser.parse_known_args([spelling])[0], action.dest))
+        by_meaning.setdefault(meaning, spelling)
+    default = by_meaning.pop(_plain(getattr(defaults, action.dest, action.default)), "")
+    exclusive = (each._group_actions for each in parser._mutually_exclusive_groups)
+    is_number = not spellings and _objection(f"{name}={_NONSENSE}") is not None
+    return {
+        "name": name,
+        "flags": flags,
+        "help": " ".join(text.split()),
+        "is_hidden": action.help == argparse.SUPPRESS,
+        "group": next((each for each in exclusive if action in each), [action])[0].dest,
+        "takes": "" if spellings else "number" if is_number else "text",
+        "values": [*by_meaning.values()],
+        "default": default,
+    }
+
+
+def _values(action: argparse.Action, name: str, text: str) -> list[str]:
+    """None, if it takes any number or any text."""
+    if action.choices is not None:
+        choices: Any = action.choices
+        return sorted(map(_plain, choices)) if len(choices) <= _MOST_VALUES else []
+    # It may check its value by itself. Then its help or its objection names those that it takes.
+    objection = _objection(f"{name}={_NONSENSE}")
+    if objection is None or _objection(f"{name}={_SOME_NUMBER}") is None:
+        return []
+    words = {*_WORD.findall(f"{action.metavar} {text} {objection}")}
+    if isinstance(action.type, type) and issubclass(action.type, Enum):
+        words.update(map(_plain, action.type))
+    return sorted(word for word in words if _objection(f"{name}={word}") is None)
+
+
+def _plain(value: object) -> str:
+    return str(value.value if isinstance(value, Enum) else value)
