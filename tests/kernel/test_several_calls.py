@@ -109,7 +109,7 @@ def test_the_baselines_cache_does_not_let_the_last_call_vouch_for_an_earlier_one
     for program in (plain, kernel):
         case = case_of(TARGET, program, "", Assessment(*session.judge([program])))
         assert case.judgement.verdict == Verdict.PASS
-        assert check.against_baseline(case, case.source).output_diff == ""
+        assert check.against_baseline(case, program, case.source).output_diff == ""
         assert check.unchanged(case.source, check.cache.get(case.source), "")
 
     sound = session.compiler.compile_calls

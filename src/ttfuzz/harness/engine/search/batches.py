@@ -138,7 +138,7 @@ class _Batch:
             item, program = each.item, each.program
             case = case_of(self._target, program, self._source.origin(item), assessment)
             if check and (each.stored or not self._changed.isdisjoint(case.judgement.reached)):
-                case = check.against_baseline(case, each.stored)
+                case = check.against_baseline(case, program, each.stored)
             case = replace(placed(case, item), mutated=each.mutated)
             yield self._source.cleared(case) if each.stored and isinstance(item, int) else case
 

@@ -74,15 +74,20 @@ class OutputCheck:
         unstable = _seen_as(flakiness.unstable(digests, difference), first)
         return judgement if flakiness.is_habit_of_baseline(context, program, unstable) else unstable
 
-    def against_baseline(self, case: Case, stored: str = "") -> Case:
-        """The judged case, with how its output differs. A stored program is recorded."""
+    def against_baseline(self, case: Case, program: Any, stored: str = "") -> Case:
+        """The judged case, with how its output differs. A stored program is recorded.
+
+        The baseline is spared the options that it lacks, so the difference shows what they do.
+        """
         judgement, record = case.judgement, self.cache.get(stored) if stored else None
         if not judgement.output:
             return case
         if record and record.output == judgement.output:
             digest, difference = record.output, ""
         else:
-            old = self._context.output(case.source, on_baseline=True)
+            plain = self._context.without_new_options(program)
+            source = case.source if plain is program else self._context.target.dumps(plain)
+            old = self._context.output(source, on_baseline=True)
             new = self._first[stored].output if stored in self._first else old
             if old.digest and new.digest != judgement.output:
                 new = self._context.output(case.source)

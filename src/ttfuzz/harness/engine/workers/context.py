@@ -255,11 +255,14 @@ class WorkerContext:
         self, program: Any, judgement: Judgement, lacks: Sequence[str]
     ) -> Judgement | None:
         """The baseline's failure, if it has the same one without the options that it lacks."""
-        if not judgement.verdict.is_bug or len(new := named_in(lacks)) < len(lacks):
+        if not judgement.verdict.is_bug or len(named_in(lacks)) < len(lacks):
             return None
-        plain = self.target.with_options(program, lambda old: tuple(o for o in old if o not in new))
-        (theirs,) = self.judge([plain], on_baseline=True)
+        (theirs,) = self.judge([self.without_new_options(program)], on_baseline=True)
         return theirs if same_kind(theirs, judgement) else None
+
+    def without_new_options(self, program: Any) -> Any:
+        new = named_in(self.lacking_options(program, on_baseline=True))
+        return self.target.with_options(program, lambda old: tuple(o for o in old if o not in new))
 
     def lacking_options(self, program: Any, on_baseline: bool = False) -> frozenset[str]:
         """Of those that are no feature of the target's own, and so are never among the missing."""
