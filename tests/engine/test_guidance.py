@@ -89,6 +89,15 @@ def test_feedback_goes_where_generation_cannot_with_the_same_programs_for_any_jo
         process.send_signal(signal.SIGKILL)
     resumed = campaign(line, 0)
     assert (resumed["digest"], resumed["pairs"]) == (run["digest"], run["pairs"])
+    assert resumed["corpus"]["added"] == resumed["corpus"]["size"]
+
+
+def test_a_seed_that_is_run_again_gains_only_what_the_corpus_lacked(campaign):
+    first, again = (campaign("fuzz --count 20", 0)["corpus"] for _ in range(2))
+    assert first["added"] == first["size"] > 0
+    assert again["added"] - again["removed"] == again["size"] - first["size"]
+    # Some of the toy's sites are reached at random.
+    assert again["new_sites"] < first["new_sites"] / 2
 
 
 def test_merging_keeps_the_coverage_and_all_that_is_the_users(campaign, ttfuzz):

@@ -12,7 +12,7 @@ from ttfuzz.harness.engine.search.recipe_choice import RecipeChoice
 from ttfuzz.harness.engine.search.survey import Survey, TargetInfo
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records import coverage, shipped
-from ttfuzz.harness.records.corpus import Corpus, Entry, StoredFile
+from ttfuzz.harness.records.corpus import Corpus, Entry, Stock, StoredFile
 from ttfuzz.harness.records.discoveries import Discovery, DiscoveryLog
 from ttfuzz.harness.records.runs import CorpusGrowth, Run
 from ttfuzz.harness.records.shipped import Shipped
@@ -37,9 +37,18 @@ class Coordinator:
             # A run never learns from what its own seed added, so it repeats and resumes exactly.
             return plan.is_gate or entry.seed != run.seed
 
-        if not plan.is_gate:
-            run.corpus = CorpusGrowth(removed=self.corpus.prune(is_earlier))
+        removed = 0 if plan.is_gate else self.corpus.prune(is_earlier)
         self._earlier = self.corpus.stock(is_earlier)
+        # What an earlier run with this seed left is found again, but is no gain.
+        self._size_at_first, inherited = len(self.corpus), Stock()
+        if resumed and run.corpus:
+            before = run.corpus.size - run.corpus.added - removed
+            self._size_at_first = max(before, len(self._earlier.programs))
+            removed += run.corpus.removed
+        if self._size_at_first > len(self._earlier.programs):
+            inherited = self.corpus.stock(lambda entry: not is_earlier(entry))
+        if not plan.is_gate:
+            run.corpus = CorpusGrowth(removed=removed, size=self._size_at_first)
 
         targeting = None
         if builds.watched and settings.gate.steering:
@@ -54,7 +63,7 @@ class Coordinator:
             inside = [p for p, features in pairs if any(c.triggered_by(features) for c in passed)]
             number, shards = run.shard
             self._recipes.replay_now_and_then(inside[number % shards :: shards])
-        self._unreached_at_first = len(self._recipes.novelty.sites)
+        self._unreached_at_first = self._recipes.novelty.sites.difference(inherited.reach.tolist())
         self._in_change = sites_of(each.function for each in builds.watched.functions)
         self._never_reached = builds.site_map.sites if settings.coverage else frozenset()
         if settings.coverage and (out / coverage.FILE_NAME).exists():
@@ -122,5 +131,6 @@ class Coordinator:
             corpus.prune(lambda entry: entry.seed == run.seed, beside=self._earlier)
             self._log.clear()
         run.corpus.size = len(corpus)
-        run.corpus.added = run.corpus.size - len(self._earlier.programs)
-        run.corpus.new_sites = self._unreached_at_first - len(self._recipes.novelty.sites)
+        run.corpus.added = max(run.corpus.size - self._size_at_first, 0)
+        run.corpus.removed += max(self._size_at_first - run.corpus.size, 0)
+        run.corpus.new_sites = len(self._unreached_at_first - self._recipes.novelty.sites)
