@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.engine.commands.check_files import status_of, worst_in
 from ttfuzz.harness.errors import SetupError
@@ -227,6 +229,11 @@ def test_a_refusal_is_due_only_if_it_goes_with_the_feature(
     assert judgement.verdict == verdict
     assert words in judgement.detail
     assert judgement.refusal in judgement.detail
+
+
+def test_a_net_that_is_tested_and_has_no_callback_is_declined_in_known_words(faulty):
+    (judgement,) = faulty.judge([unconstructed(SeededChoices(0))["net-without-callback"]])
+    assert judgement.declined_for == ("net-without-callback",)
 
 
 def test_an_illegal_kernel_that_is_refused_for_another_reason_is_no_pass(faulty, script):

@@ -73,6 +73,7 @@ _DOCUMENTED = {
     "opaque-pipe-guard": (
         f"could not statically analyze|unknown launch-node domain|one-to-one|{_NEVER_FILLED}"
     ),
+    "net-without-callback": "references unknown PipeNet",
     "gather-exceeds-buffer": "(gather|collective overlap) pipe receiver",
     "pipe-into-two-buffers": "conflicting receiver DFBs|publish different|not proven equal",
     "older-signature": "is not available; use",
