@@ -72,6 +72,12 @@ def print_delays_release(outline: Outline) -> bool:
 
 
 @trigger(PRINTING)
+def print_of_text_after_block(outline: Outline) -> bool:
+    of_blocks = (shown for shown in outline.prints if shown.subject in ("block", "pages"))
+    return any(not isinstance(shown.statement.items[-1], m.Name) for shown in of_blocks)
+
+
+@trigger(PRINTING)
 def print_after_fused_store(outline: Outline) -> bool:
     """A block is acquired and printed between such a store and the next release beside it."""
     releases = outline.of("release")
