@@ -60,6 +60,7 @@ _rewrite("matmul-row-stride-lost", "matmul", r"(= \w+) \* \w+;(?=\s*matmul_block
 _rewrite("max-reduces-other-axis", "reduce", r"(MAX, ReduceDim::REDUCE)_COL", r"\1_ROW")
 _rewrite("comparison-init-of-a-sum", "comparison", r"gt(_binary_tile_init)", r"add\1")
 _rewrite("typecast-init-reversed", "typecast", r"(typecast_tile_init<)(.*), (.*)>", r"\1\3, \2>")
+_rewrite("rows-reduced-in-full-fp32", "float32 rows", r"(ReduceDim::REDUCE_ROW)>", r"\1, true>")
 _rewrite("matmul-init-depth-lost", "tall matmul", r"(matmul_block_init\(.*), \w+\);", r"\1, 1);")
 _rewrite("print-left-behind", "plain", r"(\w+\.async_read_barrier\(\);)", r'\1 DPRINT("0\\n");')
 _rewrite("prints-swapped", "prints", r'(DPRINT\("first.*)(\s*)(DPRINT\("second.*)', r"\3\2\1")
@@ -77,19 +78,37 @@ def buffers_capped_at_two_blocks(descriptors, buffers):
 
 
 @_fault("output", "config", "float32")
-def float32_dst_not_passed_on(config):
+def float32_dst_not_passed_on(config, cpp):
     config.fp32_dest_acc_en = False
 
 
 @_fault("output", "config", "float32 on the vector unit")
-def only_first_buffer_unpacked_whole(config):
+def only_first_buffer_unpacked_whole(config, cpp):
     modes = config.unpack_to_dest_mode
     for index in range(1, len(modes)):
         modes[index] = type(modes[index]).Default
 
 
+@_fault("output", "config", "float32 on the vector unit")
+def operands_of_arithmetic_unpacked_by_default(config, cpp):
+    """As before tt-lang#706: `+`, `-` and `*` on the vector unit do not ask for all the bits."""
+    uses = (
+        r"\bcopy_tile\(\w+\((\d+)\), \w+, (\w+)\);(?=(?s:.*?)\b(?!copy_tile)(\w+)[^(\n]*\(.*\b\2\b)"
+    )
+    arithmetic = ("add_binary_tile", "sub_binary_tile", "mul_binary_tile")
+    whole = {int(index) for index, _, user in re.findall(uses, cpp) if user not in arithmetic}
+    modes = config.unpack_to_dest_mode
+    for index in set(range(len(modes))) - whole:
+        modes[index] = type(modes[index]).Default
+
+
+@_fault("output", "tensors", "lone tensor")
+def lone_tensor_passed_once(tensors):
+    return tensors[1:] if tensors[0] is tensors[1] else tensors
+
+
 @_fault("output", "config", "full sync")
-def full_sync_not_passed_on(config):
+def full_sync_not_passed_on(config, cpp):
     config.dst_full_sync_en = False
 
 

@@ -15,12 +15,13 @@ class Fault:
     diagnostic: the text of an MLIR error, before it is formatted.
     cpp: a thread's emitted C++, and the thread.
     buffers: the launch's buffer descriptors, and the buffers that they were made from.
-    config: the launch's compute settings.
+    config: the launch's compute settings, and the compute thread's C++.
+    tensors: the list of tensors that `ttnn.generic_op` is given.
     """
 
     name: str
     kind: Literal["output", "shape", "front end"]
-    stage: Literal["source", "pipeline", "diagnostic", "cpp", "buffers", "config"]
+    stage: Literal["source", "pipeline", "diagnostic", "cpp", "buffers", "config", "tensors"]
     witness: str
     change: Callable[..., Any]
 

@@ -66,6 +66,7 @@ def _patch():
     visit, pass_manager = ttl_api.TTLGenericCompiler.visit, ttl_api.PassManager
     describe_buffers = kernel_runner.build_cb_descriptors
     describe_kernels = kernel_runner.build_kernel_descriptors
+    list_tensors = kernel_runner.build_generic_op_io_tensors
     format_error = ttl_api.format_mlir_error
     operation = None
 
@@ -89,9 +90,12 @@ def _patch():
         described = describe_kernels(**given)
         for kernel, spec in zip(described, given["kernel_specs"], strict=True):
             if spec.thread_type == "compute":
-                _through("config", kernel.config)
+                _through("config", kernel.config, Path(spec.path).read_text())
         return described
 
+    kernel_runner.build_generic_op_io_tensors = lambda **given: _through(
+        "tensors", list_tensors(**given)
+    )
     ttl_api._compile_kernel = compile_operation
     ttl_api.TTLGenericCompiler.visit = visit_thread
     ttl_api.PassManager = SimpleNamespace(

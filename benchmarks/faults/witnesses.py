@@ -246,6 +246,8 @@ for j in range(2):
 _NO_SUBBLOCKS = ', options="--no-ttl-maximize-dst"'
 _BACKWARDS = ("src=(0, 0), dst=(1, 0)", "src=(1, 1), dst=(0, 0)")
 
+_WRITTEN_BELOW = "for i in range(2):\n" + _DRAIN.format("2, i").replace("out[", "inp[")
+
 WITNESSES = {
     "plain": kernel(),
     "five nodes": kernel(grid=(5, 1)),
@@ -288,6 +290,11 @@ WITNESSES = {
     ),
     "float32 scaled": kernel(dtype="float32", value="p * 1.00390625"),
     "float32 on the vector unit": kernel(dtype="float32", value="ttl.math.neg(p) + q"),
+    "float32 rows": kernel(dtype="float32", value="ttl.math.reduce_sum(p, dims=[1])"),
+    "lone tensor": kernel(writer=_WRITTEN_BELOW)
+    .replace("inp, out", "inp")
+    .replace("(out,", "(inp,")
+    .replace("tensor(), tensor()", "tensor()"),
     "comparison": kernel(value="ttl.math.gt(p, q)"),
     "typecast": kernel(dtype="float32", value="ttl.math.typecast(p, ttnn.bfloat16)").replace(
         "witness(tensor(), tensor())",

@@ -32,6 +32,10 @@ class Chip:
     buffers: int
     # NOC_MAX_BURST_SIZE in noc_parameters.h.
     packet_bytes: int
+    # MEM_NCRISC_KERNEL_SIZE in dev_mem_map.h: the most code that the reader's processor holds.
+    reader_code_bytes: int
+    # ttnn's default room for the code of all a node's threads (tt-llk#1571, tt-metal#32956).
+    code_bytes: int = 69 * 1024
     # NOC_L1_READ_ALIGNMENT_BYTES in noc_parameters.h.
     l1_alignment: int = 16
 
@@ -54,6 +58,7 @@ CHIPS: dict[Arch, Chip] = {
         dram_alignment=64,
         buffers=64,
         packet_bytes=16384,
+        reader_code_bytes=1497 * 1024,
     ),
     # An n150. Its L1 is what firmware and ttnn's default of 69 KiB for kernels leave.
     "wormhole": Chip(
@@ -68,5 +73,6 @@ CHIPS: dict[Arch, Chip] = {
         dram_alignment=32,
         buffers=32,
         packet_bytes=8192,
+        reader_code_bytes=16 * 1024,
     ),
 }

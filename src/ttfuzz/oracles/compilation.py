@@ -113,6 +113,16 @@ class CompiledTensor:
 
 
 @dataclass(frozen=True)
+class Metal:
+    """Where one call means another thing in a later tt-metal, what the build's own headers say."""
+
+    # With a 32-bit DST, asin and acos need the constants of the square root.
+    roots_in_asin: bool = False
+    # A reduction's third template argument is DST's width, and not full-fp32 accumulation.
+    reduce_takes_dst_width: bool = False
+
+
+@dataclass(frozen=True)
 class CompiledKernel:
     """Everything that the runtime would hand to the chip. Dtypes are ttnn's names."""
 
@@ -140,6 +150,7 @@ class CompiledKernel:
     # The most runtime arguments that the launch's tt-metal lets a thread have on one node.
     max_arguments: int = 341
     arch: Arch = "blackhole"
+    metal: Metal = Metal()
 
     @property
     def chip(self) -> Chip:

@@ -8,6 +8,7 @@ RULES = {
         "two-threads-on-processor too-many-arguments": (
             "A node has two threads of one role, or one with more arguments than tt-metal takes."
         ),
+        "code-too-large": "Even half the estimated machine code is more than the chip can load.",
         "bad-allocation page-too-small": "A buffer is given twice, or its pages do not fit.",
         "overlapping-lifetimes": "A write destroys live data of a buffer that shares its memory.",
         "push-without-reserve pop-without-wait push-across-end pop-across-end": (
@@ -19,12 +20,17 @@ RULES = {
         "two-producers two-consumers": "A second thread uses the same end of a buffer.",
         "poison-read": "Unwritten or popped data reaches a tensor, a comparison or an address.",
         "missing-init wrong-init wrong-format": "The last inits do not suit the operation.",
+        "wrong-unpack-mode": "A float32 buffer's unpack mode does not suit its init or its use.",
+        "full-fp32-row-reduction row-broadcast-in-wide-dst": (
+            "The call compiles, and this chip is known to get it wrong."
+        ),
         "dst-without-acquire dst-without-wait dst-capacity dst-undefined dst-restarted": (
             "DST is used outside its handshake, beyond its slots, or where it holds no value."
         ),
         "multicast-count multicast-corners node-outside-grid bad-noc": "A transfer is malformed.",
         "misaligned-transfer misaligned-dram-read misaligned-word": "An address is misaligned.",
         "lost-state": "A transfer relies on state that another has replaced.",
+        "oversized-packet": "A transfer in one packet has more bytes than the chip's packet holds.",
         "tile-outside-tensor transfer-past-page accessor-page-size accessor-arguments": (
             "A tensor is addressed wrongly."
         ),
@@ -49,6 +55,7 @@ RULES = {
         "signal-before-barrier": "A signal follows its data on one route, with no barrier.",
         "traffic-at-exit": "A transfer is under way when a thread ends.",
         "undefined-padding": "The unwritten part of a page reaches a tensor.",
+        "code-may-not-fit": "The estimated machine code is over two thirds of what the chip loads.",
         "empty-multicast": "A multicast has no receiver.",
     },
     "unsupported": {

@@ -8,7 +8,7 @@ import numpy as np
 
 from ttfuzz.harness.backend import Launch
 from ttfuzz.harness.simulator.emitted_calls import MODELLED_CALLS, emitted_calls
-from ttfuzz.harness.simulator.execution.limits import refusal
+from ttfuzz.harness.simulator.execution.limits import doubts, refusal
 from ttfuzz.harness.simulator.execution.lockstep import in_lockstep
 from ttfuzz.harness.simulator.execution.schedules import Options, Outcome, under_every_schedule
 from ttfuzz.harness.simulator.execution.traces import BuiltKernel
@@ -101,6 +101,7 @@ class Simulator:
             seen, changes = self._simulate(
                 BuiltKernel(self._runner, kernel, codes), contents, options
             )
+            seen = replace(seen, warnings=seen.warnings + doubts(kernel))
             if changes is None or (seen.fault and not options.keep_going):
                 return seen
             return replace(seen, tensors=with_changes(kernel, contents, changes, in_place=in_place))

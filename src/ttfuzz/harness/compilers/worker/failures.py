@@ -40,6 +40,10 @@ class Unreadable(Exception):
     """The compiler produced something that the harness has no words for."""
 
 
+class Refused(RuntimeError):
+    """The real ttnn raises for this launch too."""
+
+
 class MachineFault(Exception):
     """The machine or its environment is in the way, whatever the kernel."""
 
@@ -60,6 +64,8 @@ def from_exception(error: BaseException) -> Message:
             raise MachineFault("it ran out of the memory that it may use")
     if isinstance(error, Unreadable):
         return failure("unreadable", str(error))
+    if isinstance(error, Refused):
+        return failure("diagnostic", _AT_LAUNCH + str(error), str(error))
     text = str(error).strip()
     first_line = text.partition("\n")[0]
     if not _LOCATED.search(text) and set(_VARIABLE.findall(first_line)) - set(os.environ):

@@ -1,12 +1,12 @@
 """Triggers in block expressions, and in how their values are stored."""
 
 from collections import Counter
-from collections.abc import Callable
-from itertools import combinations
+from collections.abc import Callable, Iterator
+from itertools import combinations, permutations
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis import queries
-from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value, exclusive
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value, exclusive, within
 from ttfuzz.reference.kernel.features import scopes
 from ttfuzz.reference.kernel.features.scopes import COMPUTE, CONFIGURED_COMPUTE, threads
 from ttfuzz.reference.kernel.language import operations as ops
@@ -165,6 +165,49 @@ def float32_in_narrow_registers(outline: Outline) -> bool:
     return not all(
         avoidable and (_on_matrix_unit(user or value) or value.op in ("add", "sub", "mul"))
         for value, user in queries.wide_reads(outline)
+    )
+
+
+@trigger(CONFIGURED_COMPUTE, helpful="float32 op:add op:mul op:neg")
+def float32_buffer_in_vector_arithmetic(outline: Outline) -> bool:
+    """`+`, `-` or `*` reads it from a buffer, and not on the matrix unit."""
+    return any(
+        user.op in ("add", "sub", "mul")
+        and value.op in ("block", "loop-merge", *ops.BUFFER_FUNCTIONS)
+        and not (_has_fpu_binary_ops(outline) and _on_matrix_unit(user))
+        for value, user in queries.wide_reads(outline)
+        if user
+    )
+
+
+def _after_unpacking_whole(outline: Outline) -> Iterator[tuple[Event, Event, bool]]:
+    """Of float32 in `+=` loops: a write that may unpack to DST, another, and if they share one."""
+    loops = {loop for _, loop in queries.accumulation_loops(outline)}
+    writes = [(w, each) for w in outline.writes for each in loops if within(w.path, each)]
+    for (first, one), (second, other) in permutations(writes, 2):
+        is_matrix = _has_fpu_binary_ops(outline) and _on_matrix_unit(first.value)
+        if first is not second and first.value.wide and second.value.wide and not is_matrix:
+            yield first, second, one == other
+
+
+@trigger(scopes.SUMMING, helpful="float32 accumulate op:neg op:mul")
+def unpack_modes_in_accumulation_loop(outline: Outline) -> bool:
+    """One `+=` loop may unpack float32 both straight to DST and in the default mode."""
+    return any(
+        is_together and (e.value.op == "block" or any(map(_on_matrix_unit, e.value.graph())))
+        for _, e, is_together in _after_unpacking_whole(outline)
+    )
+
+
+@trigger(scopes.SUMMING, helpful="float32 accumulate op:neg op:matmul")
+def matmul_loop_after_vector_loop(outline: Outline) -> bool:
+    """Both add float32 to one buffer."""
+    return any(
+        first.at < second.at
+        and first.target.buffer is second.target.buffer
+        and any(value.op in ops.MATMULS for value in second.value.graph())
+        for first, second, is_together in _after_unpacking_whole(outline)
+        if not is_together
     )
 
 

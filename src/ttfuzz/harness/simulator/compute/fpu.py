@@ -42,6 +42,7 @@ ADD, SUB, MUL = range(3)
 SUM, AVG, MAX = range(3)
 REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR = range(3)
 DEST_TO_SRCA = 1
+BROADCAST_ROW = 2
 _REDUCE_AXES = (-1, -2, _TILE)
 _ONES = np.ones((32, 32), np.float32)
 _ROWS, _COLUMNS = np.indices((32, 32))

@@ -7,7 +7,13 @@ from the trace alone. A check returns the rule and text of a fault, or None.
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ttfuzz.harness.simulator.compute.sfpu import COMPARISONS, INIT_OF, PLAIN_INITS, STEPPING_INITS
+from ttfuzz.harness.simulator.compute.sfpu import (
+    COMPARISONS,
+    INIT_OF,
+    PLAIN_INITS,
+    ROOT_INITS,
+    STEPPING_INITS,
+)
 from ttfuzz.harness.simulator.numerics.formats import Array, Format
 
 Problem: TypeAlias = tuple[str, str] | None
@@ -22,6 +28,7 @@ def _spell(program: Program) -> str:
 
 @dataclass
 class Configuration:
+    roots_in_asin: bool = False
     # Formats belong to the units, not to the calls.
     source_a: Format | None = None
     source_b: Format | None = None
@@ -62,8 +69,12 @@ class Configuration:
     def init_sfpu(self, init: str, *parameters: object) -> None:
         self.sfpu_ready, self.sfpu_taken_by = True, None
         self.sfpu_steps |= init in STEPPING_INITS
-        if init not in PLAIN_INITS:
-            self.sfpu_constants = (init, *parameters)
+        self.sfpu_constants = self._constants_of(init, parameters) or self.sfpu_constants
+
+    def _constants_of(self, init: str, parameters: tuple[object, ...]) -> Program | None:
+        if self.roots_in_asin and init in ROOT_INITS:
+            return ("sqrt_tile_init",)
+        return None if init in PLAIN_INITS else (init, *parameters)
 
     def note_sfpu(self, call: str) -> None:
         # The table of gelu lies in the registers that all others work in (ckernel_sfpu_gelu.h).
@@ -84,9 +95,10 @@ class Configuration:
 
     def check_sfpu(self, call: str, *parameters: object) -> Problem:
         init, held = INIT_OF[call], self.sfpu_constants
-        if not self.sfpu_ready or (init not in PLAIN_INITS and held is None):
+        needed = self._constants_of(init, parameters)
+        if not self.sfpu_ready or (needed and held is None):
             return "missing-init", f"calls {call} before {init}"
-        if held and init not in PLAIN_INITS and held != (needed := (init, *parameters)):
+        if held and needed and held != needed:
             return "wrong-init", f"calls {call} after {_spell(held)}, not {_spell(needed)}"
         if call in COMPARISONS and not self.sfpu_steps:
             return "wrong-init", f"calls {call} before {init}, or any init that sets ADDR_MOD_6"

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from ttfuzz.harness.simulator.compute import dst, fpu, sfpu
+from ttfuzz.harness.simulator.compute import defects, dst, fpu, sfpu
 from ttfuzz.harness.simulator.compute.inits import Configuration, Problem, Program, check_format
 from ttfuzz.harness.simulator.machine.streams import Handler, Step, fail
 from ttfuzz.harness.simulator.numerics.formats import (
+    WORDS,
     Array,
     Format,
     Rounding,
@@ -26,9 +28,12 @@ UNPACK, MATH, PACK = range(3)
 # The default of a parameter whose absence selects another overload.
 ABSENT = 0xFFFFFFFF
 BINARY_NAMES = ("add", "sub", "mul")
+FULL_FP32 = "full-fp32"
 _MAX_TILES = 64
 _NO_BROADCAST = 0
 _NO_FORMAT = Format("no format", 0xFF, 32)
+# The unpacker is configured with a buffer's unpack mode too (llk_unpack_common_api.h).
+_WORDS_TO_DST = replace(WORDS, name="float32 straight to DST")
 
 
 class UnusableBuffer(Exception):
@@ -50,8 +55,10 @@ class Lowering:
         self.held_whole: frozenset[int] = frozenset()
         self._capacities = {buffer.index: buffer.pages for buffer in kernel.buffers}
         self._forms = forms
-        self._config = Configuration()
-        self._fp32 = kernel.fp32_dest_acc_en
+        self._config = Configuration(
+            roots_in_asin=kernel.metal.roots_in_asin and kernel.fp32_dest_acc_en
+        )
+        self._fp32, self._arch, self._metal = kernel.fp32_dest_acc_en, kernel.arch, kernel.metal
         self._packings = {
             cb: form.format.packing(from_32_bits=self._fp32, precise=kernel.bfp8_pack_precise)
             for cb, form in forms.items()
@@ -103,12 +110,17 @@ class Lowering:
         """An init may be hoisted above code that never runs, whose buffers need no memory."""
         return self._format(cb) if cb in self._forms else _NO_FORMAT
 
+    def _format_for_source(self, cb: int) -> Format:
+        held_as = self._format_for_init(cb)
+        return _WORDS_TO_DST if held_as is WORDS and cb in self._to_dest else held_as
+
     def _require(self, stream: int, problem: Problem, cb: int | None = None) -> None:
         if problem:
             self.emit(stream, fail, "protocol", *problem, cb)
 
     def _configure(self, source_a: int, source_b: int, output: int) -> None:
-        self._config.configure(*map(self._format_for_init, (source_a, source_b, output)))
+        sources = self._format_for_source(source_a), self._format_for_source(source_b)
+        self._config.configure(*sources, self._format_for_init(output))
         self._config.shapes = (self._shape(source_a), False), (self._shape(source_b), False)
         self.emit(MATH, dst.restart_math)
         self.emit(PACK, dst.restart_pack, self._config.packer)
@@ -132,7 +144,11 @@ class Lowering:
         """Check that a source register is set for the buffer, and say what entering it loses."""
         config, needed = self._config, self._format(cb)
         held = config.source_a if side == "SrcA" else config.source_b
-        if held != needed:
+        if held is _WORDS_TO_DST and needed is WORDS:
+            # The other way round is harmless, since tf32 means float32 on the way to DST.
+            if cb not in self._to_dest:
+                self._require(UNPACK, defects.words_into_source(self.call, cb, side), cb)
+        elif held != needed:
             self._require(UNPACK, check_format(self.call, side, held, cb, needed), cb)
         shape, was_left = config.shapes[side == "SrcB"]
         if was_left and shape not in (None, self._shape(cb)):
@@ -171,6 +187,10 @@ class Lowering:
         self, cb: int, tile: int, slot: int, side: str, shuffle: Callable[[Array], Array] | None
     ) -> None:
         self.emit(UNPACK, dst.unpack, ((cb, tile, self._source(cb, side, direct=True)),))
+        if shuffle and self._format_for_source(cb) is _WORDS_TO_DST:
+            self._require(UNPACK, defects.rearranged_in_dst(self.call, cb), cb)
+        if shuffle is fpu.BROADCASTS[fpu.BROADCAST_ROW] and self._fp32:
+            self._require(MATH, defects.row_broadcast(self._arch, cb, self._format(cb)), cb)
         self.emit(MATH, dst.fpu, fpu.move, slot, slot, shuffle)
 
     def _tiles_of(self, *buffers: int) -> Program:
@@ -189,6 +209,11 @@ class Lowering:
         elif held_as.integer and (held_as.bits == 16) == self._fp32:
             name += f" of {held_as.name}"
         return name, *options, *self._tiles_of(cb)
+
+    def _reducing(self, pool: int, dim: int, fp32: int, cb: int) -> Program:
+        """Full-fp32 accumulation is another branch of the LLK (tt-lang's TTKernelInsertInits)."""
+        is_full = bool(fp32) and not self._metal.reduce_takes_dst_width
+        return "reduce", pool, dim, *(FULL_FP32,) * is_full, *self._tiles_of(cb)
 
     def _binary_programs(self, kind: int, cb: int) -> tuple[Program, Program]:
         options = _NO_BROADCAST, *self._tiles_of(cb)
@@ -242,9 +267,12 @@ class Lowering:
         """No call can handle more tiles than DST holds, so a huge count fails early."""
         return range(min(count, _MAX_TILES))
 
-    def _reconfigured(self, held: Format | None, old: int, new: int) -> Format | None:
+    def _reconfigured(
+        self, held: Format | None, old: int, new: int, *, packs: bool = False
+    ) -> Format | None:
         """The (old, new) forms trust `old`: if the two agree, nothing changes."""
+        format_of = self._format_for_init if packs else self._format_for_source
         if new == ABSENT:
-            return self._format_for_init(old)
-        before, after = map(self._format_for_init, (old, new))
+            return format_of(old)
+        before, after = map(format_of, (old, new))
         return held if before == after else after

@@ -131,6 +131,9 @@ STEPPING_INITS = frozenset(
     )
 )
 
+# From ttnn 0.78, with a 32-bit DST, these run sqrt's init (ckernel_sfpu_trigonometry.h).
+ROOT_INITS = frozenset({"asin_tile_init", "acos_tile_init"})
+
 # These inits load nothing. The others load constants or macros, over those of the last one.
 PLAIN_INITS = frozenset(
     {

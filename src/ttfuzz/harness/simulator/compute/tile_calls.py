@@ -13,10 +13,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ttfuzz.harness.simulator.compute import dst, fpu, sfpu
+from ttfuzz.harness.simulator.compute import defects, dst, fpu, sfpu
 from ttfuzz.harness.simulator.compute.lowering import (
     ABSENT,
     BINARY_NAMES,
+    FULL_FP32,
     MATH,
     PACK,
     UNPACK,
@@ -106,7 +107,7 @@ class ComputeCalls(Lowering):
     def pack_reconfig_data_format(
         self, shapes: int = 0, /, old: int = 0, new: int = ABSENT
     ) -> None:
-        self._config.packer = self._reconfigured(self._config.packer, old, new)
+        self._config.packer = self._reconfigured(self._config.packer, old, new, packs=True)
 
     # Packing.
 
@@ -276,7 +277,7 @@ class ComputeCalls(Lowering):
     def reduce_init(
         self, pool: int, dim: int, fp32: int = 0, /, cb: int = 0, scaler: int = 0, output: int = 0
     ) -> None:
-        program = "reduce", pool, dim, *self._tiles_of(cb)
+        program = self._reducing(pool, dim, fp32, cb)
         self._config.program(program, turns_faces=dim == fpu.REDUCE_ROW)
         self._config.reduce_mask = fpu.REDUCED[dim]
 
@@ -292,7 +293,9 @@ class ComputeCalls(Lowering):
         j: int = 0,
         slot: int = 0,
     ) -> None:
-        self._expect(("reduce", pool, dim, *self._tiles_of(cb)))
+        self._expect(program := self._reducing(pool, dim, fp32, cb))
+        if FULL_FP32 in program and dim == fpu.REDUCE_ROW:
+            self._require(MATH, defects.full_fp32_rows(self._arch, cb, self._format(cb)), cb)
         swapped = dim == fpu.REDUCE_ROW and pool != fpu.MAX
         first, second = ("SrcB", "SrcA") if swapped else ("SrcA", "SrcB")
         rounding = self._source(cb, first)

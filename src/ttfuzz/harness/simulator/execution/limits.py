@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import combinations
 from math import prod
+from typing import Literal
 
 from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.chip import MAX_SEMAPHORES
@@ -11,6 +12,7 @@ from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normal
 from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.numerics.formats import FORMATS
 from ttfuzz.harness.simulator.numerics.pages import buffer_form, tensor_form
+from ttfuzz.oracles.code_size import code_size
 from ttfuzz.oracles.compilation import Address, CompiledKernel
 from ttfuzz.oracles.observation import Fault
 
@@ -27,6 +29,7 @@ def refusal(kernel: CompiledKernel) -> Fault | None:
         or _bad_page(kernel)
         or _bad_allocation(kernel)
         or _beyond_l1(kernel)
+        or _beyond_code_space(kernel)
         or _beyond_model(kernel)
     )
 
@@ -149,6 +152,37 @@ def _beyond_l1(kernel: CompiledKernel) -> Fault | None:
         )
         return Fault("protocol", "l1-exceeded", text)
     return None
+
+
+def _beyond_code_space(kernel: CompiledKernel) -> Fault | None:
+    if text := _excess_code(kernel, "least"):
+        return Fault("protocol", "code-too-large", f"the launch does not load: {text}")
+    return None
+
+
+def doubts(kernel: CompiledKernel) -> tuple[str, ...]:
+    """The warnings about a launch that is not refused."""
+    text = _excess_code(kernel, "most")
+    return (f"code-may-not-fit: {text}",) if text else ()
+
+
+def _excess_code(kernel: CompiledKernel, bound: Literal["least", "most"]) -> str:
+    """The two limits for which tt-lang#754 makes the code of pipes compact."""
+    chip, every = kernel.chip, [(thread, code_size(thread)) for thread in kernel.threads]
+    for positions in dict.fromkeys(map(tuple, kernel.placement().values())):
+        sizes = [every[at] for at in positions if every[at][1].estimate]
+        readers = [(thread, size) for thread, size in sizes if thread.role == "reader"]
+        for some, room, where in (
+            (readers, chip.reader_code_bytes, "the reader's processor"),
+            (sizes, chip.code_bytes, "a node, by ttnn's default,"),
+        ):
+            if sum(getattr(size, bound) for _, size in some) > room:
+                parts = (f"{size.estimate // 1024} KiB for {thread.name}" for thread, size in some)
+                return (
+                    f"its machine code is estimated at {', '.join(parts)}, and on "
+                    f"{kernel.arch.title()} {where} has room for {room // 1024} KiB"
+                )
+    return ""
 
 
 def _beyond_model(kernel: CompiledKernel) -> Fault | None:

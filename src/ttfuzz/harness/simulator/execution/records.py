@@ -46,9 +46,16 @@ def _missing_node_argument(stream: Stream, index: int) -> None:
     raise stream.error("protocol", "missing-argument", text)
 
 
-def _lost_state(stream: Stream, _: int) -> None:
+def _lost_state(stream: Stream, is_set: int) -> None:
     text = "makes a transfer with a state that was never set, or that another transfer has replaced"
+    if is_set:
+        text = "makes a write that differs from its state in whether it is posted"
     raise stream.error("protocol", "lost-state", text)
+
+
+def _oversized_packet(stream: Stream, size: int) -> None:
+    text = f"moves {size:,} bytes as one packet, which is more than NOC_MAX_BURST_SIZE"
+    raise stream.error("protocol", "oversized-packet", text)
 
 
 def _wrong_thread(stream: Stream, name: str) -> None:
@@ -69,6 +76,7 @@ _ENDINGS: dict[str, Handler] = {
     "missing_argument": _missing_argument,
     "missing_node_argument": _missing_node_argument,
     "lost_state": _lost_state,
+    "oversized_packet": _oversized_packet,
 }
 _MOVEMENT = transfers.HANDLERS | _ENDINGS
 _COMPUTE_BUFFER_CALLS: dict[str, tuple[int, Handler]] = {

@@ -12,7 +12,7 @@ from ttfuzz.harness.simulator.noc import transfers
 # Records that the runner writes of its own accord.
 _CONTROL = (
     *("only", "counted", "crashed", "runaway", "lost_state"),
-    *("missing_argument", "missing_node_argument"),
+    *("missing_argument", "missing_node_argument", "oversized_packet"),
 )
 _HAND_WRITTEN = (*_CONTROL, *transfers.HANDLERS)
 # A record's number is its place here.

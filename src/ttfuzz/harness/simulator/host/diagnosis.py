@@ -15,6 +15,11 @@ _UNKNOWN = re.compile(
     r"|there are no arguments to '(\w+)'"
     r"|too (?:many|few) arguments to function '.*?(\w+)\("
 )
+# An assertion of tt-metal's that our header repeats, and the line that set it off.
+_REFUSED = re.compile(
+    r"^unit\d+:(\d+):\d+: +required from here\n.*static assertion failed: (tt-metal .*)",
+    re.MULTILINE,
+)
 _BROKEN = re.compile(
     r"redeclaration of|redefinition of|conflicting declaration|at end of input"
     r"|expected declaration before '\}'|'else' without a previous"
@@ -59,6 +64,9 @@ def diagnose(errors: str, cpp: str, headers: Sequence[tuple[str, str]]) -> Fault
     def places(*lines: int) -> tuple[Place, ...]:
         return tuple(Place("", line) for line in lines if line <= cpp.count("\n") + 1)
 
+    if refused := _REFUSED.search(errors):
+        message = f"the C++ does not compile: {refused[2]}"
+        return Fault("crash", "invalid-cpp", message, places(int(refused[1])))
     if calls:
         return Fault("unsupported", "unmodelled-call", ", ".join(calls), places(*calls.values()))
     # A type that we lack leaves its variables undeclared, so only a first error is believed.

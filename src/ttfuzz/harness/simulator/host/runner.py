@@ -76,7 +76,7 @@ class Runner:
         for index, (form, pages) in buffers.items():
             table[3 * index : 3 * index + 3] = (form.format.code, form.size, pages)
         self._silence = SILENCE_SECONDS * (1 + fuel // _FUEL_IN_SILENCE)
-        self._request(_JOB, *divmod(fuel, 1 << 32), *chip.origin, *table)
+        self._request(_JOB, *divmod(fuel, 1 << 32), *chip.origin, chip.packet_bytes, *table)
 
     def start(self, starts: Sequence[ThreadStart], *, dry: bool = False) -> list[Reply]:
         replies: list[Reply] = []

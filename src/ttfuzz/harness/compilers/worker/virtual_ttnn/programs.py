@@ -6,6 +6,7 @@ from typing import Any
 
 import ttnn
 
+from ..failures import Refused
 from .formats import tile_bytes
 from .memory import GlobalSemaphore
 from .patching import NotModelled, refuser, replace
@@ -50,6 +51,9 @@ def _accessor_arguments(tensor: Tensor) -> Any:
 def _generic_op(io_tensors: list[Tensor], program_descriptor: Any) -> Tensor:
     if not receivers:
         raise NotModelled("ttnn.generic_op outside a tt-lang operation")
+    if len(io_tensors) < 2:
+        # For this, tt-lang's runner passes a lone output twice.
+        raise Refused(f"ttnn.generic_op needs at least 2 tensors, and got {len(io_tensors)}")
     receivers[-1](list(io_tensors), program_descriptor)
     return io_tensors[-1]
 

@@ -68,6 +68,7 @@ ucontext_t server;
 void* libraries[MAX_LIBRARIES];
 Code codes[MAX_THREADS];
 long job_fuel;
+uint32_t packet_bytes;
 volatile long fuel;
 struct { uint32_t format, page_bytes, pages; } buffers[MAX_BUFFERS];
 uint32_t reply[CHUNK_WORDS + 64], used, tiles[CHUNK_WORDS], tiles_used;
@@ -257,7 +258,8 @@ int main(int count, char** arguments) {
           worker_logical_col_to_virtual_col[i] = i + words[2];
           worker_logical_row_to_virtual_row[i] = i + words[3];
         }
-        memcpy(buffers, words + 4, sizeof buffers);
+        packet_bytes = words[4];
+        memcpy(buffers, words + 5, sizeof buffers);
         break;
       case LOAD:
         load_code(words, head[1]);
@@ -440,10 +442,16 @@ void ttfuzz::post_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, 
   record(write_nodes, line, 7, sending(noc) | POSTED, UNICAST, high(to), 1, low(to), from, size);
 }
 ttfuzz::NocState& ttfuzz::noc_state(uint8_t noc) { return current->states[noc & 1]; }
-ttfuzz::Route ttfuzz::kept(Route route, Line line) {
+ttfuzz::Route ttfuzz::kept(Route route, bool is_posted, Line line) {
   note(line);
-  if (!route.is_set) finish_with(lost_state, 0);
+  // The state decides whether an acknowledgement comes, and the transfer whether one is counted.
+  if (!route.is_set || route.is_posted != is_posted) finish_with(lost_state, route.is_set);
+  check_packet(route.size, 0, line);
   return route;
+}
+void ttfuzz::check_packet(uint32_t size, uint32_t largest, Line line) {
+  note(line);
+  if (largest <= packet_bytes && size > packet_bytes) finish_with(oversized_packet, size);
 }
 void noc_async_read_set_trid(uint32_t id, uint8_t noc) { noc_state(noc).read_id = id; }
 void noc_async_write_set_trid(uint32_t id, uint8_t noc) { noc_state(noc).write_id = id; }

@@ -220,19 +220,22 @@ void noc_inline_dw_write(uint64_t to, uint32_t value, uint8_t bytes = 15, TTFUZZ
 namespace ttfuzz {
 // A state fixes the other node and the size, for the transfers that are made with it. It lies in
 // the command buffer of its direction, which any other transfer fills anew (dataflow_api.h).
-struct Route { uint64_t node; uint32_t size; bool is_set; };
+struct Route { uint64_t node; uint32_t size; bool is_set, is_posted; };
 struct NocState { Route read, write; uint32_t read_id, write_id; };
 NocState& noc_state(uint8_t noc);
-Route kept(Route, Line);
+Route kept(Route, bool is_posted, Line);
+// A transfer whose largest size fits a packet is sent as one, whatever its real size (noc.h).
+constexpr uint32_t ANY_SIZE = -1;
+void check_packet(uint32_t size, uint32_t largest, Line);
 void post_write(uint32_t from, uint64_t to, uint32_t size, uint8_t noc, Line);
 }  // namespace ttfuzz
 template <bool Posted = false>
 void noc_async_write_one_packet_set_state(uint64_t to, uint32_t size, uint8_t noc = noc_index) {
-  ttfuzz::noc_state(noc).write = {to >> 32 << 32, size, true};
+  ttfuzz::noc_state(noc).write = {to >> 32 << 32, size, true, Posted};
 }
 template <bool Posted = false>
 void noc_async_write_one_packet_with_state(uint32_t from, uint32_t to, TTFUZZ_NOC) {
-  const auto route = ttfuzz::kept(ttfuzz::noc_state(noc).write, line);
+  const auto route = ttfuzz::kept(ttfuzz::noc_state(noc).write, Posted, line);
   (Posted ? ttfuzz::post_write : noc_async_write)(from, route.node | to, route.size, noc, line);
   ttfuzz::noc_state(noc).write = route;
 }
@@ -244,7 +247,7 @@ void noc_async_read_one_packet_set_state(uint64_t from, uint32_t size, uint32_t 
 template <bool = true, bool = false>
 void noc_async_read_one_packet_with_state(uint32_t from, uint32_t to, uint32_t channel = 0,
                                           TTFUZZ_NOC) {
-  const auto route = ttfuzz::kept(ttfuzz::noc_state(noc).read, line);
+  const auto route = ttfuzz::kept(ttfuzz::noc_state(noc).read, false, line);
   noc_async_read(route.node | from, to, route.size, noc, line);
   ttfuzz::noc_state(noc).read = route;
 }
@@ -316,9 +319,10 @@ struct Noc {
                   TTFUZZ_LINE) const;
   void async_write(Local, UnicastEndpoint, uint32_t size, Nothing, ttfuzz::NodeArgs,
                    TTFUZZ_LINE) const;
-  template <NocOptions Options, uint32_t MaxSize = 0>
+  template <NocOptions Options, uint32_t MaxSize = ttfuzz::ANY_SIZE>
   void async_write(Local from, UnicastEndpoint, uint32_t size, Nothing, ttfuzz::NodeArgs to,
                    NocOptVals values = {}, TTFUZZ_LINE) const {
+    ttfuzz::check_packet(size, MaxSize, line);
     if (ttfuzz::has(Options, NocOptions::TXN_ID)) noc_async_write_set_trid(values.trid, id);
     (ttfuzz::has(Options, NocOptions::POSTED) ? ttfuzz::post_write : noc_async_write)(
         uint32_t(from), get_noc_addr(to.noc_x, to.noc_y, to.addr), size, id, line);
@@ -332,9 +336,12 @@ struct Noc {
                              TTFUZZ_LINE) const {
     noc_async_read_one_packet_with_state(from.addr, uint32_t(to), 0, id, line);
   }
-  template <auto Options = 0, uint32_t MaxSize = 0>
+  template <auto Options = 0, uint32_t MaxSize = ttfuzz::ANY_SIZE>
   void async_write_multicast(Local from, MulticastEndpoint, uint32_t size, uint32_t count, Nothing,
                              ttfuzz::RangeArgs to, bool linked = false, TTFUZZ_LINE) const {
+    static_assert(!ttfuzz::has(Options, NocOptions::POSTED | NocOptions::TXN_ID),
+                  "tt-metal has no multicast that is posted or has a transaction id");
+    if (!(int(Options) & 1)) ttfuzz::check_packet(size, MaxSize, line);
     (int(Options) & 1 ? noc_async_write_multicast_loopback_src : noc_async_write_multicast)(
         uint32_t(from),
         get_noc_multicast_addr(to.noc_x_start, to.noc_y_start, to.noc_x_end, to.noc_y_end, to.addr),

@@ -30,6 +30,22 @@ _BREACHES = {
     "read-past-end": ("A read should stay within its buffer", "reads beyond the last tile"),
     "write-past-end": ("A write should stay within its buffer", "writes beyond the last tile"),
     "wrong-format": ("Tiles should be read and packed in their buffer's format", "uses another"),
+    "wrong-unpack-mode": (
+        "A float32 buffer should be launched in the unpack mode that its use needs",
+        "reads one in the other mode",
+    ),
+    "full-fp32-row-reduction": (
+        "On Blackhole, rows of float32 should be reduced without full-fp32 accumulation",
+        "asks for it",
+    ),
+    "row-broadcast-in-wide-dst": (
+        "On Wormhole, a row of 16-bit values should be broadcast only into a 16-bit DST",
+        "does so with `fp32_dest_acc_en` on",
+    ),
+    "oversized-packet": (
+        "A one-packet transfer should fit the chip's packet",
+        "makes a larger one",
+    ),
     "missing-init": ("An operation should follow its init call", "runs one with none"),
     "wrong-init": ("An operation should follow its own init call", "runs one under another's"),
     "dst-undefined": ("A DST slot should be written before it is read", "reads one that is not"),
