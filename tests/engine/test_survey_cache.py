@@ -38,7 +38,7 @@ def probe(context, tmp_path, monkeypatch):
 def test_a_second_survey_gives_the_same_without_asking(probe):
     first, asked = probe()
     assert asked
-    assert any(judgement.verdict.is_bug for judgement in first.judgements)
+    assert any(by_chip["blackhole"].verdict.is_bug for by_chip in first.judgements)
     assert probe() == (first, False)
 
 
@@ -60,12 +60,12 @@ def test_a_damaged_entry_is_learnt_again(probe, tmp_path):
     entry.write_text(entry.read_text()[:50])
     again, asked = probe()
     assert asked
-    assert [j.verdict for j in again.judgements] == [j.verdict for j in first.judgements]
+    assert again.judgements == first.judgements
 
 
 def test_what_a_busy_machine_may_have_caused_is_not_kept(probe, context, monkeypatch):
     late = Judgement(Verdict.HANG, "no answer", "compiler-timeout")
     with monkeypatch.context() as patch:
         patch.setattr(context.session(), "judge", lambda programs: [late] * len(programs))
-        assert probe()[0].judgements == (late, late)
+        assert probe()[0].judgements == ({"blackhole": late, "wormhole": late},) * 2
     assert probe()[1]

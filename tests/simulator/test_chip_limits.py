@@ -89,3 +89,19 @@ def test_a_thread_sees_its_own_chip(by_hand, run, test):
     kernel = by_hand(reader=f"if ({test}) cb_wait_front(0, 1);")
     assert run(kernel).fault is None
     assert run(replace(kernel, **WORMHOLE)).fault.kind == "hang"
+
+
+def test_a_launch_shares_its_run_across_chips_only_if_the_chip_cannot_matter(
+    by_hand, tt_lang, simulator, contents
+):
+    def on_both(kernel):
+        given = contents(kernel)
+        return simulator.run([(replace(kernel, **WORMHOLE), given), (kernel, given)])
+
+    plain = tt_lang.of(TWO_MIB_OF_BUFFERS.replace("count=8", "count=1"), (256, 256))
+    here, there = on_both(plain)
+    assert here is there
+    here, there = on_both(by_hand(reader="if (my_x[0] == 18) cb_wait_front(0, 1);"))
+    assert (here.fault.kind, there.fault) == ("hang", None)
+    here, there = on_both(replace(plain, grid=(9, 1)))
+    assert (here.fault.rule, there.fault) == ("grid-exceeds-chip", None)

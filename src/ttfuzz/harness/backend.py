@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
+from ttfuzz.oracles.chips import Arch
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Observation, Tiles
 
@@ -31,6 +32,8 @@ class Setup:
     reset_command: tuple[str, ...] = ()
     # For a compiler in Python, the PYTHONHASHSEED to start with. None is a random one.
     hash_seed: int | None = None
+    # The only chip to test for, where a target has several.
+    arch: Arch | None = None
 
 
 class Launch(NamedTuple):

@@ -83,6 +83,8 @@ class Judgement:
     own_fault: bool = False
     # Which of a file's programs this is, such as "add, called at add.py:40".
     subject: str = ""
+    # The chip that a file was judged for.
+    arch: str = ""
     # For a whole file: the judgement of each of its programs, of which this is the worst.
     parts: tuple["Judgement", ...] = field(default=(), repr=False)
     # Where in a script the fault is, as "file:number", if that is known.

@@ -10,7 +10,7 @@ from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.generators.kernel.build import formats, fusions, limits, phases, unusual_blocks
 from ttfuzz.generators.kernel.build.compute import Compute
 from ttfuzz.generators.kernel.build.draft import BufferDraft, Draft, TensorDraft
-from ttfuzz.generators.kernel.build.policy import Odds, Policy, draw_policy
+from ttfuzz.generators.kernel.build.policy import Odds, Policy, draw_arch, draw_policy
 from ttfuzz.generators.kernel.editing.pruning import pruned
 from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.generators.kernel.mutate.near_misses import NEEDS, WEIGHTS, near_misses
@@ -93,7 +93,8 @@ def generate(choices: Choices, steering: Steering, triggers: Triggers = NO_TRIGG
 
 
 def _unconstructed(choices: Choices, steering: Steering, triggers: Triggers) -> m.Kernel:
-    for kernel in map(unconstructed(choices).__getitem__, sorted(steering.wanted & _UNCONSTRUCTED)):
+    kernels = unconstructed(choices, draw_arch(choices, steering, steering.wanted))
+    for kernel in map(kernels.__getitem__, sorted(steering.wanted & _UNCONSTRUCTED)):
         found = meaning_or_none(kernel)
         features = triggers.features(found) if found else frozenset()
         if steering.wanted <= features and steering.allows(features):
@@ -162,6 +163,7 @@ def construct(choices: Choices, policy: Policy) -> m.Kernel:
         options=tuple(each for each in policy.options.spellings if feature_of(each) in policy),
         fp32_dest_acc_en=fp32_dest_acc_en,
         dst_full_sync_en=dst_full_sync_en,
+        arch=policy.arch,
     )
     kernel = pruned(kernel)
     if "reused-name" in policy:

@@ -12,8 +12,8 @@ from ttfuzz.harness.cli import options
 from ttfuzz.harness.errors import SetupError
 
 _shared_options = options.shared(
-    *("--count", "--seed", "--jobs", "--reduce/--no-reduce", "--target", "--backend", "--pass"),
-    *("--out", "--corpus", "--known", "--no-known", "--config", "--coverage", "--json"),
+    *("--count", "--seed", "--jobs", "--reduce/--no-reduce", "--target", "--arch", "--backend"),
+    *("--pass", "--out", "--corpus", "--known", "--no-known", "--config", "--coverage", "--json"),
 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from ttfuzz.generators.kernel.fixed.specimens import storing
 from ttfuzz.harness.cli.machine_checks import Check
@@ -18,6 +19,7 @@ from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.harness.toolchains.toolchain import Toolchain, resolve
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
 
 _HOW_TO_NAME = (
     "Name a release, or a build: its folder, its env/activate, or a checkout with build/."
@@ -33,8 +35,10 @@ def try_compiler(setup: Setup, progress: Progress) -> Iterator[Check]:
         with closing(KernelSession(toolchain, setup)) as session:
             yield Check(step, True, True, f"{session.version}, build {session.build}", "")
             step, remedy = "kernel", "Mend that, and run this command again."
-            (judgement,) = session.judge([storing(m.Op("+", (m.Name("a"), m.Name("b"))))])
-            yield (check := _kernel(on_evidence(judgement)))
+            plain = storing(m.Op("+", (m.Name("a"), m.Name("b"))))
+            chips = [arch for arch in CHIPS if setup.arch in (None, arch)]
+            judgements = session.judge([replace(plain, arch=arch) for arch in chips])
+            yield (check := _kernel(dict(zip(chips, map(on_evidence, judgements), strict=True))))
             if check.ok:
                 lacking = sorted(session.missing_features() - target.optional_features)
                 detail = (
@@ -88,14 +92,21 @@ def _calls(session: KernelSession) -> Check:
     return Check("calls", bool(operations) and not lacking, False, "; ".join(said), remedy)
 
 
-def _kernel(judgement: Judgement) -> Check:
-    if judgement.verdict is Verdict.PASS and judgement.compared:
-        detail = f"the sum of two tiles is right on the simulator: {judgement.evidence}"
+def _kernel(by_chip: dict[Arch, Judgement]) -> Check:
+    wrong = {
+        arch: j for arch, j in by_chip.items() if not (j.verdict is Verdict.PASS and j.compared)
+    }
+    judgement = next(iter((wrong or by_chip).values()))
+    chips = " and ".join(map(str.title, wrong or by_chip))
+    if not wrong:
+        detail = (
+            f"the sum of two tiles is right on the simulator, for {chips}: {judgement.evidence}"
+        )
         return Check("kernel", True, True, detail, "")
     remedy = (
         "The compiler gets the simplest kernel wrong, so a gate would fail at once."
         if judgement.verdict.is_bug
         else "ttfuzz cannot judge this compiler's output, so a gate would give no answer."
     )
-    detail = f"the sum of two tiles gives {judgement.verdict}: {judgement.detail}"
+    detail = f"the sum of two tiles gives {judgement.verdict}: {judgement.detail} (for {chips})"
     return Check("kernel", False, True, detail, remedy)

@@ -10,8 +10,8 @@ from ttfuzz.harness.cli import options
 
 
 @click.command()
-@options.shared("--compiler", "--config", "--json")
-def doctor(compiler: str | None, config: Path | None, as_json: bool) -> None:
+@options.shared("--compiler", "--arch", "--config", "--json")
+def doctor(compiler: str | None, arch: str | None, config: Path | None, as_json: bool) -> None:
     """Say what this machine lacks, and how to get it.
 
     With a tt-lang compiler, also compile and judge one kernel, say what is in the way, and list
@@ -25,7 +25,8 @@ def doctor(compiler: str | None, config: Path | None, as_json: bool) -> None:
         from ttfuzz.harness.cli.compiler_checks import try_compiler
         from ttfuzz.harness.target import Setup
 
-        checks += try_compiler(Setup(compiler, **options.resolve(config).for_options), warn)
+        settings = options.resolve(config, arch=arch)
+        checks += try_compiler(Setup(compiler, arch=settings.arch, **settings.for_options), warn)
     for check in checks:
         if as_json:
             say_json(dataclasses.asdict(check) | ({"remedy": ""} if check.ok else {}))

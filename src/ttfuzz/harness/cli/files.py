@@ -21,12 +21,13 @@ def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
 
     from ttfuzz.harness.targets.detection import target_of
 
-    return settings.overridden(target=target_of(paths, named))
+    return settings.overridden(target=target_of(paths, named), arch=given["arch"])
 
 
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
-@options.shared("--target", "--compiler", "--backend", "--jobs", "--pass", "--config", "--json")
+@options.shared("--target", "--compiler", "--arch", "--backend")
+@options.shared("--jobs", "--pass", "--config", "--json")
 def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Give a verdict on each file. A tt-lang script is executed."""
     settings = _settings_for(paths, given)
@@ -48,7 +49,7 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 
 @click.command()
 @click.argument("path", metavar="FILE", type=options.EXISTING)
-@options.shared("--target", "--compiler", "--backend")
+@options.shared("--target", "--compiler", "--arch", "--backend")
 @options.time("Stop reducing after this long. Default: no limit.")
 @options.shared("--out", "--known", "--no-known", "--pass", "--config", "--json")
 def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> None:
@@ -75,7 +76,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     line = OutputFolder(settings.out).line(result)
     twin = Path(line.reproducer).with_stem("twin") if result.twin else None
     if as_json:
-        more = {"detail", "trigger", "cures", "size", "original_size", "known_as"}
+        more = {"detail", "trigger", "cures", "size", "original_size", "known_as", "chips"}
         told = {"expected", "actual", "proof", "first_bad_pass", "passes_in_doubt", "pass_fault"}
         told |= {"source_line", "suspects", "mend"}
         explained = result.model_dump(include={"explanation": told})["explanation"]
@@ -84,7 +85,12 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     else:
         for text, style in terminal.finding_lines(line):
             terminal.say(text, style)
-        for text in (issue.summary(result), issue.place_of_fault(result), issue.proof(result)):
+        for text in (
+            issue.summary(result),
+            issue.on_chips(result),
+            issue.place_of_fault(result),
+            issue.proof(result),
+        ):
             terminal.say_lines(text.splitlines())
         terminal.say(f"Size {result.size}, from {result.original_size}. issue.md is beside it.")
         if result.known_as:
@@ -94,7 +100,7 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
 
 @click.command()
 @click.argument("path", metavar="FILE", type=options.FILE)
-@options.shared("--target")
+@options.shared("--target", "--arch")
 @click.option(
     "--release",
     "releases",
@@ -117,7 +123,8 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     settings = _settings_for([path], given)
     results = follow(bisect_releases.bisect(settings, path, releases))
     verdicts = {release: judgement.verdict for release, judgement in results.items()}
-    if finding and finding.source == storage.read_text(path):
+    is_own_chip = finding and settings.arch in (None, finding.arch)
+    if finding and is_own_chip and finding.source == storage.read_text(path):
         output_folder.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
 
     judged = {r: v.is_bug for r, v in verdicts.items() if v.is_judged}

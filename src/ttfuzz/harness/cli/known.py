@@ -9,6 +9,7 @@ from ttfuzz.harness.cli import options
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.support.phrases import counted
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, CHIPS
 
 if TYPE_CHECKING:
     from ttfuzz.harness.engine.commands.new_trigger import Derivation
@@ -44,6 +45,11 @@ def known() -> None:
     metavar="N",
     help="Check the trigger on N fresh programs. More also derives it better. Default: 400.",
 )
+@click.option(
+    "--arch",
+    type=click.Choice([*CHIPS], case_sensitive=False),
+    help="Let the entry hold on this chip alone. Default: on those where the finding fails.",
+)
 @options.shared("--config")
 def add(
     finding_path: Path,
@@ -55,6 +61,7 @@ def add(
     config: Path | None,
     compiler: str | None,
     count: int,
+    arch: str | None,
 ) -> None:
     """Turn a finding (its folder, or a file in it) into an entry."""
     from ttfuzz.harness.engine.commands.new_trigger import Derivation, derive_trigger
@@ -72,10 +79,13 @@ def add(
     if absent := sorted(set(trigger) - set(finding.features)):
         hint = suggestion(absent[0], set(finding.features))
         raise SetupError(f"The reproducer does not have the feature {absent[0]!r}{hint}.")
+    if arch and arch not in finding.fails_on:
+        raise SetupError(f"The finding was not seen to fail on {arch.title()}.")
+    arch = arch or finding.only_on
     if not trigger:
         settings = settings.overridden(
             target=finding.target, compiler=compiler or finding.compiler, backend="sim"
-        ).model_copy(update={"known": known_bugs.list_joined(list_path)})
+        ).model_copy(update={"known": known_bugs.list_joined(list_path), "arch": arch or None})
         try:
             follow(derive_trigger(settings, bugs, count, so_far))
             trigger = so_far.trigger
@@ -84,6 +94,7 @@ def add(
             trigger, so_far = finding.trigger, Derivation(finding)
         except KeyboardInterrupt as stop:
             trigger, interrupt = so_far.trigger, stop
+    trigger = tuple({*trigger, CHIP_FEATURES[arch]}) if arch else trigger
     known_bugs.add(list_path, finding, name, title or finding.title, link, trigger)
     say(f"Added {name} to {list_path}, triggered by {' and '.join(sorted(trigger))}.")
     if so_far.derived:

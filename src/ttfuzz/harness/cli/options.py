@@ -15,6 +15,7 @@ from ttfuzz.harness.records import settings
 from ttfuzz.harness.records.settings import FILE_NAME, Settings
 from ttfuzz.harness.targets import registry
 from ttfuzz.harness.toolchains.toolchain import release_named
+from ttfuzz.oracles.chips import CHIPS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,6 +67,10 @@ _SHARED: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "--baseline": ("The compiler to compare with.", _SPEC),
     "--backend": ("What runs the compiler's output.", {"type": click.Choice(["sim", "device"])}),
+    "--arch": (
+        "The chip. Default: both for fuzz and gate; else the one that a file names, or Blackhole.",
+        {"type": click.Choice([*CHIPS], case_sensitive=False)},
+    ),
     "--pass": ("A pass to test (ordering). Repeatable.", {"multiple": True, "metavar": "NAME"}),
     "--count": ("Stop after N cases.", _NUMBER),
     "--seed": ("Repeat a run's programs. Default: a fresh seed.", {"type": int}),
@@ -124,6 +129,7 @@ def command_line(
     if (config := config or Path(FILE_NAME)).exists():
         words += ["--config", config.absolute()]
     words += ["--target", "kernel"] * (settings.target != "kernel")
+    words += ["--arch", settings.arch] if settings.arch else []
     words += ["--backend", "sim"] * (settings.backend != "sim")
     return shell_line("ttfuzz", command, *words, file)
 

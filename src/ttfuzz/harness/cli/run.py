@@ -1,4 +1,4 @@
-"""`ttfuzz run`: a program on the virtual Blackhole."""
+"""`ttfuzz run`: a program on a virtual chip."""
 
 import sys
 from functools import partial
@@ -22,7 +22,7 @@ _COMPILE_ONLY = (
     "and 2 if no kernel ran, or a call could not be run.",
 )
 @click.help_option("--help")
-@options.shared("--compiler")
+@options.shared("--compiler", "--arch")
 @click.option(
     "--faults",
     type=click.Choice(["raise", "warn"]),
@@ -45,13 +45,14 @@ _COMPILE_ONLY = (
 )
 def run(
     compiler: str | None,
+    arch: str | None,
     faults: str,
     keep: Path | None,
     coverage: bool,
     config: Path | None,
     words: tuple[str, ...],
 ) -> None:
-    """Run a tt-lang program, or its tests, on a virtual Blackhole."""
+    """Run a tt-lang program, or its tests, on a virtual Blackhole or Wormhole."""
     from ttfuzz.harness.reports import coverage as coverage_report
     from ttfuzz.harness.reports.terminal import warn
     from ttfuzz.harness.running import journal, program, signals
@@ -63,11 +64,12 @@ def run(
         return
     if words[0].startswith("--"):
         raise click.NoSuchOption(words[0])
-    settings = options.resolve(config, compiler=compiler)
+    settings = options.resolve(config, compiler=compiler, arch=arch)
     from_settings = settings.compiler if compiler or settings.target == "kernel" else None
     chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, warn)
     toolchain.PYTEST.install(warn)
-    asked = Options(chosen.spec, (keep or settings.out).absolute(), bool(keep), faults == "raise")
+    folder, chip = (keep or settings.out).absolute(), settings.arch or program.arch_of(words)
+    asked = Options(chosen.spec, folder, bool(keep), faults == "raise", chip)
     if coverage:
         ending, measured = program.measure(chosen, words, asked)
     else:

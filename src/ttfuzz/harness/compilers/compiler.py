@@ -17,15 +17,23 @@ from pydantic import TypeAdapter
 from ttfuzz.harness.compilers.connection import GRACE_SECONDS, WORKER, Connection, Reply
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.compilers.inventory import FIRST_SCRIPT, Inventory
-from ttfuzz.harness.compilers.launches import ScriptLaunch, call_of, compilation_of, launch_of
+from ttfuzz.harness.compilers.launches import (
+    ScriptLaunch,
+    call_of,
+    chip_fields,
+    compilation_of,
+    launch_of,
+)
 from ttfuzz.harness.compilers.options import Offer
 from ttfuzz.harness.compilers.worker.channel import Message
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
+from ttfuzz.oracles.chips import Arch
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
 from ttfuzz.reference.kernel.language.options import RELEASED
+from ttfuzz.reference.kernel.text.top_level import arch_named
 
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
@@ -48,6 +56,10 @@ class Capture:
     calls: list[CapturedCall]
     # Why the script did not finish: its exception with file and line, or the limit that it passed.
     error: str = ""
+
+
+def arch_of_file(path: Path) -> Arch:
+    return arch_named(path.read_text(encoding="utf-8-sig", errors="replace"))
 
 
 class Compiler(AbstractContextManager["Compiler"]):
@@ -140,10 +152,11 @@ class Compiler(AbstractContextManager["Compiler"]):
         self,
         path: Path,
         max_tiles: int | None = None,
-        max_grid: tuple[int, int] | None = None,
         run: Callable[[ScriptLaunch], bool] = lambda _: False,
+        arch: Arch | None = None,
     ) -> Capture:
-        """Execute a user's script. It is stopped at a call that is past one of the limits.
+        """Execute a user's script. With `max_tiles`, it is stopped at a call that is past that, or
+        past the chip's grid. The chip is the one that the script names, unless `arch` is given.
 
         `run` is given each launch, and says whether the tensors then hold results.
         """
@@ -175,7 +188,7 @@ class Compiler(AbstractContextManager["Compiler"]):
             path=str(path.absolute()),
             cwd=str(Path.cwd()),
             max_tiles=max_tiles,
-            max_grid=max_grid,
+            chip=chip_fields(arch or arch_of_file(path)),
             deadline=self._timeout + GRACE_SECONDS,
         )
         if not reply.failure:
@@ -223,6 +236,8 @@ class Compiler(AbstractContextManager["Compiler"]):
         connection = self._connected()
         request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
         request |= {"trace": self._plan, "shortcuts": self.takes_shortcuts}
+        if "source" in details:
+            request["chip"] = chip_fields(arch_named(details["source"]))
         try:
             reply = connection.ask(request, hear)
         except (EOFError, TimeoutError):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from ttfuzz.oracles.chips import CHIPS, Arch
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.observation import Contents, Place
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
@@ -29,6 +30,11 @@ class ScriptLaunch:
     tensors: list[Contents]
     # The Python "file:number" of a line of C++. Asks the program, so keep it for faults.
     source_of: Callable[[Place], str | None] = lambda _: None
+
+
+def chip_fields(arch: Arch) -> dict[str, Any]:
+    """What the virtual ttnn is told, since it can import nothing of ours."""
+    return {"arch": arch, **vars(CHIPS[arch])}
 
 
 def compilation_of(fields: dict[str, Any]) -> Compilation:

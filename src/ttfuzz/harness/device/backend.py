@@ -20,6 +20,7 @@ from ttfuzz.harness.device import requirements
 from ttfuzz.harness.device.faults import fault_of
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.toolchains.toolchain import Toolchain
+from ttfuzz.oracles.chips import CHIPS, Arch
 from ttfuzz.oracles.observation import Observation, Tiles
 
 # Opening a device builds its firmware, which a short limit on cases must not cut off.
@@ -43,6 +44,13 @@ class Device:
         self._needs_reset = False
         self.architecture = ""
         self._prepare()
+        found = (arch for arch, chip in CHIPS.items() if chip.name == self.architecture)
+        self.arch: Arch = next(found, "blackhole")
+        if setup.arch not in (None, self.arch):
+            self.close()
+            raise SetupError(
+                f"The device is a {self.architecture}, so `arch` cannot be {setup.arch}."
+            )
 
     @property
     def description(self) -> str:

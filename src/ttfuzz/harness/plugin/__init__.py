@@ -28,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ttfuzz-compiler", metavar="SPEC", help="the compiler under test")
     add("--ttfuzz-target", metavar="NAME", help="the target that the compiler is for")
     add("--ttfuzz-backend", choices=("sim", "device"), help="what runs the compiler's output")
+    add("--ttfuzz-arch", choices=("blackhole", "wormhole"), help="the only chip to compile for")
     add("--ttfuzz-config", type=Path, metavar="FILE", help="default: ttfuzz.toml in the rootdir")
     add("--ttfuzz-corpus", type=Path, metavar="DIR", help="test each program under this folder")
     add("--ttfuzz-shards", type=int, default=0, metavar="N", help="add a campaign, as N tests")
@@ -40,9 +41,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def _settings(config: pytest.Config) -> "Settings":
     from ttfuzz.harness.records import settings
 
-    given = {
-        key: config.getoption(f"ttfuzz_{key}") for key in ("compiler", "target", "backend", "out")
-    }
+    keys = ("compiler", "target", "backend", "arch", "out")
+    given = {key: config.getoption(f"ttfuzz_{key}") for key in keys}
     return settings.load(config.getoption("ttfuzz_config"), config.rootpath).overridden(**given)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,10 @@ from ttfuzz.harness.engine.workers.pool import Pool
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.escaping import log_lines
 from ttfuzz.harness.plugin.program import Program
-from ttfuzz.harness.records.settings import Settings
+from ttfuzz.harness.records.settings import DEFAULT_TARGET, Settings
 from ttfuzz.harness.targets.detection import target_of
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
 
 
 class Compiler:
@@ -54,6 +56,7 @@ class Compiler:
             hypothesis.event(self.discarded[-1])
             hypothesis.reject()
         message = f"{judgement.verdict}: {judgement.detail}"
+        message += f"\nIt was compiled for {judgement.arch.title()}." * bool(judgement.arch)
         lines = log_lines(message, program if isinstance(program, Path) else Path())
         raise AssertionError("\n".join(lines))
 
@@ -78,7 +81,9 @@ class Compiler:
         if target not in self._pools:
             settings = self._settings
             if target != settings.target:
-                settings = settings.model_copy(update={"target": target, "compiler": None})
+                arch = settings.arch if target == DEFAULT_TARGET else None
+                update = {"target": target, "compiler": None, "arch": arch}
+                settings = settings.model_copy(update=update)
             pool = self._stack.enter_context(Pool(settings, 1))
             list(pool.gather([survey.prepare]))
             self._pools[target] = pool
@@ -93,7 +98,9 @@ def _steering(context: WorkerContext) -> Steering:
 
 
 def _judge(context: WorkerContext, model: Any) -> Judgement:
-    if lacking := context.target.features(model) & context.session().missing_features():
+    target, missing = context.target, context.session().missing_features()
+    model = target.respelled(model, missing.intersection(CHIP_FEATURES.values()))
+    if lacking := target.features(model) & missing:
         detail = f"The compiler lacks {', '.join(sorted(lacking))}."
         return Judgement(Verdict.UNSUPPORTED, detail, "missing feature")
-    return screening.screen(context, [model])[0]
+    return replace(screening.screen(context, [model])[0], arch=arch_in(target.features(model)))

@@ -17,6 +17,7 @@ from ttfuzz.harness.plugin.program import Program
 from ttfuzz.harness.records import known_bugs, settings
 from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.targets import registry
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES
 
 
 def programs(
@@ -26,11 +27,13 @@ def programs(
     without: Iterable[str] = (),
     known: bool | str | Path = True,
     compiler: Compiler | str | Path | None = None,
+    arch: str | None = None,
 ) -> st.SearchStrategy[Program]:
     """Programs with all the features in `having` and none in `without`.
 
     They avoid the triggers of known bugs: the shipped list, the one in a file, or none for False.
     Given a compiler, they have the options that it offers and no feature that it lacks.
+    Kernels are for both chips, unless `arch` names one.
     """
     loaded, wanted, unwanted = registry.load(target), frozenset(having), frozenset(without)
     able = Steering() if compiler is None else _asked(compiler, target)
@@ -45,6 +48,14 @@ def programs(
         )
     # A strategy does not try the reproducers, and goes by the list's own word.
     triggers = tuple(t for bug in bugs if not bug.entry.fixed_in for t in bug.entry.triggers)
+    if arch is not None:
+        if arch not in loaded.chips:
+            chips = " or ".join(loaded.chips) or "no chip"
+            raise ValueError(f"the {loaded.name} target compiles for {chips}, not for {arch!r}")
+        unwanted |= {CHIP_FEATURES[chip] for chip in loaded.chips if chip != arch}
+    else:
+        # The `compiler` fixture may be set to one chip, and then moves each kernel there.
+        triggers = tuple(t.difference(CHIP_FEATURES.values()) or t for t in triggers)
     steering = replace(able, missing=able.missing | unwanted, avoid=triggers, wanted=wanted)
     loaded = loaded.knowing(steering.named)
     if not steering.allows(wanted):

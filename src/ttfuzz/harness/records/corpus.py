@@ -56,6 +56,8 @@ class StoredFile:
     may_be_flaky: bool = False
     # The compiler's, when it was seen to fail.
     hash_seeds: tuple[int, ...] = ()
+    # The chip to move its program to, if any.
+    chip: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ class Exhaustion(BaseModel):
     size: int
     # The programs up to that size, and those of them that fall to this shard.
     total: int
+    # Each program counts once for each of these.
+    chips: list[str] = []
     share: int
     right: int = 0
     # Refused where a refusal was due.

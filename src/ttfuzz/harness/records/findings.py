@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.oracles.observation import BufferEvent
 from ttfuzz.oracles.verdict import Listing, Verdict
+from ttfuzz.reference.kernel.language.chips import arch_in
 
 # Ids and suffixes become parts of paths, and findings come back from other machines.
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
@@ -132,6 +133,8 @@ class Finding(BaseModel):
     trigger: tuple[str, ...] = ()
     # The options under which it passes. None where they were not tried.
     cures: tuple[str, ...] | None = None
+    # The reproducer's verdict on each chip that it was tried on, its own first.
+    chips: dict[str, Verdict] = {}
     # The verdicts that `bisect` gave.
     releases: dict[str, Verdict] = {}
     # What the device made of it, once `ttfuzz confirm` has asked.
@@ -156,7 +159,25 @@ class Finding(BaseModel):
 
     @property
     def title(self) -> str:
-        return self.explanation.title
+        only = (
+            f" (on {self.only_on.title()} only)" if len(self.fails_on) == 1 and self.only_on else ""
+        )
+        return self.explanation.title + only
+
+    @property
+    def arch(self) -> str:
+        """The reproducer's chip. A kernel that was stored with none is for Blackhole."""
+        return next(iter(self.chips), "blackhole" if self.target == "kernel" else "")
+
+    @property
+    def fails_on(self) -> list[str]:
+        chips = sorted(chip for chip, verdict in self.chips.items() if verdict.is_bug)
+        return chips or [*filter(None, [self.arch])]
+
+    @property
+    def only_on(self) -> str:
+        """The one chip that has this bug, if the other was seen not to."""
+        return arch_in(self.trigger)
 
     @property
     def kind(self) -> str:
@@ -200,6 +221,8 @@ class Finding(BaseModel):
             return self.reduction == other.reduction and self.symptom == other.symptom
         passes = {finding.explanation.first_bad_pass for finding in (self, other)}
         if len(passes - {""}) > 1:
+            return False
+        if min(len(self.chips), len(other.chips)) > 1 and self.only_on != other.only_on:
             return False
         is_one_abort = self.verdict is Verdict.CRASH and self.kind == other.kind
         if is_one_abort and passes.isdisjoint({"", FRONT_END}):

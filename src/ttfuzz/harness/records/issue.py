@@ -11,6 +11,7 @@ from ttfuzz.harness.records.findings import STAGES, Finding
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing, Verdict
+from ttfuzz.reference.kernel.language.chips import CHIPS
 
 _CONTEXT_LINES = 6
 _IR_CONTEXT_LINES = 2
@@ -133,6 +134,19 @@ def place_of_fault(finding: Finding) -> str:
     return " ".join(filter(None, sentences))
 
 
+def on_chips(finding: Finding) -> str:
+    """Where it fails, as far as that was tried. Empty if its target has no chips."""
+    if not finding.chips:
+        return ""
+    failing = [chip for chip, verdict in finding.chips.items() if verdict is finding.verdict]
+    text = f"It fails on {' and on '.join(map(str.title, failing or [finding.arch]))}"
+    for chip in (chip for chip in CHIPS if chip not in (*failing, finding.arch)):
+        said = {None: "was not tried", Verdict.PASS: "passes"}
+        verdict = finding.chips.get(chip)
+        text += f", and {said.get(verdict, f'gives `{verdict}`')} on {chip.title()}"
+    return f"{text}."
+
+
 def suspects_of(finding: Finding) -> str:
     return ", ".join(f"`{name}`" for name in finding.explanation.suspects[:_SUSPECTS])
 
@@ -206,6 +220,7 @@ def _opening(finding: Finding) -> Iterator[str]:
     if lines := trigger_excerpt(finding):
         language = _LANGUAGES.get(finding.suffix, "")
         yield fenced(_numbered(lines, [explanation.source_line]), language)
+    yield from filter(None, [on_chips(finding)])
     if finding.cures:
         yield f"It passes {inline(' or '.join(map(_cure, finding.cures)))}."
     if finding.baseline_lacks:

@@ -166,6 +166,7 @@ class OutputFolder:
         return FindingLine(
             **finding.model_dump(include={"id", "verdict", "hits", "reduction"}),
             title=finding.title,
+            fails_on=finding.fails_on,
             known=bool(finding.known_as),
             reproducer=str(self.reproducer_of(finding).absolute()),
             repeated=finding.repeated if finding.is_flaky else None,

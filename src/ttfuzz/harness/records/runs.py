@@ -10,9 +10,11 @@ from ttfuzz.harness.compilers.options import Option
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
 from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
+from ttfuzz.reference.kernel.language.chips import arch_in
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
 _MOST_REASONS = 100
+State = Literal["live", "fixed", "refused", "unchecked", "absent", "new", "rare", "skipped"]
 _STORED_PARTNERS: TypeAdapter[dict[str, str | set[str]]] = TypeAdapter(dict[str, str | set[str]])
 
 
@@ -38,7 +40,7 @@ class KnownState(BaseModel):
     link: str = ""
     verdict: Verdict
     reproducer: str
-    state: Literal["live", "fixed", "refused", "unchecked", "absent", "new", "rare", "skipped"]
+    state: State
     hits: int = 0
 
 
@@ -52,6 +54,14 @@ class FindingLine(BaseModel):
     reduction: str
     # For a failure that comes only at times: how often it did, in how many tries.
     repeated: tuple[int, int] | None = None
+    # The chips on which it was seen to fail.
+    fails_on: list[str] = []
+
+
+class ChipCount(BaseModel):
+    cases: int = 0
+    compared: int = 0
+    passed: int = 0
 
 
 class NewWarning(BaseModel):
@@ -83,6 +93,8 @@ class Run(BaseModel):
     passes: tuple[str, ...] = ()
     baseline: str | None = None
     backend: str
+    # The one chip that was asked for, if any.
+    arch: str | None = None
     seed: int
     shard: tuple[int, int]
 
@@ -100,6 +112,8 @@ class Run(BaseModel):
     compared: int = 0
     # The compared cases that were right: all that a run has to show for a compiler.
     passed: int = 0
+    # For each chip that was to be tested: its `cases`, and how many were `compared` and `passed`.
+    chips: dict[str, ChipCount] = {}
     # Cases that were refused with a diagnostic that is accepted.
     accepted: int = 0
     # Cases that tested nothing: unsupported, invalid or waived.
@@ -188,6 +202,10 @@ class Run(BaseModel):
         self.cases += 1
         self.verdicts[judgement.verdict] += 1
         self.emitted |= judgement.emitted
+        if chip := self.chips.get(arch_in(features)):
+            chip.cases += 1
+            chip.compared += judgement.compared
+            chip.passed += judgement.compared and judgement.verdict is Verdict.PASS
         # What a compiler must reject has been tested once it did, or failed to.
         if (
             judgement.compared

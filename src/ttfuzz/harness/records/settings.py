@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.builds import activate_file
 from ttfuzz.harness.toolchains.toolchain import release_named
+from ttfuzz.oracles.chips import Arch
 
 FILE_NAME = "ttfuzz.toml"
 DEFAULT_TARGET = "kernel"
@@ -79,6 +80,7 @@ class Settings(_Table):
     target: str = DEFAULT_TARGET
     compiler: str | None = None
     backend: Literal["sim", "device"] = "sim"
+    arch: Arch | None = None
     jobs: PositiveInt | None = None
     out: Path = Path("ttfuzz-out")
     known: Path | None = None
@@ -118,7 +120,10 @@ class Settings(_Table):
     def overridden(self, **options: object) -> "Settings":
         """With each option that was given. A compiler goes with the target it was set for."""
         given = {key: value for key, value in options.items() if value not in (None, ())}
-        if given.get("target", self.target) != self.target and "target" in self.model_fields_set:
+        is_other_target = given.get("target", self.target) != self.target
+        if is_other_target and self.target == DEFAULT_TARGET:
+            given = {"arch": None} | given
+        if is_other_target and "target" in self.model_fields_set:
             gate = self.gate.model_copy(update={"baseline": None})
             given = {"compiler": None, "known": None, "passes": (), "gate": gate} | given
         return self.model_copy(update=given)

@@ -9,8 +9,15 @@ from ttfuzz.harness.reports.shards import part_of
 from ttfuzz.harness.support.phrases import counted, first_few
 
 
+def _kernels(record: Exhaustion) -> str:
+    chips = " and ".join(map(str.title, record.chips))
+    if len(record.chips) > 1:
+        chips = f"{record.total // len(record.chips):,} each for {chips}"
+    return f"the {record.total:,} kernels up to size {record.size}" + f" ({chips})" * bool(chips)
+
+
 def of_run(run: Run, record: Exhaustion) -> str:
-    kernels = f"the {record.total:,} kernels up to size {record.size}"
+    kernels = _kernels(record)
     if run.shard[1] > 1:
         kernels = f"this shard's {record.share:,} of {kernels}"
     return _statement(kernels, record.share, [run])
@@ -21,14 +28,14 @@ def of_shards(runs: Sequence[Run]) -> Iterator[str]:
     splits: dict[tuple[object, ...], list[Run]] = defaultdict(list)
     for run in runs:
         if record := run.exhaustion:
-            build = run.target, run.compiler_version, run.build, run.backend
+            build = run.target, run.compiler_version, run.build, run.backend, *record.chips
             splits[*build, record.size, record.total, run.shard[1]].append(run)
     for first, *others in splits.values():
         record, shards = first.exhaustion, first.shard[1]
         assert record
         # Of two runs of one shard, the worse news counts, and then the one that came further.
         latest = {part_of(run): run for run in sorted((first, *others), key=_weight)}
-        kernels = f"the {record.total:,} kernels up to size {record.size}"
+        kernels = _kernels(record)
         text = f"{first.compiler_version}: {_statement(kernels, record.total, [*latest.values()])}"
         if missing := [f"{n}/{shards}" for n in range(1, shards + 1) if n not in latest]:
             text += f" Missing {'shard' if len(missing) == 1 else 'shards'}: {first_few(missing)}."

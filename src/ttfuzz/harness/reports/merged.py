@@ -17,7 +17,7 @@ _TRACES = ("run.json", "findings", "programs.bin", "pending", "junit.xml", ".loc
 # What is kept of a run: what it tested, and how that ended.
 _OUTLINE = (
     *("command", "target", "compiler", "compiler_version", "build", "passes", "baseline"),
-    *("backend", "seed", "shard"),
+    *("backend", "arch", "chips", "seed", "shard"),
     *("finished", "seconds", "cases", "compared", "exhaustion", "problems"),
 )
 

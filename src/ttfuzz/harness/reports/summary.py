@@ -79,6 +79,11 @@ def headlines(run: Run) -> Iterator[str]:
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."
     )
+    if run.chips:
+        yield " ".join(
+            f"{name.title()}: {counted(chip.cases, 'case')}, {chip.compared:,} compared."
+            for name, chip in run.chips.items()
+        )
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
     if run.exhaustion:

@@ -16,6 +16,7 @@ def show(label: str, judgement: Judgement, as_json: bool) -> None:
     if as_json:
         calls = [{"subject": part.subject} | _fields(part) for part in programs]
         about = {"judged": judged, "calls": calls, "hash_seeds": judgement.hash_seeds}
+        about["arch"] = judgement.arch or None
         say_json({"file": label, **_fields(judgement), **about})
         return
     say(f"{label}: {verdict}", _style(verdict))
@@ -24,6 +25,8 @@ def show(label: str, judgement: Judgement, as_json: bool) -> None:
             say(f"    {line}")
     else:
         _show_parts(label, judgement, judged)
+    if judgement.arch not in ("", "blackhole"):
+        say(f"    compiled for {judgement.arch.title()}")
     for seed in judgement.hash_seeds if verdict.is_bug else ():
         say(f"    compiled with PYTHONHASHSEED={seed}")
 

@@ -1,4 +1,4 @@
-"""`ttfuzz run`: a user's program on a virtual Blackhole, as seen from outside the program.
+"""`ttfuzz run`: a user's program on a virtual chip, as seen from outside the program.
 
 The program's own half is `compilers/worker/program`. They meet in a private temporary folder.
 """

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttfuzz.harness.records.corpus import JOURNAL_NAME
+from ttfuzz.oracles.chips import Arch
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Options:
     keeps_all: bool
     # Whether a fault is raised in the program even if it could go on.
     raises: bool
+    arch: Arch = "blackhole"
 
     def journal_path(self, scratch: Path) -> Path:
         return (self.folder if self.keeps_all else scratch) / JOURNAL_NAME

@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness.compilers.compiler import Compiler
+from ttfuzz.harness.compilers.compiler import Compiler, arch_of_file
 from ttfuzz.harness.compilers.connection import WORKER
-from ttfuzz.harness.compilers.launches import call_of
+from ttfuzz.harness.compilers.launches import call_of, chip_fields
 from ttfuzz.harness.compilers.worker.channel import die_with_parent, remove_openmp_file
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import coverage
@@ -22,6 +22,7 @@ from ttfuzz.harness.running import journal, pool, signals
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.harness.toolchains.toolchain import PYTEST, Toolchain
+from ttfuzz.oracles.chips import Arch
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _ENTER = WORKER / "program" / "enter.py"
@@ -53,6 +54,13 @@ class Ending:
         return None
 
 
+def arch_of(arguments: Sequence[str]) -> Arch:
+    """The chip that the script names, or the first file of tests. See `arch_named`."""
+    paths = (word.partition("::")[0] for word in arguments)
+    scripts = (Path(path) for path in paths if path.endswith(".py") and os.path.isfile(path))  # noqa: PTH113
+    return next(map(arch_of_file, scripts), "blackhole")
+
+
 def measure(
     toolchain: Toolchain, arguments: Sequence[str], options: Options
 ) -> tuple[Ending, coverage.Coverage]:
@@ -81,6 +89,7 @@ def run(
     with pool.serving(options) as folder:
         path = options.journal_path(folder)
         path.write_bytes(b"")
+        (folder / "chip").write_text(json.dumps(chip_fields(options.arch)))
         if plan:
             (folder / "trace").symlink_to(plan)
         python, variables = toolchain.python, toolchain.environment(os.environ)

@@ -12,6 +12,7 @@ from ttfuzz.harness.simulator.execution.limits import doubts, refusal
 from ttfuzz.harness.simulator.execution.lockstep import in_lockstep
 from ttfuzz.harness.simulator.execution.schedules import Options, Outcome, under_every_schedule
 from ttfuzz.harness.simulator.execution.traces import BuiltKernel
+from ttfuzz.harness.simulator.execution.twins import blackhole_twin
 from ttfuzz.harness.simulator.fast.launch import FastPath
 from ttfuzz.harness.simulator.host.build import Builder
 from ttfuzz.harness.simulator.host.runner import Runner
@@ -40,8 +41,8 @@ class Simulator:
     ) -> list[Observation]:
         """Run each kernel on the given contents of its tensors. One g++ call serves them all.
 
-        Identical jobs run once, and share their observation. A tensor that no thread writes may be
-        the very array that was given.
+        Identical jobs run once, and share their observation, also across chips if the chip cannot
+        matter. A tensor that no thread writes may be the very array that was given.
 
         `in_place` puts the results into the arrays given, which must be contiguous and writable.
         With `keep_going`, a run goes on after a fault that leaves values to go on with. It then
@@ -59,16 +60,20 @@ class Simulator:
         }
         built = self._builder.build(chain.from_iterable(units.values()))
         earlier: dict[CompiledKernel, list[tuple[Sequence[Contents], Observation]]] = {}
-        observations = []
-        for kernel, given, *_ in jobs:
+
+        def observe(kernel: CompiledKernel, given: Sequence[Contents]) -> Observation:
+            twin = None if in_place or refusals[kernel] else blackhole_twin(kernel, units)
+            if twin and not (seen_there := observe(twin, given)).fault:
+                return seen_there
             runs = [] if in_place else earlier.setdefault(kernel, [])
             seen = next((seen for other, seen in runs if _are_same(given, other)), None)
             if seen is None:
                 codes = refusals[kernel] or _codes(kernel, [built[unit] for unit in units[kernel]])
                 seen = self._observe(kernel, codes, given, options, in_place=in_place)
                 runs.append((given, seen))
-            observations.append(seen)
-        return observations
+            return seen
+
+        return [observe(kernel, given) for kernel, given, *_ in jobs]
 
     def unmodelled_calls(self, kernels: Sequence[CompiledKernel]) -> set[str]:
         built = self._builder.build(

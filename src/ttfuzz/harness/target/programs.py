@@ -57,6 +57,8 @@ class Generating(ABC, Generic[P]):
     small_sizes: range = range(0)
     # How many cases `fuzz` makes of one generated program, itself included. See `variants`.
     variants_a_program = 1
+    # Those that its programs can be for, each with a feature `arch:NAME`. Reports prefer the first.
+    chips: tuple[str, ...] = ()
 
     @abstractmethod
     def generate(self, choices: Choices, steering: Steering) -> P:
@@ -85,6 +87,10 @@ class Generating(ABC, Generic[P]):
     def respelled(self, program: P, missing: frozenset[str]) -> P:
         """The same program with no missing feature, if it has another spelling."""
         return program
+
+    def on_chip(self, program: P, chip: str) -> P | None:
+        """The same source for one of `chips`. None if it does not fit there."""
+        return None
 
     def option_variants(self, program: P) -> Mapping[str, P]:
         """The same program under other compiler options, by the spelling of what differs.

@@ -14,6 +14,7 @@ from ttfuzz.reference.kernel.execution.terms import Term, uses
 from ttfuzz.reference.kernel.features.catalogue import DECLINABLE, FEATURES
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn
+from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
 from ttfuzz.reference.kernel.language.errors import TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS
 from ttfuzz.reference.kernel.language.memo import Remembering, known_of, remembered
@@ -32,10 +33,10 @@ MAX_TILES = 131_072
 # an eighth, so that an edit which makes a loop endless costs a reducer little.
 _TILES_FOR_ALL_WORK, _LEAST_ALLOWANCE = 65_536, 1 / 8
 _MAX_BUFFER_TILES = 32_768
-MAX_GRID = m.FULL_GRID
+_MAX_GRID = max((chip.grid for chip in CHIPS.values()), key=prod)
 _NEVER_MERGED = ("unmerged-held-blocks", "held-across-reacquisition", "two-blocks-in-data-movement")
 _RAW_ACCESSES = {"raw-read", "raw-write"}
-_NO_PARTS_OF_A_RUN = ("tensors", "options", "idioms", *SETTINGS)
+_NO_PARTS_OF_A_RUN = ("tensors", "options", "idioms", "arch", *SETTINGS)
 _PARTS_OF_A_RUN = [each.name for each in fields(m.Kernel) if each.name not in _NO_PARTS_OF_A_RUN]
 
 
@@ -193,7 +194,7 @@ def _shared_with(kernel: m.Kernel, found: Meaning) -> Meaning:
 def runs_like(kernel: m.Kernel, other: m.Kernel) -> m.Kernel:
     """The first of two single calls, with the other's run and expected values if they must agree.
 
-    They must if the two differ only in their options and idioms, and in where their tensors lie.
+    They must if the two differ only in options, idioms and chip, and in where their tensors lie.
     """
     is_alike = _analysed not in known_of(kernel) and _as_run(kernel) == _as_run(other)
     found = meaning_or_none(other) if is_alike else None
@@ -212,6 +213,7 @@ class Options(TypedDict, total=False):
     options: tuple[str, ...]
     fp32_dest_acc_en: bool | None
     dst_full_sync_en: bool | None
+    arch: Arch
 
 
 def with_options(kernel: m.Kernel, **options: Unpack[Options]) -> m.Kernel:
@@ -274,8 +276,8 @@ def _check_declarations(kernel: m.Kernel) -> None:
             raise Undefined("a tensor of block floats that is not tiled", f"`{tensor.name}`")
     if len(kernel.grid) != 2 or min(kernel.grid) < 1:
         raise Undefined("a grid that is not two positive numbers", str(kernel.grid))
-    if prod(kernel.grid) > prod(MAX_GRID):
-        raise TooLarge("a grid over the chip's {}x{} nodes".format(*MAX_GRID))
+    if prod(kernel.grid) > prod(_MAX_GRID):
+        raise TooLarge("a grid over the chip's {}x{} nodes".format(*_MAX_GRID))
     for buffer in kernel.buffers:
         if not buffer.shape or min(*buffer.shape, buffer.blocks) < 1:
             raise Undefined("a buffer that holds no tiles", f"`{buffer.name}`")

@@ -11,6 +11,7 @@ from ttfuzz.generators.kernel.build.policy import Odds, Policy
 from ttfuzz.generators.kernel.rewriting import with_blocks
 from ttfuzz.generators.kernel.syntax import on_nodes
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.chips import CHIPS
 from ttfuzz.reference.kernel.language.formats import FORMATS, RARE_DTYPES
 from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS
 from ttfuzz.reference.kernel.language.shapes import BlockType
@@ -34,10 +35,8 @@ _TOO_MUCH_FOR_ALL_NODES = (
 )
 # With the most blocks, a buffer with blocks of this size is larger than L1.
 _BALLAST_BYTES = 56 * 1024
-# tt-lang's own budget, one tile more, and more than a node has at all.
-_TOO_MANY_BYTES = (1432 * 1024, 1434 * 1024, 1434 * 1024, 1600 * 1024)
-# Past the indices that every chip has, up to a Blackhole's, and past those.
-_MORE_BUFFERS = (33, capacity.BLACKHOLE_BUFFERS, capacity.BLACKHOLE_BUFFERS + 1)
+# tt-lang's budget where it has no device, one tile more, and more than a node has at all.
+_TOO_MANY_BYTES = (1432 * 1024, 1434 * 1024, 1600 * 1024)
 
 
 def adjust(policy: Policy, choices: Choices) -> Policy:
@@ -47,7 +46,7 @@ def adjust(policy: Policy, choices: Choices) -> Policy:
         return policy.without("all-nodes", "full-l1", "all-buffers")
     if "all-nodes" in policy:
         policy = policy.without(*_TOO_MUCH_FOR_ALL_NODES)
-        return replace(policy, grid=m.FULL_GRID, shape=(1, 1), depth=1, steps=1)
+        return replace(policy, grid=CHIPS[policy.arch].grid, shape=(1, 1), depth=1, steps=1)
     if "all-registers" in policy:
         # With these, only the compiler knows how wide the registers are.
         policy = policy.without(*(f"op:{name}" for name in BUFFER_FUNCTIONS), "mixed-dtypes")
@@ -74,7 +73,13 @@ def add_ballast(draft: Draft) -> None:
     shapes = [(2, columns), (1, 1)] * ("full-l1" in policy)
     if "all-buffers" in policy:
         over = _goes_over(policy, choices)
-        count = choices.pick(_MORE_BUFFERS) if over else capacity.MOST_BUFFERS
+        # Past the indices that every chip has, up to this one's, and past those.
+        most = CHIPS[policy.arch].buffers
+        count = (
+            choices.pick((capacity.MOST_BUFFERS + 1, most, most + 1))
+            if over
+            else capacity.MOST_BUFFERS
+        )
         shapes += [(1, 1)] * (count - len(draft.buffers) - len(shapes))
     if not shapes:
         return
@@ -102,7 +107,9 @@ def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
         over = "too-many-blocks" not in policy.barred and choices.chance(Odds.over_the_limit)
         kernel = with_blocks(kernel, smallest.name, capacity.MOST_BLOCKS + over)
     if "full-l1" in policy:
-        size = choices.pick(_TOO_MANY_BYTES) if _goes_over(policy, choices) else capacity.L1_BYTES
+        size = kernel.chip.l1_bytes
+        if _goes_over(policy, choices):
+            size = choices.pick((size + 2048, *_TOO_MANY_BYTES))
         for buffer in [b for b in kernel.buffers if b.name.startswith("ballast")][:2]:
             more = (size - capacity.buffer_bytes(kernel)) // capacity.block_bytes(kernel, buffer)
             blocks = min(buffer.blocks + more, capacity.MOST_BLOCKS)

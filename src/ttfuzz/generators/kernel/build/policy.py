@@ -15,6 +15,7 @@ from ttfuzz.reference.kernel.features.table import Table
 from ttfuzz.reference.kernel.features.values import OPTION_SHARE
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, CHIPS, Arch
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE, OTHER_DTYPES
 from ttfuzz.reference.kernel.language.options import RELEASED, feature_of
 
@@ -49,6 +50,7 @@ class Policy:
     # It has an entry for every switch, but for those of options that only a compiler knows.
     table: Table
     options: OptionPool
+    arch: Arch
 
     def __contains__(self, feature: str) -> bool:
         return feature in self.switches
@@ -85,7 +87,7 @@ def draw_policy(
     if "mixed-dtypes" in barred:
         on.discard("phase-of-another-dtype")
     barred |= frozenset() if steering.is_probed else UNRELEASED - wanted
-    on -= barred
+    on -= barred.union(CHIP_FEATURES.values())
     if "composition" in on and "single-body" not in barred:
         on.add("single-body")
     if "single-body" in on and not any(entries[name].only_in_threads for name in wanted):
@@ -103,11 +105,13 @@ def draw_policy(
         unwelcome = entry.declinable or entry.name in barred
         if unwelcome and switches <= on and switches - wanted and not chance(Odds.left_to_chance):
             on.remove(choices.pick(sorted(switches - wanted)))
+    arch = draw_arch(choices, steering, wanted)
     for trigger in steering.combinations:
-        if trigger <= on:
-            on.remove(choices.pick(sorted(trigger - wanted or trigger)))
+        if (rest := trigger - {CHIP_FEATURES[arch]}) <= on:
+            on.remove(choices.pick(sorted(rest - wanted or rest)))
     if "wide-grid" in on:
-        grid = _favouring_first(choices, _WIDE_GRIDS)
+        (x, y), (columns, rows) = _favouring_first(choices, _WIDE_GRIDS), CHIPS[arch].grid
+        grid = min(x, columns), min(y, rows)
     elif "pipe" in on:
         grid = _favouring_first(choices, _PIPE_GRIDS)
     else:
@@ -129,6 +133,7 @@ def draw_policy(
         depth=choices.integer(4, 5) if "nested-4" in on else choices.integer(1, 3),
         steps=9 if "many-buffers" in on else min(choices.integer(1, 7), choices.integer(1, 7)),
         table=table,
+        arch=arch,
         options=steering.options,
     )
 
@@ -152,6 +157,13 @@ def _shares(pool: OptionPool) -> list[dict[str, float]]:
         return 0 if spelling in RELEASED else OPTION_SHARE / 100 * pool.weight(spelling)
 
     return [{feature_of(each): share(each) for each in group} for group in pool.groups]
+
+
+def draw_arch(choices: Choices, steering: Steering, wanted: frozenset[str]) -> Arch:
+    allowed = [arch for arch in CHIPS if CHIP_FEATURES[arch] not in steering.barred]
+    if not allowed:
+        raise ValueError("every chip is ruled out")
+    return choices.pick([arch for arch in allowed if CHIP_FEATURES[arch] in wanted] or allowed)
 
 
 def _favouring_first(choices: Choices, options: tuple[tuple[int, int], ...]) -> tuple[int, int]:

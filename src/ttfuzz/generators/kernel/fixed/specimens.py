@@ -153,8 +153,8 @@ def idiom_specimens() -> dict[str, m.Kernel]:
         "print-tensor": m.Print((), "inp"),
     }
     spelt: dict[m.Idiom, m.Kernel] = {
-        "auto-grid": replace(plain, grid=m.FULL_GRID),
-        "full-grid": replace(plain, grid=m.FULL_GRID),
+        "auto-grid": replace(plain, grid=plain.chip.grid),
+        "full-grid": replace(plain, grid=plain.chip.grid),
         "grid-function": plain,
         "block-shape": specimens()["op:fill"],
         "torch-dtype": specimens()["op:typecast"],

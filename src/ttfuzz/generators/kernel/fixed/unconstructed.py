@@ -22,11 +22,12 @@ from ttfuzz.generators.kernel.syntax import (
 )
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations, tree
+from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
 
 _EVEN = op("==", op("%", "x", 2), 0)
 
 
-def unconstructed(choices: Choices) -> dict[str, m.Kernel]:
+def unconstructed(choices: Choices, arch: Arch = "blackhole") -> dict[str, m.Kernel]:
     """By feature. What each computes is random."""
     unary = op(choices.pick(operations.EXACT_UNARY), "a")
     value = op(choices.pick(("+", "-", "*")), unary, "b")
@@ -45,8 +46,8 @@ def unconstructed(choices: Choices) -> dict[str, m.Kernel]:
     fraction = op("frac", op("*", _cast(a, "float32"), m.Const(1.001)))
     dead = m.If(op(">", "x", 0), (m.Release("a", "pop"),) * 2)
     joined = replace(plain, threads=with_threads(plain, reader=reader + writer).threads[:2])
-    columns, rows = m.FULL_GRID
-    return {
+    columns, rows = CHIPS[arch].grid
+    kernels = {
         "broadcast-across-reduction": storing(across),
         "callback-inside-with": _piped(plain, inside_with=True),
         "conditional-block-outlived": with_threads(
@@ -83,6 +84,7 @@ def unconstructed(choices: Choices) -> dict[str, m.Kernel]:
         "unstored-buffer-function": around(before_store=(m.Assign("v", op("transpose", a)),)),
         "unused-held-block": _through_one_buffer(storing(unary)),
     }
+    return {feature: replace(kernel, arch=arch) for feature, kernel in kernels.items()}
 
 
 def _cast(value: m.Expr, dtype: str) -> m.Op:

@@ -8,6 +8,7 @@ from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movemen
 from ttfuzz.generators.kernel.editing.places import places
 from ttfuzz.generators.kernel.mutate import changes, splicing
 from ttfuzz.generators.kernel.mutate.scaling import as_one_plain_call, scaled_down
+from ttfuzz.generators.kernel.respell.other_chip import on_chip
 from ttfuzz.generators.kernel.triggers import NO_TRIGGERS, Triggers, allowed_meaning
 from ttfuzz.generators.options import OptionPool
 from ttfuzz.generators.steering import Steering
@@ -53,7 +54,7 @@ def splice(
 ) -> m.Kernel | None:
     """The two one after the other, or the first with a value of the second's."""
     host, guest = scaled_down(kernel), scaled_down(donor)
-    if not (host and guest):
+    if not (host and guest and (guest := on_chip(guest, host.arch))):
         return None
     is_fit, joining = _fitness(steering, triggers, host, guest), choices.integer(0, 1)
     for turn in range(_SPLICES_TRIED):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, combinations
+from operator import le
 from typing import Any
 
 from ttfuzz.generators.choices import Choices, SeededChoices
@@ -82,9 +83,9 @@ def _other_repeats(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
 
 
 def _other_grid(kernel: m.Kernel, choices: Choices) -> Iterator[m.Call]:
-    x, y = (2, 2) if kernel.grid == m.FULL_GRID else kernel.grid
+    x, y = (2, 2) if kernel.grid == kernel.chip.grid else kernel.grid
     for grid in choices.shuffled([(x - 1, y), (x, y - 1), (x + 1, y), (x, y + 1)]):
-        if min(grid) > 0:
+        if min(grid) > 0 and all(map(le, grid, kernel.chip.grid)):
             yield _call(kernel, grid=grid)
 
 
@@ -147,7 +148,7 @@ def with_earlier_calls(
     kinds = choices.shuffled([kind for kind in VARIATIONS if kind in policy])
     if after_repeat := "call-after-repeated-argument" in policy:
         kinds.sort(key=REPEATS.__ne__)
-    if kernel.grid == m.FULL_GRID:
+    if kernel.grid == kernel.chip.grid:
         # Each call is run on every node.
         del kinds[1:]
     earlier: list[m.Kernel] = []

@@ -46,7 +46,9 @@ def adjust(policy: Policy, _: Choices) -> Policy:
 def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     whole = [idiom for idiom in _GRIDS if idiom in policy]
     if "shared-out-work" in policy and kernel.grid == (1, 1) and _are_plain(kernel.tensors):
-        kernel = shared_out(kernel, m.FULL_GRID if whole else choices.pick(_SMALL_GRIDS), choices)
+        kernel = shared_out(
+            kernel, kernel.chip.grid if whole else choices.pick(_SMALL_GRIDS), choices
+        )
         # Such a kernel gives the same result on a chip of any size, and must stay so.
         policy = replace(policy, switches=policy.switches - {"grid-size", *whole[1:]})
     else:

@@ -25,6 +25,7 @@ import ttl
 from . import describing, endings, failures, scripts, sharing, single_body, standin
 from .channel import Channel, Child, Message
 from .launch import launch
+from .virtual_ttnn.paging import chip
 from .virtual_ttnn.tensor import Tensor
 
 MAX_CALLS = 200
@@ -116,10 +117,10 @@ class _Recorder:
                 f"{call.place}: the tensors of {call.function.__name__} have "
                 f"{tiles} tiles, and the limit is {limit}"
             )
-        (columns, rows), most = describing.grid_of(call), self._request["max_grid"]
-        if most and (columns > most[0] or rows > most[1]):
-            chip = f"the chip has {most[0]}x{most[1]} nodes"
-            raise _Refused(f"{call.place}: the grid is {columns}x{rows}, and {chip}")
+        (columns, rows), most = describing.grid_of(call), chip.grid
+        if limit is not None and (columns > most[0] or rows > most[1]):
+            has = f"the chip has {most[0]}x{most[1]} nodes"
+            raise _Refused(f"{call.place}: the grid is {columns}x{rows}, and {has}")
 
     def _trial(self, call: scripts.Call) -> Message:
         """The call as it is described, and what the compiler made of it in a fork."""

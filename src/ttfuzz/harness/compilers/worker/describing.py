@@ -20,7 +20,7 @@ import ttnn
 from . import scripts, single_body
 from .channel import Message
 from .virtual_ttnn.formats import dtype_name
-from .virtual_ttnn.memory import GRID
+from .virtual_ttnn.paging import chip
 from .virtual_ttnn.tensor import Tensor
 
 
@@ -74,7 +74,7 @@ def grid_of(call: scripts.Call) -> list[int]:
     grid: Any = call.settings.get("grid")
     if callable(grid):
         grid = grid(*call.arguments, **{k: v for k, v in call.keywords.items() if k != "options"})
-    return list(GRID) if isinstance(grid, str) else [*map(int, grid), 1][:2]
+    return list(chip.grid) if isinstance(grid, str) else [*map(int, grid), 1][:2]
 
 
 def options_of(call: scripts.Call) -> str:
@@ -127,6 +127,7 @@ def _describe(call: scripts.Call) -> Message:
     threads = [_thread(kind, function, tensors, nets) for kind, function in made.threads]
     return {
         "name": call.function.__name__,
+        "arch": chip.arch,
         "grid": grid_of(call),
         "tensors": [_tensor(name, position, tensors) for position, name in enumerate(tensor_names)],
         "threads": [_single_body(call, body, tensors, nets)] if body else threads,

@@ -19,6 +19,7 @@ from .headers import headers
 from .virtual_ttnn import memory, programs
 from .virtual_ttnn.device import DEVICE
 from .virtual_ttnn.formats import TILE, dtype_name, tile_bytes
+from .virtual_ttnn.paging import chip
 from .virtual_ttnn.tensor import Tensor
 
 if TYPE_CHECKING:  # It imports tt-lang, which a program that launches by hand need not have.
@@ -38,6 +39,7 @@ def launch(call: "Call") -> Message:
     """Call the operation, with host tensors too, and describe its one launch without running it."""
     for tensor in (tensors := call.tensors):
         tensor.placed_on = DEVICE
+    call.ask_the_device()
     launches: list[Message] = []
     asked_for, os.environ["TTLANG_COMPILE_ONLY"] = os.environ.get("TTLANG_COMPILE_ONLY", "0"), "0"
 
@@ -82,6 +84,7 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
     threads = [_thread(kernel, grid, settings, addresses) for kernel in kernels]
     _name_apart(threads)
     return {
+        "arch": chip.arch,
         "grid": grid,
         "threads": threads,
         "buffers": _buffers(program.cbs),
@@ -207,7 +210,7 @@ class _Addresses:
 
 def _has_inner_address(numbers: set[int], tensors: list[Tensor]) -> bool:
     """The simulator has addresses of its own, and can translate only that of a whole thing."""
-    if max(numbers, default=0) < memory.L1_BASE:
+    if max(numbers, default=0) < chip.firmware_bytes + memory.KERNEL_BYTES:
         return False
     buffers = [tensor.buffer for tensor in tensors]
     return any(page.page_address in numbers for page in memory.l1_pages()) or any(

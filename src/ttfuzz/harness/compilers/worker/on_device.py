@@ -10,12 +10,10 @@ from typing import Any
 
 import torch
 import ttnn
-from ttl import ttl_api
 
 from . import failures, scripts, server, tiling
 from .channel import Channel, Message
 
-_DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
 # Both as one float32 and as two bfloat16 this is about 6e8, which no input holds.
 _FILLER = 0x4E0F4E0F
 
@@ -72,8 +70,7 @@ def _run(request: Message, scratch: Path, _: Channel) -> Message | None:
         return [made[id(blank)] for blank in blanks]
 
     def handle(call: scripts.Call) -> None:
-        # The script names an architecture and asks only to be compiled.
-        ttl_api._device_target_arch = _DETECT_ARCHITECTURE
+        call.ask_the_device()
         shapes = [tuple(blank.shape) for blank in call.arguments]
         calls.pop()
         if calls:

@@ -20,6 +20,8 @@ from ttl._src import ttl_ast
 from .channel import Message
 from .virtual_ttnn.tensor import Tensor
 
+_DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
+
 
 @dataclass
 class Call:
@@ -47,6 +49,10 @@ class Call:
     @property
     def folder(self) -> Path:
         return Path(self.body.co_filename).parent
+
+    def ask_the_device(self) -> None:
+        """A script with no device tells tt-lang the architecture. Now it can find out itself."""
+        ttl_api._device_target_arch = _DETECT_ARCHITECTURE
 
 
 _handlers: list[Callable[[Call], Any]] = []

@@ -24,6 +24,7 @@ import ttl
 
 from . import failures, tracing
 from .channel import Abandoned, Channel, Child, Message
+from .virtual_ttnn import memory
 
 # Given the request, the scratch folder, and the channel for notes.
 Handler = Callable[[Message, Path, Channel], object]
@@ -117,6 +118,8 @@ class _Server:
         while True:
             request = server.receive()
             self._sweep()
+            if "chip" in request:
+                memory.become(request["chip"])
             if request.get("trace"):
                 tracing.arm(request["trace"])
             server.send({"result": self._handlers[request["do"]](request, self._scratch, server)})

@@ -74,9 +74,11 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         if plan.exhaust:
             counting = partial(exhausting.open_record, size=plan.exhaust, shard=plan.shard)
             (small,) = yield from pool.gather([counting])
-            plan = exhausting.bounded(plan, small)
         pool.on_tick = check_time
         found = yield from survey.survey(pool, bugs, bool(plan.baseline), maps_code=True)
+        if small:
+            small = exhausting.on_chips(small, found.chips)
+            plan = exhausting.bounded(plan, small)
         campaign = _Campaign(plan, clock, pool, output, target, found, small)
         yield Started(campaign.run, campaign.resumed)
         if plan.is_gate:
@@ -120,8 +122,10 @@ class _Campaign:
             makes_variants=not plan.is_gate,
             met=run.met,
             options=found.options,
+            chips=found.chips,
         )
-        pending = storage.short_hash(run.target, run.compiler, run.baseline, run.backend)
+        tested = run.target, run.compiler, run.baseline, run.backend, *filter(None, [run.arch])
+        pending = storage.short_hash(*tested)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
         rare = known_bugs.load(run.target, plan.settings.known, "rare") if plan.use_known else []
         self.findings = RunFindings(output, run, self._backlog, target.suffix, rare)
@@ -132,10 +136,10 @@ class _Campaign:
         same_build = bool(last and run.build and last.build == run.build)
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
 
-    def queue_for_gate(self, to_replay: list[known_bugs.KnownBug]) -> Iterator[Event]:
+    def queue_for_gate(self, to_replay: list[StoredFile]) -> Iterator[Event]:
         (first, programs), named = self._search.replays(), self._plan.settings.corpus
         self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
-        self._schedule.queue([StoredFile(bug.path, bug.source) for bug in to_replay])
+        self._schedule.queue([*to_replay])
         for path in self._target.gate_scripts:
             self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
         self._schedule.queue([each for each in programs if not each.as_written])

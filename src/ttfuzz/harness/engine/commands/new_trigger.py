@@ -22,6 +22,7 @@ from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES
 from ttfuzz.reference.kernel.language.options import named_in
 
 # For each program of the final check: the smaller programs, mutants, fresh programs that resemble
@@ -60,7 +61,7 @@ class Derivation:
         """Until one is derived, all that the failures share: a wide trigger would hide bugs."""
         if self.derived:
             return self.derived.as_features()
-        own = frozenset(self.finding.features)
+        own = frozenset(self.finding.features).difference(CHIP_FEATURES.values())
         shared = own.intersection(*(each.features for each in self.seen if each.fails))
         shared |= own.intersection(self.finding.trigger)
         is_too_wide = not shared or any(shared <= e.features for e in self.seen if not e.fails)
@@ -103,7 +104,7 @@ def _in_trials(
     context: WorkerContext, finding: Finding, found: survey.Survey, work: Callable[..., Any]
 ) -> Any:
     try:
-        reproducer = context.target.loads(finding.source)
+        reproducer = context.target.respelled(context.target.loads(finding.source), found.missing)
     except ValueError as error:
         raise SetupError(f"its reproducer is no program that ttfuzz can vary: {error}") from None
     # The finding's own hash seed takes another process, and seldom matters.
@@ -180,7 +181,9 @@ class _Trials:
             self._context.report([*zip(matched, map(fails.get, batch), strict=True)])
 
     def _example(self, program: Any, features: frozenset[str] | None = None) -> Example:
-        return Example(features or self._target.features(program), self._target.structures(program))
+        # Neighbours share the reproducer's chip, which would seem to set them apart.
+        features = (features or self._target.features(program)).difference(CHIP_FEATURES.values())
+        return Example(features, self._target.structures(program))
 
     def _fresh(
         self, purpose: str, part: int, count: float, like: frozenset[str] = frozenset()

@@ -35,6 +35,8 @@ def _worst_program(context: WorkerContext, path: Path) -> tuple[Any, Judgement]:
     # A file's calls are read one by one, and some fail only after an earlier call.
     if judgement.verdict.is_bug and program and context.judge([program])[0].is_sound:
         whole = load(context.target, storage.read_text(path))
+        if whole is not None and judgement.arch:
+            whole = context.target.on_chip(whole, judgement.arch)
         if whole is not None and same_kind(seen := context.judge([whole])[0], judgement):
             program, judgement = whole, seen
     return program, judgement
@@ -65,9 +67,8 @@ def reduce(
         found = yield from survey.survey(pool, bugs, False)
         under_test = jobs.UnderTest(settings.target, target.suffix, target.compiler, found.version)
         as_written = jobs.unreduced(under_test, replace(case, source=storage.read_text(path)))
-        best = as_written.model_copy(
-            update={"id": storage.short_hash(astuple(under_test), as_written.source)}
-        )
+        identity = astuple(under_test), as_written.source, *filter(None, [settings.arch])
+        best = as_written.model_copy(update={"id": storage.short_hash(*identity)})
         # An earlier reduction of the same file stays until this one is as good.
         best = output.offer(best)
         earlier = best if best.reduction != "none" else None

@@ -19,6 +19,7 @@ from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.target import Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.language.chips import arch_in
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,11 @@ class BatchOrders:
 class _Made:
     item: Item
     program: Any
-    # Its text, if it is a stored or a shipped program.
+    # What the baseline's cache knows it by, if it is a stored or a shipped program.
     stored: str = ""
     mutated: bool = False
+    # Whether a shipped program is on another chip than it is known to pass on.
+    is_moved: bool = False
 
 
 def run_batch(
@@ -86,13 +89,14 @@ class _Batch:
         source, target = self._source, self._target
         recipe = self._orders.recipes.get(number, PLAIN)
         if recipe.shipped:
+            key = recipe.chip + recipe.shipped
             if case := self._unchanged(
-                number, recipe.shipped, lambda record: source.allows_shipped(record.features)
+                number, key, lambda record: source.allows_shipped(record.features)
             ):
                 return replace(case, is_shipped=True)
-            program = source.stored(target, recipe.shipped)
-            if program is not None and source.allows_shipped(target.features(program)):
-                return _Made(number, program, recipe.shipped)
+            program, is_moved = source.shipped(target, recipe)
+            if program is not None:
+                return _Made(number, program, key, is_moved=is_moved)
         program, mutated = source.program(target, number, recipe)
         return _Made(number, program, mutated=mutated)
 
@@ -102,16 +106,16 @@ class _Batch:
         def stands_for_it(record: Record) -> bool:
             return not file.may_be_flaky and (not file.as_written or record.source == file.source)
 
-        if case := self._unchanged(file, file.source, stands_for_it):
+        if case := self._unchanged(file, file.chip + file.source, stands_for_it):
             return [case]
         if _is_whole_program(target, file):
-            program = source.stored(target, file.source)
+            program = source.stored(target, file.source, file.chip)
             absent = target.features(program) & source.missing & target.optional_features
             if (lacking := context.lacking_options(program)) and context.baseline:
                 lacking &= context.lacking_options(program, on_baseline=True)
             if absent := absent | lacking:
                 return [source.unjudged(file, _not_owed(absent))]
-            return [_Made(file, program, file.source)]
+            return [_Made(file, program, file.chip + file.source)]
         if self._fatal:
             return [source.unjudged(file, self._fatal)]
         with context.as_in(file.hash_seeds):
@@ -140,7 +144,11 @@ class _Batch:
             if check and (each.stored or not self._changed.isdisjoint(case.judgement.reached)):
                 case = check.against_baseline(case, program, each.stored)
             case = replace(placed(case, item), mutated=each.mutated)
-            yield self._source.cleared(case) if each.stored and isinstance(item, int) else case
+            if each.stored and isinstance(item, int):
+                case = (
+                    replace(case, is_shipped=True) if each.is_moved else self._source.cleared(case)
+                )
+            yield case
 
     def _with_earlier_failure(self, made: _Made, judgement: Judgement) -> Judgement:
         """One pass does not clear a file that was seen to fail at times, or under another seed."""
@@ -197,4 +205,6 @@ def _is_whole_program(target: Target[Any], file: StoredFile) -> bool:
 
 def _not_owed(features: frozenset[str]) -> Judgement:
     detail = f"the compiler lacks {', '.join(sorted(features))}, as a sound one may"
+    if chip := arch_in(features):
+        detail = f"it fits only a {chip.title()}, which is not tested for"
     return Judgement(Verdict.UNSUPPORTED, detail, f"{waivers.WAIVED}: an optional feature")

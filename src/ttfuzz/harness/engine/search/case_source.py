@@ -24,6 +24,7 @@ from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.target import Target
 from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.language.chips import arch_in
 
 # Random streams meet on mutants of one parent, and on programs up to this size. Larger ones hold
 # too many choices to come up twice, which spares them a draw for every shard.
@@ -48,6 +49,8 @@ class CaseSource:
     # See `lanes.note_meetings`.
     met: Mapping[str, Sequence[int]] = field(default_factory=dict)
     options: OptionPool = OF_RELEASES
+    # Those that are tested for.
+    chips: Sequence[str] = ()
     # The variants of the program that was made last, by the number of their first case.
     _variants: dict[int, list[Any]] = field(default_factory=dict, init=False)
 
@@ -58,9 +61,9 @@ class CaseSource:
             self.missing, triggers, favoured=favoured, is_probed=True, options=self.options
         )
 
-    def allows_shipped(self, features: frozenset[str]) -> bool:
-        """On another compiler than theirs, they keep clear of known bugs as generated ones do."""
-        causes = (cause for cause in self.known if cause.id not in self.passed_by_shipped)
+    def allows_shipped(self, features: frozenset[str], is_moved: bool = False) -> bool:
+        """On another compiler or chip than theirs, they keep clear of known bugs as others do."""
+        causes = (c for c in self.known if is_moved or c.id not in self.passed_by_shipped)
         avoided = tuple(trigger for cause in causes for trigger in cause.triggers)
         avoided = () if self.has_baseline else avoided
         return Steering(self.missing, avoided, options=self.options).allows(features)
@@ -74,8 +77,7 @@ class CaseSource:
     def program(self, target: Target[Any], index: int, recipe: Recipe = PLAIN) -> tuple[Any, bool]:
         """The case's program, and whether it is a mutant."""
         if self.exhaust:
-            small = target.small(self.exhaust, number_of(index, self.shard))
-            return target.respelled(small, self.missing), False
+            return self._small(target, self.exhaust, index), False
         aside = SeededChoices(self.seed, self.shard[0], index, "lane")
         first = SeededChoices(self.seed, self.shard[0], "turns").integer(0, len(self.known))
         allowed, favoured = lanes.allowed(
@@ -107,9 +109,10 @@ class CaseSource:
             variants = self._variants_from(target, index - index % most, most, steering)
             if index % most < len(variants):
                 return variants[index % most], False
+        stored = self.stored(target, recipe.parent, recipe.chip), self.stored(target, recipe.donor)
         parent, donor = (
             None if each is None else target.with_options(each, self.options.only_drawn)
-            for each in (self.stored(target, recipe.parent), self.stored(target, recipe.donor))
+            for each in stored
         )
         for _ in range(_MUTANT_DRAWS * (parent is not None)):
             mutant = None if donor is None else target.splice(parent, donor, aside, steering)
@@ -119,6 +122,15 @@ class CaseSource:
             if self._owns(target, mutant):
                 return mutant, True
         return self._generated(target, aside, steering), False
+
+    def _small(self, target: Target[Any], size: int, index: int) -> Any:
+        """Neighbouring cases are one program on each chip."""
+        turn, step = divmod(index, len(self.chips) or 1)
+        if turn not in self._variants:
+            small = target.respelled(target.small(size, number_of(turn, self.shard)), self.missing)
+            self._variants.clear()
+            self._variants[turn] = [target.on_chip(small, chip) for chip in self.chips] or [small]
+        return self._variants[turn][step]
 
     def _variants_from(
         self, target: Target[Any], first: int, most: int, steering: Steering
@@ -139,10 +151,25 @@ class CaseSource:
                 return program
         raise ValueError(f"found no program that belongs to shard {self.shard[0]}")
 
-    def stored(self, target: Target[Any], text: str) -> Any:
+    def stored(self, target: Target[Any], text: str, chip: str = "") -> Any:
         """A stored program as this compiler takes it. None if the text is not one."""
-        program = load(target, text) if text else None
-        return None if program is None else target.respelled(program, self.missing)
+        if (program := load(target, text) if text else None) is None:
+            return None
+        moved = target.on_chip(program, chip) if chip else None
+        return target.respelled(program if moved is None else moved, self.missing)
+
+    def shipped(self, target: Target[Any], recipe: Recipe) -> tuple[Any, bool]:
+        """The program, if it may be run, and whether it is on another chip than it passed on."""
+        if (own := load(target, recipe.shipped)) is None:
+            return None, False
+        for moved in (target.on_chip(own, recipe.chip) if recipe.chip else None, own):
+            if moved is not None:
+                program = target.respelled(moved, self.missing)
+                features = target.features(program)
+                is_moved = arch_in(features) != arch_in(target.features(own))
+                if self.allows_shipped(features, is_moved):
+                    return program, is_moved
+        return None, False
 
     def _may_run(self, target: Target[Any], program: Any) -> bool:
         return self.shard[1] == 1 or target.size(program) > _SMALL or self._owns(target, program)
@@ -156,7 +183,7 @@ class CaseSource:
         if isinstance(item, StoredFile):
             return str(item.path)
         if self.exhaust:
-            return f"small program {number_of(item, self.shard)}"
+            return f"small program {number_of(item // (len(self.chips) or 1), self.shard)}"
         return f"seed {self.seed}, shard {self.shard[0]}, case {item}"
 
     def unjudged(self, item: Item, judgement: Judgement) -> Case:

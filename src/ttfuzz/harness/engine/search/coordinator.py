@@ -55,7 +55,9 @@ class Coordinator:
             targeting = ChangeTargeting(builds.watched, builds.site_map.steady)
         key, near_bugs = (run.seed, run.shard[0]), found.near_live if plan.baseline else ()
         stocks = self._earlier, self.shipped
-        self._recipes = RecipeChoice(key, builds.site_map, *stocks, targeting, near_bugs)
+        self._recipes = RecipeChoice(
+            key, builds.site_map, *stocks, targeting, near_bugs, [*run.chips]
+        )
         if not plan.is_gate:
             # Only these can tell a known bug that has grown from the bug as it was.
             passed = [cause for cause in found.live if cause.id in self.shipped.despite]

@@ -3,7 +3,7 @@
 Shards take the programs in turn, so that each gets its part of the large ones.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ttfuzz.harness.engine.plan import Plan
@@ -19,6 +19,7 @@ def number_of(case: int, shard: tuple[int, int]) -> int:
 
 
 def open_record(context: WorkerContext, size: int, shard: tuple[int, int]) -> Exhaustion:
+    """It counts each program once, until `on_chips`."""
     target = context.target
     if not target.small_sizes:
         raise SetupError(f"The {target.name} target cannot list its small programs for --exhaust.")
@@ -29,6 +30,12 @@ def open_record(context: WorkerContext, size: int, shard: tuple[int, int]) -> Ex
     return Exhaustion(
         size=size, total=total, share=len(range(number_of(0, shard), total, shard[1]))
     )
+
+
+def on_chips(record: Exhaustion, chips: Sequence[str]) -> Exhaustion:
+    times = len(chips) or 1
+    update = {"total": times * record.total, "share": times * record.share, "chips": [*chips]}
+    return record.model_copy(update=update)
 
 
 def bounded(plan: Plan, record: Exhaustion) -> Plan:

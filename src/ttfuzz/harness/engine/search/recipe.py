@@ -21,6 +21,8 @@ class Recipe:
     favoured: frozenset[str] = frozenset()
     # Features that passed together, so that no trigger among them need be avoided.
     despite: frozenset[str] = frozenset()
+    # The chip to move the shipped program or the parent to, if it fits there.
+    chip: str = ""
 
 
 PLAIN = Recipe()

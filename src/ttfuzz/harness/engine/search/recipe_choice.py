@@ -24,6 +24,7 @@ _MUTATED_SHARE, _SPLICED_SHARE, _NEAR_BUGS_SHARE = 0.15, 0.25, 0.1
 # A gate has no answer unless it replays every file, so a short one must come to them soon.
 _CASES_BEFORE_FILES = 32
 _FUZZ_STRIDE = 10
+_CHIP_KEPT = 0.7
 
 
 def lag(number: int) -> int:
@@ -54,10 +55,11 @@ class RecipeChoice:
         shipped: Stock,
         targeting: ChangeTargeting | None,
         near_bugs: Sequence[Recipe],
+        chips: Sequence[str] = (),
     ) -> None:
         """`key` is the seed and the shard. `near_bugs` make neighbours of known bugs."""
         self._key, self._steady = key, site_map.steady
-        self._targeting, self._near_bugs = targeting, near_bugs
+        self._targeting, self._near_bugs, self._chips = targeting, near_bugs, chips
         unreached = site_map.sites.difference(shipped.reach.tolist(), corpus.reach.tolist())
         self.novelty = Novelty(unreached, corpus.emitted)
         self._corpus, self._shipped = corpus.programs, shipped.programs
@@ -68,13 +70,13 @@ class RecipeChoice:
         self._discoveries: dict[int, Discovery] = {}
         self._cases: list[tuple[int, Case]] = []
         self._settled = 0
-        # The shipped programs in the order of their cases, and how many come before any other.
-        self._replays: list[Shelved] = []
+        # The shipped programs with their chips, in the order of their cases, and how many lead.
+        self._replays: list[tuple[Shelved, str]] = []
         self._leading, self._stride = 0, 2
 
     def replay_now_and_then(self, programs: list[Shelved]) -> None:
         """For a run that is no gate."""
-        self._replays, self._stride = programs, _FUZZ_STRIDE
+        self._replays, self._stride = [(program, "") for program in programs], _FUZZ_STRIDE
 
     def replays(
         self, count: int | None, has_new_options: bool
@@ -83,7 +85,11 @@ class RecipeChoice:
         first = self._targeting.first(self._stored) if self._targeting else []
         taken, filed = {*first}, {*self._corpus}
         leading = [program for program in first if program not in filed]
-        self._replays = [*leading, *(program for program in self._shipped if program not in taken)]
+        # What reaches the change gets a turn on each chip, since the change may be to either's way.
+        self._replays = [
+            *(pair for lap in range(len(self._chips) or 1) for pair in self._dealt(leading, lap)),
+            *self._dealt([program for program in self._shipped if program not in taken]),
+        ]
         # No shipped program has a new option, so other cases must not wait behind them.
         leading = [] if has_new_options else leading
         self._leading = len(leading)
@@ -92,6 +98,11 @@ class RecipeChoice:
             p().file if p in filed else numbers[p] for p in first if p in filed or p in numbers
         ]
         return items, [program().file for program in self._corpus if program not in taken]
+
+    def _dealt(self, programs: list[Shelved], lap: int = 0) -> list[tuple[Shelved, str]]:
+        """To the chips in turn, from one that the seed picks."""
+        chips, turns = self._chips or [""], enumerate(programs, self._key[0] + lap)
+        return [(program, chips[turn % len(chips)]) for turn, program in turns]
 
     @property
     def open_cases(self) -> int:
@@ -103,12 +114,16 @@ class RecipeChoice:
         turn, step = divmod(number - self._leading, self._stride)
         place = number if number < self._leading else self._leading + turn
         if (number < self._leading or step == 1) and place < len(self._replays):
-            return Recipe(shipped=self._replays[place]().source)
+            program, chip = self._replays[place]
+            return Recipe(shipped=program().source, chip=chip)
         horizon = number - lag(number)
         assert horizon <= self._settled
         choices = SeededChoices(*self._key, number, "recipe")
         aimed = self._targeting and self._targeting.recipe(choices, horizon, self._stored)
-        return aimed or self._broad_recipe(choices, horizon)
+        recipe = aimed or self._broad_recipe(choices, horizon)
+        # A parent that reaches the change mostly keeps the chip on which it did.
+        is_free = recipe.parent and self._chips and not (aimed and choices.chance(_CHIP_KEPT))
+        return replace(recipe, chip=choices.pick(self._chips)) if is_free else recipe
 
     def _broad_recipe(self, choices: Choices, below: int) -> Recipe:
         if self._near_bugs and choices.chance(_NEAR_BUGS_SHARE):

@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -25,13 +25,16 @@ from ttfuzz.harness.engine.workers.pool import Job, Pool
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.baseline_cache import BaselineCache, own_build
 from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
+from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.known_bugs import Entry, KnownBug
-from ttfuzz.harness.records.runs import KnownState, Run
+from ttfuzz.harness.records.runs import ChipCount, KnownState, Run, State
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support.mistakes import suggestion
+from ttfuzz.harness.target import Target
 from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.cache import Cache
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
 from ttfuzz.reference.kernel.language.options import feature_of, named_in
 
 _ASSERTION = re.compile("Assertion|UNREACHABLE")
@@ -58,8 +61,10 @@ class Learnt(BaseModel):
     missing: frozenset[str]
     checks_assertions: bool
     offer: Offer
-    # One for each known reproducer; None where it needs a missing feature.
-    judgements: tuple[Judgement | None, ...]
+    # For each known reproducer, by chip, its own first. It is not tried if it needs a missing
+    # feature, nor on another chip where its entry does not hold.
+    judgements: tuple[dict[str, Judgement], ...]
+    chips: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -82,9 +87,11 @@ class Survey:
     states: list[KnownState]
     live: list[Cause]
     # The entries that the baseline passes: the new compiler has to pass them too.
-    to_replay: list[KnownBug]
+    to_replay: list[StoredFile]
     # For mutants of each live entry's reproducer, which may keep its trigger.
     near_live: list[Recipe]
+    # Those that are tested for.
+    chips: tuple[str, ...]
 
 
 def prepare(context: WorkerContext) -> TargetInfo:
@@ -125,13 +132,14 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
     session, cache = context.session(on_baseline), None
     # Otherwise a verdict rests on more than we can digest: a user's code, a tool or a chip.
     if settings.target in BUILT_IN_TARGETS and session.build and session.outputs([]) is not None:
-        reproducers = [(bug.source, bug.entry.flaky) for bug in bugs]
-        asked = settings.target, sorted(settings.waived_calls), settings.for_options, reproducers
+        reproducers = [(b.source, b.entry.flaky, [*map(sorted, b.entry.triggers)]) for b in bugs]
+        tested = settings.target, settings.arch, sorted(settings.waived_calls), settings.for_options
+        asked = tested, reproducers
         identity = session.build, asked, variables.ambient(os.environ), own_build()
         cache = Cache("surveys", Learnt, identity, _SURVEYS_KEPT)
     if (learnt := cache.get("") if cache else None) is None:
         learnt = _learn(context, bugs, on_baseline)
-        if cache and not any(map(_may_not_last, filter(None, learnt.judgements))):
+        if cache and not any(_may_not_last(j) for by in learnt.judgements for j in by.values()):
             cache.put("", learnt)
     return Probe(session.version, session.build, learnt)
 
@@ -148,29 +156,49 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
         except ValueError as error:
             raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
     missing = context.session(on_baseline).missing_features()
-    programs = [target.respelled(program, missing) for program in programs]
-    possible = [
-        program
-        for program in programs
-        if not (target.features(program) & missing or context.lacking_options(program, on_baseline))
+    # Also on a chip that the run leaves out, or a bug that only that one has would seem fixed.
+    lacking = missing if context.on_device else missing.difference(CHIP_FEATURES.values())
+    forms = [
+        {}
+        if context.lacking_options(program, on_baseline)
+        else _forms(target, bug, program, lacking)
+        for bug, program in zip(bugs, programs, strict=True)
     ]
+    possible = [program for by_chip in forms for program in by_chip.values()]
     judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
-    for bug, program in zip(bugs, programs, strict=True):
+    for bug, program in ((b, p) for b, by in zip(bugs, forms, strict=True) for p in by.values()):
         # The answer is kept, so it must not be a rare crash that has nothing to do with the bug.
-        if program in judged and judged[program].verdict is Verdict.CRASH != bug.entry.verdict:
+        if judged[program].verdict is Verdict.CRASH != bug.entry.verdict:
             (judged[program],) = context.judge([program], on_baseline)
-        if bug.entry.flaky and program in judged and judged[program].is_sound:
+        if bug.entry.flaky and judged[program].is_sound:
             judged[program] = (
                 flakiness.first_bug(context, program, (), on_baseline) or judged[program]
             )
-    judgements = (judged[p].without_code() if p in judged else None for p in programs)
+    judgements = ({chip: judged[p].without_code() for chip, p in by.items()} for by in forms)
     session = context.session(on_baseline)
     return Learnt(
         missing=missing,
         checks_assertions=session.checks_assertions,
         offer=session.options(),
         judgements=tuple(judgements),
+        chips=tuple(chip for chip in target.chips if CHIP_FEATURES[chip] not in missing),
     )
+
+
+def _forms(
+    target: Target[Any], bug: KnownBug, program: Any, missing: frozenset[str]
+) -> dict[str, Any]:
+    """The reproducer on each chip where it has its trigger, or else as it is."""
+    program = target.respelled(program, missing)
+    own = arch_in(target.features(program))
+    moved = {chip: target.on_chip(program, chip) for chip in sorted(target.chips, key=own.__ne__)}
+    forms = {
+        chip: each
+        for chip, each in moved.items()
+        if each is not None and any(t <= target.features(each) for t in bug.entry.triggers)
+    }
+    forms = forms or {own: program}
+    return {chip: each for chip, each in forms.items() if not target.features(each) & missing}
 
 
 def _terms(
@@ -209,42 +237,54 @@ def survey(
     old_defaults = (option.default for option in old.offer.options)
     beyond = beyond.union(map(feature_of, {*drawn.new}.difference(old_defaults)))
     version, build = probes[0].version, probes[0].build
-    result = Survey(version, build, builds, missing, beyond, offer, drawn, [], [], [], [])
+    result = Survey(
+        version, build, builds, missing, beyond, offer, drawn, [], [], [], [], new.chips
+    )
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
-        entry = bug.entry
-        state = state_of(bug, "skipped")
-        result.states.append(state)
-        baseline_passes = has_baseline and there is not None and there.is_sound
+        entry, states = bug.entry, dict[str, State]()
+        for chip, seen in here.items():
+            before = there.get(chip) if has_baseline else None
+            revised = new_refusals.revised(seen, before, (), deliberate)
+            states[chip] = _state(entry, revised, there.get(chip), has_baseline, new)
+        gravest = sorted(states.values(), key=lambda state: (state != "live", state != "new"))
+        result.states.append(state_of(bug, gravest[0] if gravest else "skipped"))
         # A bad fix of a crash or a refusal shows first on its own reproducer.
-        is_worse = (
-            has_baseline
-            and here is not None
-            and here.verdict.is_miscompile
-            and not entry.verdict.is_miscompile
-        )
-        if baseline_passes or is_worse:
-            result.to_replay.append(bug)
-        if here is None:
-            continue
-        here = new_refusals.revised(here, there if has_baseline else None, (), deliberate)
-        if here.is_sound:
-            state.state = (
-                "absent" if baseline_passes else _no_longer_failing(entry, here, there, new)
-            )
-        elif here.verdict.is_bug and baseline_passes:
-            state.state = "new"
-        elif here.verdict.is_bug:
-            state.state = "live"
-            shown = there if there and there.verdict.is_bug else here
+        worse = [
+            c for c, j in here.items() if j.verdict.is_miscompile > entry.verdict.is_miscompile
+        ]
+        owed = [*worse, *(chip for chip, seen in there.items() if seen.is_sound)]
+        owed = [chip for chip in owed if chip in (new.chips or [""])]
+        if has_baseline and owed:
+            chip = min(owed, key=lambda chip: chip not in here or here[chip].is_sound)
+            result.to_replay.append(StoredFile(bug.path, bug.source, chip=chip))
+        if live := [chip for chip, state in states.items() if state == "live"]:
+            shown = there.get(live[0], here[live[0]])
+            shown = shown if shown.verdict.is_bug else here[live[0]]
             symptom = shown.symptom if entry.symptom is None else entry.symptom
-            marks = entry.verdict, symptom, entry.triggers
+            # On a chip where its reproducer is seen to pass, it excuses nothing.
+            is_confined = any(state not in ("live", "skipped") for state in states.values())
+            only = {CHIP_FEATURES[live[0]]} if is_confined else set()
+            marks = entry.verdict, symptom, tuple(trigger | only for trigger in entry.triggers)
+            if all(trigger & missing & {*CHIP_FEATURES.values()} for trigger in marks[2]):
+                continue
             result.live.append(Cause(entry.id, *marks, True, entry.passes, shown.symptom))
-            despite = frozenset[str]().union(*entry.triggers)
+            despite = frozenset[str]().union(*entry.triggers, only)
             result.near_live.append(Recipe(parent=bug.source, despite=despite))
     return result
 
 
-def state_of(bug: KnownBug, state: Literal["skipped", "rare"]) -> KnownState:
+def _state(
+    entry: Entry, here: Judgement, there: Judgement | None, has_baseline: bool, compiler: Learnt
+) -> State:
+    baseline_passes = has_baseline and there is not None and there.is_sound
+    if here.is_sound:
+        return "absent" if baseline_passes else _no_longer_failing(entry, here, there, compiler)
+    if here.verdict.is_bug:
+        return "new" if baseline_passes else "live"
+    return "skipped"
+
+
+def state_of(bug: KnownBug, state: State) -> KnownState:
     fields = bug.entry.model_dump(exclude={"reproducer"})
     return KnownState(**fields, reproducer=str(bug.path), state=state)
 
@@ -274,10 +314,11 @@ def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) ->
         passes=plan.settings.passes,
         baseline=plan.baseline,
         backend=plan.settings.backend,
+        arch=plan.settings.arch,
         seed=secrets.randbelow(10**9) if plan.seed is None else plan.seed,
         shard=plan.shard,
     )
-    identity = {"command", "target", "compiler", "backend", "shard"}
+    identity = {"command", "target", "compiler", "backend", "arch", "shard"}
     identity |= {"compiler_version", "build", "passes"}
     identity |= set() if plan.seed is None else {"seed"}
     if (
@@ -289,8 +330,13 @@ def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) ->
         run = last
     hits = {entry.id: entry.hits for entry in run.known}
     run.known = [e.model_copy(update={"hits": hits.get(e.id, 0)}) for e in found.states]
-    run.missing_features, run.beyond_baseline = sorted(found.missing), sorted(found.beyond_baseline)
-    run.all_features = sorted((target.all_features - found.options.barred) | found.options.features)
+    run.chips = {chip: run.chips.get(chip, ChipCount()) for chip in found.chips}
+    left_out = found.missing.intersection(CHIP_FEATURES.values())
+    run.missing_features = sorted(found.missing - left_out)
+    run.beyond_baseline = sorted(found.beyond_baseline)
+    run.all_features = sorted(
+        (target.all_features - found.options.barred - left_out) | found.options.features
+    )
     run.all_emitted = sorted(target.all_emitted)
     run.options, run.options_error = found.offer.options, found.offer.error
     run.problems, run.settings_lines = [], []

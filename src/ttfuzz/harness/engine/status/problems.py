@@ -16,6 +16,8 @@ _UNMODELLED = "unsupported: unmodelled call"
 _MOST_UNTESTED = 0.9
 # A feature is lost once this many cases had it and none of them could be judged.
 _CASES_TO_LOSE_A_FEATURE = 5
+# A shorter run may miss a chip by chance, which its summary then shows.
+_CASES_FOR_EVERY_CHIP = 20
 # A machine that spoils more cases than this may be hiding a compiler that does.
 _FEW_FAULTS, _SHARE_OF_FAULTS = 3, 0.05
 # A long search is not void for meeting a call that only the odd case makes.
@@ -61,6 +63,7 @@ def of_run(run: Run, plan: Plan, optional_features: frozenset[str]) -> Iterator[
         )
     if not run.exhaustion:
         yield from _too_much_untested(run)
+        yield from _untested_chips(run)
     if plan.is_gate and (missed := unreached(run, plan.settings)):
         yield missed
     yield from _untested_options(run, plan)
@@ -113,6 +116,16 @@ def _untested_options(run: Run, plan: Plan) -> Iterator[Problem]:
                 yield Problem(
                     f"Under the new option {each}, {why}.", frozenset({each}), "skip_options"
                 )
+
+
+def _untested_chips(run: Run) -> Iterator[Problem]:
+    for name, chip in run.chips.items() if run.passed and run.finished else ():
+        is_owed = chip.cases >= _CASES_TO_LOSE_A_FEATURE or run.cases >= _CASES_FOR_EVERY_CHIP
+        if is_owed and not chip.passed:
+            yield Problem(
+                f"Of {counted(chip.cases, 'case')} for {name.title()}, none was compared and found "
+                "right. To test the other chip alone, name it with --arch."
+            )
 
 
 def _unknown_calls(run: Run, plan: Plan) -> Iterator[Problem]:

@@ -8,6 +8,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from ttfuzz.harness.engine.triage.other_chips import (
+    Trial,
+    needs_its_chip,
+    tried_elsewhere,
+    verdicts,
+)
 from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.triage.repeats import assess_in_pass, with_its_pass
 from ttfuzz.harness.engine.triage.suspects import with_suspects
@@ -21,6 +27,7 @@ from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Explanation, Target
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
 
 _NEIGHBOURS = 200
 _SEEDS_IF_VARIED = 8
@@ -49,6 +56,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
     first_line = judgement.detail.strip().partition("\n")[0]
+    own = judgement.arch or arch_in(case.features)
     return Finding(
         id=storage.short_hash(*under_test.subject, kind, case.source),
         **asdict(under_test),
@@ -66,6 +74,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
         source=case.source,
         listings=judgement.listings,
         features=tuple(sorted(case.features)),
+        chips={own: judgement.verdict, **case.elsewhere} if own else {},
         reduction="none",
         size=case.size,
         original_size=case.size,
@@ -76,7 +85,12 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
 def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
     """The case with how often it fails, or why it is no finding."""
     outcome = flakiness.count_repeats(context, case.program(), case.judgement)
-    return outcome if isinstance(outcome, Dismissal) else replace(case, repeated=outcome)
+    if isinstance(outcome, Dismissal):
+        return outcome
+    with context.as_in(case.judgement.hash_seeds):
+        # One try says nothing of a failure that comes only at times.
+        trials = tried_elsewhere(context, case.program()) if outcome[0] == outcome[1] else {}
+    return replace(case, repeated=outcome, elsewhere=verdicts(trials))
 
 
 def dismiss_or_investigate(
@@ -136,14 +150,19 @@ def _reduce_and_describe(
     original = case.program()
     reducer = Reducer(context, original, case.assessment, triggers, deadline, assess, screens)
     context.report(as_found)
+    trials: dict[str, Trial] = {}
 
     def draft(
         cures: tuple[str, ...] | None = None, bad_pass: str = case.judgement.first_bad_pass
     ) -> Finding:
         best = case_of(target, reducer.best, case.origin, reducer.assessment)
-        best = replace(best, repeated=case.repeated, clear_of=case.clear_of)
+        best = replace(
+            best, repeated=case.repeated, clear_of=case.clear_of, elsewhere=verdicts(trials)
+        )
         finding = unreduced(under_test, best)
         trigger = _trigger(target, reducer.best, case)
+        if needs_its_chip(reducer.judgement, trials):
+            trigger = tuple(sorted((*trigger, CHIP_FEATURES[finding.arch])))
         identity: tuple[object, ...] = (*under_test.subject, finding.kind, trigger)
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         identity += (bad_pass,) * bool(bad_pass)
@@ -176,9 +195,11 @@ def _reduce_and_describe(
         return draft()
 
     # The last rerun is of the very program that the report will show.
+    _prefer_first_chip(context, reducer, triggers)
     least = reducer.best
     if not any(map(reducer.takes_unscreened, (target.tidy(least), least))):
         return as_found
+    trials |= tried_elsewhere(context, reducer.best)
     cures = cures_of(context, reducer)
     finding = draft(tuple(sorted(cures)), context.session().first_bad_pass(reducer.best))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
@@ -189,6 +210,19 @@ def _reduce_and_describe(
     explanation = with_suspects(context, reducer, passing, finding.explanation)
     seed = _passing_hash_seed(context, reducer, finding, case.judgement.varies)
     return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
+
+
+def _prefer_first_chip(
+    context: WorkerContext, reducer: Reducer, triggers: Sequence[frozenset[str]]
+) -> None:
+    """Unless one chip was asked for, or another bug lies in wait there."""
+    target, best = context.target, reducer.best
+    if context.settings.arch or context.on_device or not target.chips:
+        return
+    if (moved := target.on_chip(best, target.chips[0])) not in (None, best):
+        before, after = target.features(best), target.features(moved)
+        if not any(trigger <= after and not trigger <= before for trigger in triggers):
+            reducer.takes_unscreened(moved)
 
 
 def _if_still_like_known(

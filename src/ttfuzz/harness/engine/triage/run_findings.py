@@ -45,7 +45,12 @@ class RunFindings:
 
     def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
         output, run = self._output, self._run
-        stored = {output.reproducer_of(f): f for f in output.findings() if self._is_ours(f)}
+        stored = {}
+        for finding in filter(self._is_ours, output.findings()):
+            if run.chips and run.chips.keys().isdisjoint(finding.fails_on):
+                yield Note(f"The earlier finding {finding.id} is for another chip, and is left.")
+            else:
+                stored[output.reproducer_of(finding)] = finding
         if not stored:
             return
         for finding, case in (yield from judged_again(pool, source, stored)):

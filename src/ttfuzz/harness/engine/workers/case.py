@@ -1,7 +1,8 @@
 """A judged program, as it travels between the workers and the parent."""
 
 import pickle
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from ttfuzz.harness.engine.workers.context import Assessment
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.target import Target
-from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.oracles.verdict import Judgement, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class Case:
     discovery: Discovery | None = None
     # How many times it failed in how many tries, once it has been rerun.
     repeated: tuple[int, int] | None = None
+    # Its verdict on each other chip that it has been tried on.
+    elsewhere: Mapping[str, Verdict] = field(default_factory=dict)
     # The known bugs whose triggers it has, although a compiler that has them passes it.
     clear_of: frozenset[str] = frozenset()
     # Whether it looks like a known bug, and only reducing it can tell.

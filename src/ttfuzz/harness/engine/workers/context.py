@@ -124,6 +124,11 @@ class WorkerContext:
 
     def setup(self, compiler: str) -> Setup:
         settings, devices = self.settings, sorted(self.settings.device.ids)
+        if settings.arch and settings.arch not in self.target.chips:
+            raise SetupError(
+                f"The {self.target.name} target compiles for no chip, so it takes no --arch, "
+                "and no `arch` in the settings."
+            )
         return Setup(
             compiler=compiler,
             backend=settings.backend,
@@ -135,6 +140,7 @@ class WorkerContext:
             device_timeout=settings.device.timeout,
             reset_command=settings.device.reset_command,
             hash_seed=self._way(on_baseline=True)[0],
+            arch=settings.arch,
         )
 
     def session(self, on_baseline: bool = False) -> Session[Any]:

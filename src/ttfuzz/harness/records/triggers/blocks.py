@@ -60,6 +60,7 @@ entry("buffer-side-in-two-threads", KERNEL, lambda outlines: any(in_two_threads(
 
 @trigger(CONFIGURED, needs="all-buffers")
 def more_than_32_buffers(outlines: Outlines) -> bool:
-    """With those that a compiler may add, and no more than a Blackhole has."""
-    fit = len(outlines[0].kernel.buffers) <= capacity.BLACKHOLE_BUFFERS
+    """With those that a compiler may add, and no more than its chip has."""
+    kernel = outlines[0].kernel
+    fit = max(len(kernel.buffers), capacity.MOST_BUFFERS + 1) <= kernel.chip.buffers
     return fit and capacity.may_need_more_buffers(outlines, than=capacity.MOST_BUFFERS)

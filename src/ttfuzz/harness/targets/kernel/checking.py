@@ -25,7 +25,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
 from ttfuzz.reference.kernel.language.errors import IllFormed, TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.model import Kernel
-from ttfuzz.reference.kernel.meaning import MAX_GRID, MAX_TILES, meaning
+from ttfuzz.reference.kernel.meaning import MAX_TILES, meaning
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import composes, from_call
 
@@ -39,7 +39,7 @@ class ScriptCheck:
     def results(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
         if not path.is_file():
             raise SetupError(f"{path}: no such file")
-        capture = self._session.compiler.capture(path, MAX_TILES, MAX_GRID, self._run)
+        capture = self._session.compiler.capture(path, MAX_TILES, self._run, self._session.arch)
         results: list[tuple[Kernel | None, Judgement]] = []
         for captured in capture.calls:
             kernel, judgement = self._check_call(captured)

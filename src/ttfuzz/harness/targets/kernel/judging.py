@@ -57,6 +57,8 @@ class KernelJudge(Judging[Kernel]):
         self._waived = setup.waived_calls
         try:
             self.device = Device(toolchain, setup) if setup.backend == "device" else None
+            # The only chip that is tested for, if there is one.
+            self.arch = self.device.arch if self.device else setup.arch
         except BaseException:
             self.compiler.close()
             self.simulator.close()

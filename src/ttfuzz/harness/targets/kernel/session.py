@@ -1,11 +1,13 @@
 """The kernel judge in the other roles of a session."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
 from ttfuzz.harness.compilers import separation
+from ttfuzz.harness.compilers.compiler import arch_of_file
 from ttfuzz.harness.compilers.coverage import difference
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
@@ -18,6 +20,7 @@ from ttfuzz.harness.targets.kernel.explaining import explanation
 from ttfuzz.harness.targets.kernel.explaining.location import Locator
 from ttfuzz.harness.targets.kernel.judging import Compiled, KernelJudge, with_sites
 from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.text.printer import script
 
@@ -42,7 +45,8 @@ class KernelSession(KernelJudge, Session[Kernel]):
         return self.compiler.checks_assertions
 
     def missing_features(self) -> frozenset[str]:
-        return self.probes.not_to_generate()
+        others = (name for arch, name in CHIP_FEATURES.items() if self.arch not in (None, arch))
+        return self.probes.not_to_generate().union(others)
 
     def lacking(self, features: frozenset[str]) -> frozenset[str]:
         return self.probes.lacking(features)
@@ -96,7 +100,8 @@ class KernelSession(KernelJudge, Session[Kernel]):
 
     def check(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
         results, reached = self._traced(ScriptCheck(self).results, path)
-        return [(kernel, with_sites(judgement, reached)) for kernel, judgement in results]
+        arch = self.arch or arch_of_file(path)
+        return [(kernel, with_sites(replace(j, arch=arch), reached)) for kernel, j in results]
 
     @cached_property
     def _locator(self) -> Locator:

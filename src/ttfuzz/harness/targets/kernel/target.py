@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
 from ttfuzz.generators.kernel.fixed.small import SIZES, small_kernels
 from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutate.mutation import mutate, splice
+from ttfuzz.generators.kernel.respell.other_chip import on_chip
 from ttfuzz.generators.kernel.respell.variants import variants
 from ttfuzz.generators.kernel.shrink import shrinking
 from ttfuzz.generators.kernel.shrink.naming import with_plain_names
@@ -33,6 +34,7 @@ from ttfuzz.reference.kernel.features.catalogue import (
 )
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.call_sequence import each_call, in_turn
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, CHIPS, Arch
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none, with_options
 from ttfuzz.reference.kernel.text import printer, reader
@@ -46,7 +48,8 @@ class KernelTarget(Target[Kernel]):
     all_features = ALL_FEATURES.union(TRIGGERS.entries)
     all_emitted = EXPECTED_CALLS
     # Either route is a way to release part of a block. To lack both is to lack `partial-pop` too.
-    optional_features = RELEASE_ROUTES | UNRELEASED
+    optional_features = RELEASE_ROUTES.union(UNRELEASED, CHIP_FEATURES.values())
+    chips = tuple(CHIPS)
     deliberate_refusals = DELIBERATE_REFUSALS
     small_sizes = SIZES
     variants_a_program = 3
@@ -79,18 +82,24 @@ class KernelTarget(Target[Kernel]):
         return with_what_needs_them((missing & on_baseline).union(["ir-release"] * needs_no_hook))
 
     def respelled(self, program: Kernel, missing: frozenset[str]) -> Kernel:
+        if CHIP_FEATURES[program.arch] in missing:
+            others = (
+                on_chip(program, arch) for arch in CHIPS if CHIP_FEATURES[arch] not in missing
+            )
+            program = next(filter(None, others), program)
         if len(missing & RELEASE_ROUTES) != 1:
             return program
         return with_release_route(program, missing)
+
+    def on_chip(self, program: Kernel, chip: str) -> Kernel | None:
+        return on_chip(program, cast(Arch, chip))
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
         return generate(choices, steering, self._triggers)
 
     def variants(self, program: Kernel, choices: Choices, steering: Steering) -> Iterator[Kernel]:
         features = self.knowing(steering.named).features
-        return variants(
-            program, choices, steering.options, lambda each: steering.allows(features(each))
-        )
+        return variants(program, choices, steering, lambda each: steering.allows(features(each)))
 
     def count_small(self, size: int) -> int:
         return len(small_kernels(size))

@@ -1,6 +1,5 @@
 """The features that say what a kernel's tensors and buffers are like, and how near the limits."""
 
-from functools import partial
 from math import prod
 from operator import gt
 
@@ -8,6 +7,7 @@ from ttfuzz.reference.kernel.features.scopes import COMPUTE, CONFIGURED, DECLARE
 from ttfuzz.reference.kernel.features.table import RUN, Outlines, Scope, feature
 from ttfuzz.reference.kernel.language import formats
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES
 from ttfuzz.reference.kernel.rules import capacity
 
 # L1 counts as full if no more than this is left.
@@ -38,6 +38,10 @@ def _has_tiles_that_compute_lacks(kernel: m.Kernel) -> bool:
 
 
 _IN_USE = Scope(_in_use)
+
+_CHIP: Scope[str] = Scope(lambda each: [CHIP_FEATURES[each[0].kernel.arch]], varies=True)
+for _name in CHIP_FEATURES.values():
+    feature(_name, _CHIP, ordinary=True)
 
 _SHARES = {"float32": 20, "bfloat4_b": 2, "int32": 5}
 for _dtype in (*formats.OTHER_DTYPES, *formats.RARE_DTYPES):
@@ -91,8 +95,8 @@ feature("single-block-buffer", BUFFER, lambda buffer: buffer.blocks == 1, ordina
 feature("deep-buffer", BUFFER, lambda buffer: buffer.blocks > 4, share=30)
 
 # Sizes past the usual, where a mask, a cap or a fixed table would first show, and the limits.
-feature("full-l1", KERNEL,
-        lambda each: 0 <= capacity.L1_BYTES - capacity.buffer_bytes(each[0].kernel) <= _SLACK_BYTES,
+feature("full-l1", DECLARED,
+        lambda kernel: 0 <= kernel.chip.l1_bytes - capacity.buffer_bytes(kernel) <= _SLACK_BYTES,
         share=5, words=("size", "the buffers nearly fill L1"))
 feature("over-memory-budget", CONFIGURED, capacity.is_over_memory_budget,
         declinable=True, needs="full-l1")
@@ -101,9 +105,9 @@ feature("all-registers", CONFIGURED, lambda outlines: capacity.spare_registers(o
 # Compilers say that they do not spill. A register for each operand is always enough.
 feature("expression-exceeds-registers", CONFIGURED, lambda each: capacity.spare_registers(each) < 0,
         declinable=True, helpful="all-registers")
-feature("all-nodes", DECLARED, lambda kernel: kernel.grid == m.FULL_GRID,
+feature("all-nodes", DECLARED, lambda kernel: kernel.grid == kernel.chip.grid,
         share=1, words=("size", "the grid is the whole chip"))
-feature("grid-exceeds-chip", DECLARED, lambda kernel: any(map(gt, kernel.grid, m.FULL_GRID)),
+feature("grid-exceeds-chip", DECLARED, lambda kernel: any(map(gt, kernel.grid, kernel.chip.grid)),
         declinable=True)
 feature("wide-grid", DECLARED, lambda kernel: max(kernel.grid) > 4, share=7)
 feature("many-buffers", DECLARED, lambda kernel: len(kernel.buffers) > 16,
@@ -111,8 +115,8 @@ feature("many-buffers", DECLARED, lambda kernel: len(kernel.buffers) > 16,
 feature("all-buffers", DECLARED, lambda kernel: len(kernel.buffers) == capacity.MOST_BUFFERS,
         share=4)
 feature("too-many-buffers", CONFIGURED,
-        partial(capacity.may_need_more_buffers, than=capacity.BLACKHOLE_BUFFERS), declinable=True,
-        needs="all-buffers")
+        lambda each: capacity.may_need_more_buffers(each, than=each[0].kernel.chip.buffers),
+        declinable=True, needs="all-buffers")
 feature("all-blocks", BUFFER, lambda buffer: buffer.blocks == capacity.MOST_BLOCKS, share=3)
 feature("too-many-blocks", BUFFER, lambda buffer: buffer.blocks > capacity.MOST_BLOCKS,
         declinable=True, needs="all-blocks")

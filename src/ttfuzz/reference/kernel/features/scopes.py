@@ -39,7 +39,7 @@ READING_WIDE = threads(lambda outline: outline.computes and wide_reads(outline))
 WIDE_BUFFER = READING_WIDE.each(lambda outline: wide_users(outline, only_buffers=True))
 PIPED: Scope[Outlines] = Scope(lambda outlines: [outlines] * bool(outlines[0].kernel.nets))
 PIPED_THREAD = threads(lambda outline: outline.kernel.nets)
-# Only these may look at options, idioms, earlier calls, or where a tensor lies.
+# Only these may look at options, idioms, earlier calls, the chip, or where a tensor lies.
 DECLARED: Scope[m.Kernel] = Scope(lambda outlines: [outlines[0].kernel], varies=True)
 CONFIGURED: Scope[Outlines] = Scope(lambda outlines: [outlines], varies=True)
 CONFIGURED_COMPUTE = threads(lambda outline: outline.computes, varies=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from ttfuzz.reference.kernel.language.chips import Arch
+
 
 @dataclass(frozen=True)
 class Sharding:
@@ -104,3 +106,4 @@ class OperationCall:
     dst_full_sync_en: bool | None = None
     # Every buffer that the operation makes, whether or not a thread names it.
     buffers: tuple[BoundBuffer, ...] = ()
+    arch: Arch = "blackhole"

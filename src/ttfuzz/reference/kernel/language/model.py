@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ttfuzz.reference.kernel.language.captured_call import BoundPipe, TensorArgument
+from ttfuzz.reference.kernel.language.chips import CHIPS, Arch, Limits
 from ttfuzz.reference.kernel.language.memo import Remembering, remembered
 
 TILE = 32
 FULL_TILE, ROW_MAJOR = (TILE, TILE), (1, 1)
-# An unharvested Blackhole's, which is what `grid="full"` gives.
-FULL_GRID = (13, 10)
 # A block whose name starts so is acquired inside the statement that uses it, and has no name there.
 INLINE = "_inline_"
 
@@ -303,6 +302,11 @@ class Kernel(Remembering):
     origins: tuple[tuple[str, Origin], ...] = ()
     idioms: frozenset[Idiom] = frozenset()
     earlier_calls: tuple[Call, ...] = ()
+    arch: Arch = "blackhole"
+
+    @property
+    def chip(self) -> Limits:
+        return CHIPS[self.arch]
 
     @property
     def nodes(self) -> list[Node]:

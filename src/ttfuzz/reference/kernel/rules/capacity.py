@@ -10,11 +10,10 @@ from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.memo import remembered
 
-# What tt-metal leaves of a Blackhole's L1, and the limits that every compiler has at least.
-L1_BYTES, MOST_BUFFERS, MOST_BLOCKS = 1_461_504, 32, 32
-BLACKHOLE_BUFFERS = 64
+# The limits that every compiler has at least.
+MOST_BUFFERS, MOST_BLOCKS = 32, 32
 # These leave room for the buffers that a compiler adds.
-_SAFE_BYTES, _SPARE_BUFFERS = 1_100_000, 8
+_SPARE_BYTES, _SPARE_BUFFERS = 361_504, 8
 _WIDENED = (*ops.MATMULS, *ops.REDUCTIONS)
 
 
@@ -75,7 +74,8 @@ def is_over_memory_budget(outlines: Sequence[Outline]) -> bool:
     sharded = (tensor for tensor in kernel.tensors if tensor.sharding and tensor.memory == "L1")
     size = buffer_bytes(kernel)
     size += sum(prod(m.tile_shape(tensor)) * FORMATS[tensor.dtype].tile_bytes for tensor in sharded)
-    return size > L1_BYTES or (size > _SAFE_BYTES and not _needs_only_its_buffers(outlines))
+    left = kernel.chip.l1_bytes - size
+    return left < 0 or (left < _SPARE_BYTES and not _needs_only_its_buffers(outlines))
 
 
 def may_need_more_buffers(outlines: Sequence[Outline], than: int) -> bool:

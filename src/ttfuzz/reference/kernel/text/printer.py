@@ -15,12 +15,12 @@ from ttfuzz.reference.kernel.language.operations import COMPARISONS, SETTINGS, V
 from ttfuzz.reference.kernel.text.spelling import IN_BLOCK, PRECEDENCE
 from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FORMAT_MARK = "# ttfuzz kernel format"
 
 _PREFIXES = {"not": "not ", "minus": "-", "~": "~"}
 
-_OPENING = """
+_OPENING = """{mark}
 import os
 
 os.environ["TTLANG_COMPILE_ONLY"] = "1"
@@ -30,17 +30,17 @@ import ttl
 import ttnn
 from ttl import ttl_api
 
-ttl_api._device_target_arch = lambda _: "blackhole"
+ttl_api._device_target_arch = lambda _: "{chip}"
 """
 
-WITHOUT_A_DEVICE = f"""
+_WITHOUT_A_DEVICE = """
 # The size of the grid is asked of the tensors' device, and host tensors have none.
-class Blackhole:
+class {name}:
     def compute_with_storage_grid_size(self):
-        return ttnn.CoreCoord{m.FULL_GRID}
+        return ttnn.CoreCoord{grid}
 
 
-ttl_api._require_device = lambda tensors, *_, **__: tensors[0].device() or Blackhole()
+ttl_api._require_device = lambda tensors, *_, **__: tensors[0].device() or {name}()
 """
 _SHARED_DTYPE = re.compile(r"dtype=ttnn\.(bfloat16|float32)\b")
 GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
@@ -313,7 +313,12 @@ def _grid(kernel: m.Kernel) -> str:
     if "grid-function" in kernel.idioms or any(call.grid for call in kernel.earlier_calls):
         return _GRID_FUNCTION
     named = [word for word in ("auto", "full") if f"{word}-grid" in kernel.idioms]
-    return f'"{named[0]}"' if named and kernel.grid == m.FULL_GRID else str(kernel.grid)
+    return f'"{named[0]}"' if named and kernel.grid == kernel.chip.grid else str(kernel.grid)
+
+
+def asks_for_grid(kernel: m.Kernel) -> bool:
+    """Whether its grid is whatever the device has."""
+    return _grid(kernel).startswith('"')
 
 
 def _nets(kernel: m.Kernel) -> Iterator[str]:
@@ -457,11 +462,25 @@ def has_partial_releases(kernel: m.Kernel) -> bool:
     return any(isinstance(s, m.Release) and s.tiles for s in tree.all_statements(kernel))
 
 
+def format_line(kernel: m.Kernel) -> str:
+    """Version 4 only adds the chip, and a reader of version 3 takes every kernel for Blackhole."""
+    return f"{FORMAT_MARK} {3 if kernel.arch == 'blackhole' else FORMAT_VERSION}"
+
+
+def opening(kernel: m.Kernel) -> str:
+    """All that stands in for a device."""
+    return _OPENING.format(mark=format_line(kernel), chip=kernel.chip.name) + without_device(kernel)
+
+
+def without_device(kernel: m.Kernel) -> str:
+    if not asks_for_grid(kernel):
+        return ""
+    return _WITHOUT_A_DEVICE.format(name=kernel.arch.title(), grid=kernel.chip.grid)
+
+
 @remembered
 def script(kernel: m.Kernel) -> str:
-    opening = f"{FORMAT_MARK} {FORMAT_VERSION}{_OPENING}"
-    if _grid(kernel).startswith('"'):
-        opening += WITHOUT_A_DEVICE
+    text = opening(kernel)
     if has_partial_releases(kernel):
-        opening += _EXTERN_RELEASES if kernel.extern_releases else _IR_RELEASES
-    return f'{opening}\n\n{definition(kernel)}\n\n\n{calls(kernel)}\nprint("COMPILED")\n'
+        text += _EXTERN_RELEASES if kernel.extern_releases else _IR_RELEASES
+    return f'{text}\n\n{definition(kernel)}\n\n\n{calls(kernel)}\nprint("COMPILED")\n'

@@ -11,6 +11,7 @@ from ttfuzz.reference.kernel.language import captured_call as c
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, single_body, tree
 from ttfuzz.reference.kernel.language.call_sequence import in_turn
+from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
 from ttfuzz.reference.kernel.language.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.operations import SETTINGS
@@ -87,6 +88,7 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
         named_pipes=tuple((name, *pipe) for pipe, name in declared.pipes.items()),
         form=form,
         idioms=frozenset(idioms),
+        arch=call.arch,
     )
     return replace(kernel, idioms=printer.idioms_shown(kernel)) if idioms else kernel
 
@@ -162,7 +164,8 @@ def from_script(text: str) -> m.Kernel:
     written = list(top_level.find_calls(module, operation))
     if not written:
         raise ValueError(f"no plain call of `{operation.name}` at the top level")
-    kernel = in_turn([_called(module, operation, decorator, call) for call in written])
+    arch = top_level.arch_named(text)
+    kernel = in_turn([_called(module, operation, decorator, call, arch) for call in written])
     # Only the printer is trusted to write nothing around the operation that we would overlook.
     is_surrounded = kernel.idioms - _IDIOMS_IN_PLACE or kernel.origins or kernel.earlier_calls
     if is_surrounded and not (mark and int(mark[1]) >= 3):
@@ -171,9 +174,13 @@ def from_script(text: str) -> m.Kernel:
 
 
 def _called(
-    module: ast.Module, operation: ast.FunctionDef, decorator: ast.Call, written: WrittenCall
+    module: ast.Module,
+    operation: ast.FunctionDef,
+    decorator: ast.Call,
+    written: WrittenCall,
+    arch: Arch,
 ) -> m.Kernel:
-    scope = _Scope(operation, decorator, written)
+    scope = _Scope(operation, decorator, written, arch)
     bindings = scope.bindings
     sources, functions = list[c.ThreadSource](), list[Any]()
     declarations = operation.body
@@ -203,7 +210,9 @@ def _called(
     keywords = (*decorator.keywords, *written.node.keywords)
     settings = {each.arg: literal(each.value) for each in keywords if each.arg != "grid"}
     known = {name: settings[name] for name in ("options", *SETTINGS) if name in settings}
-    call = c.OperationCall(operation.name, scope.grid, scope.tensors, tuple(sources), **known)
+    call = c.OperationCall(
+        operation.name, scope.grid, scope.tensors, tuple(sources), arch=arch, **known
+    )
     try:
         kernel = _assemble(call, functions)
     except Unsupported as error:
@@ -273,7 +282,9 @@ def _tensors(names: list[str], arguments: list[ast.expr]) -> tuple[m.Tensor, ...
 class _Scope:
     """What the threads of a stored operation can name during one call, and where that is from."""
 
-    def __init__(self, operation: ast.FunctionDef, decorator: ast.Call, call: WrittenCall) -> None:
+    def __init__(
+        self, operation: ast.FunctionDef, decorator: ast.Call, call: WrittenCall, arch: Arch
+    ) -> None:
         self._given, self._positions = call.given, count()
         self.idioms: set[m.Idiom] = set()
         self.origins: dict[str, m.Origin] = {}
@@ -281,7 +292,7 @@ class _Scope:
         self.bindings: dict[str, c.Binding] = {
             tensor.name: c.BoundTensor(position) for position, tensor in enumerate(self.tensors)
         }
-        self.grid = self._grid(decorator, call)
+        self.grid = self._grid(decorator, call, arch)
         every = origins.sizes(self.grid, self.tensors).items()
         self.sizes = {name: size for name, size in every if name not in origins.GRID_NAMES}
         nodes = ast.walk(operation) if call.assigned else ()
@@ -296,11 +307,11 @@ class _Scope:
             if _is_number(node):
                 self.bindings[name], self.origins[name] = literal(node), "factory"
 
-    def _grid(self, decorator: ast.Call, call: WrittenCall) -> tuple[int, int]:
+    def _grid(self, decorator: ast.Call, call: WrittenCall, arch: Arch) -> tuple[int, int]:
         match next((each.value for each in decorator.keywords if each.arg == "grid"), None):
             case ast.Constant("auto" | "full" as word):
                 self.idioms.add("auto-grid" if word == "auto" else "full-grid")
-                return m.FULL_GRID
+                return CHIPS[arch].grid
             case ast.Lambda(_, ast.Name(name)) if isinstance(call.assigned.get(name), ast.Tuple):
                 self.idioms.add("grid-function")
                 grid: tuple[int, int] = literal(call.assigned[name])

@@ -1,8 +1,17 @@
 """Reads what a stored script says outside its operation: the factory, globals and the calls."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
+
+ARCH_MARK = "# ttfuzz arch:"
+_NAMED_ARCH = re.compile(
+    rf"""(?:^\W*{ARCH_MARK}|^[^#\n]*_device_target_arch\s*=[\s(]*lambda\b[^:]*:\s*["'])\s*(\w+)""",
+    re.MULTILINE,
+)
 
 
 class WrittenCall(NamedTuple):
@@ -10,6 +19,13 @@ class WrittenCall(NamedTuple):
     # What the operation can name at the time: globals, and the arguments of its factory.
     assigned: dict[str, ast.expr]
     given: dict[str, ast.expr]
+
+
+def arch_named(text: str) -> Arch:
+    """The chip that a script names first, in a comment or by telling tt-lang."""
+    others = [arch for arch in [*CHIPS][1:] if arch in text]
+    named = _NAMED_ARCH.search(text) if others else None
+    return next((arch for arch in others if named and named[1].startswith(arch)), "blackhole")
 
 
 def not_stored(node: ast.stmt | ast.expr) -> ValueError:

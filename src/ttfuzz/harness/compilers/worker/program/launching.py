@@ -18,7 +18,7 @@ from ..channel import Message
 from ..failures import Unreadable
 from ..launch import describe
 from ..sharing import judged
-from ..virtual_ttnn import leak_report, programs
+from ..virtual_ttnn import leak_report, memory, programs
 from ..virtual_ttnn.patching import NotModelled
 from ..virtual_ttnn.tensor import Tensor
 
@@ -75,6 +75,7 @@ def heading(operation: str) -> Message:
 
 
 def install() -> None:
+    memory.become(json.loads((FOLDER / "chip").read_bytes()))
     programs.receivers.append(_launch)
     leak_report.install()
 

@@ -9,8 +9,7 @@ from typing import Any
 import ttnn
 
 from . import memory
-from .memory import GRID
-from .paging import ALIGNMENT
+from .paging import chip
 from .patching import AttributeNotModelled, NotModelled, nothing, replace
 
 _MESH = "a mesh of several devices"
@@ -38,19 +37,19 @@ class Device:
 
     @property
     def core_grid(self) -> Any:
-        return ttnn.CoreGrid(x=GRID[0], y=GRID[1])
+        return ttnn.CoreGrid(x=chip.grid[0], y=chip.grid[1])
 
     def id(self) -> int:
         return 0
 
     def arch(self) -> Any:
-        return ttnn.device.Arch.BLACKHOLE
+        return getattr(ttnn.device.Arch, chip.name.upper())
 
     def compute_with_storage_grid_size(self) -> Any:
-        return ttnn.CoreCoord(*GRID)
+        return ttnn.CoreCoord(*chip.grid)
 
     def dram_grid_size(self) -> Any:
-        return ttnn.CoreCoord(memory.BANKS["DRAM"], 1)
+        return ttnn.CoreCoord(memory.banks["DRAM"], 1)
 
     def get_num_devices(self) -> int:
         return 1
@@ -69,12 +68,16 @@ DEVICE = Device()
 _default: list[Device | None] = [None]
 
 
+def _unreserved_l1() -> int:
+    return int(chip.l1_size - chip.firmware_bytes)
+
+
 def _open(device_id: int = 0, *_: Any, worker_l1_size: int = 0, **options: Any) -> Device:
     if device_id != 0:
         raise NotModelled(f"device {device_id}, since there is only device 0")
-    if worker_l1_size > memory.MOST_UNRESERVED_L1:
-        raise RuntimeError(f"worker_l1_size may be at most {memory.MOST_UNRESERVED_L1}")
-    whole = worker_l1_size or memory.L1_SIZE - memory.L1_BASE
+    if worker_l1_size > _unreserved_l1():
+        raise RuntimeError(f"worker_l1_size may be at most {_unreserved_l1()}")
+    whole = worker_l1_size or _unreserved_l1() - memory.KERNEL_BYTES
     memory.capacity["L1"] = whole - options.get("l1_small_size", 0)
     return DEVICE
 
@@ -107,11 +110,11 @@ def _device_info(_: Device) -> SimpleNamespace:
     return SimpleNamespace(
         cb_limit=size,
         l1_bank_size=size,
-        l1_num_banks=memory.BANKS["L1"],
-        num_compute_cores=memory.BANKS["L1"],
-        num_x_compute_cores=GRID[0],
-        num_y_compute_cores=GRID[1],
-        worker_l1_size=memory.L1_SIZE,
+        l1_num_banks=memory.banks["L1"],
+        num_compute_cores=memory.banks["L1"],
+        num_x_compute_cores=chip.grid[0],
+        num_y_compute_cores=chip.grid[1],
+        worker_l1_size=chip.l1_size,
         address_at_first_l1_cb_buffer=_base_address(DEVICE, ttnn.BufferType.L1),
     )
 
@@ -119,14 +122,14 @@ def _device_info(_: Device) -> SimpleNamespace:
 def _base_address(_: Device, buffer_type: Any) -> int:
     if buffer_type != ttnn.BufferType.L1:
         raise NotModelled(f"the base address of {buffer_type.name}")
-    return memory.L1_SIZE - memory.capacity["L1"]
+    return int(chip.l1_size - memory.capacity["L1"])
 
 
 def _memory_view(_: Device, buffer_type: Any) -> SimpleNamespace:
-    if (name := buffer_type.name) not in memory.BANKS:
+    if (name := buffer_type.name) not in memory.banks:
         raise NotModelled(f"a view of {name}")
     return SimpleNamespace(
-        num_banks=memory.BANKS[name],
+        num_banks=memory.banks[name],
         total_bytes_per_bank=memory.capacity[name],
         total_bytes_allocated_per_bank=memory.capacity[name] - memory.free(name),
         total_bytes_free_per_bank=memory.free(name),
@@ -150,16 +153,16 @@ def install() -> None:
             **dict.fromkeys(("close_device", "CloseDevice", "close_mesh_device"), _close),
             **dict.fromkeys((*counts, "get_num_pcie_devices"), lambda: 1),
             **dict.fromkeys(("get_device_ids", "get_pcie_device_ids"), lambda: [0]),
-            **dict.fromkeys(("get_arch_name", "_get_arch_name"), lambda: "blackhole"),
+            **dict.fromkeys(("get_arch_name", "_get_arch_name"), lambda: chip.name),
             "open_mesh_device": _open_mesh,
             "manage_device": _managed,
             # Everything is done at once, so the queues need no telling apart.
             "command_queue": lambda cq_id: contextlib.nullcontext(),
             "SetDefaultDevice": _set_default,
             "GetDefaultDevice": lambda: _default[0],
-            "get_dram_alignment": lambda: ALIGNMENT["DRAM"],
-            "get_l1_alignment": lambda: ALIGNMENT["L1"],
-            "get_max_worker_l1_unreserved_size": lambda: memory.MOST_UNRESERVED_L1,
+            "get_dram_alignment": lambda: chip.dram_alignment,
+            "get_l1_alignment": lambda: chip.l1_alignment,
+            "get_max_worker_l1_unreserved_size": _unreserved_l1,
             "get_allocator_base_address": _base_address,
             "get_memory_view": _memory_view,
             "init_device_compute_kernel_config": _compute_config,

@@ -1,6 +1,6 @@
 """The chip's memory: what is allocated, at which address, and whether there is room.
 
-The sizes are those that ttnn 0.74 gives for a Blackhole. Fragmentation is not modelled.
+Fragmentation is not modelled.
 """
 
 import contextlib
@@ -17,15 +17,13 @@ import ttnn
 from ..failures import Unreadable
 from .formats import is_block_float, rounded
 from .leftovers import leftovers, seeds
-from .paging import Paging
+from .paging import Paging, chip
 
-GRID = (13, 10)
-BANKS = {"DRAM": 8, "L1": GRID[0] * GRID[1]}
-L1_SIZE = 1_572_864
-L1_BASE = 111_360
-MOST_UNRESERVED_L1 = 1_532_160
+# What tt-metal keeps of each bank of DRAM, and of L1 for kernels' code unless it is told otherwise.
+_DRAM_KEPT, KERNEL_BYTES = 1_048_704, 69 * 1024
 # Bytes in each bank. Opening a device sets L1's.
-capacity = {"DRAM": 4_277_141_376, "L1": L1_SIZE - L1_BASE}
+capacity: dict[str, int] = {}
+banks: dict[str, int] = {}
 
 # Far from any count or index, and the bits of no round float, so that an address can be told from a
 # number among the arguments.
@@ -33,6 +31,13 @@ _addresses = itertools.cycle(range(0x4D3A_7040, 0x5D00_0000, 0x100))
 # Every buffer and global semaphore that is in use, by its address.
 live: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 _used = {"DRAM": 0, "L1": 0}
+
+
+def become(fields: dict[str, Any]) -> None:
+    """From now on the device is the chip with these fields of the harness's `Chip`."""
+    vars(chip).update(fields)
+    banks.update(DRAM=chip.dram_banks, L1=math.prod(chip.grid))
+    capacity.update(DRAM=chip.dram_bank_bytes - _DRAM_KEPT, L1=chip.l1_bytes)
 
 
 def _address_for(owner: object) -> int:
@@ -80,10 +85,11 @@ class Buffer:
 
     def _allocate(self) -> None:
         paging, memory = self.paging, self.paging.memory
-        if memory == "L1" and any(x >= GRID[0] or y >= GRID[1] for x, y in paging.nodes):
-            raise RuntimeError(f"a shard lies outside the device's {GRID[0]}x{GRID[1]} nodes")
+        columns, rows = chip.grid
+        if memory == "L1" and any(x >= columns or y >= rows for x, y in paging.nodes):
+            raise RuntimeError(f"a shard lies outside the device's {columns}x{rows} nodes")
         # As in tt-metal, a buffer takes the same range of addresses in every bank.
-        pages = paging.shard_pages or math.ceil(paging.pages / BANKS[memory])
+        pages = paging.shard_pages or math.ceil(paging.pages / banks[memory])
         wanted = pages * paging.aligned_page_bytes
         if wanted > free(memory):
             raise RuntimeError(
@@ -126,7 +132,8 @@ def allocated() -> list[Buffer]:
 
 def l1_pages() -> Iterator[SimpleNamespace]:
     """Tensors are stacked from the top of L1, and the runner leaves buffers what lies below."""
-    everywhere, bottom = [(x, y) for y in range(GRID[1]) for x in range(GRID[0])], L1_SIZE
+    (columns, rows), bottom = chip.grid, chip.l1_size
+    everywhere = [(x, y) for y in range(rows) for x in range(columns)]
     for buffer in allocated() if _used["L1"] else ():
         paging = buffer.paging
         if paging.memory != "L1":

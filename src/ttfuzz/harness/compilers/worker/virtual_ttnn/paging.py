@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,7 +13,8 @@ from .patching import NotModelled
 
 Node = tuple[int, int]
 
-ALIGNMENT = {"DRAM": 64, "L1": 16}
+# The sizes of the chip that is stood in for. See `memory.become`.
+chip = SimpleNamespace()
 
 
 def _up(number: int, step: int) -> int:
@@ -99,7 +101,8 @@ class Paging:
 
     @property
     def aligned_page_bytes(self) -> int:
-        return _up(self.page_bytes, ALIGNMENT[self.memory])
+        alignment = chip.dram_alignment if self.memory == "DRAM" else chip.l1_alignment
+        return _up(self.page_bytes, alignment)
 
     def accessor_words(self) -> list[int]:
         """The compile-time arguments by which tt-metal describes a tensor to a kernel."""

@@ -10,9 +10,9 @@ from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 from ttfuzz.reference.kernel.text import printer
 from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
+from ttfuzz.reference.kernel.text.top_level import ARCH_MARK
 
-_OPENING = f"""{printer.FORMAT_MARK} {printer.FORMAT_VERSION}
-import os
+_OPENING = """import os
 
 import torch
 import ttl
@@ -25,7 +25,7 @@ except RuntimeError as error:
     print("No device, so this only compiles and prints the C++:", str(error).splitlines()[0])
     device = None
     os.environ["TTLANG_COMPILE_ONLY"] = "1"
-    ttl.ttl_api._device_target_arch = lambda _: "blackhole"
+    ttl.ttl_api._device_target_arch = lambda _: "{}"
 """
 
 _TEST_OPENING = """import pytest
@@ -55,7 +55,7 @@ def reproducer(kernel: m.Kernel, recipe: Recipe | None = None) -> str:
     except (Undefined, Unsupported):
         return printer.script(kernel)
     parts = [
-        f"{_OPENING}{_definition(kernel)}\n",
+        f"{printer.format_line(kernel)}\n{_chip_line(kernel)}{_OPENING}{_definition(kernel)}\n",
         "\n".join(stated.draw) + "\n",
         _device(kernel) + "\n" + _launch(kernel, stated),
     ]
@@ -74,7 +74,7 @@ def pytest_file(kernel: m.Kernel, recipe: Recipe, title: str, remark: str = "") 
     defined = _definition(kernel)
     return (
         "".join(f"# {line}\n" for line in about)
-        + "\n"
+        + f"{_chip_line(kernel)}\n"
         + "import os\n\n" * ("os." in defined)
         + f"{_TEST_OPENING}{defined}\n\n\n"
         + "\n".join(stated.draw)
@@ -91,15 +91,18 @@ def line_in(source: str, kernel: m.Kernel, line: int) -> int:
 
 def _definition(kernel: m.Kernel) -> str:
     """With the helpers that the stored form puts between its opening and the operation."""
-    own, opened = printer.definition(kernel), printer.script(kernel).partition('"blackhole"\n')[2]
-    return opened.partition(own)[0].replace(printer.WITHOUT_A_DEVICE, "") + own
+    own, opened = printer.definition(kernel), printer.script(kernel)
+    return opened.removeprefix(printer.opening(kernel)).partition(own)[0] + own
+
+
+def _chip_line(kernel: m.Kernel) -> str:
+    """A script that opens a device gets this one from `ttfuzz check` and `ttfuzz run`."""
+    return "" if kernel.arch == "blackhole" else f"{ARCH_MARK} {kernel.arch}\n"
 
 
 def _device(kernel: m.Kernel) -> str:
-    if printer.WITHOUT_A_DEVICE not in printer.script(kernel):
-        return _DEVICE
-    stub = printer.WITHOUT_A_DEVICE.replace("ttl_api", "ttl.ttl_api").replace("\n\n\n", "\n\n")
-    return _DEVICE + _indented([stub])
+    stub = printer.without_device(kernel).replace("ttl_api", "ttl.ttl_api")
+    return _DEVICE.format(kernel.chip.name) + _indented([stub.replace("\n\n\n", "\n\n")])
 
 
 def _indented(lines: list[str]) -> str:
@@ -132,7 +135,7 @@ def _must_be_rejected(kernel: m.Kernel, violation: str) -> str:
     before = printer.script(kernel).rpartition(calls)[0].partition("\n")[2]
     before = before.replace("import os\n", "import os\nimport traceback\n", 1)
     return (
-        f"{printer.FORMAT_MARK} {printer.FORMAT_VERSION}\n{before}try:\n{_indented([calls])}\n"
+        f"{printer.format_line(kernel)}\n{before}try:\n{_indented([calls])}\n"
         "except Exception as error:\n"
         "    if ttl.__path__[0] not in traceback.format_exc():\n"
         "        raise  # It is not the compiler's.\n"

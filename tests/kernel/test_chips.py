@@ -1,0 +1,91 @@
+"""A kernel is compiled, run and judged for its own chip."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from ttfuzz.generators.choices import SeededChoices
+from ttfuzz.generators.kernel.fixed.specimens import idiom_specimens, storing
+from ttfuzz.generators.kernel.syntax import op
+from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.targets.kernel.target import KernelTarget
+from ttfuzz.oracles import chips as of_simulator
+from ttfuzz.oracles.verdict import DECLINED, Verdict
+from ttfuzz.reference.kernel.language import chips as of_reference
+from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.testing import kernels, tosa_programs
+
+TARGET = KernelTarget()
+PLAIN = storing(op("+", "a", "b"))
+
+
+def on_both(kernel):
+    return [replace(kernel, arch=arch) for arch in TARGET.chips]
+
+
+def test_the_two_tables_agree():
+    assert [*of_simulator.CHIPS] == [*of_reference.CHIPS]
+    for arch, limits in of_reference.CHIPS.items():
+        chip = of_simulator.CHIPS[arch]
+        assert (limits.name, limits.grid, limits.buffers) == (chip.name, chip.grid, chip.buffers)
+        assert limits.l1_bytes == chip.l1_size - chip.firmware_bytes - 69 * 1024 <= chip.l1_bytes
+
+
+def test_the_compiler_takes_each_chips_own_way(session):
+    columns = storing(m.Op("reduce_sum", (m.Name("a"),), dims=(0,)))
+    judgements = session.judge(on_both(columns))
+    assert all(each.verdict is Verdict.PASS and each.compared for each in judgements)
+    made = [(each.compilation.arch, each.compilation.fp32_dest_acc_en) for each in judgements]
+    assert made == [("blackhole", True), ("wormhole", False)]
+
+
+def test_what_fits_only_a_blackhole_is_declined_for_a_wormhole(session):
+    wide = storing(op("+", "a", "b"), shape=(1, 8))
+    deep = replace(
+        wide,
+        tensors=tuple(replace(each, shape=(32, 512)) for each in wide.tensors),
+        buffers=tuple(replace(each, blocks=29) for each in wide.buffers),
+    )
+    for kernel in (replace(PLAIN, grid=(9, 1)), deep):
+        there, here = session.judge(on_both(kernel))
+        assert (there.compared, here.symptom) == (True, DECLINED)
+        assert TARGET.on_chip(kernel, "wormhole") is None
+
+
+def test_the_whole_grid_is_the_chips(session):
+    kernel = TARGET.on_chip(idiom_specimens()["full-grid"], "wormhole")
+    assert kernel.grid == session.compiler.compile(TARGET.dumps(kernel)).grid == (8, 8)
+    assert TARGET.loads(TARGET.dumps(kernel)) == kernel
+
+
+@pytest.mark.parametrize("kernel", on_both(PLAIN))
+def test_a_stored_kernel_and_a_reproducer_keep_their_chip(kernel):
+    for text in (TARGET.dumps(kernel), TARGET.reproducer(kernel)):
+        assert TARGET.loads(text).arch == kernel.arch
+        assert TARGET.loads(f"# Not for a wormhole_b0?\r\n{text}").arch == kernel.arch
+
+
+def test_generation_draws_both_chips_and_keeps_to_their_limits():
+    drawn, moved = Counter(), 0
+    for seed in range(24):
+        choices, steering = SeededChoices(seed), Steering(favoured=frozenset({"wide-grid"}))
+        kernel = TARGET.generate(choices, steering)
+        drawn[kernel.arch] += 1
+        assert "grid-exceeds-chip" not in TARGET.features(kernel)
+        moved += next(TARGET.variants(kernel, choices, steering), kernel).arch != kernel.arch
+    assert min(drawn[arch] for arch in TARGET.chips) >= 5
+    assert moved >= 8
+
+
+def test_a_strategy_takes_a_chip():
+    from hypothesis import given, settings
+
+    @settings(max_examples=5, suppress_health_check=["too_slow", "large_base_example"])
+    @given(kernels(arch="wormhole"))
+    def all_are_for_it(kernel):
+        assert '"wormhole_b0"' in kernel.source
+
+    all_are_for_it()
+    with pytest.raises(ValueError, match="compiles for no chip"):
+        tosa_programs(arch="wormhole")
