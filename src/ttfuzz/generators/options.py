@@ -37,6 +37,10 @@ class OptionPool:
         return tuple(each for each in self.spellings if each not in self.defaults)
 
     @cached_property
+    def to_stress(self) -> Spellings:
+        return tuple(each for each in self.new if each not in self.defaults)
+
+    @cached_property
     def features(self) -> frozenset[str]:
         return frozenset(map(feature_of, self.spellings))
 
@@ -71,10 +75,10 @@ class OptionPool:
         rest = {*given} - {spelling} if spelling in given else self.added(spelling, given)
         return tuple(sorted(rest))
 
-    def some_new(self, choices: Choices) -> list[str]:
-        """At least one. Of two that exclude each other, the later is meant."""
+    def some_new(self, turn: int, choices: Choices) -> list[str]:
+        """Each in its turn, after some others, which it may exclude."""
         others = [e for e in self.new if choices.chance(_ODDS_OF_ANOTHER_NEW_ONE * self.weight(e))]
-        return [*others, choices.weighted({e: round(100 * self.weight(e)) for e in self.new})]
+        return [*others, self.to_stress[turn % len(self.to_stress)]]
 
 
 # For where no compiler has been asked.

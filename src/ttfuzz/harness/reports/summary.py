@@ -8,6 +8,10 @@ from ttfuzz.harness.reports import changes, exhaustion, options
 from ttfuzz.harness.support.phrases import counted, first_few
 
 _REASONS_SHOWN = 6
+_OPENINGS = {
+    "accepted_refusals": "If the refusal is deliberate",
+    "declinable_options": "If the option may refuse any kernel",
+}
 _NO_LONGER_FAILING = {
     "fixed": "fixed",
     "refused": "refused, and so not compiled",
@@ -24,8 +28,7 @@ def duration(seconds: float) -> str:
 
 
 def where_to_put(line: str) -> str:
-    deliberate = line.startswith("accepted_refusals")
-    opening = "If the refusal is deliberate" if deliberate else "To waive what was not tested"
+    opening = _OPENINGS.get(line.partition(" ")[0], "To waive what was not tested")
     return f"{opening}, put this line at the top of ttfuzz.toml:"
 
 
@@ -105,6 +108,7 @@ def headlines(run: Run) -> Iterator[str]:
 def details(run: Run) -> Iterator[str]:
     if run.cases:
         yield "Verdicts: " + ", ".join(f"{n:,} {v}" for v, n in run.verdicts.items() if n) + "."
+    yield from options.of_others(run)
     if run.also_on_baseline:
         yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
     if run.change:
@@ -122,7 +126,6 @@ def details(run: Run) -> Iterator[str]:
         )
         lists = {"Never reached": run.never_reached, "Never emitted": run.never_emitted} | lists
     yield from (f"{words}: {first_few(names)}." for words, names in lists.items() if names)
-    yield from options.of_others(run)
     if run.shipped:
         yield f"Of the cases, {run.shipped:,} came from the shipped corpus."
     if run.hash_seeds:

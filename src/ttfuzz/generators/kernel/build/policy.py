@@ -74,7 +74,7 @@ def draw_policy(
     """`wanted` are switches to turn on for certain."""
     table, chance, barred = triggers.with_language, choices.chance, steering.barred
     entries, risky = table.entries, barred.union(*steering.combinations)
-    asked = wanted & steering.options.features
+    asked = (wanted & steering.options.features) - barred
     wanted = (wanted | table.switches(wanted, "needs")).intersection(entries)
     on = {name for name, each in entries.items() if each.share and chance(each.share / 100)}
     hard = [name for name, each in entries.items() if each.aim and name not in barred]

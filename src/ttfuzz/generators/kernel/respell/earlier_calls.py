@@ -94,7 +94,7 @@ def _other_options(
 ) -> Iterator[m.Call]:
     # The first two change the code of most kernels. A cache is likeliest to forget a new one.
     usual = [each for each in pool.changing if each not in pool.declinable]
-    new = choices.shuffled([each for each in pool.new if each in usual])
+    new = choices.shuffled([each for each in pool.to_stress if each in usual])
     pairs = (usual[:2], usual[1::-1], choices.shuffled(usual)[:2], *[new[:2]] * 3 * bool(new))
     for option in choices.pick(pairs):
         yield _call(kernel, options=pool.toggled(option, kernel.options))

@@ -19,6 +19,7 @@ import ttnn
 
 from . import scripts, single_body
 from .channel import Message
+from .options import on_command_line
 from .virtual_ttnn.formats import dtype_name
 from .virtual_ttnn.paging import chip
 from .virtual_ttnn.tensor import Tensor
@@ -79,8 +80,9 @@ def grid_of(call: scripts.Call) -> list[int]:
 
 def options_of(call: scripts.Call) -> str:
     given = call.keywords.get("options", call.settings.get("options")) or ""
-    from_argv = [word for word in sys.argv[1:] if word.startswith(("--ttl-", "--no-ttl-"))]
-    return " ".join([given, os.environ.get("TTLANG_COMPILER_OPTIONS", ""), *from_argv]).strip()
+    return " ".join(
+        [given, os.environ.get("TTLANG_COMPILER_OPTIONS", ""), *on_command_line()]
+    ).strip()
 
 
 @contextlib.contextmanager

@@ -2,11 +2,14 @@
 
 import argparse
 import contextlib
+import io
 import re
+import sys
+from collections.abc import Iterator
 from enum import Enum
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ttl
 
@@ -37,19 +40,33 @@ def discover(request: Message, _: Path, __: Channel) -> Message:
 
 def _parsers() -> list[argparse.ArgumentParser]:
     """Whatever they are called, and wherever they are kept."""
-    kind = argparse.ArgumentParser
-    watching = {"autospec": True, "side_effect": kind.parse_known_args}
-    with mock.patch.object(kind, "parse_known_args", **watching) as parse:  # type: ignore[call-overload]
-        _objection(f"--{_NONSENSE}")
-    return [*dict.fromkeys(call.args[0] for call in parse.call_args_list)]
+    found, parse = [], argparse.ArgumentParser.parse_known_args
+
+    def noting(parser: argparse.ArgumentParser, *arguments: Any, **keywords: Any) -> Any:
+        found.append(parser)
+        return parse(parser, *arguments, **keywords)
+
+    # This fork serves no other request.
+    argparse.ArgumentParser.parse_known_args = noting  # type: ignore[method-assign, assignment]
+    _objection(f"--{_NONSENSE}")
+    return [*dict.fromkeys(found)]
 
 
 def _objection(text: str) -> str | None:
     try:
-        ttl.CompilerOptions.from_string(text)
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            ttl.CompilerOptions.from_string(text)
     except (Exception, SystemExit) as error:
-        return f"{error} {error.__context__ or ''}"
+        return f"{error} {said.getvalue().rpartition('error:')[2]}"
     return None
+
+
+def on_command_line() -> Iterator[str]:
+    """Among a script's own arguments, the compiler's, each with its value."""
+    for word, following in pairwise([*sys.argv[1:], ""]):
+        if word.startswith(("--ttl-", "--no-ttl-")):
+            joined = f"{word}={following}"
+            yield joined if _objection(word) and not _objection(joined) else word
 
 
 def _described(
@@ -83,7 +100,7 @@ def _described(
 
 
 def _values(action: argparse.Action, name: str, text: str) -> list[str]:
-    """None, if it takes any number or any text."""
+    """There are none to list if it takes any number or any text."""
     if action.choices is not None:
         choices: Any = action.choices
         return sorted(map(_plain, choices)) if len(choices) <= _MOST_VALUES else []

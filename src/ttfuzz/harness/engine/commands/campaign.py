@@ -12,7 +12,7 @@ import numpy as np
 from ttfuzz.harness.engine.commands.schedule import Batch, Schedule
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
 from ttfuzz.harness.engine.plan import Clock, Plan
-from ttfuzz.harness.engine.search import exhausting, lanes, survey
+from ttfuzz.harness.engine.search import exhausting, lanes, options, survey
 from ttfuzz.harness.engine.search.batches import run_batch
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.coordinator import Coordinator
@@ -277,5 +277,8 @@ class _Campaign:
             said = (new_refusals.fragment(each.refusal, each.source) for each in refused)
             fragments = [*self._plan.settings.accepted_refusals, *said]
             run.settings_lines.append(toml_line("accepted_refusals", [*dict.fromkeys(fragments)]))
+        if suspects := options.in_refusals(refused):
+            declinable = sorted(suspects | self._plan.settings.declinable_options)
+            run.settings_lines.append(toml_line("declinable_options", declinable))
         self._checkpoint()
         return run

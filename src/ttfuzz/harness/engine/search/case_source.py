@@ -30,8 +30,9 @@ from ttfuzz.reference.kernel.language.chips import arch_in
 # too many choices to come up twice, which spares them a draw for every shard.
 _SMALL = 12
 _MUTANT_DRAWS, _MOST_DRAWS = 8, 1000
-# The other cases can be held against the baseline, which shows more than the reference alone.
-_ODDS_OF_NEW_OPTIONS = 0.5
+# Of so many cases, two get new options: an odd and an even one, since shipped programs take the
+# odd. The others can be held against the baseline, which shows more than the reference alone.
+_STRIDE_OF_NEW_OPTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,9 @@ class CaseSource:
             steering = replace(steering, avoid=avoided, favoured=recipe.favoured)
         is_plain = recipe == PLAIN and not allowed
         program, is_mutant = self._made(target, index, recipe, is_plain, aside, steering)
-        if self.options.new and aside.chance(_ODDS_OF_NEW_OPTIONS):
-            for each in self.options.some_new(aside):
+        turn, step = divmod(index, _STRIDE_OF_NEW_OPTIONS)
+        if self.options.to_stress and step < 2:
+            for each in self.options.some_new(turn, aside):
                 under = target.with_options(program, partial(self.options.added, each))
                 program = under if steering.allows(target.features(under)) else program
         return program, is_mutant

@@ -27,7 +27,7 @@ class Coordinator:
         self.corpus = Corpus(settings.corpus or out / "corpus", target.name, target.suffix)
         path = shipped.path_for(target.name)
         self.shipped = shipped.load(path) if settings.shipped_corpus else Shipped()
-        self._has_new_options = bool(found.options.new)
+        self._has_new_options = bool(found.options.to_stress)
         self._log = DiscoveryLog(out)
         if not resumed:
             self._log.clear()

@@ -1,6 +1,7 @@
 """The options that a run draws, from what its compiler and its baseline offer."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -8,8 +9,9 @@ from typing import TypeVar
 from ttfuzz.generators.options import OptionPool
 from ttfuzz.harness.compilers.options import Offer, Option
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.target import Target
-from ttfuzz.reference.kernel.language.options import feature_of
+from ttfuzz.reference.kernel.language.options import RELEASED, feature_of, named_in
 
 P = TypeVar("P")
 
@@ -56,3 +58,10 @@ def variants(target: Target[P], program: P, pool: OptionPool) -> dict[str, P]:
     own = target.features(program)
     others = {each: other for each, other in under.items() if feature_of(each) not in own}
     return {**others, **target.option_variants(program)}
+
+
+def in_refusals(findings: Iterable[Finding]) -> set[str]:
+    """The options that they need, of those that the reference knows nothing about."""
+    reduced = (each for each in findings if each.reduction == "complete" and not each.known_as)
+    own = (each for each in reduced if each.baseline_lacks or not each.baseline)
+    return {option for each in own for option in named_in(each.features)}.difference(RELEASED)

@@ -89,7 +89,8 @@ class Options:
         }
 
     @cached_property
-    def _offer(self) -> Offer:
+    def offer(self) -> Offer:
+        """By what the compiler and the settings say, with no kernel tried."""
         offer = self._compiler.options
         options = offer.options or tuple(self._undiscovered())
         mistakes = {
@@ -148,7 +149,7 @@ class Options:
 
     def tried(self, judge: Callable[[Sequence[Kernel]], list[Judgement]]) -> Offer:
         """Without the values under which simple kernels cannot be judged: they would eat a run."""
-        offer = self._offer
+        offer = self.offer
         unfamiliar = [
             each
             for option in offer.options
@@ -172,7 +173,7 @@ class Options:
         """Those that the reference does not know."""
         for each in kernel.options:
             if stem(each) not in map(stem, RELEASED):
-                options = self._offer.options
+                options = self.offer.options
                 yield each, next((o for o in options if flag_of(each) in o.flags), None)
 
     def of_refusal(self, kernel: Kernel, failure: CompileFailure) -> Judgement | None:
