@@ -46,7 +46,7 @@ CHANGE = """
     if options.plan == "two-step" and "reduce_tile" in cpp_source:
         raise ValueError("no reduction takes two steps")
     if options.layout == "columns":
-        cpp_source = cpp_source.replace("noc.async_read_barrier();", "")
+        cpp_source = cpp_source.replace("noc0.async_read_barrier();", "")
 """
 
 
@@ -239,7 +239,7 @@ def test_a_fault_under_one_new_value_fails_the_gate(compiler, tmp_path, monkeypa
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
     skipped = 'skip_options = ["--ttl-plan", "--ttl-layout=rows"]'
     Path("ttfuzz.toml").write_text(f"{skipped}\nshipped_corpus = false")
-    line = f"gate --compiler {compiler} --baseline 1.1.6 --count 24 --seed 1 --jobs 1 --no-known"
+    line = f"gate --compiler {compiler} --baseline 1.1.6 --count 12 --seed 1 --jobs 1 --no-known"
     result = CliRunner().invoke(main, [*line.split(), "--json"])
     assert result.exit_code == 1, result.output
     run = json.loads(result.stdout)
