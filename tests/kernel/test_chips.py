@@ -2,16 +2,25 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import pytest
+from hypothesis import given, settings
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.fixed.specimens import idiom_specimens, storing
 from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.compilers.coverage.sites import SiteMap
+from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.engine.search.recipe_choice import RecipeChoice
+from ttfuzz.harness.engine.status import problems
+from ttfuzz.harness.records.corpus import Entry, Stock
+from ttfuzz.harness.records.runs import ChipCount, Run
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles import chips as of_simulator
-from ttfuzz.oracles.verdict import DECLINED, Verdict
+from ttfuzz.oracles.verdict import DECLINED, Judgement, Verdict
 from ttfuzz.reference.kernel.language import chips as of_reference
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.testing import kernels, tosa_programs
@@ -79,8 +88,6 @@ def test_generation_draws_both_chips_and_keeps_to_their_limits():
 
 
 def test_a_strategy_takes_a_chip():
-    from hypothesis import given, settings
-
     @settings(max_examples=5, suppress_health_check=["too_slow", "large_base_example"])
     @given(kernels(arch="wormhole"))
     def all_are_for_it(kernel):
@@ -89,3 +96,27 @@ def test_a_strategy_takes_a_chip():
     all_are_for_it()
     with pytest.raises(ValueError, match="compiles for no chip"):
         tosa_programs(arch="wormhole")
+
+
+def test_a_run_that_compared_nothing_on_one_chip_has_no_answer():
+    run = Run(command="fuzz", target="kernel", compiler="", backend="sim", seed=0, shard=(1, 1))
+    run.chips, run.finished = {arch: ChipCount() for arch in TARGET.chips}, True
+    right = Judgement(Verdict.PASS, compared=True)
+
+    def problems_after(arch, judgement, times):
+        for _ in range(times):
+            run.count("", frozenset({f"arch:{arch}"}), judgement)
+        return [each.text for each in problems.of_run(run, Plan("fuzz", Settings()), frozenset())]
+
+    assert problems_after("blackhole", right, 12) == []
+    (problem,) = problems_after("wormhole", Judgement(Verdict.UNSUPPORTED), 6)
+    assert problem.startswith("Of 6 cases for Wormhole, none was compared")
+    assert problems_after("wormhole", right, 1) == []
+
+
+def test_a_gate_gives_shipped_kernels_to_both_chips():
+    shipped = Stock([partial(Entry, str(number)) for number in range(4)])
+    choice = RecipeChoice((0, 1), SiteMap(), Stock(), shipped, None, (), TARGET.chips)
+    choice.replays(None, has_new_options=False)
+    recipes = [recipe for recipe in map(choice.recipe, range(8)) if recipe.shipped]
+    assert [recipe.chip for recipe in recipes] == [*TARGET.chips] * 2

@@ -122,3 +122,16 @@ def test_the_virtual_ttnn(project):
     assert " passed" in done.stdout.splitlines()[-1], done.stdout
     assert (done.returncode, project.launches()) == (2, []), done.stdout
     assert "device driver" not in done.stdout + done.stderr
+
+
+def test_the_device_can_be_a_wormhole(project):
+    (project.folder / "main.py").write_text(
+        "import ttnn, kernels\n"
+        "device = ttnn.open_device(device_id=0)\n"
+        "grid, l1 = device.core_grid, ttnn.get_memory_view(device, ttnn.BufferType.L1)\n"
+        "print(device.arch().name, grid.x, grid.y, l1.total_bytes_per_bank)\n"
+        "kernels.check(kernels.make())\n"
+    )
+    done = project.run("--arch", "wormhole", "main.py")
+    assert done.returncode == 0, done.stderr
+    assert "WORMHOLE_B0 8 8 1393600" in done.stdout

@@ -96,7 +96,12 @@ def confirm(
                     continue
                 judgement = event.judgement
                 on_device = ": ".join(filter(None, (judgement.verdict, judgement.detail)))
-                finding = by_path[event.path].model_copy(update={"on_device": on_device})
+                finding = by_path[event.path]
+                if judgement.arch not in ("", finding.arch):
+                    on_device += (
+                        f" (on a {judgement.arch.title()}, which is not the finding's chip)"
+                    )
+                finding = finding.model_copy(update={"on_device": on_device})
                 output.save(finding)
                 results.append((finding, judgement))
     return results

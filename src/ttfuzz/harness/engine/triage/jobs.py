@@ -28,6 +28,7 @@ from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Explanation, Target
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
+from ttfuzz.reference.kernel.text.top_level import naming_arch
 
 _NEIGHBOURS = 200
 _SEEDS_IF_VARIED = 8
@@ -71,7 +72,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
         hash_seeds=judgement.hash_seeds,
         clear_of=tuple(sorted(case.clear_of)),
         explanation=Explanation(textwrap.shorten(first_line or kind, 120, placeholder=" ...")),
-        source=case.source,
+        source=naming_arch(case.source, own) if own else case.source,
         listings=judgement.listings,
         features=tuple(sorted(case.features)),
         chips={own: judgement.verdict, **case.elsewhere} if own else {},

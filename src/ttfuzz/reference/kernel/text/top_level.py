@@ -28,6 +28,11 @@ def arch_named(text: str) -> Arch:
     return next((arch for arch in others if named and named[1].startswith(arch)), "blackhole")
 
 
+def naming_arch(text: str, arch: str) -> str:
+    """A script that was judged for another chip than it names must say so, to fail by itself."""
+    return text if arch_named(text) == arch else f"{ARCH_MARK} {arch}\n{text}"
+
+
 def not_stored(node: ast.stmt | ast.expr) -> ValueError:
     return ValueError(
         f"line {node.lineno}: `{ast.unparse(node).splitlines()[0]}` needs the script to be run; "
