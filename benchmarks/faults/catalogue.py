@@ -102,6 +102,12 @@ def operands_of_arithmetic_unpacked_by_default(config, cpp):
         modes[index] = type(modes[index]).Default
 
 
+@_fault("output", "config", "float32 on the vector unit")
+def unpack_modes_for_32_buffers(config, cpp):
+    while len(config.unpack_to_dest_mode) > 32:
+        config.unpack_to_dest_mode.pop()
+
+
 @_fault("output", "tensors", "lone tensor")
 def lone_tensor_passed_once(tensors):
     return tensors[1:] if tensors[0] is tensors[1] else tensors

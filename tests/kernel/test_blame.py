@@ -235,3 +235,8 @@ def test_a_tensor_that_is_passed_twice_does_not_put_the_blame_on_the_front_end(s
     again = replace(kernel.tensors[-1], name="again", same_as=len(kernel.tensors) - 1)
     aliased = replace(kernel, tensors=(*kernel.tensors, again))
     assert session.first_bad_pass(aliased) == "ttl-insert-cb-sync"
+
+
+def test_a_defect_of_the_chip_is_put_down_to_the_pass_that_chose_the_settings(session, known):
+    kernel = known("row-broadcast-in-wide-registers")
+    assert session.first_bad_pass(kernel) == "ttl-set-compute-kernel-config"

@@ -16,6 +16,7 @@ EXPECTED = {
     "only-first-buffer-unpacked-whole": Verdict.PROTOCOL,
     "operands-of-arithmetic-unpacked-by-default": Verdict.PROTOCOL,
     "rows-reduced-in-full-fp32": Verdict.PROTOCOL,
+    "unpack-modes-for-32-buffers": Verdict.WRONG_REJECT,
     "lone-tensor-passed-once": Verdict.WRONG_REJECT,
     "print-left-behind": Verdict.WRONG_VALUE,
     "prints-swapped": Verdict.WRONG_VALUE,

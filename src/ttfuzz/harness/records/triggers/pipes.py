@@ -34,6 +34,11 @@ def _may_take_either(paths: tuple[Path, Path]) -> bool:
     return exclusive(*paths) and "index" in next(branches).value.ops
 
 
+def _copies_written_out(outlines: Outlines) -> int:
+    """A callback's copies count once for each pipe."""
+    return sum(map(len, (*sites(outlines, "send").values(), *sites(outlines, "receive").values())))
+
+
 _TWO_RECEIVES = PIPED.each(_receives_on_one_pipe)
 
 # fmt: off
@@ -41,6 +46,8 @@ entry("pipe-received-in-rounds", _TWO_RECEIVES, lambda paths: not exclusive(*pat
 entry("pipe-received-in-both-arms", _TWO_RECEIVES, _may_take_either, aim="pipe pipe-in-loop")
 entry("over-semaphore-budget", DECLARED, lambda kernel: len(kernel.nets) > SEMAPHORES,
       share=2, needs="pipe many-nets")
+entry("forty-pipe-copies-in-thread", PIPED_THREAD, lambda one: _copies_written_out([one]) >= 40)
+entry("two-hundred-pipe-copies", PIPED, lambda outlines: _copies_written_out(outlines) >= 200)
 entry("multicast-to-unequal-slots", RUN, lambda run: run.unequal_slots, aim="pipe uneven-slots")
 entry("receive-finished-before-another", RUN, lambda run: run.receive_overtaken,
       aim="pipe receives-posted-together")

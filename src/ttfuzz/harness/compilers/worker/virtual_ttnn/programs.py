@@ -9,6 +9,7 @@ import ttnn
 from ..failures import Refused
 from .formats import tile_bytes
 from .memory import GlobalSemaphore
+from .paging import chip
 from .patching import NotModelled, refuser, replace
 from .tensor import Tensor
 
@@ -54,6 +55,10 @@ def _generic_op(io_tensors: list[Tensor], program_descriptor: Any) -> Tensor:
     if len(io_tensors) < 2:
         # For this, tt-lang's runner passes a lone output twice.
         raise Refused(f"ttnn.generic_op needs at least 2 tensors, and got {len(io_tensors)}")
+    for kernel in getattr(program_descriptor, "kernels", ()):
+        # As tt-metal's build does. For this, tt-lang's runner always gives 64.
+        if 0 < len(getattr(kernel.config, "unpack_to_dest_mode", ())) < chip.buffers:
+            raise Refused(f"unpack_to_dest_mode needs an entry for each of {chip.buffers} buffers")
     receivers[-1](list(io_tensors), program_descriptor)
     return io_tensors[-1]
 

@@ -27,7 +27,9 @@ def run(
             _check_listed(dump)
         pipes = set(map(Pipe.of, dump.module.named("ttl.create_pipe")))
         waited = _waited_on(dump)
-        chip = Chip(rules, pipes, {n: size for n, size in capacities(dump).items() if n in waited})
+        sizes = {n: size for n, size in capacities(dump).items() if n in waited}
+        is_wormhole = "wormhole" in dump.module.attributes.get("ttl.target_arch", "")
+        chip = Chip(rules, pipes, sizes, "wormhole" if is_wormhole else "blackhole")
         threads = {
             Thread(function, (x, y), chip).run(_arguments(function, tensors)): function
             for x, y in np.ndindex(grid)

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ttfuzz.harness.compilers.dumps import Operation
+from ttfuzz.harness.simulator.compute import defects
 from ttfuzz.harness.simulator.numerics.formats import round_bf16, truncate_bf16, truncate_tf32
 from ttfuzz.harness.targets.kernel.explaining.ir import syntax, tiles
 from ttfuzz.harness.targets.kernel.explaining.ir.blocks import Block
 from ttfuzz.harness.targets.kernel.explaining.ir.queues import Page
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
+from ttfuzz.oracles.chips import Arch
 
 _BROADCASTS = {1: "col", 2: "row", 3: "scalar"}
 # The matrix unit does these if both operands come from buffers.
@@ -65,6 +67,7 @@ class Section:
     # Whether this is one step of a `ttl.compute`, whose matmul and reduction are whole.
     is_step: bool
     uses_matrix_unit: bool
+    arch: Arch
     slots: dict[int, Tile] = field(default_factory=dict)
     _stores: list[tuple[Operation, Page, Tile | Slot]] = field(default_factory=list)
 
@@ -108,10 +111,10 @@ class Section:
             case "copy_dst", [tile]:
                 return tiles.moved(self._fetch(tile, op), op)
             case "transpose", [tile, _]:
-                return tiles.transposed(self._fetch(tile, op), op)
+                return tiles.transposed(self._to_rearrange(tile, op), op)
             case "bcast", [tile, _]:
                 kind = _BROADCASTS[syntax.attribute(op, "bcast_type")]
-                return tiles.broadcast(self._fetch(tile, op), op, tiles.AXES[kind])
+                return tiles.broadcast(self._to_rearrange(tile, op, kind), op, tiles.AXES[kind])
             case "reduce", [data, scaler, _]:
                 # A reduction of rows leaves a column.
                 axes = tiles.AXES[syntax.enumerator(op.attributes["reduce_dim"])]
@@ -130,6 +133,18 @@ class Section:
                 raise UnsureError(op.name)
         assert so_far
         return so_far
+
+    def _to_rearrange(self, value: Tile | Slot | Element, op: Operation, kind: str = "") -> Tile:
+        """The settings bring the chip's defects, so the pass that chose them is at fault."""
+        if self.settings and isinstance(value, Element):
+            queue, problem = _at(value.block, value.indices[0], op).queue, None
+            if queue.format.name == "float32" and queue.index in self.settings.to_dest:
+                problem = defects.rearranged_in_dst(op.name, queue.index)
+            elif kind == "row" and self.settings.wide:
+                problem = defects.row_broadcast(self.arch, queue.index, queue.format)
+            if problem:
+                raise BrokenError(problem[1], op)
+        return self._fetch(value, op)
 
     def _binary(self, name: str, op: Operation, inputs: list[Any], slot: int) -> Tile | Slot:
         left, right = inputs

@@ -21,6 +21,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.transfers import (
     Slice,
     Transfer,
 )
+from ttfuzz.oracles.chips import Arch
 from ttfuzz.oracles.observation import Node
 
 # Yields whenever the thread has to wait, and returns an operation's results.
@@ -38,6 +39,7 @@ class Chip:
     pipes: set[Pipe]
     # By its index, the number of pages of each buffer that is waited on.
     capacities: dict[int, int]
+    arch: Arch
     queues: dict[tuple[Node, int], Queue] = field(default_factory=dict)
     network: Network = field(default_factory=Network)
     steps: int = 0
@@ -128,7 +130,7 @@ class Thread:
     def _in_section(self, body: Region, arguments: list[Any], is_step: bool) -> Steps:
         settings = Settings.of(self._function) if self._rules.formats else None
         has_matrix_unit = self._function.attributes.get("ttl.enable_fpu_binary_ops") == "true"
-        section = self._section = Section(settings, is_step, has_matrix_unit)
+        section = self._section = Section(settings, is_step, has_matrix_unit, self._chip.arch)
         yield from self._block(body, arguments)
         self._section = None
         for op, page, tile in section.stores():
