@@ -20,7 +20,7 @@ def kernel(inp, out, inp_2):
     @ttl.compute()
     def compute():
         with src.wait() as a, src2.wait() as b, dst.reserve() as o:
-            o.store(0.5 * a + b)
+            o.store(ttl.math.neg(a) + b)
 
     @ttl.datamovement()
     def reader():
