@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from ttfuzz.oracles.compilation import CompiledKernel
+from ttfuzz.oracles.header_notes import unbuilt_cause
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Contents, Fault, Node, Observation
 from ttfuzz.oracles.printed import KnownTiles, judge_prints
@@ -76,6 +77,8 @@ def _at_fault(
     seen = Judgement(verdict, detail, symptom, verdict.is_bug, listings=shown)
     if problem is None or verdict is Verdict.UNSUPPORTED:
         return Ruling(seen)
+    if unbuilt_cause(fault.rule) and isinstance(problem, Undefined | Unordered | TooLarge):
+        return Ruling(seen)  # All of the source was read, so the compiler wrote all of the C++.
     if fault.rule == "runaway-loop" and isinstance(problem, TooLarge):
         detail = f"the source has {problem}, so its loops may end after the simulator's budget"
         return Ruling(Judgement(Verdict.UNSUPPORTED, detail, problem.construct))

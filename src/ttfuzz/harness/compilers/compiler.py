@@ -24,6 +24,7 @@ from ttfuzz.harness.compilers.launches import (
     compilation_of,
     launch_of,
 )
+from ttfuzz.harness.compilers.metal import MetalHeaders, metal_headers
 from ttfuzz.harness.compilers.options import Offer
 from ttfuzz.harness.compilers.worker.channel import Message
 from ttfuzz.harness.errors import SetupError
@@ -113,11 +114,19 @@ class Compiler(AbstractContextManager["Compiler"]):
             reply = ask(source="")
         return _INVENTORY.validate_python(reply.result)
 
+    @cached_property
+    def headers(self) -> MetalHeaders:
+        if (reply := self._ask("tt_metal")).failure:
+            return MetalHeaders(
+                None, f"its process cannot say where they are: {reply.failure['message']}"
+            )
+        return metal_headers(reply.result, self.toolchain.spec)
+
     def identify(self) -> str:
-        """A digest of the compiler's files and variables, and of any wrapper, which may do more."""
+        """A digest of its files, variables and headers, and of any wrapper, which may do more."""
         setting_up = self.toolchain.activate or self.toolchain.python
         digest = self.inventory.digest(self.toolchain.environment(os.environ))
-        return storage.short_hash(digest, crc32(setting_up.read_bytes()))
+        return storage.short_hash(digest, self.headers.digest, crc32(setting_up.read_bytes()))
 
     @cached_property
     def checks_assertions(self) -> bool:

@@ -1,22 +1,19 @@
 """What a baseline made of each stored program, kept from gate to gate.
 
 A record is found only by a run in which all that its verdict rests on is the same: the baseline's
-build, the program's text, ttfuzz's own files and the libraries that it computes with.
+build, the program's text, the headers that the output was built against, ttfuzz's own files and
+the libraries that it computes with.
 """
 
-import hashlib
 from importlib import metadata
-from pathlib import Path
 
 from pydantic import BaseModel
 
-import ttfuzz
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.toolchains.cache import Cache
+from ttfuzz.harness.toolchains.cache import Cache, own_files
 from ttfuzz.oracles.verdict import Judgement
 
 _BASELINES_KEPT = 16
-_CODE_SUFFIXES = (".py", ".h", ".cpp", ".toml")
 _LIBRARIES = ("torch", "numpy")
 
 
@@ -39,6 +36,4 @@ class BaselineCache(Cache[Record]):
 
 
 def own_build() -> str:
-    files = sorted(p for p in Path(ttfuzz.__file__).parent.rglob("*") if p.suffix in _CODE_SUFFIXES)
-    code = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
-    return storage.short_hash(code, [*map(metadata.version, _LIBRARIES)])
+    return storage.short_hash(own_files(), [*map(metadata.version, _LIBRARIES)])

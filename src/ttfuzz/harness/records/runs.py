@@ -161,6 +161,9 @@ class Run(BaseModel):
     machine_faults: Counter[str] = Counter()
     # Each has a `rule`, its `text`, the path of an `example` and the number of `cases`.
     new_warnings: list[NewWarning] = []
+    # How many programs had each warning from tt-metal's headers: of a name that they lack or
+    # deprecate, or of why the C++ was not built against them.
+    header_warnings: Counter[str] = Counter()
 
     # For each feature, the cases that tested it, and those that could not be judged.
     features: Counter[str] = Counter()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ttfuzz.harness.records.runs import CorpusGrowth, NewWarning, Run
 from ttfuzz.harness.reports import changes, exhaustion, options
 from ttfuzz.harness.support.phrases import counted, first_few
+from ttfuzz.oracles.header_notes import about_headers
 
 _REASONS_SHOWN = 6
 _OPENINGS = {
@@ -87,6 +88,7 @@ def headlines(run: Run) -> Iterator[str]:
             f"{name.title()}: {counted(chip.cases, 'case')}, {chip.compared:,} compared."
             for name, chip in run.chips.items()
         )
+    yield from about_headers(warning for warning, _ in run.header_warnings.most_common())
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
     if run.exhaustion:

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ttfuzz.harness.escaping import log_line, log_lines
+from ttfuzz.oracles.header_notes import about_headers
 from ttfuzz.oracles.verdict import Blame, Verdict
 
 # A summary fits one screen: it tells of a few kinds of failure, and more briefly of some others.
@@ -33,6 +34,8 @@ class Entry:
     ran: bool = False
     # The reproducer of the finding that was saved for it.
     finding: str | None = None
+    # What tt-metal's headers lack or deprecate, or why the C++ was not built against them.
+    warnings: Sequence[str] = ()
 
     version: int = 1
 
@@ -67,6 +70,8 @@ def summary(entries: Sequence[Entry], reduce: Callable[[str], str]) -> Iterator[
     verdicts = Counter(entry.verdict for entry in entries)
     counts = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common())
     yield f"ttfuzz: {len(entries)} launch{'es' * (len(entries) != 1)}: {counts}"
+    warnings = {warning.partition(":")[0]: warning for e in entries for warning in e.warnings}
+    yield from (f"  {log_line(line)}" for line in about_headers(warnings.values()))
     kinds: dict[object, list[Entry]] = {}
     for entry in entries:
         if entry.verdict is not Verdict.PASS:

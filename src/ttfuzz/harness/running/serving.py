@@ -14,14 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from ttfuzz.harness.compilers.launches import launch_of
+from ttfuzz.harness.compilers.metal import metal_headers
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.escaping import log_line
+from ttfuzz.harness.metal.check import HeaderCheck
 from ttfuzz.harness.running import journal
 from ttfuzz.harness.running.keeping import keep
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.launches import Outcome, judge
 from ttfuzz.oracles.compilation import CompileFailure
+from ttfuzz.oracles.header_notes import is_of_headers
 from ttfuzz.oracles.observation import Place
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 
@@ -32,6 +35,7 @@ class Server:
     options: Options
     simulator: Simulator = field(default_factory=Simulator)
     _is_judging = False
+    _check_for = staticmethod(functools.cache(HeaderCheck))
 
     def serve(self, client: Connection) -> None:
         """Returns when the client has gone. If that is during a launch, the process ends."""
@@ -71,6 +75,7 @@ class Server:
             request["phases"],
             ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
             finding=self._keep(outcome, judgement, request),
+            warnings=[*filter(is_of_headers, judgement.warnings)],
         )
         journal.append(self.journal_path, entry)
         stops = not outcome.has_values or (entry.is_fault and self.options.raises)
@@ -109,7 +114,8 @@ class Server:
             return lines_of(place.thread).get(str(place.line))
 
         try:
-            return judge(replace(launch, source_of=source_of), self.simulator)
+            check = self._check_for(metal_headers(request["tt_metal"], self.options.compiler))
+            return judge(replace(launch, source_of=source_of), self.simulator, check)
         except (EOFError, ConnectionError):
             raise
         except (SetupError, OSError, MemoryError) as error:

@@ -59,6 +59,11 @@ class Identifying(ABC):
         return ""
 
     @property
+    def toolchain_digest(self) -> str:
+        """Of what its output is built with, on which a verdict on that output depends too."""
+        return ""
+
+    @property
     def checks_assertions(self) -> bool:
         """If not, a program that no longer aborts it may still break the same assertion."""
         return True

@@ -1,11 +1,35 @@
-"""The program's own headers: those that its threads include, and those that they include."""
+"""Where tt-metal's headers may be, and the program's own: all that its threads lead to."""
 
+import functools
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from importlib import metadata
 from pathlib import Path
 
+from .channel import Message
+
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]', re.MULTILINE)
+
+
+def tt_metal(*_: object) -> Message:
+    """The folders that the variables name, that of ttnn, and the ttnn that tt-lang asks for."""
+    named = map(os.environ.get, ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME"))
+    return {
+        "named": [str(Path(folder).absolute()) for folder in named if folder],
+        "ttnn": str(Path(sys.modules["ttnn"].__file__ or "").resolve().parent),
+        "wanted": _wanted_ttnn(),
+    }
+
+
+@functools.cache
+def _wanted_ttnn() -> str | None:
+    """None if there is no wheel, and nothing if it pins no version."""
+    if not (wheel := next(iter(metadata.distributions(name="tt-lang")), None)):
+        return None
+    pin = re.search(r"^ttnn *==([\w.]+)", "\n".join(wheel.requires or ()), re.MULTILINE)
+    return pin[1] if pin else ""
 
 
 def headers(threads: Iterable[tuple[str, Sequence[Path]]], beside: Path) -> list[tuple[str, str]]:

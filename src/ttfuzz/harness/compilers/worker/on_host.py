@@ -2,7 +2,18 @@
 
 from pathlib import Path
 
-from . import capture, compiling, identity, options, passes, scripts, server, standin, tracing
+from . import (
+    capture,
+    compiling,
+    headers,
+    identity,
+    options,
+    passes,
+    scripts,
+    server,
+    standin,
+    tracing,
+)
 from .channel import Channel
 
 HANDLERS: dict[str, server.Handler] = {
@@ -10,6 +21,7 @@ HANDLERS: dict[str, server.Handler] = {
     "compile": compiling.compile_script,
     "inventory": identity.inventory,
     "options": options.discover,
+    "tt_metal": headers.tt_metal,
     "tracing_problems": tracing.problems,
     "capture": capture.capture,
     "dump": passes.dump,

@@ -210,7 +210,8 @@ def _terms(
     if context.baseline and old.build and context.session().outputs([]) is not None:
         features = target.all_features | target.ungenerated_features
         rest = map(sorted, (missing, features, settings.waived_calls))
-        cache = BaselineCache(settings.target, old.build, *rest, settings.for_options)
+        builds = old.build, context.session().toolchain_digest
+        cache = BaselineCache(settings.target, *builds, *rest, settings.for_options)
     return missing, context.deliberate_refusals, cache
 
 

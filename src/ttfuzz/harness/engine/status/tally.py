@@ -13,6 +13,7 @@ from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import NewWarning, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
+from ttfuzz.oracles.header_notes import is_of_headers
 
 # Each is a line of every report.
 _MOST_FILES_NAMED, _MOST_RULES = 10, 20
@@ -39,6 +40,9 @@ class Tally:
         self._programs += 1
         run.hash_seeds.update(judgement.hash_seeds)
         run.unaltered += bool(judgement.hash_seeds) and not judgement.by_shortcut
+        for warning in filter(is_of_headers, judgement.warnings):
+            if warning in run.header_warnings or len(run.header_warnings) < _MOST_CAUSES:
+                run.header_warnings[warning] += 1
         if case.assessment.is_failure and not is_known and run.first_failure is None:
             run.first_failure = self._programs
         if case.index is not None:

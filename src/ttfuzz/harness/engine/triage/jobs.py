@@ -27,6 +27,7 @@ from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Explanation, Target
+from ttfuzz.oracles.header_notes import unbuilt_cause
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
 from ttfuzz.reference.kernel.text.top_level import naming_arch
 
@@ -202,7 +203,10 @@ def _reduce_and_describe(
         return as_found
     trials |= tried_elsewhere(context, reducer.best)
     cures = cures_of(context, reducer)
-    finding = draft(tuple(sorted(cures)), context.session().first_bad_pass(reducer.best))
+    if unbuilt_cause(as_found.symptom):
+        finding = draft()
+    else:
+        finding = draft(tuple(sorted(cures)), context.session().first_bad_pass(reducer.best))
     if any(other.same_cause(finding) and other.rank() <= finding.rank() for other in earlier):
         return finding
     passing = passing_neighbours(context, reducer, least, cures)
@@ -267,6 +271,8 @@ def _is_older_than_its_feature(target: Target[Any], reducer: Reducer) -> bool:
 
 
 def _trigger(target: Target[Any], reduced: Any, case: Case) -> tuple[str, ...]:
+    if unbuilt_cause(case.judgement.symptom):
+        return ()  # The symptom names the cause, whatever in a program leads to it.
     trigger = target.trigger(reduced)
     if not case.judgement.verdict.is_miscompile:
         # The symptom says that it is still the same bug, so it needs nothing that was gained.

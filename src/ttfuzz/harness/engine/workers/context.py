@@ -19,6 +19,7 @@ from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
+from ttfuzz.oracles.header_notes import is_of_headers
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.language.options import feature_of, named_in
@@ -308,6 +309,8 @@ class WorkerContext:
         return any(
             self._warnings_lacked[rule] < _LACKED_ENOUGH
             and (seen[rule] <= _SHARED_ENOUGH or seen[rule] % _THEN_ONE_IN == 0)
+            # What the headers say of a name, they say in every kernel that has it.
+            and not (is_of_headers(rule) and seen[rule] > _LACKED_ENOUGH)
             for rule in rules
         )
 

@@ -13,6 +13,19 @@ from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.operations import MATMULS
 
 _MARKED_COMPUTE = threads(lambda o: o.computes and o.thread not in o.kernel.threads)
+# Those for which tt-lang includes api/compute/compute_kernel_api.h.
+_OF_KERNEL_API = [
+    "abs",
+    "exp2",
+    "expm1",
+    "log",
+    "sigmoid",
+    "sign",
+    "signbit",
+    "silu",
+    "square",
+    "tanh",
+]
 
 
 @trigger(DECLARED, aim="several-calls")
@@ -33,6 +46,13 @@ def _prints_of(subject: str, outline: Outline) -> Iterator[Shown]:
 
 entry("print-buffer-in-data-movement", PRINTING, lambda outline: any(_prints_of("buffer", outline)),
       aim="print print-buffer")  # fmt: skip
+
+
+@trigger(PRINTING, aim="print print-registers")
+def print_registers_without_header(outline: Outline) -> bool:
+    """No function that is stored brings the header in which the print's calls are declared."""
+    prints_them = any(shown.subject == "registers" for shown in outline.prints)
+    return prints_them and all(w.value.ops.isdisjoint(_OF_KERNEL_API) for w in outline.writes)
 
 
 @trigger(PRINTING, aim="print print-tensor")

@@ -192,23 +192,29 @@ class Builder:
 
     def _run(self, command: Sequence[str | Path], text: str = "") -> str:
         """The errors, or nothing if all went well."""
-        name = Path(command[0]).name
-        try:
-            done = subprocess.run(
-                command,
-                input=text,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                cwd=self._folder,
-                env=os.environ | {"LC_ALL": "C", "TMPDIR": str(self._folder)},
-                timeout=BUILD_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            return f"{name} did not finish in {BUILD_SECONDS} s"
-        if done.returncode == 0:
-            return ""
-        if trouble := machine_trouble(done.stderr, done.returncode):
-            raise OSError(f"This machine stopped {name} in {self._folder}: {trouble}")
-        return done.stderr or f"{name} ended with status {done.returncode}"
+        has_failed, said = run_tool(command, self._folder, text)
+        return said if has_failed else ""
+
+
+def run_tool(command: Sequence[str | Path], folder: Path, text: str = "") -> tuple[bool, str]:
+    """Whether it failed, and what it said."""
+    name = Path(command[0]).name
+    try:
+        done = subprocess.run(
+            command,
+            input=text,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            cwd=folder,
+            env=os.environ | {"LC_ALL": "C", "TMPDIR": str(folder)},
+            timeout=BUILD_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return True, f"{name} did not finish in {BUILD_SECONDS} s"
+    if done.returncode == 0:
+        return False, done.stderr
+    if trouble := machine_trouble(done.stderr, done.returncode):
+        raise OSError(f"This machine stopped {name} in {folder}: {trouble}")
+    return True, done.stderr or f"{name} ended with status {done.returncode}"

@@ -20,7 +20,7 @@ _REFUSED = re.compile(
     r"^unit\d+:(\d+):\d+: +required from here\n.*static assertion failed: (tt-metal .*)",
     re.MULTILINE,
 )
-_BROKEN = re.compile(
+BROKEN = re.compile(
     r"redeclaration of|redefinition of|conflicting declaration|at end of input"
     r"|expected declaration before '\}'|'else' without a previous"
     # That namespace is the emitted file's own, so nothing in it is ours to model.
@@ -54,7 +54,7 @@ def diagnose(errors: str, cpp: str, headers: Sequence[tuple[str, str]]) -> Fault
     for line, message in found:
         match = _UNKNOWN.search(message)
         name = match[match.lastindex or 0] if match else ""
-        if VARIABLE.fullmatch(name) or _BROKEN.search(message):
+        if VARIABLE.fullmatch(name) or BROKEN.search(message):
             broken.append((line, message))
         elif name and re.search(rf"\b{name}\s*(\(|<[^;]*>\s*\()", text):
             calls.setdefault(name, line)

@@ -5,19 +5,20 @@ its #include lines are resolved here: tt-metal's headers to ours, the program's 
 """
 
 import re
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from ttfuzz.harness.simulator.host.pasted import PER_STREAM_CODE, without_normalisation
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 
 # Lines from here on are those of the program's own headers; ttmetal.h calls it IN_HELPER.
-_HEADER_LINE = 1 << 24
+HEADER_LINE = 1 << 24
 _ROLE_MACROS = {
     "compute": "COMPILE_FOR_TRISC",
     "reader": "COMPILE_FOR_NCRISC",
     "writer": "COMPILE_FOR_BRISC",
 }
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
 _ARGUMENT = re.compile(r"get_compile_time_arg_val\(([^)]*)")
 _DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
 
@@ -57,7 +58,7 @@ def unit_of(thread: CompiledThread, kernel: CompiledKernel) -> Unit:
 
 def source_of(number: int, unit: Unit) -> str:
     """As the function `entry<number>` of a library."""
-    text = _with_headers(unit.cpp, dict(unit.headers))
+    text = with_headers(unit.cpp, dict(unit.headers))
     argument = "(index)"
     if unit.compile_args is not None:
         argument = f"ttfuzz::CompileArgs<{', '.join(map(str, unit.compile_args))}>::values[index]"
@@ -88,13 +89,18 @@ def source_of(number: int, unit: Unit) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _with_headers(text: str, unread: dict[str, str], first_line: int = 1) -> str:
+def with_headers(text: str, own: Mapping[str, str], keep: bool = False) -> str:
+    """With the program's own headers written in. Other includes are kept or dropped."""
+    return _resolved(text, dict(own), own.keys() if keep else None, 1)
+
+
+def _resolved(text: str, unread: dict[str, str], own: Set[str] | None, first_line: int) -> str:
     def resolve(match: re.Match[str]) -> str:
         header = unread.pop(match[1], None)
         if header is None:
-            return ""
+            return "" if own is None or match[1] in own else match[0]
         following = first_line + text.count("\n", 0, match.start()) + 1
-        header = _with_headers(header, unread, _HEADER_LINE)
-        return f"#line {_HEADER_LINE}\n{header}\n#line {following}"
+        header = _resolved(header, unread, own, HEADER_LINE)
+        return f"#line {HEADER_LINE}\n{header}\n#line {following}"
 
-    return _INCLUDE.sub(resolve, text)
+    return INCLUDE.sub(resolve, text)

@@ -78,7 +78,7 @@ class ScriptCheck:
         return False
 
     def _run(self, launch: ScriptLaunch) -> bool:
-        outcome = launches.judge(launch, self._session.simulator)
+        outcome = launches.judge(launch, self._session.simulator, self._session.header_check)
         key = repr(launch.call), launch.kernel
         if key not in self._on_own_data or self._on_own_data[key].is_sound:
             self._on_own_data[key] = replace(outcome.judgement, line=outcome.line or "")

@@ -8,6 +8,7 @@ from itertools import islice
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.coverage.sites import Site
 from ttfuzz.harness.device.backend import Device
+from ttfuzz.harness.metal.check import HeaderCheck
 from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.target import Setup
@@ -56,6 +57,7 @@ class KernelJudge(Judging[Kernel]):
         self._refusal_causes = RefusalCauses(self.compiler)
         self._waived = setup.waived_calls
         try:
+            self.header_check = HeaderCheck(self.compiler.headers)
             self.device = Device(toolchain, setup) if setup.backend == "device" else None
             # The only chip that is tested for, if there is one.
             self.arch = self.device.arch if self.device else setup.arch
@@ -145,7 +147,7 @@ class KernelJudge(Judging[Kernel]):
             inputs.pattern(position, (tensor.tiles,), tensor.dtype, tensor.page_shape)
             for position, tensor in enumerate(compiled.tensors)
         ]
-        return self.simulator.run([(compiled, contents)])[0]
+        return self.header_check.onto(compiled, *self.simulator.run([(compiled, contents)]))
 
     def finish(self, prepared: Sequence[Job | Judgement]) -> list[Judgement]:
         jobs = [job for job in prepared if isinstance(job, Job)]
@@ -158,6 +160,7 @@ class KernelJudge(Judging[Kernel]):
         return list(map(self._judged, jobs, self.simulator.run(runs) if runs else ()))
 
     def _judged(self, job: Job, observation: Observation) -> Judgement:
+        observation = self.header_check.onto(job.compiled, observation)
         judgement, fault = job.judge(observation), observation.fault
         unmodelled = fault.message.split(", ") if fault and fault.rule == "unmodelled-call" else []
         if unmodelled and self._waived.issuperset(unmodelled):
@@ -167,6 +170,7 @@ class KernelJudge(Judging[Kernel]):
     def close(self) -> None:
         self.compiler.close()
         self.simulator.close()
+        self.header_check.close()
         if self.device:
             self.device.close()
 

@@ -4,6 +4,7 @@ import gc
 from dataclasses import dataclass
 
 from ttfuzz.harness.compilers.launches import ScriptLaunch
+from ttfuzz.harness.metal.check import HeaderCheck
 from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.reading import Expected
@@ -28,12 +29,13 @@ class Outcome:
     thread: str | None = None
 
 
-def judge(launch: ScriptLaunch, simulator: Simulator) -> Outcome:
+def judge(launch: ScriptLaunch, simulator: Simulator, check: HeaderCheck | None = None) -> Outcome:
     # A large launch makes millions of objects, which the collector would visit again and again.
     gc.disable()
     try:
         kernel, expected = _read(launch)
         (seen,) = simulator.run([(launch.kernel, launch.tensors)], in_place=True, keep_going=True)
+        seen = check.onto(launch.kernel, seen) if check else seen
         judgement, site = judge_run(launch.kernel, seen, expected)
     finally:
         gc.enable()

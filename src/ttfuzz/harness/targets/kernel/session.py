@@ -41,6 +41,10 @@ class KernelSession(KernelJudge, Session[Kernel]):
         return self.compiler.identify()
 
     @property
+    def toolchain_digest(self) -> str:
+        return self.compiler.headers.digest
+
+    @property
     def checks_assertions(self) -> bool:
         return self.compiler.checks_assertions
 

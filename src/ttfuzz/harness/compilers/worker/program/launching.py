@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from ..channel import Message
 from ..failures import Unreadable
+from ..headers import tt_metal
 from ..launch import describe
 from ..sharing import judged
 from ..virtual_ttnn import leak_report, memory, programs
@@ -99,6 +100,7 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
             note.write_text(json.dumps(request))
         (FOLDER / f"compiling-{os.getpid()}").unlink(missing_ok=True)
         request |= {"call": origin.seen.call, "kernel": kernel, "places": places}
+        request["tt_metal"] = tt_metal()
         reply = _ask(request, descriptor, origin.seen)
         note.unlink(missing_ok=True)
         return reply

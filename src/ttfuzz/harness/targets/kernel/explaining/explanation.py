@@ -19,6 +19,7 @@ from ttfuzz.harness.targets.kernel.proving.expectation import Recipe
 from ttfuzz.harness.targets.kernel.proving.trial import Trial, most_telling, trial
 from ttfuzz.oracles.compilation import source_name
 from ttfuzz.oracles.device import ONLY_ON_DEVICE
+from ttfuzz.oracles.header_notes import unbuilt_cause
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Observation
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -28,6 +29,11 @@ from ttfuzz.reference.kernel.text.printer import script
 
 _COMMAND = "python {file}"
 _TWINS_TRIED = 3
+_BUILDS = "The emitted C++ builds against the compiler's own tt-metal."
+_BUILT = (
+    "To establish this, the fuzzer ttfuzz gave the emitted C++ and tt-metal's headers to g++, "
+    "with stand-ins for sfpi."
+)
 
 
 def write_up(
@@ -41,6 +47,8 @@ def write_up(
         # The simulator has no fault to trace to a line or a pass.
         heading = f"{title(kernel, judgement, passing)} (on the device only)"
         return WriteUp(Explanation(heading, wording.expected(kernel, None), _COMMAND))
+    if cause := unbuilt_cause(judgement.symptom):
+        return WriteUp(Explanation(f"[ttl] {cause}", _BUILDS, "ttfuzz check {file}", method=_BUILT))
     apart = with_distinct_inputs(kernel)
     if apart == kernel or not (alike := _failing_alike(judge, kernel, apart, judgement, passing)):
         return _write_up(judge, locator, kernel, judgement, passing)

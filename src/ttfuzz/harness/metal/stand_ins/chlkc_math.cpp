@@ -1,0 +1,2 @@
+#define TRISC_MATH
+#include "kernel_includes.hpp"

@@ -1,0 +1,2 @@
+#define TRISC_PACK
+#include "kernel_includes.hpp"

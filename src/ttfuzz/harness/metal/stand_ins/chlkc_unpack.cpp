@@ -1,0 +1,2 @@
+#define TRISC_UNPACK
+#include "kernel_includes.hpp"

@@ -1,0 +1,1 @@
+// tt-metal writes a compute kernel's defines here. Ours open the kernel's own text.

@@ -1,0 +1,1 @@
+// A 64-bit host lacks this, and nothing is linked.

@@ -1,0 +1,2 @@
+// Of the C library that comes with sfpi.
+#include <stdint.h>
