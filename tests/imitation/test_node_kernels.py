@@ -1,9 +1,12 @@
 """`--ttl-specialize-cores`, with arguments and defines for each node."""
 
+from pathlib import Path
+
 import pytest
 from ways.node_kernels import PASS
 
 from ttfuzz.harness.records.findings import RUNNER
+from ttfuzz.harness.support import storage
 from ttfuzz.oracles.verdict import Verdict
 
 # Its compute thread branches on the node. The others only address by it.
@@ -82,3 +85,11 @@ def test_a_mistake_is_caught_and_placed(session, imitation, kernel, variant, sym
     found = session.write_up(kernel, judgement, []).explanation
     assert among in (found.first_bad_pass, *found.passes_in_doubt)
     assert said in found.pass_fault
+
+
+@pytest.mark.parametrize(("variant", "status"), [(None, 0), ("neighbours-kernel", 1)])
+def test_the_gate_judges_an_option_that_the_baseline_lacks(gate, imitation, variant, status):
+    imitation.go_wrong(variant)
+    storage.write_file(Path("corpus/nodes.py"), SOURCE)
+    run = gate(1, status, "--corpus corpus --no-known")
+    assert "unsupported" not in run["verdicts"]

@@ -160,11 +160,21 @@ def _bridge_copies(bridge, module, *arguments, **keywords):
     for at, source in enumerate(first):
         (path, kind), files, own = compiled.kernel_paths[at], {}, {}
         for node, name in copies.get(source, {}).items():
-            if (cpp := ttl_api.ttkernel_to_cpp_by_name(module, name)) not in files:
+            if (cpp := ttl_api.ttkernel_to_cpp_by_name(_only(module, name), name)) not in files:
                 files[cpp] = ttl_api._write_kernel_to_tmp(name, cpp)
             own[node] = files[cpp]
         compiled.kernel_paths[at] = _Specialised(path, own), kind
     return compiled
+
+
+def _only(module, name):
+    """The emitter works through the whole of a module, whichever thread it is asked for."""
+    from ttl import ir
+
+    with module.context, ir.Location.unknown():
+        alone = ir.Module.create()
+        ir.SymbolTable(module.operation)[name].operation.clone(ir.InsertionPoint(alone.body))
+    return alone
 
 
 class _Specialised(str):

@@ -76,12 +76,15 @@ def describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
 def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
     grid = _grid(program.kernels)
     kernels = [kernel for kernel in program.kernels if kernel.core_ranges.num_cores()]
-    configs = [kernel.config for kernel in kernels if _role(kernel.config) == "compute"]
+    own = [_settings(k.config) if _role(k.config) == "compute" else None for k in kernels]
     # Values are judged by the launch's settings, so those are the least precise of any thread.
-    config = min(configs, key=lambda each: each.fp32_dest_acc_en, default=None)
-    settings = _settings(config or ttnn.ComputeConfigDescriptor())
+    least = min(filter(None, own), key=lambda each: each["fp32_dest_acc_en"], default=None)
+    settings = least or _settings(ttnn.ComputeConfigDescriptor())
     addresses = _Addresses(tensors, kernels, program.cbs)
-    threads = [_thread(kernel, grid, settings, addresses) for kernel in kernels]
+    threads = [
+        _thread(kernel, grid, addresses) | {"settings": None if each == settings else each}
+        for kernel, each in zip(kernels, own, strict=True)
+    ]
     _name_apart(threads)
     return {
         "arch": chip.arch,
@@ -98,7 +101,7 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
         ),
         **settings,
         **_semaphores(getattr(program, "semaphores", ()), grid),
-        **_argument_limit(kernels),
+        **_argument_limit(addresses.most),
     }
 
 
@@ -121,20 +124,15 @@ def _semaphores(descriptors: Sequence[Any], grid: Node) -> Message:
     if any(semaphore.initial_value for semaphore in descriptors):
         raise Unreadable("a semaphore that does not start at 0")
     count = max((semaphore.id + 1 for semaphore in descriptors), default=0)
-    lacking = {number: {*product(*map(range, grid))} for number in range(count)}
-    for semaphore in descriptors:
-        nodes = _nodes(semaphore, grid)
-        lacking[semaphore.id] = set() if nodes is None else lacking[semaphore.id] - {*nodes}
-    absent = [(number, node) for number, nodes in lacking.items() for node in sorted(nodes)]
+    covered = [(semaphore.id, _nodes(semaphore, grid)) for semaphore in descriptors]
+    given = {(number, node) for number, nodes in covered for node in nodes or ()}
+    partial = [number for number in range(count) if (number, None) not in covered]
+    absent = [pair for pair in product(partial, product(*map(range, grid))) if pair not in given]
     return {"semaphores": count, "absent_semaphores": absent}
 
 
-def _argument_limit(kernels: Sequence[Any]) -> Message:
+def _argument_limit(most: int) -> Message:
     """ttnn 0.74 takes 341, and later ones 4096 (tt-metal #48686). Said only where it matters."""
-    most = max(
-        len(_common_arguments(kernel)) + max(map(len, _node_arguments(kernel).values()), default=0)
-        for kernel in kernels
-    )
     if most <= 341:
         return {}
     with contextlib.suppress(metadata.PackageNotFoundError):
@@ -169,8 +167,11 @@ class _Addresses:
         }
         if self.tensors.keys() & self.buffers.keys():
             raise Unreadable("a buffer that lives inside a tensor")
-        words = [word for kernel in kernels for word in _common_arguments(kernel)]
-        own = [word for k in kernels for each in _node_arguments(k).values() for word in each]
+        lists = [(_common_arguments(k), _node_arguments(k).values()) for k in kernels]
+        # The most arguments that a thread has on one node.
+        self.most = max(len(common) + max(map(len, each), default=0) for common, each in lists)
+        words = [word for common, _ in lists for word in common]
+        own = [word for _, each in lists for on_node in each for word in on_node]
         others = {
             word: memory.live.get(word)
             for word in (*words, *own)
@@ -221,7 +222,7 @@ def _has_inner_address(numbers: set[int], tensors: list[Tensor]) -> bool:
 
 def _words(values: Iterable[int]) -> list[int]:
     words = [*map(operator.index, values)]
-    if not all(0 <= word < 1 << 32 for word in words):
+    if words and not 0 <= min(words) <= max(words) < 1 << 32:
         raise ValueError("an argument is no unsigned 32-bit number")
     return words
 
@@ -248,18 +249,19 @@ def _is_inline(kernel: Any) -> bool:
 
 
 def _include_paths(kernel: Any) -> list[Path]:
-    own = [] if _is_inline(kernel) else [Path(kernel.kernel_source).parent]
+    # tt-lang keeps nothing else beside the files that it writes.
+    is_alone = _is_inline(kernel) or "/ttlang_kernel_" in str(kernel.kernel_source)
+    own = [] if is_alone else [Path(kernel.kernel_source).parent]
     return [*map(Path, getattr(kernel, "compiler_include_paths", ())), *own]
 
 
-def _thread(kernel: Any, grid: Node, usual: Message, addresses: _Addresses) -> Message:
+def _thread(kernel: Any, grid: Node, addresses: _Addresses) -> Message:
     role, nodes = _role(kernel.config), _nodes(kernel, grid)
     name, cpp = role, kernel.kernel_source
     if not _is_inline(kernel):
         path = Path(kernel.kernel_source)
         name = re.sub(r"^ttlang_kernel_|_[0-9a-f]{8,}$", "", path.stem)
         cpp = path.read_text(encoding="utf-8-sig")
-    settings = _settings(kernel.config) if role == "compute" else usual
     # tt-metal keeps them in a map, which is sorted and keeps the first of a name.
     defines = dict(reversed([*getattr(kernel, "defines", ())]))
     return {
@@ -273,7 +275,6 @@ def _thread(kernel: Any, grid: Node, usual: Message, addresses: _Addresses) -> M
             for node, words in sorted(_node_arguments(kernel).items())
         ],
         "defines": sorted(defines.items()),
-        "settings": None if settings == usual else settings,
         "noc": kernel.config.noc.value if hasattr(kernel.config, "noc") else None,
         **addresses.common(_common_arguments(kernel)),
     }
@@ -290,9 +291,12 @@ def _name_apart(threads: list[Message]) -> None:
 
 def _nodes(descriptor: Any, grid: Node) -> list[Node] | None:
     """The nodes of the grid that it covers, or None for all."""
+    boxes = descriptor.core_ranges.ranges()
+    if any((b.start.x, b.start.y, b.end.x + 1, b.end.y + 1) == (0, 0, *grid) for b in boxes):
+        return None
     covered = {
         (x, y)
-        for box in descriptor.core_ranges.ranges()
+        for box in boxes
         for x in range(box.start.x, min(box.end.x + 1, grid[0]))
         for y in range(box.start.y, min(box.end.y + 1, grid[1]))
     }

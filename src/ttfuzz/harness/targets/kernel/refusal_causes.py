@@ -26,7 +26,7 @@ from ttfuzz.reference.kernel.text.printer import script
 
 # A search may try so many statements. One for a limit that only a large kernel passes would take
 # half a minute and tell nothing.
-_MOST_STATEMENTS = 4_000
+_MOST_STATEMENTS = 8_000
 _KEPT = 512
 _Signature: TypeAlias = tuple[str, str]
 
