@@ -6,6 +6,7 @@ import pytest
 from ways.node_kernels import PASS
 
 from ttfuzz.harness.records.findings import RUNNER
+from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles.verdict import Verdict
 
@@ -87,9 +88,9 @@ def test_a_mistake_is_caught_and_placed(session, imitation, kernel, variant, sym
     assert said in found.pass_fault
 
 
-@pytest.mark.parametrize(("variant", "status"), [(None, 0), ("neighbours-kernel", 1)])
-def test_the_gate_judges_an_option_that_the_baseline_lacks(gate, imitation, variant, status):
-    imitation.go_wrong(variant)
+def test_a_neighbours_kernel_fails_the_gate_though_the_baseline_lacks_the_option(gate, imitation):
+    imitation.go_wrong("neighbours-kernel")
     storage.write_file(Path("corpus/nodes.py"), SOURCE)
-    run = gate(1, status, "--corpus corpus --no-known")
-    assert "unsupported" not in run["verdicts"]
+    gate(1, 1, "--corpus corpus --no-known")
+    (finding,) = OutputFolder(Path("ttfuzz-out")).findings()
+    assert (finding.verdict, "--ttl-specialize-cores" in finding.source) == ("wrong-value", True)

@@ -81,10 +81,9 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
     least = min(filter(None, own), key=lambda each: each["fp32_dest_acc_en"], default=None)
     settings = least or _settings(ttnn.ComputeConfigDescriptor())
     addresses = _Addresses(tensors, kernels, program.cbs)
-    threads = [
-        _thread(kernel, grid, addresses) | {"settings": None if each == settings else each}
-        for kernel, each in zip(kernels, own, strict=True)
-    ]
+    threads = [_thread(kernel, grid, addresses) for kernel in kernels]
+    for thread, each in zip(threads, own, strict=True):
+        thread["settings"] = None if each == settings else each
     _name_apart(threads)
     return {
         "arch": chip.arch,
