@@ -14,8 +14,9 @@ def install():
         pages = [page for page in reports.get_buffer_pages(device) if page.buffer_type == l1]
         limit = reports.get_device_info(device).cb_limit
         free = min([limit, *(page.page_address - base for page in pages)])
-        if int(ttnn.get_dram_alignment()) != 64 or free <= 0:
-            raise RuntimeError("the device is no Blackhole with room for buffers")
+        alignment = {"blackhole": 64, "wormhole_b0": 32}[device.arch().name.lower()]
+        if int(ttnn.get_dram_alignment()) != alignment or free <= 0:
+            raise RuntimeError("the device has the wrong alignment, or no room for buffers")
         return describe(tensors=tensors, **others)
 
     kernel_runner.build_cb_descriptors = ask_first
