@@ -86,7 +86,7 @@ def _described(
         by_meaning.setdefault(meaning, spelling)
     default = by_meaning.pop(_plain(getattr(defaults, action.dest, action.default)), "")
     exclusive = (each._group_actions for each in parser._mutually_exclusive_groups)
-    is_number = not spellings and _objection(f"{name}={_NONSENSE}") is not None
+    is_number = action.type is not None and not spellings and _objection(f"{name}={_NONSENSE}")
     return {
         "name": name,
         "flags": flags,
@@ -101,17 +101,30 @@ def _described(
 
 def _values(action: argparse.Action, name: str, text: str) -> list[str]:
     """There are none to list if it takes any number or any text."""
+    if isinstance(action.nargs, int) and action.nargs > 1:
+        return []
     if action.choices is not None:
         choices: Any = action.choices
-        return sorted(map(_plain, choices)) if len(choices) <= _MOST_VALUES else []
+        return (
+            sorted(_word_for(each, name) for each in choices)
+            if len(choices) <= _MOST_VALUES
+            else []
+        )
     # It may check its value by itself. Then its help or its objection names those that it takes.
     objection = _objection(f"{name}={_NONSENSE}")
     if objection is None or _objection(f"{name}={_SOME_NUMBER}") is None:
         return []
-    words = {*_WORD.findall(f"{action.metavar} {text} {objection}")}
+    words = {*_WORD.findall(f"{action.metavar} {text} {objection}"), "true", "false"}
     if isinstance(action.type, type) and issubclass(action.type, Enum):
         words.update(map(_plain, action.type))
     return sorted(word for word in words if _objection(f"{name}={word}") is None)
+
+
+def _word_for(choice: object, name: str) -> str:
+    """A member of an enumeration may go by its value or by its name."""
+    member = getattr(choice, "name", "")
+    words = [*filter(None, (_plain(choice), member, member.lower()))]
+    return next((word for word in words if _objection(f"{name}={word}") is None), _plain(choice))
 
 
 def _plain(value: object) -> str:
