@@ -16,10 +16,14 @@ from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.compilers.options import Option
+from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.search import options
 from ttfuzz.harness.engine.search.case_source import CaseSource
+from ttfuzz.harness.engine.status import problems
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.options import Options, doubt_about
 from ttfuzz.harness.targets.kernel.target import KernelTarget
@@ -213,6 +217,25 @@ def test_a_changed_default_and_a_lost_option_are_drawn(session):
     assert options.pool_of(options.settled(offer, replace(offer, options=turned))).new == (flag,)
     without = replace(offer, options=[each for each in offer.options if flag not in each.flags])
     assert flag in options.pool_of(without, offer).spellings
+
+
+@pytest.mark.parametrize(("unjudged", "is_blamed"), [(20, True), (90, False)])
+def test_a_new_option_is_blamed_only_if_its_own_cases_cannot_be_judged(unjudged, is_blamed):
+    flag = "--ttl-arena"
+    run = Run(command="gate", target="kernel", compiler="new", backend="sim", seed=1, shard=(1, 1))
+    run.options = (Option(flag, (flag,), "arena", drawn=(flag,), new=(flag,)),)
+    run.cases, run.unjudged, run.unjudged_features[f"option:{flag}"] = 100, unjudged, 20
+    found = problems.of_run(run, Plan("gate", Settings(), baseline="old"), frozenset())
+    assert ({flag} in [each.names for each in found if each.key == "skip_options"]) is is_blamed
+
+
+def test_an_option_on_a_scripts_command_line_keeps_its_value(session, tmp_path):
+    words = ["--ttl-batch", "4", "--ttl-hoist", "data.bin"]
+    (tmp_path / "kernel.py").write_text(
+        f"import sys\nsys.argv += {words}\n{TARGET.dumps(storing())}"
+    )
+    ((kernel, judgement),) = session.check(tmp_path / "kernel.py")
+    assert (kernel.options, judgement.verdict) == (("--ttl-batch=4", "--ttl-hoist"), Verdict.PASS)
 
 
 def test_a_strategy_that_is_given_the_compiler_has_its_options(compiler):

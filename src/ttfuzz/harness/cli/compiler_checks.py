@@ -62,7 +62,8 @@ def _options(offer: Offer) -> Iterator[Check]:
     drawn = [s for each in offer.options for s in each.drawn if s != each.default]
     yield Check("options", True, False, f"drawn beside the defaults: {', '.join(drawn)}", "")
     yield from (
-        Check("options", True, False, line, "") for line in not_drawn("some are", offer.options)
+        Check("other options", True, False, line, "")
+        for line in not_drawn("they are", offer.options)
     )
 
 

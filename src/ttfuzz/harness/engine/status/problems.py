@@ -104,18 +104,20 @@ def _untested_options(run: Run, plan: Plan) -> Iterator[Problem]:
         yield Problem(f"{text}: {run.options_error.rstrip('.')}.", frozenset({_UNDISCOVERED}))
     for option in run.options:
         for each in option.new:
-            unjudged, compared = (
-                run.unjudged_features[feature_of(each)],
-                run.features[feature_of(each)],
-            )
-            is_mostly_unjudged = unjudged >= max(_CASES_TO_LOSE_A_FEATURE, compared + 1)
-            if each in option.unjudgeable or is_mostly_unjudged:
-                why = (
-                    option.why_not if each in option.unjudgeable else "most cases cannot be judged"
-                )
-                yield Problem(
-                    f"Under the new option {each}, {why}.", frozenset({each}), "skip_options"
-                )
+            why = option.why_not if each in option.unjudgeable else "most cases cannot be judged"
+            if each in option.unjudgeable or _spoils_cases(run, feature_of(each)):
+                text = f"Under the new option {each}, {why}."
+                yield Problem(text, frozenset({each}), "skip_options")
+
+
+def _spoils_cases(run: Run, feature: str) -> bool:
+    """Most of those that have it, and twice the share of the others."""
+    unjudged = run.unjudged_features[feature]
+    if unjudged < _CASES_TO_LOSE_A_FEATURE:
+        return False
+    cases = unjudged + run.features[feature]
+    elsewhere = (run.unjudged - unjudged) / max(run.cases - cases, 1)
+    return unjudged / cases > max(0.5, 2 * elsewhere)
 
 
 def _untested_chips(run: Run) -> Iterator[Problem]:
