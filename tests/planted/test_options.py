@@ -45,8 +45,8 @@ OPTIONS = {
     "unsafe-reuse": (False, BOOLEAN),
 }
 CHANGE = """
-    if options.arena:
-        cpp_source = cpp_source.replace("void kernel_main() {", "void kernel_main() { arena();")
+    if options.arena and thread_type != "compute":
+        cpp_source = cpp_source.replace("main() {", "main() { is_l1_address(0);")
     if options.plan == "two-step" and "reduce_tile" in cpp_source:
         raise ValueError("no reduction takes two steps")
     if options.layout == "columns":
@@ -123,7 +123,7 @@ def test_what_can_be_assumed_is_drawn_and_the_rest_is_listed(session):
     assert {each.undrawn: each.why_not for each in offer.options if each.undrawn} == {
         ("--ttl-l1-budget",): "a budget",
         ("--ttl-layout=unsafe",): "unsafe",
-        ("--ttl-arena",): "kernels cannot be judged: unmodelled call: arena",
+        ("--ttl-arena",): "kernels cannot be judged: unmodelled call: is_l1_address",
         ("--ttl-batch",): "it takes any number",
         ("--ttl-unsafe-reuse",): "unsafe",
     }
