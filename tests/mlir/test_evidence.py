@@ -22,7 +22,7 @@ LOAD = """func.func @f(%p: !llvm.ptr) {
 @pytest.mark.parametrize("name", ["tosa", "ordering", "loom"])
 def test_a_pass_names_its_evidence_and_its_output(name, open_session, programs, stand_in):
     compiler = registry.load(name).default_compiler or stand_in()
-    session, sample = open_session(name, compiler), programs(name, 8)
+    session, sample = open_session(name, compiler), programs(name, 16)
     judgements = session.judge(sample)
     assert all(j.verdict == "pass" and j.evidence for j in judgements)
     refusals = [j for j in judgements if not j.compared]

@@ -5,10 +5,12 @@ from ttfuzz.harness.targets.mlir.tools import NEWEST_MLIR, TOSA_TOOLS, locate
 from ttfuzz.harness.targets.mlir.tosa import TosaTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.mlir import ir, tosa
-from ttfuzz.reference.mlir.tosa_features import CAPTURED, PAST_A_LIMIT
+from ttfuzz.reference.mlir.tosa_features import CAPTURED, PAST_A_LIMIT, RANKED
 
 TARGET = TosaTarget()
+NOT_LOWERED = CAPTURED | PAST_A_LIMIT | RANKED
 BUGS_OF_21 = [{"if-in-if"}, {"while-in-while"}, {"if-without-inputs"}, {"pass-through-branch"}]
+BUGS_OF_21 += [{"boolean-cast", "constant-operands"}, {"select", "broadcast"}]
 
 
 def test_tosa_tools_passes_valid_programs_and_captures(open_session, programs):
@@ -17,7 +19,7 @@ def test_tosa_tools_passes_valid_programs_and_captures(open_session, programs):
 
 
 def test_valid_programs_run_right_on_mlir_runner(open_session, programs):
-    valid = programs("tosa", 16, [*BUGS_OF_21, *({feature} for feature in CAPTURED | PAST_A_LIMIT)])
+    valid = programs("tosa", 16, [*BUGS_OF_21, *({feature} for feature in NOT_LOWERED)])
     judgements = open_session("tosa", NEWEST_MLIR).judge(valid)
     assert {(j.verdict, j.compared) for j in judgements} == {("pass", True)}
 
@@ -43,6 +45,9 @@ def test_a_capture_in_a_loop_is_found_and_reduced_on_21(open_session, programs, 
         ("if_in_while_cap_func", "wrong-accept", "pass"),
         ("bug_21_rejects_valid", "wrong-reject", "pass"),
         ("crash_scalar_add", "invalid", "crash"),
+        ("if_on_rank1_condition", "wrong-reject", "pass"),
+        ("if_on_rank1_condition_control", "pass", "pass"),
+        ("if_nested_seven_deep_control", "wrong-reject", "pass"),
         ("run", "unsupported", "unsupported"),
     ],
 )
@@ -57,6 +62,17 @@ def test_a_wrong_rejection_does_not_hide_the_nested_if_failure(open_session, cas
     ((program, judgement),) = session.check(cases / "tosa_bug_nested_if.mlir")
     assert judgement.symptom.startswith("lowering rejected: failed to legalize")
     assert TARGET.trigger(program) == {"if-in-if"}
+
+
+@pytest.mark.parametrize("feature", sorted(RANKED))
+def test_a_ranked_condition_is_generated_and_21_cannot_lower_it(feature, open_session, programs):
+    others = [*BUGS_OF_21, *({name} for name in NOT_LOWERED - {feature})]
+    sample = [p for p in programs("tosa", 200, others) if feature in TARGET.features(p)]
+    program, session = min(sample, key=TARGET.size), open_session("tosa", NEWEST_MLIR)
+    (judgement,) = session.judge([program])
+    assert "tensor.extract" in judgement.detail
+    assert feature in TARGET.trigger(program)
+    assert open_session("tosa", TOSA_TOOLS).judge([program])[0].verdict == "pass"
 
 
 CUSTOM = """// Adds until it passes the limit.

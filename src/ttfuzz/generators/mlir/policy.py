@@ -6,6 +6,7 @@ class TosaOdds:
 
     boolean = 0.15
     second_condition = 0.25
+    ranked_condition = (0, 0, 0.7)
     no_control = near_limit = 0.3
     capture = carried_limit = 0.4
     control = 0.45

@@ -21,7 +21,7 @@ from ttfuzz.reference.mlir.tosa import ELEMENTWISE, IF, WHILE, Shape, parts, ten
 from ttfuzz.reference.mlir.tosa_features import features
 from ttfuzz.reference.mlir.tosa_levels import exceeded
 
-_CONDITION, _COUNTER, _SHIFT = "tensor<i1>", "tensor<i32>", "tensor<1xi8>"
+_SHIFT = "tensor<1xi8>"
 _IDENTITY, _OTHER_ELEMENTS = "tosa.identity", ("f32", "i8", "i16")
 _SHAPES: tuple[Shape, ...] = ((), (3,), (1,), (2, 2), (2, 1, 3))
 _ELEMENTS = (
@@ -82,12 +82,14 @@ class _Builder:
         ]
         self._elements = choices.pick(_ELEMENTS)
         self._shapes = [(), choices.pick(_SHAPES)]
+        self._ranked = choices.pick(Odds.ranked_condition)
         # The block being built.
         self._ops: list[Op] = []
         self._scope: list[Value] = []
 
     def function(self) -> Function:
-        types = [_CONDITION, *(self._type() for _ in range(self._choices.integer(1, 4)))]
+        types = [tensor_type(self._one_element(), "i1")]
+        types += [self._type() for _ in range(self._choices.integer(1, 4))]
         arguments = [self._values.new(type_) for type_ in types]
         self._scope = list(arguments)
         self._statements(0)
@@ -121,8 +123,8 @@ class _Builder:
     def _emit(self, name: str, type_: str, *operands: Value) -> Value:
         return self._add(Op(f"tosa.{name}", (self._values.new(type_),), operands))
 
-    def _number(self, number: int) -> Value:
-        return self._add(tosa.filled(self._values.new(_COUNTER), number))
+    def _number(self, number: int, shape: Shape) -> Value:
+        return self._add(tosa.filled(self._values.new(tensor_type(shape, "i32")), number))
 
     def _value(self, type_: str) -> Value:
         """A value in scope, more likely a recent one, or a new constant."""
@@ -176,11 +178,16 @@ class _Builder:
         )
         return self._value(tensor_type(tuple(extents), element))
 
-    def _condition(self) -> Value:
+    def _one_element(self) -> Shape:
+        """The shape of a condition, which may have any rank."""
+        return (1,) * self._choices.pick((1, 1, 2, 3)) if self._choices.chance(self._ranked) else ()
+
+    def _condition(self, shape: Shape) -> Value:
+        result = tensor_type(shape, "i1")
         if self._choices.chance(Odds.computed_condition):
-            type_ = tensor_type((), "f32" if "f32" in self._elements else "i32")
-            return self._emit("greater", _CONDITION, self._value(type_), self._value(type_))
-        return self._value(_CONDITION)
+            type_ = tensor_type(shape, "f32" if "f32" in self._elements else "i32")
+            return self._emit("greater", result, self._value(type_), self._value(type_))
+        return self._value(result)
 
     def _control(self, depth: int) -> None:
         self._controls_left -= 1
@@ -201,7 +208,7 @@ class _Builder:
         return (Block(arguments, (*self._ops, Op("tosa.yield", operands=tuple(yielded)))),)
 
     def _if(self, inputs: list[Value], depth: int) -> None:
-        condition = self._condition()
+        condition = self._condition(self._one_element())
         outer, regions = (self._ops, self._scope), []
         types: list[str] = []
         for _ in range(2):
@@ -219,24 +226,26 @@ class _Builder:
         start = self._choices.integer(0, 2)
         limit = start + self._choices.pick([2, 1, 0, _MAX_TRIPS])
         counter = self._choices.integer(0, len(inputs))
-        inputs.insert(counter, self._number(start))
+        shape = self._one_element()
+        inputs.insert(counter, self._number(start, shape))
         carries_limit = self._choices.chance(Odds.carried_limit)
         if carries_limit:
-            inputs.append(self._number(limit))
+            inputs.append(self._number(limit, shape))
         outer = self._ops, self._scope
 
         arguments = self._enter(inputs)
-        bound = arguments[-1] if carries_limit else self._number(limit)
-        goes_on = self._emit("greater", _CONDITION, bound, arguments[counter])
+        bound = arguments[-1] if carries_limit else self._number(limit, shape)
+        goes_on = self._emit("greater", tensor_type(shape, "i1"), bound, arguments[counter])
         if self._choices.chance(Odds.second_condition):
             self._statements(depth)
-            goes_on = self._emit("logical_and", _CONDITION, goes_on, self._condition())
+            goes_on = self._emit("logical_and", goes_on.type, goes_on, self._condition(shape))
         cond = self._leave(arguments, [goes_on])
 
         arguments = self._enter(inputs)
         self._statements(depth)
         yielded = [self._value(value.type) for value in inputs]
-        yielded[counter] = self._emit("add", _COUNTER, arguments[counter], self._number(1))
+        count = arguments[counter]
+        yielded[counter] = self._emit("add", count.type, count, self._number(1, shape))
         if carries_limit:
             yielded[-1] = arguments[-1]
         body = self._leave(arguments, yielded)

@@ -10,7 +10,8 @@ from ttfuzz.reference.mlir.tosa_levels import exceeded
 _SHORT = {IF: "if", WHILE: "while"}
 NESTING = frozenset(f"{inner}-in-{outer}" for inner in _SHORT.values() for outer in _SHORT.values())
 CAPTURED = frozenset(f"capture-in-{name}" for names in REGION_NAMES.values() for name in names)
-CONTROL = frozenset({"if", "while", "if-without-inputs", "pass-through-branch", "several-results"})
+RANKED = frozenset(f"{name}-on-ranked-condition" for name in _SHORT.values())
+CONTROL = RANKED | {"if", "while", "if-without-inputs", "pass-through-branch", "several-results"}
 ARITHMETIC = frozenset(
     {*ELEMENTWISE, "mul", "select", "cast", "f32", "shaped", "broadcast", "narrow"}
     | {"boolean-cast", "narrowing-cast", "constant-operands", "splat"}
@@ -79,6 +80,10 @@ def _op_features(op: Op) -> Iterator[str]:
     for inner in ir.walk(*op.regions):
         if inner.name in _SHORT:
             yield f"{_SHORT[inner.name]}-in-{_SHORT[op.name]}"
+    ends = (block.ops[-1] for region in op.regions[:1] for block in region)
+    for tester in [op] if op.name == IF else ends:
+        if tester.operands and "x" in tester.operands[0].type:
+            yield f"{_SHORT[op.name]}-on-ranked-condition"
     if len(op.results) > 1:
         yield "several-results"
     if op.name == IF and len(op.operands) == 1:

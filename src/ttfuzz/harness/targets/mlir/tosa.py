@@ -176,8 +176,11 @@ class TosaTarget(MlirTarget):
         if past := found & tosa_features.PAST_A_LIMIT:
             return past
         control = found & tosa_features.NESTING or found & tosa_features.CONTROL
+        control |= found & tosa_features.RANKED
         arithmetic = (found & tosa_features.ARITHMETIC) - {"identity"}
         # No loop ends without its counter, so these say nothing about a bug in a loop.
+        if found & tosa_features.RANKED:
+            arithmetic -= {"shaped", "splat"}  # These come with the condition.
         return control | (arithmetic - {"add", "greater"} if "while" in found else arithmetic)
 
 

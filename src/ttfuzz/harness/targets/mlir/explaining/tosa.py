@@ -161,7 +161,7 @@ def _subject(program: Function, judgement: Judgement) -> str:
         inner, outer = max(pairs, key=lambda pair: short[pair[0]] in judgement.detail)
         return f"{valid}`{short[inner]}` inside a `{short[outer]}`"
     if controls := sorted(found & short.keys()):
-        remarks = {
+        remarks = dict.fromkeys(tosa_features.RANKED, " whose condition is not of rank 0") | {
             "if-without-inputs": " that has no inputs",
             "pass-through-branch": " with a branch that computes nothing",
             "several-results": " with several results",
