@@ -16,7 +16,7 @@ def test_21_passes(passes, open_session, programs):
 
 def test_a_lost_volatile_load_is_found_and_reduced_on_17(open_session, programs, first_failure):
     session = open_session("ordering", "mlir:17.0.6")
-    sample = programs("ordering", 32, [{"atomic-read"}])
+    sample = programs("ordering", 100, [{"atomic-read"}])
     program, judgement = first_failure("ordering", session, sample)
     assert (TARGET.size(program), TARGET.trigger(program)) == (1, {"volatile-read"})
     explanation = session.explain(program, judgement)

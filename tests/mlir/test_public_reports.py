@@ -49,6 +49,12 @@ def test_an_atomic_store_that_becomes_plain_is_a_race(open_session, cases, name,
         assert [j.verdict for _, j in session.check(cases / f"{name}.ll")] == [verdict]
 
 
+def test_a_volatile_store_is_left_whole(open_session, cases):
+    passes = ("llvm:require<profile-summary>,function(codegenprepare)",)
+    session = open_session("ordering", NEWEST_MLIR, passes=passes)
+    assert session.check(cases / "order_wide_store_split_control.ll")[0][1].verdict == "pass"
+
+
 def test_an_unordered_load_that_becomes_plain_is_a_race(open_session, wrapper, check_text):
     text = """func.func @main(%p: !llvm.ptr) -> i32 {
       %x = llvm.load %p atomic unordered {alignment = 4 : i64} : !llvm.ptr -> i32

@@ -12,7 +12,7 @@ from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.mlir.policy import MemoryOdds as Odds
 from ttfuzz.generators.mlir.rules import Rules
 from ttfuzz.generators.steering import Steering
-from ttfuzz.reference.mlir import accesses, execution, integers, ir, sequencing
+from ttfuzz.reference.mlir import accesses, execution, integers, ir, machines, sequencing
 from ttfuzz.reference.mlir.accesses import FAILURE_ORDERINGS, ORDERINGS, UPDATES, Access, access_of
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 
@@ -21,14 +21,25 @@ Dialect: TypeAlias = Literal["llvm", "dataflow"]
 _DATA, _COUNTER, _POINTER, _MEMREF = "i32", "i64", "!llvm.ptr", "memref<16xi32>"
 _WIDTHS = ("i8", "i16", "i32", "i64")
 _ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
+_FLOAT = "f32"
+# A name always means the same, so that many programs can share a module.
+_GLOBALS = tuple(
+    ir.Global(name, "!llvm.array<8 x i64>", value="dense<0> : tensor<8xi64>", alignment="8 : i64")
+    for name in ("first", "second")
+)
+# By name, the types of their arguments and of their results.
+_EXTERNALS = {"poll": ((), (_DATA,)), "notify": ((_DATA,), ()), "visit": ((_POINTER,), ())}
 
 
-def _attempt(dialect: Dialect, choices: Choices, _: Steering) -> Function | None:
+def _attempt(dialect: Dialect, choices: Choices, steering: Steering) -> Function | None:
     function = _Builder(choices, dialect, ir.Values()).function()
     found = accesses.accesses_in(function)
     must_stay = (a.may_write or a.volatile or a.has("acquire", "seq_cst") for a in found)
     if not (function.returned or any(must_stay)):
         return None
+    usable = [each for name, each in machines.MACHINES.items() if name not in steering.barred]
+    if usable and dialect == "llvm":
+        function = machines.placed_on(function, choices.pick(usable))
     return ir.renumber(ir.without_unused_arguments(function))
 
 
@@ -77,6 +88,20 @@ def _access_op(
     return Op(name, tuple(map(new, types)), tuple(operands), attributes)
 
 
+def _callee_for(op: Op, access: Access, element: str) -> Function:
+    """A function that makes just this access, like a method of `std::atomic`."""
+    arguments = [Value(k, value.type) for k, value in enumerate(op.operands)]
+    results = tuple(Value(len(arguments), value.type) for value in op.results)
+    inner = replace(op, operands=tuple(arguments), results=results)
+    words = [*str(access).split(), access.update, access.failure, element]
+    name = "_".join(filter(None, [*words, "local" * access.single_thread]))
+    return replace(ir.main(arguments, [inner], results), name=name)
+
+
+def _call(name: str, operands: Sequence[Value], results: Sequence[Value]) -> Op:
+    return Op("func.call", tuple(results), tuple(operands), ir.attributes(callee=f"@{name}"))
+
+
 class _Builder:
     def __init__(self, choices: Choices, dialect: Dialect, values: ir.Values) -> None:
         self._choices, self._new = choices, values.new
@@ -108,13 +133,32 @@ class _Builder:
         memory = _MEMREF if self._start else _POINTER
         self._memories = [self._new(memory) for _ in range(choices.integer(1, 3))]
         self._trips = self._scope[2]
+        self._symbols: dict[str, ir.Symbol] = {}
+        self._packs, self._in_callee, self._external_call = False, 0.0, 0.0
+
+    def _widen(self) -> None:
+        """With what only a whole module of the LLVM dialect can have."""
+        choices = self._choices
+        self._in_callee = choices.pick(Odds.in_callee)
+        self._external_call = choices.pick(Odds.external_call)
+        if choices.chance(Odds.packs_halves):
+            self._packs, self._elements = True, ["i64", *self._elements[1:]]
+            self._scope.append(self._new(_FLOAT))
+        if choices.chance(Odds.has_globals):
+            for each in _GLOBALS[: choices.integer(1, len(_GLOBALS))]:
+                self._symbols[each.name] = each
+                name = ir.attributes(global_name=f"@{each.name}")
+                self._ops.append(Op(ir.ADDRESS_OF, (self._new(_POINTER),), attributes=name))
 
     def function(self) -> Function:
         start = (self._start,) if self._start else ()
+        if not start:
+            self._widen()
         arguments = (*start, *self._scope, *self._memories)
         # Only with noalias does Loom have several partitions, and only the six rules cross them.
         likelihood = self._choices.pick(Odds.graph_noalias if self._start else Odds.noalias)
         noalias = frozenset(m for m in self._memories if self._choices.chance(likelihood))
+        self._memories = [*(op.results[0] for op in self._ops), *self._memories]
         while self._left > 0:
             self._statement(0)
         if self._start:
@@ -122,7 +166,8 @@ class _Builder:
             return Function("dataflow.graph", "main", (block,), noalias)
         data = [v for op in self._ops if op.operands for v in op.results if v.type == _DATA]
         kept = [value for value in data if not self._choices.chance(Odds.result_dropped)]
-        return replace(ir.main(arguments, self._ops, kept), noalias=noalias)
+        function = replace(ir.main(arguments, self._ops, kept), noalias=noalias)
+        return ir.linked(function, self._symbols) if self._symbols else function
 
     def statement_among(self, scope: Sequence[Value], pointers: list[Value]) -> list[Op]:
         self._memories, self._trips = pointers, self._number(2, _COUNTER)
@@ -151,6 +196,8 @@ class _Builder:
         return self._choices.pick(alike[: self._choices.integer(1, len(alike))])
 
     def _data(self, element: str) -> Value:
+        if self._packs and element == "i64" and self._choices.chance(Odds.packed):
+            return self._packed()
         form = self._choices.integer(0, 5)
         if form < 3:
             return self._as(element, self._value(_DATA))
@@ -158,6 +205,16 @@ class _Builder:
             return self._number(self._choices.integer(0, 9), element)
         name = self._choices.pick(["arith.addi", "arith.xori", "arith.subi"])
         return self._as(element, self._emit(name, _DATA, self._value(_DATA), self._value(_DATA)))
+
+    def _packed(self) -> Value:
+        """Two halves in one number, which a target may find cheaper to store one by one."""
+        halves = [self._value(_DATA), self._value(_DATA)]
+        if self._choices.chance(Odds.float_half):
+            bits = self._emit("arith.bitcast", _DATA, self._value(_FLOAT))
+            halves[self._choices.integer(0, 1)] = bits
+        low, high = (self._as("i64", half) for half in halves)
+        shifted = self._emit("arith.shli", "i64", high, self._number(32, "i64"))
+        return self._emit("arith.ori", "i64", low, shifted)
 
     def _as(self, type_: str, value: Value) -> Value:
         if value.type == type_:
@@ -204,7 +261,12 @@ class _Builder:
         element = choices.pick(self._elements)
         data = [self._data(element) for _ in range(access.may_write + (kind == "cmpxchg"))]
         address = [] if kind == "fence" else self._address(element)
-        results = self._add(_access_op(access, address, data, self._start, element, self._new))
+        op = _access_op(access, address, data, self._start, element, self._new)
+        if self._in_callee and choices.chance(self._in_callee):
+            callee = _callee_for(op, access, element)
+            self._symbols[callee.name] = callee
+            op = _call(callee.name, op.operands, op.results)
+        results = self._add(op)
         if kind == "cmpxchg" and not self._start:
             results = tuple(
                 self._emit("llvm.extractvalue", type_, *results, position=f"array<i64: {k}>")
@@ -220,6 +282,12 @@ class _Builder:
             region(depth + 1)
             if self._choices.chance(self._repeats):
                 region(depth + 1)
+        elif self._external_call and self._choices.chance(self._external_call):
+            name = self._choices.pick([*_EXTERNALS])
+            takes, gives = _EXTERNALS[name]
+            given = [self._address(_DATA)[0] if t == _POINTER else self._data(t) for t in takes]
+            self._symbols[name] = ir.Declaration(name)
+            self._add(_call(name, given, [*map(self._new, gives)]))
         else:
             self._left -= 1
             self._access()
@@ -303,7 +371,9 @@ def _complexity(function: Function) -> int:
         for access in accesses.accesses_in(function)
     )
     other_widths = sum(type_ != _DATA for type_ in accesses.elements(function))
-    return strength + other_widths + len(function.noalias)
+    is_unusual = machines.triple_of(function) not in ("", machines.USUAL.triple)
+    links = sum(bool(ir.symbol_of(op)) for op in function.all_ops)
+    return strength + other_widths + len(function.noalias) + is_unusual + links
 
 
 def _weaker(access: Access) -> Iterator[Access]:
@@ -318,7 +388,25 @@ def _weaker(access: Access) -> Iterator[Access]:
     yield access._replace(update=access.update and "xchg", failure=access.failure and "monotonic")
 
 
+def _unlinked(function: Function) -> Iterator[Function]:
+    """For the usual machine, with a callee's body for a call, or with an argument for a global."""
+    if function.machine:
+        yield machines.placed_on(function, machines.USUAL)
+    callees = {each.name: each for each in function.with_callees[1:] if len(each.body) == 1}
+    for op in function.all_ops if function.symbols else ():
+        if op.name == ir.ADDRESS_OF:
+            entry, *rest = ir.replaced(function, op).body
+            yield replace(function, body=(Block((*entry.arguments, *op.results), entry.ops), *rest))
+        elif callee := callees.get(ir.symbol_of(op)):
+            (body,) = ir.renumber(callee, ir.Values(function).new("").number).body
+            values = dict(zip(body.arguments, op.operands, strict=True))
+            returned = (values.get(value, value) for value in body.ops[-1].operands)
+            values |= zip(op.results, returned, strict=True)
+            yield ir.substitute(ir.replaced(function, op, *body.ops[:-1]), values)
+
+
 def _simplify(function: Function) -> Iterator[Function]:
+    yield from _unlinked(function)
     for memory in sorted(function.noalias):
         yield replace(function, noalias=function.noalias - {memory})
     new, needed = ir.Values(function).new, ir.used(function.body)

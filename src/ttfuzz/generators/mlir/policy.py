@@ -21,6 +21,12 @@ class MemoryOdds:
 
     result_dropped = compared_data = one_kind = 0.3
     mixed_widths = 0.4
+    packs_halves = has_globals = 0.15
+    packed = 0.7
+    float_half = 0.6
+    # An access through a function of the module, and a call of another module in its place.
+    in_callee = (*[0] * 9, 0.4)
+    external_call = (*[0] * 7, 0.25)
     address_by_counter = if_result = 0.4
     ordering_allowed = 0.45
     control_allowed = trips_from_argument = loop_result = 0.5

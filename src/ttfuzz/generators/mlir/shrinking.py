@@ -14,6 +14,8 @@ from ttfuzz.reference.mlir import ir
 from ttfuzz.reference.mlir.accesses import KINDS
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 
+_EFFECTS = frozenset({*KINDS, *ir.CALLS, "llvm.call_intrinsic"})
+
 
 def smaller(function: Function, rules: Rules, start: int) -> Iterator[tuple[int, Function]]:
     """Each with the number of its edit, and of a lower weight, so that reduction ends."""
@@ -64,7 +66,7 @@ def _weight(function: Function, rules: Rules) -> tuple[int, ...]:
 
 
 def _is_pure(op: Op) -> bool:
-    return bool(op.results) and not op.regions and op.name not in KINDS
+    return bool(op.results) and not op.regions and op.name not in _EFFECTS
 
 
 def without_newly_dead(function: Function, dead_before: set[Value]) -> Function:
@@ -148,7 +150,7 @@ class _Editor:
         """Without a whole block, a half, a quarter and so on, the longest runs first."""
         runs = []
         for block in ir.blocks(self._function.body):
-            ops = [op for op in block.ops[:-1] if op.operands or op.name in KINDS]
+            ops = [op for op in block.ops[:-1] if op.operands or op.name in _EFFECTS]
             length = len(ops)
             while length:
                 runs += [ops[start : start + length] for start in range(0, len(ops), length)]

@@ -72,6 +72,14 @@ class Identifying(ABC):
         """The features that this compiler lacks, found by probing it."""
         return frozenset()
 
+    def idle_features(self) -> frozenset[str]:
+        """Those that it has, but that are not worth generating with the passes that it runs."""
+        return frozenset()
+
+    def runs_any(self, passes: Collection[str]) -> bool:
+        """If not, a known bug of those passes is skipped: it can be neither live nor fixed."""
+        return True
+
     def lacking(self, features: frozenset[str]) -> frozenset[str]:
         """Those of the features that this compiler lacks. Override it to probe only for them."""
         return features & self.missing_features()

@@ -3,22 +3,31 @@
 Source and output run on the same inputs. They must give the same results and memory, and the same
 volatile accesses in order. Atomic accesses and fences may merge or grow stronger, but not vanish,
 weaken or cross. Plain accesses may move up to a synchronisation, which `interference` tests.
+Calls of other modules count as volatile, and `expansions` reads what a target's passes leave.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations, zip_longest
 
-from ttfuzz.oracles.mlir import interference
+from ttfuzz.oracles.mlir import expansions, interference
 from ttfuzz.oracles.mlir.outcome import nothing_to_compare
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import execution, shared_memory
-from ttfuzz.reference.mlir.accesses import accesses_in
-from ttfuzz.reference.mlir.execution import Executable
+from ttfuzz.reference.mlir import execution, machines
+from ttfuzz.reference.mlir.accesses import CALL, accesses_in
 from ttfuzz.reference.mlir.ir import Function, Undefined, Unsupported, types
-from ttfuzz.reference.mlir.shared_memory import BUFFER, Environment, Event, Events, Inputs, Run
+from ttfuzz.reference.mlir.shared_memory import (
+    BUFFER,
+    Environment,
+    Event,
+    Events,
+    Inputs,
+    Program,
+    Run,
+    World,
+)
 
 _HANDOVERS_A_PATH = 3
 # Every pair of accesses is looked at.
@@ -26,20 +35,23 @@ MAX_ACCESSES = 600
 
 
 def judge(source: Function, optimised: Function) -> Judgement:
-    original, changed = Executable(source), Executable(optimised)
+    world = World(source, optimised)
+    original, changed = Program(source, world), Program(optimised, world)
     if types(source.arguments) != types(optimised.arguments):
         raise Unsupported("the passes changed the function's arguments")
-    private = shared_memory.private_buffers(source)
     has_plain = any(not access.ordering for access in accesses_in(source))
-    paths = _paths(source, original)
+    trial = _Trial(original, changed, machines.triple_of(optimised), has_plain)
+    paths = _paths(original)
     for turn, (inputs, expected) in enumerate(paths):
-        for fault in _faults(original, changed, inputs, expected, private, has_plain, turn):
+        for fault in trial.faults(inputs, expected, turn):
             arguments = ", ".join(
                 f"%{number // BUFFER}" if execution.is_memory(value) else str(number)
                 for value, number in zip(source.arguments, inputs.arguments, strict=True)
             )
             detail = f"{fault.detail} (arguments {arguments or 'none'})"
             return replace(fault, detail=detail, compared=True)
+    if trial.doubt:
+        raise Unsupported(trial.doubt)
     runs = [run for _, run in paths]
     if not any(map(_is_observable, runs)):
         return nothing_to_compare("it returns nothing, and makes no access that has to stay")
@@ -47,12 +59,14 @@ def judge(source: Function, optimised: Function) -> Judgement:
         "results, memory and the order of accesses agree before and after the passes "
         f"(inputs: {len(runs)}, accesses: {sum(len(run.events) for run in runs)})"
     )
+    if trial.contended:
+        evidence += f", also with another thread in the way of {len(trial.contended)} expanded"
     return Judgement(Verdict.PASS, compared=True, evidence=evidence)
 
 
 def require_understood(source: Function) -> None:
     """Only a function that we can run is surely one that the passes must accept."""
-    _paths(source, Executable(source))
+    _paths(Program(source, World(source, source)))
 
 
 def _is_observable(run: Run) -> bool:
@@ -62,12 +76,12 @@ def _is_observable(run: Run) -> bool:
     )
 
 
-def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]:
+def _paths(program: Program) -> list[tuple[Inputs, Run]]:
     """A few runs that differ in their accesses."""
     found: dict[object, tuple[Inputs, Run]] = {}
-    for attempt, inputs in enumerate(shared_memory.inputs_for(source)):
+    for attempt, inputs in enumerate(program.world.inputs()):
         with suppress(Undefined):
-            run = shared_memory.run(executable, inputs)
+            run = program.run(inputs)
             if len(run.events) <= MAX_ACCESSES:
                 shape = tuple((id(e.op), e.cells.start, e.written is None) for e in run.events)
                 found.setdefault((shape, attempt == 0), (inputs, run))
@@ -78,67 +92,113 @@ def _paths(source: Function, executable: Executable) -> list[tuple[Inputs, Run]]
     return execution.representative_runs([*found.values()], lambda pair: len(pair[1].events))
 
 
-def _run_output(output: Executable, inputs: Inputs, others: Environment | None = None) -> Run:
+def _run_output(output: Program, inputs: Inputs, others: Environment | None = None) -> Run:
     # Optimised code may take more steps than its source.
-    return shared_memory.run(output, inputs, others, 10 * execution.MAX_STEPS)
+    return output.run(inputs, others, 10 * execution.MAX_STEPS)
 
 
-def _faults(
-    original: Executable,
-    changed: Executable,
-    inputs: Inputs,
-    expected: Run,
-    private: set[int],
-    has_plain: bool,
-    turn: int,
-) -> Iterator[Judgement]:
-    try:
-        observed = _run_output(changed, inputs)
-    except Undefined as error:
-        yield Judgement(Verdict.HANG, f"after the passes {error}", "no defined result")
-        return
-    yield from _differences(expected, observed)
-    before, after = expected.events, observed.events
-    place: dict[int, int] = {}
-    yield from _pair_atomics(before, after, private, place)
-    yield from _made_plain(before, after, private, has_plain)
-    yield from _crossings(before, after, place)
-    yield from _lost_fences(before, after, place)
+@dataclass
+class _Trial:
+    original: Program
+    changed: Program
+    triple: str
+    has_plain: bool
+    # Why some path could not be judged.
+    doubt: str = ""
+    # The source's operations whose expansions have met another thread, and whether they wrote.
+    contended: set[tuple[int, bool]] = field(default_factory=set)
 
-    handovers = list(interference.handovers(before, after, place, private))
-    stride = max(1, -(-len(handovers) // _HANDOVERS_A_PATH))
-    for in_source, in_output, symptom, detail in handovers[turn % stride :: stride]:
+    def faults(self, inputs: Inputs, expected: Run, turn: int) -> Iterator[Judgement]:
         try:
-            wanted = shared_memory.run(original, inputs, in_source)
-        except Undefined:
-            continue
+            observed = _run_output(self.changed, inputs)
+        except Undefined as error:
+            yield Judgement(Verdict.HANG, f"after the passes {error}", "no defined result")
+            return
+        world, before = self.original.world, expected.events
+        after, expanded, doubt = expansions.read_back(
+            before, observed.events, self.triple, world.layout
+        )
+        if not doubt:
+            yield from _changed_sequence(before, after)
+        yield from _differences(expected, observed, world)
+        if doubt:
+            self.doubt = doubt
+            return
+        place: dict[int, int] = {}
+        yield from _pair_atomics(before, after, world.private, place)
+        yield from _made_plain(before, after, world.private, self.has_plain)
+        yield from _crossings(before, after, place)
+        yield from _lost_fences(before, after, place)
+
+        handovers = []
+        # An expanded weak exchange may rightly fail for a write to the rest of its word.
+        if not any(before[k].access.weak for k in expanded):
+            handovers = list(interference.handovers(before, after, place, world.private))
+        stride = max(1, -(-len(handovers) // _HANDOVERS_A_PATH))
+        handovers = handovers[turn % stride :: stride]
+        for old, new in expanded.items():
+            key = id(before[old].op), before[old].written is None
+            if key not in self.contended and before[old].cells.start // BUFFER not in world.private:
+                self.contended.add(key)
+                handovers[:0] = interference.contentions(before, observed.events, old, new)
+        # A loop that has to try again makes more accesses, volatile or not.
+        is_as_written = after == observed.events
+        for handover in handovers:
+            if self._tells_apart(inputs, handover, is_as_written):
+                yield Judgement(Verdict.RACE, handover.detail, handover.symptom)
+
+    def _tells_apart(self, inputs: Inputs, others: interference.Handover, strictly: bool) -> bool:
         try:
-            differs = any(_differences(wanted, _run_output(changed, inputs, in_output)))
+            wanted = self.original.run(inputs, others.in_source)
         except Undefined:
-            differs = True
-        if differs or in_source.saw != in_output.saw:
-            yield Judgement(Verdict.RACE, detail, symptom)
+            return False
+        try:
+            seen = _run_output(self.changed, inputs, others.in_output)
+        except Undefined:
+            return True
+        if any(_differences(wanted, seen, self.original.world)):
+            return True
+        if others.in_source.saw != others.in_output.saw and not others.in_source.contends:
+            return True
+        before, after = wanted.events, seen.events
+        if strictly:
+            if not any(_changed_sequence(before, after)):
+                return False
+            # The other thread may have led it to a path that does have expansions.
+            reading = expansions.read_back(before, after, self.triple, self.original.world.layout)
+            return not reading.doubt and any(_changed_sequence(before, reading.events))
+        calls = ([e for e in run if e.access is CALL] for run in (before, after))
+        return any(_changed_sequence(*calls))
 
 
-def _differences(expected: Run, observed: Run) -> Iterator[Judgement]:
-    before, after = ([e for e in run.events if e.access.volatile] for run in (expected, observed))
+def _changed_sequence(*runs: Events) -> Iterator[Judgement]:
+    before, after = ([e for e in run if e.access.volatile] for run in runs)
     for position, (old, new) in enumerate(zip_longest(before, after), 1):
         if not (old and new and _is_same_access(old, new)):
             was, now = (f"the {event}" if event else "absent" for event in (old, new))
             detail = f"volatile access {position} is {was} in the source and {now} after the passes"
-            yield Judgement(Verdict.WRONG_VALUE, detail, "volatile accesses changed")
+            if (old or new).access is not CALL:
+                yield Judgement(Verdict.WRONG_VALUE, detail, "volatile accesses changed")
+            else:
+                deed = "finds other values in memory" if was == now else f"is {now}"
+                detail = f"where the source has {was}, after the passes it {deed}"
+                yield Judgement(Verdict.WRONG_VALUE, detail, "calls changed")
+
+
+def _differences(expected: Run, observed: Run, world: World) -> Iterator[Judgement]:
     if expected.results != observed.results:
         detail = f"it returns {observed.results}; expected {expected.results}"
         yield Judgement(Verdict.WRONG_VALUE, detail, "wrong result")
     if expected.memory != observed.memory:
         pairs = enumerate(zip(expected.memory, observed.memory, strict=True))
         cell, (want, got) = next(item for item in pairs if item[1][0] != item[1][1])
-        where = f"%{cell // BUFFER}{cell % BUFFER - BUFFER // 2:+}"
-        detail = f"the byte at {where} ends as {got}; expected {want}"
+        detail = f"the byte at {world.place(cell)} ends as {got}; expected {want}"
         yield Judgement(Verdict.WRONG_VALUE, detail, "wrong memory")
 
 
 def _is_same_access(old: Event, new: Event) -> bool:
+    if CALL in (old.access, new.access):
+        return (old.label, old.found) == (new.label, new.found)
     same_effect = (old.cells, old.written) == (new.cells, new.written)
     return same_effect and old.access.reads == new.access.reads
 
@@ -167,7 +227,7 @@ def _pair_atomics(
     """Fill `place` with where each access went, for those that cannot be mistaken for another."""
     volatile = ([k for k, e in enumerate(run) if e.access.volatile] for run in (before, after))
     for old, new in zip(*volatile, strict=True):
-        if before[old].cells.start // BUFFER not in private:
+        if not before[old].cells or before[old].cells.start // BUFFER not in private:
             place[old] = new
     plain = [Counter(e.cells for e in run if not e.is_atomic) for run in (before, after)]
     kept = _by_location(after, private)
@@ -175,12 +235,16 @@ def _pair_atomics(
         if len(group) == len(kept[cells]):
             place.update(zip(group, kept[cells], strict=True))
             continue
+        if expansions.is_split(before, after, group, kept[cells]):
+            update = next(before[k] for k in group if before[k].access.kind in ("rmw", "cmpxchg"))
+            yield Judgement(Verdict.RACE, f"the {update} became two accesses", "atomic access lost")
         needed = [k for k in group if not _may_go(before, group, k)]
         remaining = (after[k] for k in kept[cells])
         lost = [k for k in needed if not any(_is_as_strong(new, before[k]) for new in remaining)]
         made_plain = len(kept[cells]) < len(group) and plain[1][cells] > plain[0][cells]
         if lost or made_plain:
-            what = "is no longer atomic" if made_plain else "is gone"
+            is_torn = any(part[0] in cells for part in plain[1] - plain[0] if part)
+            what = "is no longer atomic" if made_plain or is_torn else "is gone"
             detail = f"the {before[(lost or group)[0]]} {what}"
             yield Judgement(Verdict.RACE, detail, "atomic access lost")
     for old, new in place.items():
@@ -201,15 +265,16 @@ def _made_plain(
     An idle plain load may be added: beside the atomic one, or from a path that was not taken if the
     source `has_plain` accesses.
     """
-    for new in (event for event in after if event.cells and not event.access.ordering):
-        writes = new.written is not None
+    plain = {(e.cells, e.written is not None): e for e in after if not e.access.ordering}
+    atomic = interference.touched([event for event in before if event.access.ordering])
+    for (cells, writes), new in plain.items():
         if new.cells.start // BUFFER in private:
             continue
         if not writes and (
             has_plain or any(e.access.ordering and e.cells == new.cells for e in after)
         ):
             continue
-        for cell in new.cells:
+        for cell in sorted(atomic.intersection(cells)):
             alike = [e for e in before if cell in e.cells and (e.written is not None) == writes]
             if alike and all(event.access.ordering for event in alike):
                 detail = f"the {alike[-1]} became the {new}"
@@ -249,6 +314,8 @@ def _must_precede(earlier: Event, later: Event) -> bool:
 
 
 def _crossings(before: Events, after: Events, place: dict[int, int]) -> Iterator[Judgement]:
+    if (moved := [place[k] for k in sorted(place)]) == sorted(moved):
+        return
     for first, second in combinations(sorted(place), 2):
         if place[first] > place[second] and _must_precede(before[first], before[second]):
             detail = f"the {before[second]} moved above the {before[first]}"

@@ -30,6 +30,9 @@ class Outcome:
     @property
     def message(self) -> str:
         lines = self.errors or re.findall(r"Assertion .*|LLVM ERROR.*", self.stderr)
+        if not lines and "Stack dump" in self.stderr:
+            running = re.findall(r"Running pass [\"'](.*?)[\"'] on", self.stderr)
+            return f"it crashed in the pass {running[-1]}" if running else "it crashed"
         lines = lines or self.stderr.strip().splitlines()[-1:]
         return lines[0].strip() if lines else f"exit status {self.status} and no message"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ttfuzz.reference.mlir import ir, machines
 from ttfuzz.reference.mlir.ir import Attributes, Function, Invalid, Op, attributes, walk
 
 # By their numbers in the LLVM dialect. The empty ordering is that of a non-atomic access.
@@ -27,6 +28,8 @@ OP_NAMES = {
     "memref": {"load": "memref.load", "store": "memref.store"},
 }
 KINDS = {name: kind for names in OP_NAMES.values() for kind, name in names.items()}
+_ON_ELEMENTS = frozenset(OP_NAMES["llvm"].values()) - {"llvm.fence"}
+_SYMBOLS = {ir.Global: "global", ir.Declaration: "external-call", Function: "call"}
 _QUALITIES = {
     "read": ("plain", "volatile", "atomic", "monotonic", "acquire", "seq_cst"),
     "write": ("plain", "volatile", "atomic", "monotonic", "release", "seq_cst"),
@@ -43,6 +46,8 @@ class Access(NamedTuple):
     update: str = ""
     failure: str = ""
     single_thread: bool = False
+    # Whether a compare-exchange may fail for no reason.
+    weak: bool = False
 
     @property
     def reads(self) -> bool:
@@ -60,13 +65,21 @@ class Access(NamedTuple):
         return " ".join([*(words or ["plain"]), self.kind])
 
 
+# A function of another module may synchronise in any way, and every call of it has to stay.
+CALL = Access("call", "seq_cst", volatile=True)
+
+
 def access_of(op: Op) -> Access | None:
     return _access(op.name, op.attributes) if op.name in KINDS else None
 
 
 def accesses_in(function: Function) -> list[Access]:
-    """In the order of the text."""
-    return [access for op in function.all_ops if (access := access_of(op))]
+    """In the order of the text, and then those of its callees."""
+    return [access for op in _all_ops(function) if (access := access_of(op))]
+
+
+def _all_ops(function: Function) -> Iterator[Op]:
+    return (op for each in function.with_callees for op in each.all_ops)
 
 
 @lru_cache(maxsize=4096)
@@ -81,6 +94,7 @@ def _access(name: str, texts: Attributes) -> Access:
             "" if kind != "rmw" else UPDATES[number] if number < len(UPDATES) else f"#{number}",
             LLVM_ORDERINGS[op.integer("failure_ordering") % 8],
             op.attribute("syncscope") == '"singlethread"',
+            bool(op.attribute("weak")),
         )
     else:
         fields = dict(re.findall(r"(\w+)\s*=\s*<?(\w+)\s*(?=[,>])", op.attribute("contract")))
@@ -106,6 +120,7 @@ def llvm_attributes(access: Access, alignment: int) -> Attributes:
         bin_op=f"{UPDATES.index(access.update)} : i64" if access.update else "",
         syncscope='"singlethread"' * access.single_thread,
         volatile_="unit" * access.volatile,
+        weak="unit" * access.weak,
         failure_ordering=ordering(access.failure),
         **{"success_ordering" if access.failure else "ordering": ordering(access.ordering)},
     )
@@ -127,6 +142,11 @@ def dataflow_attributes(access: Access, alignment: int) -> Attributes:
     return attributes(contract=f"#dataflow.{name}<{fields}>")
 
 
+@lru_cache(maxsize=4096)
+def _features_of(access: Access) -> frozenset[str]:
+    return frozenset(_access_features(access))
+
+
 def _access_features(access: Access) -> Iterator[str]:
     """A stronger access has the features of a weaker one, and so the triggers of its bugs."""
     sides = ["read"] * access.reads + ["write"] * access.may_write or ["fence"]
@@ -145,6 +165,10 @@ def _access_features(access: Access) -> Iterator[str]:
         yield from ("rmw", access.kind)
     if access.ordering == "unordered":
         yield "unordered"
+    if access.volatile and access.ordering:
+        yield "volatile-atomic"
+    if access.failure == "seq_cst":
+        yield "seq_cst-failure"
     if access.single_thread:
         yield "single-thread"
 
@@ -156,17 +180,23 @@ def element_of(op: Op) -> str:
 
 
 def elements(function: Function) -> list[str]:
-    ops = (op for op in function.all_ops if op.name in OP_NAMES["llvm"].values())
-    return [element_of(op) for op in ops if op.name != "llvm.fence"]
+    return [element_of(op) for op in _all_ops(function) if op.name in _ON_ELEMENTS]
 
 
 def features(function: Function) -> frozenset[str]:
     found = {"noalias"} if function.noalias else set()
     if len(set(elements(function))) > 1:
         found.add("mixed-widths")
-    for op in function.all_ops:
+    found.update(_SYMBOLS[type(symbol)] for symbol in function.symbols)
+    if function.machine:
+        found |= machines.features(function)
+    for op in _all_ops(function):
         if access := access_of(op):
-            found.update(_access_features(access))
+            found |= _features_of(access)
+        elif op.name in ("arith.bitcast", "llvm.bitcast"):
+            found.add("float-bits")
+        elif op.name in ("arith.shli", "llvm.shl"):
+            found.add("packed-halves")
         elif op.name in _CONTROL:
             found.add(_CONTROL[op.name])
             if any(inner.regions for inner in walk(*op.regions)):
@@ -176,5 +206,10 @@ def features(function: Function) -> frozenset[str]:
 
 ALL_FEATURES = frozenset(
     {"noalias", "nested", "single-thread", "unordered", "rmw", "cmpxchg", *_CONTROL.values()}
+    | {"volatile-atomic", "seq_cst-failure"}
     | {f"{name}-{side}" for side, names in _QUALITIES.items() for name in names}
+)
+# Those that a graph cannot have.
+LLVM_FEATURES = frozenset(
+    {"mixed-widths", "float-bits", "packed-halves", *_SYMBOLS.values(), *machines.MACHINES}
 )

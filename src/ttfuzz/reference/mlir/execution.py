@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ttfuzz.reference.mlir import integers, ir, reader
-from ttfuzz.reference.mlir.accesses import Access, access_of
+from ttfuzz.reference.mlir.accesses import CALL, Access, access_of
 from ttfuzz.reference.mlir.ir import Function, Op, Region, Undefined, Unsupported, Value
 
 # Carries out one access on its operands, and returns its results.
@@ -22,7 +22,12 @@ MAX_STEPS = 4000
 _EXITS = ("func.return", "llvm.return", "dataflow.graph.return", "scf.yield", "scf.condition")
 _BRANCHES = ("cf.br", "cf.cond_br", "llvm.br", "llvm.cond_br", "llvm.switch")
 _STRUCTURED = ("scf.if", "scf.for", "scf.while")
-_HINTS = ("llvm.intr.assume", "llvm.intr.experimental.noalias.scope.decl")
+_HINTS = (
+    *("llvm.intr.assume", "llvm.intr.experimental.noalias.scope.decl"),
+    *("llvm.intr.lifetime.start", "llvm.intr.lifetime.end"),
+)
+# What only a caller with a whole module and its memory can carry out. It gets them as `CALL`.
+LINKED = (*ir.CALLS, ir.ADDRESS_OF, "llvm.call_intrinsic", "llvm.alloca")
 
 
 class _Step(NamedTuple):
@@ -34,60 +39,85 @@ class _Step(NamedTuple):
     regions: list["_Region"]
 
 
-_Region: TypeAlias = list[tuple[list[int], list[_Step]]]
+# For each block: its arguments, its steps, and the number of its operations.
+_Region: TypeAlias = list[tuple[list[int], list[_Step], int]]
 
 
 class Executable:
     """Raises Unsupported at once for an operation that it could not run on some path."""
 
-    def __init__(self, function: Function, *, uninterpreted: bool = False) -> None:
-        self._uninterpreted = uninterpreted
-        self._body = self._prepare(function.body)
+    def __init__(
+        self,
+        function: Function,
+        *,
+        uninterpreted: bool = False,
+        is_linked: bool = False,
+        pointer_bytes: int = 8,
+    ) -> None:
+        self._uninterpreted, self._is_linked = uninterpreted, is_linked
+        self._function, self._pointer_bytes = function, pointer_bytes
         self._values: dict[int, Any] = {}
-        self._steps = 0
+        self._body = self._prepare(function.body)
+        self.steps_left = 0
 
     def _prepare(self, region: Region) -> _Region:
-        return [
-            (
-                _numbers(block.arguments),
-                [self._step(op) for op in block.ops if op.name not in _HINTS],
-            )
-            for block in region
-        ]
+        prepared = []
+        for block in region:
+            steps = []
+            for step in (self._step(op) for op in block.ops if not self._is_idle(op)):
+                # A constant is worked out once, and not on every trip of every run.
+                if step.scalar and not step.operands:
+                    self._values[step.results[0]] = step.scalar()
+                else:
+                    steps.append(step)
+            prepared.append((_numbers(block.arguments), steps, len(block.ops)))
+        return prepared
+
+    def _is_idle(self, op: Op) -> bool:
+        """MLIR 17 imports a global's initial value into each function that takes its address."""
+        if op.name == "llvm.mlir.constant" and op.results[0].type.startswith("!llvm."):
+            return op.results[0] not in ir.used(self._function.body)
+        return op.name in _HINTS
 
     def _step(self, op: Op) -> _Step:
-        access, scalar = access_of(op), None
+        access, scalar = CALL if self._is_linked and op.name in LINKED else access_of(op), None
         if op.name in _STRUCTURED and op.attributes:
             raise Unsupported(f"{op.name} with {op.attributes[0][0]}")
         if not access and op.name not in (*_EXITS, *_BRANCHES, *_STRUCTURED, "llvm.unreachable"):
-            scalar = integers.meaning(op, uninterpreted=self._uninterpreted)
+            scalar = integers.meaning(
+                op, uninterpreted=self._uninterpreted, pointer_bytes=self._pointer_bytes
+            )
         regions = [self._prepare(region) for region in op.regions]
         return _Step(op, _numbers(op.operands), _numbers(op.results), scalar, access, regions)
 
     def run(self, arguments: Sequence[Any], perform: Perform, steps: int = MAX_STEPS) -> list[Any]:
-        self._steps = steps
+        self.steps_left = steps
         try:
             return self._run(self._body, arguments, perform)
         except ZeroDivisionError as error:
             raise Undefined("a division by zero") from error
 
     def _run(self, region: _Region, arguments: Sequence[Any], perform: Perform) -> list[Any]:
-        values, position = self._values, 0
+        values, value_of, position = self._values, self._values.__getitem__, 0
         while region:
-            names, steps = region[position]
-            self._steps -= len(steps)
-            if self._steps < 0:
+            names, steps, length = region[position]
+            self.steps_left -= length
+            if self.steps_left < 0:
                 raise Undefined("it does not end")
-            values.update(zip(names, arguments, strict=True))
+            if names:
+                values.update(zip(names, arguments, strict=True))
             for op, operands, results, scalar, access, regions in steps:
-                inputs = [values[number] for number in operands]
+                inputs = [*map(value_of, operands)] if operands else []
                 if scalar:
                     values[results[0]] = scalar(*inputs)
                 elif access:
-                    values.update(zip(results, perform(op, access, inputs), strict=True))
+                    outputs = perform(op, access, inputs)
+                    if results:
+                        values.update(zip(results, outputs, strict=True))
                 elif regions:
                     outputs = self._structured(op, regions, inputs, perform)
-                    values.update(zip(results, outputs, strict=True))
+                    if results:
+                        values.update(zip(results, outputs, strict=True))
                 elif op.successors:
                     position, arguments = _branch(op, inputs, region)
                 elif op.name == "llvm.unreachable":
@@ -143,7 +173,7 @@ def terminates(function: Function) -> bool:
         return [(0, 1) if value.type.startswith("!llvm.struct") else 0 for value in op.results]
 
     with suppress(Unsupported):
-        executable = Executable(function, uninterpreted=True)
+        executable = Executable(function, uninterpreted=True, is_linked=True)
         for arguments in islice(scalar_arguments(function), 1, 3):
             with suppress(Undefined):
                 executable.run(arguments, perform, MAX_STEPS // 8)

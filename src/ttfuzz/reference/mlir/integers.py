@@ -11,7 +11,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
-from ttfuzz.reference.mlir.ir import Attributes, Op, Undefined, Unsupported
+from ttfuzz.reference.mlir.ir import Attributes, Op, Undefined, Unsupported, types
+from ttfuzz.reference.mlir.machines import shape_of
 
 Scalar: TypeAlias = Callable[..., Any]
 
@@ -28,6 +29,7 @@ _SPELLINGS = {
     "maxsi": "smax", "minsi": "smin", "maxui": "umax", "minui": "umin",
     "extsi": "sext", "index_cast": "sext", "extui": "zext", "index_castui": "zext",
     "trunci": "zext", "trunc": "zext", "freeze": "zext", "bitcast": "zext", "cmpi": "icmp",
+    "ptrtoint": "zext", "inttoptr": "zext", "ptrmask": "and",
     "_and": "and", "_or": "or", "_xor": "xor", "max": "smax", "min": "smin",
 }  # fmt: skip
 _UNSIGNED: dict[str, Scalar] = {
@@ -73,6 +75,10 @@ def arithmetic(name: str, bits: int, result_bits: int) -> Scalar | None:
         return lambda *values: plain(*values) & mask
     if on_signed := _SIGNED.get(name):
         return lambda *values: on_signed(*(signed(value, bits) for value in values)) & mask
+    if name == "fshl":
+        return lambda high, low, by: (high << bits | low) << by % bits >> bits & mask
+    if name == "fshr":
+        return lambda high, low, by: (high << bits | low) >> by % bits & mask
     if name not in ("shl", "lshr", "ashr"):
         return None
 
@@ -90,16 +96,19 @@ def comparison(predicate: int, bits: int) -> Scalar:
     name = PREDICATES[predicate]
     compare = getattr(operator, name[-2:])
     if name.startswith("s"):
-        return lambda a, b: int(compare(signed(a, bits), signed(b, bits)))
+        sign = 1 << bits - 1
+        return lambda a, b: int(compare(a ^ sign, b ^ sign))
     return lambda a, b: int(compare(a, b))
 
 
-def meaning(op: Op, *, uninterpreted: bool = False) -> Scalar:
+def meaning(op: Op, *, uninterpreted: bool = False, pointer_bytes: int = 8) -> Scalar:
     """The function from an operation's operands to its one result.
 
     With `uninterpreted`, other arithmetic (on floats, say) is some fixed function of its operands.
     That is sound only for a compiler that leaves it as it is.
     """
+    if op.name == "llvm.getelementptr":
+        return _address(op.attributes, tuple(types(op.operands[1:])), pointer_bytes)
     if len(op.results) == 1 and not op.regions:
         operand = op.operands[-1].type if op.operands else op.results[0].type
         if found := _meaning(op.name, op.attributes, operand, op.results[0].type, uninterpreted):
@@ -136,21 +145,46 @@ def _meaning(
         if name == "extractvalue":
             return operator.itemgetter(field)
         return lambda struct, value: (*struct[:field], value, *struct[field + 1 :])
-    if name == "getelementptr":
-        return _address(op, operand)
+    if match := re.fullmatch(r"llvm\.intr\.([su])(add|sub|mul)\.with\.overflow", full_name):
+        return _with_overflow(_UNSIGNED[match[2]], width(operand), is_signed=match[1] == "s")
     if name in ("cmpi", "icmp"):
         return comparison(op.integer("predicate"), width(operand))
-    found = arithmetic(name, width(operand), width(result)) if op.name != "llvm.call" else None
+    found = arithmetic(name, width(operand), width(result))
     if found or not uninterpreted or dialect == "llvm":
         return found
     return lambda *values: zlib.crc32(repr((name, values)).encode()) % (1 << min(2, width(result)))
 
 
-def _address(op: Op, index_type: str) -> Scalar:
-    indices = op.integers("rawConstantIndices")
-    if len(indices) != 1:
-        raise Unsupported("llvm.getelementptr into an aggregate")
-    stride = max(1, width(op.attribute("elem_type")) // 8)
-    if indices[0] == DYNAMIC_INDEX:
-        return lambda base, index: base + stride * signed(index, width(index_type))
-    return lambda base: base + stride * indices[0]
+def _with_overflow(compute: Scalar, bits: int, *, is_signed: bool) -> Scalar:
+    def checked(*values: int) -> tuple[int, int]:
+        exact = compute(*(signed(value, bits) if is_signed else value for value in values))
+        kept = exact % (1 << bits)
+        return kept, int(exact != (signed(kept, bits) if is_signed else kept))
+
+    return checked
+
+
+@lru_cache(maxsize=1024)
+def _address(attributes: Attributes, index_types: tuple[str, ...], pointer_bytes: int) -> Scalar:
+    op = Op("llvm.getelementptr", attributes=attributes)
+    shape, offset, strides = shape_of(op.attribute("elem_type"), pointer_bytes), 0, []
+    for depth, index in enumerate(op.integers("rawConstantIndices")):
+        if depth and not 0 <= (index if shape.is_struct else 0) < len(shape.parts):
+            raise Unsupported("llvm.getelementptr with an index that its type has no place for")
+        if depth and shape.is_struct:
+            offset += sum(field.size for field in shape.parts[:index])
+            shape = shape.parts[index]
+            continue
+        shape = shape.parts[0] if depth else shape
+        if index == DYNAMIC_INDEX:
+            strides.append(shape.size)
+        else:
+            offset += shape.size * index
+    steps = list(zip(strides, map(width, index_types), strict=False))
+
+    def address(base: int, *indices: int) -> int:
+        for (stride, bits), index in zip(steps, indices, strict=True):
+            base += stride * signed(index, bits)
+        return base + offset
+
+    return address

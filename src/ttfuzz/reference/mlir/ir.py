@@ -54,7 +54,10 @@ class Op:
     line: int = field(default=0, compare=False)
 
     def attribute(self, name: str, default: str = "") -> str:
-        return next((text for key, text in self.attributes if key == name), default)
+        for key, text in self.attributes:
+            if key == name:
+                return text
+        return default
 
     def integer(self, name: str, default: int = 0) -> int:
         return int(self.attribute(name, str(default)).partition(":")[0])
@@ -75,6 +78,28 @@ class Block:
     ops: tuple[Op, ...]
 
 
+class Global(NamedTuple):
+    name: str
+    type: str
+    # As the custom syntax has them: a linkage, then perhaps thread_local and constant.
+    marks: tuple[str, ...] = ("external",)
+    value: str = ""
+    alignment: str = ""
+    initialiser: Region = ()
+
+    @property
+    def is_internal(self) -> bool:
+        return self.marks[0] in ("internal", "private")
+
+
+class Declaration(NamedTuple):
+    """A function of another module. Its calls give its type."""
+
+    name: str
+    # An attribute that tells an optimiser something of what it does.
+    promise: str = ""
+
+
 @dataclass(frozen=True)
 class Function:
     # func.func, llvm.func or dataflow.graph.
@@ -82,6 +107,11 @@ class Function:
     name: str
     body: Region
     noalias: frozenset[Value] = frozenset()
+    # What it refers to, directly or through a callee, in the order of their names.
+    symbols: tuple["Symbol", ...] = ()
+    # The triple and data layout of its module, and its own choice of processor.
+    machine: Attributes = ()
+    processor: Attributes = ()
 
     @property
     def arguments(self) -> tuple[Value, ...]:
@@ -95,6 +125,39 @@ class Function:
     @cached_property
     def all_ops(self) -> tuple[Op, ...]:
         return tuple(walk(self.body))
+
+    @property
+    def with_callees(self) -> list["Function"]:
+        return [self, *(symbol for symbol in self.symbols if isinstance(symbol, Function))]
+
+    @property
+    def globals(self) -> dict[str, Global]:
+        return {symbol.name: symbol for symbol in self.symbols if isinstance(symbol, Global)}
+
+
+Symbol: TypeAlias = Global | Declaration | Function
+CALLS, ADDRESS_OF = ("func.call", "llvm.call"), "llvm.mlir.addressof"
+
+
+def symbol_of(op: Op) -> str:
+    """The name of what an operation calls or takes the address of, or ""."""
+    if op.name not in CALLS and op.name != ADDRESS_OF:
+        return ""
+    return (op.attribute("callee") or op.attribute("global_name"))[1:].strip('"')
+
+
+def linked(function: Function, available: Mapping[str, Symbol]) -> Function:
+    """With just those symbols that it needs."""
+    found: dict[str, Symbol] = {}
+    users = [function]
+    for user in users:
+        for name in filter(None, map(symbol_of, user.all_ops)):
+            if name in available and name not in found and name != function.name:
+                found[name] = symbol = available[name]
+                if isinstance(symbol, Function):
+                    users.append(symbol)
+    symbols = tuple(found[name] for name in sorted(found))
+    return function if symbols == function.symbols else replace(function, symbols=symbols)
 
 
 def main(arguments: Iterable[Value], ops: Iterable[Op], returned: Iterable[Value]) -> Function:
@@ -200,6 +263,8 @@ def substitute(function: Function, values: Mapping[Value, Value]) -> Function:
 def renumber(function: Function, first: int = 0) -> Function:
     """Number the values in the order of the text, so that equal programs compare equal."""
     seen: dict[Value, Value] = {}
+    if function.symbols:
+        function = linked(function, {symbol.name: symbol for symbol in function.symbols})
     return _map_values(
         function, lambda value: seen.setdefault(value, Value(first + len(seen), value.type))
     )

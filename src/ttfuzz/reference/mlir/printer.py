@@ -6,24 +6,55 @@ dialects get custom syntax, which is stable and is the only form that Loom's own
 
 import json
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from ttfuzz.reference.mlir import integers
+from ttfuzz.reference.mlir import integers, ir
 from ttfuzz.reference.mlir.accesses import LLVM_UPDATES, Access, access_of
 from ttfuzz.reference.mlir.ir import Block, Function, Op, Region, Value
 
-_SAME_TYPE = re.compile(r"arith\.((add|sub|mul|and|or|xor)i|select)")
+_SAME_TYPE = re.compile(r"arith\.((add|sub|mul|and|or|xor|shl)i|select)")
 _IN_LLVM_SYNTAX = {"bin_op", "volatile_", "weak", "syncscope"}
 
 
-def dumps(function: Function) -> str:
+def dumps(*functions: Function) -> str:
+    """One module, for the first one's machine. Symbols of the same name must be the same."""
+    symbols = {symbol.name: symbol for function in functions for symbol in function.symbols}
+    users = (each for function in functions if function.symbols for each in function.with_callees)
+    calls = {ir.symbol_of(op): op for each in users for op in each.all_ops if op.name in ir.CALLS}
+    text = "".join(_symbol(each, calls) for each in (*symbols.values(), *functions))
+    if machine := _dictionary(functions[0].machine):
+        return f"module attributes{machine} {{\n{textwrap.indent(text, '  ')}}}\n"
+    return text
+
+
+def _symbol(symbol: ir.Symbol, calls: dict[str, Op]) -> str:
+    if isinstance(symbol, Function):
+        return _function(symbol)
+    if isinstance(symbol, ir.Global):
+        head = f"llvm.mlir.global {' '.join(symbol.marks)} {_at(symbol.name)}({symbol.value})"
+        head += f"{_dictionary(ir.attributes(alignment=symbol.alignment))} : {symbol.type}"
+        lines = [f"{head} {{", *_region(symbol.initialiser), "}"] if symbol.initialiser else [head]
+        return "\n".join([*lines, ""])
+    if not (call := calls.get(symbol.name)):
+        return f"llvm.func {_at(symbol.name)}()\n"
+    kind = "llvm.func" if call.name == "llvm.call" else "func.func private"
+    results = f" -> {_result_types(call.results)}" if call.results else ""
+    return f"{kind} {_at(symbol.name)}({_types(call.operands)}){results}\n"
+
+
+def _at(name: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z_][\w$.]*", name, re.ASCII)
+    return f"@{name if is_plain else json.dumps(name)}"
+
+
+def _function(function: Function) -> str:
     arguments = ", ".join(
         f"%{value.number}: {value.type}" + " {llvm.noalias}" * (value in function.noalias)
         for value in function.arguments
     )
     results = [value for value in function.returned if value.type != "none"]
-    plain = re.fullmatch(r"[A-Za-z_][\w$.]*", function.name, re.ASCII)
-    head = f"@{function.name if plain else json.dumps(function.name)}({arguments})"
+    head = f"{_at(function.name)}({arguments})"
     if function.kind == "dataflow.graph":
         memories = sum(value.type.startswith("memref") for value in function.arguments)
         inputs = f"{len(function.arguments) - 1 - memories}, 0, {memories}"
@@ -34,6 +65,8 @@ def dumps(function: Function) -> str:
         )
     elif results:
         head += f" -> {_result_types(results)}"
+    if function.processor:
+        head += f" attributes{_dictionary(function.processor)}"
     return "\n".join([f"{function.kind} {head} {{", *_region(function.body, label=False), "}\n"])
 
 
@@ -69,7 +102,8 @@ def _region(region: Region, *, label: bool = True) -> Iterator[str]:
             arguments = ", ".join(f"%{value.number}: {value.type}" for value in block.arguments)
             yield f"^bb{position}({arguments}):" if arguments else f"^bb{position}:"
         for op in block.ops:
-            yield from (f"  {line}" for line in _op(op))
+            for line in _op(op):
+                yield f"  {line}"
 
 
 def _op(op: Op) -> Iterator[str]:
@@ -126,6 +160,8 @@ def _structured(op: Op) -> list[str] | None:
 def _simple(op: Op) -> str | None:
     """An operation of one line in custom syntax, if we know it for these attributes."""
     name, operands, keys = op.name, op.operands, {key for key, _ in op.attributes}
+    if name == "arith.constant" and keys == {"value"}:
+        return f"{name} {op.attribute('value')}"
     if not name.startswith("memref.") and (access := access_of(op)):
         return _llvm_access(op, access) if name.startswith("llvm.") else _dataflow_access(op)
     if name == "dataflow.graph.return":
@@ -145,10 +181,14 @@ def _simple(op: Op) -> str | None:
         )
         signature = f"({_types(operands)}) -> {_types(op.results)}, {op.attribute('elem_type')}"
         return f"{name} {_names(operands[:1])}[{indices}] : {signature}"
+    if name in ir.CALLS and (callee := ir.symbol_of(op)) and "var_callee_type" not in keys:
+        # With no calling convention and no promises, like the callee that is printed beside it.
+        signature = f"({_types(operands)}) -> {_result_types(op.results)}"
+        return f"{name} {_at(callee)}({_names(operands)}) : {signature}"
+    if name == ir.ADDRESS_OF:
+        return f"{name} {_at(ir.symbol_of(op))} : {_types(op.results)}"
     if name == "llvm.extractvalue" and keys == {"position"}:
         return f"{name} {_names(operands)}{op.integers('position')} : {_types(operands)}"
-    if name == "arith.constant" and keys == {"value"}:
-        return f"{name} {op.attribute('value')}"
     if name == "arith.cmpi" and keys == {"predicate"}:
         predicate = integers.PREDICATES[op.integer("predicate")]
         return f"{name} {predicate}, {_names(operands)} : {operands[0].type}"
@@ -158,7 +198,7 @@ def _simple(op: Op) -> str | None:
         return name + _typed(operands)
     if name == "scf.condition":
         return f"{name}({_names(operands[:1])}){_typed(operands[1:])}"
-    if name == "arith.index_cast":
+    if name in ("arith.index_cast", "arith.bitcast", "arith.extui", "arith.trunci"):
         return f"{name}{_typed(operands)} to {_types(op.results)}"
     if _SAME_TYPE.fullmatch(name):
         return f"{name} {_names(operands)} : {_types(op.results)}"

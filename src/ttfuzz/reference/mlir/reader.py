@@ -7,6 +7,7 @@ The generic form of any dialect can be read, and the custom syntax of the dialec
 import re
 from bisect import bisect
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import accumulate, islice
 from math import prod
@@ -19,7 +20,7 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 
-from ttfuzz.reference.mlir import ir, syntax
+from ttfuzz.reference.mlir import ir, machines, promises, syntax
 from ttfuzz.reference.mlir.ir import Function, Invalid, Op, TooLarge, Unsupported, Value
 
 SPLIT_MARKER = "// -----"
@@ -27,6 +28,8 @@ _FUNCTIONS = ("func.func", "llvm.func", "dataflow.graph")
 _DIALECTS_WITH_CUSTOM_SYNTAX = ("arith", "cf", "func", "llvm", "memref", "scf")
 # Some versions print these defaults and others do not know them.
 _DEFAULT = re.compile(r'#\w+\.(overflow|fastmath)<none>|#tosa\.nan_mode<PROPAGATE>|"PROPAGATE"')
+_MACHINE = (machines.LAYOUT_SPEC, machines.DATA_LAYOUT, machines.TRIPLE)
+_PROCESSOR = ("passthrough", "target_cpu", "target_features")
 _MAX_TAILS = 10_000
 MAX_NESTING = 40
 MAX_ARGUMENTS = 256
@@ -64,7 +67,10 @@ def read(text: str) -> list[Function]:
 
 
 def read_one(text: str) -> Function:
+    """The one function that no other calls."""
     functions = read(text)
+    called = {symbol.name for function in functions for symbol in function.symbols}
+    functions = [function for function in functions if function.name not in called]
     if len(functions) != 1:
         raise Invalid(f"expected one function, found {len(functions)}")
     return functions[0]
@@ -76,6 +82,16 @@ def dense_elements(text: str) -> Sequence[float]:
     if not isinstance(attribute, builtin.DenseIntOrFPElementsAttr):
         raise Unsupported("a constant that is not dense")
     return attribute.get_values()
+
+
+def numbers_in(text: str) -> Sequence[float]:
+    """Of a number, a string or a dense constant."""
+    attribute = Parser(_context(custom_syntax=False), text).parse_attribute()
+    if isinstance(attribute, builtin.IntegerAttr | builtin.FloatAttr):
+        return [attribute.value.data]
+    if isinstance(attribute, builtin.StringAttr | builtin.BytesAttr):
+        return attribute.data.encode() if isinstance(attribute.data, str) else attribute.data
+    return dense_elements(text)
 
 
 @lru_cache(maxsize=4096)
@@ -115,6 +131,9 @@ _tails: dict[tuple[int, str, str], _Tail] = {}
 _GENERIC = re.compile(
     r'(?P<results>(?:%[%\w:, ]+ = )?)"(?P<name>[\w.]+)"\((?P<operands>[%\w#, ]*)\)(?P<tail>.*)'
 )
+# The types that fill the signatures of functions and blocks.
+_SIMPLE_TYPE = re.compile(r"(?:[if]\d+|index|!llvm\.ptr)(?=[,)\n])|tensor<[\dx]*[if]\d+>")
+_types: dict[tuple[int, str], Attribute] = {}
 _QUOTED_NAME = re.compile(r'(%[^=]*=(\s|//.*\n)*)?"')
 _VALUE = re.compile(r"%\w+(?:[:#](\d+))?")
 
@@ -193,7 +212,12 @@ class _Parser(Parser):
 
     def parse_optional_type(self) -> Any:
         """A splat is spread over its whole type as soon as that has been read."""
-        type_ = super().parse_optional_type()
+        text = _SIMPLE_TYPE.match(self._text, self.pos)
+        if text and (type_ := _types.get((id(self.ctx), text[0]))):
+            self.lexer.pos = text.end()
+            self.parse_characters(text[0].partition("<")[0])
+        elif (type_ := super().parse_optional_type()) and text and len(_types) < _MAX_TAILS:
+            _types[id(self.ctx), text[0]] = type_
         if self._in_constant and isinstance(type_, builtin.ShapedType):
             self._constant_elements += prod(type_.get_shape())
             if self._constant_elements > MAX_CONSTANT_ELEMENTS:
@@ -205,14 +229,57 @@ def _name(op: Operation) -> str:
     return op.op_name.data if isinstance(op, builtin.UnregisteredOp) else op.name
 
 
-def _functions(module: Operation, lines: dict[Operation, int]) -> list[Function]:
-    functions = []
+def _functions(
+    module: Operation, lines: dict[Operation, int], machine: ir.Attributes = ()
+) -> list[Function]:
+    machine = _texts(module, _MACHINE) or machine
+    functions, inner = [], []
+    symbols: dict[str, ir.Symbol] = {}
     for op in (op for block in module.regions[0].blocks for op in block.ops):
+        symbol: ir.Symbol
         if _name(op) == "builtin.module":
-            functions += _functions(op, lines)
-        elif _name(op) in _FUNCTIONS and op.regions and op.regions[0].blocks:
-            functions.append(_function(op, lines))
-    return functions
+            inner += _functions(op, lines, machine)
+            continue
+        if _name(op) == "llvm.mlir.global":
+            symbol = _global(op, lines)
+        elif _name(op) not in _FUNCTIONS:
+            continue
+        elif op.regions and op.regions[0].blocks:
+            symbol = _function(op, lines)
+            functions.append(symbol)
+        else:
+            promise = promises.about_a_callee(_texts(op, promises.ON_CALLEES))
+            symbol = ir.Declaration(_symbol_name(op, lines), promise)
+        symbols[symbol.name] = symbol
+    placed = (replace(each, machine=machine) if machine else each for each in functions)
+    return [*(ir.linked(each, symbols) for each in placed), *inner]
+
+
+def _texts(op: Operation, keys: Sequence[str]) -> ir.Attributes:
+    found = op.properties | op.attributes
+    texts = ((key, _text(found[key])) for key in keys if key in found)
+    return tuple(item for item in texts if item[1] != '""')
+
+
+def _symbol_name(op: Operation, lines: dict[Operation, int]) -> str:
+    symbol = (op.properties | op.attributes).get("sym_name")
+    if not isinstance(symbol, builtin.StringAttr):
+        raise Invalid(f"line {lines.get(op, 0)}: a function or a global has no name")
+    return symbol.data
+
+
+def _global(op: Operation, lines: dict[Operation, int]) -> ir.Global:
+    flags = ("thread_local_", "constant")
+    texts = dict(_texts(op, ("global_type", "linkage", "value", "alignment", *flags)))
+    linkage = re.findall(r"\w+", texts.get("linkage", "external"))[-1]
+    return ir.Global(
+        _symbol_name(op, lines),
+        texts.get("global_type", "").replace(" !llvm.", " "),
+        (linkage, *(flag.rstrip("_") for flag in flags if flag in texts)),
+        texts.get("value", ""),
+        texts.get("alignment", ""),
+        _body(op, lines) if op.regions else (),
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -220,7 +287,7 @@ def _text(attribute: Attribute) -> str:
     return str(attribute)
 
 
-def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
+def _body(parsed: Operation, lines: dict[Operation, int]) -> ir.Region:
     values: dict[SSAValue, Value] = {}
 
     def convert(items: Sequence[SSAValue]) -> tuple[Value, ...]:
@@ -257,13 +324,15 @@ def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
     def convert_region(region: Region) -> ir.Region:
         return tuple(convert_block(block, region) for block in region.blocks)
 
+    return convert_region(parsed.regions[0])
+
+
+def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
     if len(parsed.regions[0].blocks[0].args) > MAX_ARGUMENTS:
         raise TooLarge(f"a function of more than {MAX_ARGUMENTS} arguments")
-    kind, body = _name(parsed), convert_region(parsed.regions[0])
+    name, body = _symbol_name(parsed, lines), _body(parsed, lines)
     properties = parsed.properties | parsed.attributes
-    symbol, segments = properties.get("sym_name"), properties.get("input_segments")
-    if not isinstance(symbol, builtin.StringAttr):
-        raise Invalid(f"line {lines.get(parsed, 0)}: a function has no name")
+    segments = properties.get("input_segments")
     if segments and not re.search(r": \d+, 0,", str(segments)):
         raise Unsupported("a graph with stream inputs")
     marks = properties.get("arg_attrs")
@@ -274,4 +343,4 @@ def _function(parsed: Operation, lines: dict[Operation, int]) -> Function:
         strict=False,
     )
     noalias = frozenset(value for value, mark in pairs if "llvm.noalias" in str(mark))
-    return Function(kind, symbol.data, body, noalias)
+    return Function(_name(parsed), name, body, noalias, processor=_texts(parsed, _PROCESSOR))

@@ -18,6 +18,10 @@ from ttfuzz.reference.mlir.integers import DYNAMIC_INDEX, PREDICATES, STREAM_STE
 _Parse: TypeAlias = Callable[[Parser, str], Operation]
 _TOKEN = builtin.NoneType()
 _INDEX = builtin.IndexType()
+_LINKAGES = (
+    *("private", "internal", "available_externally", "linkonce", "linkonce_odr"),
+    *("weak", "weak_odr", "common", "appending", "extern_weak"),
+)
 
 
 @cache
@@ -134,6 +138,28 @@ def _llvm_address(parser: Parser, name: str) -> Operation:
     return _create(parser, name, operands, inputs, outputs, attributes)
 
 
+def _llvm_global(parser: Parser, name: str) -> Operation:
+    words = list(iter(parser.parse_optional_identifier, None))
+    attributes: dict[str, Attribute] = {"sym_name": parser.parse_symbol_name()}
+    linkage = next((word for word in words if word in _LINKAGES), "external")
+    attributes["linkage"] = builtin.StringAttr(linkage)
+    for word, key in (("thread_local", "thread_local_"), ("constant", "constant")):
+        if word in words:
+            attributes[key] = builtin.UnitAttr()
+    with parser.in_parens():
+        if (value := parser.parse_optional_attribute()) is not None:
+            attributes["value"] = value
+    attributes |= parser.parse_optional_attr_dict()
+    if isinstance(value, builtin.StringAttr) and not parser.parse_optional_punctuation(":"):
+        array = f"!llvm.array<{len(value.data.encode())} x i8>"
+        attributes["global_type"] = Parser(parser.ctx, array).parse_type()
+    else:
+        parser.parse_optional_punctuation(":")
+        attributes["global_type"] = parser.parse_type()
+    region = parser.parse_optional_region()
+    return op_type(name).create(attributes=attributes, regions=[region] if region else [])
+
+
 def _graph(parser: Parser, name: str) -> Operation:
     parser.parse_optional_visibility_keyword()
     attributes: dict[str, Attribute] = {"sym_name": parser.parse_symbol_name()}
@@ -224,6 +250,7 @@ _PARSERS: dict[str, _Parse] = {
     **_each("dataflow", "stream carry invariant gate constant", _dataflow_control),
     **_each("dataflow", "sync mux demux", _with_function_type),
     "llvm.getelementptr": _llvm_address,
+    "llvm.mlir.global": _llvm_global,
     "dataflow.graph": _graph,
     "dataflow.graph.return": _graph_return,
 }

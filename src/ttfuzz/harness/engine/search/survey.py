@@ -72,6 +72,7 @@ class Probe:
     version: str
     build: str
     learnt: Learnt
+    idle: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Survey:
     near_live: list[Recipe]
     # Those that are tested for.
     chips: tuple[str, ...]
+    # Those of `missing` that the compiler has, but that its passes have no use for.
+    idle: frozenset[str] = frozenset()
 
 
 def prepare(context: WorkerContext) -> TargetInfo:
@@ -141,7 +144,7 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
         learnt = _learn(context, bugs, on_baseline)
         if cache and not any(_may_not_last(j) for by in learnt.judgements for j in by.values()):
             cache.put("", learnt)
-    return Probe(session.version, session.build, learnt)
+    return Probe(session.version, session.build, learnt, session.idle_features())
 
 
 def _may_not_last(judgement: Judgement) -> bool:
@@ -161,6 +164,7 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
     forms = [
         {}
         if context.lacking_options(program, on_baseline)
+        or (bug.entry.passes and not context.session(on_baseline).runs_any(bug.entry.passes))
         else _forms(target, bug, program, lacking)
         for bug, program in zip(bugs, programs, strict=True)
     ]
@@ -241,6 +245,7 @@ def survey(
     result = Survey(
         version, build, builds, missing, beyond, offer, drawn, [], [], [], [], new.chips
     )
+    result = replace(result, missing=missing | probes[0].idle, idle=probes[0].idle)
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry, states = bug.entry, dict[str, State]()
         for chip, seen in here.items():
@@ -332,7 +337,7 @@ def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) ->
     hits = {entry.id: entry.hits for entry in run.known}
     run.known = [e.model_copy(update={"hits": hits.get(e.id, 0)}) for e in found.states]
     run.chips = {chip: run.chips.get(chip, ChipCount()) for chip in found.chips}
-    left_out = found.missing.intersection(CHIP_FEATURES.values())
+    left_out = found.missing.intersection(CHIP_FEATURES.values()) | found.idle
     run.missing_features = sorted(found.missing - left_out)
     run.beyond_baseline = sorted(found.beyond_baseline)
     run.all_features = sorted(

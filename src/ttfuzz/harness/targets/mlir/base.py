@@ -147,7 +147,7 @@ class MlirSession(Session[Function]):
         return [list(range(len(programs)))]
 
     def _joined(self, functions: Sequence[Function]) -> str:
-        return "".join(map(printer.dumps, functions))
+        return printer.dumps(*functions)
 
     def _alone(self, function: Function, text: str = "") -> Judgement:
         try:

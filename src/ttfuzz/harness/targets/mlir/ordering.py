@@ -1,7 +1,7 @@
 """The ordering target: do optimiser passes respect volatile and atomic accesses?"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -11,18 +11,18 @@ from ttfuzz.generators.mlir import memory
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Explanation
 from ttfuzz.harness.targets.mlir import tools
-from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs
+from ttfuzz.harness.targets.mlir.base import Judged, MlirSession, MlirTarget, judge_outputs, outputs
 from ttfuzz.harness.targets.mlir.explaining.ordering import Explainer
 from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser, stages
 from ttfuzz.harness.targets.mlir.tools import EMPTY_FUNCTION
 from ttfuzz.oracles.mlir import ordering as oracle
 from ttfuzz.oracles.mlir.outcome import Outcome
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
-from ttfuzz.reference.mlir import accesses, ir, printer, promises
-from ttfuzz.reference.mlir.ir import Function, Invalid, Unjudgeable
+from ttfuzz.reference.mlir import accesses, ir, machines, printer, promises
+from ttfuzz.reference.mlir.ir import Function, Invalid, Unjudgeable, Unsupported
 
 DEFAULT_PASSES = ("canonicalize", "cse", "loop-invariant-code-motion", "sccp", "control-flow-sink")
-_TARGET = "-mtriple=x86_64-unknown-linux-gnu"
+_EMPTY = ir.main((), (), ())
 
 
 class _Session(MlirSession):
@@ -31,7 +31,10 @@ class _Session(MlirSession):
         outcome = self._optimiser.run(self._passes, EMPTY_FUNCTION)
         if not outcome.succeeded:
             passes = ", ".join(self._passes)
-            raise SetupError(f"{self._setup.compiler} cannot run {passes}: {outcome.message}")
+            raise SetupError(
+                f"{self._setup.compiler} cannot run {passes}, even on an empty function: "
+                f"{outcome.message}"
+            )
 
     @cached_property
     def _passes(self) -> tuple[str, ...]:
@@ -44,18 +47,98 @@ class _Session(MlirSession):
         return tuple(name for name in DEFAULT_PASSES if name not in unknown) or DEFAULT_PASSES
 
     @cached_property
+    def _is_in_llvm(self) -> bool:
+        return bool(stages(self._passes)[1])
+
+    @cached_property
     def _optimiser(self) -> Optimiser:
         plain = Optimiser(self._opt)
         # The passes that prepare for code generation abort without a target.
-        needs_target = (
-            stages(self._passes)[1] and not plain.run(self._passes, EMPTY_FUNCTION).succeeded
+        needs_triple = self._is_in_llvm and not plain.run(self._passes, EMPTY_FUNCTION).succeeded
+        return replace(plain, needs_triple=needs_triple)
+
+    def _empty_for(self, function: Function) -> Outcome:
+        """What the passes make of an empty function for the same machine."""
+        empty = replace(_EMPTY, machine=function.machine, processor=function.processor)
+        return self._optimiser.run(self._passes, printer.dumps(empty))
+
+    def missing_features(self) -> frozenset[str]:
+        return self._unbuilt
+
+    @cached_property
+    def _unbuilt(self) -> frozenset[str]:
+        """The machines that this LLVM was built without."""
+        return frozenset(
+            name
+            for name, machine in machines.MACHINES.items()
+            if self._optimiser.needs_triple
+            and not self._empty_for(machines.placed_on(_EMPTY, machine)).succeeded
         )
-        return replace(plain, llvm_flags=(_TARGET,)) if needs_target else plain
+
+    def idle_features(self) -> frozenset[str]:
+        """Each machine takes a run of its own, which only a target's passes repay."""
+        return frozenset(() if self._optimiser.needs_triple else machines.MACHINES)
+
+    def runs_any(self, passes: Collection[str]) -> bool:
+        """A pass of LLVM runs only if it is asked for."""
+        words = {word for name in self._passes for word in re.findall(r"[\w-]+", name)}
+        return any(
+            not name.startswith(LLVM_PREFIX) or name.removeprefix(LLVM_PREFIX) in words
+            for name in passes
+        )
+
+    def _batches(self, programs: Sequence[Function]) -> list[list[int]]:
+        """Each fits in one module. Only LLVM's passes look at the machine."""
+        modules: list[tuple[dict[str, object], list[int]]] = []
+        for position, program in enumerate(programs):
+            # Passes may draw on all the uses of an internal global, so that one is left alone.
+            if any(each.is_internal for each in program.globals.values()):
+                continue
+            needs: dict[str, object] = {symbol.name: symbol for symbol in program.symbols}
+            needs[""] = program.machine if self._is_in_llvm else ()
+            fits = (m for m in modules if all(m[0].get(k, v) == v for k, v in needs.items()))
+            if not (module := next(fits, None)):
+                modules.append(module := (needs, list[int]()))
+            module[0].update(needs)
+            module[1].append(position)
+        return [positions for _, positions in modules]
 
     def _judge_together(self, functions: Sequence[Function], text: str) -> Judged:
         outcome = self._optimiser.run(self._passes, text)
-        judgements = _judge_outcome(functions, outcome)
+        if not outcome.succeeded and len(functions) == 1 and machines.triple_of(functions[0]):
+            self._require_started(functions[0])
+        judgements = self._judge_outcome(functions, outcome)
         return self._unless_copied(judgements, text, outcome.stdout)
+
+    def _require_started(self, function: Function) -> None:
+        if not (outcome := self._empty_for(function)).succeeded:
+            triple = machines.triple_of(function)
+            raise Unsupported(f"the passes cannot start for the triple {triple}: {outcome.message}")
+
+    def _judge_outcome(self, functions: Sequence[Function], outcome: Outcome) -> Judged:
+        stage = "the optimiser"
+        return judge_outputs(functions, outcome, stage, oracle.require_understood, self._judge)
+
+    def _judge(self, source: Function, output: Function) -> Judgement:
+        judgement = oracle.judge(source, output)
+        if not judgement.verdict.is_bug:
+            return judgement
+        is_wrong_value = judgement.verdict is Verdict.WRONG_VALUE
+        promise = promises.that_could_excuse(source, output, is_wrong_value)
+        if promise := promise or self._library_function(source):
+            why = f"our inputs may break the promise that {promise} makes"
+            return Judgement(Verdict.UNSUPPORTED, f"{judgement.detail}, but {why}", why)
+        listing = Listing("after the passes", "mlir", printer.dumps(output))
+        return replace(judgement, listings=(listing,))
+
+    def _library_function(self, source: Function) -> str:
+        """One that it calls, and that LLVM knows by its name."""
+        if "external-call" not in accesses.features(source) or not self._is_in_llvm:
+            return ""
+        inferred = self._optimiser.run([f"{LLVM_PREFIX}inferattrs"], printer.dumps(source))
+        symbols = outputs([source], inferred.stdout)[0].symbols if inferred.succeeded else ()
+        known = (each for each in symbols if isinstance(each, ir.Declaration) and each.promise)
+        return next((f"the name @{each.name}" for each in known), "")
 
     def _source(self, path: Path) -> str:
         text = super()._source(path)
@@ -69,7 +152,7 @@ class _Session(MlirSession):
     def explain(self, program: Function, judgement: Judgement) -> Explanation:
         def fails(outcome: Outcome) -> bool:
             with suppress(Unjudgeable):
-                return any(j and j.verdict.is_bug for j in _judge_outcome([program], outcome))
+                return any(j and j.verdict.is_bug for j in self._judge_outcome([program], outcome))
             return False
 
         return Explainer(self._optimiser, program, fails).explain(self._passes, judgement)
@@ -81,7 +164,8 @@ class OrderingTarget(MlirTarget):
     releases = tools.MLIR_RELEASES
     session_type = _Session
     rules = memory.LLVM
-    all_features = accesses.ALL_FEATURES | {"mixed-widths"}
+    all_features = accesses.ALL_FEATURES | accesses.LLVM_FEATURES
+    optional_features = frozenset(machines.MACHINES)
 
     @staticmethod
     def claims(function: Function) -> bool:
@@ -89,19 +173,5 @@ class OrderingTarget(MlirTarget):
         return function.kind != "dataflow.graph" and not is_foreign
 
     def trigger(self, program: Function) -> frozenset[str]:
-        return accesses.features(program)
-
-
-def _judge_outcome(functions: Sequence[Function], outcome: Outcome) -> Judged:
-    return judge_outputs(functions, outcome, "the optimiser", oracle.require_understood, _judge)
-
-
-def _judge(source: Function, output: Function) -> Judgement:
-    judgement = oracle.judge(source, output)
-    if not judgement.verdict.is_bug:
-        return judgement
-    if promise := promises.that_could_excuse(source, judgement.verdict is Verdict.WRONG_VALUE):
-        why = f"our inputs may break the promise that {promise} makes"
-        return Judgement(Verdict.UNSUPPORTED, f"{judgement.detail}, but {why}", why)
-    listing = Listing("after the passes", "mlir", printer.dumps(output))
-    return replace(judgement, listings=(listing,))
+        """One bug of a pass shows on several machines."""
+        return accesses.features(program) - machines.MACHINES.keys()

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ttfuzz.harness.records.findings import FRONT_END, Explanation
+from ttfuzz.harness.targets.mlir.base import outputs
 from ttfuzz.harness.targets.mlir.explaining import changes, lit
 from ttfuzz.harness.targets.mlir.optimiser import LLVM_PREFIX, Optimiser, stages
 from ttfuzz.oracles.mlir.outcome import Outcome
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.mlir import accesses, printer, reader
+from ttfuzz.reference.mlir import accesses, machines, printer
 from ttfuzz.reference.mlir.accesses import OP_NAMES, Access, accesses_in
 from ttfuzz.reference.mlir.ir import Function
 
@@ -25,12 +26,15 @@ _DEEDS = {
     "wrong memory": "changes what is left in memory by",
     "wrong atomic write": "changes the value that is written by",
     "volatile accesses changed": "changes the volatile accesses among",
+    "calls changed": "changes what a call is given or finds in memory, beside",
+    "not atomic under contention": "leaves code that another thread can upset for",
     "accesses crossed": "swaps accesses that must stay in order, among",
     "moved above an acquire": "moves an access above an acquire, among",
     "moved below a release": "moves an access below a release, among",
     "no defined result": "takes the defined result from a function with",
 }
-_MAIN = re.compile(r"^define .*?^}\n", re.MULTILINE | re.DOTALL)
+_NOT_OF_A_LOSS = ("wrong result", "wrong memory", "calls changed", "not atomic under contention")
+_INESSENTIAL = re.compile(r"(?m)^(;|source_filename|!llvm\.module\.flags|!\d+ = .*Debug Info).*\n")
 
 
 class Explainer:
@@ -49,7 +53,9 @@ class Explainer:
         name = found.first_bad_pass.removeprefix(LLVM_PREFIX) or pipeline
         culprit = "the parser or printer" if not passes else f"`{name}`"
         project = "[llvm]" if pipeline else "[mlir][llvm]"
-        return replace(found, title=f"{project} {culprit} {self._deed(passes, judgement)}")
+        title = f"{project} {culprit} {self._deed(passes, judgement)}"
+        architecture = machines.triple_of(self._program).partition("-")[0]
+        return replace(found, title=title + f" on {architecture}" * bool(pipeline and architecture))
 
     def _fewest(self, passes: Sequence[str]) -> Sequence[str]:
         """No pass or one, if that shows the bug, or else the shortest start of the pipeline."""
@@ -69,11 +75,11 @@ class Explainer:
 
     def _in_llvm(self, found: Explanation, passes: Sequence[str]) -> Explanation:
         optimiser, (flags, pipeline) = self._optimiser, stages(passes)
-        command = shlex.join(["opt", "-S", f"-passes={pipeline}", *optimiser.llvm_flags])
+        exported = optimiser.exported(flags, self._text)
+        command = shlex.join(["opt", *optimiser.llvm_flags(pipeline, exported)])
         found = replace(
             found, command=f"{found.command} | mlir-translate --mlir-to-llvmir | {command}"
         )
-        exported = optimiser.exported(flags, self._text)
         if self._fails(optimiser.imported(exported)):
             # It is wrong before `opt` sees it, or it goes wrong on its way back to us.
             steps = (*(flag.removeprefix("--") for flag in flags), "mlir-translate")
@@ -84,7 +90,7 @@ class Explainer:
 
         whole = after(-1)
         ran = re.findall(r"running pass \(\d+\) (\S+)", whole.stderr)
-        if passes[-1].removeprefix(LLVM_PREFIX) == pipeline and len(set(ran)) <= 1:
+        if stages(passes[-1:])[1] == pipeline and len(set(ran)) <= 1:
             name, sides = passes[-1], (exported, whole)
         else:
             first = bisect_left(
@@ -94,9 +100,7 @@ class Explainer:
                 # The limit stops no pass that LLVM holds to be required.
                 return replace(found, passes_in_doubt=(pipeline,))
             name, sides = ran[first - 1], (after(first - 1), after(first))
-        source, before, output = (
-            "".join(_MAIN.findall(outcome.stdout)) for outcome in (exported, *sides)
-        )
+        source, before, output = (_essence(outcome.stdout) for outcome in (exported, *sides))
         checks = _checks(self._program, _llvm_pattern)
         test = lit.failing_test(
             optimiser.opt, f"{command} {{file}}", checks, source, whole.stdout, mark=";"
@@ -111,16 +115,27 @@ class Explainer:
             verb = "crashes on" if judgement.verdict is Verdict.CRASH else "rejects"
             return f"{verb} a valid function with {everything}"
         outcome = self._optimiser.run(passes, self._text)
-        output = reader.read(outcome.stdout)[0] if outcome.succeeded else self._program
+        output = outputs([self._program], outcome.stdout)[0] if outcome.succeeded else self._program
         after = Counter(accesses_in(output))
         lost = next((a for a in before - after if a.volatile or a.ordering), None)
-        if not lost or judgement.symptom in ("wrong result", "wrong memory"):
+        if lost and judgement.symptom == "ordering weakened" and self._optimiser.needs_triple:
+            return f"leaves too little of the ordering of {_listed([lost])}"
+        if not lost or judgement.symptom in _NOT_OF_A_LOSS:
             return f"{_DEEDS.get(judgement.symptom, 'mistreats')} {everything}"
-        if weaker := next((a for a in after - before if a.kind == lost.kind), None):
+        made = after - before
+        if weaker := next((a for a in made if a.kind == lost.kind), None):
+            if made[weaker] > (before - after)[lost]:
+                return f"splits {_listed([lost])} into {weaker}s"
             return f"turns {_listed([lost])} into {_listed([weaker])}"
+        if lost.volatile and any(a.ordering and not a.volatile for a in made):
+            return f"drops `volatile` when it expands {_listed([lost])}"
         others = before - Counter([lost])
         beside = f" beside {_listed(others, self._program)}" if others else ""
         return f"drops {_listed([lost])}{beside}"
+
+
+def _essence(llvm_ir: str) -> str:
+    return re.sub(r"\n{3,}", "\n\n", _INESSENTIAL.sub("", llvm_ir)).strip() + "\n"
 
 
 def _listed(found: Sequence[Access] | Counter[Access], among: Function | None = None) -> str:
