@@ -106,6 +106,17 @@ def test_a_fault_is_named_although_the_right_kernel_is_known(check, compiled, ca
     assert fault.places
 
 
+def test_kernels_that_are_built_together_do_not_lend_each_other_includes(
+    release, compiled, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TTFUZZ_CACHE", str(tmp_path))
+    lacking = edited(compiled["exp"], r".*/exp\.h.*", "")
+    lending = edited(compiled["sum"], "<cstdint>", f'"{COMPUTE}/eltwise_unary/exp.h"')
+    with closing(HeaderCheck(release.headers)) as check:
+        first, second = check.onto_each([lacking, lending], [Observation()] * 2)
+    assert (first.fault.rule, second.fault) == (next(iter(FAULTS)), None)
+
+
 def test_an_include_that_another_brings_is_not_needed(check, compiled):
     kernel = edited(compiled["sum"], r".*reg_api\.h.*", "")
     assert check.onto(kernel, Observation()) == Observation()

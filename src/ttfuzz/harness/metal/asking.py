@@ -24,6 +24,8 @@ class Answer:
     causes: dict[str, Error] = field(default_factory=dict)
     deprecated: dict[str, str] = field(default_factory=dict)
     why_unchecked: str = ""
+    # Those that have an error.
+    lines: tuple[int, ...] = ()
     # Of each processor, if all of them built it, be it without the headers that are not there.
     results: dict[Build, Result] = field(default_factory=dict)
 
@@ -80,6 +82,7 @@ def _explained(
     front_end: FrontEnd, text: str, how: Build, result: Result, answer: Answer
 ) -> Answer:
     errors, lines = errors_in(result.diagnostics), text.partition("#line 1\n")[2].split("\n")
+    answer = replace(answer, lines=tuple(error.line for error in errors if error.line))
     first = errors[0] if errors else Error(0, KERNEL, result.diagnostics.strip()[-200:])
     # An error in the kernel's own text comes after those of all its headers.
     if errors and first.file == KERNEL:

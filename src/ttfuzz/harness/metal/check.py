@@ -6,6 +6,7 @@ statements is so noted, and its own includes open those files.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -15,15 +16,24 @@ from pydantic import BaseModel
 from ttfuzz.harness.compilers.metal import MetalHeaders
 from ttfuzz.harness.metal.asking import Answer, ask, fault_of, is_common, text_of
 from ttfuzz.harness.metal.errors import Error
-from ttfuzz.harness.metal.front_end import KERNEL, PROCESSORS, Build, FrontEnd
-from ttfuzz.harness.metal.parts import Parts, names_in, parts_of
+from ttfuzz.harness.metal.front_end import KERNEL, Build, FrontEnd
+from ttfuzz.harness.metal.parts import (
+    LINES_APART,
+    Parts,
+    Thread,
+    is_alone,
+    names_in,
+    threads_of,
+    together,
+)
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.cache import Cache, own_files
-from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
+from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.header_notes import ABSENT, DEPRECATED, UNCHECKED
 from ttfuzz.oracles.observation import Fault, Observation
 
 _HEADER_SETS_KEPT, _MOST_LESSONS, _ANSWERS_KEPT = 16, 2048, 256
+_TRIES_TOGETHER = 2
 
 
 class Lesson(BaseModel):
@@ -67,47 +77,76 @@ class HeaderCheck:
 
     def onto(self, kernel: CompiledKernel, seen: Observation) -> Observation:
         """No chip would run a kernel that does not build, whatever the simulator made of it."""
-        if self._headers.root is None:
-            found = [_Checked(None, (f"{UNCHECKED}: {self._headers.why_unchecked}",))]
-        elif seen.fault and seen.fault.rule in ("invalid-cpp", "fabric"):
-            return seen  # No header would mend the first, and the other has defines of its own.
-        else:
-            threads = {(t.cpp, t.role, t.defines): t for t in reversed(kernel.threads)}
-            found = [self._check(thread, kernel) for thread in reversed(threads.values())]
-        faults = [each.fault for each in found if each.fault]
-        fault = min(faults, key=lambda each: is_common(each.rule), default=seen.fault)
-        warnings = sorted({text for each in found for text in each.warnings})
-        return replace(seen, fault=fault, warnings=(*seen.warnings, *warnings))
+        return self.onto_each([kernel], [seen])[0]
 
-    def _check(self, thread: CompiledThread, kernel: CompiledKernel) -> _Checked:
-        kind, parts = f"{kernel.arch} {thread.role}", parts_of(thread)
-        modes = (kernel.fp32_dest_acc_en, kernel.dst_full_sync_en)
-        if thread.role == "compute" and modes[0]:
-            # What a template's arguments may be can depend on the width of DST.
-            wide = (f"{each}// 32 bits" if ">(" in each else each for each in parts.statements)
-            parts = parts._replace(statements=frozenset(wide))
-        known, where = self._known[kind], f"for {kernel.arch} with {self._headers.name}"
-        if not (is_covered := known.covers(parts)):
+    def onto_each(
+        self, kernels: Sequence[CompiledKernel], observations: Sequence[Observation]
+    ) -> list[Observation]:
+        if self._headers.root is None:
+            unchecked = _Checked(None, (f"{UNCHECKED}: {self._headers.why_unchecked}",))
+            return [_with(seen, [unchecked]) for seen in observations]
+        # No header would mend the first, and the other is built with defines of its own.
+        threads = [
+            [] if seen.fault and seen.fault.rule in ("invalid-cpp", "fabric") else threads_of(each)
+            for each, seen in zip(kernels, observations, strict=True)
+        ]
+        if novel := [each for own in threads for each in own if not self._is_known(each)]:
             for lesson in self._cache.unread():
                 self._learn(lesson)
+            self._ask_together([each for each in novel if not self._is_known(each)])
+        pairs = zip(observations, threads, strict=True)
+        return [
+            _with(seen, [self._check(each, bool(novel)) for each in own]) for seen, own in pairs
+        ]
+
+    def _is_known(self, each: Thread) -> bool:
+        return self._known[each.kind].covers(each.parts)
+
+    def _ask_together(self, novel: Sequence[Thread]) -> None:
+        """Only a saving: reading the headers costs far more than reading many threads does."""
+        groups, met = defaultdict[object, list[Thread]](list), set[tuple[str, str]]()
+        for each in novel:
+            new = {
+                (each.kind, s) for s in self._known[each.kind].unproved(each.parts) if is_alone(s)
+            }
+            if new - met and not (each.kernel.headers or each.thread.defines):
+                met |= new
+                includes = () if each.thread.role == "compute" else each.parts.includes
+                groups[each.builds, includes].append(each)
+        for group in groups.values():
+            for _ in range(_TRIES_TOGETHER):
+                if len(group) < 2:
+                    break
+                text, parts = together(group)
+                answer = ask(self._front_end, text, group[0].builds, ())
+                if answer.results:
+                    self._note(group[0].kind, parts, answer)
+                    break
+                blamed = {line // LINES_APART - 1 for line in answer.lines}
+                group[:] = [each for at, each in enumerate(group) if blamed and at not in blamed]
+
+    def _check(self, each: Thread, may_be_new: bool) -> _Checked:
+        thread, kernel, kind, parts = each.thread, each.kernel, each.kind, each.parts
+        known = self._known[kind]
         absent = [name for name in parts.includes if not known.opens.get(name, True)]
         # A condition may guard an include, and the program's own headers may have any name.
         is_plain = not kernel.headers and all(_is_unguarded(thread.cpp, name) for name in absent)
-        if is_plain and (is_covered or known.covers(parts)):
-            warnings = [
-                w for s in known.warnings.keys() & parts.statements for w in known.warnings[s]
-            ]
+        if is_plain and (not may_be_new or known.covers(parts)):
+            warned = known.warnings.keys() & parts.statements
+            warnings = [text for statement in warned for text in known.warnings[statement]]
             causes = {f"no-such-header {name}": _no_file(thread.cpp, name) for name in absent}
         else:
-            builds = tuple(Build(kernel.arch, name, *modes) for name in PROCESSORS[thread.role])
-            answer = self._ask(text_of(thread, kernel), builds, thread.compile_args or ())
+            answer = self._ask(text_of(thread, kernel), each.builds, thread.compile_args or ())
             if answer.results and is_plain:
                 self._note(kind, parts, answer)
             warnings, causes = list(_deprecated(answer).values()), answer.causes
             warnings += [f"{UNCHECKED}: {answer.why_unchecked}"] * bool(answer.why_unchecked)
+        if not causes:
+            return _Checked(None, tuple(warnings))
         gone = [cause.partition(" ")[2] for cause in causes if cause.startswith("no-such-")]
         warnings += (f"{ABSENT} {name}: this tt-metal has no {name}" for name in gone)
-        return _Checked(fault_of(causes, thread, where) if causes else None, tuple(warnings))
+        where = f"for {kernel.arch} with {self._headers.name}"
+        return _Checked(fault_of(causes, thread, where), tuple(warnings))
 
     def _ask_afresh(self, text: str, builds: tuple[Build, ...], table: tuple[int, ...]) -> Answer:
         return ask(self._front_end, text, builds, table)
@@ -152,6 +191,13 @@ class HeaderCheck:
         known.warnings |= lesson.warnings
         for statement, files in lesson.needs.items():
             known.needs[statement].append(files)
+
+
+def _with(seen: Observation, found: Sequence[_Checked]) -> Observation:
+    faults = [each.fault for each in found if each.fault]
+    fault = min(faults, key=lambda each: is_common(each.rule), default=seen.fault)
+    warnings = sorted({text for each in found for text in each.warnings})
+    return replace(seen, fault=fault, warnings=(*seen.warnings, *warnings))
 
 
 def _opened_by(include: str, answer: Answer) -> frozenset[str]:

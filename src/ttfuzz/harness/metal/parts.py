@@ -1,14 +1,18 @@
 """A thread as the parts that can decide whether it builds. Kernels have most of them in common."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from ttfuzz.harness.metal.front_end import PROCESSORS, Build
 from ttfuzz.harness.simulator.host.statements import VARIABLE, split
-from ttfuzz.harness.simulator.host.units import INCLUDE, Unit
-from ttfuzz.oracles.compilation import CompiledThread
+from ttfuzz.harness.simulator.host.units import DEFINE, INCLUDE, Unit
+from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
 
+# Of threads that are built together, so that a line tells whose it is.
+LINES_APART = 1 << 16
 _INTEGER = r"u?int\d+_t|size_t|ptrdiff_t"
 # The type of an operand, in a statement as the simulator builds it.
 _INTEGER_OPERAND = re.compile(rf"(?<=\*\()(?:{_INTEGER})(?= \(\*\))")
@@ -27,12 +31,54 @@ class Parts(NamedTuple):
     statements: frozenset[str]
 
 
-def parts_of(thread: CompiledThread) -> Parts:
+class Thread(NamedTuple):
+    thread: CompiledThread
+    kernel: CompiledKernel
+    parts: Parts
+
+    @property
+    def kind(self) -> str:
+        return f"{self.kernel.arch} {self.thread.role}"
+
+    @property
+    def builds(self) -> tuple[Build, ...]:
+        kernel, role = self.kernel, self.thread.role
+        modes = (kernel.fp32_dest_acc_en, kernel.dst_full_sync_en) if role == "compute" else ()
+        return tuple(Build(kernel.arch, name, *modes) for name in PROCESSORS[role])
+
+
+def threads_of(kernel: CompiledKernel) -> list[Thread]:
+    """Nodes may each have a thread, and many of those are alike."""
+    distinct = {(t.cpp, t.role, t.defines): t for t in reversed(kernel.threads)}
+    return [Thread(each, kernel, _parts(each, kernel)) for each in reversed(distinct.values())]
+
+
+def together(threads: Sequence[Thread]) -> tuple[str, Parts]:
+    """As one text, with all their includes. What it builds holds only of statements `is_alone`."""
+    includes = sorted({name for each in threads for name in each.parts.includes})
+    text = "".join(f'#include "{name}"\n' for name in includes)
+    for number, each in enumerate(threads, 1):
+        own = INCLUDE.sub("", each.thread.cpp)
+        text += f"namespace thread{number} {{\n#line {number * LINES_APART}\n{own}\n}}\n"
+        text += "".join(f"#undef {name}\n" for name in DEFINE.findall(own))
+    statements = frozenset(s for each in threads for s in each.parts.statements if is_alone(s))
+    return f"#line 1\n{text}void kernel_main() {{}}\n", Parts(tuple(includes), statements)
+
+
+def is_alone(statement: str) -> bool:
+    """Whether it is a statement of kernel_main, and says nothing of the text around that."""
+    return statement.startswith("{ ")
+
+
+def _parts(thread: CompiledThread, kernel: CompiledKernel) -> Parts:
     includes, order = _includes(thread.cpp.rpartition("kernel_main")[0])
     if steps := split(Unit(thread.cpp, thread.role)):
         found = {*map(_statement, steps.units)}
     else:
         found = {*map(_line, thread.cpp.split("\n"))}
+    if thread.role == "compute" and kernel.fp32_dest_acc_en:
+        # What a template's arguments may be can depend on the width of DST.
+        found = {f"{each}// 32 bits" if ">(" in each else each for each in found}
     found.update(order, (f"#define {name} {_line(value)}" for name, value in thread.defines))
     return Parts(includes, frozenset(found - {""}))
 

@@ -20,7 +20,7 @@ _ROLE_MACROS = {
 }
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*', re.MULTILINE)
 _ARGUMENT = re.compile(r"get_compile_time_arg_val\(([^)]*)")
-_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
+DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
 
 
 class Unit(NamedTuple):
@@ -84,7 +84,7 @@ def source_of(number: int, unit: Unit) -> str:
         text,
         "static_assert(true); }",
         # Include guards must not outlive the thread, or the next one would lose its helpers.
-        *(f"#undef {name}" for name in (*macros, *_DEFINE.findall(f"{defined}\n{text}"))),
+        *(f"#undef {name}" for name in (*macros, *DEFINE.findall(f"{defined}\n{text}"))),
     )
     return "\n".join(lines) + "\n"
 

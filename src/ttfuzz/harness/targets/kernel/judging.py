@@ -157,10 +157,11 @@ class KernelJudge(Judging[Kernel]):
 
     def _simulate(self, jobs: Sequence[Job]) -> list[Judgement]:
         runs = [(job.compiled, job.inputs) for job in jobs]
-        return list(map(self._judged, jobs, self.simulator.run(runs) if runs else ()))
+        seen = self.simulator.run(runs) if runs else []
+        checked = self.header_check.onto_each([job.compiled for job in jobs], seen)
+        return list(map(self._judged, jobs, checked))
 
     def _judged(self, job: Job, observation: Observation) -> Judgement:
-        observation = self.header_check.onto(job.compiled, observation)
         judgement, fault = job.judge(observation), observation.fault
         unmodelled = fault.message.split(", ") if fault and fault.rule == "unmodelled-call" else []
         if unmodelled and self._waived.issuperset(unmodelled):
