@@ -111,7 +111,7 @@ def test_kernels_that_are_built_together_do_not_lend_each_other_includes(
 ):
     monkeypatch.setenv("TTFUZZ_CACHE", str(tmp_path))
     lacking = edited(compiled["exp"], r".*/exp\.h.*", "")
-    lending = edited(compiled["sum"], "<cstdint>", f'"{COMPUTE}/eltwise_unary/exp.h"')
+    lending = edited(compiled["sum"], "pack.h", "eltwise_unary/exp.h")
     with closing(HeaderCheck(release.headers)) as check:
         first, second = check.onto_each([lacking, lending], [Observation()] * 2)
     assert (first.fault.rule, second.fault) == (next(iter(FAULTS)), None)

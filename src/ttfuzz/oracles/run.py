@@ -74,10 +74,11 @@ def _at_fault(
     if fault.rule == "unmodelled-call":
         detail = symptom = f"unmodelled call: {fault.message}"
     shown = listings(kernel, fault.places)
-    seen = Judgement(verdict, detail, symptom, verdict.is_bug, listings=shown)
+    is_unbuilt = bool(unbuilt_cause(symptom))
+    seen = Judgement(verdict, detail, symptom, verdict.is_bug and not is_unbuilt, listings=shown)
     if problem is None or verdict is Verdict.UNSUPPORTED:
         return Ruling(seen)
-    if unbuilt_cause(fault.rule) and isinstance(problem, Undefined | Unordered | TooLarge):
+    if is_unbuilt and isinstance(problem, Undefined | Unordered | TooLarge):
         return Ruling(seen)  # All of the source was read, so the compiler wrote all of the C++.
     if fault.rule == "runaway-loop" and isinstance(problem, TooLarge):
         detail = f"the source has {problem}, so its loops may end after the simulator's budget"

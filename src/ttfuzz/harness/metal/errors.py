@@ -31,7 +31,7 @@ class Error(NamedTuple):
     @property
     def absent_header(self) -> str:
         is_absent = self.file == KERNEL and self.message.endswith(_NO_FILE)
-        return self.message.removesuffix(_NO_FILE) if is_absent else ""
+        return self.message.removesuffix(_NO_FILE) if is_absent and not self.may_be_ours else ""
 
     @property
     def undeclared(self) -> str:

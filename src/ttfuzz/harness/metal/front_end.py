@@ -173,6 +173,10 @@ class FrontEnd:
         system = re.findall(r"^ (/\S+)$", self._description, re.MULTILINE)
         command = ["g++", *_FLAGS, "-I.", "-Istand_ins", *(f"-Itt_metal/{f}" for f in folders)]
         command += (*(f"-isystem{f}" for f in system), *(f"-D{each}" for each in defines), *flags)
+        # What was not copied, such as ttnn's own library for kernels, is there all the same.
+        command += (
+            f"-idirafter{self._headers.root}/{f}" for f in (".", "ttnn", "ttnn/cpp", "tt_metal")
+        )
         return run_tool(command, self._folder, source)
 
 
@@ -186,7 +190,7 @@ def _complete(tree: Sequence[tuple[int, str]]) -> Iterator[str]:
     at = 0
     while at < len(tree) and not tree[at][1].endswith("chlkc_descriptors.h"):
         inside = len(_beneath(tree, at))
-        if at + inside + 1 < len(tree) or (tree[at][0] == 2 and "chlkc" not in tree[at][1]):
+        if at + inside + 1 < len(tree):
             yield tree[at][1]
             at += inside
         at += 1

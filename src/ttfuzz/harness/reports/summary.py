@@ -79,6 +79,7 @@ def statistics(run: Run) -> list[str]:
 def headlines(run: Run) -> Iterator[str]:
     """What the answer rests on, and what weakens it. The weightiest comes first."""
     yield from map(warning, run.new_warnings)
+    yield from about_headers(warning for warning, _ in run.header_warnings.most_common())
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."
@@ -88,7 +89,6 @@ def headlines(run: Run) -> Iterator[str]:
             f"{name.title()}: {counted(chip.cases, 'case')}, {chip.compared:,} compared."
             for name, chip in run.chips.items()
         )
-    yield from about_headers(warning for warning, _ in run.header_warnings.most_common())
     if run.replayed:
         yield f"Replayed {counted(run.replayed, 'stored program')}."
     if run.exhaustion:
