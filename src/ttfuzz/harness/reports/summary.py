@@ -79,7 +79,7 @@ def statistics(run: Run) -> list[str]:
 def headlines(run: Run) -> Iterator[str]:
     """What the answer rests on, and what weakens it. The weightiest comes first."""
     yield from map(warning, run.new_warnings)
-    yield from about_headers(warning for warning, _ in run.header_warnings.most_common())
+    yield from about_headers(run.header_warnings)
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."

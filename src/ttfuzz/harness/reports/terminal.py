@@ -21,6 +21,7 @@ from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import changes, summary
 from ttfuzz.harness.support.phrases import counted, first_few, how_often
 from ttfuzz.harness.toolchains import builds
+from ttfuzz.oracles.header_notes import DEPRECATED, about_headers
 
 T = TypeVar("T")
 
@@ -138,6 +139,9 @@ def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
 def print_run(run: Run, out: Path, coverage: Sequence[str] = ()) -> None:
     """The answer and all that must be acted on, then as much of the rest as fits."""
     answer, problems = [*_answer(run, out)], [*_problems(run)]
+    # However many findings there are, what the headers lack or left unchecked is said.
+    notes = [*about_headers(w for w in run.header_warnings if not w.startswith(DEPRECATED))]
+    answer += ((note, "yellow") for note in notes)
     advice = [text for line in run.settings_lines for text in (summary.where_to_put(line), line)]
     for text, style in answer:
         say(text, style)
@@ -146,7 +150,7 @@ def print_run(run: Run, out: Path, coverage: Sequence[str] = ()) -> None:
 
     footer = f"`ttfuzz report {shell_line(str(out))}` makes a page of it all."
     width = _ROWS_A_STATISTIC * _COLUMNS
-    blocks = [[line] for line in (*summary.headlines(run), *coverage)]
+    blocks = [[line] for line in (*summary.headlines(run), *coverage) if line not in notes]
     if run.outputs and run.outputs.smallest:
         blocks.append(changes.smallest_diff(run.outputs.smallest, _LINES_OF_DIFF))
     blocks += ([line] for line in summary.details(run))
