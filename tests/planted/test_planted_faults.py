@@ -15,7 +15,8 @@ EXPECTED = {
     "matmul-init-depth-lost": Verdict.WRONG_VALUE,
     "only-first-buffer-unpacked-whole": Verdict.PROTOCOL,
     "operands-of-arithmetic-unpacked-by-default": Verdict.PROTOCOL,
-    "rows-reduced-in-full-fp32": Verdict.PROTOCOL,
+    # ttnn 0.74 no longer declares it, so its headers refuse it before the simulator does.
+    "rows-reduced-in-full-fp32": Verdict.CRASH,
     "unpack-modes-for-32-buffers": Verdict.WRONG_REJECT,
     "lone-tensor-passed-once": Verdict.WRONG_REJECT,
     "print-left-behind": Verdict.WRONG_VALUE,

@@ -1,10 +1,9 @@
 """What the headers of the build's tt-metal say of the calls whose meaning has changed."""
 
-import os
 from functools import cache
 from pathlib import Path
 
-import ttnn
+from .headers import tt_metal
 
 # A field of `Metal`, its header, and the word there that shows it.
 _SIGNS = (
@@ -16,9 +15,8 @@ _SIGNS = (
 @cache
 def meanings() -> dict[str, bool]:
     """A header that is not found changes no meaning."""
-    package = Path(ttnn.__file__).resolve().parent
-    named = map(os.environ.get, ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME"))
-    roots = (*map(Path, filter(None, named)), package, package.parent.parent)
+    seen = tt_metal()
+    roots = (*map(Path, seen["named"]), package := Path(seen["ttnn"]), package.parent.parent)
     folders = [root / "tt_metal/hw/inc/api/compute" for root in roots]
     found = {}
     for field, header, word in _SIGNS:
