@@ -179,8 +179,15 @@ feature("matmul-without-block-matmul", scopes.under("--no-ttl-block-matmul"),
 def float32_buffer_read_two_ways(users: list[Value | None]) -> bool:
     """The two units need it unpacked differently, and one reader can only use the matrix unit."""
     # Which unit gets an operation is the compiler's choice, so any difference counts.
+    users = [None if user and _repeats_whole_tiles(user) else user for user in users]
     ways = {u and (u.op, *((a.op == "block", a.op in ops.MATMULS) for a in u.args)) for u in users}
     return len(ways) > 1 and any(user and user.op in ops.BUFFER_FUNCTIONS for user in users)
+
+
+def _repeats_whole_tiles(value: Value) -> bool:
+    """A broadcast along outer dimensions alone, which reads its buffer as a plain store does."""
+    rank = len(value.type.shape) if value.op == "broadcast" and value.type else 0
+    return rank > 2 and all(dim % rank < rank - 2 for dim in _call(value).dims)
 
 
 @define(scopes.READING_WIDE.each(queries.wide_users), declinable=True,
@@ -210,10 +217,7 @@ def _has_wide_value(outline: Outline) -> bool:
 
 
 def _has_narrow_broadcast(outline: Outline) -> bool:
-    """Along rows or columns. One along an outer dimension only repeats whole tiles."""
     return any(
-        dim % len(value.type.shape) >= len(value.type.shape) - 2
+        value.type and not (value.wide or _repeats_whole_tiles(value))
         for value in outline.applying("broadcast")
-        if value.type and not value.wide
-        for dim in _call(value).dims
     )
