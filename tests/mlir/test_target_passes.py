@@ -183,6 +183,11 @@ def test_an_expansion_that_is_not_understood_is_no_pass(machine, edits, cause, e
         expanded(machine, STORE.format("seq_cst"))(*edits)
 
 
+def test_a_full_fence_on_a_machine_whose_convention_is_not_known_is_no_fault(expanded):
+    with pytest.raises(Unsupported, match="seq_cst on nvptx64"):
+        expanded("nvptx64", update("nand", "i64", "seq_cst"))()
+
+
 def test_generated_programs_pass_on_every_machine_but_for_the_known_bugs(open_session, programs):
     session = open_session("ordering", NEWEST_MLIR, passes=EXPAND)
     sample = programs("ordering", 80, [t for bug in KNOWN for t in bug.entry.triggers])
@@ -234,6 +239,18 @@ def test_a_pass_that_cannot_start_gets_a_plain_message(open_session, script, tmp
     script(with_no_target).rename(tmp_path / "opt")
     with pytest.raises(SetupError, match=r"empty function: it crashed in the pass atomic-expand$"):
         open_session("ordering", script(f'exec {real} "$@"'), passes=EXPAND)
+
+
+def test_a_run_whose_expansions_are_all_unknown_is_not_green(script, tmp_path):
+    real = tools.locate(NEWEST_MLIR)
+    (tmp_path / "mlir-translate").symlink_to(real.with_name("mlir-translate"))
+    unknown = r"s/^  ret /  call void @llvm.x86.sse.sfence()\n&/"
+    script(f"{real.with_name('opt')} \"$@\" | sed '{unknown}'").rename(tmp_path / "opt")
+    line = f"fuzz --target ordering --pass {EXPAND[0]} --no-known --count 6 --jobs 1 --compiler"
+    command = [sys.executable, "-m", "ttfuzz", *line.split(), script(f'exec {real} "$@"')]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "unsupported: a call of llvm.x86.sse.sfence" in result.stdout
 
 
 def test_a_run_without_the_pass_neither_names_machines_nor_takes_its_bugs_for_fixed(tmp_path):

@@ -191,8 +191,8 @@ def _with_fences(
         }
         rule = next((rule for rule, names in _FULL_FENCE.items() if triple.startswith(names)), "")
         if not is_fenced.get(rule, full_before and full_after):
-            is_lowered = triple and event.access.ordering == "monotonic"
-            return None if is_lowered and not rule else event
+            is_lowered = event.access.ordering == "monotonic" or full_before or full_after
+            return None if is_lowered and triple and not rule else event
     if source.acquires >= event.acquires and source.releases >= event.releases:
         return event._replace(access=event.access._replace(ordering=source.access.ordering))
     return event

@@ -28,12 +28,10 @@ _EMPTY = ir.main((), (), ())
 class _Session(MlirSession):
     def probe(self) -> None:
         self._require_echo([tools.GENERIC], EMPTY_FUNCTION, "be used as an opt-style program")
-        outcome = self._optimiser.run(self._passes, EMPTY_FUNCTION)
-        if not outcome.succeeded:
+        if cause := self._obstacle(self._optimiser, _EMPTY):
             passes = ", ".join(self._passes)
             raise SetupError(
-                f"{self._setup.compiler} cannot run {passes}, even on an empty function: "
-                f"{outcome.message}"
+                f"{self._setup.compiler} cannot run {passes}, even on an empty function: {cause}"
             )
 
     @cached_property
@@ -54,13 +52,17 @@ class _Session(MlirSession):
     def _optimiser(self) -> Optimiser:
         plain = Optimiser(self._opt)
         # The passes that prepare for code generation abort without a target.
-        needs_triple = self._is_in_llvm and not plain.run(self._passes, EMPTY_FUNCTION).succeeded
+        needs_triple = self._is_in_llvm and bool(self._obstacle(plain, _EMPTY))
         return replace(plain, needs_triple=needs_triple)
 
-    def _empty_for(self, function: Function) -> Outcome:
-        """What the passes make of an empty function for the same machine."""
+    def _obstacle(self, optimiser: Optimiser, function: Function) -> str:
+        """Why the passes fail even on an empty function for the same machine, or ""."""
         empty = replace(_EMPTY, machine=function.machine, processor=function.processor)
-        return self._optimiser.run(self._passes, printer.dumps(empty))
+        outcome = optimiser.run(self._passes, printer.dumps(empty))
+        if not outcome.succeeded:
+            return outcome.message
+        # A wrapper with a pipe in it hides the status of a crash.
+        return "" if empty.name in outcome.stdout else "it printed no program"
 
     def missing_features(self) -> frozenset[str]:
         return self._unbuilt
@@ -72,7 +74,7 @@ class _Session(MlirSession):
             name
             for name, machine in machines.MACHINES.items()
             if self._optimiser.needs_triple
-            and not self._empty_for(machines.placed_on(_EMPTY, machine)).succeeded
+            and self._obstacle(self._optimiser, machines.placed_on(_EMPTY, machine))
         )
 
     def idle_features(self) -> frozenset[str]:
@@ -111,9 +113,9 @@ class _Session(MlirSession):
         return self._unless_copied(judgements, text, outcome.stdout)
 
     def _require_started(self, function: Function) -> None:
-        if not (outcome := self._empty_for(function)).succeeded:
+        if cause := self._obstacle(self._optimiser, function):
             triple = machines.triple_of(function)
-            raise Unsupported(f"the passes cannot start for the triple {triple}: {outcome.message}")
+            raise Unsupported(f"the passes cannot start for the triple {triple}: {cause}")
 
     def _judge_outcome(self, functions: Sequence[Function], outcome: Outcome) -> Judged:
         stage = "the optimiser"
