@@ -131,7 +131,7 @@ def test_float32_that_meets_the_matrix_unit_may_be_cut(judged, value):
 
 def test_generated_kernels_show_a_cut_to_tf32(session, around_known_bugs):
     steering = replace(around_known_bugs, wanted=frozenset({"float32"}))
-    jobs = [session.prepare(KernelTarget().generate(SeededChoices(n), steering)) for n in range(24)]
+    jobs = [session.prepare(KernelTarget().generate(SeededChoices(n), steering)) for n in range(64)]
     whole = [job for job in jobs if hasattr(job, "compiled") and job.compiled.unpack_to_dest]
     cut = [replace(job, compiled=replace(job.compiled, unpack_to_dest=())) for job in whole]
     assert not any(judgement.verdict.is_bug for judgement in session.finish(whole))

@@ -1,9 +1,14 @@
 # ttfuzz kernel format 3
 import os
 
+os.environ["TTLANG_COMPILE_ONLY"] = "1"
+
 import torch
 import ttl
 import ttnn
+from ttl import ttl_api
+
+ttl_api._device_target_arch = lambda _: "blackhole"
 
 
 @ttl.operation(grid=(1, 1))
@@ -29,28 +34,7 @@ def kernel(inp):
             pass
 
 
-def draw(*shape):
-    values = torch.tensor([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0])
-    return values[torch.randint(len(values), shape)]
-
-
-try:
-    device = ttnn.open_device(device_id=0)
-except RuntimeError as error:
-    print("No device, so this only compiles and prints the C++:", str(error).splitlines()[0])
-    device = None
-    os.environ["TTLANG_COMPILE_ONLY"] = "1"
-    ttl.ttl_api._device_target_arch = lambda _: "blackhole"
-
-torch.manual_seed(0)
-inp = draw(32, 32)
-expected = inp.clone()
-
-inp_tt = ttnn.from_torch(inp, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
-kernel(inp_tt)
-
-if os.environ.get("TTLANG_COMPILE_ONLY") != "1":
-    result = ttnn.to_torch(inp_tt).float()
-    torch.testing.assert_close(result, expected, rtol=0, atol=0)
-    ttnn.close_device(device)
-    print("The result is right.")
+kernel(
+    ttnn.from_torch(torch.zeros(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT),
+)
+print("COMPILED")
