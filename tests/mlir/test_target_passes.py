@@ -213,6 +213,16 @@ def test_a_split_store_is_generated_and_explained(open_session, programs):
     assert 'target triple = "x86_64' in found.ir_before.text
 
 
+def test_a_split_store_of_any_ordering_is_one_finding(cases, tmp_path):
+    text = (cases / "order_wide_store_split.ll").read_text()
+    (tmp_path / "own.ll").write_text(text.replace("seq_cst", "unordered"))
+    line = "reduce own.ll --pass llvm:codegenprepare --json"
+    command = [sys.executable, "-m", "ttfuzz", *line.split()]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    trigger = json.loads(result.stdout)["trigger"]
+    assert trigger == ["atomic-write", "float-bits", "monotonic-write", "packed-halves"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "verdict", "detail"),
     [

@@ -21,6 +21,8 @@ Dialect: TypeAlias = Literal["llvm", "dataflow"]
 _DATA, _COUNTER, _POINTER, _MEMREF = "i32", "i64", "!llvm.ptr", "memref<16xi32>"
 _WIDTHS = ("i8", "i16", "i32", "i64")
 _ALL_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
+# An unordered access is a trigger of its own, so one is kept only if a monotonic one will not do.
+_SIMPLEST_FIRST = ("", "monotonic", "unordered", *_ALL_ORDERINGS[2:])
 _FLOAT = "f32"
 # A name always means the same, so that many programs can share a module.
 _GLOBALS = tuple(
@@ -363,7 +365,7 @@ def _nonpositive_steps(function: Function) -> int:
 def _complexity(function: Function) -> int:
     strength = sum(
         20 * list(ORDERINGS).index(access.kind)
-        + 2 * ("", *_ALL_ORDERINGS).index(access.ordering)
+        + 2 * _SIMPLEST_FIRST.index(access.ordering)
         + ("", *FAILURE_ORDERINGS).index(access.failure)
         + access.volatile
         + access.single_thread
