@@ -103,5 +103,12 @@ def test_a_launch_shares_its_run_across_chips_only_if_the_chip_cannot_matter(
     assert here is there
     here, there = on_both(by_hand(reader="if (my_x[0] == 18) cb_wait_front(0, 1);"))
     assert (here.fault.kind, there.fault) == ("hang", None)
+    hook = (("HOOK", "if (NOC_MAX_BURST_SIZE == 8192) cb_wait_front(0, 1);"),)
+    threads = (
+        replace(t, cpp=t.cpp.replace("kernel_main() {", "kernel_main() { HOOK"), defines=hook)
+        for t in plain.threads
+    )
+    here, there = on_both(replace(plain, threads=tuple(threads)))
+    assert here.fault and not there.fault
     here, there = on_both(replace(plain, grid=(9, 1)))
     assert (here.fault.rule, there.fault) == ("grid-exceeds-chip", None)

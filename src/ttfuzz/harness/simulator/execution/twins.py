@@ -11,7 +11,7 @@ from ttfuzz.oracles.compilation import CompiledKernel
 # one chip. A rule that depends on the chip must add what shows it in the C++.
 _DEPENDS_ON_CHIP = re.compile(
     r"ARCH_|NOC_MAX|my_[xy]|_virtual_|noc_(addr|[xy])|Endpoint|emaphore"
-    r"|packet|_state|async_\w+\s*<|bcast|reduce_tile"
+    r"|multicast|packet|_state|async_\w+\s*<|bcast|reduce_tile"
 )
 # Far from the least room that any chip has for a thread's code.
 _SHORT_CPP = 16_000
@@ -27,7 +27,8 @@ def blackhole_twin(
         not (kernel.headers or kernel.allocations)
         and all(tensor_form(t, kernel.chip) is tensor_form(t, twin.chip) for t in kernel.tensors)
         and not any(
-            len(t.cpp) > _SHORT_CPP or _DEPENDS_ON_CHIP.search(t.cpp) for t in kernel.threads
+            t.defines or len(t.cpp) > _SHORT_CPP or _DEPENDS_ON_CHIP.search(t.cpp)
+            for t in kernel.threads
         )
     )
     return twin if is_alike else None
