@@ -20,6 +20,7 @@ from ttl._src import ttl_ast
 from .channel import Message
 from .virtual_ttnn.tensor import Tensor
 
+_DEVICE_QUERIES = ("_require_device", "get_min_remaining_l1_for_device")
 _DETECT_ARCHITECTURE = getattr(ttl_api, "_device_target_arch", None)
 
 
@@ -136,11 +137,11 @@ def _undoing_changes() -> Iterator[None]:
     calls = getattr(ttl_ast.TTLGenericCompiler, "_syntax", {})
     calls_before = dict(calls)
     options = os.environ.get("TTLANG_COMPILER_OPTIONS")
-    require_device = getattr(ttl_api, "_require_device", None)
+    queries = {name: getattr(ttl_api, name, None) for name in _DEVICE_QUERIES}
     try:
         yield
     finally:
-        ttl_api._require_device = require_device
+        vars(ttl_api).update(queries)
         if calls != calls_before:
             for name in [n for n, f in calls.items() if getattr(f, "__module__", "") == "__main__"]:
                 del calls[name]

@@ -34,13 +34,17 @@ ttl_api._device_target_arch = lambda _: "{chip}"
 """
 
 _WITHOUT_A_DEVICE = """
-# The size of the grid is asked of the tensors' device, and host tensors have none.
+# The grid and the free L1 are asked of the tensors' device, and host tensors have none.
 class {name}:
     def compute_with_storage_grid_size(self):
         return ttnn.CoreCoord{grid}
 
 
 ttl_api._require_device = lambda tensors, *_, **__: tensors[0].device() or {name}()
+_free_l1 = getattr(ttl_api, "get_min_remaining_l1_for_device", None)
+ttl_api.get_min_remaining_l1_for_device = lambda device, *rest, **more: (
+    {l1_bytes} if isinstance(device, {name}) else _free_l1(device, *rest, **more)
+)
 """
 _SHARED_DTYPE = re.compile(r"dtype=ttnn\.(bfloat16|float32)\b")
 GRID_SIZE = f"{', '.join(origins.GRID_NAMES)} = ttl.grid_size(dims=2)"
@@ -475,7 +479,10 @@ def opening(kernel: m.Kernel) -> str:
 def without_device(kernel: m.Kernel) -> str:
     if not asks_for_grid(kernel):
         return ""
-    return _WITHOUT_A_DEVICE.format(name=kernel.arch.title(), grid=kernel.chip.grid)
+    chip = kernel.chip
+    return _WITHOUT_A_DEVICE.format(
+        name=kernel.arch.title(), grid=chip.grid, l1_bytes=chip.l1_bytes
+    )
 
 
 @remembered

@@ -102,8 +102,6 @@ def _chip_line(kernel: m.Kernel) -> str:
 
 def _device(kernel: m.Kernel) -> str:
     stub = printer.without_device(kernel).replace("ttl_api", "ttl.ttl_api")
-    if stub:  # ttnn cannot be asked how much L1 the stand-in has.
-        stub += f"ttl.ttl_api.get_min_remaining_l1_for_device = lambda _: {kernel.chip.l1_bytes}\n"
     return _DEVICE.format(kernel.chip.name) + _indented([stub.replace("\n\n\n", "\n\n")])
 
 
