@@ -30,11 +30,11 @@ from ttfuzz.harness.compilers.worker.channel import Message
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.toolchain import RUNTIME, Toolchain
-from ttfuzz.oracles.chips import Arch
+from ttfuzz.oracles.chips import CHIPS, Arch
 from ttfuzz.oracles.compilation import Compilation, CompileFailure
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
 from ttfuzz.reference.kernel.language.options import RELEASED
-from ttfuzz.reference.kernel.text.top_level import arch_named
+from ttfuzz.reference.kernel.text.top_level import ARCH_MARK, arch_named, arch_spelled, marked_arch
 
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
@@ -60,7 +60,10 @@ class Capture:
 
 
 def arch_of_file(path: Path) -> Arch:
-    return arch_named(path.read_text(encoding="utf-8-sig", errors="replace"))
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if (word := marked_arch(text)) is not None and not arch_spelled(word):
+        raise SetupError(f"{path}: `{ARCH_MARK}` takes {' or '.join(CHIPS)}, not {word!r}.")
+    return arch_named(text)
 
 
 class Compiler(AbstractContextManager["Compiler"]):

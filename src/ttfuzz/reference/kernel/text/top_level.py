@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
 
 ARCH_MARK = "# ttfuzz arch:"
-_NAMED_ARCH = re.compile(
-    rf"""(?:^\W*{ARCH_MARK}|^[^#\n]*_device_target_arch\s*=[\s(]*lambda\b[^:]*:\s*["'])\s*(\w+)""",
-    re.MULTILINE,
+# In quotes, the comment is only spoken of.
+_MARKED_ARCH = re.compile(
+    r"""#(?<!["'`]#)[ \t]*ttfuzz[ \t]+arch[ \t]*:[ \t]*["']?(\w*)""", re.IGNORECASE
+)
+_TOLD_ARCH = re.compile(
+    r"""^[^#\n]*_device_target_arch\s*=[\s(]*lambda\b[^:]*:[\s(]*["'](\w+)""", re.MULTILINE
 )
 
 
@@ -21,11 +24,21 @@ class WrittenCall(NamedTuple):
     given: dict[str, ast.expr]
 
 
+def marked_arch(text: str) -> str | None:
+    """The word in the first comment that names a chip, which may be no chip's name."""
+    return marked[1] if (marked := _MARKED_ARCH.search(text)) else None
+
+
+def arch_spelled(word: str) -> Arch | None:
+    return next((arch for arch, chip in CHIPS.items() if word.lower() in (arch, chip.name)), None)
+
+
 def arch_named(text: str) -> Arch:
-    """The chip that a script names first, in a comment or by telling tt-lang."""
-    others = [arch for arch in [*CHIPS][1:] if arch in text]
-    named = _NAMED_ARCH.search(text) if others else None
-    return next((arch for arch in others if named and named[1].startswith(arch)), "blackhole")
+    """The chip that a script names in a comment, or else by telling tt-lang."""
+    word = marked_arch(text)
+    if word is None and any(arch in text for arch in [*CHIPS][1:]):
+        word = told[1] if (told := _TOLD_ARCH.search(text)) else None
+    return arch_spelled(word or "") or "blackhole"
 
 
 def naming_arch(text: str, arch: str) -> str:
