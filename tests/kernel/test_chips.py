@@ -1,8 +1,10 @@
 """A kernel is compiled, run and judged for its own chip."""
 
+import subprocess
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -15,6 +17,7 @@ from ttfuzz.harness.compilers.coverage.sites import SiteMap
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.engine.search.recipe_choice import RecipeChoice
 from ttfuzz.harness.engine.status import problems
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.corpus import Entry, Stock
 from ttfuzz.harness.records.runs import ChipCount, Run
 from ttfuzz.harness.records.settings import Settings
@@ -75,6 +78,34 @@ def test_a_stored_kernel_and_a_reproducer_keep_their_chip(kernel):
         assert TARGET.loads(f"# Not for a wormhole_b0?\r\n{text}").arch == kernel.arch
 
 
+def test_a_stored_kernel_with_the_whole_grid_compiles_with_no_device(session, tmp_path):
+    kernel = TARGET.on_chip(idiom_specimens()["full-grid"], "wormhole")
+    (tmp_path / "full.py").write_text(TARGET.dumps(kernel))
+    command = [session.compiler.toolchain.python, "full.py"]
+    assert "COMPILED" in subprocess.check_output(command, cwd=tmp_path, text=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "arch"),
+    [
+        ("\ufeff# ttfuzz arch: wormhole\r\n{}", "wormhole"),
+        ("#ttfuzz  arch:\tWormhole_B0\n{}", "wormhole"),
+        ("{}# ttfuzz arch: wormhole\n", "wormhole"),
+        ('"""Add `# ttfuzz arch: wormhole` for the other chip."""\n{}', "blackhole"),
+    ],
+)
+def test_a_comment_names_the_chip_however_it_is_typed(text, arch, session, tmp_path):
+    (path := tmp_path / "own.py").write_bytes(text.format(TARGET.dumps(PLAIN)).encode())
+    ((kernel, judgement),) = session.check(path)
+    assert (kernel.arch, judgement.arch, judgement.verdict) == (arch, arch, Verdict.PASS)
+
+
+def test_a_misspelt_chip_is_not_taken_for_blackhole(session, tmp_path):
+    (path := tmp_path / "own.py").write_text(f"# ttfuzz arch: wormhol\n{TARGET.dumps(PLAIN)}")
+    with pytest.raises(SetupError, match="takes blackhole or wormhole, not 'wormhol'"):
+        session.check(path)
+
+
 def test_generation_draws_both_chips_and_keeps_to_their_limits():
     drawn, moved = Counter(), 0
     for seed in range(24):
@@ -112,6 +143,14 @@ def test_a_run_that_compared_nothing_on_one_chip_has_no_answer():
     (problem,) = problems_after("wormhole", Judgement(Verdict.UNSUPPORTED), 6)
     assert problem.startswith("Of 6 cases for Wormhole, none was compared")
     assert problems_after("wormhole", right, 1) == []
+
+
+def test_a_gate_gives_a_corpus_file_that_reaches_the_change_to_both_chips(tmp_path):
+    change = SimpleNamespace(first=lambda stored: stored[:1])
+    files = [partial(Entry, TARGET.dumps(PLAIN), path=tmp_path / name) for name in "ab"]
+    choice = RecipeChoice((0, 1), SiteMap(), Stock(files), Stock(), change, (), TARGET.chips)
+    turns = [(file.path.name, file.chip) for some in choice.replays(None, False) for file in some]
+    assert turns == [("a", ""), ("a", "wormhole"), ("b", "")]
 
 
 def test_a_gate_gives_shipped_kernels_to_both_chips():

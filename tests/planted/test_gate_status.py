@@ -81,14 +81,19 @@ def test_declining_what_the_baseline_compiles_is_a_regression_until_it_is_accept
     assert gate("pipeline", change, 12, 0, "--no-known")["replayed"] > 0
 
 
-def test_a_compile_cache_that_ignores_the_tensors_fails_the_gate(gate):
-    change = """
-        def change(pipeline):
+@pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
+def test_a_compile_cache_that_ignores_the_tensors_on_one_chip_fails_the_gate(gate, arch):
+    change = f"""
+        def change(pipeline, sound=[]):
+            import ttnn
             from ttl import ttl_api
 
-            ttl_api._get_tensor_cache_info = lambda tensor: ()
+            sound.append(ttl_api._get_tensor_cache_info)
+            is_faulty = ttnn.get_arch_name().startswith({arch!r})
+            ttl_api._get_tensor_cache_info = (lambda tensor: ()) if is_faulty else sound[0]
     """
     run = gate("pipeline", change, 1, 1, "--no-known")
+    assert run["findings"][0]["fails_on"] == [arch]
     reproducer = Path(run["findings"][0]["reproducer"])
     assert "columns=3" in reproducer.read_text()
     assert "/ttfuzz/" not in reproducer.with_name("issue.md").read_text()

@@ -58,6 +58,8 @@ class StoredFile:
     hash_seeds: tuple[int, ...] = ()
     # The chip to move its program to, if any.
     chip: str = ""
+    # Whether it has a turn on its own chip too, so that this one may lapse if it does not fit.
+    is_extra: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,10 @@ class Session(Judging[P], Identifying, Tracing[P], Explaining[P]):
     def check(self, path: Path) -> list[tuple[P | None, Judgement]]:
         """Judge each program in a user's file, as written. None where it could not be read."""
 
+    def check_on(self, path: Path, chip: str) -> list[tuple[P | None, Judgement]]:
+        """As `check`, on one of the target's `chips`, whichever the file names."""
+        raise NotImplementedError
+
 
 class Target(Describing[P], Generating[P], Reducing[P]):
     """A language, and the compilers that take it."""

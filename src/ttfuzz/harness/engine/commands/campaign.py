@@ -5,6 +5,7 @@ import math
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from operator import attrgetter
 
 import numpy as np
@@ -140,8 +141,9 @@ class _Campaign:
         (first, programs), named = self._search.replays(), self._plan.settings.corpus
         self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
         self._schedule.queue([*to_replay])
-        for path in self._target.gate_scripts:
-            self._schedule.queue([StoredFile(path, storage.read_text(path), as_written=True)])
+        for path, chip in product(self._target.gate_scripts, self.run.chips or [""]):
+            script = StoredFile(path, storage.read_text(path), as_written=True, chip=chip)
+            self._schedule.queue([script])
         self._schedule.queue([each for each in programs if not each.as_written])
         # A script may take long, and other workers should not wait behind it.
         self._schedule.queue([each for each in programs if each.as_written], size=4)

@@ -108,7 +108,12 @@ class _Batch:
 
         if case := self._unchanged(file, file.chip + file.source, stands_for_it):
             return [case]
-        if _is_whole_program(target, file):
+        is_whole = _is_whole_program(target, file)
+        if file.is_extra and not (
+            is_whole and target.on_chip(load(target, file.source), file.chip)
+        ):
+            return []
+        if is_whole:
             program = source.stored(target, file.source, file.chip)
             absent = target.features(program) & source.missing & target.optional_features
             if (lacking := context.lacking_options(program)) and context.baseline:

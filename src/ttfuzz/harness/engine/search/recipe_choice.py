@@ -17,6 +17,7 @@ from ttfuzz.harness.engine.search.recipe import Item, Recipe
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records.corpus import Entry, Shelved, Stock, StoredFile
 from ttfuzz.harness.records.discoveries import Discovery
+from ttfuzz.reference.kernel.text.top_level import arch_named
 
 # The horizon lags by a quarter of the case's number, within these bounds.
 _LEAST_LAG, _MOST_LAG = 96, 4096
@@ -97,7 +98,14 @@ class RecipeChoice:
         items = [
             p().file if p in filed else numbers[p] for p in first if p in filed or p in numbers
         ]
-        return items, [program().file for program in self._corpus if program not in taken]
+        moved = [each for p in first if p in filed for each in self._on_other_chips(p().file)]
+        return items, [*moved, *(p().file for p in self._corpus if p not in taken)]
+
+    def _on_other_chips(self, file: StoredFile) -> list[StoredFile]:
+        others = [chip for chip in self._chips if chip != arch_named(file.source)]
+        if len(self._chips) < 2:
+            return []  # The file is moved to that chip as it is.
+        return [replace(file, chip=chip, is_extra=True) for chip in others]
 
     def _dealt(self, programs: list[Shelved], lap: int = 0) -> list[tuple[Shelved, str]]:
         """To the chips in turn, from one that the seed picks."""

@@ -24,6 +24,7 @@ def judge_script(context: WorkerContext, script: StoredFile) -> list[Case]:
     judged = [(program, assessment.judgement) for program, assessment in calls]
     for place, (program, assessment) in enumerate(calls):
         origin = str(script.path) if len(calls) == 1 else f"{script.path}, call {place + 1}"
+        origin += f", on {script.chip.title()}" * bool(script.chip)
         case = case_of(context.target, program, origin, assessment)
         if assessment.is_failure and not _fails_alone(context, program, assessment):
             with context.as_in(assessment.judgement.hash_seeds):
@@ -40,10 +41,10 @@ def judge_script(context: WorkerContext, script: StoredFile) -> list[Case]:
 
 
 def _assess(context: WorkerContext, script: StoredFile) -> list[tuple[Any, Assessment]]:
-    calls = context.check(script.path) or [(None, _NO_PROGRAM)]
+    calls = context.check(script.path, chip=script.chip) or [(None, _NO_PROGRAM)]
     answers: Sequence[Judgement | None] = [None] * len(calls)
     if context.baseline and any(context.in_doubt(j) or j.warnings for _, j in calls):
-        theirs = context.check(script.path, on_baseline=True)
+        theirs = context.check(script.path, on_baseline=True, chip=script.chip)
         matches = (_counterpart(calls, place, theirs) for place in range(len(calls)))
         answers = [_NOT_REACHED if match is None else theirs[match][1] for match in matches]
     results = []

@@ -224,9 +224,12 @@ class WorkerContext:
         batches = [[program] for program in programs] if self.on_device else [programs]
         return [judgement for batch in batches for judgement in self.judge(batch, on_baseline)]
 
-    def check(self, path: Path, on_baseline: bool = False) -> list[tuple[Any, Judgement]]:
+    def check(
+        self, path: Path, on_baseline: bool = False, chip: str = ""
+    ) -> list[tuple[Any, Judgement]]:
         self.report(None)
-        results = self.session(on_baseline).check(path.absolute())
+        session, path = self.session(on_baseline), path.absolute()
+        results = session.check_on(path, chip) if chip else session.check(path)
         return [(program, self.stamped(on_evidence(j), on_baseline)) for program, j in results]
 
     def assess(self, programs: Sequence[Any]) -> list[Assessment]:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import CapturedCall
 from ttfuzz.harness.compilers.launches import ScriptLaunch
-from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.targets.kernel import decoration, launches
 from ttfuzz.harness.targets.kernel.job import digest_of
 from ttfuzz.harness.targets.kernel.judging import KernelJudge
@@ -23,6 +22,7 @@ from ttfuzz.oracles.kernel import judge_acceptance, judge_twice_compiled, unjudg
 from ttfuzz.oracles.run import judge_run
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
+from ttfuzz.reference.kernel.language.chips import Arch
 from ttfuzz.reference.kernel.language.errors import IllFormed, TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import MAX_TILES, meaning
@@ -36,10 +36,8 @@ class ScriptCheck:
         # The worst of each call's launches, by the call's text and what it was compiled to.
         self._on_own_data: dict[tuple[str, Compilation], Judgement] = {}
 
-    def results(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
-        if not path.is_file():
-            raise SetupError(f"{path}: no such file")
-        capture = self._session.compiler.capture(path, MAX_TILES, self._run, self._session.arch)
+    def results(self, path: Path, arch: Arch) -> list[tuple[Kernel | None, Judgement]]:
+        capture = self._session.compiler.capture(path, MAX_TILES, self._run, arch)
         results: list[tuple[Kernel | None, Judgement]] = []
         for captured in capture.calls:
             kernel, judgement = self._check_call(captured)

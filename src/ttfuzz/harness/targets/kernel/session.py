@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ttfuzz.harness.compilers import separation
 from ttfuzz.harness.compilers.compiler import arch_of_file
@@ -12,6 +12,7 @@ from ttfuzz.harness.compilers.coverage import difference
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
 from ttfuzz.harness.compilers.coverage.tracer import Tracer
 from ttfuzz.harness.compilers.options import Offer
+from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import WriteUp
 from ttfuzz.harness.target import Explanation, Session
 from ttfuzz.harness.target.session import Identifying, Tracing
@@ -20,7 +21,7 @@ from ttfuzz.harness.targets.kernel.explaining import explanation
 from ttfuzz.harness.targets.kernel.explaining.location import Locator
 from ttfuzz.harness.targets.kernel.judging import Compiled, KernelJudge, with_sites
 from ttfuzz.oracles.verdict import Judgement
-from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES
+from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, Arch
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.text.printer import script
 
@@ -103,8 +104,13 @@ class KernelSession(KernelJudge, Session[Kernel]):
         return self._traced(self.compiler.compile_calls, source)
 
     def check(self, path: Path) -> list[tuple[Kernel | None, Judgement]]:
-        results, reached = self._traced(ScriptCheck(self).results, path)
-        arch = self.arch or arch_of_file(path)
+        if not path.is_file():
+            raise SetupError(f"{path}: no such file")
+        return self.check_on(path, self.arch or arch_of_file(path))
+
+    def check_on(self, path: Path, chip: str) -> list[tuple[Kernel | None, Judgement]]:
+        arch = cast(Arch, chip)
+        results, reached = self._traced(partial(ScriptCheck(self).results, arch=arch), path)
         return [(kernel, with_sites(replace(j, arch=arch), reached)) for kernel, j in results]
 
     @cached_property
