@@ -59,6 +59,14 @@ def test_a_failed_installation_names_its_cause(cache):
     assert not environment.is_installed
 
 
+def test_a_failed_addition_leaves_nothing(cache):
+    (outer := Environment("outer")).install(print)
+    before = {*cache.glob("outer*"), *outer.path.iterdir()}
+    with pytest.raises(SetupError):
+        Environment("inner", (), ("./absent.whl",), ("--offline",), within=outer).install(print)
+    assert {*cache.glob("outer*"), *outer.path.iterdir()} == before
+
+
 def test_a_cache_that_cannot_be_written_is_named(cache):
     cache.touch()
     with pytest.raises(SetupError, match="TTFUZZ_CACHE"):

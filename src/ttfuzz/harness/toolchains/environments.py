@@ -71,7 +71,8 @@ class Environment:
             return self.path
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(f"{self.path}.lock")
+            # A lock cannot safely be deleted, so a name that may not exist gets none of its own.
+            lock = filelock.FileLock(f"{(self.within or self).path}.lock")
             try:
                 held = lock.acquire(blocking=False)
             except filelock.Timeout:
@@ -93,10 +94,14 @@ class Environment:
             shutil.rmtree(self.path)
         self.path.mkdir()
         progress(f"{self.name}: installing into {self.path}")
-        if self.conda:
-            self._install_conda(progress)
-        if self.pypi:
-            self._install_pypi(progress)
+        try:
+            if self.conda:
+                self._install_conda(progress)
+            if self.pypi:
+                self._install_pypi(progress)
+        except SetupError:
+            shutil.rmtree(self.path)
+            raise
         if finish:
             finish(self.path)
         (self.path / _MARKER).touch()
