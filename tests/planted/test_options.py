@@ -31,7 +31,7 @@ from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import DECLINED, Verdict
 from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.language.options import RELEASED, stem
-from ttfuzz.testing import kernels
+from ttfuzz.testing import Compiler, kernels
 
 TARGET = KernelTarget()
 BOOLEAN = "action=argparse.BooleanOptionalAction"
@@ -255,6 +255,9 @@ def test_a_build_whose_options_cannot_be_discovered_says_so(tmp_path):
         offer = session.options()
     assert "CompilerOptions" in offer.error
     assert drawn(offer) == set(RELEASED)
+    waived = Settings(compiler=str(python), waived_causes={"undiscovered options"})
+    with closing(Compiler(waived)) as compiler:
+        assert {*compiler.steering("kernel").options.spellings} == set(RELEASED)
 
 
 def test_a_fault_under_one_new_value_fails_the_gate(compiler, tmp_path, monkeypatch):

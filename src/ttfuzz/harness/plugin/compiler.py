@@ -12,6 +12,7 @@ import hypothesis
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.engine.commands import check_files
 from ttfuzz.harness.engine.search import options, survey
+from ttfuzz.harness.engine.status.problems import UNDISCOVERED
 from ttfuzz.harness.engine.workers import screening
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool
@@ -92,7 +93,8 @@ class Compiler:
 
 def _steering(context: WorkerContext) -> Steering:
     session = context.session()
-    if (offer := options.settled(session.options())).error:
+    offer = options.settled(session.options())
+    if offer.error and UNDISCOVERED not in context.settings.waived_causes:
         raise SetupError(f"The compiler's options cannot be discovered: {offer.error}")
     return Steering(session.missing_features(), is_probed=True, options=options.pool_of(offer))
 

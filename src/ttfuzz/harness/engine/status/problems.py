@@ -29,7 +29,7 @@ _WAIVING_KEYS = (
     "waived_features",
     "waived_causes",
 )
-_UNDISCOVERED = "undiscovered options"
+UNDISCOVERED = "undiscovered options"
 
 
 class Problem(NamedTuple):
@@ -99,9 +99,9 @@ def _too_much_untested(run: Run) -> Iterator[Problem]:
 
 
 def _untested_options(run: Run, plan: Plan) -> Iterator[Problem]:
-    if run.options_error and _UNDISCOVERED not in plan.settings.waived_causes:
+    if run.options_error and UNDISCOVERED not in plan.settings.waived_causes:
         text = "The compiler's options cannot be discovered, so only the releases' were drawn"
-        yield Problem(f"{text}: {run.options_error.rstrip('.')}.", frozenset({_UNDISCOVERED}))
+        yield Problem(f"{text}: {run.options_error.rstrip('.')}.", frozenset({UNDISCOVERED}))
     for option in run.options:
         for each in option.new:
             why = option.why_not if each in option.unjudgeable else "most cases cannot be judged"
