@@ -14,9 +14,15 @@ from ttfuzz.generators.kernel.fixed.specimens import specimens, storing
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.compilers.compiler import Compiler
 from ttfuzz.harness.compilers.metal import MetalHeaders
+from ttfuzz.harness.engine.triage.earlier_findings import fate_of
+from ttfuzz.harness.engine.triage.jobs import UnderTest, unreduced
+from ttfuzz.harness.engine.workers.case import Case
+from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.metal.check import HeaderCheck
+from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.observation import Observation
+from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.text.printer import script
 
@@ -31,6 +37,8 @@ FAULTS = {
     f"missing-include {COMPUTE}/eltwise_unary/exp.h": ("exp", r".*/exp\.h.*", ""),
     "missing-include api/dataflow/circular_buffer.h": ("sum", r".*circular_buffer\.h.*", ""),
     f"missing-include {COMPUTE}/common.h": ("sum", r".*api/compute/.*", ""),
+    f"missing-include {COMPUTE}/transpose_wh.h": ("transpose", r".*/transpose_wh\.h.*", ""),
+    "bad-call CircularBuffer": ("sum", r"CircularBuffer cb_ctarg_1\(", r"\g<0>0, "),
     "no-such-header no/such/header.h": ("sum", "<cstdint>", '"no/such/header.h"'),
     "no-such-name add_init": ("sum", "add_tiles_init", "add_init"),
     "no-such-name fetch": ("sum", r"\.async_read_barrier", ".fetch"),
@@ -99,7 +107,9 @@ def changed_metal(release, folder, header, old, new):
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_fault_is_named_although_the_right_kernel_is_known(check, compiled, cause):
     name, *edit = FAULTS[cause]
-    assert check.onto(compiled[name], Observation()) == Observation()
+    right = check.onto(compiled[name], Observation())
+    assert not right.fault
+    assert all(each.startswith("deprecated transpose") for each in right.warnings)
     fault = check.onto(edited(compiled[name], *edit), Observation()).fault
     assert (fault.kind, fault.rule) == ("crash", cause)
     assert "ttnn 0.74.0" in fault.message
@@ -115,6 +125,26 @@ def test_kernels_that_are_built_together_do_not_lend_each_other_includes(
     with closing(HeaderCheck(release.headers)) as check:
         first, second = check.onto_each([lacking, lending], [Observation()] * 2)
     assert (first.fault.rule, second.fault) == (next(iter(FAULTS)), None)
+
+
+def test_a_class_that_is_only_announced_lacks_its_include(check, compiled):
+    kernel = edited(compiled["sum"], r'.*circular_buffer\.h"(?=\n.*dataflow_api)', "")
+    rule = check.onto(kernel, Observation()).fault.rule
+    assert rule == "missing-include api/dataflow/circular_buffer.h"
+
+
+@pytest.mark.parametrize("is_release", [True, False])
+def test_meanings_come_from_the_headers_that_are_built_against(
+    release, tmp_path, monkeypatch, is_release
+):
+    (folder := tmp_path / "tt_metal/hw/inc/api/compute").mkdir(parents=True)
+    (folder / "reduce.h").write_text("template <bool is_fp32_dest_acc_en>")
+    monkeypatch.setenv("TT_METAL_HOME", str(tmp_path))
+    spec = DEFAULT_RELEASE if is_release else str(release.toolchain.python)
+    with Compiler(resolve(spec, print)) as compiler:
+        metal = compiler.compile(script(KERNELS["sum"])).metal
+        assert (compiler.headers.root != tmp_path) is is_release
+    assert metal.reduce_takes_dst_width is not is_release
 
 
 def test_an_include_that_another_brings_is_not_needed(check, compiled):
@@ -180,6 +210,58 @@ def test_a_gate_does_not_reuse_verdicts_that_other_headers_earned(release, ttfuz
     run = ttfuzz(1, *gate.split(), "--compiler", python)
     assert "no-such-name tile_regs_wait" in run["findings"][0]["title"]
     assert any(each.startswith("absent tile_regs_wait") for each in run["header_warnings"])
+
+
+def patched(release, folder, pattern, replacement):
+    """A wrapper of the release whose C++ is edited."""
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(PATCH.format(pattern, replacement))
+    (python := folder / "python").write_text(
+        f'#!/bin/sh\nexport PYTHONPATH={folder}\nexec {release.toolchain.python} "$@"\n'
+    )
+    python.chmod(0o755)
+    return str(python)
+
+
+@pytest.fixture(scope="module")
+def lacking_exp(release, tmp_path_factory):
+    return patched(release, tmp_path_factory.mktemp("exp") / "copy", r".*/exp\.h.*", "")
+
+
+@pytest.mark.parametrize(
+    ("symptom", "baseline", "is_failure"),
+    [
+        ("missing-include exp.h", "no-such-header profiler.h", True),
+        ("no-such-name copy_init", "no-such-name add_init", True),
+        ("missing-include exp.h", "missing-include exp.h", False),
+        ("no-such-name sub_init", "no-such-name add_init", False),
+    ],
+)
+def test_a_baseline_that_does_not_build_excuses_only_its_own_causes(symptom, baseline, is_failure):
+    old = Judgement(Verdict.CRASH, "", baseline, warnings=("absent sub_init: it is not there",))
+    new = Judgement(Verdict.CRASH, "", symptom)
+    assert WorkerContext(Settings()).assessment_of(None, new, old).is_failure is is_failure
+
+
+def test_a_baseline_that_was_not_checked_is_not_said_to_pass(lacking_exp):
+    with closing(WorkerContext(Settings(compiler=lacking_exp), baseline="1.1.5")) as context:
+        (seen,) = context.assess([KERNELS["exp"]])
+    assert (seen.is_failure, seen.baseline) == (True, None)
+    assert "headers" in seen.baseline_lacks[0]
+
+
+def test_an_earlier_finding_is_not_retired_by_a_pass_that_was_not_checked():
+    unbuilt = Case("seed 1", Assessment(Judgement(Verdict.CRASH, "", "no-such-name add_init")))
+    finding = unreduced(UnderTest("kernel", ".py", "build", "1"), unbuilt)
+    now = unbuilt.with_judgement(Judgement(Verdict.PASS, warnings=("headers-unchecked: none",)))
+    assert "not checked" in fate_of(finding, now, None, Settings(), None, None).text
+
+
+def test_bisect_does_not_clear_a_release_that_was_not_checked(lacking_exp, tmp_path):
+    (path := tmp_path / "exp.py").write_text(script(KERNELS["exp"]))
+    words = ["bisect", str(path), "--release", "1.1.5", "--release", lacking_exp, "--jobs", "1"]
+    said = CliRunner().invoke(main, words).stdout
+    assert re.search(r"(?s)1\.1\.5 +unsupported .*not checked.*missing-include", said)
 
 
 def test_run_stops_at_a_kernel_that_does_not_build(tmp_path, capfd, monkeypatch):

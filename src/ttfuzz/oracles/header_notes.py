@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from ttfuzz.oracles.verdict import Judgement
+
 # What the warnings open with.
 UNCHECKED, ABSENT, DEPRECATED = "headers-unchecked", "absent", "deprecated"
 # A symptom is one of these rules, and the name that it is about.
@@ -23,6 +25,21 @@ def unbuilt_cause(symptom: str) -> str:
     """In words, if the symptom is of C++ that does not build against tt-metal's headers."""
     rule, _, name = symptom.partition(" ")
     return UNBUILT.get(rule, "").format(name) if name else ""
+
+
+def is_blind_to(symptom: str | None, judgement: Judgement) -> bool:
+    """Whether it is a pass without the check of headers, which alone could show that symptom."""
+    is_unchecked = any(warning.startswith(UNCHECKED) for warning in judgement.warnings)
+    return judgement.is_sound and is_unchecked and bool(unbuilt_cause(symptom or ""))
+
+
+def is_newly_unbuilt(judgement: Judgement, before: Judgement) -> bool:
+    """Whether its C++ does not build, for a cause that the other was not seen to have."""
+    absent = f"{ABSENT} {judgement.symptom.partition(' ')[2]}:"
+    is_shared = any(warning.startswith(absent) for warning in before.warnings)
+    return bool(unbuilt_cause(judgement.symptom)) and not (
+        is_shared or judgement.symptom == before.symptom
+    )
 
 
 def about_headers(warnings: Iterable[str]) -> Iterator[str]:

@@ -94,7 +94,8 @@ class Compiler(AbstractContextManager["Compiler"]):
         # By position, since a killed fork is tried again from the start.
         launches = {note["position"]: note["launch"] for note in reply.notes}
         calls = [*launches.values(), reply.failure or reply.result]
-        return [compilation_of(self._without_scratch(fields)) for fields in calls if fields]
+        metal = self.headers.meanings
+        return [compilation_of(self._without_scratch(fields), metal) for fields in calls if fields]
 
     def _without_scratch(self, fields: Message) -> Message:
         """A script writes its headers beside itself, in another folder for each process."""
@@ -175,10 +176,15 @@ class Compiler(AbstractContextManager["Compiler"]):
         calls: list[CapturedCall] = []
         # A call is announced with its trial compilation, and the next note has the real one.
         under_way: list[Message] = []
+        metal = self.headers.meanings
 
         def add_call(real: Message) -> None:
             trial = under_way.pop()
-            made = (*dict.fromkeys(map(compilation_of, (real, trial["compilation"]))),)
+            made = (
+                *dict.fromkeys(
+                    compilation_of(each, metal) for each in (real, trial["compilation"])
+                ),
+            )
             call = call_of(trial["call"])
             if all((call, made) != (each.call, each.compilations) for each in calls):
                 calls.append(CapturedCall(call, trial["place"], made))
@@ -186,7 +192,7 @@ class Compiler(AbstractContextManager["Compiler"]):
         def hear(note: Message) -> object:
             if "memory" in note:
                 with Path(note["memory"]).open("r+b") as file:
-                    launch = launch_of(note, file.fileno())
+                    launch = launch_of(note, file.fileno(), metal)
                 return {"has_values": isinstance(launch, ScriptLaunch) and run(launch)}
             if "real" in note:
                 add_call(note["real"])

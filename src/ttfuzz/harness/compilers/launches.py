@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ttfuzz.oracles.chips import CHIPS, Arch
-from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure, Metal
 from ttfuzz.oracles.observation import Contents, Place
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
 
@@ -37,18 +37,18 @@ def chip_fields(arch: Arch) -> dict[str, Any]:
     return {"arch": arch, **vars(CHIPS[arch])}
 
 
-def compilation_of(fields: dict[str, Any]) -> Compilation:
+def compilation_of(fields: dict[str, Any], metal: Metal) -> Compilation:
     if "kind" in fields:
         return CompileFailure(**fields)
     try:
-        return _KERNEL.validate_python(fields)
+        return _KERNEL.validate_python(fields | {"metal": metal})
     except ValidationError as error:
         return CompileFailure("unreadable", "a launch of unknown form", str(error))
 
 
-def launch_of(fields: dict[str, Any], memory: int) -> ScriptLaunch | CompileFailure:
+def launch_of(fields: dict[str, Any], memory: int, metal: Metal) -> ScriptLaunch | CompileFailure:
     """`memory` is the descriptor of the file that the worker's `sharing.py` laid out."""
-    if isinstance(kernel := compilation_of(fields["kernel"]), CompileFailure):
+    if isinstance(kernel := compilation_of(fields["kernel"], metal), CompileFailure):
         return kernel
     call = None
     with suppress(ValidationError):

@@ -3,16 +3,22 @@
 import hashlib
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from ttfuzz.harness.compilers.worker.channel import Message
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_TTNN, RUNTIME, release_named
+from ttfuzz.oracles.compilation import Metal
 
 # Under tt_metal, all that a kernel's build reads. The rest is the host's, or another chip's.
 _FOLDERS = ("hw", "tt-llk", "third_party/tt_llk", "api", "hostdevcommon", "tools", "fabric")
 _SKIPPED = ("tests", "docs", "quasar", "tt_llk_quasar", "tt-2xx", ".git")
 _SUFFIXES = (".h", ".hpp", ".inl", ".inc", ".cc")
+# A field of `Metal`, its header, and the word there that shows it.
+_SIGNS = (
+    ("roots_in_asin", "eltwise_unary/trigonometry.h", b"asin_acos_init"),
+    ("reduce_takes_dst_width", "reduce.h", b"is_fp32_dest_acc_en"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,11 @@ class MetalHeaders:
         """For messages: the wheel, or else the folder."""
         wheels = self.root.parent.glob(f"{self.root.name}-*.dist-info") if self.root else ()
         return next((wheel.stem.replace("-", " ") for wheel in wheels), str(self.root))
+
+    @property
+    def meanings(self) -> Metal:
+        """A header that is not found changes no meaning."""
+        return _meanings(self.root / "tt_metal/hw/inc/api/compute") if self.root else Metal()
 
     def files(self) -> dict[str, bytes]:
         """By their path from the root."""
@@ -46,6 +57,12 @@ class MetalHeaders:
         for name, content in self.files().items():
             hashed.update(b"%b\0%b\0" % (os.fsencode(name), content))
         return hashed.hexdigest()
+
+
+@cache
+def _meanings(folder: Path) -> Metal:
+    found = (sign for sign in _SIGNS if os.access(folder / sign[1], os.R_OK))
+    return Metal(**{field: word in (folder / name).read_bytes() for field, name, word in found})
 
 
 def metal_headers(seen: Message, spec: str) -> MetalHeaders:

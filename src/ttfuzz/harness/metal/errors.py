@@ -15,8 +15,11 @@ _DIAGNOSTIC = re.compile(
 _UNDECLARED = re.compile(
     r"'(?:\w+::)*(\w+)' (?:was not declared|has not been declared|does not name a|in namespace)"
     r"|there are no arguments to '(\w+)'|has no member named '(\w+)'|'(\w+)' is not a member of"
+    r"|'(\w+) \w+' has initializer but incomplete type"
 )
 _CALLED = re.compile(r"(?!\w+_cast|get_compile_time_arg_val|UNPACK|MATH|PACK)\b(\w+)(?:<.*?>)?\(")
+# The variable in `Noc noc0(0)`, where the call is of the type.
+_CONSTRUCTED = re.compile(rf" (?:{VARIABLE.pattern})(?=\()")
 _DEPRECATED = re.compile(r"'(?:.*? )?(?:\w+::)*(\w+)(?:\(.*)?' is deprecated(.*) \[-W")
 _NO_FILE = ": No such file or directory"
 _OF_SFPI = re.compile(r"sfpi|lltt|__builtin_r|\b_?calculate_")
@@ -75,5 +78,5 @@ def cause_of(error: Error, code: str, declaring: Callable[[str], list[str]]) -> 
         return f"missing-include {files[0].rpartition('hw/inc/')[2]}"
     if name:
         return f"no-such-name {name}"
-    called = _CALLED.search(code)
+    called = _CALLED.search(_CONSTRUCTED.sub("", code))
     return f"bad-call {called[1]}" if called else "invalid-cpp"

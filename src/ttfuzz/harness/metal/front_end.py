@@ -122,7 +122,7 @@ class FrontEnd:
 
     def declaring(self, name: str) -> list[str]:
         """The files that seem to declare a name, with those of the kernels' own interface first."""
-        pattern = re.compile(rf"(?:[\w*&] {name}\(|(?:define|class|struct) {name}\b)")
+        pattern = re.compile(rf"[\w*&]\s+{name}\(|(?:define|class|struct|enum|using) {name}\b(?!;)")
         found = [f for f, text in self._texts.items() if name in text and pattern.search(text)]
         found = [file for file in found if name in self.words(file)]
         return sorted(found, key=lambda file: ("hw/inc/api/" not in file, file.count("/"), file))

@@ -99,7 +99,8 @@ class Server:
             return None
 
     def _outcome(self, client: Connection, request: dict[str, Any], descriptor: int) -> Outcome:
-        launch = launch_of(request, descriptor)
+        headers = metal_headers(request["tt_metal"], self.options.compiler)
+        launch = launch_of(request, descriptor, headers.meanings)
         if isinstance(launch, CompileFailure):
             return _unsupported(launch.message)
 
@@ -114,7 +115,7 @@ class Server:
             return lines_of(place.thread).get(str(place.line))
 
         try:
-            check = self._check_for(metal_headers(request["tt_metal"], self.options.compiler))
+            check = self._check_for(headers)
             return judge(replace(launch, source_of=source_of), self.simulator, check)
         except (EOFError, ConnectionError):
             raise

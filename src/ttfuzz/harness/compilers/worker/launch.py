@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import ttnn
 
-from . import metal
 from .channel import Message
 from .failures import Unreadable
 from .headers import headers
@@ -91,7 +90,6 @@ def _describe(program: Any, tensors: list[Tensor], beside: Path) -> Message:
         "threads": threads,
         "buffers": _buffers(program.cbs),
         "allocations": _allocations(program.cbs, grid),
-        "metal": metal.meanings(),
         "tensors": [_tensor(tensor, tensors[:position]) for position, tensor in enumerate(tensors)],
         "global_semaphores": len(addresses.semaphores),
         "scratch_bytes": sum(buffer.paging.page_bytes for buffer in addresses.scratch),

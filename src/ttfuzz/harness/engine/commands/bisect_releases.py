@@ -13,6 +13,7 @@ from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.output_folder import hash_seeds_of
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.oracles.header_notes import UNCHECKED, is_blind_to
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _SET_UP_FAILED = "set-up failed"
@@ -54,4 +55,8 @@ def bisect(
                 continue
             results[release] = answer_in(message)
             yield Note(f"Checked {release} ({len(results)} of {len(releases)}).")
+    for release, judgement in results.items():
+        if any(is_blind_to(other.symptom, judgement) for other in results.values()):
+            detail = "Its C++ was not checked against tt-metal's headers."
+            results[release] = Judgement(Verdict.UNSUPPORTED, detail, UNCHECKED)
     return {release: results[release] for release in releases}

@@ -33,6 +33,7 @@ from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.target import Target
 from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.cache import Cache
+from ttfuzz.oracles.header_notes import is_blind_to
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
 from ttfuzz.reference.kernel.language.options import feature_of, named_in
@@ -248,6 +249,10 @@ def survey(
     result = replace(result, missing=missing | probes[0].idle, idle=probes[0].idle)
     for bug, here, there in zip(bugs, new.judgements, old.judgements, strict=True):
         entry, states = bug.entry, dict[str, State]()
+        here, there = (
+            {chip: seen for chip, seen in side.items() if not is_blind_to(entry.symptom, seen)}
+            for side in (here, there)
+        )
         for chip, seen in here.items():
             before = there.get(chip) if has_baseline else None
             revised = new_refusals.revised(seen, before, (), deliberate)

@@ -19,6 +19,7 @@ from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.records.settings import Settings
+from ttfuzz.oracles.header_notes import is_blind_to
 from ttfuzz.oracles.verdict import Judgement
 
 
@@ -102,6 +103,8 @@ def _if_unjudged(finding: Finding, case: Case, settings: Settings) -> Note | Pro
         assert case.path
         advice = f"If it no longer matters, remove {case.path.parent}."
         return Problem(f"{opening} cannot be judged: {judgement.detail}. {advice}", causes)
+    if is_blind_to(finding.symptom, judgement):
+        return Problem(f"{opening} cannot be judged: the C++ was not checked against headers.")
     if baseline and judgement.verdict.is_bug and _says_nothing(baseline):
         said = f"still fails, and cannot be judged on the baseline: {baseline.detail}"
         return Problem(f"{opening} {said}.")

@@ -19,7 +19,7 @@ from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
-from ttfuzz.oracles.header_notes import ABSENT, is_of_headers
+from ttfuzz.oracles.header_notes import ABSENT, is_blind_to, is_newly_unbuilt, is_of_headers
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.language.options import feature_of, named_in
@@ -294,7 +294,13 @@ class WorkerContext:
         if lacks := self.baseline_lacks(program) if baseline and not took_it else ():
             baseline = self._alike_without_options(program, judgement, lacks)
             lacks = () if baseline else lacks
-        if baseline is not None and judgement.verdict.is_miscompile and _stops(baseline):
+        if baseline is not None and is_blind_to(judgement.symptom, baseline):
+            baseline, lacks = None, ("the check against tt-metal's headers",)
+        if (
+            baseline is not None
+            and _stops(baseline)
+            and (judgement.verdict.is_miscompile or is_newly_unbuilt(judgement, baseline))
+        ):
             return Assessment(judgement, baseline_stops=baseline.verdict)
         if baseline is not None:
             baseline = baseline.without_code()
