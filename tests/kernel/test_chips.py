@@ -52,6 +52,14 @@ def test_the_compiler_takes_each_chips_own_way(session):
     assert made == [("blackhole", True), ("wormhole", False)]
 
 
+def test_a_script_that_hides_its_chip_is_compiled_as_written(session, tmp_path):
+    text = TARGET.dumps(storing(m.Op("reduce_sum", (m.Name("a"),), dims=(0,))))
+    for told, is_wide in (('"blackhole"', False), ("None", True)):
+        (path := tmp_path / "own.py").write_text(text.replace('"blackhole"', told))
+        ((_, judgement),) = session.check_on(path, "wormhole")
+        assert judgement.compilation.fp32_dest_acc_en is is_wide
+
+
 def test_what_fits_only_a_blackhole_is_declined_for_a_wormhole(session):
     wide = storing(op("+", "a", "b"), shape=(1, 8))
     deep = replace(

@@ -52,8 +52,13 @@ class Call:
         return Path(self.body.co_filename).parent
 
     def ask_the_device(self) -> None:
-        """A script with no device tells tt-lang the architecture. Now it can find out itself."""
-        ttl_api._device_target_arch = _DETECT_ARCHITECTURE
+        """A script with no device tells tt-lang the architecture. Now it can find out itself.
+
+        A script that hides the architecture gets what tt-lang then does, as it would on a chip.
+        """
+        told = getattr(ttl_api, "_device_target_arch", None)
+        if told and told is not _DETECT_ARCHITECTURE and told(self.arguments):
+            ttl_api._device_target_arch = _DETECT_ARCHITECTURE
 
 
 _handlers: list[Callable[[Call], Any]] = []
