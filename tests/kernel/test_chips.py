@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -15,10 +16,13 @@ from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.compilers.coverage.sites import SiteMap
 from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.engine.search.batches import BatchOrders, run_batch
+from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.recipe_choice import RecipeChoice
 from ttfuzz.harness.engine.status import problems
+from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.records.corpus import Entry, Stock
+from ttfuzz.harness.records.corpus import Entry, Stock, StoredFile
 from ttfuzz.harness.records.runs import ChipCount, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.targets.kernel.target import KernelTarget
@@ -167,3 +171,15 @@ def test_a_gate_gives_shipped_kernels_to_both_chips():
     choice.replays(None, has_new_options=False)
     recipes = [recipe for recipe in map(choice.recipe, range(8)) if recipe.shipped]
     assert [recipe.chip for recipe in recipes] == [*TARGET.chips] * 2
+
+
+def test_a_turn_on_the_other_chip_lapses_if_the_file_does_not_fit(tmp_path):
+    wide = replace(PLAIN, grid=(9, 1))
+    files = [
+        StoredFile(tmp_path / "own.py", TARGET.dumps(kernel), chip="wormhole", is_extra=True)
+        for kernel in (PLAIN, wide)
+    ]
+    with closing(WorkerContext(Settings())) as context:
+        (case,) = run_batch(context, CaseSource(0, (1, 1), frozenset(), ()), files, BatchOrders())
+    assert "arch:wormhole" in case.features
+    assert case.judgement.compared
