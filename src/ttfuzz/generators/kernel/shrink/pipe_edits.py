@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
+from operator import is_
 from typing import get_args
 
-from ttfuzz.generators.kernel.editing.places import Place, acquired_in, named
+from ttfuzz.generators.kernel.editing.places import Place, acquired_in, named, places
 from ttfuzz.generators.kernel.editing.repair import without_acquisitions, without_buffers
 from ttfuzz.generators.kernel.rewriting import declaring, each_expression, without_statements
 from ttfuzz.generators.kernel.syntax import (
@@ -134,6 +135,14 @@ def fewer_transfers(kernel: m.Kernel) -> Iterator[m.Kernel]:
         sends, receives = having(whole, (net.name, "if_src")), having(whole, (net.name, "if_dst"))
         for one, other in zip(sends, receives, strict=False):
             yield without_statements(kernel, lambda s: s is one or s is other)  # noqa: B023
+    # Or a send that is written out goes with one trip of a loop of receives.
+    for place in places(kernel, m.For):
+        match place.statement:
+            case m.For(stop=m.Const(stop), step=m.Const(step)) as loop:
+                shorter = place.changed(stop=m.Const(stop - step))
+                for name in [name for name, role in ends(loop) if role == "if_dst"]:
+                    for send in having(whole, (name, "if_src")):
+                        yield without_statements(shorter, partial(is_, send))
 
 
 def _with_less_of_each_net(kernel: m.Kernel) -> Iterator[m.Kernel]:
