@@ -14,6 +14,7 @@ from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
+from ttfuzz.oracles.verdict import Verdict
 
 # So many repeats of a finding are checked for another bug that hides in them, and then ever fewer.
 _REPEATS_CHECKED = 8
@@ -126,7 +127,9 @@ class Backlog:
             tried = self._reductions[group_of(case)]
             # One kind of miscompile covers many bugs; a message mostly belongs to one.
             seen = tried if case.judgement.verdict.is_miscompile else 1 + 3 * tried
-            return seen + 2 * max(alike, default=0.0) + case.size / _USUAL_SIZE
+            # A wrong value makes the best report, since its reproducer fails by itself.
+            size = case.size / 2 if case.judgement.verdict is Verdict.WRONG_VALUE else case.size
+            return seen + 2 * max(alike, default=0.0) + size / _USUAL_SIZE
 
         case = min(self.unexplained, key=familiarity)
         self.unexplained.remove(case)
