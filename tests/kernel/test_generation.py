@@ -119,7 +119,7 @@ def test_an_analysis_is_neither_copied_nor_kept_beyond_its_kernel(sample):
 def test_triggers_without_switches_arise_by_accident(sample):
     reached = {feature for _, features in sample for feature in features}
     unreached = set()
-    for feature in TRIGGERS.entries.keys() - AIMED_AT - reached:
+    for feature in (TRIGGERS.entries.keys() & TARGET.all_features) - AIMED_AT - reached:
         try:
             TARGET.generate(SeededChoices(feature), Steering(wanted=frozenset({feature})))
         except ValueError:

@@ -108,7 +108,8 @@ def _print(place: Place, subject: str, choices: Choices, policy: Policy) -> m.Pr
     block = choices.pick(blocks)
     if subject == "buffer":
         return m.Print(tuple(items), block.buffer)
-    return m.Print((*items, m.Name(block.name)), "", tuple(options))
+    after = [choices.pick(_TEXTS)] if "print-of-text-after-block" in policy else []
+    return m.Print((*items, m.Name(block.name), *after), "", tuple(options))
 
 
 def _words(

@@ -91,7 +91,7 @@ def print_delays_release(outline: Outline) -> bool:
     )
 
 
-@trigger(PRINTING)
+@trigger(PRINTING, aim="print print-block")
 def print_of_text_after_block(outline: Outline) -> bool:
     of_blocks = (shown for shown in outline.prints if shown.subject in ("block", "pages"))
     return any(not isinstance(shown.statement.items[-1], m.Name) for shown in of_blocks)

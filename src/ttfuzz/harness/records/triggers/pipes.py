@@ -46,8 +46,10 @@ entry("pipe-received-in-rounds", _TWO_RECEIVES, lambda paths: not exclusive(*pat
 entry("pipe-received-in-both-arms", _TWO_RECEIVES, _may_take_either, aim="pipe pipe-in-loop")
 entry("over-semaphore-budget", DECLARED, lambda kernel: len(kernel.nets) > SEMAPHORES,
       share=2, needs="pipe many-nets")
-entry("forty-pipe-copies-in-thread", PIPED_THREAD, lambda one: _copies_written_out([one]) >= 40)
-entry("two-hundred-pipe-copies", PIPED, lambda outlines: _copies_written_out(outlines) >= 200)
+entry("forty-pipe-copies-in-thread", PIPED_THREAD, lambda one: _copies_written_out([one]) >= 40,
+      ungenerated=True)
+entry("two-hundred-pipe-copies", PIPED, lambda outlines: _copies_written_out(outlines) >= 200,
+      ungenerated=True)
 entry("multicast-to-unequal-slots", RUN, lambda run: run.unequal_slots, aim="pipe uneven-slots")
 entry("receive-finished-before-another", RUN, lambda run: run.receive_overtaken,
       aim="pipe receives-posted-together")

@@ -45,7 +45,7 @@ class KernelTarget(Target[Kernel]):
     suffix = ".py"
     default_compiler = DEFAULT_RELEASE
     releases = RELEASES
-    all_features = ALL_FEATURES.union(TRIGGERS.entries)
+    all_features = ALL_FEATURES | TRIGGERS.where(lambda trigger: not trigger.ungenerated)
     all_emitted = EXPECTED_CALLS
     # Either route is a way to release part of a block. To lack both is to lack `partial-pop` too.
     optional_features = RELEASE_ROUTES.union(UNRELEASED, CHIP_FEATURES.values())
