@@ -19,7 +19,13 @@ from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
-from ttfuzz.oracles.header_notes import ABSENT, is_blind_to, is_newly_unbuilt, is_of_headers
+from ttfuzz.oracles.header_notes import (
+    ABSENT,
+    UNCHECKED,
+    is_blind_to,
+    is_newly_unbuilt,
+    is_of_headers,
+)
 from ttfuzz.oracles.output import Output
 from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
 from ttfuzz.reference.kernel.language.options import feature_of, named_in
@@ -63,8 +69,9 @@ def new_warnings(judgement: Judgement, baseline: Judgement) -> dict[str, str]:
     if not new_refusals.ran_right(baseline):
         return {}
     shared = _by_rule(baseline)
-    # What is absent is a failure as well.
-    own = ((r, text) for r, text in _by_rule(judgement).items() if not r.startswith(f"{ABSENT} "))
+    # What is absent is a failure as well, and the summary says anyway what was not checked.
+    said_elsewhere = f"{ABSENT} ", UNCHECKED
+    own = ((r, text) for r, text in _by_rule(judgement).items() if not r.startswith(said_elsewhere))
     return {rule: text for rule, text in own if rule not in shared}
 
 
