@@ -81,7 +81,8 @@ def test_what_main_has_more_and_refuses_more_passes_the_gate(gate):
         default=WITH_DEFAULT,
         hook=script(specimens()["ir-release"]),
     )
-    run = gate(40, 0, stored)
+    # Only a reduction shows that a bug of both compilers does not need what the baseline lacks.
+    run = gate(40, 0, f"{stored} --reduce")
     assert "extern-release" in run["beyond_baseline"]
     assert run["features"]["extern-release"]
     assert run["missing_features"] == ["ir-release"]

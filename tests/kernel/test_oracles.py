@@ -25,6 +25,9 @@ def job(session, kernel):
     return session.prepare(kernel(BODY, reads=2, writes=2))
 
 
+WITH_EXPM1 = r'#include "api/compute/compute_kernel_api.h"\n\1expm1\2expm1\3'
+
+
 def planted(job, role, pattern, replacement):
     threads = [
         replace(t, cpp=re.sub(pattern, replacement, t.cpp)) if t.role == role else t
@@ -43,14 +46,15 @@ def test_the_untouched_output_passes(session, job):
     ("role", "pattern", "replacement", "verdict", "words"),
     [
         ("compute", "add_binary", "sub_binary", "wrong-value", "belongs"),
-        ("compute", r"\bexp_tile", "expm1_tile", "wrong-value", "±"),
+        ("compute", r"(?s)(.*)\bexp(_tile_init.*)\bexp(_tile\b)", WITH_EXPM1, "wrong-value", "±"),
         ("writer", r"\.page_id = ", ".page_id = 2 + ", "wrong-value", "never written"),
         ("writer", r"(.*)\.page_id = (.*)", r"\g<0>\n\1.page_id = 4 + \2", "wrong-value", "not be"),
         ("compute", r".*pop_front.*", r"\g<0>\g<0>", "protocol", "calls pop"),
         ("compute", r"(.*pop_front)", r"if (LOOP == 0) \1", "protocol", "not popped"),
         ("compute", r"(.*push_back)", r"if (false) \1", "hang", "waits to read"),
         ("reader", r".*async_read_barrier.*", "", "race", "barrier"),
-        ("compute", r"tile_regs_commit\(\);", r"\g<0> new_call();", "unsupported", "new_call"),
+        ("compute", r"tile_regs_commit\(\);", r"\g<0> new_call();", "crash", "new_call"),
+        ("compute", r"tile_regs_commit\(\);", r"\g<0> pack_init(0);", "unsupported", "pack_init"),
     ],
 )
 def test_a_planted_fault_is_caught(session, job, role, pattern, replacement, verdict, words):

@@ -54,7 +54,7 @@ def test_the_table_of_rules_has_those_of_the_simulator():
     forms = [
         re.sub("{.*?}", "[a-z]+", form) for form in re.findall(r'f"([a-z{}]+-[a-z{}-]+)"', code)
     ]
-    unused = {rule for rule in listed if f'"{rule}"' not in code}
+    unused = {rule for rule in listed if not re.search(f'"{rule}[":]', code)}
     assert not {rule for rule in unused if not any(re.fullmatch(form, rule) for form in forms)}
 
 

@@ -170,10 +170,8 @@ def test_the_survey_is_made_again_when_a_sourced_file_flips_a_variable(checkout,
     edit(checkout / "local.sh", "SOME_SWITCH=0", "SOME_SWITCH=1")
     after = probe()
     assert after.build != before.build
-    assert ["switched" in each.learnt.judgements[0].detail for each in (before, after)] == [
-        False,
-        True,
-    ]
+    details = (each.learnt.judgements[0]["blackhole"].detail for each in (before, after))
+    assert ["switched" in detail for detail in details] == [False, True]
 
 
 def test_a_build_is_all_that_it_loads_and_none_of_the_noise(checkout, monkeypatch):

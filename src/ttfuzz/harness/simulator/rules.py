@@ -63,7 +63,9 @@ RULES = {
         "math-mode dtype tile-shape accumulation-format integer-arithmetic": (
             "The fidelity is not HiFi4, or the format or tile is not modelled for this use."
         ),
-        "reduce-scaler exp-options pack-in-place": "This form of the operation is not modelled.",
+        "reduce-scaler exp-options copy-options pack-in-place": (
+            "This form of the operation is not modelled."
+        ),
         "per-stream-code raw-access-in-compute plain-l1-pointer byte-access scratch-signal": (
             "The code goes beneath the calls that are modelled."
         ),

@@ -28,7 +28,7 @@ UNPACK, MATH, PACK = range(3)
 # The default of a parameter whose absence selects another overload.
 ABSENT = 0xFFFFFFFF
 BINARY_NAMES = ("add", "sub", "mul")
-FULL_FP32 = "full-fp32"
+FULL_FP32 = "full fp32"
 _MAX_TILES = 64
 _NO_BROADCAST = 0
 _NO_FORMAT = Format("no format", 0xFF, 32)
