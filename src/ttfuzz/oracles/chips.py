@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Arch: TypeAlias = Literal["blackhole", "wormhole"]
+Node: TypeAlias = tuple[int, int]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from ttfuzz.oracles.chips import CHIPS, Arch, Chip
-from ttfuzz.oracles.observation import Node
+from ttfuzz.oracles.chips import CHIPS, Arch, Chip, Node
 
 Fidelity: TypeAlias = Literal["LoFi", "HiFi2", "HiFi3", "HiFi4"]
 

@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ttfuzz.oracles.chips import Node
+
 # A tensor as float32 of shape (tiles, 32, 32), its tiles in row-major order.
 Tiles: TypeAlias = NDArray[np.float32]
 # A tensor of any format, of shape (pages, rows, columns), its padding included.
@@ -14,7 +16,6 @@ Tiles: TypeAlias = NDArray[np.float32]
 # - bfloat16, bfloat8_b and bfloat4_b may instead be uint16: the high halves of those float32 words.
 # A backend returns each tensor in the form that it was given.
 Contents: TypeAlias = NDArray[Any]
-Node: TypeAlias = tuple[int, int]
 # The last line of a stream that printed more than its backend keeps.
 CUT_SHORT = "(more was printed)"
 

@@ -17,8 +17,9 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import CompiledKernel, source_name
-from ttfuzz.oracles.observation import CUT_SHORT, Node, Observation
+from ttfuzz.oracles.observation import CUT_SHORT, Observation
 from ttfuzz.oracles.values import wrong_elements
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.execution.printing import ANY_WORD, Printed

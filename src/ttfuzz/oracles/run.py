@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.header_notes import unbuilt_cause
 from ttfuzz.oracles.kernel import listings
-from ttfuzz.oracles.observation import Contents, Fault, Node, Observation
+from ttfuzz.oracles.observation import Contents, Fault, Observation
 from ttfuzz.oracles.printed import KnownTiles, judge_prints
 from ttfuzz.oracles.values import Found
 from ttfuzz.oracles.verdict import NOTHING_TO_COMPARE, Judgement, Verdict

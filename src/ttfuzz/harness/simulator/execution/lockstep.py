@@ -11,7 +11,8 @@ from ttfuzz.harness.simulator.execution.schedules import ANY_TIMING, Machine, Op
 from ttfuzz.harness.simulator.execution.traces import BuiltKernel, Parted
 from ttfuzz.harness.simulator.numerics.pages import FULL_TILE
 from ttfuzz.harness.simulator.numerics.tiles import NotForStacks
-from ttfuzz.oracles.observation import Contents, Node
+from ttfuzz.oracles.chips import Node
+from ttfuzz.oracles.observation import Contents
 
 
 def in_lockstep(program: BuiltKernel, contents: Sequence[Contents]) -> Outcome | None:

@@ -16,7 +16,8 @@ from ttfuzz.harness.simulator.noc import transfers
 from ttfuzz.harness.simulator.noc.nodes import Core, Mover, Network
 from ttfuzz.harness.simulator.noc.semaphores import ProvenSemaphore, Semaphore, Unproved
 from ttfuzz.harness.simulator.noc.tensors import Changes, StackedTensors, Tensors, with_changes
-from ttfuzz.oracles.observation import Contents, Fault, Node, Observation
+from ttfuzz.oracles.chips import Node
+from ttfuzz.oracles.observation import Contents, Fault, Observation
 
 _HANG_LINES = 12
 _COMPUTE = ("unpack", "math", "pack")

@@ -15,8 +15,8 @@ from ttfuzz.harness.simulator.machine.streams import Step, Stream, unsupported
 from ttfuzz.harness.simulator.noc import transfers
 from ttfuzz.harness.simulator.noc.nodes import Mover
 from ttfuzz.harness.simulator.numerics.tiles import NotForStacks
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import Address, Arguments, CompiledKernel, CompiledThread
-from ttfuzz.oracles.observation import Node
 
 # A thread's loop trips and calls, for a kernel with small tensors: a tenth of a second natively.
 BASE_FUEL = 10_000_000

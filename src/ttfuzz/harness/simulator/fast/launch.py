@@ -24,8 +24,9 @@ from ttfuzz.harness.simulator.machine.streams import Run, Stream, Violation
 from ttfuzz.harness.simulator.noc.tensors import Changes, accessed_tensor
 from ttfuzz.harness.simulator.numerics import formats
 from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, WORD, buffer_form, tensor_form
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import CompiledKernel
-from ttfuzz.oracles.observation import Contents, Node, Observation
+from ttfuzz.oracles.observation import Contents, Observation
 
 # The model is quick enough for a launch with fewer tiles, as generated kernels are.
 MIN_TILES = 2048

@@ -13,8 +13,9 @@ from ttfuzz.harness.simulator.machine.memory import Access, Page, SharedPage, sh
 from ttfuzz.harness.simulator.machine.streams import LANE_MASK, Run, Stream, Violation
 from ttfuzz.harness.simulator.numerics.pages import FULL_TILE, Bytes
 from ttfuzz.harness.simulator.numerics.tiles import POISON, Tainted, Tile
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import CompiledThread
-from ttfuzz.oracles.observation import BufferEvent, Node
+from ttfuzz.oracles.observation import BufferEvent
 
 _FLOAT32 = np.dtype(np.float32)
 _WHOLE_TILE = np.ones(FULL_TILE, np.bool_)

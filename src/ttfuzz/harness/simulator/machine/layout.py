@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.numerics.pages import buffer_form
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import Allocation, CompiledKernel
-from ttfuzz.oracles.observation import Node
 
 
 class Ring(NamedTuple):

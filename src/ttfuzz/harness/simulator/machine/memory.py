@@ -16,7 +16,8 @@ import numpy as np
 from ttfuzz.harness.simulator.machine.streams import IN_FLIGHT, LANE_MASK, Stream
 from ttfuzz.harness.simulator.numerics.pages import Bytes, Data, PageForm
 from ttfuzz.harness.simulator.numerics.tiles import EVERYWHERE, POISON, Tainted
-from ttfuzz.oracles.observation import Fault, Node
+from ttfuzz.oracles.chips import Node
+from ttfuzz.oracles.observation import Fault
 
 
 class Access:

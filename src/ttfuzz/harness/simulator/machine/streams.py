@@ -16,8 +16,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, TypeAlias
 
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
-from ttfuzz.oracles.observation import BufferEvent, Fault, Node, Place
+from ttfuzz.oracles.observation import BufferEvent, Fault, Place
 
 Kind: TypeAlias = Literal["protocol", "race", "hang", "crash", "unsupported"]
 Handler: TypeAlias = Callable[..., bool | None]

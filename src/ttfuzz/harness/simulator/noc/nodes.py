@@ -13,9 +13,9 @@ from ttfuzz.harness.simulator.machine.memory import Access
 from ttfuzz.harness.simulator.noc.scratch import Scratch
 from ttfuzz.harness.simulator.noc.semaphores import Semaphore, Signal, Traffic
 from ttfuzz.harness.simulator.noc.tensors import Tensors
-from ttfuzz.oracles.chips import Chip
+from ttfuzz.oracles.chips import Chip, Node
 from ttfuzz.oracles.compilation import CompiledKernel, CompiledThread
-from ttfuzz.oracles.observation import Fault, Node
+from ttfuzz.oracles.observation import Fault
 
 
 def _global_semaphores(kernel: CompiledKernel) -> range:

@@ -11,7 +11,7 @@ from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.machine.memory import Page
 from ttfuzz.harness.simulator.numerics.formats import WORDS
 from ttfuzz.harness.simulator.numerics.pages import PageForm, page_form
-from ttfuzz.oracles.observation import Node
+from ttfuzz.oracles.chips import Node
 
 
 class Scratch:

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 from ttfuzz.harness.simulator.machine.memory import Access, race
 from ttfuzz.harness.simulator.machine.streams import Stream, join
-from ttfuzz.oracles.observation import Fault, Node
+from ttfuzz.oracles.chips import Node
+from ttfuzz.oracles.observation import Fault
 
 
 class Semaphore:

@@ -8,7 +8,8 @@ from ttfuzz.harness.metal.check import HeaderCheck
 from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.reading import Expected
-from ttfuzz.oracles.observation import Fault, Node
+from ttfuzz.oracles.chips import Node
+from ttfuzz.oracles.observation import Fault
 from ttfuzz.oracles.run import judge_run
 from ttfuzz.oracles.verdict import Judgement
 from ttfuzz.reference.kernel.language.errors import Site, Undefined, Unsupported

@@ -11,7 +11,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.queues import Queue
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
-from ttfuzz.oracles.observation import Node
+from ttfuzz.oracles.chips import Node
 from ttfuzz.reference.kernel.language.model import Net
 
 

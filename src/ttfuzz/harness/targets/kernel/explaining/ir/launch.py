@@ -8,8 +8,8 @@ from ttfuzz.harness.targets.kernel.explaining.ir import syntax
 from ttfuzz.harness.targets.kernel.explaining.ir.interpreter import capacities
 from ttfuzz.harness.targets.kernel.explaining.ir.registers import Settings
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import UnsureError
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import CompiledBuffer, CompiledKernel, CompiledThread, source_name
-from ttfuzz.oracles.observation import Node
 
 # Fields that are compared part by part, or by what runs on each node.
 _APART = ("threads", "buffers", "name", "cpp", "nodes", "node_arguments")

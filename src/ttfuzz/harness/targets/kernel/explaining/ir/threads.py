@@ -21,8 +21,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir.transfers import (
     Slice,
     Transfer,
 )
-from ttfuzz.oracles.chips import Arch
-from ttfuzz.oracles.observation import Node
+from ttfuzz.oracles.chips import Arch, Node
 
 # Yields whenever the thread has to wait, and returns an operation's results.
 Steps: TypeAlias = Generator[Blocked, None, list[Any]]

@@ -14,7 +14,7 @@ from ttfuzz.harness.targets.kernel.explaining.ir import syntax, tiles
 from ttfuzz.harness.targets.kernel.explaining.ir.queues import Page, Queue
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.ir.tiles import Tile
-from ttfuzz.oracles.observation import Node
+from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.values import tile_index
 from ttfuzz.reference.kernel.language.model import Net
 from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
