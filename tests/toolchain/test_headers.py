@@ -233,6 +233,7 @@ def lacking_exp(release, tmp_path_factory):
     [
         ("missing-include exp.h", "no-such-header profiler.h", True),
         ("no-such-name copy_init", "no-such-name add_init", True),
+        ("Assertion `tile` failed", "no-such-name add_init", True),
         ("missing-include exp.h", "missing-include exp.h", False),
         ("no-such-name sub_init", "no-such-name add_init", False),
     ],
@@ -241,6 +242,14 @@ def test_a_baseline_that_does_not_build_excuses_only_its_own_causes(symptom, bas
     old = Judgement(Verdict.CRASH, "", baseline, warnings=("absent sub_init: it is not there",))
     new = Judgement(Verdict.CRASH, "", symptom)
     assert WorkerContext(Settings()).assessment_of(None, new, old).is_failure is is_failure
+
+
+@pytest.mark.parametrize("accepted", [(), ("is no longer offered",)])
+def test_a_refusal_of_what_a_baseline_compiled_but_could_not_build_counts(accepted):
+    old = Judgement(Verdict.CRASH, "", "no-such-name add_init")
+    new = Judgement(Verdict.WRONG_REJECT, "fill is no longer offered", "no longer offered")
+    seen = WorkerContext(Settings(accepted_refusals=accepted)).assessment_of(None, new, old)
+    assert seen.is_failure is not bool(accepted)
 
 
 def test_a_baseline_that_was_not_checked_is_not_said_to_pass(lacking_exp):

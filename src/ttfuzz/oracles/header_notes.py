@@ -33,13 +33,12 @@ def is_blind_to(symptom: str | None, judgement: Judgement) -> bool:
     return judgement.is_sound and is_unchecked and bool(unbuilt_cause(symptom or ""))
 
 
-def is_newly_unbuilt(judgement: Judgement, before: Judgement) -> bool:
-    """Whether its C++ does not build, for a cause that the other was not seen to have."""
-    absent = f"{ABSENT} {judgement.symptom.partition(' ')[2]}:"
-    is_shared = any(warning.startswith(absent) for warning in before.warnings)
-    return bool(unbuilt_cause(judgement.symptom)) and not (
-        is_shared or judgement.symptom == before.symptom
-    )
+def builds_otherwise(failure: Judgement, before: Judgement) -> bool:
+    """Whether the C++ of either does not build, and `before` does not show the failure's cause."""
+    absent = f"{ABSENT} {failure.symptom.partition(' ')[2]}:"
+    if failure.symptom == before.symptom or any(w.startswith(absent) for w in before.warnings):
+        return False
+    return failure.verdict.is_bug and any(unbuilt_cause(j.symptom) for j in (failure, before))
 
 
 def about_headers(warnings: Iterable[str]) -> Iterator[str]:

@@ -22,8 +22,8 @@ from ttfuzz.harness.targets import registry
 from ttfuzz.oracles.header_notes import (
     ABSENT,
     UNCHECKED,
+    builds_otherwise,
     is_blind_to,
-    is_newly_unbuilt,
     is_of_headers,
 )
 from ttfuzz.oracles.output import Output
@@ -303,18 +303,19 @@ class WorkerContext:
             lacks = () if baseline else lacks
         if baseline is not None and is_blind_to(judgement.symptom, baseline):
             baseline, lacks = None, ("the check against tt-metal's headers",)
+        stops = None
         if (
             baseline is not None
             and _stops(baseline)
-            and (judgement.verdict.is_miscompile or is_newly_unbuilt(judgement, baseline))
+            and (judgement.verdict.is_miscompile or builds_otherwise(judgement, baseline))
         ):
-            return Assessment(judgement, baseline_stops=baseline.verdict)
+            stops, baseline = baseline.verdict, None
         if baseline is not None:
             baseline = baseline.without_code()
             self._warnings_lacked.update(new_warnings(judgement, baseline).keys())
         accepted = self.settings.accepted_refusals
         judgement = new_refusals.revised(judgement, baseline, accepted, self.deliberate_refusals)
-        return Assessment(judgement, baseline, lacks)
+        return Assessment(judgement, baseline, lacks, stops)
 
     def in_doubt(self, judgement: Judgement) -> bool:
         # No waiver covers a refusal of what the baseline gets right.
