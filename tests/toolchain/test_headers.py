@@ -152,6 +152,13 @@ def test_an_include_that_another_brings_is_not_needed(check, compiled):
     assert check.onto(kernel, Observation()) == Observation()
 
 
+def test_a_variable_may_be_named_like_a_macro_of_the_host(check, compiled):
+    # With a header of its own, a kernel is built whatever is known of its statements.
+    kernel = edited(compiled["sum"], r"\bv1\b", "i386")
+    kernel = replace(kernel, headers=(("unused.h", ""),))
+    assert check.onto(kernel, Observation()) == Observation()
+
+
 def test_a_call_of_one_chip_fails_on_the_other(check, compiled):
     kernel = edited(
         compiled["sum"], "tile_regs_wait", "\n#ifdef ARCH_WORMHOLE\nno_\n#endif\n\\g<0>"

@@ -42,6 +42,8 @@ _DEFINES = """
 """
 _FLAGS = (
     *("-m32", "-std=gnu++17", "-nostdinc", "-fno-exceptions", "-fno-rtti", "-H"),
+    # The host's own macros, which the chip lacks: a long thread has a variable `i386`.
+    *("-Ui386", "-Ulinux", "-Uunix"),
     *("-Dconsteval=constexpr", "-Dconstinit=", "-Wno-attributes", "-Wno-return-type"),
     *("-Werror=narrowing", "-fdiagnostics-plain-output", "-ftrack-macro-expansion=0"),
 )
