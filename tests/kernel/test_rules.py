@@ -159,6 +159,13 @@ def test_a_refusal_that_upstream_has_fixed_is_a_bug(check, name):
     assert check((known / f"{name}.py").read_text()).verdict == "wrong-reject"
 
 
+def test_a_float32_product_with_a_matmul_meets_the_known_refusal(session_of):
+    path = Path(__file__).parent / "cases/scripts/float32_times_matmul.py"
+    ((kernel, judgement),) = session_of("1.1.6").check(path)
+    assert judgement.verdict == "wrong-reject"
+    assert "float32-buffer-in-arithmetic-and-registers" in KernelTarget().features(kernel)
+
+
 @pytest.mark.parametrize(("tile", "verdict"), [((16, 32), "wrong-reject"), ((8, 16), "pass")])
 def test_small_tiles_may_be_declined_only_if_compute_lacks_them(kernel, tile, verdict):
     plain = kernel(NEGATE)

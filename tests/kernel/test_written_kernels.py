@@ -148,16 +148,23 @@ def test_a_named_trip_count_proves_too_many_waits(kernel):
     assert meaning(program).violation == "more-waits-than-pushes"
 
 
-def test_a_send_ahead_of_its_own_receive_is_called_a_deadlock(script):
-    reader = """
+@pytest.mark.parametrize(
+    ("send", "violation"),
+    [
+        ("net.if_src(lambda pipe: ttl.copy(block, pipe).wait())", "pipe-deadlock"),
+        ("", "pipe-count-mismatch"),
+    ],
+)
+def test_a_node_that_waits_for_itself_is_in_a_cycle_only_if_it_sends(script, send, violation):
+    reader = f"""
     with src.reserve() as block:
         ttl.copy(inp[0, 0], block).wait()
-        net.if_src(lambda pipe: ttl.copy(block, pipe).wait())
+        {send}
         net.if_dst(lambda pipe: ttl.copy(pipe, block).wait())
     """
     net = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(slice(0, 2), 0))])\n"
     text = script(COPY, reader=reader, grid=(2, 1)).replace("    src = ", net + "    src = ")
-    assert meaning(from_script(text)).violation == "pipe-deadlock"
+    assert meaning(from_script(text)).violation == violation
 
 
 def test_a_release_without_dtype_on_blocks_may_decline_it(check, script):

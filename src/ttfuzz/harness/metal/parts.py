@@ -17,6 +17,9 @@ _INTEGER = r"u?int\d+_t|size_t|ptrdiff_t"
 # The type of an operand, in a statement as the simulator builds it.
 _INTEGER_OPERAND = re.compile(rf"(?<=\*\()(?:{_INTEGER})(?= \(\*\))")
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+# Prints are off, so g++ does not read their arguments.
+_PRINTED = re.compile(r'(?<=DPRINT\("")[^;]*')
+_BETWEEN_HELPERS = re.compile(r"(?<=\n})\s*\n")
 _LOCAL = re.compile(rf"(?<!\.)\b(?:{VARIABLE.pattern})\b")
 _NUMBER = re.compile(r"(\w<(?<!Args<)(?<!offset<)[\w:, ]*>)|\b\d[\w.]*")
 _NOT_OF_TT_METAL = re.compile(
@@ -73,7 +76,7 @@ def is_alone(statement: str) -> bool:
 def _parts(thread: CompiledThread, kernel: CompiledKernel) -> Parts:
     includes, order = _includes(thread.cpp.rpartition("kernel_main")[0])
     if steps := split(Unit(thread.cpp, thread.role)):
-        found = {*map(_statement, steps.units)}
+        found = {each for unit in steps.units for each in _statements(unit)}
     else:
         found = {*map(_line, thread.cpp.split("\n"))}
     if thread.role == "compute" and kernel.fp32_dest_acc_en:
@@ -97,13 +100,14 @@ def _includes(head: str) -> tuple[tuple[str, ...], list[str]]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _statement(unit: Unit) -> str:
+def _statements(unit: Unit) -> list[str]:
     preamble, _, body = unit.cpp.rpartition("void kernel_main() ")
     if body == "{}":
-        return preamble
+        # Threads have the same few helpers, in many combinations.
+        return _BETWEEN_HELPERS.split(preamble)
     # Only between a call's braces can one integer fail to convert to another.
     text = _STRING.sub('""', body if "{." in body else _INTEGER_OPERAND.sub("int", body))
-    return text if names_in(text) else ""
+    return [_PRINTED.sub("", text)] if names_in(text) else []
 
 
 @lru_cache(maxsize=1 << 14)

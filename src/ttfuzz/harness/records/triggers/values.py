@@ -19,8 +19,11 @@ _OF_TWO_FORMATS = threads(lambda outline: outline.computes and len(queries.dtype
 _WRITE_AMONG_FORMATS = _OF_TWO_FORMATS.each(lambda outline: outline.writes)
 
 
+_ARITHMETIC = ("add", "sub", "mul")
+
+
 def _on_matrix_unit(value: Value) -> bool:
-    if value.op in ("add", "sub", "mul"):
+    if value.op in _ARITHMETIC:
         return all(arg.op in ("block", "loop-merge") for arg in value.args)
     return value.op in ops.BUFFER_FUNCTIONS
 
@@ -115,9 +118,17 @@ def subblock_sync_of_shared_block(outline: Outline) -> bool:
 @trigger(scopes.WIDE_BUFFER, aim="float32 float32-buffer-read-two-ways")
 def float32_buffer_in_arithmetic_and_registers(users: list[Value | None]) -> bool:
     """`+`, `-` or `*` may read it on the matrix unit, and something else reads it otherwise."""
-    others = (user for user in users if not (user and user.op in ops.BUFFER_FUNCTIONS))
-    ways = {(bool(u and queries.matmul_addend(u)), bool(u and _on_matrix_unit(u))) for u in others}
-    return len(ways) > 1
+
+    def way(user: Value | None) -> str:
+        if user and queries.matmul_addend(user):
+            return "added to a matmul"
+        # The result of a function of buffers reaches arithmetic through a buffer.
+        stored = ("block", "loop-merge", *ops.BUFFER_FUNCTIONS)
+        if user and user.op in _ARITHMETIC and all(arg.op in stored for arg in user.args):
+            return "on the matrix unit" if _on_matrix_unit(user) else "beside a stored result"
+        return "in registers"
+
+    return len({way(u) for u in users if not (u and u.op in ops.BUFFER_FUNCTIONS)}) > 1
 
 
 # fmt: off

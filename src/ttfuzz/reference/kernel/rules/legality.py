@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ttfuzz.reference.kernel.analysis.outline import Block, Outline
+from ttfuzz.reference.kernel.analysis.pipe_sites import sites
 from ttfuzz.reference.kernel.analysis.proofs import times
 from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.language import model as m
@@ -65,7 +66,11 @@ def violation(outlines: Sequence[Outline], run: Run) -> str:
     peers = {peer for blocked in run.stuck.values() for peer in blocked.peers}
     if peers and not any(value.op == "raw_element_read" for o in outlines for value in o.values):
         all_wait = peers <= {node for node, _ in run.stuck}
-        return "pipe-deadlock" if all_wait else "pipe-count-mismatch"
+        # A net that lacks one of its ends is in no cycle, whatever else its nodes wait for.
+        ends = ({net for net, _ in sites(outlines, kind)} for kind in ("send", "receive"))
+        paired = set.intersection(*ends)
+        is_cycle = all_wait and any(each.net in paired for each in run.stuck.values())
+        return "pipe-deadlock" if is_cycle else "pipe-count-mismatch"
     return next(filter(None, (_miscount(outlines, run, *key) for key in run.stuck)), "")
 
 
