@@ -26,6 +26,7 @@ class Verdict(StrEnum):
     CRASH = "crash"
     WRONG_ACCEPT = "wrong-accept"
     WRONG_REJECT = "wrong-reject"
+    COSTLIER = "costlier"
     UNSUPPORTED = "unsupported"
     INVALID = "invalid"
 

@@ -97,6 +97,15 @@ class Compiler(AbstractContextManager["Compiler"]):
         metal = self.headers.meanings
         return [compilation_of(self._without_scratch(fields), metal) for fields in calls if fields]
 
+    def cpu_seconds(self, source: str) -> float | None:
+        """What compiling such a script takes, in a process that is never altered or traced.
+
+        None if it does not compile. A process is slower at first, so take the least of several.
+        """
+        reply = self._ask("time", source=source, warm=True, trace=None, shortcuts=False)
+        seconds: float | None = reply.result
+        return seconds
+
     def _without_scratch(self, fields: Message) -> Message:
         """A script writes its headers beside itself, in another folder for each process."""
         if not fields.get("headers"):
@@ -252,8 +261,8 @@ class Compiler(AbstractContextManager["Compiler"]):
         **details: Any,
     ) -> Reply:
         connection = self._connected()
-        request = {"do": action, "timeout": self._timeout, "deadline": self._timeout, **details}
-        request |= {"trace": self._plan, "shortcuts": self.takes_shortcuts}
+        request: Message = {"do": action, "timeout": self._timeout, "deadline": self._timeout}
+        request |= {"trace": self._plan, "shortcuts": self.takes_shortcuts, **details}
         if "source" in details:
             request["chip"] = chip_fields(arch_named(details["source"]))
         try:

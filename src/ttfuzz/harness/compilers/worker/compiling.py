@@ -1,5 +1,6 @@
 """Compile a generated script: host tensors and calls of one operation."""
 
+import resource
 from itertools import count
 from pathlib import Path
 
@@ -20,3 +21,19 @@ def compile_script(request: Message, folder: Path, server: Channel) -> Message:
     except (Exception, SystemExit) as error:
         return failures.from_exception(error)
     return {} if next(positions) else failures.failure("unreadable", "the script makes no call")
+
+
+def time_script(request: Message, folder: Path, _: Channel) -> float | None:
+    """The seconds of CPU that it takes, or None if it does not compile."""
+    code, began = scripts.save(request["source"], folder), cpu_seconds()
+    try:
+        scripts.run(code, launch)
+    except (Exception, SystemExit):
+        return None
+    return cpu_seconds() - began
+
+
+def cpu_seconds() -> float:
+    """Of all threads, and of the programs that the compiler has run."""
+    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(each.ru_utime + each.ru_stime for each in used)

@@ -21,6 +21,7 @@ HANDLERS: dict[str, server.Handler] = {
     "compile": compiling.compile_script,
     "inventory": identity.inventory,
     "options": options.discover,
+    "time": compiling.time_script,
     "tt_metal": headers.tt_metal,
     "tracing_problems": tracing.problems,
     "capture": capture.capture,

@@ -28,8 +28,8 @@ from .virtual_ttnn import memory
 
 # Given the request, the scratch folder, and the channel for notes.
 Handler = Callable[[Message, Path, Channel], object]
-# Whether a fork is warm, and whether it takes shortcuts.
-_Kind = tuple[bool, bool]
+# Whether a fork is warm, whether it takes shortcuts, and whether it is kept for timing.
+_Kind = tuple[bool, bool, bool]
 
 # MLIR's context and tt-lang's registries keep a little of every kernel.
 _REQUESTS_PER_FORK = 1000
@@ -67,7 +67,8 @@ class _Server:
         self._served = Counter[_Kind]()
 
     def answer(self, request: Message, may_retry: bool = True) -> None:
-        kind = warm, shortcuts = request.get("warm", False), request.get("shortcuts", False)
+        warm, shortcuts = request.get("warm", False), request.get("shortcuts", False)
+        kind = warm, shortcuts, request["do"] == "time"
         if self._served[kind] >= _REQUESTS_PER_FORK:
             self._retire(kind)
         if kind not in self._children:
