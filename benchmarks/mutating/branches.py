@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from ttfuzz.harness.toolchains.toolchain import release_environment
 RELEASE = "1.1.6"
 HALVES = ("tuning", "untouched")
 _LIBRARY = "ttl/_mlir_libs/libTTLangPythonCAPI.so"
+# Without the conversion to EmitC, where one template has a copy for each of 229 operations.
+_PASSES = re.compile("2tt3ttl|2tt8ttkernel12_GLOBAL__N_1")
 _NOP, _SHORT_JUMP, _NEAR_JUMP = b"\x90", b"\xeb", b"\xe9"
 
 
@@ -47,7 +50,7 @@ def shuffled(seed: int) -> list[Mutant]:
 
 def _all() -> Iterator[Mutant]:
     library = Library(library_path())
-    for symbol, name in names.own_among(library.functions):
+    for symbol, name in names.own_among([s for s in library.functions if _PASSES.search(s.name)]):
         blocks = blocks_of(library, symbol)
         function = function_of(library, symbol, name, blocks)
         sites = {

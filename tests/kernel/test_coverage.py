@@ -40,6 +40,12 @@ def test_a_kernel_reaches_its_own_lowering_and_the_front_end(session, reached):
     assert {"TTLAssignDSTPass::runOnOperation", "TTLGenericCompiler.visit_With"} <= by_negate
 
 
+def test_a_kernel_reaches_its_own_conversion_to_emitc_and_the_printer(session, reached):
+    by_negate, by_absolute = (names(session.site_map(), sites) for sites in reached)
+    assert "TTKernelToEmitCOpaqueRewriter<AbsTileOp>::matchAndRewrite" in by_absolute - by_negate
+    assert {"ensureCBDeclaration", "translateKernelFuncToCpp"} <= by_negate
+
+
 def test_a_watched_site_is_reported_every_time_and_changes_no_result(
     session, reached, negate, absolute
 ):

@@ -2,13 +2,22 @@
 
 import re
 import subprocess
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from ttfuzz.harness.compilers.library import Symbol, Unreadable
 
 _ANONYMOUS = "(anonymous namespace)::"
-_MANGLED_SCOPE = re.compile(r"2tt3ttl|2tt8ttkernel12_GLOBAL__N_1")
-_SCOPE = re.compile(r"mlir::tt::(?:ttl::|ttkernel::(?=@))")
+# Of the ttkernel dialect, the passes and the free functions, among which is the printer of C++.
+_MANGLED_SCOPE = re.compile(r"2tt3ttl|2tt8ttkernel(12_GLOBAL__N_1|L?\d\d[a-z])")
+_SCOPE = re.compile(r"mlir::tt::(?:ttl::|ttkernel::(?=[@a-z]))")
+# The conversion to EmitC is in no namespace, like much of MLIR, and a wheel does not say which file
+# a function is from. But most of its classes are named for TTKernel, and the rest lies among them.
+_MANGLED_CONVERSION = re.compile(r"NK?12_GLOBAL__N_1\d+(Convert)?TTKernel")
+_MANGLED_NO_SCOPE = re.compile(r"Z(L\d|NK?12_GLOBAL__N_1)")
+_NO_SCOPE = re.compile(r"(?<![^<, ])(?=@|[a-z]\w*[(<\[])")
+_NEARBY_BYTES = 1 << 15
 # What TableGen writes for operations, attributes, types and passes. People write the exceptions.
 _GENERATED = re.compile(
     r"(detail|impl)::|__mlir_ods|registerTT|stringify|symbolize|.*~"
@@ -25,14 +34,35 @@ _PART = re.compile(r"operator ?(?:\(\)|\[\]|->|[-+*/=!<>&|]+)|\[abi:\w+\]|[\w:@~
 
 
 def own_among(functions: Sequence[Symbol]) -> list[tuple[Symbol, str]]:
-    """Those that people wrote for the ttl dialect and its passes, each with its name."""
-    symbols = [symbol for symbol in functions if _MANGLED_SCOPE.search(symbol.name)]
-    named = zip(symbols, map(_own_name, _demangled(symbols)), strict=True)
+    """Those that people wrote for the ttl dialect and its way to C++, each with its name.
+
+    They are to be of one library, and in order of address.
+    """
+    converting = _of_conversion(functions)
+    symbols = [s for s in functions if _MANGLED_SCOPE.search(s.name) or s in converting]
+    named = (
+        (symbol, _own_name(text, _NO_SCOPE if symbol in converting else _SCOPE))
+        for symbol, text in zip(symbols, _demangled(symbols), strict=True)
+    )
     return [(symbol, name) for symbol, name in named if name and ".cold" not in symbol.name]
 
 
 def readable(symbols: Sequence[Symbol]) -> list[str]:
-    return [_own_name(text) or _qualified(text)[0] or text for text in _demangled(symbols)]
+    return [
+        _own_name(text, _SCOPE) or _own_name(text, _NO_SCOPE) or _qualified(text)[0] or text
+        for text in _demangled(symbols)
+    ]
+
+
+def _of_conversion(functions: Sequence[Symbol]) -> set[Symbol]:
+    """g++ puts what seldom runs far from its file, so the span of the classes would not do."""
+    marks = [s for s in functions if "TTKernel" in s.name and _MANGLED_CONVERSION.search(s.name)]
+    found, done, address = set[Symbol](), 0, attrgetter("address")
+    for mark in marks:
+        first = bisect_left(functions, mark.address - _NEARBY_BYTES, done, key=address)
+        done = bisect_left(functions, mark.address + mark.size + _NEARBY_BYTES, done, key=address)
+        found.update(s for s in functions[first:done] if _MANGLED_NO_SCOPE.search(s.name))
+    return found
 
 
 def _demangled(symbols: Sequence[Symbol]) -> Iterator[str]:
@@ -46,11 +76,11 @@ def _demangled(symbols: Sequence[Symbol]) -> Iterator[str]:
     return (line.replace(_ANONYMOUS, "@") for line in text.splitlines())
 
 
-def _own_name(signature: str) -> str | None:
+def _own_name(signature: str, scopes: re.Pattern[str]) -> str | None:
     """A function that only calls a lambda of ours is named for the function that holds that."""
     if _INSTANCE.match(_qualified(signature)[0]):
         return None
-    for scope in _SCOPE.finditer(signature):
+    for scope in scopes.finditer(signature):
         name, is_function = _qualified(signature[scope.end() :], as_a_part=True)
         if is_function:
             return None if _GENERATED.match(name) else name

@@ -32,7 +32,7 @@ def _relinked(old: Library, new: Library, has_same_data: bool) -> Change:
     was = {symbol.name: symbol for symbol in old.functions}
     now = {symbol.name: symbol for symbol in new.functions}
     pairs = [(was[name], symbol) for name, symbol in now.items() if name in was]
-    own = {symbol.name for symbol, _ in names.own_among(list((was | now).values()))}
+    own = {s.name for each in (old, new) for s, _ in names.own_among(each.functions)}
     suspected = doubtful(old, new, pairs) | (was.keys() ^ now.keys())
     elsewhere = []
     if not has_same_data:
