@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.engine.search import growing
 from ttfuzz.harness.records import shipped
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
@@ -30,12 +31,12 @@ def gate(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
 
-    def run(stage, change, count, status, options=""):
+    def run(stage, change, count, status, options="", reduces=False):
         python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, "ours", tmp_path)
         with (tmp_path / "sitecustomize.py").open("a") as file:
             file.write(dedent(change) + REGISTER.format(stage=stage))
         line = f"gate --baseline {DEFAULT_RELEASE} --count {count} --seed 1 --jobs 1 --json"
-        line += f" --no-reduce {options}"
+        line += " --no-reduce" * (not reduces) + f" {options}"
         result = CliRunner().invoke(main, [*line.split(), "--compiler", str(python)])
         assert result.exit_code == status, result.output
         return json.loads(result.stdout)
@@ -115,3 +116,19 @@ def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(
     """
     (finding,) = gate("source", change, 8, 1)["findings"]
     assert finding["verdict"] == "race"
+
+
+def test_code_that_grows_as_the_square_of_the_pipes_fails_the_gate(gate, monkeypatch):
+    # The first case brings the motif of pipes.
+    monkeypatch.setattr(growing, "turn_at", lambda *_: 1)
+    change = """
+        def change(cpp, thread):
+            barrier = "noc0.async_read_barrier();"
+            count = cpp.count(barrier) * ("semaphore" in cpp)
+            return cpp.replace(barrier, barrier * max(count - 2, 1))
+    """
+    run = gate("cpp", change, 1, 1, "--no-known --arch wormhole", reduces=True)
+    (finding,) = (f for f in OutputFolder(Path("ttfuzz-out")).findings() if "grows" in f.symptom)
+    assert (finding.verdict, finding.trigger) == ("costlier", ("grown:pipes",))
+    assert "on the baseline" in finding.detail
+    assert 'accepted_growth = ["code-size grows with pipes in a net"]' in run["settings_lines"]

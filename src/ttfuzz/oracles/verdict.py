@@ -55,6 +55,16 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Series:
+    """One measure of a program's cost, at rising sizes."""
+
+    measure: str
+    points: tuple[tuple[int, float], ...]
+    # Whether the compiler was stopped at the last size, whose cost is then only a lower bound.
+    is_cut_off: bool = False
+
+
+@dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
     # For people: what went wrong, or why the program was not judged.
@@ -92,6 +102,8 @@ class Judgement:
     line: str = ""
     # The pass or stage that goes wrong, once triage has looked for it.
     first_bad_pass: str = ""
+    # For a program that was judged by how its costs grow: those, and first the one at fault.
+    growth: tuple[Series, ...] = field(default=(), repr=False, compare=False)
     # The PYTHONHASHSEED of the compiler's process, or of the two whose outputs differ.
     hash_seeds: tuple[int, ...] = field(default=(), compare=False)
     # Whether it was seen only on a compiler that was altered to be faster.

@@ -67,6 +67,7 @@ def add(
     from ttfuzz.harness.engine.commands.new_trigger import Derivation, derive_trigger
     from ttfuzz.harness.records import known_bugs, output_folder
     from ttfuzz.harness.reports.terminal import follow, say, say_lines, warn
+    from ttfuzz.oracles.growth import GROWS
 
     settings = options.resolve(config)
     list_path = list_path or settings.known
@@ -82,6 +83,8 @@ def add(
     if arch and arch not in finding.fails_on:
         raise SetupError(f"The finding was not seen to fail on {arch.title()}.")
     arch = arch or finding.only_on
+    if GROWS in finding.symptom:
+        trigger = trigger or finding.trigger  # No ordinary program is judged by its growth.
     if not trigger:
         settings = settings.overridden(
             target=finding.target, compiler=compiler or finding.compiler, backend="sim"

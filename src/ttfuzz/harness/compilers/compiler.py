@@ -1,6 +1,7 @@
 """A warm tt-lang compiler. Its abort or hang costs one case, and is that case's result."""
 
 import json
+import math
 import os
 import secrets
 import time
@@ -36,6 +37,7 @@ from ttfuzz.reference.kernel.language.captured_call import OperationCall
 from ttfuzz.reference.kernel.language.options import RELEASED
 from ttfuzz.reference.kernel.text.top_level import ARCH_MARK, arch_named, arch_spelled, marked_arch
 
+SLOW_SECONDS = 1.0
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
 _PROCESSES_KEPT = 2
@@ -57,6 +59,14 @@ class Capture:
     calls: list[CapturedCall]
     # Why the script did not finish: its exception with file and line, or the limit that it passed.
     error: str = ""
+
+
+@dataclass(frozen=True)
+class Timed:
+    # Of CPU. Infinite for a failure.
+    seconds: float
+    # None if the compiler was stopped, and would have taken longer.
+    made: Compilation | None
 
 
 def arch_of_file(path: Path) -> Arch:
@@ -105,6 +115,16 @@ class Compiler(AbstractContextManager["Compiler"]):
         reply = self._ask("time", source=source, warm=True, trace=None, shortcuts=False)
         seconds: float | None = reply.result
         return seconds
+
+    def timed(self, source: str, limit: float = 0.0) -> Timed:
+        """As `cpu_seconds`, with what was made. It is stopped after `limit` of them, if any."""
+        reply = self._ask(
+            "time", source=source, warm=True, trace=None, shortcuts=False, limit=limit
+        )
+        if reply.failure and "SIGPROF" in reply.failure["message"]:
+            return Timed(limit, None)
+        made = compilation_of(reply.failure or reply.notes[-1], self.headers.meanings)
+        return Timed(reply.result or math.inf, made)
 
     def _without_scratch(self, fields: Message) -> Message:
         """A script writes its headers beside itself, in another folder for each process."""
@@ -176,11 +196,13 @@ class Compiler(AbstractContextManager["Compiler"]):
         max_tiles: int | None = None,
         run: Callable[[ScriptLaunch], bool] = lambda _: False,
         arch: Arch | None = None,
+        is_hopeless: Callable[[OperationCall], bool] = lambda _: False,
     ) -> Capture:
         """Execute a user's script. With `max_tiles`, it is stopped at a call that is past that, or
         past the chip's grid. The chip is the one that the script names, unless `arch` is given.
 
         `run` is given each launch, and says whether the tensors then hold results.
+        `is_hopeless` is given each call that is slow to compile, and can make it time out at once.
         """
         calls: list[CapturedCall] = []
         # A call is announced with its trial compilation, and the next note has the real one.
@@ -203,6 +225,8 @@ class Compiler(AbstractContextManager["Compiler"]):
                 with Path(note["memory"]).open("r+b") as file:
                     launch = launch_of(note, file.fileno(), metal)
                 return {"has_values": isinstance(launch, ScriptLaunch) and run(launch)}
+            if "slow" in note:
+                return {"is_hopeless": is_hopeless(call_of(note["slow"]))}
             if "real" in note:
                 add_call(note["real"])
             else:
@@ -215,6 +239,7 @@ class Compiler(AbstractContextManager["Compiler"]):
             path=str(path.absolute()),
             cwd=str(Path.cwd()),
             max_tiles=max_tiles,
+            slow=SLOW_SECONDS,
             chip=chip_fields(arch or arch_of_file(path)),
             deadline=self._timeout + GRACE_SECONDS,
         )

@@ -14,6 +14,7 @@ from ttfuzz.reference.kernel.language.chips import arch_in
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
 _MOST_REASONS = 100
+UNGROWN = "that did not compile"
 State = Literal["live", "fixed", "refused", "unchecked", "absent", "new", "rare", "skipped"]
 _STORED_PARTNERS: TypeAdapter[dict[str, str | set[str]]] = TypeAdapter(dict[str, str | set[str]])
 
@@ -132,6 +133,8 @@ class Run(BaseModel):
     mutated: int = 0
     # The cases that were programs of the shipped corpus.
     shipped: int = 0
+    # The motifs that were grown, by what they repeat. They do not count as cases.
+    motifs: Counter[str] = Counter()
     # Stored programs that were judged. They do not count as cases.
     replayed: int = 0
     # How many programs, stored or generated, were judged up to the first that failed unexcused.

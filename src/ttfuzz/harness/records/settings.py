@@ -88,6 +88,8 @@ class Settings(_Table):
     coverage: bool = False
     # Whether to use the kernels that come with ttfuzz too.
     shipped_corpus: bool = True
+    # The `symptom` of each cost that may grow faster than a kernel does.
+    accepted_growth: frozenset[str] = frozenset()
     # A compilation that takes longer is a `crash`.
     compile_timeout: Duration = 60.0
     # Causes of `unsupported`, emitted calls and features that may stay untested.

@@ -11,6 +11,7 @@ from ttfuzz.oracles.header_notes import about_headers
 _REASONS_SHOWN = 6
 _OPENINGS = {
     "accepted_refusals": "If the refusal is deliberate",
+    "accepted_growth": "If that growth is a price worth paying",
     "declinable_options": "If the option may refuse any kernel",
 }
 _NO_LONGER_FAILING = {
@@ -128,6 +129,9 @@ def details(run: Run) -> Iterator[str]:
         )
         lists = {"Never reached": run.never_reached, "Never emitted": run.never_emitted} | lists
     yield from (f"{words}: {first_few(names)}." for words, names in lists.items() if names)
+    if run.motifs:
+        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in sorted(run.motifs.items()))
+        yield f"Grew {counted(run.motifs.total(), 'motif')}: {kinds}."
     if run.shipped:
         yield f"Of the cases, {run.shipped:,} came from the shipped corpus."
     if run.hash_seeds:

@@ -68,6 +68,14 @@ class Generating(ABC, Generic[P]):
         """Distinct ways to compile a program that must give its results, and so cost little."""
         return iter(())
 
+    def motif(self, turn: int, choices: Choices, chips: Sequence[str]) -> P | None:
+        """A program of many repeats, which a session judges by their `growth`. Kinds take turns."""
+        return None
+
+    def cut_to(self, program: P, size: int) -> P:
+        """Such a program, with only so many repeats."""
+        raise NotImplementedError
+
     def count_small(self, size: int) -> int:
         """How many small programs there are up to one of `small_sizes`."""
         return 0

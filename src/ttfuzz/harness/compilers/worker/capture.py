@@ -153,7 +153,7 @@ class _Recorder:
         reply: Message = {}
         try:
             while reply.keys() <= {"call"}:
-                reply |= child.channel.receive(timeout)
+                reply |= self._next_from(child, reply, timeout)
             child.stop()
         except TimeoutError:
             child.stop()
@@ -162,6 +162,17 @@ class _Recorder:
             status = child.stop()
             reply["compilation"] = failures.from_death(status, failures.read_stderr(self._scratch))
         return reply
+
+    def _next_from(self, child: Child, so_far: Message, timeout: float) -> Message:
+        """ttfuzz is told of a call that is slow to compile, and may end the wait."""
+        if "call" in so_far and (slow := self._request["slow"]) < timeout:
+            with contextlib.suppress(TimeoutError):
+                return child.channel.receive(slow)
+            self._server.send({"note": {"slow": so_far["call"]}, "wants_answer": True})
+            if self._server.receive()["is_hopeless"]:
+                raise TimeoutError
+            timeout -= slow
+        return child.channel.receive(timeout)
 
 
 def _compiled(call: scripts.Call) -> Message:

@@ -1,6 +1,7 @@
 """Compile a generated script: host tensors and calls of one operation."""
 
 import resource
+import signal
 from itertools import count
 from pathlib import Path
 
@@ -23,14 +24,24 @@ def compile_script(request: Message, folder: Path, server: Channel) -> Message:
     return {} if next(positions) else failures.failure("unreadable", "the script makes no call")
 
 
-def time_script(request: Message, folder: Path, _: Channel) -> float | None:
-    """The seconds of CPU that it takes, or None if it does not compile."""
+def time_script(request: Message, folder: Path, server: Channel) -> float | None:
+    """The seconds of CPU that it takes, or None if it does not compile. What it made is noted.
+
+    At the request's limit, if it has one, SIGPROF ends the process.
+    """
     code, began = scripts.save(request["source"], folder), cpu_seconds()
+    made: list[Message] = []
+    signal.setitimer(signal.ITIMER_PROF, request.get("limit", 0))
     try:
-        scripts.run(code, launch)
-    except (Exception, SystemExit):
+        scripts.run(code, lambda call: made.append(launch(call)))
+        return cpu_seconds() - began
+    except (Exception, SystemExit) as error:
+        made.append(failures.from_exception(error))
         return None
-    return cpu_seconds() - began
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        if made and "limit" in request:
+            server.send({"note": made[-1]})
 
 
 def cpu_seconds() -> float:

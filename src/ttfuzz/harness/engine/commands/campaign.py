@@ -33,6 +33,7 @@ from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.phrases import toml_line
+from ttfuzz.oracles.growth import GROWS
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _CHECKPOINT_SECONDS = 2.0
@@ -279,6 +280,10 @@ class _Campaign:
             said = (new_refusals.fragment(each.refusal, each.source) for each in refused)
             fragments = [*self._plan.settings.accepted_refusals, *said]
             run.settings_lines.append(toml_line("accepted_refusals", [*dict.fromkeys(fragments)]))
+        grown = {f.symptom for f in self.findings.by_id.values() if GROWS in f.symptom}
+        if grown and self._plan.is_gate:
+            accepted = sorted(grown | self._plan.settings.accepted_growth)
+            run.settings_lines.append(toml_line("accepted_growth", accepted))
         if suspects := options.in_refusals(refused):
             declinable = sorted(suspects | self._plan.settings.declinable_options)
             run.settings_lines.append(toml_line("declinable_options", declinable))

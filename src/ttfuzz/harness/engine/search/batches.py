@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ttfuzz.harness.compilers.coverage.sites import Change, Site
-from ttfuzz.harness.engine.search import scripts
+from ttfuzz.harness.engine.search import growing, scripts
 from ttfuzz.harness.engine.search.case_source import CaseSource, load, placed
 from ttfuzz.harness.engine.search.outputs import OutputCheck
 from ttfuzz.harness.engine.search.recipe import PLAIN, Item, Recipe
@@ -27,6 +27,8 @@ class BatchOrders:
     """What the parent adds to a batch, from all that the run has learnt."""
 
     recipes: Mapping[int, Recipe] = field(default_factory=dict)
+    # The cases that bring a motif, and its turn.
+    motifs: Mapping[int, int] = field(default_factory=dict)
     # The sites that each judgement is to report. With None, what is watched stays as it is.
     watched: frozenset[Site] | None = None
     # None if nothing is to be discovered.
@@ -55,7 +57,10 @@ class _Made:
 def run_batch(
     context: WorkerContext, source: CaseSource, items: Sequence[Item], orders: BatchOrders
 ) -> list[Case]:
-    return _Batch(context, source, orders).run(items)
+    cases = _Batch(context, source, orders).run(items)
+    for number, turn in () if orders.fatal else orders.motifs.items():
+        cases += growing.motif_cases(context, source, number, turn)
+    return cases
 
 
 class _Batch:
@@ -158,7 +163,7 @@ class _Batch:
     def _with_earlier_failure(self, made: _Made, judgement: Judgement) -> Judgement:
         """One pass does not clear a file that was seen to fail at times, or under another seed."""
         file, context = made.item, self._context
-        if not (isinstance(file, StoredFile) and judgement.is_sound):
+        if not (isinstance(file, StoredFile) and judgement.is_sound) or judgement.growth:
             return judgement
         if file.may_be_flaky:
             return flakiness.first_bug(context, made.program, file.hash_seeds) or judgement

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ttfuzz.harness.compilers.coverage.sites import sites_of
 from ttfuzz.harness.engine.plan import Plan
+from ttfuzz.harness.engine.search import growing
 from ttfuzz.harness.engine.search.batches import BatchOrders
 from ttfuzz.harness.engine.search.change import ChangeTally
 from ttfuzz.harness.engine.search.change_targeting import ChangeTargeting
@@ -87,8 +88,10 @@ class Coordinator:
         # A file discovers nothing, and would only stop at each new site again and again.
         novelty = self._recipes.novelty if recipes else None
         change = self._builds.change
+        turns = {number: growing.turn_at(number, self._plan.is_gate) for number in recipes}
         return BatchOrders(
             recipes=recipes,
+            motifs={number: turn for number, turn in turns.items() if turn is not None},
             watched=self._in_change.union(self._never_reached, novelty.sites if novelty else ()),
             novelty=novelty,
             measures=not self._plan.is_gate,
@@ -98,6 +101,8 @@ class Coordinator:
         )
 
     def note(self, case: Case) -> None:
+        if case.is_motif:
+            return
         self._tally.count(case)
         self._recipes.note(case)
         if not self._never_reached.isdisjoint(case.judgement.reached):

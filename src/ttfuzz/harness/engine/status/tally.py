@@ -10,7 +10,7 @@ from ttfuzz.harness.engine.workers import waivers
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.context import new_warnings
 from ttfuzz.harness.records.output_folder import OutputFolder
-from ttfuzz.harness.records.runs import NewWarning, Run
+from ttfuzz.harness.records.runs import UNGROWN, NewWarning, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
 from ttfuzz.oracles.header_notes import is_of_headers
@@ -32,6 +32,10 @@ class Tally:
 
     def count(self, case: Case, is_known: bool) -> Iterator[Event]:
         run, settings, baseline = self._run, self._settings, case.assessment.baseline
+        if case.is_motif:
+            run.motifs[case.judgement.subject if case.judgement.growth else UNGROWN] += 1
+            run.also_on_baseline += case.judgement.verdict.is_bug > case.assessment.is_failure
+            return
         judgement = waivers.marked(case.judgement, settings)
         waived = waivers.is_waived(judgement, settings)
         # The causes that keep it from being judged, and are not waived.

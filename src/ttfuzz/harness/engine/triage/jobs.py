@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from ttfuzz.harness.engine.triage import growth
 from ttfuzz.harness.engine.triage.other_chips import (
     Trial,
     needs_its_chip,
@@ -86,6 +87,9 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
 
 def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
     """The case with how often it fails, or why it is no finding."""
+    if case.judgement.growth:
+        with context.as_in(case.judgement.hash_seeds):
+            return growth.rerun(context, case)
     outcome = flakiness.count_repeats(context, case.program(), case.judgement)
     if isinstance(outcome, Dismissal):
         return outcome
@@ -124,6 +128,10 @@ def investigate(
             return None
         case = confirmed
     with context.as_in(case.judgement.hash_seeds):
+        if case.judgement.growth:
+            least = growth.smallest(context, case)
+            as_found = unreduced(under_test, least).model_copy(update={"original_size": case.size})
+            return growth.described(context, as_found, least)
         return _reduce_and_describe(context, under_test, case, causes, earlier, deadline)
 
 

@@ -25,6 +25,8 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
     """None for a true repeat. Else the case, or a part of it, that has lost its excuse."""
     if case.judgement.verdict is Verdict.WRONG_ACCEPT:
         return None  # Its trigger is the one rule that it breaks, and it was never run.
+    if case.judgement.growth:
+        return None  # It is nothing but its trigger, repeated.
     original = case
     with context.as_in(case.judgement.hash_seeds):
         resembled = [*filter(case.is_explained_by, causes)]

@@ -29,6 +29,8 @@ class Case:
     path: Path | None = None
     mutated: bool = False
     is_shipped: bool = False
+    # A motif comes with a generated case, and has no number of its own.
+    is_motif: bool = False
     # How its output differs from the baseline's. None if the two were not held together.
     output_diff: str | None = None
     # Whether the baseline took it to a site that the changed code no longer leads to.

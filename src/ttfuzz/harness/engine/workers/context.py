@@ -19,6 +19,7 @@ from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
+from ttfuzz.oracles import growth
 from ttfuzz.oracles.header_notes import (
     ABSENT,
     UNCHECKED,
@@ -248,6 +249,8 @@ class WorkerContext:
         """Ask about what may be a regression; `widely`, also about what may be lost or new."""
 
         def is_asked(judgement: Judgement) -> bool:
+            if growth.is_suspect(judgement):
+                return True
             if widely:
                 return self.in_doubt(judgement) or self._has_doubtful_warning(judgement)
             return judgement.verdict.is_bug or new_refusals.is_declined(judgement)
@@ -296,6 +299,9 @@ class WorkerContext:
     def assessment_of(
         self, program: Any, judgement: Judgement, baseline: Judgement | None
     ) -> Assessment:
+        judgement = growth.accepting(judgement, self.settings.accepted_growth)
+        if baseline and judgement.growth:
+            judgement, baseline = growth.against(judgement, baseline)
         # Whatever the probes say, it may have taken the program: in an older spelling, say.
         took_it = baseline and (baseline.compared or baseline.verdict is Verdict.WRONG_ACCEPT)
         if lacks := self.baseline_lacks(program) if baseline and not took_it else ():

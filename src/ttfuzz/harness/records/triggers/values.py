@@ -318,3 +318,12 @@ def stored_value_also_buffered(outline: Outline) -> bool:
     packs.update({arg for v in outline.values if queries.needs_hidden_buffer(v) for arg in v.args})
     packs.update(arg for v in outline.values if v.op == "loop-merge" and v.type for arg in v.args)
     return any(n > 1 and value.op not in ("block", "loop-merge") for value, n in packs.items())
+
+
+@trigger(threads(lambda outline: len(outline.typed_values) > 10), ungenerated=True)
+def deep_reuse(outline: Outline) -> bool:
+    """A thousand paths lead from one value down to its blocks, since values are read twice."""
+    paths: dict[Value, int] = {}
+    for value in outline.typed_values:  # Operands come first.
+        paths[value] = sum(paths.get(arg, 0) for arg in value.args) or 1
+    return max(paths.values()) >= 1000

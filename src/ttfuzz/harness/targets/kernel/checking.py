@@ -11,6 +11,7 @@ from pathlib import Path
 from ttfuzz.harness.compilers.compiler import CapturedCall
 from ttfuzz.harness.compilers.launches import ScriptLaunch
 from ttfuzz.harness.targets.kernel import decoration, launches
+from ttfuzz.harness.targets.kernel.growing import why_slow
 from ttfuzz.harness.targets.kernel.job import digest_of
 from ttfuzz.harness.targets.kernel.judging import KernelJudge
 from ttfuzz.harness.targets.kernel.outputs import output_of
@@ -22,12 +23,13 @@ from ttfuzz.oracles.kernel import judge_acceptance, judge_twice_compiled, unjudg
 from ttfuzz.oracles.run import judge_run
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
+from ttfuzz.reference.kernel.language.captured_call import OperationCall
 from ttfuzz.reference.kernel.language.chips import Arch
 from ttfuzz.reference.kernel.language.errors import IllFormed, TooLarge, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import MAX_TILES, meaning
-from ttfuzz.reference.kernel.text.printer import script
-from ttfuzz.reference.kernel.text.reader import composes, from_call
+from ttfuzz.reference.kernel.text.printer import GROWN_MARK, script
+from ttfuzz.reference.kernel.text.reader import composes, from_call, from_script
 
 
 class ScriptCheck:
@@ -35,9 +37,15 @@ class ScriptCheck:
         self._session = session
         # The worst of each call's launches, by the call's text and what it was compiled to.
         self._on_own_data: dict[tuple[str, Compilation], Judgement] = {}
+        # By its text, each call that was slow to compile, and its failure if growth is the cause.
+        self._slow: dict[str, tuple[Kernel, Judgement] | None] = {}
 
     def results(self, path: Path, arch: Arch) -> list[tuple[Kernel | None, Judgement]]:
-        capture = self._session.compiler.capture(path, MAX_TILES, self._run, arch)
+        if grown := _grown_in(path):
+            grown = replace(grown, arch=arch)
+            return [(grown, self._session.judge([grown])[0])]
+        compiler = self._session.compiler
+        capture = compiler.capture(path, MAX_TILES, self._run, arch, self._is_hopeless)
         results: list[tuple[Kernel | None, Judgement]] = []
         for captured in capture.calls:
             kernel, judgement = self._check_call(captured)
@@ -54,6 +62,15 @@ class ScriptCheck:
             unfinished = Judgement(Verdict.UNSUPPORTED, detail, symptom)
             results.append((None, decoration.with_refusal(unfinished, path.absolute())))
         return results
+
+    def _is_hopeless(self, call: OperationCall) -> bool:
+        if (key := repr(call)) not in self._slow:
+            self._slow[key] = None
+            with suppress(Undefined, Unsupported):
+                meaning(kernel := from_call(call))
+                if failure := why_slow(self._session.compiler, kernel):
+                    self._slow[key] = replace(kernel, grown=True), failure
+        return bool(self._slow[key])
 
     def _is_stale(
         self, kernel: Kernel, seen: Judgement, earlier: list[tuple[Kernel | None, Judgement]]
@@ -93,6 +110,8 @@ class ScriptCheck:
     def _check_compilation(
         self, captured: CapturedCall, compilation: Compilation
     ) -> tuple[Kernel | None, Judgement]:
+        if outgrown := self._slow.get(repr(captured.call)):
+            return outgrown
         kernel, on_own_data = None, self._on_own_data.get((repr(captured.call), compilation))
         try:
             kernel = from_call(captured.call)
@@ -161,6 +180,13 @@ class ScriptCheck:
     def _lacks(self, features: frozenset[str]) -> str:
         lacking = self._session.probes.lacking(features)
         return f"this compiler lacks {', '.join(sorted(lacking))}" if lacking else ""
+
+
+def _grown_in(path: Path) -> Kernel | None:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    with suppress(ValueError):
+        return from_script(text) if GROWN_MARK in text else None
+    return None
 
 
 def _is_certain(judgement: Judgement) -> bool:

@@ -14,6 +14,7 @@ from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.target import Setup
 from ttfuzz.harness.target.session import Judging
 from ttfuzz.harness.targets.kernel.device_trials import DeviceTrials
+from ttfuzz.harness.targets.kernel.growing import judge_growth
 from ttfuzz.harness.targets.kernel.job import Job, digest_of
 from ttfuzz.harness.targets.kernel.options import Options
 from ttfuzz.harness.targets.kernel.outputs import output_of
@@ -71,11 +72,17 @@ class KernelJudge(Judging[Kernel]):
         self.compiler.hash_seed, self.compiler.takes_shortcuts = hash_seed, shortcuts
 
     def judge(self, programs: Sequence[Kernel]) -> list[Judgement]:
+        if grown := {each for each in programs if each.grown}:
+            judged = {each: judge_growth(self.compiler, each) for each in grown}
+            others = iter(self.judge([each for each in programs if not each.grown]))
+            return [judged[each] if each.grown else next(others) for each in programs]
         # One stage at a time, since the compiler and torch push each other out of the CPU's caches.
         kernels = [*map(_with_inherited_options, programs)]
         return self._judge_compiled(programs, kernels, self._compile_all(kernels))
 
     def judge_if_other(self, program: Kernel, output: str) -> Judgement | None:
+        if program.grown:
+            return judge_growth(self.compiler, program)
         kernels = [_with_inherited_options(program)]
         ((made, _),) = traces = self._compile_all(kernels)
         if made and output and not self.device and output_of(made).digest == output:

@@ -8,6 +8,7 @@ from typing import Self, cast
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
+from ttfuzz.generators.kernel.fixed import motifs
 from ttfuzz.generators.kernel.fixed.small import SIZES, small_kernels
 from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutate.mutation import mutate, splice
@@ -92,7 +93,10 @@ class KernelTarget(Target[Kernel]):
         return with_release_route(program, missing)
 
     def on_chip(self, program: Kernel, chip: str) -> Kernel | None:
-        return on_chip(program, cast(Arch, chip))
+        # Growth takes seconds to judge, which one chip is worth.
+        return (
+            None if program.grown and chip != program.arch else on_chip(program, cast(Arch, chip))
+        )
 
     def generate(self, choices: Choices, steering: Steering) -> Kernel:
         return generate(choices, steering, self._triggers)
@@ -101,6 +105,12 @@ class KernelTarget(Target[Kernel]):
         features = self.knowing(steering.named).features
         return variants(program, choices, steering, lambda each: steering.allows(features(each)))
 
+    def motif(self, turn: int, choices: Choices, chips: Sequence[str]) -> Kernel:
+        return replace(motifs.motif(turn, choices), arch=cast(Arch, choices.pick(chips)))
+
+    def cut_to(self, program: Kernel, size: int) -> Kernel:
+        return motifs.resized(program, size)
+
     def count_small(self, size: int) -> int:
         return len(small_kernels(size))
 
@@ -108,11 +118,13 @@ class KernelTarget(Target[Kernel]):
         return small_kernels(size)[number]
 
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
-        return mutate(program, choices, steering, self._triggers)
+        return None if program.grown else mutate(program, choices, steering, self._triggers)
 
     def splice(
         self, program: Kernel, donor: Kernel, choices: Choices, steering: Steering
     ) -> Kernel | None:
+        if program.grown or donor.grown:
+            return None
         return splice(program, donor, choices, steering, self._triggers)
 
     def dumps(self, program: Kernel) -> str:
@@ -121,7 +133,7 @@ class KernelTarget(Target[Kernel]):
     def reproducer(self, program: Kernel) -> str:
         from ttfuzz.harness.targets.kernel.proving import scripts  # It brings in torch.
 
-        return scripts.reproducer(program)
+        return self.dumps(program) if program.grown else scripts.reproducer(program)
 
     def loads(self, text: str) -> Kernel:
         return reader.from_script(text)
@@ -135,7 +147,10 @@ class KernelTarget(Target[Kernel]):
         return [Structure(outline) for outline in found.outlines] if found else ()
 
     def trigger(self, program: Kernel) -> frozenset[str]:
-        return distinguishing(self.features(program))
+        features = self.features(program)
+        if program.grown:
+            return frozenset(f for f in features if f.startswith("grown:") or f == "deep-reuse")
+        return distinguishing(features)
 
     def smaller(self, program: Kernel) -> Iterator[Kernel]:
         return (candidate for _, candidate in self.smaller_from(program, 0))

@@ -1,11 +1,14 @@
 """The features that say how a kernel is spelt, what it prints, and how else it is called."""
 
+from typing import get_args
+
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown
 from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, THREAD, events, values
 from ttfuzz.reference.kernel.features.table import Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
 from ttfuzz.reference.kernel.language.call_sequence import differences, each_call
+from ttfuzz.reference.kernel.language.repetition import Kind, repetition
 from ttfuzz.reference.kernel.text.printer import idioms_shown
 
 _PRINTABLE_PAGES = ("bfloat16", "float32")
@@ -146,3 +149,8 @@ def print_of_unprintable_format(outline: Outline) -> object:
     return ("registers" in subjects and "float32" in dtypes) or (
         subjects & {"tensor", "pages"} and dtypes.difference(_PRINTABLE_PAGES)
     )
+
+
+_GROWN = DECLARED.each(lambda kernel: [f"grown:{repetition(kernel).kind}"] if kernel.grown else [])
+for _kind in get_args(Kind):
+    feature(f"grown:{_kind}", _GROWN, ungenerated=True)

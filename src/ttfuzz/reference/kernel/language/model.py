@@ -303,6 +303,8 @@ class Kernel(Remembering):
     idioms: frozenset[Idiom] = frozenset()
     earlier_calls: tuple[Call, ...] = ()
     arch: Arch = "blackhole"
+    # What is judged is how its cost grows with its `repetition`, and not what it computes.
+    grown: bool = False
 
     @property
     def chip(self) -> Limits:

@@ -17,6 +17,7 @@ from ttfuzz.reference.kernel.text.tensor_spelling import tensor_source
 
 FORMAT_VERSION = 4
 FORMAT_MARK = "# ttfuzz kernel format"
+GROWN_MARK = "# ttfuzz: judge how its cost grows"
 
 _PREFIXES = {"not": "not ", "minus": "-", "~": "~"}
 
@@ -487,7 +488,7 @@ def without_device(kernel: m.Kernel) -> str:
 
 @remembered
 def script(kernel: m.Kernel) -> str:
-    text = opening(kernel)
+    text = opening(kernel) + f"\n{GROWN_MARK}\n" * kernel.grown
     if has_partial_releases(kernel):
         text += _EXTERN_RELEASES if kernel.extern_releases else _IR_RELEASES
     return f'{text}\n\n{definition(kernel)}\n\n\n{calls(kernel)}\nprint("COMPILED")\n'

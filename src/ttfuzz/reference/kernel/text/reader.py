@@ -170,7 +170,7 @@ def from_script(text: str) -> m.Kernel:
     is_surrounded = kernel.idioms - _IDIOMS_IN_PLACE or kernel.origins or kernel.earlier_calls
     if is_surrounded and not (mark and int(mark[1]) >= 3):
         raise not_stored(written[-1].node)
-    return kernel
+    return replace(kernel, grown=True) if printer.GROWN_MARK in text else kernel
 
 
 def _called(
