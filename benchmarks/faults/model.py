@@ -17,11 +17,14 @@ class Fault:
     buffers: the launch's buffer descriptors, and the buffers that they were made from.
     config: the launch's compute settings, and the compute thread's C++.
     tensors: the list of tensors that `ttnn.generic_op` is given.
+    time: the seconds of CPU that compiling took, and the operation.
     """
 
     name: str
-    kind: Literal["output", "shape", "front end"]
-    stage: Literal["source", "pipeline", "diagnostic", "cpp", "buffers", "config", "tensors"]
+    kind: Literal["output", "shape", "front end", "cost"]
+    stage: Literal[
+        "source", "pipeline", "diagnostic", "cpp", "buffers", "config", "tensors", "time"
+    ]
     witness: str
     change: Callable[..., Any]
 

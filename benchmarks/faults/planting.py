@@ -4,10 +4,12 @@ import ast
 import os
 import shlex
 import sys
+import time
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import SimpleNamespace
 
+from faults import wasteful
 from faults.catalogue import FAULTS
 from faults.model import Operation, Thread
 
@@ -54,7 +56,8 @@ def _find_spec(name, path, target=None):
 
 def _through(stage, value, *context):
     """What the chosen fault makes of a value. A fault that returns None has changed it in place."""
-    fault = FAULTS.get(Path(os.environ[VARIABLE]).read_text())
+    name = Path(os.environ[VARIABLE]).read_text()
+    fault = FAULTS.get(name) or wasteful.FAULTS.get(name)
     changed = fault.change(value, *context) if fault and fault.stage == stage else None
     return value if changed is None else changed
 
@@ -72,8 +75,10 @@ def _patch():
 
     def compile_operation(function, tensors, keywords, grid, *rest, **options):
         nonlocal operation
-        operation = Operation(tensors, tuple(grid))
-        return compile_kernel(function, tensors, keywords, grid, *rest, **options)
+        operation, began = Operation(tensors, tuple(grid)), time.process_time()
+        compiled = compile_kernel(function, tensors, keywords, grid, *rest, **options)
+        _through("time", time.process_time() - began, operation)
+        return compiled
 
     def visit_thread(compiler, node, *rest, **options):
         if isinstance(node, ast.Module):

@@ -34,6 +34,8 @@ class Setup:
     hash_seed: int | None = None
     # The only chip to test for, where a target has several.
     arch: Arch | None = None
+    # Whether judgements are to have their `costs`, where a target can count them.
+    counts_costs: bool = False
 
 
 class Launch(NamedTuple):

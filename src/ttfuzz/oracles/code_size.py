@@ -36,11 +36,23 @@ class CodeSize(NamedTuple):
 
 def code_size(thread: CompiledThread) -> CodeSize:
     """Helpers and included headers are not counted."""
-    body = thread.cpp[max(thread.cpp.find("void kernel_main"), 0) :]
-    is_compute = thread.role == "compute"
+    body, is_compute = _body(thread), thread.role == "compute"
     weights = _IN_COMPUTE if is_compute else _IN_MOVEMENT
     size = sum(each * body.count(word) for word, each in weights.items())
-    size += _SHARED_BY_INITS * (is_compute and "init" in body)
+    size += _shared_by_inits(thread)
     # What the preprocessor or a template decides may leave no code at all.
     is_sure = not (is_compute or "#if" in body or "if constexpr" in body)
     return CodeSize(size, int(_LEAST * size) * is_sure, int(_MOST * size))
+
+
+def own_code(thread: CompiledThread) -> int:
+    """The estimate without what any compute thread has, beside which all growth looks small."""
+    return code_size(thread).estimate - _shared_by_inits(thread)
+
+
+def _shared_by_inits(thread: CompiledThread) -> int:
+    return _SHARED_BY_INITS * (thread.role == "compute" and "init" in _body(thread))
+
+
+def _body(thread: CompiledThread) -> str:
+    return thread.cpp[max(thread.cpp.find("void kernel_main"), 0) :]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttfuzz.oracles.chips import Node
+from ttfuzz.oracles.costs import Costs
 
 # A tensor as float32 of shape (tiles, 32, 32), its tiles in row-major order.
 Tiles: TypeAlias = NDArray[np.float32]
@@ -70,3 +71,5 @@ class Observation:
     # Of a kernel that signals: whether this was proved to hold under every timing of its signals,
     # or was seen under a sample of them.
     timing: Literal["proved", "sampled"] | None = None
+    # Counted only on request.
+    costs: Costs = field(default_factory=dict, repr=False, compare=False)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal, TypeAlias
 
 from ttfuzz.oracles.compilation import Compilation
+from ttfuzz.oracles.costs import Costs
 
 # The symptom of a pass that an illegal program earns by being refused.
 RIGHTLY_REJECTED = "rightly rejected"
@@ -88,6 +89,8 @@ class Judgement:
     output: str = ""
     # What it made of a kernel. Of several calls, the one that the verdict is about.
     compilation: Compilation | None = field(default=None, repr=False, compare=False)
+    # What that costs to run, if the session was set up to count. Of several calls, the most.
+    costs: Costs = field(default_factory=dict, repr=False, compare=False)
     # Whether a failure may be the program's own, because the reference cannot read the program.
     cause_unknown: bool = False
     # Whether the program is wrong as it is written, so that what was seen is its own doing.

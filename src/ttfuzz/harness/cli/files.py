@@ -26,9 +26,9 @@ def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
 
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
-@options.shared("--target", "--compiler", "--arch", "--backend")
+@options.shared("--target", "--compiler", "--baseline", "--arch", "--backend")
 @options.shared("--jobs", "--pass", "--config", "--json")
-def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+def check(paths: tuple[Path, ...], baseline: str | None, as_json: bool, **given: Any) -> None:
     """Give a verdict on each file. A tt-lang script is executed."""
     settings = _settings_for(paths, given)
 
@@ -36,7 +36,8 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     from ttfuzz.harness.reports import terminal, verdicts
 
     judgements = []
-    with terminal.Display() as display, closing(check_files.check(settings, paths)) as events:
+    events = check_files.check(settings, paths, baseline)
+    with terminal.Display() as display, closing(events):
         for event in events:
             if isinstance(event, check_files.Checked):
                 judgements.append(event.judgement)
@@ -49,10 +50,12 @@ def check(paths: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 
 @click.command()
 @click.argument("path", metavar="FILE", type=options.EXISTING)
-@options.shared("--target", "--compiler", "--arch", "--backend")
+@options.shared("--target", "--compiler", "--baseline", "--arch", "--backend")
 @options.time("Stop reducing after this long. Default: no limit.")
 @options.shared("--out", "--known", "--no-known", "--pass", "--config", "--json")
-def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> None:
+def reduce(
+    path: Path, baseline: str | None, seconds: float | None, as_json: bool, **given: Any
+) -> None:
     """Shrink a failing file, or a finding's folder, and write it up as an issue."""
     from ttfuzz.harness.records.output_folder import OutputFolder, finding_of, read_finding
 
@@ -61,13 +64,16 @@ def reduce(path: Path, seconds: float | None, as_json: bool, **given: Any) -> No
     settings = _settings_for([path], given)
     if (found := finding_of(path)) and found.target == settings.target and not settings.compiler:
         settings = settings.overridden(compiler=found.compiler)
+    if found and found.loss:
+        baseline = baseline or found.baseline
 
     from ttfuzz.harness.engine.commands import check_files, reduce_file
     from ttfuzz.harness.records import issue
     from ttfuzz.harness.reports import terminal, verdicts
 
     with options.gentle_interrupts() as interrupted:
-        events = reduce_file.reduce(settings, path, not given["no_known"], seconds, interrupted)
+        use_known = not given["no_known"]
+        events = reduce_file.reduce(settings, path, use_known, seconds, interrupted, baseline)
         result = terminal.follow(events)
     if isinstance(result, Judgement):
         verdicts.show(str(path), result, as_json)
@@ -123,7 +129,7 @@ def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -
     settings = _settings_for([path], given)
     results = follow(bisect_releases.bisect(settings, path, releases))
     verdicts = {release: judgement.verdict for release, judgement in results.items()}
-    is_own_chip = finding and settings.arch in (None, finding.arch)
+    is_own_chip = finding and not finding.loss and settings.arch in (None, finding.arch)
     if finding and is_own_chip and finding.source == storage.read_text(path):
         output_folder.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
 

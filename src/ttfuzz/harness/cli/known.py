@@ -75,6 +75,8 @@ def add(
         raise SetupError("Name the list to add to: --known FILE, or `known` in the settings.")
     folder = finding_path if finding_path.is_dir() else finding_path.parent
     finding = output_folder.read_finding(folder)
+    if finding.loss:
+        raise SetupError("A loss against a baseline is no known bug. Set `accepted_costs` for it.")
     name, so_far, interrupt = name or finding.id, Derivation(finding), None
     bugs = known_bugs.before_adding(finding.target, list_path, name)
     if absent := sorted(set(trigger) - set(finding.features)):

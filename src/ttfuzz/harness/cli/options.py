@@ -65,7 +65,7 @@ _SHARED: dict[str, tuple[str, dict[str, Any]]] = {
         "can import ttl, mlir:VERSION, tosa-tools:VERSION, or an opt-style program.",
         _SPEC,
     ),
-    "--baseline": ("The compiler to compare with.", _SPEC),
+    "--baseline": ("The compiler to compare with. For a file, only costs are compared.", _SPEC),
     "--backend": ("What runs the compiler's output.", {"type": click.Choice(["sim", "device"])}),
     "--arch": (
         "The chip. Default: both for fuzz and gate; else the one that a file names, or Blackhole.",

@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ SLOW_SECONDS = 1.0
 _HASHING_SECONDS = 600.0
 # Each hash seed takes a process, and those of the seeds that were used last are kept.
 _PROCESSES_KEPT = 2
+# More than a batch takes.
+_LATEST_KEPT = 128
 _INVENTORY, _OFFER = TypeAdapter(Inventory), TypeAdapter(Offer)
 
 
@@ -87,6 +90,8 @@ class Compiler(AbstractContextManager["Compiler"]):
         # These two may be changed at any time. The shortcuts are those of worker/speedups.py.
         self.hash_seed = secrets.randbits(32) if hash_seed is None else hash_seed
         self.takes_shortcuts = False
+        # The scripts that were compiled last, each with its seconds of CPU.
+        self.latest = deque[tuple[str, float]](maxlen=_LATEST_KEPT)
         self._timeout = timeout
         # By hash seed, the one that was used last at the end.
         self._connections: dict[int, Connection] = {}
@@ -101,6 +106,7 @@ class Compiler(AbstractContextManager["Compiler"]):
     def compile_calls(self, source: str) -> list[Compilation]:
         """Each call of such a script, up to the first that fails."""
         reply = self._ask("compile", source=source, warm=True)
+        self.latest.append((source, reply.cpu_seconds))
         # By position, since a killed fork is tried again from the start.
         launches = {note["position"]: note["launch"] for note in reply.notes}
         calls = [*launches.values(), reply.failure or reply.result]

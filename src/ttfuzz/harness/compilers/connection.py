@@ -36,6 +36,8 @@ class Reply(NamedTuple):
     # What went wrong in our own code or in the machine, and its traceback.
     worker_error: str = ""
     log: str = ""
+    # What the fork spent on the result.
+    cpu_seconds: float = 0.0
 
 
 class Connection(Helper):

@@ -7,6 +7,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from ttfuzz.harness.records.causes import Cause, kind_of
+from ttfuzz.harness.records.costs import Loss
 from ttfuzz.oracles.observation import BufferEvent
 from ttfuzz.oracles.verdict import Listing, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
@@ -114,6 +115,9 @@ class Finding(BaseModel):
     refusal: str = ""
     # Whether the fault may lie elsewhere than in the compiler.
     cause_unknown: bool = False
+    # If it is costlier than on the baseline: the `measure`, the `limit` of its ratio, and each
+    # measure's figure on the `baseline` and on the `compiler`.
+    loss: Loss | None = None
     # How many times the program failed in how many tries, as it was found.
     repeated: tuple[int, int] | None = None
     # The PYTHONHASHSEED under which it fails, or the two under which the output differs.

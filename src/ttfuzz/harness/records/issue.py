@@ -138,6 +138,8 @@ def on_chips(finding: Finding) -> str:
     """Where it fails, as far as that was tried. Empty if its target has no chips."""
     if not finding.chips:
         return ""
+    if finding.loss:
+        return f"It was compiled for {finding.arch.title()}."
     failing = [chip for chip, verdict in finding.chips.items() if verdict is finding.verdict]
     text = f"It fails on {' and on '.join(map(str.title, failing or [finding.arch]))}"
     for chip in (chip for chip in CHIPS if chip not in (*failing, finding.arch)):
@@ -227,7 +229,7 @@ def _opening(finding: Finding) -> Iterator[str]:
         yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
     elif finding.baseline_stops:
         yield f"The baseline gives no code for it, but a `{finding.baseline_stops}`."
-    elif finding.baseline:
+    elif finding.baseline and not finding.loss:
         named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
         yield f"It passes on the baseline{named}."
     if finding.cause_unknown:

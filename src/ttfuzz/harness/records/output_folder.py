@@ -6,6 +6,7 @@ findings/ID/    reproducer, issue.md, regression test, finding.json
 pending/        failures that wait for triage
 retired/ID/     the folders of earlier findings, for as long as they pass or are known
 warnings/       a program for each warning that the baseline's output lacks
+costs/          the smallest program for each measure of cost that moved
 """
 
 import hashlib
@@ -178,6 +179,13 @@ class OutputFolder:
 
     def forget_warnings(self) -> None:
         storage.remove_folder(self.folder / "warnings")
+
+    def save_cost_example(self, name: str, source: str) -> Path:
+        storage.write_file(self.folder / "costs" / name, source)
+        return self.folder / "costs" / name
+
+    def forget_cost_examples(self) -> None:
+        storage.remove_folder(self.folder / "costs")
 
     def forget_programs(self) -> None:
         self._programs.write_bytes(_PROGRAMS_HEADER)

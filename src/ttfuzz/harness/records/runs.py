@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, PlainSerializer, TypeAdapter, field_valid
 
 from ttfuzz.harness.compilers.options import Option
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
+from ttfuzz.harness.records.costs import CostChanges
 from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
@@ -148,6 +149,9 @@ class Run(BaseModel):
     # How the code differs from the baseline's, and how the output does.
     change: CodeChange | None = None
     outputs: OutputChanges | None = None
+    # For each of the `measures` of cost, the `programs` that it is known for on both builds, and
+    # those that got `worse` and `better`: how many, the furthest `ratio`, and the least `example`.
+    costs: CostChanges | None = None
     # How the corpus grew, and how far `--exhaust` came.
     corpus: CorpusGrowth | None = None
     exhaustion: Exhaustion | None = None

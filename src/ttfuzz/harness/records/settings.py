@@ -11,6 +11,7 @@ from ttfuzz.harness.support import storage
 from ttfuzz.harness.toolchains.builds import activate_file
 from ttfuzz.harness.toolchains.toolchain import release_named
 from ttfuzz.oracles.chips import Arch
+from ttfuzz.oracles.costs import Measure
 
 FILE_NAME = "ttfuzz.toml"
 DEFAULT_TARGET = "kernel"
@@ -100,6 +101,8 @@ class Settings(_Table):
     waived_functions: frozenset[str] = frozenset()
     # Parts of the diagnostics of deliberate refusals.
     accepted_refusals: tuple[Fragment, ...] = ()
+    # For a measure of cost, the ratio to the baseline below which a loss is accepted.
+    accepted_costs: dict[Measure, Annotated[float, Field(gt=1, allow_inf_nan=False)]] = {}
     # Whether to accept what tt-lang's main refuses on purpose.
     shipped_acceptances: bool = True
     # Compiler options to draw although their meaning cannot be assumed, or the only values to draw.

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import CorpusGrowth, NewWarning, Run
-from ttfuzz.harness.reports import changes, exhaustion, options
+from ttfuzz.harness.reports import changes, costs, exhaustion, options
 from ttfuzz.harness.support.phrases import counted, first_few
 from ttfuzz.oracles.header_notes import about_headers
 
@@ -12,6 +12,7 @@ _REASONS_SHOWN = 6
 _OPENINGS = {
     "accepted_refusals": "If the refusal is deliberate",
     "accepted_growth": "If that growth is a price worth paying",
+    "accepted_costs": "If the cost is deliberate",
     "declinable_options": "If the option may refuse any kernel",
 }
 _NO_LONGER_FAILING = {
@@ -81,6 +82,8 @@ def headlines(run: Run) -> Iterator[str]:
     """What the answer rests on, and what weakens it. The weightiest comes first."""
     yield from map(warning, run.new_warnings)
     yield from about_headers(run.header_warnings)
+    if run.costs:
+        yield from costs.of_moved(run.costs)
     yield (
         f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
         f"{run.distinct:,} distinct, {run.compared:,} compared."
@@ -105,6 +108,8 @@ def headlines(run: Run) -> Iterator[str]:
         yield from changes.of_code(run.change)
     if run.outputs:
         yield from changes.of_outputs(run.outputs)
+    if run.costs:
+        yield from costs.of_unmoved(run.costs)
     yield from _known_bugs(run)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ttfuzz.harness.backend import Launch
 from ttfuzz.harness.simulator.emitted_calls import MODELLED_CALLS, emitted_calls
+from ttfuzz.harness.simulator.execution.counting import costs_of
 from ttfuzz.harness.simulator.execution.limits import doubts, refusal
 from ttfuzz.harness.simulator.execution.lockstep import in_lockstep
 from ttfuzz.harness.simulator.execution.schedules import Options, Outcome, under_every_schedule
@@ -38,6 +39,7 @@ class Simulator:
         timeline: bool = False,
         in_place: bool = False,
         keep_going: bool = False,
+        counting: bool = False,
     ) -> list[Observation]:
         """Run each kernel on the given contents of its tensors. One g++ call serves them all.
 
@@ -46,12 +48,12 @@ class Simulator:
 
         `in_place` puts the results into the arrays given, which must be contiguous and writable.
         With `keep_going`, a run goes on after a fault that leaves values to go on with. It then
-        gives both its first fault and its tensors.
+        gives both its first fault and its tensors. `counting` gives each run's costs too.
         """
         if self._builder.is_full:
             self.close()
             self._open()
-        options = Options(timeline, keep_going)
+        options = Options(timeline, keep_going, counting)
         refusals = {kernel: refusal(kernel) for kernel in dict.fromkeys(job[0] for job in jobs)}
         units = {
             kernel: [unit_of(thread, kernel) for thread in kernel.threads]
@@ -103,9 +105,10 @@ class Simulator:
             return Observation(fault=codes)
         try:
             contents = checked_contents(kernel, given)
-            seen, changes = self._simulate(
-                BuiltKernel(self._runner, kernel, codes), contents, options
-            )
+            program = BuiltKernel(self._runner, kernel, codes, options.counting)
+            seen, changes = self._simulate(program, contents, options)
+            if options.counting:
+                seen = replace(seen, costs=costs_of(kernel, program.layout, program.counts))
             seen = replace(seen, warnings=seen.warnings + doubts(kernel))
             if changes is None or (seen.fault and not options.keep_going):
                 return seen
@@ -127,11 +130,11 @@ class Simulator:
         try:
             with np.errstate(all="ignore"):
                 outcome = None
+                # Lockstep is as quick as the fast path only on a grid of many nodes.
+                if not (options.timeline or options.counting):
+                    outcome = self._fast_path.run(program, contents)
                 if not options.timeline:
-                    # Lockstep is as quick as the fast path only on a grid of many nodes.
-                    outcome = self._fast_path.run(program, contents) or in_lockstep(
-                        program, contents
-                    )
+                    outcome = outcome or in_lockstep(program, contents)
                 return outcome or under_every_schedule(program, contents, options)
         finally:
             if program.crashed:

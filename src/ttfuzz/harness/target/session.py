@@ -1,7 +1,7 @@
 """The roles of a session: a compiler that one process has started and keeps ready."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site, SiteMap
@@ -40,6 +40,17 @@ class Judging(ABC, Generic[P]):
         None if the same output would not imply the same verdict. It needs `build`, too.
         """
         return None
+
+    def cpu_seconds(self, source: str) -> float | None:
+        """What compiling a program in the stored form takes, with the compiler as users run it.
+
+        None if it does not compile, or if that cannot be told.
+        """
+        return None
+
+    def rough_seconds(self) -> Mapping[str, float]:
+        """By source, what the latest compilations took, however they were altered or traced."""
+        return {}
 
     @abstractmethod
     def close(self) -> None: ...

@@ -14,6 +14,7 @@ import resource
 import shutil
 import signal
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -123,7 +124,9 @@ class _Server:
                 memory.become(request["chip"])
             if request.get("trace"):
                 tracing.arm(request["trace"])
-            server.send({"result": self._handlers[request["do"]](request, self._scratch, server)})
+            began = time.process_time()
+            result = self._handlers[request["do"]](request, self._scratch, server)
+            server.send({"result": result, "cpu_seconds": time.process_time() - began})
 
     def _sweep(self) -> None:
         for entry in os.scandir(self._scratch):

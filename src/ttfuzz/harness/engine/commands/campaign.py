@@ -10,7 +10,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ttfuzz.harness.engine.commands.schedule import Batch, Schedule
+from ttfuzz.harness.engine.commands.schedule import Batch, Schedule, Task
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.engine.search import exhausting, lanes, options, survey
@@ -19,8 +19,10 @@ from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.coordinator import Coordinator
 from ttfuzz.harness.engine.status import problems
 from ttfuzz.harness.engine.status.tally import Tally
-from ttfuzz.harness.engine.triage import jobs, repeats
+from ttfuzz.harness.engine.triage import jobs, losses, repeats
 from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep
+from ttfuzz.harness.engine.triage.cost_ledger import CostLedger
+from ttfuzz.harness.engine.triage.losses import Weighing
 from ttfuzz.harness.engine.triage.run_findings import RunFindings
 from ttfuzz.harness.engine.workers import new_refusals
 from ttfuzz.harness.engine.workers.case import Case
@@ -132,7 +134,8 @@ class _Campaign:
         rare = known_bugs.load(run.target, plan.settings.known, "rare") if plan.use_known else []
         self.findings = RunFindings(output, run, self._backlog, target.suffix, rare)
         self._tally = Tally(run, output, plan.settings, target)
-        self._schedule = Schedule(plan, clock, run, self._backlog, pool.size)
+        self._losses = CostLedger(run, output, self.findings, plan.settings.accepted_costs)
+        self._schedule = Schedule(plan, clock, run, self._backlog, self._losses, pool.size)
 
         self._schedule.queue([*run.unfinished])
         same_build = bool(last and run.build and last.build == run.build)
@@ -157,8 +160,12 @@ class _Campaign:
 
     @property
     def _gate_has_failed(self) -> bool:
-        """Only the status that a run will exit with may cut it short, or spare it a check."""
-        return self._plan.is_gate and self.run.status == 1
+        """Only the status that a run will exit with may cut it short, or spare it a check.
+
+        A loss does neither: it may be accepted, and must not stand in front of a miscompile.
+        """
+        verdicts = {finding.verdict for finding in self.run.new_findings}
+        return self._plan.is_gate and bool(verdicts - {Verdict.COSTLIER})
 
     def loop(self) -> Iterator[Event]:
         plan, clock, pool = self._plan, self._clock, self._pool
@@ -185,10 +192,12 @@ class _Campaign:
             findings = len(self.findings.by_id)
             yield Advanced(self.run, min(done, 1.0), findings, len(self._backlog), reducing)
 
-    def _job(self, task: Batch | TriageStep) -> Job:
+    def _job(self, task: Task) -> Job:
         if isinstance(task, Batch):
             orders = replace(self._search.orders(task.items), fatal=task.fatal)
             return partial(run_batch, source=self.source, items=task.items, orders=orders)
+        if isinstance(task, Weighing):
+            return partial(losses.investigate, under_test=self.findings.under_test, task=task)
         if task.step == "rerun":
             return partial(jobs.rerun, case=task.case)
         if task.step == "check repeat":
@@ -213,6 +222,9 @@ class _Campaign:
             yield from self._count(message.value)
         elif isinstance(task, Batch):
             yield from self._isolate(task, message.value)
+        elif isinstance(task, Weighing):
+            ending = self._losses.conclude if message.kind == "done" else self._losses.break_off
+            yield from ending(task, message.value)
         elif message.kind == "done":
             yield from self.findings.conclude(task, message.value)
         else:
@@ -243,6 +255,7 @@ class _Campaign:
             is_known = judgement.verdict.is_bug and bool(self._backlog.known_cause_of(case))
             yield from self._tally.count(case, is_known)
             self._search.note(case)
+            self._losses.note(case)
             lanes.note_meetings(self.run.met, case, self.source.known)
             if case.assessment.is_failure:
                 yield from self.findings.admit(case)
@@ -260,6 +273,8 @@ class _Campaign:
         # What a gate has waiting beside its regression is most likely more of the same.
         answered = self._gate_has_failed and not self.findings.are_all_in_triage
         steps = [task for task, _ in self._pool.running if isinstance(task, TriageStep)]
+        weighings = [task for task, _ in self._pool.running if isinstance(task, Weighing)]
+        yield from self._losses.close(weighings, answered)
         yield from self.findings.close(steps, answered)
 
         hashes = self._output.program_hashes()

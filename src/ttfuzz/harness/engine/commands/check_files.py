@@ -9,6 +9,7 @@ from typing import Any
 
 from ttfuzz.harness.engine.events import Event
 from ttfuzz.harness.engine.search import survey
+from ttfuzz.harness.engine.triage import losses
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Message, Pool, default_size
 from ttfuzz.harness.records.findings import Finding
@@ -56,7 +57,8 @@ def status_of(judgements: Sequence[Judgement]) -> int:
 
 def check_file(context: WorkerContext, path: Path) -> Judgement:
     with context.as_in(hash_seeds_of(path)):
-        return context.stamped(worst_in(context.session(), path)[1])
+        judgement, _ = losses.of_file(context, path, *worst_in(context.session(), path))
+        return context.stamped(judgement)
 
 
 def answer_in(message: Message) -> Judgement:
@@ -66,10 +68,12 @@ def answer_in(message: Message) -> Judgement:
     return judgement
 
 
-def check(settings: Settings, paths: Sequence[Path]) -> Generator[Event | Checked, None, None]:
-    """Each file's worst verdict, in the order given."""
+def check(
+    settings: Settings, paths: Sequence[Path], baseline: str | None = None
+) -> Generator[Event | Checked, None, None]:
+    """Each file's worst verdict, in the order given. A baseline has a say on cost alone."""
     size = min(default_size(settings), math.ceil(len(paths) / _FILES_A_WORKER))
-    with Pool(settings, size) as pool:
+    with Pool(settings, size, baseline) as pool:
         yield from pool.gather([survey.prepare])
         results: dict[int, Judgement] = {}
         told = 0
@@ -86,7 +90,7 @@ def confirm(
     """Each finding's verdict on the device, under the compiler that it was found with."""
     results = []
     with output.locked():
-        findings = [finding for finding in output.findings() if finding.target == settings.target]
+        findings = [f for f in output.findings() if f.target == settings.target and not f.loss]
         for compiler in sorted({finding.compiler for finding in findings}):
             by_path = {output.reproducer_of(f): f for f in findings if f.compiler == compiler}
             with_compiler = settings.overridden(compiler=settings.compiler or compiler)

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ttfuzz.harness.engine.commands.check_files import worst_in
+from ttfuzz.harness.engine.commands.check_files import answer_in, worst_in
 from ttfuzz.harness.engine.events import Event, Note, Status
 from ttfuzz.harness.engine.search import survey
 from ttfuzz.harness.engine.search.case_source import load
-from ttfuzz.harness.engine.triage import jobs
+from ttfuzz.harness.engine.triage import jobs, losses
 from ttfuzz.harness.engine.workers.case import Case, case_of
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
-from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.engine.workers.pool import Job, Pool
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.causes import same_kind
 from ttfuzz.harness.records.findings import Finding
@@ -42,12 +42,37 @@ def _worst_program(context: WorkerContext, path: Path) -> tuple[Any, Judgement]:
     return program, judgement
 
 
+def _reduce_loss(
+    context: WorkerContext, path: Path, case: Case, seconds: float
+) -> Finding | Judgement:
+    target = context.target
+    judgement, task = losses.of_file(context, path, load(target, case.source), case.judgement)
+    if task is None:
+        return judgement
+    tested = context.compiler, context.session().version, context.baseline
+    under_test = jobs.UnderTest(context.settings.target, target.suffix, *tested)
+    return losses.investigate(context, under_test, replace(task, seconds=seconds)) or judgement
+
+
+def _loss_or_judgement(
+    pool: Pool, job: Job, output: OutputFolder
+) -> Generator[Event, None, Finding | Judgement]:
+    result: Finding | Judgement
+    for message in pool.stream([job]):
+        result = answer_in(message)
+        if isinstance(message.value, Finding):
+            result = output.offer(message.value)
+            yield Status(f"reducing: size {result.size}, from {result.original_size}")
+    return result
+
+
 def reduce(
     settings: Settings,
     path: Path,
     use_known: bool,
     seconds: float | None,
     interrupted: Callable[[], bool],
+    baseline: str | None = None,
 ) -> Generator[Event, None, Finding | Judgement]:
     """The file's bug as a stored finding, or the judgement that says why it has none."""
     bugs = known_bugs.load(settings.target, settings.known) if use_known else []
@@ -58,12 +83,13 @@ def reduce(
         if interrupted():
             raise InterruptedError("Interrupted before the reduction began.")
 
-    with Pool(settings, 1) as pool:
+    with Pool(settings, 1, baseline) as pool:
         pool.on_tick = check_interrupt
         (target,) = yield from pool.gather([survey.prepare])
         (case,) = yield from pool.gather([partial(_read_failure, path=path)])
         if not case.assessment.is_failure:
-            return case.judgement
+            weigh = partial(_reduce_loss, path=path, case=case, seconds=seconds or math.inf)
+            return (yield from _loss_or_judgement(pool, weigh, output))
         found = yield from survey.survey(pool, bugs, False)
         under_test = jobs.UnderTest(settings.target, target.suffix, target.compiler, found.version)
         as_written = jobs.unreduced(under_test, replace(case, source=storage.read_text(path)))

@@ -9,6 +9,8 @@ from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.search.recipe import Item
 from ttfuzz.harness.engine.search.recipe_choice import lag
 from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep, group_of
+from ttfuzz.harness.engine.triage.cost_ledger import CostLedger
+from ttfuzz.harness.engine.triage.losses import Weighing
 from ttfuzz.harness.records.corpus import StoredFile
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.phrases import counted
@@ -27,6 +29,8 @@ _SHORTEST_REDUCTION = 3.0
 # What a reduction leaves for trying the options and for the explanation.
 _DESCRIBING_SECONDS = 1.0
 _SECONDS_TO_EXCUSE = 30.0
+# For reducing a loss, which keeps a worker from looking for miscompiles, and for its last weighing.
+_SECONDS_FOR_A_LOSS, _SECONDS_TO_CONFIRM = 60.0, 5.0
 # A batch that the end of the run cuts off after this long, and this many times the longest that
 # ended, may be one on which the compiler hangs.
 _STUCK_SECONDS, _STUCK_FACTOR = 15.0, 5
@@ -42,14 +46,17 @@ class Batch:
     step = "generate"
 
 
+Task = Batch | TriageStep | Weighing
 # Each task that a worker has in hand, and its seconds so far.
-Running = list[tuple[Batch | TriageStep, float]]
+Running = list[tuple[Task, float]]
 
 
 class Schedule:
-    def __init__(self, plan: Plan, clock: Clock, run: Run, backlog: Backlog, workers: int) -> None:
+    def __init__(
+        self, plan: Plan, clock: Clock, run: Run, backlog: Backlog, losses: CostLedger, workers: int
+    ) -> None:
         self._plan, self._clock, self._run, self._backlog = plan, clock, run, backlog
-        self._workers = workers
+        self._losses, self._workers = losses, workers
         self.queued: deque[Batch] = deque()
         self._spent: Counter[str] = Counter()
         self._seconds_a_case: float | None = None
@@ -58,7 +65,7 @@ class Schedule:
     def queue(self, items: list[Item], size: int = LARGEST_BATCH) -> None:
         self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
 
-    def charge(self, task: Batch | TriageStep, seconds: float, ended_well: bool) -> None:
+    def charge(self, task: Task, seconds: float, ended_well: bool) -> None:
         self._spent[task.step] += round(1000 * seconds)
         if isinstance(task, Batch):
             self._seconds_a_case = seconds / len(task.items)
@@ -69,7 +76,7 @@ class Schedule:
         tasks = [*self.queued, *(task for task, _ in running)]
         return [item for task in tasks if isinstance(task, Batch) for item in task.items]
 
-    def next(self, running: Running, open_cases: int) -> Batch | TriageStep | None:
+    def next(self, running: Running, open_cases: int) -> Task | None:
         """Only the cases below `open_cases` can be made yet."""
         backlog, left = self._backlog, self._clock.left
         triage = [task for task, _ in running if isinstance(task, TriageStep)]
@@ -101,6 +108,12 @@ class Schedule:
                 return TriageStep("reduce", backlog.take_strangest(), self._reduction_seconds())
         if backlog.repeats and closing:
             return TriageStep("check repeat", backlog.repeats.pop())
+        is_free = not reducing and all(task.step != "weigh" for task, _ in running)
+        if is_free and (weighing := self._losses.next(closing)):
+            weighing.seconds = (
+                min(_SECONDS_FOR_A_LOSS, left - _SECONDS_TO_CONFIRM) * self._plan.reduces
+            )
+            return weighing
         return self._batch(open_cases) if self._has_cases() else None
 
     def is_over(self, running: Running) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from ttfuzz.harness.compilers.coverage.sites import Change, Site
 from ttfuzz.harness.engine.search import growing, scripts
 from ttfuzz.harness.engine.search.case_source import CaseSource, load, placed
+from ttfuzz.harness.engine.search.cost_samples import with_costs
 from ttfuzz.harness.engine.search.outputs import OutputCheck
 from ttfuzz.harness.engine.search.recipe import PLAIN, Item, Recipe
 from ttfuzz.harness.engine.search.recipe_choice import Novelty
@@ -20,6 +21,10 @@ from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.target import Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
+
+# Where no site shows the change, one case in so many is held against the baseline, besides the
+# stored programs. All of them would halve the search for miscompiles.
+_ONE_HELD_IN = 4
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,9 @@ class _Batch:
         results = [result for item in items for result in self._begin(item)]
         judged = self._judge([each for each in results if isinstance(each, _Made)])
         cases = [next(judged) if isinstance(each, _Made) else each for each in results]
+        if self._check:
+            programs = [each.program if isinstance(each, _Made) else None for each in results]
+            cases = with_costs(self._context, cases, programs)
         return cases if novelty is None else [*self._with_discoveries(cases, results, novelty)]
 
     def _begin(self, item: Item) -> Sequence[_Made | Case]:
@@ -151,7 +159,7 @@ class _Batch:
         for each, assessment in zip(made, assessments, strict=True):
             item, program = each.item, each.program
             case = case_of(self._target, program, self._source.origin(item), assessment)
-            if check and (each.stored or not self._changed.isdisjoint(case.judgement.reached)):
+            if check and (each.stored or self._may_differ(item, case.judgement)):
                 case = check.against_baseline(case, program, each.stored)
             case = replace(placed(case, item), mutated=each.mutated)
             if each.stored and isinstance(item, int):
@@ -159,6 +167,11 @@ class _Batch:
                     replace(case, is_shipped=True) if each.is_moved else self._source.cleared(case)
                 )
             yield case
+
+    def _may_differ(self, item: Item, judgement: Judgement) -> bool:
+        is_due = isinstance(item, int) and not item % _ONE_HELD_IN
+        is_unseen = is_due and self._orders.has_unseen_change
+        return is_unseen or not self._changed.isdisjoint(judgement.reached)
 
     def _with_earlier_failure(self, made: _Made, judgement: Judgement) -> Judgement:
         """One pass does not clear a file that was seen to fail at times, or under another seed."""

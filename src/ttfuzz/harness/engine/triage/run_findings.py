@@ -16,12 +16,14 @@ from ttfuzz.harness.engine.triage.rare_bugs import RareBugs
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.flakiness import Dismissal
 from ttfuzz.harness.engine.workers.pool import Pool
+from ttfuzz.harness.engine.workers.weighing import is_right
 from ttfuzz.harness.records.findings import Finding, absorb
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support.phrases import counted
+from ttfuzz.oracles.verdict import Verdict
 
 
 class RunFindings:
@@ -36,12 +38,16 @@ class RunFindings:
         self._output, self._run, self._backlog = output, run, backlog
         # By id, the failure of each earlier finding that is in triage again.
         self._reopened: dict[str, Case] = {}
+        # The earlier findings of cost whose programs are still right, until they are weighed.
+        self.earlier_losses: list[tuple[Finding, Case]] = []
         self.unjudged: list[Problem] = []
         self._publish()
 
     @property
     def are_all_in_triage(self) -> bool:
-        return self.by_id.keys() <= self._reopened.keys()
+        """Those of cost aside."""
+        wrong = (name for name, each in self.by_id.items() if each.verdict is not Verdict.COSTLIER)
+        return self._reopened.keys() >= {*wrong}
 
     def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
         output, run = self._output, self._run
@@ -54,6 +60,9 @@ class RunFindings:
         if not stored:
             return
         for finding, case in (yield from judged_again(pool, source, stored)):
+            if finding.loss and is_right(case.judgement) and case.source:
+                self.earlier_losses.append((finding, case))
+                continue
             match fate := fate_of(finding, case, run, settings, self._backlog, self._rare):
                 case Finding():
                     yield from self._stand(fate)
@@ -122,6 +131,22 @@ class RunFindings:
         else:
             assert result is not None
             yield from self._dismiss(case, result)
+
+    def settle_loss(self, case: Case, finding: Finding | None) -> Iterator[Event]:
+        """With no finding, the case was weighed and showed no gross loss."""
+        earlier = next((each for each, own in self.earlier_losses if own is case), None)
+        if earlier is None:
+            yield from self._announce(finding, case) if finding else ()
+            return
+        self.earlier_losses.remove((earlier, case))
+        if finding is None:
+            yield self._retire(earlier, "shows no gross loss that is not accepted")
+            return
+        kept = {"id", "origin", "original_size"}
+        kept |= {"reduction"} if finding.reduction == "none" else set()
+        finding = finding.model_copy(update=earlier.model_dump(include=kept))
+        self._output.replace(earlier, finding)
+        yield from self._stand(finding)
 
     def _dismiss(self, case: Case, why: Dismissal) -> Iterator[Event]:
         run = self._run

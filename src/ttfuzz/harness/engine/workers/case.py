@@ -10,6 +10,7 @@ from ttfuzz.harness.engine.workers.context import Assessment
 from ttfuzz.harness.records.causes import Cause
 from ttfuzz.harness.records.discoveries import Discovery
 from ttfuzz.harness.target import Target
+from ttfuzz.oracles.costs import Comparison
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 
@@ -37,6 +38,8 @@ class Case:
     went_old_way: bool = False
     # Whether it was only compiled, and has the verdict that the same output earned before.
     is_reused: bool = False
+    # In the measures that are known on both builds, if both get it right.
+    costs: Comparison | None = None
     discovery: Discovery | None = None
     # How many times it failed in how many tries, once it has been rerun.
     repeated: tuple[int, int] | None = None

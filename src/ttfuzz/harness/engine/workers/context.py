@@ -152,6 +152,7 @@ class WorkerContext:
             reset_command=settings.device.reset_command,
             hash_seed=self._way(on_baseline=True)[0],
             arch=settings.arch,
+            counts_costs=bool(self.baseline),
         )
 
     def session(self, on_baseline: bool = False) -> Session[Any]:

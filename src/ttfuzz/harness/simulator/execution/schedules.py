@@ -26,6 +26,7 @@ _COMPUTE = ("unpack", "math", "pack")
 class Options(NamedTuple):
     timeline: bool = False
     keep_going: bool = False
+    counting: bool = False
 
 
 class Outcome(NamedTuple):

@@ -1,6 +1,6 @@
 """Feeds the streams from their running threads, and keeps a run within its budget."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ttfuzz.harness.simulator import addresses
 from ttfuzz.harness.simulator.compute.tile_calls import ComputeCalls
-from ttfuzz.harness.simulator.execution import records
+from ttfuzz.harness.simulator.execution import counting, records
 from ttfuzz.harness.simulator.host.runner import Reply, Runner, ThreadStart
 from ttfuzz.harness.simulator.machine.layout import Layout
 from ttfuzz.harness.simulator.machine.streams import Step, Stream, unsupported
@@ -17,6 +17,7 @@ from ttfuzz.harness.simulator.noc.nodes import Mover
 from ttfuzz.harness.simulator.numerics.tiles import NotForStacks
 from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.compilation import Address, Arguments, CompiledKernel, CompiledThread
+from ttfuzz.oracles.costs import Measure
 
 # A thread's loop trips and calls, for a kernel with small tensors: a tenth of a second natively.
 BASE_FUEL = 10_000_000
@@ -50,12 +51,15 @@ class _Decoded(NamedTuple):
     chunk: records.Chunk
     calls: int
     suits_lockstep: bool
+    counts: Mapping[Measure, int]
 
 
 class BuiltKernel:
     """A built kernel, which can be started once for each run."""
 
-    def __init__(self, runner: Runner, kernel: CompiledKernel, codes: Sequence[bytes]) -> None:
+    def __init__(
+        self, runner: Runner, kernel: CompiledKernel, codes: Sequence[bytes], counts: bool = False
+    ) -> None:
         self.runner = runner
         self.kernel = kernel
         self._codes = codes
@@ -67,6 +71,8 @@ class BuiltKernel:
         work = int(50 * self.tiles**1.5)
         self._fuel, self.max_calls = BASE_FUEL + work, MAX_CALLS + work
         self._calls = 0
+        # What the calls of the last run cost, if that is asked for.
+        self.is_counted, self.counts = counts, Counter[Measure]()
         self.decoded: dict[tuple[object, bytes], _Decoded] = {}
         # Whether a thread trapped, after which the runner's memory is not to be trusted.
         self.crashed = False
@@ -99,6 +105,7 @@ class BuiltKernel:
     def start(self) -> None:
         """Puts every thread at the end of its opening."""
         self._calls = 0
+        self.counts.clear()
         if self.openings:
             return
         if self.crashed:
@@ -158,7 +165,9 @@ class Trace:
         if self._stacked and any(reply[:2] != first[:2] for reply in replies):
             raise Parted({node: r[:2] for node, r in zip(self._nodes, replies, strict=True)})
         self._finished = first.finished
-        chunk, calls, suits_lockstep = self._decoded(first)
+        chunk, calls, suits_lockstep, counts = self._decoded(first)
+        for measure, count in counts.items():
+            self._program.counts[measure] += count * len(replies)
         if self._stacked and not suits_lockstep:
             raise NotForStacks
         for pending, steps in zip(self._pending.values(), chunk, strict=True):
@@ -189,7 +198,8 @@ class Trace:
             kernel = program.kernel.as_set_for(thread)
             self._lowering = self._lowering or ComputeCalls(kernel, program.layout.forms)
             chunk = records.lower_compute(self._lowering, parsed)
-        known = _Decoded(chunk, len(parsed), _ONE_BY_ONE.isdisjoint(names))
+        counts = counting.count_calls(parsed) if program.is_counted else {}
+        known = _Decoded(chunk, len(parsed), _ONE_BY_ONE.isdisjoint(names), counts)
         if reusable:
             program.decoded[key] = known
         return known

@@ -1,7 +1,7 @@
 """The flow for a batch of kernels: reference, compiler, backend, oracles."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -56,7 +56,7 @@ class KernelJudge(Judging[Kernel]):
         self.probes = Probes(self.compiler)
         self._options = Options(self.compiler, self.probes, setup)
         self._refusal_causes = RefusalCauses(self.compiler)
-        self._waived = setup.waived_calls
+        self._waived, self._counts = setup.waived_calls, setup.counts_costs
         try:
             self.header_check = HeaderCheck(self.compiler.headers)
             self.device = Device(toolchain, setup) if setup.backend == "device" else None
@@ -93,6 +93,13 @@ class KernelJudge(Judging[Kernel]):
         if self.device:
             return None
         return [output_of(*self.compile_calls(source)) for source in sources]
+
+    def cpu_seconds(self, source: str) -> float | None:
+        return self.compiler.cpu_seconds(source)
+
+    def rough_seconds(self) -> Mapping[str, float]:
+        # The first of each, since only a suspect is compiled again, and in another way.
+        return dict(reversed(self.compiler.latest))
 
     def compile_calls(self, source: str) -> Compiled:
         return self.compiler.compile_calls(source), frozenset()
@@ -164,7 +171,7 @@ class KernelJudge(Judging[Kernel]):
 
     def _simulate(self, jobs: Sequence[Job]) -> list[Judgement]:
         runs = [(job.compiled, job.inputs) for job in jobs]
-        seen = self.simulator.run(runs) if runs else []
+        seen = self.simulator.run(runs, counting=self._counts) if runs else []
         checked = self.header_check.onto_each([job.compiled for job in jobs], seen)
         return list(map(self._judged, jobs, checked))
 
@@ -173,7 +180,7 @@ class KernelJudge(Judging[Kernel]):
         unmodelled = fault.message.split(", ") if fault and fault.rule == "unmodelled-call" else []
         if unmodelled and self._waived.issuperset(unmodelled):
             return replace(judgement, symptom="waived call")
-        return judgement
+        return replace(judgement, costs=observation.costs) if observation.costs else judgement
 
     def close(self) -> None:
         self.compiler.close()

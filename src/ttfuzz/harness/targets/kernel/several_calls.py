@@ -35,6 +35,7 @@ def of_all_calls(kernel: Kernel, judgements: list[Judgement], judge: _Judge) -> 
         evidence=last.evidence and f"{last.evidence}, in the last of {len(calls)} calls",
         emitted=frozenset().union(*(judgement.emitted for judgement in judgements)),
         output=output,
+        costs={m: max(each.costs.get(m, 0) for each in judgements) for m in last.costs},
     )
 
 

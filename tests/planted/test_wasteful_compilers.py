@@ -1,0 +1,55 @@
+"""The gate on copies of a release that are right, and cost more."""
+
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from ttfuzz.harness.cli import main
+from ttfuzz.harness.engine.workers import pool
+from ttfuzz.harness.engine.workers.hash_seeds import HashSeeds
+from ttfuzz.harness.records.output_folder import OutputFolder
+from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
+
+
+@pytest.fixture
+def gate(tmp_path, monkeypatch):
+    from faults.planting import faulty_compiler
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+    # Each further hash seed would start a process, which takes longer than all the cases.
+    seeds = HashSeeds()
+    seeds.next, seeds._left = seeds.first, 1000
+    monkeypatch.setattr(pool, "HashSeeds", lambda _: seeds)
+
+    def run(fault, count, status):
+        python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, fault, tmp_path)
+        line = f"gate --compiler {python} --baseline {DEFAULT_RELEASE} --count {count} --seed 1"
+        result = CliRunner().invoke(main, f"{line} --jobs 1 --json --no-known --no-reduce".split())
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("fault", "count", "measure"),
+    [
+        ("tiles-read-ten-times", 2, "noc-bytes"),
+        ("buffers-doubled", 16, "l1"),
+        ("ten-times-as-slow", 2, "compile-time"),
+    ],
+)
+def test_a_wasteful_compiler_fails_alone_and_for_its_own_measure(gate, fault, count, measure):
+    gate(fault, count, 1)
+    (finding,) = OutputFolder(Path("ttfuzz-out")).findings()
+    assert (finding.verdict, finding.loss.measure) == ("costlier", measure)
+
+
+def test_an_identical_copy_passes_with_every_measure_taken(gate):
+    measures = gate("none", 4, 0)["costs"]["measures"]
+    assert measures.pop("compile-time")["programs"]
+    assert len(measures) == 8
+    assert not any(each["worse"] or each["better"] for each in measures.values())
