@@ -1,7 +1,7 @@
 """A shared library on disk: its symbols, its bytes, and what its addresses stand for."""
 
 import mmap
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -85,11 +85,16 @@ class Library:
         tables = (".symtab", ".strtab")
         if next(sizes) != next(sizes) or any(self.content(t) != other.content(t) for t in tables):
             return False
-        self.functions, self._objects = other.functions, other._objects
+        self.functions, self.objects = other.functions, other.objects
         return True
 
     def section_at(self, address: int) -> Section:
         return self.loaded[max(bisect_right(self._starts, address) - 1, 0)]
+
+    def section_name(self, address: int) -> str:
+        """Empty where the file has no bytes for it, as for a variable that starts at zero."""
+        section = self.section_at(address)
+        return section.name if 0 <= address - section.address < len(section.data) else ""
 
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.view(address, size))
@@ -101,13 +106,33 @@ class Library:
     def content(self, section: str) -> bytes:
         return bytes(self.sections[section].data) if section in self.sections else b""
 
+    @cached_property
+    def imports(self) -> dict[int, str]:
+        """By their numbers among the dynamic symbols."""
+        symbols = self._table(".dynsym", _SYMBOL)
+        imported = np.flatnonzero(symbols["section"] == 0).tolist()
+        return {i: self._string(".dynstr", symbols["name"][i]) for i in imported}
+
     def slots_of(self, name: str) -> list[int]:
         """The addresses where the loader puts the address of an imported function."""
-        symbols = self._table(".dynsym", _SYMBOL)
-        imported = np.flatnonzero(symbols["section"] == 0)
-        wanted = [i for i in imported if self._string(".dynstr", symbols["name"][i]) == name]
+        wanted = [number for number, imported in self.imports.items() if imported == name]
         slots = self._relocations["address"][np.isin(self._relocations["symbol"], wanted)]
         return [int(slot) for slot in slots]
+
+    def slots_in(self, address: int, size: int) -> list[int]:
+        """The addresses there at which the loader puts a pointer."""
+        slots = self._slots
+        return slots[bisect_left(slots, address) : bisect_left(slots, address + size)]
+
+    def pointer_in(self, slot: int) -> tuple[str, int]:
+        """The symbol that the loader looks up for it, if any, and its target in this library."""
+        name, target = self._rows.get(slot, (0, 0))
+        return self._string(".dynstr", name) if name else "", target
+
+    @property
+    def pointers(self) -> NDArray[np.int64]:
+        """The targets of those pointers that need no symbol."""
+        return self._relocations["addend"]
 
     def referent(self, address: int) -> str | None:
         """What an address stands for, in words that stay the same when the code around it moves."""
@@ -129,10 +154,10 @@ class Library:
         return _around(self.functions, address)
 
     def object_at(self, address: int) -> Symbol | None:
-        return _around(self._objects, address)
+        return _around(self.objects, address)
 
     def _find_referent(self, address: int) -> str | None:
-        section = self.section_at(address).name
+        section = self.section_name(address)
         if section.startswith(".plt"):
             jumps = Decoder(64, self.read(address, 16), ip=address)
             slots = (i.ip_rel_memory_address for i in jumps if i.is_ip_rel_memory_operand)
@@ -145,16 +170,11 @@ class Library:
         return None
 
     def _held_in(self, slot: int) -> str | None:
-        row = self._rows.get(slot)
-        if row is None:
-            return None
-        _, _, symbol, addend = self._relocations[row].item()
-        if symbol:
-            return self._string(".dynstr", self._table(".dynsym", _SYMBOL)["name"][symbol])
-        return self.referent(addend)
+        name, address = self.pointer_in(slot)
+        return name or (self.referent(address) if address else None)
 
     @cached_property
-    def _objects(self) -> list[Symbol]:
+    def objects(self) -> list[Symbol]:
         return self._symbols(_OBJECT)
 
     @cached_property
@@ -162,8 +182,17 @@ class Library:
         return np.concatenate([self._table(n, _RELOCATION) for n in (".rela.dyn", ".rela.plt")])
 
     @cached_property
-    def _rows(self) -> dict[int, int]:
-        return {slot: row for row, slot in enumerate(self._relocations["address"].tolist())}
+    def _rows(self) -> dict[int, tuple[int, int]]:
+        """For each slot, where its symbol's name is, and its target."""
+        relocations = self._relocations
+        symbols = self._table(".dynsym", _SYMBOL)[relocations["symbol"]]
+        targets = symbols["address"].astype(np.int64) + relocations["addend"]
+        rows = zip(symbols["name"].tolist(), targets.tolist(), strict=True)
+        return dict(zip(relocations["address"].tolist(), rows, strict=True))
+
+    @cached_property
+    def _slots(self) -> list[int]:
+        return sorted(self._rows)
 
     def _table(self, section: str, row: np.dtype[Any]) -> NDArray[Any]:
         return np.frombuffer(self.sections[section].data if section in self.sections else b"", row)
@@ -189,6 +218,6 @@ class Library:
 
 
 def _around(symbols: list[Symbol], address: int) -> Symbol | None:
-    index = bisect_right(symbols, address, key=lambda symbol: symbol.address) - 1
+    index = bisect_left(symbols, (address + 1,)) - 1
     is_inside = index >= 0 and address < symbols[index].address + symbols[index].size
     return symbols[index] if is_inside else None

@@ -16,7 +16,7 @@ _ENDS = (
     *(FlowControl.RETURN, FlowControl.EXCEPTION, FlowControl.INTERRUPT),
 )
 _PADDING = (Mnemonic.NOP, Mnemonic.INT3)
-_FATAL = re.compile(r"__assert_fail|llvm_unreachable|__throw_|stack_chk|report_fatal|_Unwind_")
+FATAL = re.compile(r"__assert_fail|llvm_unreachable|__throw_|stack_chk|report_fatal|_Unwind_")
 _UPKEEP = re.compile(r"grow_pod|4growE|__cxa_guard|__cxa_atexit|registerImplicitTypeID")
 # Allocation, copying and containers: all that a hash table calls.
 _PLUMBING = re.compile(r"mem|free|.?alloc|_Z(nw|na|dl|da)|_ZN?K?St|_ZN?K?4llvm(?!.*raw_ostream)")
@@ -34,7 +34,7 @@ class Block:
 
     @property
     def is_fatal(self) -> bool:
-        return bool(_FATAL.search(self.callee))
+        return bool(FATAL.search(self.callee))
 
     @property
     def is_site(self) -> bool:

@@ -12,7 +12,7 @@ from ttfuzz.harness.compilers.library import Library, Unreadable
 from ttfuzz.harness.toolchains.cache import Cache
 
 # Raise it when the same build is to get another map.
-_VERSION = 2
+_VERSION = 3
 # A gate meets a new build on every run, and each map takes half a megabyte.
 _KEPT_MAPS = 64
 

@@ -3,8 +3,9 @@
 import re
 import subprocess
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from ttfuzz.harness.compilers.library import Symbol, Unreadable
 
@@ -16,7 +17,7 @@ _SCOPE = re.compile(r"mlir::tt::(?:ttl::|ttkernel::(?=[@a-z]))")
 # a function is from. But most of its classes are named for TTKernel, and the rest lies among them.
 _MANGLED_CONVERSION = re.compile(r"NK?12_GLOBAL__N_1\d+(Convert)?TTKernel")
 _MANGLED_NO_SCOPE = re.compile(r"Z(L\d|NK?12_GLOBAL__N_1)")
-_NO_SCOPE = re.compile(r"(?<![^<, ])(?=@|[a-z]\w*[(<\[])")
+_NO_SCOPE = re.compile(r"(?<![^<, ])(?<!operator )(?=@|[a-z]\w*[(<\[])")
 _NEARBY_BYTES = 1 << 15
 # What TableGen writes for operations, attributes, types and passes. People write the exceptions.
 _GENERATED = re.compile(
@@ -30,7 +31,26 @@ _INSTANCE = re.compile(
     r"|llvm::(Small|Dense|detail|cl::|Set|Map|unique)"
     r"|mlir::(detail::|Op<|Op::|Regist|Storage|OpBuilder)"
 )
-_PART = re.compile(r"operator ?(?:\(\)|\[\]|->|[-+*/=!<>&|]+)|\[abi:\w+\]|[\w:@~$ *&]+|.")
+_PART = re.compile(
+    r"operator(?: ?(?:\(\)|\[\]|->|[-+*/=!<>&|]+) ?| \w+)|\[abi:\w+\]"
+    r"|(?:(?!\boperator\b)[\w:@~$ *&])+|."
+)
+_ANY_SCOPE = re.compile(r"(?=mlir::tt::)")
+_TYPE = re.compile(r"mlir::tt::(?:\w+::|@)*(\w+)")
+# A lambda, or a piece that the C++ compiler has split off.
+_INNER = re.compile(r"\{lambda|\$_\d|\[clone \.(cold|part)")
+# In a symbol: the number of a lambda, of a static's namesake, of a clone, and of TableGen's checks.
+_NUMBER = re.compile(
+    r"\d+(\$_)\d+|(?<=E)\d+(?=_)|(?:#\d+|\.\d+|(?<=[a-z])_\d)(?=$|[#.+])"
+    r"|\d+(__mlir_ods_local_\D+)\d+"
+)
+
+
+class Label(NamedTuple):
+    # Empty for an instance of a library's template that has nothing of Tenstorrent's in it.
+    name: str
+    # A function that someone at Tenstorrent wrote, a part of one, or anything else.
+    kind: Literal["function", "part", "other"]
 
 
 def own_among(functions: Sequence[Symbol]) -> list[tuple[Symbol, str]]:
@@ -47,11 +67,33 @@ def own_among(functions: Sequence[Symbol]) -> list[tuple[Symbol, str]]:
     return [(symbol, name) for symbol, name in named if name and ".cold" not in symbol.name]
 
 
-def readable(symbols: Sequence[Symbol]) -> list[str]:
-    return [
-        _own_name(text, _SCOPE) or _own_name(text, _NO_SCOPE) or _qualified(text)[0] or text
-        for text in _demangled(symbols)
-    ]
+def labels(symbols: Sequence[Symbol], own: Container[str] = ()) -> list[Label]:
+    """`own` has the symbols that are Tenstorrent's although they are in no namespace."""
+    texts = zip(symbols, _demangled(symbols), strict=True)
+    return [_label(text, symbol.name in own) for symbol, text in texts]
+
+
+def unnumbered(symbol: str) -> str:
+    """Without the numbers that depend on what else is in its function, file or library."""
+    # Few have one, and the pattern is slow.
+    has_lambda = "$_" in symbol or "Ul" in symbol
+    has_suffix = "." in symbol or "#" in symbol or "_" in symbol[-2:]
+    is_numbered = has_lambda or has_suffix or "__mlir_ods" in symbol
+    return _NUMBER.sub(r"\1\2", symbol) if is_numbered else symbol
+
+
+def _label(signature: str, is_own: bool) -> Label:
+    head, is_function = _qualified(signature)
+    scoped = _holder(signature, _SCOPE) or _holder(signature, _ANY_SCOPE)
+    if name := scoped or _holder(signature, _NO_SCOPE):
+        if _GENERATED.match(re.sub(r"^mlir::tt::\w+::", "", name)) or not (scoped or is_own):
+            return Label(name, "other")
+        return Label(name, "part" if _INNER.search(signature) else "function")
+    if is_function and "<" in head and _INSTANCE.match(head):
+        # It may hold the only copy of a small function of the type, such as its comparison.
+        about = _TYPE.search(signature)
+        return Label(f"library code for {about[1]}" if about else "", "other")
+    return Label(head if is_function else signature.replace("@", ""), "other")
 
 
 def _of_conversion(functions: Sequence[Symbol]) -> set[Symbol]:
@@ -77,14 +119,14 @@ def _demangled(symbols: Sequence[Symbol]) -> Iterator[str]:
 
 
 def _own_name(signature: str, scopes: re.Pattern[str]) -> str | None:
-    """A function that only calls a lambda of ours is named for the function that holds that."""
-    if _INSTANCE.match(_qualified(signature)[0]):
-        return None
-    for scope in scopes.finditer(signature):
-        name, is_function = _qualified(signature[scope.end() :], as_a_part=True)
-        if is_function:
-            return None if _GENERATED.match(name) else name
-    return None
+    name = None if _INSTANCE.match(_qualified(signature)[0]) else _holder(signature, scopes)
+    return None if name is None or _GENERATED.match(name) else name
+
+
+def _holder(signature: str, scopes: re.Pattern[str]) -> str | None:
+    """A function that only calls a lambda is named for the function that holds that."""
+    found = (_qualified(signature[s.end() :], as_a_part=True) for s in scopes.finditer(signature))
+    return next((name for name, is_function in found if is_function), None)
 
 
 def _qualified(text: str, as_a_part: bool = False) -> tuple[str, bool]:
@@ -104,9 +146,11 @@ def _qualified(text: str, as_a_part: bool = False) -> tuple[str, bool]:
             depth, is_first = depth - (part == ">"), False
         elif part == "(":
             return name.replace("@", ""), True
+        elif part.startswith("operator") and not part[8:9].isalnum():
+            name += part.rstrip()
         elif as_a_part and (part in ",>)" or " " in part):
             break
-        elif " " in part and not part.startswith("operator"):
+        elif " " in part:
             name = part.rpartition(" ")[2]
         elif not part.startswith("[abi"):
             name += part
