@@ -159,11 +159,18 @@ def test_a_refusal_that_upstream_has_fixed_is_a_bug(check, name):
     assert check((known / f"{name}.py").read_text()).verdict == "wrong-reject"
 
 
-def test_a_float32_product_with_a_matmul_meets_the_known_refusal(session_of):
-    path = Path(__file__).parent / "cases/scripts/float32_times_matmul.py"
+@pytest.mark.parametrize(
+    ("script", "verdict", "trigger"),
+    [
+        ("float32_times_matmul", "wrong-reject", "float32-buffer-in-arithmetic-and-registers"),
+        ("print_beside_dead_function", "crash", "print-registers-without-header"),
+    ],
+)
+def test_a_known_bug_in_another_form_meets_its_trigger(session_of, script, verdict, trigger):
+    path = Path(__file__).parent / f"cases/scripts/{script}.py"
     ((kernel, judgement),) = session_of("1.1.6").check(path)
-    assert judgement.verdict == "wrong-reject"
-    assert "float32-buffer-in-arithmetic-and-registers" in KernelTarget().features(kernel)
+    assert judgement.verdict == verdict
+    assert trigger in KernelTarget().features(kernel)
 
 
 @pytest.mark.parametrize(("tile", "verdict"), [((16, 32), "wrong-reject"), ((8, 16), "pass")])

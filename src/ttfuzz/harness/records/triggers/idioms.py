@@ -50,9 +50,10 @@ entry("print-buffer-in-data-movement", PRINTING, lambda outline: any(_prints_of(
 
 @trigger(PRINTING, aim="print print-registers")
 def print_registers_without_header(outline: Outline) -> bool:
-    """No function that is stored brings the header in which the print's calls are declared."""
-    prints_them = any(shown.subject == "registers" for shown in outline.prints)
-    return prints_them and all(w.value.ops.isdisjoint(_OF_KERNEL_API) for w in outline.writes)
+    """No function brings the header of the print's calls, but in code that may be folded away."""
+    brought = [w.path for w in outline.writes if not w.value.ops.isdisjoint(_OF_KERNEL_API)]
+    prints = (shown for shown in outline.prints if shown.subject == "registers")
+    return any(not any(within(shown.path, path) for path in brought) for shown in prints)
 
 
 @trigger(PRINTING, aim="print print-tensor")
