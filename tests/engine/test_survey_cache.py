@@ -54,6 +54,21 @@ def test_it_asks_again_when_anything_that_a_verdict_rests_on_changes(probe, cont
     assert not probe()[1]
 
 
+def test_another_build_runs_only_the_reproducers_whose_output_differs(probe, context, monkeypatch):
+    first, _ = probe()
+    run, judge, outputs = [], context.session().judge, context.session().outputs
+    monkeypatch.setattr(context.session(), "judge", lambda each: run.extend(each) or judge(each))
+    monkeypatch.setattr(context.session(), "build", "another")
+    assert (probe()[0].judgements, run) == (first.judgements, [])
+
+    def others(sources):
+        return [replace(output, digest="other") for output in outputs(sources)]
+
+    monkeypatch.setattr(context.session(), "outputs", others)
+    monkeypatch.setattr(context.session(), "build", "a third")
+    assert (probe()[0].judgements, len(run)) == (first.judgements, 4)
+
+
 def test_a_damaged_entry_is_learnt_again(probe, tmp_path):
     first, _ = probe()
     (entry,) = tmp_path.glob("surveys/*/*")

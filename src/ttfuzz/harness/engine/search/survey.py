@@ -40,6 +40,8 @@ from ttfuzz.reference.kernel.language.options import feature_of, named_in
 
 _ASSERTION = re.compile("Assertion|UNREACHABLE")
 _SURVEYS_KEPT = 64
+# Each miss is compiled twice, so a build that is far from the other should not go on trying.
+_MISSES_TO_GIVE_UP = 8
 
 
 @dataclass(frozen=True)
@@ -133,18 +135,20 @@ def probe(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -
             raise SetupError(
                 f"Known bug {bug.entry.id!r}: {target.name} has no feature {feature!r}{hint}."
             )
-    session, cache = context.session(on_baseline), None
+    session, cache, latest = context.session(on_baseline), None, None
     # Otherwise a verdict rests on more than we can digest: a user's code, a tool or a chip.
     if settings.target in BUILT_IN_TARGETS and session.build and session.outputs([]) is not None:
         reproducers = [(b.source, b.entry.flaky, [*map(sorted, b.entry.triggers)]) for b in bugs]
         tested = settings.target, settings.arch, sorted(settings.waived_calls), settings.for_options
-        asked = tested, reproducers
-        identity = session.build, asked, variables.ambient(os.environ), own_build()
-        cache = Cache("surveys", Learnt, identity, _SURVEYS_KEPT)
+        asked = tested, reproducers, variables.ambient(os.environ), own_build()
+        cache = Cache("surveys", Learnt, (session.build, asked), _SURVEYS_KEPT)
+        # That of any build for the same headers, since the next mostly gives the same output.
+        latest = Cache("latest-surveys", Learnt, (session.toolchain_digest, asked), _SURVEYS_KEPT)
     if (learnt := cache.get("") if cache else None) is None:
-        learnt = _learn(context, bugs, on_baseline)
-        if cache and not any(_may_not_last(j) for by in learnt.judgements for j in by.values()):
-            cache.put("", learnt)
+        learnt = _learn(context, bugs, on_baseline, latest.get("") if latest else None)
+        if not any(_may_not_last(j) for by in learnt.judgements for j in by.values()):
+            for each in filter(None, (cache, latest)):
+                each.put("", learnt)
     return Probe(session.version, session.build, learnt, session.idle_features())
 
 
@@ -152,7 +156,26 @@ def _may_not_last(judgement: Judgement) -> bool:
     return judgement.verdict is Verdict.UNSUPPORTED or flakiness.may_be_outside(judgement)
 
 
-def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) -> Learnt:
+def _with_same_output(
+    context: WorkerContext, forms: Sequence[dict[str, Any]], other: Learnt, on_baseline: bool
+) -> dict[Any, Judgement]:
+    """Another build's judgements of the very output that this one gives, which need no run."""
+    same, misses = dict[Any, Judgement](), 0
+    for by_chip, theirs in zip(forms, other.judgements, strict=True):
+        for chip, program in by_chip.items():
+            seen = theirs.get(chip)
+            was_run = seen and (seen.compared or seen.verdict.is_miscompile)
+            if seen and was_run and seen.output and misses < len(same) + _MISSES_TO_GIVE_UP:
+                if context.output(context.target.dumps(program), on_baseline).digest == seen.output:
+                    same[program] = context.stamped(seen, on_baseline)
+                else:
+                    misses += 1
+    return same
+
+
+def _learn(
+    context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool, other: Learnt | None
+) -> Learnt:
     target, programs = context.target, []
     for bug in bugs:
         try:
@@ -169,8 +192,9 @@ def _learn(context: WorkerContext, bugs: Sequence[KnownBug], on_baseline: bool) 
         else _forms(target, bug, program, lacking)
         for bug, program in zip(bugs, programs, strict=True)
     ]
-    possible = [program for by_chip in forms for program in by_chip.values()]
-    judged = dict(zip(possible, context.judge_all(possible, on_baseline), strict=True))
+    judged = _with_same_output(context, forms, other, on_baseline) if other else {}
+    left = [program for by_chip in forms for program in by_chip.values() if program not in judged]
+    judged.update(zip(left, context.judge_all(left, on_baseline), strict=True))
     for bug, program in ((b, p) for b, by in zip(bugs, forms, strict=True) for p in by.values()):
         # The answer is kept, so it must not be a rare crash that has nothing to do with the bug.
         if judged[program].verdict is Verdict.CRASH != bug.entry.verdict:
