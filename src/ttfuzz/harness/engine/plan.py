@@ -8,6 +8,8 @@ from typing import Literal
 
 from ttfuzz.harness.records.settings import Settings
 
+_LONGEST_HEAD_START, _CASES_FOR_OTHER_SEEDS = 128, 64
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -30,6 +32,16 @@ class Plan:
     @property
     def is_gate(self) -> bool:
         return self.command == "gate"
+
+    @property
+    def head_start(self) -> int:
+        """The programs that a gate judges under its first hash seeds: most regressions show there.
+
+        They leave enough of the run, so that one which passes has still met all its seeds.
+        """
+        spare = max((self.count or math.inf) - _CASES_FOR_OTHER_SEEDS, 0)
+        limits = _LONGEST_HEAD_START, spare, (self.seconds or math.inf) / 2
+        return int(min(limits)) if self.is_gate else 0
 
     @property
     def least_compared(self) -> int:

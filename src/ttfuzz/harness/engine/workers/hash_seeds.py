@@ -19,13 +19,17 @@ def fresh_seed() -> int:
 
 
 class HashSeeds:
-    def __init__(self, workers: int = 1) -> None:
-        """The first is the user's PYTHONHASHSEED, so that a report's seed can be tried again."""
+    def __init__(self, workers: int = 1, head_start: int = 0) -> None:
+        """The first is the user's PYTHONHASHSEED, so that a report's seed can be tried again.
+
+        It has `head_start` more programs, which then need not wait for the others' processes.
+        """
         given = os.environ.get("PYTHONHASHSEED", "")
         self.first = int(given) if given.isdecimal() and int(given) < _SEEDS else fresh_seed()
         # Programs are judged under the one, and confirmed under the other.
         self.current, self.next = self.first, fresh_seed()
-        self._brief_turns, self._left = (_SEEDS_AT_FIRST - 1) // workers, _PROGRAMS_AT_FIRST
+        self._brief_turns = (_SEEDS_AT_FIRST - 1) // workers
+        self._left = _PROGRAMS_AT_FIRST + head_start
 
     def take(self, programs: int) -> int:
         """Move on to the next seed if it is due. Gives how many of the programs may have it."""

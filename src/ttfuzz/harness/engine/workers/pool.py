@@ -42,7 +42,9 @@ class Message:
 
 
 class _Worker(Helper):
-    def __init__(self, settings: Settings, baseline: str | None, slot: int, size: int) -> None:
+    def __init__(
+        self, settings: Settings, baseline: str | None, slot: int, seeds: HashSeeds
+    ) -> None:
         self.connection, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
         descriptors = theirs.fileno(), lifeline
@@ -55,7 +57,7 @@ class _Worker(Helper):
         )
         theirs.close()
         os.close(lifeline)
-        self.send((settings, baseline, slot, HashSeeds(size)))
+        self.send((settings, baseline, slot, seeds))
         self.tag: Any = None
         self.busy = False
         self.began = self.heard = time.monotonic()
@@ -75,8 +77,10 @@ class _Worker(Helper):
 
 
 class Pool(contextlib.AbstractContextManager["Pool"]):
-    def __init__(self, settings: Settings, size: int, baseline: str | None = None) -> None:
-        self.size = size
+    def __init__(
+        self, settings: Settings, size: int, baseline: str | None = None, head_start: int = 0
+    ) -> None:
+        self.size, self._head_start = size, head_start
         # Called at each tick of `stream` and `gather`, which it may end by raising.
         self.on_tick: Callable[[], None] = lambda: None
         self._settings, self._baseline = settings, baseline
@@ -109,7 +113,8 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
             s for s in range(self.size) if s not in self._workers or not self._workers[s].busy
         )
         if slot not in self._workers:
-            self._workers[slot] = _Worker(self._settings, self._baseline, slot, self.size)
+            seeds = HashSeeds(self.size, self._head_start // self.size)
+            self._workers[slot] = _Worker(self._settings, self._baseline, slot, seeds)
         worker = self._workers[slot]
         worker.tag, worker.busy = tag, True
         worker.began = worker.heard = time.monotonic()
