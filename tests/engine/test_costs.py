@@ -75,7 +75,7 @@ def test_a_loss_does_not_end_the_search_for_a_miscompile(gate):
     stored["compiler"] = "doubles,deep"
     (folder / "finding.json").write_text(json.dumps(stored))
     found = gate(stored["compiler"], 1)["findings"]
-    assert [each["verdict"] for each in found] == ["costlier", "wrong-value"]
+    assert [each["verdict"] for each in found] == ["wrong-value", "costlier"]
 
 
 def test_a_baseline_that_is_cheap_for_being_wrong_or_careless_sets_no_standard(gate):

@@ -91,5 +91,5 @@ def test_a_crash_that_becomes_a_miscompile_is_a_regression_unless_that_is_known(
 ):
     line = "gate --compiler mul-fill --baseline abort --count 60"
     (finding,) = campaign(line, 1)["findings"]
-    assert "gives no code" in Path(finding["reproducer"]).with_name("issue.md").read_text()
+    assert "crashes on it" in Path(finding["reproducer"]).with_name("issue.md").read_text()
     campaign(f"{line} {known_list(bug='mul fill')}", 0)

@@ -201,6 +201,13 @@ def test_a_steered_gate_has_the_same_programs_for_any_jobs(campaign):
     assert campaign(f"{line} --jobs 3", 0)["digest"] == run["digest"]
 
 
+def test_a_known_bug_that_is_back_leads_what_reaches_the_change(campaign, ship, known_list):
+    ship("pop mul fill exp")
+    line = "gate --compiler renames,mul-fill,sub-loop --baseline declines --count 8"
+    first = campaign(f"{line} {known_list(old='sub loop')}", 1)["findings"][0]
+    assert first["on_baseline"] == "right"
+
+
 def test_the_reports_say_what_changed_and_an_unreached_change_can_be_no_answer(ttfuzz, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
     store(a="pop")

@@ -68,7 +68,7 @@ def test_a_feature_that_the_baseline_lacks_is_held_against_the_reference(campaig
     (finding,) = OutputFolder(Path("ttfuzz-out")).findings()
     assert sorted(finding.source.split()) == ["exp", "pipe", "sub"]
     issue = Path("ttfuzz-out/findings", finding.id, "issue.md").read_text()
-    assert "The baseline lacks pipe." in issue
+    assert "The baseline, no-pipe, lacks pipe." in issue
     run = campaign(f"{line} deep {known_list(bug='sub pipe exp')}", 0)
     assert run["known"][0]["state"] == "live"
 

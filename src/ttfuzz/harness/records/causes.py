@@ -33,6 +33,8 @@ class Cause:
     passes: frozenset[str] = frozenset()
     # The symptom that its reproducer shows, which counts even where any other would do.
     shown: str = ""
+    # Whether it was seen only in a program that the baseline gives no code for.
+    is_lesser: bool = False
 
     def could_give(self, judgement: Judgement) -> bool:
         if self.passes and judgement.first_bad_pass not in ("", *self.passes):

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ttfuzz.oracles.output import changed_lines, is_of_includes
+
 
 class FunctionReach(BaseModel):
     name: str
@@ -47,9 +49,14 @@ class OutputDiff(BaseModel):
     diff: str
 
     @property
-    def size(self) -> tuple[int, int, str]:
-        lines = sum(line.startswith(("+", "-")) for line in self.diff.splitlines())
-        return lines, len(self.source), self.source
+    def size(self) -> tuple[bool, int, int, str]:
+        """One of includes alone says least, so it counts as the largest."""
+        return (
+            is_of_includes(self.diff),
+            len(changed_lines(self.diff)),
+            len(self.source),
+            self.source,
+        )
 
 
 class OutputChanges(BaseModel):

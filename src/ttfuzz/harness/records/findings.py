@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.harness.records.costs import Loss
+from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.oracles.observation import BufferEvent
 from ttfuzz.oracles.verdict import Listing, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
@@ -103,6 +104,13 @@ class Finding(BaseModel):
     compiler_version: str
     build: str = ""
     baseline: str | None = None
+    # What the baseline does with the reproducer: `right`, `ran` (with no result to compare),
+    # `rightly-refused`, `declined`, `wrongly-refused`, `crashed`, `lacked` or `not-asked`.
+    on_baseline: OnBaseline | None = None
+    # Its diagnostic, if it refuses the reproducer and may.
+    baseline_refusal: str = ""
+    # The known bug that fits the failure, where the baseline refuses the program.
+    lets_through: str = ""
     # The reproducer's features that the baseline lacks, if that is why it has no say.
     baseline_lacks: tuple[str, ...] = ()
     # Or its verdict, if it has none because it crashes on the reproducer or wrongly refuses it.
@@ -188,6 +196,16 @@ class Finding(BaseModel):
         return kind_of(self.verdict, self.symptom)
 
     @property
+    def is_lesser(self) -> bool:
+        return bool(self.on_baseline and self.on_baseline.is_lesser)
+
+    @property
+    def precedence(self) -> tuple[bool, ...]:
+        """Of a run's findings, the lowest leads."""
+        is_loss = self.verdict is Verdict.COSTLIER
+        return bool(self.lets_through), is_loss, self.is_lesser, self.reduction == "none"
+
+    @property
     def is_flaky(self) -> bool:
         return self.repeated is not None and self.repeated[0] < self.repeated[1]
 
@@ -208,11 +226,12 @@ class Finding(BaseModel):
 
     def as_cause(self) -> Cause:
         triggers, passes = (frozenset(self.trigger),), {self.explanation.first_bad_pass} - {""}
-        return Cause(self.id, self.verdict, self.symptom, triggers, False, frozenset(passes))
+        marks = self.verdict, self.symptom, triggers
+        return Cause(self.id, *marks, False, frozenset(passes), is_lesser=self.is_lesser)
 
     def same_cause(self, other: "Finding") -> bool:
         """One's trigger holds the other's, and no pass, option or release tells the two apart."""
-        if self.cause_unknown != other.cause_unknown:
+        if (self.cause_unknown, self.lets_through) != (other.cause_unknown, other.lets_through):
             return False
         if self.is_flaky or other.is_flaky:
             # What is left of a program that fails at random is as much luck as trigger.
@@ -245,9 +264,9 @@ class Finding(BaseModel):
             if Verdict.PASS in (verdict, other.releases.get(release)) and release in other.releases
         )
 
-    def rank(self) -> tuple[bool, int, bool, int]:
+    def rank(self) -> tuple[int, ...]:
         """Of two findings with one cause, the lower makes the better report."""
-        return self.reduction == "none", len(self.trigger), self.reduction != "complete", self.size
+        return *self.precedence, len(self.trigger), self.reduction != "complete", self.size
 
 
 def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.records.findings import STAGES, Finding
+from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing, Verdict
@@ -149,6 +150,25 @@ def on_chips(finding: Finding) -> str:
     return f"{text}."
 
 
+def on_baseline(finding: Finding) -> str:
+    """What the baseline did with the reproducer. Empty if there is none, or a loss tells it."""
+    if not finding.baseline or finding.loss:
+        return ""
+    lacks, stops = finding.baseline_lacks, finding.baseline_stops
+    # Of a finding that was stored without it, no more may be known than that it is a regression.
+    did = finding.on_baseline or ((lacks or stops) and OnBaseline.of(None, stops, bool(lacks)))
+    name = "" if "/" in finding.baseline else f", {finding.baseline},"
+    text = f"The baseline{name} {did.words if did else 'does no wrong with it'} {', '.join(lacks)}"
+    said = _portable(finding.baseline_refusal)
+    text = text.rstrip() + (f': "{said}".' if said else ".")
+    if finding.lets_through:
+        text += (
+            f" The failure fits the known bug {finding.lets_through},"
+            " so all that is new may be that the program is let through."
+        )
+    return text
+
+
 def suspects_of(finding: Finding) -> str:
     return ", ".join(f"`{name}`" for name in finding.explanation.suspects[:_SUSPECTS])
 
@@ -225,13 +245,8 @@ def _opening(finding: Finding) -> Iterator[str]:
     yield from filter(None, [on_chips(finding)])
     if finding.cures:
         yield f"It passes {inline(' or '.join(map(_cure, finding.cures)))}."
-    if finding.baseline_lacks:
-        yield f"The baseline lacks {inline(', '.join(finding.baseline_lacks))}."
-    elif finding.baseline_stops:
-        yield f"The baseline gives no code for it, but a `{finding.baseline_stops}`."
-    elif finding.baseline and not finding.loss:
-        named = "" if "/" in finding.baseline else f", {inline(finding.baseline)}"
-        yield f"It passes on the baseline{named}."
+    if said := on_baseline(finding):
+        yield inline(said)
     if finding.cause_unknown:
         yield "It is not known that the compiler is at fault."
     if finding.passing_hash_seed is not None:

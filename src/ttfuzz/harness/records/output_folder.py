@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import NAME, Finding
-from ttfuzz.harness.records.issue import issue_text
+from ttfuzz.harness.records.issue import issue_text, on_baseline
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.support import storage
 
@@ -168,6 +168,9 @@ class OutputFolder:
             **finding.model_dump(include={"id", "verdict", "hits", "reduction"}),
             title=finding.title,
             fails_on=finding.fails_on,
+            on_baseline=finding.on_baseline,
+            lets_through=finding.lets_through,
+            about_baseline=on_baseline(finding),
             known=bool(finding.known_as),
             reproducer=str(self.reproducer_of(finding).absolute()),
             repeated=finding.repeated if finding.is_flaky else None,

@@ -10,6 +10,7 @@ from ttfuzz.harness.compilers.options import Option
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
 from ttfuzz.harness.records.costs import CostChanges
 from ttfuzz.harness.records.exhaustion import Exhaustion
+from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
 
@@ -58,6 +59,10 @@ class FindingLine(BaseModel):
     repeated: tuple[int, int] | None = None
     # The chips on which it was seen to fail.
     fails_on: list[str] = []
+    # As in its finding.json, and in words.
+    on_baseline: OnBaseline | None = None
+    lets_through: str = ""
+    about_baseline: str = ""
 
 
 class ChipCount(BaseModel):

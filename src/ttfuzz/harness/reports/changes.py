@@ -1,12 +1,13 @@
 """The sentences on what changed since the baseline: in the compiler's code, and in its output."""
 
-import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges, OutputDiff
 from ttfuzz.harness.support.phrases import counted, first_few
+from ttfuzz.oracles.output import changed_lines, is_of_includes
 
-_REACHED_SHOWN, _UNREACHED_SHOWN, _LINES_OF_DIFF, _LONGEST_LINE = 10, 30, 40, 300
+_REACHED_SHOWN, _UNREACHED_SHOWN, _LINES_OF_DIFF, _LONGEST_LINE = 10, 30, 8, 200
 
 
 def of_code(change: CodeChange) -> Iterator[str]:
@@ -50,10 +51,16 @@ def of_outputs(outputs: OutputChanges) -> Iterator[str]:
 
 
 def smallest_diff(smallest: OutputDiff, most: int = _LINES_OF_DIFF) -> list[str]:
-    """A sentence, and the lines that it introduces. If they are too many, only the changed ones."""
-    lines = [line[:_LONGEST_LINE] for line in smallest.diff.splitlines()]
+    """A sentence, and the lines that it introduces. If they are too many, some of each side's."""
+    if is_of_includes(smallest.diff):
+        return ["The output differs only in its includes and comments."]
+    lines = smallest.diff.splitlines()[2:]
     if len(lines) > most:
-        lines = [line for line in lines if re.match(r"[-+](?!-- |\+\+ )", line)]
-    if len(lines) > most:
-        lines[most:] = [f"... and {counted(len(lines) - most, 'more line')}"]
-    return [f"The smallest change of output is for {smallest.origin} (whole in run.json):", *lines]
+        changed = changed_lines(smallest.diff)
+        sides = ([i for i, line in enumerate(changed) if line[0] == sign] for sign in "-+")
+        in_turn = [i for pair in zip_longest(*sides) for i in pair if i is not None]
+        lines = [changed[i] for i in sorted(in_turn[:most])]
+        if len(changed) > most:
+            lines.append(f"... and {counted(len(changed) - most, 'more line')} in run.json")
+    sentence = f"The smallest change of output is for {smallest.origin}:"
+    return [sentence, *(line[:_LONGEST_LINE] for line in lines)]

@@ -1,6 +1,6 @@
 """What CI systems read: JUnit XML and GitHub's step summary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +12,7 @@ from ttfuzz.harness.support.markdown import cell, fenced, inline
 
 # GitHub refuses a summary above 1 MiB.
 _REPRODUCERS_IN_SUMMARY, _LONGEST_REPRODUCER = 10, 50_000
+_FINDINGS_IN_OPENING = 5
 
 
 def junit(run: Run) -> str:
@@ -74,35 +75,50 @@ def _document(suite: ElementTree.Element) -> str:
 
 
 def step_summary(run: Run, coverage: str = "") -> str:
-    return "\n\n".join([*_summary_blocks(run), *[fenced(coverage)] * bool(coverage)]) + "\n"
+    """The answer and what it rests on fit a screen, and the rest is folded away."""
+    rest = [*_folded_blocks(run), *[fenced(coverage)] * bool(coverage)]
+    folded = ["<details><summary>More</summary>", *rest, "</details>"]
+    return "\n\n".join(filter(None, [*_opening_blocks(run), *folded])) + "\n"
 
 
 def step_summary_for_error(command: str, message: str) -> str:
     return f"## ttfuzz {command}: No answer.\n\n{fenced(message)}\n"
 
 
-def _summary_blocks(run: Run) -> Iterator[str]:
-    yield f"## ttfuzz {run.command}: {summary.outcome(run)}"
-    yield inline(summary.what_was_tested(run))
+def _opening_blocks(run: Run) -> Iterator[str]:
+    yield f"## ttfuzz {run.command}: {inline(summary.outcome(run))}"
+    yield "\n".join(
+        f"- **{each.verdict}**: {inline(each.title)}. {inline(each.about_baseline)}".rstrip()
+        for each in run.new_findings[:_FINDINGS_IN_OPENING]
+    )
     yield from (f"**{inline(problem)}**" for problem in run.problems)
-    yield "\n".join(f"- {inline(statistic)}" for statistic in summary.statistics(run))
+    for line in run.settings_lines:
+        yield summary.where_to_put(line)
+        yield fenced(line, "toml")
+    yield inline(summary.what_was_tested(run))
+    yield _listed(summary.headlines(run))
     if run.outputs and run.outputs.smallest:
         sentence, *diff = changes.smallest_diff(run.outputs.smallest)
-        yield from (inline(sentence), fenced("\n".join(diff), "diff"))
+        yield from (inline(sentence), fenced("\n".join(diff), "diff") * bool(diff))
+
+
+def _folded_blocks(run: Run) -> Iterator[str]:
+    yield _listed(summary.details(run))
     rows = [_row(finding) for finding in run.findings]
     rows += [
         f"| fixed | {e.verdict} | {cell(e.title)} | |" for e in run.known if e.state == "fixed"
     ]
     if rows:
         yield "\n".join(["| State | Verdict | Title | Hits |", "|---|---|---|--:|", *rows])
-    for line in run.settings_lines:
-        yield summary.where_to_put(line)
-        yield fenced(line, "toml")
     for finding in run.new_findings[:_REPRODUCERS_IN_SUMMARY]:
         yield f"### {inline(finding.title)}"
         yield fenced(storage.read_text(Path(finding.reproducer))[:_LONGEST_REPRODUCER])
 
 
+def _listed(sentences: Iterable[str]) -> str:
+    return "\n".join(f"- {inline(sentence)}" for sentence in sentences)
+
+
 def _row(finding: FindingLine) -> str:
-    state = "known" if finding.known else "**new**"
+    state = "known" if finding.known else "**let through**" if finding.lets_through else "**new**"
     return f"| {state} | {finding.verdict} | {cell(finding.title)} | {finding.hits} |"

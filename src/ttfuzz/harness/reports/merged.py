@@ -68,7 +68,7 @@ class Merged:
         for best, *repeats in by_cause(outline for outline, _ in found):
             with self._noting_errors():
                 self.findings.append(reduce(absorb, repeats, read_finding(folder_of[id(best)])))
-        self.findings.sort(key=lambda finding: (finding.reduction == "none", finding.found_after))
+        self.findings.sort(key=lambda finding: (finding.precedence, finding.found_after))
         self.problems += shards.missing(dict(zip(places, self.runs, strict=True)))
 
     def _add(self, run: Run) -> None:

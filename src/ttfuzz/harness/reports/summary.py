@@ -1,14 +1,15 @@
 """The sentences that sum a run up, shared by the terminal, the step summary and the page."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
 from ttfuzz.harness.records.runs import CorpusGrowth, NewWarning, Run
 from ttfuzz.harness.reports import changes, costs, exhaustion, options
 from ttfuzz.harness.support.phrases import counted, first_few
-from ttfuzz.oracles.header_notes import about_headers
+from ttfuzz.oracles.header_notes import DEPRECATED, about_headers
 
-_REASONS_SHOWN = 6
+_REASONS_SHOWN, _LONGEST_ANSWER = 6, 200
 _OPENINGS = {
     "accepted_refusals": "If the refusal is deliberate",
     "accepted_growth": "If that growth is a price worth paying",
@@ -50,11 +51,23 @@ def what_was_tested(run: Run) -> str:
 
 
 def outcome(run: Run) -> str:
-    noun = "regression" if run.baseline else "new finding"
+    """The answer in one line. Only a gate passes or fails."""
+    noun, is_gate = "regression" if run.baseline else "new finding", run.command == "gate"
     if run.new_findings:
-        return f"{counted(len(run.new_findings), noun)}."
+        known = sum(bool(finding.lets_through) for finding in run.new_findings)
+        kinds = [counted(new, noun)] if (new := len(run.new_findings) - known) else []
+        kinds += [f"{counted(known, 'known bug')} newly let through"] if known else []
+        return f"{'Failed: ' * is_gate}{', and '.join(kinds)}."
+    if run.status:
+        why = re.split(r"(?<=\.) (?=[A-Z])", run.problems[0])[0] if run.problems else ""
+        return textwrap.shorten(f"No answer. {why}", _LONGEST_ANSWER, placeholder=" ...")
     warned = f", but {counted(len(run.new_warnings), 'new warning')}" if run.new_warnings else ""
-    return "No answer." if run.status else f"No {noun}s{warned}."
+    return f"{'Passed: no' if is_gate else 'No'} {noun}s{warned}."
+
+
+def _was_cut_short(run: Run) -> bool:
+    """A gate stops at its answer, so what it did not come to says nothing."""
+    return run.command == "gate" and bool(run.new_findings)
 
 
 def _known_bugs(run: Run) -> Iterator[str]:
@@ -81,7 +94,7 @@ def statistics(run: Run) -> list[str]:
 def headlines(run: Run) -> Iterator[str]:
     """What the answer rests on, and what weakens it. The weightiest comes first."""
     yield from map(warning, run.new_warnings)
-    yield from about_headers(run.header_warnings)
+    yield from about_headers(w for w in run.header_warnings if not w.startswith(DEPRECATED))
     if run.costs:
         yield from costs.of_moved(run.costs)
     yield (
@@ -116,7 +129,9 @@ def headlines(run: Run) -> Iterator[str]:
 def details(run: Run) -> Iterator[str]:
     if run.cases:
         yield "Verdicts: " + ", ".join(f"{n:,} {v}" for v, n in run.verdicts.items() if n) + "."
-    yield from options.of_others(run)
+    if not _was_cut_short(run):
+        yield from options.of_others(run)
+    yield from about_headers(w for w in run.header_warnings if w.startswith(DEPRECATED))
     if run.also_on_baseline:
         yield f"The baseline does not pass {counted(run.also_on_baseline, 'failing case')} either."
     if run.change:
@@ -127,7 +142,7 @@ def details(run: Run) -> Iterator[str]:
         "Not generated, as the compiler lacks them": run.missing_features,
         "Held against the reference alone, as the baseline lacks them": run.beyond_baseline,
     }
-    if run.cases and not run.exhaustion:
+    if run.cases and not (run.exhaustion or _was_cut_short(run)):
         yield (
             f"Reached {len(run.features)} of {len(run.reachable_features)} features, "
             f"and {run.pairs:,} of at most {run.possible_pairs:,} pairs."

@@ -28,7 +28,7 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_LOG_LINES = 15.0
 # A run's summary fits a screen of this size, unless its findings and problems alone do not.
 _ROWS, _COLUMNS = 24, 100
-_FINDINGS_SHOWN, _ROWS_A_STATISTIC, _LINES_OF_DIFF = 5, 3, 6
+_FINDINGS_SHOWN, _ROWS_A_STATISTIC = 5, 3
 _STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 
 
@@ -134,6 +134,8 @@ def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
     tail = f" ({', '.join(remarks)})" if remarks else ""
     yield f"{finding.verdict}  {finding.title}{tail}", "red"
     yield f"    {finding.reproducer}", ""
+    if finding.about_baseline:
+        yield f"    {finding.about_baseline}", ""
 
 
 def print_run(run: Run, out: Path, coverage: Sequence[str] = ()) -> None:
@@ -152,7 +154,7 @@ def print_run(run: Run, out: Path, coverage: Sequence[str] = ()) -> None:
     width = _ROWS_A_STATISTIC * _COLUMNS
     blocks = [[line] for line in (*summary.headlines(run), *coverage) if line not in notes]
     if run.outputs and run.outputs.smallest:
-        blocks.append(changes.smallest_diff(run.outputs.smallest, _LINES_OF_DIFF))
+        blocks.append(changes.smallest_diff(run.outputs.smallest))
     blocks += ([line] for line in summary.details(run))
     left_out = "Left out: {}, which run.json has. "
     room = _ROWS - _rows([*(text for text, _ in answer), *problems, *advice, left_out + footer])

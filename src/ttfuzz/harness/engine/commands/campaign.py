@@ -67,7 +67,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         if clock.overdue and clock.elapsed > _LEAST_START_SECONDS:
             raise SetupError("Time ran out before the compiler had answered its first programs.")
 
-    with output.locked(), Pool(settings, size, plan.baseline) as pool:
+    with output.locked(), Pool(settings, size, plan.baseline, plan.head_start) as pool:
         storage.require_space(output.folder)
         pool.on_tick = check_interrupt
         # All workers import the target side by side.
@@ -143,8 +143,11 @@ class _Campaign:
 
     def queue_for_gate(self, to_replay: list[StoredFile]) -> Iterator[Event]:
         (first, programs), named = self._search.replays(), self._plan.settings.corpus
+        # A known bug that was seen to be back must not lose the lead to a chance failure.
+        is_back = any(entry.state == "new" for entry in self.run.known)
+        self._schedule.queue([*to_replay] if is_back else [])
         self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
-        self._schedule.queue([*to_replay])
+        self._schedule.queue([] if is_back else [*to_replay])
         for path, chip in product(self._target.gate_scripts, self.run.chips or [""]):
             script = StoredFile(path, storage.read_text(path), as_written=True, chip=chip)
             self._schedule.queue([script])
@@ -167,11 +170,18 @@ class _Campaign:
         verdicts = {finding.verdict for finding in self.run.new_findings}
         return self._plan.is_gate and bool(verdicts - {Verdict.COSTLIER})
 
+    @property
+    def _steps(self) -> list[TriageStep]:
+        return [task for task, _ in self._pool.running if isinstance(task, TriageStep)]
+
+    def _is_answered(self, has_time: bool) -> bool:
+        return self._gate_has_failed and self.findings.answer_a_gate(self._steps, has_time)
+
     def loop(self) -> Iterator[Event]:
         plan, clock, pool = self._plan, self._clock, self._pool
         checkpoint = 0.0
         while not self._schedule.is_over(pool.running):
-            if self._gate_has_failed and not self.findings.are_all_in_triage:
+            if self._is_answered(has_time=True):
                 return
             if plan.interrupted():
                 self._stopped = True
@@ -271,11 +281,10 @@ class _Campaign:
     def finish(self) -> Generator[Event, None, Run]:
         run = self.run
         # What a gate has waiting beside its regression is most likely more of the same.
-        answered = self._gate_has_failed and not self.findings.are_all_in_triage
-        steps = [task for task, _ in self._pool.running if isinstance(task, TriageStep)]
+        answered = self._is_answered(has_time=False)
         weighings = [task for task, _ in self._pool.running if isinstance(task, Weighing)]
         yield from self._losses.close(weighings, answered)
-        yield from self.findings.close(steps, answered)
+        yield from self.findings.close(self._steps, answered)
 
         hashes = self._output.program_hashes()
         run.distinct = len(np.unique(hashes))

@@ -20,6 +20,8 @@ from ttfuzz.oracles.verdict import Judgement
 LARGEST_BATCH, _FIRST_BATCH = 32, 4
 # The most of all worker time that reductions, and checks of repeats, take from generation.
 _REDUCTION_SHARE, _REPEAT_SHARE, _REPEAT_SHARE_UNDER_LOAD = 0.75, 0.2, 0.05
+# And those of lesser failures, in a gate that has failed and is looking for something worse.
+_LESSER_SHARE = 0.25
 # Reductions wait for this many cases, or a fifth of the time, so as to start on a small failure.
 _CASES_FIRST = 96
 # In this last part of the time, what has been found goes before finding more.
@@ -93,28 +95,33 @@ class Schedule:
             spent[task.step] += round(1000 * seconds)
         total = spent.total() or 1
         closing = not self._has_cases() or left < _CLOSING_SHARE * self._clock.limit < float("inf")
-        reducing = any(task.step == "reduce" for task, _ in running)
 
         repeat_share = _REPEAT_SHARE_UNDER_LOAD if backlog.unexplained else _REPEAT_SHARE
         if backlog.repeats and spent["check repeat"] / total < repeat_share:
             return TriageStep("check repeat", backlog.repeats.pop())
         if backlog.unexplained and self._plan.reduces and left > _SHORTEST_REDUCTION:
-            # A gate needs one reproducer, and needs it soon.
             has_choice = self._run.cases >= _CASES_FIRST or left < 0.8 * self._clock.limit
             # A failure that may be known leaves the run with no answer until it is reduced.
             is_urgent = closing or any(case.lacks_evidence for case in backlog.unexplained)
             due = is_urgent or (has_choice and spent["reduce"] / total < _REDUCTION_SHARE)
-            if not reducing if self._plan.is_gate else due:
+            if self._gate_reduces(triage, spent["reduce"] / total) if self._plan.is_gate else due:
                 return TriageStep("reduce", backlog.take_strangest(), self._reduction_seconds())
         if backlog.repeats and closing:
             return TriageStep("check repeat", backlog.repeats.pop())
-        is_free = not reducing and all(task.step != "weigh" for task, _ in running)
+        is_free = all(task.step not in ("reduce", "weigh") for task, _ in running)
         if is_free and (weighing := self._losses.next(closing)):
             weighing.seconds = (
                 min(_SECONDS_FOR_A_LOSS, left - _SECONDS_TO_CONFIRM) * self._plan.reduces
             )
             return weighing
         return self._batch(open_cases) if self._has_cases() else None
+
+    def _gate_reduces(self, triage: list[TriageStep], share: float) -> bool:
+        """It needs one reproducer, and needs it soon. A lesser failure holds up no other."""
+        reducing = [task.case for task in triage if task.step == "reduce"]
+        if not all(case.is_lesser for case in self._backlog.unexplained):
+            return all(case.is_lesser for case in reducing)
+        return not reducing and (not self._run.new_findings or share < _LESSER_SHARE)
 
     def is_over(self, running: Running) -> bool:
         """The time stretches a little for failures that are most likely known: they are quick."""

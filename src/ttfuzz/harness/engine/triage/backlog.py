@@ -99,15 +99,15 @@ class Backlog:
         self.causes = [c for c in self.causes if c not in merged] + [cause]
         waiting, self.unexplained = self.unexplained, []
         for case in waiting:
-            if cause.explains(case.features, case.judgement):
+            if case.is_explained_by(cause):
                 self.add(case)
             else:
                 self.unexplained.append(case)
 
     def groups(self) -> dict[Group, list[Case]]:
-        """The unexplained failures by symptom, smallest first."""
+        """The unexplained failures by symptom: the lesser ones last, and else smallest first."""
         groups: dict[Group, list[Case]] = {}
-        for case in sorted(self.unexplained, key=lambda case: case.size):
+        for case in sorted(self.unexplained, key=lambda case: (case.is_lesser, case.size)):
             groups.setdefault(group_of(case), []).append(case)
         return groups
 
@@ -131,7 +131,7 @@ class Backlog:
             size = case.size / 2 if case.judgement.verdict is Verdict.WRONG_VALUE else case.size
             return seen + 2 * max(alike, default=0.0) + size / _USUAL_SIZE
 
-        case = min(self.unexplained, key=familiarity)
+        case = min(self.unexplained, key=lambda case: (case.is_lesser, familiarity(case)))
         self.unexplained.remove(case)
         self._reductions[group_of(case)] += 1
         return case

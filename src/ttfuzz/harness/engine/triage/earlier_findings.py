@@ -10,6 +10,7 @@ from ttfuzz.harness.engine.search.batches import BatchOrders, run_batch
 from ttfuzz.harness.engine.search.case_source import CaseSource
 from ttfuzz.harness.engine.status.problems import Problem
 from ttfuzz.harness.engine.triage.backlog import Backlog
+from ttfuzz.harness.engine.triage.jobs import let_through, of_baseline
 from ttfuzz.harness.engine.triage.rare_bugs import RareBugs
 from ttfuzz.harness.engine.workers import waivers
 from ttfuzz.harness.engine.workers.case import Case
@@ -91,7 +92,14 @@ def fate_of(
     known = backlog.known_cause_of(seen) if is_reduced and not has_say else None
     if name := known.id if known else rare.excuse(seen, finding.repeated):
         return Retired(f"is the known bug {name}")
-    return _brought_up_to_date(finding, judgement, run) if fails else finding
+    if not fails:
+        return finding
+    if run.baseline:
+        # The same path may hold another baseline by now.
+        known_bug = let_through(case, backlog.causes, finding.explanation.first_bad_pass)
+        now = of_baseline(case.assessment) | {"lets_through": known_bug if is_reduced else ""}
+        finding = finding.model_copy(update=now)
+    return _brought_up_to_date(finding, judgement, run)
 
 
 def _if_unjudged(finding: Finding, case: Case, settings: Settings) -> Note | Problem | None:

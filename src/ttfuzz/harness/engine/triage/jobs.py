@@ -21,7 +21,7 @@ from ttfuzz.harness.engine.triage.suspects import with_suspects
 from ttfuzz.harness.engine.triage.write_up import cures_of, passing_neighbours, written_up
 from ttfuzz.harness.engine.workers import flakiness, new_refusals
 from ttfuzz.harness.engine.workers.case import Case, case_of
-from ttfuzz.harness.engine.workers.context import WorkerContext
+from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.engine.workers.flakiness import Dismissal
 from ttfuzz.harness.engine.workers.hash_seeds import fresh_seed
 from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
@@ -29,6 +29,7 @@ from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Explanation, Target
 from ttfuzz.oracles.header_notes import unbuilt_cause
+from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
 from ttfuzz.reference.kernel.text.top_level import naming_arch
 
@@ -55,6 +56,17 @@ class UnderTest:
         return self.target, self.compiler, self.baseline
 
 
+def of_baseline(assessment: Assessment) -> dict[str, Any]:
+    """A finding's fields on what the baseline did."""
+    refusal = assessment.baseline.refusal if assessment.baseline else ""
+    return {
+        "on_baseline": assessment.on_baseline,
+        "baseline_refusal": textwrap.shorten(refusal.strip().partition("\n")[0], 200),
+        "baseline_lacks": assessment.baseline_lacks,
+        "baseline_stops": assessment.baseline_stops,
+    }
+
+
 def unreduced(under_test: UnderTest, case: Case) -> Finding:
     judgement = case.judgement
     kind = kind_of(judgement.verdict, judgement.symptom)
@@ -63,8 +75,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
     return Finding(
         id=storage.short_hash(*under_test.subject, kind, case.source),
         **asdict(under_test),
-        baseline_lacks=case.assessment.baseline_lacks,
-        baseline_stops=case.assessment.baseline_stops,
+        **(of_baseline(case.assessment) if under_test.baseline else {}),
         verdict=judgement.verdict,
         symptom=judgement.symptom,
         detail=judgement.detail,
@@ -176,12 +187,15 @@ def _reduce_and_describe(
         identity: tuple[object, ...] = (*under_test.subject, finding.kind, trigger)
         identity += ("flaky",) * finding.is_flaky + ("unknown",) * finding.cause_unknown
         identity += (bad_pass,) * bool(bad_pass)
+        known = let_through(best, causes, bad_pass) if reducer.complete else ""
+        identity += (known,) * bool(known)
         return finding.model_copy(
             update={
                 "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
                 "source": target.reproducer(reducer.best),
                 "explanation": replace(finding.explanation, first_bad_pass=bad_pass),
                 "trigger": trigger,
+                "lets_through": known,
                 "cures": cures,
                 "reduction": "complete" if reducer.complete else "partial",
                 "original_size": case.size,
@@ -223,6 +237,18 @@ def _reduce_and_describe(
     explanation = with_suspects(context, reducer, passing, finding.explanation)
     seed = _passing_hash_seed(context, reducer, finding, case.judgement.varies)
     return finding.model_copy(update={"explanation": explanation, "passing_hash_seed": seed})
+
+
+def let_through(reduced: Case, causes: Sequence[Cause], bad_pass: str) -> str:
+    """The known bug that would excuse the failure, were it not for the baseline's refusal."""
+    failure = replace(reduced.judgement, first_bad_pass=bad_pass)
+    # To accept an illegal program is itself the bug, and not the way to one.
+    if (
+        not (reduced.is_lesser and reduced.assessment.baseline)
+        or failure.verdict is Verdict.WRONG_ACCEPT
+    ):
+        return ""
+    return next((c.id for c in causes if c.known and c.explains(reduced.features, failure)), "")
 
 
 def _prefer_first_chip(

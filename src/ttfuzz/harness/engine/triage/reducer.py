@@ -1,8 +1,8 @@
 """Shrinking a failing program for as long as it fails in the same way.
 
 The target says what is smaller. A candidate is taken when it fails with the same kind of verdict
-(and the baseline passes it), and never when it has gained the trigger of another bug: the usual
-way to drift is for a deletion to form the shape of a shallower one.
+(and the baseline does as well with it), and never when it has gained the trigger of another bug:
+the usual way to drift is for a deletion to form the shape of a shallower one.
 
 Candidates may be screened with the compiler's shortcuts. What the reducer hands out has also been
 seen to fail without them.
@@ -63,6 +63,8 @@ class Reducer:
                 self.screens, self.assessed, self._position = False, {}, 0
 
     def keeps_failure(self, assessment: Assessment) -> bool:
+        if assessment.on_baseline.is_lesser and not self.assessment.on_baseline.is_lesser:
+            return False
         return assessment.is_failure and same_kind(assessment.judgement, self.judgement)
 
     def takes_unscreened(self, program: Any) -> bool:

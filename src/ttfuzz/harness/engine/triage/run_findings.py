@@ -43,11 +43,13 @@ class RunFindings:
         self.unjudged: list[Problem] = []
         self._publish()
 
-    @property
-    def are_all_in_triage(self) -> bool:
-        """Those of cost aside."""
-        wrong = (name for name, each in self.by_id.items() if each.verdict is not Verdict.COSTLIER)
-        return self._reopened.keys() >= {*wrong}
+    def answer_a_gate(self, in_hand: Sequence[TriageStep], has_time: bool) -> bool:
+        """Not while a graver failure is in triage. No known bug or loss ends the search."""
+        wrong = (finding for finding in self.settled() if finding.verdict is not Verdict.COSTLIER)
+        new = [finding for finding in wrong if not (has_time and finding.lets_through)]
+        waiting = [*self._backlog.unexplained, *(step.case for step in in_hand)]
+        is_outweighed = any(not (case.is_lesser or case.lacks_evidence) for case in waiting)
+        return any(not (finding.is_lesser and is_outweighed) for finding in new)
 
     def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
         output, run = self._output, self._run
@@ -229,7 +231,7 @@ class RunFindings:
 
     def _publish(self) -> None:
         """The run's record has every finding at once, since its status says when a gate stops."""
-        ours = sorted(self.by_id.values(), key=lambda finding: finding.reduction == "none")
+        ours = sorted(self.by_id.values(), key=lambda finding: finding.precedence)
         hit = (entry for entry in self._run.known if entry.hits)
         known = (FindingLine(**dict(entry), known=True, reduction="complete") for entry in hit)
         self._run.findings = [*map(self._output.line, ours), *known]

@@ -54,9 +54,15 @@ class Case:
     def judgement(self) -> Judgement:
         return self.assessment.judgement
 
+    @property
+    def is_lesser(self) -> bool:
+        return self.assessment.on_baseline.is_lesser
+
     def is_explained_by(self, cause: Cause) -> bool:
         """What the baseline gets right is no bug that both have, whatever triggers it holds."""
         baseline = self.assessment.baseline
+        if cause.is_lesser and not self.is_lesser:
+            return False
         if cause.known and (self.lacks_evidence or (baseline is not None and baseline.is_sound)):
             return False
         return cause.id not in self.clear_of and cause.explains(self.features, self.judgement)

@@ -16,6 +16,7 @@ from ttfuzz.harness.engine.workers.sample import Sample
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.records.causes import same_kind
+from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.target import Session, Setup, Target
 from ttfuzz.harness.targets import registry
@@ -51,6 +52,12 @@ class Assessment:
     @property
     def is_failure(self) -> bool:
         return self.judgement.verdict.is_bug and (self.baseline is None or self.baseline.is_sound)
+
+    @property
+    def on_baseline(self) -> OnBaseline:
+        if self.judgement.verdict is Verdict.COSTLIER:
+            return OnBaseline.RIGHT  # Only a program that both get right has costs to compare.
+        return OnBaseline.of(self.baseline, self.baseline_stops, bool(self.baseline_lacks))
 
     @property
     def is_accepted(self) -> bool:

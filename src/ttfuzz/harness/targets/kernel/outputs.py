@@ -1,7 +1,7 @@
 """All that the compiler made of a kernel, as a digest to compare and as text to show a diff of."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.targets.kernel.job import digest_of
@@ -27,7 +27,10 @@ def _lines(compilation: Compilation) -> Iterator[str]:
         yield f"{compilation.kind}: {compilation.message}"
         return
     for thread in compilation.threads:
-        yield f"// {replace(thread, cpp='...', node_arguments=())}"
+        for field in fields(thread):
+            value = getattr(thread, field.name)
+            if field.name not in ("name", "cpp", "node_arguments") and value != field.default:
+                yield f"// {thread.name}: {field.name} = {value}"
         yield from (f"// On {node}: {arguments}" for node, arguments in thread.node_arguments)
         yield thread.cpp
     for field in fields(compilation):
