@@ -26,7 +26,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from metering import waited_seconds
+from metering import adopt_orphans, wait_for_all, waited_seconds
 
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
@@ -99,14 +99,17 @@ def gate(build: str, baseline: str, out: Path, options: Sequence[str]) -> Result
     storage.remove_folder(out)
     out.mkdir(parents=True)
     command = [sys.executable, "-m", "ttfuzz", "gate", "--compiler", build, "--baseline", baseline]
+    adopt_orphans()
     cpu, began = waited_seconds(), time.monotonic()
     with (out / "output.txt").open("w") as log:
         # In that folder, where no ttfuzz.toml changes the defaults.
         done = subprocess.run([*command, "--out=.", *options], cwd=out, stdout=log, stderr=log)
+    seconds = time.monotonic() - began
+    wait_for_all()
     result = {
         "options": options,
         "status": done.returncode,
-        "seconds": round(time.monotonic() - began, 1),
+        "seconds": round(seconds, 1),
         "cpu_seconds": round(waited_seconds() - cpu, 1),
         "out": str(out),
     }

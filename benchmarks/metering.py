@@ -24,8 +24,7 @@ def cost(
     until: Callable[[], bool] | None = None,
 ) -> dict[str, float]:
     """The command is killed once `until` holds. This process may have no other child meanwhile."""
-    # Orphans then become our children, so that their time is counted too.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     before, began, parent, tree = waited_seconds(), time.monotonic(), 0, 0
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -44,15 +43,24 @@ def cost(
         if not (has_arrived if until else has_answered):
             log.seek(0)
             sys.exit(f"{' '.join(command)} gave no answer:\n{log.read()[-3000:]}")
-    with suppress(ChildProcessError):
-        while True:
-            os.wait()
+    wait_for_all()
     return {
         "cpu_seconds": waited_seconds() - before,
         "seconds": seconds,
         "parent_mb": parent / 1000,
         "tree_mb": max(parent, tree) / 1000,
     }
+
+
+def adopt_orphans() -> None:
+    """They then become our children, so that their time is counted too."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def wait_for_all() -> None:
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
 
 
 def waited_seconds() -> float:
