@@ -97,11 +97,14 @@ def headlines(run: Run) -> Iterator[str]:
     yield from about_headers(w for w in run.header_warnings if not w.startswith(DEPRECATED))
     if run.costs:
         yield from costs.of_moved(run.costs)
-    yield (
-        f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
-        f"{run.distinct:,} distinct, {run.compared:,} compared."
-    )
-    if run.chips:
+    if run.cases or not _was_cut_short(run):
+        yield (
+            f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
+            f"{run.distinct:,} distinct, {run.compared:,} compared."
+        )
+    else:
+        yield f"Stopped after {duration(run.seconds)}, before any generated case."
+    if run.chips and run.cases:
         yield " ".join(
             f"{name.title()}: {counted(chip.cases, 'case')}, {chip.compared:,} compared."
             for name, chip in run.chips.items()
