@@ -1,8 +1,8 @@
 """How far each measure of cost rises from one compiler to the next, beside the gate's limits.
 
 Give pairs as BASELINE:COMPILER. Half of the programs are shipped ones, and half are generated.
-For each measure it prints the largest ratio, and the share of programs beyond the broad limit.
-Both leave out the rises that are below the measure's floor.
+For each measure that rose it prints the largest ratio, and then what the gate goes by, which leaves
+out rises below the measure's floor: the largest ratio, and the share beyond the broad limit.
 """
 
 import json
@@ -24,12 +24,12 @@ from ttfuzz.oracles.costs import Comparison, Measure, limit_of
 ONE_TIMED_IN = 8
 
 
-def programs_for(context: WorkerContext, count: int, seed: int) -> list:
+def programs_for(context: WorkerContext, count: int, seed: int, having: frozenset[str]) -> list:
     missing = context.session().missing_features() | context.session(True).missing_features()
     stored = [each() for each in shipped.load(shipped.path_for("kernel")).programs]
-    stored = [each.source for each in stored if missing.isdisjoint(each.features)]
+    stored = [p.source for p in stored if having <= p.features and missing.isdisjoint(p.features)]
     some = stored[seed % 2 :: max(2 * len(stored) // count, 1)][: count // 2]
-    fresh = kernels(seed, Steering(missing, is_probed=True))
+    fresh = kernels(seed, Steering(missing, is_probed=True), having)
     return [*map(context.target.loads, some), *islice(fresh, count - len(some))]
 
 
@@ -44,29 +44,35 @@ def comparisons(context: WorkerContext, programs: list) -> list[Comparison]:
     return [*right.values()]
 
 
+def report(measure: Measure, taken: list[Comparison]) -> None:
+    limit, most = limit_of(measure, {}), max((c.ratio(measure) for c in taken), default=1)
+    if most > 1:
+        ratios = [c.ratio(measure) for c in taken if c.loses(measure, 1)]
+        share = sum(ratio >= limit.broad for ratio in ratios) / len(taken)
+        print(
+            f"  {measure:16} {most:.2f}; above the floor {max(ratios, default=1):.2f} "
+            f"(limit {limit.alone}), and {share:.0%} at {limit.broad} or more"
+        )
+
+
 @click.command(help=__doc__)
 @click.argument("pairs", nargs=-1, required=True)
 @click.option("--count", default=160)
 @click.option("--seed", default=1)
+@click.option("--having", multiple=True, help="A feature to demand, as a gate that aims would.")
 @click.option("--raw", type=click.File("a"), help="Append each program's costs, as JSON lines.")
-def main(pairs, count, seed, raw):
+def main(pairs, count, seed, having, raw):
     torch.set_num_threads(1)
     for pair in pairs:
         baseline, compiler = pair.split(":")
         with closing(WorkerContext(Settings(compiler=compiler), baseline)) as context:
             survey.prepare(context)
-            seen = comparisons(context, programs_for(context, count, seed))
+            seen = comparisons(context, programs_for(context, count, seed, frozenset(having)))
         print(f"{pair}: {len(seen)} programs right on both", flush=True)
         for each in seen if raw else ():
             print(json.dumps([pair, *each]), file=raw, flush=True)
         for measure in Measure:
-            limit, taken = limit_of(measure, {}), [c for c in seen if measure in c.compiler]
-            if ratios := [c.ratio(measure) for c in taken if c.loses(measure, 1)]:
-                share = sum(ratio >= limit.broad for ratio in ratios) / len(taken)
-                print(
-                    f"  {measure:16} at most {max(ratios):.2f} (limit {limit.alone}), "
-                    f"{share:.0%} at {limit.broad} or more"
-                )
+            report(measure, [each for each in seen if measure in each.compiler])
 
 
 if __name__ == "__main__":
