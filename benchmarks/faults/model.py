@@ -17,7 +17,7 @@ class Fault:
     buffers: the launch's buffer descriptors, and the buffers that they were made from.
     config: the launch's compute settings, and the compute thread's C++.
     tensors: the list of tensors that `ttnn.generic_op` is given.
-    time: the seconds of CPU that compiling took, and the operation.
+    time: the seconds of CPU that compiling took.
     """
 
     name: str

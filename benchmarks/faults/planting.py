@@ -77,7 +77,7 @@ def _patch():
         nonlocal operation
         operation, began = Operation(tensors, tuple(grid)), time.process_time()
         compiled = compile_kernel(function, tensors, keywords, grid, *rest, **options)
-        _through("time", time.process_time() - began, operation)
+        _through("time", time.process_time() - began)
         return compiled
 
     def visit_thread(compiler, node, *rest, **options):

@@ -40,7 +40,10 @@ def test_a_loss_is_reduced_to_one_finding_which_stands_until_it_is_accepted(gate
     inits = run["costs"]["measures"]["inits"]
     assert (inits["worse"], inits["better"]["ratio"]) == (None, 0.5)
     assert len(Path(inits["better"]["example"]).read_text().split()) == inits["better"]["size"]
-    assert "Inits: better in" in Path("ttfuzz-out/junit.xml").read_text()
+    said = Path("ttfuzz-out/junit.xml").read_text()
+    assert "Inits: better in" in said
+    assert "by up to 50% (costs/inits-better.toy: 4,096 to 2,048)." in said
+    assert "some from none (costs/dst-sections-worse.toy: 0 to 1)." in said
 
     check = f"check {folder / 'reproducer.toy'} {TARGET} --compiler {compiler}"
     assert "give --baseline" in ttfuzz(check, 2).output

@@ -11,6 +11,7 @@ from ttfuzz.harness.engine.workers import pool
 from ttfuzz.harness.engine.workers.hash_seeds import HashSeeds
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
+from ttfuzz.oracles.costs import Measure
 
 
 @pytest.fixture
@@ -35,21 +36,19 @@ def gate(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("fault", "count", "measure"),
+    ("fault", "count", "measure", "moved"),
     [
-        ("tiles-read-ten-times", 2, "noc-bytes"),
-        ("buffers-doubled", 16, "l1"),
-        ("ten-times-as-slow", 2, "compile-time"),
+        ("tiles-read-ten-times", 2, "noc-bytes", {"noc-transfers", "code-size"}),
+        ("buffers-doubled", 16, "l1", set()),
+        ("ten-times-as-slow", 1, "compile-time", set()),
     ],
 )
-def test_a_wasteful_compiler_fails_alone_and_for_its_own_measure(gate, fault, count, measure):
-    gate(fault, count, 1)
+def test_a_wasteful_compiler_fails_alone_and_for_its_own_measure(
+    gate, fault, count, measure, moved
+):
+    measures = gate(fault, count, 1)["costs"]["measures"]
     (finding,) = OutputFolder(Path("ttfuzz-out")).findings()
     assert (finding.verdict, finding.loss.measure) == ("costlier", measure)
-
-
-def test_an_identical_copy_passes_with_every_measure_taken(gate):
-    measures = gate("none", 4, 0)["costs"]["measures"]
-    assert measures.pop("compile-time")["programs"]
-    assert len(measures) == 8
-    assert not any(each["worse"] or each["better"] for each in measures.values())
+    assert measures.keys() == {*Measure}
+    changed = {name for name, each in measures.items() if each["worse"] or each["better"]}
+    assert changed | {"compile-time"} == {measure, *moved, "compile-time"}

@@ -58,13 +58,14 @@ class Limit(NamedTuple):
     floor: float
 
 
-# Above what tt-lang's releases have done to each other: see benchmarks/costs.py.
+# Above what tt-lang's releases have done to each other: see benchmarks/costs.py. A gate aims at
+# the change, so a mend that adds a signal, a barrier or an init can be broad, and those get more room.
 _LIMITS = {
     Measure.L1: Limit(4, 1.5, 4096),
     Measure.NOC_BYTES: Limit(3, 1.5, 4096),
-    Measure.NOC_TRANSFERS: Limit(4, 1.5, 4),
-    Measure.BARRIERS: Limit(4, 1.5, 4),
-    Measure.INITS: Limit(4, 1.5, 8),
+    Measure.NOC_TRANSFERS: Limit(4, 2, 4),
+    Measure.BARRIERS: Limit(4, 2, 4),
+    Measure.INITS: Limit(4, 2, 8),
     Measure.DST_SECTIONS: Limit(4, 1.5, 4),
     Measure.TILE_OPERATIONS: Limit(4, 1.5, 8),
     Measure.CODE_SIZE: Limit(4, 1.5, 1024),

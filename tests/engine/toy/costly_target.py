@@ -41,6 +41,8 @@ class CostlySession(TracedSession):
     def _judge(self, program):
         waste, usual = self._waste(program), 4096 * len(program)
         costs = {m: usual * waste.get(m, 1) for m in Measure if m.is_counted}
+        # What is thrifty in one measure pays a little in another.
+        costs[Measure.DST_SECTIONS] = int(waste.get(Measure.INITS) == 0.5)
         return replace(super()._judge(program), costs=costs if self.setup.counts_costs else {})
 
     def _seconds(self, program):

@@ -9,8 +9,9 @@ class Movement(BaseModel):
     """The programs in which one measure moved in one direction."""
 
     programs: int = 0
-    # The compiler's cost over the baseline's, where that is furthest from 1.
-    ratio: float = 1.0
+    # The compiler's cost over the baseline's, where that is furthest from 1. None if one of them
+    # cost nothing on the baseline.
+    ratio: float | None = 1.0
     # The smallest of them: its path, its size, and its cost on each build.
     example: str = ""
     size: int = 0

@@ -1,6 +1,7 @@
 """The sentences on which costs moved since the baseline."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from ttfuzz.harness.records.costs import CostChanges, MeasureChange, Movement
 from ttfuzz.harness.support.phrases import counted
@@ -13,11 +14,12 @@ _UNLIKE = (
 
 
 def of_moved(costs: CostChanges) -> Iterator[str]:
-    """A line for each measure, the greatest loss first."""
-    moved = {m: change for m, change in costs.measures.items() if change.worse or change.better}
-    for measure in sorted(moved, key=lambda m: -(moved[m].worse or Movement()).ratio):
-        yield _line(measure, moved[measure])
-    if costs.unlike_builds and moved.get(Measure.COMPILE_TIME, MeasureChange()).worse:
+    """A line for each measure and direction. The losses come first."""
+    for way in ("worse", "better"):
+        for measure in filter(costs.measures.__contains__, Measure):
+            if moved := getattr(costs.measures[measure], way):
+                yield _line(measure, costs.measures[measure], way, moved)
+    if costs.unlike_builds and costs.measures.get(Measure.COMPILE_TIME, MeasureChange()).worse:
         yield _UNLIKE
 
 
@@ -34,15 +36,18 @@ def of_unmoved(costs: CostChanges) -> Iterator[str]:
         yield f"As on the baseline: {'; '.join(parts)}."
 
 
-def _line(measure: Measure, change: MeasureChange) -> str:
-    ways = {"worse": change.worse, "better": change.better}
-    parts = [
-        f"{way} in {moved.programs:,} of {change.programs:,} programs, "
-        f"{'up' if way == 'worse' else 'down'} to {moved.ratio:,.2f} times "
-        f"({measure.amount(moved.baseline)} to {measure.amount(moved.compiler)} in {moved.example})"
-        for way, moved in ways.items()
-        if moved
-    ]
-    is_accepted = change.accepted and change.worse
+def _line(measure: Measure, change: MeasureChange, way: str, moved: Movement) -> str:
+    """Short enough for one row of a terminal, since every measure may have moved."""
+    extent = "some from none" if moved.ratio is None else f"by {_at_most(abs(moved.ratio - 1))}"
+    old, new = measure.amount(moved.baseline), measure.amount(moved.compiler)
+    example = "/".join(Path(moved.example).parts[-2:])
+    is_accepted = change.accepted and way == "worse"
     accepted = f" The settings accept less than {change.accepted:g} times." if is_accepted else ""
-    return f"{measure.words[0].upper()}{measure.words[1:]}: {'; '.join(parts)}.{accepted}"
+    return (
+        f"{measure.words[0].upper()}{measure.words[1:]}: {way} in {moved.programs:,} of "
+        f"{change.programs:,}, {extent} ({example}: {old.removesuffix(' bytes')} to {new}).{accepted}"
+    )
+
+
+def _at_most(share: float) -> str:
+    return f"up to {share:,.0%}" if share >= 0.01 else "under 1%"

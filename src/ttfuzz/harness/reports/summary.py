@@ -95,8 +95,6 @@ def headlines(run: Run) -> Iterator[str]:
     """What the answer rests on, and what weakens it. The weightiest comes first."""
     yield from map(warning, run.new_warnings)
     yield from about_headers(w for w in run.header_warnings if not w.startswith(DEPRECATED))
-    if run.costs:
-        yield from costs.of_moved(run.costs)
     if run.cases or not _was_cut_short(run):
         yield (
             f"{counted(run.cases, 'case')} in {duration(run.seconds)}: "
@@ -104,6 +102,8 @@ def headlines(run: Run) -> Iterator[str]:
         )
     else:
         yield f"Stopped after {duration(run.seconds)}, before any generated case."
+    if run.costs:
+        yield from costs.of_moved(run.costs)
     if run.chips and run.cases:
         yield " ".join(
             f"{name.title()}: {counted(chip.cases, 'case')}, {chip.compared:,} compared."

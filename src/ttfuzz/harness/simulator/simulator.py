@@ -108,7 +108,7 @@ class Simulator:
             program = BuiltKernel(self._runner, kernel, codes, options.counting)
             seen, changes = self._simulate(program, contents, options)
             if options.counting:
-                seen = replace(seen, costs=costs_of(kernel, program.layout, program.counts))
+                seen = replace(seen, costs=costs_of(kernel, program.counts))
             seen = replace(seen, warnings=seen.warnings + doubts(kernel))
             if changes is None or (seen.fault and not options.keep_going):
                 return seen

@@ -29,7 +29,8 @@ class CostTally:
     def _moved(self, moved: Movement, case: Case, costs: Comparison, measure: Measure) -> Movement:
         old, new = costs.baseline[measure], costs.compiler[measure]
         moved.programs += 1
-        moved.ratio = (max if new > old else min)(moved.ratio, costs.ratio(measure))
+        furthest = max if new > old else min
+        moved.ratio = furthest(moved.ratio, new / old) if old and moved.ratio is not None else None
         if not moved.example or case.size < moved.size:
             name = f"{measure}-{'worse' if new > old else 'better'}{self._suffix}"
             moved.example = str(self._output.save_cost_example(name, case.source))

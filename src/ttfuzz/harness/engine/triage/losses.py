@@ -124,7 +124,11 @@ def _finding(
     measure, target = task.measure, context.target
     old, new = (context.output(target.dumps(program), side) for side in (True, False))
     difference = diff(old, new, ("baseline", "compiler"))
-    listings = (Listing("From the baseline's output", "diff", difference),) if difference else ()
+    listings = (
+        (Listing("How the output differs from the baseline's", "diff", difference),)
+        if difference
+        else ()
+    )
     judgement = context.stamped(replace(judgement_of(costs, measure), listings=listings))
     finding = unreduced(
         under_test, case_of(target, program, task.case.origin, Assessment(judgement))

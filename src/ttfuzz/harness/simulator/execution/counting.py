@@ -50,10 +50,14 @@ def count_calls(records: Iterable[Record]) -> Counter[Measure]:
     return counts
 
 
-def costs_of(kernel: CompiledKernel, layout: Layout, calls: Counter[Measure]) -> Costs:
+def l1_bytes(kernel: CompiledKernel) -> int:
+    return Layout(kernel).most_bytes + kernel.scratch_bytes
+
+
+def costs_of(kernel: CompiledKernel, calls: Counter[Measure]) -> Costs:
     """L1 and code are those of the fullest node, since that is where they run out."""
     sizes = [*map(own_code, kernel.threads)]
     return {measure: calls[measure] for measure in Measure if measure.is_counted} | {
-        Measure.L1: layout.most_bytes + kernel.scratch_bytes,
+        Measure.L1: l1_bytes(kernel),
         Measure.CODE_SIZE: max(sum(sizes[at] for at in on) for on in kernel.placement().values()),
     }

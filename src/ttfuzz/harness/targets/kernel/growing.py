@@ -4,12 +4,12 @@ from itertools import pairwise
 
 from ttfuzz.generators.kernel.fixed.motifs import resized
 from ttfuzz.harness.compilers.compiler import SLOW_SECONDS, Compiler, Timed
+from ttfuzz.harness.simulator.execution.counting import l1_bytes
 from ttfuzz.oracles import growth
 from ttfuzz.oracles.code_size import code_size
 from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 from ttfuzz.oracles.costs import Measure
 from ttfuzz.oracles.verdict import Judgement, Series, Verdict
-from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.language.repetition import Kind, repetition
 from ttfuzz.reference.kernel.text.printer import script
@@ -67,7 +67,7 @@ def judge_growth(compiler: Compiler, kernel: Kernel) -> Judgement:
     made = {size: t.made for size, t in taken.items() if isinstance(t.made, CompiledKernel)}
     exact = (
         Series(measure, tuple((size, of(each)) for size, each in made.items()))
-        for measure, of in ((Measure.CODE_SIZE, _code_size), (Measure.L1, _l1))
+        for measure, of in ((Measure.CODE_SIZE, _code_size), (Measure.L1, l1_bytes))
     )
     return growth.judge([*exact, _times(taken)], _SUBJECTS[kind])
 
@@ -79,10 +79,6 @@ def _times(taken: dict[int, Timed]) -> Series:
 
 def _code_size(compiled: CompiledKernel) -> float:
     return sum(code_size(thread).estimate for thread in compiled.threads)
-
-
-def _l1(compiled: CompiledKernel) -> float:
-    return sum(b.pages * (b.page_bytes or FORMATS[b.dtype].tile_bytes) for b in compiled.buffers)
 
 
 def why_slow(compiler: Compiler, kernel: Kernel) -> Judgement | None:
