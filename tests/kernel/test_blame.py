@@ -17,16 +17,19 @@ from ttfuzz.harness.compilers.coverage.sites import (
 )
 from ttfuzz.harness.engine.triage.jobs import UnderTest, investigate
 from ttfuzz.harness.engine.triage.repeats import find_hidden
-from ttfuzz.harness.engine.triage.suspects import Spectra, is_cleared, ranked
+from ttfuzz.harness.engine.triage.suspects import Spectra, ranked
 from ttfuzz.harness.engine.workers.case import case_of
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.records.findings import Explanation
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.records.triggers import TRIGGERS
+from ttfuzz.harness.target import Setup
 from ttfuzz.harness.targets.kernel.explaining.blame import blame
 from ttfuzz.harness.targets.kernel.explaining.location import Locator
 from ttfuzz.harness.targets.kernel.explaining.regression import checks_hold
 from ttfuzz.harness.targets.kernel.explaining.trials import Trials
+from ttfuzz.harness.targets.kernel.session import KernelSession
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.language.model import Call
@@ -34,6 +37,7 @@ from ttfuzz.reference.kernel.meaning import meaning
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import from_script
 
+CASES = Path(__file__).parent / "cases"
 STORE = "with src.wait() as a, dst.reserve() as o:\n    o.store(ttl.math.{}(a))"
 HELD = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store({})"
 
@@ -200,18 +204,19 @@ def test_the_suspects_begin_with_the_code_that_only_the_failure_reaches(session,
     assert finding.explanation.suspects[0].startswith("TTKernelCombinePackTilesPass")
 
 
-def test_changed_code_is_the_first_suspect_if_the_failure_reaches_it():
-    names = "common", "rare", "changed", "changed elsewhere"
+def test_a_suspect_is_in_the_stage_at_fault_and_is_changed_or_run_more_by_failures():
+    names = "common", "rare", "changed", "changed in another stage", "changed and not run"
     functions = [Function(key, name, "native", "", 0, (0,)) for key, name in enumerate(names)]
-    common, _, changed, _ = functions
+    common, _, changed, *_ = functions
     site_map = SiteMap({function.key: function for function in functions})
-    seen = Spectra([sites_of(functions[:3])], [sites_of([common, changed]), sites_of([changed])])
-    change = Change(tuple(ChangedFunction(each, "changed", each.sites) for each in functions[2:]))
+    passing = [sites_of([common, changed]), sites_of([changed])]
+    seen = Spectra([sites_of(functions[:4])], passing, scope=sites_of(functions[:3]))
+    edits = tuple(ChangedFunction(each, "changed", each.sites) for each in functions[2:])
     assert ranked(site_map, seen) == ("rare", "common")
-    assert ranked(site_map, seen, change) == ("changed", "rare", "common")
-    assert is_cleared(replace(seen, scope=sites_of([common])), change)
-    assert not is_cleared(replace(seen, scope=sites_of([changed])), change)
-    assert not is_cleared(seen, change)
+    assert ranked(site_map, seen, Change(edits)) == ("changed",)
+    unplaced = replace(seen, scope=frozenset())
+    assert ranked(site_map, unplaced) == ranked(site_map, unplaced, Change(edits)) == ()
+    assert ranked(site_map, unplaced, Change(edits[1:])) == ("changed in another stage",)
 
 
 def test_the_cache_is_not_blamed_for_a_call_that_is_wrong_alone(session, known):
@@ -240,3 +245,50 @@ def test_a_tensor_that_is_passed_twice_does_not_put_the_blame_on_the_front_end(s
 def test_a_defect_of_the_chip_is_put_down_to_the_pass_that_chose_the_settings(session, known):
     kernel = known("row-broadcast-in-wide-registers")
     assert session.first_bad_pass(kernel) == "ttl-set-compute-kernel-config"
+
+
+def test_a_pass_is_not_blamed_for_the_first_sign_of_what_its_input_lacked(session):
+    """The values are right, and no buffer fills up until `ttl-insert-cb-sync` has run."""
+    location = located(session, from_script((CASES / "pipes/idle_pipe_hangs.py").read_text()))
+    assert location.first_bad_pass == "front end"
+    assert "waits for 3 tiles on node (0, 1), where the source waits for 6" in location.pass_fault
+
+
+def test_a_listed_pass_that_its_own_reproducer_no_longer_has_hides_no_repeat(session, bugs, known):
+    context = WorkerContext(Settings())
+    context.session = lambda on_baseline=False: session
+    paths = {bug.entry.id: bug.path for bug in bugs}
+    program = known("operation-on-held-blocks")
+    case = case_of(context.target, program, "here", context.assess([program])[0])
+    triggers, passes = (frozenset(["held-blocks"]),), frozenset(["ttl-insert-cb-sync"])
+
+    def hidden(bug):
+        listed = Cause("old", Verdict.WRONG_VALUE, "", triggers, True, passes, "", str(paths[bug]))
+        return find_hidden(context, case, [listed])
+
+    assert hidden("operation-on-held-blocks") is None
+    assert hidden("product-after-register-operation")
+
+
+def held_to(baseline, session, kernel):
+    said = Explanation("", first_bad_pass=session.first_bad_pass(kernel))
+    return said.first_bad_pass, session.against(baseline, kernel, said)
+
+
+def test_a_pass_that_the_baseline_runs_alike_is_not_named(benchmarks, tmp_path, session, known):
+    """The builds differ only in the C++ writer, and that is not where the kernel goes wrong."""
+    from faults.planting import faulty_compiler
+
+    python = resolve(DEFAULT_RELEASE, print).python
+    other = str(faulty_compiler(python, "read-barrier-dropped", tmp_path))
+    with closing(KernelSession(resolve(other, print), Setup(other))) as baseline:
+        alone, said = held_to(baseline, session, known("product-after-register-operation"))
+    assert alone == "ttl-assign-dst"
+    assert (said.first_bad_pass, said.differing_stages) == ("C++ writer", ("C++ writer",))
+
+
+def test_a_pass_that_the_baseline_runs_otherwise_stays_named(session_of, session, kernel):
+    held = kernel(HELD.format("ttl.math.abs(a) - ttl.math.abs(b)"), reads=2)
+    alone, said = held_to(session, session_of("1.0.4"), held)
+    assert alone == said.first_bad_pass == "ttl-insert-cb-sync"
+    assert alone in said.differing_stages and "cse" not in said.differing_stages

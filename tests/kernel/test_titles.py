@@ -7,6 +7,7 @@ from ttfuzz.harness.targets.kernel.explaining import wording
 from ttfuzz.harness.targets.kernel.explaining.titles import title
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.text.reader import from_script
 
 HELD = "a = src.wait()\nb = src.wait()\nwith dst.reserve() as o:\n    o.store({})"
 SUM = """
@@ -29,7 +30,8 @@ def described(session, kernel, passing=(), edit=lambda cpp: cpp):
 
 
 def test_a_wrong_operand_is_given_as_an_expression(kernel, session):
-    assert described(session, kernel(HELD.format("a - b"), reads=2)) == (
+    twin = kernel(ONE.format("a - a"))
+    assert described(session, kernel(HELD.format("a - b"), reads=2), [twin]) == (
         "[ttl][dfb] `a - b` gives `a - a` when two blocks of one buffer are held at once",
         "Tile `out[0, 0]` got `inp[0, 0] - inp[0, 0]` (all zeros), "
         "expected `inp[0, 0] - inp[0, 1]`.",
@@ -99,4 +101,29 @@ with src.reserve() as block:
     writer = "with dst.wait() as block: ttl.copy(block, out[0, 0]).wait()"
     wrong = kernel(ONE.format("a"), reader=reader, writer=writer)
     race = Judgement(Verdict.RACE, symptom="read-races-write")
-    assert title(wrong, race).endswith(f"when a copy is waited inside {word}")
+    at_once = reader.replace("        tx.wait()", "        pass\n    tx.wait()")
+    twin = kernel(ONE.format("a"), reader=at_once, writer=writer)
+    assert title(wrong, race, [twin]).endswith(f"when a copy is waited inside {word}")
+
+
+def test_a_condition_is_said_only_if_the_failure_goes_with_it(kernel):
+    hang = Judgement(Verdict.HANG, symptom="deadlock")
+    wrong = kernel(LOOP.format("2, 0, -1"), reads=2, writes=2, width=2)
+    upwards = kernel(LOOP.format("2"), reads=2, writes=2, width=2)
+    also_narrow = kernel(LOOP.format("2"), reads=2, writes=2)
+    assert title(wrong, hang) == "[ttl] The kernel deadlocks"
+    assert title(wrong, hang, [upwards], failing=[also_narrow]) == "[ttl] The kernel deadlocks"
+
+
+def test_a_title_leaves_out_what_only_the_reduction_brought_about(kernel, session):
+    reader = "for i in range(-1, -1):\n    with src.reserve() as slot:\n        pass"
+    wrong = kernel("pass", reader=reader, writer="pass")
+    heading = session.explain(wrong, session.judge([wrong])[0]).title
+    assert heading.endswith("raises AttributeError when an index or a bound is a negative literal")
+
+
+def test_more_statements_around_a_construct_do_not_count_as_taking_it_away(bugs, session):
+    name = "name-first-bound-in-both-branches"
+    wrong = from_script(next(bug.source for bug in bugs if bug.entry.id == name))
+    heading = session.explain(wrong, session.judge([wrong])[0]).title
+    assert heading.endswith("when a name is first bound in both arms of an `if`")

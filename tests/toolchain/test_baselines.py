@@ -1,6 +1,7 @@
 """Source builds, whose modules are links into a checkout, as compilers and as baselines."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -11,10 +12,14 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.cli import main
 from ttfuzz.harness.engine.search import survey
+from ttfuzz.harness.engine.triage.jobs import UnderTest, investigate
+from ttfuzz.harness.engine.workers.case import case_of
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records import known_bugs
+from ttfuzz.harness.records.issue import issue_text
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.toolchains import cache
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, RUNTIME, release_environment
@@ -146,6 +151,23 @@ def test_a_kept_build_is_its_own_and_a_change_that_nothing_reaches_is_no_answer(
     assert f"{kept}/lib/libpasses.so".encode() in loaded
     for path in filter(Path.is_file, Path("ttfuzz-out").rglob("*")):
         assert SECRET.encode() not in path.read_bytes()
+
+
+def test_a_fault_of_the_runner_is_put_down_to_its_function_and_to_no_pass(checkout):
+    """The lowered IR is the first to be run with the launch's arguments, and so to go wrong."""
+    edit(checkout / "python/ttl/kernel_runner.py", "range(num_cbs)", "range(num_cbs + 1)")
+    settings = Settings(compiler=str(checkout / "build"))
+    with closing(WorkerContext(settings, DEFAULT_RELEASE)) as context:
+        program = specimens()["store"]
+        case = case_of(context.target, program, "here", context.assess([program])[0])
+        under_test = UnderTest("kernel", ".py", settings.compiler, "1", DEFAULT_RELEASE)
+        finding = investigate(context, under_test, case, (), (), math.inf)
+    said = finding.explanation
+    assert (said.first_bad_pass, said.differing_stages) == ("runner", ("runner",))
+    assert said.ir_before is said.ir_after is None
+    # The other two are the checkout's own additions to the release.
+    assert {*said.suspects} == {"build_kernel_descriptors", "_compile_kernel", "_should_execute"}
+    assert str(checkout.parent) not in issue_text(finding)
 
 
 def test_keeping_overwrites_nothing_and_leaves_nothing_half_made(checkout):

@@ -1,4 +1,5 @@
 import os
+import re
 import select
 import subprocess
 import sys
@@ -104,6 +105,16 @@ def test_a_failure_costs_one_case(faulty, script, name, kind, message):
     failure = faulty.compile(script(name=name))
     assert (failure.kind, failure.message) == (kind, message)
     assert isinstance(faulty.compile(script()), CompiledKernel)
+
+
+@pytest.mark.parametrize("name", ["stumbles", "aborts"])
+def test_a_traceback_has_the_compilers_frames_and_no_folder(faulty, script, name):
+    """The faulty build lies in a folder with spaces in its name."""
+    log = faulty.compile(
+        script(name=name, prelude="import faulthandler; faulthandler.enable()")
+    ).log
+    assert set(re.findall(r'File "(.*?)"', log)) == {"ttl_api.py", "sitecustomize.py"}
+    assert "maintainer" not in log and "Extension modules" not in log
 
 
 def test_a_full_disk_is_not_the_compilers_fault(faulty, script):

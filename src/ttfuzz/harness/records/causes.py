@@ -35,6 +35,8 @@ class Cause:
     shown: str = ""
     # Whether it was seen only in a program that the baseline gives no code for.
     is_lesser: bool = False
+    # The path of its reproducer, if `passes` may be what another ttfuzz, or a gate, made of that.
+    reproducer: str = ""
 
     def could_give(self, judgement: Judgement) -> bool:
         if self.passes and judgement.first_bad_pass not in ("", *self.passes):

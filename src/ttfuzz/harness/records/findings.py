@@ -23,6 +23,10 @@ P = TypeVar("P")
 FRONT_END, CPP_WRITER, RUNNER = STAGES = "front end", "C++ writer", "runner"
 
 
+def in_words(stage: str) -> str:
+    return f"the {stage}" if stage in STAGES else f"`{stage}`"
+
+
 @dataclass(frozen=True)
 class Explanation:
     """What a report says beyond the judgement. Each part is empty where a target has none."""
@@ -50,7 +54,7 @@ class Explanation:
     ir_after: Listing | None = field(default=None, repr=False)
     # The line of the reproducer that the faulty IR came from, or 0.
     source_line: int = 0
-    # The compiler's functions that most likely hold the bug.
+    # Functions that may hold the bug. In a gate, only changed ones that the reproducer runs.
     suspects: tuple[str, ...] = ()
     # What the result was, beside what it should have been, in the reproducer's own terms.
     actual: str = ""
@@ -70,6 +74,8 @@ class Explanation:
     mend: str = ""
     # From the program to its twin, without the scripts around them.
     twin_diff: str = ""
+    # The passes and stages that make something else of their input than a baseline's do.
+    differing_stages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

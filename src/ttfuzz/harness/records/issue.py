@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from ttfuzz.harness.escaping import shell_line
-from ttfuzz.harness.records.findings import STAGES, Finding
+from ttfuzz.harness.records.findings import Finding, in_words
 from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
@@ -123,9 +123,9 @@ def place_of_fault(finding: Finding) -> str:
     """The pass or stage, what it does wrong, and to which line. Empty if none is known."""
     explanation = finding.explanation
     if name := explanation.first_bad_pass:
-        place = f"the {name}" if name in STAGES else f"`{name}`"
+        place = in_words(name)
     elif doubt := explanation.passes_in_doubt:
-        place = f"one of the passes from `{doubt[0]}` to `{doubt[-1]}`"
+        place = f"one of the steps from {in_words(doubt[0])} to {in_words(doubt[-1])}"
     else:
         place = ""
     sentences = [place and f"It first goes wrong in {place}.", explanation.pass_fault]
@@ -171,6 +171,12 @@ def on_baseline(finding: Finding) -> str:
 
 def suspects_of(finding: Finding) -> str:
     return ", ".join(f"`{name}`" for name in finding.explanation.suspects[:_SUSPECTS])
+
+
+def about_suspects(finding: Finding) -> str:
+    if finding.baseline:
+        return "Changed functions that it runs"
+    return "Leads in that pass, with code that it runs and some similar programs that pass do not"
 
 
 def twin_diff(finding: Finding) -> str:
@@ -224,10 +230,7 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
     yield "## Evidence"
     yield from _evidence(finding)
     if suspects := suspects_of(finding):
-        yield (
-            "Leads, which may be wrong: the compiler's coverage on this program and on similar "
-            f"ones that pass points to {inline(suspects)}."
-        )
+        yield inline(f"{about_suspects(finding)}: {suspects}.")
     yield f"Found by ttfuzz ({inline(finding.origin.rpartition('/')[2])})."
 
 

@@ -146,6 +146,10 @@ class Explaining(ABC, Generic[P]):
         """`explain`, given programs near this one that pass, the best twin first."""
         return WriteUp(self.explain(program, judgement))
 
+    def against(self, baseline: "Explaining[P]", program: P, said: Explanation) -> Explanation:
+        """Without the claims that a baseline which gets the program right shows to be untrue."""
+        return said
+
     def first_bad_pass(self, program: P) -> str:
         """For a failing program, as its explanation would have it. Causes are told apart by it."""
         return ""

@@ -45,6 +45,20 @@ def mutate(
     return current if current != parent and _reads_back(current) else None
 
 
+def sideways_edits(kernel: m.Kernel, choices: Choices) -> Iterator[m.Kernel]:
+    """Those that add no statement and have a meaning, at each place. Some may come twice."""
+
+    def length(of: m.Kernel) -> int:
+        return sum(1 for _ in tree.all_statements(of))
+
+    values = (changes.of_value(place, choices) for place in places(kernel, m.Store, m.Update))
+    structures = (changes.of_structure(place, choices) for place in places(kernel))
+    for edited in (each for each in chain(*values, *structures) if length(each) <= length(kernel)):
+        in_form = (in_nearest_form(each, kernel.form) for each in _with_data_to_match(edited))
+        if (variant := next(filter(meaning_or_none, in_form), None)) and _reads_back(variant):
+            yield variant
+
+
 def splice(
     kernel: m.Kernel,
     donor: m.Kernel,

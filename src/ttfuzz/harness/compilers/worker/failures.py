@@ -34,6 +34,9 @@ _LAST_WORDS = re.compile(
     r"(Assertion .* failed|LLVM ERROR.*|UNREACHABLE executed|what\(\):.*|Fatal Python error.*)"
 )
 _FOLDERS = re.compile(r"(?<![\w)\]])(?:\.\.)?(?:/[^\s/:'\"]+)+/")
+# As a traceback prints it, with its lines of source, or as the handler of a fatal signal does.
+_FRAME = re.compile(r'^  File "(.*?)", line \S+ in (.*)\n(?:    .*\n)*', re.MULTILINE)
+_LOADED_MODULES = re.compile(r"^Extension modules: .*\n?", re.MULTILINE)
 
 
 class Unreadable(Exception):
@@ -49,8 +52,24 @@ class MachineFault(Exception):
 
 
 def failure(kind: str, message: str, log: str = "") -> Message:
-    log = log.replace(f"{os.environ['TMPDIR']}/", "")
-    return {"kind": kind, "message": _FOLDERS.sub("", message)[:400], "log": log[-_LOG_LIMIT:]}
+    log = _FRAME.sub(_unless_ours, _LOADED_MODULES.sub("", log))
+    return {"kind": kind, "message": _portable(message)[:400], "log": _portable(log)[-_LOG_LIMIT:]}
+
+
+def _unless_ours(frame: re.Match[str]) -> str:
+    """The call at the foot of a generated script is ours too: a reproducer has another."""
+    is_workers = frame[1].startswith((f"{Path(__file__).parent}/", "<frozen ", "<string>"))
+    is_our_call = frame[1].startswith(f"{os.environ['TMPDIR']}/") and frame[2] == "<module>"
+    return "" if is_workers or is_our_call else frame[0]
+
+
+def _portable(text: str) -> str:
+    """Without this machine's folders. Only those that are known can be told with spaces in them."""
+    known = {os.environ["TMPDIR"], os.environ.get("HOME", ""), *sys.path}
+    for folder in sorted(known, key=len, reverse=True):
+        if folder.startswith("/") and (folder := folder.rstrip("/")) and folder in text:
+            text = re.sub(rf"(?<![\w/.]){re.escape(folder)}/", "/_/", text)
+    return _FOLDERS.sub("", text)
 
 
 def from_exception(error: BaseException) -> Message:

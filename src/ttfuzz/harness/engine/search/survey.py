@@ -26,7 +26,7 @@ from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.baseline_cache import BaselineCache, own_build
 from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
 from ttfuzz.harness.records.corpus import StoredFile
-from ttfuzz.harness.records.known_bugs import Entry, KnownBug
+from ttfuzz.harness.records.known_bugs import SHIPPED, Entry, KnownBug
 from ttfuzz.harness.records.runs import ChipCount, KnownState, Run, State
 from ttfuzz.harness.records.settings import BUILT_IN_TARGETS
 from ttfuzz.harness.support.mistakes import suggestion
@@ -302,7 +302,8 @@ def survey(
             marks = entry.verdict, symptom, tuple(trigger | only for trigger in entry.triggers)
             if all(trigger & missing & {*CHIP_FEATURES.values()} for trigger in marks[2]):
                 continue
-            result.live.append(Cause(entry.id, *marks, True, entry.passes, shown.symptom))
+            own = "" if bug.path.is_relative_to(SHIPPED) else str(bug.path)
+            result.live.append(Cause(entry.id, *marks, True, entry.passes, shown.symptom, own))
             despite = frozenset[str]().union(*entry.triggers, only)
             result.near_live.append(Recipe(parent=bug.source, despite=despite))
     return result

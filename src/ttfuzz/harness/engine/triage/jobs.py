@@ -18,7 +18,12 @@ from ttfuzz.harness.engine.triage.other_chips import (
 from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.triage.repeats import assess_in_pass, with_its_pass
 from ttfuzz.harness.engine.triage.suspects import with_suspects
-from ttfuzz.harness.engine.triage.write_up import cures_of, passing_neighbours, written_up
+from ttfuzz.harness.engine.triage.write_up import (
+    cures_of,
+    held_to_baseline,
+    passing_neighbours,
+    written_up,
+)
 from ttfuzz.harness.engine.workers import flakiness, new_refusals
 from ttfuzz.harness.engine.workers.case import Case, case_of
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
@@ -189,11 +194,12 @@ def _reduce_and_describe(
         identity += (bad_pass,) * bool(bad_pass)
         known = let_through(best, causes, bad_pass) if reducer.complete else ""
         identity += (known,) * bool(known)
+        said = replace(finding.explanation, first_bad_pass=bad_pass)
         return finding.model_copy(
             update={
                 "id": storage.short_hash(*identity, cures, "" if trigger else finding.symptom),
                 "source": target.reproducer(reducer.best),
-                "explanation": replace(finding.explanation, first_bad_pass=bad_pass),
+                "explanation": held_to_baseline(context, reducer, said) if bad_pass else said,
                 "trigger": trigger,
                 "lets_through": known,
                 "cures": cures,

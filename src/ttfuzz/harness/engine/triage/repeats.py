@@ -8,12 +8,15 @@ import heapq
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from ttfuzz.harness.engine.workers.case import Case, case_of
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.records.causes import Cause
+from ttfuzz.harness.support import storage
 from ttfuzz.harness.target import Target
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -32,7 +35,8 @@ def find_hidden(context: WorkerContext, case: Case, causes: Sequence[Cause]) -> 
         resembled = [*filter(case.is_explained_by, causes)]
         if passes := {name for cause in resembled for name in cause.passes}:
             case = with_its_pass(context, case, passes)
-        if not (resembled := [*filter(case.is_explained_by, resembled)]):
+            causes = [_as_placed_now(context, c, case) if c in resembled else c for c in causes]
+        if not (resembled := [*filter(case.is_explained_by, causes)]):
             return case
         excuses = [t for c in causes if c.could_give(case.judgement) for t in c.triggers if t]
         variants = _without_triggers(context.target, case.program(), excuses)
@@ -56,6 +60,19 @@ def with_its_pass(context: WorkerContext, case: Case, likely: Collection[str] = 
         return case
     name = context.session().likely_bad_pass(case.program(), likely)
     return case.with_judgement(replace(case.judgement, first_bad_pass=name))
+
+
+def _as_placed_now(context: WorkerContext, cause: Cause, case: Case) -> Cause:
+    """A stored pass speaks against a repeat only if the bug's own reproducer still has it."""
+    if not cause.reproducer or case.is_explained_by(cause):
+        return cause
+    return replace(cause, passes=cause.passes | {_pass_of(context, cause.reproducer)} - {""})
+
+
+@lru_cache(maxsize=64)
+def _pass_of(context: WorkerContext, reproducer: str) -> str:
+    program = context.target.loads(storage.read_text(Path(reproducer)))
+    return context.session().first_bad_pass(program)
 
 
 def _bears_its_mark(judgement: Judgement, cause: Cause) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from ttfuzz.harness.engine.search import options
 from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.workers.context import WorkerContext
-from ttfuzz.harness.records.findings import Finding, Twin
+from ttfuzz.harness.records.findings import Explanation, Finding, Twin
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _NEIGHBOURS = 200
@@ -75,6 +75,13 @@ def passing_neighbours(
     return list(dropwhile(lambda each: not is_cleared(each), ranked))
 
 
+def held_to_baseline(context: WorkerContext, reducer: Reducer, said: Explanation) -> Explanation:
+    """A baseline that has no say on the program clears no pass: the bug may be an old one."""
+    if reducer.assessment.baseline is None:
+        return said
+    return context.session().against(context.session(on_baseline=True), reducer.best, said)
+
+
 def written_up(
     context: WorkerContext,
     finding: Finding,
@@ -92,4 +99,5 @@ def written_up(
     twin = finding.twin if written.twin is None else twin_of(written.twin, written.twin_source)
     parts = {"source": written.source, "listings": written.listings, "detail": written.detail}
     given = {name: part for name, part in parts.items() if part}
-    return finding.model_copy(update={"explanation": written.explanation, "twin": twin, **given})
+    explanation = held_to_baseline(context, reducer, written.explanation)
+    return finding.model_copy(update={"explanation": explanation, "twin": twin, **given})

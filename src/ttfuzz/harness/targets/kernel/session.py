@@ -15,10 +15,11 @@ from ttfuzz.harness.compilers.options import Offer
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import WriteUp
 from ttfuzz.harness.target import Explanation, Session
-from ttfuzz.harness.target.session import Identifying, Tracing
+from ttfuzz.harness.target.session import Explaining, Identifying, Tracing
 from ttfuzz.harness.targets.kernel.checking import ScriptCheck
 from ttfuzz.harness.targets.kernel.explaining import explanation
 from ttfuzz.harness.targets.kernel.explaining.location import Locator
+from ttfuzz.harness.targets.kernel.explaining.two_builds import TwoBuilds
 from ttfuzz.harness.targets.kernel.judging import Compiled, KernelJudge, with_sites
 from ttfuzz.oracles.verdict import Judgement
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, Arch
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 class KernelSession(KernelJudge, Session[Kernel]):
     _is_tracing = False
+    _two_builds: TwoBuilds | None = None
 
     @property
     def version(self) -> str:
@@ -122,6 +124,16 @@ class KernelSession(KernelJudge, Session[Kernel]):
 
     def likely_bad_pass(self, program: Kernel, likely: Collection[str]) -> str:
         return self._locator.first_bad_pass(program, likely)
+
+    def against(
+        self, baseline: Explaining[Kernel], program: Kernel, said: Explanation
+    ) -> Explanation:
+        assert isinstance(baseline, KernelSession)
+        search = self._locator.search(program)
+        # A finding is held to it once for its pass, and again for its report.
+        if not self._two_builds or self._two_builds.search is not search:
+            self._two_builds = TwoBuilds(search, self.compiler, baseline.compiler)
+        return self._two_builds.revised(said)
 
     def explain(self, program: Kernel, judgement: Judgement) -> Explanation:
         return self.write_up(program, judgement, ()).explanation

@@ -6,9 +6,17 @@ from dataclasses import dataclass, replace
 
 from ttfuzz.harness.compilers.dumps import PassDumps
 from ttfuzz.harness.records.findings import CPP_WRITER, FRONT_END, RUNNER, Explanation
-from ttfuzz.harness.targets.kernel.explaining.ir.launch import as_described, departures, with_cpp
+from ttfuzz.harness.targets.kernel.explaining.ir.launch import (
+    as_described,
+    departures,
+    more_usual,
+    with_cpp,
+)
 from ttfuzz.harness.targets.kernel.explaining.ir.rules import Rules, UnsureError
 from ttfuzz.harness.targets.kernel.explaining.trials import Trial, Trials
+
+# The ttl dialect has only attributes for a thread's arguments, and the interpreter reads none.
+_OF_ARGUMENTS = ("accessor-arguments", "missing-argument")
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,15 @@ def blame(trials: Trials, likely: Collection[str] = ()) -> Blame:
         sentence = "It runs no pass, and launches what it made for an earlier call."
         return Blame((FRONT_END,), sentence)
     right, wrong = _last_turn(trials, likely)
+    if launch and _is_at_lowering(dumps, right, wrong):
+        # Lowered IR is run with the launch's arguments, and would be blamed for them.
+        for words, usual in more_usual(launch):
+            if trials.of_launch(usual).outcome == "right":
+                sentence = f"The same C++ is right if launched with the usual {words}."
+                return Blame((RUNNER,), sentence)
+        if wrong is not None and trials[wrong].symptom in _OF_ARGUMENTS:
+            shows = f"It first shows after `{dumps.names[wrong - 1]}`"
+            return Blame(sentence=f"{shows}, before which a thread's arguments were not checked.")
     if wrong is not None:
         return _or_the_runner(_between(trials, right, wrong, trials[wrong].text), dumps)
     if dumps.failure:
@@ -65,6 +82,12 @@ def _or_the_runner(found: Blame, dumps: PassDumps) -> Blame:
         return found
     sentence = "The runner gives arguments or defines that no IR speaks of, so those may be wrong."
     return replace(found, among=(*found.among, RUNNER), sentence=f"{sentence} {found.sentence}")
+
+
+def _is_at_lowering(dumps: PassDumps, right: int | None, wrong: int | None) -> bool:
+    """Whether no IR was seen to be right with this launch, nor wrong without it."""
+    is_right_with = right is not None and dumps.dumps[right].is_lowered
+    return not is_right_with and (wrong is None or dumps.dumps[wrong].is_lowered)
 
 
 def _last_turn(trials: Trials, likely: Collection[str]) -> tuple[int | None, int | None]:

@@ -10,7 +10,7 @@ from math import prod
 
 from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import overlapping
-from ttfuzz.reference.kernel.features.catalogue import FEATURES, SETTINGS
+from ttfuzz.reference.kernel.features.catalogue import FEATURES, ORDINARY, SETTINGS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language import tree
@@ -25,9 +25,9 @@ _REGIONS = {"for": "a loop", "then": "an `if`", "else": "an `if`"}
 _TOPICS = (
     *("calls", "options", "spelling", "holding", "releases", "accumulation", "values", "names"),
     *("copies", "indices", "formats", "trips", "layout", "pipes", "transfer", "expression"),
-    *("operands", "captures", "size", "functions", "buffers", "control"),
+    *("operands", "captures", "size", "functions", "buffers", "control", "unworded"),
 )
-WORDED_FEATURES = FEATURES.where(lambda feature: feature.words)
+_WORDED_FEATURES = FEATURES.where(lambda feature: feature.words)
 
 
 def circumstances(found: Meaning) -> dict[str, list[str]]:
@@ -45,6 +45,8 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
         clauses["expression"] += _expressions(outline)
         clauses["operands"] += _operands(outline)
         clauses["functions"] += _functions(outline)
+    rest = sorted(found.features - ORDINARY - _WORDED_FEATURES)
+    clauses["unworded"] = [f"the kernel has `{name}`" for name in rest if not {*":="} & {*name}]
     return clauses
 
 
@@ -136,7 +138,7 @@ def _accumulation(outline: Outline) -> Iterator[str]:
             yield "one loop has two `+=`"
         if _is_computed(event.value):
             yield f"a loop accumulates the result of {spelled(event.value.op)}"
-    if sums:
+    if any("for" in event.regions_since_acquisition() for event in sums):
         yield "`+=` is in a loop"
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ttfuzz.harness.records.findings import STAGES, Explanation, WriteUp
 from ttfuzz.harness.targets.kernel.explaining import wording
+from ttfuzz.harness.targets.kernel.explaining.conditions import tried_without
 from ttfuzz.harness.targets.kernel.explaining.differences import kernel_diff, trigger_lines
 from ttfuzz.harness.targets.kernel.explaining.distinct_inputs import with_distinct_inputs
 from ttfuzz.harness.targets.kernel.explaining.faulty_line import mend_of
@@ -107,7 +108,8 @@ def _write_up(
     line = scripts.line_in(source, kernel, location.source_line)
     if line and source.splitlines()[line - 1].lstrip().startswith("def "):
         line = 0  # The front end gives its thread's place to an operation that has none.
-    heading = title(kernel, judgement, passing, wrong, dying)
+    others, failing = tried_without(judge, kernel, judgement, passing)
+    heading = title(kernel, judgement, [*passing, *others], wrong, dying, failing)
     explanation = replace(
         location,
         title=heading,

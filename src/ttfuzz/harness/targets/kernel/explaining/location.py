@@ -43,15 +43,15 @@ class Locator:
 
     def first_bad_pass(self, kernel: Kernel, likely: Collection[str]) -> str:
         self._last = {}
-        self._last[script(kernel), self._compiler.hash_seed] = search = self._search(kernel, likely)
+        self._last[script(kernel), self._compiler.hash_seed] = search = self.search(kernel, likely)
         return search.found.name
 
-    def _search(self, kernel: Kernel, likely: Collection[str] = ()) -> Search:
+    def search(self, kernel: Kernel, likely: Collection[str] = ()) -> Search:
         if last := self._last.get((script(kernel), self._compiler.hash_seed)):
             return last
         # The compiler's cache only hands on what it made of such a call.
         for call in dict.fromkeys(each_call(kernel)) if kernel.earlier_calls else ():
-            if (alone := self._search(call, likely)).found.among and not alone.dumps.failure:
+            if (alone := self.search(call, likely)).found.among and not alone.dumps.failure:
                 return alone
         dumps, meaning = self._compiler.pass_dumps(script(kernel)), meaning_or_none(kernel)
         if not meaning or meaning.violation:
@@ -62,7 +62,7 @@ class Locator:
         """It has no title, and each part is empty where it could not be established."""
         if not judgement.verdict.is_bug:
             return Explanation("")
-        found, source, dumps = self._search(kernel)
+        found, source, dumps = self.search(kernel)
         if judgement.verdict is Verdict.WRONG_ACCEPT:
             found = Blame()
         if source != script(kernel):
@@ -73,7 +73,7 @@ class Locator:
 
     def sites_in(self, kernel: Kernel, names: Collection[str], tracer: Tracer) -> frozenset[Site]:
         """Those that the passes reach. The stages around them are all of the compiler's Python."""
-        dumps, functions = self._search(kernel).dumps, tracer.map.functions.values()
+        dumps, functions = self.search(kernel).dumps, tracer.map.functions.values()
         reached: set[Site] = set()
         for name, pipeline, given in zip(dumps.names, dumps.passes, dumps.dumps, strict=False):
             if name in names:

@@ -1,29 +1,22 @@
 """A title in upstream's style: a sentence that says what goes wrong, and when.
 
-What goes wrong comes from the fault. When comes from what the kernel has and its neighbours that
-pass do not.
+What goes wrong comes from the fault. When comes from the conditions that it was shown to need.
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from string import ascii_lowercase
 
-from ttfuzz.harness.targets.kernel.explaining.circumstances import (
-    WORDED_FEATURES,
-    circumstances,
-    narrowed,
-    spelled,
-)
+from ttfuzz.harness.targets.kernel.explaining.circumstances import narrowed, spelled
+from ttfuzz.harness.targets.kernel.explaining.conditions import COMMON, needed
 from ttfuzz.harness.targets.kernel.explaining.formulas import Formula
 from ttfuzz.harness.targets.kernel.explaining.mechanism import is_about_addresses
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import WrongTile
 from ttfuzz.oracles.verdict import Judgement, Verdict
-from ttfuzz.reference.kernel.features.catalogue import ORDINARY
 from ttfuzz.reference.kernel.language.call_sequence import each_call
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.language.options import RELEASED
-from ttfuzz.reference.kernel.meaning import Meaning, meaning, meaning_or_none
+from ttfuzz.reference.kernel.meaning import Meaning, meaning
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 
 # By the rule of the simulator that was broken.
@@ -77,8 +70,6 @@ _FAULTS = {
     "compiler-timeout": "The compiler does not finish",
     "unstable-output": "Two compilations of one kernel differ",
 }
-# These topics are in so many kernels that they only lengthen a title that has more to say.
-_COMMON = ("functions", "buffers", "control")
 _ON_BUFFERS = re.compile("pop|push|window|past-end|leftovers")
 _PLACE_OF_SUM, _OVERWRITES = "`+=` is ", "overwrites the block"
 _LONGEST_FORMULAS, _LONGEST = 56, 128
@@ -90,22 +81,27 @@ def title(
     passing: Sequence[Kernel] = (),
     wrong: WrongTile | None = None,
     dying_pass: str = "",
+    failing: Sequence[Kernel] = (),
 ) -> str:
-    """`passing` are neighbours that the compiler gets right, the twin first."""
+    """`passing` are neighbours that the compiler gets right, and `failing` fail alike."""
     found = meaning(kernel)
     area = "pipes" if kernel.nets else "dfb" if found.violation else _area(found, judgement)
     tags = f"[ttl]{f'[{area}]' * bool(area)}{'[IR-level]' * ('ir-release' in found.features)}"
-    said = _sentence(kernel, judgement, passing, wrong, dying_pass)
-    # Nothing says as much as a new option that the reduction could not take away.
-    given = dict.fromkeys(each for call in each_call(kernel) for each in call.options)
+    said = _sentence(kernel, judgement, needed(kernel, passing, failing), wrong, dying_pass)
+    # Nothing says as much as a new option without which it passes.
+    given = [each for each in _options(kernel) if any(each not in _options(p) for p in passing)]
     options = [f"`{each}`" for each in given if each not in RELEASED and f"`{each}`" not in said]
     return f"{tags} {said}" + f", under {' and '.join(options)}" * bool(options)
+
+
+def _options(kernel: Kernel) -> list[str]:
+    return [*dict.fromkeys(each for call in each_call(kernel) for each in call.options)]
 
 
 def _sentence(
     kernel: Kernel,
     judgement: Judgement,
-    passing: Sequence[Kernel],
+    needs: dict[str, str],
     wrong: WrongTile | None,
     dying_pass: str,
 ) -> str:
@@ -113,8 +109,7 @@ def _sentence(
     if judgement.verdict is Verdict.WRONG_ACCEPT:
         return f"No diagnostic when {VIOLATIONS[found.violation]}"
     effect = _effect(found, judgement, wrong, dying_pass)
-    neighbours = [each for each in map(meaning_or_none, passing) if each]
-    clauses = _separating(found, neighbours, has_formula=" gives " in effect)
+    clauses = _telling(needs, has_formula=" gives " in effect)
     place = next((each for each in clauses if each.startswith(_PLACE_OF_SUM)), "")
     if place and effect == f"`+=` {_OVERWRITES}":
         clauses.remove(place)
@@ -203,29 +198,15 @@ def _addends(formula: Formula) -> list[Formula]:
     return [*_addends(formula.args[0]), formula.args[1]]
 
 
-def _separating(found: Meaning, neighbours: Sequence[Meaning], has_formula: bool) -> list[str]:
-    """At most two clauses that are true of the kernel, and if possible untrue of a neighbour."""
-    topics = circumstances(found)
+def _telling(needs: dict[str, str], has_formula: bool) -> list[str]:
+    """At most two, and no two of one topic."""
     # A formula shows how the expression is built, but not that two tiles are of one block.
-    for topic in ("expression", "functions") if has_formula else ("operands",):
-        del topics[topic]
-    common = [topics.pop(topic, []) for topic in _COMMON]
-    theirs = [set(chain.from_iterable(circumstances(each).values())) for each in neighbours]
-    clauses = _one_of_each(topics.values(), theirs)
-    if neighbours and not has_formula and theirs[0].issuperset(clauses):
-        rest = found.features - neighbours[0].features - ORDINARY - WORDED_FEATURES
-        unworded = sorted(name for name in rest if ":" not in name and "=" not in name)
-        clauses += (f"the kernel has `{name}`" for name in unworded[:1])
-    # What a reduction could not take away is suspect, even if no neighbour is without it.
-    return clauses[:2] or (_one_of_each(topics.values()) or _one_of_each(common, theirs))[:1]
-
-
-def _one_of_each(topics: Iterable[list[str]], theirs: Sequence[set[str]] = ()) -> list[str]:
-    chosen: list[str] = []
-    for clauses in topics:
-        lacking = (c for c in clauses if not theirs or any(c not in each for each in theirs))
-        clause = next(lacking, "")
+    said = ("expression", "functions") if has_formula else ("operands",)
+    chosen: dict[str, str] = {}
+    for clause, topic in needs.items():
         ending = " ".join(clause.split()[-2:])
-        if clause and not any(ending in earlier for earlier in chosen):
-            chosen.append(clause)
-    return chosen
+        if topic not in said and not any(ending in earlier for earlier in chosen.values()):
+            chosen.setdefault(topic, clause)
+    # What is in so many kernels only lengthens a title that has more to say.
+    rare = [clause for topic, clause in chosen.items() if topic not in COMMON]
+    return rare[:2] or [*chosen.values()][:1]

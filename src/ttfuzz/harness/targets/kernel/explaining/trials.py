@@ -22,6 +22,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 from ttfuzz.reference.kernel.meaning import Meaning
 
 _NO_LAUNCH = CompiledKernel((1, 1), (), (), ())
+_PARTIAL_RELEASES = ("partial-pop", "partial-push")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Trial:
     operations: tuple[Operation, ...] = ()
     # That of the BrokenError, if the interpreter met one.
     kind: str = ""
+    # That of the oracle's judgement, if it was one.
+    symptom: str = ""
     # The first wrong tile: the position of its tensor, and its own in that.
     wrong_tile: tuple[int, int] | None = None
     # Where the IR was interpreted: each tile that it wrote, by the same key.
@@ -83,11 +86,15 @@ class Trials:
             if declared.same_as is not None:
                 # One that is passed twice holds the same under both names.
                 tensor.written = tensors[declared.same_as].written
-        left = interpreter.run(dump, rules, (self.dumps.launch or kernel).grid, tensors)
+        queues = interpreter.run(dump, rules, (self.dumps.launch or kernel).grid, tensors)
+        left = {key: q for key, q in queues.items() if q.consumer.acquired and q.unreleased}
         interpreter.check_nets(dump, kernel.nets)
         counts = {key: queue.unreleased for key, queue in left.items()} if rules.releases else None
         contents = tuple(tensor.contents() for tensor in tensors)
         trial = self._judged(Observation(contents, leftovers=counts))
+        is_countable = self._meaning.features.isdisjoint(_PARTIAL_RELEASES)
+        if trial.outcome == "right" and is_countable and not rules.releases:
+            interpreter.check_traffic(dump, queues, self._meaning.run)
         written: dict[object, Tile] = {
             (position, place): tile
             for position, tensor in enumerate(tensors)
@@ -122,7 +129,7 @@ class Trials:
             tile = first_wrong(self._tensors, seen.tensors)
             return Trial("wrong", "gives a wrong result", wrong_tile=tile)
         if judgement.verdict.is_bug:
-            return Trial("wrong", _text(judgement))
+            return Trial("wrong", _text(judgement), symptom=judgement.symptom)
         return Trial("right" if judgement.is_sound else "unsure", judgement.detail)
 
 

@@ -12,13 +12,14 @@ from ttfuzz.harness.targets.kernel.explaining.ir.rules import BrokenError, Rules
 from ttfuzz.harness.targets.kernel.explaining.ir.threads import Chip, Thread
 from ttfuzz.harness.targets.kernel.explaining.ir.transfers import Blocked, Pipe, Slice, Tensor
 from ttfuzz.oracles.chips import Node
+from ttfuzz.reference.kernel.execution.run import Run
 from ttfuzz.reference.kernel.language.model import Net
 
 
 def run(
     dump: Dump, rules: Rules, grid: tuple[int, int], tensors: list[Tensor]
 ) -> dict[tuple[Node, int], Queue]:
-    """Fills the tensors, and gives the buffers that a consumer has left tiles in.
+    """Fills the tensors, and gives the buffers that each node has used, by their index.
 
     Raises BrokenError and UnsureError.
     """
@@ -39,7 +40,30 @@ def run(
             _schedule(threads)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnsureError(f"an operation of unforeseen form: {error!r}") from error
-    return {key: q for key, q in chip.queues.items() if q.consumer.acquired and q.unreleased}
+    return chip.queues
+
+
+def check_traffic(dump: Dump, queues: dict[tuple[Node, int], Queue], source: Run) -> None:
+    """While releases may be left out no buffer fills up, and no count is known at the end.
+
+    So a thread that takes a wrong turn would only be seen to after the pass that adds them. This
+    goes by node, since a compiler may number the buffers as it likes.
+    """
+    binds = dump.module.named("ttl.bind_cb")
+    own = (op for op in binds if "ttl.compiler_allocated" not in op.attributes)
+    declared = {syntax.attribute(op, "cb_index") for op in own}
+    for node in source.kernel.nodes:
+        here = [queue for (at, index), queue in queues.items() if at == node and index in declared]
+        due = [queue for (at, _), queue in source.queues.items() if at == node]
+        waits = [q.consumer for q in here], sum(q.acquired["wait"] for q in due)
+        reserves = [q.producer for q in here], sum(q.acquired["reserve"] for q in due)
+        for verb, (sides, expected) in (("waits for", waits), ("reserves", reserves)):
+            if (count := sum(side.acquired for side in sides)) != expected:
+                text = f"{verb} {count} tiles on node {node}, where the source {verb} {expected}"
+                raise BrokenError(text)
+        least = min((queue.capacity for queue in due), default=0)
+        if small := next((queue for queue in here if 0 < queue.capacity < least), None):
+            raise BrokenError(f"makes buffer {small.index} smaller than any that is declared")
 
 
 def check_nets(dump: Dump, nets: Sequence[Net]) -> None:

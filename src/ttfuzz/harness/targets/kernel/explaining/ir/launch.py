@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from typing import Any
 
 from ttfuzz.harness.compilers.dumps import Dump, Operation, PassDumps
 from ttfuzz.harness.targets.kernel.explaining.ir import syntax
@@ -13,10 +14,27 @@ from ttfuzz.oracles.compilation import CompiledBuffer, CompiledKernel, CompiledT
 
 # Fields that are compared part by part, or by what runs on each node.
 _APART = ("threads", "buffers", "name", "cpp", "nodes", "node_arguments")
+_OF_THREADS = {
+    "compile_args": "compile-time arguments (each buffer's index, then the tensors' layouts)",
+    "common_arguments": "common runtime arguments",
+    "noc": "NoC of each thread",
+}
+_OF_LAUNCH = ("math_fidelity", "math_approx_mode", "bfp8_pack_precise", "absent_semaphores")
 
 
 def with_cpp(launch: CompiledKernel, cpp: dict[str, str]) -> CompiledKernel:
     return replace(launch, threads=tuple(replace(t, cpp=cpp[t.name]) for t in launch.threads))
+
+
+def more_usual(launch: CompiledKernel) -> Iterator[tuple[str, CompiledKernel]]:
+    """Each thing that no IR speaks of, and the launch with that as the releases give it."""
+    changed = {}
+    for name, words in _OF_THREADS.items():
+        unset: dict[str, Any] = {name: None}
+        changed[words] = replace(launch, threads=tuple(replace(t, **unset) for t in launch.threads))
+    for name in _OF_LAUNCH:
+        changed[f"`{name}`"] = replace(launch, **{name: getattr(CompiledKernel, name)})
+    return ((words, each) for words, each in changed.items() if each != launch)
 
 
 def as_described(dumps: PassDumps, launch: CompiledKernel, dump: Dump) -> CompiledKernel:
