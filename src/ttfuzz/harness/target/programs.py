@@ -55,6 +55,8 @@ class Generating(ABC, Generic[P]):
 
     # The sizes up to which it can number its small programs, for `fuzz --exhaust`.
     small_sizes: range = range(0)
+    # Whether it has a `bundle`.
+    has_bundles = False
     # How many cases `fuzz` makes of one generated program, itself included. See `variants`.
     variants_a_program = 1
     # Those that its programs can be for, each with a feature `arch:NAME`. Reports prefer the first.
@@ -83,6 +85,10 @@ class Generating(ABC, Generic[P]):
     def small(self, size: int, number: int) -> P:
         """One of those. It is the same in every process."""
         raise IndexError(number)
+
+    def bundle(self, choices: Choices, steering: Steering) -> P | None:
+        """Several small programs as one, which a gate aims at a change that they reach."""
+        return None
 
     def mutate(self, program: P, choices: Choices, steering: Steering) -> P | None:
         """A valid neighbour of a program that the steering allows, if one was found."""

@@ -1,24 +1,20 @@
 """Every arrangement of acquire, use, release, `if` and `for` over one buffer, by its size.
 
 A step names a block by its position among those in scope, so two threads that differ only in their
-names are one arrangement. The size is the number of steps, at any depth. Arrangements are counted
-and numbered without being made, since there are millions.
+names are one arrangement. The size is the number of steps, at any depth.
 
 Only those that show something are included. Some block is used, and no body is empty. On every
 path a block is released at most once, and is not used after that, nor after the release of a later
 block of its body. A reserved block is used, which fills it, before it is released.
 """
 
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
-from itertools import accumulate
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ttfuzz.generators.kernel.fixed.numbered import Numbered, chained, listed, paired
 from ttfuzz.reference.kernel.language.model import Side
-
-T = TypeVar("T")
 
 
 class Step(NamedTuple):
@@ -30,42 +26,6 @@ class Step(NamedTuple):
 
 
 Arrangement: TypeAlias = tuple[Step, ...]
-
-
-class Numbered(Generic[T]):
-    """A sequence whose items are made when they are asked for."""
-
-    def __init__(self, length: int, item: Callable[[int], T]) -> None:
-        self._length, self._item = length, item
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, number: int) -> T:
-        if not 0 <= number < self._length:
-            raise IndexError(number)
-        return self._item(number)
-
-
-def chained(parts: Sequence[Numbered[T]]) -> Numbered[T]:
-    starts = [0, *accumulate(map(len, parts))]
-
-    def item(number: int) -> T:
-        part = bisect_right(starts, number) - 1
-        return parts[part][number - starts[part]]
-
-    return Numbered(starts[-1], item)
-
-
-def _one(item: T) -> Numbered[T]:
-    return Numbered(1, lambda _: item)
-
-
-def _paired(
-    join: Callable[[Any, Any], T], left: Numbered[Any], right: Numbered[Any]
-) -> Numbered[T]:
-    count = len(right)
-    return Numbered(len(left) * count, lambda n: join(left[n // count], right[n % count]))
 
 
 class _Block(NamedTuple):
@@ -132,26 +92,26 @@ def _either(one: _Place, other: _Place) -> _Place:
 
 def _steps(place: _Place, size: int) -> Iterator[tuple[_Place, Numbered[Step]]]:
     if size == 1:
-        yield from ((end, _one(step)) for end, step in _simple_steps(place))
+        yield from ((end, listed(step)) for end, step in _simple_steps(place))
         return
     for end, bodies in _regions(place, size - 1, is_loop=True):
-        yield end, _paired(lambda body, _: Step("for", body=body), bodies, _one(()))
+        yield end, paired(lambda body, _: Step("for", body=body), bodies, listed(()))
     for first in range(1, size):
         for one, bodies in _regions(place, first, is_loop=False):
             for other, rest in _regions(place, size - 1 - first, is_loop=False):
-                yield _either(one, other), _paired(lambda *arms: Step("if", 0, *arms), bodies, rest)
+                yield _either(one, other), paired(lambda *arms: Step("if", 0, *arms), bodies, rest)
 
 
 @cache
 def _bodies(start: _Place, size: int) -> dict[_Place, Numbered[Arrangement]]:
     """All of exactly this size, by the place at which they end."""
     if not size:
-        return {start: _one(())}
+        return {start: listed(())}
     found: dict[_Place, list[Numbered[Arrangement]]] = defaultdict(list)
     for first in range(1, size + 1):
         for middle, steps in _steps(start, first):
             for end, rest in _bodies(middle, size - first).items():
-                found[end].append(_paired(lambda step, others: (step, *others), steps, rest))
+                found[end].append(paired(lambda step, others: (step, *others), steps, rest))
     return {end: chained(parts) for end, parts in found.items()}
 
 

@@ -1,7 +1,8 @@
-"""The small kernels: each arrangement as one thread, with the others made to fit it.
+"""The small kernels: each expression graph, and each arrangement as one thread.
 
-Each `if` tests a bit of the node's number that is its own, so the grid runs every combination of
-ways. Inside loops the outcome also changes from trip to trip.
+The other threads are made to fit that one. Each `if` tests a bit of the node's number that is its
+own, so the grid runs every combination of ways. Inside loops the outcome also changes from trip to
+trip.
 """
 
 from collections.abc import Iterator
@@ -11,13 +12,9 @@ from math import prod
 
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
 from ttfuzz.generators.kernel.editing.pruning import pruned
-from ttfuzz.generators.kernel.fixed.arrangements import (
-    Arrangement,
-    Numbered,
-    Step,
-    arrangements,
-    chained,
-)
+from ttfuzz.generators.kernel.fixed.arrangements import Arrangement, Step, arrangements
+from ttfuzz.generators.kernel.fixed.graph_kernels import graph_kernels
+from ttfuzz.generators.kernel.fixed.numbered import Numbered, chained
 from ttfuzz.generators.kernel.syntax import (
     NODE,
     block_slice,
@@ -52,7 +49,10 @@ def small_kernels(size: int) -> Numbered[m.Kernel]:
         found = arrangements(side, exact)
         return Numbered(len(found), lambda number: kernel_of(found[number], kind, side))
 
-    return chained([of_size(*role, exact) for exact in range(size + 1) for role in ROLES])
+    parts: list[Numbered[m.Kernel]] = []
+    for exact in range(size + 1):
+        parts += [*(of_size(*role, exact) for role in ROLES), graph_kernels(exact)]
+    return chained(parts)
 
 
 def _all_steps(arrangement: Arrangement) -> Iterator[Step]:

@@ -111,6 +111,8 @@ class CaseSource:
             variants = self._variants_from(target, index - index % most, most, steering)
             if index % most < len(variants):
                 return variants[index % most], False
+        if recipe.is_bundle and (bundle := target.bundle(aside, steering)) is not None:
+            return bundle, False
         stored = self.stored(target, recipe.parent, recipe.chip), self.stored(target, recipe.donor)
         parent, donor = (
             None if each is None else target.with_options(each, self.options.only_drawn)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.harness.compilers.coverage.sites import OFFSET_BITS, Change, Site, key_of, sites_of
-from ttfuzz.harness.engine.search.recipe import Recipe
+from ttfuzz.harness.engine.search.recipe import BUNDLE, Recipe
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records.corpus import Shelved
 from ttfuzz.harness.records.reach import Reach, reach_of
@@ -30,6 +30,8 @@ _LEAD_FOLLOWED = 0.8
 _TELLING_FEATURES = 5
 # A program becomes a parent if it has a site that few parents have, or while there are few of them.
 _FEW_AT_A_SITE, _FEW_ON_A_PATH, _FEW_PARENTS = 4, 3, 200
+# So many bundles go early, to see how far into the change they get.
+_SCOUTS = 8
 
 
 class _Progress(IntEnum):
@@ -40,6 +42,17 @@ class _Progress(IntEnum):
     # On the baseline, it goes a way that the changed code no longer goes.
     OLD_WAY = 2
     OTHER_OUTPUT = 3
+
+
+# The share of the cases that are bundles, by how far one has got. A change that few programs reach
+# may yet be reached by a later one.
+_BUNDLES = {
+    None: 0.02,
+    _Progress.FUNCTION: 0.05,
+    _Progress.CHANGE: 0.2,
+    _Progress.OLD_WAY: 0.4,
+    _Progress.OTHER_OUTPUT: 0.4,
+}
 
 
 @dataclass(frozen=True)
@@ -65,7 +78,10 @@ class _Candidate(NamedTuple):
 
 
 class ChangeTargeting:
-    def __init__(self, change: Change, steady: frozenset[Site]) -> None:
+    def __init__(self, change: Change, steady: frozenset[Site], has_bundles: bool = False) -> None:
+        self.scouts = _SCOUTS * has_bundles
+        # The number of the first bundle that got so far.
+        self._bundles: dict[_Progress, int] = {}
         changed = change.functions
         self._changed = frozenset(site for each in changed for site in each.sites)
         self._goals = self._changed.union(*(each.successors for each in changed))
@@ -126,13 +142,15 @@ class ChangeTargeting:
             return _Progress.FUNCTION
         return _Progress.CHANGE if sites.isdisjoint(self._cut_off) else _Progress.OLD_WAY
 
-    def learn(self, number: int, case: Case) -> None:
+    def learn(self, number: int, case: Case, is_bundle: bool = False) -> None:
         """To be called in an order that does not depend on the workers."""
         path = case.judgement.reached & self._steady
         self._all.update(case.features)
         if not path or not case.judgement.is_sound:
             return
         progress = self._progress(case)
+        if is_bundle:
+            self._bundles.setdefault(progress, number)
         as_far, taken = self._features[progress], self._taken[progress]
         as_far.update(case.features)
         is_welcome = progress >= _Progress.OLD_WAY or taken[path] < _FEW_ON_A_PATH
@@ -156,6 +174,9 @@ class ChangeTargeting:
 
     def recipe(self, choices: Choices, horizon: int, donors: Sequence[Shelved]) -> Recipe | None:
         """From what the cases below the horizon showed. None leaves the case to chance."""
+        got = (progress for progress, number in self._bundles.items() if number < horizon)
+        if self.scouts and choices.chance(_BUNDLES[max(got, default=None)]):
+            return BUNDLE
         parents = self._parents[: bisect_left(self._parents, horizon, key=lambda p: p.number)]
         if not parents:
             return None

@@ -53,7 +53,7 @@ class Coordinator:
 
         targeting = None
         if builds.watched and settings.gate.steering:
-            targeting = ChangeTargeting(builds.watched, builds.site_map.steady)
+            targeting = ChangeTargeting(builds.watched, builds.site_map.steady, target.has_bundles)
         key, near_bugs = (run.seed, run.shard[0]), found.near_live if plan.baseline else ()
         stocks = self._earlier, self.shipped
         self._recipes = RecipeChoice(

@@ -23,6 +23,8 @@ class Recipe:
     despite: frozenset[str] = frozenset()
     # The chip to move the shipped program or the parent to, if it fits there.
     chip: str = ""
+    # Several small programs as one.
+    is_bundle: bool = False
 
 
-PLAIN = Recipe()
+PLAIN, BUNDLE = Recipe(), Recipe(is_bundle=True)

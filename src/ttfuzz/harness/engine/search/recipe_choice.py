@@ -13,7 +13,7 @@ from functools import partial
 from ttfuzz.generators.choices import Choices, SeededChoices
 from ttfuzz.harness.compilers.coverage.sites import Site, SiteMap
 from ttfuzz.harness.engine.search.change_targeting import ChangeTargeting
-from ttfuzz.harness.engine.search.recipe import Item, Recipe
+from ttfuzz.harness.engine.search.recipe import BUNDLE, Item, Recipe
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.records.corpus import Entry, Shelved, Stock, StoredFile
 from ttfuzz.harness.records.discoveries import Discovery
@@ -72,8 +72,11 @@ class RecipeChoice:
         self._cases: list[tuple[int, Case]] = []
         self._settled = 0
         # The shipped programs with their chips, in the order of their cases, and how many lead.
-        self._replays: list[tuple[Shelved, str]] = []
+        # A bundle stands among them as None.
+        self._replays: list[tuple[Shelved | None, str]] = []
         self._leading, self._stride = 0, 2
+        # The cases that are bundles.
+        self._bundles: set[int] = set()
 
     def replay_now_and_then(self, programs: list[Shelved]) -> None:
         """For a run that is no gate."""
@@ -93,7 +96,10 @@ class RecipeChoice:
         ]
         # No shipped program has a new option, so other cases must not wait behind them.
         leading = [] if has_new_options else leading
-        self._leading = len(leading)
+        scouts, place = self._targeting.scouts if self._targeting else 0, len(leading)
+        place = min(place, _CASES_BEFORE_FILES)
+        self._replays[place:place] = [(None, "")] * scouts
+        self._leading = len(leading) + scouts
         numbers = {p: number for number, p in enumerate(leading[:count][:_CASES_BEFORE_FILES])}
         items = [
             p().file if p in filed else numbers[p] for p in first if p in filed or p in numbers
@@ -118,12 +124,17 @@ class RecipeChoice:
         return self._settled + lag(4 * self._settled // 3)
 
     def recipe(self, number: int) -> Recipe:
+        if (recipe := self._recipe(number)).is_bundle:
+            self._bundles.add(number)
+        return recipe
+
+    def _recipe(self, number: int) -> Recipe:
         # After the leading ones, one case in each stride is a shipped program, while they last.
         turn, step = divmod(number - self._leading, self._stride)
         place = number if number < self._leading else self._leading + turn
         if (number < self._leading or step == 1) and place < len(self._replays):
             program, chip = self._replays[place]
-            return Recipe(shipped=program().source, chip=chip)
+            return Recipe(shipped=program().source, chip=chip) if program else BUNDLE
         horizon = number - lag(number)
         assert horizon <= self._settled
         choices = SeededChoices(*self._key, number, "recipe")
@@ -163,7 +174,7 @@ class RecipeChoice:
             due = [(number, case) for number, case in self._cases if number < below]
             self._cases = [(number, case) for number, case in self._cases if number >= below]
             for number, case in sorted(due, key=lambda each: (each[0], each[1].origin)):
-                self._targeting.learn(number, case)
+                self._targeting.learn(number, case, case.index in self._bundles)
         new = []
         for number in sorted(number for number in self._discoveries if number < below):
             found = self._discoveries.pop(number)

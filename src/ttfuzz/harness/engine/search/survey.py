@@ -55,6 +55,7 @@ class TargetInfo:
     all_emitted: frozenset[str]
     optional_features: frozenset[str]
     gate_scripts: tuple[Path, ...]
+    has_bundles: bool
     install_seconds: float
 
 
@@ -114,6 +115,7 @@ def prepare(context: WorkerContext) -> TargetInfo:
         target.all_emitted,
         target.optional_features,
         target.gate_scripts,
+        target.has_bundles,
         seconds,
     )
 

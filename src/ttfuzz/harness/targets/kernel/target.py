@@ -8,7 +8,7 @@ from typing import Self, cast
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
-from ttfuzz.generators.kernel.fixed import motifs
+from ttfuzz.generators.kernel.fixed import graph_kernels, motifs
 from ttfuzz.generators.kernel.fixed.small import SIZES, small_kernels
 from ttfuzz.generators.kernel.generator import generate, with_release_route
 from ttfuzz.generators.kernel.mutate.mutation import mutate, splice
@@ -53,6 +53,7 @@ class KernelTarget(Target[Kernel]):
     chips = tuple(CHIPS)
     deliberate_refusals = DELIBERATE_REFUSALS
     small_sizes = SIZES
+    has_bundles = True
     variants_a_program = 3
     gate_scripts = tuple(sorted(Path(__file__).with_name("gate_scripts").glob("*.py")))
 
@@ -116,6 +117,10 @@ class KernelTarget(Target[Kernel]):
 
     def small(self, size: int, number: int) -> Kernel:
         return small_kernels(size)[number]
+
+    def bundle(self, choices: Choices, steering: Steering) -> Kernel | None:
+        features = self.knowing(steering.named).features
+        return graph_kernels.bundle(choices, lambda each: steering.allows(features(each)))
 
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
         return None if program.grown else mutate(program, choices, steering, self._triggers)

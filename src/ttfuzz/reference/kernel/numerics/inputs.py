@@ -22,7 +22,7 @@ SENTINEL = -(2.0**40)
 _INTEGER_SENTINEL = 111
 
 # No zeros, which would leave the domain of division and hide the other factor of a product.
-_VALUES = np.array([1, 1, 1, 1, 2, 2, 3, 3, -1, -1, -1, -1, -2, -2, -3, -3], dtype=np.float32)
+VALUES = np.array([1, 1, 1, 1, 2, 2, 3, 3, -1, -1, -1, -1, -2, -2, -3, -3], dtype=np.float32)
 # Scales the last element of a float32 tile, which a detour through bfloat16 then changes.
 _NOT_IN_BFLOAT16 = 257
 # The two before it lie just under a step of tf32, so that a cut to that loses as much as it can.
@@ -34,7 +34,7 @@ _STRIDES = (1_009, 30_011, 77_773, 123_457, 180_001)
 @cache
 def _windows() -> NDArray[np.float32]:
     stream = shake_128(b"ttfuzz").digest(_WINDOWS + TILE * TILE)
-    values = _VALUES[np.frombuffer(stream, dtype=np.uint8) % len(_VALUES)]
+    values = VALUES[np.frombuffer(stream, dtype=np.uint8) % len(VALUES)]
     return np.lib.stride_tricks.sliding_window_view(values, TILE * TILE)
 
 
