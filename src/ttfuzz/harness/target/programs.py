@@ -86,9 +86,9 @@ class Generating(ABC, Generic[P]):
         """One of those. It is the same in every process."""
         raise IndexError(number)
 
-    def bundle(self, choices: Choices, steering: Steering) -> P | None:
+    def bundle(self, choices: Choices) -> P:
         """Several small programs as one, which a gate aims at a change that they reach."""
-        return None
+        raise NotImplementedError
 
     def mutate(self, program: P, choices: Choices, steering: Steering) -> P | None:
         """A valid neighbour of a program that the steering allows, if one was found."""

@@ -1,7 +1,7 @@
 """Functions for a graph's operations, under which a wrong register shows in the result.
 
 Many choices would hide one: `abs` of a square is that square, and `min(a, max(a, b))` is `a`. So
-each choice is tried on every combination of input values, with each operand in turn taken from
+each choice is tried on the values that inputs have, with each operand in turn taken from
 each other value of the graph. A blind spot is such a mix-up that changes nothing that is stored.
 """
 
@@ -37,7 +37,8 @@ _MENUS = {
 FACTOR = -2.0
 # Up to here bfloat16 holds every integer, so results are compared exactly.
 _EXACT = 256
-_MOST_TRIES = 48
+# A larger graph takes longer to try, and gets fewer tries.
+_EFFORT, _FEWEST_TRIES, _MOST_INPUTS = 800, 6, 64
 
 
 def functions_for(graph: Graph, multiplies_blocks: bool) -> tuple[str, ...]:
@@ -52,18 +53,20 @@ def functions_for(graph: Graph, multiplies_blocks: bool) -> tuple[str, ...]:
             return ("*",) if multiplies_blocks else ("+", "-")
         return _MENUS[value.kind]
 
-    choices = [*product(*map(menu, graph.values))]
-    tried = []
-    for functions in Random(0).sample(choices, min(len(choices), _MOST_TRIES)):
-        tried.append((flaws := _flaws(graph, functions), functions))
-        if not any(flaws):
+    random, menus = Random(0), [*map(menu, graph.values)]
+    tried: dict[tuple[str, ...], tuple[bool, int]] = {}
+    for _ in range(max(_EFFORT // len(menus) ** 2, _FEWEST_TRIES)):
+        if (functions := tuple(map(random.choice, menus))) not in tried:
+            tried[functions] = flaws(graph, functions)
+        if not any(tried[functions]):
             break
-    return min(tried)[1]
+    return min(tried, key=tried.__getitem__)
 
 
 @cache
 def _inputs(blocks: int) -> _Numbers:
-    return np.array([*product(np.unique(VALUES), repeat=blocks)]).T
+    combinations = [*product(np.unique(VALUES), repeat=blocks)]
+    return np.array(Random(0).sample(combinations, min(len(combinations), _MOST_INPUTS))).T
 
 
 @lru_cache(maxsize=1)
@@ -79,7 +82,8 @@ def _mix_ups(values: tuple[Value, ...]) -> list[tuple[int, int, int]]:
     return found
 
 
-def _flaws(graph: Graph, functions: Sequence[str]) -> tuple[bool, int]:
+@np.errstate(over="ignore", invalid="ignore")
+def flaws(graph: Graph, functions: Sequence[str]) -> tuple[bool, int]:
     """Whether some value is too large to be exact, and the number of blind spots."""
     inputs = iter(_inputs(functions.count("")))
     right: list[_Numbers] = []

@@ -1,28 +1,26 @@
 """Kernels that compute expression graphs: one each for `--exhaust`, and bundles for a gate."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
 from ttfuzz.generators.kernel.fixed.graph_functions import FACTOR, functions_for
-from ttfuzz.generators.kernel.fixed.graphs import Graph, graphs, graphs_with
+from ttfuzz.generators.kernel.fixed.graphs import Graph, graphs, larger_graph
 from ttfuzz.generators.kernel.fixed.numbered import Numbered, listed, paired
 from ttfuzz.generators.kernel.syntax import op
 from ttfuzz.reference.kernel.language import model as m
-from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.language.chips import CHIPS, Arch
 from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.rules.capacity import registers
 
 _UNSCHEDULED, _NO_MATRIX_UNIT = "--no-ttl-maximize-dst", "--no-ttl-fpu-binary-ops"
-# Most of what a kernel costs to compile does not depend on how many graphs it has.
-_BUNDLED = 8
-# Larger than `--exhaust` gets to in a night, since each holds many of the smaller ones.
-_VALUES_IN_A_BUNDLE = (4, 9)
-_STORES_IN_A_BUNDLE = {1: 6, 2: 2, 3: 1}
+# A bundle takes about a third of the time that its graphs take one by one.
+_LISTED, _LARGER = 3, 5
+_LISTED_SIZES = (4, 5, 5, 6, 6, 6)
+_MOST_BINARY = 7
 
 
 @dataclass(frozen=True)
@@ -55,31 +53,22 @@ def graph_kernels(size: int) -> Numbered[m.Kernel]:
     return paired(alone, graphs(size), listed(*MODES))
 
 
-def bundle(choices: Choices, allows: Callable[[m.Kernel], bool]) -> m.Kernel | None:
-    """Drawn graphs, one after another. None if none of them is allowed."""
+def bundle(choices: Choices) -> m.Kernel:
+    """Some of the listed graphs and some larger ones, one after another, in a drawn mode."""
     mode = Mode(
         choices.pick(((1, 1), (1, 1), (1, 2), (1, 3), (2, 2))),
         tuple(each for each in (_NO_MATRIX_UNIT, _UNSCHEDULED) if choices.chance(0.25)),
-        multiplies_blocks=choices.chance(0.3),
+        multiplies_blocks=choices.chance(0.25),
         is_wide=choices.chance(0.2),
         is_full_sync=choices.chance(0.2),
         arch=choices.pick([*CHIPS]),
     )
-    statements = [_statement(_drawn(choices, mode), mode) for _ in range(_BUNDLED)]
-    if allows(kernel := _kernel(statements, mode)):
-        return kernel
-    # One that meets a known bug would hide the others.
-    kept = [each for each in statements if allows(_kernel([each], mode))]
-    return kernel if kept and allows(kernel := _kernel(kept, mode)) else None
-
-
-def _drawn(choices: Choices, mode: Mode) -> Graph:
-    """By its counts first, since nearly all graphs of a size have only binary operations."""
-    values = choices.integer(*_VALUES_IN_A_BUNDLE)
     # With more, a compiler could refuse the bundle for want of registers.
-    most = min(registers(mode.is_full_sync, mode.is_wide) - 1, values - 2)
-    found = graphs_with(values, choices.integer(1, most), choices.weighted(_STORES_IN_A_BUNDLE))
-    return found[choices.integer(0, len(found) - 1)]
+    most = min(registers(mode.is_full_sync, mode.is_wide) - 1, _MOST_BINARY)
+    sized = [graphs(min(choices.pick(_LISTED_SIZES), most + 2)) for _ in range(_LISTED)]
+    drawn = [each[choices.integer(0, len(each) - 1)] for each in sized]
+    drawn += [larger_graph(choices, choices.integer(2, most)) for _ in range(_LARGER)]
+    return _kernel([_statement(graph, mode) for graph in drawn], mode)
 
 
 def _statement(graph: Graph, mode: Mode) -> m.With:
@@ -107,12 +96,13 @@ def _statement(graph: Graph, mode: Mode) -> m.With:
 
 
 def _kernel(statements: Sequence[m.With], mode: Mode) -> m.Kernel:
+    names = sorted({item.buffer for each in statements for item in each.items})
     # With room for all its blocks, a buffer is served by one loop.
-    blocks = Counter(item.buffer for each in statements for item in tree.acquisitions(each))
+    blocks = max(len(statements), 2)
     kernel = m.Kernel(
         grid=(1, 1),
         tensors=(m.Tensor("tiles", (m.TILE, m.TILE), DEFAULT_DTYPE),),
-        buffers=tuple(m.Buffer(name, "tiles", mode.shape, max(n, 2)) for name, n in blocks.items()),
+        buffers=tuple(m.Buffer(name, "tiles", mode.shape, blocks) for name in names),
         threads=(
             m.Thread("compute", "compute", tuple(statements)),
             *(m.Thread(name, "datamovement", ()) for name in ("reader", "writer")),

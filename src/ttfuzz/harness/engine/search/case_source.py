@@ -111,8 +111,12 @@ class CaseSource:
             variants = self._variants_from(target, index - index % most, most, steering)
             if index % most < len(variants):
                 return variants[index % most], False
-        if recipe.is_bundle and (bundle := target.bundle(aside, steering)) is not None:
-            return bundle, False
+        if recipe.is_bundle:
+            # It keeps clear of no known bug, since the baseline tells which failures are old.
+            bundle = target.with_options(target.bundle(aside), self.options.only_drawn)
+            bundle = target.respelled(bundle, self.missing)
+            if target.features(bundle).isdisjoint(self.missing):
+                return bundle, False
         stored = self.stored(target, recipe.parent, recipe.chip), self.stored(target, recipe.donor)
         parent, donor = (
             None if each is None else target.with_options(each, self.options.only_drawn)

@@ -118,9 +118,8 @@ class KernelTarget(Target[Kernel]):
     def small(self, size: int, number: int) -> Kernel:
         return small_kernels(size)[number]
 
-    def bundle(self, choices: Choices, steering: Steering) -> Kernel | None:
-        features = self.knowing(steering.named).features
-        return graph_kernels.bundle(choices, lambda each: steering.allows(features(each)))
+    def bundle(self, choices: Choices) -> Kernel:
+        return graph_kernels.bundle(choices)
 
     def mutate(self, program: Kernel, choices: Choices, steering: Steering) -> Kernel | None:
         return None if program.grown else mutate(program, choices, steering, self._triggers)
