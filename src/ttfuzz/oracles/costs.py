@@ -59,7 +59,7 @@ class Limit(NamedTuple):
 
 
 # Above what tt-lang's releases have done to each other: see benchmarks/costs.py. A gate aims at
-# the change, so a mend that adds a signal, a barrier or an init can be broad, and those get more room.
+# the change, so a mend that adds a signal, a barrier or an init can be broad: those get more room.
 _LIMITS = {
     Measure.L1: Limit(4, 1.5, 4096),
     Measure.NOC_BYTES: Limit(3, 1.5, 4096),

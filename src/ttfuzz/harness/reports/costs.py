@@ -45,7 +45,8 @@ def _line(measure: Measure, change: MeasureChange, way: str, moved: Movement) ->
     accepted = f" The settings accept less than {change.accepted:g} times." if is_accepted else ""
     return (
         f"{measure.words[0].upper()}{measure.words[1:]}: {way} in {moved.programs:,} of "
-        f"{change.programs:,}, {extent} ({example}: {old.removesuffix(' bytes')} to {new}).{accepted}"
+        f"{change.programs:,}, {extent} "
+        f"({example}: {old.removesuffix(' bytes')} to {new}).{accepted}"
     )
 
 

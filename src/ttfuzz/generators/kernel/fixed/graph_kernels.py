@@ -85,7 +85,9 @@ def _statement(graph: Graph, mode: Mode) -> m.With:
             written.append(m.Name(blocks[-1].name))
             continue
         is_scaled = function == "scale"
-        written.append(op("*", *operands, m.Const(FACTOR)) if is_scaled else op(function, *operands))
+        written.append(
+            op("*", *operands, m.Const(FACTOR)) if is_scaled else op(function, *operands)
+        )
         if reads[at] > 1:
             body.append(m.Assign(f"v{at}", written[at]))
             written[at] = m.Name(f"v{at}")

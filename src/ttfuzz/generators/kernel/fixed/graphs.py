@@ -14,6 +14,7 @@ from ttfuzz.generators.kernel.fixed.numbered import Numbered, chained, listed, p
 
 # `unary` and `extremum` overwrite their first operand, and `arithmetic` has a register of its own.
 Kind: TypeAlias = Literal["block", "unary", "extremum", "arithmetic"]
+_BINARY: tuple[Kind, ...] = "extremum", "arithmetic"
 _MOST_STORES, _MOST_BLOCKS = 3, 4
 
 
@@ -45,7 +46,7 @@ def _terms(known: int, size: int) -> Numbered[_Term]:
         return listed(*(((), at) for at in range(known)))
     parts = [listed(_applied(known, "block"))] * (size == 1)
     parts.append(paired(partial(_applied, known), listed("unary"), _terms(known, size - 1)))
-    for kind, first in product(("extremum", "arithmetic"), range(size)):
+    for kind, first in product(_BINARY, range(size)):
         left, right = _terms(known, first), _terms(known + first, size - 1 - first)
         parts.append(paired(partial(_applied, known, kind), left, right))
     return chained(parts)

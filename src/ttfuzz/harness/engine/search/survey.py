@@ -305,7 +305,8 @@ def survey(
             if all(trigger & missing & {*CHIP_FEATURES.values()} for trigger in marks[2]):
                 continue
             own = "" if bug.path.is_relative_to(SHIPPED) else str(bug.path)
-            result.live.append(Cause(entry.id, *marks, True, entry.passes, shown.symptom, own))
+            cause = Cause(entry.id, *marks, True, entry.passes, shown.symptom, reproducer=own)
+            result.live.append(cause)
             despite = frozenset[str]().union(*entry.triggers, only)
             result.near_live.append(Recipe(parent=bug.source, despite=despite))
     return result
