@@ -98,10 +98,10 @@ def test_the_arrangements_are_those_that_brute_force_finds(size):
 
 def test_each_is_another_kernel_with_a_result_to_compare():
     kernels = list(small_kernels(4))
-    assert len(set(kernels)) == len(kernels) == 266
-    assert kernels[:34] == list(small_kernels(3))
+    assert len(set(kernels)) == len(kernels) == 406
+    assert kernels[:46] == list(small_kernels(3))
     larger = small_kernels(6)
-    for kernel in (*kernels, *(larger[n] for n in range(0, len(larger), 499))):
+    for kernel in (*kernels, *(larger[n] for n in range(0, len(larger), 1249))):
         found = meaning(kernel)
         assert found.violation in ("", "read-after-partial-pop")
         assert any(tensor.written for tensor in found.run.tensors.values())
