@@ -194,7 +194,10 @@ def test_a_call_is_held_against_the_same_call_where_repeats_were_left_out(campai
 def test_an_issue_names_no_folder_of_this_machine(campaign):
     store("my corpus/a.toy", "sub\npipe\nexp\n")
     Path("ttfuzz.toml").write_text('corpus = "my corpus"')
-    for baseline, shown in (("1.1.6", "baseline, 1.1.6."), (Path("old").absolute(), "baseline.")):
+    for baseline, shown in (
+        ("1.1.6", "baseline, 1.1.6, c"),
+        (Path("old").absolute(), "baseline c"),
+    ):
         run = campaign(f"gate --compiler deep --baseline {baseline} --count 1", 1)
         issue = Path(run["findings"][0]["reproducer"]).with_name("issue.md").read_text()
         assert shown in issue

@@ -263,8 +263,8 @@ def test_a_listed_pass_that_its_own_reproducer_no_longer_has_hides_no_repeat(ses
     triggers, passes = (frozenset(["held-blocks"]),), frozenset(["ttl-insert-cb-sync"])
 
     def hidden(bug):
-        listed = Cause("old", Verdict.WRONG_VALUE, "", triggers, True, passes, "", str(paths[bug]))
-        return find_hidden(context, case, [listed])
+        listed = Cause("old", Verdict.WRONG_VALUE, "", triggers, True, passes)
+        return find_hidden(context, case, [replace(listed, reproducer=str(paths[bug]))])
 
     assert hidden("operation-on-held-blocks") is None
     assert hidden("product-after-register-operation")

@@ -158,7 +158,7 @@ def test_a_run_that_compared_nothing_on_one_chip_has_no_answer():
 
 
 def test_a_gate_gives_a_corpus_file_that_reaches_the_change_to_both_chips(tmp_path):
-    change = SimpleNamespace(first=lambda stored: stored[:1])
+    change = SimpleNamespace(first=lambda stored: stored[:1], scouts=0)
     files = [partial(Entry, TARGET.dumps(PLAIN), path=tmp_path / name) for name in "ab"]
     choice = RecipeChoice((0, 1), SiteMap(), Stock(files), Stock(), change, (), TARGET.chips)
     turns = [(file.path.name, file.chip) for some in choice.replays(None, False) for file in some]

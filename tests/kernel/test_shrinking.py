@@ -56,8 +56,9 @@ def test_feeding_threads_shrink_with_the_thread_that_matters(feature, most):
     assert tried < 500
 
 
-def test_plain_names_change_nothing_else():
-    kernel = having("pipe")
+@pytest.mark.parametrize("chip", TARGET.chips)
+def test_plain_names_change_nothing_else(chip):
+    kernel = TARGET.on_chip(having("pipe"), chip)
     renamed = with_plain_names(kernel)
     assert renamed.tensors[0].name == "inp"
     assert TARGET.features(renamed) == TARGET.features(kernel)

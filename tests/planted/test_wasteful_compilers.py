@@ -23,7 +23,7 @@ def gate(tmp_path, monkeypatch):
     # Each further hash seed would start a process, which takes longer than all the cases.
     seeds = HashSeeds()
     seeds.next, seeds._left = seeds.first, 1000
-    monkeypatch.setattr(pool, "HashSeeds", lambda _: seeds)
+    monkeypatch.setattr(pool, "HashSeeds", lambda *_: seeds)
 
     def run(fault, count, status):
         python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, fault, tmp_path)
@@ -40,7 +40,7 @@ def gate(tmp_path, monkeypatch):
     [
         ("tiles-read-ten-times", 2, "noc-bytes", {"noc-transfers", "code-size"}),
         ("buffers-doubled", 16, "l1", set()),
-        ("ten-times-as-slow", 1, "compile-time", set()),
+        ("ten-times-as-slow", 2, "compile-time", set()),
     ],
 )
 def test_a_wasteful_compiler_fails_alone_and_for_its_own_measure(

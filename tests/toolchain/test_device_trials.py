@@ -102,7 +102,7 @@ def test_a_failure_on_the_device_alone_is_reduced_and_its_report_says_so(context
 def test_a_kernel_that_will_hang_is_sent_only_on_request(context, host, monkeypatch):
     session, device, kernel = context
     hang = Observation(fault=Fault("hang", "deadlock", "all wait"))
-    monkeypatch.setattr(host.simulator, "run", lambda jobs: [hang] * len(jobs))
+    monkeypatch.setattr(host.simulator, "run", lambda jobs, **_: [hang] * len(jobs))
     assert session().judge([kernel()])[0].verdict is Verdict.HANG
     assert device.sources == []
     monkeypatch.setenv("TTFUZZ_SEND_HANGS", "1")

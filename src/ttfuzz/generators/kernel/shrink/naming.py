@@ -8,6 +8,7 @@ from ttfuzz.generators.kernel.editing.places import acquired_in, saved_tensors
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import tree
 from ttfuzz.reference.kernel.text import printer, reader
+from ttfuzz.reference.kernel.text.top_level import ARCH_MARK
 
 _SERIES = {"wait": "abcdefgh", "reserve": "o", "index": "ijkl"}
 
@@ -60,4 +61,4 @@ def with_plain_names(kernel: m.Kernel) -> m.Kernel:
             for keyword in node.keywords:
                 keyword.arg = names.get(keyword.arg or "", keyword.arg)
     mark = text.partition("\n")[0]
-    return reader.from_script(f"{mark}\n{ast.unparse(module)}")
+    return reader.from_script(f"{mark}\n{ARCH_MARK} {kernel.arch}\n{ast.unparse(module)}")

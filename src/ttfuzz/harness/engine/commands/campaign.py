@@ -40,7 +40,8 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 
 _CHECKPOINT_SECONDS = 2.0
 # The programs that reach the change are the likeliest to fail, and the answer should not wait.
-_FIRST_REPLAYS_A_BATCH = 16
+# So the batches of the first of them are the smallest.
+_VERY_FIRST_REPLAYS, _VERY_FIRST_A_BATCH, _FIRST_REPLAYS_A_BATCH = 16, 4, 16
 # A compiler gets this long to start and be probed, however short the run.
 _LEAST_START_SECONDS = 120.0
 
@@ -110,7 +111,7 @@ class _Campaign:
         self.resumed = run is last
         if not self.resumed:
             output.forget_programs()
-        self._target = target
+        self._target, self._change = target, found.builds.change
         self._earlier_seconds = run.seconds
         self._stopped = False
 
@@ -146,7 +147,8 @@ class _Campaign:
         # A known bug that was seen to be back must not lose the lead to a chance failure.
         is_back = any(entry.state == "new" for entry in self.run.known)
         self._schedule.queue([*to_replay] if is_back else [])
-        self._schedule.queue(first, size=_FIRST_REPLAYS_A_BATCH)
+        self._schedule.queue(first[:_VERY_FIRST_REPLAYS], size=_VERY_FIRST_A_BATCH)
+        self._schedule.queue(first[_VERY_FIRST_REPLAYS:], size=_FIRST_REPLAYS_A_BATCH)
         self._schedule.queue([] if is_back else [*to_replay])
         for path, chip in product(self._target.gate_scripts, self.run.chips or [""]):
             script = StoredFile(path, storage.read_text(path), as_written=True, chip=chip)
@@ -216,6 +218,7 @@ class _Campaign:
             jobs.dismiss_or_investigate,
             under_test=self.findings.under_test,
             case=task.case,
+            change=self._change,
             causes=self._backlog.causes,
             earlier=self.findings.settled(),
             seconds=task.seconds,

@@ -35,8 +35,8 @@ def examine(context: WorkerContext) -> Builds:
     session = context.session()
     if not context.baseline:
         return Builds(session.site_map())
-    session.require_other_than(baseline := context.session(on_baseline=True))
-    return Builds(session.site_map(), session.change_from(baseline))
+    session.require_other_than(context.session(on_baseline=True))
+    return Builds(session.site_map(), context.change)
 
 
 class ChangeTally:

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from ttfuzz.harness.compilers.coverage.sites import Change
 from ttfuzz.harness.engine.triage import growth
 from ttfuzz.harness.engine.triage.other_chips import (
     Trial,
@@ -116,9 +117,10 @@ def rerun(context: WorkerContext, case: Case) -> Case | Dismissal:
 
 
 def dismiss_or_investigate(
-    context: WorkerContext, case: Case, **arguments: Any
+    context: WorkerContext, case: Case, change: Change | None, **arguments: Any
 ) -> Finding | Dismissal | None:
     """`investigate` for a campaign, where having failed once is evidence enough."""
+    context.change = change
     confirmed = case if case.repeated else rerun(context, case)
     if isinstance(confirmed, Dismissal):
         return confirmed

@@ -8,7 +8,7 @@ programs more often than for their passing neighbours.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from math import sqrt
 from typing import Any
 
@@ -41,7 +41,7 @@ def with_suspects(
         return of
     named = tuple(filter(None, [of.first_bad_pass]))
     if context.baseline:
-        change, stages = _change(context), named or of.differing_stages or of.passes_in_doubt
+        change, stages = context.change, named or of.differing_stages or of.passes_in_doubt
         if not change or not change.functions:
             return of
     elif named and of.first_bad_pass not in STAGES:
@@ -73,11 +73,6 @@ def _spectra(
 
 def _spread(programs: Sequence[Any], most: int) -> Sequence[Any]:
     return programs[:: -(-len(programs) // most) or 1]
-
-
-@lru_cache(maxsize=1)
-def _change(context: WorkerContext) -> Change | None:
-    return context.session().change_from(context.session(on_baseline=True))
 
 
 def ranked(site_map: SiteMap, seen: Spectra, change: Change | None = None) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ttfuzz.harness.compilers.coverage.sites import Function, Site
+from ttfuzz.harness.compilers.coverage.sites import Change, Function, Site
 from ttfuzz.harness.engine.workers import new_refusals, waivers
 from ttfuzz.harness.engine.workers.hash_seeds import HashSeeds
 from ttfuzz.harness.engine.workers.sample import Sample
@@ -130,6 +130,11 @@ class WorkerContext:
             bugs = (*known_bugs.load(name, path), *known_bugs.load(name, path, "rare"))
             return target.knowing(known_bugs.features_named(bugs))
         return target
+
+    @cached_property
+    def change(self) -> Change | None:
+        """From the baseline. It takes seconds to find, so a parent that has it passes it on."""
+        return self.session().change_from(self.session(on_baseline=True))
 
     @property
     def compiler(self) -> str:
