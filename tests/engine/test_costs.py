@@ -41,8 +41,9 @@ def test_a_loss_is_reduced_to_one_finding_which_stands_until_it_is_accepted(gate
     assert (inits["worse"], inits["better"]["ratio"]) == (None, 0.5)
     assert len(Path(inits["better"]["example"]).read_text().split()) == inits["better"]["size"]
     said = Path("ttfuzz-out/junit.xml").read_text()
-    assert "Inits: better in" in said
-    assert "by up to 50% (costs/inits-better.toy: 4,096 to 2,048)." in said
+    assert (
+        "Inits: better in 16 of 40, by up to 50% (costs/inits-better.toy: 8,192 to 4,096)." in said
+    )
     assert "some from none (costs/dst-sections-worse.toy: 0 to 1)." in said
 
     check = f"check {folder / 'reproducer.toy'} {TARGET} --compiler {compiler}"
