@@ -8,7 +8,7 @@ commit. A gate that the results have is not run again. With no builds, it only p
 
 FOLDER.expected.toml may say what a right report has. Each key is a list, of which any will do:
 `symptoms` are patterns for "VERDICT: TITLE SYMPTOM DETAIL", and `passes` and `functions` are names.
-`passes = ["none"]` says that no pass may be blamed.
+`passes = ["none"]` says that no pass may be blamed, only the front end or the runner.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from typing import Any
 
 from metering import adopt_orphans, wait_for_all, waited_seconds
 
+from ttfuzz.harness.records.findings import FRONT_END, RUNNER
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.support import storage
 
@@ -116,12 +117,14 @@ def gate(build: str, baseline: str, out: Path, options: Sequence[str]) -> Result
     if (run := OutputFolder(out).run()) is None:
         return result | {"problems": (out / "output.txt").read_text().splitlines()[-1:]}
     measures = (run.summary().get("costs") or {}).get("measures", {})
+    # A function whose last call was taken out is truly gone from the build, though not edited.
+    changed = run.change.functions if run.change else []
     result |= {
         "seed": run.seed,
         "programs": run.cases + run.replayed,
         "first_failure": run.first_failure,
         "problems": run.problems,
-        "changed": [each.name for each in run.change.functions] if run.change else [],
+        "changed": [each.name for each in changed if each.how != "removed"],
         "outputs_changed": run.outputs and run.outputs.changed,
         "costs": {
             f"{name} {way}": round(measure[way]["ratio"], 2)
@@ -160,6 +163,7 @@ def wrong_names(result: Result) -> list[str] | None:
     """Of the pass, the first lead and the changed functions. None if no name is expected."""
     passes, functions = map(expected_of(result).get, ("passes", "functions"))
     named = [result["pass"]] if result.get("pass") else result.get("passes_in_doubt")
+    passes = [FRONT_END, RUNNER] if passes == ["none"] else passes
     wrong = [*named] if named and passes and {*named}.isdisjoint(passes) else []
     if functions:
         listed = dict.fromkeys([*result.get("suspects", ())[:1], *result.get("changed", ())])

@@ -292,3 +292,10 @@ def test_a_pass_that_the_baseline_runs_otherwise_stays_named(session_of, session
     alone, said = held_to(session, session_of("1.0.4"), held)
     assert alone == said.first_bad_pass == "ttl-insert-cb-sync"
     assert alone in said.differing_stages and "cse" not in said.differing_stages
+
+
+def test_a_pass_whose_input_the_baseline_cannot_read_is_not_named(session_of, session, known):
+    """A verifier that was weakened lets wrong IR through, which then shows only in a later pass."""
+    alone, said = held_to(session_of("1.0.4"), session, known("shared-arrival-counter"))
+    assert (alone, said.first_bad_pass) == ("convert-ttl-to-ttkernel", "")
+    assert "but the baseline cannot read its input" in said.pass_fault

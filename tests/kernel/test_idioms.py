@@ -31,6 +31,7 @@ SPELLINGS = {
     "multicast-to-line": "slice(",
     "lambda-callback": "(lambda pipe",
     "acquire-in-expression": "()",
+    "range-of-one-tile": "[x:x + 1, ",
     "signpost": "with ttl.signpost(",
     "print": "    print(",
 }

@@ -56,7 +56,8 @@ def graph_kernels(size: int) -> Numbered[m.Kernel]:
 def bundle(choices: Choices) -> m.Kernel:
     """Some of the listed graphs and some larger ones, one after another, in a drawn mode."""
     mode = Mode(
-        choices.pick(((1, 1), (1, 1), (1, 2), (1, 3), (2, 2))),
+        # The last has more tiles than DST has registers, and so is always cut into parts.
+        choices.pick(((1, 1), (1, 1), (1, 2), (1, 3), (2, 2), (3, 3))),
         tuple(each for each in (_NO_MATRIX_UNIT, _UNSCHEDULED) if choices.chance(0.25)),
         multiplies_blocks=choices.chance(0.25),
         is_wide=choices.chance(0.2),

@@ -9,6 +9,7 @@ from ttfuzz.generators.kernel.respell import debugging, earlier_calls
 from ttfuzz.generators.kernel.respell.captures import with_captures
 from ttfuzz.generators.kernel.respell.inlining import with_inline_acquisitions
 from ttfuzz.generators.kernel.respell.sharing_out import shared_out
+from ttfuzz.generators.kernel.respell.unit_ranges import with_unit_ranges
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import origins, tree
 from ttfuzz.reference.kernel.text.printer import idioms_shown
@@ -56,6 +57,8 @@ def rewrite(kernel: m.Kernel, choices: Choices, policy: Policy) -> m.Kernel:
     if {"several-calls", earlier_calls.REPEATS} <= policy.switches:
         kernel = earlier_calls.with_like_tensors(kernel, choices)
     kernel = with_captures(kernel, choices, policy)
+    if "range-of-one-tile" in policy:
+        kernel = with_unit_ranges(kernel, choices)
     if "print" in policy:
         kernel = debugging.with_prints(kernel, choices, policy)
     if "acquire-in-expression" in policy:

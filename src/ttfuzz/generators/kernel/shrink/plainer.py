@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import TypeVar
 
 from ttfuzz.generators.kernel.editing.places import Place, places
+from ttfuzz.generators.kernel.respell.unit_ranges import as_indices
 from ttfuzz.generators.kernel.rewriting import (
     each_op,
     each_position,
@@ -32,6 +33,7 @@ def ornaments(kernel: m.Kernel) -> int:
         + sum(len(call.tensors) for call in kernel.earlier_calls)
         + sum(len(s.items) + len(s.options) for s in prints)
         + sum(isinstance(s, m.Acquire) and s.name.startswith(m.INLINE) for s in statements)
+        + sum(as_indices(tiles) != tiles for s in statements for tiles in tree.slices(s))
     )
 
 
@@ -45,9 +47,10 @@ def fewer_calls(kernel: m.Kernel) -> Iterator[m.Kernel]:
 def plainer_spelling(kernel: m.Kernel) -> Iterator[m.Kernel]:
     unmarked = tree.map_threads(kernel, tree.without_signposts)
     silent = tree.map_threads(unmarked, tree.without_prints)
-    yield replace(tree.map_threads(silent, _with_named_blocks), idioms=frozenset(), origins=())
+    plain = each_slice(tree.map_threads(silent, _with_named_blocks), as_indices)
+    yield replace(plain, idioms=frozenset(), origins=())
     yield from (silent, unmarked, tree.map_threads(kernel, tree.without_prints))
-    yield tree.map_threads(kernel, _with_named_blocks)
+    yield from (tree.map_threads(kernel, _with_named_blocks), each_slice(kernel, as_indices))
     yield from (replace(kernel, idioms=kernel.idioms - {each}) for each in sorted(kernel.idioms))
     for origin in kernel.origins:
         yield replace(kernel, origins=tuple(each for each in kernel.origins if each != origin))

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from ttfuzz.reference.kernel.analysis.outline import Outline, Shown
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Shown
 from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, THREAD, events, values
 from ttfuzz.reference.kernel.features.table import Outlines, Scope, define, feature
 from ttfuzz.reference.kernel.language import model as m
@@ -20,6 +20,11 @@ def _signposts(outlines: Outlines) -> list[tuple[m.ThreadKind, m.Signpost]]:
     return [
         (t.kind, s) for t in marked for s in tree.statements(t.body) if isinstance(s, m.Signpost)
     ]
+
+
+def _has_range_of_one_tile(copy: Event) -> bool:
+    ends = zip(reversed(copy.slice.stops), reversed(copy.target.type.shape), strict=False)
+    return any(stop and size == 1 for stop, size in ends)
 
 
 def _subjects(outline: Outline) -> set[str]:
@@ -69,6 +74,8 @@ feature("signpost", SIGNPOST, bool,
 feature("acquire-in-expression", events("acquire"),
         lambda event: tree.names_bound(event.statement)[0].startswith(m.INLINE), share=12,
         only_in_threads=True, words=("spelling", "a block is acquired inside an expression"))
+feature("range-of-one-tile", events("load", "save"), _has_range_of_one_tile,
+        share=12, words=("spelling", "one tile is sliced with a range"))
 feature("lambda-callback", IDIOM, share=50, needs="pipe", helpful="acquire-in-expression",
         only_in_threads=True, words=("spelling", "a pipe's callback is a lambda"))
 # A kernel on the whole chip takes as long to judge as five others.

@@ -22,7 +22,9 @@ class TwoBuilds:
     def __init__(self, search: Search, compiler: Compiler, baseline: Compiler) -> None:
         self.search, self._compilers = search, (compiler, baseline)
         self._new, self._old = search.dumps, baseline.pass_dumps(search.source)
-        self._passes = [n for n in range(len(self._new.dumps)) if self._pass_differs(n)]
+        answers = [*map(self._pass_differs, range(len(self._new.dumps)))]
+        self._passes = [n for n, differs in enumerate(answers) if differs]
+        self._untried = {self._new.names[n] for n, differs in enumerate(answers) if differs is None}
         self.differing = tuple(dict.fromkeys(self._stages()))
 
     def _stages(self) -> Iterator[str]:
@@ -46,8 +48,11 @@ class TwoBuilds:
         ran = all(len(each.dumps) > len(each.passes) for each in (new, old))
         return ran and _texts(new)[-1] == _texts(old)[-1]
 
-    def _pass_differs(self, position: int) -> bool:
-        """Once the builds have parted, the baseline's pass is given the new build's IR."""
+    def _pass_differs(self, position: int) -> bool | None:
+        """Once the builds have parted, the baseline's pass is given the new build's IR.
+
+        None if it cannot read that, perhaps since its verifier knows the IR to be wrong already.
+        """
         new, old = self._new, self._old
         if position == len(new.passes):
             return False
@@ -56,8 +61,10 @@ class TwoBuilds:
         if old.passes[position : position + 1] == (pipeline,) and theirs[:1] == ours[:1]:
             return ours != theirs
         one, other = (each.run_passes(given.generic, pipeline) for each in self._compilers)
+        if isinstance(other, CompileFailure) and other.kind == "unreadable":
+            return None
         if isinstance(one, CompileFailure) and isinstance(other, CompileFailure):
-            return one.kind != other.kind or one.kind == "unreadable"
+            return one.kind != other.kind
         return one != other
 
     def revised(self, said: Explanation) -> Explanation:
@@ -79,12 +86,14 @@ class TwoBuilds:
         named = (said.first_bad_pass,) if said.first_bad_pass else said.passes_in_doubt
         untested = () if self._ends_alike else (CPP_WRITER, RUNNER)
         if named and set(named).isdisjoint((*self.differing, *untested)):
-            shows = f"It first shows in {in_words(named[0])}, but the baseline does the same there."
+            but = "cannot read its input" if named[0] in self._untried else "does the same there"
+            shows = f"It first shows in {in_words(named[0])}, but the baseline {but}."
             said = _renamed(said, "", shows if said.first_bad_pass else "")
         if said.first_bad_pass or not 0 < len(self.differing) <= _MOST_NAMED:
             return said
         where = " and in ".join(map(in_words, self.differing))
-        sentence = f"On this kernel the two builds differ in {where}, and in no other pass."
+        others = " that the baseline can be given" * bool(self._untried)
+        sentence = f"On this kernel the two builds differ in {where}, and in no other pass{others}."
         return replace(said, pass_fault=f"{said.pass_fault} {sentence}".strip())
 
 
