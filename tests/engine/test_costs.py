@@ -84,7 +84,8 @@ def test_a_loss_does_not_end_the_search_for_a_miscompile(gate):
 
 def test_a_baseline_that_is_cheap_for_being_wrong_or_careless_sets_no_standard(gate):
     run = gate("plain", 0, "sub-loop,cheap-sub-loop,no-barrier,cheap-pipe-copy")
-    assert run["outputs"]["changed"]
+    assert run["outputs"]["changed"] >= run["costs"]["left_out"] > 0
+    assert "Costs were not compared for" in Path("ttfuzz-out/junit.xml").read_text()
     assert not any(each["worse"] for each in run["costs"]["measures"].values())
 
 
@@ -92,6 +93,20 @@ def test_a_compiler_that_is_slow_on_a_few_programs_fails_with_the_same_output(ga
     finding = only_finding(gate("slow-on-a-few", 1))
     assert finding.symptom == "compile-time"
     assert sorted(finding.source.split()) == ["fill", "if", "mul", "push"]
+
+
+def test_the_line_that_accepts_a_loss_names_nothing_that_would_pass(gate):
+    (line,) = gate("reads-again,doubles-a-few", 1)["settings_lines"]
+    assert "l1" not in line
+
+
+def test_a_run_removes_its_old_examples_and_no_file_of_a_users(gate):
+    names = "costs/notes.txt", "warnings/mine.toy", "costs/l1-worse.toy", "warnings/0123456789.toy"
+    for path in (paths := [Path("ttfuzz-out", name) for name in names]):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("add")
+    gate("plain", 0, count=20)
+    assert [path.exists() for path in paths] == [True, True, False, False]
 
 
 def test_noise_convicts_no_compiler(gate):

@@ -299,3 +299,12 @@ def test_a_pass_whose_input_the_baseline_cannot_read_is_not_named(session_of, se
     alone, said = held_to(session_of("1.0.4"), session, known("shared-arrival-counter"))
     assert (alone, said.first_bad_pass) == ("convert-ttl-to-ttkernel", "")
     assert "but the baseline cannot read its input" in said.pass_fault
+
+
+def test_a_diagnostic_has_the_lines_of_the_reproducer(session, known):
+    program = known("bitwise-index")
+    written = session.write_up(program, session.judge([program])[0], [])
+    (text,) = (each.text for each in written.listings if "kernel.py:" in each.text)
+    number, line = re.search(r"^ *(\d+) \| (.*)", text, re.MULTILINE).groups()
+    assert f"kernel.py:{number}:" in text
+    assert written.source.splitlines()[int(number) - 1] == line

@@ -131,3 +131,10 @@ def test_only_a_print_that_fusion_lifts_has_that_trigger(session, bugs, old, new
     (judgement,) = session.judge([kernel])
     assert judgement.verdict is (Verdict.WRONG_REJECT if is_refused else Verdict.PASS)
     assert (bug.entry.id in TARGET.features(kernel)) == is_refused
+
+
+def test_a_printed_index_that_a_branch_binds_again_may_be_declined(kernel, session):
+    body = "x, y = ttl.node(dims=2)\nv = y\nif y == 0:\n    v = y\nprint(v)\n"
+    program = kernel(body + "with src.wait() as a, dst.reserve() as o:\n    o.store(a)")
+    assert "print-of-computed-value" in TARGET.features(program)
+    assert session.judge([program])[0].verdict is Verdict.PASS

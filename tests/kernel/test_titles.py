@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ttfuzz.generators.kernel.editing.data_movement import with_new_data_movement
 from ttfuzz.harness.targets.kernel.explaining import wording
+from ttfuzz.harness.targets.kernel.explaining.conditions import needed
 from ttfuzz.harness.targets.kernel.explaining.titles import title
 from ttfuzz.harness.targets.kernel.explaining.wrong_tile import wrong_tile
 from ttfuzz.oracles.verdict import Judgement, Verdict
@@ -127,3 +129,18 @@ def test_more_statements_around_a_construct_do_not_count_as_taking_it_away(bugs,
     wrong = from_script(next(bug.source for bug in bugs if bug.entry.id == name))
     heading = session.explain(wrong, session.judge([wrong])[0]).title
     assert heading.endswith("when a name is first bound in both arms of an `if`")
+
+
+def test_a_neighbour_that_loses_tiles_with_an_axis_says_nothing_of_the_axis(kernel):
+    def of_shape(*shape):
+        return with_blocks_of(kernel(ONE.format("a")), shape)
+
+    clause = "a block has three dimensions"
+    assert clause in needed(of_shape(1, 2, 2), [of_shape(2, 2)], ())
+    assert clause not in needed(of_shape(2, 1, 2), [of_shape(1, 2)], ())
+
+
+def with_blocks_of(kernel, shape):
+    tensors = tuple(replace(t, shape=(*shape[:-2], 64, 64)) for t in kernel.tensors)
+    buffers = tuple(replace(buffer, shape=shape) for buffer in kernel.buffers)
+    return next(with_new_data_movement(replace(kernel, tensors=tensors, buffers=buffers), {0}))

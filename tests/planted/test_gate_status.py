@@ -118,6 +118,17 @@ def test_a_wait_that_is_lost_in_an_else_arm_fails_the_gate_beside_its_known_bug(
     assert finding["verdict"] == "race"
 
 
+def test_a_refusal_of_a_large_motif_fails_the_gate(gate, monkeypatch):
+    monkeypatch.setattr(growing, "turn_at", lambda *_: 5)
+    change = """
+        def change(descriptors, buffers):
+            if len(descriptors) > 20:
+                raise ValueError("too many buffers")
+    """
+    (finding,) = gate("buffers", change, 1, 1, "--no-known --arch wormhole")["findings"]
+    assert "too many buffers" in finding["title"]
+
+
 def test_code_that_grows_as_the_square_of_the_pipes_fails_the_gate(gate, monkeypatch):
     # The first case brings the motif of pipes.
     monkeypatch.setattr(growing, "turn_at", lambda *_: 1)

@@ -107,6 +107,8 @@ class Judgement:
     first_bad_pass: str = ""
     # For a program that was judged by how its costs grow: those, and first the one at fault.
     growth: tuple[Series, ...] = field(default=(), repr=False, compare=False)
+    # The source of that program at the first size that did not compile, as an ordinary one.
+    too_large: str = field(default="", repr=False, compare=False)
     # The PYTHONHASHSEED of the compiler's process, or of the two whose outputs differ.
     hash_seeds: tuple[int, ...] = field(default=(), compare=False)
     # Whether it was seen only on a compiler that was altered to be faster.

@@ -30,6 +30,8 @@ class MeasureChange(BaseModel):
 
 class CostChanges(BaseModel):
     measures: dict[Measure, MeasureChange] = {}
+    # The programs with other output, and a right result, that could not be compared.
+    left_out: int = 0
     # Whether the two may have been built with other flags, which would change every compile time.
     unlike_builds: bool = False
 

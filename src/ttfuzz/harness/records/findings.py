@@ -76,6 +76,8 @@ class Explanation:
     twin_diff: str = ""
     # The passes and stages that make something else of their input than a baseline's do.
     differing_stages: tuple[str, ...] = ()
+    # From the output of the baseline's pass to that of the one at fault, if that is short.
+    pass_diff: str = ""
 
 
 @dataclass(frozen=True)

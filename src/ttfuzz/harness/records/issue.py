@@ -85,7 +85,11 @@ def listings_that_matter(finding: Finding) -> list[Listing]:
     ]
     if marked := [listing for listing in listings if listing.marked]:
         return marked
-    if ir_listings(finding):
+    if (
+        ir_listings(finding)
+        or finding.explanation.pass_diff
+        or finding.verdict is Verdict.WRONG_ACCEPT
+    ):
         return [listing for listing in listings if listing.language != "cpp"]
     working = [listing for listing in listings if not _IDLE.search(listing.text)]
     return ([listing for listing in working if listing.name in found] or working)[:_MOST_UNMARKED]
@@ -113,7 +117,8 @@ def message(finding: Finding) -> str:
 
 def ir_listings(finding: Finding) -> list[Listing]:
     sides = (finding.explanation.ir_before, finding.explanation.ir_after)
-    shown = [ir for ir in sides if ir and ir.marked]
+    # Their marks are where the fault shows, and a diff from the baseline has the fault itself.
+    shown = [ir for ir in sides if ir and ir.marked and not finding.explanation.pass_diff]
     if len(shown) == 2 and excerpt(shown[0]) == excerpt(shown[1]):
         return [replace(shown[1], name=f"{shown[1].name}, which leaves these lines as they were")]
     return shown
@@ -285,6 +290,9 @@ def _evidence(finding: Finding) -> Iterator[str]:
     for listing in listings:
         yield f"{inline(listing.name)}:"
         yield fenced(_portable(_numbered(excerpt(listing), listing.marked)), listing.language)
+    if explanation.pass_diff:
+        yield "From what the baseline's pass makes of the same input, to what this one does:"
+        yield fenced(_portable(explanation.pass_diff), "diff")
     if explanation.mend:
         yield inline(explanation.mend)
     if finding.twin and twin_diff(finding):

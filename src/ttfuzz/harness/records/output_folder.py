@@ -27,6 +27,7 @@ from ttfuzz.harness.records.findings import NAME, Finding
 from ttfuzz.harness.records.issue import issue_text, on_baseline
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.support import storage
+from ttfuzz.oracles.costs import Measure
 
 _PROGRAMS_HEADER = b"ttfuzz1\n"
 _HASH_BYTES = 8
@@ -181,14 +182,20 @@ class OutputFolder:
         return self.folder / "warnings" / name
 
     def forget_warnings(self) -> None:
-        storage.remove_folder(self.folder / "warnings")
+        self._forget("warnings", "[0-9a-f]{10}")
 
     def save_cost_example(self, name: str, source: str) -> Path:
         storage.write_file(self.folder / "costs" / name, source)
         return self.folder / "costs" / name
 
     def forget_cost_examples(self) -> None:
-        storage.remove_folder(self.folder / "costs")
+        self._forget("costs", f"({'|'.join(Measure)})-(worse|better)")
+
+    def _forget(self, place: str, stem: str) -> None:
+        """Only the files that a run makes, since a user may have a folder of that name."""
+        for path in self.folder.glob(f"{place}/*"):
+            if re.fullmatch(stem, path.stem) and path.is_file():
+                path.unlink()
 
     def forget_programs(self) -> None:
         self._programs.write_bytes(_PROGRAMS_HEADER)

@@ -19,6 +19,11 @@ def of_moved(costs: CostChanges) -> Iterator[str]:
         for measure in filter(costs.measures.__contains__, Measure):
             if moved := getattr(costs.measures[measure], way):
                 yield _line(measure, costs.measures[measure], way, moved)
+    if costs.left_out:
+        yield (
+            f"Costs were not compared for {counted(costs.left_out, 'program')} with other output: "
+            "the baseline is wrong there, earns a warning or lacks an option."
+        )
     if costs.unlike_builds and costs.measures.get(Measure.COMPILE_TIME, MeasureChange()).worse:
         yield _UNLIKE
 

@@ -36,4 +36,9 @@ def motif_cases(context: WorkerContext, source: CaseSource, number: int, turn: i
         return []
     (assessment,) = context.assess([program])
     origin = f"the motif of {source.origin(number)}"
-    return [replace(case_of(target, program, origin, assessment), is_motif=True)]
+    cases = [replace(case_of(target, program, origin, assessment), is_motif=True)]
+    # Only a baseline can tell a new limit from an old one.
+    if context.baseline and (source_text := assessment.judgement.too_large):
+        (plain,) = context.assess([refused := target.loads(source_text)])
+        cases += [case_of(target, refused, origin, plain)] * plain.is_failure
+    return cases

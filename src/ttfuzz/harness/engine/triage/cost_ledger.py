@@ -15,7 +15,7 @@ from ttfuzz.harness.engine.status.cost_tally import CostTally
 from ttfuzz.harness.engine.triage.losses import Weighing
 from ttfuzz.harness.engine.triage.run_findings import RunFindings
 from ttfuzz.harness.engine.workers.case import Case
-from ttfuzz.harness.engine.workers.weighing import TIME
+from ttfuzz.harness.engine.workers.weighing import TIME, is_right
 from ttfuzz.harness.records.costs import CostChanges
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder
@@ -49,6 +49,9 @@ class CostLedger:
 
     def note(self, case: Case) -> None:
         if not (costs := case.costs):
+            if case.output_diff and is_right(case.judgement):
+                self._changes.left_out += 1
+                self._run.costs = self._changes
             return
         self._run.costs = self._changes
         self._tally.count(case, costs)
@@ -128,7 +131,7 @@ class CostLedger:
             seen = [*suspects.values()]
             if loss := measure in self._found and self._found[measure].loss:
                 seen.append(Comparison(loss.baseline, loss.compiler))
-            if seen:
+            if seen and (loss or (measure.is_counted and self._gross(measure))):
                 ratios[measure] = math.ceil(_SPARE * max(each.ratio(measure) for each in seen))
         entries = ", ".join(f"{measure} = {ratio:g}" for measure, ratio in ratios.items())
         return f"accepted_costs = {{ {entries} }}"

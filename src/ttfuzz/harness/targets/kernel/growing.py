@@ -1,5 +1,6 @@
 """Compiles a kernel with ever more of what it repeats, until the oracle has its answer."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from ttfuzz.generators.kernel.fixed.motifs import resized
@@ -31,6 +32,9 @@ _LEAST_REPEATS = 8
 class _Refused(Exception):
     """A compiler may have its limits. What it compiled below them is still judged."""
 
+    def __init__(self, why: str, kernel: Kernel) -> None:
+        self.why, self.source = why, script(replace(kernel, grown=False))
+
 
 def judge_growth(compiler: Compiler, kernel: Kernel) -> Judgement:
     kind, whole = repetition(kernel)
@@ -45,10 +49,11 @@ def judge_growth(compiler: Compiler, kernel: Kernel) -> Judgement:
         if isinstance(timed.made, CompileFailure):
             if size in taken:
                 taken.clear()  # It does so only at times, and leaves a time unconfirmed.
-            raise _Refused(f"with {size} {_SUBJECTS[kind]}: {timed.made.message}")
+            why = f"with {size} {_SUBJECTS[kind]}: {timed.made.message}"
+            raise _Refused(why, resized(kernel, size))
         taken[size] = min(taken.get(size, timed), timed, key=lambda t: (not t.made, t.seconds))
 
-    why = "it repeats nothing"
+    why, too_large = "it repeats nothing", ""
     try:
         take(sizes[0])  # A process is slow at first.
         take(sizes[0])
@@ -61,15 +66,17 @@ def judge_growth(compiler: Compiler, kernel: Kernel) -> Judgement:
             if is_dear or growth.explodes(_times(taken)):
                 break
     except _Refused as refused:
-        why = str(refused)
+        why, too_large = refused.why, refused.source
     if len(taken) < 2:
-        return Judgement(Verdict.UNSUPPORTED, why, "a kernel that cannot be grown")
+        return Judgement(
+            Verdict.UNSUPPORTED, why, "a kernel that cannot be grown", too_large=too_large
+        )
     made = {size: t.made for size, t in taken.items() if isinstance(t.made, CompiledKernel)}
     exact = (
         Series(measure, tuple((size, of(each)) for size, each in made.items()))
         for measure, of in ((Measure.CODE_SIZE, _code_size), (Measure.L1, l1_bytes))
     )
-    return growth.judge([*exact, _times(taken)], _SUBJECTS[kind])
+    return replace(growth.judge([*exact, _times(taken)], _SUBJECTS[kind]), too_large=too_large)
 
 
 def _times(taken: dict[int, Timed]) -> Series:

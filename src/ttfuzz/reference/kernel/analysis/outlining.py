@@ -248,9 +248,13 @@ class _Walker:
         self._inside(Region("then", statement, opening), statement.then, before)
         self._names = dict(before)
         self._inside(Region("else", statement, opening), statement.otherwise, before)
+        assigned = {each.name for each in tree.inside(statement) if isinstance(each, m.Assign)}
         for name, value in then.items():
+            is_in_both = name in self._names
             other = self._names.setdefault(name, value)
-            if other is not value:
+            # A compiler merges a number that was bound again, even to what it was.
+            is_rebound = is_in_both and value.kind in ("int", "float") and name in assigned
+            if other is not value or is_rebound:
                 merge = "if-merge" if name in before else "first-merge"
                 self._names[name] = self._merge(merge, value, other)
                 if value.kind == "tiles" and name in before:

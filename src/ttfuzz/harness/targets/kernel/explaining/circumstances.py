@@ -42,6 +42,7 @@ def circumstances(found: Meaning) -> dict[str, list[str]]:
         clauses["values"] += _values(outline)
         clauses["names"] += _names(outline)
         clauses["indices"] += _indices(outline)
+        clauses["layout"] += _unlike_buffers(outline)
         clauses["expression"] += _expressions(outline)
         clauses["operands"] += _operands(outline)
         clauses["functions"] += _functions(outline)
@@ -196,6 +197,12 @@ def _indices(outline: Outline) -> Iterator[str]:
         yield "an index is negated"
     rare = ("^", "|", "&", "<<", ">>", "~", "//", "%", "and", "or", "not")
     yield from (f"an index or a condition uses `{op}`" for op in rare if op in used)
+
+
+def _unlike_buffers(outline: Outline) -> Iterator[str]:
+    for value in filter(_is_computed, outline.values):
+        if len({arg.block.buffer.blocks for arg in value.args if arg.block}) > 1:
+            yield f"the operands of {spelled(value.op)} are in buffers of different block counts"
 
 
 def _expressions(outline: Outline) -> Iterator[str]:

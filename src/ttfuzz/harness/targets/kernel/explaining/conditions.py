@@ -6,6 +6,7 @@ passes may lack several, and then speaks for none that another could stand in fo
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, product
+from math import prod
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.editing.places import places
@@ -41,11 +42,18 @@ def _extent(topics: dict[str, str], lost: Sequence[str]) -> list[int]:
     return [ranks.count(rank) for rank in range(max(_RANKS.values()) + 1)]
 
 
+def _loses_tiles_with_an_axis(kernel: Kernel, neighbour: Kernel) -> bool:
+    """It may then pass for fitting in DST, of which no clause speaks."""
+    old, new = ([buffer.shape for buffer in each.buffers] or [()] for each in (kernel, neighbour))
+    return all(max(map(measure, new)) < max(map(measure, old)) for measure in (len, prod))
+
+
 def needed(kernel: Kernel, passing: Sequence[Kernel], failing: Sequence[Kernel]) -> dict[str, str]:
     """The topic of each clause that is shown to be, those that say most first."""
     topics, shown = _topics(kernel), set[str]()
     needless = {clause for each in failing for clause in _lost(topics, each)}
-    losses = filter(None, (_lost(topics, each) for each in passing))
+    fair = (each for each in passing if not _loses_tiles_with_an_axis(kernel, each))
+    losses = filter(None, (_lost(topics, each) for each in fair))
     for lost in sorted(losses, key=lambda lost: _extent(topics, lost)):
         rank = min(_RANKS.get(topics[clause], 0) for clause in lost)
         # A needless one may have a kin that is needed, so it still keeps lesser ones from counting.

@@ -1,5 +1,6 @@
 """Puts together all that a report says of a kernel that fails."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -23,13 +24,14 @@ from ttfuzz.oracles.device import ONLY_ON_DEVICE
 from ttfuzz.oracles.header_notes import unbuilt_cause
 from ttfuzz.oracles.kernel import listings
 from ttfuzz.oracles.observation import Observation
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 from ttfuzz.reference.kernel.language.model import Kernel
 from ttfuzz.reference.kernel.meaning import meaning, meaning_or_none
 from ttfuzz.reference.kernel.text.printer import script
 
 _COMMAND = "python {file}"
 _TWINS_TRIED = 3
+_LINE = re.compile(r"(?<=\bkernel\.py:)\d+|^\d+(?= \| )", re.MULTILINE)
 _BUILDS = "The emitted C++ builds against the compiler's own tt-metal."
 _BUILT = (
     "To establish this, the fuzzer ttfuzz gave the emitted C++ and tt-metal's headers to g++, "
@@ -95,7 +97,7 @@ def _write_up(
         (seen,) = judge.simulator.run([(job.compiled, job.inputs)], timeline=True, keep_going=True)
         wrong = wrong_tile(job, seen.tensors)
     if job and judgement.verdict is Verdict.WRONG_VALUE:
-        mend = mend_of(job, judge.simulator)
+        mend = mend_of(job, judge.simulator, seen)
         places = [mend.place] if mend else []
         judgement = replace(judgement, listings=listings(job.compiled, places))
     twin, twin_source = _twin(judge, passing, tried.recipe if tried else Recipe())
@@ -135,7 +137,19 @@ def _write_up(
             regression_test_suffix=".py",
             pass_test=location.regression_test,
         )
-    return WriteUp(explanation, source, twin, twin_source)
+    shown = tuple(_with_lines_of(source, kernel, each) for each in judgement.listings)
+    return WriteUp(explanation, source, twin, twin_source, () if job else shown)
+
+
+def _with_lines_of(source: str, kernel: Kernel, listing: Listing) -> Listing:
+    """The compiler was given the stored form, whose lines are not the reproducer's."""
+
+    def renumbered(found: re.Match[str]) -> str:
+        line = scripts.line_in(source, kernel, int(found[0]))
+        return f"{line:{len(found[0])}}" if line else found[0]
+
+    is_diagnostic = listing.language not in ("cpp", "mlir")
+    return replace(listing, text=_LINE.sub(renumbered, listing.text)) if is_diagnostic else listing
 
 
 def _twin(

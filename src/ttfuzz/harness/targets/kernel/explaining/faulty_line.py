@@ -6,11 +6,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from ttfuzz.harness.simulator.compute.spellings import names_of
 from ttfuzz.harness.simulator.simulator import Simulator
 from ttfuzz.harness.targets.kernel.job import Job
 from ttfuzz.oracles.compilation import CompiledKernel
-from ttfuzz.oracles.observation import Place
+from ttfuzz.oracles.observation import Observation, Place
 from ttfuzz.oracles.verdict import Verdict
 
 _MOST_EDITS, _BATCH = 96, 24
@@ -56,11 +58,17 @@ def _mends(kernel: CompiledKernel) -> Iterator[Mend]:
                 yield Mend(place, sentence, replace(kernel, threads=threads))
 
 
-def mend_of(job: Job, simulator: Simulator) -> Mend | None:
+def mend_of(job: Job, simulator: Simulator, failure: Observation) -> Mend | None:
     mends = islice(_mends(job.compiled), _MOST_EDITS)
     while batch := list(islice(mends, _BATCH)):
         observations = simulator.run([(mend.mended, job.inputs) for mend in batch])
         for mend, seen in zip(batch, observations, strict=True):
             if job.judge(seen).verdict is Verdict.PASS:
-                return mend
+                return mend if _is_no_chance(seen, failure) else None
     return None
+
+
+def _is_no_chance(right: Observation, wrong: Observation) -> bool:
+    """Any edit that packs an unused register would mend a result such as `a - a`."""
+    pairs = zip(right.tensors, wrong.tensors, strict=False)
+    return any(len(np.unique(due[due != got])) > 1 for due, got in pairs)

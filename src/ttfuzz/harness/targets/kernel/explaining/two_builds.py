@@ -3,6 +3,8 @@
 A stage that makes the same of its input in both builds is not at fault, wherever the fault shows.
 """
 
+import difflib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,7 +15,9 @@ from ttfuzz.harness.targets.kernel.explaining.ir.launch import departures
 from ttfuzz.harness.targets.kernel.explaining.location import Search
 from ttfuzz.oracles.compilation import CompiledKernel, CompileFailure
 
-_MOST_NAMED = 3
+_MOST_NAMED, _LONGEST_DIFF = 3, 60
+# They are most of each line.
+_TYPES = re.compile(r" : [^{}\n]*!tt[^{}\n]*$", re.MULTILINE)
 
 
 class TwoBuilds:
@@ -67,6 +71,18 @@ class TwoBuilds:
             return one.kind != other.kind
         return one != other
 
+    def _diff_in(self, name: str) -> str:
+        """Only where the builds first part, since they are then given the very same IR."""
+        position = next(iter(self._passes), None)
+        if position is None or self._new.names[position] != name:
+            return ""
+        ours, theirs = (_texts(each)[position : position + 2] for each in (self._new, self._old))
+        if ours[:1] != theirs[:1] or min(len(ours), len(theirs)) < 2:
+            return ""
+        old, new = (_TYPES.sub("", each[1]).splitlines() for each in (theirs, ours))
+        diff = [*difflib.unified_diff(old, new, lineterm="", n=2)][2:]
+        return "\n".join(diff) if len(diff) <= _LONGEST_DIFF else ""
+
     def revised(self, said: Explanation) -> Explanation:
         new, old, found = self._new, self._old, self.search.found
         if not new.dumps and not new.failure:
@@ -88,8 +104,11 @@ class TwoBuilds:
         if named and set(named).isdisjoint((*self.differing, *untested)):
             but = "cannot read its input" if named[0] in self._untried else "does the same there"
             shows = f"It first shows in {in_words(named[0])}, but the baseline {but}."
-            said = _renamed(said, "", shows if said.first_bad_pass else "")
-        if said.first_bad_pass or not 0 < len(self.differing) <= _MOST_NAMED:
+            is_telling = named[0] in self._untried or len(self.differing) > _MOST_NAMED
+            said = _renamed(said, "", shows if said.first_bad_pass and is_telling else "")
+        if said.first_bad_pass:
+            return replace(said, pass_diff=self._diff_in(said.first_bad_pass))
+        if not 0 < len(self.differing) <= _MOST_NAMED:
             return said
         where = " and in ".join(map(in_words, self.differing))
         others = " that the baseline can be given" * bool(self._untried)

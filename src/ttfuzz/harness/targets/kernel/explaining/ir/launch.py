@@ -136,7 +136,8 @@ def departures(described: CompiledKernel, launch: CompiledKernel) -> list[str]:
         f"`{name}`{whose} is {getattr(given, name)} and not {getattr(due, name)}"
         for whose, due, given in parts
         for name in (field.name for field in fields(due))  # type: ignore[arg-type]
-        if name not in _APART and getattr(given, name) != getattr(due, name)
+        # None stands for what is usual, which has no words.
+        if name not in _APART and getattr(due, name) not in (None, getattr(given, name))
     )
     missing = [f"buffer {b.index} is missing" for b in described.buffers if b.index not in launched]
-    return [*misplaced, *differing, *missing]
+    return [*missing, *misplaced, *differing]
