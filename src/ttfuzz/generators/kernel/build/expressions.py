@@ -94,6 +94,14 @@ class Expressions:
         product = self._matmul("matmul", wanted, 0)
         return Operand(op("+", *self._choices.shuffled([scaled, product.expr])), product.size)
 
+    def product(self, wanted: BlockType, function: str = "matmul", depth: int = 0) -> Operand:
+        """A matmul, which may be fused with a sum."""
+        if not self._draft.may("fused-matmul"):
+            return self._matmul(function, wanted, depth)
+        product, addend = self._matmul(function, wanted, 0), self._leaf(wanted, None)
+        left, right = self._choices.shuffled([product, addend])
+        return Operand(op("+", left.expr, right.expr), product.size + addend.size)
+
     def _allowed(self, functions: tuple[str, ...]) -> list[str]:
         return [name for name in functions if f"op:{name}" not in self._policy.barred]
 
@@ -136,10 +144,8 @@ class Expressions:
             function = self._choices.pick(links) if links else function
         if not function:
             return self._leaf(wanted, None)
-        if function in MATMULS and not under and self._draft.may("fused-matmul"):
-            product, addend = self._matmul(function, wanted, 0), self._leaf(wanted, None)
-            left, right = self._choices.shuffled([product, addend])
-            return Operand(op("+", left.expr, right.expr), product.size + addend.size)
+        if function in MATMULS and not under:
+            return self.product(wanted, function, depth)
         if function in BINARY:
             return self._binary(function, wanted, depth)
         if function in MATMULS:
@@ -177,6 +183,7 @@ class Expressions:
         rows, columns = wanted.shape
         self._matmuls += 1
         inner = self._choices.pick((1, 1, 2, 2, 3, 4, min(columns, 5)))
+        inner = rows if rows == columns and "large-square-matmul" in self._policy else inner
         if function != "matmul" and "wide-transposed-matmul" not in self._policy:
             inner = inner if columns == 1 else 1
         other = (inner, columns) if function == "matmul" else (columns, inner)

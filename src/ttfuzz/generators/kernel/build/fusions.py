@@ -50,8 +50,17 @@ def _carry_values(compute: Compute, count: int, carried: tuple[NamedValue, ...] 
         draft.enclose(store, partial(m.If, op(">=", counter, 0)))
 
 
+def _multiplies_squares(policy: Policy) -> bool:
+    has_room = policy.switches.isdisjoint(("pipe", "held-blocks"))
+    return "large-square-matmul" in policy and has_room and "op:matmul" not in policy.barred
+
+
 def adjust(policy: Policy, choices: Choices) -> Policy:
-    """Either step alone makes a kernel of the usual size."""
+    """Any one of these steps makes a kernel of the usual size."""
+    if _multiplies_squares(policy):
+        side, policy = choices.pick((3, 4, 4, 5)), policy.without("many-buffers", "phases")
+        switches = policy.switches | ({"fused-matmul"} - policy.barred)
+        return replace(policy, switches=switches, shape=(side, side), steps=1)
     if policy.switches.isdisjoint(("value-used-twice", "several-carried-values")):
         return policy
     return replace(policy.without("long-expression", "many-buffers", "phases"), steps=1)
@@ -59,6 +68,8 @@ def adjust(policy: Policy, choices: Choices) -> Policy:
 
 def steps(compute: Compute) -> list[Build]:
     policy, choices = compute.draft.policy, compute.draft.choices
+    if _multiplies_squares(policy):
+        return [partial(compute.store_drawn, lambda each: each.product(compute.type))]
     if "several-carried-values" in policy:
         return [partial(_carry_values, compute, choices.pick((2, 2, 2, 3, 3, 5)))]
     if "value-used-twice" in policy:

@@ -85,6 +85,13 @@ def is_product_of_blocks(value: Value) -> bool:
     return value.op == "mul" and all(arg.op == "block" for arg in value.args)
 
 
+def is_of_large_squares(value: Value) -> bool:
+    """Whether its operands all have one square shape, of more tiles than half of DST holds."""
+    shapes = [arg.type.shape for arg in value.args if arg.type]
+    sides = {side for shape in shapes for side in shape}
+    return len(sides) == 1 and min(sides) ** 2 > 2 * FEWEST_REGISTERS
+
+
 def is_same_dtype_cast(value: Value) -> bool:
     return value.op == "typecast" and value.type == value.args[0].type
 

@@ -73,6 +73,9 @@ feature("broadcast-of-reduction", values("broadcast"), lambda v: v.args[0].op in
 feature("matmul-added-to-product", values("add"),
         lambda v: (addend := queries.matmul_addend(v)) and queries.is_product_of_blocks(addend),
         share=5)
+# Where all extents are equal, a compiler can take one for another and pass every check of shape.
+feature("large-square-matmul", values(*ops.MATMULS), queries.is_of_large_squares,
+        share=5, helpful="op:matmul", words=("size", "a matmul's blocks are large and square"))
 feature("named-value", ASSIGNMENT, lambda event: event.value.kind == "tiles", share=35)
 feature("value-updated-in-place", ASSIGNMENT,
         lambda e: e.value.kind == "tiles" and isinstance(e.statement, m.Update),
