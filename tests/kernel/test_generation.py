@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from ttfuzz.generators.choices import SeededChoices, strategy
+from ttfuzz.generators.kernel.build.draft import Draft
 from ttfuzz.generators.kernel.generator import construct, generate, policy_for
 from ttfuzz.generators.kernel.triggers import Triggers
 from ttfuzz.generators.steering import Steering
@@ -203,3 +204,11 @@ def test_mutants_are_valid_and_new(sample):
 @settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 def test_hypothesis_can_make_the_choices(kernel):
     assert TARGET.features(from_script(script(kernel))) == TARGET.features(kernel)
+
+
+def test_local_buffers_do_not_nest_without_end(monkeypatch):
+    monkeypatch.setattr(Draft, "may", lambda _, feature, *__: feature == "local-buffer")
+    choices = SeededChoices(1)
+    policy = policy_for(choices, Steering(), frozenset({"local-buffer"}), TRIGGERS)
+    kernel = construct(choices, policy)
+    assert 16 < len(kernel.buffers) < 200

@@ -60,6 +60,6 @@ def test_feeding_threads_shrink_with_the_thread_that_matters(feature, most):
 def test_plain_names_change_nothing_else(chip):
     kernel = TARGET.on_chip(having("pipe"), chip)
     renamed = with_plain_names(kernel)
-    assert renamed.tensors[0].name == "inp"
+    assert {"inp", "out"} <= {tensor.name for tensor in renamed.tensors}
     assert TARGET.features(renamed) == TARGET.features(kernel)
     assert complexity(renamed) == complexity(kernel)

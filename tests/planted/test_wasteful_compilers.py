@@ -47,7 +47,9 @@ def test_a_wasteful_compiler_fails_alone_and_for_its_own_measure(
     gate, fault, count, measure, moved
 ):
     measures = gate(fault, count, 1)["costs"]["measures"]
-    (finding,) = OutputFolder(Path("ttfuzz-out")).findings()
+    findings = OutputFolder(Path("ttfuzz-out")).findings()
+    # Doubled, the buffers of a large kernel no longer fit, which is wrong as well.
+    (finding,) = (each for each in findings if "bytes of L1 on a node" not in each.detail)
     assert (finding.verdict, finding.loss.measure) == ("costlier", measure)
     assert measures.keys() == {*Measure}
     changed = {name for name, each in measures.items() if each["worse"] or each["better"]}

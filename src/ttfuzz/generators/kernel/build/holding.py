@@ -18,6 +18,8 @@ from ttfuzz.reference.kernel.language.shapes import BlockType
 
 _MOST_HELD = max(Menus.held)
 _LEASES_A_STEP = 2
+# What fills a local buffer may need local buffers of its own, and so on without end.
+_MOST_LEASES_TO_PARK = 64
 
 
 @dataclass(eq=False)
@@ -237,7 +239,8 @@ class Holder(ABC):
         odds = Odds.held_operand if len(group) < 3 else Odds.held_if_many
         if fitting and self._may_share(wanted) and self._chance(odds):
             return Operand(m.Name(self._choices.pick(fitting).name))
-        if self._may_store() and not group and self.draft.may("local-buffer"):
+        may_park = self._may_store() and not group and self._leases < _MOST_LEASES_TO_PARK
+        if may_park and self.draft.may("local-buffer"):
             buffer = self._buffer(wanted, COMPUTE, COMPUTE)
             self.body(lambda: self.produce_into(buffer), steps=0)
             group.append(self.lease(buffer, "wait"))
