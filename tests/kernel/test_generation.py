@@ -211,4 +211,4 @@ def test_local_buffers_do_not_nest_without_end(monkeypatch):
     choices = SeededChoices(1)
     policy = policy_for(choices, Steering(), frozenset({"local-buffer"}), TRIGGERS)
     kernel = construct(choices, policy)
-    assert 16 < len(kernel.buffers) < 200
+    assert 6 < len(kernel.buffers) < 200

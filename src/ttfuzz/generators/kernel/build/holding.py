@@ -19,7 +19,7 @@ from ttfuzz.reference.kernel.language.shapes import BlockType
 _MOST_HELD = max(Menus.held)
 _LEASES_A_STEP = 2
 # What fills a local buffer may need local buffers of its own, and so on without end.
-_MOST_LEASES_TO_PARK = 64
+_DEEPEST_PARKING = 6
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class Holder(ABC):
         self._named: list[NamedValue] = []
         # The blocks that the present list of statements has yet to release.
         self._open: list[Lease] = []
-        self._accumulating = False
+        self._accumulating, self._parking = False, 0
 
     def body(self, *required: Build, steps: int | None = None) -> None:
         """One list of statements: the required parts, in order, among some random steps."""
@@ -239,10 +239,12 @@ class Holder(ABC):
         odds = Odds.held_operand if len(group) < 3 else Odds.held_if_many
         if fitting and self._may_share(wanted) and self._chance(odds):
             return Operand(m.Name(self._choices.pick(fitting).name))
-        may_park = self._may_store() and not group and self._leases < _MOST_LEASES_TO_PARK
+        may_park = self._may_store() and not group and self._parking < _DEEPEST_PARKING
         if may_park and self.draft.may("local-buffer"):
             buffer = self._buffer(wanted, COMPUTE, COMPUTE)
+            self._parking += 1
             self.body(lambda: self.produce_into(buffer), steps=0)
+            self._parking -= 1
             group.append(self.lease(buffer, "wait"))
             return Operand(m.Name(group[-1].name), 9)
         return Operand(m.Name(self._new_lease(wanted, "wait", group, barred, len(group) + 1).name))
