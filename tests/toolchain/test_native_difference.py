@@ -279,3 +279,17 @@ def test_a_damaged_cache_is_made_again(build, tmp_path):
     for path in cached:
         path.write_text("{")
     assert mapping.mapped(inventory) == first
+
+
+def test_a_short_text_with_a_carriage_return_ends_where_it_ends(build):
+    def source(neighbour):
+        return rf"""{SOURCE}
+        asm(R"(.pushsection .rodata
+        .Lends: .asciz "\r\n"
+        .asciz "{neighbour}"
+        .popsection)");
+        namespace mlir::tt::ttl {{
+        KEPT const char *ends() {{ char *p; asm("lea .Lends(%%rip), %0" : "=r"(p)); return p; }}
+        }}"""
+
+    assert changed(build(source("one")), build(source("other") + GROWTH)) == {("grown", "added")}

@@ -18,7 +18,7 @@ from ttfuzz.harness.compilers.library import Library, Symbol
 _CONSTANT, _TYPE_INFORMATION = (".rodata", ".data.rel.ro"), "_ZT"
 _LONGEST_TABLE, _POINTERS_FOLLOWED = 1 << 16, 2
 # A few letters before more zeros are likelier a number.
-_TEXT = re.compile(rb"[^\0-\6\x7f\xf8-\xff]{4,}(?=\0)|[\t\n -~]{0,3}(?=\0[\t\n -~])")
+_TEXT = re.compile(rb"[^\0-\6\x7f\xf8-\xff]{4,}(?=\0)|[\t\n\r -~]{0,3}(?=\0[\t\n\r -~])")
 _PLAIN_TEXT = re.compile(rb"[\t\n -~]{4,}\0")
 # `__FILE__`, and clang's name for a lambda. A relative path may be an include that is emitted.
 _PLACE = re.compile(
