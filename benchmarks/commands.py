@@ -19,6 +19,7 @@ from functools import cached_property, partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import made_up_nights
 from iced_x86 import Code, OpKind
 from metering import cost, waited_seconds
 from mutating import branches
@@ -134,6 +135,17 @@ class Bench:
             (nights / f"{seed}/run.json").write_text(json.dumps(run | {"seed": seed}))
         return self.ttfuzz("report", nights)
 
+    def report_year(self, at_once: bool) -> Figures:
+        """365 nights of two shards. Each brings a bug, and most of those are fixed again."""
+        year, history = self._work / "year", self._work / "history"
+        if not year.exists():
+            made_up_nights.write(year, self._night, sorted(FINDINGS.iterdir()), 366)
+        *earlier, last = sorted(year.iterdir())
+        if at_once or not history.exists():
+            shutil.rmtree(history, ignore_errors=True)
+            figures = self.ttfuzz("report", *earlier, "--history", history)
+        return figures if at_once else self.ttfuzz("report", last, "--history", history)
+
     def coverage(self, size: int) -> Figures:
         return self.ttfuzz("coverage", *[self._night] * size)
 
@@ -203,6 +215,8 @@ COMMANDS: dict[str, Callable[[Bench], Figures]] = {
     "corpus_merge_large": partial(Bench.corpus_merge, size=MANY_FILES),
     "report_small": partial(Bench.report, size=2),
     "report_large": partial(Bench.report, size=200),
+    "report_year_at_once": partial(Bench.report_year, at_once=True),
+    "report_year_one_more": partial(Bench.report_year, at_once=False),
     "coverage_small": partial(Bench.coverage, size=1),
     "coverage_large": partial(Bench.coverage, size=200),
 }

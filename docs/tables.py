@@ -10,6 +10,7 @@ from typing import get_args
 
 import click
 import pytest
+import yaml
 from pydantic import BaseModel
 
 from ttfuzz.harness.cli import main
@@ -164,6 +165,15 @@ def pytest_options():
     pytest_addoption(parser)
     rows = [(_code(o.names()), o.attrs()["help"]) for o in parser.getgroup("ttfuzz").options]
     _table(("Option", "Meaning"), rows)
+
+
+def action_inputs():
+    inputs = yaml.safe_load((DOCS.parent / "action.yml").read_text())["inputs"]
+    rows = [
+        (f"`{n}`", _code(filter(None, [i.get("default")])), i["description"])
+        for n, i in inputs.items()
+    ]
+    _table(("Input", "Default", "Meaning"), rows)
 
 
 def faults():

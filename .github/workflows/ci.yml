@@ -15,13 +15,22 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # The lowest libraries have no wheels for the newest Python.
+          - { python: "3.11", tox: "all,floors" }
+          - { python: "3.14", tox: all }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
         with:
-          python-version: "3.11"
-      - uses: actions/cache@v4
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/ttfuzz
           key: toolchains-ci-${{ hashFiles('src/**/*requirements.txt', 'src/**/environments.py', 'src/**/toolchain.py', 'src/**/tools.py') }}
-      - run: .ci/run -e all,floors
+      - run: .ci/run -e ${{ matrix.tox }}

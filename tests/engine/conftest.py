@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 from functools import partial
@@ -64,3 +65,32 @@ def save_shipped(toy, monkeypatch):
     path = Path("shipped.json.xz").absolute()
     monkeypatch.setattr(shipped, "path_for", lambda _: path)
     return partial(save, path)
+
+
+@pytest.fixture
+def night(ttfuzz):
+    """Fuzzes with the history in `h`, adds the run to it, and gives each bug by its words."""
+    numbers = itertools.count(1)
+
+    def run(compiler, status, more=""):
+        number = next(numbers)
+        line = f"--compiler {compiler} --seed {number} --out n{number} --history h"
+        ttfuzz(f"fuzz TOY {line} --count 120 --jobs 1 {more}", status)
+        known = "--known known.toml" * Path("known.toml").exists()
+        bugs = json.loads(ttfuzz(f"report n{number} --history h --json {known}", 0).stdout)["bugs"]
+        words = [" ".join(sorted(Path(bug["reproducer"]).read_text().split())) for bug in bugs]
+        assert len({*words}) == len(words)
+        return dict(zip(words, bugs, strict=True))
+
+    return run
+
+
+@pytest.fixture
+def github(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    from github_stand_in import serving
+
+    with serving() as server:
+        for name, value in server.variables.items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -1,7 +1,7 @@
 """A target whose programs are lists of words, with compilers whose bugs are chosen by name.
 
 A compiler's SPEC is a comma-separated list of the faults in `ToySession._judge`, or `good`.
-The compiler `built` has those in the file `build`.
+The compiler `built` has those in the file `build`, and a file `NAME.faults` has its own.
 """
 
 import os
@@ -51,7 +51,8 @@ ONCE = {
 class ToySession(Session):
     def __init__(self, target, setup):
         self.target, self.setup = target, setup
-        self.faults = (self.build if setup.compiler == "built" else setup.compiler).split(",")
+        spec = self.build if setup.compiler == "built" else setup.compiler
+        self.faults = (Path(spec).read_text() if spec.endswith(".faults") else spec).split(",")
         self.seen = set()
         self.random = random.Random(setup.compiler)
 
@@ -82,6 +83,8 @@ class ToySession(Session):
         if "raises" in self.faults and {"push", "exp", "add"} <= words:
             raise KeyError("a fault of the harness")
         if "mostly-wrong" in self.faults and len(program) > 5:
+            return AT_RANDOM["random-wrong"]
+        if "pipe-and-more" in self.faults and "pipe" in words and len(words) > 1:
             return AT_RANDOM["random-wrong"]
         if "unread-long" in self.faults and len(program) > 8:
             return Judgement(Verdict.UNSUPPORTED, "too long", f"{len(program)} words")

@@ -10,14 +10,17 @@ from typing import Any
 import click
 
 from ttfuzz.harness.cli import (
+    bisect,
     campaigns,
+    confirm,
     corpus,
     coverage,
     doctor,
     files,
-    findings,
+    filing,
     keep,
     known,
+    report,
     run,
 )
 from ttfuzz.harness.errors import SetupError
@@ -80,14 +83,15 @@ class _Commands(click.Group):
         files.check,
         run.run,
         files.reduce,
-        files.bisect,
+        bisect.bisect,
         campaigns.gate,
         keep.keep,
         corpus.corpus,
-        findings.report,
+        report.report,
+        filing.file,
         coverage.coverage,
         known.known,
-        findings.confirm,
+        confirm.confirm,
         doctor.doctor,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},

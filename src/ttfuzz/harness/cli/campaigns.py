@@ -1,9 +1,7 @@
 """`fuzz` and `gate`."""
 
 import contextlib
-import os
 import sys
-from pathlib import Path
 from typing import Any, Literal
 
 import click
@@ -13,7 +11,17 @@ from ttfuzz.harness.errors import SetupError
 
 _shared_options = options.shared(
     *("--count", "--seed", "--jobs", "--reduce/--no-reduce", "--target", "--arch", "--backend"),
-    *("--pass", "--out", "--corpus", "--known", "--no-known", "--config", "--coverage", "--json"),
+    *(
+        "--pass",
+        "--out",
+        "--corpus",
+        "--known",
+        "--no-known",
+        "--config",
+        "--coverage",
+        "--commit",
+        "--json",
+    ),
 )
 
 
@@ -27,6 +35,7 @@ _shared_options = options.shared(
     metavar="K",
     help="Test every small kernel up to size K, and no random one. It has no default time.",
 )
+@options.history("Take the open bugs of this history for known, and fail if a fixed one is back.")
 @_shared_options
 def fuzz(**given: Any) -> None:
     """Test random programs, and reduce each new failure.
@@ -65,7 +74,10 @@ def _take(given: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def _run(command: Literal["fuzz", "gate"], as_json: bool, **given: Any) -> None:
-    asked = _take(given, "seconds", "count", "seed", "shard", "exhaust", "reduces")
+    asked = _take(
+        given, "seconds", "count", "seed", "shard", "exhaust", "reduces", "history", "commit"
+    )
+    given["coverage"] = given["coverage"] or ("history" in asked or None)
     of_gate = _take(given, "baseline", "steering", "require_reach")
     settings = options.resolve(**given)
     settings = settings.overridden(gate=settings.gate.model_copy(update=of_gate))
@@ -83,7 +95,7 @@ def _run(command: Literal["fuzz", "gate"], as_json: bool, **given: Any) -> None:
         asked["seconds"] = settings.gate.time if command == "gate" else settings.fuzz.time
     # However this run ends, an earlier one's green report must not stand in for it.
     with contextlib.suppress(OSError):
-        (settings.out / "junit.xml").unlink()
+        storage.write_file(settings.out / "junit.xml", ci.junit_for_error(command, ci.UNENDED))
     try:
         with options.gentle_interrupts() as interrupted:
             asked |= {"use_known": not given["no_known"], "interrupted": interrupted}
@@ -91,20 +103,14 @@ def _run(command: Literal["fuzz", "gate"], as_json: bool, **given: Any) -> None:
     except (SetupError, OSError) as error:
         with contextlib.suppress(OSError):
             storage.write_file(settings.out / "junit.xml", ci.junit_for_error(command, str(error)))
-            _add_step_summary(ci.step_summary_for_error(command, str(error)))
+            ci.add_step_summary(ci.step_summary_for_error(command, str(error)))
         raise
     storage.write_file(settings.out / "junit.xml", ci.junit(run))
     reached = report(coverage.load(settings.out)) if settings.coverage else None
-    _add_step_summary(ci.step_summary(run, "\n".join(lines(reached)) if reached else ""))
+    ci.add_step_summary(ci.step_summary(run, "\n".join(lines(reached)) if reached else ""))
     if as_json:
         terminal.print_problems(run)
         terminal.say_json(run.summary())
     else:
         terminal.print_run(run, settings.out, [*lines(reached, most=0)] if reached else [])
     sys.exit(run.status)
-
-
-def _add_step_summary(text: str) -> None:
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(path).open("a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)

@@ -29,12 +29,23 @@ def coverage(
     runs: tuple[Path, ...], against: tuple[Path, ...], function: str | None, top: int, as_json: bool
 ) -> None:
     """List the compiler's functions that runs with --coverage reached least."""
-    from ttfuzz.harness.records.coverage import load, union
+    from ttfuzz.harness.records.coverage import FILE_NAME, load, union
     from ttfuzz.harness.reports import terminal
     from ttfuzz.harness.reports.coverage import lines, report
+    from ttfuzz.harness.reports.merged import outputs_in
 
-    other = union(map(load, against)) if against else None
-    found = report(union(map(load, runs)), other)
+    unmeasured: list[Path] = []
+
+    def measured(given: tuple[Path, ...]) -> list[Path]:
+        """A shard that was killed has none."""
+        paths = [*dict.fromkeys(each for path in given for each in outputs_in(path) or [path])]
+        having = [path for path in paths if path.is_file() or (path / FILE_NAME).exists()]
+        unmeasured.extend(path for path in paths if path not in having)
+        return having or paths
+
+    other = union(map(load, measured(against))) if against else None
+    found = report(union(map(load, measured(runs))), other)
+    found.gaps += [f"Left out: {path}, which has no {FILE_NAME}." for path in unmeasured]
     if not found.totals:
         raise SetupError(" ".join(["There is no coverage to report.", *found.gaps]))
     if function is not None:

@@ -1,27 +1,14 @@
-"""`check`, `reduce` and `bisect`."""
+"""`check` and `reduce`."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ttfuzz.harness.cli import options
-from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement
-
-
-def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
-    """Where neither an option nor the settings name a target, the files do."""
-    settings = options.resolve(**given)
-    named = settings.target if "target" in settings.model_fields_set else None
-
-    from ttfuzz.harness.targets.detection import target_of
-
-    return settings.overridden(target=target_of(paths, named), arch=given["arch"])
 
 
 @click.command()
@@ -30,7 +17,7 @@ def _settings_for(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
 @options.shared("--jobs", "--pass", "--config", "--json")
 def check(paths: tuple[Path, ...], baseline: str | None, as_json: bool, **given: Any) -> None:
     """Give a verdict on each file. A tt-lang script is executed."""
-    settings = _settings_for(paths, given)
+    settings = options.for_files(paths, given)
 
     from ttfuzz.harness.engine.commands import check_files
     from ttfuzz.harness.reports import terminal, verdicts
@@ -61,7 +48,7 @@ def reduce(
 
     if path.is_dir():
         path /= read_finding(path).reproducer_name
-    settings = _settings_for([path], given)
+    settings = options.for_files([path], given)
     if (found := finding_of(path)) and found.target == settings.target and not settings.compiler:
         settings = settings.overridden(compiler=found.compiler)
     if found and found.loss:
@@ -102,51 +89,3 @@ def reduce(
         if result.known_as:
             terminal.say(f"It has the trigger of the known bug {result.known_as}.")
     sys.exit(1)
-
-
-@click.command()
-@click.argument("path", metavar="FILE", type=options.FILE)
-@options.shared("--target", "--arch")
-@click.option(
-    "--release",
-    "releases",
-    multiple=True,
-    metavar="SPEC",
-    help="Try only these compilers, oldest first. Repeatable.",
-)
-@options.shared("--jobs", "--pass", "--config", "--json")
-def bisect(path: Path, releases: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Give a file's verdict on every release.
-
-    For a finding's reproducer, the result is added to its report.
-    """
-    from ttfuzz.harness.engine.commands import bisect_releases
-    from ttfuzz.harness.records import output_folder
-    from ttfuzz.harness.reports.terminal import follow, say, say_json
-    from ttfuzz.harness.support import storage
-
-    finding = output_folder.finding_of(path)
-    settings = _settings_for([path], given)
-    results = follow(bisect_releases.bisect(settings, path, releases))
-    verdicts = {release: judgement.verdict for release, judgement in results.items()}
-    is_own_chip = finding and not finding.loss and settings.arch in (None, finding.arch)
-    if finding and is_own_chip and finding.source == storage.read_text(path):
-        output_folder.save_finding(path.parent, finding.model_copy(update={"releases": verdicts}))
-
-    judged = {r: v.is_bug for r, v in verdicts.items() if v.is_judged}
-    broken = [new for old, new in pairwise(judged) if judged[new] and not judged[old]]
-    fixed = [new for old, new in pairwise(judged) if judged[old] and not judged[new]]
-    if as_json:
-        details = {release: judgement.detail for release, judgement in results.items()}
-        answer = {"file": str(path), "releases": verdicts, "details": details}
-        say_json(answer | {"broken_in": broken, "fixed_in": fixed})
-    else:
-        width = max(map(len, results))
-        remarks = dict.fromkeys(broken, "broken here") | dict.fromkeys(fixed, "fixed here")
-        for release, judgement in results.items():
-            said = remarks.get(release), judgement.detail.partition("\n")[0]
-            detail = ": ".join(filter(None, said))
-            line = f"{release:{width}}  {judgement.verdict:12}  {detail}".rstrip()
-            say(line, "red" if judgement.verdict.is_bug else "")
-    not_set_up = any(j.symptom in bisect_releases.UNANSWERED for j in results.values())
-    sys.exit(1 if any(judged.values()) else 2 if not_set_up or not judged else 0)

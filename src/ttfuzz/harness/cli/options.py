@@ -3,7 +3,7 @@
 import re
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -88,6 +88,7 @@ _SHARED: dict[str, tuple[str, dict[str, Any]]] = {
     "--known": ("A list of known bugs, in place of the shipped one.", {"type": FILE}),
     "--no-known": ("Use an empty list of known bugs.", _FLAG),
     "--coverage": ("Record which of the compiler's own code is reached.", _FLAG),
+    "--commit": ("The compiler's commit. Default: that of a build's checkout.", {"metavar": "ID"}),
     "--json": ("Print only JSON.", _FLAG),
     "--config": (f"Settings. Default: ./{FILE_NAME}.", {"type": FILE}),
 }
@@ -112,12 +113,26 @@ def time(text: str) -> Callable[[Any], Any]:
     )
 
 
+def history(text: str, required: bool = False) -> Callable[[Any], Any]:
+    return click.option("--history", type=FOLDER, metavar="DIR", required=required, help=text)
+
+
 def resolve(config: Path | None, no_known: bool | None = None, **given: Any) -> settings.Settings:
     if no_known and given.get("known"):
         raise click.UsageError("--known and --no-known exclude each other.")
     resolved = settings.load(config).overridden(**given)
     registry.validate_name(resolved.target)
     return resolved
+
+
+def for_files(paths: Sequence[Path], given: dict[str, Any]) -> Settings:
+    """Where neither an option nor the settings name a target, the files do."""
+    resolved = resolve(**given)
+    named = resolved.target if "target" in resolved.model_fields_set else None
+
+    from ttfuzz.harness.targets.detection import target_of
+
+    return resolved.overridden(target=target_of(paths, named), arch=given["arch"])
 
 
 def command_line(

@@ -17,13 +17,14 @@ from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.support import storage
 from ttfuzz.harness.support.phrases import first_few
 from ttfuzz.harness.toolchains import builds, linking, variables
+from ttfuzz.harness.toolchains.builds import KEPT
 from ttfuzz.harness.toolchains.toolchain import Toolchain, resolve
 
 _PACKAGES = "python_packages"
 _LEFT_BEHIND = shutil.ignore_patterns("__pycache__", ".git", "CMakeFiles", ".#*")
 _HERE = '"$_kept"'
 _ACTIVATE = """\
-# A build of tt-lang that `ttfuzz keep` has copied. The folder may be moved.
+# {kept} The folder may be moved.
 _kept=$(CDPATH= cd -- "$(dirname -- "${{BASH_SOURCE[0]:-$0}}")/.." && pwd -P)
 {exports}
 unset _kept
@@ -211,7 +212,7 @@ class _Copy:
             parts = values[name].replace(" ", ":") if name == "LD_PRELOAD" else values[name]
             lines.append(f"export {name}={self._quoted(parts.split(':'), distinct=False)}")
         storage.write_file(
-            self._folder / "env/activate", _ACTIVATE.format(exports="\n".join(lines))
+            self._folder / "env/activate", _ACTIVATE.format(kept=KEPT, exports="\n".join(lines))
         )
         command = " ".join(
             self._quoted(word.split(":"), distinct=False) for word in self._original.command

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from ttfuzz.harness.records.settings import Settings
@@ -27,6 +28,9 @@ class Plan:
     # The size up to which the small programs are the cases, in place of random ones.
     exhaust: int | None = None
     reduces: bool = True
+    history: Path | None = None
+    # The compiler's, where its place on disk does not tell.
+    commit: str = ""
     now: Callable[[], float] = field(default=time.monotonic, compare=False)
 
     @property
@@ -63,6 +67,8 @@ class Clock:
         self._now, self._began = now, now()
         self.limit = limit or math.inf
         self._last_start = self.limit - min(8.0, self.limit / 15)
+        # Seconds that are kept back for what follows the search.
+        self.reserved = 0.0
 
     def discount(self, seconds: float) -> None:
         self._began += seconds
@@ -74,7 +80,7 @@ class Clock:
     @property
     def left(self) -> float:
         """Seconds in which new work may still start."""
-        return self._last_start - self.elapsed
+        return self._last_start - self.reserved - self.elapsed
 
     @property
     def overdue(self) -> bool:

@@ -4,6 +4,7 @@ Every condition is a feature of the reproducer or a fact about its structure. Th
 a time, and keeps the few best triggers of each length.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice, permutations
@@ -15,6 +16,8 @@ from ttfuzz.reference.kernel.analysis.structure import LABELS, NOUNS, RELATIONS,
 # again, and a condition that excludes only a program or two fits the sample rather than the bug.
 _COST_OF_A_MISS, _COST_OF_A_CONDITION = 4.0, 2.5
 _KEPT, _MOST_CONDITIONS, _MATCHES_TRIED = 6, 8, 12
+# Where other bugs are among the failures nothing fits, and the search would go on for an hour.
+_LONGEST_SEARCH = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +79,25 @@ def derive(
     failing: Sequence[Example],
     passing: Sequence[Example],
     likely: frozenset[str],
+    most_parts: int = MOST_PARTS,
 ) -> Trigger:
     """Empty if no condition sets the failures apart. A tie goes to the `likely` features."""
     best = _Fit(Trigger(), (reproducer, *failing), tuple(passing))
-    kept = [best]
+    kept, deadline = [best], time.process_time() + _LONGEST_SEARCH
     for _ in range(_MOST_CONDITIONS):
         steps: dict[object, tuple[_Fit, Trigger]] = {}
         for fit in kept:
             for trigger in _narrower(fit.trigger, reproducer, likely):
+                if len(trigger.pattern.names) > most_parts:
+                    continue
                 steps.setdefault(
                     (trigger.features, frozenset(trigger.pattern.facts)), (fit, trigger)
                 )
         # Triggers that match the same programs would crowd out all others.
         fits: dict[object, _Fit] = {}
         for fit, trigger in steps.values():
+            if time.process_time() > deadline:
+                return best.trigger
             if narrowed := fit.narrowed(trigger, best.cost):
                 alike = narrowed.failing, narrowed.passing, len(trigger.pattern.names)
                 fits.setdefault(alike, narrowed)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from ttfuzz.harness.records.causes import Cause, kind_of
 from ttfuzz.harness.records.costs import Loss
@@ -100,6 +100,12 @@ class Twin(BaseModel):
     option: str = ""
 
 
+class Commit(BaseModel):
+    id: str
+    subject: str
+    date: str
+
+
 class Finding(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -112,6 +118,9 @@ class Finding(BaseModel):
     compiler_version: str
     build: str = ""
     baseline: str | None = None
+    # When it was found, and the compiler's commit, if that is known.
+    found: AwareDatetime | None = None
+    commit: str = ""
     # What the baseline does with the reproducer: `right`, `ran` (with no result to compare),
     # `rightly-refused`, `declined`, `wrongly-refused`, `crashed`, `lacked` or `not-asked`.
     on_baseline: OnBaseline | None = None
@@ -151,12 +160,17 @@ class Finding(BaseModel):
     # The reproducer's features, and those that set it apart.
     features: tuple[str, ...]
     trigger: tuple[str, ...] = ()
+    # The trigger that a run with a history derived from trials.
+    derived: tuple[str, ...] = ()
     # The options under which it passes. None where they were not tried.
     cures: tuple[str, ...] | None = None
     # The reproducer's verdict on each chip that it was tried on, its own first.
     chips: dict[str, Verdict] = {}
     # The verdicts that `bisect` gave.
     releases: dict[str, Verdict] = {}
+    # The commits that `bisect --repo` found, each with its `id`, `subject` and `date`.
+    brought_by: Commit | None = None
+    fixed_by: Commit | None = None
     # What the device made of it, once `ttfuzz confirm` has asked.
     on_device: str = ""
 
@@ -172,7 +186,7 @@ class Finding(BaseModel):
     # Seconds into its run, and the number of failures put down to it.
     found_after: float = 0.0
     hits: int = 1
-    # The id of the known entry that it repeats.
+    # The id of the known entry, or of the bug in a history, that it repeats.
     known_as: str = ""
     # Known entries whose triggers it has, although 1.1.6 passes it.
     clear_of: tuple[str, ...] = ()
@@ -200,6 +214,10 @@ class Finding(BaseModel):
         return arch_in(self.trigger)
 
     @property
+    def first_bad_pass(self) -> str:
+        return self.explanation.first_bad_pass
+
+    @property
     def kind(self) -> str:
         return kind_of(self.verdict, self.symptom)
 
@@ -218,6 +236,11 @@ class Finding(BaseModel):
         return self.repeated is not None and self.repeated[0] < self.repeated[1]
 
     @property
+    def is_unsteady(self) -> bool:
+        """Whether one pass does not show that its bug is gone."""
+        return self.is_flaky or self.passing_hash_seed is not None
+
+    @property
     def progress(self) -> tuple[bool, bool, int]:
         """Of two forms of one failure, the greater is the further reduced."""
         return self.reduction == "complete", self.reduction != "none", -self.size
@@ -228,7 +251,11 @@ class Finding(BaseModel):
 
     def outline(self) -> "Finding":
         """Without what only its own report needs, which is nearly all of its size."""
-        explanation = Explanation("", first_bad_pass=self.explanation.first_bad_pass)
+        explanation = Explanation(
+            self.explanation.title,
+            first_bad_pass=self.first_bad_pass,
+            passes_in_doubt=self.explanation.passes_in_doubt,
+        )
         bare = {"source": "", "detail": "", "listings": (), "twin": None, "features": ()}
         return self.model_copy(update={"explanation": explanation, **bare})
 

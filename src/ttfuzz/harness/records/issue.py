@@ -9,6 +9,7 @@ from itertools import groupby
 from ttfuzz.harness.escaping import shell_line
 from ttfuzz.harness.records.findings import Finding, in_words
 from ttfuzz.harness.records.on_baseline import OnBaseline
+from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.markdown import fenced, inline
 from ttfuzz.harness.support.phrases import how_often
 from ttfuzz.oracles.verdict import Listing, Verdict
@@ -164,7 +165,7 @@ def on_baseline(finding: Finding) -> str:
     did = finding.on_baseline or ((lacks or stops) and OnBaseline.of(None, stops, bool(lacks)))
     name = "" if "/" in finding.baseline else f", {finding.baseline},"
     text = f"The baseline{name} {did.words if did else 'does no wrong with it'} {', '.join(lacks)}"
-    said = _portable(finding.baseline_refusal)
+    said = portable(finding.baseline_refusal)
     text = text.rstrip() + (f': "{said}".' if said else ".")
     if finding.lets_through:
         text += (
@@ -212,17 +213,27 @@ def releases_by_verdict(finding: Finding) -> str:
     return "; ".join(f"{verdict} on {', '.join(releases)}" for verdict, releases in stretches)
 
 
+def compiler_of(tested: Finding | Run) -> str:
+    return tested.compiler_version + f" at {tested.commit[:12]}" * bool(tested.commit)
+
+
+def commits_of(finding: Finding) -> Iterator[str]:
+    for words, commit in (("came with", finding.brought_by), ("was fixed by", finding.fixed_by)):
+        if commit:
+            yield f'It {words} commit {commit.id[:12]} of {commit.date[:10]}, "{commit.subject}".'
+
+
 def issue_text(finding: Finding) -> str:
-    return "\n\n".join(_paragraphs(finding)) + "\n"
+    return "\n\n".join(paragraphs(finding)) + "\n"
 
 
-def _portable(text: str) -> str:
+def portable(text: str) -> str:
     """Without this machine's folders, which say nothing to a reader and may be private."""
     return _FOLDERS.sub("", text)
 
 
-def _paragraphs(finding: Finding) -> Iterator[str]:
-    yield f"# {inline(_portable(finding.title))}"
+def paragraphs(finding: Finding) -> Iterator[str]:
+    yield f"# {inline(portable(finding.title))}"
     yield from _opening(finding)
     yield "## To Reproduce"
     if finding.reduction != "complete":
@@ -241,7 +252,7 @@ def _paragraphs(finding: Finding) -> Iterator[str]:
 
 def _opening(finding: Finding) -> Iterator[str]:
     explanation = finding.explanation
-    first_line, _, rest = _portable(summary(finding)).partition("\n")
+    first_line, _, rest = portable(summary(finding)).partition("\n")
     yield inline(first_line)
     if rest:
         yield fenced(rest)
@@ -255,6 +266,9 @@ def _opening(finding: Finding) -> Iterator[str]:
         yield f"It passes {inline(' or '.join(map(_cure, finding.cures)))}."
     if said := on_baseline(finding):
         yield inline(said)
+    yield from map(inline, commits_of(finding))
+    if finding.known_as:
+        yield f"It fits the known bug `{finding.known_as}`."
     if finding.cause_unknown:
         yield "It is not known that the compiler is at fault."
     if finding.passing_hash_seed is not None:
@@ -282,26 +296,26 @@ def _evidence(finding: Finding) -> Iterator[str]:
     listings = [*ir_listings(finding), *listings_that_matter(finding)]
     legend = " The lines that matter are marked with `>`." * any(each.marked for each in listings)
     seeds = " and ".join(f"`PYTHONHASHSEED={seed}`" for seed in finding.hash_seeds)
-    yield f"**Observed** on {inline(finding.compiler_version)}: {finding.verdict}.{legend}"
+    yield f"**Observed** on {inline(compiler_of(finding))}: {finding.verdict}.{legend}"
     if seeds:
         yield f"The compiler was run with {seeds}."
     if said := message(finding):
-        yield inline(f"The simulator says: {_portable(said)}. {explanation.terms}")
+        yield inline(f"The simulator says: {portable(said)}. {explanation.terms}")
     for listing in listings:
         yield f"{inline(listing.name)}:"
-        yield fenced(_portable(_numbered(excerpt(listing), listing.marked)), listing.language)
+        yield fenced(portable(_numbered(excerpt(listing), listing.marked)), listing.language)
     if explanation.pass_diff:
         yield "From what the baseline's pass makes of the same input, to what this one does:"
-        yield fenced(_portable(explanation.pass_diff), "diff")
+        yield fenced(portable(explanation.pass_diff), "diff")
     if explanation.mend:
         yield inline(explanation.mend)
     if finding.twin and twin_diff(finding):
         yield "As a control, this variant passes. It need not compute the same thing:"
         yield fenced(twin_diff(finding), "diff")
     if finding.releases:
-        yield f"Releases: {inline(_portable(releases_by_verdict(finding)))}."
+        yield f"Releases: {inline(portable(releases_by_verdict(finding)))}."
     if finding.on_device:
-        yield f"On the device: {inline(_portable(finding.on_device))}"
+        yield f"On the device: {inline(portable(finding.on_device))}"
 
 
 def _numbered(lines: Iterable[tuple[int, str] | None], marked: Container[int]) -> str:

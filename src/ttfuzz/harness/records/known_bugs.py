@@ -74,6 +74,9 @@ class KnownBug:
     entry: Entry
     path: Path
     source: str
+    # Of a bug that a history remembers, whose reproducer need not be one that can be varied.
+    hash_seeds: tuple[int, ...] = ()
+    is_remembered: bool = False
 
 
 def load(target: str, path: Path | None, table: Literal["bug", "rare"] = "bug") -> list[KnownBug]:
@@ -141,7 +144,7 @@ def add(
     fields["verdict"] = finding.verdict.value
     if not finding.verdict.is_miscompile:
         fields["symptom"] = finding.symptom
-    if finding.is_flaky or finding.passing_hash_seed is not None:
+    if finding.is_unsteady:
         fields["flaky"] = True
     if finding.explanation.first_bad_pass:
         fields["passes"] = [finding.explanation.first_bad_pass]

@@ -13,16 +13,14 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 
-import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import NAME, Finding
 from ttfuzz.harness.records.issue import issue_text, on_baseline
 from ttfuzz.harness.records.runs import FindingLine, Run
@@ -97,18 +95,9 @@ class OutputFolder:
         self.folder = folder
         self._programs = folder / "programs.bin"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self.folder / ".lock").acquire(timeout=0)
-        except filelock.Timeout:
-            raise SetupError(
-                f"Another run is writing to {self.folder}. Give this one its own --out."
-            ) from None
-        with held:
-            storage.sweep(self.folder)
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        busy = f"Another run is writing to {self.folder}. Give this one its own --out."
+        return storage.locked(self.folder, busy)
 
     def run(self) -> Run | None:
         path = self.folder / "run.json"

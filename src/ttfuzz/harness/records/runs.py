@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Set
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, PlainSerializer, TypeAdapter, field_validator
+from pydantic import AwareDatetime, BaseModel, Field, PlainSerializer, TypeAdapter, field_validator
 
 from ttfuzz.harness.compilers.options import Option
 from ttfuzz.harness.records.changes import CodeChange, OutputChanges
 from ttfuzz.harness.records.costs import CostChanges
 from ttfuzz.harness.records.exhaustion import Exhaustion
+from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
@@ -45,6 +46,19 @@ class KnownState(BaseModel):
     reproducer: str
     state: State
     hits: int = 0
+    flaky: bool = False
+    # Whether its reproducer fails only in another way than the bug does.
+    masked: bool = False
+    # With a history: whether it fails where it last passed, the trigger that this run derived for
+    # it, and the bug that it turned out to repeat when this run reduced it.
+    regressed: bool = False
+    derived: tuple[str, ...] = ()
+    same_as: str = ""
+
+    @classmethod
+    def of(cls, bug: KnownBug, state: State) -> "KnownState":
+        fields = bug.entry.model_dump(exclude={"reproducer"})
+        return cls(**fields, reproducer=str(bug.path), state=state)
 
 
 class FindingLine(BaseModel):
@@ -63,6 +77,8 @@ class FindingLine(BaseModel):
     on_baseline: OnBaseline | None = None
     lets_through: str = ""
     about_baseline: str = ""
+    # Whether it is a known bug whose reproducer the history last saw pass.
+    regressed: bool = False
 
 
 class ChipCount(BaseModel):
@@ -104,6 +120,9 @@ class Run(BaseModel):
     arch: str | None = None
     seed: int
     shard: tuple[int, int]
+    # When it began, and the compiler's commit, if that is known.
+    started: AwareDatetime | None = None
+    commit: str = ""
 
     # False if it was interrupted.
     finished: bool = False

@@ -1,5 +1,6 @@
 """What CI systems read: JUnit XML and GitHub's step summary."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +14,8 @@ from ttfuzz.harness.support.markdown import cell, fenced, inline
 # GitHub refuses a summary above 1 MiB.
 _REPRODUCERS_IN_SUMMARY, _LONGEST_REPRODUCER = 10, 50_000
 _FINDINGS_IN_OPENING = 5
+# What junit.xml says until a run has ended.
+UNENDED = "The last run here has not ended: it was killed, or is still going on."
 
 
 def junit(run: Run) -> str:
@@ -37,7 +40,8 @@ def junit(run: Run) -> str:
         if finding.known:
             add(f"known {finding.id}", "skipped", finding.title)
         else:
-            issue = storage.read_text(Path(finding.reproducer).with_name("issue.md"))
+            path = Path(finding.reproducer)
+            issue = storage.read_text(path if finding.regressed else path.with_name("issue.md"))
             add(f"{finding.verdict} {finding.id}", "failure", finding.title, issue)
     for entry in run.known:
         if entry.state == "fixed":
@@ -72,6 +76,12 @@ def _document(suite: ElementTree.Element) -> str:
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
     return '<?xml version="1.0" encoding="utf-8"?>\n' + visible(text) + "\n"
+
+
+def add_step_summary(text: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("a", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
 
 
 def step_summary(run: Run, coverage: str = "") -> str:
@@ -120,5 +130,6 @@ def _listed(sentences: Iterable[str]) -> str:
 
 
 def _row(finding: FindingLine) -> str:
-    state = "known" if finding.known else "**let through**" if finding.lets_through else "**new**"
+    state = "**let through**" if finding.lets_through else "**new**"
+    state = "known" if finding.known else "**passed before**" if finding.regressed else state
     return f"| {state} | {finding.verdict} | {cell(finding.title)} | {finding.hits} |"

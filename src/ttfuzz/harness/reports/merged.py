@@ -8,16 +8,18 @@ from pathlib import Path
 
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.records.findings import Finding, absorb, by_cause
+from ttfuzz.harness.records.history.store import MARKER
 from ttfuzz.harness.records.output_folder import OutputFolder, read_finding
 from ttfuzz.harness.records.runs import KnownState, Run
 from ttfuzz.harness.reports import ci, shards, summary
+from ttfuzz.harness.support.phrases import counted
 
 # Any of these shows that a run began in a folder.
 _TRACES = ("run.json", "findings", "programs.bin", "pending", "junit.xml", ".lock")
 # What is kept of a run: what it tested, and how that ended.
 _OUTLINE = (
     *("command", "target", "compiler", "compiler_version", "build", "passes", "baseline"),
-    *("backend", "arch", "chips", "seed", "shard"),
+    *("backend", "arch", "chips", "seed", "shard", "started", "commit"),
     *("finished", "seconds", "cases", "compared", "exhaustion", "problems"),
 )
 
@@ -26,8 +28,7 @@ class Merged:
     """It keeps little of each folder, since there may be a year of them."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        """Each is an output folder, or has some directly inside it, as shards do."""
-        inside = {folder: _outputs_in(folder) for folder in folders}
+        inside = {folder: outputs_in(folder) for folder in folders}
         # Why the report is not the whole answer.
         self.problems = [
             f"{each} holds no output of ttfuzz." for each in inside if not inside[each]
@@ -46,8 +47,15 @@ class Merged:
         self.emitted, self.all_emitted = set[str](), set[str]()
 
     @property
+    def folders(self) -> list[Path]:
+        return [*self._folders.values()]
+
+    @property
     def status(self) -> int:
         return 2 if self.problems else 0
+
+    def outcome(self) -> str:
+        return f"{counted(len(self.findings), 'finding')} from {counted(len(self.runs), 'run')}"
 
     def read(self) -> Iterator[Run]:
         """Gives each run whole as it is added up. After the last, all is complete."""
@@ -89,12 +97,14 @@ class Merged:
             self.problems.append(error.args[0])
 
 
-def _outputs_in(folder: Path) -> list[Path]:
+def outputs_in(folder: Path) -> list[Path]:
+    """It is an output folder, or has some directly inside it, as shards do."""
+
     def is_output(candidate: Path) -> bool:
         return any((candidate / name).exists() for name in _TRACES)
 
     inner = [each for each in sorted(folder.glob("*/")) if not (each / "report.json").exists()]
-    outputs = [*filter(is_output, (folder, *inner))]
+    outputs = [e for e in (folder, *inner) if is_output(e) and not (e / MARKER).exists()]
     if outputs and not is_output(folder):
         # That is all that a shard leaves which was killed at once.
         outputs += [each for each in inner if each.is_dir() and not any(each.iterdir())]
@@ -102,11 +112,14 @@ def _outputs_in(folder: Path) -> list[Path]:
 
 
 def _why_no_answer(folder: Path, run: Run | None) -> Iterator[str]:
-    if error := ci.error_in_junit(folder / "junit.xml"):
+    error = ci.error_in_junit(folder / "junit.xml")
+    if error and error != ci.UNENDED:
         yield f"The last run here could not start: {error}"
     elif run is None:
         yield "There is no run.json, so no run is known to have finished here."
     elif not run.finished:
         yield f"The run did not finish: it was killed or interrupted after {run.cases:,} cases."
+    elif error:
+        yield error
     elif run.status == 2:
         yield from (f"The run had no answer. {problem}" for problem in run.problems)

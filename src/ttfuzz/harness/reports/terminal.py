@@ -131,6 +131,7 @@ def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:
     remarks = [f"{finding.hits} hits"] if finding.hits > 1 else []
     remarks += {"none": ["not reduced"], "partial": ["partly reduced"]}.get(finding.reduction, [])
     remarks += [how_often(finding.repeated)] if finding.repeated else []
+    remarks += ["a known bug that passed on an earlier night"] * finding.regressed
     tail = f" ({', '.join(remarks)})" if remarks else ""
     yield f"{finding.verdict}  {finding.title}{tail}", "red"
     yield f"    {finding.reproducer}", ""

@@ -6,12 +6,28 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 # Threads gain nothing on tensors this small, and a process that has them cannot fork safely.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+def run_shell(command: str, folder: Path, variables: Mapping[str, str], log: BinaryIO) -> int:
+    """Its exit status. However we end, it ends too, with all that it started."""
+    # The first shell's input closes when we die, and it then kills its own group.
+    lifeline = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec sh -c "$1" </dev/null 3<&-'
+    with subprocess.Popen(
+        ["sh", "-c", lifeline, "sh", command],
+        cwd=folder,
+        env=variables,
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    ) as process:
+        return process.wait()
 
 
 class Helper:

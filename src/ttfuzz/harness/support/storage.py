@@ -12,6 +12,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TextIO, TypeVar
 
+import filelock
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
@@ -23,6 +24,7 @@ M = TypeVar("M", bound=BaseModel)
 # On a disk with less room a compiler fails in ways that look like its own bugs.
 LEAST_FREE_BYTES = 8 * 2**20
 _UNFINISHED = ".unfinished-"
+NOT_FOR_GIT = f".lock\n{_UNFINISHED}*\n"
 
 
 def short_hash(*parts: object) -> str:
@@ -97,6 +99,20 @@ def sweep(folder: Path) -> None:
     """Remove the drafts that a killed run left behind."""
     for draft in list(folder.rglob(f"{_UNFINISHED}*")):
         remove(draft)
+
+
+@contextmanager
+def locked(folder: Path, if_busy: str, sweeps: bool = True) -> Iterator[None]:
+    """The folder is made if need be, and is rid of drafts."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise SetupError(if_busy) from None
+    with held:
+        if sweeps:
+            sweep(folder)
+        yield
 
 
 def require_space(out: Path) -> None:

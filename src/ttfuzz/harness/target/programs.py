@@ -1,7 +1,7 @@
 """The roles of a target that need no compiler."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Generic, Self, TypeVar
 
@@ -40,6 +40,13 @@ class Describing(ABC, Generic[P]):
     def knowing(self, features: frozenset[str]) -> Self:
         """One that also reports those of a known list's features that are patterns."""
         return self
+
+    def has_trigger(self, text: str, trigger: Collection[str]) -> bool:
+        """Whether a stored program has all of these features and patterns."""
+        try:
+            return self.knowing(frozenset(trigger)).features(self.loads(text)) >= {*trigger}
+        except ValueError:
+            return False
 
     def structures(self, program: P) -> Sequence[Structure]:
         """What a pattern is matched against. With none, triggers are made of features alone."""

@@ -17,6 +17,8 @@ from ttfuzz.harness.toolchains.variables import SEARCH_PATHS
 
 # From a checkout, from a build folder, and from its `env`.
 _PLACES = ("build/env/activate", "env/activate", "activate")
+# In the `activate` of a copy, whose place says nothing of its source.
+KEPT = "A build of tt-lang that `ttfuzz keep` has copied."
 _BARE = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
 _SECONDS_TO_SOURCE = 60
 # The file reads unset variables and its first argument, and may print or change the folder.

@@ -211,6 +211,8 @@ def _simpler(expr: m.Expr) -> Iterator[m.Expr]:
             yield m.Op("neg", expr.args)
         elif expr.name in (*BINARY, *BLOCK_OPERATORS, "matmul_transposed"):
             yield from (m.Op(name, expr.args) for name in ("+", "-", "@"))
+            # So that a bug of all the functions on the vector unit has one reproducer.
+            yield from [m.Op("neg", expr.args[:1])] * (expr.name in BINARY)
         for position, arg in enumerate(expr.args):
             for new in _simpler(arg):
                 yield replace(expr, args=(*expr.args[:position], new, *expr.args[position + 1 :]))

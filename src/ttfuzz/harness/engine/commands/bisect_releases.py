@@ -16,12 +16,12 @@ from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.header_notes import UNCHECKED, is_blind_to
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
-_SET_UP_FAILED = "set-up failed"
+_SET_UP_FAILED, LACKING = "set-up failed", "missing feature"
 # The symptoms of a file that was never put to the compiler.
 UNANSWERED = (WE_FAILED, _SET_UP_FAILED)
 
 
-def _check_on(context: WorkerContext, release: str, path: Path) -> Judgement:
+def check_on(context: WorkerContext, release: str, path: Path) -> Judgement:
     with context.as_in(hash_seeds_of(path)):
         setup = context.setup(release)
     try:
@@ -35,7 +35,7 @@ def _check_on(context: WorkerContext, release: str, path: Path) -> Judgement:
         return Judgement(Verdict.UNSUPPORTED, str(error), _SET_UP_FAILED)
     if lacking:
         detail = f"This release lacks {', '.join(sorted(lacking))}."
-        return Judgement(Verdict.UNSUPPORTED, detail, "missing feature")
+        return Judgement(Verdict.UNSUPPORTED, detail, LACKING)
     return judgement
 
 
@@ -48,7 +48,7 @@ def bisect(
         if not releases:
             raise SetupError("This target has no releases: name each compiler with --release.")
         results = {}
-        for message in pool.stream([partial(_check_on, release=r, path=path) for r in releases]):
+        for message in pool.stream([partial(check_on, release=r, path=path) for r in releases]):
             release = releases[message.tag]
             if message.kind == "report":
                 yield Note(message.value)

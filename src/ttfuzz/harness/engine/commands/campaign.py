@@ -10,6 +10,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from ttfuzz.harness.engine.commands import night_triggers
 from ttfuzz.harness.engine.commands.schedule import Batch, Schedule, Task
 from ttfuzz.harness.engine.events import Advanced, Event, Note, Started
 from ttfuzz.harness.engine.plan import Clock, Plan
@@ -23,6 +24,7 @@ from ttfuzz.harness.engine.triage import jobs, losses, repeats
 from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep
 from ttfuzz.harness.engine.triage.cost_ledger import CostLedger
 from ttfuzz.harness.engine.triage.losses import Weighing
+from ttfuzz.harness.engine.triage.memory import Memory
 from ttfuzz.harness.engine.triage.run_findings import RunFindings
 from ttfuzz.harness.engine.workers import new_refusals
 from ttfuzz.harness.engine.workers.case import Case
@@ -57,6 +59,11 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         settings.corpus.mkdir(parents=True)
         yield Note(f"Starting a new corpus in {settings.corpus}.")
     bugs = known_bugs.load(settings.target, settings.known) if plan.use_known else []
+    memory = Memory(plan.history, settings.target, bugs)
+    if plan.history and memory.is_blank:
+        yield Note(f"{plan.history} has no night yet, so every finding is new.")
+    yield from night_triggers.for_open_bugs(plan, clock, memory)
+    bugs, patterns = memory.bugs, known_bugs.features_named(memory.bugs)
     output, size = OutputFolder(settings.out), default_size(settings)
 
     def check_interrupt() -> None:
@@ -68,7 +75,7 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         if clock.overdue and clock.elapsed > _LEAST_START_SECONDS:
             raise SetupError("Time ran out before the compiler had answered its first programs.")
 
-    with output.locked(), Pool(settings, size, plan.baseline, plan.head_start) as pool:
+    with output.locked(), Pool(settings, size, plan.baseline, plan.head_start, patterns) as pool:
         storage.require_space(output.folder)
         pool.on_tick = check_interrupt
         # All workers import the target side by side.
@@ -84,13 +91,19 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
         if small:
             small = exhausting.on_chips(small, found.chips)
             plan = exhausting.bounded(plan, small)
-        campaign = _Campaign(plan, clock, pool, output, target, found, small)
+        campaign = _Campaign(plan, clock, pool, output, target, found, small, memory)
         yield Started(campaign.run, campaign.resumed)
         if plan.is_gate:
             yield from campaign.queue_for_gate(found.to_replay)
         yield from campaign.findings.review_earlier(pool, campaign.source, settings)
         yield from campaign.loop()
-        return (yield from campaign.finish())
+        run = yield from campaign.finish()
+        if run.finished:
+            pool.close()
+            yield from night_triggers.for_findings(
+                plan, clock, memory, found, campaign.findings.settled()
+            )
+        return run
 
 
 class _Campaign:
@@ -103,10 +116,12 @@ class _Campaign:
         target: survey.TargetInfo,
         found: survey.Survey,
         small: Exhaustion | None,
+        memory: Memory,
     ) -> None:
         self._plan, self._clock, self._pool, self._output = plan, clock, pool, output
         last = output.run()
-        self.run = run = survey.open_run(plan, exhausting.to_resume(last, small), target, found)
+        resumable = None if last and memory.has(last) else exhausting.to_resume(last, small)
+        self.run = run = survey.open_run(plan, resumable, target, found)
         run.exhaustion = run.exhaustion or small
         self.resumed = run is last
         if not self.resumed:
@@ -133,12 +148,13 @@ class _Campaign:
         pending = storage.short_hash(*tested)
         self._backlog = Backlog(output.folder / "pending" / pending, target.suffix, found.live)
         rare = known_bugs.load(run.target, plan.settings.known, "rare") if plan.use_known else []
-        self.findings = RunFindings(output, run, self._backlog, target.suffix, rare)
+        suspects = memory.mark(run)
+        self.findings = RunFindings(output, run, self._backlog, target.suffix, rare, memory)
         self._tally = Tally(run, output, plan.settings, target)
         self._losses = CostLedger(run, output, self.findings, plan.settings.accepted_costs)
         self._schedule = Schedule(plan, clock, run, self._backlog, self._losses, pool.size)
 
-        self._schedule.queue([*run.unfinished])
+        self._schedule.queue([*suspects, *run.unfinished])
         same_build = bool(last and run.build and last.build == run.build)
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
 
@@ -198,6 +214,7 @@ class _Campaign:
             if clock.elapsed >= checkpoint:
                 self._checkpoint()
                 checkpoint = clock.elapsed + _CHECKPOINT_SECONDS
+            clock.reserved = night_triggers.seconds_for(plan, self.findings.settled())
             self.run.seconds = round(self._earlier_seconds + clock.elapsed, 2)
             done = max(clock.elapsed / clock.limit, self.run.cases / (plan.count or math.inf))
             reducing = sum(task.step == "reduce" for task, _ in pool.running)

@@ -1,4 +1,4 @@
-"""`known add`: a finding's trigger, derived from trials on its compiler and checked on others."""
+"""A finding's trigger, derived from trials on its compiler: for `known add`, and for a history."""
 
 import pickle
 from collections import Counter
@@ -16,12 +16,14 @@ from ttfuzz.harness.engine.search import options, survey
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.engine.workers.pool import Pool, default_size
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.records import derivation
 from ttfuzz.harness.records.causes import same_kind
-from ttfuzz.harness.records.derivation import Example, Trigger, derive
+from ttfuzz.harness.records.derivation import Example, Trigger
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.known_bugs import KnownBug
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.reference.kernel.analysis.pattern import MOST_PARTS
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES
 from ttfuzz.reference.kernel.language.options import named_in
 
@@ -31,7 +33,8 @@ _SMALLER, _MUTANTS, _ALIKE, _ANY = 0.15, 0.4, 0.2, 0.3
 # The share of the check's programs that is judged at most, among the matched and among the rest.
 _JUDGED = 0.1
 # The work is split in the same way on any machine, so that the trigger is the same.
-_PARTS, _BATCH = 2, 16
+PARTS, _BATCH = 2, 16
+_PROGRAMS_FOR_RARITY = 200
 
 
 class _Seen(NamedTuple):
@@ -47,6 +50,8 @@ class Derivation:
     """It is filled in as the work goes on, and `trigger` may be taken at any time."""
 
     finding: Finding
+    # A pattern with more fits better, and more often by chance.
+    most_parts: int = MOST_PARTS
     seen: list[_Seen] = field(default_factory=list)
     derived: Trigger | None = None
     # Of the failures among `seen`, those that it matches.
@@ -71,33 +76,40 @@ class Derivation:
 def derive_trigger(
     settings: Settings, bugs: Sequence[KnownBug], count: int, so_far: Derivation
 ) -> Generator[Event, None, None]:
-    with Pool(settings, min(_PARTS, default_size(settings))) as pool:
+    with Pool(settings, min(PARTS, default_size(settings))) as pool:
         yield from pool.gather([survey.prepare])
         found = yield from survey.survey(pool, bugs, False)
-        trials = partial(_in_trials, finding=so_far.finding, found=found)
-
-        def in_parts(work: Callable[..., None], **arguments: object) -> Iterator[Any]:
-            parts = (partial(work, part=n, count=count, **arguments) for n in range(_PARTS))
-            for message in pool.stream([partial(trials, work=each) for each in parts]):
-                if message.kind == "failed":
-                    raise SetupError(*f"ttfuzz could not go on: {message.value}".splitlines())
-                yield from message.value or ()
-
         yield Note("Trying the reproducer's neighbours, and fresh programs.")
-        planned = count * (_SMALLER + _MUTANTS + _ALIKE + _ANY)
-        for seen in in_parts(_Trials.explore):
-            so_far.seen.append(seen)
-            yield Status("trying programs", min(len(so_far.seen) / planned, 1))
-        yield Status("deriving the trigger")
-        job = partial(trials, work=partial(_Trials.trigger, seen=so_far.seen))
-        ((so_far.derived, so_far.failures_matched),) = yield from pool.gather([job])
-
+        yield from derive(pool, found, count, so_far)
         yield Note(f"Checking the trigger on {count:,} other fresh programs.")
-        for is_matched, fails in in_parts(_Trials.check, trigger=so_far.derived):
+        assert so_far.derived is not None
+        check = partial(_Trials.check, count=count, trigger=so_far.derived)
+        for is_matched, fails in _in_parts(pool, found, so_far.finding, check):
             so_far.generated[is_matched] += 1
             so_far.judged[is_matched] += fails is not None
             so_far.failing[is_matched] += bool(fails)
             yield Status("checking the trigger", so_far.generated.total() / count)
+
+
+def derive(pool: Pool, found: survey.Survey, count: int, so_far: Derivation) -> Iterator[Event]:
+    planned = count * (_SMALLER + _MUTANTS + _ALIKE + _ANY)
+    for seen in _in_parts(pool, found, so_far.finding, partial(_Trials.explore, count=count)):
+        so_far.seen.append(seen)
+        yield Status("trying programs", min(len(so_far.seen) / planned, 1))
+    yield Status("deriving the trigger")
+    work = partial(_Trials.trigger, of=so_far)
+    job = partial(_in_trials, finding=so_far.finding, found=found, work=work)
+    ((so_far.derived, so_far.failures_matched),) = yield from pool.gather([job])
+
+
+def _in_parts(
+    pool: Pool, found: survey.Survey, finding: Finding, work: Callable[..., None]
+) -> Iterator[Any]:
+    trials = partial(_in_trials, finding=finding, found=found)
+    for message in pool.stream([partial(trials, work=partial(work, part=n)) for n in range(PARTS)]):
+        if message.kind == "failed":
+            raise SetupError(*f"ttfuzz could not go on: {message.value}".splitlines())
+        yield from message.value or ()
 
 
 def _in_trials(
@@ -139,38 +151,50 @@ class _Trials:
                 new = [p for p in dict.fromkeys(batch) if hash(p) not in tried and self._allows(p)]
                 tried.update(map(hash, new))
                 outcomes = zip(new, self._outcomes(new, screens), strict=True)
-                clear = {program: fails for program, fails in outcomes if fails is not None}
+                clear = {p: bool(fails) for p, fails in outcomes if self._tells(p, fails)}
                 failing.extend(filter(clear.get, clear))
                 self._context.report(
                     [_Seen(pickle.dumps(p), target.features(p), clear[p]) for p in clear]
                 )
 
-        judge(islice(target.smaller(reproducer), part, round(_SMALLER * count), _PARTS))
+        judge(islice(target.smaller(reproducer), part, round(_SMALLER * count), PARTS))
         variants = options.variants(target, reproducer, self._steering.options)
-        judge(islice(variants.values(), part, None, _PARTS))
-        judge(self._fresh("alike", part, _ALIKE * count, target.trigger(reproducer)), screens=True)
+        judge(islice(variants.values(), part, None, PARTS))
+        judge(
+            self._fresh("alike", part, _ALIKE * count, self._context.trigger(reproducer)),
+            screens=True,
+        )
         judge(self._fresh("any", part, _ANY * count), screens=True)
         # Mutants of failing mutants stray far enough to show which facts are mere accidents.
         choices = SeededChoices("mutants", part)
-        parents = (choices.pick(failing) for _ in range(part, round(_MUTANTS * count), _PARTS))
+        parents = (choices.pick(failing) for _ in range(part, round(_MUTANTS * count), PARTS))
         judge(filter(None, (target.mutate(each, choices, self._steering) for each in parents)))
 
-    def trigger(self, seen: Sequence[_Seen]) -> tuple[Trigger, int]:
+    def trigger(self, of: Derivation) -> tuple[Trigger, int]:
         """With the number of failures that it matches."""
-        likely = Trigger(self._target.trigger(self._reproducer))
+        likely = Trigger(self._context.trigger(self._reproducer))
         failing, passing = (
-            [self._example(pickle.loads(e.pickled), e.features) for e in seen if e.fails is fails]
+            [
+                self._example(pickle.loads(e.pickled), e.features)
+                for e in of.seen
+                if e.fails is fails
+            ]
             for fails in (True, False)
         )
         # A wrong acceptance has the rule that it breaks.
         if self._failure.verdict is not Verdict.WRONG_ACCEPT:
             own = self._example(self._reproducer)
-            likely = derive(own, failing, passing, likely.features) or likely
+            likely = (
+                derivation.derive(own, failing, passing, likely.features, of.most_parts) or likely
+            )
+        # With no pass to tell them apart, a wider trigger would take in the bugs that lie around.
+        if of.finding.explanation.passes_in_doubt:
+            likely = replace(likely, features=likely.features.union(self._rarest_feature()))
         return likely, sum(map(likely.matches, failing))
 
     def check(self, part: int, count: int, trigger: Trigger) -> None:
         """Reports of each fresh program whether it is matched, and whether it fails, if judged."""
-        left = dict.fromkeys((True, False), round(_JUDGED * count / _PARTS))
+        left = dict.fromkeys((True, False), round(_JUDGED * count / PARTS))
         for batch in _batches(self._fresh("check", part, count)):
             matched, chosen = [trigger.matches(self._example(each)) for each in batch], []
             for program, is_matched in zip(batch, matched, strict=True):
@@ -179,6 +203,21 @@ class _Trials:
                     chosen.append(program)
             fails = dict(zip(chosen, map(bool, self._outcomes(chosen, screens=True)), strict=True))
             self._context.report([*zip(matched, map(fails.get, batch), strict=True)])
+
+    def _rarest_feature(self) -> list[str]:
+        steering, counts = replace(self._steering, avoid=()), Counter[str]()
+        for index in range(_PROGRAMS_FOR_RARITY):
+            with suppress(ValueError):
+                program = self._target.generate(SeededChoices("rarity", index), steering)
+                counts.update(self._target.features(program))
+        return sorted(self._context.trigger(self._reproducer), key=lambda f: (counts[f], f))[:1]
+
+    def _tells(self, program: Any, fails: bool | None) -> bool:
+        """A miscompile that is far from the reproducer may be another bug, which no list has."""
+        if not (fails and self._failure.verdict.is_miscompile):
+            return fails is not None
+        own = self._context.trigger(self._reproducer)
+        return 2 * len(own & self._target.features(program)) >= len(own)
 
     def _example(self, program: Any, features: frozenset[str] | None = None) -> Example:
         # Neighbours share the reproducer's chip, which would seem to set them apart.
@@ -189,7 +228,7 @@ class _Trials:
         self, purpose: str, part: int, count: float, like: frozenset[str] = frozenset()
     ) -> Iterator[Any]:
         steering = replace(self._steering, favoured=like)
-        for index in range(part, round(count), _PARTS):
+        for index in range(part, round(count), PARTS):
             with suppress(ValueError):
                 yield self._target.generate(SeededChoices(purpose, index), steering)
 

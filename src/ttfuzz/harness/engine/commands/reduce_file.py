@@ -21,6 +21,7 @@ from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder, hash_seeds_of
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.toolchains.commits import commit_of
 from ttfuzz.oracles.verdict import Judgement
 
 
@@ -50,7 +51,9 @@ def _reduce_loss(
     if task is None:
         return judgement
     tested = context.compiler, context.session().version, context.baseline
-    under_test = jobs.UnderTest(context.settings.target, target.suffix, *tested)
+    under_test = jobs.UnderTest(
+        context.settings.target, target.suffix, *tested, commit=commit_of(context.compiler)
+    )
     return losses.investigate(context, under_test, replace(task, seconds=seconds)) or judgement
 
 
@@ -93,8 +96,11 @@ def reduce(
         found = yield from survey.survey(pool, bugs, False)
         under_test = jobs.UnderTest(settings.target, target.suffix, target.compiler, found.version)
         as_written = jobs.unreduced(under_test, replace(case, source=storage.read_text(path)))
-        identity = astuple(under_test), as_written.source, *filter(None, [settings.arch])
-        best = as_written.model_copy(update={"id": storage.short_hash(*identity)})
+        identity = astuple(under_test)[:-1], as_written.source, *filter(None, [settings.arch])
+        under_test = replace(under_test, commit=commit_of(target.compiler))
+        best = as_written.model_copy(
+            update={"id": storage.short_hash(*identity), "commit": under_test.commit}
+        )
         # An earlier reduction of the same file stays until this one is as good.
         best = output.offer(best)
         earlier = best if best.reduction != "none" else None

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -33,6 +34,7 @@ from ttfuzz.harness.support.mistakes import suggestion
 from ttfuzz.harness.target import Target
 from ttfuzz.harness.toolchains import variables
 from ttfuzz.harness.toolchains.cache import Cache
+from ttfuzz.harness.toolchains.commits import commit_of
 from ttfuzz.oracles.header_notes import is_blind_to
 from ttfuzz.oracles.verdict import DECLINED, RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import CHIP_FEATURES, arch_in
@@ -183,13 +185,16 @@ def _learn(
         try:
             programs.append(target.loads(bug.source))
         except ValueError as error:
-            raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
+            if not bug.is_remembered:
+                raise SetupError(f"Known bug {bug.entry.id!r}: {bug.path}: {error}") from error
+            programs.append(None)
     missing = context.session(on_baseline).missing_features()
     # Also on a chip that the run leaves out, or a bug that only that one has would seem fixed.
     lacking = missing if context.on_device else missing.difference(CHIP_FEATURES.values())
     forms = [
         {}
-        if context.lacking_options(program, on_baseline)
+        if program is None
+        or context.lacking_options(program, on_baseline)
         or (bug.entry.passes and not context.session(on_baseline).runs_any(bug.entry.passes))
         else _forms(target, bug, program, lacking)
         for bug, program in zip(bugs, programs, strict=True)
@@ -203,7 +208,8 @@ def _learn(
             (judged[program],) = context.judge([program], on_baseline)
         if bug.entry.flaky and judged[program].is_sound:
             judged[program] = (
-                flakiness.first_bug(context, program, (), on_baseline) or judged[program]
+                flakiness.first_bug(context, program, bug.hash_seeds, on_baseline)
+                or judged[program]
             )
     judgements = ({chip: judged[p].without_code() for chip, p in by.items()} for by in forms)
     session = context.session(on_baseline)
@@ -284,7 +290,10 @@ def survey(
             revised = new_refusals.revised(seen, before, (), deliberate)
             states[chip] = _state(entry, revised, there.get(chip), has_baseline, new)
         gravest = sorted(states.values(), key=lambda state: (state != "live", state != "new"))
-        result.states.append(state_of(bug, gravest[0] if gravest else "skipped"))
+        result.states.append(state := KnownState.of(bug, gravest[0] if gravest else "skipped"))
+        own_kind = Cause(entry.id, entry.verdict, entry.symptom or ANY_SYMPTOM, (), False)
+        is_itself = any(seen.verdict.is_bug and own_kind.could_give(seen) for seen in here.values())
+        state.masked = state.state in ("live", "new") and not is_itself
         # A bad fix of a crash or a refusal shows first on its own reproducer.
         worse = [
             c for c, j in here.items() if j.verdict.is_miscompile > entry.verdict.is_miscompile
@@ -323,11 +332,6 @@ def _state(
     return "skipped"
 
 
-def state_of(bug: KnownBug, state: State) -> KnownState:
-    fields = bug.entry.model_dump(exclude={"reproducer"})
-    return KnownState(**fields, reproducer=str(bug.path), state=state)
-
-
 def _no_longer_failing(
     entry: Entry, here: Judgement, there: Judgement | None, compiler: Learnt
 ) -> Literal["fixed", "refused", "unchecked"]:
@@ -356,9 +360,11 @@ def open_run(plan: Plan, last: Run | None, target: TargetInfo, found: Survey) ->
         arch=plan.settings.arch,
         seed=secrets.randbelow(10**9) if plan.seed is None else plan.seed,
         shard=plan.shard,
+        started=datetime.now(UTC),
+        commit=plan.commit or commit_of(target.compiler),
     )
     identity = {"command", "target", "compiler", "backend", "arch", "shard"}
-    identity |= {"compiler_version", "build", "passes"}
+    identity |= {"compiler_version", "build", "commit", "passes"}
     identity |= set() if plan.seed is None else {"seed"}
     if (
         last is not None

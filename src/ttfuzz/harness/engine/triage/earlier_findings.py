@@ -27,6 +27,7 @@ from ttfuzz.oracles.verdict import Judgement
 @dataclass(frozen=True)
 class Retired:
     why: str
+    known_as: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def judged_again(
             path,
             finding.source,
             as_written=finding.reduction == "none",
-            may_be_flaky=finding.is_flaky or finding.passing_hash_seed is not None,
+            may_be_flaky=finding.is_unsteady,
             hash_seeds=finding.hash_seeds,
         )
         for path, finding in findings.items()
@@ -91,7 +92,7 @@ def fate_of(
     has_say = finding.baseline and not (fails or finding.baseline_lacks or finding.baseline_stops)
     known = backlog.known_cause_of(seen) if is_reduced and not has_say else None
     if name := known.id if known else rare.excuse(seen, finding.repeated):
-        return Retired(f"is the known bug {name}")
+        return Retired(f"is the known bug {name}", name)
     if not fails:
         return finding
     if run.baseline:
@@ -134,4 +135,4 @@ def _brought_up_to_date(finding: Finding, judgement: Judgement, run: Run) -> Fin
     now |= {"compiler_version": run.compiler_version, "verdict": judgement.verdict}
     if finding.build != run.build:
         now |= {"hash_seeds": judgement.hash_seeds}
-    return finding.model_copy(update=now | {"build": run.build})
+    return finding.model_copy(update=now | {"build": run.build, "commit": run.commit})

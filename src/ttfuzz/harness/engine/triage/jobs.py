@@ -4,6 +4,7 @@ import textwrap
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -55,6 +56,7 @@ class UnderTest:
     compiler_version: str
     baseline: str | None = None
     build: str = ""
+    commit: str = ""
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -81,6 +83,7 @@ def unreduced(under_test: UnderTest, case: Case) -> Finding:
     return Finding(
         id=storage.short_hash(*under_test.subject, kind, case.source),
         **asdict(under_test),
+        found=datetime.now(UTC).replace(microsecond=0),
         **(of_baseline(case.assessment) if under_test.baseline else {}),
         verdict=judgement.verdict,
         symptom=judgement.symptom,
@@ -188,7 +191,7 @@ def _reduce_and_describe(
             best, repeated=case.repeated, clear_of=case.clear_of, elsewhere=verdicts(trials)
         )
         finding = unreduced(under_test, best)
-        trigger = _trigger(target, reducer.best, case)
+        trigger = _trigger(context, reducer.best, case)
         if needs_its_chip(reducer.judgement, trials):
             trigger = tuple(sorted((*trigger, CHIP_FEATURES[finding.arch])))
         identity: tuple[object, ...] = (*under_test.subject, finding.kind, trigger)
@@ -312,10 +315,10 @@ def _is_older_than_its_feature(target: Target[Any], reducer: Reducer) -> bool:
     )
 
 
-def _trigger(target: Target[Any], reduced: Any, case: Case) -> tuple[str, ...]:
+def _trigger(context: WorkerContext, reduced: Any, case: Case) -> tuple[str, ...]:
     if unbuilt_cause(case.judgement.symptom):
         return ()  # The symptom names the cause, whatever in a program leads to it.
-    trigger = target.trigger(reduced)
+    trigger = context.trigger(reduced)
     if not case.judgement.verdict.is_miscompile:
         # The symptom says that it is still the same bug, so it needs nothing that was gained.
         trigger = trigger & case.features or trigger

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from ttfuzz.harness.engine.search.survey import state_of
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.flakiness import SELDOM
 from ttfuzz.harness.records.causes import ANY_SYMPTOM, Cause
 from ttfuzz.harness.records.known_bugs import KnownBug
-from ttfuzz.harness.records.runs import Run
+from ttfuzz.harness.records.runs import KnownState, Run
 
 
 class RareBugs:
@@ -22,6 +21,6 @@ class RareBugs:
             marks = entry.verdict, entry.symptom or ANY_SYMPTOM, entry.triggers
             if Cause(entry.id, *marks, known=True).explains(case.features, case.judgement):
                 if all(each.id != entry.id for each in self._run.known):
-                    self._run.known.append(state_of(bug, "rare"))
+                    self._run.known.append(KnownState.of(bug, "rare"))
                 return entry.id
         return ""

@@ -12,6 +12,7 @@ from ttfuzz.harness.engine.status.problems import Problem
 from ttfuzz.harness.engine.triage.backlog import Backlog, TriageStep
 from ttfuzz.harness.engine.triage.earlier_findings import Reopened, Retired, fate_of, judged_again
 from ttfuzz.harness.engine.triage.jobs import UnderTest, unreduced
+from ttfuzz.harness.engine.triage.memory import Memory
 from ttfuzz.harness.engine.triage.rare_bugs import RareBugs
 from ttfuzz.harness.engine.workers.case import Case
 from ttfuzz.harness.engine.workers.flakiness import Dismissal
@@ -28,12 +29,24 @@ from ttfuzz.oracles.verdict import Verdict
 
 class RunFindings:
     def __init__(
-        self, output: OutputFolder, run: Run, backlog: Backlog, suffix: str, rare: list[KnownBug]
+        self,
+        output: OutputFolder,
+        run: Run,
+        backlog: Backlog,
+        suffix: str,
+        rare: list[KnownBug],
+        memory: Memory,
     ) -> None:
-        self._rare = RareBugs(rare, run)
+        self._rare, self._memory = RareBugs(rare, run), memory
         self.by_id: dict[str, Finding] = {}
         self.under_test = UnderTest(
-            run.target, suffix, run.compiler, run.compiler_version, run.baseline, run.build
+            run.target,
+            suffix,
+            run.compiler,
+            run.compiler_version,
+            run.baseline,
+            run.build,
+            run.commit,
         )
         self._output, self._run, self._backlog = output, run, backlog
         # By id, the failure of each earlier finding that is in triage again.
@@ -54,6 +67,8 @@ class RunFindings:
     def review_earlier(self, pool: Pool, source: CaseSource, settings: Settings) -> Iterator[Event]:
         output, run = self._output, self._run
         stored = {}
+        for finding in self._memory.unfinished(run):
+            output.offer(finding)
         for finding in filter(self._is_ours, output.findings()):
             if run.chips and run.chips.keys().isdisjoint(finding.fails_on):
                 yield Note(f"The earlier finding {finding.id} is for another chip, and is left.")
@@ -68,8 +83,8 @@ class RunFindings:
             match fate := fate_of(finding, case, run, settings, self._backlog, self._rare):
                 case Finding():
                     yield from self._stand(fate)
-                case Retired(why):
-                    yield self._retire(finding, why)
+                case Retired(why, known_as):
+                    yield self._retire(finding, why, known_as)
                 case Reopened(counts):
                     self._reopened[finding.id] = case
                     yield from self._stand(finding) if counts else ()
@@ -88,11 +103,18 @@ class RunFindings:
         if twin and self._reopened.keys().isdisjoint((twin.id, finding.id)):
             self._keep(absorb(twin, finding))
         else:
-            self._keep(finding)
-            yield Found(self._output.line(finding))
+            yield self._told(self._keep(finding))
 
-    def _retire(self, finding: Finding, why: str) -> Note:
+    def _told(self, name: str) -> Event:
+        if known_as := self.by_id[name].known_as:
+            return Note(f"The finding {name} is the open bug {known_as}.")
+        return Found(self._output.line(self.by_id[name]))
+
+    def _retire(self, finding: Finding, why: str, known_as: str = "") -> Note:
         self.by_id.pop(finding.id, None)
+        for entry in self._run.known:
+            if entry.id == finding.id != known_as:
+                entry.same_as = known_as
         self._publish()
         place = self._output.retire(finding)
         return Note(f"The earlier finding {finding.id} {why}: retired to {place}.")
@@ -177,18 +199,20 @@ class RunFindings:
         self._backlog.drop_pending(case)
         if finding := self.by_id.get(cause):
             self.by_id[cause] = finding.model_copy(update={"hits": finding.hits + 1})
+            if any(self._memory.is_unfinished(name) for name in {*self._heirs_of(case)} - {cause}):
+                yield from self._retire_heirs(case, f"repeats {cause}", cause)
         elif entry := next((each for each in self._run.known if each.id == cause), None):
             entry.hits += 1
-            yield from self._retire_heirs(case, f"is the known bug {cause}")
+            yield from self._retire_heirs(case, f"is the known bug {cause}", cause)
         self._publish()
 
     def _heirs_of(self, case: Case) -> list[str]:
         return [name for name, failure in self._reopened.items() if failure.source == case.source]
 
-    def _retire_heirs(self, case: Case, why: str) -> Iterator[Event]:
+    def _retire_heirs(self, case: Case, why: str, known_as: str = "") -> Iterator[Event]:
         for name in self._heirs_of(case):
             del self._reopened[name]
-            yield self._retire(self._output.finding(name), why)
+            yield self._retire(self._output.finding(name), why, known_as)
 
     def close(self, cut_off: Sequence[TriageStep], answered: bool) -> Iterator[Event]:
         """Record what triage had no time for, unless the run is `answered` without it."""
@@ -232,14 +256,14 @@ class RunFindings:
     def _publish(self) -> None:
         """The run's record has every finding at once, since its status says when a gate stops."""
         ours = sorted(self.by_id.values(), key=lambda finding: finding.precedence)
-        hit = (entry for entry in self._run.known if entry.hits)
-        known = (FindingLine(**dict(entry), known=True, reduction="complete") for entry in hit)
+        hit = (entry for entry in self._run.known if entry.hits or entry.regressed)
+        known = (FindingLine(**dict(e), known=not e.regressed, reduction="complete") for e in hit)
         self._run.findings = [*map(self._output.line, ours), *known]
 
     def _announce(self, finding: Finding, case: Case) -> Iterator[Event]:
         before = set(self.by_id)
         if (name := self._record(finding, case)) not in before:
-            yield Found(self._output.line(self.by_id[name]))
+            yield self._told(name)
 
     def _record(self, finding: Finding, case: Case) -> str:
         """Keep a finding unless a better one has its cause. Gives the id that it comes under."""
@@ -289,6 +313,9 @@ class RunFindings:
         return None
 
     def _keep(self, finding: Finding) -> str:
+        if (known_as := self._memory.name_of(finding)) != finding.known_as:
+            finding = finding.model_copy(update={"known_as": known_as})
+            self._output.save(finding)
         self.by_id[finding.id] = finding
         self._publish()
         is_settled = finding.reduction != "none" and finding.id not in self._reopened

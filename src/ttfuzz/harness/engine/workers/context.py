@@ -102,11 +102,12 @@ class WorkerContext:
         slot: int = 0,
         report: Callable[[object], None] = lambda _: None,
         seeds: HashSeeds | None = None,
+        patterns: frozenset[str] = frozenset(),
     ) -> None:
         self.settings, self.baseline = settings, baseline
         # Sends the parent a result before the job ends; None only shows that the job is alive.
         self.report = report
-        self._slot = slot
+        self._slot, self._patterns = slot, patterns
         self._sessions: dict[bool, Session[Any]] = {}
         self._watched: dict[bool, frozenset[Site]] = {}
         self.on_device = settings.backend == "device"
@@ -123,6 +124,14 @@ class WorkerContext:
 
     @cached_property
     def target(self) -> Target[Any]:
+        return self._with_listed_patterns.knowing(self._patterns)
+
+    def trigger(self, program: Any) -> frozenset[str]:
+        """Without the patterns of a history, which other programs match by chance."""
+        return self._with_listed_patterns.trigger(program)
+
+    @cached_property
+    def _with_listed_patterns(self) -> Target[Any]:
         target = registry.load(self.settings.target)
         # A command that needs the list reports its mistakes.
         with suppress(SetupError):

@@ -42,9 +42,7 @@ class Message:
 
 
 class _Worker(Helper):
-    def __init__(
-        self, settings: Settings, baseline: str | None, slot: int, seeds: HashSeeds
-    ) -> None:
+    def __init__(self, *for_context: object) -> None:
         self.connection, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
         descriptors = theirs.fileno(), lifeline
@@ -57,7 +55,7 @@ class _Worker(Helper):
         )
         theirs.close()
         os.close(lifeline)
-        self.send((settings, baseline, slot, seeds))
+        self.send(for_context)
         self.tag: Any = None
         self.busy = False
         self.began = self.heard = time.monotonic()
@@ -78,17 +76,26 @@ class _Worker(Helper):
 
 class Pool(contextlib.AbstractContextManager["Pool"]):
     def __init__(
-        self, settings: Settings, size: int, baseline: str | None = None, head_start: int = 0
+        self,
+        settings: Settings,
+        size: int,
+        baseline: str | None = None,
+        head_start: int = 0,
+        patterns: frozenset[str] = frozenset(),
     ) -> None:
+        """`patterns` are features that triggers name, besides those of the known list."""
         self.size, self._head_start = size, head_start
         # Called at each tick of `stream` and `gather`, which it may end by raising.
         self.on_tick: Callable[[], None] = lambda: None
-        self._settings, self._baseline = settings, baseline
+        self._settings, self._baseline, self._patterns = settings, baseline, patterns
         self._workers: dict[int, _Worker] = {}
         on_device = settings.device.timeout if settings.backend == "device" else 0
         self._patience = _PATIENCE * (max(settings.compile_timeout, 60) + on_device)
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for worker in self._workers.values():
             if worker.busy:
                 worker.process.terminate()
@@ -114,7 +121,9 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         )
         if slot not in self._workers:
             seeds = HashSeeds(self.size, self._head_start // self.size)
-            self._workers[slot] = _Worker(self._settings, self._baseline, slot, seeds)
+            self._workers[slot] = _Worker(
+                self._settings, self._baseline, slot, seeds, self._patterns
+            )
         worker = self._workers[slot]
         worker.tag, worker.busy = tag, True
         worker.began = worker.heard = time.monotonic()

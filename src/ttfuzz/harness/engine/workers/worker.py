@@ -15,9 +15,9 @@ from ttfuzz.harness.errors import SetupError
 
 
 def serve(connection: Connection) -> None:
-    settings, baseline, slot, seeds = connection.recv()
+    settings, baseline, slot, seeds, patterns = connection.recv()
     context = WorkerContext(
-        settings, baseline, slot, lambda value: connection.send(("report", value)), seeds
+        settings, baseline, slot, lambda value: connection.send(("report", value)), seeds, patterns
     )
     try:
         while job := connection.recv():

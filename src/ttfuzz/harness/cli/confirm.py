@@ -1,4 +1,4 @@
-"""The commands that work on stored findings: `report` and `confirm`."""
+"""`ttfuzz confirm`: stored findings, put to the device."""
 
 import sys
 from pathlib import Path
@@ -8,33 +8,6 @@ import click
 
 from ttfuzz.harness.cli import options
 from ttfuzz.harness.errors import SetupError
-from ttfuzz.harness.support.phrases import counted
-
-
-@click.command()
-@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=options.EXISTING)
-@click.option(
-    "--out", type=options.FOLDER, default="ttfuzz-report", metavar="DIR", help="Where it goes."
-)
-def report(folders: tuple[Path, ...], out: Path) -> None:
-    """Merge runs, drop duplicate findings, and write one HTML page.
-
-    Exit with 2 if a shard is missing, or a run did not finish or had no answer.
-    """
-    from ttfuzz.harness.reports import exhaustion, page, terminal
-    from ttfuzz.harness.reports.merged import Merged
-
-    merged = Merged(folders)
-    path = page.write(merged, out)
-    for statement in exhaustion.of_shards(merged.runs):
-        terminal.say(statement)
-    runs, findings = len(merged.runs), len(merged.findings)
-    terminal.say(f"{counted(findings, 'finding')} from {counted(runs, 'run')}: {path}")
-    for problem in merged.problems:
-        terminal.warn(problem, "yellow")
-    if merged.problems:
-        terminal.say("No answer: the results are incomplete.", "bold yellow")
-    sys.exit(merged.status)
 
 
 @click.command()

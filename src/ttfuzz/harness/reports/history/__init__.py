@@ -1,0 +1,1 @@
+"""A history as people read it: the bugs with their states, and the morning's pages."""
