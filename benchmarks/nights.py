@@ -126,7 +126,8 @@ def confirm(nights: list[list[Bug]]) -> None:
         (answer,) = answers("bisect", bug["reproducer"], *tried)
         for release, state in changes:
             verdict = answer["releases"][release]
-            tally[str(verdict == "pass" if state == "fixed" else shows(bug, verdict))] += 1
+            agrees = verdict == "pass" if state == "fixed" else shows(bug, verdict)
+            tally["confirmed" if agrees else f"{bug['id']} {state} on {release}: {verdict}"] += 1
         by_release = verdicts[bug["reproducer"]].values()
         alike["".join("x" if shows(bug, each["verdict"]) else "." for each in by_release)].append(
             bug

@@ -7,7 +7,7 @@ from ttfuzz.harness.engine.triage.reducer import Reducer
 from ttfuzz.harness.engine.workers.case import case_of
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.records.causes import Cause
-from ttfuzz.harness.records.findings import by_cause
+from ttfuzz.harness.records.findings import Explanation, by_cause
 from ttfuzz.harness.records.settings import Settings
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -58,6 +58,10 @@ def test_what_tells_two_findings_apart(toy, difference, causes):
     finding = investigate(context, UnderTest(toy, ".toy", "sub-loop", "1"), case, (), (), math.inf)
     finding = finding.model_copy(update={"releases": {"1": Verdict.RACE}})
     assert len(by_cause([finding, finding.model_copy(update=difference)])) == causes
+    named = finding.model_copy(update={"explanation": Explanation("", first_bad_pass="b")})
+    for doubt in ("ab", "cd"):
+        said = Explanation("", passes_in_doubt=tuple(doubt))
+        assert named.same_cause(finding.model_copy(update={"explanation": said})) is ("b" in doubt)
 
 
 @pytest.mark.parametrize("with_shortcuts", ["good", "all-wrong"])

@@ -93,7 +93,7 @@ def test_an_illegal_kernel_that_compiles_is_wrongly_accepted(session, kernel):
 
 
 def test_no_false_alarm_around_the_known_bugs(session, around_known_bugs):
-    kernels = [TARGET.generate(SeededChoices(index), around_known_bugs) for index in range(160)]
+    kernels = [TARGET.generate(SeededChoices(index), around_known_bugs) for index in range(240)]
     judgements = session.judge(kernels)
     assert [j.detail for j in judgements if j.verdict.is_bug] == []
     assert sum(judgement.is_sound for judgement in judgements) > 0.97 * len(kernels)

@@ -161,7 +161,7 @@ def test_the_settings_have_the_last_word(session):
     }
     pool = options.pool_of(offer)
     source = CaseSource(1, (1, 1), options=pool)
-    calls = [call for n in range(150) for call in each_call(source.program(TARGET, n)[0])]
+    calls = [call for n in range(300) for call in each_call(source.program(TARGET, n)[0])]
     assert set(pool.changing) <= {each for call in calls for each in call.options} <= now
     assert all(len({*map(stem, call.options)}) == len(call.options) for call in calls)
 

@@ -278,7 +278,8 @@ class Finding(BaseModel):
         if "none" in (self.reduction, other.reduction):
             return self.reduction == other.reduction and self.symptom == other.symptom
         passes = {finding.explanation.first_bad_pass for finding in (self, other)}
-        if len(passes - {""}) > 1:
+        places = [{f.first_bad_pass, *f.explanation.passes_in_doubt} - {""} for f in (self, other)]
+        if all(places) and places[0].isdisjoint(places[1]):
             return False
         if min(len(self.chips), len(other.chips)) > 1 and self.only_on != other.only_on:
             return False
