@@ -11,7 +11,7 @@ from ttfuzz.harness.records.findings import Finding, in_words
 from ttfuzz.harness.records.on_baseline import OnBaseline
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support.markdown import fenced, inline
-from ttfuzz.harness.support.phrases import how_often
+from ttfuzz.harness.support.phrases import at_commit, how_often
 from ttfuzz.oracles.verdict import Listing, Verdict
 from ttfuzz.reference.kernel.language.chips import CHIPS
 
@@ -214,7 +214,7 @@ def releases_by_verdict(finding: Finding) -> str:
 
 
 def compiler_of(tested: Finding | Run) -> str:
-    return tested.compiler_version + f" at {tested.commit[:12]}" * bool(tested.commit)
+    return at_commit(tested.compiler_version, tested.commit)
 
 
 def commits_of(finding: Finding) -> Iterator[str]:

@@ -18,5 +18,9 @@ def toml_line(key: str, values: Sequence[str]) -> str:
     return f"{key} = {json.dumps(list(values), ensure_ascii=False)}".replace("\x7f", "\\u007f")
 
 
+def at_commit(version: str, commit: str) -> str:
+    return f"{version} at {commit[:12]}" if commit else version
+
+
 def how_often(repeated: tuple[int, int]) -> str:
     return f"failed in {repeated[0]} of {repeated[1]} tries"

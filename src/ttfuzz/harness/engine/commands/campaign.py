@@ -63,7 +63,8 @@ def run_campaign(plan: Plan) -> Generator[Event, None, Run]:
     if plan.history and memory.is_blank:
         yield Note(f"{plan.history} has no night yet, so every finding is new.")
     yield from night_triggers.for_open_bugs(plan, clock, memory)
-    bugs, patterns = memory.bugs, known_bugs.features_named(memory.bugs)
+    bugs = memory.bugs
+    patterns = known_bugs.features_named(bugs)
     output, size = OutputFolder(settings.out), default_size(settings)
 
     def check_interrupt() -> None:

@@ -94,13 +94,12 @@ def reduce(
             weigh = partial(_reduce_loss, path=path, case=case, seconds=seconds or math.inf)
             return (yield from _loss_or_judgement(pool, weigh, output))
         found = yield from survey.survey(pool, bugs, False)
-        under_test = jobs.UnderTest(settings.target, target.suffix, target.compiler, found.version)
+        tested = settings.target, target.suffix, target.compiler, found.version
+        under_test = jobs.UnderTest(*tested, commit=commit_of(target.compiler))
         as_written = jobs.unreduced(under_test, replace(case, source=storage.read_text(path)))
+        # Without the commit, so that a stored finding keeps its id.
         identity = astuple(under_test)[:-1], as_written.source, *filter(None, [settings.arch])
-        under_test = replace(under_test, commit=commit_of(target.compiler))
-        best = as_written.model_copy(
-            update={"id": storage.short_hash(*identity), "commit": under_test.commit}
-        )
+        best = as_written.model_copy(update={"id": storage.short_hash(*identity)})
         # An earlier reduction of the same file stays until this one is as good.
         best = output.offer(best)
         earlier = best if best.reduction != "none" else None

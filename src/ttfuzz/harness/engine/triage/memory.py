@@ -51,7 +51,7 @@ class Memory:
     def underived(self) -> Iterator[Finding]:
         for each in self._reproducers.values():
             if each.form.id in self._courses[each.bug.id].failing and not each.form.triggers:
-                yield read_finding(each.folder).model_copy(update={"id": each.form.id})
+                yield read_finding(each.folder)
 
     def listed_trigger(self, finding: Finding) -> tuple[str, ...]:
         """That of the entry which it fits. It was written with more care than a night can take."""
@@ -87,7 +87,7 @@ class Memory:
         now = {"compiler": run.compiler, "baseline": run.baseline}
         for name, each in self._reproducers.items():
             if self.is_unfinished(name):
-                yield read_finding(each.folder).model_copy(update={"id": name, **now})
+                yield read_finding(each.folder).model_copy(update=now)
 
     def is_unfinished(self, name: str) -> bool:
         stored = self._reproducers.get(name)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from ttfuzz.harness.records.history.nights import Night, Sighting, weightiest
+from ttfuzz.harness.records.history.nights import Night, Sighting, keep_weightier, weightiest
 
 State: TypeAlias = Literal["new", "open", "fixed", "returned"]
 STATES: tuple[State, ...] = ("new", "returned", "open", "fixed")
@@ -82,10 +82,7 @@ def follow(nights: Iterable[Night], owners: Mapping[str, tuple[str, str]]) -> Co
         seen: dict[str, dict[str, Sighting]] = defaultdict(dict)
         for name, sighting in night.sightings.items():
             bug, heir = owners.get(name, (name, name))
-            if heir not in seen[bug]:
-                seen[bug][heir] = sighting
-            else:
-                seen[bug][heir] = weightiest((seen[bug][heir], sighting))
+            keep_weightier(seen[bug], heir, sighting)
         for bug in {*courses.of, *seen}:
             courses.of[bug].advance(night, seen[bug])
         courses.open_counts.append(sum(bool(course.failing) for course in courses.of.values()))

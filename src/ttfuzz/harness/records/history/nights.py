@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, BaseModel
 from ttfuzz.harness.records.findings import Name
 from ttfuzz.harness.records.runs import KnownState, Run
 from ttfuzz.harness.support import storage
+from ttfuzz.harness.support.phrases import at_commit
 
 # Shards wait for machines, and one may be run again in the morning.
 _LONGEST_NIGHT = timedelta(hours=12)
@@ -45,6 +46,11 @@ class Sighting(StrEnum):
 
 def weightiest(sightings: Iterable[Sighting]) -> Sighting:
     return max(sightings, key=[*Sighting].index, default=Sighting.SKIPPED)
+
+
+def keep_weightier(sightings: dict[str, Sighting], name: str, sighting: Sighting) -> None:
+    if sightings.setdefault(name, sighting) is not sighting:
+        sightings[name] = weightiest((sightings[name], sighting))
 
 
 class Shard(BaseModel):
@@ -129,8 +135,7 @@ class Night(BaseModel):
         )
 
     def see(self, name: str, sighting: Sighting) -> None:
-        if self.sightings.setdefault(name, sighting) is not sighting:
-            self.sightings[name] = weightiest((self.sightings[name], sighting))
+        keep_weightier(self.sightings, name, sighting)
 
     def absorb(self, other: "Night") -> None:
         """Takes its shards. Of two records of one run, the later stays."""
@@ -148,5 +153,4 @@ class Night(BaseModel):
         return {"night": self.id, **said}
 
     def __str__(self) -> str:
-        commit = f" at {self.commit[:12]}" if self.commit else ""
-        return f"{self.started:%Y-%m-%d}, {self.compiler_version}{commit}"
+        return f"{self.started:%Y-%m-%d}, {at_commit(self.compiler_version, self.commit)}"

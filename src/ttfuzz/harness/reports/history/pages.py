@@ -14,7 +14,7 @@ from ttfuzz.harness.support import storage
 _NIGHTS_SHOWN, _FUNCTIONS_SHOWN = 14, 25
 
 
-def write(overview: Overview, out: Path, problems: list[str], runs_page: str) -> Path:
+def write(overview: Overview, out: Path, problems: list[str], runs_page: str) -> None:
     for each in overview.bugs:
         folder, finding = out / "bugs" / each.bug.id, each.write_up()
         files = {"index.html": templating.render("bug.html", standing=each, f=finding)}
@@ -46,4 +46,3 @@ def write(overview: Overview, out: Path, problems: list[str], runs_page: str) ->
     # Or GitHub Pages, given a branch, would take each issue.md for a template.
     storage.write_file(out / ".nojekyll", "")
     storage.write_file(out / "index.html", page)
-    return out / "index.html"
