@@ -1,9 +1,19 @@
 import os
 
 import hypothesis
+import pytest
+
+from ttfuzz.harness.engine.workers import hash_seeds
 
 # Tests run side by side, and torch would otherwise start a thread for each core in each of them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def _one_hash_seed(request, monkeypatch):
+    """A run's first seeds each start a compiler, which takes longer than a test's cases."""
+    if not request.node.get_closest_marker("all_hash_seeds"):
+        monkeypatch.setattr(hash_seeds, "_PROGRAMS_AT_FIRST", 1000)

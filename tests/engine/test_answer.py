@@ -152,6 +152,7 @@ def test_a_long_diff_shows_some_of_each_side():
     assert "".join(line[0] for line in lines) == "----++++" and "52 more lines" in more
 
 
+@pytest.mark.all_hash_seeds
 def test_a_head_start_puts_off_the_other_hash_seeds_and_loses_none():
     seeds, met = HashSeeds(head_start=50), []
     for _ in range(90):

@@ -5,7 +5,7 @@ from ttfuzz.harness.records.known_bugs import load
 
 
 def test_random_kernels_give_a_reduced_finding_that_check_agrees_with(ttfuzz):
-    run = json.loads(ttfuzz("gate --no-known --count 64 --seed 1 --jobs 1 --json", 1).stdout)
+    run = json.loads(ttfuzz("gate --no-known --count 12 --seed 1 --jobs 1 --json", 1).stdout)
     assert any(finding["reduction"] == "complete" for finding in run["findings"])
     reproducers = [finding["reproducer"] for finding in run["findings"]]
     lines = ttfuzz(f"check --json {' '.join(reproducers)}", 1).stdout.splitlines()

@@ -83,6 +83,7 @@ def test_a_sound_compiler_that_the_shortcuts_break_passes(compiler):
     assert run["unaltered"] - run["replayed"] >= run["cases"] == 8
 
 
+@pytest.mark.all_hash_seeds
 def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, monkeypatch):
     python = compiler(UNDER_MOST_SEEDS)
     # Under this one it is sound.
@@ -95,6 +96,7 @@ def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, m
     assert ttfuzz(f"check {reproducer} --compiler {python}", 1)["hash_seeds"] == [seed]
 
 
+@pytest.mark.all_hash_seeds
 def test_output_that_follows_a_sets_order_is_no_regression_against_itself(compiler):
     run = gate(compiler(IN_A_SETS_ORDER), compiler(IN_A_SETS_ORDER, "old"), 16, 0)
     assert run["also_on_baseline"]

@@ -7,8 +7,6 @@ import pytest
 from click.testing import CliRunner
 
 from ttfuzz.harness.cli import main
-from ttfuzz.harness.engine.workers import pool
-from ttfuzz.harness.engine.workers.hash_seeds import HashSeeds
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.oracles.costs import Measure
@@ -20,10 +18,6 @@ def gate(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-    # Each further hash seed would start a process, which takes longer than all the cases.
-    seeds = HashSeeds()
-    seeds.next, seeds._left = seeds.first, 1000
-    monkeypatch.setattr(pool, "HashSeeds", lambda *_: seeds)
 
     def run(fault, count, status):
         python = faulty_compiler(resolve(DEFAULT_RELEASE, print).python, fault, tmp_path)
@@ -39,7 +33,7 @@ def gate(tmp_path, monkeypatch):
     ("fault", "count", "measure", "moved"),
     [
         ("tiles-read-ten-times", 2, "noc-bytes", {"noc-transfers", "code-size"}),
-        ("buffers-doubled", 16, "l1", set()),
+        ("buffers-doubled", 32, "l1", set()),
         ("ten-times-as-slow", 2, "compile-time", set()),
     ],
 )
