@@ -6,6 +6,7 @@ def test_kernels_compile_correctly(compiler, kernel):
 """
 
 from ttfuzz.harness.plugin.compiler import Compiler
+from ttfuzz.harness.plugin.failures import CompilerBug
 from ttfuzz.harness.plugin.program import Program
 from ttfuzz.harness.plugin.strategies import (
     kernels,
@@ -18,6 +19,7 @@ from ttfuzz.oracles.verdict import Judgement, Verdict
 
 __all__ = [
     "Compiler",
+    "CompilerBug",
     "Judgement",
     "Program",
     "Verdict",

@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -63,9 +64,61 @@ def test_without_loops(compiler, program):
         Path(f"corpus/{name}.toy").write_text(text)
     output = run_pytest(toy, "--ttfuzz-compiler=sub-loop", "--ttfuzz-corpus=corpus")
     assert "3 failed, 2 passed" in output, output
-    assert "AssertionError: wrong-value" in output
+    assert re.search(r"wrong_value_\w+: wrong-value", output)
     assert 'program="""' in output
     assert "FAILED ttfuzz::odd.toy" in output
+
+
+PROPERTY = """
+from hypothesis import given, seed
+from ttfuzz.testing import programs
+
+@seed(1)
+@given(programs("{toy}"))
+def test_all(compiler, program):
+    {body}
+"""
+
+
+def test_each_cause_is_a_failure_of_its_own_with_a_reduced_finding(toy):
+    Path("test_mine.py").write_text(
+        PROPERTY.format(toy=toy, body="compiler.assert_correct(program)")
+    )
+    output = run_pytest(toy, "--ttfuzz-compiler=sub-loop,pop-if", "--hypothesis-show-statistics")
+    assert "found 2 distinct failures" in output, output
+    saved = {*re.findall(r"Saved at size 2, from \d+: (\S+)", output)}
+    assert sorted(sorted(Path(path).read_text().split()) for path in saved) == [
+        ["if", "pop"],
+        ["loop", "sub"],
+    ]
+    examples = re.findall(r'program="""(.*?)"""', output, re.DOTALL)[-2:]
+    kept = [{"sub", "loop"} <= {*re.findall(r"\w+", example)} for example in examples]
+    assert sorted(kept) == [False, True]
+    for line in ("verdict: wrong-value", "verdict: pass", "compared: add", "features compared"):
+        assert line in output
+
+
+def test_a_property_of_ones_own_ends_with_its_least_program(toy):
+    body = 'assert not (compiler.judge(program).compared and {"if", "sub"} <= program.features)'
+    Path("test_mine.py").write_text(PROPERTY.format(toy=toy, body=body))
+    output = run_pytest(toy)
+    (path,) = {*re.findall(r"Saved at size 2, from \d+: (\S+)", output)}
+    assert sorted(Path(path).read_text().split()) == ["if", "sub"]
+
+
+def test_a_failing_test_stops_judging_when_its_time_is_up(toy):
+    late = """
+from ttfuzz.harness.plugin import trial
+trial.SECONDS_TO_SHRINK = 0
+"""
+    body = (
+        "compiler.judge(program); open('judged', 'a').write(repr(program.source) + chr(10)); 1 / 0"
+    )
+    Path("test_mine.py").write_text(late + PROPERTY.format(toy=toy, body=body))
+    output = run_pytest(toy)
+    assert "ZeroDivisionError" in output, output
+    assert "Flaky" not in output
+    assert len({*Path("judged").read_text().splitlines()}) == 1
 
 
 def test_findings_come_back_from_remote_workers_though_one_is_killed(toy, tmp_path, remote_workers):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import HealthCheck, given, settings
 
-from ttfuzz.generators.choices import SeededChoices, strategy
+from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.build.draft import Draft
 from ttfuzz.generators.kernel.generator import construct, generate, policy_for
 from ttfuzz.generators.kernel.triggers import Triggers
@@ -22,6 +22,7 @@ from ttfuzz.reference.kernel.language.options import RELEASED
 from ttfuzz.reference.kernel.meaning import Legality, meaning, meaning_or_none, with_options
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import from_script
+from ttfuzz.testing import kernels
 
 TARGET = KernelTarget()
 AIMED_AT = TRIGGERS.with_language.where(lambda feature: feature.aim)
@@ -200,10 +201,10 @@ def test_mutants_are_valid_and_new(sample):
     assert all(mutant != p and not meaning(mutant).violation for p, mutant in made)
 
 
-@given(strategy(lambda choices: TARGET.generate(choices, Steering())))
+@given(kernels(known=False))
 @settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 def test_hypothesis_can_make_the_choices(kernel):
-    assert TARGET.features(from_script(script(kernel))) == TARGET.features(kernel)
+    assert TARGET.features(from_script(kernel.source)) == kernel.features
 
 
 def test_local_buffers_do_not_nest_without_end(monkeypatch):

@@ -6,10 +6,9 @@ from itertools import islice
 import pytest
 from hypothesis import given, settings
 
-from ttfuzz.generators.choices import strategy
-from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.targets import registry
 from ttfuzz.reference.mlir import accesses, ir, reader, tosa, tosa_levels
+from ttfuzz.testing import programs
 
 NAMES = ("tosa", "ordering", "loom")
 each_target = pytest.mark.parametrize("name", NAMES)
@@ -84,9 +83,9 @@ def test_hypothesis_can_make_the_choices(name):
     target = registry.load(name)
 
     @settings(max_examples=10, derandomize=True, deadline=None, database=None)
-    @given(strategy(lambda choices: target.generate(choices, Steering())))
+    @given(programs(name, known=False))
     def claimed(program):
-        assert target.claims(program)
+        assert target.claims(program.model)
 
     claimed()
 

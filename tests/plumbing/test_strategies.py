@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, Phase, find, given, settings
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.generators.kernel.fixed.unconstructed import unconstructed
 from ttfuzz.generators.steering import Steering
+from ttfuzz.harness.plugin.trial import Trial
 from ttfuzz.harness.targets import registry
 from ttfuzz.testing import kernels, programs
 
@@ -49,18 +50,33 @@ def test_rare_kernels_read_back():
         assert KERNEL.loads(KERNEL.dumps(kernel)) == kernel
 
 
-def test_a_failure_shrinks_and_keeps_the_feature():
-    ordering, sizes = registry.load("ordering"), []
+def test_hypothesis_shrinks_a_kernel_and_keeps_the_feature():
+    sizes = []
 
-    def fails(program):
-        if failed := "llvm.fence" in program.source:
-            sizes.append(ordering.size(program.model))
+    def fails(kernel):
+        if failed := "if" in kernel.features:
+            sizes.append(kernel.size)
         return failed
 
-    strategy = programs("ordering", having=["volatile-read"])
-    least = find(strategy, fails, settings=settings(phases=[Phase.generate, Phase.shrink]))
-    assert "volatile-read" in least.features
-    assert ordering.size(least.model) <= sizes[0] // 2
+    phases = settings(phases=[Phase.generate, Phase.shrink])
+    least = find(kernels(having=["op:matmul"]), fails, settings=phases)
+    assert "op:matmul" in least.features
+    assert least.size <= sizes[0] // 2
+
+
+def test_the_reducer_goes_below_what_is_generated_and_keeps_the_feature(tmp_path):
+    ordering, sizes = registry.load("ordering"), []
+
+    def has_no_fence(program):
+        sizes.extend([program.size] * ("llvm.fence" in program.source))
+        assert "llvm.fence" not in program.source
+
+    test = given(program=programs("ordering", having=["volatile-read"]))
+    with pytest.raises(AssertionError, match="Saved at size"):
+        settings(phases=[Phase.generate])(test(Trial().watching(has_no_fence, tmp_path)))()
+    (least,) = (ordering.loads(path.read_text()) for path in tmp_path.iterdir())
+    assert "volatile-read" in ordering.features(least)
+    assert ordering.size(least) <= sizes[0] // 2
 
 
 def test_what_cannot_be_had_is_an_error_at_once():

@@ -1,16 +1,14 @@
 """The source of choices that every generator is written against.
 
-In a strategy Hypothesis makes the choices, and so can shrink them. In a campaign a seeded stream
-does, which is far faster and repeats itself less. Put the simplest option first, and let False be
-the simpler way: that is where Hypothesis shrinks to.
+In a campaign they come from one seeded stream. In a strategy Hypothesis draws them by runs, and so
+can shrink them. Put the simplest option first, and let False be the simpler way: that is where
+Hypothesis shrinks to.
 """
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
-
-from hypothesis import strategies as st
 
 T = TypeVar("T")
 
@@ -52,19 +50,3 @@ class SeededChoices(Choices):
 
     def chance(self, probability: float) -> bool:
         return self._random() >= 1 - probability
-
-
-class DrawnChoices(Choices):
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
-
-    def integer(self, low: int, high: int) -> int:
-        return low if low == high else self._draw(st.integers(low, high))
-
-
-def strategy(generate: Callable[[Choices], T]) -> st.SearchStrategy[T]:
-    @st.composite
-    def programs(draw: st.DrawFn) -> T:
-        return generate(DrawnChoices(draw))
-
-    return programs()

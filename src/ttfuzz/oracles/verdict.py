@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
-from ttfuzz.oracles.compilation import Compilation
+from ttfuzz.oracles.compilation import Compilation, CompiledKernel
 from ttfuzz.oracles.costs import Costs
 
 # The symptom of a pass that an illegal program earns by being refused.
@@ -91,6 +91,8 @@ class Judgement:
     compilation: Compilation | None = field(default=None, repr=False, compare=False)
     # What that costs to run, if the session was set up to count. Of several calls, the most.
     costs: Costs = field(default_factory=dict, repr=False, compare=False)
+    # With them, a digest of every bit of its tensors after the run.
+    result: str = field(default="", repr=False, compare=False)
     # Whether a failure may be the program's own, because the reference cannot read the program.
     cause_unknown: bool = False
     # Whether the program is wrong as it is written, so that what was seen is its own doing.
@@ -121,6 +123,15 @@ class Judgement:
     def without_code(self) -> "Judgement":
         """Small enough to send and to keep by the thousand."""
         return replace(self, listings=(), compilation=None)
+
+    @property
+    def launch(self) -> CompiledKernel | None:
+        return self.compilation if isinstance(self.compilation, CompiledKernel) else None
+
+    @property
+    def cpp(self) -> dict[str, str]:
+        """By thread."""
+        return {thread.name: thread.cpp for thread in self.launch.threads} if self.launch else {}
 
     @property
     def is_sound(self) -> bool:

@@ -11,8 +11,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from ttfuzz.generators.choices import strategy
-from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.errors import SetupError
 from ttfuzz.harness.target import Explanation, Session, Target
 from ttfuzz.oracles.observation import BufferEvent, Place
@@ -200,7 +198,3 @@ class ToyTarget(Target):
 
     def option_variants(self, program):
         return {"--safe": (*program, "--safe")}
-
-
-def toys():
-    return strategy(lambda choices: ToyTarget().generate(choices, Steering()))

@@ -1,9 +1,13 @@
 """What the engine tells whoever runs it."""
 
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from ttfuzz.harness.records.runs import FindingLine, Run
+
+E = TypeVar("E")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,3 +45,12 @@ class Found:
 
 
 Event: TypeAlias = Note | Started | Advanced | Status | Found
+
+
+def result_of(events: Generator[E, None, T], on_event: Callable[[E], object] = lambda _: None) -> T:
+    try:
+        while True:
+            on_event(next(events))
+    except StopIteration as end:
+        result: T = end.value
+        return result

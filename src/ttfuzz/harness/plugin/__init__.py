@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _COMPILER: "pytest.StashKey[Compiler]" = pytest.StashKey()
 # The phase named in a report that only carries a shard's results.
 _RESULTS_PHASE: Any = "ttfuzz-results"
+_EXAMPLES_TO_CLIMB = 1000
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -102,24 +103,37 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     if compiler is None or not any(value is compiler for value in values):
         return (yield)
     assert isinstance(item, pytest.Function)
-    _lift_deadline(item)
-    compiler.passed, compiler.discarded = 0, []
-    yield
-    if compiler.discarded and not compiler.passed:
-        pytest.fail(f"No program could be judged ({compiler.discarded[0]}).", pytrace=False)
+    import hypothesis
+
+    from ttfuzz.harness.plugin.trial import Trial
+
+    compiler.trial = trial = Trial()
+    with contextlib.ExitStack() as stack:
+        if hypothesis.is_hypothesis_test(item.function):
+            _lift_deadline(item)
+            handle, folder = item.function.hypothesis, compiler.settings.out / "properties"
+            stack.callback(setattr, handle, "inner_test", handle.inner_test)
+            handle.inner_test = trial.watching(handle.inner_test, folder.absolute())
+        yield
+    if trial.discarded and not trial.passed:
+        pytest.fail(f"No program could be judged ({trial.discarded[0]}).", pytrace=False)
     return None
 
 
 def _lift_deadline(item: pytest.Function) -> None:
     """Hypothesis allows an example 200 ms, and a compiler takes seconds to start."""
     import hypothesis
-    from hypothesis import HealthCheck
+    from hypothesis import HealthCheck, Phase
 
-    if hypothesis.is_hypothesis_test(item.function):
-        slow = [HealthCheck.too_slow, HealthCheck.data_too_large, HealthCheck.large_base_example]
-        # A test with settings of its own keeps them.
-        with contextlib.suppress(hypothesis.errors.InvalidArgument):
-            hypothesis.settings(deadline=None, suppress_health_check=slow)(item.function)
+    slow = [HealthCheck.too_slow, HealthCheck.data_too_large, HealthCheck.large_base_example]
+    usual = hypothesis.settings()
+    # The one traces this process, and the compiler runs in another. The other would spend half of
+    # a short test on the last few choices of one program.
+    useless = {Phase.explain, *[Phase.target] * (usual.max_examples < _EXAMPLES_TO_CLIMB)}
+    phases = [phase for phase in usual.phases if phase not in useless]
+    # A test with settings of its own keeps them.
+    with contextlib.suppress(hypothesis.errors.InvalidArgument):
+        hypothesis.settings(deadline=None, suppress_health_check=slow, phases=phases)(item.function)
 
 
 def _corpus(config: pytest.Config) -> list[Path]:

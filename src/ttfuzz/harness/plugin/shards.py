@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ttfuzz.harness.engine.commands.campaign import run_campaign
-from ttfuzz.harness.engine.events import Found, Started
+from ttfuzz.harness.engine.events import Event, Found, Started, result_of
 from ttfuzz.harness.engine.plan import Plan
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder
@@ -38,17 +38,15 @@ def run_shard(
         output = OutputFolder(Path(folder))
         settings = settings.overridden(out=output.folder, jobs=settings.jobs or 1)
         seconds = seconds or (None if count else settings.fuzz.time)
-        events = run_campaign(Plan("fuzz", settings, seconds, count, seed, shard))
-        try:
-            while True:
-                event = next(events)
-                if isinstance(event, Started):
-                    # Or an earlier run's record would vouch for a shard that is then killed.
-                    send(storage.to_json(_ShardResults(shard=shard[0], findings=[], run=event.run)))
-                elif isinstance(event, Found):
-                    send(storage.to_json(_ShardResults(shard=shard[0], findings=output.findings())))
-        except StopIteration as end:
-            run: Run = end.value
+
+        def on_event(event: Event) -> None:
+            if isinstance(event, Started):
+                # Or an earlier run's record would vouch for a shard that is then killed.
+                send(storage.to_json(_ShardResults(shard=shard[0], findings=[], run=event.run)))
+            elif isinstance(event, Found):
+                send(storage.to_json(_ShardResults(shard=shard[0], findings=output.findings())))
+
+        run = result_of(run_campaign(Plan("fuzz", settings, seconds, count, seed, shard)), on_event)
         send(storage.to_json(_ShardResults(shard=shard[0], findings=output.findings(), run=run)))
         return run
 

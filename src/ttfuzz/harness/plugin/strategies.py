@@ -9,8 +9,8 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ttfuzz.generators.choices import Choices, strategy
-from ttfuzz.generators.having import Having
+from ttfuzz.generators.choices import Choices
+from ttfuzz.generators.drawing import drawn, stock_of
 from ttfuzz.generators.steering import Steering
 from ttfuzz.harness.plugin.compiler import Compiler
 from ttfuzz.harness.plugin.program import Program
@@ -67,21 +67,19 @@ def programs(
     def generate(choices: Choices) -> Any:
         return loaded.generate(choices, steering)
 
-    def fits(model: Any) -> bool:
-        features = loaded.features(model)
-        return wanted <= features and steering.allows(features)
-
     def program(model: Any) -> Program:
-        return Program(target, loaded.dumps(model), loaded.features(model), model)
+        return Program(target, model, loaded, steering)
 
-    if not wanted:
-        return strategy(generate).filter(fits).map(program)
-    if (having_them := Having(generate, fits, loaded.smaller_from).strategy()) is None:
+    def fits(model: Any) -> bool:
+        return program(model).is_as_asked()
+
+    stock = sorted(stock_of(generate, fits), key=loaded.size) if wanted else []
+    if wanted and not stock:
         raise ValueError(
             f"the {loaded.name} generator finds no program that has {', '.join(sorted(wanted))}"
             + (" and avoids `without` and the known bugs' triggers" * bool(unwanted or triggers))
         )
-    return having_them.map(program)
+    return drawn(generate, fits, stock).map(program)
 
 
 def _asked(compiler: Compiler | str | Path, target: str) -> Steering:

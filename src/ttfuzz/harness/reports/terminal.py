@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Started, Status
+from ttfuzz.harness.engine.events import Advanced, Event, Found, Note, Started, Status, result_of
 from ttfuzz.harness.escaping import log_line, shell_line
 from ttfuzz.harness.records.runs import FindingLine, Run
 from ttfuzz.harness.reports import changes, summary
@@ -119,12 +119,7 @@ class Display:
 def follow(events: Generator[Event, None, T]) -> T:
     """Show each event, and return what the generator returns."""
     with Display() as display, closing(events):
-        try:
-            while True:
-                display.show(next(events))
-        except StopIteration as end:
-            result: T = end.value
-            return result
+        return result_of(events, display.show)
 
 
 def finding_lines(finding: FindingLine) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """`reduce`: from a user's failing file to a stored finding."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from ttfuzz.harness.engine.workers.case import Case, case_of
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.engine.workers.pool import Job, Pool
 from ttfuzz.harness.records import known_bugs
-from ttfuzz.harness.records.causes import same_kind
+from ttfuzz.harness.records.causes import Cause, same_kind
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.records.output_folder import OutputFolder, hash_seeds_of
 from ttfuzz.harness.records.settings import Settings
@@ -69,6 +69,12 @@ def _loss_or_judgement(
     return result
 
 
+def with_known_id(finding: Finding, failure: Judgement, live: Sequence[Cause]) -> Finding:
+    failure = replace(failure, first_bad_pass=finding.first_bad_pass)
+    known = (cause.id for cause in live if cause.explains(frozenset(finding.features), failure))
+    return finding.model_copy(update={"known_as": next(known, "")})
+
+
 def reduce(
     settings: Settings,
     path: Path,
@@ -105,11 +111,9 @@ def reduce(
         earlier = best if best.reduction != "none" else None
 
         def keep(finding: Finding) -> Finding:
-            features = frozenset(finding.features)
-            judgement = replace(case.judgement, first_bad_pass=finding.explanation.first_bad_pass)
-            known = [c.id for c in found.live if c.explains(features, judgement)]
+            finding = with_known_id(finding, case.judgement, found.live)
             # One folder holds the best so far, whatever ends the reduction.
-            finding = finding.model_copy(update={"id": best.id, "known_as": next(iter(known), "")})
+            finding = finding.model_copy(update={"id": best.id})
             if best is earlier:
                 return finding if output.offer(finding) is finding else best
             output.save(finding)

@@ -111,6 +111,7 @@ class WorkerContext:
         self._sessions: dict[bool, Session[Any]] = {}
         self._watched: dict[bool, frozenset[Site]] = {}
         self.on_device = settings.backend == "device"
+        self.counts_costs = bool(baseline)
         self.seeds, self.sample = seeds or HashSeeds(), Sample()
         # Until they are seen to change what this compiler does.
         self.trusts_shortcuts = not self.on_device
@@ -173,7 +174,7 @@ class WorkerContext:
             reset_command=settings.device.reset_command,
             hash_seed=self._way(on_baseline=True)[0],
             arch=settings.arch,
-            counts_costs=bool(self.baseline),
+            counts_costs=self.counts_costs,
         )
 
     def session(self, on_baseline: bool = False) -> Session[Any]:

@@ -1,5 +1,6 @@
 """The flow for a batch of kernels: reference, compiler, backend, oracles."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -180,7 +181,10 @@ class KernelJudge(Judging[Kernel]):
         unmodelled = fault.message.split(", ") if fault and fault.rule == "unmodelled-call" else []
         if unmodelled and self._waived.issuperset(unmodelled):
             return replace(judgement, symptom="waived call")
-        return replace(judgement, costs=observation.costs) if observation.costs else judgement
+        if not observation.costs:
+            return judgement
+        digest = hashlib.sha256(b"".join(tensor.tobytes() for tensor in observation.tensors))
+        return replace(judgement, costs=observation.costs, result=digest.hexdigest())
 
     def close(self) -> None:
         self.compiler.close()
