@@ -7,11 +7,12 @@ import pytest
 
 from ttfuzz.generators.choices import SeededChoices
 from ttfuzz.harness.targets.kernel.job import Job
-from ttfuzz.harness.targets.kernel.reading import Expected
+from ttfuzz.harness.targets.kernel.reading import Expected, units_of
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.reference.kernel.language.errors import TooLarge, Unsupported
 from ttfuzz.reference.kernel.language.formats import RARE_DTYPES
 from ttfuzz.reference.kernel.numerics.inputs import numbers
+from ttfuzz.reference.kernel.numerics.real_data import Units
 from ttfuzz.reference.kernel.text.printer import script as stored
 from ttfuzz.reference.kernel.text.reader import from_script
 
@@ -40,7 +41,7 @@ def data(compiled, seed, is_wild=False):
 
 
 def found(session, kernel, compiled, tensors):
-    expected = Expected(kernel, tensors, compiled.fp32_dest_acc_en)
+    expected = Expected(kernel, tensors, units_of(compiled))
     (observation,) = session.simulator.run([(compiled, tensors)], in_place=True)
     assert not observation.fault
     return expected.compare(tensors)
@@ -89,7 +90,7 @@ def test_a_fault_below_a_usual_tolerance_shows_with_its_store(session, script):
 
 
 def expected_of(kernel, *tensors):
-    expected = Expected(kernel, tensors, wide_registers=False)
+    expected = Expected(kernel, tensors, Units(has_wide_registers=False))
     return lambda *after: expected.compare(after)
 
 
@@ -130,6 +131,76 @@ def test_one_lost_term_of_a_long_matmul_shows(kernel):
     assert compare(inp, held_as("bfloat16", out)).difference
 
 
+RUNNING_SUMS = {
+    "in-buffers": """
+    with src.wait() as a, acc.reserve() as s:
+        s.store(a * a)
+    for i in range(TERMS - 1):
+        with src.wait() as a, tmp.reserve() as t:
+            t.store(a * a)
+        with tmp.wait() as t, acc.wait() as old, acc.reserve() as s:
+            s.store(old + t)
+    with acc.wait() as s, dst.reserve() as o:
+        o.store(s)
+    """,
+    "of-expressions": """
+    with src.wait() as a, acc.reserve() as s:
+        s.store(ttl.math.abs(a))
+    for i in range(TERMS - 1):
+        with src.wait() as a, acc.wait() as old, acc.reserve() as s:
+            s.store(old - ttl.math.neg(ttl.math.abs(a)))
+    with acc.wait() as s, dst.reserve() as o:
+        o.store(s)
+    """,
+    "packed": """
+    with dst.reserve() as o:
+        for i in range(TERMS):
+            with src.wait() as a:
+                o += a * a
+    """,
+    "of-matmuls": """
+    with dst.reserve() as o:
+        for i in range(TERMS):
+            with src.wait() as a:
+                o += a @ a
+    """,
+}
+
+
+@pytest.mark.parametrize("form", RUNNING_SUMS)
+@pytest.mark.parametrize(("dtype", "terms"), [("bfloat16", 128), ("float32", 1024)])
+def test_a_running_sum_follows_the_rounding_and_shows_lost_terms(
+    session, script, form, dtype, terms
+):
+    reader = """
+    for i in range(TERMS):
+        with src.reserve() as slot:
+            ttl.copy(inp[i // 8 % 2, i % 8], slot).wait()
+    """
+    buffer = "ttl.make_dataflow_buffer_like(inp, shape=(1, 1))"
+    names = [name for name in ("acc", "tmp") if name in RUNNING_SUMS[form]]
+    more = "".join(f"{name} = {buffer}\n    " for name in names)
+    text = script(RUNNING_SUMS[form], reader=reader).replace("dst =", f"{more}dst =")
+    whole, short = (
+        from_script(text.replace("bfloat16", dtype).replace("TERMS", str(count)))
+        for count in (terms, terms - terms // 32)
+    )
+    right, wrong = (session.compiler.compile(stored(each)) for each in (whole, short))
+    for seed in range(3):
+        result = found(session, whole, right, data(right, seed, is_wild=seed == 2))
+        assert not result.difference
+        # To allow each step its worst would give 25% in bfloat16, and over 50% in float32.
+        assert seed == 2 or 0 < result.bound < 0.06
+    assert found(session, whole, wrong, data(wrong, 0)).difference
+
+
+def test_bounds_that_anything_would_meet_are_no_evidence(kernel):
+    body = "with src.wait() as a, dst.reserve() as o:\n    o.store(a * 0.3 - a * 0.3001)"
+    inp = held_as("bfloat16", np.random.default_rng(0).standard_normal((16, 32, 32)))
+    result = expected_of(kernel(body), inp, np.zeros_like(inp))(inp, np.zeros_like(inp))
+    assert result[:3] == ("", "", "its error bounds are wider than its results")
+
+
 @pytest.mark.parametrize("masked", [-np.inf, -3.38e38, -1e9])
 def test_a_masked_softmax_is_compared(script, masked):
     body = """
@@ -148,7 +219,8 @@ def test_a_masked_softmax_is_compared(script, masked):
     scaled, out = numbers(inp, "bfloat16")[0] / 4, np.zeros((16, 32, 32))
     out[0] = np.exp(scaled - scaled.max(1, keepdims=True))
     right = compare(inp, held_as("bfloat16", out))
-    assert right[:2] == ("", "1,024 elements lie within their error bounds")
+    assert not right.difference
+    assert right.evidence.startswith("1,024 elements lie within their error bounds, of ±2.")
     for place in [(0, 3, 2), (0, 3, 20)]:
         wrong = out.copy()
         wrong[place] += 0.1

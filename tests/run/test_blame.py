@@ -108,7 +108,8 @@ def test_each_fault_has_its_owner_and_its_line(project):
         name: (how == "raised", e["verdict"], e["blame"], e["thread"], comments.get(e["line"]))
         for (how, name), e in zip(endings, launches, strict=True)
     } == EXPECTED
-    assert launches[0]["detail"] == "2,048 elements lie within their error bounds"
+    assert launches[0]["detail"].startswith("2,048 elements lie within their error bounds, of ±0.")
+    assert 0.001 < launches[0]["bound"] < 0.01
     assert "values were not compared" in launches[-1]["detail"]
     summary = done.stderr[done.stderr.index(f"ttfuzz: {len(launches)} launches") :].splitlines()
     assert len(summary) <= 24

@@ -159,8 +159,8 @@ def test_what_is_not_modelled_is_named(put, device):
         ttnn.cluster.get_cluster_type()
     with not_modelled("create_submesh"):
         device.create_submesh(ttnn.MeshShape(1, 1))
-    with not_modelled("a mesh of several devices"):
-        ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
+    with not_modelled("a mesh of more than two dimensions"):
+        ttnn.open_mesh_device(ttnn.MeshShape(2, 2, 2))
 
 
 def test_a_view_shares_its_buffer_or_is_refused(put):
@@ -223,3 +223,80 @@ def test_the_padding_of_a_result_is_not_made_zero(put, dtype):
     part = ones[:5, :5]
     assert part.to_torch_with_padded_shape()[-1, 0].abs() > 1000
     assert ttnn.to_torch(part).unique().tolist() == [1]
+
+
+@pytest.fixture
+def mesh():
+    with ttnn.create_mesh_device(ttnn.MeshShape(2, 2)) as opened:
+        yield opened
+
+
+def parts_of(tensor):
+    return [ttnn.to_torch(part) for part in ttnn.get_device_tensors(tensor)]
+
+
+def in_quarters(put, mesh):
+    whole = torch.randint(-30, 30, (128, 256)).float()
+    tensor = put(whole, device=mesh, mesh_mapper=ttnn.ShardTensor2dMesh(mesh, (2, 2), (0, 1)))
+    return whole, [part for half in whole.chunk(2, 0) for part in half.chunk(2, 1)], tensor
+
+
+def are_equal(some, others):
+    return all(torch.equal(one, other) for one, other in zip(some, others, strict=True))
+
+
+def test_a_tensor_is_sharded_worked_on_and_composed(put, mesh):
+    free = ttnn.get_memory_view(mesh, ttnn.BufferType.DRAM).total_bytes_free_per_bank
+    whole, quarters, tensor = in_quarters(put, mesh)
+    assert tuple(tensor.shape) == (64, 128)
+    assert are_equal(parts_of(tensor), quarters)
+    ones = ttnn.ones_like(tensor)
+    result = ttnn.to_layout(
+        ttnn.reshape(ttnn.reshape(tensor * 2 + ones, (128, 64)), (64, 128)), ROW_MAJOR
+    )
+    composer = ttnn.ConcatMesh2dToTensor(mesh, (2, 2), (0, 1))
+    assert torch.equal(ttnn.to_torch(result.cpu(), mesh_composer=composer), whole * 2 + 1)
+    ttnn.copy(tensor, ones)
+    assert are_equal(parts_of(ones), quarters)
+    with pytest.raises(RuntimeError, match="mesh_composer"):
+        ttnn.to_torch(tensor)
+    for each in (tensor, ones, result):
+        each.deallocate()
+    assert ttnn.get_memory_view(mesh, ttnn.BufferType.DRAM).total_bytes_free_per_bank == free
+
+
+def test_other_ways_to_spread_a_tensor(put, mesh):
+    whole = torch.randn(64, 32)
+    config = ttnn.MeshMapperConfig([ttnn.PlacementReplicate(), ttnn.PlacementShard(0)])
+    on_host = put(whole, device=None, mesh_mapper=ttnn.create_mesh_mapper(mesh, config))
+    tensor = ttnn.to_device(on_host, mesh)
+    assert are_equal(parts_of(tensor), whole.chunk(2) * 2)
+    row = ttnn.create_mesh_composer(mesh, ttnn.MeshComposerConfig([1, 0], ttnn.MeshShape(1, 2)))
+    assert torch.equal(ttnn.to_torch(tensor, mesh_composer=row), whole)
+    with ttnn.distribute(ttnn.ReplicateTensorToMesh(mesh)):
+        assert are_equal(parts_of(put(whole, device=mesh)), [whole] * 4)
+    with not_modelled("unequal shards"):
+        put(torch.zeros(6, 32), device=mesh, mesh_mapper=ttnn.ShardTensorToMesh(mesh, 0))
+
+
+def test_collectives(put, mesh):
+    _, (a, b, c, d), tensor = in_quarters(put, mesh)
+    first, last = ttnn.MeshCoordinate(0, 0), ttnn.MeshCoordinate(1, 1)
+    results = [
+        (ttnn.all_gather(tensor, dim=0), [torch.cat([a, b, c, d])] * 4),
+        (
+            ttnn.all_gather(tensor, 1, cluster_axis=0),
+            [torch.cat(p, 1) for p in [(a, c), (b, d)] * 2],
+        ),
+        (ttnn.all_reduce(tensor, topology=ttnn.Topology.Ring), [a + b + c + d] * 4),
+        (ttnn.all_reduce(tensor, cluster_axis=1, num_links=2), [a + b, a + b, c + d, c + d]),
+        (ttnn.reduce_scatter(tensor, 1), (a + b + c + d).chunk(4, 1)),
+        (ttnn.mesh_partition(tensor, 0, 1), [a[:32], b[32:], c[:32], d[32:]]),
+        (ttnn.all_broadcast(tensor, cluster_axis=0)[1], [c, d, c, d]),
+        (ttnn.broadcast(tensor, last), [d] * 4),
+        (ttnn.point_to_point(tensor, first, last, output_tensor=-tensor), [-a, -b, -c, a]),
+        (ttnn.experimental.all_gather_async(tensor, dim=1), [torch.cat([a, b, c, d], 1)] * 4),
+    ]
+    assert [n for n, (got, due) in enumerate(results) if not are_equal(parts_of(got), due)] == []
+    with not_modelled("the argument reverse_order"):
+        ttnn.all_gather(tensor, 0, reverse_order=True)

@@ -90,7 +90,7 @@ def test_a_compiler_that_fails_before_the_body_runs_is_named(faulty, script, sav
         ("\nimport nonesuch\n", "script.py:2: ModuleNotFoundError"),
         ("assert False, 'no'\n", "script.py:1: AssertionError: no"),
         ("import os; os._exit(3)\n", "exited with status 3"),
-        ("import ttnn; ttnn.open_mesh_device(ttnn.MeshShape(1, 2))\n", "a mesh of several"),
+        ("import ttnn; ttnn.open_mesh_device(ttnn.MeshShape(2, 2, 2))\n", "a mesh of more than"),
     ],
 )
 def test_a_bad_ending_is_reported(published, saved, text, error):

@@ -26,6 +26,10 @@ from ttfuzz.reference.kernel.language.errors import (
 )
 from ttfuzz.reference.kernel.meaning import Meaning
 
+EAGER_SEND = (
+    "send-before-receive: this compiler lets a send end before its receive is posted. Later ones "
+    "wait for it, and refuse the kernel as a deadlock"
+)
 _TIMINGS = {
     None: "",
     "proved": ", under every timing of its signals",
@@ -61,10 +65,11 @@ def judge_run(
         ruling = _at_fault(kernel, seen.fault, expected) if seen.fault else _not_compared(expected)
     elif seen.fault:
         run = expected.meaning.run
-        ruling = _at_fault(kernel, seen.fault, run.unordered or run.flaw)
+        ruling = _at_fault(kernel, seen.fault, run.excused or run.unordered or run.flaw)
     else:
         ruling = _compared(kernel, seen, expected, with_prints)
-    return Ruling(replace(ruling.judgement, warnings=seen.warnings), ruling.site)
+    warnings = ruling.judgement.warnings + seen.warnings
+    return Ruling(replace(ruling.judgement, warnings=warnings), ruling.site)
 
 
 def _at_fault(
@@ -113,8 +118,11 @@ def _compared(
     if with_prints and judgement.is_sound:
         judgement, site = judge_prints(judgement, meaning, kernel, seen, expected.printed_tiles)
     # With tiles that nothing orders, the reference knows one result, but not the only one.
-    if meaning.run.unordered and not judgement.is_sound:
-        return _not_compared(meaning.run.unordered)
+    # Nor does a compiler owe anything to a send that comes before its receive.
+    if (doubt := meaning.run.unordered or meaning.run.excused) and not judgement.is_sound:
+        return _not_compared(doubt)
+    if excused := meaning.run.excused:
+        return Ruling(replace(judgement, warnings=(EAGER_SEND,)), excused.site)
     if meaning.run.flaw and judgement.is_sound:
         detail = f"{judgement.detail or judgement.evidence}, although it has {meaning.run.flaw}"
         judgement = replace(judgement, detail=detail)
@@ -130,7 +138,7 @@ def _on_values(
         verdict, detail, symptom = Verdict.PROTOCOL, unbalanced, "leftovers"
     elif found.evidence:
         evidence = found.evidence + _TIMINGS[seen.timing]
-        return Judgement(Verdict.PASS, compared=True, evidence=evidence)
+        return Judgement(Verdict.PASS, compared=True, evidence=evidence, bound=found.bound)
     else:
         detail = f"the kernel ran to its end, but {found.why_none}"
         return Judgement(Verdict.UNSUPPORTED, detail, NOTHING_TO_COMPARE)

@@ -14,6 +14,15 @@ if TYPE_CHECKING:
     from ttfuzz.reference.kernel.numerics.expectation import ExpectedTensor
 
 
+_NEGLIGIBLE = 2.0**-80
+
+
+def percentage(width: float) -> str:
+    return (
+        "over ±100%" if width >= 1 else f"±{max(100 * width, 0.0001):.2g}%".replace("1e+02", "99")
+    )
+
+
 class Found(NamedTuple):
     difference: str
     evidence: str = ""
@@ -21,6 +30,8 @@ class Found(NamedTuple):
     why_none: str = ""
     # The statement that made the first wrong tile.
     site: Site | None = None
+    # See `Comparison.width`.
+    bound: float = 0.0
 
 
 def wrong_elements(got: Contents, value: Contents, bound: Contents | None) -> Contents:
@@ -39,6 +50,9 @@ class Comparison:
 
     exact: int = 0
     bounded: int = 0
+    # Over the bounded elements: the sum of their bounds, and of their sizes.
+    bounds: float = 0.0
+    sizes: float = 0.0
     tiles: int = 0
     wrong_tiles: int = 0
     # The first wrong element, in words, and the index of its tile.
@@ -51,8 +65,14 @@ class Comparison:
         if bound is None:
             self.exact += value.size
         else:
-            self.exact += (equal := int(np.count_nonzero(bound == 0)))
-            self.bounded += int(np.count_nonzero(np.isfinite(bound))) - equal
+            is_bounded = (bound > 0) & (bound < np.inf)
+            self.exact += int(np.count_nonzero(bound == 0))
+            self.bounded += (count := int(np.count_nonzero(is_bounded)))
+            parts = (
+                (bound, value) if count == bound.size else (bound[is_bounded], value[is_bounded])
+            )
+            self.bounds += float(parts[0].sum(dtype=np.float64))
+            self.sizes += float(np.abs(parts[1]).sum(dtype=np.float64))
         self.tiles += len(got)
         if (wrong := wrong_elements(got, value, bound)).any():
             self.wrong_tiles += int(wrong.any((1, 2)).sum())
@@ -81,9 +101,15 @@ class Comparison:
         return self.first and f"{self.first}; {self.wrong_tiles} of {self.tiles} tiles are wrong"
 
     @property
+    def width(self) -> float:
+        """The mean bound as a part of the mean size. A zero's bound is only for tiny numbers."""
+        return self.bounds / (self.sizes + self.bounded * _NEGLIGIBLE) if self.bounded else 0.0
+
+    @property
     def evidence(self) -> str:
         """In words, or "" if no element was compared."""
-        counts = {"equal the reference": self.exact, "lie within their error bounds": self.bounded}
+        within = f"lie within their error bounds, of {percentage(self.width)} on average"
+        counts = {"equal the reference": self.exact, within: self.bounded}
         return ", and ".join(f"{n:,} elements {what}" for what, n in counts.items() if n)
 
 
@@ -98,7 +124,7 @@ def compare(expected: Sequence["ExpectedTensor"], observed: Sequence[Contents]) 
         )
     writes = any(len(tensor.written) for tensor in expected)
     why = "no result is defined on our inputs" if writes else "it writes no tensor"
-    return Found(difference, comparison.evidence, why)
+    return Found(difference, comparison.evidence, why, bound=comparison.width)
 
 
 def stray_write(

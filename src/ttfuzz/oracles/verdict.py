@@ -13,6 +13,8 @@ RIGHTLY_REJECTED = "rightly rejected"
 DECLINED = "declined"
 # The symptom of a program that compiled and ran to its end, and left nothing to compare.
 NOTHING_TO_COMPARE = "nothing to compare"
+# The symptom of a launch that was simulated, and that the reference was spared.
+REPEATED = "a repeat of a large call, which was compared before"
 NO_EVIDENCE = "no evidence for a pass"
 
 Blame: TypeAlias = Literal["compiler", "kernel", "unknown"]
@@ -81,6 +83,8 @@ class Judgement:
     warnings: tuple[str, ...] = ()
     # What a pass rests on: the values that were compared, or why a refusal was due.
     evidence: str = ""
+    # The error bounds of the elements that need not be exact, as a part of their size.
+    bound: float = field(default=0.0, compare=False)
     # The compiler's diagnostic, if it refused the program.
     refusal: str = ""
     # The program's features whose documented diagnostic that is.

@@ -1,5 +1,6 @@
 """`ttfuzz run`: a program on a virtual chip."""
 
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,12 @@ _COMPILE_ONLY = (
     "It called an operation with TTLANG_COMPILE_ONLY=1, which makes tt-lang stop before the "
     "launch. tt-lang's own tests need TTLANG_HAS_DEVICE=1. For a script, use:"
 )
+
+
+def _mesh(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
+    if not (sizes := re.fullmatch(r"([1-9]\d?)x([1-9]\d?)", text)):
+        raise click.BadParameter("give rows and columns, such as 1x4")
+    return int(sizes[1]), int(sizes[2])
 
 
 # Python's own -m and -c are left among the arguments, and end our options as a script does.
@@ -35,6 +42,13 @@ _COMPILE_ONLY = (
     metavar="DIR",
     help="Where to keep a list of the launches, a corpus of their kernels, and findings.",
 )
+@click.option(
+    "--mesh",
+    default="1x1",
+    metavar="RxC",
+    callback=_mesh,
+    help="The chips that the program finds, if it asks. It may open any mesh all the same.",
+)
 @options.shared("--coverage", "--config")
 @click.argument(
     "words",
@@ -48,6 +62,7 @@ def run(
     arch: str | None,
     faults: str,
     keep: Path | None,
+    mesh: tuple[int, int],
     coverage: bool,
     config: Path | None,
     words: tuple[str, ...],
@@ -69,7 +84,7 @@ def run(
     chosen = toolchain.resolve(from_settings or toolchain.DEFAULT_RELEASE, warn)
     toolchain.PYTEST.install(warn)
     folder, chip = (keep or settings.out).absolute(), settings.arch or program.arch_of(words)
-    asked = Options(chosen.spec, folder, bool(keep), faults == "raise", chip)
+    asked = Options(chosen.spec, folder, bool(keep), faults == "raise", chip, mesh)
     if coverage:
         ending, measured = program.measure(chosen, words, asked)
     else:

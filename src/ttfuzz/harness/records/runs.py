@@ -1,7 +1,9 @@
 """The record of one run, stored as `run.json`: its counts, its result and where to resume it."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Set
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, PlainSerializer, TypeAdapter, field_validator
@@ -16,7 +18,7 @@ from ttfuzz.oracles.verdict import RIGHTLY_REJECTED, Judgement, Verdict
 from ttfuzz.reference.kernel.language.chips import arch_in
 
 # Reasons are meant to be few. This keeps the record small when a target's are not.
-_MOST_REASONS = 100
+_MOST_REASONS, _LONGEST_DETAIL = 100, 120
 UNGROWN = "that did not compile"
 State = Literal["live", "fixed", "refused", "unchecked", "absent", "new", "rare", "skipped"]
 _STORED_PARTNERS: TypeAdapter[dict[str, str | set[str]]] = TypeAdapter(dict[str, str | set[str]])
@@ -79,6 +81,12 @@ class FindingLine(BaseModel):
     about_baseline: str = ""
     # Whether it is a known bug whose reproducer the history last saw pass.
     regressed: bool = False
+
+
+class FailedFile(BaseModel):
+    path: str
+    verdict: Verdict
+    detail: str
 
 
 class ChipCount(BaseModel):
@@ -162,6 +170,8 @@ class Run(BaseModel):
     motifs: Counter[str] = Counter()
     # Stored programs that were judged. They do not count as cases.
     replayed: int = 0
+    # Those of your own that fail, unexcused, each with its `path`, `verdict` and `detail`.
+    failed_files: list[FailedFile] = []
     # How many programs, stored or generated, were judged up to the first that failed unexcused.
     first_failure: int | None = None
 
@@ -262,6 +272,13 @@ class Run(BaseModel):
         parts = [origin, judgement.detail or judgement.evidence]
         parts += [judgement.refusal] if judgement.refusal not in parts[-1] else []
         self.examples.setdefault(reason, ": ".join(filter(None, parts))[:2000])
+
+    def note_failed_file(self, path: Path, judgement: Judgement) -> None:
+        if all(each.path != str(path) for each in self.failed_files):
+            detail = textwrap.shorten(judgement.detail, _LONGEST_DETAIL, placeholder=" ...")
+            self.failed_files.append(
+                FailedFile(path=str(path), verdict=judgement.verdict, detail=detail)
+            )
 
     @property
     def new_findings(self) -> list[FindingLine]:

@@ -13,7 +13,7 @@ from ttfuzz.harness.support.markdown import cell, fenced, inline
 
 # GitHub refuses a summary above 1 MiB.
 _REPRODUCERS_IN_SUMMARY, _LONGEST_REPRODUCER = 10, 50_000
-_FINDINGS_IN_OPENING = 5
+_FINDINGS_IN_OPENING, _FILES_IN_SUMMARY = 5, 1000
 # What junit.xml says until a run has ended.
 UNENDED = "The last run here has not ended: it was killed, or is still going on."
 
@@ -101,6 +101,8 @@ def _opening_blocks(run: Run) -> Iterator[str]:
         f"- **{each.verdict}**: {inline(each.title)}. {inline(each.about_baseline)}".rstrip()
         for each in run.new_findings[:_FINDINGS_IN_OPENING]
     )
+    if files := [*summary.failed_files(run)]:
+        yield fenced("\n".join(files[:_FILES_IN_SUMMARY]))
     yield from (f"**{inline(problem)}**" for problem in run.problems)
     for line in run.settings_lines:
         yield summary.where_to_put(line)

@@ -65,6 +65,15 @@ def outcome(run: Run) -> str:
     return f"{'Passed: no' if is_gate else 'No'} {noun}s{warned}."
 
 
+def failed_files(run: Run) -> Iterator[str]:
+    """With no finding, triage has cleared them."""
+    if run.failed_files and run.new_findings:
+        verb = "regressed" if run.baseline else "failed"
+        yield f"Of your own programs, {len(run.failed_files):,} {verb}:"
+        for each in sorted(run.failed_files, key=lambda each: each.path):
+            yield f"  {each.path}: {each.verdict}: {each.detail}"
+
+
 def _was_cut_short(run: Run) -> bool:
     """A gate stops at its answer, so what it did not come to says nothing."""
     return run.command == "gate" and bool(run.new_findings)
@@ -88,7 +97,7 @@ def _growth(corpus: CorpusGrowth) -> str:
 
 
 def statistics(run: Run) -> list[str]:
-    return [*headlines(run), *details(run)]
+    return [*failed_files(run), *headlines(run), *details(run)]
 
 
 def headlines(run: Run) -> Iterator[str]:

@@ -175,6 +175,7 @@ def _answer(run: Run, out: Path) -> Iterator[tuple[str, str]]:
     if others := run.new_findings[_FINDINGS_SHOWN:]:
         ids = first_few([finding.id for finding in others], 4)
         yield f"And {len(others):,} more in {out / 'findings'}: {ids}.", "red"
+    yield from ((line, "") for line in summary.failed_files(run))
     activate = builds.activate_file(Path(run.compiler).expanduser())
     if run.new_findings and run.target == "kernel" and activate:
         command = builds.by_hand(activate, run.new_findings[0].reproducer)

@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ttfuzz.harness.escaping import log_line, log_lines
-from ttfuzz.oracles.header_notes import about_headers
+from ttfuzz.oracles.header_notes import about_headers, is_of_headers
+from ttfuzz.oracles.values import percentage
 from ttfuzz.oracles.verdict import Blame, Verdict
 
 # A summary fits one screen: it tells of a few kinds of failure, and more briefly of some others.
@@ -34,8 +35,15 @@ class Entry:
     ran: bool = False
     # The reproducer of the finding that was saved for it.
     finding: str | None = None
-    # What tt-metal's headers lack or deprecate, or why the C++ was not built against them.
+    # What tt-metal's headers lack or deprecate, why the C++ was not built against them, or what
+    # later compilers refuse.
     warnings: Sequence[str] = ()
+    # Of a pass: the mean error bound of its inexact elements, as a part of their mean size.
+    bound: float = 0.0
+    # Whether it was only simulated, as a repeat of a large call that was compared before.
+    is_repeat: bool = False
+    # Which chip of a mesh it ran on, row by row.
+    chip: int | None = None
 
     version: int = 1
 
@@ -44,7 +52,8 @@ class Entry:
         return self.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED)
 
     def lines(self) -> list[str]:
-        place = [f"node ({self.node[0]}, {self.node[1]})"] if self.node else []
+        place = [] if self.chip is None else [f"chip {self.chip}"]
+        place += [f"node ({self.node[0]}, {self.node[1]})"] if self.node else []
         place += [f"thread {self.thread}"] if self.thread else []
         where = "".join(f", {part}" for part in place)
         start = f"{self.line}: " if self.line else ""
@@ -67,14 +76,20 @@ def summary(entries: Sequence[Entry], reduce: Callable[[str], str]) -> Iterator[
     """`reduce` gives the command that shrinks a reproducer."""
     if not entries:
         return
-    verdicts = Counter(entry.verdict for entry in entries)
+    verdicts = Counter("repeated and only simulated" if e.is_repeat else e.verdict for e in entries)
     counts = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common())
     yield f"ttfuzz: {len(entries)} launch{'es' * (len(entries) != 1)}: {counts}"
     warnings = {warning.partition(":")[0]: warning for e in entries for warning in e.warnings}
     yield from (f"  {log_line(line)}" for line in about_headers(warnings.values()))
+    warned = {(e.line, e.operation, w) for e in entries for w in e.warnings if not is_of_headers(w)}
+    for line, operation, warning in sorted(warned, key=str)[:_MOST_TOLD]:
+        yield log_line(f"  {line}: warning in {operation}: {warning.partition(': ')[2]}.")
+    if (widest := max(entries, key=lambda entry: entry.bound)).bound:
+        within = f"{percentage(widest.bound)} on average, in {widest.operation}"
+        yield log_line(f"  The widest error bounds of a pass were {within}.")
     kinds: dict[object, list[Entry]] = {}
     for entry in entries:
-        if entry.verdict is not Verdict.PASS:
+        if entry.verdict is not Verdict.PASS and not entry.is_repeat:
             kind = (entry.operation, entry.verdict, entry.line or entry.detail)
             kinds.setdefault(kind, []).append(entry)
     # Nothing must crowd out a fault of the compiler's, nor what was not judged any other fault.

@@ -16,6 +16,8 @@ class Options:
     # Whether a fault is raised in the program even if it could go on.
     raises: bool
     arch: Arch = "blackhole"
+    # The rows and columns of chips that the program is told there are.
+    mesh: tuple[int, int] = (1, 1)
 
     def journal_path(self, scratch: Path) -> Path:
         return (self.folder if self.keeps_all else scratch) / JOURNAL_NAME

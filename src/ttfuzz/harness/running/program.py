@@ -5,8 +5,10 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,8 +19,9 @@ from ttfuzz.harness.compilers.connection import WORKER
 from ttfuzz.harness.compilers.launches import call_of, chip_fields
 from ttfuzz.harness.compilers.worker.channel import die_with_parent, remove_openmp_file
 from ttfuzz.harness.errors import SetupError
+from ttfuzz.harness.escaping import log_line
 from ttfuzz.harness.records import coverage
-from ttfuzz.harness.running import journal, pool, signals
+from ttfuzz.harness.running import journal, pool, progress, signals
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.support.phrases import counted
 from ttfuzz.harness.toolchains.toolchain import PYTEST, Toolchain
@@ -89,7 +92,7 @@ def run(
     with pool.serving(options) as folder:
         path = options.journal_path(folder)
         path.write_bytes(b"")
-        (folder / "chip").write_text(json.dumps(chip_fields(options.arch)))
+        (folder / "chip").write_text(json.dumps(chip_fields(options.arch) | {"mesh": options.mesh}))
         if plan:
             (folder / "trace").symlink_to(plan)
         python, variables = toolchain.python, toolchain.environment(os.environ)
@@ -99,7 +102,10 @@ def run(
             command, env=variables, preexec_fn=die_with_parent, close_fds=False
         )
         with signals.relayed(process.send_signal):
-            status = process.wait()
+            began = time.monotonic()
+            while (status := _status_within(process, progress.SECONDS_BETWEEN_LINES)) is None:
+                if text := progress.line(folder, path, began):
+                    print(log_line(text), file=sys.stderr, flush=True)
         remove_openmp_file(process.pid)
         if status >= 0 and not (folder / "bin").exists():
             raise SetupError(f"{python} is not a Python of version 3.10 or later that can be run")
@@ -107,6 +113,12 @@ def run(
             journal.append(path, entry)
         expected = frozenset(mark.name.partition("-")[2] for mark in folder.glob("expected-*"))
         return Ending(status, journal.read(path), (folder / "compile-only").exists(), expected)
+
+
+def _status_within(process: subprocess.Popen[bytes], seconds: float) -> int | None:
+    with suppress(subprocess.TimeoutExpired):
+        return process.wait(seconds)
+    return None
 
 
 def _require_gxx() -> None:
@@ -146,4 +158,4 @@ def _keep_abort(options: Options, note: dict[str, Any], detail: str) -> str | No
     except ValueError:
         return None
     judgement = Judgement(Verdict.CRASH, detail, detail)
-    return keep(options, kernel, judgement, note["line"], note["version"])
+    return keep(options, kernel, judgement, note["line"], note)

@@ -22,11 +22,13 @@ from ttfuzz.harness.running import journal
 from ttfuzz.harness.running.keeping import keep
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.simulator.simulator import Simulator
-from ttfuzz.harness.targets.kernel.launches import Outcome, judge
+from ttfuzz.harness.targets.kernel.launches import Outcome
+from ttfuzz.harness.targets.kernel.repeated_launches import Launches
 from ttfuzz.oracles.compilation import CompileFailure
 from ttfuzz.oracles.header_notes import is_of_headers
 from ttfuzz.oracles.observation import Place
-from ttfuzz.oracles.verdict import Judgement, Verdict, on_evidence
+from ttfuzz.oracles.run import EAGER_SEND
+from ttfuzz.oracles.verdict import REPEATED, Judgement, Verdict, on_evidence
 
 
 @dataclass
@@ -36,6 +38,10 @@ class Server:
     simulator: Simulator = field(default_factory=Simulator)
     _is_judging = False
     _check_for = staticmethod(functools.cache(HeaderCheck))
+
+    @functools.cached_property
+    def _launches(self) -> Launches:
+        return Launches(self.simulator)
 
     def serve(self, client: Connection) -> None:
         """Returns when the client has gone. If that is during a launch, the process ends."""
@@ -75,7 +81,10 @@ class Server:
             request["phases"],
             ran=outcome.has_values or judgement.verdict is not Verdict.UNSUPPORTED,
             finding=self._keep(outcome, judgement, request),
-            warnings=[*filter(is_of_headers, judgement.warnings)],
+            warnings=[w for w in judgement.warnings if is_of_headers(w) or w == EAGER_SEND],
+            bound=judgement.bound,
+            is_repeat=judgement.symptom == REPEATED,
+            chip=request["chip"],
         )
         journal.append(self.journal_path, entry)
         stops = not outcome.has_values or (entry.is_fault and self.options.raises)
@@ -92,7 +101,7 @@ class Server:
             return None
         try:
             place = outcome.line or request["operation"]
-            return keep(self.options, outcome.kernel, judgement, place, request["version"])
+            return keep(self.options, outcome.kernel, judgement, place, request)
         except OSError as error:
             message = f"ttfuzz: cannot write to {self.options.folder}: {error}"
             print(log_line(message), file=sys.stderr)
@@ -116,7 +125,7 @@ class Server:
 
         try:
             check = self._check_for(headers)
-            return judge(replace(launch, source_of=source_of), self.simulator, check)
+            return self._launches.judge(replace(launch, source_of=source_of), check)
         except (EOFError, ConnectionError):
             raise
         except (SetupError, OSError, MemoryError) as error:

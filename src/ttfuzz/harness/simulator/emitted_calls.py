@@ -19,7 +19,14 @@ _ON_MATRIX_UNIT = names_of(
     *(f"{kind}_tiles" for kind in ("add", "sub", "mul", "matmul", "binary_dest_reuse")),
     *("matmul_block", "reduce_tile", "row_normalization_block"),
 )
-_MATRIX_ARITHMETIC = re.compile(rf"\b(?:{'|'.join(_ON_MATRIX_UNIT)})\b")
+_MATRIX_ARITHMETIC, _VECTOR_SUM, _PACKER_SUM = (
+    re.compile(rf"\b(?:{'|'.join(names)})\b")
+    for names in (
+        _ON_MATRIX_UNIT,
+        names_of("add_binary_tile", "sub_binary_tile"),
+        names_of("pack_reconfig_l1_acc"),
+    )
+)
 # Modelled for other releases or for hand-written headers: no 1.1.6 kernel lowers to these.
 _NOT_IN_1_1_6 = {"ge_binary_tile", "le_binary_tile", "add_unary_tile", "sub_unary_tile"}
 _SFPU = sfpu.INIT_OF.keys() - _NOT_IN_1_1_6 - sfpu.INTEGER.keys()
@@ -48,9 +55,21 @@ _CALL = re.compile(
 )
 
 
+def _computes_with(kernel: CompiledKernel, calls: re.Pattern[str]) -> bool:
+    return any(calls.search(thread.cpp) for thread in kernel.threads if thread.role == "compute")
+
+
 def uses_matrix_unit(kernel: CompiledKernel) -> bool:
     """For arithmetic, and not only to move tiles."""
-    return any(_MATRIX_ARITHMETIC.search(t.cpp) for t in kernel.threads if t.role == "compute")
+    return _computes_with(kernel, _MATRIX_ARITHMETIC)
+
+
+def adds_on_vector_unit(kernel: CompiledKernel) -> bool:
+    return _computes_with(kernel, _VECTOR_SUM)
+
+
+def adds_in_l1(kernel: CompiledKernel) -> bool:
+    return _computes_with(kernel, _PACKER_SUM)
 
 
 def emitted_calls(kernel: CompiledKernel) -> frozenset[str]:

@@ -233,6 +233,12 @@ def with_options(kernel: m.Kernel, **options: Unpack[Options]) -> m.Kernel:
 def meaning_on_data(outlines: Sequence[Outline], peek: Peek) -> Meaning:
     """For a program's own data. The caller must weigh `run.unordered`, which is not raised."""
     run = execute(outlines, peek, Rules(lenient=True))
+    if run.stuck and (violation := legality.violation(outlines, run)) == "pipe-deadlock":
+        eager = execute(outlines, peek, Rules(lenient=True, eager_sends=True))
+        if not (eager.stuck or any(eager.unreceived.values())):
+            eager.excused = Undefined(legality.VIOLATIONS[violation])
+            eager.excused.site = legality.telling_wait(run)
+            run = eager
     if run.strays:
         reached = uses(term for state in run.tensors.values() for term, _ in state.written.values())
         for term in filter(reached.__contains__, run.strays):

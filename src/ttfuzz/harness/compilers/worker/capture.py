@@ -26,6 +26,7 @@ from . import describing, endings, failures, scripts, sharing, single_body, stan
 from .channel import Channel, Child, Message
 from .launch import launch
 from .virtual_ttnn.paging import chip
+from .virtual_ttnn.spreading import on_each_chip
 from .virtual_ttnn.tensor import Tensor
 
 MAX_CALLS = 200
@@ -101,7 +102,7 @@ class _Recorder:
             return self._server.receive()
 
         if "kind" not in real and os.environ.get("TTLANG_COMPILE_ONLY") != "1":
-            sharing.judged(call.tensors, ask)
+            on_each_chip(sharing.judged)(call.tensors, ask)
         return call.arguments[-1]
 
     def _check_limits(self, call: scripts.Call) -> None:

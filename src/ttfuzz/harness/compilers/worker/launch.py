@@ -37,7 +37,7 @@ _code_by_hash: dict[int, int] = {}
 def launch(call: "Call") -> Message:
     """Call the operation, with host tensors too, and describe its one launch without running it."""
     for tensor in (tensors := call.tensors):
-        tensor.placed_on = DEVICE
+        tensor.placed_on = tensor.placed_on or DEVICE
     call.ask_the_device()
     launches: list[Message] = []
     asked_for, os.environ["TTLANG_COMPILE_ONLY"] = os.environ.get("TTLANG_COMPILE_ONLY", "0"), "0"

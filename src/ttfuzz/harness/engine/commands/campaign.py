@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
@@ -36,7 +37,7 @@ from ttfuzz.harness.records.exhaustion import Exhaustion
 from ttfuzz.harness.records.output_folder import OutputFolder
 from ttfuzz.harness.records.runs import Run
 from ttfuzz.harness.support import storage
-from ttfuzz.harness.support.phrases import toml_line
+from ttfuzz.harness.support.phrases import counted, toml_line
 from ttfuzz.oracles.growth import GROWS
 from ttfuzz.oracles.verdict import Judgement, Verdict
 
@@ -130,6 +131,7 @@ class _Campaign:
         self._target, self._change = target, found.builds.change
         self._earlier_seconds = run.seconds
         self._stopped = False
+        self._own_files: set[Path] = set()
 
         self._search = search = Coordinator(plan, run, target, found, self.resumed)
         self.source = CaseSource(
@@ -161,6 +163,8 @@ class _Campaign:
 
     def queue_for_gate(self, to_replay: list[StoredFile]) -> Iterator[Event]:
         (first, programs), named = self._search.replays(), self._plan.settings.corpus
+        files = (each for each in (*first, *programs) if isinstance(each, StoredFile))
+        self._own_files = {file.path for file in files if file.as_written}
         # A known bug that was seen to be back must not lose the lead to a chance failure.
         is_back = any(entry.state == "new" for entry in self.run.known)
         self._schedule.queue([*to_replay] if is_back else [])
@@ -200,7 +204,9 @@ class _Campaign:
         plan, clock, pool = self._plan, self._clock, self._pool
         checkpoint = 0.0
         while not self._schedule.is_over(pool.running):
-            if self._is_answered(has_time=True):
+            # Whoever keeps kernels of their own wants to know of each that has regressed.
+            is_answered = self._is_answered(has_time=True)
+            if is_answered and not self._schedule.narrow_to(self._own_files, pool.running):
                 return
             if plan.interrupted():
                 self._stopped = True
@@ -289,6 +295,8 @@ class _Campaign:
             self._losses.note(case)
             lanes.note_meetings(self.run.met, case, self.source.known)
             if case.assessment.is_failure:
+                if case.path in self._own_files and not is_known:
+                    self.run.note_failed_file(case.path, judgement)
                 yield from self.findings.admit(case)
             elif case.index is None and (judgement.is_sound or judgement.verdict.is_bug):
                 self._backlog.drop_pending(case)
@@ -319,6 +327,9 @@ class _Campaign:
             if run.finished:
                 left = self._schedule.left_undone(self._pool.running, self.source)
                 found += map(problems.Problem, left)
+        elif left_out := self._schedule.narrow_to(self._own_files, self._pool.running):
+            text = f"{counted(left_out, 'replay')} of your own programs had not ended."
+            found.append(problems.Problem(f"More may have regressed: {text}"))
         run.problems += problems.explained([*found, *self._tally.problems()], run, self._plan)
         refused = [finding for finding in self.findings.by_id.values() if finding.refusal]
         if refused and self._plan.is_gate:

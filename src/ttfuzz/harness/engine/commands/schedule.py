@@ -1,8 +1,9 @@
 """What a free worker does next. Generation and triage share the time, and neither starves."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ttfuzz.harness.engine.plan import Clock, Plan
 from ttfuzz.harness.engine.search.case_source import CaseSource
@@ -63,6 +64,7 @@ class Schedule:
         self._spent: Counter[str] = Counter()
         self._seconds_a_case: float | None = None
         self._longest_batch = 0.0
+        self._only_replays = False
 
     def queue(self, items: list[Item], size: int = LARGEST_BATCH) -> None:
         self.queued.extend(Batch(items[i : i + size]) for i in range(0, len(items), size))
@@ -78,9 +80,22 @@ class Schedule:
         tasks = [*self.queued, *(task for task, _ in running)]
         return [item for task in tasks if isinstance(task, Batch) for item in task.items]
 
+    def narrow_to(self, files: Set[Path], running: Running) -> int:
+        """From now on, do nothing but replay these. Gives how many replays are still to end."""
+        self._only_replays = True
+
+        def among(items: list[Item]) -> list[Item]:
+            return [item for item in items if isinstance(item, StoredFile) and item.path in files]
+
+        batches = (replace(batch, items=among(batch.items)) for batch in self.queued)
+        self.queued = deque(batch for batch in batches if batch.items)
+        return len(among(self.unfinished(running)))
+
     def next(self, running: Running, open_cases: int) -> Task | None:
         """Only the cases below `open_cases` can be made yet."""
         backlog, left = self._backlog, self._clock.left
+        if self._only_replays:
+            return self.queued.popleft() if self.queued and left > 0 else None
         triage = [task for task, _ in running if isinstance(task, TriageStep)]
         in_hand = {group_of(task.case) for task in triage if task.step == "rerun"}
         if case := backlog.take_unconfirmed(in_hand):

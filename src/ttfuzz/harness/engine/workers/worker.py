@@ -7,11 +7,15 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from multiprocessing.connection import Connection
 
 from ttfuzz.harness.engine.workers.context import WorkerContext
 from ttfuzz.harness.errors import SetupError
+
+# The collector counts objects, and the few that a failed run leaves in cycles hold large arrays.
+_SECONDS_BETWEEN_COLLECTIONS = 10.0
 
 
 def serve(connection: Connection) -> None:
@@ -19,6 +23,7 @@ def serve(connection: Connection) -> None:
     context = WorkerContext(
         settings, baseline, slot, lambda value: connection.send(("report", value)), seeds, patterns
     )
+    due = time.monotonic() + _SECONDS_BETWEEN_COLLECTIONS
     try:
         while job := connection.recv():
             try:
@@ -30,6 +35,9 @@ def serve(connection: Connection) -> None:
             if not gc.get_freeze_count():
                 # The first job has loaded the target. No collection need walk torch's objects.
                 gc.freeze()
+            if time.monotonic() > due:
+                gc.collect()
+                due = time.monotonic() + _SECONDS_BETWEEN_COLLECTIONS
     finally:
         context.close()
 

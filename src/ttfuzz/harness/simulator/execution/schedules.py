@@ -140,7 +140,10 @@ class Machine:
         except Violation as violation:
             shared.fault = shared.fault or violation.fault
         fault, suspect = shared.fault, shared.suspect
-        if fault and suspect and fault.kind != "unsupported" and fault.rule != suspect.rule:
+        is_another = (
+            fault and suspect and (fault.rule, fault.places) != (suspect.rule, suspect.places)
+        )
+        if fault and is_another and fault.kind != "unsupported":
             fault = suspect
         leftovers = {
             (node, index): buffer.full

@@ -10,18 +10,19 @@ from pathlib import Path
 
 from ttfuzz.harness.compilers.compiler import CapturedCall
 from ttfuzz.harness.compilers.launches import ScriptLaunch
-from ttfuzz.harness.targets.kernel import decoration, launches
+from ttfuzz.harness.targets.kernel import decoration
 from ttfuzz.harness.targets.kernel.growing import why_slow
 from ttfuzz.harness.targets.kernel.job import digest_of
 from ttfuzz.harness.targets.kernel.judging import KernelJudge
 from ttfuzz.harness.targets.kernel.outputs import output_of
 from ttfuzz.harness.targets.kernel.proving.own_check import says_nothing_new
+from ttfuzz.harness.targets.kernel.repeated_launches import Launches
 from ttfuzz.harness.targets.kernel.several_calls import with_stale_code
 from ttfuzz.oracles import refusals
 from ttfuzz.oracles.compilation import Compilation, CompiledKernel, CompileFailure
 from ttfuzz.oracles.kernel import judge_acceptance, judge_twice_compiled, unjudged
-from ttfuzz.oracles.run import judge_run
-from ttfuzz.oracles.verdict import Judgement, Verdict
+from ttfuzz.oracles.run import EAGER_SEND, judge_run
+from ttfuzz.oracles.verdict import REPEATED, Judgement, Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
 from ttfuzz.reference.kernel.language.captured_call import OperationCall
 from ttfuzz.reference.kernel.language.chips import Arch
@@ -34,7 +35,7 @@ from ttfuzz.reference.kernel.text.reader import composes, from_call, from_script
 
 class ScriptCheck:
     def __init__(self, session: KernelJudge) -> None:
-        self._session = session
+        self._session, self._launches = session, Launches(session.simulator)
         # The worst of each call's launches, by the call's text and what it was compiled to.
         self._on_own_data: dict[tuple[str, Compilation], Judgement] = {}
         # By its text, each call that was slow to compile, and its failure if growth is the cause.
@@ -93,9 +94,10 @@ class ScriptCheck:
         return False
 
     def _run(self, launch: ScriptLaunch) -> bool:
-        outcome = launches.judge(launch, self._session.simulator, self._session.header_check)
+        outcome = self._launches.judge(launch, self._session.header_check)
         key = repr(launch.call), launch.kernel
-        if key not in self._on_own_data or self._on_own_data[key].is_sound:
+        is_news = outcome.judgement.symptom != REPEATED
+        if key not in self._on_own_data or (is_news and self._on_own_data[key].is_sound):
             self._on_own_data[key] = replace(outcome.judgement, line=outcome.line or "")
         return outcome.has_values
 
@@ -117,12 +119,11 @@ class ScriptCheck:
             kernel = from_call(captured.call)
             meaning(kernel)
         except (Undefined, Unsupported) as error:
-            # What such a kernel does can depend on its data, and the data would be ours.
-            reads_data = any("raw_element_read" in thread.text for thread in captured.call.threads)
             if isinstance(error, Unsupported) and on_own_data and _is_certain(on_own_data):
                 judgement = on_own_data
             else:
-                judgement = self._without_reference(error, compilation, may_run=not reads_data)
+                may_run = not captured.call.reads_elements  # The data would be ours.
+                judgement = self._without_reference(error, compilation, may_run)
             if isinstance(error, IllFormed) or judgement.verdict is Verdict.WRONG_REJECT:
                 kernel = None  # Only the script shows this, so there is no kernel to reduce.
             return kernel, replace(judgement, output=digest_of(compilation))
@@ -196,4 +197,6 @@ def _is_certain(judgement: Judgement) -> bool:
 def _tells_more(on_own_data: Judgement, on_ours: Judgement) -> bool:
     if on_ours.verdict is Verdict.UNSUPPORTED:
         return _is_certain(on_own_data)
+    if on_ours.verdict is Verdict.INVALID:
+        return on_own_data.is_sound and EAGER_SEND in on_own_data.warnings
     return on_ours.verdict is Verdict.PASS and on_own_data.blame == "compiler"

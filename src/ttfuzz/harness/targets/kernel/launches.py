@@ -1,19 +1,20 @@
 """A launch of a user's program, on the program's own data: what `run` and `check` make of it."""
 
 import gc
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 
 from ttfuzz.harness.compilers.launches import ScriptLaunch
 from ttfuzz.harness.metal.check import HeaderCheck
-from ttfuzz.harness.simulator.emitted_calls import uses_matrix_unit
 from ttfuzz.harness.simulator.simulator import Simulator
-from ttfuzz.harness.targets.kernel.reading import Expected
+from ttfuzz.harness.targets.kernel.reading import Expected, units_of
 from ttfuzz.oracles.chips import Node
 from ttfuzz.oracles.observation import Fault
 from ttfuzz.oracles.run import judge_run
-from ttfuzz.oracles.verdict import Judgement
+from ttfuzz.oracles.verdict import REPEATED, Judgement
 from ttfuzz.reference.kernel.language.errors import Site, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.model import Kernel
+from ttfuzz.reference.kernel.rules.capacity import buffer_bytes
 from ttfuzz.reference.kernel.text.reader import from_call
 
 
@@ -28,31 +29,50 @@ class Outcome:
     line: str | None = None
     node: Node | None = None
     thread: str | None = None
+    reference_seconds: float = 0.0
 
 
-def judge(launch: ScriptLaunch, simulator: Simulator, check: HeaderCheck | None = None) -> Outcome:
+def judge(
+    launch: ScriptLaunch,
+    simulator: Simulator,
+    check: HeaderCheck | None = None,
+    is_repeat: bool = False,
+) -> Outcome:
+    """A repeat is simulated, and not compared."""
     # A large launch makes millions of objects, which the collector would visit again and again.
     gc.disable()
     try:
-        kernel, expected = _read(launch)
+        began = time.monotonic()
+        kernel, expected = (None, Unsupported(REPEATED)) if is_repeat else _read(launch)
+        read = time.monotonic()
         (seen,) = simulator.run([(launch.kernel, launch.tensors)], in_place=True, keep_going=True)
         seen = check.onto(launch.kernel, seen) if check else seen
+        simulated = time.monotonic()
         judgement, site = judge_run(launch.kernel, seen, expected)
     finally:
         gc.enable()
+    seconds = read - began + time.monotonic() - simulated
+    if kernel and judgement.symptom == "l1-exceeded":
+        judgement = _with_owner_of_buffers(judgement, kernel)
     place = _place(launch, kernel, site, seen.fault)
-    return Outcome(judgement, bool(seen.tensors), seen.printed, kernel, *place)
+    return Outcome(judgement, bool(seen.tensors), seen.printed, kernel, *place, seconds)
+
+
+def _with_owner_of_buffers(judgement: Judgement, kernel: Kernel) -> Judgement:
+    """A compiler should refuse them, but it cannot make them fit."""
+    if (size := buffer_bytes(kernel)) <= kernel.chip.l1_bytes:
+        return judgement
+    detail = f"the source's own buffers take {size:,} bytes. On the simulator, {judgement.detail}"
+    return replace(judgement, detail=detail, compared=False, own_fault=True)
 
 
 def _read(launch: ScriptLaunch) -> tuple[Kernel | None, Expected | Undefined | Unsupported]:
     if launch.call is None:
         return None, Unsupported("a launch whose source was not seen")
-    kernel, code = None, launch.kernel
+    kernel = None
     try:
         kernel = from_call(launch.call)
-        return kernel, Expected(
-            kernel, launch.tensors, code.fp32_dest_acc_en, uses_matrix_unit(code)
-        )
+        return kernel, Expected(kernel, launch.tensors, units_of(launch.kernel))
     except (Undefined, Unsupported) as error:
         return kernel, error.with_traceback(None)
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from math import prod
 from zlib import crc32
 
+from ttfuzz.harness.simulator.emitted_calls import adds_in_l1, adds_on_vector_unit, uses_matrix_unit
+from ttfuzz.oracles.compilation import CompiledKernel
 from ttfuzz.oracles.observation import Contents
 from ttfuzz.oracles.printed import KnownTiles
 from ttfuzz.oracles.values import Comparison, Found, stray_write
@@ -12,24 +14,22 @@ from ttfuzz.reference.kernel.language.errors import Undefined, Unsupported
 from ttfuzz.reference.kernel.meaning import meaning_on_data, outlines_of
 from ttfuzz.reference.kernel.numerics import expectation
 from ttfuzz.reference.kernel.numerics.inputs import numbers
+from ttfuzz.reference.kernel.numerics.real_data import Units
 from ttfuzz.reference.kernel.rules.legality import VIOLATIONS, telling_wait
+
+
+def units_of(code: CompiledKernel) -> Units:
+    uses = uses_matrix_unit(code), adds_on_vector_unit(code), adds_in_l1(code)
+    return Units(code.fp32_dest_acc_en, *uses)
 
 
 class Expected:
     """Raises Undefined or Unsupported if the kernel has no results that we can tell."""
 
-    def __init__(
-        self,
-        kernel: m.Kernel,
-        tensors: Sequence[Contents],
-        wide_registers: bool,
-        uses_matrix_unit: bool = True,
-    ) -> None:
+    def __init__(self, kernel: m.Kernel, tensors: Sequence[Contents], units: Units) -> None:
         outlines = outlines_of(kernel)
         self._before = _in_tiles(kernel, tensors)
-        self._evaluator = expectation.on_real_data(
-            outlines, self._before.__getitem__, wide_registers, uses_matrix_unit
-        )
+        self._evaluator = expectation.on_real_data(outlines, self._before.__getitem__, units)
         self.meaning = meaning_on_data(outlines, self._evaluator.element)
         run = self.meaning.run
         if self.meaning.violation:
@@ -72,8 +72,13 @@ class Expected:
                 after[state.position],
                 expectation.written_tiles(state),
             )
-        why = "no result is defined on this data" if outputs else "it writes no tensor"
-        return Found(difference, comparison.evidence, why, site)
+        if not outputs:
+            return Found(difference, why_none="it writes no tensor")
+        # Zeros would have passed.
+        if comparison.width >= 1 and not comparison.exact:
+            return Found(difference, "", "its error bounds are wider than its results", site)
+        why = "no element has a finite error bound: a NaN, an infinity or rounding may reach each"
+        return Found(difference, comparison.evidence, why, site, comparison.width)
 
 
 def _in_tiles(kernel: m.Kernel, tensors: Sequence[Contents]) -> list[Contents]:

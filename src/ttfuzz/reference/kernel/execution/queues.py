@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import prod
+from typing import NamedTuple
 
 from ttfuzz.reference.kernel.execution.ordering import Clock, History
 from ttfuzz.reference.kernel.execution.terms import Term, joined
@@ -45,6 +46,15 @@ class Transfer:
     ended: int | None = None
     # For a receive, the clock of the receiver until it is sent, and then that of the sender.
     clock: Clock | None = None
+
+
+class Sent(NamedTuple):
+    """A block on its way through a pipe."""
+
+    content: Term
+    origin: Site | None
+    queue: "Queue"
+    clock: Clock | None
 
 
 class Queue:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ttfuzz.reference.kernel.execution.printing import Printed
-from ttfuzz.reference.kernel.execution.queues import Queue, Transfer
+from ttfuzz.reference.kernel.execution.queues import Queue, Sent, Transfer
 from ttfuzz.reference.kernel.execution.tensors import TensorState, TileIndex
 from ttfuzz.reference.kernel.execution.terms import Term
 from ttfuzz.reference.kernel.language import model as m
@@ -53,6 +53,8 @@ class Rules:
     merging: bool = False
     # A read from outside a tensor gives garbage, and a slice has the size of its block.
     lenient: bool = False
+    # A send does not wait for its receivers, as on compilers from before pipes had a handshake.
+    eager_sends: bool = False
 
 
 @dataclass
@@ -66,6 +68,10 @@ class Run:
     open_ends: dict[str, m.Side] = field(default_factory=dict)
     served: dict[m.Node, list[str]] = field(default_factory=lambda: defaultdict(list))
     posted: dict[tuple[m.PipeId, m.Node], deque[Transfer]] = field(
+        default_factory=lambda: defaultdict(deque)
+    )
+    # What an eager send has left for a receiver.
+    unreceived: dict[tuple[m.PipeId, m.Node], deque[Sent]] = field(
         default_factory=lambda: defaultdict(deque)
     )
     # The input tiles that scale a reduction, each with its tensor's position.
@@ -92,6 +98,8 @@ class Run:
     undefined: Undefined | None = None
     # The first mistake that a lenient run let pass.
     flaw: Undefined | None = None
+    # The deadlock that it would have had without eager sends.
+    excused: Undefined | None = None
     # What was read from outside a tensor, which does harm only if it reaches a result.
     strays: dict[Term, OutsideTensor] = field(default_factory=dict)
     stuck: dict[tuple[m.Node, str], Blocked] = field(default_factory=dict)

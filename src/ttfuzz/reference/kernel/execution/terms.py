@@ -13,6 +13,8 @@ from ttfuzz.reference.kernel.language.model import Shape
 
 # These only move what tensors hold, so that every bit of it arrives.
 MOVES = frozenset({"input", "tiles", "poke"})
+# The `detail` of the sum that `+=` makes in a reserved block, as its second term is packed.
+IN_L1: tuple[Any, ...] = (True, None)
 
 
 @dataclass(eq=False, slots=True)

@@ -14,9 +14,9 @@ from typing import Any, TypeAlias, get_args
 from ttfuzz.reference.kernel.analysis.outline import Outline
 from ttfuzz.reference.kernel.execution import applying, ordering
 from ttfuzz.reference.kernel.execution.printing import printed_by
-from ttfuzz.reference.kernel.execution.queues import Held, Queue, Transfer
+from ttfuzz.reference.kernel.execution.queues import Held, Queue, Sent, Transfer
 from ttfuzz.reference.kernel.execution.run import Blocked, Run
-from ttfuzz.reference.kernel.execution.terms import Term
+from ttfuzz.reference.kernel.execution.terms import IN_L1, Term
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.errors import OutsideTensor, Site, Undefined, Unsupported
 from ttfuzz.reference.kernel.language.memo import remembered
@@ -124,7 +124,7 @@ class RunningThread:
             return
         term, dtype = self._to_store(update.value), held.queue.dtype
         if held.content:
-            term = Term("add", (held.content, term), term.shape, dtype, (True, False))
+            term = Term("add", (held.content, term), term.shape, dtype, IN_L1)
         self._write(held, applying.stored(term, dtype), self.site())
 
     def _to_store(self, expr: m.Expr) -> Term:
@@ -381,35 +381,42 @@ class RunningThread:
             self._receives.append((source[0], transfer))
             transfer.clock = None if self._clock is None else self._tell()
             self._write(destination, None)
-            self._run.posted[source, self._node].append(transfer)
+            if arrived := self._run.unreceived.get((source, self._node)):
+                self._deliver(arrived.popleft(), transfer, source[0])
+            else:
+                self._run.posted[source, self._node].append(transfer)
         yield from self._started(copy, transfer) or ()
 
     def _send(self, pipe: m.PipeId, held: Held) -> Steps:
         """A rendezvous: the data moves once every receiver has named a block for it."""
-        nodes, net = m.receivers(self._run.kernel.pipe_at(pipe)), pipe[0]
-        slots = [self._run.posted[pipe, node] for node in nodes]
-        if not all(slots):
+        run, nodes, net = self._run, m.receivers(self._run.kernel.pipe_at(pipe)), pipe[0]
+        slots = [run.posted[pipe, node] for node in nodes]
+        if not (all(slots) or run.rules.eager_sends):
             late = [node for node, slot in zip(nodes, slots, strict=True) if not slot]
             on = f"the receivers of `{net}`"
             yield Blocked(lambda: all(slots), on, peers=late, line=self._line, net=net)
-        self._run.working_nets.add(net)
-        content, transfers = self._read(held), [slot.popleft() for slot in slots]
-        sent = held.queue
-        self._run.unequal_slots |= len({_place_of(transfer.block) for transfer in transfers}) > 1
-        for transfer in transfers:
-            into = transfer.block
-            if (into.queue.block_tiles, into.queue.dtype) != (sent.block_tiles, sent.dtype):
-                self._violate("pipe-between-unlike-blocks")
-                content = Term("fill", (), into.queue.buffer.shape, into.queue.dtype, 0.0)
-            elif into.queue.buffer.shape != sent.buffer.shape:
-                raise Undefined("a pipe between blocks of two shapes", f"`{net}`")
-            into.content, into.origin, transfer.awaited_from = content, held.origin, None
-            if self._clock is not None:
-                ordering.learn(self._clock, transfer.clock or {})
+        run.working_nets.add(net)
+        content, absent = self._read(held), [n for n in nodes if not run.posted[pipe, n]]
+        transfers = [slot.popleft() for slot in slots if slot]
+        run.unequal_slots |= len({_place_of(transfer.block) for transfer in transfers}) > 1
         if self._clock is not None:
-            told = self._tell()
             for transfer in transfers:
-                transfer.clock = told
+                ordering.learn(self._clock, transfer.clock or {})
+        sent = Sent(content, held.origin, held.queue, None if self._clock is None else self._tell())
+        for transfer in transfers:
+            self._deliver(sent, transfer, net)
+        for node in absent:
+            run.unreceived[pipe, node].append(sent)
+
+    def _deliver(self, sent: Sent, transfer: Transfer, net: str) -> None:
+        into, content = transfer.block, sent.content
+        if (into.queue.block_tiles, into.queue.dtype) != (sent.queue.block_tiles, sent.queue.dtype):
+            self._violate("pipe-between-unlike-blocks")
+            content = Term("fill", (), into.queue.buffer.shape, into.queue.dtype, 0.0)
+        elif into.queue.buffer.shape != sent.queue.buffer.shape:
+            raise Undefined("a pipe between blocks of two shapes", f"`{net}`")
+        into.content, into.origin = content, sent.origin
+        transfer.awaited_from, transfer.clock = None, sent.clock
 
     def _note_order_of_receives(self, released: Held) -> None:
         nets = {net for net, transfer in self._receives if transfer.block is released}

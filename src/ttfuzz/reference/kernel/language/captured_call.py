@@ -107,3 +107,8 @@ class OperationCall:
     # Every buffer that the operation makes, whether or not a thread names it.
     buffers: tuple[BoundBuffer, ...] = ()
     arch: Arch = "blackhole"
+
+    @property
+    def reads_elements(self) -> bool:
+        """If so, what it does can depend on its data."""
+        return any("raw_element_read" in thread.text for thread in self.threads)

@@ -19,8 +19,12 @@ from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.numerics import inputs
 from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic
 from ttfuzz.reference.kernel.numerics.evaluation import Contents, Evaluator, Rules
-from ttfuzz.reference.kernel.numerics.precision import Precision, dtypes_in, precision_of
-from ttfuzz.reference.kernel.numerics.real_data import RealData
+from ttfuzz.reference.kernel.numerics.precision import (
+    Precision,
+    dtypes_in,
+    precision_of,
+)
+from ttfuzz.reference.kernel.numerics.real_data import RealData, Units
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,14 @@ def own_inputs(
     return contents, Evaluator(kernel, contents, on_exact_data(precision))
 
 
-def on_real_data(
-    outlines: Sequence[Outline], contents: Contents, wide_registers: bool, uses_matrix_unit: bool
-) -> Evaluator:
-    precision = precision_of(outlines, uses_matrix_unit)
+def on_real_data(outlines: Sequence[Outline], contents: Contents, units: Units) -> Evaluator:
+    precision = precision_of(outlines, units.uses_matrix_unit)
     has_float32 = "float32" in dtypes_in(outlines)
-
-    def rules(term: Term) -> RealData:
-        return RealData(precision.bits(term), has_float32, wide_registers)
-
-    return Evaluator(outlines[0].kernel, contents, rules)
+    return Evaluator(
+        outlines[0].kernel,
+        contents,
+        lambda term: RealData(term, precision.bits(term), has_float32, units),
+    )
 
 
 def printed_tiles(

@@ -15,7 +15,7 @@ from ttfuzz.reference.kernel.language.operations import BUFFER_FUNCTIONS, MATMUL
 
 _ALL_BITS = 24
 # The vector unit's last place is not IEEE's.
-_ROUNDED_BITS = 22
+ROUNDED_BITS = 22
 # A block that is only stored or cast passes through the matrix unit's registers too.
 _ON_MATRIX_UNIT = frozenset({*BUFFER_FUNCTIONS, "copy", "typecast"})
 _ON_EITHER_UNIT = frozenset({"add", "sub", "mul", "scale"})
@@ -40,7 +40,7 @@ class Precision:
         function = term.function
         if function in _ON_MATRIX_UNIT or (function in _ON_EITHER_UNIT and self.uses_matrix_unit):
             return bits
-        return _ALL_BITS if function in _NEVER_ROUND else _ROUNDED_BITS
+        return _ALL_BITS if function in _NEVER_ROUND else ROUNDED_BITS
 
     def exceeds_bfloat16(self, dtype: str) -> bool:
         return FORMATS[dtype].wide and not (FORMATS[dtype].limits or self.is_narrowed)

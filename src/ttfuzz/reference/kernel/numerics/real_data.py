@@ -11,21 +11,38 @@ but is known to be no greater than its value. It loses to a maximum, and its exp
 
 from collections.abc import Callable
 from math import inf
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ttfuzz.reference.kernel.execution.terms import IN_L1, Term
+from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.model import TILE
 from ttfuzz.reference.kernel.numerics import arithmetic
 from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic, Estimate
+from ttfuzz.reference.kernel.numerics.precision import ROUNDED_BITS
+from ttfuzz.reference.kernel.numerics.running_sums import Range
 
 # Numbers below the one may be flushed to zero, and sums of those above the other may overflow.
 _TINY, _HUGE = 2.0**-100, 2.0**100
 # What one term of a float32 sum may lose here and on the simulator, together.
 _FLOAT32_STEP = 2.0**-23
+# What a sum may lose in float32 if a compiler starts a matmul from its other term.
+_FOLDED = 2.0**-16
+_TF32_BITS = FORMATS["float32"].precision
 _SUNK = -(2.0**64)
 # What a result cannot exceed. It is worked out only if some element has no finite bound.
 _Ceiling = Callable[[], Tensor] | None
+
+
+def _are_tame(*blocks: Estimate) -> bool:
+    return all(float(each.value.abs().add_(each.bound).max()) < -_SUNK for each in blocks)
+
+
+def _as_tf32(block: Estimate) -> Estimate:
+    cut = arithmetic.rounded(block.value, _TF32_BITS, block.error)
+    return _with_sunk(cut, _ceiling(block))
 
 
 def _is_sunk(block: Estimate) -> Tensor:
@@ -60,13 +77,26 @@ def _with_sunk(block: Estimate, ceiling: Tensor) -> Estimate:
     return Estimate(value, block.bits, block.error, roundings=block.roundings)
 
 
+class Units(NamedTuple):
+    """What a kernel was compiled to, as far as that decides how it rounds."""
+
+    has_wide_registers: bool
+    uses_matrix_unit: bool = True
+    adds_on_vector_unit: bool = True
+    adds_in_l1: bool = False
+
+
 class RealData(Arithmetic):
-    def __init__(self, bits: int, has_float32: bool, wide_registers: bool) -> None:
-        super().__init__(bits)
-        self._has_float32 = has_float32
+    def __init__(self, term: Term, bits: int, has_float32: bool, units: Units) -> None:
+        is_sum = term.function in ("add", "sub")
+        self._is_in_l1 = is_sum and term.detail == IN_L1 and units.adds_in_l1
+        # The matrix unit cuts only the operands of a float32 sum, and the packer not even those.
+        is_wide_sum = is_sum and units.has_wide_registers and bits == _TF32_BITS
+        self._may_cut = is_wide_sum and not self._is_in_l1
+        super().__init__(ROUNDED_BITS if is_wide_sum else bits)
+        self._dtype, self._has_float32, self._units = term.dtype, has_float32, units
         # Only a float32 is ever truncated, which loses twice as much as rounding does.
-        self._unit = 2.0**-bits * (2 if has_float32 else 1 + 2**-6)
-        self._wide_registers = wide_registers
+        self._unit = 2.0**-self.bits * (2 if has_float32 else 1 + 2**-6)
 
     def _result(
         self, value: Tensor, error: Tensor | None, roundings: int = 1, ceiling: _Ceiling = None
@@ -139,6 +169,10 @@ class RealData(Arithmetic):
         self, left: Estimate, right: Estimate, sign: int, in_buffers: tuple[bool, ...]
     ) -> Estimate:
         """A compiler may start a long sum from the other term, which shifts each partial sum."""
+        if self._follows_rounding(left, right, in_buffers):
+            return self._running_sum(left, right, sign, in_buffers)
+        if self._may_cut:
+            left, right = map(_as_tf32, (left, right))
         value = torch.add(left.value, right.value, alpha=sign)
         error, roundings = arithmetic.sum_of_errors(left, right), 1
         for own, other, is_stored in zip((left, right), (right, left), in_buffers, strict=True):
@@ -151,6 +185,37 @@ class RealData(Arithmetic):
             return _ceiling(left) + (_ceiling(right) if sign > 0 else -_floor(right))
 
         return self._result(value, error, roundings, ceiling)
+
+    def _follows_rounding(
+        self, left: Estimate, right: Estimate, in_buffers: tuple[bool, ...]
+    ) -> bool:
+        """Not for the sum of two inputs, which may be huge, and whose one rounding is no loss."""
+        pairs = zip((left, right), in_buffers, strict=True)
+        return (
+            (self._dtype == "bfloat16" or self._may_cut)
+            and not (left.error is None and right.error is None)
+            and all(is_stored or each.roundings == 1 for each, is_stored in pairs)
+            and _are_tame(left, right)
+        )
+
+    def _running_sum(
+        self, left: Estimate, right: Estimate, sign: int, in_buffers: tuple[bool, ...]
+    ) -> Estimate:
+        ranges = [Range.of(left), Range.of(right)]
+        if in_buffers == IN_L1 and not self._is_in_l1:
+            in_buffers = (False, False)  # The sum may stay in a register.
+        if self._dtype == "bfloat16":
+            pairs = zip(ranges, in_buffers, strict=True)
+            ranges = [each.in_bfloat16() if is_stored else each for each, is_stored in pairs]
+        else:
+            is_sure = all(in_buffers) and not self._units.adds_on_vector_unit
+            ranges = [each.cut(is_sure) for each in ranges]
+        total = ranges[0].plus(ranges[1], sign)
+        if not all(in_buffers) and not self._is_in_l1:
+            total = total.widened((left.value.abs() + right.value.abs()) * _FOLDED)
+        if self._dtype == "bfloat16":
+            total = total.perhaps_rounded(self._has_float32)
+        return total.estimate(self.bits)
 
     def _over_tiles(self, parts: Tensor, error: Tensor) -> Estimate:
         """The sum of each `parts[:, i]`, in any order, rounded after each."""
@@ -167,7 +232,7 @@ class RealData(Arithmetic):
         error = rows * b.square().sum(-2, keepdim=True).add_(_TINY).sqrt_()
         if (inherited := arithmetic.product_error(left, right, torch.matmul)) is not None:
             error += inherited
-        if self._wide_registers or depth == TILE:
+        if self._units.has_wide_registers or depth == TILE:
             return self._result(a @ b, error)
         strips = torch.unflatten(a, -1, (-1, TILE)).transpose(1, 2)
         return self._over_tiles(strips @ torch.unflatten(b, 1, (-1, TILE)), error)
@@ -193,6 +258,6 @@ class RealData(Arithmetic):
         else:
             tiles = value.reshape(stack, height // TILE, TILE, -1, TILE)
             parts = tiles.sum((2, 4)).reshape(stack, -1, 1, 1)
-        if self._wide_registers:
+        if self._units.has_wide_registers:
             parts = parts.sum(1, keepdim=True)
         return arithmetic.padded(self._over_tiles(parts, error), dims)

@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
@@ -21,6 +22,7 @@ from ..launch import describe
 from ..sharing import judged
 from ..virtual_ttnn import leak_report, memory, programs
 from ..virtual_ttnn.patching import NotModelled
+from ..virtual_ttnn.spreading import on_each_chip, turn
 from ..virtual_ttnn.tensor import Tensor
 
 FOLDER = Path(os.environ["TTFUZZ_RUN"])
@@ -100,13 +102,19 @@ def _launch(io_tensors: list[Tensor], program: Any) -> None:
             note.write_text(json.dumps(request))
         (FOLDER / f"compiling-{os.getpid()}").unlink(missing_ok=True)
         request |= {"call": origin.seen.call, "kernel": kernel, "places": places}
-        request["tt_metal"] = tt_metal()
+        request |= {"tt_metal": tt_metal(), "chip": turn.chip}
         reply = _ask(request, descriptor, origin.seen)
         note.unlink(missing_ok=True)
         return reply
 
     with _one_at_a_time:
-        reply = judged(origin.tensors, ask)
+        _run(origin.tensors, ask)
+
+
+@on_each_chip
+def _run(tensors: list[Tensor], ask: Callable[[int, list[int]], Message]) -> None:
+    __tracebackhide__ = True
+    reply = judged(tensors, ask)
     if reply["printed"]:
         print(reply["printed"].rstrip("\n"), flush=True)
     if message := reply["error"]:

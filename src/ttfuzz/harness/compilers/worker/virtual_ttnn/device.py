@@ -12,28 +12,30 @@ from . import memory
 from .paging import chip
 from .patching import AttributeNotModelled, NotModelled, nothing, replace
 
-_MESH = "a mesh of several devices"
 _WITHOUT_EFFECT = (
     *("synchronize_device", "set_fabric_config", "ReadDeviceProfiler"),
     *("record_event", "wait_for_event", "event_synchronize", "DispatchCoreConfig"),
 )
-_MAPPERS = (
-    *("ReplicateTensorToMesh", "ShardTensorToMesh", "ShardTensor2dMesh", "ConcatMeshToTensor"),
-    *("ConcatMesh2dToTensor", "create_mesh_mapper", "create_mesh_composer"),
-    *("replicate_tensor_to_mesh_mapper", "shard_tensor_to_mesh_mapper"),
-    "concat_mesh_to_tensor_composer",
-)
+_MOST_CHIPS = 128
 
 
 class Device:
-    """Also a mesh of one device, as in ttnn."""
+    """A mesh, which may be of one chip, as in ttnn. All its chips allocate alike."""
 
     enable_program_cache = clear_program_cache = disable_and_clear_program_cache = nothing
     quiesce_devices = nothing
 
+    def __init__(self, rows: int = 1, columns: int = 1) -> None:
+        self._shape = rows, columns
+
     @property
     def shape(self) -> Any:
-        return ttnn.MeshShape(1, 1)
+        return ttnn.MeshShape(*self._shape)
+
+    def reshape(self, new_shape: Any) -> None:
+        if math.prod(new_shape) != self.get_num_devices():
+            raise RuntimeError(f"{self} cannot be reshaped to {new_shape}")
+        self._shape = tuple(new_shape)
 
     @property
     def core_grid(self) -> Any:
@@ -52,13 +54,16 @@ class Device:
         return ttnn.CoreCoord(memory.banks["DRAM"], 1)
 
     def get_num_devices(self) -> int:
-        return 1
+        return math.prod(self._shape)
 
     def get_device_ids(self) -> list[int]:
-        return [0]
+        return list(range(self.get_num_devices()))
+
+    def get_device_id(self, coord: Any) -> int:
+        return int(coord[0] * self._shape[1] + coord[1])
 
     def __repr__(self) -> str:
-        return "MeshDevice(1x1 grid, 1 devices)"
+        return "MeshDevice({}x{} grid, {} devices)".format(*self._shape, self.get_num_devices())
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeNotModelled(f"the device's {name}")
@@ -74,7 +79,7 @@ def _unreserved_l1() -> int:
 
 def _open(device_id: int = 0, *_: Any, worker_l1_size: int = 0, **options: Any) -> Device:
     if device_id != 0:
-        raise NotModelled(f"device {device_id}, since there is only device 0")
+        raise NotModelled(f"device {device_id} on its own; open device 0, or a mesh")
     if worker_l1_size > _unreserved_l1():
         raise RuntimeError(f"worker_l1_size may be at most {_unreserved_l1()}")
     whole = worker_l1_size or _unreserved_l1() - memory.KERNEL_BYTES
@@ -83,9 +88,16 @@ def _open(device_id: int = 0, *_: Any, worker_l1_size: int = 0, **options: Any) 
 
 
 def _open_mesh(mesh_shape: Any = None, *_: Any, **options: Any) -> Device:
-    if mesh_shape is not None and math.prod(mesh_shape) != 1:
-        raise NotModelled(_MESH)
-    return _open(**options)
+    shape = tuple(_system().shape if mesh_shape is None else mesh_shape)
+    if len(shape) > 2 or math.prod(shape) > _MOST_CHIPS:
+        raise NotModelled(f"a mesh of more than two dimensions, or more than {_MOST_CHIPS} chips")
+    single = _open(**options)
+    return single if math.prod(shape) == 1 else Device(*(1, *shape)[-2:])
+
+
+def _system() -> Device:
+    """What a program is told that the machine has. It may open any mesh all the same."""
+    return Device(*getattr(chip, "mesh", ()))
 
 
 def _close(device: Device) -> None:
@@ -146,13 +158,13 @@ def install() -> None:
     replace(
         {
             **dict.fromkeys(_WITHOUT_EFFECT, nothing),
-            # On one device, every way of spreading a tensor leaves it whole.
-            **dict.fromkeys(_MAPPERS, nothing),
             **dict.fromkeys(("Device", "MeshDevice"), Device),
             **dict.fromkeys(("open_device", "CreateDevice"), _open),
             **dict.fromkeys(("close_device", "CloseDevice", "close_mesh_device"), _close),
-            **dict.fromkeys((*counts, "get_num_pcie_devices"), lambda: 1),
-            **dict.fromkeys(("get_device_ids", "get_pcie_device_ids"), lambda: [0]),
+            **dict.fromkeys((*counts, "get_num_pcie_devices"), lambda: _system().get_num_devices()),
+            **dict.fromkeys(
+                ("get_device_ids", "get_pcie_device_ids"), lambda: _system().get_device_ids()
+            ),
             **dict.fromkeys(("get_arch_name", "_get_arch_name"), lambda: chip.name),
             "open_mesh_device": _open_mesh,
             "manage_device": _managed,
@@ -171,5 +183,5 @@ def install() -> None:
     native = ttnn._ttnn
     native.reports.get_device_info = _device_info
     native.reports.get_buffer_pages = lambda _: list(memory.l1_pages())
-    system = SimpleNamespace(shape=lambda: DEVICE.shape, local_shape=lambda: DEVICE.shape)
+    system = SimpleNamespace(shape=lambda: _system().shape, local_shape=lambda: _system().shape)
     native.multi_device.SystemMeshDescriptor = lambda: system

@@ -18,6 +18,7 @@ from ..failures import Unreadable
 from .formats import is_block_float, rounded
 from .leftovers import leftovers, seeds
 from .paging import Paging, chip
+from .spreading import turn
 
 # What tt-metal keeps of each bank of DRAM, and of L1 for kernels' code unless it is told otherwise.
 _DRAM_KEPT, KERNEL_BYTES = 1_048_704, 69 * 1024
@@ -58,27 +59,42 @@ class Buffer:
     def __init__(self, paging: Paging, on_device: bool) -> None:
         self.paging = paging
         self._pages: torch.Tensor | None = None
+        # In place of those, each chip's own, once they may differ.
+        self._of_chips: list[torch.Tensor | None] = []
         # Set while it holds leftovers, which are made only if they are read.
         self._seed: int | None = None
         self.is_allocated = True
         self.holders: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.bytes_per_bank = 0
-        if on_device:
+        # What is made in a later chip's turn is only copied into the first chip's result.
+        if on_device and not turn.chip:
             self._allocate()
         self.address = _address_for(self)
 
     @property
     def pages(self) -> torch.Tensor | None:
         """None is zeros. Pages are replaced, never changed, so they may be shared."""
+        if self._of_chips:
+            return self._of_chips[turn.chip or 0]
         if self._seed is not None:
             paging = self.paging
             shape, nans = (paging.pages, *paging.page_shape), not is_block_float(paging.dtype)
-            self.pages = rounded(leftovers(shape, paging.held_as, self._seed, nans), paging.dtype)
+            self._pages = rounded(leftovers(shape, paging.held_as, self._seed, nans), paging.dtype)
+            self._seed = None
         return self._pages
 
     @pages.setter
     def pages(self, pages: torch.Tensor | None) -> None:
-        self._pages, self._seed = pages, None
+        if turn.chip is None:
+            self._pages, self._seed, self._of_chips = pages, None, []
+        else:
+            self._of_chips = self._of_chips or [self.pages] * turn.chips
+            self._pages, self._of_chips[turn.chip] = None, pages
+
+    @property
+    def parts(self) -> int:
+        """The number of chips, or 0 while they all hold the same."""
+        return len(self._of_chips)
 
     def leave_unwritten(self) -> None:
         self._seed = next(seeds)
@@ -117,7 +133,8 @@ class Buffer:
 
     def release(self, used: dict[str, int] = _used) -> None:
         used[self.paging.memory] -= self.bytes_per_bank
-        self.pages, self.is_allocated, self.bytes_per_bank = None, False, 0
+        self._pages, self._seed, self._of_chips = None, None, []
+        self.is_allocated, self.bytes_per_bank = False, 0
 
     __del__ = release
 

@@ -14,8 +14,10 @@ from typing import Any
 import torch
 import ttnn
 
+from .collectives import COLLECTIVES
 from .meanings import MEANINGS
 from .patching import NotModelled, namespaces, refuse_options, refuser, replace
+from .spreading import on_each_chip
 from .tensor import Tensor
 
 # They choose how the chip does the work, and at most how precisely.
@@ -72,6 +74,7 @@ def _known_options(
     return {key: value for key, value in options.items() if key in known}
 
 
+@on_each_chip
 def _compute(name: str, meaning: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     output = next(filter(None, [options.pop(key, None) for key in _OUTPUTS]), None)
     form = {key: options.pop(key, None) for key in ("dtype", "layout", "memory_config")}
@@ -139,6 +142,7 @@ def _result(
     return result
 
 
+@on_each_chip
 def _reshape(
     input_tensor: Tensor, shape: Any, *more: Any, memory_config: Any = None, **options: Any
 ) -> Tensor:
@@ -211,7 +215,7 @@ def install() -> None:
         is_unfit = name in _UNFIT or name.endswith(("_bw", "_partial", "pool2d"))
         meaning = MEANINGS.get(name) or (None if is_unfit else operation.golden_function)
         # The object stays, since programs ask it for its golden function.
-        operation.function = (
+        operation.function = COLLECTIVES.get(name) or (
             functools.partial(_compute, name, meaning) if meaning else refuser(f"ttnn.{name}")
         )
     methods = {f"__{symbol}__": _operator(name) for symbol, name in _OPERATORS.items()}

@@ -10,6 +10,7 @@ import ttnn
 
 from .formats import held_as, is_block_float
 from .patching import NotModelled, refuse_options, replace
+from .spreading import on_each_chip
 from .tensor import PublicTensor, Tensor
 
 # Apart from the program's own stream, which a real device does not draw from.
@@ -51,10 +52,16 @@ def _as_tensor(
 
 
 def _to_torch(
-    tensor: Tensor, dtype: Any = None, *, torch_rank: Any = None, device: Any = None, **options: Any
+    tensor: Tensor,
+    dtype: Any = None,
+    *,
+    torch_rank: Any = None,
+    device: Any = None,
+    mesh_composer: Any = None,
+    **options: Any,
 ) -> torch.Tensor:
     refuse_options("ttnn.to_torch", options)
-    values = tensor.to_torch()
+    values = tensor.to_torch(mesh_composer)
     if torch_rank is not None and torch_rank < values.dim():
         values = values.view(values.shape[values.dim() - torch_rank :])
     return values.to(dtype or values.dtype)
@@ -124,6 +131,7 @@ def _to_device(tensor: Tensor, device: Any, memory_config: Any = None, **options
     return tensor.copy_into(tensor.but(device=device, memory_config=memory_config, **options))
 
 
+@on_each_chip
 def _converted(tensor: Tensor, output_tensor: Tensor | None = None, **changes: Any) -> Tensor:
     for hint in ("sub_core_grids", "use_multicore", "compute_kernel_config", "use_pack_untilize"):
         changes.pop(hint, None)
@@ -176,6 +184,20 @@ def _reallocate(tensor: Tensor, memory_config: Any = None) -> Tensor:
     return _to_device(on_host, device, memory_config)
 
 
+def _on_host(like: Tensor, values: torch.Tensor, **form: Any) -> Any:
+    return Tensor.of(values, like.dtype, layout=like.layout, tile=like.tile, **form)
+
+
+def _device_tensors(tensor: Tensor) -> list[Tensor]:
+    """Of a mesh they are copies on the host, since work on one chip alone is not modelled."""
+    chips = tensor.placed_on.get_num_devices() if tensor.placed_on else tensor.buffer.parts
+    return [_on_host(tensor, part) for part in tensor.read_each(chips)] if chips > 1 else [tensor]
+
+
+def _distributed(tensor: Tensor, mapper: Any, mesh_device: Any = None) -> Any:
+    return _on_host(tensor, tensor.to_torch(), mesh_mapper=mapper, device=mesh_device)
+
+
 def install() -> None:
     replace(
         {
@@ -213,6 +235,10 @@ def install() -> None:
             "copy_device_to_host_tensor": _copy_to_host,
             "deallocate": Tensor.deallocate,
             "get_memory_config": Tensor.memory_config,
-            "get_device_tensors": lambda tensor: [tensor],
+            "get_device_tensors": _device_tensors,
+            "distribute_tensor": _distributed,
+            "aggregate_tensor": lambda tensor, composer: _on_host(
+                tensor, tensor.to_torch(composer)
+            ),
         }
     )

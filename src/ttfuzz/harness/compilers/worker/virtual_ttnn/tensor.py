@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -14,6 +14,7 @@ from .leftovers import leftovers, seeds
 from .memory import Buffer
 from .paging import Paging
 from .patching import AttributeNotModelled, NotModelled, refuse_options
+from .spreading import on_chip, on_each_chip
 
 
 def _getter(path: str) -> Callable[[Any], Any]:
@@ -45,11 +46,19 @@ class Tensor:
         self.buffer.holders[id(self)] = self
 
     @classmethod
-    def of(cls, values: torch.Tensor, dtype: Any = None, pad_value: Any = 0, **form: Any) -> Any:
-        tensor = Tensor(
-            values.shape, nearest_dtype(values.dtype) if dtype is None else dtype, **form
-        )
-        tensor.write(values, pad_value or 0)
+    def of(
+        cls,
+        values: torch.Tensor,
+        dtype: Any = None,
+        pad_value: Any = 0,
+        mesh_mapper: Any = None,
+        **form: Any,
+    ) -> Any:
+        mapper = mesh_mapper.unwrap() if hasattr(mesh_mapper, "unwrap") else mesh_mapper
+        parts = mapper.parts(values) if mapper else [values]
+        dtype = nearest_dtype(values.dtype) if dtype is None else dtype
+        tensor = Tensor(parts[0].shape, dtype, **form)
+        tensor.write_each(parts, lambda part: tensor.write(part, pad_value or 0))
         return tensor
 
     def but(self, **changes: Any) -> "Tensor":
@@ -83,6 +92,27 @@ class Tensor:
         is_blank = not (padding or values.reshape(-1).view(torch.uint8).numpy().any())
         self.buffer.pages = None if is_blank else self.paging.cut(values, padding)
 
+    def read_each(self, chips: int) -> list[torch.Tensor]:
+        if not self.buffer.parts:
+            return [self.read()] * chips
+        if self.buffer.parts != chips:
+            raise RuntimeError(f"the tensor is spread over {self.buffer.parts} chips, not {chips}")
+        parts = []
+        for chip in range(chips):
+            with on_chip(chip, chips):
+                parts.append(self.read())
+        return parts
+
+    def write_each(
+        self, parts: Sequence[torch.Tensor], write: Callable[[torch.Tensor], None]
+    ) -> None:
+        if all(part is parts[0] for part in parts):
+            write(parts[0])
+            return
+        for chip, part in enumerate(parts):
+            with on_chip(chip, len(parts)):
+                write(part)
+
     def write_result(
         self, values: torch.Tensor, in_whole_tiles: torch.Tensor | None = None
     ) -> None:
@@ -100,6 +130,7 @@ class Tensor:
         self.require_allocated()
         self.buffer.pages = paging.cut(paging.padded_from(values, in_whole_tiles))
 
+    @on_each_chip
     def copy_into(self, other: "Tensor") -> "Tensor":
         mine, theirs = self.paging, other.paging
         if mine.shape != theirs.shape:
@@ -192,21 +223,27 @@ class Tensor:
     def logical_volume(self) -> int:
         return math.prod(self.paging.shape)
 
-    def to_torch(self, mesh_composer: None = None) -> torch.Tensor:
-        return self.read().float() if is_block_float(self.dtype) else self.read()
+    def to_torch(self, mesh_composer: Any = None) -> torch.Tensor:
+        if mesh_composer:
+            values: torch.Tensor = mesh_composer.whole(self.read_each(mesh_composer.mesh_size))
+        elif self.buffer.parts:
+            raise RuntimeError("the tensor is spread over a mesh, so it needs a mesh_composer")
+        else:
+            values = self.read()
+        return values.float() if is_block_float(self.dtype) else values
 
     def to_torch_with_padded_shape(self) -> torch.Tensor:
         values = self.read(with_padding=True)
         return values.float() if is_block_float(self.dtype) else values
 
     def to_list(self) -> Any:
-        return self.read().tolist()
+        return self.to_torch().tolist()
 
     def to_numpy(self) -> Any:
         return self.to_torch().numpy()
 
     def item(self) -> Any:
-        return self.read().item()
+        return self.to_torch().item()
 
     def cpu(self, blocking: bool = True, cq_id: Any = None) -> "Tensor":
         form = (self.dtype, self.layout, None, self.memory_config(), self.tile)

@@ -1,15 +1,19 @@
 // The fast path's arithmetic on whole tiles, as in formats.py and fpu.py.
 
+// No one name for g++ 11 gives both: FMA alone has no wide integers, and AVX2 no FMA.
 #ifdef __x86_64__
-#define VECTORISED __attribute__((target_clones("avx512f", "fma", "default")))
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#define FUSED __attribute__((target_clones("fma", "default")))
 #else
 #define VECTORISED
+#define FUSED
 #endif
 
-typedef float Floats __attribute__((vector_size(64), aligned(4), may_alias));
-typedef uint32_t Words __attribute__((vector_size(64), aligned(4), may_alias));
-typedef uint16_t Halves __attribute__((vector_size(32), aligned(2), may_alias));
-constexpr int VECTORS = 64;
+// Where vectors are wider than the CPU's, g++ keeps them in memory, which is four times as slow.
+typedef float Floats __attribute__((vector_size(32), aligned(4), may_alias));
+typedef uint32_t Words __attribute__((vector_size(32), aligned(4), may_alias));
+typedef uint16_t Halves __attribute__((vector_size(16), aligned(2), may_alias));
+constexpr int LANES = 8, VECTORS = 1024 / LANES, A_ROW = 32 / LANES;
 struct Tile { Floats part[VECTORS]; };
 
 VECTORISED void round_into(Tile& to, const Tile& from, uint32_t rounding) {
@@ -32,18 +36,23 @@ VECTORISED void narrow(Halves* to, const Tile& from) {
     to[i] = __builtin_convertvector((Words)from.part[i] >> 16, Halves);
 }
 
+FUSED void multiply_matrices(Tile& to, const Tile& a, const Tile& b) {
+  const float* left = (const float*)&a;
+  for (int top = 0; top < 32; top += 2) {
+    Floats sums[2 * A_ROW] = {};
+    for (int k = 0; k < 32; k++)
+#pragma GCC unroll 8
+      for (int i = 0; i < 2 * A_ROW; i++)
+        sums[i] += left[(top + i / A_ROW) * 32 + k] * b.part[A_ROW * k + i % A_ROW];
+#pragma GCC unroll 8
+    for (int i = 0; i < 2 * A_ROW; i++) to.part[A_ROW * top + i] = sums[i];
+  }
+}
+
 // Returns whether the result is free of NaN.
 VECTORISED bool calculate(Tile& to, const Tile& a, const Tile& b, uint32_t kind) {
   if (kind == MULTIPLY_MATRICES) {
-    const float* left = (const float*)&a;
-    for (int top = 0; top < 32; top += 4) {
-      Floats sums[8] = {};
-      for (int k = 0; k < 32; k++)
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++) sums[i] += left[(top + i / 2) * 32 + k] * b.part[2 * k + i % 2];
-#pragma GCC unroll 8
-      for (int i = 0; i < 8; i++) to.part[2 * top + i] = sums[i];
-    }
+    multiply_matrices(to, a, b);
   } else {
     for (int i = 0; i < VECTORS; i++) {
       const Floats x = a.part[i], y = b.part[i];
@@ -54,7 +63,7 @@ VECTORISED bool calculate(Tile& to, const Tile& a, const Tile& b, uint32_t kind)
   Words carries = {};
   for (int i = 0; i < VECTORS; i++) carries |= ((Words)to.part[i] & 0x7fffffff) + 0x7fffff;
   uint32_t any = 0;
-  for (int i = 0; i < 16; i++) any |= carries[i];
+  for (int i = 0; i < LANES; i++) any |= carries[i];
   return !(any >> 31);
 }
 

@@ -12,7 +12,7 @@ typedef uint32_t* Clock;
 uint32_t clock_vectors;
 
 VECTORISED void observe(Clock clock, const uint32_t* other) {
-  for (uint32_t i = 0; i < clock_vectors; i++) {
+  for (uint32_t i = 0; i < 16 / LANES * clock_vectors; i++) {
     const Words own = ((Words*)clock)[i], theirs = ((const Words*)other)[i];
     ((Words*)clock)[i] = own < theirs ? theirs : own;
   }
