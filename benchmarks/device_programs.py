@@ -237,6 +237,74 @@ def distance(a, b, out):
             ttl.copy(result, out[0:2, 0:2]).wait()
 
 
+@ttl.operation(grid=(8, 1))
+def row_sums(a, out):
+    steps = a.shape[1] // TILE
+    terms = ttl.make_dataflow_buffer_like(a, shape=(1, 1), block_count=2)
+    partials = ttl.make_dataflow_buffer_like(out, shape=(1, 1), block_count=2)
+    sums = ttl.make_dataflow_buffer_like(out, shape=(1, 1), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        with terms.wait() as term, partials.reserve() as first:
+            first.store(term)
+        for _ in range(steps - 1):
+            with terms.wait() as term, partials.wait() as before, partials.reserve() as after:
+                after.store(before + term)
+        with partials.wait() as last, sums.reserve() as total:
+            total.store(last)
+
+    @ttl.datamovement()
+    def read():
+        x, _ = ttl.node(dims=2)
+        for step in range(steps):
+            with terms.reserve() as term:
+                ttl.copy(a[x, step], term).wait()
+
+    @ttl.datamovement()
+    def write():
+        x, _ = ttl.node(dims=2)
+        with sums.wait() as total:
+            ttl.copy(total, out[x, 0]).wait()
+
+
+@ttl.operation(grid=(8, 8))
+def normalise_rows(a, out):
+    """Each row of each tile comes to sum to 1."""
+    share = a.shape[0] // TILE // 8
+    tiles = ttl.make_dataflow_buffer_like(a, shape=(1, 1), block_count=2)
+    ones = ttl.make_dataflow_buffer_like(a, shape=(1, 1), block_count=2)
+    sums = ttl.make_dataflow_buffer_like(a, shape=(1, 1), block_count=2)
+    results = ttl.make_dataflow_buffer_like(out, shape=(1, 1), block_count=2)
+
+    @ttl.compute()
+    def compute():
+        # ttl.sim and the compiler disagree on the arguments of `reduce_sum`.
+        with ones.reserve() as filled:
+            filled.store(ttl.block.fill(1, shape=filled.shape))
+        with ones.wait() as one:
+            for _ in range(share * share):
+                with tiles.wait() as tile:
+                    with sums.reserve() as total:
+                        total.store(tile @ one)
+                    with sums.wait() as total, results.reserve() as result:
+                        result.store(tile * ttl.math.recip(total))
+
+    @ttl.datamovement()
+    def read():
+        x, y = ttl.node(dims=2)
+        for i in range(share * share):
+            with tiles.reserve() as tile:
+                ttl.copy(a[y * share + i // share, x * share + i % share], tile).wait()
+
+    @ttl.datamovement()
+    def write():
+        x, y = ttl.node(dims=2)
+        for i in range(share * share):
+            with results.wait() as result:
+                ttl.copy(result, out[y * share + i // share, x * share + i % share]).wait()
+
+
 def log(**entry):
     with Path(os.environ["BENCHMARK_LOG"]).open("a") as file:
         print(json.dumps(entry), file=file)
@@ -263,6 +331,35 @@ def check(device, operation, expect, size, dtype="bfloat16", limit=100, inner=No
     for strip, got in enumerate(ttnn.to_torch(tensors[2]).split(256)):
         rows = slice(256 * strip, 256 * strip + 256)
         assert torch.equal(got.float(), expect(a, b, rows))
+
+
+def launched(device, operation, values, shape, dtype):
+    tensors = [
+        ttnn.from_torch(each, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT, device=device)
+        for each in (values, torch.zeros(shape))
+    ]
+    elements = values.numel() + shape[0] * shape[1]
+    log(started=time.monotonic(), tensor_bytes=elements * ELEMENT_BYTES[dtype])
+    operation(*tensors)
+    ttnn.synchronize_device(device)
+    log(ended=time.monotonic())
+    return ttnn.to_torch(tensors[1]).float()
+
+
+def check_reduction(device, terms):
+    values = torch.rand(8 * TILE, terms * TILE)
+    got = launched(device, row_sums, values, (8 * TILE, TILE), "float32")
+    # The matrix unit cuts each partial sum to tf32.
+    assert torch.allclose(got, values.view(-1, terms, TILE).sum(1), rtol=terms * 2**-10)
+
+
+def check_normalisation(device, rounds):
+    """Sinkhorn's iteration: rows and columns by turns, with a launch for each."""
+    values = torch.rand(512, 512) + 0.5
+    for _ in range(rounds):
+        values = launched(device, normalise_rows, values.T.contiguous(), values.shape, "bfloat16")
+    for each in (values, values.T):
+        assert torch.allclose(each.reshape(-1, TILE).sum(1), torch.tensor(1.0), atol=0.05)
 
 
 def added(a, b, rows):
@@ -297,6 +394,10 @@ def main():
         check(device, add_on(1), added, size)
     elif program == "one_node_matmul":
         check(device, one_node_matmul, multiplied, 256, limit=1, inner=size)
+    elif program == "reduction":
+        check_reduction(device, size)
+    elif program == "normalisation":
+        check_normalisation(device, size)
     ttnn.close_device(device)
     log(passed=True)
 

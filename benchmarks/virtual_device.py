@@ -1,7 +1,8 @@
 """How do `ttfuzz run`, ttsim and ttl.sim compare in time and memory on the same programs?
 
-The programs are in device_programs.py: five small tests, an add and a matmul on 8x8 nodes, and an
-empty one that only opens the device. ttsim runs where TT_METAL_SIMULATOR is set.
+The programs are in device_programs.py: five small tests, an add and a matmul on 8x8 nodes, sums of
+1,024 terms, 200 launches of one normalisation, and an empty one that only opens the device.
+ttsim runs where TT_METAL_SIMULATOR is set.
 
 Wall and CPU time cover every process. Time in launches is spent inside the operations' calls,
 compiling included. A ratio is a runner's time over that of `ttfuzz run`. Memory is the peak
@@ -37,7 +38,7 @@ from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 SCRIPT = str(Path(__file__).with_name("device_programs.py").absolute())
 OURS = "ttfuzz"
 RUNNERS = (OURS, "ttsim", "ttl.sim")
-PROGRAMS = ("small", "add", "matmul")
+PROGRAMS = ("small", "add", "matmul", "reduction", "normalisation")
 TIMES = ("wall", "cpu", "launches")
 SAMPLE_SECONDS = 0.1
 # Below this, the compilers' memory is all that a multiple of the tensors' size would show.
@@ -227,7 +228,7 @@ def main(
         names = tuple(name for name in RUNNERS if name != "ttsim" or requirements.simulator())
     if "ttsim" in names and not requirements.simulator():
         raise click.UsageError("ttsim needs TT_METAL_SIMULATOR; see docs/programs.md.")
-    sizes = {"add": add_size, "matmul": matmul_size}
+    sizes = {"add": add_size, "matmul": matmul_size, "reduction": 1024, "normalisation": 200}
     runs = []
     with tempfile.TemporaryDirectory() as cache:
         runners = [make_runner(name, compiler, bound, cache) for name in names]

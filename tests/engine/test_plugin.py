@@ -73,7 +73,7 @@ PROPERTY = """
 from hypothesis import given, seed
 from ttfuzz.testing import programs
 
-@seed(1)
+@seed(2)
 @given(programs("{toy}"))
 def test_all(compiler, program):
     {body}

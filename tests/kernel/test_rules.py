@@ -109,6 +109,18 @@ def test_the_scripts_own_error_is_no_bug(check, script, old, new):
     assert status_of([judgement]) == 2
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        NEGATE.replace("as a", "as src").replace("(a)", "(src)"),
+        NEGATE.replace("ttl.math.neg(a)", "a * (1e999 - 1e999)"),
+        NODE + under("if x < 2147483648", NEGATE),
+    ],
+)
+def test_what_has_no_sure_meaning_is_no_bug(check, script, body):
+    assert status_of([check(script(body))]) == 2
+
+
 def test_the_gate_breaks_every_rule_of_types_and_is_refused(session):
     from ttfuzz.reference.kernel.language.errors import ILL_FORMED
 

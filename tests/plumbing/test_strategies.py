@@ -54,9 +54,10 @@ def test_hypothesis_shrinks_a_kernel_and_keeps_the_feature():
     sizes = []
 
     def fails(kernel):
-        if failed := "if" in kernel.features:
+        # The first failure is a large one, so that there is something to shrink.
+        if failed := "if" in kernel.features and (sizes or kernel.size >= 40):
             sizes.append(kernel.size)
-        return failed
+        return bool(failed)
 
     phases = settings(phases=[Phase.generate, Phase.shrink])
     least = find(kernels(having=["op:matmul"]), fails, settings=phases)

@@ -104,7 +104,7 @@ def test_a_gate_names_every_kept_kernel_that_regressed(project, monkeypatch):
     python = faulty_compiler(
         resolve(DEFAULT_RELEASE, print).python, "read-barrier-dropped", project.folder
     )
-    line = f"gate --corpus kept --baseline {DEFAULT_RELEASE} --no-known --no-reduce --jobs 1"
+    line = f"gate --corpus kept --baseline {DEFAULT_RELEASE} --no-known --count 1 --jobs 1"
     (project.folder / "ttfuzz.toml").write_text("shipped_corpus = false")
     command = [sys.executable, "-m", "ttfuzz", *line.split(), "--compiler", python]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)

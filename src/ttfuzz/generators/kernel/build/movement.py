@@ -65,6 +65,13 @@ def source(draft: Draft, buffer: BufferDraft) -> m.Slice:
     return _placed(draft, tensor, row, column, buffer.type.shape)
 
 
+def shared_source(draft: Draft, buffer: BufferDraft) -> m.Slice:
+    """The same tiles on every node."""
+    source(draft, buffer)
+    assert buffer.tensor
+    return _placed(draft, buffer.tensor, m.Const(0), _iteration_number(draft), buffer.type.shape)
+
+
 def destination(draft: Draft, buffer: BufferDraft) -> tuple[m.Slice, m.Body]:
     """Tiles that nothing else writes, and the statements that follow the copy."""
     rows, columns = shape = buffer.type.shape
@@ -158,14 +165,19 @@ def _copies(draft: Draft, slot: str, buffer: BufferDraft, side: m.Side) -> tuple
     handle = draft.name("tx")
     started = (m.Copy(*ends, waited=False, handle=handle),)
     if not raw and draft.may("copy-waited-in-region"):
-        wait = (m.Await(handle),)
-        otherwise = () if "copy-waited-on-some-paths" in draft.policy else wait
-        return started, (m.If(control.condition(draft), wait, otherwise), *after)
+        return started, (wait_in_region(draft, handle), *after)
     if not raw and draft.may("copy-never-waited"):
         return (m.Copy(*ends, waited=False),), after
     if draft.may("copy-handle"):
         return started, (m.Await(handle), *after)
     return (m.Copy(*ends),), after
+
+
+def wait_in_region(draft: Draft, handle: str) -> m.If:
+    """In both arms, or on some nodes and trips alone."""
+    wait = (m.Await(handle),)
+    otherwise = () if "copy-waited-on-some-paths" in draft.policy else wait
+    return m.If(control.condition(draft), wait, otherwise)
 
 
 def transfer(draft: Draft, buffers: Sequence[BufferDraft], side: m.Side) -> None:

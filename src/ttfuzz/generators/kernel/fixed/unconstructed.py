@@ -5,6 +5,7 @@ Nearly all are spellings that a compiler may decline, so a campaign draws them s
 
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.pruning import pruned
@@ -17,6 +18,7 @@ from ttfuzz.generators.kernel.syntax import (
     copied,
     for_in,
     held,
+    node_number,
     op,
     unicast,
 )
@@ -47,7 +49,28 @@ def unconstructed(choices: Choices, arch: Arch = "blackhole") -> dict[str, m.Ker
     dead = m.If(op(">", "x", 0), (m.Release("a", "pop"),) * 2)
     joined = replace(plain, threads=with_threads(plain, reader=reader + writer).threads[:2])
     columns, rows = CHIPS[arch].grid
+    half = m.Assign("element", m.Const(0.5))
+    tested = m.If(op("<", "element", op("raw_element_read", "slot", 1, 0)), (m.Assign("k", ONE),))
+    starts = m.Assign("k", m.Const(0)), m.Assign("l", m.Const(2))
+    swap = m.Assign("n", m.Name("k")), m.Assign("k", m.Name("l")), m.Assign("l", m.Name("n"))
     kernels = {
+        "and-or-as-number": _loaded_at(plain, op(choices.pick(("and", "or")), 2, 1)),
+        "elements-of-two-dtypes-compared": _compared_with_wide(value, element),
+        "literal-rebound-to-element": around(
+            after_save=(NODE, half, m.If(_EVEN, (element,)), tested)
+        ),
+        "negative-integer-fill": storing(
+            op("+", a, replace(filled, args=(m.Const(-2),), dtype_of=""))
+        ),
+        "swapped-in-loop": _loaded_at(plain, m.Name("k"), *starts, for_in("i", range(3), *swap)),
+        "deep-reuse": _chain_of_reuse(choices),
+        "forty-pipe-copies-in-thread": _neighbours(plain, choices, grid=(5, 2), pipes=4),
+        "print-of-empty-braces": _printing(m.Print(("a {} b",))),
+        "print-of-line-break": _printing(m.Print(("two\nlines",))),
+        "print-on-thread-in-data-movement": _printing(m.Print(("k",), "", (("thread", "math"),))),
+        "receive-handle-through-region": each_statement(_piped(plain), m.OnPipes, _handed_on),
+        "true-as-number": _loaded_at(plain, op("+", "x", m.Const(True)), NODE),
+        "two-hundred-pipe-copies": _neighbours(plain, choices, (8, 7), choices.integer(2, 4)),
         "broadcast-across-reduction": storing(across),
         "callback-inside-with": _piped(plain, inside_with=True),
         "conditional-block-outlived": with_threads(
@@ -85,6 +108,66 @@ def unconstructed(choices: Choices, arch: Arch = "blackhole") -> dict[str, m.Ker
         "unused-held-block": _through_one_buffer(storing(unary)),
     }
     return {feature: replace(kernel, arch=arch) for feature, kernel in kernels.items()}
+
+
+def _printing(shown: m.Print) -> m.Kernel:
+    return storing(after_load=(shown,))
+
+
+def _loaded_at(kernel: m.Kernel, column: m.Expr, *before: m.Statement) -> m.Kernel:
+    """Of the left operand."""
+    _, right = kernel.threads[1].body
+    left = copied("slot", "left", "reserve", block_slice("inp", 0, column))
+    return with_threads(kernel, reader=(*before, left, right))
+
+
+def _compared_with_wide(value: m.Expr, element: m.Assign) -> m.Kernel:
+    load = copied("filled", "wide", "reserve", block_slice("other", 0, 0))
+    test = op("<", element.name, op("raw_element_read", "ready", 0, 0))
+    compared = held("ready", "wide", "wait", element, m.If(test, (m.Assign("k", ONE),)))
+    kernel = storing(value, after_save=(load, compared))
+    kernel = replace(kernel, tensors=(*kernel.tensors, m.Tensor("other", (32, 32), "float32")))
+    return declaring(kernel, m.Buffer("wide", "other", (1, 1), 2))
+
+
+def _chain_of_reuse(choices: Choices) -> m.Kernel:
+    """Each link reads the one before it twice."""
+    links = [m.Assign("v", op("-", "a", "b"))]
+    for _ in range(10):
+        changed = op(choices.pick(("neg", "abs", "relu")), "v")
+        links.append(m.Assign("v", op(choices.pick(("max", "min")), changed, "v")))
+    return storing(op("+", "v", "a"), before_store=tuple(links))
+
+
+def _neighbours(kernel: m.Kernel, choices: Choices, grid: m.Node, pipes: int) -> m.Kernel:
+    """One net, in which every node has so many pipes to others, and saves what it receives."""
+    nodes = [(x, y) for y in range(grid[1]) for x in range(grid[0])]
+    steps = choices.shuffled(range(1, len(nodes)))[:pipes]
+    ends = (each for step in steps for each in zip(nodes, nodes[step:] + nodes, strict=False))
+    row = node_number(grid)
+    sent = held(
+        "sent", "left", "wait", m.OnPipes("net", "if_src", "pipe", (m.Copy("sent", "pipe"),))
+    )
+    reader = NODE, copied("slot", "left", "reserve", block_slice("inp", row, 0)), sent
+    receive = m.OnPipes("net", "if_dst", "pipe", (copied("got", "dst", "reserve", "pipe"),))
+    save = for_in("j", range(pipes), copied("slot", "dst", "wait", block_slice("out", row, "j")))
+    kernel = with_threads(kernel, compute=(), reader=reader, writer=(NODE, receive, save))
+    return replace(
+        each_tensor(kernel, lambda t: replace(t, shape=(len(nodes) * m.TILE, pipes * m.TILE))),
+        grid=grid,
+        nets=(m.Net("net", tuple(starmap(unicast, ends))),),
+        buffers=(m.Buffer("left", "inp", (1, 1), 2), m.Buffer("dst", "inp", (1, 1), pipes)),
+    )
+
+
+def _handed_on(callback: m.OnPipes) -> m.Body:
+    """The handle of each receive gets its second name in a branch."""
+    if callback.role == "if_src":
+        return (callback,)
+    renamed = m.Assign("other", m.Name("tx"))
+    post, branch = m.Copy("pipe", "got", False, "tx"), m.If(op("==", "y", 0), (renamed,))
+    got = held("got", "incoming", "reserve", post, renamed, branch, m.Await("other"))
+    return NODE, replace(callback, body=(got,))
 
 
 def _cast(value: m.Expr, dtype: str) -> m.Op:

@@ -36,6 +36,9 @@ def holding(
 
 
 def _copy(draft: Draft, source: str, destination: str) -> m.Body:
+    if draft.may("copy-waited-in-region"):
+        handle = draft.name("tx")
+        return m.Copy(source, destination, False, handle), movement.wait_in_region(draft, handle)
     if draft.may("copy-handle", 0.3):
         handle = draft.name("tx")
         return m.Copy(source, destination, False, handle), m.Await(handle)

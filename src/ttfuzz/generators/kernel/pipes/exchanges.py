@@ -5,18 +5,20 @@ Each scheme declares its nets and buffers, and returns one round of itself, whic
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
 from ttfuzz.generators.kernel.build import control, movement
 from ttfuzz.generators.kernel.build.compute import Compute
-from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, WRITER, Build, Draft
+from ttfuzz.generators.kernel.build.draft import COMPUTE, READER, THREADS, WRITER, Build, Draft
 from ttfuzz.generators.kernel.build.policy import Weights
 from ttfuzz.generators.kernel.pipes import guards, topologies
 from ttfuzz.generators.kernel.pipes.channels import Channel, load, private_buffer, receive, send
-from ttfuzz.generators.kernel.syntax import chain_of, op, unicast
+from ttfuzz.generators.kernel.syntax import chain_of, copied, held, op, unicast
 from ttfuzz.reference.kernel.analysis.pipe_sites import SEMAPHORES, most_overlapping
 from ttfuzz.reference.kernel.language import model as m
+from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 
 _NET_COUNTS = (9, 9, 10, 12, 14, 15, 16)
 _BY_NAME, _UNGUARDED = 0.8, 0.2
@@ -50,7 +52,12 @@ def exchange(compute: Compute, scheme: Callable[[Compute], Build] | None = None)
 
 def schemes(draft: Draft) -> list[Callable[[Compute], Build]]:
     """Those that the policy asks for, the rarest first."""
-    return list(dict.fromkeys(each for name, each in _SCHEMES.items() if name in draft.policy))
+    asked = [each for name, each in _SCHEMES.items() if name in draft.policy]
+    on_data = (
+        draft.policy.switches >= {"pipe-in-if", "raw-read"}
+        and "pipe-on-data" not in draft.policy.barred
+    )
+    return list(dict.fromkeys(asked + [_on_data] * on_data))
 
 
 def work_by_role(compute: Compute) -> None:
@@ -143,6 +150,37 @@ def _one_end_in_both_arms(compute: Compute) -> Build:
     if len(receivers) > 1 and not channel.by_name and draft.chance(0.6):
         return parted
     return partial(_by_turns, draft, alternating)
+
+
+def _on_data(compute: Compute) -> Build:
+    """Both ends test the same two elements, and so agree on whether there is a round."""
+    channel, draft = _channel(compute), compute.draft
+    sender, receiver = channel.threads()
+    staged, landed = (private_buffer(compute, each, each) for each in (sender, receiver))
+    landed.needed = most_overlapping(channel.net.pipes)
+    flag_type = replace(compute.type, shape=(1, 1), dtype=DEFAULT_DTYPE)
+    flags = [draft.private_buffer(flag_type, each, each) for each in sorted({sender, receiver})]
+
+    def exchanged() -> None:
+        channel.transfer(staged, landed)
+        channel.consume(landed)
+
+    def one_round() -> None:
+        tile, names = movement.shared_source(draft, flags[0]), [draft.name("element") for _ in "ab"]
+        rows = draft.choices.shuffled(range(m.TILE))
+        for flag in flags:
+            flag.tensor, slot, ready = flags[0].tensor, draft.name("slot"), draft.name("slot")
+            reads = (
+                m.Assign(name, op("raw_element_read", ready, row, 0))
+                for name, row in zip(names, rows, strict=False)
+            )
+            loaded = copied(slot, flag.name, "reserve", tile)
+            draft.emit(flag.producer, loaded, held(ready, flag.name, "wait", *reads))
+        test = op(draft.choices.pick("<>"), *names)
+        for thread, body in zip(THREADS, draft.collect(exchanged), strict=True):
+            draft.emit(thread, *[m.If(test, body)] * bool(body))
+
+    return one_round
 
 
 def _after_own_blocks(compute: Compute) -> Build:
@@ -339,6 +377,7 @@ def _crowded(compute: Compute) -> Build:
 
 
 _SCHEMES: dict[str, Callable[[Compute], Build]] = {
+    "pipe-on-data": _on_data,
     "pipe-received-in-rounds": _in_rounds,
     "pipe-received-in-both-arms": _round_in_both_arms,
     "net-received-in-two-threads": _received_in_two_threads,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown, Value, within
@@ -96,6 +97,22 @@ def print_delays_release(outline: Outline) -> bool:
 def print_of_text_after_block(outline: Outline) -> bool:
     of_blocks = (shown for shown in outline.prints if shown.subject in ("block", "pages"))
     return any(not isinstance(shown.statement.items[-1], m.Name) for shown in of_blocks)
+
+
+def _prints_text_with(part: str, outline: Outline) -> bool:
+    statements = (shown.statement for shown in outline.prints)
+    words = (word for each in statements for word in (*each.items, *dict(each.options).values()))
+    return any(isinstance(word, str) and part in word for word in words)
+
+
+entry("print-of-empty-braces", PRINTING, partial(_prints_text_with, "{}"))
+entry("print-of-line-break", PRINTING, partial(_prints_text_with, "\n"))
+
+
+@trigger(PRINTING)
+def print_on_thread_in_data_movement(outline: Outline) -> bool:
+    options = (dict(shown.statement.options) for shown in outline.prints)
+    return not outline.computes and any("thread" in each for each in options)
 
 
 @trigger(PRINTING)

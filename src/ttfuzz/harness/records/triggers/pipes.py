@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
-from ttfuzz.reference.kernel.analysis.outline import Outline, Path, exclusive, within
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Path, exclusive, within
 from ttfuzz.reference.kernel.analysis.pipe_sites import (
     SEMAPHORES,
     called_nets,
@@ -46,10 +46,8 @@ entry("pipe-received-in-rounds", _TWO_RECEIVES, lambda paths: not exclusive(*pat
 entry("pipe-received-in-both-arms", _TWO_RECEIVES, _may_take_either, aim="pipe pipe-in-loop")
 entry("over-semaphore-budget", DECLARED, lambda kernel: len(kernel.nets) > SEMAPHORES,
       share=2, needs="pipe many-nets")
-entry("forty-pipe-copies-in-thread", PIPED_THREAD, lambda one: _copies_written_out([one]) >= 40,
-      ungenerated=True)
-entry("two-hundred-pipe-copies", PIPED, lambda outlines: _copies_written_out(outlines) >= 200,
-      ungenerated=True)
+entry("forty-pipe-copies-in-thread", PIPED_THREAD, lambda one: _copies_written_out([one]) >= 40)
+entry("two-hundred-pipe-copies", PIPED, lambda outlines: _copies_written_out(outlines) >= 200)
 entry("multicast-to-unequal-slots", RUN, lambda run: run.unequal_slots, aim="pipe uneven-slots")
 entry("receive-finished-before-another", RUN, lambda run: run.receive_overtaken,
       aim="pipe receives-posted-together")
@@ -83,6 +81,11 @@ def omitted_push_beside_receive(outline: Outline) -> bool:
     """The compiler puts it after the block's own wait, and so before the other's."""
     pairs = (pair for pair in pairwise(outline.events) if pair[0].kind == pair[1].kind == "receive")
     return any(receive.target.omits_release for pair in pairs for receive in pair)
+
+
+@trigger(events("await"))
+def receive_handle_through_region(wait: Event) -> bool:
+    return wait.value.op.endswith("merge") and "receive" in wait.value.ops
 
 
 @trigger(RUN, helpful="illegal:pipe-deadlock")

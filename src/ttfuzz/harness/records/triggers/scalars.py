@@ -3,8 +3,9 @@
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import is_negative, is_truth_value
-from ttfuzz.reference.kernel.features.scopes import THREAD, values
+from ttfuzz.reference.kernel.features.scopes import THREAD, applying, values
 from ttfuzz.reference.kernel.features.table import RUN
+from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
 
 entry("rebound-in-loop-without-reading", values("loop-merge"),
@@ -35,12 +36,40 @@ entry("unary-operator-on-index", values("minus", "~", "not"),
 
 @trigger(THREAD, aim="index-arithmetic if")
 def comparison_as_number(outline: Outline) -> bool:
-    if not outline.applying(*COMPARISONS):
-        return False
+    return bool(outline.applying(*COMPARISONS)) and any(
+        value.op in COMPARISONS for value in _numbers(outline)
+    )
+
+
+def _numbers(outline: Outline) -> list[Value]:
+    """The values that are counted with, and not only tested."""
     numbers = [value for event in outline.of("for", "load", "save") for value in event.values]
     arithmetic = SCALAR_OPERATORS.keys() - {"and", "or", "not"}
-    numbers += [arg for value in outline.applying(*arithmetic) for arg in value.args]
-    return any(value.op in COMPARISONS for value in numbers)
+    return numbers + [arg for value in outline.applying(*arithmetic) for arg in value.args]
+
+
+@trigger(THREAD)
+def true_as_number(outline: Outline) -> bool:
+    literals = outline.applying("literal")
+    true = [v for v in literals if isinstance(v.expr, m.Const) and v.expr.value is True]
+    return bool(true) and any(value in true for value in _numbers(outline))
+
+
+@trigger(applying("and", "or"))
+def and_or_as_number(outline: Outline) -> bool:
+    return any(value.op in ("and", "or") for value in _numbers(outline))
+
+
+@trigger(values("loop-merge"))
+def swapped_in_loop(merge: Value) -> bool:
+    other = merge.args[-1]
+    return other is not merge and other.op == "loop-merge" and merge in other.graph()
+
+
+@trigger(values("fill"))
+def negative_integer_fill(fill: Value) -> bool:
+    numbers = fill.expr.args if isinstance(fill.expr, m.Op) else ()
+    return any(isinstance(n, m.Const) and type(n.value) is int and n.value < 0 for n in numbers)
 
 
 @trigger(values("if-merge", "loop-merge"), aim="index-rebound-in-if multi-node")
@@ -64,3 +93,16 @@ def element_compared_with_literal(test: Value) -> bool:
     """A literal is a float32, so only an element of another dtype has to be converted."""
     has_literal = any(arg.kind == "float" and not arg.args for arg in test.args)
     return has_literal and any(block.type.dtype != "float32" for block in test.blocks())
+
+
+def _dtypes(value: Value) -> set[str]:
+    return {block.type.dtype for block in value.blocks()}
+
+
+entry("elements-of-two-dtypes-compared", values(*COMPARISONS), lambda test: len(_dtypes(test)) > 1)
+
+
+@trigger(values("if-merge", "loop-merge"))
+def literal_rebound_to_element(merge: Value) -> bool:
+    has_literal = any(arg.kind == "float" and not arg.args for arg in merge.args)
+    return has_literal and bool(_dtypes(merge) - {"float32"})

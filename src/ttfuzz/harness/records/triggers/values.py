@@ -320,7 +320,7 @@ def stored_value_also_buffered(outline: Outline) -> bool:
     return any(n > 1 and value.op not in ("block", "loop-merge") for value, n in packs.items())
 
 
-@trigger(threads(lambda outline: len(outline.typed_values) > 10), ungenerated=True)
+@trigger(threads(lambda outline: len(outline.typed_values) > 10))
 def deep_reuse(outline: Outline) -> bool:
     """A thousand paths lead from one value down to its blocks, since values are read twice."""
     paths: dict[Value, int] = {}

@@ -70,6 +70,9 @@ class _Walker:
         self._names = {name: self._constant("captured", value) for name, value in kernel.constants}
         self._names.update((name, self._value("pipe", "named")) for name, *_ in kernel.named_pipes)
         self._body(self.result.body)
+        # To Python such a name is the thread's own throughout, and the buffer is out of reach.
+        for name in self._names.keys() & {block.buffer.name for block in self.result.blocks}:
+            raise Unsupported(f"`{name}` names a buffer and a value", thread.name)
         self.result.values = list(self._read)
         self.result.typed_values = [value for value in self._read if value.type]
         for event in self._events:

@@ -146,6 +146,10 @@ feature("pipe-in-loop", COPY, in_loop,
         share=60, odds=0.6, needs="pipe", words=("pipes", "a pipe is used in a loop"))
 feature("pipe-in-if", COPY, lambda copy: any(r.kind in ("then", "else") for r in copy.path),
         share=50, needs="pipe", words=("pipes", "a pipe is used under an `if`"))
+feature("pipe-on-data", COPY,
+        lambda copy: any("raw_element_read" in v.ops for r in copy.path for v in r.opening.values),
+        needs="pipe", only_in_threads=True,
+        words=("pipes", "a pipe is used under a condition on data"))
 feature("several-nets", DECLARED, lambda kernel: len(kernel.nets) > 1,
         share=40, odds=0.6, needs="pipe", words=("pipes", "there are several pipe nets"))
 # The compiler learns of a net from its callbacks, so it cannot test one that has none.

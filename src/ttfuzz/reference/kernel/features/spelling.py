@@ -133,7 +133,7 @@ feature("call-with-other-capture", DIFFERENCE, share=50, needs="several-calls", 
 @define(PRINT, declinable=True, share=4, needs="print")
 def print_of_computed_value(shown: Shown) -> bool:
     """Compilers print only constants, the node's coordinates, and a block that comes last."""
-    return any(
+    return sum(value.op == "block" for value in shown.values) > 1 or any(
         value.kind == "float"
         or value.op not in ("literal", "captured", "node", "block")
         or (value.op == "block" and (shown.statement.declared or value is not shown.values[-1]))

@@ -25,6 +25,7 @@ from ttfuzz.reference.kernel.numerics.precision import (
     precision_of,
 )
 from ttfuzz.reference.kernel.numerics.real_data import RealData, Units
+from ttfuzz.reference.kernel.numerics.running_sums import Allowance
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ def own_inputs(
 
 def on_real_data(outlines: Sequence[Outline], contents: Contents, units: Units) -> Evaluator:
     precision = precision_of(outlines, units.uses_matrix_unit)
-    has_float32 = "float32" in dtypes_in(outlines)
+    has_float32, allowance = "float32" in dtypes_in(outlines), Allowance()
     return Evaluator(
         outlines[0].kernel,
         contents,
-        lambda term: RealData(term, precision.bits(term), has_float32, units),
+        lambda term: RealData(term, precision.bits(term), has_float32, units, allowance),
     )
 
 

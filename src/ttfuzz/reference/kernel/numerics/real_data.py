@@ -22,7 +22,7 @@ from ttfuzz.reference.kernel.language.model import TILE
 from ttfuzz.reference.kernel.numerics import arithmetic
 from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic, Estimate
 from ttfuzz.reference.kernel.numerics.precision import ROUNDED_BITS
-from ttfuzz.reference.kernel.numerics.running_sums import Range
+from ttfuzz.reference.kernel.numerics.running_sums import Allowance, Range
 
 # Numbers below the one may be flushed to zero, and sums of those above the other may overflow.
 _TINY, _HUGE = 2.0**-100, 2.0**100
@@ -87,7 +87,10 @@ class Units(NamedTuple):
 
 
 class RealData(Arithmetic):
-    def __init__(self, term: Term, bits: int, has_float32: bool, units: Units) -> None:
+    def __init__(
+        self, term: Term, bits: int, has_float32: bool, units: Units, allowance: Allowance
+    ) -> None:
+        self._allowance = allowance
         is_sum = term.function in ("add", "sub")
         self._is_in_l1 = is_sum and term.detail == IN_L1 and units.adds_in_l1
         # The matrix unit cuts only the operands of a float32 sum, and the packer not even those.
@@ -195,6 +198,7 @@ class RealData(Arithmetic):
             (self._dtype == "bfloat16" or self._may_cut)
             and not (left.error is None and right.error is None)
             and all(is_stored or each.roundings == 1 for each, is_stored in pairs)
+            and self._allowance.covers(left.value.numel())
             and _are_tame(left, right)
         )
 

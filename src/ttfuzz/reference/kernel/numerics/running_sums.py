@@ -5,6 +5,7 @@ rounding is monotonic, so it can be applied to both ends of the range that the s
 then mostly round alike, and the range stays as narrow as the terms' own.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -27,8 +28,20 @@ def _directed(values: Tensor, step: int, sign: int, lead: int) -> Tensor:
     """Up for a sign of 1, and down for -1, if the value is `lead` or more along the way."""
     words = values.view(torch.int32)
     # On the other side of zero, words count the other way.
-    offset = torch.where(values * sign > 0, step - lead, lead - 1).to(torch.int32)
-    return ((words + offset) & -step).view(torch.float32)
+    positive, negative = (step - lead, lead - 1)[::sign]
+    offset = (words >> 31).bitwise_and_(negative - positive).add_(positive)
+    return offset.add_(words).bitwise_and_(-step).view(torch.float32)
+
+
+@dataclass
+class Allowance:
+    """This is several times as slow as the worst case, so a huge launch gets it only in part."""
+
+    elements: int = 1 << 27
+
+    def covers(self, elements: int) -> bool:
+        self.elements -= elements
+        return self.elements >= 0
 
 
 class Range(NamedTuple):

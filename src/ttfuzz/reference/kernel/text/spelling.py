@@ -1,6 +1,7 @@
 """How operators, functions and constants are written in a thread's source."""
 
 import ast
+import math
 from operator import truediv
 
 from ttfuzz.reference.kernel.language import model as m
@@ -75,7 +76,7 @@ def parameters_of(call: ast.Call) -> tuple[str, ...]:
 def folded(node: ast.expr) -> m.Const | None:
     """A factor such as `1 / 64`, which the compiler works out. Integers stay index arithmetic."""
     value = _literal_value(node)
-    return m.Const(value) if isinstance(value, float) else None
+    return m.Const(value) if isinstance(value, float) and not math.isnan(value) else None
 
 
 def _literal_value(node: ast.expr) -> float | None:
