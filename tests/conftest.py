@@ -14,6 +14,7 @@ hypothesis.settings.load_profile("repeatable")
 
 @pytest.fixture(autouse=True)
 def _one_hash_seed(request, monkeypatch):
-    """A run's first seeds each start a compiler, which takes longer than a test's cases."""
+    """Each new seed starts a compiler, which takes longer than a test's cases."""
     if not request.node.get_closest_marker("all_hash_seeds"):
         monkeypatch.setattr(hash_seeds, "_PROGRAMS_AT_FIRST", 1000)
+        monkeypatch.setattr(hash_seeds, "_DRAWN_FROM", [7])

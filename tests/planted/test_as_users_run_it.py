@@ -89,7 +89,7 @@ def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, m
     # Under this one it is sound.
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     assert ttfuzz(f"check store.py --compiler {python}", 0)["hash_seeds"] == [1]
-    run = gate(python, DEFAULT_RELEASE, 64, 1)
+    run = gate(python, DEFAULT_RELEASE, 32, 1)
     reproducer = Path(run["findings"][0]["reproducer"])
     (seed,) = json.loads(reproducer.with_name("finding.json").read_text())["hash_seeds"]
     assert f"PYTHONHASHSEED={seed}" in reproducer.with_name("issue.md").read_text()

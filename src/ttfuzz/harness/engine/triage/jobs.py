@@ -30,7 +30,6 @@ from ttfuzz.harness.engine.workers import flakiness, new_refusals
 from ttfuzz.harness.engine.workers.case import Case, case_of
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
 from ttfuzz.harness.engine.workers.flakiness import Dismissal
-from ttfuzz.harness.engine.workers.hash_seeds import fresh_seed
 from ttfuzz.harness.records.causes import Cause, kind_of, same_kind
 from ttfuzz.harness.records.findings import Finding
 from ttfuzz.harness.support import storage
@@ -294,7 +293,7 @@ def _passing_hash_seed(
     """Each seed costs a process, so many are tried only if the failure was seen to vary."""
     at_hand, output = (context.seeds.current, context.seeds.next), reducer.judgement.output
     others = [seed for seed in at_hand if seed not in finding.hash_seeds]
-    others += [fresh_seed() for _ in range(_SEEDS_IF_VARIED * varied)]
+    others += [context.seeds.fresh() for _ in range(_SEEDS_IF_VARIED * varied)]
     for seed in others if finding.hash_seeds else ():
         with context.under(seed):
             if (other := context.judge_if_other(reducer.best, output)) and other.is_sound:

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ttfuzz.harness.engine.workers.context import Assessment, WorkerContext
-from ttfuzz.harness.engine.workers.hash_seeds import fresh_seed
 from ttfuzz.harness.records.causes import UNSTABLE, kind_of, same_kind
 from ttfuzz.oracles.verdict import Judgement, Listing, Verdict
 
@@ -104,7 +103,7 @@ def _bugs_in_many_processes(
     for _ in range(ROUNDS_TO_RULE_OUT):
         judgements += _copies(context, program, seeds, on_baseline)
         yield [each for each in _against_the_usual(judgements) if each.verdict.is_bug]
-        seeds = [fresh_seed()]
+        seeds = [context.seeds.fresh()]
 
 
 def first_bug(

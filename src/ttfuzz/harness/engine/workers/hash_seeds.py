@@ -12,10 +12,7 @@ _SEEDS_AT_FIRST, _PROGRAMS_AT_FIRST = 8, 4
 # A process takes as long to start as some thirty cases. This gives a new one each minute.
 _PROGRAMS_A_SEED = 1000
 _SEEDS = 2**32
-
-
-def fresh_seed() -> int:
-    return secrets.randbelow(_SEEDS)
+_DRAWN_FROM = range(_SEEDS)
 
 
 class HashSeeds:
@@ -24,17 +21,21 @@ class HashSeeds:
 
         It has `head_start` more programs, which then need not wait for the others' processes.
         """
+        self._drawn_from = _DRAWN_FROM
         given = os.environ.get("PYTHONHASHSEED", "")
-        self.first = int(given) if given.isdecimal() and int(given) < _SEEDS else fresh_seed()
+        self.first = int(given) if given.isdecimal() and int(given) < _SEEDS else self.fresh()
         # Programs are judged under the one, and confirmed under the other.
-        self.current, self.next = self.first, fresh_seed()
+        self.current, self.next = self.first, self.fresh()
         self._brief_turns = (_SEEDS_AT_FIRST - 1) // workers
         self._left = _PROGRAMS_AT_FIRST + head_start
+
+    def fresh(self) -> int:
+        return secrets.choice(self._drawn_from)
 
     def take(self, programs: int) -> int:
         """Move on to the next seed if it is due. Gives how many of the programs may have it."""
         if not self._left:
-            self.current, self.next = self.next, fresh_seed()
+            self.current, self.next = self.next, self.fresh()
             self._brief_turns -= 1
             self._left = _PROGRAMS_AT_FIRST if self._brief_turns > 0 else _PROGRAMS_A_SEED
         taken = min(programs, self._left)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
-from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Path, exclusive, within
+from ttfuzz.reference.kernel.analysis.outline import Outline, Path, exclusive, within
 from ttfuzz.reference.kernel.analysis.pipe_sites import (
     SEMAPHORES,
     called_nets,
@@ -83,9 +83,13 @@ def omitted_push_beside_receive(outline: Outline) -> bool:
     return any(receive.target.omits_release for pair in pairs for receive in pair)
 
 
-@trigger(events("await"))
-def receive_handle_through_region(wait: Event) -> bool:
-    return wait.value.op.endswith("merge") and "receive" in wait.value.ops
+@trigger(PIPED_THREAD)
+def receive_handle_through_region(outline: Outline) -> bool:
+    waited = (event.value for event in outline.of("await"))
+    renamed = (event for event in outline.of("assign") if event.value.op == "receive")
+    return any(value.op == "if-merge" and "receive" in value.ops for value in waited) or any(
+        region.kind != "for" for event in renamed for region in event.path[len(event.value.path) :]
+    )
 
 
 @trigger(RUN, helpful="illegal:pipe-deadlock")
