@@ -31,6 +31,7 @@ add(spread(a, rows), spread(b, same), out)
 whole = ttnn.to_torch(out, mesh_composer=ttnn.ConcatMeshToTensor(mesh, dim=0))
 assert torch.equal(whole.float(), a + b.repeat(4, 1))
 add(spread(b, same), spread(b, same), spread(b, same))
+assert len(ttnn.get_device_tensors(ttnn.all_gather(out, dim=0).cpu())) == 4
 
 # Of these chips, only the third has data on which a difference is not a sum.
 write = ttl_api._write_kernel_to_tmp
@@ -63,6 +64,11 @@ def test_a_long_float32_sum_is_held_to_a_narrow_bound_that_is_stated(project):
     assert [entry["verdict"] for entry in launches] == ["pass", "pass"]
     assert all(0 < entry["bound"] < 0.02 for entry in launches)
     assert "The widest error bounds of a pass were ±1" in done.stderr
+
+
+def test_a_carried_float32_sum_may_be_cut_on_its_way_out(project):
+    _, launches = run(project, "1.1.6", "carried_float32_sum")
+    assert [entry["verdict"] for entry in launches] == ["pass"] * 3
 
 
 def test_buffers_that_cannot_fit_are_the_kernels_fault(project):

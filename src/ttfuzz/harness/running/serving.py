@@ -125,7 +125,9 @@ class Server:
 
         try:
             check = self._check_for(headers)
-            return self._launches.judge(replace(launch, source_of=source_of), check)
+            return self._launches.judge(
+                replace(launch, source_of=source_of), check, request["chip"]
+            )
         except (EOFError, ConnectionError):
             raise
         except (SetupError, OSError, MemoryError) as error:

@@ -26,10 +26,10 @@ class Launches:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         # For calls that have shown no fault, the latest last.
-        self._records: dict[tuple[str, CompiledKernel], _Record] = {}
+        self._records: dict[tuple[str, CompiledKernel, int | None], _Record] = {}
 
-    def judge(self, launch: ScriptLaunch, check: HeaderCheck) -> Outcome:
-        key = repr(launch.call), launch.kernel
+    def judge(self, launch: ScriptLaunch, check: HeaderCheck, chip: int | None = None) -> Outcome:
+        key = repr(launch.call), launch.kernel, chip
         record = self._records.pop(key, _Record())
         record.launches += 1
         outcome = self._outcome(launch, check, record)

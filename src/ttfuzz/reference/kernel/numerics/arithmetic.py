@@ -6,17 +6,19 @@ stack of blocks of one shape.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, pi
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.model import TILE
 
 # The unit of the functions' own errors, which are no smaller in float32.
 ULP = 2.0**-7
+TF32_BITS = FORMATS["float32"].precision
 # The matrix unit rounds once for each 16 terms and each of its four fidelity phases.
 ROUNDINGS_PER_TILE = 8
 # A lead by which one operand of a maximum or minimum wins, whatever the chip does to the other.
@@ -38,6 +40,9 @@ class Estimate:
     roundings: int = 1
     # Whether it is as a tensor holds it, with digits and special values that arithmetic would lose.
     is_raw: bool = False
+    # Whether a hidden buffer may yet cut it to tf32. A second cut loses nothing, so the error
+    # leaves that out for as long as the value only goes on to steps that cut it anyway.
+    may_be_cut: bool = False
 
     @property
     def bound(self) -> Tensor:
@@ -46,6 +51,11 @@ class Estimate:
     @property
     def largest_sum(self) -> Tensor:
         return self.value.abs() if self.partial_sum is None else self.partial_sum
+
+    def with_any_cut(self) -> "Estimate":
+        if not self.may_be_cut:
+            return self
+        return replace(rounded(self.value, TF32_BITS, self.error), bits=self.bits)
 
     def rearranged(self, move: Callable[[Tensor], Tensor]) -> "Estimate":
         error = None if self.error is None else move(self.error)
@@ -234,7 +244,7 @@ class Arithmetic:
     """For ttfuzz's own inputs, on any backend."""
 
     def __init__(self, bits: int) -> None:
-        self.bits = bits
+        self.bits, self.cuts_operands = bits, bits <= TF32_BITS
 
     def rounded(self, block: Estimate) -> Estimate:
         return rounded(block.value, self.bits, block.error)

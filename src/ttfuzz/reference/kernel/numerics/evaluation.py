@@ -50,7 +50,7 @@ class Evaluator:
         if term not in self._peeked:
             self._work_out([term])
             self._peeked = dict(list(self._peeked.items())[-7:]) | {term: self._stack([term])}
-        block, index = self._peeked[term], (0, *position)
+        block, index = self._peeked[term].with_any_cut(), (0, *position)
         element = Element(block.value[index])
         element.error = 0.0 if block.error is None else float(block.error[index])
         return element
@@ -63,7 +63,7 @@ class Evaluator:
             for start in range(0, len(alike), step := _how_many(alike[0].shape)):
                 with torch.inference_mode():
                     self._work_out(terms := alike[start : start + step])
-                    result = self._stack(terms).rearranged(self._as_tiles)
+                    result = self._stack(terms).with_any_cut().rearranged(self._as_tiles)
                 self._used(terms)
                 yield terms, result
 
@@ -152,10 +152,10 @@ class Evaluator:
         term = terms[0]
         args = [self._stack([each.args[i] for each in terms]) for i in range(len(term.args))]
         if term.function == "tiles":
-            blocks = zip(args, term.args, term.detail, strict=True)
+            blocks = zip(map(Estimate.with_any_cut, args), term.args, term.detail, strict=True)
             return self._from_tiles([self._tile_of(*each) for each in blocks], term.shape)
         if term.function == "poke":
-            return _poked(args[0], term)
+            return _poked(args[0].with_any_cut(), term)
         rules = self._rules(term)
         if not FORMATS[term.dtype].limits:
             args = [_as_operand(arg, rules) for arg in args]
@@ -219,6 +219,7 @@ class Evaluator:
 
 
 def _as_operand(block: Estimate, rules: Arithmetic) -> Estimate:
+    block = block if rules.cuts_operands else block.with_any_cut()
     if block.is_raw or block.bits > rules.bits:
         return rules.rounded(block)
     return block if block.bits == rules.bits else replace(block, bits=rules.bits)
@@ -270,7 +271,8 @@ def _joined(parts: list[Estimate]) -> Estimate:
         partial_sum = torch.cat([part.largest_sum for part in parts])
     roundings, is_raw = max(p.roundings for p in parts), any(p.is_raw for p in parts)
     value = torch.cat([part.value for part in parts])
-    return Estimate(value, max(p.bits for p in parts), error, partial_sum, roundings, is_raw)
+    bits, may_be_cut = max(p.bits for p in parts), any(p.may_be_cut for p in parts)
+    return Estimate(value, bits, error, partial_sum, roundings, is_raw, may_be_cut)
 
 
 def _poked(blocks: Estimate, term: Term) -> Estimate:

@@ -10,6 +10,7 @@ but is known to be no greater than its value. It loses to a maximum, and its exp
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -17,10 +18,9 @@ import torch
 from torch import Tensor
 
 from ttfuzz.reference.kernel.execution.terms import IN_L1, Term
-from ttfuzz.reference.kernel.language.formats import FORMATS
 from ttfuzz.reference.kernel.language.model import TILE
 from ttfuzz.reference.kernel.numerics import arithmetic
-from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic, Estimate
+from ttfuzz.reference.kernel.numerics.arithmetic import TF32_BITS, Arithmetic, Estimate
 from ttfuzz.reference.kernel.numerics.precision import ROUNDED_BITS
 from ttfuzz.reference.kernel.numerics.running_sums import Allowance, Range
 
@@ -30,7 +30,6 @@ _TINY, _HUGE = 2.0**-100, 2.0**100
 _FLOAT32_STEP = 2.0**-23
 # What a sum may lose in float32 if a compiler starts a matmul from its other term.
 _FOLDED = 2.0**-16
-_TF32_BITS = FORMATS["float32"].precision
 _SUNK = -(2.0**64)
 # What a result cannot exceed. It is worked out only if some element has no finite bound.
 _Ceiling = Callable[[], Tensor] | None
@@ -41,7 +40,7 @@ def _are_tame(*blocks: Estimate) -> bool:
 
 
 def _as_tf32(block: Estimate) -> Estimate:
-    cut = arithmetic.rounded(block.value, _TF32_BITS, block.error)
+    cut = arithmetic.rounded(block.value, TF32_BITS, block.error)
     return _with_sunk(cut, _ceiling(block))
 
 
@@ -94,12 +93,16 @@ class RealData(Arithmetic):
         is_sum = term.function in ("add", "sub")
         self._is_in_l1 = is_sum and term.detail == IN_L1 and units.adds_in_l1
         # The matrix unit cuts only the operands of a float32 sum, and the packer not even those.
-        is_wide_sum = is_sum and units.has_wide_registers and bits == _TF32_BITS
+        is_wide_sum = is_sum and units.has_wide_registers and bits == TF32_BITS
         self._may_cut = is_wide_sum and not self._is_in_l1
         super().__init__(ROUNDED_BITS if is_wide_sum else bits)
+        self.cuts_operands |= self._may_cut
         self._dtype, self._has_float32, self._units = term.dtype, has_float32, units
         # Only a float32 is ever truncated, which loses twice as much as rounding does.
-        self._unit = 2.0**-self.bits * (2 if has_float32 else 1 + 2**-6)
+        # A sum that is cut on its way in may be cut once more, on its way out of a hidden buffer.
+        self._unit = 2.0 ** -(bits if self._may_cut else self.bits) * (
+            2 if has_float32 else 1 + 2**-6
+        )
 
     def _result(
         self, value: Tensor, error: Tensor | None, roundings: int = 1, ceiling: _Ceiling = None
@@ -218,8 +221,8 @@ class RealData(Arithmetic):
         if not all(in_buffers) and not self._is_in_l1:
             total = total.widened((left.value.abs() + right.value.abs()) * _FOLDED)
         if self._dtype == "bfloat16":
-            total = total.perhaps_rounded(self._has_float32)
-        return total.estimate(self.bits)
+            return total.perhaps_rounded(self._has_float32).estimate(self.bits)
+        return replace(total.estimate(self.bits), may_be_cut=True)
 
     def _over_tiles(self, parts: Tensor, error: Tensor) -> Estimate:
         """The sum of each `parts[:, i]`, in any order, rounded after each."""

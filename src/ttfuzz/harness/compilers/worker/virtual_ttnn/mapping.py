@@ -17,7 +17,8 @@ Dims = Sequence[int | None]
 class Mapper:
     def __init__(self, mesh: Any, dims: Dims, shape: Any = None) -> None:
         self._dims, self._shape = list(dims), list(mesh.shape if shape is None else shape)
-        if math.prod(self._shape) != mesh.get_num_devices():
+        self.chips: int = mesh.get_num_devices()
+        if math.prod(self._shape) != self.chips:
             raise NotModelled("a tensor that is mapped to only part of its mesh")
         if len(self._dims) != len(self._shape):
             raise RuntimeError(f"{len(self._dims)} placements cannot map to {self._shape} chips")

@@ -190,7 +190,7 @@ def _on_host(like: Tensor, values: torch.Tensor, **form: Any) -> Any:
 
 def _device_tensors(tensor: Tensor) -> list[Tensor]:
     """Of a mesh they are copies on the host, since work on one chip alone is not modelled."""
-    chips = tensor.placed_on.get_num_devices() if tensor.placed_on else tensor.buffer.parts
+    chips = tensor.buffer.parts or tensor.chips
     return [_on_host(tensor, part) for part in tensor.read_each(chips)] if chips > 1 else [tensor]
 
 

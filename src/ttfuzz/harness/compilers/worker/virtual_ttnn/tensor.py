@@ -42,6 +42,8 @@ class Tensor:
         memory_config = ttnn.DRAM_MEMORY_CONFIG if memory_config is None else memory_config
         self.paging = Paging(shape, dtype, layout, tile, memory_config)
         self.placed_on = device
+        # On the host too, where a replicated tensor has one content for them all.
+        self.chips: int = device.get_num_devices() if device else 1
         self.buffer = Buffer(self.paging, on_device=device is not None)
         self.buffer.holders[id(self)] = self
 
@@ -58,6 +60,7 @@ class Tensor:
         parts = mapper.parts(values) if mapper else [values]
         dtype = nearest_dtype(values.dtype) if dtype is None else dtype
         tensor = Tensor(parts[0].shape, dtype, **form)
+        tensor.chips = mapper.chips if mapper else tensor.chips
         tensor.write_each(parts, lambda part: tensor.write(part, pad_value or 0))
         return tensor
 
@@ -65,7 +68,9 @@ class Tensor:
         """Zeros in a tensor like this one. A change to None is no change."""
         same = {"shape": self.shape, "dtype": self.dtype, "layout": self.layout, "tile": self.tile}
         same |= {"device": self.placed_on, "memory_config": self.memory_config()}
-        return Tensor(**same | {key: new for key, new in changes.items() if new is not None})
+        made = Tensor(**same | {key: new for key, new in changes.items() if new is not None})
+        made.chips = made.chips if made.placed_on else self.chips
+        return made
 
     @property
     def pages(self) -> torch.Tensor | None:
@@ -91,6 +96,11 @@ class Tensor:
         # numpy stops at the first byte that is set, and is quicker to call than torch.
         is_blank = not (padding or values.reshape(-1).view(torch.uint8).numpy().any())
         self.buffer.pages = None if is_blank else self.paging.cut(values, padding)
+
+    def _read_whole(self, with_padding: bool = False) -> torch.Tensor:
+        if self.buffer.parts:
+            raise RuntimeError("the tensor is spread over a mesh, so it needs a mesh_composer")
+        return self.read(with_padding)
 
     def read_each(self, chips: int) -> list[torch.Tensor]:
         if not self.buffer.parts:
@@ -226,14 +236,12 @@ class Tensor:
     def to_torch(self, mesh_composer: Any = None) -> torch.Tensor:
         if mesh_composer:
             values: torch.Tensor = mesh_composer.whole(self.read_each(mesh_composer.mesh_size))
-        elif self.buffer.parts:
-            raise RuntimeError("the tensor is spread over a mesh, so it needs a mesh_composer")
         else:
-            values = self.read()
+            values = self._read_whole()
         return values.float() if is_block_float(self.dtype) else values
 
     def to_torch_with_padded_shape(self) -> torch.Tensor:
-        values = self.read(with_padding=True)
+        values = self._read_whole(with_padding=True)
         return values.float() if is_block_float(self.dtype) else values
 
     def to_list(self) -> Any:
@@ -247,7 +255,9 @@ class Tensor:
 
     def cpu(self, blocking: bool = True, cq_id: Any = None) -> "Tensor":
         form = (self.dtype, self.layout, None, self.memory_config(), self.tile)
-        return self.copy_into(Tensor(self.shape, *form))
+        on_host = Tensor(self.shape, *form)
+        on_host.chips = self.chips
+        return self.copy_into(on_host)
 
     def to(self, target: Any, memory_config: Any = None, cq_id: Any = None) -> Any:
         if isinstance(target, ttnn.Layout):
