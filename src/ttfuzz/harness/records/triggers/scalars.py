@@ -88,21 +88,16 @@ entry("loop-index-outlives-loop", THREAD, lambda o: any(value.op == "index" for 
       aim="index-rebound-in-loop")  # fmt: skip
 
 
-@trigger(values(*COMPARISONS), aim="raw-read")
-def element_compared_with_literal(test: Value) -> bool:
-    """A literal is a float32, so only an element of another dtype has to be converted."""
-    has_literal = any(arg.kind == "float" and not arg.args for arg in test.args)
-    return has_literal and any(block.type.dtype != "float32" for block in test.blocks())
-
-
 def _dtypes(value: Value) -> set[str]:
     return {block.type.dtype for block in value.blocks()}
 
 
+def _literal_meets_element(value: Value) -> bool:
+    """A literal is a float32, so only an element of another dtype has to be converted."""
+    has_literal = any(arg.kind == "float" and not arg.args for arg in value.args)
+    return has_literal and bool(_dtypes(value) - {"float32"})
+
+
+entry("element-compared-with-literal", values(*COMPARISONS), _literal_meets_element, aim="raw-read")
 entry("elements-of-two-dtypes-compared", values(*COMPARISONS), lambda test: len(_dtypes(test)) > 1)
-
-
-@trigger(values("if-merge", "loop-merge"))
-def literal_rebound_to_element(merge: Value) -> bool:
-    has_literal = any(arg.kind == "float" and not arg.args for arg in merge.args)
-    return has_literal and bool(_dtypes(merge) - {"float32"})
+entry("literal-rebound-to-element", values("if-merge", "loop-merge"), _literal_meets_element)

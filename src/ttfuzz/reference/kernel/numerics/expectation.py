@@ -19,11 +19,7 @@ from ttfuzz.reference.kernel.language.formats import DEFAULT_DTYPE
 from ttfuzz.reference.kernel.numerics import inputs
 from ttfuzz.reference.kernel.numerics.arithmetic import Arithmetic
 from ttfuzz.reference.kernel.numerics.evaluation import Contents, Evaluator, Rules
-from ttfuzz.reference.kernel.numerics.precision import (
-    Precision,
-    dtypes_in,
-    precision_of,
-)
+from ttfuzz.reference.kernel.numerics.precision import Precision, dtypes_in, precision_of
 from ttfuzz.reference.kernel.numerics.real_data import RealData, Units
 from ttfuzz.reference.kernel.numerics.running_sums import Allowance
 
