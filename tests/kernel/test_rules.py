@@ -115,6 +115,7 @@ def test_the_scripts_own_error_is_no_bug(check, script, old, new):
         NEGATE.replace("as a", "as src").replace("(a)", "(src)"),
         NEGATE.replace("ttl.math.neg(a)", "a * (1e999 - 1e999)"),
         NODE + under("if x < 2147483648", NEGATE),
+        NODE + under("if 2147483648 > x", NEGATE),
     ],
 )
 def test_what_has_no_sure_meaning_is_no_bug(check, script, body):

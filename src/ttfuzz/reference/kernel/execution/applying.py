@@ -23,7 +23,7 @@ def on_scalars(run: Run, name: str, args: list[Any]) -> Any:
     elif isinstance(args[0], float):
         _check_decided(*args)
     result = ops.SCALAR_OPERATORS[name](*args)
-    if abs(result) >= 2**31 or (type(args[-1]) is int and abs(args[-1]) >= 2**31):
+    if abs(result) >= 2**31 or any(type(arg) is int and abs(arg) >= 2**31 for arg in args):
         raise Undefined("an index that overflows 32 bits")
     return result
 
