@@ -86,6 +86,8 @@ def test_each_cause_is_a_failure_of_its_own_with_a_reduced_finding(toy):
     )
     output = run_pytest(toy, "--ttfuzz-compiler=sub-loop,pop-if", "--hypothesis-show-statistics")
     assert "found 2 distinct failures" in output, output
+    generated = re.search(r"(\d+) passing, (\d+) failing", output).groups()
+    assert sum(map(int, generated)) > 30
     saved = {*re.findall(r"Saved at size 2, from \d+: (\S+)", output)}
     assert sorted(sorted(Path(path).read_text().split()) for path in saved) == [
         ["if", "pop"],

@@ -72,9 +72,9 @@ def test_the_reducer_goes_below_what_is_generated_and_keeps_the_feature(tmp_path
         sizes.extend([program.size] * ("llvm.fence" in program.source))
         assert "llvm.fence" not in program.source
 
-    test = given(program=programs("ordering", having=["volatile-read"]))
-    with pytest.raises(AssertionError, match="Saved at size"):
-        settings(phases=[Phase.generate])(test(Trial().watching(has_no_fence, tmp_path)))()
+    test = given(program=programs("ordering", having=["volatile-read"]))(has_no_fence)
+    with pytest.raises(AssertionError, match="Saved at size"), Trial().watching(test, tmp_path):
+        settings(phases=[Phase.generate])(test)()
     (least,) = (ordering.loads(path.read_text()) for path in tmp_path.iterdir())
     assert "volatile-read" in ordering.features(least)
     assert ordering.size(least) <= sizes[0] // 2

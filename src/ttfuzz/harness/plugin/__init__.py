@@ -111,9 +111,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     with contextlib.ExitStack() as stack:
         if hypothesis.is_hypothesis_test(item.function):
             _lift_deadline(item)
-            handle, folder = item.function.hypothesis, compiler.settings.out / "properties"
-            stack.callback(setattr, handle, "inner_test", handle.inner_test)
-            handle.inner_test = trial.watching(handle.inner_test, folder.absolute())
+            folder = compiler.settings.out.absolute() / "properties"
+            stack.enter_context(trial.watching(item.function, folder))
         yield
     if trial.discarded and not trial.passed:
         pytest.fail(f"No program could be judged ({trial.discarded[0]}).", pytrace=False)

@@ -4,8 +4,8 @@ import functools
 import math
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException, InvalidArgument
+from hypothesis.internal.conjecture import engine
 
 from ttfuzz.harness.plugin.failures import CompilerBug
 from ttfuzz.harness.plugin.program import Program
@@ -24,6 +25,8 @@ from ttfuzz.oracles.verdict import Judgement
 # From a test's first failure. A reduction that begins in time has as long again.
 SECONDS_FOR_CAUSES = 20.0
 SECONDS_TO_SHRINK = 35.0
+# After an early failure, Hypothesis by itself looks for other causes in ten examples only.
+_EXAMPLES_FOR_CAUSES = 100
 
 _FAILURES = (Exception, pytest.fail.Exception)
 
@@ -41,6 +44,7 @@ class Trial:
         self._is_reducing = False
         # Of the judgements that the test's latest call asked for.
         self._kinds: list[str] = []
+        self._longer_search = pytest.MonkeyPatch()
 
     @property
     def seconds_for_a_cause(self) -> float:
@@ -51,6 +55,7 @@ class Trial:
         """When the time is up, Hypothesis gets no further, and soon reports what it has."""
         is_late = time.monotonic() > self._failed_at + SECONDS_TO_SHRINK
         if is_late and hash(program) not in self._seen:
+            self._longer_search.undo()
             hypothesis.reject()
         self._seen.add(hash(program))
 
@@ -68,9 +73,19 @@ class Trial:
             hypothesis.target(len(features), label="features compared")
             hypothesis.target(len(judgement.emitted), label="calls and pairs of calls emitted")
 
-    def watching(self, test: Callable[..., None], folder: Path) -> Callable[..., None]:
-        """The body of a `@given` test. If an assertion of its own fails, the program is reduced."""
+    @contextmanager
+    def watching(self, test: Any, folder: Path) -> Iterator[None]:
+        """While a `@given` test runs. If an assertion of its own fails, the program is reduced."""
+        body = test.hypothesis.inner_test
+        test.hypothesis.inner_test = self._watched(body, folder)
+        self._longer_search.setattr(engine, "MIN_TEST_CALLS", _EXAMPLES_FOR_CAUSES, raising=False)
+        try:
+            yield
+        finally:
+            test.hypothesis.inner_test = body
+            self._longer_search.undo()
 
+    def _watched(self, test: Callable[..., None], folder: Path) -> Callable[..., None]:
         @functools.wraps(test)
         def watched(*positional: Any, **given: Any) -> None:
             __tracebackhide__ = True
