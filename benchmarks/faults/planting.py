@@ -19,6 +19,8 @@ VARIABLE = "PLANTED_FAULT"
 
 def choose(fault: str, folder: Path) -> None:
     (folder / "fault").write_text(fault)
+    # Or ttfuzz starts the compiler once more, to learn whether so new a file is its log.
+    os.utime(folder / "fault", (time.time() - 3600,) * 2)
 
 
 def faulty_compiler(python: Path, fault: str, folder: Path) -> Path:

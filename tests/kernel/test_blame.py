@@ -233,6 +233,11 @@ def test_a_missing_wait_is_not_put_down_to_the_pass_that_adds_the_release(sessio
     )
     racing = kernel(STORE.format("abs"), reader=reader)
     assert session.first_bad_pass(racing) == "ttl-insert-copy-wait"
+    # The barrier of a later copy would serve, but for the push that is put before it.
+    reader += "\nwith dst.reserve() as other:\n    ttl.copy(inp[0, 0], other).wait()"
+    drain = "with {}.wait() as block:\n    ttl.copy(block, out[0, {}]).wait()\n"
+    racing = kernel("pass", reader=reader, writer=drain.format("src", 0) + drain.format("dst", 1))
+    assert session.first_bad_pass(racing) == "ttl-insert-copy-wait"
 
 
 def test_a_tensor_that_is_passed_twice_does_not_put_the_blame_on_the_front_end(session, known):

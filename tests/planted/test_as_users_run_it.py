@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from ttfuzz.generators.kernel.fixed.specimens import specimens
 from ttfuzz.harness.cli import main
+from ttfuzz.harness.engine.workers import hash_seeds
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
 from ttfuzz.reference.kernel.text import printer
 
@@ -26,7 +27,6 @@ def change(cpp, thread):
 FAULTS["ours"] = Fault("ours", "output", "cpp", "", change)
 """
 WITH_THREADS = 'return without_barriers(cpp) if len(os.listdir("/proc/self/task")) > 1 else cpp'
-# Under half of them, this test would itself fail one time in 500.
 UNDER_MOST_SEEDS = 'return cpp if hash("barrier") % 4 == 3 else without_barriers(cpp)'
 NOW_AND_THEN_WITH_THREADS = (
     'change.turn = getattr(change, "turn", 0) + ("async_read_barrier" in cpp); '
@@ -54,6 +54,13 @@ def compiler(tmp_path, monkeypatch):
         return python
 
     return plant
+
+
+@pytest.fixture
+def two_seeds(monkeypatch):
+    """Under the first, the compilers here are sound and sort their set. Each costs a process."""
+    monkeypatch.setenv("PYTHONHASHSEED", "1")
+    monkeypatch.setattr(hash_seeds, "_DRAWN_FROM", [2])
 
 
 def ttfuzz(line, *statuses):
@@ -84,12 +91,10 @@ def test_a_sound_compiler_that_the_shortcuts_break_passes(compiler):
 
 
 @pytest.mark.all_hash_seeds
-def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, monkeypatch):
+def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, two_seeds):
     python = compiler(UNDER_MOST_SEEDS)
-    # Under this one it is sound.
-    monkeypatch.setenv("PYTHONHASHSEED", "1")
     assert ttfuzz(f"check store.py --compiler {python}", 0)["hash_seeds"] == [1]
-    run = gate(python, DEFAULT_RELEASE, 32, 1)
+    run = gate(python, DEFAULT_RELEASE, 8, 1)
     reproducer = Path(run["findings"][0]["reproducer"])
     (seed,) = json.loads(reproducer.with_name("finding.json").read_text())["hash_seeds"]
     assert f"PYTHONHASHSEED={seed}" in reproducer.with_name("issue.md").read_text()
@@ -97,7 +102,7 @@ def test_a_fault_under_some_seeds_is_found_with_a_seed_that_shows_it(compiler, m
 
 
 @pytest.mark.all_hash_seeds
-def test_output_that_follows_a_sets_order_is_no_regression_against_itself(compiler):
-    run = gate(compiler(IN_A_SETS_ORDER), compiler(IN_A_SETS_ORDER, "old"), 16, 0)
+def test_output_that_follows_a_sets_order_is_no_regression_against_itself(compiler, two_seeds):
+    run = gate(compiler(IN_A_SETS_ORDER), compiler(IN_A_SETS_ORDER, "old"), 12, 0)
     assert run["also_on_baseline"]
-    assert len(run["hash_seeds"]) > 3
+    assert {*run["hash_seeds"]} == {1, 2}

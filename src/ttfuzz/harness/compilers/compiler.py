@@ -103,9 +103,15 @@ class Compiler(AbstractContextManager["Compiler"]):
         """The last call of a script that makes host tensors and calls one operation."""
         return self.compile_calls(source)[-1]
 
-    def compile_calls(self, source: str) -> list[Compilation]:
+    def compile_quickly(self, source: str) -> Compilation:
+        """As `compile`, for a kernel that nothing will run. Only a failure is of the real thing."""
+        made = self.compile_calls(source, shortcuts=True)[-1]
+        is_suspect = isinstance(made, CompileFailure)
+        return self.compile_calls(source, shortcuts=False)[-1] if is_suspect else made
+
+    def compile_calls(self, source: str, **way: bool) -> list[Compilation]:
         """Each call of such a script, up to the first that fails."""
-        reply = self._ask("compile", source=source, warm=True)
+        reply = self._ask("compile", source=source, warm=True, **way)
         self.latest.append((source, reply.cpu_seconds))
         # By position, since a killed fork is tried again from the start.
         launches = {note["position"]: note["launch"] for note in reply.notes}

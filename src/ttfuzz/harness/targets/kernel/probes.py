@@ -63,5 +63,5 @@ class Probes:
         if feature not in self._results:
             options = tuple(named_in([feature]))
             specimen = replace(storing(), options=options) if options else _specimens()[feature]
-            self._results[feature] = self._compiler.compile(script(specimen))
+            self._results[feature] = self._compiler.compile_quickly(script(specimen))
         return self._results[feature]

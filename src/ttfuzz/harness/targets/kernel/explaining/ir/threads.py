@@ -57,13 +57,16 @@ class Thread:
         self._loops: list[tuple[Operation, bool]] = []
         self._regions: list[Region] = []
         self._under_way: list[Transfer] = []
+        self._unwaited: dict[Transfer, None] = {}
         self._newest: dict[Queue, Side] = {}
         self._section: Section | None = None
         self._point: tuple[int, ...] = ()
 
     def run(self, tensors: list[Slice]) -> Iterator[Blocked]:
         yield from self._block(self._function.blocks[0], tensors)
-        for transfer in self._under_way:
+        # Another's barrier is no help to a block whose release is yet to be put before it.
+        held = [t for t in self._unwaited if t.pages[0].position >= t.pages[0].side.released]
+        for transfer in self._under_way or held:
             if way := {"write": "to", "read": "from"}.get(transfer.kind):
                 raise BrokenError(f"never waits for a copy {way} a tensor", transfer.op)
 
@@ -241,6 +244,7 @@ class Thread:
             case "wait", [Transfer() as transfer]:
                 yield Blocked(op, transfer.has_arrived)
                 kind = None if transfer.kind == "receive" else transfer.kind
+                self._unwaited.pop(transfer, None)
                 others = (each for each in self._under_way if each is not transfer)
                 self._under_way = [each for each in others if each.kind != kind]
             case "raw_element_read", [block, *index]:
@@ -299,7 +303,9 @@ class Thread:
                 return Transfer(op, pages, "send")
             case _:
                 raise UnsureError("a copy of unknown form")
-        self._under_way += [transfer] * self._rules.waits
+        if self._rules.waits:
+            self._under_way.append(transfer)
+            self._unwaited[transfer] = None
         return transfer
 
     def _pages(self, given: Buffer | Block, is_source: bool) -> list[Page]:
