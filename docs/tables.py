@@ -253,3 +253,9 @@ def bugs():
             entry = bug.entry
             link = entry.link and f" ([#{entry.link.rpartition('/')[2]}]({entry.link}))"
             print(f"- [{entry.id}]({os.path.relpath(bug.path, DOCS)}): {entry.title}{link}")
+
+
+def written_bugs():
+    for path in sorted((known_bugs.SHIPPED / "written").glob("*.py")):
+        verdict, _, title = path.read_text().splitlines()[0].strip('"').partition(": ")
+        print(f"- [{path.stem}]({os.path.relpath(path, DOCS)}): {title} ({verdict})")

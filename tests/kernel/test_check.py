@@ -1,5 +1,6 @@
 """Scripts as people write and save them."""
 
+import re
 import subprocess
 import textwrap
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.oracles.verdict import Verdict
+from ttfuzz.reference.kernel.language.errors import Unsupported
 from ttfuzz.reference.kernel.text.printer import FORMAT_MARK
 from ttfuzz.reference.kernel.text.printer import script as stored_form
 from ttfuzz.reference.kernel.text.reader import from_script
@@ -50,6 +52,48 @@ def test_what_cannot_be_read_is_named_with_its_line(check, script):
     line = text.splitlines().index("        while True:") + 1
     assert judgement.verdict == Verdict.UNSUPPORTED
     assert f"kernel.py:{line}: cannot read `while True:`" in judgement.detail
+
+
+@pytest.mark.parametrize(
+    ("reader", "unread"),
+    [
+        ("def f(p):\n  pass\nif 0 > 1:\n  def f(p):\n    k = 1\nnet.if_src(f)", "def f(p):"),
+        ("if 0 > 1:\n  def f(p):\n    pass\nnet.if_src(f)", "f"),
+        ("k = 0\ndef f(p):\n  n = k\ndef g(p):\n  k = 1\n  net.if_src(f)\nnet.if_dst(g)", "f"),
+        ("def f(p):\n  net.if_src(f)\nnet.if_dst(f)", "f"),
+    ],
+)
+def test_a_callback_whose_meaning_hangs_on_its_scope_is_not_guessed_at(script, reader, unread):
+    net = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])\n    src = "
+    with pytest.raises(Unsupported, match=re.escape(f"cannot read `{unread}`")):
+        from_script(script("pass", reader=reader).replace("    src = ", net))
+
+
+def test_two_threads_of_one_name_are_not_taken_for_one(script):
+    with pytest.raises(Unsupported, match="two threads of one name"):
+        from_script(script(BODY).replace("def writer", "def reader"))
+
+
+def test_a_narrow_copy_of_a_wide_slot_is_a_warning(check, script):
+    body = "with src.wait() as a, dst.reserve() as o:\n  t = {}\n  o.store(t - ttl.math.abs(t))"
+    wide, narrow = (check(script(body.format(value)))[1] for value in ("a @ a", "a + a"))
+    assert [each.partition(":")[0] for each in wide.warnings] == ["narrow-copy"]
+    assert not narrow.warnings
+
+
+def test_calls_that_differ_only_in_sharding_and_share_a_hash_are_no_pass(session, tmp_path, script):
+    text = script(BODY).partition("operation(\n")[0] + (
+        "form = {'layout': ttnn.TILE_LAYOUT, 'device': ttnn.open_device(device_id=0)}\n"
+        "sharded = ttnn.create_sharded_memory_config(\n"
+        "    (64, 256), core_grid=ttnn.CoreGrid(x=1, y=2), strategy=ttnn.ShardStrategy.HEIGHT)\n"
+        "for memory in ttnn.L1_MEMORY_CONFIG, sharded:\n"
+        "    operation(*(ttnn.from_torch(torch.zeros(64, 256), ttnn.bfloat16,\n"
+        "        memory_config=memory, **form) for _ in range(2)))\n"
+    )
+    (path := tmp_path / "two.py").write_text(text)
+    first, second = (judgement for _, judgement in session.check(path))
+    assert (first.verdict, second.verdict) == (Verdict.PASS, Verdict.UNSUPPORTED)
+    assert "two programs with one hash" in second.detail
 
 
 def test_a_script_that_calls_no_operation_is_unsupported(check):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
@@ -46,6 +47,13 @@ def test_each_shipped_bug_has_its_trigger_and_shows_on_some_release(session_of, 
         verdict, expected = next((v for v in verdicts if v.is_bug), None), bug.entry.verdict
         assert verdict, bug.entry.id
         assert verdict == expected or (verdict.is_miscompile and expected.is_miscompile)
+
+
+def test_each_bug_in_how_a_script_is_written_shows_as_it_says(session):
+    paths = sorted((known_bugs.SHIPPED / "written").glob("*.py"))
+    said = {path.stem: path.read_text().partition(":")[0].strip('"') for path in paths}
+    assert said
+    assert {path.stem: session.check(path)[-1][1].verdict for path in paths} == said
 
 
 def test_what_a_release_lacks_is_found_by_probing(session_of):

@@ -1,10 +1,12 @@
 """What real models do: meshes, long sums, many calls, and mistakes that are their own."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.running import program, progress
 from ttfuzz.harness.running.options import Options
 from ttfuzz.harness.toolchains.toolchain import DEFAULT_RELEASE, resolve
@@ -86,6 +88,18 @@ def test_a_send_before_its_receive_is_compared_where_it_runs(project):
     done, (entry,) = run(project, "1.1.1", "loopback_legal_on_1_1_1")
     assert (done.returncode, entry["verdict"]) == (0, "pass")
     assert "Later ones wait for it, and refuse the kernel" in done.stderr
+
+
+def test_a_call_after_its_constant_has_changed_is_not_held_to_the_old_one(project):
+    text = (known_bugs.SHIPPED / "written/keyword-not-in-cache-key.py").read_text()
+    text = text.replace("out, row=0):", "out):").replace(
+        "kernel(inp, out, row=", "kernel(inp, out, "
+    )
+    (project.folder / "stale.py").write_text(
+        re.sub(r"kernel\(inp, out, (\d)\)", r"row = \1; kernel(inp, out)", text)
+    )
+    project.run("stale.py")
+    assert [entry["verdict"] for entry in project.launches()] == ["pass", "unsupported"]
 
 
 def test_a_long_run_says_how_it_is_going(project, monkeypatch, capfd):

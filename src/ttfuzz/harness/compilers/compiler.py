@@ -109,7 +109,7 @@ class Compiler(AbstractContextManager["Compiler"]):
         is_suspect = isinstance(made, CompileFailure)
         return self.compile_calls(source, shortcuts=False)[-1] if is_suspect else made
 
-    def compile_calls(self, source: str, **way: bool) -> list[Compilation]:
+    def compile_calls(self, source: str, **way: Any) -> list[Compilation]:
         """Each call of such a script, up to the first that fails."""
         reply = self._ask("compile", source=source, warm=True, **way)
         self.latest.append((source, reply.cpu_seconds))

@@ -56,6 +56,7 @@ RULES = {
         "traffic-at-exit": "A transfer is under way when a thread ends.",
         "undefined-padding": "The unwritten part of a page reaches a tensor.",
         "code-may-not-fit": "The estimated machine code is over two thirds of what the chip loads.",
+        "narrow-copy": "A slot of a 32-bit DST is copied as bfloat16, which a chip may get wrong.",
         "empty-multicast": "A multicast has no receiver.",
     },
     "unsupported": {

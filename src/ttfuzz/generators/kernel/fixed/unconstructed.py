@@ -9,6 +9,7 @@ from itertools import starmap
 
 from ttfuzz.generators.choices import Choices
 from ttfuzz.generators.kernel.editing.pruning import pruned
+from ttfuzz.generators.kernel.fixed.entangled import entangled
 from ttfuzz.generators.kernel.fixed.specimens import specimens, storing, with_threads
 from ttfuzz.generators.kernel.rewriting import declaring, each_shape, each_statement, each_tensor
 from ttfuzz.generators.kernel.syntax import (
@@ -53,7 +54,8 @@ def unconstructed(choices: Choices, arch: Arch = "blackhole") -> dict[str, m.Ker
     tested = m.If(op("<", "element", op("raw_element_read", "slot", 1, 0)), (m.Assign("k", ONE),))
     starts = m.Assign("k", m.Const(0)), m.Assign("l", m.Const(2))
     swap = m.Assign("n", m.Name("k")), m.Assign("k", m.Name("l")), m.Assign("l", m.Name("n"))
-    kernels = {
+    kernels = entangled(value) | {
+        "minus-on-block": storing(op("minus", value)),
         "and-or-as-number": _loaded_at(plain, op(choices.pick(("and", "or")), 2, 1)),
         "elements-of-two-dtypes-compared": _compared_with_wide(value, element),
         "literal-rebound-to-element": around(

@@ -185,6 +185,10 @@ def _tensor(name: str, position: int, tensors: list[Tensor]) -> Message:
     }
 
 
+def numbers_named(function: Any) -> dict[str, float]:
+    return {name: v for name, v in _values(function).items() if isinstance(v, (int, float))}
+
+
 def _values(function: Any) -> dict[str, Any]:
     code, known = function.__code__, function.__globals__
     values = {name: known[name] for name in names_in(code) if name in known}
@@ -236,9 +240,10 @@ def _binding(value: Any, tensors: list[Tensor], nets: list[Any]) -> Any:
         positions = [position for position, tensor in enumerate(tensors) if tensor is value]
         return {"position": positions[-1]} if positions else None
     if hasattr(value, "_cb_index"):
+        # The compiler's own count starts anew when it compiles, whatever was made before.
+        places = (place for place, buffer in enumerate(made.buffers) if buffer is value)
         return {
-            # The compiler's own count starts anew only when it compiles.
-            "index": value._cb_index - (made.buffers[0]._cb_index if made.buffers else 0),
+            "index": next(places, len(made.buffers) + value._cb_index),
             "shape": list(value.shape),
             "block_count": value.block_count,
             "dtype": dtype_name(value.dtype),

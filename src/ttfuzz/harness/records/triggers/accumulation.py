@@ -1,8 +1,11 @@
 """Triggers around `+=` on a reserved block."""
 
+from collections.abc import Iterator
+from itertools import combinations
+
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis import queries
-from ttfuzz.reference.kernel.analysis.outline import Outline, within
+from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Path, Value, within
 from ttfuzz.reference.kernel.features.scopes import SUMMING
 
 
@@ -34,3 +37,44 @@ def mixed_formats_in_accumulation_loop(outline: Outline) -> bool:
         if len({value.type.dtype for value in values if value.type}) > 1:
             return True
     return False
+
+
+def _sums_of_one_block(outline: Outline) -> Iterator[tuple[Event, Event, Path]]:
+    """Two `+=` on one block in different loops, and the first one's loop."""
+    for (first, one), (second, other) in combinations(queries.accumulation_loops(outline), 2):
+        if first.block is second.block and one != other:
+            yield first, second, one
+
+
+@trigger(SUMMING.each(_sums_of_one_block))
+def empty_first_accumulation_loop(sums: tuple[Event, Event, Path]) -> bool:
+    first, _, loop = sums
+    return first is first.target.events[1] and not loop[-1].trips
+
+
+@trigger(SUMMING)
+def sum_resumed_after_other_work(outline: Outline) -> bool:
+    """Another sum, or the push of a hidden buffer, lies between its two loops."""
+    hidden = (value for value in outline.values if queries.needs_hidden_buffer(value))
+    work: list[Event | Value] = [*outline.of("accumulate"), *hidden]
+    return any(
+        first.at < each.at < second.at and each.block is not first.block
+        for first, second, loop in _sums_of_one_block(outline)
+        for each in work
+        if not within(each.path, loop)
+    )
+
+
+def _seeds_in_one_loop(outline: Outline) -> Iterator[list[tuple[Block, int]]]:
+    """For each loop, the blocks that it adds to, each with the place of its seed, or 0."""
+    loops: dict[Path, dict[Block, int]] = {}
+    for event, loop in queries.accumulation_loops(outline):
+        first = event.target.events[1]
+        loops.setdefault(loop, {})[event.target] = first.at * (first.at < loop[-1].opening.at)
+    return ([*seeds.items()] for seeds in loops.values() if len(seeds) > 1)
+
+
+_SEVERAL_SUMS = SUMMING.each(_seeds_in_one_loop)
+entry("seed-of-one-accumulator", _SEVERAL_SUMS, lambda seeds: len({not at for _, at in seeds}) > 1)
+entry("reserve-between-seeds", _SEVERAL_SUMS,
+      lambda seeds: any(0 < at < block.at for _, at in seeds for block, _ in seeds))  # fmt: skip

@@ -96,15 +96,21 @@ def receive_handle_through_region(outline: Outline) -> bool:
 def roundabout_pipe_deadlock(run: Run) -> bool:
     """Any but the plainest, where one thread has both ends of a net and stops at the first."""
 
-    def called_by(thread: m.Thread) -> set[str]:
-        return {each.net for each in tree.statements(thread.body) if isinstance(each, m.OnPipes)}
+    def calls(net: m.Net, body: m.Body) -> int:
+        return sum(isinstance(s, m.OnPipes) and s.net == net.name for s in tree.statements(body))
+
+    def has_one_guard(net: m.Net, body: m.Body) -> bool:
+        branches = (each for each in tree.statements(body) if isinstance(each, m.If))
+        arms = (arm for each in branches for arm in tree.bodies(each))
+        return all(calls(net, arm) in (0, calls(net, body)) for arm in arms)
 
     stopped = {(node, thread, blocked.net) for (node, thread), blocked in run.stuck.items()}
     for net in run.kernel.nets if stopped else ():
-        users = [thread.name for thread in run.kernel.threads if net.name in called_by(thread)]
+        users = [thread for thread in run.kernel.threads if calls(net, thread.body)]
         active = (node for node in run.kernel.nodes if m.passes(net, "is_active", node))
-        is_plain = len(users) == 1 and net.name not in run.working_nets
-        if is_plain and all((node, users[0], net.name) in stopped for node in active):
+        is_plain = len(users) == 1 and has_one_guard(net, users[0].body)
+        is_plain &= net.name not in run.working_nets
+        if is_plain and all((node, users[0].name, net.name) in stopped for node in active):
             return False
     return any(net for *_, net in stopped)
 
@@ -126,3 +132,14 @@ def tested_net_with_idle_pipe(outlines: Outlines) -> bool:
     used = {pipe for copy in copies for pipe in pipes_of(kernel, copy)}
     tested = (net for net in kernel.nets if net.name in _tested_nets(outlines))
     return any(0 < sum(name == net.name for name, _ in used) < len(net.pipes) for net in tested)
+
+
+@trigger(PIPED_THREAD)
+def receive_inside_callback(outline: Outline) -> bool:
+    """In that of another net, whose body is written out for each of several pipes."""
+    nets = outline.kernel.nets_by_name()
+    for receive in outline.of("receive"):
+        calls = [r.statement for r in receive.path if isinstance(r.statement, m.OnPipes)]
+        if any(len(nets[call.net].pipes) > 1 for call in calls[:-1]):
+            return True
+    return False

@@ -1,4 +1,4 @@
-"""Triggers in indices, loop bounds and the scope of names."""
+"""Triggers in indices, loop bounds and elements."""
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Value
@@ -7,10 +7,6 @@ from ttfuzz.reference.kernel.features.scopes import THREAD, applying, values
 from ttfuzz.reference.kernel.features.table import RUN
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language.operations import COMPARISONS, SCALAR_OPERATORS, crosses_zero
-
-entry("rebound-in-loop-without-reading", values("loop-merge"),
-      lambda merge: merge not in merge.args[-1].graph(), odds=0.8,
-      aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block")  # fmt: skip
 
 
 @trigger(THREAD, aim="for negative-bound")
@@ -58,12 +54,6 @@ def true_as_number(outline: Outline) -> bool:
 @trigger(applying("and", "or"))
 def and_or_as_number(outline: Outline) -> bool:
     return any(value.op in ("and", "or") for value in _numbers(outline))
-
-
-@trigger(values("loop-merge"))
-def swapped_in_loop(merge: Value) -> bool:
-    other = merge.args[-1]
-    return other is not merge and other.op == "loop-merge" and merge in other.graph()
 
 
 @trigger(values("fill"))

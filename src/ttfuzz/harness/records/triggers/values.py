@@ -56,6 +56,23 @@ def matmul_operand_used_twice(write: Event) -> bool:
     return any(uses[arg] > 1 and arg.tiles > 1 for arg in operands)
 
 
+@trigger(_MULTIPLYING.each(lambda outline: outline.writes))
+def matmul_addend_used_again(write: Event) -> bool:
+    parts = write.value.graph()
+    uses = Counter(arg for value in parts for arg in value.args)
+    return any(each and each.args and uses[each] > 1 for each in map(queries.matmul_addend, parts))
+
+
+@trigger(scopes.applying("matmul_transposed").each(lambda outline: outline.writes))
+def broadcast_beside_deep_transposed_matmul(write: Event) -> bool:
+    """Its depth is more than its columns."""
+    rights = (v.args[1].type for v in write.value.graph() if v.op == "matmul_transposed")
+    return "broadcast" in write.value.ops and any(r and r.shape[1] > r.shape[0] for r in rights)
+
+
+entry("minus-on-block", scopes.values("neg"), lambda v: getattr(v.expr, "name", "") == "minus")
+
+
 @trigger(COMPUTE, odds=0.8, aim="named-value")
 def value_used_after_release(outline: Outline) -> bool:
     """In a store, or in what a loop or a function takes through a hidden buffer."""

@@ -162,8 +162,15 @@ def _beyond_code_space(kernel: CompiledKernel) -> Fault | None:
 
 def doubts(kernel: CompiledKernel) -> tuple[str, ...]:
     """The warnings about a launch that is not refused."""
-    text = _excess_code(kernel, "most")
-    return (f"code-may-not-fit: {text}",) if text else ()
+    texts = {"code-may-not-fit": _excess_code(kernel, "most"), "narrow-copy": _narrow_copy(kernel)}
+    return tuple(f"{rule}: {text}" for rule, text in texts.items() if text)
+
+
+def _narrow_copy(kernel: CompiledKernel) -> str:
+    """ttnn 0.74 then makes 16-bit accesses (ckernel_sfpu_copy_dest_values.h, tt-metal #56673)."""
+    call = "copy_dest_values<DataFormat::Float16_b>"
+    is_made = kernel.fp32_dest_acc_en and any(call in thread.cpp for thread in kernel.threads)
+    return f"{call} in a 32-bit DST has given wrong values on a chip" * is_made
 
 
 def _excess_code(kernel: CompiledKernel, bound: Literal["least", "most"]) -> str:

@@ -57,7 +57,7 @@ def on_blocks(
         run.tile_operations += prod(first.shape)
         return Term("exp", terms, first.shape, first.dtype, options)
     # The outline has checked the types.
-    function, shape, depth = ops.BLOCK_OPERATORS.get(op.name, op.name), first.shape, 1
+    function, shape, depth = ops.FUNCTION_OF.get(op.name, op.name), first.shape, 1
     if function == "matmul":
         shape, depth = (shape[0], terms[1].shape[1]), shape[1]
     elif function in ops.BUFFER_FUNCTIONS or function in ops.VIEWS:

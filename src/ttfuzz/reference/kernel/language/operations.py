@@ -44,6 +44,7 @@ BLOCK_OPERATORS = {
     "<": "lt",
     "@": "matmul",
 }
+FUNCTION_OF = BLOCK_OPERATORS | {"minus": "neg"}
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 

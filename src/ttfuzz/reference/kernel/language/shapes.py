@@ -24,7 +24,7 @@ def function_of(op: m.Op, arguments: Sequence[BlockType | None]) -> str:
     """The function that an operation on blocks stands for. None marks a scalar argument."""
     if op.name == "*" and None in arguments:
         return "scale"
-    return ops.BLOCK_OPERATORS.get(op.name, op.name)
+    return ops.FUNCTION_OF.get(op.name, op.name)
 
 
 def result_type(op: m.Op, arguments: Sequence[BlockType | None]) -> BlockType | None:

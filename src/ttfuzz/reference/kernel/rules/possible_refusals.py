@@ -20,8 +20,6 @@ def grounds_for_refusal(kernel: m.Kernel, outlines: Sequence[Outline]) -> Iterat
             yield "a net that is not all unicast or all multicast"
         if len(set(net.pipes)) < len(net.pipes):
             yield "a net that has one pipe twice"
-    if len({thread.name for thread in kernel.threads}) < len(kernel.threads):
-        yield "two threads of one name"
     numbers = [number for _, number in kernel.constants]
     for outline in outlines:
         yield from _about_copies(kernel, outline)

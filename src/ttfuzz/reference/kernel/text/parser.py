@@ -44,7 +44,9 @@ class ThreadParser:
         self._types: dict[str, BlockType | None] = {}
         self._shapes: dict[str, m.Shape] = {}
         self._latest: dict[tuple[str, m.Action], str] = {}
-        self._callbacks: dict[str, ast.FunctionDef] = {}
+        # Each function with the number of callbacks around it, and the callbacks being read.
+        self._callbacks: dict[str, tuple[ast.FunctionDef, int]] = {}
+        self._callers: list[ast.FunctionDef | ast.Lambda] = []
         self._constants = dict(surroundings.constants)
         # Blocks acquired in the middle of the current statement, which get a statement before it.
         self._unnamed: list[m.Acquire] = []
@@ -72,6 +74,15 @@ class ThreadParser:
         self._unnamed = outer
         return tuple(statements)
 
+    def _region(self, nodes: list[ast.stmt]) -> m.Body:
+        """It may not run, so a function that it defines serves only there."""
+        before, body = dict(self._callbacks), self.body(nodes)
+        for name, defined in before.items():
+            if self._callbacks[name] is not defined:
+                raise self._refusal(self._callbacks[name][0])
+        self._callbacks = before
+        return body
+
     def _fresh_name(self, stem: str = "_unnamed_") -> str:
         names = (f"{stem}{serial}" for serial in self._serials[stem])
         return next(name for name in names if name not in self._own_names)
@@ -87,7 +98,7 @@ class ThreadParser:
             case ast.Expr(ast.Call(ast.Name("print")) as call):
                 return self._print(call)
             case ast.FunctionDef(name):
-                self._callbacks[name] = node
+                self._callbacks[name] = node, len(self._callers)
                 return ()
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
                 ast.Name(name), _, ast.expr() as value
@@ -103,13 +114,13 @@ class ThreadParser:
             case ast.Expr(ast.Call() as call):
                 return (self._call_statement(call),)
             case ast.If(test, then, otherwise):
-                return (m.If(self._expression(test), self.body(then), self.body(otherwise)),)
+                return (m.If(self._expression(test), self._region(then), self._region(otherwise)),)
             case ast.For(ast.Name(index), ast.Call(ast.Name("range"), args, []), body, []) if (
                 1 <= len(args) <= 3
             ):
                 bounds = [m.Const(0)] * (len(args) == 1) + [self._expression(a) for a in args]
                 start, stop, step = [*bounds, m.Const(1)][:3]
-                return (m.For(index, start, stop, step, self.body(body)),)
+                return (m.For(index, start, stop, step, self._region(body)),)
             case ast.With([ast.withitem(mark)], body) if ttl_function(mark) == "signpost":
                 match mark:
                     case ast.Call(_, [ast.Constant(str(label))]) if _LABEL.fullmatch(label):
@@ -245,15 +256,28 @@ class ThreadParser:
         raise self._refusal(call)
 
     def _callback(self, node: ast.expr) -> tuple[str, m.Body]:
-        function = self._callbacks.get(node.id) if isinstance(node, ast.Name) else node
+        here = node, len(self._callers)
+        function, depth = self._callbacks.get(node.id, here) if isinstance(node, ast.Name) else here
         match function:
             case ast.FunctionDef(_, ast.arguments(args=[ast.arg(pipe)]), body):
-                return pipe, self.body(body)
+                pass
             case ast.Lambda(ast.arguments(args=[ast.arg(pipe)]), result):
                 self.idioms.add("lambda-callback")
                 parts = result.elts if isinstance(result, ast.Tuple) else [result]
-                return pipe, self.body([ast.copy_location(ast.Expr(p), p) for p in parts])
-        raise self._refusal(node)
+                body = [ast.copy_location(ast.Expr(part), part) for part in parts]
+            case _:
+                raise self._refusal(node)
+        # The model writes a callback out where it is called, so it would see its callers' names.
+        for caller in self._callers[depth:]:
+            named = {each.id for each in ast.walk(function) if isinstance(each, ast.Name)}
+            if caller is function or (named - _locals_of(function)) & _locals_of(caller):
+                raise self._refusal(node)
+        before = dict(self._callbacks)
+        self._callers.append(function)
+        read = self.body(body)
+        self._callers.pop()
+        self._callbacks = before
+        return pipe, read
 
     def _extern_release(self, call: ast.Call) -> m.Release:
         """An external call is readable when all that it declares is one partial release."""
@@ -411,6 +435,11 @@ class ThreadParser:
             except (Undefined, Unsupported):
                 return None  # The outline reports it, once the whole kernel is read.
         return self._types.get(expr.id) if isinstance(expr, m.Name) else None
+
+
+def _locals_of(function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    return {function.args.args[0].arg, *(n.id for n in names if isinstance(n.ctx, ast.Store))}
 
 
 def _children(nodes: list[ast.AST]) -> list[ast.AST]:

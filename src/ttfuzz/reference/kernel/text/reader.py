@@ -55,6 +55,8 @@ def _assemble(call: c.OperationCall, functions: list[ast.FunctionDef]) -> m.Kern
     for tensor in call.tensors:
         if tensor.dtype not in FORMATS:
             raise Unsupported(f"a tensor of dtype {tensor.dtype}", call.name)
+    if len({function.name for function in functions}) < len(functions):
+        raise Unsupported("two threads of one name", call.name)
     declared = _Declarations(call)
     threads, extern_releases, idioms = list[m.Thread](), False, set[m.Idiom]()
     form: m.Form = "threads"

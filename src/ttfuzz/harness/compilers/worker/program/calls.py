@@ -64,7 +64,9 @@ def _key(call: scripts.Call) -> str:
         for t in call.tensors
     ]
     keywords = {name: id(v) if isinstance(v, Tensor) else v for name, v in call.keywords.items()}
-    return repr((forms, keywords, describing.options_of(call)))
+    return repr(
+        (forms, keywords, describing.options_of(call), describing.numbers_named(call.function))
+    )
 
 
 @contextlib.contextmanager

@@ -1,0 +1,73 @@
+"""Triggers in the names that a loop or a branch binds anew."""
+
+from ttfuzz.harness.records.triggers.table import entry, trigger
+from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value, within
+from ttfuzz.reference.kernel.features.scopes import COMPUTE, PIPED_THREAD, applying, events, values
+from ttfuzz.reference.kernel.language import model as m
+
+entry("rebound-in-loop-without-reading", values("loop-merge"),
+      lambda merge: merge not in merge.args[-1].graph(), odds=0.8,
+      aim="index-rebound-in-loop value-rebound-in-loop", brought_by="carried-block")  # fmt: skip
+
+
+@trigger(values("loop-merge"))
+def swapped_in_loop(merge: Value) -> bool:
+    other = merge.args[-1]
+    return other is not merge and other.op == "loop-merge" and merge in other.graph()
+
+
+@trigger(events("assign"))
+def block_updated_in_region(event: Event) -> bool:
+    is_update = isinstance(event.statement, m.Update) and event.value.args[0].op == "block"
+    return is_update and len(event.path) > len(event.value.args[0].path)
+
+
+@trigger(applying("if-merge"))
+def reset_hides_recurrence(outline: Outline) -> bool:
+    """One arm leaves a carried name as it is, and neither the other nor the test reads it."""
+    return any(
+        kept.op == "loop-merge"
+        and kept not in other.graph()
+        and len(merge.path) > len(kept.path)
+        and not any(kept in test.value.graph() for test in outline.of("if"))
+        for merge in outline.applying("if-merge")
+        for kept, other in (merge.args, merge.args[::-1])
+    )
+
+
+def _name_of(event: Event) -> str:
+    return getattr(event.statement, "name", "")
+
+
+@trigger(COMPUTE)
+def with_target_taken_for_carried(outline: Outline) -> bool:
+    """In a loop, a name from before it is bound by `with`, and then rebound from itself."""
+    return any(
+        block.in_with
+        and _name_of(older) == _name_of(outline.events[block.at]) == _name_of(event)
+        and within(block.path, older.path)
+        and any(region.kind == "for" for region in block.path[len(older.path) :])
+        for event in outline.of("assign")
+        for block in event.value.blocks(through_merges=False)
+        for older in outline.events[: block.at]
+    )
+
+
+@trigger(values("if-merge"))
+def dead_name_changes_type_in_if(merge: Value) -> bool:
+    inner = (arg for arg in merge.args if len(arg.path) > len(merge.path))
+    return merge.kind == "conflict" and any(not (a.block and a.block.in_with) for a in inner)
+
+
+@trigger(PIPED_THREAD)
+def name_bound_in_pipe_scope(outline: Outline) -> bool:
+    """In a `with` that reserves a block and calls a net, and read after it."""
+    return any(
+        block.at < part.at <= block.end and part.args
+        for block in outline.blocks
+        if block.in_with and block.side == "reserve"
+        if any(block.at < call.at < block.end for call in outline.of("pipes"))
+        for event in outline.events[block.end :]
+        for value in event.values
+        for part in value.graph()
+    )
