@@ -188,3 +188,33 @@ def test_printing_the_first_tensor_is_the_known_bug_if_its_name_sorts_later(othe
     text = script(storing()).replace("def reader():\n", "def reader():\n        print(inp)\n")
     printing = from_script(re.sub(r"\bout\b", other, text))
     assert ("print-of-later-tensor" in TARGET.features(printing)) == is_known
+
+
+def test_a_cast_to_its_own_dtype_is_part_of_a_fused_expression(session, kernel):
+    body = """
+    with src.wait() as a:
+        o = dst.reserve()
+        o.store(ttl.math.typecast(a, dtype=ttnn.bfloat16) + a)
+        with ttl.signpost("push"):
+            o.push()
+    """
+    program = kernel(body, width=2)
+    assert session.judge([program])[0].verdict is Verdict.CRASH
+    assert "signpost-half-in-fused-expression" in TARGET.features(program)
+
+
+@pytest.mark.parametrize(("guard", "is_roundabout"), [("x != 0", True), ("", False)])
+def test_a_ring_is_no_plain_deadlock_if_one_node_never_sends(script, guard, is_roundabout):
+    receive = (
+        "def get(p):\n  with dst.reserve() as b:\n    ttl.copy(p, b).wait()\nnet.if_dst(get)\n"
+    )
+    send = "def put(p):\n  with src.reserve() as b:\n    ttl.copy(b, p).wait()\n"
+    reader = (
+        f"x, y = ttl.node(dims=2)\n{receive}{send}"
+        + f"if {guard}:\n  " * bool(guard)
+        + "net.if_src(put)"
+    )
+    pipes = "ttl.Pipe(src=(0, 0), dst=(1, 0)), ttl.Pipe(src=(1, 0), dst=(0, 0))"
+    text = script("pass", reader=reader, writer="pass", grid=(2, 1))
+    ring = from_script(text.replace("    src = ", f"    net = ttl.PipeNet([{pipes}])\n    src = "))
+    assert ("roundabout-pipe-deadlock" in TARGET.features(ring)) == is_roundabout

@@ -198,3 +198,31 @@ def test_a_buffer_orders_a_write_of_a_tensor_before_its_read(kernel, waits_first
     else:
         with pytest.raises(Unordered):
             meaning(program)
+
+
+@pytest.mark.parametrize(
+    ("compute", "is_ordered"),
+    [
+        ("with src.wait() as a, dst.reserve() as o:\n  o.store(a)", True),
+        ("with src.wait() as a, dst.reserve() as o:\n  pass", False),
+        (
+            "with src.wait(), dst.reserve() as o:\n  o.store(ttl.block.fill(1.0, shape=(1, 1)))",
+            False,
+        ),
+    ],
+)
+def test_only_a_store_of_a_block_orders_a_wait_of_compute_before_its_push(
+    session, script, compute, is_ordered
+):
+    reader = "with spare.reserve() as a:\n  ttl.copy(inp[0, 0], a).wait()\n"
+    reader += "with spare.wait() as a:\n  ttl.copy(a, out[0, 0]).wait()\n"
+    reader += "with src.reserve() as a:\n  ttl.copy(inp[0, 1], a).wait()"
+    writer = "with dst.wait() as token:\n  pass\n"
+    writer += "with other.reserve() as a:\n  ttl.copy(out[0, 0], a).wait()\n"
+    writer += "with other.wait() as a:\n  ttl.copy(a, out[0, 1]).wait()"
+    more = "".join(
+        f"    {n} = ttl.make_dataflow_buffer_like(inp, shape=(1, 1))\n" for n in ("spare", "other")
+    )
+    text = script(compute, reader=reader, writer=writer).replace("    src = ", f"{more}    src = ")
+    (judgement,) = session.judge([from_script(text)])
+    assert judgement.verdict == ("pass" if is_ordered else "unsupported"), judgement.detail

@@ -18,11 +18,11 @@ def launch(session, script, tmp_path):
     (captured,) = session.compiler.capture(path).calls
     launches, code = repeated_launches.Launches(session.simulator), captured.compilations[0]
 
-    def run(value, out=0, edit=("", "")):
+    def run(value, out=0, edit=("", ""), chip=None):
         tensors = [np.full((16, 32, 32), each, np.float32) for each in (value, out)]
         threads = tuple(replace(each, cpp=each.cpp.replace(*edit)) for each in code.threads)
         given = ScriptLaunch(captured.call, replace(code, threads=threads), tensors)
-        return launches.judge(given, session.header_check), tensors[1][0, 0, 0]
+        return launches.judge(given, session.header_check, chip), tensors[1][0, 0, 0]
 
     return run
 
@@ -35,6 +35,13 @@ def test_a_costly_call_is_compared_ever_less_often_and_always_run(launch, monkey
     assert outcomes[2].judgement.symptom == REPEATED
     wrong = (launch(value, edit=("add_tiles", "sub_tiles"))[0] for value in range(1, 5))
     assert [each.judgement.verdict for each in wrong] == ["wrong-value"] * 4
+
+
+def test_each_chip_of_a_mesh_has_its_own_turns(launch, monkeypatch):
+    monkeypatch.setattr(repeated_launches, "SECONDS_A_CALL", 0)
+    rounds = [[launch(value, chip=chip)[0] for chip in range(4)] for value in range(1, 5)]
+    compared = [{each.judgement.compared for each in outcomes} for outcomes in rounds]
+    assert compared == [{True}, {True}, {False}, {True}]
 
 
 def test_a_cheap_call_is_always_compared(launch):

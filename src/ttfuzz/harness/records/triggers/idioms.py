@@ -6,7 +6,7 @@ from functools import partial
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Outline, Shown, Value, within
-from ttfuzz.reference.kernel.analysis.queries import needs_hidden_buffer
+from ttfuzz.reference.kernel.analysis.queries import is_recast, needs_hidden_buffer
 from ttfuzz.reference.kernel.features.scopes import DECLARED, PRINTING, threads
 from ttfuzz.reference.kernel.features.spelling import SIGNPOST
 from ttfuzz.reference.kernel.language import call_sequence, tree
@@ -179,7 +179,7 @@ def signpost_half_in_fused_expression(outline: Outline) -> bool:
         event.statement
         for event in (*outline.writes, *outline.of("assign"))
         if any(part.tiles > 1 for part in event.value.graph())
-        and any(arg.type and arg.op != "block" for arg in event.value.args)
+        and any(arg.type and (arg.op != "block" or is_recast(arg)) for arg in event.value.args)
     ]
     # A fused matmul's loop takes in the end of a signpost even where a `with` closes after it.
     products = [each for each in outline.writes if _adds_to_a_product(each.value)]

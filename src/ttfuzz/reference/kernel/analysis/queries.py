@@ -59,7 +59,7 @@ def reserved_blocks_read(outline: Outline) -> list[Block]:
     return [block for block in blocks if block and block.side == "reserve"]
 
 
-def _is_recast(block: Value) -> bool:
+def is_recast(block: Value) -> bool:
     """To its own dtype, which a compiler may notice only after it has added a buffer."""
     return getattr(block.expr, "name", "") == "typecast"
 
@@ -68,7 +68,7 @@ def needs_hidden_buffer(value: Value) -> bool:
     """Some functions read only from a buffer, and a product can be fused only into a sum."""
     if value.op in ops.BUFFER_FUNCTIONS:
         return value.op in ops.REDUCTIONS or any(
-            a.op != "block" or _is_recast(a) for a in value.args
+            a.op != "block" or is_recast(a) for a in value.args
         )
     return (
         value.kind == "tiles" and value.op != "add" and any(a.op in ops.MATMULS for a in value.args)

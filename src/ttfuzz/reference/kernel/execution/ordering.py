@@ -1,6 +1,7 @@
 """What each thread knows to have happened. It learns of the others through buffers and pipes."""
 
 from collections import deque
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 # For each thread, as its node and its name, the latest of its times that lies in the past.
@@ -11,6 +12,14 @@ History: TypeAlias = deque[tuple[int, Clock]]
 
 class ClocksNeeded(Exception):
     """Two threads share a tile. Few kernels do that, so a first run keeps no clocks."""
+
+
+@dataclass
+class Unpacker:
+    """Compute waits and pops on a processor of its own. Only a store tells the other of that."""
+
+    clock: Clock = field(default_factory=dict)
+    at_last_read: Clock = field(default_factory=dict)
 
 
 def learn(clock: Clock, other: Clock) -> None:

@@ -48,6 +48,7 @@ class RunningThread:
         self._measured: set[int] = set()
         self._time = 1
         self._clock: ordering.Clock | None = {} if keeps_clocks else None
+        self._unpacker = ordering.Unpacker() if keeps_clocks and outline.computes else None
 
     def site(self) -> Site:
         sites, line = self._sites, self._line
@@ -201,10 +202,10 @@ class RunningThread:
             self._carried.append(held)
         elif acquire.site:
             self._acquired_at[acquire.site] = held
-        if self._clock is not None:
+        if (clock := self._clock_of(side)) is not None:
             history = queue.histories.get("reserve" if side == "wait" else "wait", deque())
             needed = queue.acquired[side] - queue.capacity * (side == "reserve")
-            ordering.learn_of_release(self._clock, history, needed)
+            ordering.learn_of_release(clock, history, needed)
 
     def _serve(self, queue: Queue, side: m.Side) -> None:
         held = queue.acquire(side, None)
@@ -262,15 +263,18 @@ class RunningThread:
         queue.release(held, tiles)
         if self._clock is not None:
             passed = queue.popped if held.side == "wait" else queue.pushed
-            queue.histories.setdefault(held.side, deque()).append((passed, self._tell()))
+            queue.histories.setdefault(held.side, deque()).append((passed, self._tell(held.side)))
         if self._run.open_ends and self._run.open_ends.get(queue.buffer.name) == "reserve":
             while queue.can_wait():
                 self._serve(queue, "wait")
 
-    def _tell(self) -> ordering.Clock:
+    def _clock_of(self, side: m.Side) -> ordering.Clock | None:
+        return self._unpacker.clock if self._unpacker and side == "wait" else self._clock
+
+    def _tell(self, side: m.Side = "reserve") -> ordering.Clock:
         """What another thread may now learn. What this one does next lies after it."""
         self._time += 1
-        return (self._clock or {}) | {(self._node, self._name): self._time - 1}
+        return (self._clock_of(side) or {}) | {(self._node, self._name): self._time - 1}
 
     def _violate(self, rule: str) -> None:
         self._run.violations.append(rule)
@@ -305,10 +309,14 @@ class RunningThread:
         if held.released or held.overtaken or held.copies_in_flight:
             self._touch(held, writing=True)
         held.content, held.origin = content, origin
+        if self._unpacker and self._clock is not None:
+            ordering.learn(self._clock, self._unpacker.at_last_read)
 
     def _read(self, held: Held) -> Term:
         if held.released or held.overtaken or held.copies_in_flight:
             self._touch(held, writing=False)
+        if self._unpacker:
+            self._unpacker.at_last_read = dict(self._unpacker.clock)
         if held.content is None:
             self._spoil("a read of a block that nothing wrote", held.queue)
             return Term("fill", (), held.queue.buffer.shape, held.queue.dtype, 0.0)
