@@ -3,6 +3,7 @@ import os
 import hypothesis
 import pytest
 
+from ttfuzz.harness.engine.commands import campaign
 from ttfuzz.harness.engine.workers import hash_seeds
 
 # Tests run side by side, and torch would otherwise start a thread for each core in each of them.
@@ -18,3 +19,10 @@ def _one_hash_seed(request, monkeypatch):
     if not request.node.get_closest_marker("all_hash_seeds"):
         monkeypatch.setattr(hash_seeds, "_PROGRAMS_AT_FIRST", 1000)
         monkeypatch.setattr(hash_seeds, "_DRAWN_FROM", [7])
+
+
+@pytest.fixture(autouse=True)
+def _no_gate_scripts(request, monkeypatch):
+    """They are the same in every gate, and take a third of a short one."""
+    if not request.node.get_closest_marker("gate_scripts"):
+        monkeypatch.setattr(campaign._Campaign, "_queue_gate_scripts", lambda _: None)

@@ -75,6 +75,7 @@ def test_the_same_words_without_the_feature_are_a_wrong_reject(session, imitatio
     assert session.judge([kernel])[0].verdict is Verdict.WRONG_REJECT
 
 
+@pytest.mark.gate_scripts
 def test_what_main_has_more_and_refuses_more_passes_the_gate(gate):
     stored = store(
         **{feature: script(kernel) for feature, kernel in REFUSED.items()},

@@ -82,6 +82,7 @@ def test_declining_what_the_baseline_compiles_is_a_regression_until_it_is_accept
     assert gate("pipeline", change, 12, 0, "--no-known")["replayed"] > 0
 
 
+@pytest.mark.gate_scripts
 @pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
 def test_a_compile_cache_that_ignores_the_tensors_on_one_chip_fails_the_gate(gate, arch):
     change = f"""

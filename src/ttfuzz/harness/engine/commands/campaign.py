@@ -161,6 +161,11 @@ class _Campaign:
         same_build = bool(last and run.build and last.build == run.build)
         self._schedule.queue([*self._backlog.left_by_earlier_runs(same_build)])
 
+    def _queue_gate_scripts(self) -> None:
+        for path, chip in product(self._target.gate_scripts, self.run.chips or [""]):
+            script = StoredFile(path, storage.read_text(path), as_written=True, chip=chip)
+            self._schedule.queue([script])
+
     def queue_for_gate(self, to_replay: list[StoredFile]) -> Iterator[Event]:
         (first, programs), named = self._search.replays(), self._plan.settings.corpus
         files = (each for each in (*first, *programs) if isinstance(each, StoredFile))
@@ -171,9 +176,7 @@ class _Campaign:
         self._schedule.queue(first[:_VERY_FIRST_REPLAYS], size=_VERY_FIRST_A_BATCH)
         self._schedule.queue(first[_VERY_FIRST_REPLAYS:], size=_FIRST_REPLAYS_A_BATCH)
         self._schedule.queue([] if is_back else [*to_replay])
-        for path, chip in product(self._target.gate_scripts, self.run.chips or [""]):
-            script = StoredFile(path, storage.read_text(path), as_written=True, chip=chip)
-            self._schedule.queue([script])
+        self._queue_gate_scripts()
         self._schedule.queue([each for each in programs if not each.as_written])
         # A script may take long, and other workers should not wait behind it.
         self._schedule.queue([each for each in programs if each.as_written], size=4)
