@@ -31,7 +31,7 @@ def _receives_on_one_pipe(outlines: Outlines) -> Iterator[tuple[Path, Path]]:
 def _may_take_either(paths: tuple[Path, Path]) -> bool:
     """Whether they are the arms of an `if` that one node may leave by either."""
     branches = (one.opening for one, other in zip(*paths, strict=False) if one is not other)
-    return exclusive(*paths) and "index" in next(branches).value.ops
+    return exclusive(*paths) and bool({"index", "raw_element_read"} & next(branches).value.ops)
 
 
 def _copies_written_out(outlines: Outlines) -> int:
