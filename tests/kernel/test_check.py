@@ -13,6 +13,7 @@ from ttfuzz.reference.kernel.text.printer import FORMAT_MARK
 from ttfuzz.reference.kernel.text.printer import script as stored_form
 from ttfuzz.reference.kernel.text.reader import from_script
 
+NET = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])\n    src = "
 BODY = """
 with src.wait() as a, dst.reserve() as o:  # the only block, né `a`
     o.store(ttl.math.neg(a))
@@ -57,16 +58,36 @@ def test_what_cannot_be_read_is_named_with_its_line(check, script):
 @pytest.mark.parametrize(
     ("reader", "unread"),
     [
-        ("def f(p):\n  pass\nif 0 > 1:\n  def f(p):\n    k = 1\nnet.if_src(f)", "def f(p):"),
+        ("def f(p):\n  pass\nif 0 > 1:\n  def f(p):\n    k = 1\nnet.if_src(f)", "f"),
+        (
+            "def f(p):\n  pass\nfor i in range(2):\n  net.if_src(f)\n  def f(p):\n    pass",
+            "def f(p):",
+        ),
+        (
+            "def f(p):\n  pass\ndef g(p):\n  net.if_src(f)\n"
+            "def h(p):\n  def f(p):\n    k = 1\n  net.if_src(g)\nnet.if_dst(h)",
+            "g",
+        ),
         ("if 0 > 1:\n  def f(p):\n    pass\nnet.if_src(f)", "f"),
         ("k = 0\ndef f(p):\n  n = k\ndef g(p):\n  k = 1\n  net.if_src(f)\nnet.if_dst(g)", "f"),
         ("def f(p):\n  net.if_src(f)\nnet.if_dst(f)", "f"),
     ],
 )
 def test_a_callback_whose_meaning_hangs_on_its_scope_is_not_guessed_at(script, reader, unread):
-    net = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])\n    src = "
     with pytest.raises(Unsupported, match=re.escape(f"cannot read `{unread}`")):
-        from_script(script("pass", reader=reader).replace("    src = ", net))
+        from_script(script("pass", reader=reader).replace("    src = ", NET))
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "def f(p):\n  pass\nfor i in range(2):\n  def f(p):\n    pass\n  net.if_src(f)",
+        "def f(p):\n  pass\nif 0 > 1:\n  def f(p):\n    pass\nelse:\n  net.if_src(f)",
+        "def f(q):\n  net.if_dst(lambda p: print(p))\ndef g(p):\n  net.if_src(f)\nnet.if_dst(g)",
+    ],
+)
+def test_a_callback_may_share_its_name_or_its_parameters(script, reader):
+    assert from_script(script("pass", reader=reader).replace("    src = ", NET)).threads[1].body
 
 
 def test_two_threads_of_one_name_are_not_taken_for_one(script):

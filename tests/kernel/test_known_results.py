@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from ttfuzz.generators.kernel.fixed.specimens import storing
+from ttfuzz.generators.kernel.fixed.specimens import storing, with_threads
 from ttfuzz.harness.records import known_bugs
 from ttfuzz.harness.targets.kernel.target import KernelTarget
 from ttfuzz.oracles.verdict import Verdict
 from ttfuzz.reference.kernel.features.catalogue import UNRELEASED
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.meaning import Legality, meaning
+from ttfuzz.reference.kernel.rules.legality import has_no_pipe_cycle
 from ttfuzz.reference.kernel.text.printer import script
 from ttfuzz.reference.kernel.text.reader import from_script
 
@@ -218,3 +219,24 @@ def test_a_ring_is_no_plain_deadlock_if_one_node_never_sends(script, guard, is_r
     text = script("pass", reader=reader, writer="pass", grid=(2, 1))
     ring = from_script(text.replace("    src = ", f"    net = ttl.PipeNet([{pipes}])\n    src = "))
     assert ("roundabout-pipe-deadlock" in TARGET.features(ring)) == is_roundabout
+
+
+@pytest.mark.parametrize("path", sorted((CASES / "variants").glob("*.py")), ids=lambda p: p.stem)
+def test_another_form_of_a_bug_fails_and_has_its_trigger(session, bugs, path):
+    (entry,) = (bug.entry for bug in bugs if bug.entry.id == path.stem.partition(".")[0])
+    program = from_script(path.read_text())
+    assert session.judge([program])[0].verdict.is_bug
+    assert any(trigger <= TARGET.features(program) for trigger in entry.triggers)
+
+
+def test_a_verdict_does_not_hang_on_whether_two_arms_are_one_object(script):
+    receive = "def get(p):\n  with dst.reserve() as b:\n    ttl.copy(p, b).wait()\nnet.if_dst(get)"
+    send = "def put(p):\n  with src.reserve() as b:\n    ttl.copy(b, p).wait()\nnet.if_src(put)"
+    net = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])\n    src = "
+    text = script("pass", reader=receive, writer=send, grid=(2, 1)).replace("    src = ", net)
+    plain = from_script(text)
+    arm = plain.threads[1].body
+    branch = m.If(m.Op("<", (m.Name("x"), m.Const(0))), arm, arm)
+    shared = with_threads(plain, reader=(m.Coordinates("x", "y"), branch))
+    for program in (shared, from_script(TARGET.dumps(shared))):
+        assert not has_no_pipe_cycle(meaning(program).outlines, meaning(program).run)

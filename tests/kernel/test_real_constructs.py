@@ -204,9 +204,11 @@ def test_a_buffer_orders_a_write_of_a_tensor_before_its_read(kernel, waits_first
     ("compute", "is_ordered"),
     [
         ("with src.wait() as a, dst.reserve() as o:\n  o.store(a)", True),
+        ("with src.wait() as a, dst.reserve() as o:\n  v = a + a\n  o.store(v)", True),
         ("with src.wait() as a, dst.reserve() as o:\n  pass", False),
         (
-            "with src.wait(), dst.reserve() as o:\n  o.store(ttl.block.fill(1.0, shape=(1, 1)))",
+            "with src.wait() as a, dst.reserve() as o:\n  unused = a + a\n"
+            "  o.store(ttl.block.fill(1.0, shape=(1, 1)))",
             False,
         ),
     ],

@@ -98,8 +98,12 @@ def test_a_call_after_its_constant_has_changed_is_not_held_to_the_old_one(projec
     (project.folder / "stale.py").write_text(
         re.sub(r"kernel\(inp, out, (\d)\)", r"row = \1; kernel(inp, out)", text)
     )
+    # A global that only shares its name with an attribute is no constant of the kernel.
+    with (project.folder / "stale.py").open("a") as file:
+        file.write("row = 0\nfor copy in range(2):\n    kernel(inp, out)\n")
     project.run("stale.py")
-    assert [entry["verdict"] for entry in project.launches()] == ["pass", "unsupported"]
+    verdicts = [entry["verdict"] for entry in project.launches()]
+    assert verdicts == ["pass", "unsupported", "pass", "pass"]
 
 
 def test_a_long_run_says_how_it_is_going(project, monkeypatch, capfd):

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dis
 import functools
 import inspect
 import itertools
@@ -185,8 +186,20 @@ def _tensor(name: str, position: int, tensors: list[Tensor]) -> Message:
     }
 
 
-def numbers_named(function: Any) -> dict[str, float]:
-    return {name: v for name, v in _values(function).items() if isinstance(v, (int, float))}
+def numbers_named(function: Any) -> list[float]:
+    """Those of its closure, and of the globals that it reads."""
+    values = [*map(function.__globals__.get, _globals_read(function.__code__))]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # Never assigned.
+            values.append(cell.cell_contents)
+    return [value for value in values if isinstance(value, (int, float))]
+
+
+@functools.lru_cache(maxsize=256)
+def _globals_read(code: CodeType) -> list[str]:
+    own = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return own + [name for each in inner for name in _globals_read(each)]
 
 
 def _values(function: Any) -> dict[str, Any]:

@@ -39,6 +39,15 @@ def mixed_formats_in_accumulation_loop(outline: Outline) -> bool:
     return False
 
 
+@trigger(SUMMING)
+def maximum_in_accumulation_loop(outline: Outline) -> bool:
+    return any(
+        within(value.path, loop) or value in event.value.graph()
+        for value in outline.applying("reduce_max")
+        for event, loop in queries.accumulation_loops(outline)
+    )
+
+
 def _sums_of_one_block(outline: Outline) -> Iterator[tuple[Event, Event, Path]]:
     """Two `+=` on one block in different loops, and the first one's loop."""
     for (first, one), (second, other) in combinations(queries.accumulation_loops(outline), 2):

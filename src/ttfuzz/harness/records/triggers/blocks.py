@@ -1,11 +1,15 @@
 """Triggers in how blocks are held and released."""
 
 from collections import Counter
-from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
-from ttfuzz.reference.kernel.analysis.outline import Outline, Path, Value, covers_every_way, within
-from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS, in_two_threads, overlapping
+from ttfuzz.reference.kernel.analysis.outline import Outline, Path, Value, covers_every_way
+from ttfuzz.reference.kernel.analysis.queries import (
+    FEWEST_REGISTERS,
+    handles_reused_in_branch,
+    in_two_threads,
+    overlapping,
+)
 from ttfuzz.reference.kernel.features.scopes import CONFIGURED, HOLDING, KERNEL, THREAD, threads
 from ttfuzz.reference.kernel.features.table import RUN, Outlines
 from ttfuzz.reference.kernel.rules import capacity
@@ -69,8 +73,9 @@ def more_than_32_buffers(outlines: Outlines) -> bool:
 
 @trigger(HOLDING)
 def second_reserved_block_in_large_store(outline: Outline) -> bool:
-    behind = {newer for _, newer in overlapping(outline) if newer.type.tiles > FEWEST_REGISTERS}
-    return any(write.block in behind for write in outline.writes)
+    behind = {newer for _, newer in overlapping(outline) if newer.type.tiles > 1}
+    writes = (write for write in outline.writes if write.block in behind)
+    return any(write.value.tiles * len(write.value.graph()) > FEWEST_REGISTERS for write in writes)
 
 
 @trigger(threads(lambda outline: not outline.computes and outline.of("if", "for")))
@@ -80,12 +85,7 @@ def omitted_release_after_yield(outline: Outline) -> bool:
         blocks = merge.blocks() if merge.kind == "float" else ()
         if any(block.omits_release and len(block.path) > len(merge.path) for block in blocks):
             return True
-    named = [event for event in outline.of("load", "save") if event.copy.handle]
     return any(
-        older.copy.handle == newer.copy.handle
-        and newer.target.omits_release
-        and within(newer.path, older.path)
-        and newer.path[-1].kind != "for"
-        for older, newer in combinations(named, 2)
-        if len(newer.target.path) > len(older.path)
+        newer.target.omits_release and len(newer.target.path) > len(older.path)
+        for older, newer in handles_reused_in_branch(outline)
     )

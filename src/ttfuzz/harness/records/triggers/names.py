@@ -2,7 +2,15 @@
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
 from ttfuzz.reference.kernel.analysis.outline import Event, Outline, Value, within
-from ttfuzz.reference.kernel.features.scopes import COMPUTE, PIPED_THREAD, applying, events, values
+from ttfuzz.reference.kernel.analysis.queries import handles_reused_in_branch
+from ttfuzz.reference.kernel.features.scopes import (
+    COMPUTE,
+    PIPED_THREAD,
+    applying,
+    events,
+    threads,
+    values,
+)
 from ttfuzz.reference.kernel.language import model as m
 
 entry("rebound-in-loop-without-reading", values("loop-merge"),
@@ -25,11 +33,16 @@ def block_updated_in_region(event: Event) -> bool:
 @trigger(applying("if-merge"))
 def reset_hides_recurrence(outline: Outline) -> bool:
     """One arm leaves a carried name as it is, and neither the other nor the test reads it."""
+
+    def test_of(merge: Value) -> Value:
+        earlier = (e for e in outline.of("if") if e.at < merge.at)
+        return [e for e in earlier if len(e.path) <= len(merge.path)][-1].value
+
     return any(
         kept.op == "loop-merge"
-        and kept not in other.graph()
         and len(merge.path) > len(kept.path)
-        and not any(kept in test.value.graph() for test in outline.of("if"))
+        and kept not in other.graph()
+        and kept not in test_of(merge).graph()
         for merge in outline.applying("if-merge")
         for kept, other in (merge.args, merge.args[::-1])
     )
@@ -42,28 +55,33 @@ def _name_of(event: Event) -> str:
 @trigger(COMPUTE)
 def with_target_taken_for_carried(outline: Outline) -> bool:
     """In a loop, a name from before it is bound by `with`, and then rebound from itself."""
-    return any(
-        block.in_with
-        and _name_of(older) == _name_of(outline.events[block.at]) == _name_of(event)
-        and within(block.path, older.path)
-        and any(region.kind == "for" for region in block.path[len(older.path) :])
-        for event in outline.of("assign")
-        for block in event.value.blocks(through_merges=False)
-        for older in outline.events[: block.at]
+    axes = {name for each in outline.coordinates for name in (each.x, each.y)}
+    for event in outline.of("assign"):
+        name = _name_of(event)
+        for block in event.value.blocks(through_merges=False):
+            if block.in_with and _name_of(outline.events[block.at]) == name:
+                older = [e.path for e in outline.events[: block.at] if _name_of(e) == name]
+                outer = (p for p in older + [()] * (name in axes) if within(block.path, p))
+                if any(r.kind == "for" for path in outer for r in block.path[len(path) :]):
+                    return True
+    return False
+
+
+@trigger(threads(lambda outline: outline.of("if")))
+def dead_name_changes_type_in_if(outline: Outline) -> bool:
+    """The front end does not look at what `with` binds."""
+    return any(old.kind != new.kind for old, new in handles_reused_in_branch(outline)) or any(
+        merge.kind == "conflict"
+        and not any(block.in_with and len(block.path) > len(merge.path) for block in merge.blocks())
+        for merge in outline.applying("if-merge")
     )
-
-
-@trigger(values("if-merge"))
-def dead_name_changes_type_in_if(merge: Value) -> bool:
-    inner = (arg for arg in merge.args if len(arg.path) > len(merge.path))
-    return merge.kind == "conflict" and any(not (a.block and a.block.in_with) for a in inner)
 
 
 @trigger(PIPED_THREAD)
 def name_bound_in_pipe_scope(outline: Outline) -> bool:
     """In a `with` that reserves a block and calls a net, and read after it."""
     return any(
-        block.at < part.at <= block.end and part.args
+        block.at < part.at <= block.end and (part.args or part.op == "node")
         for block in outline.blocks
         if block.in_with and block.side == "reserve"
         if any(block.at < call.at < block.end for call in outline.of("pipes"))

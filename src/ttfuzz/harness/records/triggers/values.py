@@ -58,9 +58,10 @@ def matmul_operand_used_twice(write: Event) -> bool:
 
 @trigger(_MULTIPLYING.each(lambda outline: outline.writes))
 def matmul_addend_used_again(write: Event) -> bool:
-    parts = write.value.graph()
-    uses = Counter(arg for value in parts for arg in value.args)
-    return any(each and each.args and uses[each] > 1 for each in map(queries.matmul_addend, parts))
+    parts = write.value.graph(through_merges=False)
+    uses = Counter(arg for value in parts if value.op != "loop-merge" for arg in value.args)
+    addends = filter(None, map(queries.matmul_addend, parts))
+    return any(each.op not in ("block", "loop-merge") and uses[each] > 1 for each in addends)
 
 
 @trigger(scopes.applying("matmul_transposed").each(lambda outline: outline.writes))

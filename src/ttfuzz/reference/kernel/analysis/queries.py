@@ -4,7 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 
-from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Path, Value, exclusive
+from ttfuzz.reference.kernel.analysis.outline import (
+    Block,
+    Event,
+    Outline,
+    Path,
+    Value,
+    exclusive,
+    within,
+)
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import FORMATS
@@ -57,6 +65,15 @@ def reserved_blocks_read(outline: Outline) -> list[Block]:
     operands += [write.value for write in outline.writes]
     blocks = [value.block for value in operands] + [save.block for save in outline.of("save")]
     return [block for block in blocks if block and block.side == "reserve"]
+
+
+def handles_reused_in_branch(outline: Outline) -> Iterator[tuple[Event, Event]]:
+    """A copy, and a later one under an `if` whose handle takes the same name."""
+    named = [copy for copy in outline.of("load", "save") if copy.copy.handle]
+    for older, newer in combinations(named, 2):
+        is_branch = any(region.kind in ("then", "else") for region in newer.path[len(older.path) :])
+        if is_branch and older.copy.handle == newer.copy.handle and within(newer.path, older.path):
+            yield older, newer
 
 
 def is_recast(block: Value) -> bool:

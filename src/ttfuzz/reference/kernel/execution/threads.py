@@ -130,9 +130,10 @@ class RunningThread:
 
     def _to_store(self, expr: m.Expr) -> Term:
         value: Held | Term = self._evaluate(expr)
-        if isinstance(value, Held):
-            return applying.unpacked(self._read(value))
-        return applying.unpacked(value) if value.function in VIEWS else value
+        term = self._read(value) if isinstance(value, Held) else value
+        if self._unpacker and self._clock is not None:
+            ordering.learn(self._clock, self._unpacker.known_by(term))
+        return applying.unpacked(term) if term is not value or term.function in VIEWS else term
 
     def _raw_write(self, write: m.RawWrite) -> None:
         held = self._lookup(write.block)
@@ -309,17 +310,15 @@ class RunningThread:
         if held.released or held.overtaken or held.copies_in_flight:
             self._touch(held, writing=True)
         held.content, held.origin = content, origin
-        if self._unpacker and self._clock is not None:
-            ordering.learn(self._clock, self._unpacker.at_last_read)
 
     def _read(self, held: Held) -> Term:
         if held.released or held.overtaken or held.copies_in_flight:
             self._touch(held, writing=False)
-        if self._unpacker:
-            self._unpacker.at_last_read = dict(self._unpacker.clock)
         if held.content is None:
             self._spoil("a read of a block that nothing wrote", held.queue)
             return Term("fill", (), held.queue.buffer.shape, held.queue.dtype, 0.0)
+        if self._unpacker:
+            self._unpacker.read(held.content)
         return held.content
 
     # Copies

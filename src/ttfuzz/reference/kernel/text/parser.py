@@ -47,6 +47,7 @@ class ThreadParser:
         # Each function with the number of callbacks around it, and the callbacks being read.
         self._callbacks: dict[str, tuple[ast.FunctionDef, int]] = {}
         self._callers: list[ast.FunctionDef | ast.Lambda] = []
+        self._called: list[ast.FunctionDef | ast.Lambda] = []
         self._constants = dict(surroundings.constants)
         # Blocks acquired in the middle of the current statement, which get a statement before it.
         self._unnamed: list[m.Acquire] = []
@@ -74,14 +75,18 @@ class ThreadParser:
         self._unnamed = outer
         return tuple(statements)
 
-    def _region(self, nodes: list[ast.stmt]) -> m.Body:
-        """It may not run, so a function that it defines serves only there."""
-        before, body = dict(self._callbacks), self.body(nodes)
-        for name, defined in before.items():
-            if self._callbacks[name] is not defined:
-                raise self._refusal(self._callbacks[name][0])
-        self._callbacks = before
-        return body
+    def _regions(self, *arms: list[ast.stmt], repeats: bool = False) -> list[m.Body]:
+        """One may not run, so after it the name of a function that it defines is unsure."""
+        before, kept, called, bodies = self._callbacks, {*self._callbacks}, len(self._called), []
+        for arm in arms:
+            self._callbacks = dict(before)
+            bodies.append(self.body(arm))
+            kept = {name for name in kept if self._callbacks.get(name) is before[name]}
+        for function in self._called[called:] if repeats else ():
+            if any(before[name][0] is function for name in before.keys() - kept):
+                raise self._refusal(function)
+        self._callbacks = {name: before[name] for name in kept}
+        return bodies
 
     def _fresh_name(self, stem: str = "_unnamed_") -> str:
         names = (f"{stem}{serial}" for serial in self._serials[stem])
@@ -114,13 +119,13 @@ class ThreadParser:
             case ast.Expr(ast.Call() as call):
                 return (self._call_statement(call),)
             case ast.If(test, then, otherwise):
-                return (m.If(self._expression(test), self._region(then), self._region(otherwise)),)
+                return (m.If(self._expression(test), *self._regions(then, otherwise)),)
             case ast.For(ast.Name(index), ast.Call(ast.Name("range"), args, []), body, []) if (
                 1 <= len(args) <= 3
             ):
                 bounds = [m.Const(0)] * (len(args) == 1) + [self._expression(a) for a in args]
                 start, stop, step = [*bounds, m.Const(1)][:3]
-                return (m.For(index, start, stop, step, self._region(body)),)
+                return (m.For(index, start, stop, step, *self._regions(body, repeats=True)),)
             case ast.With([ast.withitem(mark)], body) if ttl_function(mark) == "signpost":
                 match mark:
                     case ast.Call(_, [ast.Constant(str(label))]) if _LABEL.fullmatch(label):
@@ -274,6 +279,7 @@ class ThreadParser:
                 raise self._refusal(node)
         before = dict(self._callbacks)
         self._callers.append(function)
+        self._called.append(function)
         read = self.body(body)
         self._callers.pop()
         self._callbacks = before
@@ -438,8 +444,13 @@ class ThreadParser:
 
 
 def _locals_of(function: ast.FunctionDef | ast.Lambda) -> set[str]:
-    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-    return {function.args.args[0].arg, *(n.id for n in names if isinstance(n.ctx, ast.Store))}
+    """With those of the functions inside it."""
+    found = set()
+    for node in ast.walk(function):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
+                found.add(name)
+    return found
 
 
 def _children(nodes: list[ast.AST]) -> list[ast.AST]:
