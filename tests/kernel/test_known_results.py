@@ -231,7 +231,8 @@ def test_another_form_of_a_bug_fails_and_has_its_trigger(session, bugs, path):
 
 def test_a_verdict_does_not_hang_on_whether_two_arms_are_one_object(script):
     receive = "def get(p):\n  with dst.reserve() as b:\n    ttl.copy(p, b).wait()\nnet.if_dst(get)"
-    send = "def put(p):\n  with src.reserve() as b:\n    ttl.copy(b, p).wait()\nnet.if_src(put)"
+    send = "def put(p):\n  with src.reserve() as b:\n    ttl.copy(inp[0, 0], b).wait()\n"
+    send += "    ttl.copy(b, p).wait()\nnet.if_src(put)"
     net = "    net = ttl.PipeNet([ttl.Pipe(src=(0, 0), dst=(1, 0))])\n    src = "
     text = script("pass", reader=receive, writer=send, grid=(2, 1)).replace("    src = ", net)
     plain = from_script(text)

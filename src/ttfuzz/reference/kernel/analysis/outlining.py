@@ -59,17 +59,8 @@ def outline(kernel: m.Kernel, thread: m.Thread) -> Outline:
     copies = [id(s) for s in tree.statements(body if kernel.nets else ()) if isinstance(s, m.Copy)]
     if len({*copies}) < len(copies):
         # A run tells the copies that it has made by identity, as they are in a kernel that is read.
-        body = _unshared(body)
+        body = tree.rewrite(body, lambda s: (replace(s) if isinstance(s, m.Copy) else s,))
     return _Walker(kernel, tree.with_body(thread, body)).result
-
-
-def _unshared(body: m.Body) -> m.Body:
-    return tuple(
-        tree.with_bodies(each, *map(_unshared, inner))
-        if (inner := tree.bodies(each))
-        else replace(each)
-        for each in body
-    )
 
 
 class _Walker:
