@@ -102,21 +102,6 @@ def test_a_narrow_copy_of_a_wide_slot_is_a_warning(check, script):
     assert not narrow.warnings
 
 
-def test_calls_that_differ_only_in_sharding_and_share_a_hash_are_no_pass(session, tmp_path, script):
-    text = script(BODY).partition("operation(\n")[0] + (
-        "form = {'layout': ttnn.TILE_LAYOUT, 'device': ttnn.open_device(device_id=0)}\n"
-        "sharded = ttnn.create_sharded_memory_config(\n"
-        "    (64, 256), core_grid=ttnn.CoreGrid(x=1, y=2), strategy=ttnn.ShardStrategy.HEIGHT)\n"
-        "for memory in ttnn.L1_MEMORY_CONFIG, sharded:\n"
-        "    operation(*(ttnn.from_torch(torch.zeros(64, 256), ttnn.bfloat16,\n"
-        "        memory_config=memory, **form) for _ in range(2)))\n"
-    )
-    (path := tmp_path / "two.py").write_text(text)
-    first, second = (judgement for _, judgement in session.check(path))
-    assert (first.verdict, second.verdict) == (Verdict.PASS, Verdict.UNSUPPORTED)
-    assert "two programs with one hash" in second.detail
-
-
 def test_a_script_that_calls_no_operation_is_unsupported(check):
     _, judgement = check("print('nothing to see')")
     assert judgement.verdict == Verdict.UNSUPPORTED

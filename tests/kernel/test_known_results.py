@@ -109,6 +109,16 @@ def test_a_documented_rejection_is_no_finding(session, path):
             """,
         ),
         (
+            "value-used-after-release",
+            """
+            with src.wait() as a:
+                v = ttl.math.typecast(a, dtype=ttnn.bfloat16)
+                v += ttl.math.abs(a)
+            with src.wait() as b, dst.reserve() as o:
+                o.store(v + b)
+            """,
+        ),
+        (
             "stored-value-also-buffered",
             """
             with src.wait() as a:

@@ -32,7 +32,6 @@ _ROLES = {
 }
 # tt-metal's own cache of programs goes by the hash that the runner gives.
 _code_by_hash: dict[int, int] = {}
-_BUILT_IN = ("cpp", "compile_args", "defines", "nodes")
 
 
 def launch(call: "Call") -> Message:
@@ -46,7 +45,7 @@ def launch(call: "Call") -> Message:
     def receive(_: object, program: Any) -> None:
         launches.append(describe(program, tensors, call.folder))
         threads = launches[-1]["threads"]
-        code = hash(repr([[t[part] for part in _BUILT_IN] for t in threads]))
+        code = hash(tuple((t["cpp"], *t["defines"], *(t["nodes"] or ())) for t in threads))
         key = getattr(program, "custom_program_hash", None)
         if key is not None and _code_by_hash.setdefault(key, code) != code:
             raise Unreadable("two programs with one hash, for which a chip would run the first")

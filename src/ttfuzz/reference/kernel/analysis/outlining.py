@@ -72,6 +72,8 @@ class _Walker:
         self._path: Path = ()
         self._sites: dict[int, Block] = {}
         self._read: dict[Value, None] = {}
+        # Names of results. One may stand for the block itself, and `+=` still only rebinds it.
+        self._results: set[str] = set()
         self._names = {name: self._constant("captured", value) for name, value in kernel.constants}
         self._names.update((name, self._value("pipe", "named")) for name, *_ in kernel.named_pipes)
         self._body(self.result.body)
@@ -129,7 +131,7 @@ class _Walker:
                 self._assign(statement, name, expr)
             case m.Update(name, operator, expr):
                 target = self._lookup(name).block
-                if operator == "+" and target:
+                if operator == "+" and target and name not in self._results:
                     self._store("accumulate", statement, target, expr)
                 else:
                     self._assign(statement, name, m.Op(operator, (m.Name(name), expr)))
@@ -189,6 +191,10 @@ class _Walker:
 
     def _assign(self, statement: m.Statement, name: str, expr: m.Expr) -> None:
         self._names[name] = self._expression(expr)
+        is_result = isinstance(expr, m.Op) or (
+            isinstance(expr, m.Name) and expr.id in self._results
+        )
+        (self._results.add if is_result else self._results.discard)(name)
         self._event("assign", statement, self._names[name])
 
     def _acquire(self, acquire: m.Acquire, in_with: bool) -> Block:
@@ -197,6 +203,7 @@ class _Walker:
         block = Block(buffer, acquire.side, block_type, self._path, len(self._events), in_with)
         value = Value("tiles", "block", self._path, len(self._events), (), block_type, block)
         self._names[acquire.name] = value
+        self._results.discard(acquire.name)
         self.result.blocks.append(block)
         self._event("acquire", acquire, block=block)
         return block
@@ -276,7 +283,8 @@ class _Walker:
             for statement in tree.statements(body)
             for rebound in tree.names_bound(statement)
             if rebound in self._names
-            and not (isinstance(statement, m.Update) and self._names[rebound].block)
+            if rebound in self._results
+            or not (isinstance(statement, m.Update) and self._names[rebound].block)
         }
         before = dict(self._names)
         bound.path += (region,)

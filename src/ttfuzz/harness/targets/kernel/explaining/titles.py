@@ -23,7 +23,7 @@ from ttfuzz.reference.kernel.rules.legality import VIOLATIONS
 _FAULTS = {
     "deadlock": "The kernel deadlocks",
     "runaway-loop": "A loop never ends",
-    "leftovers": "Tiles are pushed and never popped",
+    "leftovers": "A buffer ends with the wrong number of tiles",
     "pop-without-wait": "More tiles are popped than were waited for",
     "push-without-reserve": "More tiles are pushed than were reserved",
     "pop-across-end": "A pop crosses the end of its buffer",
