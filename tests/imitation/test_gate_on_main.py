@@ -83,7 +83,7 @@ def test_what_main_has_more_and_refuses_more_passes_the_gate(gate):
         hook=script(specimens()["ir-release"]),
     )
     # Only a reduction shows that a bug of both compilers does not need what the baseline lacks.
-    run = gate(40, 0, f"{stored} --reduce")
+    run = gate(20, 0, f"{stored} --reduce")
     assert "extern-release" in run["beyond_baseline"]
     assert run["features"]["extern-release"]
     assert run["missing_features"] == ["ir-release"]
@@ -100,7 +100,7 @@ def test_without_the_shipped_acceptances_each_refusal_is_a_regression(gate):
 
 def test_refusing_more_than_the_rule_says_fails_the_gate(gate, imitation):
     imitation.go_wrong("refuses-any-float32")
-    run = gate(16, 1, "--no-known")
+    run = gate(1, 1, store(wide=script(WIDE)) + " --no-known")
     assert any("explicitly disabled" in line for line in run["settings_lines"])
 
 

@@ -70,8 +70,7 @@ def ttfuzz(line, *statuses):
 
 
 def gate(new, old, count, status):
-    # Unsteered, most kernels meet a bug of the release, and too few are left for a pass.
-    options = f"--count {count} --no-reduce --seed 1 --jobs 1" + " --no-known" * (status == 1)
+    options = f"--count {count} --no-reduce --seed 1 --jobs 1 --no-known"
     return ttfuzz(f"gate --compiler {new} --baseline {old} {options}", status)
 
 
@@ -86,8 +85,8 @@ def test_a_fault_that_needs_threads_and_does_not_come_twice_running_fails_the_ga
 
 
 def test_a_sound_compiler_that_the_shortcuts_break_passes(compiler):
-    run = gate(compiler(WITH_THE_CURRENT_CONTEXT), DEFAULT_RELEASE, 8, 0)
-    assert run["unaltered"] - run["replayed"] >= run["cases"] == 8
+    run = gate(compiler(WITH_THE_CURRENT_CONTEXT), DEFAULT_RELEASE, 12, 0)
+    assert run["unaltered"] - run["replayed"] >= run["cases"] == 12
 
 
 @pytest.mark.all_hash_seeds

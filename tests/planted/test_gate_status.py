@@ -58,7 +58,7 @@ def test_a_barrier_dropped_one_time_in_ten_is_kept_with_the_output_that_lacks_it
             dropped, found = re.subn(r".*async_read_barrier.*;", "// no barrier", cpp)
             return dropped if found and turn() % 10 == 0 else cpp
     """
-    gate("cpp", change, 16, 1)
+    gate("cpp", change, 16, 1, "--no-known")
     flaky = [finding for finding in OutputFolder(Path("ttfuzz-out")).findings() if finding.is_flaky]
     assert any("// no barrier" in each.text for finding in flaky for each in finding.listings)
 
