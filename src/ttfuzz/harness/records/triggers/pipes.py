@@ -78,9 +78,10 @@ entry("sent-block-with-omitted-push", events("send"),
 
 @trigger(PIPED_THREAD, aim="pipe receives-posted-together")
 def omitted_push_beside_receive(outline: Outline) -> bool:
-    """The compiler puts it after the block's own wait, and so before the other's."""
+    """Or one in a region, which is erased. The compiler's own comes before the other's wait."""
     pairs = (pair for pair in pairwise(outline.events) if pair[0].kind == pair[1].kind == "receive")
-    return any(receive.target.omits_release for pair in pairs for receive in pair)
+    blocks = (receive.target for pair in pairs for receive in pair)
+    return any(b.omits_release or any(r.path != b.path for r in b.releases) for b in blocks)
 
 
 @trigger(PIPED_THREAD)
