@@ -156,6 +156,17 @@ def test_an_expression_may_be_declined_only_if_it_can_exceed_the_registers(
     assert (meaning(program).legality == Legality.DECLINABLE) == wide
 
 
+def test_a_copy_beside_a_matmul_may_exceed_the_registers(session, kernel):
+    body = """
+    with src.wait() as a, dst.reserve() as o:
+        v = a @ a
+        v2 = ttl.math.neg(v)
+        o.store(v2 + a + ttl.math.min(v2, v))
+    """
+    (judgement,) = session.judge([kernel(body)])
+    assert (judgement.verdict, judgement.symptom) == ("pass", "declined")
+
+
 @pytest.mark.parametrize(("first", "is_bug"), [("a * 0.25", False), ("a + a * 0.25", True)])
 def test_a_broadcast_goes_wrong_late_in_a_large_expression(session, kernel, first, is_bug):
     body = f"""

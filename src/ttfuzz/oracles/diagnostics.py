@@ -60,7 +60,7 @@ _DOCUMENTED = {
     "narrow-broadcast-in-wide-destination": "explicit 32-bit destination elements",
     "narrow-broadcast-beside-wide-value": "no kernel-wide destination width",
     "fused-typecast": "mixed f32 and non-f32 tile arguments",
-    "expression-exceeds-registers": "insufficient DST registers",
+    "expression-exceeds-registers": "insufficient DST registers|DST slots but DST capacity",
     "matmul-exceeds-registers": "exceeds DST capacity|DST slots but DST capacity",
     "matmul-without-block-matmul": "failed to legalize operation 'ttl.tile_matmul_block'",
     "over-memory-budget": "exceeds L1 budget",

@@ -12,6 +12,7 @@ from ttfuzz.reference.kernel.analysis.queries import (
 )
 from ttfuzz.reference.kernel.features.scopes import CONFIGURED, HOLDING, KERNEL, THREAD, threads
 from ttfuzz.reference.kernel.features.table import RUN, Outlines
+from ttfuzz.reference.kernel.language.operations import MATMULS
 from ttfuzz.reference.kernel.rules import capacity
 
 
@@ -20,8 +21,9 @@ def operation_on_held_blocks(outline: Outline) -> bool:
     """`+`, `-` or `*` straight on two blocks that lie at different depths in their buffers."""
     depth = Counter(newer for older, newer in overlapping(outline) if older.path == newer.path)
     for value in outline.applying("add", "sub", "mul"):
-        # A value that a loop carries lies at the front of a hidden buffer.
-        in_buffers = [arg for arg in value.args if arg.block or arg.op == "loop-merge"]
+        # A carried value, or a matmul that is not fused, lies at the front of a hidden buffer.
+        hidden = ("loop-merge", *(() if value.op == "add" else MATMULS))
+        in_buffers = [arg for arg in value.args if arg.block or arg.op in hidden]
         if len({depth[arg.block] if arg.block else 0 for arg in in_buffers}) == 2:
             return True
     return False

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from ttfuzz.reference.kernel.analysis.outline import Outline
+from ttfuzz.reference.kernel.analysis.outline import Outline, Value
 from ttfuzz.reference.kernel.analysis.queries import FEWEST_REGISTERS
 from ttfuzz.reference.kernel.language import model as m
 from ttfuzz.reference.kernel.language import operations as ops
@@ -42,10 +42,15 @@ def _demands(outline: Outline) -> tuple[int, bool]:
     """The most operands of any one expression, and whether some value needs wide registers."""
     events = outline.of("store", "accumulate", "assign")
     graphs = (event.value.graph(through_merges=False) for event in events)
-    operands = max(
-        (1 + sum(part.op in ops.BINARY for part in graph) for graph in graphs), default=0
-    )
+    operands = max(map(_registers_for, graphs), default=0)
     return operands, any(value.wide or value.op in _WIDENED for value in outline.typed_values)
+
+
+def _registers_for(parts: list[Value]) -> int:
+    """A matmul keeps its own register, so a copy of a result beside it takes one more."""
+    results = [arg for part in parts for arg in part.args if arg.args]
+    has_copy = any(part.op in ops.MATMULS for part in parts) and len({*results}) < len(results)
+    return 1 + has_copy + sum(part.op in ops.BINARY for part in parts)
 
 
 def _needs_only_its_buffers(outlines: Sequence[Outline]) -> bool:
