@@ -1,6 +1,6 @@
 """Triggers around `+=` on a reserved block."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from ttfuzz.harness.records.triggers.table import entry, trigger
@@ -9,14 +9,18 @@ from ttfuzz.reference.kernel.analysis.outline import Block, Event, Outline, Path
 from ttfuzz.reference.kernel.features.scopes import SUMMING
 
 
-@trigger(SUMMING, aim="accumulate hidden-buffer op:matmul op:reduce_sum")
-def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
-    hidden = [value for value in outline.values if queries.needs_hidden_buffer(value)]
+def _any_in_a_sum(outline: Outline, values: Sequence[Value]) -> bool:
+    """Whether one is computed in a `+=` loop, or for what such a loop adds."""
     return any(
         within(value.path, loop) or value in event.value.graph()
         for event, loop in queries.accumulation_loops(outline)
-        for value in hidden
+        for value in values
     )
+
+
+@trigger(SUMMING, aim="accumulate hidden-buffer op:matmul op:reduce_sum")
+def hidden_buffer_in_accumulation_loop(outline: Outline) -> bool:
+    return _any_in_a_sum(outline, [*filter(queries.needs_hidden_buffer, outline.values)])
 
 
 entry("seed-outside-branch", SUMMING.each(queries.seeds), lambda paths: not within(*paths),
@@ -39,13 +43,7 @@ def mixed_formats_in_accumulation_loop(outline: Outline) -> bool:
     return False
 
 
-@trigger(SUMMING)
-def maximum_in_accumulation_loop(outline: Outline) -> bool:
-    return any(
-        within(value.path, loop) or value in event.value.graph()
-        for value in outline.applying("reduce_max")
-        for event, loop in queries.accumulation_loops(outline)
-    )
+entry("maximum-in-accumulation-loop", SUMMING, lambda o: _any_in_a_sum(o, o.applying("reduce_max")))
 
 
 def _sums_of_one_block(outline: Outline) -> Iterator[tuple[Event, Event, Path]]:

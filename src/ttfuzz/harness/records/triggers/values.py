@@ -13,6 +13,7 @@ from ttfuzz.reference.kernel.language import operations as ops
 from ttfuzz.reference.kernel.language.formats import BLOCK_FLOATS, FORMATS
 
 _MULTIPLYING = scopes.applying(*ops.MATMULS)
+_WRITE_BESIDE_MATMUL = _MULTIPLYING.each(lambda outline: outline.writes)
 _ADDEND = _MULTIPLYING.each(lambda outline: map(queries.matmul_addend, outline.applying("add")))
 _NARROWED = threads(lambda outline: outline.kernel.fp32_dest_acc_en is False, varies=True)
 _OF_TWO_FORMATS = threads(lambda outline: outline.computes and len(queries.dtypes_of(outline)) > 1)
@@ -47,7 +48,7 @@ def _may_reuse_a_register(outline: Outline, chosen: Callable[[Value], object]) -
     return False
 
 
-@trigger(_MULTIPLYING.each(lambda o: o.writes), helpful="op:matmul fused-matmul named-value")
+@trigger(_WRITE_BESIDE_MATMUL, helpful="op:matmul fused-matmul named-value")
 def matmul_operand_used_twice(write: Event) -> bool:
     """A block of several tiles is an operand of a matmul, and again in the same expression."""
     parts = write.value.graph()
@@ -56,7 +57,7 @@ def matmul_operand_used_twice(write: Event) -> bool:
     return any(uses[arg] > 1 and arg.tiles > 1 for arg in operands)
 
 
-@trigger(_MULTIPLYING.each(lambda outline: outline.writes))
+@trigger(_WRITE_BESIDE_MATMUL)
 def matmul_addend_used_again(write: Event) -> bool:
     parts = write.value.graph(through_merges=False)
     uses = Counter(arg for value in parts if value.op != "loop-merge" for arg in value.args)
